@@ -1,0 +1,1 @@
+//! Expressions, reductions and windows over streams of rows.

@@ -1,0 +1,1 @@
+//! The flags that say what to read and where to write.

@@ -1,0 +1,4 @@
+//! Groups of flags that mean the same in every subcommand that has them.
+
+pub(crate) mod files;
+pub(crate) mod verbosity;

@@ -1,0 +1,8 @@
+//! Exact neighbour counts and density clustering, on GPUs and CPUs.
+
+mod array;
+mod cli;
+mod kinetics;
+mod table;
+
+pub use cli::run;

@@ -1,0 +1,107 @@
+//! Runs the real binary in a fresh directory.
+#![allow(dead_code)] // Each test program uses its own part of this.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use assert_cmd::Command;
+use tempfile::TempDir;
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_clustering");
+
+pub struct Sandbox(TempDir);
+
+pub struct Printed {
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Sandbox {
+    pub fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    pub fn root(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.root().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::write(self.path(name), content).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// The names in the directory, sorted.
+    pub fn files(&self) -> Vec<String> {
+        let entries = fs::read_dir(self.root()).unwrap();
+        let mut names: Vec<_> =
+            entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+
+    /// `words` is split at blanks; add other arguments to the result.
+    pub fn command(&self, words: &str) -> Command {
+        let mut command = Command::new(BINARY);
+        command.current_dir(self.root()).args(words.split_whitespace());
+        command.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
+        command
+    }
+
+    #[track_caller]
+    pub fn run(&self, words: &str) -> Printed {
+        succeeds(&mut self.command(words))
+    }
+
+    /// The message of a command that must be refused.
+    #[track_caller]
+    pub fn refused(&self, words: &str) -> String {
+        fails(&mut self.command(words))
+    }
+}
+
+#[track_caller]
+pub fn succeeds(command: &mut Command) -> Printed {
+    let output = command.output().unwrap();
+    let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
+    assert!(output.status.success(), "{command:?} failed:\n{stderr}");
+    Printed { stdout: String::from_utf8_lossy(&output.stdout).into_owned(), stderr }
+}
+
+/// The message of a command that must exit with 1, which a panic does not.
+#[track_caller]
+pub fn fails(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
+    assert_eq!(output.status.code(), Some(1), "{command:?} printed:\n{stderr}");
+    stderr
+}
+
+#[track_caller]
+pub fn assert_mentions(message: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(message.contains(part), "{part:?} is not in:\n{message}");
+    }
+}
+
+/// Whether a kernel test can run. If not, says so past the harness's capture, or fails in CI.
+pub fn has_opencl() -> bool {
+    static FOUND: OnceLock<bool> = OnceLock::new();
+    let found = *FOUND.get_or_init(|| {
+        Sandbox::new().run("devices --json").stdout.contains("\"usable\": true")
+    });
+    if !found {
+        use std::io::Write;
+        let test = std::thread::current().name().unwrap_or("a test").to_owned();
+        assert!(std::env::var_os("CLUSTERING_REQUIRE_OPENCL").is_none(), "{test} needs OpenCL");
+        writeln!(std::io::stderr(), "NOT RUN on OpenCL (no device): {test}").unwrap();
+    }
+    found
+}
