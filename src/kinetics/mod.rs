@@ -1,1 +1,36 @@
-//! Work on state trajectories.
+//! Work on state trajectories: one state number per frame, in the order of time.
+//!
+//! Several trajectories may lie end to end in one slice. [`Pieces`] says where, and nothing here
+//! looks across a border between two of them.
+
+mod coring;
+mod mpp;
+mod noise;
+mod pieces;
+mod stats;
+#[cfg(test)]
+mod strategies;
+mod transitions;
+
+pub(crate) use coring::{Windows, coring, iterative_coring};
+pub(crate) use mpp::Lumping;
+pub(crate) use noise::{in_small_clusters, reassign_noise};
+pub(crate) use pieces::Pieces;
+pub(crate) use stats::{state_stats, waiting_times};
+pub(crate) use transitions::{Microstates, TransitionMatrix};
+
+pub(crate) type State = u32;
+
+/// A trajectory in which the doubtful frames have taken the state of a trusted one.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Cleaned {
+    pub(crate) states: Vec<State>,
+    /// Per frame, whether it was trusted. Such a frame has kept its state.
+    pub(crate) is_core: Vec<bool>,
+}
+
+impl Cleaned {
+    pub(crate) fn changed_frames(&self, original: &[State]) -> usize {
+        self.states.iter().zip(original).filter(|(now, before)| now != before).count()
+    }
+}

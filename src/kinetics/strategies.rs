@@ -1,0 +1,20 @@
+//! Random trajectories for the property tests.
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::{Pieces, State};
+
+pub(super) const STATES: State = 7;
+
+pub(super) fn seeded() -> ProptestConfig {
+    ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() }
+}
+
+/// One to three trajectories of short visits to a few states.
+pub(super) fn trajectories() -> impl Strategy<Value = (Vec<State>, Pieces)> {
+    let visit = (0..STATES, 1..7usize).prop_map(|(state, frames)| vec![state; frames]);
+    let piece = prop::collection::vec(visit, 1..14).prop_map(|visits| visits.concat());
+    prop::collection::vec(piece, 1..4)
+        .prop_map(|pieces| (pieces.concat(), Pieces::new(pieces.iter().map(Vec::len))))
+}
