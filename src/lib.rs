@@ -2,6 +2,7 @@
 
 mod array;
 mod cli;
+mod device;
 mod kinetics;
 mod table;
 

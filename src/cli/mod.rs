@@ -2,6 +2,7 @@
 
 mod args;
 mod array;
+mod devices;
 mod messages;
 mod moldyn;
 
@@ -24,6 +25,7 @@ enum Command {
     Array(array::Command),
     #[command(flatten)]
     Moldyn(moldyn::Command),
+    Devices(devices::Devices),
 }
 
 /// Runs the `clustering` command on the arguments of this process.
@@ -39,6 +41,7 @@ pub fn run() -> ExitCode {
     let outcome = match cli.command {
         Command::Array(command) => command.run(),
         Command::Moldyn(command) => command.run(),
+        Command::Devices(command) => command.run(),
     };
     match outcome {
         Err(error) if !is_closed_pipe(&error) => {

@@ -1,0 +1,81 @@
+//! The flags that say where to compute.
+
+use std::num::NonZeroUsize;
+
+use crate::device::{Selection, Settings, TuningEntry};
+
+/// More threads than this are a typing error, and would exhaust the process table.
+const MOST_THREADS: usize = 4096;
+
+#[derive(clap::Args, Clone, Default)]
+#[command(next_help_heading = "Devices")]
+pub(crate) struct DeviceArgs {
+    /// Where to compute: auto, cpu, gpu, opencl, or numbers from `clustering devices`
+    #[arg(long, default_value = "auto", value_name = "WHICH")]
+    pub(crate) device: Selection,
+    /// Memory to use on each device, such as 512M or 4G; larger data is streamed
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    pub(crate) device_memory: Option<u64>,
+    /// CPU threads [default: the cores that Slurm or the system allots]
+    #[arg(long, value_name = "N")]
+    pub(crate) threads: Option<NonZeroUsize>,
+    /// Override a parameter that affects speed only
+    #[arg(long, value_name = "KEY=VALUE", value_delimiter = ',')]
+    pub(crate) tune: Vec<TuningEntry>,
+}
+
+impl DeviceArgs {
+    /// Also starts the CPU threads, so call it before reading any input.
+    pub(crate) fn settings(&self) -> Settings {
+        start_threads(self.threads);
+        Settings {
+            selection: self.device.clone(),
+            memory: self.device_memory,
+            tuning: self.tune.iter().cloned().collect(),
+        }
+    }
+}
+
+/// Sizes the thread pool. Only the first call counts, and only before any parallel work.
+pub(crate) fn start_threads(requested: Option<NonZeroUsize>) {
+    let threads = requested.map_or_else(allotted_cores, NonZeroUsize::get).min(MOST_THREADS);
+    if rayon::ThreadPoolBuilder::new().num_threads(threads).build_global().is_ok() {
+        log::debug!("CPU threads: {threads}");
+    }
+}
+
+/// The system knows affinity and cgroup quotas, but not every Slurm sets either.
+fn allotted_cores() -> usize {
+    let visible = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    let variable = |name| std::env::var(name).ok()?.parse::<NonZeroUsize>().ok();
+    let slurm = variable("SLURM_CPUS_PER_TASK").or_else(|| variable("SLURM_CPUS_ON_NODE"));
+    slurm.map_or(visible, |cores| cores.get().min(visible))
+}
+
+pub(crate) fn parse_size(text: &str) -> Result<u64, &'static str> {
+    let upper = text.trim().to_ascii_uppercase();
+    let bare = upper.strip_suffix("IB").or(upper.strip_suffix('B')).unwrap_or(&upper);
+    let unit = bare.chars().last().and_then(|last| "KMGT".find(last));
+    let number = if unit.is_some() { &bare[..bare.len() - 1] } else { bare };
+    let factor = 1024_f64.powi(unit.map_or(0, |power| power as i32 + 1));
+    let bytes = number.trim().parse::<f64>().map(|number| number * factor);
+    match bytes {
+        Ok(bytes) if bytes.is_finite() && bytes >= 1.0 => Ok(bytes as u64),
+        _ => Err("write a positive size, such as 512M or 4G"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse_size;
+
+    #[test]
+    fn sizes_are_binary_multiples() {
+        for (text, bytes) in [("64M", 64 << 20), ("1.5g", 3 << 29), ("2 KiB", 2048), ("900", 900)] {
+            assert_eq!(parse_size(text), Ok(bytes));
+        }
+        for text in ["", "M", "-1G", "0", "inf", "12X", "é"] {
+            assert!(parse_size(text).is_err(), "{text}");
+        }
+    }
+}

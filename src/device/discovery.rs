@@ -1,0 +1,217 @@
+//! Lists the OpenCL devices of every platform, with what they report about themselves.
+
+use std::fmt;
+
+use log::debug;
+use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, Device};
+use opencl3::platform::get_platforms;
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Kind {
+    #[default]
+    Gpu,
+    Cpu,
+    Accelerator,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Info {
+    /// Its number in `clustering devices`, from 0.
+    pub(crate) number: usize,
+    pub(crate) name: String,
+    pub(crate) platform: String,
+    pub(crate) driver: String,
+    pub(crate) kind: Kind,
+    pub(crate) compute_units: usize,
+    pub(crate) memory: u64,
+    pub(crate) largest_buffer: u64,
+    pub(crate) local_memory: usize,
+    pub(crate) largest_group: usize,
+    /// Work-items that run in lockstep, where the driver tells.
+    pub(crate) wavefront: Option<usize>,
+    /// NVIDIA's major compute capability, which says what inline PTX the compiler takes.
+    pub(crate) ptx_generation: Option<u32>,
+    pub(crate) has_double: bool,
+    /// The number under which another platform already lists this card.
+    pub(crate) same_as: Option<usize>,
+    pub(super) identity: Identity,
+    pub(super) handle: Option<Device>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Identity {
+    platform: usize,
+    uuid: Option<[u8; 16]>,
+    address: Option<PciAddress>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct PciAddress {
+    /// The older queries do not give it.
+    domain: Option<u32>,
+    bus: u32,
+    device: u32,
+}
+
+impl Identity {
+    /// Only across platforms: slices of one card share its address.
+    fn is_same_card(&self, other: &Self) -> bool {
+        let same_uuid = self.uuid.is_some() && self.uuid == other.uuid;
+        let same_address = self.address.zip(other.address).is_some_and(|(a, b)| {
+            (a.bus, a.device) == (b.bus, b.device)
+                && a.domain.zip(b.domain).is_none_or(|(a, b)| a == b)
+        });
+        self.platform != other.platform && (same_uuid || same_address)
+    }
+}
+
+impl Info {
+    /// Why this device is passed over, if it is.
+    pub(crate) fn objection(&self) -> Option<String> {
+        match self.same_as {
+            _ if !self.has_double => Some("it has no double precision".to_owned()),
+            Some(first) => Some(format!("it is device {first} again, through another platform")),
+            None => None,
+        }
+    }
+}
+
+impl fmt::Display for Info {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "device {} ({})", self.number, self.name)
+    }
+}
+
+/// Every device of every platform; none if OpenCL is missing or broken.
+pub(crate) fn discover() -> Vec<Info> {
+    let platforms = get_platforms().inspect_err(|why| debug!("no OpenCL platform: {why}"));
+    let mut found = Vec::new();
+    for (index, platform) in platforms.unwrap_or_default().iter().enumerate() {
+        let name = platform.name().unwrap_or_default();
+        for id in platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default() {
+            match describe(Device::new(id), index) {
+                Ok(info) => {
+                    found.push(Info { number: found.len(), platform: name.clone(), ..info })
+                }
+                Err(why) => debug!("a device of {name} does not answer: {why}"),
+            }
+        }
+    }
+    mark_repeats(&mut found);
+    found
+}
+
+fn mark_repeats(devices: &mut [Info]) {
+    for later in 0..devices.len() {
+        let mut usable = devices[..later].iter().filter(|first| first.objection().is_none());
+        let first = usable.find(|first| first.identity.is_same_card(&devices[later].identity));
+        devices[later].same_as = first.map(|first| first.number);
+    }
+}
+
+fn describe(device: Device, platform: usize) -> opencl3::Result<Info> {
+    let extensions = device.extensions()?;
+    let has = |name: &str| extensions.split_whitespace().any(|extension| extension == name);
+    let (nvidia, amd) = (has("cl_nv_device_attribute_query"), has("cl_amd_device_attribute_query"));
+    let address = || {
+        if has("cl_khr_pci_bus_info") {
+            let pci = device.pcibusinfokhr_intel().ok()?;
+            Some((Some(pci.pci_domain), pci.pci_bus, pci.pci_device))
+        } else if nvidia {
+            Some((None, device.pci_bus_id_nv().ok()?, device.pci_slot_id_nv().ok()? >> 3))
+        } else if amd {
+            device.topology_amd().ok().map(|pci| (None, pci.bus.into(), pci.device.into()))
+        } else {
+            None
+        }
+    };
+    let uuid = has("cl_khr_device_uuid").then(|| device.uuid_khr().ok()).flatten();
+    let wavefront = match (nvidia, amd) {
+        (true, _) => device.wrap_size_nv().ok(),
+        (_, true) => device.wavefront_width_amd().ok(),
+        _ => None,
+    };
+    Ok(Info {
+        name: device.name()?.trim().to_owned(),
+        driver: format!("{}, {}", device.driver_version()?, device.version()?.trim()),
+        kind: match device.dev_type()? {
+            bits if bits & CL_DEVICE_TYPE_GPU != 0 => Kind::Gpu,
+            bits if bits & CL_DEVICE_TYPE_CPU != 0 => Kind::Cpu,
+            _ => Kind::Accelerator,
+        },
+        compute_units: device.max_compute_units()? as usize,
+        memory: device.global_mem_size()?,
+        largest_buffer: device.max_mem_alloc_size()?,
+        local_memory: device.local_mem_size()? as usize,
+        largest_group: device.max_work_group_size()?,
+        wavefront: wavefront.map(|width| width as usize),
+        ptx_generation: nvidia.then(|| device.compute_capability_major_nv().ok()).flatten(),
+        has_double: device.double_fp_config().is_ok_and(|bits| bits != 0),
+        identity: Identity {
+            platform,
+            uuid: uuid.filter(|bytes| bytes != &[0; 16]),
+            address: address().map(|(domain, bus, device)| PciAddress { domain, bus, device }),
+        },
+        handle: Some(device),
+        ..Info::default()
+    })
+}
+
+/// What to install or check when no GPU shows.
+pub(crate) fn missing_gpu_advice() -> String {
+    let mut advice = "  A GPU needs an OpenCL loader (ocl-icd-libopencl1 or ocl-icd) and its \
+        vendor's OpenCL driver:\n  nvidia-opencl-icd or the CUDA driver (NVIDIA), \
+        rocm-opencl-runtime (AMD), intel-opencl-icd (Intel).\n  Under Slurm, ask for one with \
+        --gpus=1."
+        .to_owned();
+    for name in ["CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"] {
+        if let Some(value) = std::env::var_os(name) {
+            advice +=
+                &format!("\n  {name} is set to {value:?}, and hides the cards that it omits.");
+        }
+    }
+    advice
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each card is (platform, UUID byte, PCI domain and bus, has double precision).
+    type Card = (usize, Option<u8>, Option<(Option<u32>, u32)>, bool);
+
+    fn repeats(cards: &[Card]) -> Vec<Option<usize>> {
+        let info = |(number, &(platform, uuid, pci, has_double)): (usize, &Card)| {
+            let address = pci.map(|(domain, bus)| PciAddress { domain, bus, device: 0 });
+            let identity = Identity { platform, uuid: uuid.map(|byte| [byte; 16]), address };
+            Info { number, has_double, identity, ..Info::default() }
+        };
+        let mut devices: Vec<_> = cards.iter().enumerate().map(info).collect();
+        mark_repeats(&mut devices);
+        devices.iter().map(|device| device.same_as).collect()
+    }
+
+    #[test]
+    fn a_card_seen_through_two_platforms_is_used_once() {
+        let by_uuid =
+            [(0, Some(1), None, true), (0, Some(2), None, true), (1, Some(2), None, true)];
+        assert_eq!(repeats(&by_uuid), [None, None, Some(1)]);
+        let by_address = [(0, Some(1), Some((Some(0), 7)), true), (1, None, Some((None, 7)), true)];
+        assert_eq!(repeats(&by_address), [None, Some(0)]);
+    }
+
+    #[test]
+    fn slices_other_domains_and_anonymous_devices_stay_apart() {
+        let slice = (0, None, Some((Some(0), 7)), true);
+        let other_domain = (1, None, Some((Some(1), 7)), true);
+        let cards = [slice, slice, other_domain, (2, None, None, true), (3, None, None, true)];
+        assert_eq!(repeats(&cards), [None; 5]);
+    }
+
+    #[test]
+    fn the_platform_with_double_precision_gets_the_card() {
+        assert_eq!(repeats(&[(0, Some(1), None, false), (1, Some(1), None, true)]), [None, None]);
+    }
+}

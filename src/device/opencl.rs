@@ -1,0 +1,303 @@
+//! Safe handles on one device: programs, buffers, queues and events.
+//!
+//! Transfers block, so the driver never holds host memory past a borrow. Launches do not: to
+//! overlap the two, launch on one queue and transfer on another.
+
+use std::collections::HashMap;
+use std::ops::Deref;
+use std::ptr;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use bytemuck::Pod;
+use log::{debug, trace};
+use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue};
+use opencl3::context::Context;
+use opencl3::memory::{CL_MEM_READ_WRITE, ClMem};
+use opencl3::types::CL_BLOCKING;
+
+use super::fault::Health;
+use super::{Fault, Info, cache};
+
+/// Put before every source. A fused multiply-add would move rows across a boundary.
+const PREAMBLE: &str =
+    "#pragma OPENCL FP_CONTRACT OFF\n#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n#line 1\n";
+
+/// An OpenCL object that is leaked once its device is suspect: the crate panics if a release fails.
+struct Handle<T> {
+    object: Option<T>,
+    health: Arc<Health>,
+}
+
+impl<T> Handle<T> {
+    fn new(object: T, health: &Arc<Health>) -> Self {
+        Self { object: Some(object), health: health.clone() }
+    }
+}
+
+impl<T> Deref for Handle<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        self.object.as_ref().expect("only `drop` takes the object")
+    }
+}
+
+impl<T> Drop for Handle<T> {
+    fn drop(&mut self) {
+        if self.health.is_suspect() {
+            std::mem::forget(self.object.take());
+        }
+    }
+}
+
+pub(crate) struct Device {
+    pub(crate) info: Info,
+    programs: Mutex<HashMap<cache::Key, Program>>,
+    context: Handle<Context>,
+}
+
+impl Device {
+    pub(super) fn open(info: Info) -> Result<Self, Fault> {
+        let health = Arc::new(Health::of(info.number));
+        let handle = info.handle.ok_or_else(|| Fault::Failed("it has no handle".to_owned()))?;
+        let context = health.call("open", || Context::from_device(&handle))?;
+        Ok(Self { info, programs: Mutex::default(), context: Handle::new(context, &health) })
+    }
+
+    fn health(&self) -> &Arc<Health> {
+        &self.context.health
+    }
+
+    /// Builds `source` as OpenCL C 1.2 with unfused doubles, or finds it in memory or on disk.
+    pub(crate) fn program(&self, source: &str, options: &str) -> Result<Program, Fault> {
+        // Some compilers print their count of warnings on our stderr.
+        let (source, options) =
+            (format!("{PREAMBLE}{source}"), format!("-cl-std=CL1.2 -w {options}"));
+        let key = cache::key(&self.info, &source, &options);
+        let programs = || self.programs.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(program) = programs().get(&key) {
+            return Ok(program.clone());
+        }
+        self.health().inject("build")?;
+        trace!("{}: program with {options}\n{source}", self.info);
+        let start = Instant::now();
+        let cached = cache::load(&key).and_then(|binary| {
+            opencl3::program::Program::create_and_build_from_binary(
+                &self.context,
+                &[&binary],
+                &options,
+            )
+            .ok()
+        });
+        let (program, origin) = match cached {
+            Some(program) => (program, "loaded from the cache"),
+            None => (self.build(&source, &options, &key)?, "built"),
+        };
+        debug!("{}: program {origin} in {:.3} s", self.info, start.elapsed().as_secs_f64());
+        let program = Program(Arc::new(Handle::new(program, self.health())));
+        programs().insert(key, program.clone());
+        Ok(program)
+    }
+
+    fn build(
+        &self,
+        source: &str,
+        options: &str,
+        key: &cache::Key,
+    ) -> Result<opencl3::program::Program, Fault> {
+        let program =
+            opencl3::program::Program::create_and_build_from_source(&self.context, source, options)
+                .map_err(|log| Fault::Failed(format!("a kernel did not build: {log}")))?;
+        if let Ok([binary]) = program.get_binaries().as_deref()
+            && !binary.is_empty()
+        {
+            cache::store(key, binary);
+        }
+        Ok(program)
+    }
+
+    /// A queue whose commands run in order.
+    pub(crate) fn queue(&self) -> Result<Queue, Fault> {
+        let queue = self.health().call("open", || {
+            let device = self.context.default_device();
+            // SAFETY: the device is the context's own.
+            unsafe { CommandQueue::create(&self.context, device, CL_QUEUE_PROFILING_ENABLE) }
+        })?;
+        Ok(Queue(Handle::new(queue, self.health())))
+    }
+
+    /// Room for `len` values, which may be 0. Drivers may find out only at first use that there is none.
+    pub(crate) fn buffer<T: Pod>(&self, len: usize) -> Result<Buffer<T>, Fault> {
+        let memory = self.health().call("allocate", || {
+            // SAFETY: no host pointer is passed, and no flag asks for one.
+            unsafe {
+                opencl3::memory::Buffer::create(
+                    &self.context,
+                    CL_MEM_READ_WRITE,
+                    len.max(1),
+                    ptr::null_mut(),
+                )
+            }
+        })?;
+        Ok(Buffer(Handle::new(memory, self.health())))
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Program(Arc<Handle<opencl3::program::Program>>);
+
+impl Program {
+    pub(crate) fn kernel(&self, name: &str) -> Result<Kernel, Fault> {
+        let kernel =
+            self.0.health.call("build", || opencl3::kernel::Kernel::create(&self.0, name))?;
+        Ok(Kernel(Handle::new(kernel, &self.0.health)))
+    }
+}
+
+/// One thread's use of a kernel: its arguments are state.
+pub(crate) struct Kernel(Handle<opencl3::kernel::Kernel>);
+
+pub(crate) struct Buffer<T>(Handle<opencl3::memory::Buffer<T>>);
+
+/// A buffer or a number that a kernel takes.
+pub(crate) trait Argument {
+    fn bind(&self, kernel: &Kernel, index: u32) -> opencl3::Result<()>;
+}
+
+impl<T> Argument for Buffer<T> {
+    fn bind(&self, kernel: &Kernel, index: u32) -> opencl3::Result<()> {
+        // SAFETY: the handle is live, and the driver retains it for as long as a launch needs it.
+        unsafe { kernel.0.set_arg(index, &self.0.get()) }
+    }
+}
+
+macro_rules! number_arguments {
+    ($($number:ty),*) => {$(
+        impl Argument for $number {
+            fn bind(&self, kernel: &Kernel, index: u32) -> opencl3::Result<()> {
+                // SAFETY: the driver copies the number, and checks its size against the parameter.
+                unsafe { kernel.0.set_arg(index, self) }
+            }
+        }
+    )*};
+}
+number_arguments!(u32, i32, u64, i64, f32, f64);
+
+pub(crate) struct Queue(Handle<CommandQueue>);
+
+impl Queue {
+    /// Copies `values` to the buffer from its element `offset` on, and waits.
+    pub(crate) fn write<T: Pod>(
+        &self,
+        buffer: &mut Buffer<T>,
+        offset: usize,
+        values: &[T],
+    ) -> Result<(), Fault> {
+        let Some(memory) = buffer.0.object.as_mut().filter(|_| !values.is_empty()) else {
+            return Ok(());
+        };
+        let event = self.0.health.call("write", || {
+            // SAFETY: a blocking write is done with the slice on return; the driver checks the range.
+            unsafe {
+                self.0.enqueue_write_buffer(
+                    memory,
+                    CL_BLOCKING,
+                    offset * size_of::<T>(),
+                    values,
+                    &[],
+                )
+            }
+        })?;
+        // A blocking write may return once it has staged the data, which another queue cannot see yet.
+        self.0.health.call("write", || event.wait())
+    }
+
+    /// Sets the first `len` elements to zero, and waits.
+    pub(crate) fn clear(&self, buffer: &mut Buffer<u32>, len: usize) -> Result<(), Fault> {
+        let Some(memory) = buffer.0.object.as_mut().filter(|_| len > 0) else { return Ok(()) };
+        self.0.health.call("write", || {
+            // SAFETY: the driver copies the pattern during the call, and checks the range.
+            unsafe { self.0.enqueue_fill_buffer(memory, &[0], 0, len * size_of::<u32>(), &[]) }?
+                .wait()
+        })
+    }
+
+    /// Fills `values` from the buffer's element `offset` on, and waits.
+    pub(crate) fn read<T: Pod>(
+        &self,
+        buffer: &Buffer<T>,
+        offset: usize,
+        values: &mut [T],
+    ) -> Result<(), Fault> {
+        if values.is_empty() {
+            return Ok(());
+        }
+        let event = self.0.health.call("read", || {
+            // SAFETY: a blocking read is done with the slice on return, and any bytes are a `Pod`.
+            unsafe {
+                self.0.enqueue_read_buffer(
+                    &buffer.0,
+                    CL_BLOCKING,
+                    offset * size_of::<T>(),
+                    values,
+                    &[],
+                )
+            }
+        });
+        event.map(drop)
+    }
+
+    /// Starts `groups` work-groups of `group_size` items, and returns at once.
+    pub(crate) fn launch(
+        &self,
+        kernel: &Kernel,
+        arguments: &[&dyn Argument],
+        groups: usize,
+        group_size: usize,
+    ) -> Result<Event, Fault> {
+        let event = self.0.health.call("launch", || {
+            for (index, argument) in (0..).zip(arguments) {
+                argument.bind(kernel, index)?;
+            }
+            let items = groups * group_size;
+            // SAFETY: the two sizes outlive the call and match its one dimension. Kernels are our
+            // own, are given the lengths of their buffers, and are tested for stray accesses.
+            let event = unsafe {
+                self.0.enqueue_nd_range_kernel(
+                    kernel.0.get(),
+                    1,
+                    ptr::null(),
+                    &items,
+                    &group_size,
+                    &[],
+                )?
+            };
+            self.0.flush()?;
+            Ok(event)
+        })?;
+        Ok(Event(Handle::new(event, &self.0.health)))
+    }
+}
+
+impl Drop for Queue {
+    /// Some drivers crash if the process ends, or the context goes, under a running kernel.
+    fn drop(&mut self) {
+        if !self.0.health.is_suspect() {
+            let _ = self.0.finish();
+        }
+    }
+}
+
+pub(crate) struct Event(Handle<opencl3::event::Event>);
+
+impl Event {
+    /// Waits for the kernel to end, and gives the time that it ran.
+    pub(crate) fn wait(&self) -> Result<Duration, Fault> {
+        self.0.health.call("wait", || {
+            self.0.wait()?;
+            let (start, end) = (self.0.profiling_command_start()?, self.0.profiling_command_end()?);
+            Ok(Duration::from_nanos(end.saturating_sub(start)))
+        })
+    }
+}
