@@ -1,1 +1,117 @@
 //! The flags that say what to read and where to write.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use clap::ValueHint;
+
+use crate::table::{ColumnList, Decimal, Delimiter, Output, ReadOptions, parse_period};
+
+#[derive(clap::Args, Clone, Default)]
+#[command(next_help_heading = "Input")]
+pub(crate) struct InputArgs {
+    /// Input file: text, CSV, .xvg, COLVAR, ARFF, .npy or .npz, compressed or not. Several are
+    /// stacked as rows; none, or -, is standard input
+    #[arg(short, long = "input", value_name = "FILE", value_hint = ValueHint::FilePath)]
+    inputs: Vec<PathBuf>,
+    /// More input files, read after those of -i
+    #[arg(value_name = "FILE", value_hint = ValueHint::FilePath)]
+    files: Vec<PathBuf>,
+    /// Columns to use, by position from 1 or by name: 2-4,7 or phi,psi
+    #[arg(long, value_name = "LIST")]
+    columns: Option<ColumnList>,
+    /// What parts the fields: space, tab, comma, semicolon or one character [default: detected]
+    #[arg(long, value_name = "WHAT", value_parser = parse_delimiter)]
+    delimiter: Option<Delimiter>,
+    /// The decimal mark: point or comma [default: detected]
+    #[arg(long, value_name = "MARK", value_parser = parse_decimal)]
+    decimal: Option<Decimal>,
+    /// Whether the first line names the columns: yes or no [default: detected]
+    #[arg(long, value_name = "yes|no", value_parser = parse_header)]
+    header: Option<bool>,
+    /// The array to read from an .npz file that holds several
+    #[arg(long, value_name = "NAME")]
+    array: Option<String>,
+}
+
+impl InputArgs {
+    /// Empty means standard input.
+    pub(crate) fn paths(&self) -> Vec<PathBuf> {
+        [&self.inputs[..], &self.files].concat()
+    }
+
+    pub(crate) fn options(&self) -> ReadOptions {
+        ReadOptions {
+            columns: self.columns.clone(),
+            delimiter: self.delimiter,
+            decimal: self.decimal,
+            header: self.header,
+            array: self.array.clone(),
+            periods: None,
+        }
+    }
+}
+
+fn parse_delimiter(text: &str) -> Result<Delimiter> {
+    Ok(match text.as_bytes() {
+        b"space" | b" " => Delimiter::Blanks,
+        b"tab" | b"\t" | b"\\t" => Delimiter::Byte(b'\t'),
+        b"comma" => Delimiter::Byte(b','),
+        b"semicolon" => Delimiter::Byte(b';'),
+        &[byte] if byte.is_ascii_punctuation() && !b"\"#+-.".contains(&byte) => {
+            Delimiter::Byte(byte)
+        }
+        _ => bail!(
+            "give space, tab, comma, semicolon, or one punctuation mark other than \" # + - ."
+        ),
+    })
+}
+
+fn parse_decimal(text: &str) -> Result<Decimal> {
+    match text {
+        "point" | "dot" | "." => Ok(Decimal::Point),
+        "comma" | "," => Ok(Decimal::Comma),
+        _ => bail!("give point or comma"),
+    }
+}
+
+fn parse_header(text: &str) -> Result<bool> {
+    match text {
+        "yes" | "true" => Ok(true),
+        "no" | "false" => Ok(false),
+        _ => bail!("give yes or no"),
+    }
+}
+
+#[derive(clap::Args, Clone, Default)]
+#[command(next_help_heading = "Input")]
+pub(crate) struct PeriodArgs {
+    /// Period of all columns, or of each selected one (0 for none): 360, 2pi or 360,360,0
+    /// [default: as the file declares]
+    #[arg(long = "period", value_name = "P", value_parser = parse_period)]
+    #[arg(value_delimiter = ',', allow_negative_numbers = true)]
+    periods: Option<Vec<f64>>,
+}
+
+impl PeriodArgs {
+    /// Adds the periods to the options of [`InputArgs`].
+    pub(crate) fn apply(&self, options: ReadOptions) -> ReadOptions {
+        ReadOptions { periods: self.periods.clone(), ..options }
+    }
+}
+
+#[derive(clap::Args, Clone, Default)]
+#[command(next_help_heading = "Output")]
+pub(crate) struct OutputArgs {
+    /// Output file: text, or .csv, .tsv or .npy by extension, with .gz, .zst, .bz2 or .xz to
+    /// compress [default: standard output]
+    #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    output: Option<PathBuf>,
+}
+
+impl OutputArgs {
+    /// Call this before the long work, so that a bad path fails at once.
+    pub(crate) fn open(&self) -> Result<Output> {
+        Output::create(self.output.as_deref())
+    }
+}

@@ -1,0 +1,43 @@
+//! A run of consecutive rows of one input.
+
+use std::sync::Arc;
+
+/// At least one row of at least one column.
+#[derive(Clone, Debug)]
+pub(crate) struct Block {
+    /// Row by row. A missing value is NaN.
+    pub(crate) values: Vec<f64>,
+    pub(crate) columns: usize,
+    /// Which of the paths these rows come from, counted from 0.
+    pub(crate) input: usize,
+    /// Which of the sets of an `.xvg` file, counted from 0.
+    pub(super) set: usize,
+    pub(super) file: Arc<str>,
+    pub(super) places: Places,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Places {
+    /// The row and the line at which each run of adjacent lines starts.
+    Lines(Vec<(usize, usize)>),
+    ArrayRows {
+        first: usize,
+    },
+}
+
+impl Block {
+    pub(crate) fn rows(&self) -> usize {
+        self.values.len() / self.columns
+    }
+
+    /// Names a row of this block for a message: "data.csv, line 12" or "data.npy, row 10".
+    pub(crate) fn place(&self, row: usize) -> String {
+        match &self.places {
+            Places::ArrayRows { first } => format!("{}, row {}", self.file, first + row),
+            Places::Lines(runs) => {
+                let (first_row, line) = runs[runs.partition_point(|run| run.0 <= row) - 1];
+                format!("{}, line {}", self.file, line + row - first_row)
+            }
+        }
+    }
+}

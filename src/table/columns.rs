@@ -1,0 +1,124 @@
+//! What is known of a file's columns, and how messages speak of them.
+
+use super::{MAX_MAGNITUDE, format_float};
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Column {
+    pub(super) name: Option<String>,
+    pub(super) role: Role,
+    /// As the file declares it; 0 if it does not.
+    pub(super) period: f64,
+    /// Whether the first rows hold text here.
+    pub(super) holds_text: bool,
+    /// The name comes from a comment, which may be mere prose.
+    pub(super) name_is_guess: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) enum Role {
+    #[default]
+    Data,
+    Time,
+    RowName,
+    Bookkeeping,
+}
+
+impl Column {
+    pub(super) fn named(name: &str) -> Self {
+        let name = name.trim();
+        Self {
+            name: (!name.is_empty()).then(|| name.to_owned()),
+            role: role(name),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn name_or_position(&self, index: usize) -> String {
+        self.name.clone().unwrap_or_else(|| format!("column {}", index + 1))
+    }
+
+    /// `column 4 ("residue")`
+    pub(super) fn describe(&self, index: usize) -> String {
+        match &self.name {
+            Some(name) => format!("column {} ({})", index + 1, quote(name)),
+            None => format!("column {}", index + 1),
+        }
+    }
+}
+
+fn role(name: &str) -> Role {
+    const BOOKKEEPING: [&str; 5] = [".bias", ".rbias", ".rct", ".work", ".acc"];
+    const CLOCKS: [&str; 6] = ["time", "step", "steps", "timestep", "frame", "frames"];
+    const TIME_UNITS: [&str; 8] = ["fs", "ps", "ns", "us", "µs", "ms", "s", "step"];
+
+    let name = name.trim_start_matches('#').to_lowercase();
+    let words = |text: &str| -> Vec<String> {
+        let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+        words.map(str::to_owned).collect()
+    };
+    let has_clock_unit = matches!(words(&name).as_slice(), [word, unit]
+        if (word == "t" || word == "time") && TIME_UNITS.contains(&unit.as_str()));
+    if has_clock_unit || CLOCKS.contains(&without_unit(&name)) {
+        Role::Time
+    } else if name == "logweight" || BOOKKEEPING.iter().any(|end| name.ends_with(end)) {
+        Role::Bookkeeping
+    } else if name == "unnamed: 0" {
+        // What pandas calls a row-name column that it has read back and saved again.
+        Role::RowName
+    } else {
+        Role::Data
+    }
+}
+
+/// "Time" for "Time (ps)", and "dipole" for "dipole[2]".
+pub(super) fn without_unit(name: &str) -> &str {
+    name.split(['(', '[']).next().unwrap_or(name).trim()
+}
+
+/// Shows a user's text in a message: shortened, and harmless to a terminal.
+pub(super) fn quote(text: &str) -> String {
+    const LONGEST: usize = 48;
+    let mut shown = String::from('"');
+    for (count, c) in text.chars().enumerate() {
+        if count == LONGEST {
+            shown.push_str("...");
+            break;
+        } else if c.is_control() {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown + "\""
+}
+
+/// Joins the first few items with commas, and counts the rest.
+pub(super) fn list(items: impl IntoIterator<Item = String>) -> String {
+    const MOST: usize = 12;
+    let mut items = items.into_iter();
+    let shown = items.by_ref().take(MOST).collect::<Vec<_>>().join(", ");
+    match items.count() {
+        0 => shown,
+        rest => format!("{shown} and {rest} more"),
+    }
+}
+
+/// Writes indices as `--columns` takes them: `1-3,5`.
+pub(super) fn ranges(indices: &[usize]) -> String {
+    let runs = indices.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
+        [first, .., last] => format!("{}-{}", first + 1, last + 1),
+        _ => (run[0] + 1).to_string(),
+    });
+    runs.collect::<Vec<_>>().join(",")
+}
+
+/// Says why a value is no coordinate, to follow the name of its column.
+pub(super) fn unfit_coordinate(value: f64) -> String {
+    if value.is_nan() {
+        "has a missing value or NaN, but a coordinate must be a finite number".to_owned()
+    } else if value.is_infinite() {
+        "is infinite, but a coordinate must be a finite number".to_owned()
+    } else {
+        format!("holds {}, but a coordinate may not exceed {MAX_MAGNITUDE:e}", format_float(value))
+    }
+}

@@ -1,0 +1,131 @@
+//! Opens a file or a pipe, and takes off any compression.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Cursor, IsTerminal, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::memory;
+
+pub(super) type Bytes = Box<dyn Read + Send>;
+
+const HEAD_BYTES: usize = 4096;
+/// An archive can be made to contain itself.
+const MAX_LAYERS: usize = 4;
+/// The largest dictionary that `xz` can make, with room to spare.
+const XZ_MEMORY_KIB: u32 = 2 << 20;
+
+pub(super) struct Input {
+    /// The first bytes, by which the format is recognised. `bytes` starts with them too.
+    pub(super) head: Vec<u8>,
+    pub(super) bytes: Bytes,
+    /// Set for a regular file, which can be opened a second time.
+    pub(super) path: Option<PathBuf>,
+    pub(super) compressed: bool,
+}
+
+/// The name of an input in messages.
+pub(crate) fn display_name(path: &Path) -> String {
+    if path == "-" { "standard input".to_owned() } else { path.display().to_string() }
+}
+
+/// The bytes of a file (`-` is standard input), without gzip, zstd, bzip2 or xz around them.
+pub(crate) fn open_decompressed(path: &Path) -> Result<impl BufRead + Send + use<>> {
+    let input = Input::open(path).with_context(|| display_name(path))?;
+    Ok(BufReader::with_capacity(1 << 16, input.bytes))
+}
+
+impl Input {
+    pub(super) fn open(path: &Path) -> Result<Self> {
+        if path == "-" {
+            if io::stdin().is_terminal() {
+                log::info!("reading rows from the terminal: end with Ctrl-D, or name a file");
+            }
+            return Self::new(Box::new(io::stdin()));
+        }
+        let file = File::open(path).context("cannot open it")?;
+        let kind = file.metadata()?.file_type();
+        ensure!(!kind.is_dir(), "this is a directory\n  Name the files in it");
+        // Opening /dev/stdin again shares its position on some systems.
+        let reopens =
+            kind.is_file() && !path.starts_with("/dev/stdin") && !path.starts_with("/dev/fd");
+        Ok(Self { path: reopens.then(|| path.to_owned()), ..Self::new(Box::new(file))? })
+    }
+
+    pub(super) fn new(mut bytes: Bytes) -> Result<Self> {
+        for layer in 0..=MAX_LAYERS {
+            let mut head = Vec::with_capacity(HEAD_BYTES);
+            let outcome = bytes.by_ref().take(HEAD_BYTES as u64).read_to_end(&mut head);
+            outcome.context(if layer == 0 { "cannot read it" } else { DAMAGED })?;
+            let start = Cursor::new(head.clone());
+            // A terminal that is read past its end waits for a second Ctrl-D.
+            bytes = if head.len() < HEAD_BYTES {
+                Box::new(start)
+            } else {
+                Box::new(start.chain(bytes))
+            };
+            // Each decoder goes on past the first member, for files joined with `cat`.
+            bytes = match head.as_slice() {
+                [0x1f, 0x8b, ..] => Box::new(flate2::read::MultiGzDecoder::new(bytes)),
+                [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+                    let mut decoder = zstd::Decoder::new(bytes)?;
+                    decoder.window_log_max(31)?;
+                    Box::new(decoder)
+                }
+                [b'B', b'Z', b'h', b'1'..=b'9', 0x31 | 0x17, 0x41 | 0x72, ..] => {
+                    Box::new(bzip2::read::MultiBzDecoder::new(bytes))
+                }
+                [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => {
+                    let bytes = BufReader::new(bytes);
+                    Box::new(lzma_rust2::XzReader::new_mem_limit(bytes, true, XZ_MEMORY_KIB))
+                }
+                _ => return Ok(Self { head, bytes, path: None, compressed: layer > 0 }),
+            };
+        }
+        bail!("it is compressed more than {MAX_LAYERS} times over\n  Decompress it first")
+    }
+
+    /// The path at which the same bytes can be read in any order.
+    pub(super) fn random_access(&self) -> Option<&Path> {
+        self.path.as_deref().filter(|_| !self.compressed)
+    }
+}
+
+pub(super) const DAMAGED: &str = "cannot read on; the file may be damaged or cut short";
+
+/// Reads to the end, for the few formats that cannot be streamed.
+pub(super) fn read_whole(mut bytes: impl Read, mut whole: Vec<u8>) -> Result<Vec<u8>> {
+    while bytes.by_ref().take(1 << 24).read_to_end(&mut whole).context(DAMAGED)? > 0 {
+        memory::ensure_fits(2 * whole.len() as u64, "the part read so far")?;
+    }
+    Ok(whole)
+}
+
+/// Refuses content that is neither text nor NumPy's, by name where it is known.
+pub(super) fn refuse_foreign(head: &[u8]) -> Result<()> {
+    const EXPORT: &str = "Save the numbers as text, CSV or .npy";
+    let trajectory = match head {
+        [0, 0, 0x07, 0xcb | 0xe7, ..] => Some("a GROMACS .xtc"),
+        [0, 0, 0x07, 0xc9, ..] => Some("a GROMACS .trr"),
+        [0x54, 0, 0, 0, b'C', b'O', b'R', b'D', ..] => Some("a DCD"),
+        _ => None,
+    };
+    if let Some(kind) = trajectory {
+        bail!(
+            "this is {kind} trajectory of raw atom positions\n  Turn them into features first, \
+             such as dihedral angles, distances or principal components"
+        );
+    }
+    let is_control = |byte: &&u8| **byte < b' ' && !b"\t\n\r\x0c\x1a\x1b".contains(byte);
+    let kind = match head {
+        [0x89, b'H', b'D', b'F', ..] => "an HDF5 file",
+        [b'C', b'D', b'F', 1..=5, ..] => "a NetCDF file",
+        [b'P', b'A', b'R', b'1', 0x15, ..] => "a Parquet file",
+        [0xd0, 0xcf, 0x11, 0xe0, ..] => "an Excel workbook or another Office file",
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => return Ok(()),
+        _ if head.iter().filter(is_control).count() > 1 + head.len() / 50 => "a binary file",
+        _ => return Ok(()),
+    };
+    bail!("this is {kind}, not a table that can be read\n  {EXPORT}")
+}

@@ -1,0 +1,145 @@
+//! NumPy's number types, and their conversion to ours.
+
+use std::str::FromStr;
+
+use anyhow::{Error, Result, bail};
+
+use crate::table::MAX_MAGNITUDE;
+use crate::table::columns::quote;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Kind {
+    Float,
+    Signed,
+    Unsigned,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Element {
+    kind: Kind,
+    pub(super) size: usize,
+    big_endian: bool,
+}
+
+impl FromStr for Element {
+    type Err = Error;
+
+    fn from_str(description: &str) -> Result<Self> {
+        let code = description.trim_start_matches(['<', '>', '|', '=']);
+        let (kind, size) = match code {
+            "f2" | "f4" | "f8" | "f16" => (Kind::Float, &code[1..]),
+            "i1" | "i2" | "i4" | "i8" => (Kind::Signed, &code[1..]),
+            "b1" | "u1" | "u2" | "u4" | "u8" => (Kind::Unsigned, &code[1..]),
+            "O" | "O4" | "O8" => bail!(
+                "it holds pickled Python objects, such as a list of trajectories\n  \
+                 Save each array to a file of its own, and name them all as inputs"
+            ),
+            _ => bail!(
+                "its type {} is neither real nor integer\n  Save an array of plain numbers",
+                quote(description)
+            ),
+        };
+        Ok(Self { kind, size: size.parse()?, big_endian: description.starts_with('>') })
+    }
+}
+
+impl Element {
+    pub(super) fn is_float_of(self, size: usize) -> bool {
+        self.kind == Kind::Float && self.size == size
+    }
+
+    /// Whether the stored bytes are already those of a `T`.
+    pub(super) fn is<T: Real>(self) -> bool {
+        self.is_float_of(size_of::<T>()) && self.big_endian == cfg!(target_endian = "big")
+    }
+
+    /// Fills `targets` with the elements at the given indices of `bytes`.
+    pub(super) fn gather<'a>(
+        self,
+        bytes: &[u8],
+        indices: impl Iterator<Item = usize>,
+        targets: impl Iterator<Item = &'a mut f64>,
+    ) {
+        macro_rules! convert {
+            ($stored:ty, $widen:expr) => {{
+                let (elements, _) = bytes.as_chunks();
+                for (target, index) in targets.zip(indices) {
+                    *target = $widen(match self.big_endian {
+                        true => <$stored>::from_be_bytes(elements[index]),
+                        false => <$stored>::from_le_bytes(elements[index]),
+                    });
+                }
+            }};
+        }
+        match (self.kind, self.size) {
+            (Kind::Float, 2) => convert!(u16, half),
+            (Kind::Float, 4) => convert!(f32, f64::from),
+            (Kind::Float, 8) => convert!(f64, f64::from),
+            (Kind::Float, _) => convert!(u128, long_double),
+            (Kind::Signed, 1) => convert!(i8, f64::from),
+            (Kind::Signed, 2) => convert!(i16, f64::from),
+            (Kind::Signed, 4) => convert!(i32, f64::from),
+            (Kind::Signed, _) => convert!(i64, |n| n as f64),
+            (Kind::Unsigned, 1) => convert!(u8, f64::from),
+            (Kind::Unsigned, 2) => convert!(u16, f64::from),
+            (Kind::Unsigned, 4) => convert!(u32, f64::from),
+            (Kind::Unsigned, _) => convert!(u64, |n| n as f64),
+        }
+    }
+}
+
+fn half(bits: u16) -> f64 {
+    widen_ieee(bits.into(), 5, 10)
+}
+
+/// The file does not say which `long double` it holds, so take this machine's, as NumPy does.
+fn long_double(bits: u128) -> f64 {
+    if cfg!(target_arch = "x86_64") {
+        // 80 bits and padding, with the leading 1 of the significand stored.
+        let fraction = bits & ((1 << 63) - 1);
+        widen_ieee((bits >> 64 & 0xffff) << 63 | fraction, 15, 63)
+    } else {
+        widen_ieee(bits, 15, 112)
+    }
+}
+
+fn widen_ieee(bits: u128, exponent_bits: i32, fraction_bits: i32) -> f64 {
+    let all_ones = (1 << exponent_bits) - 1;
+    let exponent = (bits >> fraction_bits) as i32 & all_ones;
+    let fraction = bits & ((1 << fraction_bits) - 1);
+    let magnitude = if exponent == all_ones {
+        if fraction == 0 { f64::INFINITY } else { f64::NAN }
+    } else {
+        let significand = fraction | u128::from(exponent > 0) << fraction_bits;
+        libm::scalbn(significand as f64, exponent.max(1) - all_ones / 2 - fraction_bits)
+    };
+    if bits >> (exponent_bits + fraction_bits) & 1 == 1 { -magnitude } else { magnitude }
+}
+
+/// A type in which coordinates are held.
+pub(in crate::table) trait Real: bytemuck::Pod + Into<f64> + Send + Sync {
+    /// Exact, for values that were stored in this type.
+    fn narrow(values: &[f64], targets: &mut [Self]);
+
+    fn is_coordinate(self) -> bool;
+}
+
+impl Real for f32 {
+    fn narrow(values: &[f64], targets: &mut [Self]) {
+        targets.iter_mut().zip(values).for_each(|(target, &value)| *target = value as f32);
+    }
+
+    fn is_coordinate(self) -> bool {
+        self.abs() <= f32::MAX
+    }
+}
+
+impl Real for f64 {
+    fn narrow(values: &[f64], targets: &mut [Self]) {
+        targets.copy_from_slice(values);
+    }
+
+    fn is_coordinate(self) -> bool {
+        self.abs() <= MAX_MAGNITUDE
+    }
+}

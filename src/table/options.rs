@@ -1,0 +1,55 @@
+//! What a user can tell the reader, where the file itself does not say.
+
+use std::f64::consts::PI;
+
+use anyhow::{Result, bail};
+
+use super::{ColumnList, MAX_MAGNITUDE};
+
+/// `None` means: find out from the file.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ReadOptions {
+    pub(crate) columns: Option<ColumnList>,
+    pub(crate) delimiter: Option<Delimiter>,
+    pub(crate) decimal: Option<Decimal>,
+    /// Whether the first line that is not a comment holds the names of the columns.
+    pub(crate) header: Option<bool>,
+    /// The array to take from an `.npz` archive.
+    pub(crate) array: Option<String>,
+    /// One period, or one per selected column, in place of the declared ones. 0 is not periodic.
+    pub(crate) periods: Option<Vec<f64>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Delimiter {
+    /// Any run of spaces and tabs.
+    Blanks,
+    Byte(u8),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Decimal {
+    Point,
+    Comma,
+}
+
+/// Reads a period such as `360`, `pi` or `2pi`.
+pub(crate) fn parse_period(text: &str) -> Result<f64> {
+    match parse_angle(text) {
+        Some(period) if (0.0..=MAX_MAGNITUDE).contains(&period) => Ok(period.abs()),
+        _ => bail!("a period is a number from 0 (not periodic) to 1e150, or pi, or 2pi"),
+    }
+}
+
+/// Reads a number or a multiple of pi: `-pi`, `2pi`, `0.5*pi`, `pi/2`.
+pub(super) fn parse_angle(text: &str) -> Option<f64> {
+    let text = text.trim().to_ascii_lowercase();
+    let Some((factor, divisor)) = text.split_once("pi") else { return text.parse().ok() };
+    let factor = match factor {
+        "" | "+" => 1.0,
+        "-" => -1.0,
+        _ => factor.strip_suffix('*').unwrap_or(factor).parse().ok()?,
+    };
+    let divisor = if divisor.is_empty() { 1.0 } else { divisor.strip_prefix('/')?.parse().ok()? };
+    Some(factor * PI / divisor)
+}

@@ -1,0 +1,65 @@
+//! Unfinished files and directories beside their targets, listed so that a signal can remove them.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{fs, io, mem};
+
+static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+/// While this is held, no signal handler can run its clean-up.
+pub(super) fn lock() -> MutexGuard<'static, Vec<PathBuf>> {
+    UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Removes all unfinished output. Exit next: any thread that starts or commits one now blocks.
+pub(crate) fn remove_temporaries() {
+    let unfinished = lock();
+    unfinished.iter().for_each(|path| remove(path));
+    mem::forget(unfinished);
+}
+
+pub(super) fn remove(path: &Path) {
+    // Another thread may still be adding files to a directory.
+    for _ in 0..3 {
+        if fs::remove_file(path).is_ok() || fs::remove_dir_all(path).is_ok() {
+            return;
+        }
+    }
+}
+
+/// A hidden name in the directory of `target`, so that a rename stays on one file system.
+pub(super) fn name_beside(target: &Path) -> PathBuf {
+    target.with_file_name(format!(
+        ".clustering-{}-{:016x}.tmp",
+        std::process::id(),
+        fastrand::u64(..)
+    ))
+}
+
+/// Removes whatever is still at its path when dropped.
+pub(super) struct Temporary(PathBuf);
+
+impl Temporary {
+    pub(super) fn beside<T>(
+        target: &Path,
+        create: impl FnOnce(&Path) -> io::Result<T>,
+    ) -> io::Result<(Self, T)> {
+        let path = name_beside(target);
+        let mut unfinished = lock();
+        let created = create(&path)?;
+        unfinished.push(path.clone());
+        Ok((Self(path), created))
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.0
+    }
+}
+
+impl Drop for Temporary {
+    fn drop(&mut self) {
+        let mut unfinished = lock();
+        remove(&self.0);
+        unfinished.retain(|path| path.as_os_str() != self.0.as_os_str());
+    }
+}

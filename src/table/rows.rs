@@ -1,0 +1,69 @@
+//! Streams the rows of several inputs, in constant memory.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::stack::{Purpose, Stack, Table, paths_or_stdin};
+use super::{Block, ReadOptions};
+
+/// Leaves no column out unasked, and lets missing values (as NaN) and infinities through.
+pub(crate) struct RowReader {
+    paths: Vec<PathBuf>,
+    stack: Stack,
+    input: usize,
+    table: Table,
+}
+
+impl RowReader {
+    /// Reads far enough to know the columns. Input without rows is no error: it gives no blocks.
+    pub(crate) fn open(paths: &[PathBuf], options: &ReadOptions) -> Result<Self> {
+        let paths = paths_or_stdin(paths);
+        let mut stack = Stack::new(options, Purpose::Values);
+        let table = stack.open(&paths[0])?;
+        let mut reader = Self { paths, stack, input: 0, table };
+        while reader.columns() == 0 && reader.advance()? {}
+        Ok(reader)
+    }
+
+    /// How many columns are selected; 0 if no input has any.
+    pub(crate) fn columns(&self) -> usize {
+        self.stack.selected().len()
+    }
+
+    /// One per selected column: "column 3" where the file has none.
+    pub(crate) fn names(&self) -> Vec<String> {
+        self.stack.names()
+    }
+
+    /// Where the selected columns stand in the file, from 1.
+    pub(crate) fn positions(&self) -> Vec<usize> {
+        self.stack.positions()
+    }
+
+    /// The `#` lines above the first row of the input now being read, each with its `#`.
+    pub(crate) fn comments(&self) -> &[String] {
+        match &self.table {
+            Table::Text(table) => table.comments(),
+            Table::Array(_) => &[],
+        }
+    }
+
+    pub(crate) fn next_block(&mut self) -> Result<Option<Block>> {
+        loop {
+            if let Some(block) = self.table.next_block()? {
+                return Ok(Some(Block { input: self.input, ..block }));
+            }
+            if !self.advance()? {
+                return Ok(None);
+            }
+        }
+    }
+
+    fn advance(&mut self) -> Result<bool> {
+        let Some(path) = self.paths.get(self.input + 1) else { return Ok(false) };
+        self.table = self.stack.open(path)?;
+        self.input += 1;
+        Ok(true)
+    }
+}

@@ -1,0 +1,196 @@
+//! Opens inputs one after another, and makes each deliver the same columns as the first.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::columns::{Column, Role, list, quote, ranges};
+use super::input::{Input, display_name, refuse_foreign};
+use super::npy::{self, ArrayTable};
+use super::text::TextTable;
+use super::{Block, ReadOptions};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    /// Finite values only, and no time or bookkeeping unless asked for.
+    Coordinates,
+    Values,
+}
+
+/// One open input.
+pub(super) enum Table {
+    Text(Box<TextTable>),
+    Array(Box<ArrayTable>),
+}
+
+impl Table {
+    pub(super) fn new(input: Input, name: Arc<str>, options: &ReadOptions) -> Result<Self> {
+        let array = if npy::is_array(&input.head) {
+            ArrayTable::open(input, name.clone())
+        } else if npy::is_archive(&input.head) {
+            npy::open_member(input, options.array.as_deref())
+                .and_then(|member| ArrayTable::open(member, name.clone()))
+        } else {
+            refuse_foreign(&input.head).context(name.clone())?;
+            return Ok(Self::Text(Box::new(TextTable::open(input, name, options)?)));
+        };
+        Ok(Self::Array(Box::new(array.context(name)?)))
+    }
+
+    /// Empty for an input with neither rows nor names.
+    fn columns(&self) -> &[Column] {
+        match self {
+            Self::Text(table) => table.columns(),
+            Self::Array(table) => table.columns(),
+        }
+    }
+
+    pub(super) fn next_block(&mut self) -> Result<Option<Block>> {
+        match self {
+            Self::Text(table) => table.next_block(),
+            Self::Array(table) => table.next_block(),
+        }
+    }
+}
+
+pub(super) fn paths_or_stdin(paths: &[PathBuf]) -> Vec<PathBuf> {
+    if paths.is_empty() { vec!["-".into()] } else { paths.to_vec() }
+}
+
+pub(super) struct Stack {
+    options: ReadOptions,
+    purpose: Purpose,
+    /// The selected columns of the first input that has any, each with its index in that file.
+    selected: Vec<(usize, Column)>,
+    first_name: String,
+}
+
+impl Stack {
+    pub(super) fn new(options: &ReadOptions, purpose: Purpose) -> Self {
+        Self { options: options.clone(), purpose, selected: Vec::new(), first_name: String::new() }
+    }
+
+    pub(super) fn selected(&self) -> &[(usize, Column)] {
+        &self.selected
+    }
+
+    pub(super) fn names(&self) -> Vec<String> {
+        self.selected.iter().map(|(index, column)| column.name_or_position(*index)).collect()
+    }
+
+    pub(super) fn positions(&self) -> Vec<usize> {
+        self.selected.iter().map(|(index, _)| index + 1).collect()
+    }
+
+    pub(super) fn open(&mut self, path: &Path) -> Result<Table> {
+        let name = display_name(path);
+        let input = Input::open(path).with_context(|| name.clone())?;
+        self.admit(input, &name)
+    }
+
+    pub(super) fn admit(&mut self, input: Input, name: &str) -> Result<Table> {
+        let mut table = Table::new(input, name.into(), &self.options)?;
+        if !table.columns().is_empty() {
+            let picked = self.pick(table.columns(), name).with_context(|| name.to_owned())?;
+            match &mut table {
+                Table::Text(table) => table.select(picked, self.purpose),
+                Table::Array(table) => table.select(picked, self.purpose),
+            }
+        }
+        Ok(table)
+    }
+
+    fn pick(&mut self, columns: &[Column], name: &str) -> Result<Vec<usize>> {
+        let all = 0..columns.len();
+        let (mut picked, left_out): (Vec<_>, Vec<_>) = match (&self.options.columns, self.purpose) {
+            (Some(chosen), _) => (chosen.resolve(columns)?, Vec::new()),
+            (None, Purpose::Values) => (all.collect(), Vec::new()),
+            (None, Purpose::Coordinates) => all.partition(|&i| columns[i].role == Role::Data),
+        };
+        ensure!(
+            !picked.is_empty(),
+            "every column is time, a row name or bookkeeping\n  \
+             To use them as coordinates, pass --columns {}",
+            ranges(&left_out)
+        );
+        if self.selected.is_empty() {
+            note_left_out(columns, &left_out, name);
+            self.selected = picked.iter().map(|&index| (index, columns[index].clone())).collect();
+            self.first_name = name.to_owned();
+        } else {
+            self.match_first(columns, &mut picked, name)?;
+        }
+        Ok(picked)
+    }
+
+    fn match_first(
+        &mut self,
+        columns: &[Column],
+        picked: &mut Vec<usize>,
+        name: &str,
+    ) -> Result<()> {
+        let first_name = &self.first_name;
+        ensure!(
+            picked.len() == self.selected.len(),
+            "it gives {} columns, but {first_name} gives {}\n  \
+             Inputs are stacked as rows: choose columns that all have with --columns",
+            picked.len(),
+            self.selected.len(),
+        );
+        if self.options.columns.is_none()
+            && let Some(reordered) = self.in_order_of_first(columns, picked)
+            && reordered != *picked
+        {
+            log::info!("{name}: matching its columns to those of {first_name} by name");
+            *picked = reordered;
+        }
+        let mut warned = false;
+        for ((_, first), &index) in self.selected.iter_mut().zip(picked.iter()) {
+            let column = &columns[index];
+            if let (Some(expected), Some(found)) = (&first.name, &column.name)
+                && !expected.eq_ignore_ascii_case(found)
+                && !(warned || first.name_is_guess || column.name_is_guess)
+            {
+                let (column, expected) = (column.describe(index), quote(expected));
+                log::warn!("{name}: {column} is stacked under {expected} of {first_name}");
+                warned = true;
+            }
+            if first.period == 0.0 {
+                first.period = column.period;
+            } else if ![0.0, first.period].contains(&column.period)
+                && self.options.periods.is_none()
+                && self.purpose == Purpose::Coordinates
+            {
+                bail!(
+                    "{} has period {}, but {} in an earlier input\n  Choose one with --period",
+                    column.describe(index),
+                    column.period,
+                    first.period,
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// `picked` in the order of the first input's names, if it has the same names.
+    fn in_order_of_first(&self, columns: &[Column], picked: &[usize]) -> Option<Vec<usize>> {
+        let mut by_name: std::collections::HashMap<_, _> =
+            picked.iter().map(|&index| (&columns[index].name, index)).collect();
+        self.selected.iter().map(|(_, first)| by_name.remove(&first.name)).collect()
+    }
+}
+
+fn note_left_out(columns: &[Column], left_out: &[usize], name: &str) {
+    let reasons =
+        [(Role::Time, "time"), (Role::RowName, "row names"), (Role::Bookkeeping, "bookkeeping")];
+    let parts = reasons.into_iter().filter_map(|(role, reason)| {
+        let indices = left_out.iter().filter(|&&index| columns[index].role == role);
+        let described = list(indices.map(|&index| columns[index].describe(index)));
+        (!described.is_empty()).then(|| format!("{described} as {reason}"))
+    });
+    let parts = parts.collect::<Vec<_>>().join("; ");
+    if !parts.is_empty() {
+        log::info!("{name}: leaving out {parts} (--columns overrides this)");
+    }
+}

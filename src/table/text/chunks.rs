@@ -1,0 +1,121 @@
+//! Cuts a stream of text into chunks of whole lines, in UTF-8, each line ending in a line feed.
+
+use std::io::Read;
+
+use anyhow::{Context, Result, ensure};
+use encoding_rs_io::DecodeReaderBytes;
+use memchr::{memchr, memchr_iter, memrchr};
+
+use crate::table::input::{Bytes, DAMAGED, Input};
+
+/// Tests and fuzzers use small inputs, and must still meet the borders between chunks.
+const CHUNK_BYTES: usize = if cfg!(any(test, fuzzing)) { 200 } else { 1 << 19 };
+pub(super) const MAX_LINE_BYTES: usize = 64 << 20;
+
+#[derive(Default)]
+pub(super) struct Chunk {
+    pub(super) bytes: Vec<u8>,
+    /// How much has been dealt with.
+    pub(super) start: usize,
+    /// The input ended without the last line feed, which was added.
+    pub(super) unterminated: bool,
+}
+
+impl Chunk {
+    pub(super) fn text(&self) -> &[u8] {
+        &self.bytes[self.start..]
+    }
+
+    pub(super) fn append(&mut self, next: &Self) {
+        self.bytes.extend_from_slice(next.text());
+        self.unterminated = next.unterminated;
+    }
+}
+
+pub(super) struct Chunks {
+    bytes: Bytes,
+    /// The start of a line whose end has not been read yet.
+    rest: Vec<u8>,
+    spare: Vec<Vec<u8>>,
+    /// Whether a carriage return alone ends a line; settled by the first line end.
+    lone_returns: Option<bool>,
+    ended: bool,
+}
+
+impl Chunks {
+    pub(super) fn new(input: Input) -> Self {
+        let is_utf16 = matches!(input.head[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
+        let bytes =
+            if is_utf16 { Box::new(DecodeReaderBytes::new(input.bytes)) } else { input.bytes };
+        Self { bytes, rest: Vec::new(), spare: Vec::new(), lone_returns: None, ended: false }
+    }
+
+    /// Takes back a chunk's memory, whose pages need not be faulted in again.
+    pub(super) fn recycle(&mut self, chunk: Chunk) {
+        if chunk.bytes.capacity() <= 4 * CHUNK_BYTES {
+            self.spare.push(chunk.bytes);
+        }
+    }
+
+    pub(super) fn next(&mut self) -> Result<Option<Chunk>> {
+        let mut bytes = self.spare.pop().unwrap_or_default();
+        bytes.clear();
+        bytes.append(&mut self.rest);
+        while !self.ended {
+            // One byte back, for a carriage return that was last and so could not be judged.
+            let fresh = bytes.len().saturating_sub(1);
+            bytes.reserve(CHUNK_BYTES);
+            let count = self.bytes.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut bytes);
+            self.ended = count.context(DAMAGED)? < CHUNK_BYTES;
+            self.convert_returns(&mut bytes[fresh..]);
+            if let Some(last) = memrchr(b'\n', &bytes[fresh..]).filter(|_| !self.ended) {
+                self.rest.extend(bytes.drain(fresh + last + 1..));
+                return Ok(Some(Chunk { bytes, start: 0, unterminated: false }));
+            }
+            ensure!(
+                bytes.len() <= MAX_LINE_BYTES,
+                "the line is longer than the limit of {} MiB\n  Put each row on a line of its own",
+                MAX_LINE_BYTES >> 20
+            );
+        }
+        let Some(&last) = bytes.last() else { return Ok(None) };
+        if last != b'\n' {
+            bytes.push(b'\n');
+        }
+        Ok(Some(Chunk { bytes, start: 0, unterminated: !b"\r\n".contains(&last) }))
+    }
+
+    fn convert_returns(&mut self, bytes: &mut [u8]) {
+        let is_lone =
+            |bytes: &[u8], at: usize| bytes.get(at + 1).is_some_and(|b| !b"\r\n".contains(b));
+        if self.lone_returns.is_none() {
+            let found = memchr_iter(b'\r', bytes).any(|at| is_lone(bytes, at));
+            self.lone_returns = (found || memchr(b'\n', bytes).is_some()).then_some(found);
+        }
+        if self.lone_returns == Some(true) {
+            for at in 0..bytes.len() {
+                if bytes[at] == b'\r' && is_lone(bytes, at) {
+                    bytes[at] = b'\n';
+                }
+            }
+        }
+    }
+}
+
+/// The first line of `text`, with its line feed.
+pub(super) fn first_line(text: &[u8]) -> &[u8] {
+    &text[..memchr(b'\n', text).map_or(text.len(), |end| end + 1)]
+}
+
+pub(super) fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
+    let mut rest = text;
+    std::iter::from_fn(move || {
+        let line = first_line(rest);
+        rest = &rest[line.len()..];
+        (!line.is_empty()).then_some(line)
+    })
+}
+
+pub(super) fn count_lines(text: &[u8]) -> usize {
+    memchr_iter(b'\n', text).count()
+}

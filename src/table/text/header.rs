@@ -1,0 +1,238 @@
+//! Finds where the rows start in a plain table, and the names above them.
+
+use std::collections::HashSet;
+
+use anyhow::{Result, bail};
+
+use super::sample::{Kind, Record, Sample};
+use super::syntax::{Cell, filled_width};
+use crate::table::Delimiter;
+use crate::table::columns::{Column, Role};
+
+/// Indices into the records of a sample. Those above the header and the first row are a title.
+pub(super) struct Parts {
+    pub(super) header: Option<usize>,
+    pub(super) first_row: usize,
+}
+
+/// What the rows of a sample have in common.
+pub(super) struct Body<'a> {
+    sample: &'a Sample<'a>,
+    /// With any empty cells after a trailing delimiter.
+    width: usize,
+    holds_text: Vec<bool>,
+}
+
+impl<'a> Body<'a> {
+    pub(super) fn new(sample: &'a Sample<'a>) -> Self {
+        let width = sample.usual_width();
+        let mut surplus_of_text = vec![0; width];
+        let rows =
+            sample.records.iter().filter(|r| r.cells.len() == width && r.count(Kind::Number) > 0);
+        for record in rows {
+            for (surplus, kind) in surplus_of_text.iter_mut().zip(&record.kinds) {
+                *surplus += i32::from(*kind == Kind::Text) - i32::from(*kind == Kind::Number);
+            }
+        }
+        Self {
+            sample,
+            width,
+            holds_text: surplus_of_text.iter().map(|&surplus| surplus > 0).collect(),
+        }
+    }
+
+    /// Errs towards rows: a row that is taken for a title is lost, but the reverse is an error.
+    pub(super) fn find_parts(&self, stated: Option<bool>) -> Result<Parts> {
+        let records = &self.sample.records;
+        if stated == Some(false) {
+            return Ok(Parts { header: None, first_row: 0 });
+        }
+        if self.is_numbered_header(stated)? {
+            return Ok(Parts { header: Some(0), first_row: 1 });
+        }
+        let Some(clean) = records.iter().position(|record| self.is_clean_row(record)) else {
+            // No numbers at all: the second line is refused as text.
+            let is_header = stated.is_some() || !self.may_be_row(&records[0]);
+            return Ok(Parts { header: is_header.then_some(0), first_row: is_header.into() });
+        };
+        let is_header = |&index: &usize| self.is_header(&records[index], &records[clean..]);
+        if let Some(last) = (0..clean).rev().find(is_header) {
+            let header = self.best_header((0..=last).rev().take_while(is_header));
+            return Ok(Parts { header, first_row: last + 1 });
+        }
+        if stated.is_some() {
+            let header = records.iter().position(|record| record.cells.len() == self.width);
+            return Ok(Parts { header, first_row: header.map_or(0, |header| header + 1) });
+        }
+        let first_row = (0..clean).find(|&index| self.may_be_row(&records[index]));
+        Ok(Parts { header: None, first_row: first_row.unwrap_or(clean) })
+    }
+
+    fn in_number_columns<'r>(&self, record: &'r Record) -> impl Iterator<Item = (Cell<'r>, Kind)> {
+        let cells = record.cells.iter().zip(&record.kinds).zip(&self.holds_text);
+        cells.filter(|&(_, &holds_text)| !holds_text).map(|((&cell, &kind), _)| (cell, kind))
+    }
+
+    fn is_clean_row(&self, record: &Record) -> bool {
+        record.count(Kind::Text) == 0
+            || record.cells.len() == self.width
+                && self.in_number_columns(record).all(|(_, kind)| kind != Kind::Text)
+                && record.count(Kind::Number) > 0
+    }
+
+    fn may_be_row(&self, record: &Record) -> bool {
+        let numbers = record.count(Kind::Number);
+        if record.cells.len() == self.width {
+            let is_filled = filled_width(&record.cells) == self.width;
+            (numbers > 0 || is_filled) && !self.has_only_names(record)
+        } else {
+            2 * numbers >= record.cells.len() && (numbers > 1 || record.kinds[0] == Kind::Number)
+        }
+    }
+
+    /// Whether all that stands over the columns of numbers are words, not numbers with a typo.
+    fn has_only_names(&self, record: &Record) -> bool {
+        let is_word = |cell: Cell| {
+            let letters = cell.text.iter().filter(|byte| !b"0123456789+-.,".contains(byte)).count();
+            !matches!(cell.text, [b'0'..=b'9', ..] | [b'+' | b'-' | b'.', b'0'..=b'9' | b'.', ..])
+                || letters >= 3
+        };
+        self.in_number_columns(record).all(|(_, kind)| kind != Kind::Number)
+            && self
+                .in_number_columns(record)
+                .any(|(cell, kind)| kind == Kind::Text && is_word(cell))
+    }
+
+    fn is_header(&self, record: &Record, rows: &[Record]) -> bool {
+        let fits = (filled_width(&record.cells)..=record.cells.len()).contains(&self.width)
+            || filled_width(&record.cells) == self.filled_width(rows)
+            || self.names(record).len() == self.width
+            || self.lacks_row_name(record, rows);
+        fits && self.has_only_names(record)
+    }
+
+    fn filled_width(&self, rows: &[Record]) -> usize {
+        let usual = rows.iter().filter(|row| row.cells.len() == self.width);
+        usual.map(|row| filled_width(&row.cells)).max().unwrap_or(0)
+    }
+
+    /// R's `write.table` gives the row names no cell in the header.
+    fn lacks_row_name(&self, header: &Record, rows: &[Record]) -> bool {
+        self.names(header).len() + 1 == self.filled_width(rows) && self.starts_with_row_names(rows)
+    }
+
+    fn starts_with_row_names(&self, rows: &[Record]) -> bool {
+        let counts_from = |start: usize| {
+            let mut numbered = rows.iter().zip(start..);
+            numbered.all(|(row, number)| row.cells[0].text == number.to_string().as_bytes())
+        };
+        self.holds_text[0]
+            || rows.iter().all(|row| row.cells[0].quoted)
+            || rows.len() > 1 && (counts_from(0) || counts_from(1))
+    }
+
+    /// Of adjacent candidates (a title, group names, names, units), the one with most names.
+    fn best_header(&self, upwards: impl Iterator<Item = usize>) -> Option<usize> {
+        let is_delimited = self.sample.syntax.delimiter != Delimiter::Blanks;
+        upwards.max_by_key(|&index| {
+            let cells = self.sample.records[index].cells.iter().map(|cell| cell.text);
+            let names = cells.filter(|name| !matches!(name, [] | [b'(' | b'[', ..]));
+            // Between blanks, a title can have the right number of words by chance.
+            let tie_break = if is_delimited { usize::MAX - index } else { index };
+            (names.collect::<HashSet<_>>().len(), tie_break)
+        })
+    }
+
+    /// pandas names the columns of a bare array 0, 1, 2, with or without an index before them.
+    fn is_numbered_header(&self, stated: Option<bool>) -> Result<bool> {
+        let [first, rows @ ..] = self.sample.records.as_slice() else { return Ok(false) };
+        if self.sample.syntax.delimiter == Delimiter::Blanks
+            || first.cells.len() != self.width
+            || first.count(Kind::Text) > 0
+        {
+            return Ok(false);
+        }
+        let unnamed = first.cells.iter().take_while(|cell| cell.text.is_empty()).count();
+        let mut names = first.cells[unnamed..].iter().enumerate();
+        let counts = names.all(|(number, cell)| cell.text == number.to_string().as_bytes());
+        if unnamed > 0 {
+            let is_indexed = rows.iter().all(|row| !row.cells[0].is_void());
+            return Ok(
+                is_indexed && (counts || !rows.is_empty() && self.starts_with_row_names(rows))
+            );
+        }
+        let mut below = rows.iter().flat_map(|row| &row.cells);
+        let stands_out = rows.len() >= 3
+            && below.all(|cell| cell.text.iter().any(|b| b".,eE".contains(b)) || cell.is_void());
+        if !(counts && stands_out && self.width > 1) {
+            return Ok(false);
+        }
+        if self.width == 2 && stated.is_none() {
+            bail!(
+                "line {}: 0 and 1 may be a row, or the names that pandas gives to columns\n  \
+                 Pass --header no or --header yes",
+                first.line
+            );
+        }
+        Ok(true)
+    }
+
+    fn names(&self, header: &Record) -> Vec<String> {
+        let names: Vec<_> = header.cells.iter().map(|cell| cell.to_text()).collect();
+        match self.sample.syntax.delimiter {
+            Delimiter::Blanks if names.len() != self.width => {
+                split_names(&String::from_utf8_lossy(header.text), self.width).unwrap_or(names)
+            }
+            _ => names,
+        }
+    }
+
+    /// One column for each cell of a row, named by the header if there is one.
+    pub(super) fn columns(&self, parts: &Parts) -> Vec<Column> {
+        let rows = &self.sample.records[parts.first_row..];
+        let mut names = Vec::new();
+        if let Some(header) = parts.header.map(|index| &self.sample.records[index]) {
+            names = self.names(header);
+            if self.lacks_row_name(header, rows) {
+                names.insert(0, String::new());
+            }
+        }
+        let named_width =
+            names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
+        names.resize(self.filled_width(rows).max(named_width), String::new());
+        let mut columns = named_columns(&names);
+        self.mark_text(&mut columns);
+        columns
+    }
+
+    pub(super) fn mark_text(&self, columns: &mut [Column]) {
+        for (column, &holds_text) in columns.iter_mut().zip(&self.holds_text) {
+            column.holds_text = holds_text;
+        }
+    }
+}
+
+/// Unnamed columns before the first name are the index of pandas or R.
+pub(super) fn named_columns(names: &[String]) -> Vec<Column> {
+    let mut columns: Vec<_> = names.iter().map(|name| Column::named(name)).collect();
+    let unnamed = columns.iter().position(|column| column.name.is_some()).unwrap_or(0);
+    columns[..unnamed].iter_mut().for_each(|column| column.role = Role::RowName);
+    columns
+}
+
+/// Splits a header whose names may hold spaces, as in `time (ps)  end to end`, into `width` names.
+pub(super) fn split_names(line: &str, width: usize) -> Option<Vec<String>> {
+    let mut with_units: Vec<String> = Vec::new();
+    for word in line.split_whitespace() {
+        match with_units.last_mut() {
+            Some(name) if word.starts_with(['(', '[']) => *name += &format!(" {word}"),
+            _ => with_units.push(word.to_owned()),
+        }
+    }
+    let split_at = |separator: &str| -> Vec<String> {
+        let names = line.split(separator).map(str::trim).filter(|name| !name.is_empty());
+        names.map(str::to_owned).collect()
+    };
+    let ways = [split_at("\t"), split_at(","), with_units, split_at("  ")];
+    ways.into_iter().find(|names| names.len() == width)
+}

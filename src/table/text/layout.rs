@@ -1,0 +1,193 @@
+//! Works out from the start of a text how the whole of it is to be read.
+
+use anyhow::{Result, bail, ensure};
+
+use super::chunks::{count_lines, lines};
+use super::dialects;
+use super::header::{Body, Parts};
+use super::number::Marks;
+use super::sample::{Record, Sample, infer_marks};
+use super::syntax::{Dialect, Line, Syntax, trim};
+use crate::table::columns::{Column, quote};
+use crate::table::{Decimal, Delimiter, MAX_COLUMNS, ReadOptions};
+
+pub(super) struct Layout {
+    pub(super) syntax: Syntax,
+    /// False while no number has shown its decimal mark.
+    pub(super) marks_are_known: bool,
+    pub(super) columns: Vec<Column>,
+    pub(super) header: Option<Vec<u8>>,
+    /// All comment lines above the first row.
+    pub(super) comments: Vec<String>,
+    /// Where the rows start, as an offset and as a line number.
+    pub(super) start: usize,
+    pub(super) line: usize,
+    /// What the user should know of the choices made.
+    pub(super) notes: Vec<String>,
+}
+
+impl Layout {
+    /// Errors and notes start with "line N: ", to follow the name of the file.
+    pub(super) fn find(head: &[u8], options: &ReadOptions, has_sets: bool) -> Result<Self> {
+        let (head_start, stated) = match excel_delimiter(head) {
+            Some((length, delimiter)) => (length, options.delimiter.or(Some(delimiter))),
+            None => (0, options.delimiter),
+        };
+        let dialect = dialects::recognise(lines(&head[head_start..]));
+        let mut sample = take_sample(head, dialect, stated, options.decimal);
+        sample.records.retain(|record| record.offset >= head_start);
+        if let Some(record) = sample.records.iter().find(|record| record.cells.len() > MAX_COLUMNS)
+        {
+            bail!("line {}: it has more than the limit of {MAX_COLUMNS} columns", record.line);
+        }
+
+        let body = Body::new(&sample);
+        let parts = match dialect {
+            Dialect::Plain if !sample.records.is_empty() => body.find_parts(options.header)?,
+            _ => Parts { header: None, first_row: 0 },
+        };
+        let rows = &sample.records[parts.first_row..];
+        let after_last = |last: &Record| last.offset + last.text.len();
+        let start = match (rows.first(), sample.records.last()) {
+            (Some(first), _) => first.offset,
+            (None, last) => last.map_or(head.len(), after_last),
+        };
+        let comments = comment_lines(&head[..start], dialect);
+
+        let mut columns = body.columns(&parts);
+        columns = match dialect {
+            Dialect::Plumed => dialects::plumed_columns(&comments),
+            Dialect::Arff => dialects::arff_columns(&comments),
+            Dialect::Xvg => dialects::xvg_columns(&comments, columns.len(), has_sets),
+            _ if parts.header.is_some() || options.header == Some(false) => columns,
+            _ => dialects::commented_columns(&comments, &sample, rows, columns.len())
+                .unwrap_or(columns),
+        };
+        body.mark_text(&mut columns);
+        let line = 1 + count_lines(&head[..start]);
+        ensure!(rows.is_empty() || !columns.is_empty(), "line {line}: its header lists no columns");
+        if stated.is_none() && options.decimal.is_none() {
+            refuse_ambiguous_commas(&sample, rows, &columns)?;
+        }
+
+        let cells = rows.iter().flat_map(|row| &row.cells).map(|cell| cell.text);
+        let marks = infer_marks(cells, sample.syntax.delimiter, options.decimal);
+        let mut notes = describe_skipped(&sample.records, &parts);
+        if options.decimal.is_none() && marks.is_some_and(|marks| marks.decimal == Decimal::Comma) {
+            notes.extend(note_decimal_commas(sample.syntax.delimiter, line));
+        }
+        let header = parts.header.map(|index| &sample.records[index]);
+        Ok(Self {
+            syntax: Syntax { marks: marks.unwrap_or(Marks::POINT), ..sample.syntax },
+            marks_are_known: marks.is_some(),
+            columns,
+            // A header of numbers alone cannot be told from a row when it comes again.
+            header: header
+                .filter(|header| header.cells.iter().any(|cell| !Marks::POINT.reads(cell.text)))
+                .map(|header| trim(header.text).to_vec()),
+            comments,
+            start,
+            line,
+            notes,
+        })
+    }
+}
+
+/// Excel's `sep=;` line: its length, and the delimiter.
+fn excel_delimiter(head: &[u8]) -> Option<(usize, Delimiter)> {
+    let line = lines(head).next()?;
+    match trim(line) {
+        b"sep=" if line.contains(&b'\t') => Some((line.len(), Delimiter::Byte(b'\t'))),
+        &[b's', b'e', b'p', b'=', byte @ (b',' | b';' | b'|' | b':')] => {
+            Some((line.len(), Delimiter::Byte(byte)))
+        }
+        _ => None,
+    }
+}
+
+fn take_sample(
+    head: &[u8],
+    dialect: Dialect,
+    delimiter: Option<Delimiter>,
+    decimal: Option<Decimal>,
+) -> Sample<'_> {
+    let split = |delimiter| Sample::new(head, Syntax::new(dialect, delimiter));
+    let mut sample = match (delimiter, dialect) {
+        (Some(delimiter), _) => split(delimiter),
+        (None, Dialect::Plumed | Dialect::Xvg) => split(Delimiter::Blanks),
+        (None, _) => Sample::with_likeliest_delimiter(head, dialect),
+    };
+    // Commas cannot both part the cells and stand in them, unless in quotes.
+    if delimiter.is_none()
+        && decimal == Some(Decimal::Comma)
+        && sample.syntax.delimiter == Delimiter::Byte(b',')
+        && !sample.records.iter().flat_map(|r| &r.cells).any(|c| c.quoted && c.text.contains(&b','))
+    {
+        sample = split(Delimiter::Blanks);
+    }
+    if sample.syntax.delimiter == Delimiter::Blanks
+        && let fixed_decimals @ Some(_) = sample.fixed_decimals()
+    {
+        sample = Sample::new(head, Syntax { fixed_decimals, ..sample.syntax });
+    }
+    sample
+}
+
+pub(super) fn comment_lines(text: &[u8], dialect: Dialect) -> Vec<String> {
+    let comments =
+        lines(text).filter(|line| matches!(dialect.classify(line), Line::Comment | Line::Fields));
+    comments.map(|line| String::from_utf8_lossy(trim(line)).into_owned()).collect()
+}
+
+/// `1,5` on every line, with no two names above it.
+fn refuse_ambiguous_commas(sample: &Sample, rows: &[Record], columns: &[Column]) -> Result<()> {
+    let is_one_number =
+        |row: &Record| Marks::COMMA.reads(trim(row.text)) && !row.text.contains(&b'.');
+    if sample.syntax.delimiter == Delimiter::Byte(b',')
+        && columns.get(1).is_none_or(|column| column.name.is_none())
+        && rows.iter().all(is_one_number)
+        && let Some(row) = rows.iter().find(|row| row.cells.len() == 2 && !row.cells[1].is_void())
+    {
+        bail!(
+            "line {}: {} may be two columns, or one number with a decimal comma\n  \
+             Pass --delimiter comma for two columns, or --decimal comma for one",
+            row.line,
+            quote(&String::from_utf8_lossy(trim(row.text))),
+        );
+    }
+    Ok(())
+}
+
+/// Between semicolons, decimal commas are too usual to mention.
+pub(super) fn note_decimal_commas(delimiter: Delimiter, line: usize) -> Option<String> {
+    (delimiter != Delimiter::Byte(b';'))
+        .then(|| format!("line {line}: reading commas as decimal marks"))
+}
+
+fn describe_skipped(records: &[Record], parts: &Parts) -> Vec<String> {
+    let show = |record: &Record| quote(&String::from_utf8_lossy(trim(record.text)));
+    let mut notes = Vec::new();
+    let mut skipped = (0..parts.first_row).filter(|&index| Some(index) != parts.header);
+    if let Some(first) = skipped.next().map(|index| &records[index]) {
+        let more = match skipped.count() {
+            0 => String::new(),
+            count => format!(" and {count} more"),
+        };
+        notes.push(format!(
+            "line {}: skipping {}{more} above the first row",
+            first.line,
+            show(first)
+        ));
+    }
+    if let Some(header) = parts.header.map(|index| &records[index]) {
+        let (line, text) = (header.line, show(header));
+        if parts.first_row == records.len() {
+            notes.push(format!("line {line}: {text} is a header with no rows under it"));
+        } else if header.cells.iter().all(|cell| Marks::POINT.reads(cell.text)) {
+            notes.push(format!(
+                "line {line}: taking {text} for the header (--header overrides this)"
+            ));
+        }
+    }
+    notes
+}

@@ -1,0 +1,94 @@
+//! Reads enough of a text to find its layout.
+
+use std::path::Path;
+
+use anyhow::{Result, anyhow, ensure};
+
+use super::chunks::{Chunk, Chunks, MAX_LINE_BYTES, count_lines, lines};
+use super::layout::{Layout, comment_lines};
+use super::sample::{FEWEST_ROWS, SAMPLE_BYTES, SAMPLE_ROWS};
+use super::syntax::{Dialect, Line};
+use super::{dialects, sets};
+use crate::table::{ReadOptions, memory};
+
+/// Gives the layout, and the text read so far. Errors start with "line N: ".
+pub(super) fn open(
+    chunks: &mut Chunks,
+    path: Option<&Path>,
+    options: &ReadOptions,
+) -> Result<(Layout, Chunk)> {
+    let mut head = read_head(chunks)?;
+    let is_xvg = dialects::recognise(lines(&head.bytes)) == Dialect::Xvg
+        || path.is_some_and(|path| path.extension().is_some_and(|extension| extension == "xvg"));
+    // A pipe cannot be searched first and read afterwards.
+    let may_have_sets = sets::has_set_end(&head.bytes)
+        || is_xvg && path.map_or(Ok(true), sets::file_has_set_end)?;
+    if !may_have_sets {
+        return Ok((Layout::find(sample_of(&head), options, false)?, head));
+    }
+
+    while extend(&mut head, chunks)? > 0 {}
+    let sets = sets::split(&head.bytes);
+    let count = sets.len();
+    let Some(pasted) = (count > 1).then(|| sets::paste(&sets)).flatten() else {
+        let mut layout = Layout::find(sample_of(&head), options, count > 1)?;
+        let note = format!("line {}: stacking its {count} sets as separate inputs", layout.line);
+        layout.notes.extend((count > 1).then_some(note));
+        return Ok((layout, head));
+    };
+    let mut layout = Layout::find(&pasted, options, false)?;
+    if layout.syntax.dialect == Dialect::Xvg {
+        let comments = comment_lines(&head.bytes, Dialect::Xvg);
+        layout.columns = dialects::xvg_columns(&comments, layout.columns.len(), false);
+    }
+    let line = layout.line;
+    layout
+        .notes
+        .push(format!("line {line}: its {count} sets share their x values, so they are columns"));
+    Ok((layout, Chunk { bytes: pasted, start: 0, unterminated: false }))
+}
+
+fn read_head(chunks: &mut Chunks) -> Result<Chunk> {
+    let mut head = Chunk::default();
+    let (mut rows, mut row_bytes) = (0, 0);
+    while rows < SAMPLE_ROWS && (rows < FEWEST_ROWS || row_bytes < SAMPLE_BYTES) {
+        if head.bytes.len() > MAX_LINE_BYTES {
+            let line = count_lines(&head.bytes);
+            ensure!(rows > 0, "line {line}: the first {} MiB hold no row", MAX_LINE_BYTES >> 20);
+            break;
+        }
+        let fresh = head.bytes.len();
+        if extend(&mut head, chunks)? == 0 {
+            break;
+        }
+        let is_row = |line: &&[u8]| Dialect::Xvg.classify(line) == Line::Content;
+        for row in lines(&head.bytes[fresh..]).filter(is_row).take(SAMPLE_ROWS) {
+            rows += 1;
+            row_bytes += row.len();
+        }
+    }
+    Ok(head)
+}
+
+/// Gives the number of bytes added.
+fn extend(head: &mut Chunk, chunks: &mut Chunks) -> Result<usize> {
+    let fits = memory::ensure_fits(2 * head.bytes.len() as u64, "the text up to here");
+    let next = fits.and_then(|()| chunks.next());
+    let next = next.map_err(|error| anyhow!("line {}: {error:#}", count_lines(&head.bytes) + 1))?;
+    let Some(chunk) = next else { return Ok(0) };
+    head.append(&chunk);
+    let length = chunk.bytes.len();
+    chunks.recycle(chunk);
+    Ok(length)
+}
+
+/// Half a line at the end says nothing of the layout, unless there is little else.
+fn sample_of(head: &Chunk) -> &[u8] {
+    let whole = head.bytes.as_slice();
+    let body = &whole[..whole.len().saturating_sub(1)];
+    let complete = &whole[..memchr::memrchr(b'\n', body).map_or(0, |end| end + 1)];
+    let is_numeric =
+        |line: &&[u8]| line.trim_ascii().first().is_some_and(|b| b"0123456789+-.".contains(b));
+    let has_rows = || lines(complete).filter(is_numeric).nth(1).is_some();
+    if head.unterminated && has_rows() { complete } else { whole }
+}

@@ -1,0 +1,215 @@
+//! Turns the lines of one chunk into rows of numbers. Chunks are parsed side by side, so whatever
+//! needs to know what came before stops the parser, and is left to the reader.
+
+use std::ops::Range;
+
+use super::chunks::{count_lines, first_line};
+use super::number::Reading;
+use super::syntax::{Cell, Line, Syntax, filled_width, trim};
+use crate::table::stack::Purpose;
+use crate::table::{Decimal, Delimiter, MAX_MAGNITUDE};
+
+const SKIPPED: usize = usize::MAX;
+
+#[derive(Debug)]
+pub(super) enum Fault {
+    Width(usize),
+    Text { column: usize, text: Vec<u8> },
+    NoCoordinate { column: usize, value: f64 },
+}
+
+#[derive(Debug)]
+pub(super) enum Stop {
+    Fields,
+    SetEnd,
+    OpenQuote,
+    Fault(Fault),
+}
+
+#[derive(Default)]
+pub(super) struct Parsed {
+    pub(super) values: Vec<f64>,
+    /// The row and the line, both from 0, at which each run of adjacent rows starts.
+    pub(super) runs: Vec<(usize, usize)>,
+    pub(super) last_row: Range<usize>,
+    /// Rows of nothing but delimiters.
+    pub(super) empty_rows: usize,
+    /// How far the parser came: to the end, or to the start of the line that stopped it.
+    pub(super) bytes: usize,
+    pub(super) lines: usize,
+    pub(super) stop: Option<Stop>,
+}
+
+pub(super) struct Parser {
+    pub(super) syntax: Syntax,
+    /// The header line, which comes again where files were joined.
+    header: Option<Vec<u8>>,
+    /// For each column of the file, its place in a row of values.
+    slots: Vec<usize>,
+    selected: usize,
+    purpose: Purpose,
+    is_padding: [bool; 256],
+    /// The bytes at which skipping a cell ends, or needs the general splitter.
+    ends_skip: [bool; 256],
+}
+
+impl Parser {
+    pub(super) fn new(
+        syntax: Syntax,
+        header: Option<Vec<u8>>,
+        width: usize,
+        picked: &[usize],
+        purpose: Purpose,
+    ) -> Self {
+        let mut slots = vec![SKIPPED; width];
+        for (slot, &column) in picked.iter().enumerate() {
+            slots[column] = slot;
+        }
+        let ends_skip = |byte: u8| {
+            let ends_cell = match syntax.delimiter {
+                Delimiter::Blanks => syntax.is_padding(byte),
+                Delimiter::Byte(delimiter) => byte == delimiter,
+            };
+            ends_cell || byte == b'\n' || byte == b'#' || syntax.is_quote(byte)
+        };
+        Self {
+            syntax,
+            header,
+            slots,
+            selected: picked.len(),
+            purpose,
+            is_padding: std::array::from_fn(|byte| syntax.is_padding(byte as u8)),
+            ends_skip: std::array::from_fn(|byte| ends_skip(byte as u8)),
+        }
+    }
+
+    /// `text` must end in a line feed.
+    pub(super) fn parse(&self, text: &[u8]) -> Parsed {
+        // Every value takes at least a byte, and a row is written before it is known to be one.
+        let most_values = count_lines(text).saturating_mul(self.selected).min(text.len());
+        let mut parsed =
+            Parsed { values: vec![0.0; most_values + self.selected], ..Parsed::default() };
+        let mut cells = Vec::new();
+        let (mut rows, mut next_adjacent_line) = (0, None);
+        while parsed.bytes < text.len() {
+            let rest = &text[parsed.bytes..];
+            let row = &mut parsed.values[rows * self.selected..][..self.selected];
+            let (is_row, length, lines) = match self.plain_row(rest, row) {
+                Some(length) => (true, length, 1),
+                None => match self.general_row(rest, row, &mut cells, &mut parsed.empty_rows) {
+                    Ok((is_row, length)) => (is_row, length, count_lines(&rest[..length])),
+                    Err(stop) => {
+                        parsed.stop = Some(stop);
+                        break;
+                    }
+                },
+            };
+            if is_row {
+                if next_adjacent_line != Some(parsed.lines) {
+                    parsed.runs.push((rows, parsed.lines));
+                }
+                next_adjacent_line = Some(parsed.lines + 1);
+                parsed.last_row = parsed.bytes..parsed.bytes + length;
+                rows += 1;
+            }
+            parsed.bytes += length;
+            parsed.lines += lines;
+        }
+        parsed.values.truncate(rows * self.selected);
+        if parsed.values.len() < most_values / 2 {
+            parsed.values.shrink_to_fit();
+        }
+        parsed
+    }
+
+    /// The fast way, for a row with nothing unusual in it. Gives the length of its line.
+    #[inline]
+    fn plain_row(&self, text: &[u8], row: &mut [f64]) -> Option<usize> {
+        if self.syntax.marks.decimal != Decimal::Point {
+            return None;
+        }
+        let after_padding = |mut at: usize| {
+            while self.is_padding[usize::from(text[at])] {
+                at += 1;
+            }
+            at
+        };
+        let mut at = after_padding(0);
+        // Only a line that starts with a letter or a number is sure to be no comment.
+        if self.slots[0] == SKIPPED && !(text[at].is_ascii_alphanumeric() || text[at] == b'-') {
+            return None;
+        }
+        let mut is_parted = true;
+        for &slot in &self.slots {
+            if !is_parted {
+                return None;
+            }
+            if slot == SKIPPED {
+                let length = text[at..].iter().position(|&b| self.ends_skip[usize::from(b)])?;
+                if length == 0 && self.syntax.delimiter == Delimiter::Blanks {
+                    return None;
+                }
+                at += length;
+            } else {
+                let (value, length) = fast_float2::parse_partial::<f64, _>(&text[at..]).ok()?;
+                row[slot] = Some(value).filter(|value| value.abs() <= MAX_MAGNITUDE)?;
+                at += length;
+            }
+            let cell_end = at;
+            at = after_padding(at);
+            is_parted = match self.syntax.delimiter {
+                Delimiter::Blanks => at > cell_end,
+                Delimiter::Byte(delimiter) if text[at] == delimiter => {
+                    at = after_padding(at + 1);
+                    true
+                }
+                Delimiter::Byte(_) => false,
+            };
+        }
+        (text[at] == b'\n').then_some(at + 1)
+    }
+
+    /// Gives whether the line is a row, and its length.
+    #[inline(never)]
+    fn general_row<'a>(
+        &self,
+        text: &'a [u8],
+        row: &mut [f64],
+        cells: &mut Vec<Cell<'a>>,
+        empty_rows: &mut usize,
+    ) -> Result<(bool, usize), Stop> {
+        let line = first_line(text);
+        match self.syntax.dialect.classify(line) {
+            Line::Blank | Line::Comment => return Ok((false, line.len())),
+            Line::Fields => return Err(Stop::Fields),
+            Line::SetEnd => return Err(Stop::SetEnd),
+            Line::Content => {}
+        }
+        let length = self.syntax.split(text, cells).ok_or(Stop::OpenQuote)?;
+        let filled = filled_width(cells);
+        *empty_rows += usize::from(filled == 0);
+        if filled == 0 || self.header.as_deref() == Some(trim(&text[..length])) {
+            return Ok((false, length));
+        }
+        if !(filled..=cells.len()).contains(&self.slots.len()) {
+            let found = if filled > self.slots.len() { filled } else { cells.len() };
+            return Err(Stop::Fault(Fault::Width(found)));
+        }
+        for (column, (&slot, &cell)) in self.slots.iter().zip(cells.iter()).enumerate() {
+            if slot != SKIPPED {
+                row[slot] = self.value(column, cell).map_err(Stop::Fault)?;
+            }
+        }
+        Ok((true, length))
+    }
+
+    fn value(&self, column: usize, cell: Cell) -> Result<f64, Fault> {
+        let value = match self.syntax.read(cell) {
+            Reading::Number(value) => value,
+            Reading::Missing => f64::NAN,
+            Reading::Text => return Err(Fault::Text { column, text: cell.text.to_vec() }),
+        };
+        let is_fit = self.purpose == Purpose::Values || value.abs() <= MAX_MAGNITUDE;
+        if is_fit { Ok(value) } else { Err(Fault::NoCoordinate { column, value }) }
+    }
+}

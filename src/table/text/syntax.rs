@@ -1,0 +1,256 @@
+//! Tells comments from rows, and splits a row into cells. This is the general, slower way.
+
+use memchr::{memchr, memchr2};
+
+use super::chunks::first_line;
+use super::number::{Marks, Reading, touching_length};
+use crate::table::{Delimiter, MAX_COLUMNS};
+
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+/// What a spreadsheet puts in a cell whose formula fails. These start no comment.
+const ERROR_CELLS: [&str; 7] = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Dialect {
+    Plain,
+    /// Colvars writes a vector as `( a , b , c )`.
+    Colvars,
+    Plumed,
+    Xvg,
+    Arff,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Line {
+    Blank,
+    Comment,
+    /// PLUMED's `#! FIELDS`.
+    Fields,
+    /// The `&` of an `.xvg` file.
+    SetEnd,
+    Content,
+}
+
+impl Dialect {
+    pub(super) fn classify(self, line: &[u8]) -> Line {
+        match trim(line) {
+            // DOS ends a file with Ctrl-Z.
+            [] | [0x1a] => Line::Blank,
+            b"&" => Line::SetEnd,
+            line if line.starts_with(b"#! FIELDS") => Line::Fields,
+            line if starts_comment(line) => Line::Comment,
+            [b'%'] | [b'%', b' ' | b'%', ..] => Line::Comment,
+            [b'%' | b'@', ..] if matches!(self, Self::Xvg | Self::Arff) => Line::Comment,
+            _ => Line::Content,
+        }
+    }
+}
+
+fn starts_comment(text: &[u8]) -> bool {
+    text.starts_with(b"#") && !ERROR_CELLS.iter().any(|cell| text.starts_with(cell.as_bytes()))
+}
+
+/// Takes off blanks, no-break spaces, and the byte-order mark that `cat` may leave on any line.
+pub(super) fn trim(mut text: &[u8]) -> &[u8] {
+    loop {
+        text = match text.trim_ascii() {
+            [0xc2, 0xa0, rest @ ..] | [rest @ .., 0xc2, 0xa0] | [0xef, 0xbb, 0xbf, rest @ ..] => {
+                rest
+            }
+            trimmed => return trimmed,
+        };
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Cell<'a> {
+    /// Trimmed, and without its quotes.
+    pub(super) text: &'a [u8],
+    pub(super) quoted: bool,
+}
+
+impl<'a> Cell<'a> {
+    fn bare(text: &'a [u8]) -> Self {
+        Self { text: trim(text), quoted: false }
+    }
+
+    pub(super) fn is_void(&self) -> bool {
+        self.text.is_empty() && !self.quoted
+    }
+
+    pub(super) fn to_text(self) -> String {
+        let text = String::from_utf8_lossy(self.text);
+        if self.quoted { text.replace("\"\"", "\"") } else { text.into_owned() }
+    }
+}
+
+/// The number of cells, not counting empty ones at the end.
+pub(super) fn filled_width(cells: &[Cell]) -> usize {
+    cells.iter().rposition(|cell| !cell.is_void()).map_or(0, |last| last + 1)
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Syntax {
+    pub(super) dialect: Dialect,
+    pub(super) delimiter: Delimiter,
+    pub(super) marks: Marks,
+    /// The decimals of every number, in a file of fixed fields.
+    pub(super) fixed_decimals: Option<usize>,
+}
+
+enum Quoted<'a> {
+    /// The cell, and where the text goes on.
+    Closed(Cell<'a>, usize),
+    Open,
+    No,
+}
+
+impl Syntax {
+    pub(super) fn new(dialect: Dialect, delimiter: Delimiter) -> Self {
+        Self { dialect, delimiter, marks: Marks::POINT, fixed_decimals: None }
+    }
+
+    /// Whether a byte may stand around a cell without being part of it.
+    pub(super) fn is_padding(&self, byte: u8) -> bool {
+        match byte {
+            b' ' | b'\t' | b'\r' => self.delimiter != Delimiter::Byte(byte),
+            b'(' | b',' | b')' => self.dialect == Dialect::Colvars,
+            _ => false,
+        }
+    }
+
+    pub(super) fn is_quote(&self, byte: u8) -> bool {
+        byte == b'"' || byte == b'\'' && self.dialect == Dialect::Arff
+    }
+
+    /// Splits the row that `text` starts with, and gives its length with the line feed. Quotes may
+    /// hold line feeds; `None` means that the text ends inside them.
+    pub(super) fn split<'a>(&self, text: &'a [u8], cells: &mut Vec<Cell<'a>>) -> Option<usize> {
+        cells.clear();
+        let start = if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
+        match self.delimiter {
+            Delimiter::Byte(delimiter) => self.split_at(delimiter, text, start, cells),
+            Delimiter::Blanks => {
+                let line = first_line(text);
+                self.split_at_blanks(line, start, cells);
+                Some(line.len())
+            }
+        }
+    }
+
+    fn skip_padding(&self, text: &[u8], at: usize) -> usize {
+        at + text[at..].iter().take_while(|&&byte| self.is_padding(byte)).count()
+    }
+
+    fn split_at<'a>(
+        &self,
+        delimiter: u8,
+        text: &'a [u8],
+        mut at: usize,
+        cells: &mut Vec<Cell<'a>>,
+    ) -> Option<usize> {
+        loop {
+            at = self.skip_padding(text, at);
+            let (cell, end) = match self.quoted(text, at) {
+                Quoted::Closed(cell, end) => (cell, self.skip_padding(text, end)),
+                Quoted::Open => return None,
+                Quoted::No => {
+                    let end = memchr2(delimiter, b'\n', &text[at..]).map_or(text.len(), |n| at + n);
+                    if let Some(number) = self.before_comment(&text[at..end]) {
+                        (Cell::bare(number), at + first_line(&text[at..]).len() - 1)
+                    } else {
+                        (Cell::bare(&text[at..end]), end)
+                    }
+                }
+            };
+            push(cells, cell);
+            at = text.len().min(end + 1);
+            if text.get(end) != Some(&delimiter) {
+                return Some(at);
+            }
+        }
+    }
+
+    /// The number in `3.5 # a remark`. In a cell of text, a `#` is text.
+    fn before_comment<'a>(&self, cell: &'a [u8]) -> Option<&'a [u8]> {
+        let before = &cell[..cell.iter().position(|&byte| byte == b'#')?];
+        (before.last()?.is_ascii_whitespace() && self.marks.reads(trim(before))).then_some(before)
+    }
+
+    fn split_at_blanks<'a>(&self, line: &'a [u8], mut at: usize, cells: &mut Vec<Cell<'a>>) {
+        loop {
+            at = self.skip_padding(line, at);
+            let rest = &line[at..];
+            if matches!(rest, [] | [b'\n']) || starts_comment(rest) {
+                return;
+            }
+            if let Quoted::Closed(cell, end) = self.quoted(line, at) {
+                push(cells, cell);
+                at = end;
+            } else {
+                let length =
+                    rest.iter().take_while(|&&b| b != b'\n' && !self.is_padding(b)).count();
+                self.push_word(&rest[..length], cells);
+                at += length;
+            }
+        }
+    }
+
+    /// Pushes the numbers of fixed fields that touch one by one, and any other word whole.
+    fn push_word<'a>(&self, word: &'a [u8], cells: &mut Vec<Cell<'a>>) {
+        let before = cells.len();
+        let mut rest = word;
+        while let Some(length) = touching_length(rest, self.fixed_decimals) {
+            let (number, after) = rest.split_at(length);
+            let is_first = rest.len() == word.len();
+            // The point keeps dates and ranges, such as 2024-01-02, in one piece.
+            let is_field = || (is_first || number.contains(&b'.')) && Marks::POINT.reads(number);
+            if (is_first && after.is_empty()) || !is_field() {
+                break;
+            }
+            push(cells, Cell::bare(number));
+            rest = after;
+        }
+        if !rest.is_empty() {
+            cells.truncate(before);
+            push(cells, Cell::bare(word));
+        }
+    }
+
+    /// Quotes count only around a whole cell: the one in `5" nail` or `"a"b` is text.
+    fn quoted<'a>(&self, text: &'a [u8], open: usize) -> Quoted<'a> {
+        let Some(&quote) = text.get(open).filter(|&&byte| self.is_quote(byte)) else {
+            return Quoted::No;
+        };
+        let mut end = open + 1;
+        loop {
+            let Some(distance) = memchr(quote, &text[end..]) else { return Quoted::Open };
+            end += distance + 1;
+            if self.dialect == Dialect::Arff && text[end - 2] == b'\\' {
+                continue;
+            } else if text.get(end) != Some(&quote) {
+                break;
+            }
+            end += 1;
+        }
+        let after = self.skip_padding(text, end);
+        let ends_cell = match (text.get(after), self.delimiter) {
+            (None | Some(b'\n'), _) => true,
+            (Some(&byte), Delimiter::Byte(delimiter)) => byte == delimiter,
+            (Some(_), Delimiter::Blanks) => after > end,
+        };
+        let cell = Cell { text: trim(&text[open + 1..end - 1]), quoted: true };
+        if ends_cell { Quoted::Closed(cell, end) } else { Quoted::No }
+    }
+
+    pub(super) fn read(&self, cell: Cell) -> Reading {
+        self.marks.read(cell.text)
+    }
+}
+
+/// One cell past the limit is enough to refuse the row.
+fn push<'a>(cells: &mut Vec<Cell<'a>>, cell: Cell<'a>) {
+    if cells.len() <= MAX_COLUMNS {
+        cells.push(cell);
+    }
+}
