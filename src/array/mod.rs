@@ -1,1 +1,28 @@
 //! Expressions, reductions and windows over streams of rows.
+//!
+//! A [`Source`] gives chunks of rows. Each command is a task on a chunk, with a native and an OpenCL
+//! form, and an [`Engine`] runs it on whichever the user chose and hands back the results in order.
+
+mod engine;
+mod exact_sum;
+mod expression;
+mod missing;
+pub(crate) mod reduce;
+mod source;
+mod spread;
+pub(crate) mod transform;
+pub(crate) mod window;
+
+pub(crate) use engine::Engine;
+pub(crate) use expression::{Expression, Expressions};
+pub(crate) use missing::Missing;
+pub(crate) use source::{Layout, Request, RowRange, Source};
+
+/// Takes the rows of a result as they become ready.
+pub(crate) type Sink<'a> = &'a mut dyn FnMut(ndarray::ArrayView2<f64>) -> anyhow::Result<()>;
+
+/// Views values that lie row by row.
+fn as_rows<T>(values: &[T], width: usize) -> ndarray::ArrayView2<'_, T> {
+    let rows = values.len().checked_div(width).unwrap_or(0);
+    ndarray::ArrayView2::from_shape((rows, width), values).expect("the shape comes from the length")
+}

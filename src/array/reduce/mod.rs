@@ -1,0 +1,181 @@
+//! Reduces all values, each column, each row or each cell, to any mix of statistics in one pass.
+
+mod opencl;
+mod summary;
+mod task;
+
+use anyhow::Result;
+
+use super::engine::Engine;
+use super::source::{Columns, Source};
+use super::{Missing, RowRange, Sink, as_rows};
+use summary::{Needs, Summary};
+use task::{Outcome, Shape, Summarise};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Operation {
+    Sum,
+    Count,
+    Mean,
+    Var,
+    Std,
+    Min,
+    Max,
+    Argmin,
+    Argmax,
+    Prod,
+    Norm1,
+    Norm2,
+    Norminf,
+}
+
+impl Operation {
+    pub(crate) const ALL: [Self; 13] = {
+        use Operation::*;
+        [Sum, Count, Mean, Var, Std, Min, Max, Argmin, Argmax, Prod, Norm1, Norm2, Norminf]
+    };
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Sum => "sum",
+            Self::Count => "count",
+            Self::Mean => "mean",
+            Self::Var => "var",
+            Self::Std => "std",
+            Self::Min => "min",
+            Self::Max => "max",
+            Self::Argmin => "argmin",
+            Self::Argmax => "argmax",
+            Self::Prod => "prod",
+            Self::Norm1 => "norm1",
+            Self::Norm2 => "norm2",
+            Self::Norminf => "norminf",
+        }
+    }
+}
+
+/// The header of a result with a block of columns for each of `operations`.
+pub(crate) fn block_names(operations: &[Operation], columns: &[String]) -> Vec<String> {
+    let operations = operations.iter().map(|operation| operation.name());
+    operations.flat_map(|op| columns.iter().map(move |column| format!("{op}({column})"))).collect()
+}
+
+/// What gets a result of its own.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Per {
+    All,
+    Column,
+    Row,
+    /// Needs a layered source.
+    Cell,
+}
+
+impl Per {
+    fn spans_rows(self) -> bool {
+        matches!(self, Self::All | Self::Column)
+    }
+}
+
+pub(crate) struct Reduction {
+    pub(crate) operations: Vec<Operation>,
+    pub(crate) per: Per,
+    /// What `var` and `std` take from the count before they divide.
+    pub(crate) ddof: u64,
+    pub(crate) missing: Missing,
+}
+
+impl Reduction {
+    /// Per row or cell, `sink` gets a row for each row of the input, with a block of columns for
+    /// each operation, and nothing is returned. Otherwise this returns a line for each operation:
+    /// a number per column, or a single one, or the row and column of a matrix's extreme.
+    pub(crate) fn run(&self, source: Source, engine: &Engine, sink: Sink) -> Result<Vec<Vec<f64>>> {
+        let Source { columns, mut rows, .. } = source;
+        let answers = Answers { reduction: self, columns: &columns, rows: rows.numbers };
+        let needs = Needs::of(&self.operations);
+        let task = Summarise { answers: &answers, needs, tuning: &engine.tuning };
+
+        let series = Shape::new(self.per, 1, &columns).series();
+        let width = series * self.operations.len();
+        let (open_series, result_values) = match self.per.spans_rows() {
+            true => (series, 0),
+            false => (0, width.max(series * opencl::partial_words(needs))),
+        };
+        let input_values = rows.width.max(columns.len() * columns.layers);
+        let chunk_rows = engine.chunk_rows(input_values.max(result_values));
+
+        let (mut totals, mut missing) = (vec![Summary::default(); open_series], 0);
+        let gather = |outcome| match outcome {
+            Outcome::Open(summaries, offset) => {
+                totals.iter_mut().zip(&summaries).for_each(|(total, s)| total.append(s, offset));
+                Ok(())
+            }
+            Outcome::Closed { values, missing: more } => {
+                missing += more;
+                sink(as_rows(&values, width))
+            }
+        };
+        engine.run(&task, || rows.next(chunk_rows), gather)?;
+        self.missing.report(missing + totals.iter().map(|total| total.missing).sum::<u64>());
+        let operations = self.operations.iter().filter(|_| !totals.is_empty());
+        Ok(operations.map(|&operation| answers.line(operation, &totals)).collect())
+    }
+}
+
+/// Turns summaries into the numbers that were asked for.
+struct Answers<'a> {
+    reduction: &'a Reduction,
+    columns: &'a Columns,
+    rows: RowRange,
+}
+
+impl Answers<'_> {
+    fn line(&self, operation: Operation, totals: &[Summary]) -> Vec<f64> {
+        let mut line: Vec<_> = totals.iter().map(|total| self.value(operation, total)).collect();
+        let width = self.columns.len() as u64;
+        if self.reduction.per == Per::All && width > 1 {
+            let at = match operation {
+                Operation::Argmin => totals[0].least.at,
+                Operation::Argmax => totals[0].most.at,
+                _ => return line,
+            };
+            let column = self.columns.positions[(at % width) as usize] as f64;
+            line.push(if line[0].is_nan() { f64::NAN } else { column });
+        }
+        line
+    }
+
+    fn value(&self, operation: Operation, summary: &Summary) -> f64 {
+        let Reduction { ddof, missing, .. } = *self.reduction;
+        let Summary { count, least, most, .. } = *summary;
+        let propagated = if missing == Missing::Propagate { summary.missing } else { 0 };
+        let nans = summary.computed_nans + propagated;
+        match operation {
+            Operation::Count => (count + nans) as f64,
+            _ if nans > 0 => f64::NAN,
+            Operation::Sum => summary.sum.rounded(),
+            Operation::Prod => summary.product.value(),
+            Operation::Norm1 => summary.magnitudes.rounded(),
+            Operation::Norm2 => summary.squares.root(),
+            Operation::Norminf if count == 0 => 0.0,
+            _ if count == 0 => f64::NAN,
+            Operation::Norminf => least.value.abs().max(most.value.abs()),
+            Operation::Mean => summary.sum.mean(count),
+            Operation::Var => summary.spread.variance(count, ddof),
+            Operation::Std => summary.spread.variance(count, ddof).sqrt(),
+            Operation::Min => least.value,
+            Operation::Max => most.value,
+            Operation::Argmin => self.place(least.at),
+            Operation::Argmax => self.place(most.at),
+        }
+    }
+
+    /// What users call the value at this index of a series: its row, its column, or its file.
+    fn place(&self, at: u64) -> f64 {
+        (match self.reduction.per {
+            Per::All => self.rows.number(at / self.columns.len() as u64),
+            Per::Column => self.rows.number(at),
+            Per::Row => self.columns.positions[at as usize] as u64,
+            Per::Cell => at + 1,
+        }) as f64
+    }
+}

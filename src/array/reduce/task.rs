@@ -1,0 +1,122 @@
+//! Summarises the series of one piece.
+
+use std::cell::LazyCell;
+
+use super::opencl::{self, Plan};
+use super::summary::{Needs, Summary};
+use super::{Answers, Per};
+use crate::array::engine::{Launcher, Task, Tuning};
+use crate::array::expression::{cell_arguments, kernel_prelude};
+use crate::array::source::{Columns, Piece};
+use crate::device::{Fault, Info};
+
+/// A piece seen as `[outer][length][inner]`, to be reduced along `length`.
+#[derive(Clone, Copy)]
+pub(super) struct Shape {
+    outer: usize,
+    pub(super) length: usize,
+    pub(super) inner: usize,
+}
+
+impl Shape {
+    pub(super) fn new(per: Per, rows: usize, columns: &Columns) -> Self {
+        let (outer, length, inner) = match per {
+            Per::All => (1, rows * columns.len(), 1),
+            Per::Column => (1, rows, columns.len()),
+            Per::Row => (rows, columns.len(), 1),
+            Per::Cell => (rows, columns.layers, columns.len()),
+        };
+        Self { outer, length, inner }
+    }
+
+    pub(super) fn series(self) -> usize {
+        self.outer * self.inner
+    }
+
+    fn summarise(self, values: &[f64], series: usize, needs: Needs) -> Summary {
+        let slab = self.length * self.inner;
+        let slab = &values[series / self.inner * slab..][..slab];
+        Summary::of(&slab[series % self.inner..], self.inner, needs)
+    }
+}
+
+pub(super) enum Outcome {
+    /// Series that go on in other pieces, and the index in them at which this piece starts.
+    Open(Vec<Summary>, u64),
+    /// Rows of the result.
+    Closed { values: Vec<f64>, missing: u64 },
+}
+
+pub(super) struct Summarise<'a> {
+    pub(super) answers: &'a Answers<'a>,
+    pub(super) needs: Needs,
+    pub(super) tuning: &'a Tuning,
+}
+
+impl Summarise<'_> {
+    fn shape(&self, rows: usize) -> Shape {
+        Shape::new(self.answers.reduction.per, rows, self.answers.columns)
+    }
+
+    fn plan(&self, device: &Info) -> Plan {
+        Plan::new(self.needs, self.tuning, device)
+    }
+
+    fn outcome(&self, piece: &Piece, summaries: impl Iterator<Item = Summary>) -> Outcome {
+        let reduction = self.answers.reduction;
+        if reduction.per.spans_rows() {
+            let offset = piece.first_index() * self.shape(1).length as u64;
+            return Outcome::Open(summaries.collect(), offset);
+        }
+        let Shape { outer, inner, .. } = self.shape(piece.len());
+        let width = reduction.operations.len() * inner;
+        let (mut values, mut missing) = (vec![0.0; outer * width], 0);
+        for (series, summary) in summaries.enumerate() {
+            let cells = values[series / inner * width + series % inner..].iter_mut().step_by(inner);
+            for (cell, &operation) in cells.zip(&reduction.operations) {
+                *cell = self.answers.value(operation, &summary);
+            }
+            missing += summary.missing;
+        }
+        Outcome::Closed { values, missing }
+    }
+}
+
+impl Task for Summarise<'_> {
+    type Output = Outcome;
+    const KERNELS: &'static [&'static str] = opencl::KERNELS;
+
+    fn native(&self, piece: &Piece) -> Outcome {
+        let (shape, values) = (self.shape(piece.len()), self.answers.columns.values(piece));
+        let series = 0..shape.series();
+        self.outcome(piece, series.map(|series| shape.summarise(&values, series, self.needs)))
+    }
+
+    fn program(&self, device: &Info) -> (String, String) {
+        let prelude = kernel_prelude(self.answers.columns.formulas.as_ref());
+        (prelude + opencl::SOURCE, self.plan(device).options())
+    }
+
+    fn buffers(&self, device: &Info, piece: &Piece) -> Vec<usize> {
+        self.plan(device).buffers(self.shape(piece.len()))
+    }
+
+    fn launch(&self, launcher: &mut Launcher, piece: &Piece) -> Result<(), Fault> {
+        let cells = cell_arguments(self.answers.columns.formulas.as_ref(), piece);
+        self.plan(launcher.device).launch(launcher, self.shape(piece.len()), cells)
+    }
+
+    fn decode(&self, piece: &Piece, result: Vec<f64>) -> Outcome {
+        let shape = self.shape(piece.len());
+        let values = LazyCell::new(|| {
+            log::debug!("redoing flagged series of this chunk on the host");
+            self.answers.columns.values(piece)
+        });
+        let partials = result.chunks_exact(opencl::partial_words(self.needs));
+        let summaries = partials.enumerate().map(|(series, words)| {
+            opencl::decode(words, shape.length, self.needs)
+                .unwrap_or_else(|| shape.summarise(&values, series, self.needs))
+        });
+        self.outcome(piece, summaries)
+    }
+}

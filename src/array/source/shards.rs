@@ -1,0 +1,81 @@
+//! Checks that files marked as shards are all the shards of one run, each once.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, bail};
+
+const MARK: &str = "# clustering shard ";
+
+struct Shard<'a> {
+    file: &'a str,
+    index: u64,
+    count: u64,
+    digest: &'a str,
+}
+
+impl<'a> Shard<'a> {
+    /// Reads `K/N DIGEST`.
+    fn parse(file: &'a str, text: &'a str) -> Option<Self> {
+        let (index, rest) = text.split_once('/')?;
+        let (count, digest) = rest.split_once(' ')?;
+        let (index, count, digest) = (index.parse().ok()?, count.parse().ok()?, digest.trim());
+        let is_hex = !digest.is_empty() && digest.bytes().all(|byte| byte.is_ascii_hexdigit());
+        (index < count && is_hex).then_some(Self { file, index, count, digest })
+    }
+}
+
+/// Takes each file's name and first comment, and says whether they are shards.
+pub(super) fn check<'a>(files: impl Iterator<Item = (&'a str, Option<&'a str>)>) -> Result<bool> {
+    let mut runs = BTreeMap::<_, Vec<Shard>>::new();
+    let mut unmarked = Vec::new();
+    for (file, comment) in files {
+        let Some(text) = comment.and_then(|line| line.strip_prefix(MARK)) else {
+            unmarked.push(format!("{file} is no shard: it has no line \"{MARK}K/N DIGEST\""));
+            continue;
+        };
+        let shard = Shard::parse(file, text).with_context(|| {
+            format!("{file}, line 1: expected \"{MARK}K/N DIGEST\"\n  Compute this shard again")
+        })?;
+        runs.entry((shard.count, shard.digest)).or_default().push(shard);
+    }
+    // The run that most files belong to is the one that was meant; of equals, the first by name.
+    let mut runs: Vec<_> = runs.into_values().collect();
+    runs.sort_by_key(|run| (std::cmp::Reverse(run.len()), run[0].file));
+    let Some((meant, foreign)) = runs.split_first_mut() else { return Ok(false) };
+    meant.sort_by_key(|shard| shard.index);
+    let Shard { file: example, count, .. } = meant[0];
+
+    let foreign = foreign.iter().flatten().map(|Shard { file, count: theirs, .. }| {
+        if *theirs == count {
+            format!("{file} is from other data or settings than {example}: the digests differ")
+        } else {
+            format!("{file} is one of {theirs} shards, but {example} is one of {count}")
+        }
+    });
+    let doubled = meant.array_windows().filter(|[a, b]| a.index == b.index).map(|[a, b]| {
+        format!("shard {}/{count} is doubled: it is in {} and in {}", a.index, a.file, b.file)
+    });
+    let kinds = [gaps(meant, count), doubled.collect(), foreign.collect(), unmarked];
+    let faults: String = kinds.iter().map(|faults| first_few(faults)).collect();
+    if !faults.is_empty() {
+        bail!("the shards do not fit together\n{faults}  Give each shard of one run exactly once");
+    }
+    Ok(true)
+}
+
+fn gaps(sorted: &[Shard], count: u64) -> Vec<String> {
+    let indices = || sorted.iter().map(|shard| shard.index);
+    let starts = std::iter::once(0).chain(indices().map(|index| index + 1));
+    let gaps = starts.zip(indices().chain([count])).filter(|(start, end)| start < end);
+    gaps.map(|(start, end)| match end - 1 {
+        last if last == start => format!("shard {start}/{count} is missing"),
+        last => format!("shards {start}/{count} to {last}/{count} are missing"),
+    })
+    .collect()
+}
+
+fn first_few(faults: &[String]) -> String {
+    const MOST: usize = 20;
+    let more = (faults.len() > MOST).then(|| format!("and {} more like that", faults.len() - MOST));
+    faults.iter().take(MOST).chain(&more).map(|fault| format!("  {fault}\n")).collect()
+}

@@ -1,0 +1,133 @@
+//! Statistics over a window around each row, down each column.
+
+mod aggregate;
+mod native;
+mod opencl;
+mod slider;
+
+use anyhow::Result;
+use ndarray::{ArrayView2, s};
+
+use super::engine::Engine;
+use super::missing::{COMPUTED_NAN, is_missing};
+use super::reduce::Operation;
+use super::{Missing, Sink, Source, as_rows};
+use crate::table::memory;
+
+/// The operations that windows have; the first three also run on devices.
+pub(crate) const OPERATIONS: [Operation; 7] = {
+    use Operation::*;
+    [Sum, Count, Mean, Var, Std, Min, Max]
+};
+
+/// The rows that belong to a row's window, itself among them.
+#[derive(Clone, Copy)]
+pub(crate) enum Extent {
+    Sliding { before: usize, after: usize },
+    FromStart,
+    ToEnd,
+}
+
+pub(crate) struct Windows {
+    pub(crate) operations: Vec<Operation>,
+    pub(crate) extent: Extent,
+    /// A window with fewer values gives NaN.
+    pub(crate) min_count: u64,
+    pub(crate) ddof: u64,
+    pub(crate) missing: Missing,
+}
+
+/// An extent that can be streamed. With no `before`, it reaches back to the start.
+#[derive(Clone, Copy)]
+struct Reach {
+    before: Option<usize>,
+    after: usize,
+}
+
+impl Reach {
+    const FROM_START: Self = Self { before: None, after: 0 };
+
+    /// How many rows two neighbouring windows share, if they slide.
+    fn overlap(self) -> usize {
+        self.before.unwrap_or(0).saturating_add(self.after)
+    }
+}
+
+/// A stream of chunks, each of up to `rows` rows of `width` values.
+struct Chunks<'a> {
+    width: usize,
+    rows: usize,
+    next: &'a mut dyn FnMut() -> Result<Option<Vec<f64>>>,
+}
+
+impl Windows {
+    /// `sink` gets a row for each row of the input, with a block of columns for each operation.
+    pub(crate) fn run(&self, source: Source, engine: &Engine, sink: Sink) -> Result<()> {
+        let Source { columns, rows: mut input, .. } = source;
+        let width = columns.len();
+        if width == 0 {
+            return Ok(());
+        }
+        let per_cell = self.operations.len().max(opencl::TOTAL_WORDS);
+        let rows = engine.chunk_rows(input.width.max(width * per_cell));
+        let mut missing = 0;
+        let mut next = || {
+            let Some(piece) = input.next(rows)? else { return Ok(None) };
+            self.ensure_room(piece.first_index() as usize + piece.len(), width)?;
+            let mut values = columns.values(&piece).into_owned();
+            for value in values.iter_mut().filter(|value| is_missing(**value)) {
+                missing += 1;
+                if self.missing == Missing::Propagate {
+                    *value = COMPUTED_NAN;
+                }
+            }
+            Ok(Some(values))
+        };
+        let chunks = Chunks { width, rows, next: &mut next };
+        match self.extent {
+            Extent::Sliding { before, after } => {
+                self.stream(Reach { before: Some(before), after }, chunks, engine, sink)?;
+            }
+            Extent::FromStart => self.stream(Reach::FROM_START, chunks, engine, sink)?,
+            Extent::ToEnd => self.backwards(chunks, engine, sink)?,
+        }
+        self.missing.report(missing);
+        Ok(())
+    }
+
+    /// Refuses to go on if what the windows hold of `rows` rows cannot fit in memory.
+    fn ensure_room(&self, rows: usize, width: usize) -> Result<()> {
+        let (held, cell_bytes) = match self.extent {
+            Extent::Sliding { before, after } => (rows.min(before.saturating_add(after)), 40),
+            Extent::FromStart => return Ok(()),
+            Extent::ToEnd => (rows, 16),
+        };
+        let bytes = held * width * self.operations.len() * cell_bytes;
+        memory::ensure_fits(bytes as u64, "a window this long")
+    }
+
+    fn stream(&self, reach: Reach, chunks: Chunks, engine: &Engine, sink: Sink) -> Result<()> {
+        if engine.has_devices() {
+            match self.operations.iter().find(|operation| !OPERATIONS[..3].contains(operation)) {
+                Some(operation) => log::info!("{} over windows runs on the CPU", operation.name()),
+                None => return opencl::run(self, reach, chunks, engine, sink),
+            }
+        }
+        native::run(self, reach, chunks, sink)
+    }
+
+    /// A window that shrinks to the end is one that grows from the start of the reversed rows.
+    fn backwards(&self, chunks: Chunks, engine: &Engine, sink: Sink) -> Result<()> {
+        let Chunks { width, rows, next } = chunks;
+        let reversed = |rows: ArrayView2<f64>| rows.slice(s![..;-1, ..]).iter().copied().collect();
+        let mut held: Vec<_> = std::iter::from_fn(|| next().transpose()).collect::<Result<_>>()?;
+        let mut next = || Ok(held.pop().map(|chunk| reversed(as_rows(&chunk, width))));
+        let mut results: Vec<Vec<f64>> = Vec::new();
+        let mut keep = |rows: ArrayView2<f64>| {
+            results.push(reversed(rows));
+            Ok(())
+        };
+        self.stream(Reach::FROM_START, Chunks { width, rows, next: &mut next }, engine, &mut keep)?;
+        results.iter().rev().try_for_each(|rows| sink(as_rows(rows, width * self.operations.len())))
+    }
+}

@@ -1,0 +1,185 @@
+//! Window sums, counts and means on devices. Each chunk carries the rows that its windows reach.
+
+use anyhow::Result;
+
+use super::aggregate::{Aggregate, Total};
+use super::slider::Slider;
+use super::{Chunks, Reach, Windows};
+use crate::array::engine::{Engine, Launcher, Task, Tuning};
+use crate::array::expression::kernel_prelude;
+use crate::array::source::Piece;
+use crate::array::{RowRange, Sink, as_rows};
+use crate::device::{Argument, Fault, Info};
+
+/// The doubles in a `Total` of the kernel.
+pub(super) const TOTAL_WORDS: usize = 3;
+
+pub(super) fn run(
+    windows: &Windows,
+    reach: Reach,
+    chunks: Chunks,
+    engine: &Engine,
+    sink: Sink,
+) -> Result<()> {
+    let width = chunks.width;
+    let task = Totals { reach, tuning: &engine.tuning };
+    let mut overlap = Overlap { chunks, reach, held: Vec::new(), done: 0, has_ended: false };
+    // A growing window starts afresh in each piece, and gets what came before it here.
+    let mut carried = vec![Total::default(); width];
+    let finish = |mut totals: Vec<Total>| {
+        if reach.before.is_none() {
+            totals.iter_mut().zip(carried.iter().cycle()).for_each(|(t, past)| *t = past.then(*t));
+            carried.copy_from_slice(&totals[totals.len() - width..]);
+        }
+        let mut answers = Vec::with_capacity(totals.len() * windows.operations.len());
+        for row in totals.chunks_exact(width) {
+            for &operation in &windows.operations {
+                answers.extend(row.iter().map(|total| total.answer(operation, windows)));
+            }
+        }
+        sink(as_rows(&answers, width * windows.operations.len()))
+    };
+    engine.run(&task, || overlap.next(), finish)
+}
+
+/// Cuts a stream into pieces whose chunks also hold the rows within reach on either side.
+struct Overlap<'a> {
+    chunks: Chunks<'a>,
+    reach: Reach,
+    held: Vec<f64>,
+    /// The first held rows have had their windows.
+    done: usize,
+    has_ended: bool,
+}
+
+impl Overlap<'_> {
+    fn next(&mut self) -> Result<Option<Piece>> {
+        let (width, after) = (self.chunks.width, self.reach.after);
+        // With more new rows than old ones, the overlap at most doubles the work.
+        let wanted = (self.done + self.reach.overlap().max(1)).saturating_add(after);
+        while !self.has_ended && self.held.len() / width < wanted {
+            match (self.chunks.next)()? {
+                Some(rows) => self.held.extend(rows),
+                None => self.has_ended = true,
+            }
+        }
+        let ready = self.held.len() / width - if self.has_ended { 0 } else { after };
+        let own = self.done..ready;
+        self.done = ready.min(self.reach.before.unwrap_or(0));
+        let kept = self.held[(ready - self.done) * width..].to_vec();
+        let chunk =
+            Piece::new(std::mem::replace(&mut self.held, kept), width, 0, RowRange::default());
+        Ok((!own.is_empty()).then(|| chunk.part(own)))
+    }
+}
+
+struct Totals<'a> {
+    reach: Reach,
+    tuning: &'a Tuning,
+}
+
+/// The blocks and runs of the kernel, and the windows that are wanted of it.
+struct Grid {
+    rows: usize,
+    size: usize,
+    first_end: usize,
+    block_rows: usize,
+    run_rows: usize,
+    block_runs: usize,
+    runs: usize,
+}
+
+impl Totals<'_> {
+    fn widened(&self, piece: &Piece) -> (Piece, usize) {
+        piece.widened(self.reach.before.unwrap_or(0), self.reach.after)
+    }
+
+    fn grid(&self, piece: &Piece) -> Grid {
+        let (input, skipped) = self.widened(piece);
+        let rows = input.len();
+        let after = self.reach.after.min(rows);
+        let size = self.reach.before.unwrap_or(rows).min(rows) + 1 + after;
+        let block_rows = size.min(rows);
+        let run_rows = (4 * block_rows.isqrt()).min(block_rows);
+        let block_runs = block_rows.div_ceil(run_rows);
+        let runs = rows.div_ceil(block_rows) * block_runs;
+        Grid { rows, size, first_end: skipped + after, block_rows, run_rows, block_runs, runs }
+    }
+}
+
+impl Task for Totals<'_> {
+    type Output = Vec<Total>;
+    const KERNELS: &'static [&'static str] = &["total_runs", "scan_runs", "join"];
+
+    fn least_rows(&self) -> usize {
+        self.reach.overlap().max(1)
+    }
+
+    fn native(&self, piece: &Piece) -> Vec<Total> {
+        let ((input, skipped), width) = (self.widened(piece), piece.width());
+        let mut totals = vec![Total::default(); piece.values().len()];
+        for column in 0..width {
+            let mut slider = Slider::new(self.reach);
+            let values = input.values()[column..].iter().step_by(width);
+            let mut windows: Vec<Total> = values.filter_map(|&value| slider.push(value)).collect();
+            windows.extend(std::iter::from_fn(|| slider.drain()));
+            let cells = totals[column..].iter_mut().step_by(width);
+            cells.zip(&windows[skipped..]).for_each(|(cell, window)| *cell = *window);
+        }
+        totals
+    }
+
+    fn program(&self, _: &Info) -> (String, String) {
+        (kernel_prelude(None) + include_str!("../../../kernels/window.cl"), String::new())
+    }
+
+    fn input(&self, piece: &Piece) -> Piece {
+        self.widened(piece).0
+    }
+
+    fn buffers(&self, _: &Info, piece: &Piece) -> Vec<usize> {
+        let Grid { rows, runs, .. } = self.grid(piece);
+        [piece.len(), runs, rows, rows].map(|rows| rows * piece.width() * TOTAL_WORDS).into()
+    }
+
+    fn launch(&self, launcher: &mut Launcher, piece: &Piece) -> Result<(), Fault> {
+        let [values, windows, runs, prefixes, suffixes] = launcher.buffers else {
+            unreachable!("`buffers` asks for these")
+        };
+        let (grid, group_size) = (self.grid(piece), self.tuning.group_size(launcher.device));
+        let [rows, columns, block_rows, run_rows, block_runs] =
+            [grid.rows, piece.width(), grid.block_rows, grid.run_rows, grid.block_runs]
+                .map(|n| n as u32);
+        let groups = |items: u32| (items as usize).div_ceil(group_size);
+
+        let items = grid.runs as u32 * columns;
+        let scan: &[&dyn Argument] = &[
+            values,
+            &rows,
+            &columns,
+            &block_rows,
+            &run_rows,
+            &block_runs,
+            &items,
+            runs,
+            prefixes,
+            suffixes,
+        ];
+        launcher.launch(0, &scan[..scan.len() - 2], groups(items), group_size)?;
+        launcher.launch(1, scan, groups(items), group_size)?;
+
+        let [size, first_end, items] =
+            [grid.size, grid.first_end, piece.values().len()].map(|n| n as u32);
+        launcher.launch(
+            2,
+            &[prefixes, suffixes, &rows, &columns, &block_rows, &size, &first_end, &items, windows],
+            groups(items),
+            group_size,
+        )
+    }
+
+    fn decode(&self, _: &Piece, result: Vec<f64>) -> Vec<Total> {
+        let (totals, _) = result.as_chunks::<TOTAL_WORDS>();
+        totals.iter().map(|&[high, low, count]| Total { high, low, count }).collect()
+    }
+}

@@ -1,0 +1,126 @@
+//! The flags that the array subcommands share.
+
+use anyhow::Result;
+use clap::ValueEnum;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+
+use crate::array::reduce::{Operation, Per};
+use crate::array::{Engine, Expression, Expressions, Layout, Missing, Request, RowRange, Source};
+use crate::cli::args::devices::DeviceArgs;
+use crate::cli::args::files::{InputArgs, OutputArgs};
+use crate::cli::args::verbosity::Verbosity;
+use crate::table::Output;
+
+#[derive(clap::Args)]
+pub(super) struct StreamArgs {
+    #[command(flatten)]
+    input: InputArgs,
+    /// Rows to use, numbered from 0 and without STOP, as in Python: 100:, :500 or ::10
+    #[arg(
+        long,
+        value_name = "START:STOP:STEP",
+        allow_hyphen_values = true,
+        help_heading = "Input"
+    )]
+    rows: Option<RowRange>,
+    /// What to do with an empty cell, NA or nan
+    #[arg(long, value_name = "WHAT", default_value = "skip", help_heading = "Input")]
+    missing: MissingArg,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    devices: DeviceArgs,
+    #[command(flatten)]
+    verbosity: Verbosity,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum MissingArg {
+    /// Leave it out of sums and statistics, and say how many there were
+    Skip,
+    /// Make each result that it enters nan
+    Propagate,
+    /// Stop, and name its line
+    Error,
+}
+
+impl StreamArgs {
+    pub(super) fn open(
+        &self,
+        layout: Layout,
+        expressions: Option<Expressions>,
+    ) -> Result<(Source, Engine, Output)> {
+        self.verbosity.apply();
+        let output = self.output.open()?;
+        let engine = Engine::new(self.devices.settings())?;
+        let source = Source::open(&Request {
+            paths: self.input.paths(),
+            options: self.input.options(),
+            rows: self.rows.unwrap_or_default(),
+            layout,
+            expressions,
+            refuse_missing: self.missing == MissingArg::Error,
+        })?;
+        Ok((source, engine, output))
+    }
+
+    pub(super) fn missing(&self) -> Missing {
+        if self.missing == MissingArg::Propagate { Missing::Propagate } else { Missing::Skip }
+    }
+}
+
+#[derive(clap::Args)]
+pub(super) struct ExpressionArgs {
+    /// An expression in the columns, which gives one column; may be repeated
+    ///
+    /// Columns are $1, $2, ..., header names (${psi:1} for awkward ones), or x, y and z for the
+    /// first three; with --columns, these count among the chosen ones. `row` is the row number,
+    /// from 0. There are + - * / % ^, comparisons, && || ! ?:, pi, and the usual maths functions.
+    #[arg(short, long = "expression", value_name = "EXPR", allow_hyphen_values = true)]
+    expressions: Vec<String>,
+    /// An expression to apply to every column, as x
+    #[arg(long, value_name = "EXPR", allow_hyphen_values = true, conflicts_with = "expressions")]
+    each: Option<String>,
+    /// Put equally long files side by side, and not one under the other
+    #[arg(long)]
+    paste: bool,
+}
+
+impl ExpressionArgs {
+    pub(super) fn parse(&self) -> Result<Option<Expressions>> {
+        if let Some(each) = &self.each {
+            return Ok(Some(Expressions::Each(Expression::parse(each)?)));
+        }
+        let list: Vec<_> =
+            self.expressions.iter().map(|text| Expression::parse(text)).collect::<Result<_>>()?;
+        Ok((!list.is_empty()).then_some(Expressions::List(list)))
+    }
+
+    pub(super) fn layout(&self) -> Layout {
+        if self.paste { Layout::Pasted } else { Layout::Stacked }
+    }
+}
+
+pub(super) fn operation_parser(
+    known: &'static [Operation],
+) -> impl TypedValueParser<Value = Operation> {
+    PossibleValuesParser::new(known.iter().map(|operation| operation.name())).map(move |name| {
+        *known.iter().find(|operation| operation.name() == name).expect("clap has checked the name")
+    })
+}
+
+impl ValueEnum for Per {
+    fn value_variants<'a>() -> &'a [Self] {
+        &[Self::All, Self::Column, Self::Row, Self::Cell]
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        let (name, help) = match self {
+            Self::All => ("all", "One result for all values"),
+            Self::Column => ("column", "One for each column"),
+            Self::Row => ("row", "One for each row"),
+            Self::Cell => ("cell", "One for each cell, across files of one shape"),
+        };
+        Some(PossibleValue::new(name).help(help))
+    }
+}

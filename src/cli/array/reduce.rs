@@ -1,0 +1,117 @@
+//! `clustering reduce`
+
+use anyhow::{Result, bail};
+use ndarray::{Array2, ArrayView2};
+
+use super::args::{ExpressionArgs, StreamArgs, operation_parser};
+use crate::array::reduce::{Operation, Per, Reduction, block_names};
+use crate::array::{Engine, Layout, Source};
+use crate::table::{Number, Output};
+
+/// Compute sums, means, extremes, norms and more, in one pass
+///
+/// Prints one line for each operation; with --per row, one column. argmin and argmax give a row
+/// (from 0); with --per row, a column (from 1); for a whole matrix, both.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  clustering reduce --op mean,std --per column data.csv
+  clustering reduce --op sum -e 'x*y' vectors.txt")]
+pub(crate) struct Reduce {
+    /// What to compute, in this order
+    #[arg(long = "op", value_name = "OP", required = true, value_delimiter = ',')]
+    #[arg(value_parser = operation_parser(&Operation::ALL))]
+    operations: Vec<Operation>,
+    /// What gets a result of its own
+    #[arg(long, value_name = "WHAT", default_value = "all")]
+    per: Per,
+    /// var and std divide by the count less this: 1 for a sample, 0 for a population
+    #[arg(long, value_name = "N", default_value_t = 1, allow_negative_numbers = true)]
+    ddof: u64,
+    /// Use only the main diagonal, or the Kth above it (below, if K is negative)
+    #[arg(long, value_name = "K", conflicts_with = "paste")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "0")]
+    diagonal: Option<i64>,
+    #[command(flatten)]
+    expressions: ExpressionArgs,
+    #[command(flatten)]
+    stream: StreamArgs,
+}
+
+impl Reduce {
+    pub(super) fn run(self) -> Result<()> {
+        let layout = self.diagonal.map_or(self.expressions.layout(), Layout::Diagonal);
+        let layout = match (self.per, layout) {
+            (Per::Cell, Layout::Stacked) => Layout::Layered,
+            (Per::Cell, _) => {
+                bail!("--per cell takes whole files: leave out --paste or --diagonal")
+            }
+            _ => layout,
+        };
+        let (source, engine, output) = self.stream.open(layout, self.expressions.parse()?)?;
+        let Self { operations, per, ddof, .. } = self;
+        let reduction = Reduction { operations, per, ddof, missing: self.stream.missing() };
+        write_reduction(&reduction, source, &engine, output)
+    }
+}
+
+pub(super) fn write_reduction(
+    reduction: &Reduction,
+    source: Source,
+    engine: &Engine,
+    mut output: Output,
+) -> Result<()> {
+    let operations = &reduction.operations[..];
+    output.set_names(match (reduction.per, operations) {
+        // A shard's mark is no header, even if it has a word for each column.
+        _ if source.is_shards() => {
+            (1..=source.names().len()).map(|n| format!("column {n}")).collect()
+        }
+        (Per::Row, _) | (Per::All, [_]) => operations.iter().map(|op| op.name().into()).collect(),
+        (Per::All, _) => vec!["value".into()],
+        (Per::Column, _) | (Per::Cell, [_]) => source.names().to_vec(),
+        (Per::Cell, _) => block_names(operations, source.names()),
+    });
+    let are_counts = source.is_shards() || operations.iter().all(|&op| op == Operation::Count);
+    let mut write = |rows: ArrayView2<f64>| match are_counts {
+        true if rows.iter().any(|count| count.fract() != 0.0) => {
+            bail!("a shard holds something other than counts\n  Compute the shards again")
+        }
+        true => output.write(rows.mapv(|count| count as i64).view()),
+        false => output.write(rows),
+    };
+    let lines = reduction.run(source, engine, &mut write)?;
+
+    let width = lines.first().map_or(0, Vec::len);
+    if lines.iter().any(|line| line.len() != width) {
+        let cells = Array2::from_shape_fn((lines.len(), 1), |(line, _)| Line(&lines[line]));
+        output.write(cells.view())?;
+    } else if width > 0 {
+        let rows = Array2::from_shape_vec((lines.len(), width), lines.concat())?;
+        if reduction.per == Per::All && width == 2 {
+            output.set_names(["row", "column"]);
+            output.write(rows.view())?;
+        } else {
+            write(rows.view())?;
+        }
+    }
+    output.commit()
+}
+
+/// Lines of unequal length go out as one cell each. An `.npy` has room for the first number only.
+#[derive(Clone, Copy)]
+struct Line<'a>(&'a [f64]);
+
+impl Number for Line<'_> {
+    const IS_INTEGER: bool = false;
+
+    fn push_text(self, text: &mut Vec<u8>) {
+        for (index, value) in self.0.iter().enumerate() {
+            text.extend((index > 0).then_some(b' '));
+            value.push_text(text);
+        }
+    }
+
+    fn npy_bytes(self, as_integer: bool) -> [u8; 8] {
+        self.0[0].npy_bytes(as_integer)
+    }
+}

@@ -1,0 +1,34 @@
+//! `clustering sum`
+
+use anyhow::Result;
+
+use super::args::StreamArgs;
+use super::reduce::write_reduction;
+use crate::array::Layout;
+use crate::array::reduce::{Operation, Per, Reduction};
+
+/// Add up all values, or each column, row or cell, correctly rounded
+///
+/// With --per cell, the files of `pops --shard` are checked to be each shard of one run, once.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  echo 1 2 3 | clustering sum
+  clustering sum --per column data.csv
+  clustering sum --per cell shard-*.txt -o pops.txt")]
+pub(crate) struct Sum {
+    /// What gets a total of its own
+    #[arg(long, value_name = "WHAT", default_value = "all")]
+    per: Per,
+    #[command(flatten)]
+    stream: StreamArgs,
+}
+
+impl Sum {
+    pub(super) fn run(self) -> Result<()> {
+        let layout = if self.per == Per::Cell { Layout::Shards } else { Layout::Stacked };
+        let (source, engine, output) = self.stream.open(layout, None)?;
+        let (operations, missing) = (vec![Operation::Sum], self.stream.missing());
+        let reduction = Reduction { operations, per: self.per, ddof: 0, missing };
+        write_reduction(&reduction, source, &engine, output)
+    }
+}

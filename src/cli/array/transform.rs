@@ -1,0 +1,32 @@
+//! `clustering transform`
+
+use anyhow::Result;
+
+use super::args::{ExpressionArgs, StreamArgs};
+use crate::array::transform::transform;
+
+/// Compute new columns from expressions in the old ones
+///
+/// Prints one column for each expression; with none, the chosen rows and columns as they are. What
+/// is computed from a missing value is missing, and prints as nan.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  clustering transform -e 'sqrt(x^2 + y^2)' -e 'atan2(y, x)' points.txt
+  clustering transform -e 'cos(phi)' -e 'sin(phi)' COLVAR | clustering pops -r 0.1
+  clustering transform --each 'radians(x)' dihedrals.txt")]
+pub(crate) struct Transform {
+    #[command(flatten)]
+    expressions: ExpressionArgs,
+    #[command(flatten)]
+    stream: StreamArgs,
+}
+
+impl Transform {
+    pub(super) fn run(self) -> Result<()> {
+        let (source, engine, mut output) =
+            self.stream.open(self.expressions.layout(), self.expressions.parse()?)?;
+        output.set_names(source.names());
+        transform(source, &engine, &mut |rows| output.write(rows))?;
+        output.commit()
+    }
+}

@@ -1,0 +1,137 @@
+//! The array kernels against plain references, on inputs small enough for Oclgrind.
+
+mod array_reference;
+mod common;
+
+use array_reference::*;
+use common::{Sandbox, has_opencl};
+use fastrand::Rng;
+
+/// Any finding of Oclgrind's, and any fall back to the CPU, would show on stderr.
+fn on_device(flags: &str) -> impl Fn(&Sandbox, &str) -> String {
+    move |sandbox, words| {
+        let printed = sandbox.run(&format!("{words} --device opencl {flags}"));
+        let findings: Vec<_> =
+            printed.stderr.lines().filter(|l| !l.starts_with("skipped ")).collect();
+        assert!(findings.is_empty(), "{words} {flags}:\n{}", printed.stderr);
+        printed.stdout
+    }
+}
+
+#[test]
+fn every_reduction_matches_the_reference() {
+    if !has_opencl() {
+        return;
+    }
+    let mut random = Rng::with_seed(1);
+    let shapes = [(1, 1), (211, 1), (53, 3), (3, 67), (29, 2), (17, 19)];
+    for (kind, (rows, columns)) in shapes.into_iter().rev().enumerate() {
+        let layers = [(); 3].map(|()| hurtful(&mut random, kind, rows, columns));
+        for per in ["all", "column", "row", "cell"] {
+            let flags =
+                if kind % 2 == 0 { "--tune group-size=6" } else { "--tune group-size=6,chunk=700" };
+            check_reduce(&on_device(flags), REDUCTIONS, per, &layers);
+        }
+    }
+}
+
+#[test]
+fn tuning_changes_no_sum_and_no_extreme() {
+    if !has_opencl() {
+        return;
+    }
+    let mut random = Rng::with_seed(2);
+    for tuning in [
+        "vector-width=1,group-size=1,fetch=strided,groups=100",
+        "vector-width=2,group-size=64,fetch=strided,groups=2",
+        "vector-width=4,group-size=7,fetch=contiguous,groups=3",
+        "vector-width=16,group-size=3,fetch=strided,groups=11",
+    ] {
+        let flags = format!("--tune {tuning}");
+        for (kind, per, columns) in [(0, "all", 1), (2, "all", 3), (5, "column", 2)] {
+            let matrix = hurtful(&mut random, kind, 1031, columns);
+            check_reduce(&on_device(&flags), "sum,count,mean,min,argmin,argmax", per, &[matrix]);
+        }
+    }
+}
+
+#[test]
+fn the_host_redoes_only_what_three_doubles_cannot_hold() {
+    if !has_opencl() {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    for (values, total, is_redone) in [
+        ("1e100 1 NA 1e-100 -1e100 -1", "1e-100\n", false),
+        ("1e200 1e100 1 1e-100", "1e+200\n", true),
+        ("1e308 1e308", "inf\n", true),
+        ("1 inf -inf", "nan\n", true),
+    ] {
+        sandbox.write("in.txt", format!("{values}\n"));
+        let printed = sandbox.run("sum in.txt --device opencl -v");
+        assert_eq!(printed.stdout, total);
+        assert!(printed.stderr.contains("kernels read"), "{}", printed.stderr);
+        assert_eq!(printed.stderr.contains("redoing"), is_redone, "{values}");
+    }
+}
+
+#[test]
+fn windows_match_the_reference_across_chunk_borders() {
+    if !has_opencl() {
+        return;
+    }
+    let mut random = Rng::with_seed(3);
+    for (kind, size, flags) in [
+        (0, 1, "--tune chunk=100"),
+        (2, 4, "--tune chunk=1"),
+        (4, 7, "--device-memory 8K"),
+        (1, 38, "--tune chunk=90"),
+        (3, 1 << 40, ""),
+    ] {
+        let matrix = hurtful(&mut random, kind, 89, 2);
+        for extent in extents(size) {
+            check_window(&on_device(flags), "sum,count,mean", &extent, &matrix);
+        }
+    }
+}
+
+#[test]
+fn expressions_match_the_reference() {
+    if has_opencl() {
+        check_expressions(&on_device(""), EXACT, 0.0);
+        check_expressions(&on_device(""), ROUNDED, 1e-14);
+    }
+}
+
+#[test]
+fn missing_values_and_computed_nans_stay_apart() {
+    if has_opencl() {
+        check_missing_in_expressions(&on_device("--tune chunk=12"));
+    }
+}
+
+#[test]
+fn each_applies_to_every_cell_of_every_file() {
+    if !has_opencl() {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    sandbox.write("a.txt", "1 2\n3 4\n");
+    sandbox.write("b.txt", "10 20\n30 40\n");
+    let words = "reduce --op sum --per cell --each x-$1+100*row a.txt b.txt";
+    assert_eq!(on_device("")(&sandbox, words), "0 11\n200 211\n");
+}
+
+#[test]
+fn no_text_of_the_user_reaches_the_compiler() {
+    if !has_opencl() {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    sandbox.write("in.csv", "a*/zebra,b\n1,2\n");
+    let printed = sandbox.run("transform -e ${a*/zebra}+0.625 in.csv --device opencl -vv");
+    assert_eq!(printed.stdout, "1.625\n");
+    let source = printed.stderr.split_once("program with").unwrap().1;
+    assert!(source.contains("kernel void transform"), "{source}");
+    assert!(!source.contains("zebra") && !source.contains("0.625"), "{source}");
+}
