@@ -2,8 +2,11 @@
 
 mod array;
 mod cli;
+mod density;
 mod device;
 mod kinetics;
+mod moldyn;
+mod report;
 mod table;
 
 pub use cli::run;

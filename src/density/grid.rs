@@ -88,6 +88,11 @@ impl Grid {
         Ok(Self { levels: grid.level_of(highest) + 1, ..grid })
     }
 
+    /// Goes on as far as a [`Decimal`] does.
+    pub(crate) fn endless(first: Decimal, step: Decimal) -> Result<Self> {
+        Self::covering(first, step, LARGEST)
+    }
+
     /// Ends with the first threshold that is no more than a tenth of a step below `end`.
     pub(crate) fn reaching(first: Decimal, step: Decimal, end: f64) -> Result<Self> {
         Self::covering(first, step, end - step.get() / 10.0)

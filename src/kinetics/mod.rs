@@ -16,7 +16,7 @@ pub(crate) use coring::{Windows, coring, iterative_coring};
 pub(crate) use mpp::Lumping;
 pub(crate) use noise::{in_small_clusters, reassign_noise};
 pub(crate) use pieces::Pieces;
-pub(crate) use stats::{state_stats, waiting_times};
+pub(crate) use stats::{StateStats, state_stats, waiting_times};
 pub(crate) use transitions::{Microstates, TransitionMatrix};
 
 pub(crate) type State = u32;

@@ -94,9 +94,8 @@ pub fn assert_mentions(message: &str, parts: &[&str]) {
 /// Whether a kernel test can run. If not, says so past the harness's capture, or fails in CI.
 pub fn has_opencl() -> bool {
     static FOUND: OnceLock<bool> = OnceLock::new();
-    let found = *FOUND.get_or_init(|| {
-        Sandbox::new().run("devices --json").stdout.contains("\"usable\": true")
-    });
+    let found = *FOUND
+        .get_or_init(|| Sandbox::new().run("devices --json").stdout.contains("\"usable\": true"));
     if !found {
         use std::io::Write;
         let test = std::thread::current().name().unwrap_or("a test").to_owned();

@@ -1,10 +1,32 @@
-//! A family of subcommands.
+//! The seven modes of moldyn/Clustering, with that tool's flags, so that its scripts run as they are.
+
+mod coring;
+mod filter;
+mod mpp;
+mod network;
+mod noise;
+mod shared;
+mod stats;
 
 #[derive(clap::Subcommand)]
-pub(crate) enum Command {}
+pub(crate) enum Command {
+    Network(network::Network),
+    Noise(noise::Noise),
+    Coring(coring::Coring),
+    Mpp(mpp::Mpp),
+    Filter(filter::Filter),
+    Stats(stats::Stats),
+}
 
 impl Command {
     pub(crate) fn run(self) -> anyhow::Result<()> {
-        match self {}
+        match self {
+            Self::Network(mode) => mode.run(),
+            Self::Noise(mode) => mode.run(),
+            Self::Coring(mode) => mode.run(),
+            Self::Mpp(mode) => mode.run(),
+            Self::Filter(mode) => mode.run(),
+            Self::Stats(mode) => mode.run(),
+        }
     }
 }

@@ -1,0 +1,144 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+
+use super::shared::{MOST_THRESHOLDS, Progress, TrajectoryArgs};
+use crate::density::{Decimal, Grid};
+use crate::kinetics::{Lumping, Microstates, Pieces, TransitionMatrix};
+use crate::moldyn::{self, OutputFile, general, with_suffix};
+use crate::table;
+
+/// Lump microstates along their most probable paths, for a range of metastabilities
+#[derive(clap::Args)]
+#[command(
+    infer_long_args = true,
+    allow_negative_numbers = true,
+    after_help = "Example:\n  clustering mpp -s microstates -D fe -l 50 -o mpp50"
+)]
+pub(crate) struct Mpp {
+    #[command(flatten)]
+    trajectory: TrajectoryArgs,
+    /// Free energy of each frame, as `density -d` writes it
+    #[arg(short = 'D', long, value_name = "FILE")]
+    free_energy_input: PathBuf,
+    /// Count transitions between frames this far apart
+    #[arg(short, long, value_name = "FRAMES")]
+    lagtime: NonZeroUsize,
+    /// First metastability: a state less likely than this to stay is merged
+    #[arg(long, default_value = "0.01", value_name = "Q")]
+    qmin_from: Decimal,
+    /// Last metastability
+    #[arg(long, default_value = "1", value_name = "Q")]
+    qmin_to: Decimal,
+    /// Distance between metastabilities
+    #[arg(long, default_value = "0.01", value_name = "Q")]
+    qmin_step: Decimal,
+    /// Take the transition matrix from lines "FROM TO PROBABILITY", in place of counting
+    #[arg(long, value_name = "FILE")]
+    tprob: Option<PathBuf>,
+    /// Stem of the output files
+    #[arg(short, long, default_value = "mpp", value_name = "STEM")]
+    output: PathBuf,
+    /// Accepted for old scripts; has no effect
+    #[arg(short, long, value_name = "N")]
+    nthreads: Option<usize>,
+    #[command(flatten)]
+    progress: Progress,
+}
+
+impl Mpp {
+    pub(super) fn run(self) -> Result<()> {
+        let mut header = self.progress.start("mpp");
+        let grid = self.grid()?;
+        let create =
+            |name: &str| OutputFile::create(&with_suffix(&self.output, &format!("_{name}.dat")));
+        let transitions_file = create("transitions")?;
+        let (states, pieces) = self.trajectory.read(&mut header)?;
+        let energies = moldyn::read_free_energies(&self.free_energy_input)?
+            .matching(states.len(), &self.trajectory.states)?;
+        header.keys.inherit(&energies.keys, &self.free_energy_input);
+        let microstates = Microstates::new(&states);
+        if microstates.names[0] == 0 {
+            log::warn!(
+                "state 0 is lumped like any other; to `density` it means an unassigned frame"
+            );
+        }
+        let matrix = self.matrix(&microstates, &pieces)?;
+
+        let mut lumping = Lumping::new(&microstates, &energies.values, matrix);
+        let (mut vanished, mut last_seen) = (BTreeMap::new(), BTreeMap::new());
+        let (mut files, mut dead_ends) = (Vec::new(), BTreeSet::new());
+        for q in grid.thresholds() {
+            vanished
+                .extend(lumping.merge_below(q).into_iter().map(|(state, sink)| (state, (sink, q))));
+            last_seen.extend(lumping.populations().map(|(state, frames)| (state, (frames, q))));
+            dead_ends.extend(lumping.dead_ends(q));
+            self.progress
+                .say(format_args!("qmin {q:.3}: {} states", lumping.populations().count()));
+            let assignment = lumping.assignment();
+            files.push(create(&format!("traj_{q:.3}"))?.renamed_states(
+                &header,
+                &format!("state at qmin = {q:.3}"),
+                &microstates.positions,
+                |position| assignment[position as usize],
+            )?);
+            let lines = lumping.populations().map(|(state, frames)| format!("{state} {frames}"));
+            let legend = format!("state, population at qmin = {q:.3}");
+            files.push(create(&format!("pop_{q:.3}"))?.lines(&header, &legend, lines)?);
+        }
+        if let Some(first) = dead_ends.first() {
+            let others = dead_ends.len() - 1;
+            let others = if others > 0 { format!(" (like {others} more)") } else { String::new() };
+            log::warn!("state {first}{others} is never seen to leave, and so counts as stable");
+        }
+
+        let lines =
+            vanished.iter().map(|(state, (sink, q))| format!("{state} {sink} {}", general(*q)));
+        files.push(transitions_file.lines(
+            &header,
+            "state, the state that it joined, qmin",
+            lines,
+        )?);
+        let lines = last_seen.iter().map(|(state, (frames, _))| format!("{state} {frames}"));
+        files.push(create("max_pop")?.lines(&header, "state, its last population", lines)?);
+        let lines = last_seen.iter().map(|(state, (_, q))| format!("{state} {}", general(*q)));
+        files.push(create("max_qmin")?.lines(
+            &header,
+            "state, the last qmin it survived",
+            lines,
+        )?);
+        table::commit_all(files)
+    }
+
+    fn grid(&self) -> Result<Grid> {
+        let grid = Grid::within(self.qmin_from, self.qmin_step, self.qmin_to)
+            .context("check --qmin-from, --qmin-step and --qmin-to")?;
+        ensure!(
+            self.qmin_from >= Decimal::ZERO,
+            "--qmin-from is a probability, and cannot be negative"
+        );
+        let names = grid.thresholds().take(MOST_THRESHOLDS).map(|q| format!("{q:.3}"));
+        ensure!(
+            BTreeSet::from_iter(names).len() == grid.levels(),
+            "--qmin-step {} is too fine: files are named by qmin to three decimals, \
+             and there can be {MOST_THRESHOLDS} values at most",
+            self.qmin_step
+        );
+        Ok(grid)
+    }
+
+    fn matrix(&self, microstates: &Microstates, pieces: &Pieces) -> Result<TransitionMatrix> {
+        if let Some(path) = &self.tprob {
+            return moldyn::read_transition_matrix(path, microstates);
+        }
+        let (lag, longest) = (self.lagtime.get(), pieces.longest());
+        ensure!(
+            lag < longest,
+            "at a lag of {lag} there is no transition to count: \
+             the longest trajectory has {longest} frames\n  Give -l in frames, not in units of time"
+        );
+        Ok(TransitionMatrix::count(microstates, lag, pieces))
+    }
+}

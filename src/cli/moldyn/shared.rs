@@ -1,0 +1,114 @@
+//! The flags and steps that several modes have in common.
+
+use std::fmt::Display;
+use std::io::Write;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use log::LevelFilter;
+
+use crate::density::Decimal;
+use crate::kinetics::{Pieces, State};
+use crate::moldyn::{self, Header, Keys, OutputFile, keys};
+
+/// Each threshold costs a file, so more than this is a mistyped step.
+pub(super) const MOST_THRESHOLDS: usize = 10_000;
+
+#[derive(clap::Args, Clone, Copy, Default)]
+pub(super) struct Progress {
+    /// Report progress on stdout
+    #[arg(short, long)]
+    verbose: bool,
+}
+
+impl Progress {
+    /// Call this first in a mode. Without -v, a run says nothing but warnings.
+    pub(super) fn start(self, mode: &'static str) -> Header {
+        log::set_max_level(if self.verbose { LevelFilter::Debug } else { LevelFilter::Warn });
+        Header { mode, command_line: command_line(), remarks: Vec::new(), keys: Keys::default() }
+    }
+
+    pub(super) fn say(self, line: impl Display) {
+        if self.verbose {
+            // A reader that has gone away must not cost the results.
+            let _ = writeln!(std::io::stdout(), "{line}");
+        }
+    }
+
+    /// Says it, and keeps it for the header of the files.
+    pub(super) fn remark(self, header: &mut Header, line: String) {
+        self.say(&line);
+        header.remarks.push(line);
+    }
+}
+
+#[derive(clap::Args)]
+pub(super) struct TrajectoryArgs {
+    /// State trajectory: one whole number per frame
+    #[arg(short, long, value_name = "FILE")]
+    pub(super) states: PathBuf,
+    /// The file holds several trajectories of this many frames each
+    #[arg(long, value_name = "FRAMES", allow_negative_numbers = true)]
+    concat_nframes: Option<NonZeroUsize>,
+    /// The file holds several trajectories, whose lengths are listed in this file
+    #[arg(long, value_name = "FILE")]
+    concat_limits: Option<PathBuf>,
+}
+
+impl TrajectoryArgs {
+    /// Also takes over the trajectory's keys.
+    pub(super) fn read(&self, header: &mut Header) -> Result<(Vec<State>, Pieces)> {
+        let states = moldyn::read_states(&self.states)?;
+        header.keys.inherit(&states.keys, &self.states);
+        let (name, frames) = (self.states.display(), states.values.len());
+        let pieces = match (&self.concat_limits, self.concat_nframes) {
+            (Some(path), equal_length) => {
+                if equal_length.is_some() {
+                    log::warn!("--concat-nframes is ignored, as --concat-limits is given");
+                }
+                Pieces::checked(moldyn::read_lengths(path)?, frames)
+                    .with_context(|| format!("{} does not fit {name}", path.display()))?
+            }
+            (None, Some(length)) => Pieces::of_equal_length(length, frames)
+                .with_context(|| format!("--concat-nframes does not fit {name}"))?,
+            (None, None) => Pieces::new([frames]),
+        };
+        if let Some(limits) = states.keys.get(keys::LIMITS).filter(|&n| n != pieces.count() as f64)
+        {
+            log::warn!(
+                "{name} was made as {limits} trajectories, but is now read as {}; \
+                 see --concat-limits and --concat-nframes",
+                pieces.count()
+            );
+        }
+        Ok((states.values, pieces))
+    }
+}
+
+/// Records the number of trajectories, unless an input has done so.
+pub(super) fn record_limits(header: &mut Header, pieces: &Pieces) {
+    let limits = header.keys.get(keys::LIMITS).unwrap_or(pieces.count() as f64);
+    header.keys.set(keys::LIMITS, limits);
+}
+
+pub(super) fn create_if_named(path: &Option<PathBuf>) -> Result<Option<OutputFile>> {
+    path.as_deref().map(OutputFile::create).transpose()
+}
+
+pub(super) fn share_of_frames(count: usize, frames: usize) -> String {
+    format!("{:.2}% of frames", 100.0 * count as f64 / frames as f64)
+}
+
+pub(super) fn ensure_two_places(name: &str, value: Decimal) -> Result<()> {
+    ensure!(
+        value.has_at_most_two_places(),
+        "{name} is {value}, but can have only two decimals, as the names of the level files do"
+    );
+    Ok(())
+}
+
+fn command_line() -> String {
+    let words = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    Vec::from_iter(["clustering".to_owned()].into_iter().chain(words)).join(" ")
+}

@@ -1,0 +1,112 @@
+//! Deals the frames of a trajectory out to several files, byte for byte, as they stream past.
+
+mod npy;
+mod text;
+mod xtc;
+
+use std::io::{BufRead, Read, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+
+use super::column::ensure_same_frames;
+use crate::table::{AtomicFile, FinishedFile, display_name, open_decompressed};
+
+/// Bounds the memory of the outputs' buffers.
+const MOST_OPEN_FILES: u64 = 4096;
+
+trait Frames {
+    /// The bytes of the next frame.
+    fn next(&mut self) -> Result<Option<&[u8]>>;
+
+    /// What a file of this many frames starts with.
+    fn preamble(&self, _frames: usize) -> Vec<u8> {
+        Vec::new()
+    }
+}
+
+/// A file to write, and the frames that go into it, rising.
+pub(crate) struct Extract {
+    pub(crate) path: PathBuf,
+    pub(crate) frames: Vec<usize>,
+}
+
+/// `source` must have the `frames` of the file `states`. No frame may be in two extracts.
+pub(crate) fn write_extracts(
+    source: &Path,
+    extracts: &[Extract],
+    frames: usize,
+    states: &Path,
+) -> Result<Vec<FinishedFile>> {
+    let mut finished = Vec::new();
+    for batch in extracts.chunks(files_at_once()) {
+        let mut reader = open(source)?;
+        let mut outputs = Vec::new();
+        let mut output_of_frame = vec![usize::MAX; frames];
+        for extract in batch {
+            extract.frames.iter().for_each(|&frame| output_of_frame[frame] = outputs.len());
+            let mut output = AtomicFile::create(&extract.path)?;
+            output.write_all(&reader.preamble(extract.frames.len()))?;
+            outputs.push(output);
+        }
+        let mut found = 0;
+        while let Some(bytes) = reader.next()? {
+            if let Some(output) = output_of_frame.get(found).and_then(|&at| outputs.get_mut(at)) {
+                output.write_all(bytes)?;
+            }
+            found += 1;
+        }
+        ensure_same_frames(&display_name(source), found, states, frames)?;
+        for output in outputs {
+            finished.push(output.finish()?);
+        }
+    }
+    Ok(finished)
+}
+
+/// The stem and the extension from which the extracts' names are made. As in the old tool, an
+/// extension is a dot and three characters. That of a compression is dropped.
+pub(crate) fn split_name(source: &Path) -> (PathBuf, String) {
+    let is_compressed = |end: &_| ["gz", "zst", "bz2", "xz"].iter().any(|known| end == *known);
+    let plain = match source.extension() {
+        Some(end) if is_compressed(end) => source.with_extension(""),
+        _ => source.to_owned(),
+    };
+    match plain.extension().and_then(|end| end.to_str()) {
+        Some(end) if end.len() == 3 => (plain.with_extension(""), format!(".{end}")),
+        _ => (plain, String::new()),
+    }
+}
+
+fn open(path: &Path) -> Result<Box<dyn Frames>> {
+    let name = display_name(path);
+    let mut bytes = Box::new(open_decompressed(path)?);
+    let head = bytes.fill_buf().with_context(|| format!("cannot read {name}"))?;
+    let (_, extension) = split_name(path);
+    Ok(if head.starts_with(npy::MAGIC) {
+        Box::new(npy::Rows::new(bytes, name.clone()).context(name)?)
+    } else if extension == ".xtc" || xtc::length_field_bytes(head).is_some() {
+        Box::new(xtc::Trajectory::new(bytes, name))
+    } else {
+        let keeps_names = [".csv", ".tsv"].contains(&extension.as_str());
+        let rows = text::Rows::new(bytes, name, keeps_names);
+        Box::new(rows.context("frames are read from text, .npy and .xtc")?)
+    })
+}
+
+/// Each batch of files costs a pass over the source, so first take what the system allows.
+fn files_at_once() -> usize {
+    const SPARE: u64 = 16;
+    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE).unwrap_or((256, 256));
+    let wanted = hard.min(MOST_OPEN_FILES + SPARE);
+    let is_allowed = wanted <= soft || setrlimit(Resource::RLIMIT_NOFILE, wanted, hard).is_ok();
+    (if is_allowed { wanted } else { soft }).saturating_sub(SPARE).max(1) as usize
+}
+
+/// Appends exactly `count` bytes, without trusting `count` enough to allocate it first.
+fn read_more(bytes: &mut dyn BufRead, count: u64, frame: &mut Vec<u8>) -> Result<()> {
+    let read = bytes.take(count).read_to_end(frame)?;
+    ensure!(read as u64 == count, "the file is cut short");
+    Ok(())
+}

@@ -1,0 +1,71 @@
+//! The frames of a GROMACS `.xtc` file. Only their lengths are decoded, so nothing is rounded.
+
+use std::io::BufRead;
+
+use anyhow::{Context, Result, ensure};
+
+use super::{Frames, read_more};
+
+/// Magic number, atoms, step, time, the box, and the atoms again.
+const HEADER_BYTES: u64 = 56;
+/// Precision, the least and the greatest coordinates, and the first index of small differences.
+const PACKING_BYTES: u64 = 32;
+const MOST_UNPACKED_ATOMS: u64 = 9;
+
+/// The size of a frame's count of packed bytes, if it starts with a known magic number.
+pub(super) fn length_field_bytes(frame: &[u8]) -> Option<u64> {
+    match big_endian(frame.get(..4)?) {
+        1995 => Some(4),
+        2023 => Some(8),
+        _ => None,
+    }
+}
+
+fn big_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().fold(0, |value, &byte| value << 8 | u64::from(byte))
+}
+
+pub(super) struct Trajectory {
+    bytes: Box<dyn BufRead>,
+    name: String,
+    frame: Vec<u8>,
+    number: usize,
+}
+
+impl Trajectory {
+    pub(super) fn new(bytes: Box<dyn BufRead>, name: String) -> Self {
+        Self { bytes, name, frame: Vec::new(), number: 0 }
+    }
+
+    fn read_frame(&mut self) -> Result<bool> {
+        const DAMAGED: &str = "this is no frame of an .xtc file, or it is damaged";
+        let Self { bytes, frame, .. } = self;
+        if bytes.fill_buf()?.is_empty() {
+            return Ok(false);
+        }
+        frame.clear();
+        read_more(bytes, 4, frame)?;
+        let field_bytes = length_field_bytes(frame).context(DAMAGED)?;
+        read_more(bytes, HEADER_BYTES - 4, frame)?;
+        let atoms = big_endian(&frame[4..8]);
+        ensure!(atoms == big_endian(&frame[52..56]), DAMAGED);
+        let rest = if atoms <= MOST_UNPACKED_ATOMS {
+            12 * atoms
+        } else {
+            read_more(bytes, PACKING_BYTES + field_bytes, frame)?;
+            let packed = big_endian(&frame[(HEADER_BYTES + PACKING_BYTES) as usize..]);
+            ensure!(packed <= 16 * atoms, DAMAGED);
+            packed.next_multiple_of(4)
+        };
+        read_more(bytes, rest, frame).map(|()| true)
+    }
+}
+
+impl Frames for Trajectory {
+    fn next(&mut self) -> Result<Option<&[u8]>> {
+        let found =
+            self.read_frame().with_context(|| format!("{}, frame {}", self.name, self.number))?;
+        self.number += 1;
+        Ok(found.then_some(&self.frame))
+    }
+}

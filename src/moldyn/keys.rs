@@ -1,0 +1,83 @@
+//! The `#@` lines of a header, by which each file remembers the parameters that led to it.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::Path;
+
+pub(crate) const CLUSTERING_RADIUS: &str = "clustering_radius";
+pub(crate) const CMIN: &str = "cmin";
+pub(crate) const LIMITS: &str = "limits";
+pub(crate) const LUMPING_RADIUS: &str = "lumping_radius";
+pub(crate) const MINIMAL_POPULATION: &str = "minimal_population";
+pub(crate) const SCREENING_FROM: &str = "screening_from";
+pub(crate) const SCREENING_STEP: &str = "screening_step";
+pub(crate) const SCREENING_TO: &str = "screening_to";
+
+const KNOWN: [&str; 9] = [
+    CLUSTERING_RADIUS,
+    CMIN,
+    LIMITS,
+    LUMPING_RADIUS,
+    MINIMAL_POPULATION,
+    SCREENING_FROM,
+    SCREENING_STEP,
+    SCREENING_TO,
+    "single_coring_time",
+];
+
+/// Two values of a key that are further apart than this come from different runs.
+const CLASH: f64 = 0.001;
+
+/// A value of 0 is the same as none.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Keys(BTreeMap<&'static str, f64>);
+
+impl Keys {
+    pub(crate) fn get(&self, key: &str) -> Option<f64> {
+        self.0.get(key).copied()
+    }
+
+    pub(crate) fn set(&mut self, key: &'static str, value: f64) {
+        if value == 0.0 {
+            self.0.remove(key);
+        } else {
+            self.0.insert(key, value);
+        }
+    }
+
+    /// Takes over the keys of `file`, with a warning for each that contradicts a present one.
+    pub(crate) fn inherit(&mut self, keys: &Keys, file: &Path) {
+        for (&key, &value) in &keys.0 {
+            let earlier = self.0.insert(key, value).unwrap_or(value);
+            if (earlier - value).abs() > CLASH {
+                log::warn!(
+                    "{} was made with {key} = {value}, but here it is {earlier}; \
+                     do the inputs belong together?",
+                    file.display()
+                );
+            }
+        }
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&'static str, f64)> {
+        self.0.iter().map(|(&key, &value)| (key, value))
+    }
+
+    /// Takes note of a comment, given without its `#`, if it is the line of a known key.
+    pub(super) fn read_comment(&mut self, comment: &[u8]) {
+        let parse = || {
+            let (name, value) = str::from_utf8(comment).ok()?.strip_prefix('@')?.split_once('=')?;
+            let key = KNOWN.into_iter().find(|&key| key == name.trim())?;
+            Some((key, value.trim().parse().ok().filter(|value: &f64| value.is_finite())?))
+        };
+        if let Some((key, value)) = parse() {
+            self.set(key, value);
+        }
+    }
+}
+
+impl fmt::Display for Keys {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.iter().try_for_each(|(key, value)| writeln!(formatter, "#@   {key} = {value:.5}"))
+    }
+}

@@ -1,0 +1,17 @@
+//! The files of moldyn/Clustering 1.3, which the drop-in modes read and write.
+//!
+//! All are text, under a header of `#` lines of which only the [`keys`] are ever read back.
+
+mod column;
+pub(crate) mod frames;
+pub(crate) mod keys;
+pub(crate) mod levels;
+mod lines;
+pub(crate) mod network;
+mod outputs;
+mod parameters;
+
+pub(crate) use column::{Column, read_free_energies, read_lengths, read_states};
+pub(crate) use keys::Keys;
+pub(crate) use outputs::{Header, OutputFile, general, with_suffix};
+pub(crate) use parameters::{read_transition_matrix, read_windows};

@@ -1,0 +1,107 @@
+//! The tree that the levels of a screening form. Levels are added from the lowest up, and only
+//! the latest is held, so that a hundred levels need the memory of two.
+
+use std::collections::HashSet;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::kinetics::State;
+
+/// A cluster below the top level that has the least population.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Node {
+    pub(crate) id: State,
+    pub(crate) threshold: f64,
+    pub(crate) population: usize,
+    /// The cluster of the next level that contains it.
+    pub(crate) parent: State,
+    pub(crate) is_leaf: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Network {
+    min_population: usize,
+    /// By rising id.
+    pub(crate) nodes: Vec<Node>,
+    /// Per frame, the id of the leaf that contains it, or 0.
+    pub(crate) end_nodes: Vec<State>,
+    top: Option<Level>,
+    parents: HashSet<State>,
+}
+
+struct Level {
+    threshold: f64,
+    /// Its clusters have the ids above this one.
+    offset: State,
+    clusters: State,
+    /// Per frame; 0 outside every cluster.
+    ids: Vec<State>,
+}
+
+impl Level {
+    fn empty_nodes(&self) -> Vec<Node> {
+        let (threshold, ids) = (self.threshold, (1..=self.clusters).map(|n| self.offset + n));
+        ids.map(|id| Node { id, threshold, population: 0, parent: 0, is_leaf: false }).collect()
+    }
+
+    /// Each frame that is in a cluster, and that cluster's position among those of this level.
+    fn members(&self) -> impl Iterator<Item = (usize, usize)> {
+        let inside = self.ids.iter().enumerate().filter(|&(_, &id)| id > 0);
+        inside.map(|(frame, &id)| (frame, (id - self.offset - 1) as usize))
+    }
+}
+
+impl Network {
+    pub(crate) fn new(min_population: usize) -> Self {
+        Self { min_population: min_population.max(1), ..Self::default() }
+    }
+
+    /// Takes each frame's cluster, and gives it back as an id that no lower level uses.
+    pub(crate) fn add_level(&mut self, threshold: f64, mut labels: Vec<State>) -> Result<&[State]> {
+        let (frames, clusters) = (labels.len(), labels.iter().copied().max().unwrap_or(0));
+        let below = self.top.take();
+        let offset = below.as_ref().map_or(0, |below| below.offset + below.clusters);
+        ensure!(clusters as usize <= frames, "{frames} frames cannot have a cluster {clusters}");
+        offset.checked_add(clusters).context("there are too many clusters; use a wider --step")?;
+        labels.iter_mut().filter(|label| **label > 0).for_each(|label| *label += offset);
+        match below {
+            Some(below) => self.add_nodes(&below, &labels)?,
+            None => self.end_nodes = vec![0; frames],
+        }
+        Ok(&self.top.insert(Level { threshold, offset, clusters, ids: labels }).ids)
+    }
+
+    /// The clusters of the top level that are parents. They have none themselves: it reads 0.
+    pub(crate) fn roots(&self) -> Vec<Node> {
+        let Some(top) = &self.top else { return Vec::new() };
+        let mut clusters = top.empty_nodes();
+        top.members().for_each(|(_, position)| clusters[position].population += 1);
+        clusters.retain(|cluster| self.parents.contains(&cluster.id));
+        clusters
+    }
+
+    fn add_nodes(&mut self, level: &Level, above: &[State]) -> Result<()> {
+        let (frames, expected) = (above.len(), level.ids.len());
+        ensure!(frames == expected, "it has {frames} frames, but the level below has {expected}");
+        let mut clusters = level.empty_nodes();
+        for (frame, position) in level.members() {
+            let cluster = &mut clusters[position];
+            if above[frame] == 0 || (cluster.population > 0 && cluster.parent != above[frame]) {
+                bail!("frame {frame} has left its cluster of the level below");
+            }
+            cluster.parent = above[frame];
+            cluster.population += 1;
+        }
+        let is_node = |cluster: &Node| cluster.population >= self.min_population;
+        for cluster in clusters.iter_mut().filter(|cluster| is_node(cluster)) {
+            cluster.is_leaf = !self.parents.contains(&cluster.id);
+            self.parents.insert(cluster.parent);
+        }
+        for (frame, position) in level.members().filter(|&(_, position)| clusters[position].is_leaf)
+        {
+            self.end_nodes[frame] = clusters[position].id;
+        }
+        self.nodes.extend(clusters.into_iter().filter(is_node));
+        Ok(())
+    }
+}

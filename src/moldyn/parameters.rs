@@ -1,0 +1,79 @@
+//! The two files that users write by hand: coring windows, and a transition matrix.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use super::lines::{Kind, Lines, STATE, whole_number};
+use crate::kinetics::{Microstates, TransitionMatrix, Windows};
+
+const WINDOW: Kind<NonZeroUsize> = Kind {
+    name: "a window",
+    rule: "a whole number of frames, at least 1",
+    convert: |value| NonZeroUsize::new(whole_number(value)? as usize),
+};
+
+const PROBABILITY: Kind<f64> = Kind {
+    name: "a probability",
+    rule: "a number from 0 to 1",
+    // A normalised matrix may be a rounding error above 1.
+    convert: |value| (0.0..=1.0 + 1e-6).contains(&value).then_some(value),
+};
+
+/// Lines `STATE WINDOW`, and `* WINDOW` for all other states. A later line overrides an earlier.
+pub(crate) fn read_windows(path: &Path) -> Result<Windows> {
+    let mut lines = Lines::open(path)?;
+    let (mut by_state, mut others) = (BTreeMap::new(), None);
+    while lines.advance()? {
+        if !matches!(lines.text().trim_ascii_start(), [b'0'..=b'9' | b'*', ..]) {
+            log::warn!("{}: skipped, as it starts with neither a state nor *", lines.place());
+            continue;
+        }
+        let [state, window] = lines.record(["STATE", "WINDOW"])?;
+        let window = lines.parse(window, &WINDOW)?;
+        if state == b"*" {
+            others = Some(window);
+        } else {
+            by_state.insert(lines.parse(state, &STATE)?, window);
+        }
+    }
+    ensure!(
+        others.is_some() || !by_state.is_empty(),
+        "{} holds no windows\n  Write lines of STATE WINDOW, and * WINDOW for the other states",
+        path.display()
+    );
+    Ok(Windows { by_state, others: others.unwrap_or(NonZeroUsize::MIN) })
+}
+
+/// Lines `FROM TO PROBABILITY`, taken as they are. A later line overrides an earlier.
+pub(crate) fn read_transition_matrix(
+    path: &Path,
+    states: &Microstates,
+) -> Result<TransitionMatrix> {
+    let mut lines = Lines::open(path)?;
+    let mut entries = BTreeMap::new();
+    while lines.advance()? {
+        let [from, to, probability] = lines.record(["FROM", "TO", "PROBABILITY"])?;
+        let position = |field| {
+            let state = lines.parse(field, &STATE)?;
+            states.position(state).with_context(|| {
+                format!(
+                    "{}: state {state} does not occur in the trajectory\n  \
+                     The matrix must use the trajectory's own state numbers",
+                    lines.place()
+                )
+            })
+        };
+        let probability = lines.parse(probability, &PROBABILITY)?;
+        if probability > 0.0 {
+            entries.insert((position(from)?, position(to)?), probability);
+        } else if let (Ok(from), Ok(to)) = (position(from), position(to)) {
+            entries.remove(&(from, to));
+        }
+    }
+    ensure!(!entries.is_empty(), "{} holds no transitions", path.display());
+    let entries = entries.into_iter().map(|((from, to), probability)| (from, to, probability));
+    Ok(TransitionMatrix::from_entries(states.names.len(), entries))
+}

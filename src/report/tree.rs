@@ -1,0 +1,83 @@
+//! The merge tree as the page draws it: one branch for each stretch between two mergers.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+
+use super::listed;
+
+/// Enough for a smooth outline, however fine the thresholds are.
+const MOST_OUTLINE_POINTS: usize = 48;
+
+/// A cluster at one threshold.
+pub(super) struct Cluster {
+    pub(super) id: usize,
+    /// The id of the cluster that it next grows into, or merges into.
+    pub(super) parent: Option<usize>,
+    pub(super) threshold: f64,
+    pub(super) population: usize,
+    /// For a leaf, its state; else 0.
+    pub(super) state: u32,
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+pub(super) struct Branch {
+    /// A later position in the list.
+    parent: Option<usize>,
+    state: u32,
+    /// Threshold and population, rising.
+    outline: Vec<(f64, usize)>,
+}
+
+/// Children must come before their parents. What leads to no listed state is left out.
+pub(super) fn branches(clusters: impl IntoIterator<Item = Cluster>) -> Vec<Branch> {
+    let mut branches: Vec<Branch> = Vec::new();
+    let mut arriving: HashMap<usize, Vec<usize>> = HashMap::new();
+    for cluster in clusters {
+        let state = listed(cluster.state);
+        let branch = match arriving.remove(&cluster.id).unwrap_or_default().as_slice() {
+            [] if state == 0 => continue,
+            &[only] => only,
+            children => {
+                let new = branches.len();
+                children.iter().for_each(|&child| branches[child].parent = Some(new));
+                branches.push(Branch { parent: None, state, outline: Vec::new() });
+                new
+            }
+        };
+        branches[branch].outline.push((cluster.threshold, cluster.population));
+        if let Some(parent) = cluster.parent {
+            arriving.entry(parent).or_default().push(branch);
+        }
+    }
+    for Branch { outline, .. } in &mut branches {
+        let (last, points) = (outline.len() - 1, outline.len().min(MOST_OUTLINE_POINTS));
+        *outline = (0..points).map(|point| outline[point * last / (points - 1).max(1)]).collect();
+    }
+    branches
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_branch_runs_from_merger_to_merger() {
+        let clusters = [(1, 3, 0.1, 5, 2), (2, 4, 0.1, 6, 1), (3, 5, 0.2, 7, 0), (4, 5, 0.2, 9, 0)]
+            .into_iter()
+            .chain([(6, 5, 0.2, 1, u32::MAX), (5, 0, 0.3, 20, 0)])
+            .map(|(id, parent, threshold, population, state)| Cluster {
+                id,
+                parent: (parent > 0).then_some(parent),
+                threshold,
+                population,
+                state,
+            });
+        let expected = [
+            Branch { parent: Some(2), state: 2, outline: vec![(0.1, 5), (0.2, 7)] },
+            Branch { parent: Some(2), state: 1, outline: vec![(0.1, 6), (0.2, 9)] },
+            Branch { parent: None, state: 0, outline: vec![(0.3, 20)] },
+        ];
+        assert_eq!(branches(clusters), expected);
+    }
+}
