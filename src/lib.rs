@@ -10,3 +10,5 @@ mod report;
 mod table;
 
 pub use cli::run;
+#[cfg(fuzzing)]
+pub use table::fuzzing::fuzz_reader;

@@ -20,7 +20,7 @@ pub(super) fn give(coordinates: &Coordinates, selected: &[(usize, Column)], opti
         .partition(|&column| rises_evenly(matrix, column, sample.min(sources[0].rows)));
     if options.columns.is_none() && !rising.is_empty() && !others.is_empty() {
         log::info!(
-            "{file}: {} rises in nearly equal steps, like time; to leave it out, pass --columns {}",
+            "{file}: nearly equal steps in {}: if that is time, leave it out with --columns {}",
             list(rising.into_iter().map(describe)),
             ranges(&others.iter().map(|&column| selected[column].0).collect::<Vec<_>>()),
         );
@@ -32,7 +32,7 @@ pub(super) fn give(coordinates: &Coordinates, selected: &[(usize, Column)], opti
             open.filter_map(|column| Some((column, turn(matrix, column, sample)?))).collect();
         if let Some((_, turn)) = angles.first() {
             log::info!(
-                "{file}: {} may be an angle that wraps round; if so, pass --period {turn} \
+                "{file}: values in {} look like angles that wrap round; if so, pass --period {turn} \
                  (or one period per column, 0 for none)",
                 list(angles.iter().map(|&(column, _)| describe(column))),
             );
@@ -56,10 +56,12 @@ fn turn(matrix: &Matrix, column: usize, sample: usize) -> Option<&'static str> {
     let values: Vec<f64> = rows.map(|row| matrix.get(row, column)).collect();
     let fills = |period: f64, start: f64| {
         let fractions = || values.iter().map(move |value| value / period - start);
-        let enough = 1 + values.len() / 1000;
+        // The tails of a bell curve may reach both ends too, but thinly.
+        let near_ends = fractions().filter(|fraction| !(0.05..=0.95).contains(fraction)).count();
         fractions().all(|fraction| (-0.001..=1.001).contains(&fraction))
-            && fractions().filter(|&fraction| fraction < 0.02).count() >= enough
-            && fractions().filter(|&fraction| fraction > 0.98).count() >= enough
+            && fractions().any(|fraction| fraction < 0.02)
+            && fractions().any(|fraction| fraction > 0.98)
+            && 25 * near_ends >= values.len()
     };
     let mut turns = [(TAU, "2pi"), (360.0, "360")].into_iter();
     let (_, name) = turns.find(|&(period, _)| fills(period, -0.5) || fills(period, 0.0))?;

@@ -16,6 +16,8 @@
 mod block;
 mod columns;
 mod coordinates;
+#[cfg(fuzzing)]
+pub(crate) mod fuzzing;
 mod hints;
 mod input;
 pub(crate) mod memory;
@@ -25,6 +27,8 @@ mod output;
 mod rows;
 mod selection;
 mod stack;
+#[cfg(test)]
+mod tests;
 mod text;
 
 pub(crate) use block::Block;

@@ -86,6 +86,7 @@ impl Chunks {
     }
 
     fn convert_returns(&mut self, bytes: &mut [u8]) {
+        // Python's csv module ends lines with two returns and a line feed on Windows.
         let is_lone =
             |bytes: &[u8], at: usize| bytes.get(at + 1).is_some_and(|b| !b"\r\n".contains(b));
         if self.lone_returns.is_none() {
@@ -94,7 +95,7 @@ impl Chunks {
         }
         if self.lone_returns == Some(true) {
             for at in 0..bytes.len() {
-                if bytes[at] == b'\r' && is_lone(bytes, at) {
+                if bytes[at] == b'\r' && bytes.get(at + 1).is_some_and(|&next| next != b'\n') {
                     bytes[at] = b'\n';
                 }
             }

@@ -42,7 +42,8 @@ pub(super) fn describe(fault: &Fault, layout: &Layout, picked: &[usize], line: u
                     )
                 }
             };
-            if line == layout.line && columns[*column].name.is_none() {
+            let has_names = columns.iter().any(|column| column.name.is_some());
+            if line == layout.line && !has_names && !columns[*column].holds_text {
                 cure += "; if this line is the header, pass --header yes";
             }
             format!("{name} holds text ({shown}), not a number\n  {cure}")

@@ -108,7 +108,12 @@ impl<'a> Body<'a> {
             || filled_width(&record.cells) == self.filled_width(rows)
             || self.names(record).len() == self.width
             || self.lacks_row_name(record, rows);
-        fits && self.has_only_names(record)
+        // Unlike a title with a comma in it, this must not hide that the rows lack a column.
+        let is_wider_header = self.sample.syntax.delimiter != Delimiter::Blanks
+            && filled_width(&record.cells) > self.width
+            && record.is_right_above(rows)
+            && !record.text.contains(&b' ');
+        (fits || is_wider_header) && self.has_only_names(record)
     }
 
     fn filled_width(&self, rows: &[Record]) -> usize {
@@ -118,7 +123,9 @@ impl<'a> Body<'a> {
 
     /// R's `write.table` gives the row names no cell in the header.
     fn lacks_row_name(&self, header: &Record, rows: &[Record]) -> bool {
-        self.names(header).len() + 1 == self.filled_width(rows) && self.starts_with_row_names(rows)
+        self.names(header).len() + 1 == self.filled_width(rows)
+            && self.starts_with_row_names(rows)
+            && header.is_right_above(rows)
     }
 
     fn starts_with_row_names(&self, rows: &[Record]) -> bool {
@@ -126,8 +133,11 @@ impl<'a> Body<'a> {
             let mut numbered = rows.iter().zip(start..);
             numbered.all(|(row, number)| row.cells[0].text == number.to_string().as_bytes())
         };
+        let is_quoted_count = |cell: Cell| cell.quoted && cell.text.iter().all(u8::is_ascii_digit);
+        // Where everything is in quotes, they mark nothing.
+        let quotes_stand_out = rows.iter().flat_map(|row| &row.cells).any(|cell| !cell.quoted);
         self.holds_text[0]
-            || rows.iter().all(|row| row.cells[0].quoted)
+            || quotes_stand_out && rows.iter().all(|row| is_quoted_count(row.cells[0]))
             || rows.len() > 1 && (counts_from(0) || counts_from(1))
     }
 

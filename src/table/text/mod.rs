@@ -275,14 +275,16 @@ impl TextTable {
     /// Whether more bytes on the line could have made it right.
     fn is_cut_short(&self, stop: &Stop) -> bool {
         let last = self.layout.columns.len() - 1;
-        let ends_with_cell =
-            trim(self.unparsed[0].text()).last().is_some_and(u8::is_ascii_alphanumeric);
+        let mut cells = Vec::new();
+        self.layout.syntax.split(self.unparsed[0].text(), &mut cells);
         match stop {
             Stop::Fault(Fault::Width(found)) => *found <= last,
             Stop::Fault(Fault::Text { column, text }) => {
                 *column == last && self.layout.syntax.marks.reads(&[text, &b"1"[..]].concat())
             }
-            Stop::Fault(Fault::NoCoordinate { column, .. }) => *column == last && !ends_with_cell,
+            Stop::Fault(Fault::NoCoordinate { column, .. }) => {
+                *column == last && cells[last].is_void()
+            }
             Stop::Fields | Stop::OpenQuote | Stop::SetEnd => true,
         }
     }

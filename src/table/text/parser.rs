@@ -95,7 +95,11 @@ impl Parser {
             let rest = &text[parsed.bytes..];
             let row = &mut parsed.values[rows * self.selected..][..self.selected];
             let (is_row, length, lines) = match self.plain_row(rest, row) {
-                Some(length) => (true, length, 1),
+                Some(length) => {
+                    #[cfg(any(test, fuzzing))]
+                    self.assert_general_way_agrees(&rest[..length], row);
+                    (true, length, 1)
+                }
                 None => match self.general_row(rest, row, &mut cells, &mut parsed.empty_rows) {
                     Ok((is_row, length)) => (is_row, length, count_lines(&rest[..length])),
                     Err(stop) => {
@@ -201,6 +205,18 @@ impl Parser {
             }
         }
         Ok((true, length))
+    }
+
+    #[cfg(any(test, fuzzing))]
+    fn assert_general_way_agrees(&self, line: &[u8], row: &[f64]) {
+        let mut again = vec![0.0; row.len()];
+        let outcome = self.general_row(line, &mut again, &mut Vec::new(), &mut 0);
+        let agrees = match outcome {
+            Ok((true, length)) => length == line.len() && again == row,
+            // The fast way does not look into the cells that it skips.
+            _ => self.slots.contains(&SKIPPED),
+        };
+        assert!(agrees, "{outcome:?} {again:?} for {}", line.escape_ascii());
     }
 
     fn value(&self, column: usize, cell: Cell) -> Result<f64, Fault> {

@@ -44,6 +44,10 @@ impl Record<'_> {
         self.kinds.iter().filter(|&&other| other == kind).count()
     }
 
+    pub(super) fn is_right_above(&self, rows: &[Record]) -> bool {
+        rows.first().is_some_and(|row| row.offset == self.offset + self.text.len())
+    }
+
     fn text_cells(&self) -> impl Iterator<Item = &Cell<'_>> {
         self.cells.iter().zip(&self.kinds).filter(|pair| *pair.1 == Kind::Text).map(|pair| pair.0)
     }

@@ -38,7 +38,7 @@ impl Dialect {
             [] | [0x1a] => Line::Blank,
             b"&" => Line::SetEnd,
             line if line.starts_with(b"#! FIELDS") => Line::Fields,
-            line if starts_comment(line) => Line::Comment,
+            line if starts_comment(line) || line.starts_with(b"```") => Line::Comment,
             [b'%'] | [b'%', b' ' | b'%', ..] => Line::Comment,
             [b'%' | b'@', ..] if matches!(self, Self::Xvg | Self::Arff) => Line::Comment,
             _ => Line::Content,

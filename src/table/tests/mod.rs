@@ -1,0 +1,71 @@
+//! The reader and the writer as their callers see them. In tests, text is cut into tiny chunks.
+
+mod arrays;
+mod dialects;
+mod plain_text;
+mod writing;
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use proptest::test_runner::{Config, RngSeed};
+use tempfile::TempDir;
+
+use super::*;
+
+fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
+
+fn choosing(columns: &str) -> ReadOptions {
+    ReadOptions { columns: Some(columns.parse().unwrap()), ..ReadOptions::default() }
+}
+
+fn with_files<T>(contents: &[&[u8]], read: impl FnOnce(&[PathBuf]) -> T) -> T {
+    let directory = TempDir::new().unwrap();
+    let paths: Vec<_> =
+        (0..contents.len()).map(|n| directory.path().join(format!("in{n}"))).collect();
+    paths.iter().zip(contents).for_each(|(path, content)| fs::write(path, content).unwrap());
+    read(&paths)
+}
+
+fn load(content: impl AsRef<[u8]>, options: &ReadOptions) -> Result<Coordinates> {
+    with_files(&[content.as_ref()], |paths| read_coordinates(paths, options))
+}
+
+fn rows_of(coordinates: &Coordinates) -> Vec<Vec<f64>> {
+    let matrix = &coordinates.matrix;
+    let row = |row| (0..matrix.columns()).map(|column| matrix.get(row, column)).collect();
+    (0..matrix.rows()).map(row).collect()
+}
+
+fn stream(paths: &[PathBuf], options: &ReadOptions) -> Result<Vec<Vec<f64>>> {
+    let mut reader = RowReader::open(paths, options)?;
+    let mut rows = Vec::new();
+    while let Some(block) = reader.next_block()? {
+        rows.extend(block.values.chunks(block.columns).map(<[f64]>::to_vec));
+    }
+    Ok(rows)
+}
+
+#[track_caller]
+fn assert_reads<const N: usize>(
+    content: &str,
+    options: &ReadOptions,
+    rows: &[[f64; N]],
+) -> Coordinates {
+    let coordinates =
+        load(content, options).unwrap_or_else(|error| panic!("{content:?}: {error:#}"));
+    assert_eq!(rows_of(&coordinates), rows, "from {content:?}");
+    coordinates
+}
+
+#[track_caller]
+fn assert_refused<T: std::fmt::Debug>(outcome: Result<T>, parts: &[&str]) {
+    let message = format!("{:#}", outcome.expect_err(&format!("expected {parts:?}")));
+    assert!(
+        parts.iter().all(|part| message.contains(part)),
+        "{parts:?} are not all in:\n{message}"
+    );
+}
