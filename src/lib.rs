@@ -6,9 +6,14 @@ mod density;
 mod device;
 mod kinetics;
 mod moldyn;
+mod neighbors;
 mod report;
 mod table;
+mod tiles;
 
 pub use cli::run;
+/// The version of `ndarray` whose views [`Counter`] takes.
+pub use ndarray;
+pub use neighbors::{Counter, Devices};
 #[cfg(fuzzing)]
 pub use table::fuzzing::fuzz_reader;

@@ -12,7 +12,7 @@ pub(super) fn two_sum(a: f64, b: f64) -> (f64, f64) {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct ExactSum {
+pub(crate) struct ExactSum {
     high: f64,
     low: f64,
     rest: Option<Box<FixedPoint>>,
@@ -20,7 +20,7 @@ pub(super) struct ExactSum {
 
 impl ExactSum {
     #[inline(always)]
-    pub(super) fn add(&mut self, term: f64) {
+    pub(crate) fn add(&mut self, term: f64) {
         let (high, error) = two_sum(self.high, term);
         let (low, left_over) = two_sum(self.low, error);
         if left_over == 0.0 {
@@ -38,7 +38,7 @@ impl ExactSum {
         self.rest.get_or_insert_default().add(term);
     }
 
-    pub(super) fn merge(&mut self, other: &Self) {
+    pub(crate) fn merge(&mut self, other: &Self) {
         self.add(other.high);
         self.add(other.low);
         if let Some(rest) = &other.rest {
@@ -47,7 +47,7 @@ impl ExactSum {
     }
 
     /// The nearest double, ties to even.
-    pub(super) fn rounded(&self) -> f64 {
+    pub(crate) fn rounded(&self) -> f64 {
         if self.rest.is_none() { self.high + self.low } else { self.scaled(0) }
     }
 

@@ -14,6 +14,7 @@ pub(crate) mod transform;
 pub(crate) mod window;
 
 pub(crate) use engine::Engine;
+pub(crate) use exact_sum::ExactSum;
 pub(crate) use expression::{Expression, Expressions};
 pub(crate) use missing::Missing;
 pub(crate) use source::{Layout, Request, RowRange, Source};

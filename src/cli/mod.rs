@@ -2,18 +2,29 @@
 
 mod args;
 mod array;
+mod assign;
+mod cluster;
+mod dbscan;
 mod devices;
+mod manual;
 mod messages;
 mod moldyn;
+mod pops;
+mod ranks;
+mod results;
+mod signals;
 
-use std::io::ErrorKind;
-use std::process::ExitCode;
+use std::io::{ErrorKind, Write};
 
 use clap::Parser;
+
+use ranks::Role;
 
 /// Exact neighbour counts and density clustering, on GPUs and CPUs
 #[derive(Parser)]
 #[command(name = "clustering", version, max_term_width = 100)]
+#[command(after_help = "Rows are numbered from 0, and columns from 1.\n\n\
+                        Example:\n  clustering pops -i coords.txt -r 0.1")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -21,34 +32,68 @@ struct Cli {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    Pops(pops::Pops),
+    Cluster(cluster::Cluster),
+    Dbscan(dbscan::Dbscan),
+    Assign(assign::Assign),
     #[command(flatten)]
     Array(array::Command),
     #[command(flatten)]
     Moldyn(moldyn::Command),
     Devices(devices::Devices),
+    Completions(manual::Completions),
+    Man(manual::Man),
 }
 
-/// Runs the `clustering` command on the arguments of this process.
-pub fn run() -> ExitCode {
+impl Command {
+    fn role(&self) -> Role {
+        match self {
+            Self::Pops(command) => command.role(),
+            Self::Cluster(_) | Self::Dbscan(_) | Self::Assign(_) => Role::Shares,
+            Self::Devices(_) | Self::Completions(_) => Role::Ignores,
+            _ => Role::Refuses,
+        }
+    }
+
+    fn run(self) -> anyhow::Result<()> {
+        match self {
+            Self::Pops(command) => command.run(),
+            Self::Cluster(command) => command.run(),
+            Self::Dbscan(command) => command.run(),
+            Self::Assign(command) => command.run(),
+            Self::Array(command) => command.run(),
+            Self::Moldyn(command) => command.run(),
+            Self::Devices(command) => command.run(),
+            Self::Completions(command) => command.run(),
+            Self::Man(command) => command.run(),
+        }
+    }
+}
+
+/// Runs the `clustering` command on the arguments of this process, and ends the process.
+pub fn run() -> ! {
+    let succeeded = run_command();
+    let _ = std::io::stdout().flush();
+    // No exit handlers: a driver's would only cost time, and it may still be starting.
+    signal_hook::low_level::exit(i32::from(!succeeded))
+}
+
+fn run_command() -> bool {
     messages::start();
-    let cli = match Cli::try_parse() {
-        Ok(cli) => cli,
+    signals::watch();
+    let command = match Cli::try_parse() {
+        Ok(cli) => cli.command,
         Err(usage) => {
             let _ = usage.print();
-            return ExitCode::from(u8::from(usage.use_stderr()));
+            return !usage.use_stderr();
         }
     };
-    let outcome = match cli.command {
-        Command::Array(command) => command.run(),
-        Command::Moldyn(command) => command.run(),
-        Command::Devices(command) => command.run(),
-    };
-    match outcome {
+    match ranks::run(command.role(), || command.run()) {
         Err(error) if !is_closed_pipe(&error) => {
             log::error!("{error:#}");
-            ExitCode::FAILURE
+            false
         }
-        _ => ExitCode::SUCCESS,
+        _ => true,
     }
 }
 

@@ -110,6 +110,10 @@ pub(crate) struct OutputArgs {
 }
 
 impl OutputArgs {
+    pub(crate) fn path(&self) -> Option<&std::path::Path> {
+        self.output.as_deref()
+    }
+
     /// Call this before the long work, so that a bad path fails at once.
     pub(crate) fn open(&self) -> Result<Output> {
         Output::create(self.output.as_deref())

@@ -18,6 +18,8 @@ impl Verbosity {
     pub(crate) fn apply(self) {
         log::set_max_level(match (self.quiet, self.verbose) {
             (true, _) => LevelFilter::Error,
+            // Every rank would give the same notes.
+            (_, 0) if !crate::cli::ranks::is_writer() => LevelFilter::Warn,
             (_, 0) => LevelFilter::Info,
             (_, 1) => LevelFilter::Debug,
             _ => LevelFilter::Trace,

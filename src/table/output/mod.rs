@@ -82,10 +82,14 @@ impl Output {
         Ok(Self { name, sink, format, names: Vec::new(), shape: None, rows: 0, spool })
     }
 
+    pub(crate) fn takes_comments(&self) -> bool {
+        self.format != Format::Npy
+    }
+
     /// Writes the line `# text`. Call it before any rows; it fails for `.npy`.
     pub(crate) fn comment(&mut self, text: &str) -> Result<()> {
         ensure!(
-            self.format != Format::Npy,
+            self.takes_comments(),
             "{} must be text, because .npy has no place for its # line",
             self.name
         );
@@ -254,11 +258,14 @@ fn text_header(names: &[String], columns: usize, separator: u8) -> Result<Vec<u8
         csv::WriterBuilder::new().delimiter(separator).comment(Some(b'#')).from_writer(Vec::new());
     writer.write_record((0..columns).map(|index| match names.get(index) {
         None => format!("column {}", index + 1),
-        // The apostrophe keeps a spreadsheet from running a name, and a reader from summing it.
-        Some(name) if is_formula_or_number(name) => format!("'{name}"),
-        Some(name) => name.clone(),
+        Some(name) => as_cell_text(name),
     }))?;
     Ok(writer.into_inner()?)
+}
+
+/// The apostrophe keeps a spreadsheet from running a name, and a reader from summing it.
+pub(crate) fn as_cell_text(name: &str) -> String {
+    if is_formula_or_number(name) { format!("'{name}") } else { name.to_owned() }
 }
 
 fn is_formula_or_number(name: &str) -> bool {

@@ -1,0 +1,86 @@
+// Walks a chunk's tree of boxes, five levels at a step: 32 items look at 32 descendants at once.
+// A work-group walks as one and branches only on votes, so all its items reach every barrier.
+//
+// The walk knows nothing of the question. A query defines its Visitor and the three functions below.
+
+typedef struct Visitor Visitor;
+
+// Called by the whole group before each step.
+INLINE void before_step(Group *group, Visitor *visitor);
+// Called by one item per node, with the positions beneath it and the least and greatest squared
+// distance between its box and the block's.
+INLINE bool passes(Group *group, Visitor *visitor, uint node, uint2 span, uint level, float2 apart);
+// Called by the whole group when the turn comes of a node that passed.
+INLINE bool enters(Group *group, Visitor *visitor, uint node);
+
+#define MOST_LEVELS 6
+
+// Level 0 holds the leaves. Nodes are taken in the order of their index XOR home's, which starts at
+// the leaf `home` and works outwards.
+typedef struct {
+    uint home, level, top;
+    uint first;  // index, within the level, of the 32 nodes in hand
+    uint todo;
+    bool is_new;  // whether they have yet to be looked at
+    uint postponed[MOST_LEVELS];
+} Walk;
+
+INLINE void start_walk(const Group *group, Walk *walk, uint home) {
+    walk->home = home;
+    walk->level = walk->top = (30 - clz(group->chunk_leaves)) / 5;
+    walk->first = walk->todo = 0;
+    walk->is_new = true;
+}
+
+INLINE uint index_in_level(const Walk *walk, uint turn) {
+    return walk->first + (turn ^ (walk->home >> 5 * walk->level) % 32);
+}
+
+INLINE float2 separation(const Group *group, uint node) {
+    float2 apart = 0.0f;
+    UNROLL for (uint column = 0; column < BOXED; column++) {
+        float4 axis = group->shared->axes[column];
+        float2 side = group->boxes[(size_t)node * BOXED + column];
+        float middles = distance_along(side.x, axis.x, axis.w), halves = side.y + axis.y;
+        float2 step = (float2)(fmax(middles - halves, 0.0f), middles + halves);
+        apart = fma(step, step, apart);
+    }
+    return apart;
+}
+
+INLINE uint look_at_nodes(Group *group, Visitor *visitor, const Walk *walk) {
+    before_step(group, visitor);
+    uint index = index_in_level(walk, group->item % 32), shift = 5 * (walk->level + 1);
+    ulong start = (ulong)index << shift, end = min((ulong)(index + 1) << shift, (ulong)group->chunk_rows);
+    uint node = (group->chunk_leaves >> 5 * walk->level) + index;
+    bool is_passed = group->item < 32 && start < end &&
+        passes(group, visitor, node, (uint2)((uint)start, (uint)end), walk->level, separation(group, node));
+    return ballot(group, is_passed);
+}
+
+// The next leaf that the visitor enters, or NONE.
+INLINE uint next_leaf(Group *group, Visitor *visitor, Walk *walk) {
+    uint leaf = NONE;
+    do {
+        if (walk->is_new) walk->todo = look_at_nodes(group, visitor, walk);
+        walk->is_new = false;
+        while (!walk->todo && walk->level < walk->top) {
+            walk->level++;
+            walk->first = walk->first / 1024 * 32;
+            walk->todo = walk->postponed[walk->level];
+        }
+        if (!walk->todo) break;
+        uint index = index_in_level(walk, 31 - clz(walk->todo & -walk->todo));
+        walk->todo &= walk->todo - 1;
+        if (enters(group, visitor, (group->chunk_leaves >> 5 * walk->level) + index)) {
+            if (walk->level == 0) {
+                leaf = index;
+            } else {
+                walk->postponed[walk->level--] = walk->todo;
+                walk->first = index * 32;
+                walk->is_new = true;
+            }
+        }
+    } while (leaf == NONE);
+    return leaf;
+}

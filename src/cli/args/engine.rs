@@ -1,0 +1,78 @@
+//! From the common flags to a running engine and the rows that it works on.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use crate::cli::{messages, ranks};
+use crate::device::Settings;
+use crate::neighbors::Engine;
+use crate::table::{Coordinates, ReadOptions, read_coordinates};
+
+/// Call this before reading, so that the drivers start meanwhile. The engine is never dropped: the
+/// system takes devices back faster than their drivers do.
+pub(crate) fn start(settings: &Settings) -> Result<&'static Engine> {
+    Ok(Box::leak(Box::new(Engine::new(settings, ranks::team(), messages::progress_bar())?)))
+}
+
+pub(crate) fn read(
+    engine: &Engine,
+    paths: &[PathBuf],
+    options: &ReadOptions,
+) -> Result<Coordinates> {
+    ensure!(
+        ranks::team().is_none() || !is_standard_input(paths),
+        "standard input reaches only one of the ranks\n  Pass a file that all of them can read, with -i"
+    );
+    engine.expect_input(
+        paths.iter().filter_map(|path| path.metadata().ok()).map(|file| file.len()).sum(),
+    );
+    let start = std::time::Instant::now();
+    let coordinates = read_coordinates(paths, options)?;
+    let matrix = &coordinates.matrix;
+    log::debug!(
+        "reading {} x {}: {:.4} s",
+        matrix.rows(),
+        matrix.columns(),
+        start.elapsed().as_secs_f64()
+    );
+    Ok(coordinates)
+}
+
+pub(crate) fn is_standard_input(paths: &[PathBuf]) -> bool {
+    paths.is_empty() || paths.iter().any(|path| path == Path::new("-"))
+}
+
+/// Refuses rows that cannot be compared with the others column by column.
+pub(crate) fn ensure_same_columns(new: &Coordinates, known: &Coordinates) -> Result<()> {
+    let list = |rows: &Coordinates| {
+        let more = if rows.names.len() > 8 { ", ..." } else { "" };
+        let shown: Vec<_> =
+            rows.names.iter().take(8).map(|name| name.escape_debug().to_string()).collect();
+        format!(
+            "{} has {} columns ({}{more})",
+            rows.sources[0].name,
+            rows.names.len(),
+            shown.join(", ")
+        )
+    };
+    let is_named = |rows: &Coordinates, column: usize| {
+        rows.names[column] != format!("column {}", rows.positions[column])
+    };
+    let is_moved = |column: usize| {
+        let name = &new.names[column];
+        is_named(new, column) && *name != known.names[column] && known.names.contains(name)
+    };
+    ensure!(
+        new.names.len() == known.names.len() && !(0..new.names.len()).any(is_moved),
+        "{}, but {}\n  Choose the same columns, in the same order, with --columns",
+        list(new),
+        list(known),
+    );
+    if (0..new.names.len()).any(|column| {
+        is_named(new, column) && is_named(known, column) && new.names[column] != known.names[column]
+    }) {
+        log::warn!("{}, but {}; they are compared in this order", list(new), list(known));
+    }
+    Ok(())
+}

@@ -1,0 +1,60 @@
+//! Notices that a launcher started several copies of us. With the `mpi` feature they share the work;
+//! without it they refuse to race on one output.
+
+#[cfg(feature = "mpi")]
+mod mpi;
+
+use std::sync::OnceLock;
+
+use anyhow::{Result, bail};
+
+use crate::neighbors::Team;
+
+/// Set by Open MPI; by MPICH, Intel MPI and `srun --mpi=pmi2`; by MVAPICH; and by any `srun`.
+const SIZE_VARIABLES: [&str; 4] =
+    ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"];
+const ALONE: &str = "CLUSTERING_ALONE";
+
+static TEAM: OnceLock<Box<dyn Team + Send + Sync>> = OnceLock::new();
+
+/// What a subcommand does when it is one of several ranks.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Role {
+    Shares,
+    Refuses,
+    /// It has its own piece of the work, or writes no file.
+    Ignores,
+}
+
+pub(crate) fn team() -> Option<&'static dyn Team> {
+    TEAM.get().map(|team| &**team as &dyn Team)
+}
+
+/// Only the first rank writes results.
+pub(crate) fn is_writer() -> bool {
+    team().is_none_or(|team| team.rank().index == 0)
+}
+
+/// Runs a subcommand, as a member of a team if it is one.
+pub(crate) fn run(role: Role, command: impl FnOnce() -> Result<()>) -> Result<()> {
+    let launched =
+        SIZE_VARIABLES.iter().find_map(|name| std::env::var(name).ok()?.parse::<usize>().ok());
+    let Some(ranks) = launched
+        .filter(|&ranks| ranks > 1 && role != Role::Ignores && std::env::var_os(ALONE).is_none())
+    else {
+        return command();
+    };
+    let alone = format!("If each rank has files of its own, set {ALONE}=1");
+    if role == Role::Refuses {
+        bail!(
+            "started as {ranks} ranks, but only pops, cluster, dbscan and assign can share their work\n  Start one process. {alone}"
+        );
+    }
+    #[cfg(feature = "mpi")]
+    return mpi::run(ranks, command);
+    #[cfg(not(feature = "mpi"))]
+    bail!(
+        "started as {ranks} ranks, but this build has no MPI, so all would write the same output\n  \
+         Install with --features mpi, use pops --shard, or start one process.\n  {alone}"
+    )
+}

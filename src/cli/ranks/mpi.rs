@@ -1,0 +1,62 @@
+//! A team of MPI ranks. Only the main thread calls MPI.
+
+use anyhow::{Context, Result, ensure};
+use mpi::Threading;
+use mpi::collective::SystemOperation;
+use mpi::topology::SimpleCommunicator;
+use mpi::traits::{Communicator, CommunicatorCollectives};
+
+use crate::neighbors::{Shard, Team};
+use crate::table::remove_temporaries;
+
+/// MPI counts in `int`, and each piece needs a copy.
+const WORDS_AT_ONCE: usize = 1 << 22;
+
+struct World {
+    rank: Shard,
+    local_rank: Shard,
+}
+
+impl Team for World {
+    fn rank(&self) -> Shard {
+        self.rank
+    }
+
+    fn local_rank(&self) -> Shard {
+        self.local_rank
+    }
+
+    fn sum(&self, words: &mut [u32]) {
+        for totals in words.chunks_mut(WORDS_AT_ONCE) {
+            let own = totals.to_vec();
+            SimpleCommunicator::world().all_reduce_into(&own[..], totals, SystemOperation::sum());
+        }
+    }
+}
+
+fn place_in(communicator: &SimpleCommunicator) -> Shard {
+    Shard { index: communicator.rank() as usize, count: communicator.size() as usize }
+}
+
+pub(super) fn run(launched: usize, command: impl FnOnce() -> Result<()>) -> Result<()> {
+    let (universe, _) = mpi::initialize_with_threading(Threading::Funneled)
+        .context("MPI has been started already")?;
+    let world = universe.world();
+    let rank = place_in(&world);
+    ensure!(
+        rank.count > 1,
+        "started as {launched} ranks, but MPI sees only this one\n  Use the mpirun of the MPI library that this \
+         was built with, or srun --mpi=pmix"
+    );
+    let _ = super::TEAM.set(Box::new(World { rank, local_rank: place_in(&world.split_shared(0)) }));
+    // A rank that just left would keep the others waiting for ever.
+    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(command));
+    match outcome {
+        Ok(Ok(())) => return Ok(()),
+        Ok(Err(error)) if crate::cli::is_closed_pipe(&error) => return Ok(()),
+        Ok(Err(error)) => log::error!("rank {}: {error:#}", rank.index),
+        Err(_) => log::error!("rank {} panicked", rank.index),
+    }
+    remove_temporaries();
+    world.abort(1)
+}

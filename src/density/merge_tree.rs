@@ -1,0 +1,184 @@
+//! The clusters at every threshold of a grid, as one tree.
+//!
+//! A node is a cluster at a level where it is new, has grown or has merged. It stays that cluster
+//! up to the level of its parent.
+
+use anyhow::Result;
+use petgraph::unionfind::UnionFind;
+use rayon::prelude::*;
+
+use super::forest::Forest;
+use super::{Grid, Ranking};
+use crate::neighbors::{Index, NONE, Nearest, Radius};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Node {
+    pub(crate) level: usize,
+    /// A later node, or [`NONE`].
+    pub(crate) parent: u32,
+    pub(crate) population: u32,
+    /// Its best-ranked row.
+    pub(crate) peak: u32,
+}
+
+pub(crate) struct MergeTree {
+    pub(crate) grid: Grid,
+    /// By rising level, then by the rank of their peaks.
+    pub(crate) nodes: Vec<Node>,
+    /// By row: the first node that holds it, or [`NONE`] if it lies above the last threshold.
+    pub(crate) row_nodes: Vec<u32>,
+}
+
+impl MergeTree {
+    /// Joins rows within `radius`. `denser` is what [`Ranking::nearest_denser`] gave on this index.
+    pub(crate) fn build(
+        index: &Index,
+        ranking: &Ranking,
+        denser: &Nearest,
+        radius: Radius,
+        grid: Grid,
+    ) -> Result<Self> {
+        let forest = Forest::span(index, radius, &ranking.rows, &ranking.ranks, denser)?;
+        let basins: Vec<u32> =
+            ranking.rows.par_iter().map(|&row| forest.basins[row as usize]).collect();
+        let mut growth = Growth {
+            sets: UnionFind::new(forest.basin_count),
+            peaks: (0..forest.basin_count as u32).collect(),
+            latest: vec![NONE; forest.basin_count],
+            nodes: Vec::new(),
+        };
+        let mut merges = forest.merges.iter().peekable();
+        let mut rank_nodes = Vec::with_capacity(basins.len());
+        while let Some(&lowest) = ranking.energies.get(rank_nodes.len()) {
+            let level = grid.level_of(lowest);
+            let end = ranking.energies.partition_point(|&energy| energy <= grid.threshold(level));
+            if level >= grid.levels() || end == rank_nodes.len() {
+                break;
+            }
+            let joined = std::iter::from_fn(|| merges.next_if(|merge| (merge.rank as usize) < end));
+            let ranks = rank_nodes.len()..end;
+            let added = growth.add_level(
+                level,
+                joined.map(|merge| merge.basins),
+                &basins[ranks.clone()],
+                &ranking.rows[ranks],
+            );
+            rank_nodes.extend(added);
+        }
+        let node_of = |&rank: &u32| rank_nodes.get(rank as usize).copied().unwrap_or(NONE);
+        Ok(Self {
+            grid,
+            nodes: growth.nodes,
+            row_nodes: ranking.ranks.par_iter().map(node_of).collect(),
+        })
+    }
+
+    /// By row: its cluster at this level, numbered from 1 in the order of the clusters' peaks, or 0.
+    pub(crate) fn labels_at(&self, level: usize, ranking: &Ranking) -> Vec<u32> {
+        let present = self.nodes.partition_point(|node| node.level <= level);
+        let mut clusters: Vec<usize> =
+            (0..present).filter(|&node| self.nodes[node].parent as usize >= present).collect();
+        clusters.sort_by_cached_key(|&node| ranking.ranks[self.nodes[node].peak as usize]);
+        self.label_rows(clusters)
+    }
+
+    /// The nodes at which a branch first has `min_population` rows, below the last level.
+    pub(crate) fn leaves(&self, min_population: usize) -> Vec<usize> {
+        let is_large = |node: &Node| node.population as usize >= min_population;
+        let mut is_leaf: Vec<bool> = self
+            .nodes
+            .iter()
+            .map(|node| is_large(node) && node.level + 1 < self.grid.levels())
+            .collect();
+        for node in self.nodes.iter().filter(|node| is_large(node) && node.parent != NONE) {
+            is_leaf[node.parent as usize] = false;
+        }
+        (0..self.nodes.len()).filter(|&node| is_leaf[node]).collect()
+    }
+
+    /// By row: the leaf that holds it, numbered from 1, or 0.
+    pub(crate) fn seeds(&self, min_population: usize) -> Vec<u32> {
+        self.label_rows(self.leaves(min_population))
+    }
+
+    fn label_rows(&self, chosen: Vec<usize>) -> Vec<u32> {
+        let labels = self.label_nodes(chosen);
+        self.row_nodes
+            .par_iter()
+            .with_min_len(1 << 14)
+            .map(|&node| labels.get(node as usize).copied().unwrap_or(0))
+            .collect()
+    }
+
+    /// Numbers nodes that do not overlap from 1, and hands each number down to all beneath it.
+    pub(super) fn label_nodes(&self, chosen: Vec<usize>) -> Vec<u32> {
+        let mut labels = vec![0; self.nodes.len()];
+        (1..).zip(chosen).for_each(|(label, node)| labels[node] = label);
+        for (index, node) in self.nodes.iter().enumerate().rev() {
+            if labels[index] == 0 && node.parent != NONE {
+                labels[index] = labels[node.parent as usize];
+            }
+        }
+        labels
+    }
+}
+
+/// The tree, while levels are being added. Basins are numbered by the rank of their peaks.
+struct Growth {
+    sets: UnionFind<u32>,
+    /// By root of `sets`: the set's first basin, which stands for it.
+    peaks: Vec<u32>,
+    /// By basin that stands or stood for a set: the set's latest node.
+    latest: Vec<u32>,
+    nodes: Vec<Node>,
+}
+
+impl Growth {
+    fn leader(&mut self, basin: u32) -> u32 {
+        self.peaks[self.sets.find_mut(basin) as usize]
+    }
+
+    /// Gives the nodes of the new rows, which come by rank. Every merge is due to one of them.
+    fn add_level(
+        &mut self,
+        level: usize,
+        merges: impl Iterator<Item = [u32; 2]>,
+        basins: &[u32],
+        rows: &[u32],
+    ) -> Vec<u32> {
+        let mut changed = Vec::new();
+        for ends in merges {
+            let [a, b] = ends.map(|basin| self.leader(basin));
+            self.sets.union(a, b);
+            self.peaks[self.sets.find_mut(a) as usize] = a.min(b);
+            changed.extend([a, b]);
+        }
+        let mut leaders: Vec<u32> = basins.iter().map(|&basin| self.leader(basin)).collect();
+        changed.extend(leaders.chunk_by(|a, b| a == b).map(|run| run[0]));
+        changed.par_sort_unstable();
+        changed.dedup();
+        // A set's leader comes before the basins that it has absorbed, and so does its peak.
+        for basin in changed {
+            let (leader, child) = (self.leader(basin), self.latest[basin as usize]);
+            if leader == basin {
+                self.latest[basin as usize] = self.nodes.len() as u32;
+                let peak = self.nodes.get(child as usize).map_or(NONE, |child| child.peak);
+                self.nodes.push(Node { level, parent: NONE, population: 0, peak });
+            }
+            if child != NONE {
+                let parent = self.latest[leader as usize];
+                self.nodes[child as usize].parent = parent;
+                self.nodes[parent as usize].population += self.nodes[child as usize].population;
+            }
+        }
+        for (leader, &row) in leaders.iter_mut().zip(rows) {
+            *leader = self.latest[*leader as usize];
+            let node = &mut self.nodes[*leader as usize];
+            node.population += 1;
+            if node.peak == NONE {
+                node.peak = row;
+            }
+        }
+        leaders
+    }
+}

@@ -1,0 +1,61 @@
+//! Free energies, and the order of the rows by them.
+
+use anyhow::Result;
+use rayon::prelude::*;
+
+use crate::neighbors::{Index, Nearest};
+
+/// `ln(highest population / population)`, with a logarithm that is the same on every machine.
+pub(super) fn free_energy(population: u32, highest: u32) -> f64 {
+    libm::log(f64::from(highest) / f64::from(population))
+}
+
+pub(crate) fn free_energies(populations: &[u32]) -> Vec<f64> {
+    let highest = populations.iter().copied().max().unwrap_or(1);
+    populations
+        .par_iter()
+        .with_min_len(1 << 12)
+        .map(|&population| free_energy(population, highest))
+        .collect()
+}
+
+/// Rows by rising free energy, then by row number.
+pub(crate) struct Ranking {
+    /// The row of each rank.
+    pub(super) rows: Vec<u32>,
+    /// By row.
+    pub(super) ranks: Vec<u32>,
+    /// By rank.
+    pub(super) energies: Vec<f64>,
+}
+
+impl Ranking {
+    /// The energies are finite.
+    pub(crate) fn new(energies: &[f64]) -> Self {
+        // Adding 0 turns -0 into 0, and the rest makes bits sort as the numbers do.
+        let key = |energy: f64| {
+            let bits = (energy + 0.0).to_bits();
+            if bits >> 63 == 0 { bits | 1 << 63 } else { !bits }
+        };
+        let mut sorted: Vec<_> = energies
+            .par_iter()
+            .enumerate()
+            .map(|(row, &energy)| (key(energy), row as u32))
+            .collect();
+        sorted.par_sort_by_key(|&(key, _)| key);
+        let (rows, sorted_energies): (Vec<u32>, _) =
+            sorted.into_par_iter().map(|(_, row)| (row, energies[row as usize])).unzip();
+        let mut ranks = vec![0; rows.len()];
+        (0..).zip(&rows).for_each(|(rank, &row)| ranks[row as usize] = rank);
+        Self { rows, ranks, energies: sorted_energies }
+    }
+
+    /// Each row's nearest row of strictly lower free energy.
+    pub(crate) fn nearest_denser(&self, index: &Index) -> Result<Nearest> {
+        let mut first_equal = Vec::with_capacity(self.rows.len());
+        for equals in self.energies.chunk_by(|a, b| a == b) {
+            first_equal.extend(std::iter::repeat_n(first_equal.len() as u32, equals.len()));
+        }
+        index.nearest(None, |row| self.ranks[row], |row| first_equal[self.ranks[row] as usize])
+    }
+}

@@ -1,0 +1,95 @@
+//! From seeds to numbered states, and what there is to say about each.
+
+use rayon::prelude::*;
+
+use crate::neighbors::NONE;
+
+/// The state of rows that DBSCAN leaves out. Users see it as -1.
+pub(crate) const NOISE: u32 = 0;
+
+pub(crate) fn signed(state: u32) -> i64 {
+    if state == NOISE { -1 } else { state.into() }
+}
+
+/// Gives each row with the seed 0 the label of its nearest denser row, then numbers the labels as
+/// [`by_falling_size`] does. Also gives how many rows no seed reached; they are one more state.
+///
+/// Following `denser` must end at [`NONE`], as it does if each step lowers the free energy.
+pub(crate) fn microstates(mut labels: Vec<u32>, denser: &[u32]) -> (Vec<u32>, usize) {
+    let mut is_final: Vec<bool> =
+        labels.par_iter().zip(denser).map(|(&label, &next)| label != 0 || next == NONE).collect();
+    let mut path = Vec::new();
+    for start in 0..labels.len() {
+        let mut row = start;
+        while !is_final[row] {
+            path.push(row);
+            row = denser[row] as usize;
+        }
+        for passed in path.drain(..) {
+            (labels[passed], is_final[passed]) = (labels[row], true);
+        }
+    }
+    let unreached = labels.iter().filter(|&&label| label == 0).count();
+    (by_falling_size(labels, None), unreached)
+}
+
+/// Numbers the labels from 1 by falling size, and equal ones by their first row. The label `noise`
+/// becomes [`NOISE`].
+pub(crate) fn by_falling_size(mut labels: Vec<u32>, noise: Option<u32>) -> Vec<u32> {
+    let is_kept = |label: &u32| Some(*label) != noise;
+    let highest = labels.iter().copied().filter(is_kept).max().unwrap_or(0) as usize;
+    // Labels from a user's file may be sparse and huge.
+    let names = (highest > 4 * labels.len()).then(|| {
+        let mut names = labels.clone();
+        names.par_sort_unstable();
+        names.dedup();
+        names
+    });
+    let place = |label: u32| {
+        names.as_ref().map_or(label as usize, |names| names.partition_point(|&name| name < label))
+    };
+    let mut sizes = vec![0_u32; place(highest as u32) + 1];
+    let mut by_first_row = Vec::new();
+    for label in labels.iter().copied().filter(is_kept).map(place) {
+        if sizes[label] == 0 {
+            by_first_row.push(label);
+        }
+        sizes[label] += 1;
+    }
+    by_first_row.sort_by_key(|&label| std::cmp::Reverse(sizes[label]));
+    let mut numbers = sizes;
+    (1..).zip(by_first_row).for_each(|(number, label)| numbers[label] = number);
+    labels
+        .par_iter_mut()
+        .with_min_len(1 << 14)
+        .for_each(|label| *label = if is_kept(label) { numbers[place(*label)] } else { NOISE });
+    labels
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct StateSummary {
+    pub(crate) size: usize,
+    /// The first of its rows with the highest population, and so the lowest free energy.
+    pub(crate) representative: usize,
+    pub(crate) lowest_free_energy: f64,
+}
+
+/// For the states 1, 2, ..., none of which is empty.
+pub(crate) fn summarize(states: &[u32], populations: &[u32]) -> Vec<StateSummary> {
+    let count = states.iter().copied().max().unwrap_or(NOISE) as usize;
+    let mut found = vec![(0, 0, 0); count + 1];
+    for (row, (&state, &population)) in states.iter().zip(populations).enumerate() {
+        let (size, highest, representative) = &mut found[state as usize];
+        *size += 1;
+        if population > *highest {
+            (*highest, *representative) = (population, row);
+        }
+    }
+    let overall = found.iter().map(|&(_, highest, _)| highest).max().unwrap_or(1);
+    let summary = |&(size, highest, representative)| StateSummary {
+        size,
+        representative,
+        lowest_free_energy: super::ranking::free_energy(highest, overall),
+    };
+    found[1..].iter().map(summary).collect()
+}

@@ -1,0 +1,162 @@
+//! A block of query rows, ready to be measured against tiles.
+
+use fearless_simd::prelude::*;
+
+use crate::neighbors::space::Space;
+use crate::tiles::{BLOCK, FAR, LEAF, Side};
+
+/// A query row that is far from everything. It fills up the last batch of a list.
+pub(super) const NOBODY: usize = BLOCK;
+
+pub(super) struct Group {
+    pub(super) block: usize,
+    pub(super) rows: usize,
+    pub(super) centre: Vec<f32>,
+    /// `[row][column]`: -2 (row - centre).
+    pub(super) doubled: Vec<f32>,
+    pub(super) slacks: [f32; BLOCK],
+    /// Whether to take differences: dot products know one periodic image only.
+    pub(super) wraps: bool,
+    /// Squared distances from the centre.
+    offsets: [f32; BLOCK],
+}
+
+impl Group {
+    pub(super) fn new(columns: usize) -> Self {
+        Self {
+            block: 0,
+            rows: 0,
+            centre: Vec::new(),
+            doubled: vec![0.0; (BLOCK + 1) * columns],
+            slacks: [0.0; BLOCK],
+            wraps: false,
+            offsets: [0.0; BLOCK],
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn load<S: Simd>(&mut self, simd: S, space: &Space, block: usize) {
+        let (queries, frame) = (space.queries(), &space.frame);
+        (self.block, self.rows) = (block, queries.block_span(block).len());
+        self.centre.clear();
+        self.centre.extend(queries.block_centre(block));
+        for (slack, norm) in self.slacks.iter_mut().zip(queries.block_norms(block)) {
+            *slack = frame.margins.slack(norm);
+        }
+        let (lanes, columns) = (S::f32s::LEN, self.centre.len());
+        for first in (0..BLOCK).step_by(lanes) {
+            let mut offset = S::f32s::splat(simd, 0.0);
+            for (column, line) in queries.leaf((block * BLOCK + first) / LEAF).iter().enumerate() {
+                let values = S::f32s::from_slice(simd, &line[first % LEAF..][..lanes]);
+                let moved =
+                    nearest_image(simd, values - self.centre[column], frame.periods[column]);
+                offset = moved.mul_add(moved, offset);
+                for (lane, &value) in (moved * -2.0).as_slice().iter().enumerate() {
+                    self.doubled[(first + lane) * columns + column] = value;
+                }
+            }
+            offset.store_slice(&mut self.offsets[first..][..lanes]);
+        }
+    }
+
+    /// Dot products serve while all that the block can reach lies within half a period of its centre.
+    #[inline(always)]
+    pub(super) fn choose_form(&mut self, space: &Space, reach_squared: f32) {
+        let (frame, reach) = (&space.frame, reach_squared.sqrt());
+        let sides =
+            space.queries().block_sides(self.block).iter().zip(&self.centre).zip(&frame.periods);
+        let mut extents = sides
+            .map(|(([middle, half], centre), period)| ((middle - centre).abs() + half, period));
+        self.wraps = frame.is_periodic
+            && (frame.boxed() < frame.columns()
+                || extents.any(|(extent, period)| extent + reach > 0.499 * period));
+    }
+
+    /// What a tile's `measure` leaves out of each of a query row's squared distances.
+    #[inline(always)]
+    pub(super) fn omitted(&self, row: usize) -> f32 {
+        match row {
+            NOBODY => FAR,
+            _ if self.wraps => 0.0,
+            _ => self.offsets[row],
+        }
+    }
+
+    /// How much further `measure` may be off than the margins of a distance allow for.
+    #[inline(always)]
+    pub(super) fn cancellation(&self, space: &Space, row: usize) -> f32 {
+        space.frame.margins.cancellation(self.offsets[row])
+    }
+
+    /// A bit for each row that has the box within its squared reach.
+    #[inline(always)]
+    pub(super) fn rows_near<S: Simd>(
+        &self,
+        simd: S,
+        space: &Space,
+        sides: &[Side],
+        reaches: &[f32; BLOCK],
+    ) -> u128 {
+        let mut near = 0;
+        for (part, reaches) in reaches.as_chunks::<LEAF>().0.iter().enumerate() {
+            let gaps = gaps_to_box(
+                simd,
+                space,
+                space.queries().leaf(self.block * BLOCK / LEAF + part),
+                sides,
+            );
+            let mut bits = 0;
+            for (vector, reaches) in reaches.chunks_exact(S::f32s::LEN).enumerate() {
+                let is_near = gaps[vector].simd_le(S::f32s::from_slice(simd, reaches));
+                bits |= is_near.to_bitmask() << (vector * S::f32s::LEN);
+            }
+            near |= u128::from(bits) << (part * LEAF);
+        }
+        near & (u128::MAX >> (BLOCK - self.rows))
+    }
+}
+
+/// The squared distances of a leaf's rows from a box, in as many of the vectors as a leaf fills.
+#[inline(always)]
+pub(super) fn gaps_to_box<S: Simd>(
+    simd: S,
+    space: &Space,
+    leaf: &[[f32; LEAF]],
+    sides: &[Side],
+) -> [S::f32s; LEAF / 4] {
+    let mut gaps = [S::f32s::splat(simd, 0.0); LEAF / 4];
+    for ((line, &[middle, half]), &period) in leaf.iter().zip(sides).zip(&space.frame.periods) {
+        for (gap, values) in gaps.iter_mut().zip(line.chunks_exact(S::f32s::LEN)) {
+            let mut apart = (S::f32s::from_slice(simd, values) - middle).abs();
+            if space.frame.is_periodic {
+                apart = apart.min(S::f32s::splat(simd, period) - apart);
+            }
+            let step = (apart - half).max(0.0);
+            *gap = step.mul_add(step, *gap);
+        }
+    }
+    gaps
+}
+
+/// The image of each difference that is nearest to zero.
+#[inline(always)]
+pub(super) fn nearest_image<S: Simd>(simd: S, differences: S::f32s, period: f32) -> S::f32s {
+    let wrapped = differences - S::f32s::splat(simd, period).copysign(differences);
+    differences.abs().simd_gt(0.5 * period).select(wrapped, differences)
+}
+
+/// The rows whose bits are set, in batches that are filled up with [`NOBODY`].
+#[inline(always)]
+pub(super) fn list_rows<const BATCH: usize>(bits: u128, list: &mut [u8; BLOCK]) -> &[[u8; BATCH]] {
+    let mut count = 0;
+    for (first, mut half) in [(0, bits as u64), (64, (bits >> 64) as u64)] {
+        while half != 0 {
+            list[count] = first + half.trailing_zeros() as u8;
+            half &= half - 1;
+            count += 1;
+        }
+    }
+    let filled = count.next_multiple_of(BATCH);
+    list[count..filled].fill(NOBODY as u8);
+    list[..filled].as_chunks().0
+}

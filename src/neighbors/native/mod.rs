@@ -1,0 +1,12 @@
+//! The back end for CPUs: one block of query rows at a time per thread, in SIMD code that is chosen
+//! at run time. It filters as the kernels do, but here the reference rows fill the lanes, so query
+//! rows that are far from a tile can be passed over one by one.
+
+mod count;
+mod group;
+mod search;
+mod tile;
+mod walk;
+
+pub(super) use count::{CountScratch, count_block};
+pub(super) use search::{SearchScratch, search_block};

@@ -1,0 +1,41 @@
+//! Walks the tree of boxes for one block. It knows nothing of the question.
+
+use crate::neighbors::space::Space;
+use crate::tiles::separation;
+
+pub(super) trait Visitor {
+    /// `apart` is the least and the greatest squared distance between the node's box and the block's.
+    fn enters(&mut self, node: usize, apart: (f32, f32)) -> bool;
+
+    /// Called just after the leaf's node was entered.
+    fn visit(&mut self, leaf: usize);
+}
+
+/// Takes the leaves under `root` in the order of their index XOR `home`: outwards from that leaf.
+#[inline(always)]
+pub(super) fn walk(
+    space: &Space,
+    block: usize,
+    root: usize,
+    home: usize,
+    visitor: &mut impl Visitor,
+) {
+    let (shape, own) = (space.rows.shape, space.queries().block_sides(block));
+    let (mut stack, mut depth) = ([root; 33], 1);
+    while depth > 0 {
+        depth -= 1;
+        let node = stack[depth];
+        if shape.span(node).is_empty()
+            || !visitor.enters(node, separation(own, space.rows.sides(node), &space.frame.periods))
+        {
+            continue;
+        }
+        if node >= shape.leaves {
+            visitor.visit(node - shape.leaves);
+        } else {
+            let nearer = 2 * node + usize::from(home & (shape.leaves_under(node) / 2) != 0);
+            stack[depth..depth + 2].copy_from_slice(&[nearer ^ 1, nearer]);
+            depth += 2;
+        }
+    }
+}

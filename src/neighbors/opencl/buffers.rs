@@ -1,0 +1,173 @@
+//! Lays chunks and jobs out on a device, as `kernels/filter.cl` describes.
+
+use bytemuck::Pod;
+use rayon::prelude::*;
+
+use crate::device::{Buffer, Device, Fault, Queue};
+use crate::neighbors::query::Query;
+use crate::neighbors::schedule::Task;
+use crate::neighbors::space::Space;
+use crate::tiles::{BLOCK, Frame, Points, ROOT, Side};
+
+/// A device, and its queue for transfers.
+#[derive(Clone, Copy)]
+pub(super) struct Link<'a> {
+    pub(super) device: &'a Device,
+    pub(super) queue: &'a Queue,
+}
+
+impl Link<'_> {
+    pub(super) fn upload<T: Pod>(&self, values: &[T]) -> Result<Buffer<T>, Fault> {
+        let mut buffer = self.device.buffer(values.len())?;
+        self.queue.write(&mut buffer, 0, values)?;
+        Ok(buffer)
+    }
+
+    pub(super) fn download(&self, buffer: &Buffer<u32>, words: usize) -> Result<Vec<u32>, Fault> {
+        let mut values = vec![0; words];
+        self.queue.read(buffer, 0, &mut values)?;
+        Ok(values)
+    }
+}
+
+/// A subtree of the reference rows. It stays on the device from one query to the next.
+pub(in crate::neighbors) struct Chunk {
+    pub(super) node: usize,
+    pub(super) tiles: Buffer<f32>,
+    pub(super) originals: Buffer<u8>,
+    /// Empty unless this is the root, whose originals go up as they are instead of being sorted first.
+    pub(super) row_numbers: Buffer<u32>,
+    pub(super) boxes: Buffer<Side>,
+}
+
+impl Chunk {
+    pub(super) fn upload(link: Link, space: &Space, node: usize) -> Result<Self, Fault> {
+        let (rows, columns) = (&space.rows, space.frame.columns());
+        let (span, padded) = (rows.shape.span(node), rows.shape.subtree(node).padded());
+        let tiles = link.upload(&rows.values[span.start * columns..][..padded * columns])?;
+        let (originals, row_numbers, boxes) = if node == ROOT {
+            (
+                link.upload(rows.points.bytes())?,
+                link.upload(&rows.order)?,
+                link.upload(&rows.boxes)?,
+            )
+        } else {
+            let mut sorted = vec![0; span.len() * rows.points.row_bytes()];
+            let pieces = sorted
+                .par_chunks_mut(BLOCK * rows.points.row_bytes())
+                .zip(rows.order[span].par_chunks(BLOCK));
+            pieces
+                .with_min_len(16)
+                .for_each(|(sorted, numbers)| gather(rows.points, numbers, sorted));
+            let boxes = rows.shape.extract(node, &rows.boxes, space.frame.boxed());
+            (link.upload(&sorted)?, link.upload(&[])?, link.upload(&boxes)?)
+        };
+        Ok(Self { node, tiles, originals, row_numbers, boxes })
+    }
+}
+
+fn gather(points: Points, numbers: &[u32], sorted: &mut [u8]) {
+    for (row, &number) in sorted.chunks_exact_mut(points.row_bytes()).zip(numbers) {
+        row.copy_from_slice(points.stored_row(number as usize));
+    }
+}
+
+pub(super) fn header_length(frame: &Frame) -> usize {
+    4 + 2 * frame.boxed() + frame.columns()
+}
+
+/// Resident query rows are rows of the chunk, and need no transfer.
+pub(super) fn is_resident(space: &Space, task: &Task) -> bool {
+    task.is_home && space.is_self_query()
+}
+
+/// The buffers of one launch. They are reused, since freeing one makes some drivers wait for all
+/// running kernels.
+pub(super) struct JobBuffers {
+    pub(super) blocks: usize,
+    pub(super) is_resident: bool,
+    pub(super) headers: Buffer<u32>,
+    pub(super) states: Buffer<u32>,
+    pub(super) tiles: Buffer<f32>,
+    pub(super) originals: Buffer<u8>,
+}
+
+impl JobBuffers {
+    pub(super) fn new(
+        device: &Device,
+        query: &impl Query,
+        blocks: usize,
+        is_resident: bool,
+    ) -> Result<Self, Fault> {
+        let space = query.space();
+        let streamed_rows = if is_resident { 0 } else { blocks * BLOCK };
+        Ok(Self {
+            blocks,
+            is_resident,
+            headers: device.buffer(blocks * header_length(&space.frame))?,
+            states: device.buffer(blocks * query.block_words(is_resident))?,
+            tiles: device.buffer(streamed_rows * space.frame.columns())?,
+            originals: device.buffer(streamed_rows * space.queries().points.row_bytes())?,
+        })
+    }
+
+    pub(super) fn fill<Q: Query>(
+        &mut self,
+        queue: &Queue,
+        query: &Q,
+        job: &Task,
+    ) -> Result<(), Fault> {
+        let (space, queries) = (query.space(), query.space().queries());
+        let chunk_start = space.rows.shape.span(job.node).start;
+        let headers = per_block(job, header_length(&space.frame), |turn, block, header| {
+            let first = if self.is_resident { block * BLOCK - chunk_start } else { turn * BLOCK };
+            let numbers = [first as u32, queries.block_span(block).len() as u32];
+            let floats = queries
+                .block_sides(block)
+                .as_flattened()
+                .iter()
+                .copied()
+                .chain(queries.block_centre(block));
+            let words = numbers
+                .into_iter()
+                .chain(query.header_words(block, job.node))
+                .chain(floats.map(f32::to_bits));
+            header.iter_mut().zip(words).for_each(|(slot, word)| *slot = word);
+        });
+        queue.write(&mut self.headers, 0, &headers)?;
+
+        let words = query.block_words(self.is_resident);
+        if Q::IS_MINIMUM {
+            let states =
+                per_block(job, words, |_, block, state| query.write_block_state(block, state));
+            queue.write(&mut self.states, 0, &states)?;
+        } else {
+            queue.clear(&mut self.states, job.blocks.len() * words)?;
+        }
+        if !self.is_resident {
+            let length = BLOCK * space.frame.columns();
+            let tiles = per_block(job, length, |_, block, tiles| {
+                tiles.copy_from_slice(&queries.values[block * length..][..length])
+            });
+            queue.write(&mut self.tiles, 0, &tiles)?;
+            let originals =
+                per_block(job, BLOCK * queries.points.row_bytes(), |_, block, sorted| {
+                    gather(queries.points, &queries.order[queries.block_span(block)], sorted);
+                });
+            queue.write(&mut self.originals, 0, &originals)?;
+        }
+        Ok(())
+    }
+}
+
+/// `length` values for each block of a job, from `write(turn, block, values)`.
+fn per_block<T: Pod + Send>(
+    job: &Task,
+    length: usize,
+    write: impl Fn(usize, usize, &mut [T]) + Sync,
+) -> Vec<T> {
+    let mut values = bytemuck::zeroed_vec(job.blocks.len() * length);
+    let blocks = values.par_chunks_mut(length).zip(&job.blocks).enumerate().with_min_len(32);
+    blocks.for_each(|(turn, (values, &block))| write(turn, block as usize, values));
+    values
+}

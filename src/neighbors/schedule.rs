@@ -1,0 +1,132 @@
+//! The pool of work that devices and threads pull from.
+//!
+//! It starts as one task: every block of query rows against the root. Whoever cannot hold a task's
+//! node splits it, and blocks that cannot reach a half are dropped from that half. So devices of
+//! different sizes, and one that has just run out of memory, share one pool.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::query::Query;
+use crate::tiles::ROOT;
+
+/// Neighbouring blocks are kept together in runs of this many, for the sake of caches.
+pub(super) const RUN: usize = 8;
+
+pub(super) struct Task {
+    pub(super) node: usize,
+    pub(super) blocks: Vec<u32>,
+    /// Whether the blocks lie in the node.
+    pub(super) is_home: bool,
+    /// Of the whole query.
+    pub(super) share: f64,
+}
+
+pub(super) struct Pool<'a, Q> {
+    pub(super) query: &'a Q,
+    tasks: Mutex<Vec<Task>>,
+    done: Mutex<f64>,
+}
+
+/// A poisoned lock is no reason to stop: a device's panic is a fault that others make good.
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl<'a, Q: Query> Pool<'a, Q> {
+    /// Shuffles the blocks, so that any job is a fair sample: its time foretells that of the rest.
+    pub(super) fn new(query: &'a Q, blocks: &[u32]) -> Self {
+        let mut runs: Vec<_> = blocks.chunks(RUN).collect();
+        fastrand::Rng::with_seed(0).shuffle(&mut runs);
+        let pool = Self { query, tasks: Mutex::default(), done: Mutex::default() };
+        pool.give_back([Task { node: ROOT, blocks: runs.concat(), is_home: true, share: 1.0 }]);
+        pool
+    }
+
+    pub(super) fn give_back(&self, tasks: impl IntoIterator<Item = Task>) {
+        lock(&self.tasks).extend(tasks.into_iter().filter(|task| !task.blocks.is_empty()));
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        lock(&self.tasks).is_empty()
+    }
+
+    /// Moves the share that is done, back too, if a device loses its results.
+    pub(super) fn advance(&self, share: f64) {
+        *lock(&self.done) += share;
+    }
+
+    pub(super) fn done(&self) -> f64 {
+        *lock(&self.done)
+    }
+
+    /// A job of at most `size(task)` blocks, on the node `only` if given, else on any that `fits`.
+    /// A node of one block must fit.
+    pub(super) fn take(
+        &self,
+        only: Option<usize>,
+        fits: impl Fn(usize) -> bool,
+        size: impl Fn(&Task) -> usize,
+    ) -> Option<Task> {
+        let mut tasks = lock(&self.tasks);
+        loop {
+            // What a search finds at home spares it most other nodes.
+            let home_first = Q::IS_MINIMUM && tasks.iter().any(|task| task.is_home);
+            let is_due = |task: &Task| {
+                (task.is_home || !home_first) && only.is_none_or(|node| node == task.node)
+            };
+            let place = tasks.iter().rposition(is_due)?;
+            if !fits(tasks[place].node) {
+                let task = tasks.remove(place);
+                tasks.extend(self.split(task));
+                continue;
+            }
+            let task = &mut tasks[place];
+            let count = size(task).clamp(1, task.blocks.len());
+            let share = task.share * count as f64 / task.blocks.len() as f64;
+            let mut job =
+                Task { blocks: task.blocks.split_off(task.blocks.len() - count), share, ..*task };
+            task.share -= share;
+            if task.blocks.is_empty() {
+                tasks.remove(place);
+            }
+            if Q::IS_MINIMUM && !job.is_home {
+                job.blocks.retain(|&block| self.query.reaches(block as usize, job.node));
+            }
+            if !job.blocks.is_empty() {
+                return Some(job);
+            }
+            self.advance(share);
+        }
+    }
+
+    fn split(&self, task: Task) -> Vec<Task> {
+        let space = self.query.space();
+        let shape = space.rows.shape;
+        let mut parts = Vec::new();
+        for node in [2 * task.node, 2 * task.node + 1] {
+            if shape.span(node).is_empty() {
+                continue;
+            }
+            let lies_in = |&block: &u32| {
+                task.is_home
+                    && (shape.leaves + space.home(block as usize)) / shape.leaves_under(node)
+                        == node
+            };
+            let near =
+                task.blocks.iter().filter(|&&block| self.query.reaches(block as usize, node));
+            let (home, away) = near.copied().partition(lies_in);
+            for (blocks, is_home) in [(home, true), (away, false)] {
+                parts.push(Task { node, blocks, is_home, share: 0.0 });
+            }
+        }
+        parts.retain(|part| !part.blocks.is_empty());
+        let total: usize = parts.iter().map(|part| part.blocks.len()).sum();
+        for part in &mut parts {
+            part.share = task.share * part.blocks.len() as f64 / total as f64;
+        }
+        if parts.is_empty() {
+            self.advance(task.share);
+        }
+        parts
+    }
+}

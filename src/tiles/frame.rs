@@ -1,0 +1,180 @@
+//! The coordinates that the single-precision filter sees: centred, scaled, wrapped and rotated.
+//!
+//! The map preserves distances up to its scale and to an error that [`Margins`] bounds. It depends
+//! on the values alone, not on their type, the machine or the thread count.
+
+use rayon::prelude::*;
+
+use super::margins::{CLAMP, Margins};
+use super::rotation::Rotation;
+use super::{LEAF, MOST_BOXED, Points};
+
+const SAMPLE_ROWS: usize = 512;
+/// The data's spread becomes about 2 to this power, which leaves room for outliers and huge radii.
+const SPREAD_EXPONENT: i32 = -10;
+/// Stands in for the period of a column that has none: no difference comes near half of it.
+pub(crate) const NO_PERIOD: f32 = (1_u64 << 60) as f32;
+
+/// One column of the filter.
+#[derive(Clone, Copy)]
+struct Axis {
+    column: usize,
+    centre: f64,
+    /// 0 also where the values span less than half a period, so that it changes no distance.
+    period: f64,
+}
+
+pub(crate) struct Frame {
+    axes: Vec<Axis>,
+    rotation: Option<Rotation>,
+    /// By input column, as the contract uses them; 0 is none.
+    pub(crate) exact_periods: Vec<f64>,
+    /// By filter column, scaled; [`NO_PERIOD`] is none.
+    pub(crate) periods: Vec<f32>,
+    pub(crate) is_periodic: bool,
+    pub(crate) margins: Margins,
+}
+
+impl Frame {
+    /// A frame that suits `rows`, and is valid for `queries` too.
+    pub(crate) fn fit(rows: Points, queries: Option<Points>, periods: &[f64]) -> Self {
+        let columns = rows.columns();
+        let sample = sample_of(rows.rows());
+        let ranges = periodic_ranges(rows, queries, periods);
+        let describe = |column: usize| {
+            let mut values: Vec<f64> = sample.iter().map(|&row| rows.value(row, column)).collect();
+            let centre = quantile(&mut values, 0.5);
+            values.iter_mut().for_each(|value| *value = (*value - centre).abs());
+            let (low, high) = ranges[column];
+            let period = if high - low > periods[column] / 2.0 { periods[column] } else { 0.0 };
+            let spread = if period > 0.0 { period / 2.0 } else { quantile(&mut values, 0.98) };
+            let typical = quantile(&mut values, 0.75).min(spread);
+            (Axis { column, centre, period }, spread, typical)
+        };
+        let mut described: Vec<_> =
+            (0..columns).into_par_iter().with_min_len(8).map(describe).collect();
+        if columns > MOST_BOXED {
+            described.sort_by(|a, b| b.2.total_cmp(&a.2));
+        }
+        let scale = scale_for(described.iter().map(|&(_, spread, _)| spread).fold(0.0, f64::max));
+        let axes: Vec<Axis> = described.into_iter().map(|(axis, ..)| axis).collect();
+
+        let wrapped = axes.iter().filter(|axis| axis.period > 0.0).map(|axis| {
+            let (low, high) = ranges[axis.column];
+            (axis.period, low.abs().max(high.abs()))
+        });
+        let is_periodic = wrapped.clone().next().is_some();
+        let scaled =
+            |axis: &Axis| if axis.period > 0.0 { (axis.period * scale) as f32 } else { NO_PERIOD };
+        let rotation = (columns > MOST_BOXED && !is_periodic).then(|| {
+            let centred = |&row: &usize| {
+                let shift = |axis: &Axis| (rows.value(row, axis.column) - axis.centre) * scale;
+                axes.iter().map(|axis| shift(axis).clamp(-CLAMP, CLAMP)).collect()
+            };
+            Rotation::fit(sample.iter().map(centred).collect(), columns, MOST_BOXED)
+        });
+        Self {
+            rotation,
+            exact_periods: periods.to_vec(),
+            periods: axes.iter().map(scaled).collect(),
+            is_periodic,
+            margins: Margins::new(columns, scale, wrapped),
+            axes,
+        }
+    }
+
+    pub(crate) fn columns(&self) -> usize {
+        self.axes.len()
+    }
+
+    /// How many leading columns are sorted and have boxes.
+    pub(crate) fn boxed(&self) -> usize {
+        self.columns().min(MOST_BOXED)
+    }
+
+    /// Room for [`Self::project`] to work in.
+    pub(super) fn workspace(&self) -> Vec<[f64; LEAF]> {
+        vec![[0.0; LEAF]; 2 * self.columns()]
+    }
+
+    /// The filter coordinates of up to a leaf of rows, as `[column][lane]`, still in double precision.
+    #[inline(always)]
+    pub(super) fn project<'w>(
+        &self,
+        points: Points,
+        rows: &[u32],
+        workspace: &'w mut [[f64; LEAF]],
+    ) -> &'w [[f64; LEAF]] {
+        let (given, projected) = workspace.split_at_mut(self.columns());
+        points.transpose(rows, given);
+        let scale = self.margins.scale;
+        for (axis, lanes) in self.axes.iter().zip(projected.iter_mut()) {
+            let Axis { column, centre, period } = *axis;
+            if period > 0.0 {
+                for (lane, value) in lanes.iter_mut().zip(&given[column]) {
+                    let shifted = value - centre;
+                    let wrapped = shifted - period * (shifted / period).round_ties_even();
+                    // Where the quotient is huge or infinite, so is the error allowed for.
+                    *lane = wrapped.max(-period / 2.0).min(period / 2.0) * scale;
+                }
+            } else {
+                for (lane, value) in lanes.iter_mut().zip(&given[column]) {
+                    *lane = ((value - centre) * scale).clamp(-CLAMP, CLAMP);
+                }
+            }
+        }
+        if let Some(rotation) = &self.rotation {
+            rotation.apply(projected);
+        }
+        projected
+    }
+}
+
+/// Spread by the golden ratio, since a fixed stride could fall in step with the file.
+fn sample_of(rows: usize) -> Vec<usize> {
+    if rows <= SAMPLE_ROWS {
+        return (0..rows).collect();
+    }
+    let place = |draw: u32| (u64::from(draw.wrapping_mul(0x9E37_79B9)) * rows as u64) >> 32;
+    (0..SAMPLE_ROWS as u32).map(|draw| place(draw) as usize).collect()
+}
+
+fn quantile(values: &mut [f64], share: f64) -> f64 {
+    let place = (values.len() as f64 * share) as usize;
+    *values.select_nth_unstable_by(place, f64::total_cmp).1
+}
+
+/// A power of two, so that scaling is exact.
+fn scale_for(spread: f64) -> f64 {
+    let exponent = if spread > 0.0 { libm::ilogb(spread) } else { 0 };
+    libm::scalbn(1.0, (SPREAD_EXPONENT - exponent).min(500))
+}
+
+/// The least and greatest value of each column, if any column is periodic.
+fn periodic_ranges(rows: Points, queries: Option<Points>, periods: &[f64]) -> Vec<(f64, f64)> {
+    const STRETCH: usize = 4096;
+    let empty = || vec![(f64::INFINITY, f64::NEG_INFINITY); periods.len()];
+    if periods.iter().all(|&period| period == 0.0) {
+        return empty();
+    }
+    let widen = |mut ranges: Vec<(f64, f64)>, others: Vec<(f64, f64)>| {
+        for (range, other) in ranges.iter_mut().zip(others) {
+            *range = (range.0.min(other.0), range.1.max(other.1));
+        }
+        ranges
+    };
+    let of = |points: Points| {
+        let of_stretch = |stretch: usize| {
+            let mut ranges = empty();
+            for row in stretch * STRETCH..points.rows().min((stretch + 1) * STRETCH) {
+                for (column, range) in ranges.iter_mut().enumerate() {
+                    let value = points.value(row, column);
+                    *range = (range.0.min(value), range.1.max(value));
+                }
+            }
+            ranges
+        };
+        (0..points.rows().div_ceil(STRETCH)).into_par_iter().map(of_stretch).reduce(empty, widen)
+    };
+    widen(of(rows), queries.map_or_else(empty, of))
+}

@@ -1,0 +1,74 @@
+//! How far the single-precision filter can be from the contract. `docs/design.md` derives each
+//! constant; `kernels/filter.cl` holds the twins of the methods.
+
+/// The unit roundoff of `f32`.
+const UNIT: f32 = f32::EPSILON / 2.0;
+/// Filter coordinates are clamped to this, so that sums of their squares stay finite.
+pub(super) const CLAMP: f64 = (1_u64 << 40) as f64;
+/// Below the slack of any row near the clamp, so no clamped row is ever surely within a radius.
+const LARGEST_SURE_RADIUS: f32 = (1 << 15) as f32;
+/// Beyond any distance between filter coordinates.
+const ENDLESS_RADIUS: f64 = (1_u64 << 55) as f64;
+/// Its square outweighs all underflow in `f32`, even where subnormals are flushed.
+const UNDERFLOW: f32 = 1.0 / (1_u64 << 50) as f32;
+/// Added to the squared distances of padding, which puts it beyond every radius.
+pub(crate) const FAR: f32 = (1_u128 << 125) as f32;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Margins {
+    /// Filter units per input unit.
+    pub(crate) scale: f64,
+    /// The error of a distance that does not depend on the row.
+    pub(crate) floor: f32,
+    /// The relative error of one sum over the columns.
+    pub(crate) rounding: f32,
+}
+
+impl Margins {
+    /// `wrapped` gives the period and the largest magnitude of each column that wraps.
+    pub(super) fn new(
+        columns: usize,
+        scale: f64,
+        wrapped: impl Iterator<Item = (f64, f64)>,
+    ) -> Self {
+        let wrapping = wrapped
+            .map(|(period, largest)| {
+                (8.0 * f64::from(UNIT) * period + 8.0 * f64::EPSILON * largest) * scale
+            })
+            .fold(0.0, libm::hypot);
+        let double_underflow = 1e-161 * (columns as f64).sqrt() * scale;
+        let floor = (wrapping + double_underflow).min(2.0 * ENDLESS_RADIUS) as f32 + UNDERFLOW;
+        Self { scale, floor, rounding: (columns + 8) as f32 * UNIT }
+    }
+
+    /// A radius, given by its square in input units, in filter units.
+    #[inline(always)]
+    pub(crate) fn radius(&self, radius_squared: f64) -> f32 {
+        (radius_squared.sqrt() * self.scale).min(ENDLESS_RADIUS) as f32
+    }
+
+    /// The error that storing filter coordinates adds to distances from a row of this squared norm.
+    #[inline(always)]
+    pub(crate) fn slack(&self, norm_squared: f32) -> f32 {
+        2.5 * UNIT * norm_squared.sqrt() + self.floor
+    }
+
+    /// A squared filter distance above this is surely outside the radius.
+    #[inline(always)]
+    pub(crate) fn outer(&self, radius: f32, slack: f32) -> f32 {
+        (radius + slack) * (radius + slack) * (1.0 + 7.0 * self.rounding)
+    }
+
+    /// A squared filter distance up to this is surely within the radius. Negative if none is.
+    #[inline(always)]
+    pub(crate) fn inner(&self, radius: f32, slack: f32) -> f32 {
+        let sure = (radius.min(LARGEST_SURE_RADIUS) - slack).max(0.0);
+        sure * sure * (1.0 - 7.0 * self.rounding) - UNDERFLOW * UNDERFLOW
+    }
+
+    /// What dot products add to both margins, for a row at this squared distance from its centre.
+    #[inline(always)]
+    pub(crate) fn cancellation(&self, offset_squared: f32) -> f32 {
+        12.0 * self.rounding * offset_squared
+    }
+}

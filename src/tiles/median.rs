@@ -1,0 +1,148 @@
+//! Finds the key of a given rank, and marks the rows that come before it.
+
+use fearless_simd::{Level, dispatch, prelude::*};
+use rayon::prelude::*;
+
+use super::LEAF;
+
+/// Up to here, the standard selection is faster than narrowing down first.
+const FEW_KEYS: usize = 256;
+/// Keys that one task takes, where a node is large enough to share.
+const PIECE: usize = 1 << 16;
+
+/// Sets one bit per row in `marks`: the `count` lowest keys, and of equal keys the first.
+pub(super) fn mark_lowest(
+    level: Level,
+    keys: &[f32],
+    count: usize,
+    marks: &mut [u32],
+    scratch: &mut [f32],
+) {
+    let pivot = key_of_rank(level, keys, count, scratch);
+    let mark = |(keys, marks): (&[f32], &mut [u32])| dispatch!(level, simd => mark_below(simd, keys, pivot, marks));
+    let below: usize = if keys.len() > 2 * PIECE {
+        keys.par_chunks(PIECE).zip(marks.par_chunks_mut(PIECE / LEAF)).map(mark).sum()
+    } else {
+        mark((keys, marks))
+    };
+    if below < count {
+        dispatch!(level, simd => mark_ties(simd, keys, pivot, count - below, marks));
+    }
+}
+
+fn key_of_rank(level: Level, keys: &[f32], rank: usize, scratch: &mut [f32]) -> f32 {
+    if keys.len() > FEW_KEYS {
+        let (low, high) = bracket(keys, rank, scratch);
+        let narrow = |(keys, kept): (&[f32], &mut [f32])| dispatch!(level, simd => keep_between(simd, keys, low, high, kept));
+        let scratch = &mut scratch[..keys.len()];
+        let (below, kept) = if keys.len() > 2 * PIECE {
+            let pieces: Vec<_> =
+                keys.par_chunks(PIECE).zip(scratch.par_chunks_mut(PIECE)).map(narrow).collect();
+            pieces.iter().enumerate().fold((0, 0), |(below, kept), (piece, found)| {
+                scratch.copy_within(piece * PIECE..piece * PIECE + found.1, kept);
+                (below + found.0, kept + found.1)
+            })
+        } else {
+            narrow((keys, scratch))
+        };
+        if (below..below + kept).contains(&rank) {
+            return match scratch.split_at_mut(kept) {
+                _ if low == high => low,
+                (kept, rest) if kept.len() <= rest.len() => {
+                    key_of_rank(level, kept, rank - below, rest)
+                }
+                (kept, _) => select(kept, rank - below),
+            };
+        }
+    }
+    let copy = &mut scratch[..keys.len()];
+    copy.copy_from_slice(keys);
+    select(copy, rank)
+}
+
+fn select(keys: &mut [f32], rank: usize) -> f32 {
+    use std::cmp::Ordering::{Greater, Less};
+    let compare = |a: &f32, b: &f32| {
+        if a < b {
+            Less
+        } else if a > b {
+            Greater
+        } else {
+            std::cmp::Ordering::Equal
+        }
+    };
+    *keys.select_nth_unstable_by(rank, compare).1
+}
+
+/// Two keys of a sample that most likely enclose the key of this rank.
+fn bracket(keys: &[f32], rank: usize, scratch: &mut [f32]) -> (f32, f32) {
+    let size = 2 * keys.len().isqrt();
+    let sample = &mut scratch[..size];
+    sample
+        .iter_mut()
+        .zip(keys.iter().step_by(keys.len() / size))
+        .for_each(|(drawn, key)| *drawn = *key);
+    let (middle, spread) = (rank * size / keys.len(), size.isqrt() + 1);
+    let low = middle.checked_sub(spread).map_or(f32::NEG_INFINITY, |place| select(sample, place));
+    let above = &mut sample[middle.saturating_sub(spread)..];
+    let place = middle.min(spread) + spread;
+    (low, if place < above.len() { select(above, place) } else { f32::INFINITY })
+}
+
+/// Copies the keys from `low` to `high` into `kept`. Gives how many lie below, and how many were kept.
+#[inline(always)]
+fn keep_between<S: Simd>(
+    simd: S,
+    keys: &[f32],
+    low: f32,
+    high: f32,
+    kept: &mut [f32],
+) -> (usize, usize) {
+    let (mut below, mut count) = (0, 0);
+    let vectors = keys.chunks_exact(S::f32s::LEN);
+    let rest = vectors.remainder();
+    for keys in vectors {
+        let keys = S::f32s::from_slice(simd, keys);
+        let is_below = keys.simd_lt(low);
+        let is_kept = keys.simd_le(high) & !is_below;
+        keys.compress(is_kept).store_slice(&mut kept[count..count + S::f32s::LEN]);
+        below += is_below.to_bitmask().count_ones() as usize;
+        count += is_kept.to_bitmask().count_ones() as usize;
+    }
+    for &key in rest {
+        kept[count] = key;
+        below += usize::from(key < low);
+        count += usize::from(low <= key && key <= high);
+    }
+    (below, count)
+}
+
+#[inline(always)]
+fn mark_below<S: Simd>(simd: S, keys: &[f32], pivot: f32, marks: &mut [u32]) -> usize {
+    let mut total = 0;
+    for (leaf, mark) in keys.as_chunks::<LEAF>().0.iter().zip(marks) {
+        *mark = 0;
+        for (part, keys) in leaf.chunks_exact(S::f32s::LEN).enumerate() {
+            let bits = S::f32s::from_slice(simd, keys).simd_lt(pivot).to_bitmask() as u32;
+            *mark |= bits << (part * S::f32s::LEN);
+        }
+        total += mark.count_ones() as usize;
+    }
+    total
+}
+
+#[inline(always)]
+fn mark_ties<S: Simd>(simd: S, keys: &[f32], pivot: f32, mut missing: usize, marks: &mut [u32]) {
+    for (vector, keys) in keys.chunks_exact(S::f32s::LEN).enumerate() {
+        let mut ties = S::f32s::from_slice(simd, keys).simd_eq(pivot).to_bitmask() as u32;
+        let first = vector * S::f32s::LEN;
+        while ties != 0 {
+            marks[first / LEAF] |= 1 << (first % LEAF + ties.trailing_zeros() as usize);
+            ties &= ties - 1;
+            missing -= 1;
+            if missing == 0 {
+                return;
+            }
+        }
+    }
+}
