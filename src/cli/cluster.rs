@@ -18,6 +18,7 @@ use crate::density::{
 };
 use crate::kinetics::{Pieces, Windows, coring};
 use crate::neighbors::Radius;
+use crate::report::write_report;
 use crate::table::Coordinates;
 
 /// Find the density peaks, and give every row the state of one
@@ -50,6 +51,9 @@ pub(crate) struct Cluster {
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     #[arg(conflicts_with_all = ["radius", "link_radius", "step", "InputArgs", "PeriodArgs"])]
     from: Option<PathBuf>,
+    /// Also draw the results, as one HTML page that works offline
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    report: Option<PathBuf>,
     #[command(flatten)]
     input: InputArgs,
     #[command(flatten)]
@@ -82,6 +86,8 @@ impl Cluster {
         self.verbosity.apply();
         let settings = self.devices.settings();
         let results = self.results.open()?;
+        let page = results.as_ref().zip(self.report.as_deref());
+        let page = page.map(|(results, path)| results.open_file(path)).transpose()?;
         let Survey { coordinates, radii, step, populations, landscape } =
             self.from.as_deref().map_or_else(|| self.survey(&settings), recall)?;
         let Some(results) = results else { return Ok(()) };
@@ -122,7 +128,12 @@ impl Cluster {
             if self.core.is_some() { ", before coring" } else { "" }
         );
         warn_of_missing_seeds(&saved, unreached, min_population);
-        results.commit(&saved, Vec::new())
+        let mut files = Vec::new();
+        if let Some(mut page) = page {
+            write_report(&saved, &mut page)?;
+            files.push(page.finish()?);
+        }
+        results.commit(&saved, files)
     }
 
     fn survey(&self, settings: &crate::device::Settings) -> Result<Survey> {

@@ -11,6 +11,7 @@ mod messages;
 mod moldyn;
 mod pops;
 mod ranks;
+mod report;
 mod results;
 mod signals;
 
@@ -36,6 +37,7 @@ enum Command {
     Cluster(cluster::Cluster),
     Dbscan(dbscan::Dbscan),
     Assign(assign::Assign),
+    Report(report::Report),
     #[command(flatten)]
     Array(array::Command),
     #[command(flatten)]
@@ -61,6 +63,7 @@ impl Command {
             Self::Cluster(command) => command.run(),
             Self::Dbscan(command) => command.run(),
             Self::Assign(command) => command.run(),
+            Self::Report(command) => command.run(),
             Self::Array(command) => command.run(),
             Self::Moldyn(command) => command.run(),
             Self::Devices(command) => command.run(),

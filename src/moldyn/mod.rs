@@ -7,11 +7,13 @@ pub(crate) mod frames;
 pub(crate) mod keys;
 pub(crate) mod levels;
 mod lines;
+mod neighbors;
 pub(crate) mod network;
 mod outputs;
 mod parameters;
 
 pub(crate) use column::{Column, read_free_energies, read_lengths, read_states};
 pub(crate) use keys::Keys;
+pub(crate) use neighbors::{NeighborFile, write_neighbors};
 pub(crate) use outputs::{Header, OutputFile, general, with_suffix};
 pub(crate) use parameters::{read_transition_matrix, read_windows};

@@ -16,7 +16,8 @@ const BUFFER_BYTES: usize = 1 << 18;
 #[derive(Clone)]
 pub(crate) struct Header {
     pub(crate) mode: &'static str,
-    pub(crate) command_line: String,
+    /// The arguments, from the mode on.
+    pub(crate) command: Vec<String>,
     pub(crate) remarks: Vec<String>,
     pub(crate) keys: Keys,
 }
@@ -27,7 +28,7 @@ impl Header {
         let comment = |text: &str| format!("# {}\n", text.replace(char::is_control, "?"));
         let mut text =
             comment(&format!("clustering v{} - {}", env!("CARGO_PKG_VERSION"), self.mode));
-        text += &comment(&self.command_line);
+        text += &comment(&format!("clustering {}", self.command.join(" ")));
         text.extend(self.remarks.iter().map(|remark| comment(remark)));
         text + &self.keys.to_string() + &comment(legend)
     }

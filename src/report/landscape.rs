@@ -16,7 +16,7 @@ const FEWEST_SAMPLE_ROWS: usize = 200;
 const OUTSIDE: u8 = u8::MAX;
 
 #[derive(Serialize)]
-pub(super) struct Landscape {
+pub(super) struct Maps {
     bins: usize,
     columns: Vec<Column>,
     /// `maps[b][a]`, for `a <= b`, lists the occupied bins of columns `a` and `b`.
@@ -43,7 +43,7 @@ struct Sample {
     bins: Vec<Vec<u8>>,
 }
 
-impl Landscape {
+impl Maps {
     pub(super) fn new(
         coordinates: &Coordinates,
         states: &[u32],
@@ -205,7 +205,7 @@ mod tests {
         // With 24 bins from 0 to 23, a whole number is its own bin.
         let values = Array2::from_shape_fn((2000, 12), |_| f64::from(random.u8(0..24)));
         let states: Vec<u32> = (0..2000).map(|_| random.u32(1..4)).collect();
-        let landscape = Landscape::new(&coordinates(values.clone(), 0.0), &states, &[7]);
+        let landscape = Maps::new(&coordinates(values.clone(), 0.0), &states, &[7]);
 
         let mut members: BTreeMap<(u8, u8), Vec<u32>> = BTreeMap::new();
         for (row, &state) in values.rows().into_iter().zip(&states) {

@@ -6,9 +6,9 @@ use std::io::Write;
 use anyhow::Result;
 use serde_json::json;
 
-use super::MOST_STATES;
 use super::html::{Page, pack};
 use super::tree::{Cluster, branches};
+use super::{MOST_STATES, made_by};
 use crate::moldyn::Header;
 use crate::moldyn::network::Network;
 
@@ -32,10 +32,7 @@ pub(crate) fn write_network(
         population: node.population,
         state: state_of.get(&node.id).copied().unwrap_or(0),
     });
-    let mut provenance = vec![
-        ("Command", header.command_line.clone()),
-        ("Version", format!("clustering {}", env!("CARGO_PKG_VERSION"))),
-    ];
+    let mut provenance = made_by(&header.command, env!("CARGO_PKG_VERSION"));
     provenance.extend(header.keys.iter().map(|(key, value)| (key, value.to_string())));
     let data = json!({
         "provenance": provenance,

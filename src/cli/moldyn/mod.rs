@@ -1,6 +1,7 @@
 //! The seven modes of moldyn/Clustering, with that tool's flags, so that its scripts run as they are.
 
 mod coring;
+mod density;
 mod filter;
 mod mpp;
 mod network;
@@ -10,6 +11,7 @@ mod stats;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
+    Density(Box<density::Density>),
     Network(network::Network),
     Noise(noise::Noise),
     Coring(coring::Coring),
@@ -21,6 +23,7 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) fn run(self) -> anyhow::Result<()> {
         match self {
+            Self::Density(mode) => mode.run(),
             Self::Network(mode) => mode.run(),
             Self::Noise(mode) => mode.run(),
             Self::Coring(mode) => mode.run(),

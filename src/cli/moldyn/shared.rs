@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use log::LevelFilter;
 
+use crate::cli::results::command_line;
 use crate::density::Decimal;
 use crate::kinetics::{Pieces, State};
 use crate::moldyn::{self, Header, Keys, OutputFile, keys};
@@ -26,7 +27,7 @@ impl Progress {
     /// Call this first in a mode. Without -v, a run says nothing but warnings.
     pub(super) fn start(self, mode: &'static str) -> Header {
         log::set_max_level(if self.verbose { LevelFilter::Debug } else { LevelFilter::Warn });
-        Header { mode, command_line: command_line(), remarks: Vec::new(), keys: Keys::default() }
+        Header { mode, command: command_line(), remarks: Vec::new(), keys: Keys::default() }
     }
 
     pub(super) fn say(self, line: impl Display) {
@@ -106,9 +107,4 @@ pub(super) fn ensure_two_places(name: &str, value: Decimal) -> Result<()> {
         "{name} is {value}, but can have only two decimals, as the names of the level files do"
     );
     Ok(())
-}
-
-fn command_line() -> String {
-    let words = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
-    Vec::from_iter(["clustering".to_owned()].into_iter().chain(words)).join(" ")
 }

@@ -1,7 +1,7 @@
 // The number of states against --min-population. Each of `steps` is [least value, states], and
 // holds until the next.
 
-function showMinPopulation({ steps, chosen }, branches) {
+function showMinPopulation({ steps, chosen, isCored }, branches) {
   const figure = new Figure("min-population", 480, 300);
   const end = Math.max(10, data.rows, chosen * 1.5);
   const most = d3.max(steps, ([, states]) => states);
@@ -41,7 +41,7 @@ function showMinPopulation({ steps, chosen }, branches) {
   );
   figure.leftAxis(
     d3.axisLeft(y).tickValues(powers(y, most < 300 ? [1, 2, 5] : [1])).tickFormat(d3.format("~s")),
-    "states",
+    isCored ? "states, before coring" : "states",
   );
   figure.note.text("A long flat stretch is a number of states that does not hang on the choice.");
 

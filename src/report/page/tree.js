@@ -47,11 +47,12 @@ function showTree(branches, { width, height, nameOf, describe }) {
   const figure = new Figure("merge-tree", width, height);
   const wholeTree = d3.scaleLinear(layOutTree(branches), [12, figure.width - 12]);
   const bottomOf = (branch) => branch.outline[0][0];
-  const topOf = (branch) =>
-    branch.parent === null ? branch.outline.at(-1)[0] : bottomOf(branches[branch.parent]);
-  const [lowest = 0, highest = 1] = [d3.min(branches, bottomOf), d3.max(branches, topOf)];
+  const lowest = d3.min(branches, bottomOf) ?? 0;
+  const highest = d3.max(branches, (branch) => branch.outline.at(-1)[0]) ?? 1;
   const span = highest - lowest || 1;
-  const y = d3.scaleLinear([lowest - 0.08 * span, highest + 0.04 * span], [figure.height, 0]);
+  // A cluster that never merges runs out of the figure.
+  const topOf = (branch) => (branch.parent === null ? highest + span / 20 : bottomOf(branches[branch.parent]));
+  const y = d3.scaleLinear([lowest - 0.08 * span, highest + span / 20], [figure.height, 0]);
   const leaves = d3.sort(branches.filter((branch) => branch.state), (branch) => branch.state);
   let x = wholeTree;
 
@@ -60,7 +61,7 @@ function showTree(branches, { width, height, nameOf, describe }) {
     .y(([energy]) => y(energy))
     .x0(([, population]) => x(branch.x) - halfWidth(population))
     .x1(([, population]) => x(branch.x) + halfWidth(population))(
-      [...branch.outline, [Math.max(topOf(branch), bottomOf(branch) + span / 150), lastPopulation(branch)]],
+      [...branch.outline, [topOf(branch), lastPopulation(branch)]],
     );
   const joint = (branch) => branch.parent === null
     ? ""

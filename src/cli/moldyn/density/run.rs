@@ -1,0 +1,269 @@
+//! The steps of `density`. Each is computed only if an output needs it and no file supplies it.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::super::shared::create_if_named;
+use super::Density;
+use super::screening::Screening;
+use crate::cli::args::engine;
+use crate::density::{self, MergeTree, Ranking};
+use crate::kinetics::State;
+use crate::moldyn::keys::{CLUSTERING_RADIUS, LUMPING_RADIUS};
+use crate::moldyn::levels::LevelFiles;
+use crate::moldyn::{self, Column, Header, Keys, NeighborFile, OutputFile, with_suffix};
+use crate::neighbors::{Engine, Index, NONE, Nearest, Radius};
+use crate::table::{self, Coordinates, FinishedFile, ReadOptions};
+
+pub(super) fn run(flags: &Density, header: Header) -> Result<()> {
+    let engine = engine::start(&flags.settings())?;
+    let counts = CountFiles::create(flags)?;
+    let neighbors_output = create_if_named(&flags.nearest_neighbors)?;
+    let (screening, states_output) = match (&flags.output, &flags.input) {
+        (Some(stem), None) => {
+            (Some(Screening::new(&flags.threshold_screening, LevelFiles { stem })?), None)
+        }
+        (output, _) => (None, create_if_named(output)?),
+    };
+
+    flags.progress.say(format_args!("reading {}", flags.file.display()));
+    let every_column = ReadOptions { columns: Some("1-".parse()?), ..ReadOptions::default() };
+    let paths = std::slice::from_ref(&flags.file);
+    let coordinates = engine::read(engine, paths, &flags.periods.apply(every_column))?;
+    let mut run = Run::new(flags, header, engine, &coordinates)?;
+    let seeds =
+        flags.input.as_deref().map(|path| run.read(path, moldyn::read_states)).transpose()?;
+
+    let energies = match &flags.free_energy_input {
+        Some(path) => {
+            let column = run.read(path, moldyn::read_free_energies)?;
+            run.inherit(&column.keys, path);
+            column.values
+        }
+        None => run.count(counts)?,
+    };
+    if neighbors_output.is_some() || flags.output.is_some() {
+        let ranking = Ranking::new(&energies);
+        let denser = run.neighbors(&ranking, &energies, neighbors_output)?;
+        if let Some(screening) = screening {
+            run.screen(&screening, &ranking, &energies, &denser)?;
+        }
+        if let (Some(seeds), Some(path), Some(output)) = (seeds, &flags.input, states_output) {
+            run.inherit(&seeds.keys, path);
+            run.grow(seeds.values, &denser, output)?;
+        }
+        run.warn_of_other_data()?;
+    }
+    table::commit_all(run.files)
+}
+
+/// Where the populations and the free energies at one radius go.
+struct CountFiles {
+    /// `None` is the lumping radius.
+    radius: Option<Radius>,
+    populations: Option<PathBuf>,
+    energies: Option<PathBuf>,
+}
+
+impl CountFiles {
+    /// One per distinct radius. Fails now on a name that cannot be written.
+    fn create(flags: &Density) -> Result<Vec<Self>> {
+        let mut by_suffix = BTreeMap::new();
+        for &radius in &flags.radii {
+            let suffix = format!("_{:.6}", radius.get());
+            let earlier = by_suffix.insert(suffix, Some(radius)).flatten().unwrap_or(radius);
+            ensure!(
+                earlier == radius,
+                "the radii {earlier} and {radius} would share a file, whose name has six decimals\n  \
+                 Give each a run of its own, with -r"
+            );
+        }
+        if flags.radii.is_empty() {
+            by_suffix.insert(String::new(), flags.radius);
+        }
+        let check = |(suffix, radius): (String, _)| {
+            let named =
+                |stem: &Option<PathBuf>| stem.as_ref().map(|stem| with_suffix(stem, &suffix));
+            let (populations, energies) = (named(&flags.population), named(&flags.free_energy));
+            // A pipe can be opened only once.
+            for path in
+                populations.iter().chain(&energies).filter(|path| path.is_file() || !path.exists())
+            {
+                OutputFile::create(path)?;
+            }
+            Ok(Self { radius, populations, energies })
+        };
+        by_suffix.into_iter().map(check).collect()
+    }
+}
+
+struct Run<'a> {
+    flags: &'a Density,
+    header: Header,
+    coordinates: &'a Coordinates,
+    index: Index<'a>,
+    neighbor_file: Option<NeighborFile>,
+    nearest: Option<Nearest>,
+    /// The lumping radius that each reused file says its data had.
+    claimed_radii: Vec<(&'a Path, f64)>,
+    files: Vec<FinishedFile>,
+}
+
+impl<'a> Run<'a> {
+    fn new(
+        flags: &'a Density,
+        header: Header,
+        engine: &'a Engine,
+        coordinates: &'a Coordinates,
+    ) -> Result<Self> {
+        let read = |path| NeighborFile::read(path, coordinates, &flags.file);
+        Ok(Self {
+            flags,
+            header,
+            coordinates,
+            neighbor_file: flags.nearest_neighbors_input.as_deref().map(read).transpose()?,
+            index: engine.index(coordinates)?,
+            nearest: None,
+            claimed_radii: Vec::new(),
+            files: Vec::new(),
+        })
+    }
+
+    fn read<T>(&self, path: &Path, read: fn(&Path) -> Result<Column<T>>) -> Result<Column<T>> {
+        read(path)?.matching(self.index.rows(), &self.flags.file)
+    }
+
+    fn inherit(&mut self, keys: &Keys, path: &'a Path) {
+        self.claimed_radii.extend(keys.get(LUMPING_RADIUS).map(|radius| (path, radius)));
+        self.header.keys.inherit(keys, path);
+    }
+
+    fn lumping_radius(&mut self) -> Result<Radius> {
+        let distances_squared = match (&self.neighbor_file, &mut self.nearest) {
+            (Some(file), _) => &file.nearest_distances_squared,
+            (None, Some(nearest)) => &nearest.distances_squared,
+            (None, unknown) => {
+                self.flags.progress.say("finding the nearest frames");
+                &unknown.insert(density::nearest_rows(&self.index)?).distances_squared
+            }
+        };
+        Radius::try_from(density::lumping_radius(distances_squared))
+            .context("the frames are too far apart for a lumping radius; rescale them")
+    }
+
+    /// Writes populations and free energies. Gives the free energies at the last radius.
+    fn count(&mut self, outputs: Vec<CountFiles>) -> Result<Vec<f64>> {
+        let mut radii: Vec<Radius> = outputs.iter().filter_map(|files| files.radius).collect();
+        if radii.is_empty() {
+            radii.push(self.lumping_radius()?);
+            self.header.keys.set(LUMPING_RADIUS, radii[0].get());
+            if radii[0].get() == 0.0 && self.index.rows() > 1 {
+                log::warn!("every frame has an exact copy, so the lumping radius is 0; give -r");
+            }
+        }
+        if self.flags.radii.is_empty() {
+            self.header.keys.set(CLUSTERING_RADIUS, radii[0].get());
+        }
+        let listed = Vec::from_iter(radii.iter().map(Radius::to_string)).join(", ");
+        self.flags.progress.say(format_args!("counting neighbours within {listed}"));
+        let mut energies = Vec::new();
+        for (populations, files) in self.index.count(&radii)?.columns().into_iter().zip(outputs) {
+            let populations = populations.to_vec();
+            energies = density::free_energies(&populations);
+            if let Some(file) = create_if_named(&files.populations)? {
+                self.files.push(file.column(&self.header, "population", populations)?);
+            }
+            if let Some(file) = create_if_named(&files.energies)? {
+                self.files.push(file.column(
+                    &self.header,
+                    "free energy",
+                    energies.iter().copied(),
+                )?);
+            }
+        }
+        Ok(energies)
+    }
+
+    /// Each frame's nearest frame of lower free energy.
+    fn neighbors(
+        &mut self,
+        ranking: &Ranking,
+        energies: &[f64],
+        output: Option<OutputFile>,
+    ) -> Result<Nearest> {
+        if let (Some(file), Some(path)) = (&self.neighbor_file, &self.flags.nearest_neighbors_input)
+        {
+            self.header.keys.inherit(&file.keys, path);
+            let denser = file.denser(self.coordinates, energies);
+            let lowest = energies.iter().copied().fold(f64::INFINITY, f64::min);
+            let is_lost = |&(&row, &energy): &(&u32, &f64)| row == NONE && energy > lowest;
+            let lost = denser.rows.iter().zip(energies).filter(is_lost).count();
+            if lost > 0 {
+                log::warn!(
+                    "{} was made with other free energies: for {lost} frames it names no denser one\n  \
+                     Leave out -B, or write it again with -b",
+                    path.display()
+                );
+            }
+            return Ok(denser);
+        }
+        let radius = self.lumping_radius()?.get();
+        let keys = &mut self.header.keys;
+        keys.set(LUMPING_RADIUS, keys.get(LUMPING_RADIUS).unwrap_or(radius));
+        self.flags.progress.say("finding the nearest frames of lower free energy");
+        let denser = ranking.nearest_denser(&self.index)?;
+        if let (Some(output), Some(nearest)) = (output, &self.nearest) {
+            self.files.push(moldyn::write_neighbors(output, &self.header, nearest, &denser)?);
+        }
+        Ok(denser)
+    }
+
+    fn screen(
+        &mut self,
+        screening: &Screening,
+        ranking: &Ranking,
+        energies: &[f64],
+        denser: &Nearest,
+    ) -> Result<()> {
+        let grid = screening.grid(energies, &mut self.header.keys)?;
+        let radius = self.lumping_radius()?;
+        self.flags
+            .progress
+            .say(format_args!("linking within {radius}, at {} thresholds", grid.levels()));
+        let tree = MergeTree::build(&self.index, ranking, denser, radius, grid)?;
+        self.files.extend(screening.write(&tree, ranking, &self.header)?);
+        Ok(())
+    }
+
+    fn grow(&mut self, seeds: Vec<State>, denser: &Nearest, output: OutputFile) -> Result<()> {
+        let (states, unreached) = density::microstates(seeds, &denser.rows);
+        if unreached == states.len() {
+            log::warn!(
+                "there are no seeds, so all frames are one state: -p of `network` is too high"
+            );
+        } else if unreached > 0 {
+            log::warn!(
+                "a densest frame is in no seed; the {unreached} frames of its basin are one more state"
+            );
+        }
+        self.flags.progress.say(format_args!("{} microstates", states.iter().max().unwrap_or(&0)));
+        self.files.push(output.states(&self.header, "microstate", &states)?);
+        Ok(())
+    }
+
+    /// The lumping radius depends on nothing but the coordinates, and so is their fingerprint.
+    fn warn_of_other_data(&mut self) -> Result<()> {
+        let radius = self.lumping_radius()?.get();
+        let differs = |(_, claimed): &&(_, f64)| (claimed - radius).abs() > 2e-5 + 1e-4 * radius;
+        for (path, claimed) in self.claimed_radii.iter().filter(differs) {
+            log::warn!(
+                "{} seems to be from other data: its lumping radius is {claimed}, and that of {} is {radius:.5}",
+                path.display(),
+                self.flags.file.display(),
+            );
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,51 @@
+//! `clustering report`.
+
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use clap::ValueHint;
+
+use super::args::verbosity::Verbosity;
+use crate::density::Saved;
+use crate::report::write_report;
+use crate::table::AtomicFile;
+
+/// Draw saved results as one HTML page, which works offline
+///
+/// The page shows the free-energy landscape, the states, the merge tree, the state over time, and
+/// how the number of states depends on --min-population.
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  clustering cluster -i coords.txt -o states.txt --out-dir run\n  \
+                        clustering report run -o report.html"
+)]
+pub(crate) struct Report {
+    /// A directory that --out-dir of cluster or dbscan wrote
+    #[arg(value_name = "DIR", value_hint = ValueHint::DirPath, required_unless_present = "input")]
+    directory: Option<PathBuf>,
+    /// The same as DIR
+    #[arg(short, long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    #[arg(conflicts_with = "directory")]
+    input: Option<PathBuf>,
+    /// Write the page here [default: standard output]
+    #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    verbosity: Verbosity,
+}
+
+impl Report {
+    pub(crate) fn run(self) -> Result<()> {
+        self.verbosity.apply();
+        ensure!(
+            self.output.is_some() || !std::io::stdout().is_terminal(),
+            "a web page is of no use in a terminal\n  Name a file, as in -o report.html"
+        );
+        super::args::devices::start_threads(None);
+        let mut page = AtomicFile::create(self.output.as_deref().unwrap_or(Path::new("-")))?;
+        let saved = Saved::read(&self.directory.or(self.input).unwrap_or_default())?;
+        write_report(&saved, &mut page)?;
+        page.commit()
+    }
+}

@@ -1,0 +1,87 @@
+//! The data in the report. `tests/browser` checks the page that is drawn from it.
+
+mod common;
+
+use base64::Engine;
+use common::{Sandbox, assert_mentions};
+use serde_json::{Value, from_value};
+
+/// Visits of 40 rows to three wells, and a fourth well that is only ever touched for one row.
+fn with_wells() -> Sandbox {
+    let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(1));
+    let mut near = |centre: usize| 4.0 * centre as f64 + random.f64() + random.f64() + random.f64();
+    let well = |row: usize| if row % 20 == 19 { 3 } else { [0, 1, 0, 2, 1, 0][row / 40 % 6] };
+    let rows = (0..1200).map(|row| format!("{} {}\n", near(well(row)), near(0)));
+    sandbox.write("wells", String::from_iter(rows));
+    sandbox
+}
+
+fn data_of(page: &str) -> Value {
+    let (_, rest) = page.split_once("type=\"application/json\">").unwrap();
+    serde_json::from_str(rest.split_once("</script>").unwrap().0).unwrap()
+}
+
+fn unpack(packed: &Value) -> Value {
+    let bytes = base64::prelude::BASE64_STANDARD.decode(packed.as_str().unwrap()).unwrap();
+    serde_json::from_reader(flate2::read::GzDecoder::new(bytes.as_slice())).unwrap()
+}
+
+fn count_states(printed: &str) -> u64 {
+    printed.lines().map(|line| line.parse().unwrap()).max().unwrap()
+}
+
+#[test]
+fn a_directory_gives_the_same_page_as_the_run_itself() {
+    let sandbox = with_wells();
+    sandbox.run("cluster wells --out-dir run --report run/first.html");
+    sandbox.run("report run -o second.html");
+    assert!(sandbox.read("run/first.html") == sandbox.read("second.html"));
+    assert!(sandbox.run("report -i run").stdout == sandbox.read("second.html"));
+}
+
+#[test]
+fn every_step_of_the_curve_is_what_cluster_gives() {
+    let sandbox = with_wells();
+    sandbox.run("cluster wells --out-dir run --report page");
+    let curve = data_of(&sandbox.read("page"))["minPopulation"].take();
+    let steps: Vec<(u64, u64)> = from_value(curve["steps"].clone()).unwrap();
+    assert!(steps.len() > 5 && steps[0].0 == 1);
+    for pair in steps.windows(2) {
+        for (value, states) in [(pair[1].0 - 1, pair[0].1), pair[1]] {
+            let printed = sandbox.run(&format!("cluster --from run --min-population {value}"));
+            assert_eq!(count_states(&printed.stdout), states, "at {value}");
+        }
+    }
+}
+
+#[test]
+fn the_tree_has_one_leaf_for_each_state() {
+    let sandbox = with_wells();
+    for (flags, expected) in [("30", 4), ("30 --core 5", 3), ("5000", 1)] {
+        let command = format!("cluster wells -r 0.8 --report page --min-population {flags}");
+        assert_eq!(count_states(&sandbox.run(&command).stdout), expected);
+        let tree = unpack(&data_of(&sandbox.read("page"))["tree"]);
+        let states =
+            tree.as_array().unwrap().iter().map(|branch| branch["state"].as_u64().unwrap());
+        let mut leaves: Vec<u64> = states.filter(|&state| state > 0).collect();
+        leaves.sort_unstable();
+        assert_eq!(leaves, Vec::from_iter(1..=expected), "{flags}");
+    }
+}
+
+#[test]
+fn a_failure_leaves_the_earlier_page() {
+    let sandbox = with_wells();
+    assert_mentions(&sandbox.refused("cluster wells -o states --report no/page"), &["no/page"]);
+    assert_eq!(sandbox.files(), ["wells"]);
+
+    sandbox.run("cluster wells --out-dir run");
+    sandbox.write("page", "earlier");
+    let entries =
+        std::fs::read_dir(sandbox.path("run")).unwrap().map(|entry| entry.unwrap().path());
+    let record = entries.into_iter().find(|path| path.extension().unwrap() == "json").unwrap();
+    std::fs::write(record, r#"{"format": 999, "version": "9.0"}"#).unwrap();
+    assert_mentions(&sandbox.refused("report run -o page"), &["newer version"]);
+    assert_mentions(&sandbox.refused("report nothing -o page"), &["--out-dir"]);
+    assert_eq!(sandbox.read("page"), "earlier");
+}
