@@ -1,1 +1,250 @@
+//! For tests: input made to hurt, references too plain to be wrong, and every back end.
 
+use std::sync::OnceLock;
+
+use ndarray::{Array2, ArrayView1};
+use proptest::prelude::*;
+use proptest::test_runner::{RngSeed, TestRunner};
+
+use super::knobs::simd_levels;
+use super::{Engine, Radius};
+use crate::device::{self, Selection, Settings};
+use crate::table::{Coordinates, Matrix, Source};
+
+#[derive(Clone)]
+pub(crate) struct Case {
+    pub(crate) rows: Array2<f64>,
+    pub(crate) periods: Vec<f64>,
+    /// Distances that occur, and their neighbours among the doubles, so that ties abound.
+    pub(crate) radii: Vec<Radius>,
+    is_single: bool,
+    recipe: String,
+}
+
+impl std::fmt::Debug for Case {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            out,
+            "{}, periods {:?}, radii {:?}",
+            self.recipe,
+            &self.periods[..self.periods.len().min(8)],
+            self.radii
+        )
+    }
+}
+
+/// What decides which program a device must build.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Layout {
+    pub(crate) columns: usize,
+    pub(crate) is_periodic: bool,
+    pub(crate) is_single: bool,
+    pub(crate) radii: usize,
+}
+
+impl Case {
+    fn new(layout: Layout, count: usize, seed: u64) -> Self {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut pick = |choices: &[f64]| choices[random.usize(..choices.len())];
+        let extreme = if layout.is_single { [1e-36, 1e25] } else { [1e-165, 1e130] };
+        let scale = pick(&[1.0, 1.0, 1.0, 0.1, 360.0, 1e-30, 1e20, extreme[0], extreme[1]]);
+        let offset = pick(&[0.0, 0.0, 0.0, -7.3, 1e4, 1e9]);
+        let (kind, flaw) = (random.u8(..5), random.u8(..6));
+        let side = (count as f64).powf(1.0 / layout.columns as f64).ceil() as u32 + 1;
+        let centres = Array2::from_shape_fn((3, layout.columns), |_| random.f64());
+        let mut rows = Array2::from_shape_fn((count, layout.columns), |(row, column)| match kind {
+            0 => f64::from(random.u32(..side)) * 0.1,
+            1 => random.f64(),
+            2 => {
+                centres[[row % 3, column]]
+                    + (random.f64() + random.f64() - 1.0) * 0.3_f64.powi(1 + 2 * (row % 3) as i32)
+            }
+            3 => centres[[random.usize(..40).saturating_sub(38) + row % 2, column]],
+            _ => {
+                centres[[0, column]] * (row % 97) as f64 * 0.01
+                    + centres[[1, column]] * (row % 5) as f64 * 0.1
+            }
+        });
+        let period = |column: usize| {
+            if layout.is_periodic && column % 3 != 2 {
+                [0.7, 1.0, 0.3][(seed as usize + column) % 3]
+            } else {
+                0.0
+            }
+        };
+        let periods: Vec<f64> = (0..layout.columns).map(period).collect();
+        for mut row in rows.rows_mut() {
+            match flaw {
+                0 if random.usize(..count) < 2 => row += [1e3, 1e7, 1e12][random.usize(..3)],
+                1 if random.bool() => row[0] += 1e5,
+                2 => row
+                    .iter_mut()
+                    .zip(&periods)
+                    .for_each(|(x, period)| *x += period * f64::from(random.i16(..))),
+                _ => {}
+            }
+        }
+        rows.mapv_inplace(|x| (x + offset) * scale);
+        if layout.is_single {
+            rows.mapv_inplace(|x| f64::from(x as f32));
+        }
+        let periods: Vec<f64> = periods.iter().map(|period| period * scale).collect();
+        let mut radii = Vec::new();
+        while radii.len() < layout.radii {
+            let from = rows.row(random.usize(..count));
+            let mut distances: Vec<_> = rows
+                .rows()
+                .into_iter()
+                .map(|to| plain_distance_squared(from, to, &periods).sqrt())
+                .collect();
+            distances.sort_by(f64::total_cmp);
+            let distance = distances[(random.f64().powi(3) * count as f64) as usize];
+            let radius = [
+                distance,
+                distance,
+                distance,
+                distance.next_up(),
+                distance.next_down(),
+                0.0,
+                random.f64() * scale,
+                1e150,
+            ];
+            let radius =
+                Radius::try_from(radius[random.usize(..radius.len())].clamp(0.0, 1e150)).unwrap();
+            radii.push(radius);
+        }
+        let recipe = format!(
+            "{layout:?}, {count} rows, seed {seed}: kind {kind}, flaw {flaw}, scale {scale:e}, offset {offset}"
+        );
+        Self { rows, periods, radii, is_single: layout.is_single, recipe }
+    }
+
+    pub(crate) fn coordinates(&self) -> Coordinates {
+        let matrix = if self.is_single {
+            Matrix::F32(self.rows.mapv(|x| x as f32))
+        } else {
+            Matrix::F64(self.rows.clone())
+        };
+        let positions: Vec<usize> = (1..=self.rows.ncols()).collect();
+        Coordinates {
+            matrix,
+            names: positions.iter().map(|position| format!("column {position}")).collect(),
+            positions,
+            periods: self.periods.clone(),
+            sources: vec![Source { name: "case".to_owned(), rows: self.rows.nrows() }],
+        }
+    }
+
+    /// `[row][other]`.
+    pub(crate) fn distances_squared(&self) -> Array2<f64> {
+        let (rows, count) = (&self.rows, self.rows.nrows());
+        Array2::from_shape_fn((count, count), |(a, b)| {
+            plain_distance_squared(rows.row(a), rows.row(b), &self.periods)
+        })
+    }
+}
+
+pub(crate) fn plain_distance_squared(
+    a: ArrayView1<f64>,
+    b: ArrayView1<f64>,
+    periods: &[f64],
+) -> f64 {
+    let mut d2 = 0.0;
+    for ((a, b), &p) in a.iter().zip(b).zip(periods) {
+        let mut t = a - b;
+        if p > 0.0 {
+            t = t.abs() % p;
+            t = t.min(p - t);
+        }
+        d2 += t * t;
+    }
+    d2
+}
+
+/// Runs a check on seeded cases of these layouts. `CLUSTERING_TEST_EFFORT` multiplies their number.
+pub(crate) fn for_cases(
+    layouts: impl Strategy<Value = Layout>,
+    cases: u32,
+    most_rows: usize,
+    check: impl Fn(&Case) -> Result<(), TestCaseError>,
+) {
+    let effort =
+        std::env::var("CLUSTERING_TEST_EFFORT").map_or(1, |effort| effort.parse().unwrap());
+    let config = ProptestConfig {
+        cases: cases * effort,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        max_shrink_iters: 0,
+        ..ProptestConfig::default()
+    };
+    let counts = prop_oneof![1 => prop::sample::select(vec![1, 2, 3, 31, 32, 33, 127, 128, 129, 257]), 3 => 1..=most_rows];
+    let cases = (layouts, counts, any::<u64>())
+        .prop_map(|(layout, count, seed)| Case::new(layout, count, seed));
+    TestRunner::new(config).run(&cases, |case| check(&case)).unwrap();
+}
+
+pub(crate) fn any_layout() -> impl Strategy<Value = Layout> {
+    let columns = prop_oneof![4 => 1..6_usize, 1 => 6..20_usize, 1 => 17..70_usize];
+    (columns, any::<bool>(), any::<bool>(), 1..4_usize).prop_map(
+        |(columns, is_periodic, is_single, radii)| Layout {
+            columns,
+            is_periodic,
+            is_single,
+            radii,
+        },
+    )
+}
+
+/// Few, since each costs a build.
+pub(crate) const DEVICE_LAYOUTS: [Layout; 4] = [
+    Layout { columns: 3, is_periodic: false, is_single: true, radii: 1 },
+    Layout { columns: 2, is_periodic: true, is_single: false, radii: 3 },
+    Layout { columns: 37, is_periodic: false, is_single: false, radii: 1 },
+    Layout { columns: 17, is_periodic: true, is_single: true, radii: 2 },
+];
+
+pub(crate) struct BackEnd {
+    pub(crate) name: String,
+    pub(crate) engine: Engine,
+}
+
+fn back_end(selection: Selection, memory: Option<u64>, tuning: &str) -> BackEnd {
+    let tuning = tuning.split_terminator(',').map(|entry| entry.parse().unwrap()).collect();
+    let settings = Settings { selection, memory, tuning };
+    BackEnd { name: format!("{settings:?}"), engine: Engine::new(&settings, None, None).unwrap() }
+}
+
+/// One for each instruction set that the machine has.
+pub(crate) fn native_back_ends() -> Vec<BackEnd> {
+    simd_levels()
+        .iter()
+        .map(|(name, _)| back_end(Selection::Cpu, None, &format!("simd={name}")))
+        .collect()
+}
+
+/// On the GPUs if there are any, else on any OpenCL device: for each `--tune` given, with all its
+/// memory and with a budget that holds a few blocks of rows this long.
+pub(crate) fn device_back_ends(columns: usize, tunings: &[&str]) -> Vec<BackEnd> {
+    static SELECTION: OnceLock<Option<Selection>> = OnceLock::new();
+    let has = |selection: &Selection| {
+        device::choose(&Settings { selection: selection.clone(), ..Settings::default() }).is_ok()
+    };
+    let Some(selection) =
+        SELECTION.get_or_init(|| [Selection::Gpu, Selection::OpenCl].into_iter().find(has))
+    else {
+        let test = std::thread::current().name().unwrap_or("a test").to_owned();
+        assert!(std::env::var_os("CLUSTERING_REQUIRE_OPENCL").is_none(), "{test} needs OpenCL");
+        // Past the harness, which would swallow `eprintln!`.
+        std::io::Write::write_all(
+            &mut std::io::stderr(),
+            format!("NOT RUN on OpenCL (no device): {test}\n").as_bytes(),
+        )
+        .unwrap();
+        return Vec::new();
+    };
+    let budgets = [None, Some(5 * 128 * (12 * columns as u64 + 24))];
+    tunings
+        .iter()
+        .flat_map(|tuning| budgets.map(|memory| back_end(selection.clone(), memory, tuning)))
+        .collect()
+}

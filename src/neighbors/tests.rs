@@ -1,1 +1,230 @@
+//! Each query on each back end against a plain double loop.
 
+use ndarray::{Array2, Axis, s};
+use proptest::prelude::*;
+
+use super::testing::*;
+use super::{NONE, Nearest, Radius, Shard};
+
+type Outcome = Result<(), TestCaseError>;
+
+fn plain_counts(distances: ndarray::ArrayView2<f64>, radii: &[Radius]) -> Array2<u32> {
+    Array2::from_shape_fn((distances.nrows(), radii.len()), |(row, radius)| {
+        let r = radii[radius].get();
+        distances.row(row).iter().filter(|&&d2| d2 <= r * r).count() as u32
+    })
+}
+
+fn first_difference<T: PartialEq + std::fmt::Debug>(found: &[T], expected: &[T]) -> Option<String> {
+    assert_eq!(found.len(), expected.len());
+    let place = (0..found.len()).find(|&place| found[place] != expected[place])?;
+    Some(format!("at {place}: {:?} in place of {:?}", found[place], expected[place]))
+}
+
+fn check_counts(case: &Case, back_ends: &[BackEnd]) -> Outcome {
+    let (coordinates, expected) =
+        (case.coordinates(), plain_counts(case.distances_squared().view(), &case.radii));
+    for BackEnd { name, engine } in back_ends {
+        let counts = engine.index(&coordinates).unwrap().count(&case.radii).unwrap();
+        prop_assert_eq!(
+            first_difference(counts.as_slice().unwrap(), expected.as_slice().unwrap()),
+            None,
+            "on {}",
+            name
+        );
+    }
+    Ok(())
+}
+
+/// The first third of the rows asks about the rest.
+fn check_foreign_queries(case: &Case, back_ends: &[BackEnd]) -> Outcome {
+    let cut = case.rows.nrows().div_ceil(3);
+    if cut == case.rows.nrows() {
+        return Ok(());
+    }
+    let part = |rows: ndarray::ArrayView2<f64>| {
+        let mut part = case.clone();
+        part.rows = rows.to_owned();
+        part.coordinates()
+    };
+    let (queries, rows) =
+        (part(case.rows.slice(s![..cut, ..])), part(case.rows.slice(s![cut.., ..])));
+    let distances = case.distances_squared().slice_move(s![..cut, cut..]);
+    let expected = plain_counts(distances.view(), &case.radii);
+    let nearest = plain_nearest(&distances, |_, _| true);
+    for BackEnd { name, engine } in back_ends {
+        let index = engine.index_for(&rows, &queries.matrix).unwrap();
+        let counts = index.count(&case.radii).unwrap();
+        prop_assert_eq!(
+            first_difference(counts.as_slice().unwrap(), expected.as_slice().unwrap()),
+            None,
+            "on {}",
+            name
+        );
+        prop_assert_eq!(
+            first_difference(&pairs(index.nearest(None, |_| 0, |_| 1).unwrap()), &nearest),
+            None,
+            "on {}",
+            name
+        );
+    }
+    Ok(())
+}
+
+fn plain_nearest(
+    distances: &Array2<f64>,
+    is_allowed: impl Fn(usize, usize) -> bool,
+) -> Vec<(u32, f64)> {
+    let of_row = |row: usize| {
+        let mut best = (NONE, f64::INFINITY);
+        for other in 0..distances.ncols() {
+            if is_allowed(row, other) && distances[[row, other]] < best.1 {
+                best = (other as u32, distances[[row, other]]);
+            }
+        }
+        best
+    };
+    (0..distances.nrows()).map(of_row).collect()
+}
+
+fn pairs(nearest: Nearest) -> Vec<(u32, f64)> {
+    nearest.rows.into_iter().zip(nearest.distances_squared).collect()
+}
+
+fn check_searches(case: &Case, back_ends: &[BackEnd]) -> Outcome {
+    let (coordinates, distances, count) =
+        (case.coordinates(), case.distances_squared(), case.rows.nrows());
+    let radius = case.radii[0];
+    let within = |row: usize, other: usize| distances[[row, other]] <= radius.get() * radius.get();
+    let mut random = fastrand::Rng::with_seed(count as u64);
+    let keys: Vec<u32> = (0..count).map(|_| random.u32(..20)).collect();
+    let mut ranks: Vec<u32> =
+        (0..count as u32).map(|rank| if rank % 7 == 6 { NONE } else { rank }).collect();
+    random.shuffle(&mut ranks);
+    // Labels follow the first column, so that whole subtrees share one.
+    let labels: Vec<u32> = case
+        .rows
+        .column(0)
+        .iter()
+        .map(|&x| u32::from(x < case.rows[[0, 0]]) + 2 * u32::from(random.u8(..) == 0))
+        .collect();
+    let asks = |row: usize| row % 5 != 4;
+
+    let other = plain_nearest(&distances, |row, other| row != other);
+    let lower = plain_nearest(&distances, |row, other| keys[other] < keys[row]);
+    let bounded = plain_nearest(&distances, |row, other| {
+        row != other && keys[other] < 3 && within(row, other)
+    });
+    let best_rank = |row: usize| {
+        let foreign = (0..count)
+            .filter(|&other| asks(row) && labels[other] != labels[row] && within(row, other));
+        foreign.map(|other| ranks[other]).min().unwrap_or(NONE)
+    };
+    let links: Vec<u32> = (0..count).map(best_rank).collect();
+    for BackEnd { name, engine } in back_ends {
+        let index = engine.index(&coordinates).unwrap();
+        let found = index.nearest(None, |_| 0, |_| 1).unwrap();
+        prop_assert_eq!(first_difference(&pairs(found), &other), None, "nearest on {}", name);
+        let found = index.nearest(None, |row| keys[row], |row| keys[row]).unwrap();
+        prop_assert_eq!(first_difference(&pairs(found), &lower), None, "lower on {}", name);
+        let found = index.nearest(Some(radius), |row| keys[row], |_| 3).unwrap();
+        prop_assert_eq!(first_difference(&pairs(found), &bounded), None, "bounded on {}", name);
+        let found = index.link(radius, &ranks, &labels, asks).unwrap();
+        prop_assert_eq!(first_difference(&found, &links), None, "link on {}", name);
+    }
+    Ok(())
+}
+
+#[test]
+fn native_counts_equal_the_plain_loop() {
+    let back_ends = native_back_ends();
+    for_cases(any_layout(), 250, 1100, |case| check_counts(case, &back_ends));
+}
+
+#[test]
+fn native_searches_equal_the_plain_loop() {
+    let back_ends = native_back_ends();
+    for_cases(any_layout(), 100, 800, |case| check_searches(case, &back_ends));
+}
+
+#[test]
+fn native_foreign_queries_equal_the_plain_loop() {
+    let back_ends = native_back_ends();
+    for_cases(any_layout(), 60, 900, |case| check_foreign_queries(case, &back_ends));
+}
+
+#[test]
+fn many_radii_take_several_passes_and_keep_their_order() {
+    let layout = Layout { radii: 40, ..DEVICE_LAYOUTS[0] };
+    let back_ends = native_back_ends();
+    for_cases(Just(layout), 6, 500, |case| check_counts(case, &back_ends));
+}
+
+#[test]
+fn kernel_counts_equal_the_plain_loop() {
+    for (layout, tunings) in DEVICE_LAYOUTS.into_iter().zip([
+        &["", "group_size=64,span=16,launch=3", "cull=0,ptx=0"][..],
+        &[""],
+        &["", "group_size=128"],
+        &[""],
+    ]) {
+        let back_ends = device_back_ends(layout.columns, tunings);
+        for_cases(Just(layout), 24, if layout.columns < 9 { 3300 } else { 700 }, |case| {
+            check_counts(case, &back_ends)
+        });
+    }
+}
+
+#[test]
+fn kernel_searches_equal_the_plain_loop() {
+    for (layout, tuning) in DEVICE_LAYOUTS.into_iter().zip(["", "group_size=64", "", ""]) {
+        let back_ends = device_back_ends(layout.columns, &[tuning]);
+        for_cases(Just(layout), 12, if layout.columns < 9 { 1500 } else { 500 }, |case| {
+            check_searches(case, &back_ends)
+        });
+    }
+}
+
+#[test]
+fn kernel_foreign_queries_equal_the_plain_loop() {
+    for layout in [DEVICE_LAYOUTS[0], DEVICE_LAYOUTS[2]] {
+        let back_ends = device_back_ends(layout.columns, &[""]);
+        for_cases(Just(layout), 16, 1200, |case| check_foreign_queries(case, &back_ends));
+    }
+}
+
+#[test]
+fn rows_far_longer_than_local_memory_are_counted() {
+    let layout = Layout { columns: 4099, is_periodic: false, is_single: true, radii: 1 };
+    let back_ends: Vec<_> =
+        native_back_ends().into_iter().chain(device_back_ends(layout.columns, &[""])).collect();
+    for_cases(Just(layout), 3, 140, |case| check_counts(case, &back_ends));
+}
+
+#[test]
+fn shards_are_the_same_everywhere_and_add_up() {
+    let layout = DEVICE_LAYOUTS[0];
+    let back_ends: Vec<_> =
+        native_back_ends().into_iter().chain(device_back_ends(layout.columns, &[""])).collect();
+    for_cases(Just(layout), 8, 1500, |case| {
+        let coordinates = case.coordinates();
+        let shards_of = |back_end: &BackEnd| {
+            let rows = back_end.engine.index(&coordinates).unwrap();
+            let parts: Vec<_> = (0..3)
+                .map(|index| rows.count_shard(Shard { index, count: 3 }, &case.radii).unwrap())
+                .collect();
+            (
+                rows.digest(&case.radii),
+                ndarray::stack(Axis(0), &[parts[0].view(), parts[1].view(), parts[2].view()])
+                    .unwrap(),
+            )
+        };
+        let first = shards_of(&back_ends[0]);
+        prop_assert!(back_ends[1..].iter().all(|back_end| shards_of(back_end) == first));
+        prop_assert_eq!(
+            first.1.sum_axis(Axis(0)),
+            plain_counts(case.distances_squared().view(), &case.radii)
+        );
+        Ok(())
+    });
+}
