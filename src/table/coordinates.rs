@@ -138,7 +138,7 @@ impl Pile {
             let (rows, stored) = (array.rows(), array.stored());
             let parsed_rows = if stored.is_some() { 0 } else { rows };
             let bytes = self.bytes_with(rows, parsed_rows, columns, name)?;
-            memory::ensure_fits(bytes, &format!("{name}, with {rows} rows of {columns} columns,"))?;
+            self.ensure_fits(bytes, rows, columns, name)?;
             if let Some(stored) = stored.filter(|_| rows > 0) {
                 self.pieces.push(Piece::Stored(stored));
                 self.sources.push(Source { name: name.to_owned(), rows });
@@ -197,9 +197,17 @@ impl Pile {
         {
             rows += block.rows();
         }
-        let extent = if rows < most { "with" } else { "in just its first" };
-        let what = format!("{name}, {extent} {rows} rows of {columns} columns,");
-        memory::ensure_fits(self.bytes_with(rows, rows, columns, name)?, &what)
+        let bytes = self.bytes_with(rows, rows, columns, name)?;
+        let name = if rows < most { name.to_owned() } else { format!("the start of {name}") };
+        self.ensure_fits(bytes, rows, columns, &name)
+    }
+
+    fn ensure_fits(&self, bytes: u64, new_rows: usize, columns: usize, name: &str) -> Result<()> {
+        let rows = self.rows + new_rows;
+        memory::ensure_fits(
+            bytes,
+            &format!("{name}: a matrix of {rows} rows and {columns} columns"),
+        )
     }
 }
 

@@ -3,15 +3,20 @@
 use std::sync::LazyLock;
 
 use anyhow::{Result, bail};
+use nix::sys::resource::{Resource, getrlimit};
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 /// Smaller needs are not worth the milliseconds that finding the limit takes.
 const ALWAYS_FITS: u64 = 128 << 20;
 
-static LIMIT: LazyLock<u64> = LazyLock::new(|| find_limit().unwrap_or(isize::MAX as u64));
+static LIMIT: LazyLock<u64> = LazyLock::new(|| {
+    // Some schedulers limit the address space, as `ulimit -v` does.
+    let address_space = getrlimit(Resource::RLIMIT_AS).ok().map(|(soft, _)| soft);
+    [physical_limit(), address_space].into_iter().flatten().fold(isize::MAX as u64, u64::min)
+});
 
 /// Memory and swap of the machine, or the limit of our control group (a Slurm job's) if lower.
-fn find_limit() -> Option<u64> {
+fn physical_limit() -> Option<u64> {
     let mut system = System::new().ok()?;
     system.refresh_memory();
     let total = Some(system.total_memory()).filter(|&total| total > 0)?;

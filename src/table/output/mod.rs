@@ -6,7 +6,7 @@ mod number;
 mod temporary;
 
 use std::fs::File;
-use std::io::{self, Seek, Write};
+use std::io::{self, Seek};
 use std::ops::Range;
 use std::path::Path;
 

@@ -175,6 +175,9 @@ fn ambiguity_names_the_flag_that_settles_it() {
     assert_reads(pairs, &ReadOptions { delimiter, ..auto() }, &[[1.0, 5.0], [2.0, 25.0]]);
     assert_reads("x,y\n1,5\n", &auto(), &[[1.0, 5.0]]);
 
+    assert_refused(load("x\n1,5\n2,5\n", &auto()), &["line 2", "--decimal comma"]);
+    assert_reads(",x\n0,5\n1,7\n", &auto(), &[[5.0], [7.0]]);
+
     let thousands = "1,234\t7\n";
     assert_refused(load(thousands, &auto()), &["line 1", "--decimal"]);
     assert_reads(thousands, &comma, &[[1.234, 7.0]]);

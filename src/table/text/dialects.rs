@@ -119,6 +119,8 @@ pub(super) fn commented_columns(
     let names = match sample.syntax {
         syntax if syntax.dialect == Dialect::Colvars => Some(vector_names(&words, &row)),
         _ if words.len() == width && !header.contains(", ") => Some(words.clone()),
+        // Any sentence would do as the name of a single column.
+        _ if width == 1 => None,
         _ => split_names(header, width).or_else(|| aligned_names(comment, &row)),
     };
     let mut columns = match names.filter(|names| names.len() == width) {

@@ -66,17 +66,21 @@ impl Layout {
         body.mark_text(&mut columns);
         let line = 1 + count_lines(&head[..start]);
         ensure!(rows.is_empty() || !columns.is_empty(), "line {line}: its header lists no columns");
-        if stated.is_none() && options.decimal.is_none() {
-            refuse_ambiguous_commas(&sample, rows, &columns)?;
+        let header = parts.header.map(|index| &sample.records[index]);
+        let has_two_names = match header {
+            Some(header) => header.cells.len() > 1,
+            None => columns.get(1).is_some_and(|column| column.name.is_some()),
+        };
+        if stated.is_none() && options.decimal.is_none() && !has_two_names {
+            refuse_ambiguous_commas(&sample, rows)?;
         }
 
         let cells = rows.iter().flat_map(|row| &row.cells).map(|cell| cell.text);
         let marks = infer_marks(cells, sample.syntax.delimiter, options.decimal);
-        let mut notes = describe_skipped(&sample.records, &parts);
+        let mut notes = describe_parts(&sample.records, &parts, options.header.is_some());
         if options.decimal.is_none() && marks.is_some_and(|marks| marks.decimal == Decimal::Comma) {
             notes.extend(note_decimal_commas(sample.syntax.delimiter, line));
         }
-        let header = parts.header.map(|index| &sample.records[index]);
         Ok(Self {
             syntax: Syntax { marks: marks.unwrap_or(Marks::POINT), ..sample.syntax },
             marks_are_known: marks.is_some(),
@@ -140,11 +144,10 @@ pub(super) fn comment_lines(text: &[u8], dialect: Dialect) -> Vec<String> {
 }
 
 /// `1,5` on every line, with no two names above it.
-fn refuse_ambiguous_commas(sample: &Sample, rows: &[Record], columns: &[Column]) -> Result<()> {
+fn refuse_ambiguous_commas(sample: &Sample, rows: &[Record]) -> Result<()> {
     let is_one_number =
         |row: &Record| Marks::COMMA.reads(trim(row.text)) && !row.text.contains(&b'.');
     if sample.syntax.delimiter == Delimiter::Byte(b',')
-        && columns.get(1).is_none_or(|column| column.name.is_none())
         && rows.iter().all(is_one_number)
         && let Some(row) = rows.iter().find(|row| row.cells.len() == 2 && !row.cells[1].is_void())
     {
@@ -164,7 +167,7 @@ pub(super) fn note_decimal_commas(delimiter: Delimiter, line: usize) -> Option<S
         .then(|| format!("line {line}: reading commas as decimal marks"))
 }
 
-fn describe_skipped(records: &[Record], parts: &Parts) -> Vec<String> {
+fn describe_parts(records: &[Record], parts: &Parts, header_is_stated: bool) -> Vec<String> {
     let show = |record: &Record| quote(&String::from_utf8_lossy(trim(record.text)));
     let mut notes = Vec::new();
     let mut skipped = (0..parts.first_row).filter(|&index| Some(index) != parts.header);
@@ -183,7 +186,8 @@ fn describe_skipped(records: &[Record], parts: &Parts) -> Vec<String> {
         let (line, text) = (header.line, show(header));
         if parts.first_row == records.len() {
             notes.push(format!("line {line}: {text} is a header with no rows under it"));
-        } else if header.cells.iter().all(|cell| Marks::POINT.reads(cell.text)) {
+        } else if !header_is_stated && header.cells.iter().all(|cell| Marks::POINT.reads(cell.text))
+        {
             notes.push(format!(
                 "line {line}: taking {text} for the header (--header overrides this)"
             ));

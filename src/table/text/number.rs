@@ -52,11 +52,11 @@ impl Marks {
         let can_group = (1..=3).contains(&whole.len()) && whole[0] != b'0';
         rest = plain.take(rest, whole)?;
         let mut has_group_mark = false;
-        while can_group {
+        loop {
             let after_mark = rest.strip_prefix(&[group_mark]);
             let after_space =
                 || GROUP_SPACES.iter().find_map(|space| rest.strip_prefix(space.as_bytes()));
-            let Some(after) = after_mark.or_else(after_space) else { break };
+            let Some(after) = after_mark.or_else(after_space).filter(|_| can_group) else { break };
             has_group_mark |= after_mark.is_some();
             rest = plain.take(after, Some(digits(after)).filter(|group| group.len() == 3)?)?;
         }

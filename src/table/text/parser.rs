@@ -1,6 +1,7 @@
 //! Turns the lines of one chunk into rows of numbers. Chunks are parsed side by side, so whatever
 //! needs to know what came before stops the parser, and is left to the reader.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use super::chunks::{count_lines, first_line};
@@ -90,11 +91,14 @@ impl Parser {
         let mut parsed =
             Parsed { values: vec![0.0; most_values + self.selected], ..Parsed::default() };
         let mut cells = Vec::new();
+        let plain = self.with_decimal_points(text);
+        let plain = plain.as_deref();
         let (mut rows, mut next_adjacent_line) = (0, None);
         while parsed.bytes < text.len() {
             let rest = &text[parsed.bytes..];
             let row = &mut parsed.values[rows * self.selected..][..self.selected];
-            let (is_row, length, lines) = match self.plain_row(rest, row) {
+            let plain_length = plain.and_then(|plain| self.plain_row(&plain[parsed.bytes..], row));
+            let (is_row, length, lines) = match plain_length {
                 Some(length) => {
                     #[cfg(any(test, fuzzing))]
                     self.assert_general_way_agrees(&rest[..length], row);
@@ -129,9 +133,6 @@ impl Parser {
     /// The fast way, for a row with nothing unusual in it. Gives the length of its line.
     #[inline]
     fn plain_row(&self, text: &[u8], row: &mut [f64]) -> Option<usize> {
-        if self.syntax.marks.decimal != Decimal::Point {
-            return None;
-        }
         let after_padding = |mut at: usize| {
             while self.is_padding[usize::from(text[at])] {
                 at += 1;
@@ -171,6 +172,21 @@ impl Parser {
             };
         }
         (text[at] == b'\n').then_some(at + 1)
+    }
+
+    /// `text` as the fast way needs it, byte for byte in the same places, if it can be had.
+    fn with_decimal_points<'a>(&self, text: &'a [u8]) -> Option<Cow<'a, [u8]>> {
+        let comma_parts_cells = self.ends_skip[usize::from(b',')];
+        let replace = |&byte: &u8| match byte {
+            b',' => b'.',
+            // A point parts thousands, and must stop the fast way.
+            b'.' => b'x',
+            _ => byte,
+        };
+        match self.syntax.marks.decimal {
+            Decimal::Point => Some(text.into()),
+            Decimal::Comma => (!comma_parts_cells).then(|| text.iter().map(replace).collect()),
+        }
     }
 
     /// Gives whether the line is a row, and its length.

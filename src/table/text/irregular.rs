@@ -1,0 +1,191 @@
+//! The lines that need to know what came before: restarts, ends of sets, half lines and faults.
+
+use anyhow::Result;
+use memchr::memrchr;
+
+use super::chunks::{Chunk, MAX_LINE_BYTES, first_line, lines};
+use super::number::Marks;
+use super::parser::{Fault, Parsed, Stop};
+use super::syntax::{Dialect, Line, trim};
+use super::{TextTable, complaint, dialects, layout, number, sample};
+use crate::table::Decimal;
+use crate::table::columns::{Role, quote};
+
+impl TextTable {
+    /// Simulations write fixed fields, so their last row shows a cut even inside its last number.
+    pub(super) fn lacks_digits(&self, text: &[u8], parsed: &Parsed) -> bool {
+        let before = &text[..parsed.last_row.start.saturating_sub(1)];
+        let previous = match parsed.last_row.start {
+            0 => &self.last_row,
+            _ => &before[memrchr(b'\n', before).map_or(0, |end| end + 1)..],
+        };
+        let decimals =
+            |row: &[u8]| number::decimals(trim(row).rsplit(|&byte| byte == b' ').next()?);
+        self.layout.syntax.dialect != Dialect::Plain
+            && self
+                .layout
+                .syntax
+                .fixed_decimals
+                .is_some_and(|fixed| decimals(previous) == Some(fixed))
+            && decimals(&text[parsed.last_row.clone()]) < decimals(previous)
+    }
+
+    /// Deals with the line that stopped the parser, which is the first unparsed one.
+    pub(super) fn resume(&mut self, stop: Stop) -> Result<()> {
+        let chunk = &self.unparsed[0];
+        let is_unterminated = chunk.unterminated && first_line(chunk.text()) == chunk.text();
+        match stop {
+            Stop::SetEnd => {
+                self.set += usize::from(std::mem::take(&mut self.set_has_rows));
+                self.skip_line();
+            }
+            _ if is_unterminated && !self.last_row.is_empty() && self.is_cut_short(&stop) => {
+                self.warn_of_half_line(self.line);
+                self.skip_line();
+            }
+            Stop::Fields => self.restart()?,
+            Stop::OpenQuote => self.join_next_chunk()?,
+            Stop::Fault(Fault::Text { text, .. }) if self.shows_decimal_comma(&text) => {
+                (self.layout.syntax.marks, self.layout.marks_are_known) = (Marks::COMMA, true);
+                if let Some(note) =
+                    layout::note_decimal_commas(self.layout.syntax.delimiter, self.line)
+                {
+                    log::info!("{}, {note}", self.name);
+                }
+            }
+            Stop::Fault(fault) => {
+                return Err(self.error(complaint::describe(
+                    &fault,
+                    &self.layout,
+                    &self.picked,
+                    self.line,
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    fn skip_line(&mut self) {
+        let chunk = &mut self.unparsed[0];
+        chunk.start += first_line(chunk.text()).len();
+        self.line += 1;
+    }
+
+    /// Whether more bytes on the line could have made it right.
+    fn is_cut_short(&self, stop: &Stop) -> bool {
+        let last = self.layout.columns.len() - 1;
+        let mut cells = Vec::new();
+        self.layout.syntax.split(self.unparsed[0].text(), &mut cells);
+        match stop {
+            Stop::Fault(Fault::Width(found)) => *found <= last,
+            Stop::Fault(Fault::Text { column, text }) => {
+                *column == last && self.layout.syntax.marks.reads(&[text, &b"1"[..]].concat())
+            }
+            Stop::Fault(Fault::NoCoordinate { column, .. }) => {
+                *column == last && cells[last].is_void()
+            }
+            Stop::Fields | Stop::OpenQuote | Stop::SetEnd => true,
+        }
+    }
+
+    pub(super) fn warn_of_half_line(&self, line: usize) {
+        log::warn!(
+            "{}, line {line}: dropping this last line, which is cut short; \
+             the file may still be being written",
+            self.name
+        );
+    }
+
+    /// For a file whose first rows hold only whole numbers.
+    fn shows_decimal_comma(&self, cell: &[u8]) -> bool {
+        let marks = sample::infer_marks([cell].into_iter(), self.layout.syntax.delimiter, None);
+        !self.layout.marks_are_known && marks.is_some_and(|marks| marks.decimal == Decimal::Comma)
+    }
+
+    /// Lets a quoted cell with line feeds in it go on into the following text.
+    fn join_next_chunk(&mut self) -> Result<()> {
+        let open = self.unparsed.pop_front().unwrap_or_default();
+        let mut joined = Chunk::default();
+        joined.append(&open);
+        // Doubling keeps a quote that never closes from costing quadratic time.
+        while joined.bytes.len() < 2 * open.text().len() && self.has_text()? {
+            joined.append(&self.unparsed.pop_front().unwrap_or_default());
+        }
+        if joined.bytes.len() == open.text().len() || open.text().len() > MAX_LINE_BYTES {
+            return Err(self.error("a quote opens here and is never closed\n  Mend the line"));
+        }
+        self.unparsed.push_front(joined);
+        Ok(())
+    }
+
+    /// PLUMED writes its header again on a restart, and the fields may have changed.
+    fn restart(&mut self) -> Result<()> {
+        let fields = layout::comment_lines(first_line(self.unparsed[0].text()), Dialect::Plumed);
+        let columns = dialects::plumed_columns(&fields);
+        let old = &self.layout.columns;
+        if old[0].role == Role::Time {
+            self.time_before_restart = first_number(&self.last_row);
+        }
+        if !columns.iter().map(|c| &c.name).eq(old.iter().map(|c| &c.name)) {
+            let picked = match self.chosen.as_ref().filter(|chosen| chosen.is_by_name()) {
+                Some(chosen) => chosen.resolve(&columns).map_err(|error| self.error(error))?,
+                None => Vec::new(),
+            };
+            if picked.len() != self.picked.len() {
+                let names: std::collections::HashSet<_> = columns.iter().map(|c| &c.name).collect();
+                let shared = self.picked.iter().map(|&index| &old[index].name);
+                let shared = shared.filter(|name| names.contains(name)).flatten().cloned();
+                let shared = shared.collect::<Vec<_>>().join(",");
+                return Err(self.error(format!(
+                    "the fields change here\n  To follow columns by name, pass --columns {}",
+                    if shared.is_empty() {
+                        "NAMES".into()
+                    } else {
+                        shared.escape_debug().to_string()
+                    }
+                )));
+            }
+            (self.layout.columns, self.picked) = (columns, picked);
+        }
+        self.skip_line();
+        Ok(())
+    }
+
+    pub(super) fn check_time_after_restart(&mut self, text: &[u8], line: usize) {
+        if let Some(before) = self.time_before_restart.take()
+            && let Some(row) =
+                lines(text).find(|row| Dialect::Plumed.classify(row) == Line::Content)
+            && let Some(after) = first_number(row).filter(|&after| after < before)
+        {
+            log::warn!(
+                "{}, line {line}: time goes back from {before} to {after} after a restart; \
+                 every row is kept, so some times appear twice",
+                self.name
+            );
+        }
+    }
+
+    pub(super) fn remark_on_the_end(&mut self) {
+        if let count @ 1.. = std::mem::take(&mut self.empty_rows) {
+            log::info!("{}: rows of nothing but delimiters were skipped: {count}", self.name);
+        }
+        let mut cells = Vec::new();
+        let last_row = std::mem::take(&mut self.last_row);
+        self.layout.syntax.split(&last_row, &mut cells);
+        let label = cells.iter().find(|cell| !cell.is_void()).map(|cell| cell.to_text());
+        let is_total = |label: &String| {
+            ["total", "totals", "grand total", "sum"]
+                .contains(&label.trim_end_matches(':').to_lowercase().as_str())
+        };
+        if let Some(label) = label.filter(is_total) {
+            let (name, line, label) = (&self.name, self.last_row_line, quote(&label));
+            log::warn!(
+                "{name}, line {line}: the last row is labelled {label}, and is read like any other"
+            );
+        }
+    }
+}
+
+fn first_number(row: &[u8]) -> Option<f64> {
+    fast_float2::parse_partial(trim(row)).ok().map(|(value, _)| value)
+}
