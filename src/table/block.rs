@@ -8,8 +8,6 @@ pub(crate) struct Block {
     /// Row by row. A missing value is NaN.
     pub(crate) values: Vec<f64>,
     pub(crate) columns: usize,
-    /// Which of the paths these rows come from, counted from 0.
-    pub(crate) input: usize,
     /// Which of the sets of an `.xvg` file, counted from 0.
     pub(super) set: usize,
     pub(super) file: Arc<str>,

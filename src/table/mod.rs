@@ -36,8 +36,8 @@ pub(crate) use coordinates::{Coordinates, Matrix, Source, read_coordinates};
 pub(crate) use input::{display_name, open_decompressed};
 pub(crate) use options::{Decimal, Delimiter, ReadOptions, parse_period};
 pub(crate) use output::{
-    AtomicDir, AtomicFile, FinishedFile, Number, Output, Values, as_cell_text, commit_all,
-    format_float, push_float, remove_temporaries,
+    AtomicDir, AtomicFile, FinishedFile, Number, Output, as_cell_text, commit_all, format_float,
+    push_float, remove_temporaries,
 };
 pub(crate) use rows::RowReader;
 pub(crate) use selection::ColumnList;

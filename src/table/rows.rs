@@ -52,7 +52,7 @@ impl RowReader {
     pub(crate) fn next_block(&mut self) -> Result<Option<Block>> {
         loop {
             if let Some(block) = self.table.next_block()? {
-                return Ok(Some(Block { input: self.input, ..block }));
+                return Ok(Some(block));
             }
             if !self.advance()? {
                 return Ok(None);

@@ -184,14 +184,7 @@ impl ArrayTable {
         }
         self.next_row += rows;
         let (columns, file) = (self.array.picked.len(), self.array.name.clone());
-        Ok(Some(Block {
-            values,
-            columns,
-            input: 0,
-            set: 0,
-            file,
-            places: Places::ArrayRows { first },
-        }))
+        Ok(Some(Block { values, columns, set: 0, file, places: Places::ArrayRows { first } }))
     }
 
     fn fill_buffer(&mut self, rows: usize) -> Result<()> {

@@ -15,7 +15,7 @@ use ndarray::{ArrayView2, Axis};
 
 pub(crate) use atomic::{AtomicDir, AtomicFile, FinishedFile, commit_all};
 use compression::Sink;
-pub(crate) use number::{Number, Values, format_float, push_float};
+pub(crate) use number::{Number, format_float, push_float};
 pub(crate) use temporary::remove_temporaries;
 
 use super::npy::encode_header;
@@ -108,26 +108,6 @@ impl Output {
             let piece = piece.as_standard_layout();
             let values = piece.as_slice().expect("the layout is standard");
             encoding.push_rows(values, rows.ncols(), bytes);
-        })
-    }
-
-    /// Writes equally long columns side by side. One column of floats makes a whole `.npy` floats.
-    pub(crate) fn write_columns(&mut self, columns: &[Values]) -> Result<()> {
-        let rows = columns.first().map_or(0, |column| column.len());
-        assert!(columns.iter().all(|column| column.len() == rows), "columns differ in length");
-        let integers = !columns.iter().any(|column| matches!(column, Values::F64(_)));
-        let encoding = self.start(Shape { columns: columns.len(), integers })?;
-        self.write_pieces(rows, columns.len(), |range, bytes| {
-            for row in range {
-                for (index, column) in columns.iter().enumerate() {
-                    let ends_row = index + 1 == columns.len();
-                    match column {
-                        Values::U32(values) => encoding.push(values[row], ends_row, bytes),
-                        Values::I64(values) => encoding.push(values[row], ends_row, bytes),
-                        Values::F64(values) => encoding.push(values[row], ends_row, bytes),
-                    }
-                }
-            }
         })
     }
 

@@ -53,21 +53,3 @@ macro_rules! integers {
 }
 
 integers!(u32, i64);
-
-/// One column of a table whose columns differ in type.
-#[derive(Clone, Copy)]
-pub(crate) enum Values<'a> {
-    U32(&'a [u32]),
-    I64(&'a [i64]),
-    F64(&'a [f64]),
-}
-
-impl Values<'_> {
-    pub(super) fn len(self) -> usize {
-        match self {
-            Self::U32(values) => values.len(),
-            Self::I64(values) => values.len(),
-            Self::F64(values) => values.len(),
-        }
-    }
-}

@@ -304,7 +304,7 @@ fn a_stream_names_its_comments_inputs_and_lines() {
         let mut reader = RowReader::open(paths, &auto()).unwrap();
         assert_eq!(reader.comments(), ["# shard 0/2"]);
         let block = reader.next_block().unwrap().unwrap();
-        assert_eq!((block.input, &block.values[..]), (1, &[1.0, 2.0][..]));
+        assert_eq!(block.values, [1.0, 2.0]);
         assert!(block.place(1).ends_with("in1, line 4"));
         assert!(reader.next_block().unwrap().is_none());
     });

@@ -80,13 +80,6 @@ fn numpy_reads_counts_as_one_dimension_of_integers() {
     let array = npyz::NpyFile::new(&file[..]).unwrap();
     assert_eq!((array.shape(), array.dtype().descr().as_str()), (&[2][..], "'<i8'"));
     assert_eq!(array.into_vec::<i64>().unwrap(), [1, 4294967295]);
-
-    let mixed = [Values::I64(&[-1, 2]), Values::F64(&[0.5, 3.0])];
-    let file = written("out.npy", |output| output.write_columns(&mixed));
-    assert_eq!(
-        npyz::NpyFile::new(&file[..]).unwrap().into_vec::<f64>().unwrap(),
-        [-1.0, 0.5, 2.0, 3.0]
-    );
 }
 
 #[test]
@@ -94,7 +87,7 @@ fn a_header_cannot_become_a_formula() {
     let file = written("out.csv", |output| {
         output.comment("one\nline")?;
         output.set_names(["=1+1", "a,b", "-x"]);
-        output.write_columns(&[Values::U32(&[1]), Values::I64(&[-2]), Values::F64(&[0.5])])
+        output.write(array![[1.0, -2.0, 0.5]].view())
     });
     assert_eq!(String::from_utf8(file).unwrap(), "# one line\n'=1+1,\"a,b\",'-x\n1,-2,0.5\n");
 }

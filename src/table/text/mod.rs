@@ -201,7 +201,7 @@ impl TextTable {
             self.blocks.push_back(Block {
                 values: parsed.values,
                 columns,
-                input: 0,
+
                 set: self.set,
                 file: self.name.clone(),
                 places: Places::Lines(parsed.runs),
