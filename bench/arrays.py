@@ -48,10 +48,9 @@ TUNINGS = [
     "fetch=strided",
     "vector-width=1",
     "vector-width=4",
-    "group-size=128,groups=4224",
-    "group-size=512,groups=528",
-    "groups=528",
-    "groups=8448",
+    "group-size=128,groups=1056",
+    "groups=660",
+    "groups=1056",
     "fetch=contiguous",
 ]
 
@@ -170,7 +169,7 @@ def main() -> int:
     parser.add_argument("binary", type=Path)
     parser.add_argument("--device", default="gpu")
     parser.add_argument("--rows", type=int, default=1_000_003, help="rows of each checked matrix")
-    parser.add_argument("--chunk", type=int, default=1 << 26, help="values per bandwidth launch")
+    parser.add_argument("--chunk", type=int, default=1 << 27, help="values per bandwidth launch")
     parser.add_argument("--text", type=int, metavar="MB", help="race awk on a file of this size")
     arguments = parser.parse_args()
     binary = str(arguments.binary.resolve())

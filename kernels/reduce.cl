@@ -15,11 +15,11 @@
 #pragma OPENCL FP_CONTRACT OFF  // The error terms of the sums rest on each rounding.
 
 #define PASTE(a, b) a##b
-#define VECTOR_OF(width) PASTE(double, width)
+#define WITH_WIDTH(name, width) PASTE(name, width)
 #if WIDTH == 1
 typedef double Vector;
 #else
-typedef VECTOR_OF(WIDTH) Vector;
+typedef WITH_WIDTH(double, WIDTH) Vector;
 #endif
 
 // Fetches issued before the first is used, to hide the latency of memory.
@@ -163,6 +163,13 @@ void take(Partial *p, double value, uint at) {
     p->count += 1;
 }
 
+// OpenCL C cannot index a vector.
+#define TAKE_1(p, v, at) take(p, v, at)
+#define TAKE_2(p, v, at) (TAKE_1(p, v.lo, at), TAKE_1(p, v.hi, at + 1))
+#define TAKE_4(p, v, at) (TAKE_2(p, v.lo, at), TAKE_2(p, v.hi, at + 2))
+#define TAKE_8(p, v, at) (TAKE_4(p, v.lo, at), TAKE_4(p, v.hi, at + 4))
+#define TAKE_16(p, v, at) (TAKE_8(p, v.lo, at), TAKE_8(p, v.hi, at + 8))
+
 void merge(Partial *p, const Partial *other) {
     p->flagged |= other->flagged;
     if (other->count == 0) return;
@@ -246,19 +253,13 @@ void reduce_values(global const double *restrict values, uint cells_per_row, dou
         // A lone series starts where the buffer does, so its vectors are aligned.
         const uint aligned_end = series == 1 ? min(end, length / WIDTH) : 0;
         for (; fetch + (IN_FLIGHT - 1) * step < aligned_end; fetch += IN_FLIGHT * step) {
-            union {
-                Vector vector;
-                double at[WIDTH];
-            } held[IN_FLIGHT];
+            Vector held[IN_FLIGHT];
 #pragma unroll
             for (uint i = 0; i < IN_FLIGHT; i++)
-                held[i].vector = ((global const Vector *)values)[fetch + i * step];
+                held[i] = ((global const Vector *)values)[fetch + i * step];
 #pragma unroll
-            for (uint i = 0; i < IN_FLIGHT; i++) {
-#pragma unroll
-                for (uint k = 0; k < WIDTH; k++)
-                    take(&mine, held[i].at[k], (fetch + i * step) * WIDTH + k);
-            }
+            for (uint i = 0; i < IN_FLIGHT; i++)
+                WITH_WIDTH(TAKE_, WIDTH)(&mine, held[i], (fetch + i * step) * WIDTH);
         }
 #endif
         const uint origin = seat.series / inner * length * inner + seat.series % inner;

@@ -55,9 +55,10 @@ impl Plan {
         Self {
             needs,
             group_size: tuning.group_size(device).min(1 << room.max(1).ilog2()),
+            // More groups than a GPU runs at once leave it half idle in their last wave.
             groups: tuning
                 .groups
-                .unwrap_or(device.compute_units.max(1) * if is_cpu { 2 } else { 8 }),
+                .unwrap_or(device.compute_units.max(1) * if is_cpu { 2 } else { 4 }),
             vector_width: tuning.vector_width.unwrap_or(2),
             contiguous: tuning.contiguous.unwrap_or(is_cpu),
         }
