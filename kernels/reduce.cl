@@ -152,9 +152,9 @@ void take(Partial *p, double value, uint at) {
     widen(p, 1.0, value, 0.0, 0.0);
 #endif
 #if PRODUCT
-    int exponent = 0;
-    const double fraction = frexp(value, &exponent);
-    multiply(p, fraction, exponent);
+    // This is frexp, whose pointer argument Oclgrind cannot follow.
+    const int exponent = value == 0.0 ? 0 : ilogb(value) + 1;
+    multiply(p, ldexp(value, -exponent), exponent);
 #endif
 #if SQUARES
     if (fabs(value) > 0x1p450 || (fabs(value) < 0x1p-450 && value != 0.0)) p->flagged = 1;
