@@ -72,8 +72,11 @@ INLINE float inner(float radius, float slack) {
 typedef struct {
     float4 tile[(SLAB + 1) * PITCH / 4];  // [column][slot]; the last line holds squared norms
     float4 axes[BOXED];                   // the block's middle, half width and centre; the period
+#if !NARROW
+    float2 slab_axes[SLAB];  // the centre and the period
+#endif
     uint positions[RING];
-    uint vote;
+    uint votes[3];
 } Shared;
 
 typedef struct {
@@ -84,7 +87,7 @@ typedef struct {
     global const uint *row_numbers, *header;
     global const float2 *boxes;
     global const double *doubles;
-    uint item, flags, chunk_rows, chunk_leaves, first_query;
+    uint item, round, flags, chunk_rows, chunk_leaves, first_query;
     bool wraps;         // whether to take differences: dot products know one periodic image only
     float slack[OWN];
     float offset[OWN];  // squared distance from the centre; FAR for padding
@@ -92,6 +95,15 @@ typedef struct {
     float doubled[OWN][COLUMNS];  // -2 (row - centre)
 #endif
 } Group;
+
+// Ends a round of voting with one barrier: the next round's word was last read two rounds ago.
+INLINE uint close_vote(Group *group) {
+    uint round = group->round;
+    group->round = round == 2 ? 0 : round + 1;
+    if (group->item == 0) group->shared->votes[group->round] = 0;
+    SYNC();
+    return group->shared->votes[round];
+}
 
 // Bit t % 32 is set if item t says yes. The whole group must ask.
 INLINE uint ballot(Group *group, bool yes) {
@@ -101,25 +113,15 @@ INLINE uint ballot(Group *group, bool yes) {
                  : "=r"(bits) : "r"((uint)yes));
     return bits;
 #else
-    if (group->item == 0) group->shared->vote = 0;
-    SYNC();
-    if (yes) atomic_or(&group->shared->vote, 1u << group->item % 32);
-    SYNC();
-    uint bits = group->shared->vote;
-    SYNC();
-    return bits;
+    if (yes) atomic_or(group->shared->votes + group->round, 1u << group->item % 32);
+    return close_vote(group);
 #endif
 }
 
 // The greatest of the items' values, none of which is negative.
 INLINE float group_max(Group *group, float value) {
-    if (group->item == 0) group->shared->vote = 0;
-    SYNC();
-    atomic_max(&group->shared->vote, as_uint(value));
-    SYNC();
-    uint greatest = group->shared->vote;
-    SYNC();
-    return as_float(greatest);
+    atomic_max(group->shared->votes + group->round, as_uint(value));
+    return as_float(close_vote(group));
 }
 
 // Appends the sign bit of a value to a mask.
@@ -213,6 +215,8 @@ INLINE void load_block(Group *group) {
     group->first_query = group->header[0];
     group->centre = (global const float *)group->header + HEADER_CENTRE;
     group->wraps = PERIODIC;
+    group->round = 0;
+    if (group->item == 0) group->shared->votes[0] = 0;
     if (group->item < BOXED) {
         uint column = group->item;
         global const float *side = (global const float *)group->header + HEADER_BOX + 2 * column;
@@ -292,8 +296,8 @@ INLINE void stage_padding(Group *group, uint slot) {
 }
 
 // Adds one column's share of the squared distances.
-INLINE void add_column(const Group *group, float4 sums[OWN][QUADS], const float *doubled,
-                       local const float4 *column, float period, bool wraps) {
+INLINE void add_column(float4 sums[OWN][QUADS], const float *doubled, local const float4 *column,
+                       float period, bool wraps) {
     EACH_QUAD(j) {
         float4 values = column[j];
         EACH_OWN(i) {
@@ -314,7 +318,7 @@ INLINE void add_columns(const Group *group, float4 sums[OWN][QUADS], uint slot, 
     UNROLL for (uint column = 0; column < COLUMNS; column++) {
         float doubled[OWN];
         EACH_OWN(i) doubled[i] = group->doubled[i][column];
-        add_column(group, sums, doubled, group->shared->tile + (column * PITCH + slot) / 4,
+        add_column(sums, doubled, group->shared->tile + (column * PITCH + slot) / 4,
                    wraps ? group->shared->axes[column].w : 0.0f, wraps);
     }
 }
@@ -331,49 +335,80 @@ INLINE void measure(Group *group, float4 sums[OWN][QUADS], uint slot) {
 
 #else
 
+#define STEP 4  // columns of the query rows that are fetched at once
+
+// Past the last column there are zeros. SLAB and STEP often divide COLUMNS, and then the test goes.
+#define EXISTS(column, stride) (COLUMNS % (stride) == 0 || (column) < COLUMNS)
+
+INLINE void fetch_queries(global const float *queries, uint first, float values[STEP][OWN]) {
+    queries += first * LEAF;
+    UNROLL for (uint column = 0; column < STEP; column++) {
+        EACH_OWN(i) {
+            size_t at = (size_t)i * GROUP_SIZE * COLUMNS + column * LEAF;
+            values[column][i] = EXISTS(first + column, STEP) ? queries[at] : 0.0f;
+        }
+    }
+}
+
+// Brings a slab of the tile's rows into local memory, and adds to their squared norms.
+INLINE void load_slab(Group *group, uint position, uint first, float *norm) {
+    local float *tile = (local float *)group->shared->tile;
+    global const float *row = group->tiles + AT(position == NONE ? 0 : position, first);
+    float values[SLAB];
+    if (group->item < LEAF) {
+        uint own = first + group->item;
+        group->shared->slab_axes[group->item] =
+            EXISTS(own, SLAB) ? (float2)(group->centre[own], period_of(group, own)) : (float2)(0.0f);
+        UNROLL for (uint column = 0; column < SLAB; column++) {
+            values[column] = EXISTS(first + column, SLAB) ? row[column * LEAF] : 0.0f;
+        }
+    }
+    SYNC();
+    if (group->item < LEAF) {
+        UNROLL for (uint column = 0; column < SLAB; column++) {
+            float2 axis = group->shared->slab_axes[column];
+            float moved = nearest_image(values[column] - axis.x, axis.y);
+            tile[column * PITCH + group->item] = moved;
+            *norm = fma(moved, moved, *norm);
+        }
+        tile[SLAB * PITCH + group->item] = position == NONE ? FAR : PERIODIC ? 0.0f : *norm;
+    }
+    SYNC();
+}
+
 // The same for wide rows, where SPAN is a whole tile. The whole group must call it.
 INLINE void measure(Group *group, float4 sums[OWN][QUADS], uint slot) {
-    local float *tile = (local float *)group->shared->tile;
-    bool is_loader = group->item < LEAF;
-    uint position = is_loader ? group->shared->positions[slot + group->item] : NONE;
-    uint row = position == NONE ? 0 : position;
-    float norm = 0.0f, coming[OWN];
-    EACH_OWN(i) {
-        EACH_QUAD(j) sums[i][j] = 0.0f;
-        coming[i] = group->query_tiles[AT(own_query(group, i), 0)];
-    }
+    uint position = group->shared->positions[slot + group->item % LEAF];
+    global const float *queries = group->query_tiles + AT(own_query(group, 0), 0);
+    float norm = 0.0f, coming[STEP][OWN];
+    fetch_queries(queries, 0, coming);
+    EACH_OWN(i) EACH_QUAD(j) sums[i][j] = 0.0f;
 #pragma unroll 1
     for (uint first = 0; first < COLUMNS; first += SLAB) {
-        uint width = min((uint)SLAB, COLUMNS - first);
-        if (is_loader) {
-#pragma unroll 16
-            for (uint column = 0; column < width; column++) {
-                float moved = recentred(group, group->tiles, row, first + column);
-                tile[column * PITCH + group->item] = moved;
-                norm = fma(moved, moved, norm);
+        load_slab(group, position, first, &norm);
+#pragma unroll 1
+        for (uint start = 0; start < SLAB && EXISTS(first + start, SLAB); start += STEP) {
+            float doubled[STEP][OWN];
+            UNROLL for (uint column = 0; column < STEP; column++) {
+                float2 axis = group->shared->slab_axes[start + column];
+                EACH_OWN(i) {
+                    doubled[column][i] = PERIODIC ? -2.0f * nearest_image(coming[column][i] - axis.x, axis.y)
+                                                  : fma(-2.0f, coming[column][i], 2.0f * axis.x);
+                }
             }
-            tile[SLAB * PITCH + group->item] = position == NONE ? FAR : PERIODIC ? 0.0f : norm;
-        }
-        SYNC();
-#pragma unroll 2
-        for (uint column = 0; column < width; column++) {
-            float centre = group->centre[first + column], period = period_of(group, first + column);
-            float doubled[OWN];
-            // Asking for the next column now hides its latency behind this one's arithmetic.
-            uint next = min(first + column + 1, COLUMNS - 1u);
-            EACH_OWN(i) {
-                doubled[i] = -2.0f * nearest_image(coming[i] - centre, period);
-                coming[i] = group->query_tiles[AT(own_query(group, i), next)];
-            }
-            add_column(group, sums, doubled, group->shared->tile + column * PITCH / 4, period, PERIODIC);
-        }
-        if (first + SLAB >= COLUMNS) {
-            EACH_QUAD(j) {
-                float4 norms = group->shared->tile[SLAB * PITCH / 4 + j];
-                EACH_OWN(i) sums[i][j] += norms;
+            // Asking for the next columns now hides their latency behind the arithmetic on these.
+            uint next = first + start + STEP;
+            fetch_queries(queries, next < COLUMNS ? next : 0, coming);
+            UNROLL for (uint column = 0; column < STEP; column++) {
+                add_column(sums, doubled[column], group->shared->tile + (start + column) * (PITCH / 4),
+                           PERIODIC ? group->shared->slab_axes[start + column].y : 0.0f, PERIODIC);
             }
         }
         SYNC();
+    }
+    EACH_QUAD(j) {
+        float4 norms = group->shared->tile[SLAB * PITCH / 4 + j];
+        EACH_OWN(i) sums[i][j] += norms;
     }
 }
 

@@ -52,7 +52,7 @@ INLINE bool passes(Group *group, Visitor *visitor, uint node, uint2 span, uint l
 
 // Stages the leaf's rows that may be near the block, from `slot` on, and gives their number.
 INLINE uint sieve(Group *group, const Visitor *visitor, uint leaf, uint slot) {
-    uint lane = group->item % LEAF, position = leaf * LEAF + lane;
+    uint lane = group->item % LEAF, position = leaf == NONE ? 0 : leaf * LEAF + lane;
     float values[BOXED], gap = 0.0f;
     UNROLL for (uint column = 0; column < BOXED; column++) {
         float4 axis = group->shared->axes[column];
@@ -60,15 +60,16 @@ INLINE uint sieve(Group *group, const Visitor *visitor, uint leaf, uint slot) {
         float step = fmax(distance_along(values[column], axis.x, axis.w) - axis.y, 0.0f);
         gap = fma(step, step, gap);
     }
-    bool is_near = group->item < LEAF && position < group->chunk_rows && (!CULL || gap <= visitor->reach);
+    bool is_row = group->item < LEAF && leaf != NONE && position < group->chunk_rows;
+    bool is_near = is_row && (!CULL || gap <= visitor->reach);
     uint near = ballot(group, is_near);
     if (is_near) stage(group, (slot + popcount(near & ((1u << lane) - 1))) % RING, position, values);
     return popcount(near);
 }
 
-// Adds to each row of the tile the query rows that found it: the masks' sums by bit, kept four to
-// a word. No byte overflows, since a block has 128 rows.
-INLINE void credit_tile(Group *group, Visitor *visitor, const uint *masks, uint slot, uint radius) {
+// A tile's row is owed the sum of its bit in all masks. First each item adds its own masks, and
+// leaves the sums four to a word. No byte will overflow, since a block has 128 rows.
+INLINE void post_credits(const Group *group, Visitor *visitor, const uint *masks) {
     local uint *sums = (local uint *)visitor->sums;
     UNROLL for (uint bit = 0; bit < 4; bit++) {
         uint nibbles = 0;
@@ -76,19 +77,19 @@ INLINE void credit_tile(Group *group, Visitor *visitor, const uint *masks, uint 
         sums[bit * SUMS_PITCH + group->item] = nibbles & 0x0f0f0f0fu;
         sums[(bit + 4) * SUMS_PITCH + group->item] = nibbles >> 4 & 0x0f0f0f0fu;
     }
-    SYNC();
-    if (group->item < LEAF) {
-        uint bit = 31 - group->item, position = group->shared->positions[slot + group->item];
-        uint4 bytes = 0;
-        UNROLL for (uint quad = 0; quad < GROUP_SIZE / 4; quad++) {
-            bytes += visitor->sums[bit % 8 * SUMS_PITCH / 4 + quad];
-        }
-        uint count = (bytes.x + bytes.y + bytes.z + bytes.w) >> bit / 8 * 8 & 0xffu;
-        if (count && position >= visitor->first_credited) {
-            atomic_add(visitor->credits + (size_t)radius * visitor->credits_pitch + position, count);
-        }
+}
+
+// Then one item per row of the tile adds the words of all items.
+INLINE void collect_credit(const Group *group, Visitor *visitor, uint slot, uint radius) {
+    uint bit = 31 - group->item, position = group->shared->positions[slot + group->item];
+    uint4 bytes = 0;
+    UNROLL for (uint quad = 0; quad < GROUP_SIZE / 4; quad++) {
+        bytes += visitor->sums[bit % 8 * SUMS_PITCH / 4 + quad];
     }
-    SYNC();
+    uint count = (bytes.x + bytes.y + bytes.z + bytes.w) >> bit / 8 * 8 & 0xffu;
+    if (count && position >= visitor->first_credited) {
+        atomic_add(visitor->credits + (size_t)radius * visitor->credits_pitch + position, count);
+    }
 }
 
 // Appends a bit to each mask for each of the SPAN rows from `slot` on: whether it is within the radius.
@@ -132,16 +133,18 @@ INLINE void set_margins(const Group *group, uint radius, float *shifts, uint *wi
     }
 }
 
-// Gives whether any pair was within the radius.
+// Gives whether any pair was within the radius. Ends with a barrier, so the tile is free after it.
 INLINE bool tally(Group *group, Visitor *visitor, const uint *masks, uint slot, uint radius) {
     uint any = 0;
     EACH_OWN(i) {
         visitor->counts[radius][i] += popcount(masks[i]);
         any |= masks[i];
     }
-    if (!MIRRORED && RADII == 1) return true;
     bool has_pairs = ballot(group, any != 0);
-    if (MIRRORED && has_pairs) credit_tile(group, visitor, masks, slot, radius);
+    if (MIRRORED && has_pairs) post_credits(group, visitor, masks);
+    SYNC();
+    if (MIRRORED && has_pairs && group->item < LEAF) collect_credit(group, visitor, slot, radius);
+    SYNC();
     return has_pairs;
 }
 
@@ -152,9 +155,9 @@ INLINE void count_tile(Group *group, Visitor *visitor, uint slot, const float *s
 #if RADII == 1
     EACH_OWN(i) masks[i] = 0;
 #pragma unroll 1
-    for (uint first = slot; first < slot + LEAF; first += SPAN) {
-        measure(group, sums, first);
-        classify(group, sums, masks, first, 0, shifts, widths);
+    for (uint first = 0; first < LEAF; first += SPAN) {
+        measure(group, sums, slot + first);
+        classify(group, sums, masks, slot + first, 0, shifts, widths);
     }
     tally(group, visitor, masks, slot, 0);
 #else
@@ -202,25 +205,19 @@ void pops(KERNEL_PARAMETERS) {
 
     Walk walk;
     start_walk(&group, &walk, 0);
-    uint leaf, slot = 0, held = 0;
-    do {
-        leaf = next_leaf(&group, &visitor, &walk);
-        if (leaf != NONE) {
+    for (uint slot = 0, held = 0;; slot ^= LEAF) {
+        uint leaf;
+        do {
+            leaf = next_leaf(&group, &visitor, &walk);
             held += sieve(&group, &visitor, leaf, slot + held);
-        } else if (held) {
-            if (held <= group.item && group.item < LEAF) stage_padding(&group, slot + group.item);
-            held = LEAF;
-        }
-        if (held >= LEAF) {
-            SYNC();
-            count_tile(&group, &visitor, slot, shifts, widths);
-            SYNC();
-            slot ^= LEAF;
-            held -= LEAF;
-        }
-    } while (leaf != NONE);
+        } while (held < LEAF && leaf != NONE);
+        if (held <= group.item && group.item < LEAF) stage_padding(&group, slot + group.item);
+        SYNC();
+        if (!held) break;
+        count_tile(&group, &visitor, slot, shifts, widths);
+        held -= min(held, (uint)LEAF);
+    }
 
-    SYNC();
     bool is_in_chunk = MIRRORED && (flags & IS_RESIDENT);
     global uint *counts = is_in_chunk ? chunk_state + group.first_query : block_states + (size_t)block * RADII * BLOCK;
     uint inside = 0;

@@ -1,5 +1,6 @@
 // Walks a chunk's tree of boxes, five levels at a step: 32 items look at 32 descendants at once.
 // A work-group walks as one and branches only on votes, so all its items reach every barrier.
+// Barriers stay out of `if`s here and in the queries: CPU drivers copy all code after such a one.
 //
 // The walk knows nothing of the question. A query defines its Visitor and the three functions below.
 
@@ -48,21 +49,22 @@ INLINE float2 separation(const Group *group, uint node) {
     return apart;
 }
 
-INLINE uint look_at_nodes(Group *group, Visitor *visitor, const Walk *walk) {
-    before_step(group, visitor);
-    uint index = index_in_level(walk, group->item % 32), shift = 5 * (walk->level + 1);
-    ulong start = (ulong)index << shift, end = min((ulong)(index + 1) << shift, (ulong)group->chunk_rows);
+INLINE bool own_node_passes(Group *group, Visitor *visitor, const Walk *walk) {
+    uint index = index_in_level(walk, group->item), shift = 5 * (walk->level + 1);
+    ulong start = (ulong)index << shift;
+    ulong end = min((ulong)(index + 1) << shift, (ulong)group->chunk_rows);
     uint node = (group->chunk_leaves >> 5 * walk->level) + index;
-    bool is_passed = group->item < 32 && start < end &&
-        passes(group, visitor, node, (uint2)((uint)start, (uint)end), walk->level, separation(group, node));
-    return ballot(group, is_passed);
+    uint2 span = (uint2)((uint)start, (uint)end);
+    return start < end && passes(group, visitor, node, span, walk->level, separation(group, node));
 }
 
 // The next leaf that the visitor enters, or NONE.
 INLINE uint next_leaf(Group *group, Visitor *visitor, Walk *walk) {
     uint leaf = NONE;
     do {
-        if (walk->is_new) walk->todo = look_at_nodes(group, visitor, walk);
+        before_step(group, visitor);
+        bool is_looking = walk->is_new && group->item < 32;
+        walk->todo |= ballot(group, is_looking && own_node_passes(group, visitor, walk));
         walk->is_new = false;
         while (!walk->todo && walk->level < walk->top) {
             walk->level++;
@@ -78,6 +80,7 @@ INLINE uint next_leaf(Group *group, Visitor *visitor, Walk *walk) {
             } else {
                 walk->postponed[walk->level--] = walk->todo;
                 walk->first = index * 32;
+                walk->todo = 0;
                 walk->is_new = true;
             }
         }

@@ -17,7 +17,7 @@ use crate::density::{
     by_falling_size,
 };
 use crate::kinetics::{Pieces, Windows, coring};
-use crate::neighbors::Radius;
+use crate::neighbors::{Radius, forecast};
 use crate::report::write_report;
 use crate::table::Coordinates;
 
@@ -146,6 +146,7 @@ impl Cluster {
         }
         let engine = engine::start(settings)?;
         let coordinates = engine::read(engine, &paths, &self.periods.apply(self.input.options()))?;
+        engine.expect(|| forecast::clustering(&coordinates, self.radius));
         let step = self.step.unwrap_or(Decimal::TENTH);
         let (radii, populations, landscape) =
             density::cluster(&engine.index(&coordinates)?, self.radius, self.link_radius, step)?;

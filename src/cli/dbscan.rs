@@ -9,7 +9,7 @@ use super::args::files::{InputArgs, PeriodArgs};
 use super::args::verbosity::Verbosity;
 use super::results::{ResultArgs, command_line, counted, log_largest_states};
 use crate::density::{self, Method, NOISE, Record, Saved};
-use crate::neighbors::Radius;
+use crate::neighbors::{Radius, forecast};
 
 /// Find connected regions of dense rows, and mark the rest as noise
 ///
@@ -47,6 +47,7 @@ impl Dbscan {
         let results = self.results.open()?;
         let coordinates =
             engine::read(engine, &self.input.paths(), &self.periods.apply(self.input.options()))?;
+        engine.expect(|| forecast::clustering(&coordinates, Some(radius)));
         let (populations, states) =
             density::dbscan(&engine.index(&coordinates)?, radius, min_points)?;
         let Some(results) = results else { return Ok(()) };

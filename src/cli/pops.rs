@@ -12,7 +12,7 @@ use super::args::engine;
 use super::args::files::{InputArgs, OutputArgs, PeriodArgs};
 use super::args::verbosity::Verbosity;
 use super::ranks::{self, Role};
-use crate::neighbors::{Radius, Shard};
+use crate::neighbors::{Radius, Shard, forecast};
 use crate::table::Output;
 
 /// Count the rows within a radius of each row, itself included
@@ -75,6 +75,10 @@ impl Pops {
         if let Some(queries) = &queries {
             engine::ensure_same_columns(queries, &rows)?;
         }
+
+        let asking = queries.as_ref().unwrap_or(&rows);
+        let shards = self.shard.map_or(1, |shard| shard.count) as f64;
+        engine.expect(|| forecast::counting(&rows, asking, &self.radii) / shards);
 
         let compute = || {
             let start = Instant::now();

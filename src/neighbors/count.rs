@@ -12,7 +12,7 @@ use super::native;
 use super::query::{KernelSource, Query};
 use super::schedule::lock;
 use super::space::Space;
-use crate::tiles::{BLOCK, LEAF};
+use crate::tiles::{BLOCK, LEAF, Shape};
 
 /// Further radii take another pass: each needs registers and local memory.
 pub(super) const MOST_RADII: usize = 16;
@@ -123,8 +123,7 @@ impl Query for Count<'_> {
         }
     }
 
-    fn chunk_words(&self, node: usize) -> usize {
-        let chunk = self.space.rows.shape.subtree(node);
+    fn chunk_words(&self, chunk: Shape) -> usize {
         if self.is_mirrored {
             self.radii_squared.len() * (chunk.padded() + chunk.nodes())
         } else {

@@ -14,14 +14,16 @@ use log::debug;
 use super::knobs::Knobs;
 use super::opencl::{self, Recipe, Station};
 use super::query::Query;
-use super::schedule::{Pool, RUN};
+use super::schedule::{Pool, RUN, Task};
 use super::startup::Startup;
 use crate::device::Selection;
 
 /// About what starting and stopping a GPU driver costs.
-const DRIVER_SECONDS: f64 = 0.4;
+pub(super) const DRIVER_SECONDS: f64 = 0.4;
 /// The CPU's pace is believed after this long.
 const TRIAL: Duration = Duration::from_millis(10);
+/// A starting driver that has to fight for a core takes nearly twice as long.
+const CORES_FOR_DRIVER: usize = 3;
 const GLANCE: Duration = Duration::from_millis(2);
 
 /// What is carried from one query on an index to the next.
@@ -54,7 +56,7 @@ impl Dispatcher {
                 "no GPU is left to finish the work\n  To compute without one, pass --device cpu"
             );
         }
-        self.run_native(pool, watch, || false);
+        self.run_native(pool, startup, watch, || false);
         Ok(())
     }
 
@@ -68,7 +70,7 @@ impl Dispatcher {
     ) {
         let (start, earlier) = (Instant::now(), self.native_time.as_secs_f64());
         let mut preparation = None;
-        self.run_native(pool, watch, || {
+        self.run_native(pool, startup, watch, || {
             let (elapsed, done) = (start.elapsed(), pool.done());
             // The first blocks are a small and slow sample, so let them finish before judging.
             let is_telling = elapsed > 5 * TRIAL || (elapsed > TRIAL && done > 0.002);
@@ -88,6 +90,7 @@ impl Dispatcher {
     fn run_native<Q: Query>(
         &mut self,
         pool: &Pool<Q>,
+        startup: &Startup,
         watch: Watcher,
         mut should_stop: impl FnMut() -> bool,
     ) {
@@ -98,10 +101,11 @@ impl Dispatcher {
         let threads = rayon::current_num_threads();
         let (stop, running, overseer) =
             (AtomicBool::new(false), AtomicUsize::new(threads), thread::current());
-        let work = || {
+        let work = |thread: usize| {
             let _leaving = Leaving(&running, &overseer);
+            let makes_way = thread < CORES_FOR_DRIVER.min(threads / 4);
             let mut scratch = None;
-            let size = |task: &super::schedule::Task| (task.blocks.len() / (16 * threads)).min(RUN);
+            let size = |task: &Task| (task.blocks.len() / (16 * threads)).min(RUN);
             while let Some(mut job) = pool.take(None, |_| true, size) {
                 let share = job.share / job.blocks.len() as f64;
                 while let Some(block) = job.blocks.pop_if(|_| !stop.load(Relaxed)) {
@@ -116,14 +120,20 @@ impl Dispatcher {
                 if stop.load(Relaxed) {
                     return pool.give_back([job]);
                 }
+                while makes_way && startup.has_begun() && !startup.is_over() && !pool.is_empty() {
+                    thread::sleep(GLANCE);
+                }
             }
         };
+        let work = &work;
         if rayon::current_thread_index().is_some() {
             // The caller is one of the threads, so it cannot stand by.
-            rayon::scope(|scope| (0..threads).for_each(|_| scope.spawn(|_| work())));
+            rayon::scope(|scope| {
+                (0..threads).for_each(|thread| scope.spawn(move |_| work(thread)))
+            });
         } else {
             rayon::in_place_scope(|scope| {
-                (0..threads).for_each(|_| scope.spawn(|_| work()));
+                (0..threads).for_each(|thread| scope.spawn(move |_| work(thread)));
                 while running.load(Relaxed) > 0 {
                     stop.fetch_or(should_stop(), Relaxed);
                     watch(pool.done());

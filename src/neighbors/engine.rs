@@ -9,7 +9,7 @@ use log::debug;
 use ndarray::{Array2, Axis, s};
 
 use super::count::{Count, MOST_RADII};
-use super::dispatch::Dispatcher;
+use super::dispatch::{DRIVER_SECONDS, Dispatcher};
 use super::knobs::Knobs;
 use super::query::Query;
 use super::schedule::Pool;
@@ -20,9 +20,6 @@ use super::{NONE, Nearest, Radius, Shard, Team, shard};
 use crate::device::{Selection, Settings};
 use crate::table::{Coordinates, Matrix, memory};
 use crate::tiles::{MOST_BOXED, Points};
-
-/// Input bytes per thread that take about as long to read and sort as a driver takes to start.
-const HEAVY_INPUT_PER_THREAD: u64 = 16 << 20;
 
 /// Shows how far a query has come.
 pub(crate) trait Progress {
@@ -52,12 +49,18 @@ impl Engine {
         Ok(Self { startup, knobs, team, progress })
     }
 
-    /// With much to read, `auto` starts the drivers now rather than once the CPU has proved slow.
-    pub(crate) fn expect_input(&self, bytes: u64) {
-        let is_heavy = bytes > HEAVY_INPUT_PER_THREAD * rayon::current_num_threads() as u64;
-        if is_heavy && self.startup.settings.selection == Selection::Auto {
+    /// If the CPU would need this long, `auto` starts the drivers now, not once it has proved slow.
+    pub(crate) fn expect(&self, thread_seconds: impl FnOnce() -> f64) {
+        let is_open =
+            self.startup.settings.selection == Selection::Auto && !self.startup.has_begun();
+        let threads = rayon::current_num_threads() * self.rank().count;
+        if is_open && thread_seconds() > DRIVER_SECONDS * threads as f64 {
             self.startup.begin();
         }
+    }
+
+    fn rank(&self) -> Shard {
+        self.team.map_or(Shard::WHOLE, Team::rank)
     }
 
     /// For queries from the rows among themselves.
@@ -95,6 +98,9 @@ impl Engine {
         let start = Instant::now();
         let space = Space::new(rows, queries, periods, self.knobs.simd);
         debug!("sorting: {:.4} s", start.elapsed().as_secs_f64());
+        if let Some(team) = self.team {
+            shard::ensure_same_rows(team, &space)?;
+        }
         Ok(Index { engine: self, space, dispatcher: RefCell::default() })
     }
 }
@@ -123,7 +129,7 @@ impl Index<'_> {
     /// The rows within each radius: one column per radius, of which there is at least one.
     pub(crate) fn count(&self, radii: &[Radius]) -> Result<Array2<u32>> {
         let is_mirrored = self.space.is_self_query() && self.engine.knobs.mirror;
-        let mut counts = self.count_in(self.rank(), radii, is_mirrored)?;
+        let mut counts = self.count_in(self.engine.rank(), radii, is_mirrored)?;
         self.merge(counts.as_slice_mut().expect("counts are in standard layout"));
         Ok(counts)
     }
@@ -204,7 +210,7 @@ impl Index<'_> {
     }
 
     fn search(&self, task: &str, search: Search, width: usize) -> Result<Vec<u32>> {
-        let rank = self.rank();
+        let rank = self.engine.rank();
         self.run(task, &search, |block| rank.holds(block) && search.seeks_in(block))?;
         let mut words = search.finish(width, |block| rank.holds(block));
         self.merge(&mut words);
@@ -226,10 +232,6 @@ impl Index<'_> {
         engine.progress.iter().for_each(|progress| progress.clear());
         debug!("{task}: {:.4} s", start.elapsed().as_secs_f64());
         outcome
-    }
-
-    fn rank(&self) -> Shard {
-        self.engine.team.map_or(Shard::WHOLE, Team::rank)
     }
 
     fn merge(&self, words: &mut [u32]) {

@@ -7,6 +7,7 @@
 mod count;
 mod dispatch;
 mod engine;
+pub(crate) mod forecast;
 mod knobs;
 mod library;
 mod native;

@@ -1,6 +1,7 @@
 //! What the scheduler and the back ends need to know of a query.
 
 use super::space::Space;
+use crate::tiles::Shape;
 
 /// A query's own part of an OpenCL program.
 #[derive(Clone)]
@@ -33,7 +34,7 @@ pub(super) trait Query: Sync {
     fn kernel(&self) -> KernelSource;
 
     /// The length of a chunk's state on a device. The kernel's header gives its layout.
-    fn chunk_words(&self, node: usize) -> usize;
+    fn chunk_words(&self, chunk: Shape) -> usize;
 
     /// `None` is all zeros.
     fn chunk_state(&self, node: usize) -> Option<Vec<u32>>;

@@ -11,7 +11,7 @@ use super::query::{KernelSource, Query};
 use super::schedule::lock;
 use super::space::Space;
 use super::{NONE, native};
-use crate::tiles::{BLOCK, LEAF};
+use crate::tiles::{BLOCK, LEAF, Shape};
 
 /// The label of query rows that are not among the reference rows.
 pub(super) const FOREIGN: u32 = NONE - 1;
@@ -222,8 +222,7 @@ impl Query for Search<'_> {
         }
     }
 
-    fn chunk_words(&self, node: usize) -> usize {
-        let chunk = self.space.rows.shape.subtree(node);
+    fn chunk_words(&self, chunk: Shape) -> usize {
         2 * (chunk.rows + chunk.nodes())
     }
 

@@ -57,6 +57,18 @@ pub(crate) trait Team {
     fn sum(&self, words: &mut [u32]);
 }
 
+/// Ranks that read a growing file, or different copies of one, would add up to nonsense.
+pub(super) fn ensure_same_rows(team: &dyn Team, space: &Space) -> anyhow::Result<()> {
+    let own: Vec<u32> = digest(space, &[]).bytes().map(u32::from).collect();
+    let mut first = if team.rank().index == 0 { own.clone() } else { vec![0; own.len()] };
+    team.sum(&mut first);
+    anyhow::ensure!(
+        own == first,
+        "this rank has read other rows than rank 0\n  All must read the same file, which must not grow meanwhile"
+    );
+    Ok(())
+}
+
 /// Equal for shards that fit together. It covers the sorted order, which says what a shard holds.
 pub(super) fn digest(space: &Space, radii: &[Radius]) -> String {
     let mut hash = Sha256::new();

@@ -48,19 +48,19 @@ impl<'a> Tiles<'a> {
         let shape = Shape::of(points.rows());
         let (columns, boxed) = (frame.columns(), frame.boxed());
         let length = shape.rows.next_multiple_of(LEAF);
-        let mut keys = vec![0.0; boxed * length];
-        let mut order = vec![0; length];
+        let mut keys = zeros(boxed * length);
+        let mut order = zeros(length);
         fill_keys(points, frame, level, &mut keys, &mut order);
 
         // The tiles are filled last, so until then they serve as the sort's scratch space.
-        let mut values = vec![0.0; shape.padded() * columns];
-        let mut spare = vec![0.0; length];
+        let mut values = zeros(shape.padded() * columns);
+        let mut spare = zeros(length);
         let sorted = keys.chunks_mut(length).chain([bytemuck::cast_slice_mut(&mut order)]);
         let scratch = values.chunks_exact_mut(length).take(boxed).chain([&mut spare[..]]);
         order::sort(level, sorted.collect(), shape.rows, scratch.collect());
         order.truncate(shape.rows);
 
-        let boxes = bytemuck::zeroed_vec(shape.nodes() * boxed);
+        let boxes = zeros(shape.nodes() * boxed);
         let mut tiles = Self { points, shape, order, values, boxes, boxed };
         tiles.fill_leaves(frame, level, &keys);
         tree::finish_boxes(shape, &mut tiles.boxes, boxed);
@@ -123,10 +123,11 @@ impl<'a> Tiles<'a> {
     /// A point amid a block's rows that no single outlier can drag away, as a mean would be.
     pub(crate) fn block_centre(&self, block: usize) -> impl Iterator<Item = f32> {
         let span = self.block_span(block);
-        let picks = [1, 3, 5].map(|sixths| span.start + span.len() * sixths / 6);
+        let [a, b, c] = [1, 3, 5].map(|sixths| span.start + span.len() * sixths / 6);
+        let value =
+            |position: usize, column: usize| self.leaf(position / LEAF)[column][position % LEAF];
         (0..self.points.columns()).map(move |column| {
-            let [a, b, c] =
-                picks.map(|position| self.leaf(position / LEAF)[column][position % LEAF]);
+            let (a, b, c) = (value(a, column), value(b, column), value(c, column));
             a.min(b).max(a.max(b).min(c))
         })
     }
@@ -160,6 +161,11 @@ impl<'a> Tiles<'a> {
         });
         result.into_iter().map(AtomicU32::into_inner).collect()
     }
+}
+
+/// On all cores: with `vec!`, one thread would clear the memory, or take all its page faults.
+pub(crate) fn zeros<T: bytemuck::Pod + Send>(length: usize) -> Vec<T> {
+    rayon::iter::repeat_n(T::zeroed(), length).with_min_len(1 << 18).collect()
 }
 
 /// Writes the boxed columns one after another, padded with infinity, and numbers the rows.

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use crate::cli::{messages, ranks};
 use crate::device::Settings;
-use crate::neighbors::Engine;
+use crate::neighbors::{Engine, forecast};
 use crate::table::{Coordinates, ReadOptions, read_coordinates};
 
 /// Call this before reading, so that the drivers start meanwhile. The engine is never dropped: the
@@ -24,9 +24,8 @@ pub(crate) fn read(
         ranks::team().is_none() || !is_standard_input(paths),
         "standard input reaches only one of the ranks\n  Pass a file that all of them can read, with -i"
     );
-    engine.expect_input(
-        paths.iter().filter_map(|path| path.metadata().ok()).map(|file| file.len()).sum(),
-    );
+    let files = || paths.iter().filter_map(|path| path.metadata().ok());
+    engine.expect(|| forecast::reading(files().map(|file| file.len()).sum()));
     let start = std::time::Instant::now();
     let coordinates = read_coordinates(paths, options)?;
     let matrix = &coordinates.matrix;

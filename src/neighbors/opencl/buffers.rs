@@ -7,7 +7,7 @@ use crate::device::{Buffer, Device, Fault, Queue};
 use crate::neighbors::query::Query;
 use crate::neighbors::schedule::Task;
 use crate::neighbors::space::Space;
-use crate::tiles::{BLOCK, Frame, Points, ROOT, Side};
+use crate::tiles::{BLOCK, Frame, LEAF, Points, ROOT, Shape, Side, zeros};
 
 /// A device, and its queue for transfers.
 #[derive(Clone, Copy)]
@@ -24,7 +24,7 @@ impl Link<'_> {
     }
 
     pub(super) fn download(&self, buffer: &Buffer<u32>, words: usize) -> Result<Vec<u32>, Fault> {
-        let mut values = vec![0; words];
+        let mut values = zeros(words);
         self.queue.read(buffer, 0, &mut values)?;
         Ok(values)
     }
@@ -40,29 +40,73 @@ pub(in crate::neighbors) struct Chunk {
     pub(super) boxes: Buffer<Side>,
 }
 
+/// What a node's buffers have room for. Below the root that is a full subtree, so that the next chunk
+/// can take them over: allocating costs more than the transfer.
+pub(super) fn capacity(space: &Space, node: usize) -> Shape {
+    let chunk = space.rows.shape.subtree(node);
+    if node == ROOT { chunk } else { Shape { rows: chunk.leaves * LEAF, ..chunk } }
+}
+
 impl Chunk {
-    pub(super) fn upload(link: Link, space: &Space, node: usize) -> Result<Self, Fault> {
-        let (rows, columns) = (&space.rows, space.frame.columns());
+    /// The lengths of the four buffers.
+    pub(super) fn lengths(space: &Space, node: usize) -> [usize; 4] {
+        let room = capacity(space, node);
+        [
+            room.padded() * space.frame.columns(),
+            room.rows * space.rows.points.row_bytes(),
+            if node == ROOT { room.rows } else { 0 },
+            room.nodes() * space.frame.boxed(),
+        ]
+    }
+
+    /// `spare` is a chunk of the same depth.
+    pub(super) fn upload(
+        link: Link,
+        space: &Space,
+        node: usize,
+        spare: Option<Self>,
+    ) -> Result<Self, Fault> {
+        let (Link { device, queue }, rows, columns) = (link, &space.rows, space.frame.columns());
+        let mut chunk = match spare {
+            Some(spare) if spare.node == node => return Ok(spare),
+            Some(spare) => Self { node, ..spare },
+            None => {
+                let [tiles, originals, row_numbers, boxes] = Self::lengths(space, node);
+                Self {
+                    node,
+                    tiles: device.buffer(tiles)?,
+                    originals: device.buffer(originals)?,
+                    row_numbers: device.buffer(row_numbers)?,
+                    boxes: device.buffer(boxes)?,
+                }
+            }
+        };
         let (span, padded) = (rows.shape.span(node), rows.shape.subtree(node).padded());
-        let tiles = link.upload(&rows.values[span.start * columns..][..padded * columns])?;
-        let (originals, row_numbers, boxes) = if node == ROOT {
-            (
-                link.upload(rows.points.bytes())?,
-                link.upload(&rows.order)?,
-                link.upload(&rows.boxes)?,
-            )
+        queue.write(
+            &mut chunk.tiles,
+            0,
+            &rows.values[span.start * columns..][..padded * columns],
+        )?;
+        if node == ROOT {
+            queue.write(&mut chunk.originals, 0, rows.points.bytes())?;
+            queue.write(&mut chunk.row_numbers, 0, &rows.order)?;
+            queue.write(&mut chunk.boxes, 0, &rows.boxes)?;
         } else {
-            let mut sorted = vec![0; span.len() * rows.points.row_bytes()];
+            let mut sorted = zeros(span.len() * rows.points.row_bytes());
             let pieces = sorted
                 .par_chunks_mut(BLOCK * rows.points.row_bytes())
                 .zip(rows.order[span].par_chunks(BLOCK));
             pieces
                 .with_min_len(16)
                 .for_each(|(sorted, numbers)| gather(rows.points, numbers, sorted));
-            let boxes = rows.shape.extract(node, &rows.boxes, space.frame.boxed());
-            (link.upload(&sorted)?, link.upload(&[])?, link.upload(&boxes)?)
-        };
-        Ok(Self { node, tiles, originals, row_numbers, boxes })
+            queue.write(&mut chunk.originals, 0, &sorted)?;
+            queue.write(
+                &mut chunk.boxes,
+                0,
+                &rows.shape.extract(node, &rows.boxes, space.frame.boxed()),
+            )?;
+        }
+        Ok(chunk)
     }
 }
 
@@ -72,7 +116,7 @@ fn gather(points: Points, numbers: &[u32], sorted: &mut [u8]) {
     }
 }
 
-pub(super) fn header_length(frame: &Frame) -> usize {
+fn header_length(frame: &Frame) -> usize {
     4 + 2 * frame.boxed() + frame.columns()
 }
 
@@ -81,11 +125,14 @@ pub(super) fn is_resident(space: &Space, task: &Task) -> bool {
     task.is_home && space.is_self_query()
 }
 
+/// Whether all of a chunk's jobs are resident.
+pub(super) fn needs_no_stream(space: &Space, node: usize) -> bool {
+    node == ROOT && space.is_self_query()
+}
+
 /// The buffers of one launch. They are reused, since freeing one makes some drivers wait for all
 /// running kernels.
 pub(super) struct JobBuffers {
-    pub(super) blocks: usize,
-    pub(super) is_resident: bool,
     pub(super) headers: Buffer<u32>,
     pub(super) states: Buffer<u32>,
     pub(super) tiles: Buffer<f32>,
@@ -93,21 +140,31 @@ pub(super) struct JobBuffers {
 }
 
 impl JobBuffers {
+    /// The lengths of the four buffers, for one block of any job on this node.
+    pub(super) fn lengths(query: &impl Query, node: usize) -> [usize; 4] {
+        let (space, is_resident) = (query.space(), needs_no_stream(query.space(), node));
+        let streamed_rows = if is_resident { 0 } else { BLOCK };
+        [
+            header_length(&space.frame),
+            query.block_words(is_resident),
+            streamed_rows * space.frame.columns(),
+            streamed_rows * space.queries().points.row_bytes(),
+        ]
+    }
+
     pub(super) fn new(
         device: &Device,
         query: &impl Query,
+        node: usize,
         blocks: usize,
-        is_resident: bool,
     ) -> Result<Self, Fault> {
-        let space = query.space();
-        let streamed_rows = if is_resident { 0 } else { blocks * BLOCK };
+        let [headers, states, tiles, originals] =
+            Self::lengths(query, node).map(|length| length * blocks);
         Ok(Self {
-            blocks,
-            is_resident,
-            headers: device.buffer(blocks * header_length(&space.frame))?,
-            states: device.buffer(blocks * query.block_words(is_resident))?,
-            tiles: device.buffer(streamed_rows * space.frame.columns())?,
-            originals: device.buffer(streamed_rows * space.queries().points.row_bytes())?,
+            headers: device.buffer(headers)?,
+            states: device.buffer(states)?,
+            tiles: device.buffer(tiles)?,
+            originals: device.buffer(originals)?,
         })
     }
 
@@ -118,9 +175,10 @@ impl JobBuffers {
         job: &Task,
     ) -> Result<(), Fault> {
         let (space, queries) = (query.space(), query.space().queries());
+        let is_resident = is_resident(space, job);
         let chunk_start = space.rows.shape.span(job.node).start;
         let headers = per_block(job, header_length(&space.frame), |turn, block, header| {
-            let first = if self.is_resident { block * BLOCK - chunk_start } else { turn * BLOCK };
+            let first = if is_resident { block * BLOCK - chunk_start } else { turn * BLOCK };
             let numbers = [first as u32, queries.block_span(block).len() as u32];
             let floats = queries
                 .block_sides(block)
@@ -136,7 +194,7 @@ impl JobBuffers {
         });
         queue.write(&mut self.headers, 0, &headers)?;
 
-        let words = query.block_words(self.is_resident);
+        let words = query.block_words(is_resident);
         if Q::IS_MINIMUM {
             let states =
                 per_block(job, words, |_, block, state| query.write_block_state(block, state));
@@ -144,7 +202,7 @@ impl JobBuffers {
         } else {
             queue.clear(&mut self.states, job.blocks.len() * words)?;
         }
-        if !self.is_resident {
+        if !is_resident {
             let length = BLOCK * space.frame.columns();
             let tiles = per_block(job, length, |_, block, tiles| {
                 tiles.copy_from_slice(&queries.values[block * length..][..length])
@@ -166,7 +224,7 @@ fn per_block<T: Pod + Send>(
     length: usize,
     write: impl Fn(usize, usize, &mut [T]) + Sync,
 ) -> Vec<T> {
-    let mut values = bytemuck::zeroed_vec(job.blocks.len() * length);
+    let mut values = zeros(job.blocks.len() * length);
     let blocks = values.par_chunks_mut(length).zip(&job.blocks).enumerate().with_min_len(32);
     blocks.for_each(|(turn, (values, &block))| write(turn, block as usize, values));
     values

@@ -13,7 +13,7 @@ use log::{debug, warn};
 use rayon::prelude::*;
 
 use super::budget::Budget;
-use super::buffers::{Chunk, JobBuffers, Link, is_resident};
+use super::buffers::{Chunk, JobBuffers, Link, capacity, is_resident};
 use super::program::Recipe;
 use crate::device::{Argument, Buffer, Device, Event, Fault, Kernel, Queue};
 use crate::neighbors::query::Query;
@@ -116,6 +116,7 @@ struct Worker<'a, Q> {
     kernel: Kernel,
     floats: Buffer<f32>,
     doubles: Buffer<f64>,
+    spares: Vec<JobBuffers>,
     /// Blocks that take about [`LAUNCH_SECONDS`], once a launch has been timed.
     pace: Option<f64>,
 }
@@ -149,17 +150,24 @@ impl<'a, Q: Query> Worker<'a, Q> {
             kernel,
             floats,
             doubles,
+            spares: Vec::new(),
             pace: None,
         })
     }
 
     fn run(mut self, loaded: &mut Option<Chunk>) -> Result<(), Fault> {
+        let mut state = None;
         while let Some(node) = self.take(None) {
-            // The old chunk must go before the new one comes.
-            let kept = loaded.take().filter(|chunk| chunk.node == node);
-            let chunk =
-                kept.map_or_else(|| Chunk::upload(self.link, self.pool.query.space(), node), Ok)?;
-            self.run_chunk(loaded.insert(chunk))?;
+            // Buffers of another size must go before the new ones come.
+            let spare = loaded.take().filter(|chunk| chunk.node.ilog2() == node.ilog2());
+            if spare.is_none() {
+                (state, self.spares) = (None, Vec::new());
+            }
+            let query = self.pool.query;
+            let chunk = loaded.insert(Chunk::upload(self.link, query.space(), node, spare)?);
+            let words = query.chunk_words(capacity(query.space(), node));
+            let buffer = state.take().map_or_else(|| self.link.device.buffer(words), Ok)?;
+            self.run_chunk(chunk, state.insert(buffer))?;
         }
         Ok(())
     }
@@ -173,7 +181,7 @@ impl<'a, Q: Query> Worker<'a, Q> {
         let girth = |&block: &u32| {
             queries.block_sides(block as usize).iter().map(|side| side[1]).sum::<f32>().to_bits()
         };
-        job.blocks.sort_by_cached_key(
+        job.blocks.par_sort_by_cached_key(
             |block| if Q::IS_MINIMUM { !girth(block) } else { girth(block) } >> 21,
         );
         let node = job.node;
@@ -196,26 +204,20 @@ impl<'a, Q: Query> Worker<'a, Q> {
             blocks = blocks.min(task.blocks.len() / (2 * self.devices));
         }
         let blocks = blocks.max((units * BUSY_GROUPS).div_ceil(self.most_parts(task.node)));
-        self.recipe
-            .knobs
-            .launch
-            .unwrap_or(blocks)
-            .min(self.budget.job_blocks(task.node, is_resident(space, task)))
+        self.recipe.knobs.launch.unwrap_or(blocks).min(self.budget.job_blocks(task.node))
     }
 
-    fn run_chunk(&mut self, chunk: &Chunk) -> Result<(), Fault> {
+    fn run_chunk(&mut self, chunk: &Chunk, state: &mut Buffer<u32>) -> Result<(), Fault> {
         let query = self.pool.query;
-        let words = query.chunk_words(chunk.node);
-        let mut state = self.link.device.buffer(words)?;
+        let words = query.chunk_words(query.space().rows.shape.subtree(chunk.node));
         match query.chunk_state(chunk.node) {
-            Some(start) => self.link.queue.write(&mut state, 0, &start)?,
-            None => self.link.queue.clear(&mut state, words)?,
+            Some(start) => self.link.queue.write(state, 0, &start)?,
+            None => self.link.queue.clear(state, words)?,
         }
-        let mut flights = VecDeque::from([self.launch(chunk, &state, None)?]);
-        let (mut spare, mut sums) = (None, Vec::new());
+        let (mut flights, mut sums) = (VecDeque::from([self.launch(chunk, state)?]), Vec::new());
         loop {
             if self.take(Some(chunk.node)).is_some() {
-                flights.push_back(self.launch(chunk, &state, spare.take())?);
+                flights.push_back(self.launch(chunk, state)?);
             }
             let Some(flight) = flights.pop_front() else { break };
             let states = self.land(&flight)?;
@@ -224,10 +226,10 @@ impl<'a, Q: Query> Worker<'a, Q> {
             } else {
                 sums.push(states);
             }
-            spare = Some(flight.buffers);
+            self.spares.push(flight.buffers);
         }
         if !Q::IS_MINIMUM && words > 0 {
-            query.merge_chunk(chunk.node, &self.link.download(&state, words)?);
+            query.merge_chunk(chunk.node, &self.link.download(state, words)?);
         }
         self.ledger
             .jobs
@@ -243,27 +245,13 @@ impl<'a, Q: Query> Worker<'a, Q> {
     }
 
     /// Starts the ledger's newest job.
-    fn launch(
-        &mut self,
-        chunk: &Chunk,
-        state: &Buffer<u32>,
-        spare: Option<JobBuffers>,
-    ) -> Result<Flight, Fault> {
+    fn launch(&mut self, chunk: &Chunk, state: &Buffer<u32>) -> Result<Flight, Fault> {
         let (query, place) = (self.pool.query, self.ledger.jobs.len() - 1);
         let (space, job, device) = (query.space(), &self.ledger.jobs[place], self.link.device);
         let (blocks, is_resident) = (job.blocks.len(), is_resident(space, job));
-        let mut buffers = match spare
-            .filter(|spare| spare.is_resident == is_resident && spare.blocks >= blocks)
-        {
-            Some(spare) => spare,
-            None => {
-                let most = self
-                    .budget
-                    .job_blocks(job.node, is_resident)
-                    .min(space.queries().shape.blocks());
-                JobBuffers::new(device, query, most, is_resident)?
-            }
-        };
+        let allocate =
+            || JobBuffers::new(device, query, job.node, self.budget.job_blocks(job.node));
+        let mut buffers = self.spares.pop().map_or_else(allocate, Ok)?;
         buffers.fill(self.link.queue, query, job)?;
 
         let ample = (device.info.compute_units * AMPLE_GROUPS).div_ceil(blocks);
@@ -304,13 +292,13 @@ impl<'a, Q: Query> Worker<'a, Q> {
     /// Waits for a job, and gives its blocks' states.
     fn land(&mut self, flight: &Flight) -> Result<Vec<u32>, Fault> {
         let time = flight.event.wait()?;
-        let job = &self.ledger.jobs[flight.job];
+        let (query, job) = (self.pool.query, &self.ledger.jobs[flight.job]);
         self.pace = Some(job.blocks.len() as f64 * (LAUNCH_SECONDS / time.as_secs_f64()).min(64.0));
         self.ledger.kernel_time += time;
         self.ledger.launches += 1;
         self.ledger.unconfirmed_share += job.share;
         self.pool.advance(job.share);
-        let words = job.blocks.len() * self.pool.query.block_words(flight.buffers.is_resident);
+        let words = job.blocks.len() * query.block_words(is_resident(query.space(), job));
         self.link.download(&flight.buffers.states, words)
     }
 }

@@ -1,0 +1,61 @@
+//! Low guesses of the seconds that one CPU thread needs, made before the rows are sorted.
+//!
+//! They only start the drivers early. Where they are too low, the CPU's measured pace does it later.
+
+use rayon::prelude::*;
+
+use super::Radius;
+use crate::table::Coordinates;
+use crate::tiles::Points;
+
+/// Bytes that a thread reads and sorts in a second.
+const BYTES_PER_SECOND: f64 = 1.5e8;
+/// Columns of true pairs that a thread counts in a second, where culling works well.
+const TERMS_PER_SECOND: f64 = 3e10;
+/// The work on a pair besides its columns, in columns.
+const TERMS_PER_PAIR: usize = 3;
+/// Values that a thread passes through all the searches of a clustering in a second.
+const SEARCHED_VALUES_PER_SECOND: f64 = 1.5e6;
+/// Rows of each side whose distances are tried.
+const SAMPLE: usize = 256;
+
+pub(crate) fn reading(bytes: u64) -> f64 {
+    bytes as f64 / BYTES_PER_SECOND
+}
+
+pub(crate) fn counting(rows: &Coordinates, queries: &Coordinates, radii: &[Radius]) -> f64 {
+    let (periods, rows, queries) =
+        (&rows.periods, Points::from(&rows.matrix), Points::from(&queries.matrix));
+    let terms =
+        rows.rows() as f64 * queries.rows() as f64 * (rows.columns() + TERMS_PER_PAIR) as f64;
+    let all_pairs = terms / TERMS_PER_SECOND;
+    // The sample would cost more than it can tell.
+    if all_pairs < 0.4 || rows.rows().min(queries.rows()) < 16 * SAMPLE {
+        return 0.0;
+    }
+    let largest = radii.iter().map(|radius| radius.squared()).fold(0.0, f64::max);
+    let pick = |points: Points, quarter: usize| points.rows() * quarter / (4 * SAMPLE);
+    let near = |query: usize| {
+        let apart = |row| {
+            queries.distance_squared(
+                pick(queries, 4 * query + 1),
+                &rows,
+                pick(rows, 4 * row + 3),
+                periods,
+            )
+        };
+        (0..SAMPLE).filter(|&row| apart(row) <= largest).count()
+    };
+    // A stray pair or two says nothing.
+    let pairs = (0..SAMPLE).into_par_iter().map(near).sum::<usize>().saturating_sub(2);
+    let share = pairs as f64 / (SAMPLE * SAMPLE) as f64;
+    // Where most pairs are near, whole boxes are, and cost nothing.
+    all_pairs * share.min(1.0 - share)
+}
+
+pub(crate) fn clustering(rows: &Coordinates, radius: Option<Radius>) -> f64 {
+    let searching =
+        (rows.matrix.rows() * rows.matrix.columns()) as f64 / SEARCHED_VALUES_PER_SECOND;
+    // At the lumping radius, counting costs about as much as the searches.
+    searching + radius.map_or(searching, |radius| counting(rows, rows, &[radius]))
+}
