@@ -22,7 +22,7 @@ fn numbers(count: usize, value: impl Fn(usize) -> usize) -> String {
 #[test]
 fn lines_are_copied_and_comments_skipped() {
     let sandbox = with_three_frames();
-    sandbox.write("a.proj", "# x y\n@ title\n 0.123456789012\t1 \r\n\n2 2\n# restart\n3 3e0");
+    sandbox.write("a.proj", "# x y\n% z\n@ title\n 0.123456789012\t1 \r\n\n2 2\n# restart\n3 3e0");
     let warning = sandbox.run("filter -s s -c a.proj --se 1 5").stderr;
     assert_eq!(sandbox.read("a.proj.state1"), " 0.123456789012\t1 \r\n3 3e0\n");
     assert_eq!(sandbox.read("a.proj.state5"), "");

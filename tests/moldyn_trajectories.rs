@@ -31,6 +31,18 @@ fn what_is_not_a_state_is_refused_with_its_line() {
 }
 
 #[test]
+fn a_long_file_is_read_across_its_buffers() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let states = (0..50_000).map(|_| (random.u32(..) >> random.u32(..32)).to_string());
+    let states = Vec::from_iter(states).join(" ");
+    let sandbox = with_states(&states);
+    sandbox.run("coring -s s -w 1 -o out");
+    assert!(sandbox.data("out") == states);
+    sandbox.column("s", &[], &format!("{states} -3"));
+    sandbox.assert_refuses(MODES[3], &["s, line 50001"]);
+}
+
+#[test]
 fn lengths_must_add_up() {
     let sandbox = with_states("1 1 2 2 1");
     sandbox.write("short", "2 2");

@@ -75,6 +75,7 @@ fn read_stream<T>(path: &Path, kind: &Kind<T>) -> Result<(Vec<T>, Keys)> {
         for field in lines.fields() {
             values.push(lines.parse(field, kind)?);
         }
+        line_count += lines.take_digit_lines(kind, &mut values)?;
     }
     if line_count > 1 && values.len() > line_count {
         let (name, count) = (display_name(path), values.len());

@@ -35,7 +35,7 @@ impl Lines {
         Ok(Self { bytes, name, number: 0, line: Vec::new(), keys: Keys::default() })
     }
 
-    /// Moves to the next line that is not empty, a comment, or a directive of an `.xvg` file.
+    /// Moves to the next line that is not empty, a comment, or a directive of `.xvg` or ARFF.
     pub(super) fn advance(&mut self) -> Result<bool> {
         loop {
             self.line.clear();
@@ -46,10 +46,37 @@ impl Lines {
             match self.line.trim_ascii_start() {
                 _ if length == 0 => return Ok(false),
                 [b'#', comment @ ..] => self.keys.read_comment(comment),
-                [] | [b'@' | b'&', ..] => {}
+                [] | [b'%' | b'@' | b'&', ..] => {}
                 _ => return Ok(true),
             }
         }
+    }
+
+    /// Takes the buffered lines for as long as each is just a few digits, as nearly all states are.
+    /// Gives their number. Whatever stops it is left for [`Self::advance`].
+    pub(super) fn take_digit_lines<T>(
+        &mut self,
+        kind: &Kind<T>,
+        values: &mut Vec<T>,
+    ) -> Result<usize> {
+        let buffer = self.bytes.fill_buf().with_context(|| format!("cannot read {}", self.name))?;
+        let (known, mut start, mut number) = (values.len(), 0, 0);
+        for (at, &byte) in buffer.iter().enumerate() {
+            if byte.is_ascii_digit() && at - start < 9 {
+                number = number * 10 + u32::from(byte - b'0');
+            } else if byte == b'\n'
+                && at > start
+                && let Some(value) = (kind.convert)(number.into())
+            {
+                values.push(value);
+                (start, number) = (at + 1, 0);
+            } else {
+                break;
+            }
+        }
+        self.bytes.consume(start);
+        self.number += values.len() - known;
+        Ok(values.len() - known)
     }
 
     /// The present line as it stands in the file, with its line end.
@@ -73,13 +100,7 @@ impl Lines {
     }
 
     pub(super) fn parse<T>(&self, field: &[u8], kind: &Kind<T>) -> Result<T> {
-        // Most files hold nothing but small whole numbers.
-        let number = if field.len() < 10 && field.iter().all(u8::is_ascii_digit) {
-            Some(f64::from(field.iter().fold(0, |sum, digit| sum * 10 + u32::from(digit - b'0'))))
-        } else {
-            fast_float2::parse(field).ok()
-        };
-        number.and_then(kind.convert).ok_or_else(|| {
+        fast_float2::parse(field).ok().and_then(kind.convert).ok_or_else(|| {
             let shown: String = String::from_utf8_lossy(field).chars().take(40).collect();
             kind.refusal(&self.place(), &format!("{shown:?}"))
         })

@@ -3,12 +3,14 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use rayon::prelude::*;
 
 use super::shared::{MOST_THRESHOLDS, Progress, TrajectoryArgs};
+use crate::cli::args::devices::start_threads;
 use crate::density::{Decimal, Grid};
-use crate::kinetics::{Lumping, Microstates, Pieces, TransitionMatrix};
-use crate::moldyn::{self, OutputFile, general, with_suffix};
-use crate::table;
+use crate::kinetics::{Lumping, Microstates, Pieces, State, TransitionMatrix};
+use crate::moldyn::{self, Header, OutputFile, general, with_suffix};
+use crate::table::{self, FinishedFile};
 
 /// Lump microstates along their most probable paths, for a range of metastabilities
 #[derive(clap::Args)]
@@ -41,20 +43,26 @@ pub(crate) struct Mpp {
     /// Stem of the output files
     #[arg(short, long, default_value = "mpp", value_name = "STEM")]
     output: PathBuf,
-    /// Accepted for old scripts; has no effect
-    #[arg(short, long, value_name = "N")]
-    nthreads: Option<usize>,
+    /// Threads that write the files; 0 takes all cores
+    #[arg(short, long, default_value = "0", value_name = "N")]
+    nthreads: usize,
     #[command(flatten)]
     progress: Progress,
+}
+
+/// The states at one metastability.
+struct Stage {
+    q: f64,
+    assignment: Vec<State>,
+    populations: Vec<(State, usize)>,
 }
 
 impl Mpp {
     pub(super) fn run(self) -> Result<()> {
         let mut header = self.progress.start("mpp");
         let grid = self.grid()?;
-        let create =
-            |name: &str| OutputFile::create(&with_suffix(&self.output, &format!("_{name}.dat")));
-        let transitions_file = create("transitions")?;
+        start_threads(NonZeroUsize::new(self.nthreads));
+        let transitions_file = self.create("transitions")?;
         let (states, pieces) = self.trajectory.read(&mut header)?;
         let energies = moldyn::read_free_energies(&self.free_energy_input)?
             .matching(states.len(), &self.trajectory.states)?;
@@ -69,7 +77,7 @@ impl Mpp {
 
         let mut lumping = Lumping::new(&microstates, &energies.values, matrix);
         let (mut vanished, mut last_seen) = (BTreeMap::new(), BTreeMap::new());
-        let (mut files, mut dead_ends) = (Vec::new(), BTreeSet::new());
+        let (mut stages, mut dead_ends) = (Vec::new(), BTreeSet::new());
         for q in grid.thresholds() {
             vanished
                 .extend(lumping.merge_below(q).into_iter().map(|(state, sink)| (state, (sink, q))));
@@ -77,16 +85,8 @@ impl Mpp {
             dead_ends.extend(lumping.dead_ends(q));
             self.progress
                 .say(format_args!("qmin {q:.3}: {} states", lumping.populations().count()));
-            let assignment = lumping.assignment();
-            files.push(create(&format!("traj_{q:.3}"))?.renamed_states(
-                &header,
-                &format!("state at qmin = {q:.3}"),
-                &microstates.positions,
-                |position| assignment[position as usize],
-            )?);
-            let lines = lumping.populations().map(|(state, frames)| format!("{state} {frames}"));
-            let legend = format!("state, population at qmin = {q:.3}");
-            files.push(create(&format!("pop_{q:.3}"))?.lines(&header, &legend, lines)?);
+            let populations = lumping.populations().collect();
+            stages.push(Stage { q, assignment: lumping.assignment(), populations });
         }
         if let Some(first) = dead_ends.first() {
             let others = dead_ends.len() - 1;
@@ -94,6 +94,9 @@ impl Mpp {
             log::warn!("state {first}{others} is never seen to leave, and so counts as stable");
         }
 
+        // Writing takes far longer than lumping.
+        let written = stages.par_iter().map(|stage| self.write(stage, &microstates, &header));
+        let mut files = Vec::from_iter(written.collect::<Result<Vec<_>>>()?.into_iter().flatten());
         let lines =
             vanished.iter().map(|(state, (sink, q))| format!("{state} {sink} {}", general(*q)));
         files.push(transitions_file.lines(
@@ -102,14 +105,36 @@ impl Mpp {
             lines,
         )?);
         let lines = last_seen.iter().map(|(state, (frames, _))| format!("{state} {frames}"));
-        files.push(create("max_pop")?.lines(&header, "state, its last population", lines)?);
+        files.push(self.create("max_pop")?.lines(&header, "state, its last population", lines)?);
         let lines = last_seen.iter().map(|(state, (_, q))| format!("{state} {}", general(*q)));
-        files.push(create("max_qmin")?.lines(
+        files.push(self.create("max_qmin")?.lines(
             &header,
             "state, the last qmin it survived",
             lines,
         )?);
         table::commit_all(files)
+    }
+
+    fn create(&self, name: &str) -> Result<OutputFile> {
+        OutputFile::create(&with_suffix(&self.output, &format!("_{name}.dat")))
+    }
+
+    fn write(
+        &self,
+        stage: &Stage,
+        microstates: &Microstates,
+        header: &Header,
+    ) -> Result<[FinishedFile; 2]> {
+        let q = format!("{:.3}", stage.q);
+        let trajectory = self.create(&format!("traj_{q}"))?.renamed_states(
+            header,
+            &format!("state at qmin = {q}"),
+            &microstates.positions,
+            |position| stage.assignment[position as usize],
+        )?;
+        let lines = stage.populations.iter().map(|(state, frames)| format!("{state} {frames}"));
+        let legend = format!("state, population at qmin = {q}");
+        Ok([trajectory, self.create(&format!("pop_{q}"))?.lines(header, &legend, lines)?])
     }
 
     fn grid(&self) -> Result<Grid> {

@@ -4,7 +4,7 @@
 const RESOLUTION = 3;
 
 class Figure {
-  constructor(id, outerWidth, outerHeight, rightMargin = 16) {
+  constructor(id, outerWidth, outerHeight, rightMargin = 34) {
     const margin = { left: 62, top: 10, right: rightMargin, bottom: 44 };
     Object.assign(this, { id, outerWidth, outerHeight });
     this.width = outerWidth - margin.left - margin.right;
@@ -68,7 +68,8 @@ class Figure {
   bitmap(paint) {
     const canvas = newCanvas(this.width, this.height);
     const context = canvas.getContext("2d");
-    const pixel = (at) => Math.round(at * RESOLUTION);
+    // Nudged, so that two cells round their common edge alike when it falls on half a pixel.
+    const pixel = (at) => Math.round(at * RESOLUTION + 1e-6);
     paint((colour, x, y, width, height) => {
       context.fillStyle = colour;
       context.fillRect(pixel(x), pixel(y), pixel(x + width) - pixel(x), pixel(y + height) - pixel(y));

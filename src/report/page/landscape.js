@@ -90,7 +90,7 @@ function showLandscape({ bins, columns, maps, sample }, describe) {
     const source = isComplete ? counted(binned, "row") : `a sample of ${counted(binned, "row")}`;
     const remark = outside ? ` ${counted(outside, "outlier")} left out.` : "";
     energyFigure.note.text(`−ln of each bin's count over the highest, from ${source}.${remark}`);
-    stateFigure.note.text("The commonest state of each bin. Numbers sit on representative rows.");
+    stateFigure.note.text("Each bin's commonest state; numbers mark densest rows.");
   }
 
   function draw() {

@@ -6,7 +6,7 @@ function showMinPopulation({ steps, chosen, isCored }, branches) {
   const end = Math.max(10, data.rows, chosen * 1.5);
   const most = d3.max(steps, ([, states]) => states);
   const x = d3.scaleLog([1, end], [0, figure.width]);
-  const y = d3.scaleLog([0.8, Math.max(3, most * 1.4)], [figure.height, 0]);
+  const y = d3.scaleLog([0.8, Math.max(3, 1.1 * most ** 1.2)], [figure.height, 0]);
   const statesAt = (value) => steps.findLast(([least]) => least <= value)[1];
 
   function drawRule(layer, value, text, textY, colour) {
@@ -43,7 +43,7 @@ function showMinPopulation({ steps, chosen, isCored }, branches) {
     d3.axisLeft(y).tickValues(powers(y, most < 300 ? [1, 2, 5] : [1])).tickFormat(d3.format("~s")),
     isCored ? "states, before coring" : "states",
   );
-  figure.note.text("A long flat stretch is a number of states that does not hang on the choice.");
+  figure.note.text("On a long flat stretch, the choice hardly matters.");
 
   figure.onPointer((atX) => {
     const value = Math.max(1, Math.round(x.invert(atX)));

@@ -49,7 +49,7 @@ function showStateTable(states, inputs) {
   const unlisted = data.stateCount - states.length;
   panel.select(".note").text(
     "Point at a state to mark it in every view; click to keep it marked. " +
-    "Lifetimes are in rows, and rows are numbered from 0." +
+    "Lifetimes are in rows, which count from\u00a00." +
     (unlisted ? ` The ${whole(unlisted)} smallest states are not listed, and are grey in the map.` : ""),
   );
 }

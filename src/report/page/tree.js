@@ -56,7 +56,7 @@ function showTree(branches, { width, height, nameOf, describe }) {
   const leaves = d3.sort(branches.filter((branch) => branch.state), (branch) => branch.state);
   let x = wholeTree;
 
-  const halfWidth = (population) => Math.max(0.6, (x(population) - x(0)) / 2);
+  const halfWidth = (population) => Math.max(0.3, (x(population) - x(0)) / 2);
   const shape = (branch) => d3.area()
     .y(([energy]) => y(energy))
     .x0(([, population]) => x(branch.x) - halfWidth(population))
@@ -71,8 +71,10 @@ function showTree(branches, { width, height, nameOf, describe }) {
 
   function drawBranches(layer, shown, ink) {
     layer.append("path").attr("d", shown.map(joint).join("")).attr("fill", "none").attr("stroke", ink);
-    layer.append("g").selectAll().data(shown).join("path")
-      .attr("d", shape).attr("fill", (branch) => (branch.state ? colourOf(branch.state) : ink));
+    // The thin stroke closes the seams between branches.
+    const colour = (branch) => (branch.state ? colourOf(branch.state) : ink);
+    layer.append("g").attr("stroke-width", 0.6).selectAll().data(shown).join("path")
+      .attr("d", shape).attr("fill", colour).attr("stroke", colour);
   }
 
   function mark(state) {
