@@ -24,5 +24,5 @@ pub(crate) use landscape::{Landscape, LinkRadius, MinPopulation, Radii, cluster}
 pub(crate) use lumping::{lumping_radius, nearest_rows};
 pub(crate) use merge_tree::{MergeTree, Node};
 pub(crate) use ranking::{Ranking, free_energies};
-pub(crate) use saved::{Input, Method, OutDir, Record, Saved};
+pub(crate) use saved::{Method, OutDir, Record, Saved};
 pub(crate) use states::{NOISE, StateSummary, by_falling_size, microstates, signed, summarize};

@@ -119,6 +119,10 @@ impl Device {
 
     /// A queue whose commands run in order.
     pub(crate) fn queue(&self) -> Result<Queue, Fault> {
+        // Its check for uninitialised values crashes on a thread that never made a context.
+        if self.info.platform == "Oclgrind" {
+            std::mem::forget(self.info.handle.as_ref().map(Context::from_device));
+        }
         let queue = self.health().call("open", || {
             let device = self.context.default_device();
             // SAFETY: the device is the context's own.
@@ -299,5 +303,27 @@ impl Event {
             let (start, end) = (self.0.profiling_command_start()?, self.0.profiling_command_end()?);
             Ok(Duration::from_nanos(end.saturating_sub(start)))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::device::{Selection, Settings, open};
+
+    /// `.ci/run` expects a report from this, which shows that silence about the real kernels counts.
+    #[test]
+    #[ignore = "needs Oclgrind"]
+    fn a_racy_kernel_runs_on_oclgrind() {
+        let devices =
+            open(&Settings { selection: Selection::OpenCl, ..Settings::default() }).unwrap();
+        assert_eq!(devices[0].info.name, "Oclgrind Simulator");
+        let source = "kernel void racy(global uint *out) {
+            local uint tile[2];
+            tile[get_local_id(0)] = 1;
+            out[get_local_id(0)] = tile[1 - get_local_id(0)];
+        }";
+        let kernel = devices[0].program(source, "").unwrap().kernel("racy").unwrap();
+        let (queue, out) = (devices[0].queue().unwrap(), devices[0].buffer::<u32>(2).unwrap());
+        queue.launch(&kernel, &[&out], 1, 2).unwrap().wait().unwrap();
     }
 }

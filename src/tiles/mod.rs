@@ -18,7 +18,7 @@ use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
 pub(crate) use frame::Frame;
-pub(crate) use margins::{FAR, Margins};
+pub(crate) use margins::FAR;
 pub(crate) use points::Points;
 pub(crate) use tree::{ROOT, Shape, Side, separation, side_between};
 

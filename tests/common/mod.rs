@@ -1,6 +1,8 @@
 //! Runs the real binary in a fresh directory.
 #![allow(dead_code)] // Each test program uses its own part of this.
 
+pub mod points;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -55,6 +57,16 @@ impl Sandbox {
         command
     }
 
+    /// A shell script that finds the binary on its path.
+    pub fn shell(&self, script: &str) -> Command {
+        let directory = Path::new(BINARY).parent().unwrap().display();
+        let mut command = Command::new("sh");
+        command.current_dir(self.root()).args(["-e", "-c", script]);
+        command.env("PATH", format!("{directory}:{}", std::env::var("PATH").unwrap()));
+        command.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
+        command
+    }
+
     #[track_caller]
     pub fn run(&self, words: &str) -> Printed {
         succeeds(&mut self.command(words))
@@ -100,7 +112,8 @@ pub fn has_opencl() -> bool {
         use std::io::Write;
         let test = std::thread::current().name().unwrap_or("a test").to_owned();
         assert!(std::env::var_os("CLUSTERING_REQUIRE_OPENCL").is_none(), "{test} needs OpenCL");
-        writeln!(std::io::stderr(), "NOT RUN on OpenCL (no device): {test}").unwrap();
+        let notice = format!("NOT RUN on OpenCL (no device): {test}\n");
+        std::io::stderr().write_all(notice.as_bytes()).unwrap();
     }
     found
 }

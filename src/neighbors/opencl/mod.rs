@@ -5,6 +5,5 @@ mod buffers;
 mod program;
 mod worker;
 
-pub(super) use buffers::Chunk;
 pub(super) use program::Recipe;
 pub(super) use worker::{Station, work};

@@ -1,0 +1,191 @@
+//! Several devices, devices that fail, and a cache that cannot be trusted. The bytes never change.
+
+mod common;
+
+use std::fs;
+
+use assert_cmd::Command;
+use common::points::*;
+use common::*;
+
+const POPS: &str = "pops in.txt -r 1.5 -v --device-memory 24K";
+
+fn prepared() -> (Sandbox, String) {
+    let (sandbox, rows) = (Sandbox::new(), blobs(600, 2, 5));
+    sandbox.write("in.txt", as_text(&rows));
+    (sandbox, plain_pops(&rows, &rows, &[1.5], 0.0))
+}
+
+/// With PoCL, on two devices.
+fn on_two_devices(sandbox: &Sandbox, words: &str) -> Command {
+    let mut command = sandbox.command(&format!("{words} --device opencl"));
+    command.env("POCL_DEVICES", "pthread pthread");
+    command
+}
+
+/// Makes each call to the driver fail in turn, until there are no more. Gives their number.
+fn fail_each_call(
+    mut command: Command,
+    kind: &str,
+    device: &str,
+    stride: usize,
+    expected: &str,
+) -> usize {
+    for call in (0..).step_by(stride) {
+        let printed =
+            succeeds(command.env("CLUSTERING_FAULT", format!("any:{kind}:{call}{device}")));
+        assert_eq!(printed.stdout, expected, "{kind} at call {call}");
+        if !printed.stderr.contains("injected fault") {
+            return call;
+        }
+        let warnings = printed.stderr.matches("warning: device").count();
+        // Without a context there is nothing to try again with.
+        assert_eq!(
+            warnings,
+            usize::from(kind == "lost" || call == 0),
+            "call {call}:\n{}",
+            printed.stderr
+        );
+    }
+    unreachable!()
+}
+
+#[test]
+fn a_lack_of_memory_at_any_step_is_made_good() {
+    if has_opencl() {
+        let (sandbox, expected) = prepared();
+        assert!(
+            fail_each_call(
+                sandbox.command(&format!("{POPS} --device 0")),
+                "memory",
+                "",
+                1,
+                &expected
+            ) > 40
+        );
+    }
+}
+
+#[test]
+fn the_cpu_finishes_for_a_device_lost_at_any_step() {
+    if has_opencl() {
+        let (sandbox, expected) = prepared();
+        assert!(
+            fail_each_call(
+                sandbox.command(&format!("{POPS} --device 0")),
+                "lost",
+                "",
+                1,
+                &expected
+            ) > 40
+        );
+    }
+}
+
+#[test]
+fn another_device_finishes_for_a_lost_one() {
+    if has_opencl() {
+        let (sandbox, expected) = prepared();
+        assert!(fail_each_call(on_two_devices(&sandbox, POPS), "lost", ":0", 2, &expected) > 4);
+    }
+}
+
+#[test]
+fn clustering_survives_faults_in_each_of_its_queries() {
+    if has_opencl() {
+        let (sandbox, _) = prepared();
+        let expected = sandbox.run("cluster in.txt --device cpu").stdout;
+        for kind in ["memory", "lost"] {
+            let command = sandbox.command("cluster in.txt -v --device 0");
+            assert!(fail_each_call(command, kind, "", 5, &expected) > 60);
+        }
+    }
+}
+
+#[test]
+fn two_devices_share_the_work() {
+    if has_opencl() {
+        let (sandbox, rows) = (Sandbox::new(), blobs(30_000, 2, 5));
+        sandbox.write("in.txt", as_text(&rows));
+        for words in ["pops in.txt -r 1.5", "cluster in.txt"] {
+            let printed = succeeds(&mut on_two_devices(
+                &sandbox,
+                &format!("{words} -v --device-memory 400K"),
+            ));
+            assert_eq!(printed.stdout, sandbox.run(&format!("{words} --device cpu")).stdout);
+            assert_mentions(&printed.stderr, &["using device 0", "chunk of sorted rows"]);
+            assert!(!printed.stderr.contains("CPU ("), "{}", printed.stderr);
+            if printed.stderr.contains("using device 1 (pthread") {
+                let worked = |number| {
+                    printed
+                        .stderr
+                        .lines()
+                        .any(|line| line.starts_with(number) && line.contains("chunk of"))
+                };
+                assert!(
+                    words.starts_with("pops") || (worked("device 0") && worked("device 1")),
+                    "{}",
+                    printed.stderr
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_budget_too_small_for_one_block_is_refused_with_the_cure() {
+    if has_opencl() {
+        let (sandbox, expected) = prepared();
+        let message = sandbox.refused("pops in.txt -r 1.5 --device 0 --device-memory 1K");
+        let advice = message.split("Pass ").nth(1).unwrap().split(" or more").next().unwrap();
+        assert_eq!(
+            sandbox.run(&format!("pops in.txt -r 1.5 --device 0 {advice}")).stdout,
+            expected
+        );
+    }
+}
+
+#[test]
+fn a_damaged_or_unusable_cache_only_costs_a_build() {
+    if has_opencl() {
+        let (sandbox, expected) = prepared();
+        let run = |cache: &str| {
+            let printed = succeeds(
+                sandbox
+                    .command(&format!("{POPS} --device 0"))
+                    .env("XDG_CACHE_HOME", sandbox.path(cache))
+                    .env("POCL_CACHE_DIR", format!("{}/pocl", env!("CARGO_TARGET_TMPDIR"))),
+            );
+            assert_eq!(printed.stdout, expected);
+            printed.stderr
+        };
+        std::thread::scope(|scope| (0..2).for_each(|_| drop(scope.spawn(|| run("cache")))));
+        assert_mentions(&run("cache"), &["loaded from the cache"]);
+        for entry in fs::read_dir(sandbox.path("cache/clustering")).unwrap() {
+            let path = entry.unwrap().path();
+            fs::write(&path, &fs::read(&path).unwrap()[..500]).unwrap();
+        }
+        assert_mentions(&run("cache"), &["program built"]);
+        // No directory can be made inside a file, not even by root.
+        assert_mentions(&run("in.txt"), &["cannot cache"]);
+    }
+}
+
+#[test]
+fn an_explicit_gpu_is_never_replaced_by_the_cpu() {
+    // Oclgrind passes for a GPU.
+    const SIMULATOR: &str = "/usr/lib/oclgrind/liboclgrind-rt-icd.so";
+    let (sandbox, _) = prepared();
+    let mut command = sandbox.command("pops in.txt -r 1.5 --device gpu -o out.txt");
+    let cause = if fs::exists(SIMULATOR).unwrap() {
+        command.env("OCL_ICD_VENDORS", SIMULATOR);
+        "no GPU is left"
+    } else {
+        "no GPU"
+    };
+    assert_mentions(
+        &fails(command.env("CLUSTERING_FAULT", "launch:lost:0")),
+        &[cause, "--device cpu"],
+    );
+    assert_eq!(sandbox.files(), ["in.txt"]);
+}

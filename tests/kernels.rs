@@ -1,0 +1,64 @@
+//! The neighbour kernels, on inputs small enough for Oclgrind. Its findings, like any fall back to
+//! the CPU, would show on stderr.
+
+mod common;
+
+use common::points::*;
+use common::*;
+
+fn on_device(sandbox: &Sandbox, words: &str) -> String {
+    let mut command = sandbox.command(&format!("{words} --device opencl"));
+    // Oclgrind's optimiser emits `freeze`, which its own checker does not know.
+    let printed = succeeds(command.env("OCLGRIND_BUILD_OPTIONS", "-cl-opt-disable"));
+    let is_remark = |line: &str| {
+        line.starts_with(['0', '1', '2', '3', '4', '5', '6', '7', '8', '9', ' '])
+            || line.starts_with("radius")
+            || line.starts_with("states")
+    };
+    assert!(printed.stderr.lines().all(is_remark), "{words}:\n{}", printed.stderr);
+    printed.stdout
+}
+
+fn check_pops(rows: &Rows, radii: &[f64], period: f64, flags: &str) {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.txt", as_text(rows));
+    let list = radii.iter().map(f64::to_string).collect::<Vec<_>>().join(",");
+    let counts = on_device(&sandbox, &format!("pops in.txt -r {list} --period {period} {flags}"));
+    assert_eq!(counts, plain_pops(rows, rows, radii, period), "{flags}");
+}
+
+#[test]
+fn narrow_rows_are_counted_whole_in_parts_and_streamed() {
+    if has_opencl() {
+        let far_apart =
+            |(row, values): (usize, Vec<f64>)| vec![values[0] + (row % 16) as f64 * 9.0, values[1]];
+        let rows: Rows = lattice(2111, 2, 8).into_iter().enumerate().map(far_apart).collect();
+        check_pops(&rows, &[0.5], 0.0, "--tune parts=2");
+        check_pops(&rows[..401].to_vec(), &[10.0], 0.0, "--device-memory 14K");
+    }
+}
+
+#[test]
+fn periodic_rows_are_counted_at_several_radii() {
+    if has_opencl() {
+        check_pops(&lattice(263, 2, 40), &[0.1, 0.5, 0.3], 2.0, "--tune group_size=64");
+    }
+}
+
+#[test]
+fn wide_rows_are_counted() {
+    if has_opencl() {
+        check_pops(&lattice(131, 34, 3), &[0.6], 0.0, "");
+    }
+}
+
+#[test]
+fn searches_give_the_states_of_the_cpu() {
+    if has_opencl() {
+        let sandbox = Sandbox::new();
+        sandbox.write("in.txt", as_text(&blobs(277, 2, 3)));
+        let expected = sandbox.run("cluster in.txt --device cpu").stdout;
+        assert_eq!(on_device(&sandbox, "cluster in.txt"), expected);
+        assert_eq!(on_device(&sandbox, "cluster in.txt --device-memory 20K"), expected);
+    }
+}

@@ -1,0 +1,62 @@
+//! The commands that the docs show, the help, the man pages and the completions.
+
+mod common;
+
+use std::fs;
+use std::path::Path;
+
+use common::*;
+
+/// Runs each `$ ` line of a page's `console` blocks, and compares the lines under it with what it
+/// prints on both streams. A line of `...` stands for the rest.
+fn check_page(page: &str) {
+    let (root, sandbox) = (Path::new(env!("CARGO_MANIFEST_DIR")), Sandbox::new());
+    std::os::unix::fs::symlink(root.join("data"), sandbox.path("data")).unwrap();
+    let text = fs::read_to_string(root.join(page)).unwrap();
+    let blocks = text.split("```console").skip(1).map(|rest| rest.split("\n```").next().unwrap());
+    let steps: Vec<_> = blocks.flat_map(|block| block.split("\n$ ").skip(1)).collect();
+    assert!(steps.len() > 2, "{page} shows no commands");
+    for step in steps {
+        let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
+        let printed = succeeds(&mut sandbox.shell(&format!("exec 2>&1; {command}"))).stdout;
+        match shown.strip_suffix("...") {
+            Some(start) => {
+                assert!(printed.starts_with(start), "{page}: {command} printed\n{printed}")
+            }
+            None => assert_eq!(printed.trim_end(), shown, "{page}: {command}"),
+        }
+    }
+}
+
+#[test]
+fn the_readme_shows_what_happens() {
+    check_page("README.md");
+}
+
+#[test]
+fn the_tutorial_shows_what_happens() {
+    check_page("docs/tutorial.md");
+}
+
+#[test]
+fn every_subcommand_has_an_example_a_man_page_and_completions() {
+    let sandbox = Sandbox::new();
+    let help = sandbox.run("--help").stdout;
+    let listed = help.split("Commands:\n").nth(1).unwrap().split("\n\n").next().unwrap();
+    let names = listed.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+    let names: Vec<_> = names.filter(|name| !["", "help"].contains(name)).collect();
+    assert!(names.len() >= 19, "{names:?}");
+    sandbox.run("man pages");
+    let completions = sandbox.run("completions bash").stdout;
+    let commands =
+        fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/commands.md")).unwrap();
+    for name in names {
+        assert_mentions(
+            &sandbox.run(&format!("{name} --help")).stdout,
+            &["Example", &format!("clustering {name} ")],
+        );
+        assert_mentions(&sandbox.read(&format!("pages/clustering-{name}.1")), &[".SH SYNOPSIS"]);
+        assert_mentions(&completions, &[&format!("clustering,{name})")]);
+        assert_mentions(&commands, &[&format!("`{name}`")]);
+    }
+}
