@@ -77,7 +77,7 @@ fn directories_of_the_first_format_still_open() {
     };
     assert_eq!(with("cluster --min-population 3 --from", "cluster"), "2\n2\n2\n1\n1\n1\n1\n1\n");
     assert_eq!(with("assign -i new.txt", "cluster"), "1\n1\n2\n");
-    assert_eq!(with("assign -i new.txt", "dbscan"), "-1\n-1\n2\n");
+    assert_eq!(with("assign -i new.txt", "dbscan"), "1\n-1\n2\n");
 }
 
 #[test]

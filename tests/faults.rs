@@ -8,7 +8,7 @@ use assert_cmd::Command;
 use common::points::*;
 use common::*;
 
-const POPS: &str = "pops in.txt -r 1.5 -v --device-memory 24K";
+const POPS: &str = "pops in.txt -r 1.5 -v --device-memory 16K";
 
 fn prepared() -> (Sandbox, String) {
     let (sandbox, rows) = (Sandbox::new(), blobs(600, 2, 5));

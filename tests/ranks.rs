@@ -1,4 +1,5 @@
-//! Several copies under a launcher. With the `mpi` feature these tests need Open MPI's `mpirun`.
+//! Several copies under a launcher. The ignored tests need Open MPI's `mpirun`, and a build with
+//! the `mpi` feature: this one, or the one that `CLUSTERING_MPI_BINARY` names.
 
 mod common;
 
@@ -37,56 +38,54 @@ fn the_sbatch_example_adds_up() {
     assert_eq!(total.stdout, plain_pops(&rows, &rows, &[0.3], 0.0));
 }
 
-#[cfg(feature = "mpi")]
-mod with_mpi {
-    use super::*;
+/// Each argument starts one rank.
+fn mpirun(sandbox: &Sandbox, ranks: &[&str]) -> assert_cmd::Command {
+    let binary = std::env::var("CLUSTERING_MPI_BINARY").unwrap_or_else(|_| BINARY.to_owned());
+    let ranks: Vec<_> = ranks.iter().map(|words| format!("-n 1 '{binary}' {words}")).collect();
+    let mut command =
+        sandbox.shell(&format!("exec mpirun --oversubscribe --bind-to none {}", ranks.join(" : ")));
+    command.env("OMPI_ALLOW_RUN_AS_ROOT", "1").env("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1");
+    // Only a hang takes this long.
+    command.timeout(std::time::Duration::from_secs(300));
+    command
+}
 
-    /// Each argument starts one rank.
-    fn mpirun(sandbox: &Sandbox, ranks: &[&str]) -> assert_cmd::Command {
-        let ranks: Vec<_> = ranks.iter().map(|words| format!("-n 1 clustering {words}")).collect();
-        let mut command = sandbox
-            .shell(&format!("exec mpirun --oversubscribe --bind-to none {}", ranks.join(" : ")));
-        command.env("OMPI_ALLOW_RUN_AS_ROOT", "1").env("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1");
-        // Only a hang takes this long.
-        command.timeout(std::time::Duration::from_secs(300));
-        command
+#[test]
+#[ignore = "needs MPI"]
+fn any_number_of_ranks_gives_the_bytes_of_one_process() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.txt", as_text(&blobs(5003, 2, 4)));
+    let mut commands = vec![
+        "pops in.txt -r 0.5,0.1",
+        "cluster in.txt --min-population 9 --out-dir run",
+        "assign run in.txt",
+        "dbscan in.txt -r 0.1",
+    ];
+    if has_opencl() {
+        commands.push("cluster in.txt --device opencl");
     }
-
-    #[test]
-    fn any_number_of_ranks_gives_the_bytes_of_one_process() {
-        let sandbox = Sandbox::new();
-        sandbox.write("in.txt", as_text(&blobs(5003, 2, 4)));
-        let mut commands = vec![
-            "pops in.txt -r 0.5,0.1",
-            "cluster in.txt --min-population 9 --out-dir run",
-            "assign run in.txt",
-            "dbscan in.txt -r 0.1",
-        ];
-        if has_opencl() {
-            commands.push("cluster in.txt --device opencl");
-        }
-        for words in commands {
-            let expected = sandbox.run(words).stdout;
-            for ranks in 1..=3 {
-                assert!(
-                    succeeds(&mut mpirun(&sandbox, &vec![words; ranks])).stdout == expected,
-                    "{words} on {ranks}"
-                );
-            }
+    for words in commands {
+        let expected = sandbox.run(words).stdout;
+        for ranks in 1..=3 {
+            assert!(
+                succeeds(&mut mpirun(&sandbox, &vec![words; ranks])).stdout == expected,
+                "{words} on {ranks}"
+            );
         }
     }
+}
 
-    #[test]
-    fn one_failing_rank_ends_the_job_with_its_message() {
-        let sandbox = Sandbox::new();
-        sandbox.write("in.txt", "1\n2\n");
-        sandbox.write("other.txt", "1\n3\n");
-        for (second, cause) in
-            [("missing.txt", "missing.txt"), ("other.txt", "other rows"), ("-", "standard input")]
-        {
-            let ranks = ["pops in.txt -r 1 -o out.txt", &format!("pops {second} -r 1 -o out.txt")];
-            assert_mentions(&fails(&mut mpirun(&sandbox, &ranks)), &["rank 1", cause]);
-            assert_eq!(sandbox.files(), ["in.txt", "other.txt"]);
-        }
+#[test]
+#[ignore = "needs MPI"]
+fn one_failing_rank_ends_the_job_with_its_message() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.txt", "1\n2\n");
+    sandbox.write("other.txt", "1\n3\n");
+    for (second, cause) in
+        [("missing.txt", "missing.txt"), ("other.txt", "other rows"), ("-", "standard input")]
+    {
+        let ranks = ["pops in.txt -r 1 -o out.txt", &format!("pops {second} -r 1 -o out.txt")];
+        assert_mentions(&fails(&mut mpirun(&sandbox, &ranks)), &["rank 1", cause]);
+        assert_eq!(sandbox.files(), ["in.txt", "other.txt"]);
     }
 }

@@ -19,9 +19,11 @@ use super::startup::Startup;
 use crate::device::Selection;
 
 /// About what starting and stopping a GPU driver costs.
-pub(super) const DRIVER_SECONDS: f64 = 0.4;
+pub(super) const DRIVER_SECONDS: f64 = 0.35;
+/// A start that the CPU outruns is pure loss, so a late one needs a clear gain.
+const LATE_START_SECONDS: f64 = 1.2 * DRIVER_SECONDS;
 /// The CPU's pace is believed after this long.
-const TRIAL: Duration = Duration::from_millis(10);
+const TRIAL: Duration = Duration::from_millis(20);
 /// A starting driver that has to fight for a core takes nearly twice as long.
 const CORES_FOR_DRIVER: usize = 3;
 const GLANCE: Duration = Duration::from_millis(2);
@@ -73,8 +75,9 @@ impl Dispatcher {
         self.run_native(pool, startup, watch, || {
             let (elapsed, done) = (start.elapsed(), pool.done());
             // The first blocks are a small and slow sample, so let them finish before judging.
-            let is_telling = elapsed > 5 * TRIAL || (elapsed > TRIAL && done > 0.002);
-            if is_telling && earlier + elapsed.as_secs_f64() * (1.0 - done) / done > DRIVER_SECONDS
+            let is_telling = elapsed > 3 * TRIAL || (elapsed > TRIAL && done > 0.002);
+            if is_telling
+                && earlier + elapsed.as_secs_f64() * (1.0 - done) / done > LATE_START_SECONDS
             {
                 startup.begin();
             }

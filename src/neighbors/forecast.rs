@@ -5,13 +5,14 @@
 use rayon::prelude::*;
 
 use super::Radius;
+use super::dispatch::DRIVER_SECONDS;
 use crate::table::Coordinates;
 use crate::tiles::Points;
 
 /// Bytes that a thread reads and sorts in a second.
 const BYTES_PER_SECOND: f64 = 1.5e8;
 /// Columns of true pairs that a thread counts in a second, where culling works well.
-const TERMS_PER_SECOND: f64 = 3e10;
+const TERMS_PER_SECOND: f64 = 2e10;
 /// The work on a pair besides its columns, in columns.
 const TERMS_PER_PAIR: usize = 3;
 /// Values that a thread passes through all the searches of a clustering in a second.
@@ -30,7 +31,7 @@ pub(crate) fn counting(rows: &Coordinates, queries: &Coordinates, radii: &[Radiu
         rows.rows() as f64 * queries.rows() as f64 * (rows.columns() + TERMS_PER_PAIR) as f64;
     let all_pairs = terms / TERMS_PER_SECOND;
     // The sample would cost more than it can tell.
-    if all_pairs < 0.4 || rows.rows().min(queries.rows()) < 16 * SAMPLE {
+    if all_pairs < DRIVER_SECONDS || rows.rows().min(queries.rows()) < 16 * SAMPLE {
         return 0.0;
     }
     let largest = radii.iter().map(|radius| radius.squared()).fold(0.0, f64::max);

@@ -43,7 +43,11 @@ impl<'a, Q: Query> Pool<'a, Q> {
     }
 
     pub(super) fn give_back(&self, tasks: impl IntoIterator<Item = Task>) {
-        lock(&self.tasks).extend(tasks.into_iter().filter(|task| !task.blocks.is_empty()));
+        let mut pool = lock(&self.tasks);
+        tasks
+            .into_iter()
+            .filter(|task| !task.blocks.is_empty())
+            .for_each(|task| add(&mut pool, task));
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -76,8 +80,15 @@ impl<'a, Q: Query> Pool<'a, Q> {
             };
             let place = tasks.iter().rposition(is_due)?;
             if !fits(tasks[place].node) {
-                let task = tasks.remove(place);
-                tasks.extend(self.split(task));
+                // All at once, so that each half is loaded once; but a search knows better later.
+                let Task { node, is_home, .. } = tasks[place];
+                let goes_along = |task: &mut Task| {
+                    task.node == node && (!Q::IS_MINIMUM || task.is_home == is_home)
+                };
+                let whole: Vec<_> = tasks.extract_if(.., goes_along).collect();
+                for part in whole.into_iter().flat_map(|task| self.split(task)) {
+                    add(&mut tasks, part);
+                }
                 continue;
             }
             let task = &mut tasks[place];
@@ -128,5 +139,16 @@ impl<'a, Q: Query> Pool<'a, Q> {
             self.advance(task.share);
         }
         parts
+    }
+}
+
+/// Joins the task to one of its kind, since a few large launches beat many small ones.
+fn add(tasks: &mut Vec<Task>, task: Task) {
+    match tasks.iter_mut().rfind(|other| (other.node, other.is_home) == (task.node, task.is_home)) {
+        Some(other) => {
+            other.blocks.extend(task.blocks);
+            other.share += task.share;
+        }
+        None => tasks.push(task),
     }
 }

@@ -1,0 +1,266 @@
+#!/usr/bin/env python3
+"""Time `clustering` beside each installed peer, and check every answer. Prints Markdown tables.
+
+    bench/run.py target/release/clustering [PART...]
+
+Needs NumPy and SciPy. scikit-learn, PyTorch and Matplotlib are used where they are installed.
+"""
+
+import argparse
+import importlib.util
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import peers
+import workloads
+from tool import Times, Tool, Words, digest, print_table, require
+
+PROTEIN_RADIUS = workloads.WORKLOADS["protein"][1]
+
+
+class Bench:
+    def __init__(self, tool: Tool, args: argparse.Namespace) -> None:
+        self.tool, self.args = tool, args
+        self.devices = ["gpu", "cpu"] if tool.has_gpu() else ["cpu"]
+        self.out = tool.scratch / "out.npy"
+        self.file = cache(self.write_workload)
+
+    def write_workload(self, name: str, suffix: str = "npy", rows: int | None = None) -> Path:
+        rows = rows or self.args.rows or workloads.WORKLOADS[name][0]
+        path = self.tool.scratch / f"{name}-{rows}.{suffix}"
+        if not path.exists():
+            workloads.save(path, workloads.generate(name, rows))
+        return path
+
+    def pops(self, path: Path, radius: float | str, device: str | None = None) -> Words:
+        return ["pops", path, "-r", radius, "--device", device or self.devices[0]]
+
+    def all_pairs(self, path: Path, radius: float, counts: peers.Counts) -> Times:
+        """Our kernel with culling and mirroring off, on a share of the query rows."""
+        shards = max(1, round(len(counts) ** 2 * np.load(path, "r")[0].size / 2e12))
+        words = [*self.pops(path, radius), "--tune", "cull=0", "--shard", f"0/{shards}"]
+        phases = self.tool.phases(words, self.tool.scratch / "shard.txt")
+        part = np.loadtxt(self.tool.scratch / "shard.txt", dtype=np.int64)
+        require(part.any() and np.all((part == 0) | (part == counts)), f"all pairs on {path.name}")
+        rest = phases["compute"].median - phases["kernels"].median
+        return phases["kernels"].scaled(len(part) / np.count_nonzero(part), plus=rest)
+
+    def table(self) -> None:
+        """Each workload with each tool."""
+        table: dict[str, list[object]] = {}
+
+        def add(row: str, cell: object) -> None:
+            table.setdefault(row, []).append(cell)
+
+        for name in self.args.workloads:
+            path, radius = self.file(name), workloads.WORKLOADS[name][1]
+            add(
+                "whole process, `--device auto`",
+                self.tool.whole(self.pops(path, radius, "auto"), self.out),
+            )
+            points, counts = np.load(path), np.load(self.out)
+            for row in (0, len(points) // 2, len(points) - 1):
+                require(peers.plain_loop(points, row, radius) == counts[row], f"{name}, row {row}")
+            for device in self.devices:
+                words = self.pops(path, radius, device)
+                if device == "gpu" or len(self.devices) == 1:
+                    add(f"whole process, {device.upper()}", self.tool.whole(words, self.out))
+                phases = self.tool.phases(words, self.out)
+                require(np.array_equal(np.load(self.out), counts), f"{name} on the {device}")
+                add(f"compute, {device.upper()}", phases["compute"])
+                if device == "gpu":
+                    add("of which sorting", phases["sorting"])
+                    add("of which kernels", phases["kernels"])
+            if "gpu" in self.devices:
+                add("our kernel on all pairs, GPU", self.all_pairs(path, radius, counts))
+            for label, (peer, is_exact) in peers.installed().items():
+                times, rows, found = peers.measure(
+                    peer, points, radius, self.tool.runs, self.args.patience
+                )
+                wrong = np.mean(found != counts[rows])
+                require(wrong == 0 or not is_exact, f"{label} differs on {name}")
+                add(label, f"{times}, {wrong:.1%} of rows wrong" if wrong else times)
+            add("sum of all counts", counts.sum())
+        print_table(["seconds", *self.args.workloads], table)
+
+    def options(self) -> None:
+        """What text, a cold start, more radii, a period and a small budget cost on `protein`."""
+        path, tool = self.file("protein"), self.tool
+        plain = self.pops(path, PROTEIN_RADIUS)
+        radii = ",".join(f"{PROTEIN_RADIUS * tenths / 10:.6g}" for tenths in range(1, 11))
+        cases = {
+            "plain": plain,
+            "ten radii, a tenth apart": self.pops(path, radii),
+            "`--period 6`": [*plain, "--period", 6],
+            "`--device-memory` a quarter of the file": [
+                *plain,
+                "--device-memory",
+                path.stat().st_size // 4,
+            ],
+        }
+        table: dict[str, list[object]] = {}
+        for label, words in cases.items():
+            phases = tool.phases(words, self.out)
+            table[label] = [
+                tool.whole(words, self.out),
+                phases["compute"],
+                phases.get("kernels", ""),
+            ]
+            found = digest(self.out)
+            tool.run(["cpu" if word == "gpu" else word for word in words], self.out)
+            require(digest(self.out) == found, label)
+        text, text_out = (
+            self.pops(self.file("protein", "txt"), PROTEIN_RADIUS, "auto"),
+            tool.scratch / "out.txt",
+        )
+        table["text in, text out, `--device auto`"] = [tool.whole(text, text_out), "", ""]
+        cold = []
+        for _ in range(tool.runs):
+            with tempfile.TemporaryDirectory() as empty:
+                cold.append(
+                    tool.run(text, text_out, XDG_CACHE_HOME=empty, CUDA_CACHE_PATH=empty)[0]
+                )
+        table["the same with no kernel cached"] = [Times(cold), "", ""]
+        print_table(["`protein`, seconds", "whole process", "compute", "kernels"], table)
+
+    def cluster(self) -> None:
+        """`cluster` with no flags."""
+        table: dict[str, list[object]] = {}
+        for name in [name for name in self.args.workloads if name.startswith("protein")]:
+            words: Words = ["cluster", self.file(name)]
+            times, found = self.tool.whole(words, self.out), digest(self.out)
+            on_cpu = self.tool.run([*words, "--device", "cpu"], self.out)[0]
+            require(digest(self.out) == found, f"cluster on {name}")
+            table[name] = [times, f"{on_cpu:.3g}"]
+        print_table(["`cluster`, whole process, seconds", "`auto`", "`cpu`, one run"], table)
+
+    def cliffs(self) -> None:
+        """Inputs that defeat culling or the filter, beside the all-pairs kernel."""
+        table: dict[str, list[object]] = {}
+        for label, (points, radius) in workloads.cliffs(self.args.rows or 1_000_000).items():
+            path = self.tool.scratch / "cliff.npy"
+            np.save(path, points)
+            ours = self.tool.phases(self.pops(path, radius), self.out)["compute"]
+            counts = np.load(self.out)
+            require(peers.plain_loop(points, 7, radius) == counts[7], label)
+            table[label] = [
+                ours,
+                self.all_pairs(path, radius, counts) if "gpu" in self.devices else "",
+            ]
+        print_table(["compute, seconds", "as it runs", "all pairs"], table)
+
+    def growth(self) -> None:
+        """Whole processes from 1,000 rows up, with each choice of device."""
+        sizes = [
+            rows
+            for rows in (1_000, 10_000, 100_000, 300_000, 600_000, 1_000_000, 2_000_000, 4_000_000)
+            if rows <= (self.args.rows or rows)
+        ]
+        table: dict[str, list[Times]] = {}
+        for rows in sizes:
+            path = self.file("protein", "npy", rows)
+            for device in ["auto", *self.devices]:
+                times = self.tool.whole(self.pops(path, PROTEIN_RADIUS, device), self.out)
+                table.setdefault(f"--device {device}", []).append(times)
+            scipy = peers.measure(
+                peers.scipy_tree, np.load(path), PROTEIN_RADIUS, 1, self.args.patience
+            )
+            table.setdefault("SciPy cKDTree, compute only", []).append(scipy[0])
+        print_table(
+            ["rows of `protein`", *(f"{rows:,}" for rows in sizes)],
+            {name: [*row] for name, row in table.items()},
+        )
+        if self.args.plot and importlib.util.find_spec("matplotlib"):
+            plot(self.args.plot, sizes, table)
+
+    def shards(self) -> None:
+        """The balance of 64 shards of `protein`."""
+        words, part = (
+            self.pops(self.file("protein"), PROTEIN_RADIUS, "cpu"),
+            self.tool.scratch / "shard.txt",
+        )
+        phases = [
+            self.tool.phases([*words, "--threads", 1, "--shard", f"{k}/64"], part)
+            for k in range(64)
+        ]
+        costs = np.array([min(shard["counting"].seconds) for shard in phases])
+        row: list[object] = [
+            f"{value:.3f}"
+            for value in (costs.min(), costs.mean(), costs.max(), phases[0]["sorting"].median)
+        ]
+        print_table(
+            ["one thread, seconds", "cheapest", "mean", "dearest", "sorting"], {"64 shards": row}
+        )
+
+
+def plot(path: Path, sizes: list[int], table: dict[str, list[Times]]) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(6.4, 4), dpi=130, layout="constrained")
+    axes = figure.subplots()
+    for (label, row), colour, marker in zip(
+        table.items(), ("#000000", "#0072b2", "#e69f00", "#999999"), "os^d", strict=False
+    ):
+        axes.loglog(
+            sizes,
+            [times.median for times in row],
+            marker=marker,
+            color=colour,
+            label=label,
+            zorder=3 if marker == "o" else 2,
+            markersize=4,
+        )
+    axes.set(xlabel="rows (5 columns, radius 0.124)", ylabel="seconds, whole process")
+    axes.grid(alpha=0.3)
+    axes.legend(frameon=False)
+    figure.savefig(path)
+
+
+def main() -> None:
+    parts: dict[str, Callable[[Bench], None]] = {
+        part.__name__: part
+        for part in (
+            Bench.table,
+            Bench.options,
+            Bench.cluster,
+            Bench.cliffs,
+            Bench.growth,
+            Bench.shards,
+        )
+    }
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("binary", type=Path)
+    parser.add_argument(
+        "parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)} (default: all)"
+    )
+    parser.add_argument(
+        "--workloads", nargs="+", choices=workloads.WORKLOADS, default=[*workloads.WORKLOADS]
+    )
+    parser.add_argument("--rows", type=int, help="shrink the workloads to this many rows")
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument(
+        "--patience",
+        type=float,
+        default=1.0,
+        help="seconds per run of a peer; it gets a sample of the rows",
+    )
+    parser.add_argument("--keep", type=Path, help="a directory to keep the workloads in")
+    parser.add_argument("--plot", type=Path, help="draw time against rows into this file")
+    args = parser.parse_args()
+    if unknown := set(args.parts) - set(parts):
+        parser.error(f"no part is called {unknown.pop()}")
+    with tempfile.TemporaryDirectory() as temporary:
+        scratch = args.keep or Path(temporary)
+        scratch.mkdir(exist_ok=True)
+        bench = Bench(Tool(args.binary.resolve(), scratch, args.runs), args)
+        for name in args.parts or parts:
+            parts[name](bench)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,94 @@
+"""Runs `clustering`, and times it from outside and by its own log."""
+
+import hashlib
+import os
+import re
+import statistics
+import subprocess
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+Words = list[str | float | Path]
+
+
+@dataclass(frozen=True)
+class Times:
+    seconds: list[float]
+    is_scaled: bool = False  # from a sample of the query rows
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.seconds)
+
+    def scaled(self, factor: float, plus: float = 0.0) -> "Times":
+        return Times([plus + factor * seconds for seconds in self.seconds], factor > 1)
+
+    def __str__(self) -> str:
+        """The median, and half the range."""
+        spread = 50 * (max(self.seconds) - min(self.seconds)) / self.median
+        figure = f"{self.median:.3g}" if self.median < 999 else f"{self.median:.0f}"
+        return f"{'~' if self.is_scaled else ''}{figure} ±{spread:.0f}%"
+
+
+@dataclass(frozen=True)
+class Tool:
+    binary: Path
+    scratch: Path
+    runs: int
+
+    def run(self, words: Words, output: Path, **variables: str) -> tuple[float, str]:
+        """The wall time and the log. Replacing an old output would add a wait for the disk."""
+        output.unlink(missing_ok=True)
+        command = [str(word) for word in (self.binary, *words, "-o", output)]
+        start = time.perf_counter()
+        done = subprocess.run(
+            command, check=False, stderr=subprocess.PIPE, text=True, env=os.environ | variables
+        )
+        seconds = time.perf_counter() - start
+        if done.returncode or "goes elsewhere" in done.stderr:
+            raise SystemExit(f"{' '.join(command)} failed:\n{done.stderr}")
+        return seconds, done.stderr
+
+    def whole(self, words: Words, output: Path) -> Times:
+        """Whole processes, after one that fills the caches."""
+        return Times([self.run(words, output)[0] for _ in range(self.runs + 1)][1:])
+
+    def phases(self, words: Words, output: Path) -> dict[str, Times]:
+        """The phases of `pops`, from repeats in one process that has its programs already."""
+        log = self.run([*words, "-v", "--tune", f"repeat={self.runs + 1}"], output)[1]
+        found: dict[str, list[float]] = {}
+        for repeat in log.split("sorting")[2:]:
+            times: dict[str, float] = {}
+            for name, seconds in re.findall(
+                r"(\w+):? ([\d.]+) s$", "sorting" + repeat, re.MULTILINE
+            ):
+                times[name] = max(times.get(name, 0.0), float(seconds))
+            for name, longest in times.items():
+                found.setdefault(name, []).append(longest)
+        return {name: Times(seconds) for name, seconds in found.items()}
+
+    def has_gpu(self) -> bool:
+        listing = subprocess.run(
+            [self.binary, "devices"], check=True, capture_output=True, text=True
+        ).stdout
+        return any(": GPU," in line and "passed over" not in line for line in listing.splitlines())
+
+
+def digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def require(holds: object, what: str) -> None:
+    if not holds:
+        raise SystemExit(f"WRONG ANSWER: {what}")
+
+
+def print_table(header: list[str], rows: dict[str, list[object]]) -> None:
+    lines: list[Sequence[object]] = [
+        header,
+        ["---"] * len(header),
+        *([name, *row] for name, row in rows.items()),
+    ]
+    print(*("| " + " | ".join(map(str, line)) + " |" for line in lines), "", sep="\n", flush=True)
