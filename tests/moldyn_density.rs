@@ -136,3 +136,44 @@ fn idle_flags_are_named_and_clashing_ones_refused() {
         sandbox.assert_refuses(&format!("density -f c {flags}"), &[cause]);
     }
 }
+
+#[test]
+fn free_energies_of_other_frames_are_noticed_whatever_the_radius() {
+    let sandbox = Sandbox::new();
+    write_blobs(&sandbox, "first", 1);
+    write_blobs(&sandbox, "second", 2);
+    let reversed = Vec::from_iter(sandbox.read("first").lines().rev().map(str::to_owned));
+    sandbox.write("reversed", reversed.join("\n"));
+    // The second has pairs on its boundary, and the key rounds the third down across them.
+    for radius in ["", "-r 0.5", "-r 0.500004"] {
+        sandbox.run(&format!("density -f first -d fe {radius}"));
+        let warning = |file| sandbox.run(&format!("density -f {file} -D fe -T 9 -o out")).stderr;
+        assert_eq!(warning("first"), "");
+        for file in ["second", "reversed"] {
+            assert_eq!(warning(file).matches("fe seems to be from other data").count(), 1);
+        }
+    }
+}
+
+#[test]
+fn an_unfit_lumping_radius_is_pointed_out_wherever_it_is_used() {
+    let sandbox = Sandbox::new();
+    let line = String::from_iter((0..99).map(|x| format!("{x}\n")));
+    sandbox.write("c", format!("{line}1e4\n"));
+    let warning = |flags| sandbox.run(&format!("density -f c {flags}")).stderr;
+    assert_mentions(&warning("-d fe"), &["row 99", "consider -r 2\n"]);
+    assert_eq!(warning("-r 2 -d fe -b nn"), "");
+    assert_mentions(&warning("-D fe -B nn -T -1 -o out"), &["consider clustering cluster -r 2\n"]);
+    assert_eq!(warning("-T -1 -o out").matches("warning").count(), 1);
+    sandbox.write("c", line.repeat(2));
+    assert_mentions(&warning("-r 2 -T -1 -o out"), &["lumping radius is 0"]);
+}
+
+#[test]
+fn a_time_column_and_an_empty_range_are_pointed_out() {
+    let sandbox = Sandbox::new();
+    sandbox.write("c", "#! FIELDS time x\n0 5\n1 5\n2 6\n");
+    assert_mentions(&sandbox.run("density -f c -r 1 -p pop").stderr, &["column 1 of c is time"]);
+    assert_eq!(sandbox.data("pop"), "2 2 1");
+    assert_mentions(&sandbox.run("density -f c -T 0.1 0.1 -1 -o out").stderr, &["one level"]);
+}

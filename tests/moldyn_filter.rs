@@ -138,3 +138,11 @@ fn a_gromacs_frame_keeps_every_byte() {
         sandbox.assert_refuses("filter -s s -c t.xtc", &["t.xtc, frame 0", "damaged"]);
     }
 }
+
+#[test]
+fn a_pipe_cannot_be_read_again_for_more_states() {
+    let sandbox = Sandbox::new();
+    let script = "seq 50 > s; ulimit -n 40; seq 50 | clustering filter -s s -c /dev/stdin -o out";
+    common::assert_mentions(&common::fails(&mut sandbox.shell(script)), &["only once", "-S"]);
+    assert_eq!(sandbox.files(), ["s"]);
+}

@@ -65,3 +65,13 @@ fn missing_and_unfit_levels_are_refused() {
         sandbox.assert_refuses("network -p 2", &["clust.1.00", cause]);
     }
 }
+
+#[test]
+fn a_gap_in_the_levels_is_pointed_out() {
+    let sandbox = with_levels("clust");
+    assert_eq!(sandbox.run("network -p 2 --step 0.5").stderr, "");
+    std::fs::remove_file(sandbox.path("clust.1.00")).unwrap();
+    assert_mentions(&sandbox.run("network -p 2").stderr, &["clust.1.00 is missing"]);
+    assert_eq!(sandbox.data("network_leaves.dat"), "1");
+    assert_eq!(sandbox.run("network -p 2 --max 0.75").stderr, "");
+}

@@ -15,8 +15,8 @@ use crate::table::{ReadOptions, commit_all};
 
 /// Give new rows the states of a saved clustering
 ///
-/// Prints for each row the state of its nearest clustered row, with the periods of that clustering.
-/// After dbscan only core rows count, and a row with none within the radius is noise (-1).
+/// Prints for each row the state of its nearest clustered row, with the columns and periods of that
+/// clustering. After dbscan only core rows count, and a row with none within the radius is noise (-1).
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  clustering assign run -i new.txt -o new-states.txt")]
 pub(crate) struct Assign {
@@ -41,7 +41,10 @@ impl Assign {
         let saved = Saved::read(&self.directory)?;
         // The saved periods apply, so the new file's own, and hints about them, do not matter.
         let options = ReadOptions { periods: Some(vec![0.0]), ..self.input.options() };
-        let rows = engine::read(engine, &self.input.paths(), &options)?;
+        let mut rows = engine::read(engine, &self.input.paths(), &options)?;
+        if options.columns.is_none() {
+            rows = density::take_saved_columns(rows, &saved);
+        }
         engine::ensure_same_columns(&rows, &saved.coordinates)?;
         let states = density::assign(engine, &saved, &rows.matrix)?;
         output.map_or(Ok(()), |output| commit_all(vec![results::write_states(output, &states)?]))

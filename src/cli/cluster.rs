@@ -11,7 +11,7 @@ use super::args::devices::DeviceArgs;
 use super::args::engine;
 use super::args::files::{InputArgs, PeriodArgs};
 use super::args::verbosity::Verbosity;
-use super::results::{ResultArgs, command_line, counted, log_largest_states};
+use super::results::{ResultArgs, command_line, counted, log_largest_states, parse_frames};
 use crate::density::{
     self, Decimal, Landscape, LinkRadius, Method, MinPopulation, Radii, Record, Saved,
     by_falling_size,
@@ -45,7 +45,7 @@ pub(crate) struct Cluster {
     #[arg(long, value_name = "STEP", value_parser = parse_step, allow_negative_numbers = true)]
     step: Option<Decimal>,
     /// Count a change of state only if the new state lasts this many frames
-    #[arg(long, value_name = "FRAMES")]
+    #[arg(long, value_name = "FRAMES", value_parser = parse_frames, allow_negative_numbers = true)]
     core: Option<NonZeroUsize>,
     /// Take everything but --min-population and --core from a directory that --out-dir wrote
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
@@ -97,8 +97,14 @@ impl Cluster {
         let (mut states, unreached) = landscape.states(min_population);
         if let Some(frames) = self.core {
             let pieces = Pieces::new(coordinates.sources.iter().map(|source| source.rows));
-            states =
-                by_falling_size(coring(&states, &Windows::uniform(frames), &pieces).states, None);
+            let cored = coring(&states, &Windows::uniform(frames), &pieces);
+            if !cored.is_core.contains(&true) {
+                warn!(
+                    "no visit lasts {frames} rows, so each input keeps only its last state\n  \
+                     Lower --core, or leave it out if the rows are not in the order of time"
+                );
+            }
+            states = by_falling_size(cored.states, None);
         }
         let method = Method::Cluster {
             radius: radii.counting,
@@ -127,7 +133,7 @@ impl Cluster {
             "states at other values of --min-population{}:\n  {alternatives}",
             if self.core.is_some() { ", before coring" } else { "" }
         );
-        warn_of_missing_seeds(&saved, unreached, min_population);
+        warn_of_missing_seeds(&saved, unreached, min_population, step);
         let mut files = Vec::new();
         if let Some(mut page) = page {
             write_report(&saved, &mut page)?;
@@ -194,7 +200,7 @@ fn describe_alternatives(landscape: &Landscape, chosen: usize) -> String {
     values.iter().zip(landscape.state_counts(&values)).map(describe).collect::<Vec<_>>().join(",  ")
 }
 
-fn warn_of_missing_seeds(saved: &Saved, unreached: usize, min_population: usize) {
+fn warn_of_missing_seeds(saved: &Saved, unreached: usize, min_population: usize, step: Decimal) {
     let rows = saved.states.len();
     let is_flat =
         saved.landscape.as_ref().is_some_and(|landscape| landscape.tree.grid.levels() == 1);
@@ -208,8 +214,9 @@ fn warn_of_missing_seeds(saved: &Saved, unreached: usize, min_population: usize)
             "all rows have about the same population, so there is one state\n  Try another -r, or dbscan for flat density"
         );
     } else if unreached == rows {
+        let or_step = if step > Decimal::TENTH { " or --step" } else { "" };
         warn!(
-            "no peak reaches {min_population} rows, so there is one state\n  Lower --min-population, or pass a larger -r"
+            "no peak reaches {min_population} rows, so there is one state\n  Lower --min-population{or_step}, or pass a larger -r"
         );
     } else {
         warn!(

@@ -1,7 +1,7 @@
 //! `clustering dbscan`.
 
 use anyhow::Result;
-use log::info;
+use log::{info, warn};
 
 use super::args::devices::DeviceArgs;
 use super::args::engine;
@@ -60,6 +60,13 @@ impl Dbscan {
             "{}; rows: {core} core, {border} border, {noise} noise",
             counted(clusters, "cluster")
         );
+        if core == 0 {
+            let most = populations.iter().max().unwrap_or(&0);
+            warn!(
+                "all rows are noise: the fullest neighbourhood holds {most}, not {min_points}\n  \
+                 Pass a larger -r, or a lower --min-points"
+            );
+        }
         let record =
             Record::new(command_line(), Method::Dbscan { radius, min_points }, &coordinates);
         let saved = Saved { record, coordinates, states, populations, landscape: None };

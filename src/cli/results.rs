@@ -1,8 +1,9 @@
 //! What `cluster`, `dbscan` and `assign` do with their states.
 
-use std::path::{Path, PathBuf};
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf, absolute};
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use clap::ValueHint;
 use log::info;
 use ndarray::{ArrayView1, Axis};
@@ -31,24 +32,34 @@ impl ResultArgs {
             return Ok(None);
         }
         let directory = self.out_dir.as_deref().map(OutDir::create).transpose()?;
-        let path = self.output.path().map(|path| place(directory.as_ref(), path));
-        Ok(Some(Results { output: Output::create(path.as_deref())?, directory }))
+        let path =
+            self.output.path().map(|path| place(directory.as_ref(), path, true)).transpose()?;
+        let output = Output::create(path.as_deref())?;
+        Ok(Some(Results { output, path: path.unwrap_or_else(|| "-".into()), directory }))
     }
 }
 
-fn place(directory: Option<&OutDir>, path: &Path) -> PathBuf {
-    directory.map_or_else(|| path.to_owned(), |directory| directory.place(path))
+fn place(directory: Option<&OutDir>, path: &Path, holds_states: bool) -> Result<PathBuf> {
+    directory.map_or_else(|| Ok(path.to_owned()), |directory| directory.place(path, holds_states))
 }
 
 pub(crate) struct Results {
     output: Output,
+    /// Where `output` goes.
+    path: PathBuf,
     directory: Option<OutDir>,
 }
 
 impl Results {
     /// A further output, which may lie in the directory.
     pub(crate) fn open_file(&self, path: &Path) -> Result<AtomicFile> {
-        AtomicFile::create(&place(self.directory.as_ref(), path))
+        let placed = place(self.directory.as_ref(), path, false)?;
+        ensure!(
+            absolute(&placed).ok() != absolute(&self.path).ok(),
+            "the states go to {} as well\n  Give -o a file of their own",
+            path.display()
+        );
+        AtomicFile::create(&placed)
     }
 
     /// Puts all outputs in place, `files` among them.
@@ -89,6 +100,10 @@ pub(crate) fn log_largest_states(saved: &Saved) {
     if summaries.len() > SHOWN_STATES {
         info!("  and {} smaller ones", summaries.len() - SHOWN_STATES);
     }
+}
+
+pub(crate) fn parse_frames(text: &str) -> Result<NonZeroUsize> {
+    text.parse().ok().context("give a whole number of frames, at least 1")
 }
 
 /// `1 state`, `2 states`.

@@ -4,11 +4,11 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::lumping::warn_of_outliers;
 use super::{
     Decimal, Grid, MergeTree, Ranking, free_energies, lumping_radius, microstates, nearest_rows,
+    warn_of_outliers,
 };
-use crate::neighbors::{Index, NONE, Radius};
+use crate::neighbors::{Index, Radius};
 
 #[derive(Clone, Copy)]
 pub(crate) enum LinkRadius {
@@ -68,7 +68,7 @@ impl FromStr for MinPopulation {
 /// All that the neighbour searches found. Cutting it into states needs no more of them.
 pub(crate) struct Landscape {
     pub(crate) energies: Vec<f64>,
-    /// By row: the nearest row of lower free energy, or [`NONE`].
+    /// By row: the nearest row of lower free energy, or `NONE`.
     pub(crate) denser: Vec<u32>,
     pub(crate) tree: MergeTree,
 }
@@ -82,19 +82,6 @@ impl Landscape {
     /// By row, and how many rows no seed reached.
     pub(crate) fn states(&self, min_population: usize) -> (Vec<u32>, usize) {
         microstates(self.tree.seeds(min_population), &self.denser)
-    }
-
-    /// How many states each of these least populations gives, without working them out.
-    pub(crate) fn state_counts(&self, min_populations: &[usize]) -> Vec<usize> {
-        let summits =
-            self.denser.iter().zip(&self.tree.row_nodes).filter(|&(&denser, _)| denser == NONE);
-        let summits: Vec<u32> = summits.map(|(_, &node)| node).collect();
-        let count = |&min_population: &usize| {
-            let leaves = self.tree.leaves(min_population);
-            let (seeds, labels) = (leaves.len(), self.tree.label_nodes(leaves));
-            seeds + usize::from(summits.iter().any(|&node| labels[node as usize] == 0))
-        };
-        min_populations.iter().map(count).collect()
     }
 }
 

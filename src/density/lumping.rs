@@ -31,7 +31,7 @@ pub(crate) fn lumping_radius(distances_squared: &[f64]) -> f64 {
 }
 
 /// A mean is at the mercy of one far row.
-pub(super) fn warn_of_outliers(distances_squared: &[f64], radius: f64, flag: &str) {
+pub(crate) fn warn_of_outliers(distances_squared: &[f64], radius: f64, flag: &str) {
     const LARGEST_FAIR_SHARE: f64 = 2.0 / 3.0;
     let rows = distances_squared.len();
     if rows < 10 {

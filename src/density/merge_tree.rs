@@ -111,7 +111,7 @@ impl MergeTree {
     }
 
     /// Numbers nodes that do not overlap from 1, and hands each number down to all beneath it.
-    pub(super) fn label_nodes(&self, chosen: Vec<usize>) -> Vec<u32> {
+    fn label_nodes(&self, chosen: Vec<usize>) -> Vec<u32> {
         let mut labels = vec![0; self.nodes.len()];
         (1..).zip(chosen).for_each(|(label, node)| labels[node] = label);
         for (index, node) in self.nodes.iter().enumerate().rev() {

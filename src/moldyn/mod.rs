@@ -3,6 +3,7 @@
 //! All are text, under a header of `#` lines of which only the [`keys`] are ever read back.
 
 mod column;
+mod fit;
 pub(crate) mod frames;
 pub(crate) mod keys;
 pub(crate) mod levels;
@@ -13,6 +14,7 @@ mod outputs;
 mod parameters;
 
 pub(crate) use column::{Column, read_free_energies, read_lengths, read_states};
+pub(crate) use fit::energies_fit;
 pub(crate) use keys::Keys;
 pub(crate) use neighbors::{NeighborFile, write_neighbors};
 pub(crate) use outputs::{Header, OutputFile, general, with_suffix};

@@ -6,11 +6,11 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use super::column::ensure_same_frames;
+use super::fit::{distance_squared, is_distance};
 use super::lines::{Kind, Lines, whole_number};
 use super::{Header, Keys, OutputFile, general};
 use crate::neighbors::{NONE, Nearest};
 use crate::table::{Coordinates, FinishedFile, Number, display_name, push_float};
-use crate::tiles::Points;
 
 const FRAME: Kind<u32> =
     Kind { name: "a frame number", rule: "a whole number from 0", convert: whole_number };
@@ -90,17 +90,4 @@ impl NeighborFile {
         let (rows, distances_squared) = self.denser.iter().enumerate().map(check).unzip();
         Nearest { rows, distances_squared }
     }
-}
-
-fn distance_squared(coordinates: &Coordinates, frame: usize, other: usize) -> f64 {
-    let points = Points::from(&coordinates.matrix);
-    points.distance_squared(frame, &points, other, &coordinates.periods)
-}
-
-/// Allows for the old tool's single precision and six digits.
-fn is_distance(coordinates: &Coordinates, frame: usize, other: usize, squared: f64) -> bool {
-    let matrix = &coordinates.matrix;
-    let magnitude: f64 = (0..matrix.columns()).map(|column| matrix.get(frame, column).abs()).sum();
-    let distance = distance_squared(coordinates, frame, other).sqrt();
-    (distance - squared.sqrt()).abs() <= 1e-4 * distance + 1e-6 * magnitude
 }

@@ -10,8 +10,10 @@ use super::html::{Page, pack};
 use super::landscape::Maps;
 use super::timeline::Timeline;
 use super::tree::{Branch, Cluster, branches};
-use super::{MOST_STATES, made_by, min_population};
-use crate::density::{Landscape, Method, Record, Saved, StateSummary, summarize};
+use super::{MOST_STATES, made_by};
+use crate::density::{
+    Landscape, Method, NOISE, Record, Saved, StateSummary, state_count_steps, summarize,
+};
 use crate::kinetics::{Pieces, Windows, coring, state_stats};
 use crate::neighbors::NONE;
 
@@ -44,6 +46,7 @@ pub(crate) fn write_report(saved: &Saved, out: &mut impl Write) -> Result<()> {
     let mut data = json!({
         "provenance": provenance(record),
         "rows": states.len(),
+        "noise": stats.get(&NOISE).map_or(0, |noise| noise.frames),
         "stateCount": summaries.len(),
         "states": Vec::from_iter((1..).zip(listed).map(table_row)),
         "landscape": pack(&Maps::new(coordinates, states, &representatives))?,
@@ -57,7 +60,7 @@ pub(crate) fn write_report(saved: &Saved, out: &mut impl Write) -> Result<()> {
         data["minPopulation"] = json!({
             "chosen": chosen,
             "isCored": core.is_some(),
-            "steps": min_population::steps(landscape),
+            "steps": state_count_steps(landscape),
         });
     }
     PAGE.write(&data, out)

@@ -4,7 +4,6 @@
 mod clustering;
 mod html;
 mod landscape;
-mod min_population;
 mod network;
 mod timeline;
 mod tree;

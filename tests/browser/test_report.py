@@ -197,11 +197,25 @@ class Report(unittest.TestCase):
     def test_dbscan_has_no_tree_and_may_have_no_state(self) -> None:
         self.write("a.csv", two_wells())
         for points, states in [("10", 2), ("9999", 0)]:
-            self.clustering("dbscan", "a.csv", "-r", "1", "--min-points", points, "--out-dir=run")
+            flags = ["-r", "1", "--min-points", points, "--out-dir=run"]
+            noise = self.clustering("dbscan", "a.csv", *flags).split().count("-1")
             self.clustering("report", "run", "-o", "report.html")
             self.open("report.html", "th")
             self.assertEqual(len(self.table()), states)
             expect(self.page.locator("#merge-tree")).to_have_count(0)
+            expect(self.page.locator("#summary")).to_contain_text(f"Noise, in grey: {noise:,} rows")
+            expect(self.page.locator("#state-map svg")).to_contain_text("noise")
+
+    def test_long_numbers_keep_clear_of_the_axis_name(self) -> None:
+        self.write("a.csv", [[x, y / 10 - 402_480] for x, y in two_wells(2)])
+        self.cluster_and_open("a.csv", "-r", "1")
+        name = self.page.locator("#landscape .axis-name").nth(1).bounding_box()
+        labels = self.page.locator("#landscape .tick text", has_text="402").all()
+        assert name is not None and labels
+        for label in labels:
+            box = label.bounding_box()
+            assert box is not None
+            self.assertGreater(box["x"], name["x"] + name["width"])
 
     def test_the_network_page_zooms(self) -> None:
         self.write("a.csv", two_wells(2))

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 
 use super::shared::Progress;
+use crate::cli::results::parse_frames;
 use crate::kinetics::State;
 use crate::moldyn::frames::{self, Extract};
 use crate::moldyn::{self, with_suffix};
@@ -33,7 +34,7 @@ pub(crate) struct Filter {
     #[arg(short = 'S', long, alias = "se", num_args = 1.., value_name = "STATE")]
     selected_states: Vec<State>,
     /// Keep the first of every N frames of a state
-    #[arg(long, default_value = "1", value_name = "N")]
+    #[arg(long, default_value = "1", value_name = "N", value_parser = parse_frames)]
     every_nth: NonZeroUsize,
     /// Keep N frames of each state, drawn at random; 0 keeps all
     #[arg(long = "nRandom", default_value = "0", value_name = "N")]

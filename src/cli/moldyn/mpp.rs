@@ -7,6 +7,7 @@ use rayon::prelude::*;
 
 use super::shared::{MOST_THRESHOLDS, Progress, TrajectoryArgs};
 use crate::cli::args::devices::start_threads;
+use crate::cli::results::parse_frames;
 use crate::density::{Decimal, Grid};
 use crate::kinetics::{Lumping, Microstates, Pieces, State, TransitionMatrix};
 use crate::moldyn::{self, Header, OutputFile, general, with_suffix};
@@ -26,7 +27,7 @@ pub(crate) struct Mpp {
     #[arg(short = 'D', long, value_name = "FILE")]
     free_energy_input: PathBuf,
     /// Count transitions between frames this far apart
-    #[arg(short, long, value_name = "FRAMES")]
+    #[arg(short, long, value_name = "FRAMES", value_parser = parse_frames)]
     lagtime: NonZeroUsize,
     /// First metastability: a state less likely than this to stay is merged
     #[arg(long, default_value = "0.01", value_name = "Q")]

@@ -130,6 +130,15 @@ impl Network {
              Check --step against the screening, or screen in finer steps",
             files.path(bound.threshold(1)).display(),
         );
+        let next = bound.threshold(thresholds.len());
+        let was_screened = keys.get(keys::SCREENING_TO).is_some_and(|to| next <= to);
+        if thresholds.len() < bound.levels() && was_screened && !files.path(next).exists() {
+            log::warn!(
+                "{} is missing, so the tree ends below it and may lack leaves\n  \
+                 Run `density -T` again, or give --max",
+                files.path(next).display()
+            );
+        }
         Ok(Levels { visited: bound.levels(), thresholds, keys })
     }
 

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use log::LevelFilter;
 
-use crate::cli::results::command_line;
+use crate::cli::results::{command_line, parse_frames};
 use crate::density::Decimal;
 use crate::kinetics::{Pieces, State};
 use crate::moldyn::{self, Header, Keys, OutputFile, keys};
@@ -50,7 +50,7 @@ pub(super) struct TrajectoryArgs {
     #[arg(short, long, value_name = "FILE")]
     pub(super) states: PathBuf,
     /// The file holds several trajectories of this many frames each
-    #[arg(long, value_name = "FRAMES", allow_negative_numbers = true)]
+    #[arg(long, value_name = "FRAMES", value_parser = parse_frames, allow_negative_numbers = true)]
     concat_nframes: Option<NonZeroUsize>,
     /// The file holds several trajectories, whose lengths are listed in this file
     #[arg(long, value_name = "FILE")]

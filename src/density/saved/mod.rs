@@ -26,6 +26,7 @@ const ENERGIES: &str = "free_energies.npy";
 const DENSER: &str = "nearest_denser.npy";
 const ROW_NODES: &str = "tree_nodes.npy";
 const TREE: &str = "tree.csv";
+const COMMON_FILES: [&str; 4] = [COORDINATES, STATES, POPULATIONS, SUMMARY];
 /// What `cluster` writes and `dbscan` does not.
 const LANDSCAPE_FILES: [&str; 4] = [ENERGIES, DENSER, ROW_NODES, TREE];
 

@@ -24,7 +24,7 @@ impl OutDir {
         if target.join(RECORD).exists() {
             read::record(target)?;
         } else {
-            for name in [COORDINATES, STATES, POPULATIONS, SUMMARY].iter().chain(&LANDSCAPE_FILES) {
+            for name in COMMON_FILES.iter().chain(&LANDSCAPE_FILES) {
                 let path = target.join(name);
                 ensure!(
                     !path.exists(),
@@ -39,12 +39,24 @@ impl OutDir {
     }
 
     /// Where to write a file that the user wants inside the directory, which may not exist yet.
-    pub(crate) fn place(&self, path: &Path) -> PathBuf {
-        let absolute = |path| std::path::absolute(path).unwrap_or_default();
-        match (&self.fresh, absolute(path).strip_prefix(absolute(&self.target))) {
-            (Some(fresh), Ok(inside)) => fresh.path().join(inside),
-            _ => path.to_owned(),
-        }
+    /// Refuses the directory's own names, except `states.npy` for a file that `holds_states`.
+    pub(crate) fn place(&self, path: &Path, holds_states: bool) -> Result<PathBuf> {
+        let (whole, target) = (std::path::absolute(path), std::path::absolute(&self.target)?);
+        let Some(inside) = whole.as_ref().ok().and_then(|whole| whole.strip_prefix(target).ok())
+        else {
+            return Ok(path.to_owned());
+        };
+        let is_own = [RECORD]
+            .iter()
+            .chain(&COMMON_FILES)
+            .chain(&LANDSCAPE_FILES)
+            .any(|name| inside == *name);
+        ensure!(
+            !is_own || (holds_states && inside == STATES),
+            "{} is one of the files that --out-dir writes\n  Choose another name",
+            path.display()
+        );
+        Ok(self.fresh.as_ref().map_or_else(|| path.to_owned(), |fresh| fresh.path().join(inside)))
     }
 
     /// Writes the directory, and puts it in place together with the command's `other` outputs.

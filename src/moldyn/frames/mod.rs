@@ -39,8 +39,15 @@ pub(crate) fn write_extracts(
     frames: usize,
     states: &Path,
 ) -> Result<Vec<FinishedFile>> {
-    let mut finished = Vec::new();
-    for batch in extracts.chunks(files_at_once()) {
+    let (mut finished, at_once) = (Vec::new(), files_at_once());
+    let is_stream = source == "-" || source.metadata().is_ok_and(|found| !found.is_file());
+    ensure!(
+        extracts.len() <= at_once || !is_stream,
+        "{} can be read only once, and at most {at_once} states are written at a time\n  \
+         Give -c a file, or choose fewer states with -S",
+        display_name(source)
+    );
+    for batch in extracts.chunks(at_once) {
         let mut reader = open(source)?;
         let mut outputs = Vec::new();
         let mut output_of_frame = vec![usize::MAX; frames];

@@ -2,6 +2,8 @@
 
 // Pixels per SVG unit, in embedded bitmaps and in a saved PNG.
 const RESOLUTION = 3;
+// In characters. Longer labels would run into each other, or into the name of the axis.
+const LONGEST_TICK = 6;
 
 class Figure {
   constructor(id, outerWidth, outerHeight, rightMargin = 34) {
@@ -50,13 +52,20 @@ class Figure {
   }
 
   leftAxis(axis, name) {
-    this.axis(axis, null);
+    const labels = this.axis(axis, null).selectAll("text");
+    if (labels.nodes().some((label) => label.textContent.length > LONGEST_TICK)) {
+      // Centred on its tick, the top label could be cut off.
+      const anchor = (value) => (axis.scale()(value) < 30 ? "end" : "middle");
+      labels.attr("transform", "translate(-15,0) rotate(-90)").attr("x", 0).attr("text-anchor", anchor);
+    }
     this.axisName(name, `translate(-49,${this.height / 2}) rotate(-90)`);
   }
 
   axis(axis, transform) {
-    this.axes.append("g").attr("transform", transform).call(axis.tickSizeOuter(0).offset(0))
-      .attr("font-family", null).attr("font-size", 11).select(".domain").remove();
+    const group = this.axes.append("g").attr("transform", transform).call(axis.tickSizeOuter(0).offset(0))
+      .attr("font-family", null).attr("font-size", 11);
+    group.select(".domain").remove();
+    return group;
   }
 
   axisName(name, transform) {
@@ -151,7 +160,9 @@ const rectanglePath = (x, y, width, height) => `M${x},${y}h${width}v${height}h${
 
 function numberAxis(side, scale) {
   const largest = d3.max(scale.domain(), Math.abs);
-  return largest >= 1e6 || largest < 1e-3 ? side(scale).ticks(4, "~e") : side(scale).ticks(6, "~f");
+  const format = largest >= 1e6 || largest < 1e-3 ? "~e" : "~f";
+  const isLong = scale.ticks(6).map(scale.tickFormat(6, format)).some((label) => label.length > LONGEST_TICK);
+  return side(scale).ticks(isLong ? 3 : 6, format);
 }
 
 function wholeNumberAxis(side, scale, count) {

@@ -61,10 +61,10 @@ function showLandscape({ bins, columns, maps, sample }, describe) {
 
   function drawLegend() {
     const listed = Math.min(data.states.length, FIRST_COLOURS.length + LATER_COLOURS.length);
-    const entries = stateFigure.axes.selectAll().data(d3.range(1, listed + 1)).join("g")
-      .attr("transform", (state) => `translate(${width + 12},${18 * (state - 1)})`);
+    const entries = stateFigure.axes.selectAll().data([...d3.range(1, listed + 1), ...(data.noise ? [0] : [])])
+      .join("g").attr("transform", (_, line) => `translate(${width + 12},${18 * line})`);
     entries.append("rect").attr("width", 12).attr("height", 12).attr("fill", colourOf);
-    entries.append("text").attr("x", 17).attr("y", 10).attr("fill", INK).text(String);
+    entries.append("text").attr("x", 17).attr("y", 10).attr("fill", INK).text((state) => state || "noise");
     makePointable(entries, (_, state) => ({ state, text: describe(state) }));
   }
 

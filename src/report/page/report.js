@@ -2,17 +2,20 @@
 
 const [landscape, timeline] = await Promise.all([data.landscape, data.timeline].map(unpack));
 
+const share = (rows) => `${counted(rows, "row")} (${d3.format(".2~%")(rows / data.rows)})`;
+
 function describe(state) {
-  if (!state) return data.tree ? "A state too small to be listed" : "Noise, or a state too small to be listed";
-  const { size } = data.states[state - 1];
-  return `State ${state}: ${counted(size, "row")} (${d3.format(".2~%")(size / data.rows)})`;
+  if (state) return `State ${state}: ${share(data.states[state - 1].size)}`;
+  if (!data.noise) return "A state too small to be listed";
+  return data.stateCount > data.states.length ? "Noise, or a state too small to be listed" : `Noise: ${share(data.noise)}`;
 }
 
 const { inputs } = timeline;
 const source = inputs.length > 3 ? counted(inputs.length, "file") : inputs.map(({ name }) => name).join(", ");
 showHeading(
   `${counted(data.stateCount, "state")} in ${counted(data.rows, "row")}`,
-  `${data.tree ? "Density clustering" : "DBSCAN"} of ${source}, in ${counted(landscape.columns.length, "column")}`,
+  `${data.tree ? "Density clustering" : "DBSCAN"} of ${source}, in ${counted(landscape.columns.length, "column")}` +
+    (data.noise ? `. Noise, in grey: ${share(data.noise)}` : ""),
 );
 showLandscape(landscape, describe);
 if (data.tree) {

@@ -56,7 +56,7 @@ pub(crate) struct Density {
     /// Reuse the neighbours that -b wrote
     #[arg(short = 'B', long, value_name = "FILE")]
     nearest_neighbors_input: Option<PathBuf>,
-    /// Write the clusters at each free-energy threshold to OUTPUT.THRESHOLD; -1 takes the defaults
+    /// Write the clusters at each free-energy threshold to OUTPUT.THRESHOLD; a FROM of -1 is 0.1
     /// [default: 0.1, 0.1, the highest free energy]
     #[arg(short = 'T', long, num_args = 1..=3, value_names = ["FROM", "STEP", "TO"])]
     threshold_screening: Vec<Decimal>,

@@ -14,7 +14,7 @@ use crate::kinetics::State;
 use crate::moldyn::keys::{CLUSTERING_RADIUS, LUMPING_RADIUS};
 use crate::moldyn::levels::LevelFiles;
 use crate::moldyn::{self, Column, Header, Keys, NeighborFile, OutputFile, with_suffix};
-use crate::neighbors::{Engine, Index, NONE, Nearest, Radius};
+use crate::neighbors::{Engine, Index, NONE, Nearest, Radius, forecast};
 use crate::table::{self, Coordinates, FinishedFile, ReadOptions};
 
 pub(super) fn run(flags: &Density, header: Header) -> Result<()> {
@@ -32,6 +32,15 @@ pub(super) fn run(flags: &Density, header: Header) -> Result<()> {
     let every_column = ReadOptions { columns: Some("1-".parse()?), ..ReadOptions::default() };
     let paths = std::slice::from_ref(&flags.file);
     let coordinates = engine::read(engine, paths, &flags.periods.apply(every_column))?;
+    engine.expect(|| expected_seconds(flags, &coordinates));
+    if coordinates.names[0].split(' ').next().is_some_and(|name| name.eq_ignore_ascii_case("time"))
+    {
+        log::warn!(
+            "column 1 of {} is time, but `density` takes every column as a coordinate\n  \
+             Remove it from the file, or use `clustering cluster`",
+            flags.file.display()
+        );
+    }
     let mut run = Run::new(flags, header, engine, &coordinates)?;
     let seeds =
         flags.input.as_deref().map(|path| run.read(path, moldyn::read_states)).transpose()?;
@@ -40,6 +49,7 @@ pub(super) fn run(flags: &Density, header: Header) -> Result<()> {
         Some(path) => {
             let column = run.read(path, moldyn::read_free_energies)?;
             run.inherit(&column.keys, path);
+            run.check_energies(&column, path);
             column.values
         }
         None => run.count(counts)?,
@@ -57,6 +67,20 @@ pub(super) fn run(flags: &Density, header: Header) -> Result<()> {
         run.warn_of_other_data()?;
     }
     table::commit_all(run.files)
+}
+
+/// See [`forecast`].
+fn expected_seconds(flags: &Density, coordinates: &Coordinates) -> f64 {
+    let radii = Vec::from_iter(flags.radius.iter().chain(&flags.radii).copied());
+    let needs_neighbors = flags.nearest_neighbors.is_some() || flags.output.is_some();
+    let searches = !flags.threshold_screening.is_empty()
+        || (needs_neighbors && flags.nearest_neighbors_input.is_none());
+    match (flags.free_energy_input.is_some(), searches) {
+        (true, false) => 0.0,
+        (true, true) => forecast::clustering(coordinates, None) / 2.0,
+        (false, false) if !radii.is_empty() => forecast::counting(coordinates, coordinates, &radii),
+        (false, _) => forecast::clustering(coordinates, flags.radius),
+    }
 }
 
 /// Where the populations and the free energies at one radius go.
@@ -153,14 +177,28 @@ impl<'a> Run<'a> {
             .context("the frames are too far apart for a lumping radius; rescale them")
     }
 
+    fn warn_of_unfit(&self, lumping: Radius, flag: &str) {
+        let from_file = self.neighbor_file.as_ref().map(|file| &file.nearest_distances_squared);
+        let found = self.nearest.as_ref().map(|nearest| &nearest.distances_squared);
+        if lumping.get() == 0.0 && self.index.rows() > 1 {
+            log::warn!(
+                "every frame has an exact copy, so the lumping radius is 0\n  \
+                 Choose a radius with {flag}, or remove the repeated frames"
+            );
+        } else if let Some(distances_squared) = from_file.or(found) {
+            density::warn_of_outliers(distances_squared, lumping.get(), flag);
+        }
+    }
+
     /// Writes populations and free energies. Gives the free energies at the last radius.
     fn count(&mut self, outputs: Vec<CountFiles>) -> Result<Vec<f64>> {
         let mut radii: Vec<Radius> = outputs.iter().filter_map(|files| files.radius).collect();
         if radii.is_empty() {
             radii.push(self.lumping_radius()?);
             self.header.keys.set(LUMPING_RADIUS, radii[0].get());
-            if radii[0].get() == 0.0 && self.index.rows() > 1 {
-                log::warn!("every frame has an exact copy, so the lumping radius is 0; give -r");
+            // A screening warns by itself, since -r would not cure its linking.
+            if self.flags.threshold_screening.is_empty() {
+                self.warn_of_unfit(radii[0], "-r");
             }
         }
         if self.flags.radii.is_empty() {
@@ -229,6 +267,7 @@ impl<'a> Run<'a> {
     ) -> Result<()> {
         let grid = screening.grid(energies, &mut self.header.keys)?;
         let radius = self.lumping_radius()?;
+        self.warn_of_unfit(radius, "clustering cluster -r");
         self.flags
             .progress
             .say(format_args!("linking within {radius}, at {} thresholds", grid.levels()));
@@ -251,6 +290,20 @@ impl<'a> Run<'a> {
         self.flags.progress.say(format_args!("{} microstates", states.iter().max().unwrap_or(&0)));
         self.files.push(output.states(&self.header, "microstate", &states)?);
         Ok(())
+    }
+
+    /// Only a warning, since users may have reweighted the free energies on purpose.
+    fn check_energies(&mut self, energies: &Column<f64>, path: &Path) {
+        let Some(radius) = energies.keys.get(CLUSTERING_RADIUS) else { return };
+        if !moldyn::energies_fit(&energies.values, self.coordinates, radius) {
+            log::warn!(
+                "{} seems to be from other data: these are not the free energies of {} at radius {radius}\n  \
+                 Write it again with -d, or give the --period that it was made with",
+                path.display(),
+                self.flags.file.display(),
+            );
+            self.claimed_radii.retain(|&(claimant, _)| claimant != path);
+        }
     }
 
     /// The lumping radius depends on nothing but the coordinates, and so is their fingerprint.

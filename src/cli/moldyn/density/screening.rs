@@ -30,6 +30,12 @@ impl<'a> Screening<'a> {
         ensure_two_places("FROM of -T", screening.from)?;
         ensure_two_places("STEP of -T", screening.step)?;
         screening.grid(&[], &mut Keys::default())?;
+        if let Some(to) = screening.to.filter(|&to| to < screening.from) {
+            log::warn!(
+                "TO of -T is {to}, below FROM, so there is just one level\n  \
+                 Leave it out to screen up to the highest free energy"
+            );
+        }
         OutputFile::create(&screening.files.path(screening.from.get()))?;
         Ok(screening)
     }

@@ -2,11 +2,22 @@
 
 use std::collections::BTreeMap;
 
-use crate::density::{Landscape, MergeTree};
+use super::{Landscape, MergeTree};
 use crate::neighbors::NONE;
 
+impl Landscape {
+    /// How many states each of these least populations gives, without working them out.
+    pub(crate) fn state_counts(&self, min_populations: &[usize]) -> Vec<usize> {
+        let steps = state_count_steps(self);
+        let count = |&wanted: &usize| {
+            steps[steps.partition_point(|&(least, _)| least <= wanted.max(1) as u64) - 1].1 as usize
+        };
+        min_populations.iter().map(count).collect()
+    }
+}
+
 /// Each is a least population and its number of states, which holds up to the next. The first is 1.
-pub(super) fn steps(landscape: &Landscape) -> Vec<(u64, i64)> {
+pub(crate) fn state_count_steps(landscape: &Landscape) -> Vec<(u64, i64)> {
     let MergeTree { nodes, grid, row_nodes } = &landscape.tree;
     // A summit is a row with no denser one. Summits outside every seed make one more state.
     let mut summits = vec![0; nodes.len()];
