@@ -1,4 +1,4 @@
-//! A finished clustering, and the directory that holds it (`docs/clustering.md` lists the files).
+//! A finished clustering, and the directory that holds it (`docs/method.md` lists the files).
 //!
 //! Every later release must open what this one writes: a change of layout needs a new [`FORMAT`],
 //! and a reader for the old one.
