@@ -7,9 +7,7 @@ use common::points::*;
 use common::*;
 
 fn on_device(sandbox: &Sandbox, words: &str) -> String {
-    let mut command = sandbox.command(&format!("{words} --device opencl"));
-    // Oclgrind's optimiser emits `freeze`, which its own checker does not know.
-    let printed = succeeds(command.env("OCLGRIND_BUILD_OPTIONS", "-cl-opt-disable"));
+    let printed = sandbox.run(&format!("{words} --device opencl"));
     let is_remark = |line: &str| {
         line.starts_with(['0', '1', '2', '3', '4', '5', '6', '7', '8', '9', ' '])
             || line.starts_with("radius")

@@ -65,15 +65,22 @@ impl Device {
         Ok(Self { info, programs: Mutex::default(), context: Handle::new(context, &health) })
     }
 
+    /// Oclgrind checks the kernels, and has three faults of its own to be steered round.
+    fn is_simulator(&self) -> bool {
+        self.info.platform == "Oclgrind"
+    }
+
     fn health(&self) -> &Arc<Health> {
         &self.context.health
     }
 
     /// Builds `source` as OpenCL C 1.2 with unfused doubles, or finds it in memory or on disk.
     pub(crate) fn program(&self, source: &str, options: &str) -> Result<Program, Fault> {
+        // The simulator cannot run all that its optimiser emits.
+        let plainly = if self.is_simulator() { "-cl-opt-disable " } else { "" };
         // Some compilers print their count of warnings on our stderr.
         let (source, options) =
-            (format!("{PREAMBLE}{source}"), format!("-cl-std=CL1.2 -w {options}"));
+            (format!("{PREAMBLE}{source}"), format!("-cl-std=CL1.2 -w {plainly}{options}"));
         let key = cache::key(&self.info, &source, &options);
         let programs = || self.programs.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(program) = programs().get(&key) {
@@ -120,7 +127,7 @@ impl Device {
     /// A queue whose commands run in order.
     pub(crate) fn queue(&self) -> Result<Queue, Fault> {
         // Its check for uninitialised values crashes on a thread that never made a context.
-        if self.info.platform == "Oclgrind" {
+        if self.is_simulator() {
             std::mem::forget(self.info.handle.as_ref().map(Context::from_device));
         }
         let queue = self.health().call("open", || {
@@ -128,7 +135,7 @@ impl Device {
             // SAFETY: the device is the context's own.
             unsafe { CommandQueue::create(&self.context, device, CL_QUEUE_PROFILING_ENABLE) }
         })?;
-        Ok(Queue(Handle::new(queue, self.health())))
+        Ok(Queue { handle: Handle::new(queue, self.health()), is_simulated: self.is_simulator() })
     }
 
     /// Room for `len` values, which may be 0. Drivers may find out only at first use that there is none.
@@ -188,7 +195,10 @@ macro_rules! number_arguments {
 }
 number_arguments!(u32, i32, u64, i64, f32, f64);
 
-pub(crate) struct Queue(Handle<CommandQueue>);
+pub(crate) struct Queue {
+    handle: Handle<CommandQueue>,
+    is_simulated: bool,
+}
 
 impl Queue {
     /// Copies `values` to the buffer from its element `offset` on, and waits.
@@ -201,10 +211,10 @@ impl Queue {
         let Some(memory) = buffer.0.object.as_mut().filter(|_| !values.is_empty()) else {
             return Ok(());
         };
-        let event = self.0.health.call("write", || {
+        let event = self.handle.health.call("write", || {
             // SAFETY: a blocking write is done with the slice on return; the driver checks the range.
             unsafe {
-                self.0.enqueue_write_buffer(
+                self.handle.enqueue_write_buffer(
                     memory,
                     CL_BLOCKING,
                     offset * size_of::<T>(),
@@ -214,16 +224,22 @@ impl Queue {
             }
         })?;
         // A blocking write may return once it has staged the data, which another queue cannot see yet.
-        self.0.health.call("write", || event.wait())
+        self.handle.health.call("write", || event.wait())
     }
 
     /// Sets the first `len` elements to zero, and waits.
     pub(crate) fn clear(&self, buffer: &mut Buffer<u32>, len: usize) -> Result<(), Fault> {
+        // The simulator takes filled memory for uninitialised.
+        if self.is_simulated {
+            return self.write(buffer, 0, &vec![0; len]);
+        }
         let Some(memory) = buffer.0.object.as_mut().filter(|_| len > 0) else { return Ok(()) };
-        self.0.health.call("write", || {
+        self.handle.health.call("write", || {
             // SAFETY: the driver copies the pattern during the call, and checks the range.
-            unsafe { self.0.enqueue_fill_buffer(memory, &[0], 0, len * size_of::<u32>(), &[]) }?
-                .wait()
+            unsafe {
+                self.handle.enqueue_fill_buffer(memory, &[0], 0, len * size_of::<u32>(), &[])
+            }?
+            .wait()
         })
     }
 
@@ -237,10 +253,10 @@ impl Queue {
         if values.is_empty() {
             return Ok(());
         }
-        let event = self.0.health.call("read", || {
+        let event = self.handle.health.call("read", || {
             // SAFETY: a blocking read is done with the slice on return, and any bytes are a `Pod`.
             unsafe {
-                self.0.enqueue_read_buffer(
+                self.handle.enqueue_read_buffer(
                     &buffer.0,
                     CL_BLOCKING,
                     offset * size_of::<T>(),
@@ -260,7 +276,7 @@ impl Queue {
         groups: usize,
         group_size: usize,
     ) -> Result<Event, Fault> {
-        let event = self.0.health.call("launch", || {
+        let event = self.handle.health.call("launch", || {
             for (index, argument) in (0..).zip(arguments) {
                 argument.bind(kernel, index)?;
             }
@@ -268,7 +284,7 @@ impl Queue {
             // SAFETY: the two sizes outlive the call and match its one dimension. Kernels are our
             // own, are given the lengths of their buffers, and are tested for stray accesses.
             let event = unsafe {
-                self.0.enqueue_nd_range_kernel(
+                self.handle.enqueue_nd_range_kernel(
                     kernel.0.get(),
                     1,
                     ptr::null(),
@@ -277,18 +293,18 @@ impl Queue {
                     &[],
                 )?
             };
-            self.0.flush()?;
+            self.handle.flush()?;
             Ok(event)
         })?;
-        Ok(Event(Handle::new(event, &self.0.health)))
+        Ok(Event(Handle::new(event, &self.handle.health)))
     }
 }
 
 impl Drop for Queue {
     /// Some drivers crash if the process ends, or the context goes, under a running kernel.
     fn drop(&mut self) {
-        if !self.0.health.is_suspect() {
-            let _ = self.0.finish();
+        if !self.handle.health.is_suspect() {
+            let _ = self.handle.finish();
         }
     }
 }

@@ -10,7 +10,7 @@ pub fn gaussian(random: &mut fastrand::Rng) -> f64 {
 pub fn blobs(rows: usize, columns: usize, seed: u64) -> Rows {
     let mut random = fastrand::Rng::with_seed(seed);
     let mut value = |row: usize, column| {
-        gaussian(&mut random) + if (row + column) % 3 == 0 { 20.0 } else { 0.0 }
+        gaussian(&mut random) + if usize::is_multiple_of(row + column, 3) { 20.0 } else { 0.0 }
     };
     (0..rows).map(|row| (0..columns).map(|column| value(row, column)).collect()).collect()
 }
