@@ -149,6 +149,16 @@ fn places_are_those_of_the_input() {
 }
 
 #[test]
+fn a_place_among_values_keeps_its_column_in_every_format() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", "5 6\n7 4\n");
+    for name in ["out.csv", "out.npy"] {
+        sandbox.run(&format!("reduce --op min,argmin in -o {name}"));
+        assert_eq!(sandbox.run(&format!("transform {name}")).stdout, "4 nan\n1 2\n");
+    }
+}
+
+#[test]
 fn rows_are_chosen_as_in_python() {
     let sandbox = Sandbox::new();
     let numbers =
@@ -196,6 +206,9 @@ fn a_header_name_wins() {
     );
     assert_eq!(piped("transform --each x-md.bias", input), "-3 -2 -1 0\n");
     assert_eq!(piped("transform --columns 4,2 -e $1/$2", input), "2\n");
+    let input = "Time (ps),X (nm),Y,E\n1,2,3,4\n";
+    assert_eq!(piped("transform -e x -e y -e time -e log(e) -e E", input), "2 3 1 1 4\n");
+    assert_mentions(&refusal("transform -e x", "t,x (nm),x (px)\n1,2,3\n"), &["$2 or $3"]);
 }
 
 #[test]
@@ -204,6 +217,54 @@ fn columns_that_no_expression_uses_may_hold_text() {
     sandbox.write("in.csv", "kind,mass,speed\nowl,2,3\nwren,4,5\n");
     sandbox.run("transform -e speed*mass -e -mass in.csv -o out.csv");
     assert_eq!(sandbox.read("out.csv"), "speed*mass,'-mass\n6,-2\n20,-4\n");
+    let other = "speed,kind,mass\n7,rook,10\n";
+    let printed = succeeds(sandbox.command("transform -e speed-mass - in.csv").write_stdin(other));
+    assert_eq!(printed.stdout, "-3\n1\n1\n");
+    let message = refusal("transform -e c --missing error", "a,b,c\nowl,,\nwren,2,3\n");
+    assert_mentions(&message, &["line 2", "column 3"]);
+}
+
+#[test]
+fn an_expression_follows_fields_that_change() {
+    let input = "#! FIELDS time a b\n0 1 2\n#! FIELDS time b c a\n1 3 4 5\n";
+    assert_eq!(piped("transform --columns a,b -e b", input), "2\n3\n");
+    assert_mentions(&refusal("transform -e b", input), &["line 3", "--columns b"]);
+}
+
+#[test]
+fn cells_are_matched_by_name() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a", "p,q,r\n1,2,3\n");
+    sandbox.write("b", "q,r,p\n20,30,10\n");
+    assert_eq!(sandbox.run("sum --per cell a b").stdout, "11 22 33\n");
+    assert_eq!(sandbox.run("transform --paste a b").stdout, "1 2 3 20 30 10\n");
+}
+
+#[test]
+fn words_alone_have_no_sum() {
+    for input in ["abc\n", "No such file\n"] {
+        assert_mentions(&refusal("sum", input), &["line 1", "is text", "--header yes"]);
+    }
+    assert_eq!(piped("sum --header yes", "abc\n"), "0\n");
+    assert_eq!(piped("sum --per column", "a,b\n"), "0 0\n");
+}
+
+#[test]
+fn a_first_row_that_may_be_names_is_pointed_out() {
+    let fractions = "0.5,1.5,2.5\n".repeat(3);
+    for (input, is_doubtful) in [
+        ("land,2019,2020\nPeru,1,2\nChad,3,4\n", true),
+        ("x,20,10\n1,1,2\n2,3,4\n", true),
+        ("0,1,2\n7,1,2\n", true),
+        (&format!("400,450,500\n{fractions}"), true),
+        (&format!("0,0,0\n{fractions}"), false),
+        ("Ada,1815,1852\nAlan,1912,1954\n", false),
+        ("0,1,2\n3,4,5\n", false),
+        ("1,2,3\n7,1,2\n", false),
+    ] {
+        let printed = succeeds(Sandbox::new().command("sum --columns 2,3").write_stdin(input));
+        assert_eq!(printed.stderr.contains("--header yes"), is_doubtful, "{input}");
+    }
 }
 
 #[test]

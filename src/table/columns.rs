@@ -70,8 +70,13 @@ fn role(name: &str) -> Role {
     }
 }
 
+/// A user may write a name in another case, and leave off its unit.
+pub(crate) fn is_short_for(written: &str, name: &str) -> bool {
+    [name, without_unit(name)].iter().any(|name| name.eq_ignore_ascii_case(written))
+}
+
 /// "Time" for "Time (ps)", and "dipole" for "dipole[2]".
-pub(super) fn without_unit(name: &str) -> &str {
+fn without_unit(name: &str) -> &str {
     name.split(['(', '[']).next().unwrap_or(name).trim()
 }
 

@@ -32,6 +32,7 @@ mod tests;
 mod text;
 
 pub(crate) use block::Block;
+pub(crate) use columns::is_short_for;
 pub(crate) use coordinates::{Coordinates, Matrix, Source, read_coordinates};
 pub(crate) use input::{display_name, open_decompressed};
 pub(crate) use options::{Decimal, Delimiter, ReadOptions, parse_period};

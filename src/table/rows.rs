@@ -22,13 +22,19 @@ impl RowReader {
         let mut stack = Stack::new(options, Purpose::Values);
         let table = stack.open(&paths[0])?;
         let mut reader = Self { paths, stack, input: 0, table };
-        while reader.columns() == 0 && reader.advance()? {}
+        while reader.stack.selected().is_empty() && reader.advance()? {}
         Ok(reader)
     }
 
     /// How many columns are selected; 0 if no input has any.
     pub(crate) fn columns(&self) -> usize {
-        self.stack.selected().len()
+        self.positions().len()
+    }
+
+    /// Keeps these of the selected columns, by index and in this order; the others may then hold
+    /// text. Call it once, before the first block.
+    pub(crate) fn keep(&mut self, columns: Vec<usize>) {
+        self.stack.keep(columns, &mut self.table);
     }
 
     /// One per selected column: "column 3" where the file has none.

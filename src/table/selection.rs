@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use anyhow::{Error, Result, bail, ensure};
 
-use super::columns::{Column, list, quote, without_unit};
+use super::columns::{Column, is_short_for, list, quote};
 
 /// Positions from 1, ranges and names, in the order wanted: `2-4,7`, `3-`, `phi,psi`.
 #[derive(Clone, Debug)]
@@ -95,8 +95,7 @@ fn find(wanted: &str, columns: &[Column]) -> Result<Vec<usize>> {
         if !components.is_empty() {
             return Ok(components);
         }
-        let alike = |name: &str| name.eq_ignore_ascii_case(wanted);
-        found = matching(&|name| alike(name) || alike(without_unit(name)));
+        found = matching(&|name| is_short_for(wanted, name));
     }
     let wanted = quote(wanted);
     match found.len() {

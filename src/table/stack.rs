@@ -46,6 +46,13 @@ impl Table {
         }
     }
 
+    fn select(&mut self, picked: Vec<usize>, purpose: Purpose) {
+        match self {
+            Self::Text(table) => table.select(picked, purpose),
+            Self::Array(table) => table.select(picked, purpose),
+        }
+    }
+
     pub(super) fn next_block(&mut self) -> Result<Option<Block>> {
         match self {
             Self::Text(table) => table.next_block(),
@@ -63,12 +70,20 @@ pub(super) struct Stack {
     purpose: Purpose,
     /// The selected columns of the first input that has any, each with its index in that file.
     selected: Vec<(usize, Column)>,
+    /// Which of those to deliver, if not all in their order.
+    kept: Option<Vec<usize>>,
     first_name: String,
 }
 
 impl Stack {
     pub(super) fn new(options: &ReadOptions, purpose: Purpose) -> Self {
-        Self { options: options.clone(), purpose, selected: Vec::new(), first_name: String::new() }
+        Self {
+            options: options.clone(),
+            purpose,
+            selected: Vec::new(),
+            kept: None,
+            first_name: String::new(),
+        }
     }
 
     pub(super) fn selected(&self) -> &[(usize, Column)] {
@@ -76,11 +91,22 @@ impl Stack {
     }
 
     pub(super) fn names(&self) -> Vec<String> {
-        self.selected.iter().map(|(index, column)| column.name_or_position(*index)).collect()
+        self.kept_of(self.selected.iter().map(|(i, column)| column.name_or_position(*i)).collect())
     }
 
     pub(super) fn positions(&self) -> Vec<usize> {
-        self.selected.iter().map(|(index, _)| index + 1).collect()
+        self.kept_of(self.selected.iter().map(|(index, _)| index + 1).collect())
+    }
+
+    /// From now on delivers only these of the selected columns. `first` is the input that has them.
+    pub(super) fn keep(&mut self, kept: Vec<usize>, first: &mut Table) {
+        first.select(kept.iter().map(|&at| self.selected[at].0).collect(), self.purpose);
+        self.kept = Some(kept);
+    }
+
+    fn kept_of<T: Clone>(&self, all: Vec<T>) -> Vec<T> {
+        let Some(kept) = &self.kept else { return all };
+        kept.iter().map(|&at| all[at].clone()).collect()
     }
 
     pub(super) fn open(&mut self, path: &Path) -> Result<Table> {
@@ -93,10 +119,7 @@ impl Stack {
         let mut table = Table::new(input, name.into(), &self.options)?;
         if !table.columns().is_empty() {
             let picked = self.pick(table.columns(), name).with_context(|| name.to_owned())?;
-            match &mut table {
-                Table::Text(table) => table.select(picked, self.purpose),
-                Table::Array(table) => table.select(picked, self.purpose),
-            }
+            table.select(self.kept_of(picked), self.purpose);
         }
         Ok(table)
     }

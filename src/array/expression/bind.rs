@@ -10,6 +10,7 @@ use anyhow::Result;
 use super::Step;
 use super::operation::{CHOOSE, EITHER, IS_NAN, MARK, Operation};
 use super::syntax::{Expression, Term, Variable};
+use crate::table::is_short_for;
 
 /// The steps that give a value and whether it is missing; most constants never are.
 #[derive(Clone, Copy)]
@@ -126,23 +127,39 @@ fn resolve(variable: &Variable, names: &[String], each: bool) -> Result<Meaning,
         Variable::Word(word) if each && word == "x" => Ok(Meaning::MissingIfNan(Step::OwnColumn)),
         Variable::Word(word) => match (named(word, names)?, word.as_str()) {
             (Some(position), _) => column(position),
-            (_, "x") => column(1),
-            (_, "y") if !each => column(2),
-            (_, "z") if !each => column(3),
             (_, "row") => Ok(Meaning::Present(Step::RowNumber)),
             (_, "pi") => constant(PI),
             (_, "e") => constant(E),
             (_, "inf") => constant(f64::INFINITY),
             (_, "nan") => constant(f64::NAN),
             (_, "NA") => Ok(Meaning::MissingIfNan(Step::Constant(f64::NAN))),
-            _ => Err(unknown(word, names)),
+            _ => column(match (loosely_named(word, names)?, word.as_str()) {
+                (Some(position), _) => position,
+                (_, "x") => 1,
+                (_, "y") if !each => 2,
+                (_, "z") if !each => 3,
+                _ => return Err(unknown(word, names)),
+            }),
         },
     }
 }
 
 /// The position of the column with this name, from 1.
 fn named(name: &str, names: &[String]) -> Result<Option<usize>, String> {
-    let mut found = (1..).zip(names).filter(|(_, other)| *other == name).map(|(at, _)| at);
+    only_one(name, names, |other| other == name)
+}
+
+/// Under the header `t,X (nm),Y (nm)`, `x` must not mean the first column.
+fn loosely_named(word: &str, names: &[String]) -> Result<Option<usize>, String> {
+    only_one(word, names, |other| is_short_for(word, other))
+}
+
+fn only_one(
+    name: &str,
+    names: &[String],
+    matches: impl Fn(&str) -> bool,
+) -> Result<Option<usize>, String> {
+    let mut found = (1..).zip(names).filter(|(_, other)| matches(other)).map(|(at, _)| at);
     match (found.next(), found.next()) {
         (Some(a), Some(b)) => {
             Err(format!("several columns are named {name:?}; write ${a} or ${b}"))

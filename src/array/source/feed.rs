@@ -14,7 +14,6 @@ pub(super) trait Feed {
 /// The cells to take from each row.
 pub(super) enum Cells {
     All,
-    Columns(Vec<usize>),
     Diagonal { first_column: usize },
 }
 
@@ -48,9 +47,6 @@ impl ReaderFeed {
         match &self.cells {
             Cells::All if step == 1 => values.extend_from_slice(&rest[..count * block.columns]),
             Cells::All => rows.for_each(|row| values.extend_from_slice(row)),
-            Cells::Columns(used) => {
-                rows.for_each(|row| values.extend(used.iter().map(|&c| row[c])))
-            }
             Cells::Diagonal { first_column } => {
                 values
                     .extend(rows.zip(first_column + self.given as usize..).map(|(row, c)| row[c]));
@@ -62,7 +58,6 @@ impl ReaderFeed {
             let width = (values.len() - start) / count;
             let column = match &self.cells {
                 Cells::All => at % width,
-                Cells::Columns(used) => used[at % width],
                 Cells::Diagonal { first_column } => first_column + self.given as usize + at,
             };
             bail!(

@@ -94,10 +94,7 @@ impl Source {
         let mut columns = Columns::new(request, names, positions, 1)?;
         if let Some(used) = columns.formulas.as_mut().and_then(Formulas::narrow) {
             width = used.len();
-            match reopen_narrowed(request, &reader, &used)? {
-                Some(narrowed) => reader = narrowed,
-                None => cells = Cells::Columns(used),
-            }
+            reader.keep(used);
         }
         let feed = Box::new(ReaderFeed::new(reader, numbers, cells, request.refuse_missing));
         Ok(Self { columns, rows: Rows { feed, width, numbers, given: 0 }, is_shards: false })
@@ -119,26 +116,6 @@ impl Source {
         let rows = Rows { feed: Box::new(files), width, numbers: request.rows, given: 0 };
         Ok(Self { columns, rows, is_shards })
     }
-}
-
-/// A lone file is opened again with only the `used` columns, so that the others may hold text.
-fn reopen_narrowed(
-    request: &Request,
-    reader: &RowReader,
-    used: &[usize],
-) -> Result<Option<RowReader>> {
-    let can_reopen = |path: &PathBuf| {
-        path != "-" && path.is_file() && !path.starts_with("/dev/fd") && path != "/dev/stdin"
-    };
-    if !matches!(&request.paths[..], [path] if can_reopen(path))
-        || request.options.columns.is_some()
-    {
-        return Ok(None);
-    }
-    let positions = reader.positions();
-    let list: Vec<_> = used.iter().map(|&column| positions[column].to_string()).collect();
-    let options = ReadOptions { columns: Some(list.join(",").parse()?), ..request.options.clone() };
-    RowReader::open(&request.paths, &options).map(Some)
 }
 
 impl Columns {

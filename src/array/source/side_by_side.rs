@@ -1,12 +1,13 @@
 //! Reads equally long inputs in step, and joins their rows end to end.
 
+use std::collections::HashMap;
 use std::slice;
 
 use anyhow::{Result, bail, ensure};
 
-use super::Request;
 use super::feed::{Cells, Feed, ReaderFeed};
 use super::spool::Spool;
+use super::{Layout, Request};
 use crate::table::{RowReader, display_name};
 
 /// With more inputs than this they are parked, as each open reader takes a file and megabytes.
@@ -20,6 +21,20 @@ pub(super) struct Member {
     feed: Box<dyn Feed>,
 }
 
+impl Member {
+    /// Puts the columns of `other` in the order of these, if they have the same names.
+    fn match_by_name(&self, other: &mut RowReader, other_name: &str) {
+        let names = other.names();
+        let mut places: HashMap<_, _> = names.iter().zip(0..).collect();
+        let order: Option<Vec<_>> = self.columns.iter().map(|name| places.remove(name)).collect();
+        if let Some(order) = order.filter(|order| order.len() == names.len() && !order.is_sorted())
+        {
+            log::info!("{other_name}: matching its columns to those of {} by name", self.name);
+            other.keep(order);
+        }
+    }
+}
+
 pub(super) struct SideBySide {
     pub(super) members: Vec<Member>,
     given: u64,
@@ -31,9 +46,15 @@ impl SideBySide {
         let from_stdin = paths.iter().filter(|path| *path == "-").count();
         ensure!(from_stdin < 2, "standard input is named {from_stdin} times, but can be read once");
         let spool = (paths.len() > MOST_OPEN).then(Spool::new).transpose()?;
-        let mut members = Vec::new();
+        let mut members: Vec<Member> = Vec::new();
         for path in paths {
-            let reader = RowReader::open(slice::from_ref(path), &request.options)?;
+            let mut reader = RowReader::open(slice::from_ref(path), &request.options)?;
+            if request.layout != Layout::Pasted
+                && request.options.columns.is_none()
+                && let Some(first) = members.first()
+            {
+                first.match_by_name(&mut reader, &display_name(path));
+            }
             let (columns, positions) = (reader.names(), reader.positions());
             let first_comment = reader.comments().first().cloned();
             let feed = ReaderFeed::new(reader, request.rows, Cells::All, request.refuse_missing);

@@ -6,7 +6,7 @@ use ndarray::{Array2, ArrayView2};
 use super::args::{ExpressionArgs, StreamArgs, operation_parser};
 use crate::array::reduce::{Operation, Per, Reduction, block_names};
 use crate::array::{Engine, Layout, Source};
-use crate::table::{Number, Output};
+use crate::table::Output;
 
 /// Compute sums, means, extremes, norms and more, in one pass
 ///
@@ -83,8 +83,8 @@ pub(super) fn write_reduction(
 
     let width = lines.first().map_or(0, Vec::len);
     if lines.iter().any(|line| line.len() != width) {
-        let cells = Array2::from_shape_fn((lines.len(), 1), |(line, _)| Line(&lines[line]));
-        output.write(cells.view())?;
+        output.set_names(["value or row", "column"]);
+        output.write_ragged(&lines)?;
     } else if width > 0 {
         let rows = Array2::from_shape_vec((lines.len(), width), lines.concat())?;
         if reduction.per == Per::All && width == 2 {
@@ -95,23 +95,4 @@ pub(super) fn write_reduction(
         }
     }
     output.commit()
-}
-
-/// Lines of unequal length go out as one cell each. An `.npy` has room for the first number only.
-#[derive(Clone, Copy)]
-struct Line<'a>(&'a [f64]);
-
-impl Number for Line<'_> {
-    const IS_INTEGER: bool = false;
-
-    fn push_text(self, text: &mut Vec<u8>) {
-        for (index, value) in self.0.iter().enumerate() {
-            text.extend((index > 0).then_some(b' '));
-            value.push_text(text);
-        }
-    }
-
-    fn npy_bytes(self, as_integer: bool) -> [u8; 8] {
-        self.0[0].npy_bytes(as_integer)
-    }
 }

@@ -111,6 +111,19 @@ impl Output {
         })
     }
 
+    /// Plain text keeps the length of each line. The other formats fill the short ones with NaN.
+    pub(crate) fn write_ragged(&mut self, lines: &[Vec<f64>]) -> Result<()> {
+        let width = lines.iter().map(Vec::len).max().unwrap_or(0);
+        let encoding = self.start(Shape { columns: width, integers: false })?;
+        let is_plain = self.format == Format::Text { separator: b' ' };
+        self.write_pieces(lines.len(), width, |range, bytes| {
+            for mut line in lines[range].iter().cloned() {
+                line.resize(if is_plain { line.len() } else { width }, f64::NAN);
+                encoding.push_rows(&line, line.len(), bytes);
+            }
+        })
+    }
+
     pub(crate) fn commit(self) -> Result<()> {
         commit_all(vec![self.finish()?])
     }

@@ -153,6 +153,7 @@ fn a_faulty_first_row_is_no_header() {
         "x 1\n2 3\n4 5\n",
         "1.5x\n2\n3\n",
         "NA,NA\n1.5,2\n",
+        "***** *****\n1.5 2\n3.5 4\n",
         "1 2\n3 4 5\n6 7 8\n",
     ] {
         assert_refused(load(text, &auto()), &["in0, line 1: "]);
@@ -192,6 +193,8 @@ fn ambiguity_names_the_flag_that_settles_it() {
     assert_refused(load(&numbered, &auto()), &["line 1", "--header"]);
     assert_reads(&numbered, &header(true), &[[0.5, 2.5]; 3]);
     assert_eq!(load(&numbered, &header(false)).unwrap().matrix.rows(), 4);
+    let labelled = format!("id,0,1,2\n{}", "a,0.5,1.5,2.5\n".repeat(3));
+    assert_reads(&labelled, &choosing("2-"), &[[0.5, 1.5, 2.5]; 3]);
     assert_refused(load("x,2020\n1.5,2\n3,4\n", &auto()), &["line 1", "--header yes"]);
     assert_reads("x,2020\n1.5,2\n3,4\n", &header(true), &[[1.5, 2.0], [3.0, 4.0]]);
 }
@@ -225,6 +228,8 @@ fn what_stands_above_the_rows_is_passed_over() {
 fn row_names_and_time_are_no_coordinates() {
     for text in [
         ",0,1\n0,1.5,2\n1,3,4\n",
+        "frame,0,1\n0,1.5,2\n1,3,4\n",
+        "     0  1\n0  1.5  2\n1    3  4\n",
         ",,a,b\n7,1,1.5,2\n7,2,3,4\n",
         "\"\",\"a\",\"b\"\n\"1\",1.5,\"2\"\n\"2\",3,\"4\"\n",
         "\"a\" \"b\"\n\"1\" 1.5 2\n\"2\" 3 4\n",

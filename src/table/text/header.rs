@@ -94,8 +94,11 @@ impl<'a> Body<'a> {
     fn has_only_names(&self, record: &Record) -> bool {
         let is_word = |cell: Cell| {
             let letters = cell.text.iter().filter(|byte| !b"0123456789+-.,".contains(byte)).count();
-            !matches!(cell.text, [b'0'..=b'9', ..] | [b'+' | b'-' | b'.', b'0'..=b'9' | b'.', ..])
-                || letters >= 3
+            match cell.text {
+                [b'0'..=b'9', ..] | [b'+' | b'-' | b'.', b'0'..=b'9' | b'.', ..] => letters >= 3,
+                // Fortran fills a field with stars when the number does not fit.
+                text => !text.ends_with(b"***"),
+            }
         };
         self.in_number_columns(record).all(|(_, kind)| kind != Kind::Number)
             && self
@@ -129,16 +132,13 @@ impl<'a> Body<'a> {
     }
 
     fn starts_with_row_names(&self, rows: &[Record]) -> bool {
-        let counts_from = |start: usize| {
-            let mut numbered = rows.iter().zip(start..);
-            numbered.all(|(row, number)| row.cells[0].text == number.to_string().as_bytes())
-        };
+        let firsts = || rows.iter().map(|row| &row.cells[0]);
         let is_quoted_count = |cell: Cell| cell.quoted && cell.text.iter().all(u8::is_ascii_digit);
         // Where everything is in quotes, they mark nothing.
         let quotes_stand_out = rows.iter().flat_map(|row| &row.cells).any(|cell| !cell.quoted);
         self.holds_text[0]
             || quotes_stand_out && rows.iter().all(|row| is_quoted_count(row.cells[0]))
-            || rows.len() > 1 && (counts_from(0) || counts_from(1))
+            || rows.len() > 1 && (counts_from(0, firsts()) || counts_from(1, firsts()))
     }
 
     /// Of adjacent candidates (a title, group names, names, units), the one with most names.
@@ -156,28 +156,32 @@ impl<'a> Body<'a> {
     /// pandas names the columns of a bare array 0, 1, 2, with or without an index before them.
     fn is_numbered_header(&self, stated: Option<bool>) -> Result<bool> {
         let [first, rows @ ..] = self.sample.records.as_slice() else { return Ok(false) };
+        let labels = first.kinds.iter().take_while(|&&kind| kind != Kind::Number).count();
+        let (index, names) = first.cells.split_at(labels);
+        let counts = counts_from(0, names.iter());
+        if counts && index.is_empty() && self.lacks_row_name(first, rows) {
+            return Ok(true);
+        }
         if self.sample.syntax.delimiter == Delimiter::Blanks
             || first.cells.len() != self.width
-            || first.count(Kind::Text) > 0
+            || names.is_empty()
+            || first.kinds[labels..].contains(&Kind::Text)
         {
             return Ok(false);
         }
-        let unnamed = first.cells.iter().take_while(|cell| cell.text.is_empty()).count();
-        let mut names = first.cells[unnamed..].iter().enumerate();
-        let counts = names.all(|(number, cell)| cell.text == number.to_string().as_bytes());
-        if unnamed > 0 {
+        if !index.is_empty() && index.iter().all(|cell| cell.text.is_empty()) {
             let is_indexed = rows.iter().all(|row| !row.cells[0].is_void());
             return Ok(
                 is_indexed && (counts || !rows.is_empty() && self.starts_with_row_names(rows))
             );
         }
-        let mut below = rows.iter().flat_map(|row| &row.cells);
-        let stands_out = rows.len() >= 3
-            && below.all(|cell| cell.text.iter().any(|b| b".,eE".contains(b)) || cell.is_void());
-        if !(counts && stands_out && self.width > 1) {
+        if !counts || self.has_text_over_numbers(first) {
+            return Ok(counts);
+        }
+        if names.len() < 2 || !self.has_only_fractions(rows) {
             return Ok(false);
         }
-        if self.width == 2 && stated.is_none() {
+        if names.len() == 2 && stated.is_none() {
             bail!(
                 "line {}: 0 and 1 may be a row, or the names that pandas gives to columns\n  \
                  Pass --header no or --header yes",
@@ -185,6 +189,40 @@ impl<'a> Body<'a> {
             );
         }
         Ok(true)
+    }
+
+    fn has_text_over_numbers(&self, record: &Record) -> bool {
+        self.in_number_columns(record).any(|(_, kind)| kind == Kind::Text)
+    }
+
+    /// Whether whole numbers would stand out above these rows.
+    fn has_only_fractions(&self, rows: &[Record]) -> bool {
+        let mut cells = rows.iter().flat_map(|row| self.in_number_columns(row));
+        rows.len() >= 3
+            && cells.all(|(cell, kind)| {
+                kind == Kind::Missing || cell.text.iter().any(|byte| b".,eE".contains(byte))
+            })
+    }
+
+    /// Whether the first of `rows` could as well be names: years, say, or numbered channels.
+    pub(super) fn may_start_with_names(&self, rows: &[Record]) -> bool {
+        let [first, below @ ..] = rows else { return false };
+        let whole_numbers = |row: &Record| -> Vec<u32> {
+            let cells = self.in_number_columns(row);
+            cells.filter_map(|(cell, _)| str::from_utf8(cell.text).ok()?.parse().ok()).collect()
+        };
+        let names = whole_numbers(first);
+        let rises = names.len() == first.count(Kind::Number) && names.is_sorted_by(|a, b| a < b);
+        let are_years = |all: &[u32]| all.len() > 1 && all.iter().all(|n| (1800..2200).contains(n));
+        let are_steps = |all: &[u32]| all.len() > 2 && all.is_sorted_by(|a, b| b.abs_diff(*a) == 1);
+        let stands_out = |is_so: &dyn Fn(&[u32]) -> bool| {
+            is_so(&names) && below.first().is_some_and(|row| !is_so(&whole_numbers(row)))
+        };
+        self.has_text_over_numbers(first)
+            || rises
+                && (stands_out(&are_years)
+                    || names.first() == Some(&0) && stands_out(&are_steps)
+                    || names.len() > 2 && self.has_only_fractions(below))
     }
 
     fn names(&self, header: &Record) -> Vec<String> {
@@ -220,6 +258,10 @@ impl<'a> Body<'a> {
             column.holds_text = holds_text;
         }
     }
+}
+
+fn counts_from<'c>(start: usize, cells: impl Iterator<Item = &'c Cell<'c>>) -> bool {
+    cells.zip(start..).all(|(cell, number)| cell.text == number.to_string().as_bytes())
 }
 
 /// Unnamed columns before the first name are the index of pandas or R.

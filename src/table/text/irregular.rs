@@ -1,5 +1,7 @@
 //! The lines that need to know what came before: restarts, ends of sets, half lines and faults.
 
+use std::collections::{HashMap, HashSet};
+
 use anyhow::Result;
 use memchr::memrchr;
 
@@ -9,7 +11,7 @@ use super::parser::{Fault, Parsed, Stop};
 use super::syntax::{Dialect, Line, trim};
 use super::{TextTable, complaint, dialects, layout, number, sample};
 use crate::table::Decimal;
-use crate::table::columns::{Role, quote};
+use crate::table::columns::{Column, Role, quote};
 
 impl TextTable {
     /// Simulations write fixed fields, so their last row shows a cut even inside its last number.
@@ -127,12 +129,9 @@ impl TextTable {
             self.time_before_restart = first_number(&self.last_row);
         }
         if !columns.iter().map(|c| &c.name).eq(old.iter().map(|c| &c.name)) {
-            let picked = match self.chosen.as_ref().filter(|chosen| chosen.is_by_name()) {
-                Some(chosen) => chosen.resolve(&columns).map_err(|error| self.error(error))?,
-                None => Vec::new(),
-            };
-            if picked.len() != self.picked.len() {
-                let names: std::collections::HashSet<_> = columns.iter().map(|c| &c.name).collect();
+            let Some(picked) = self.follow_by_name(&columns).map_err(|error| self.error(error))?
+            else {
+                let names: HashSet<_> = columns.iter().map(|c| &c.name).collect();
                 let shared = self.picked.iter().map(|&index| &old[index].name);
                 let shared = shared.filter(|name| names.contains(name)).flatten().cloned();
                 let shared = shared.collect::<Vec<_>>().join(",");
@@ -144,11 +143,22 @@ impl TextTable {
                         shared.escape_debug().to_string()
                     }
                 )));
-            }
+            };
             (self.layout.columns, self.picked) = (columns, picked);
         }
         self.skip_line();
         Ok(())
+    }
+
+    /// Where the picked columns stand among `columns`, if they were chosen by name.
+    fn follow_by_name(&self, columns: &[Column]) -> Result<Option<Vec<usize>>> {
+        let Some(chosen) = self.chosen.as_ref().filter(|chosen| chosen.is_by_name()) else {
+            return Ok(None);
+        };
+        let (before, after) = (chosen.resolve(&self.layout.columns)?, chosen.resolve(columns)?);
+        let is_same_count = before.len() == after.len();
+        let moved: HashMap<_, _> = before.into_iter().zip(after).collect();
+        Ok(is_same_count.then(|| self.picked.iter().map(|index| moved[index]).collect()))
     }
 
     pub(super) fn check_time_after_restart(&mut self, text: &[u8], line: usize) {

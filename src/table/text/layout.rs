@@ -6,7 +6,7 @@ use super::chunks::{count_lines, lines};
 use super::dialects;
 use super::header::{Body, Parts};
 use super::number::Marks;
-use super::sample::{Record, Sample, infer_marks};
+use super::sample::{Kind, Record, Sample, infer_marks};
 use super::syntax::{Dialect, Line, Syntax, trim};
 use crate::table::columns::{Column, quote};
 use crate::table::{Decimal, Delimiter, MAX_COLUMNS, ReadOptions};
@@ -67,6 +67,17 @@ impl Layout {
         let line = 1 + count_lines(&head[..start]);
         ensure!(rows.is_empty() || !columns.is_empty(), "line {line}: its header lists no columns");
         let header = parts.header.map(|index| &sample.records[index]);
+        // Unlike `x,y`, a few words with nothing under them are more likely a mistake than a table.
+        if let Some(words) = header.filter(|_| rows.is_empty() && options.header.is_none())
+            && sample.syntax.delimiter == Delimiter::Blanks
+        {
+            bail!(
+                "line {}: {} is text, not numbers\n  \
+                 If it is the header of a table with no rows, pass --header yes",
+                words.line,
+                show(words)
+            );
+        }
         let has_two_names = match header {
             Some(header) => header.cells.len() > 1,
             None => columns.get(1).is_some_and(|column| column.name.is_some()),
@@ -78,6 +89,16 @@ impl Layout {
         let cells = rows.iter().flat_map(|row| &row.cells).map(|cell| cell.text);
         let marks = infer_marks(cells, sample.syntax.delimiter, options.decimal);
         let mut notes = describe_parts(&sample.records, &parts, options.header.is_some());
+        if dialect == Dialect::Plain
+            && options.header.is_none()
+            && columns.iter().all(|column| column.name.is_none())
+            && body.may_start_with_names(rows)
+        {
+            notes.push(format!(
+                "line {line}: taking {} for a row; if it is the header, pass --header yes",
+                show(&rows[0])
+            ));
+        }
         if options.decimal.is_none() && marks.is_some_and(|marks| marks.decimal == Decimal::Comma) {
             notes.extend(note_decimal_commas(sample.syntax.delimiter, line));
         }
@@ -155,7 +176,7 @@ fn refuse_ambiguous_commas(sample: &Sample, rows: &[Record]) -> Result<()> {
             "line {}: {} may be two columns, or one number with a decimal comma\n  \
              Pass --delimiter comma for two columns, or --decimal comma for one",
             row.line,
-            quote(&String::from_utf8_lossy(trim(row.text))),
+            show(row),
         );
     }
     Ok(())
@@ -167,8 +188,11 @@ pub(super) fn note_decimal_commas(delimiter: Delimiter, line: usize) -> Option<S
         .then(|| format!("line {line}: reading commas as decimal marks"))
 }
 
+fn show(record: &Record) -> String {
+    quote(&String::from_utf8_lossy(trim(record.text)))
+}
+
 fn describe_parts(records: &[Record], parts: &Parts, header_is_stated: bool) -> Vec<String> {
-    let show = |record: &Record| quote(&String::from_utf8_lossy(trim(record.text)));
     let mut notes = Vec::new();
     let mut skipped = (0..parts.first_row).filter(|&index| Some(index) != parts.header);
     if let Some(first) = skipped.next().map(|index| &records[index]) {
@@ -186,7 +210,9 @@ fn describe_parts(records: &[Record], parts: &Parts, header_is_stated: bool) -> 
         let (line, text) = (header.line, show(header));
         if parts.first_row == records.len() {
             notes.push(format!("line {line}: {text} is a header with no rows under it"));
-        } else if !header_is_stated && header.cells.iter().all(|cell| Marks::POINT.reads(cell.text))
+        } else if !header_is_stated
+            && header.count(Kind::Number) > 0
+            && !header.cells[0].text.is_empty()
         {
             notes.push(format!(
                 "line {line}: taking {text} for the header (--header overrides this)"

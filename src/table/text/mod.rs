@@ -201,7 +201,6 @@ impl TextTable {
             self.blocks.push_back(Block {
                 values: parsed.values,
                 columns,
-
                 set: self.set,
                 file: self.name.clone(),
                 places: Places::Lines(parsed.runs),
