@@ -123,6 +123,9 @@ class Bench:
                 cold.append(
                     tool.run(text, text_out, XDG_CACHE_HOME=empty, CUDA_CACHE_PATH=empty)[0]
                 )
+        found = digest(text_out)
+        tool.run(["cpu" if word == "auto" else word for word in text], text_out)
+        require(digest(text_out) == found, "text")
         table["the same with no kernel cached"] = [Times(cold), "", ""]
         print_table(["`protein`, seconds", "whole process", "compute", "kernels"], table)
 
@@ -162,12 +165,17 @@ class Bench:
         table: dict[str, list[Times]] = {}
         for rows in sizes:
             path = self.file("protein", "npy", rows)
+            answers = []
             for device in ["auto", *self.devices]:
                 times = self.tool.whole(self.pops(path, PROTEIN_RADIUS, device), self.out)
                 table.setdefault(f"--device {device}", []).append(times)
+                answers.append(np.load(self.out))
             scipy = peers.measure(
                 peers.scipy_tree, np.load(path), PROTEIN_RADIUS, 1, self.args.patience
             )
+            for answer in answers:
+                agrees = np.array_equal(answer[scipy[1]], scipy[2])
+                require(agrees and np.array_equal(answer, answers[0]), f"{rows} rows")
             table.setdefault("SciPy cKDTree, compute only", []).append(scipy[0])
         print_table(
             ["rows of `protein`", *(f"{rows:,}" for rows in sizes)],

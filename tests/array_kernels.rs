@@ -9,10 +9,7 @@ use common::{Sandbox, has_opencl, succeeds};
 use fastrand::Rng;
 
 fn command(sandbox: &Sandbox, words: &str) -> Command {
-    let mut command = sandbox.command(&format!("{words} --device opencl"));
-    // Oclgrind's optimiser emits `freeze`, which its own checker does not know.
-    command.env("OCLGRIND_BUILD_OPTIONS", "-cl-opt-disable");
-    command
+    sandbox.command(&format!("{words} --device opencl"))
 }
 
 /// Any finding of Oclgrind's, and any fall back to the CPU, would show on stderr.

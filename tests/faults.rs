@@ -189,3 +189,14 @@ fn an_explicit_gpu_is_never_replaced_by_the_cpu() {
     );
     assert_eq!(sandbox.files(), ["in.txt"]);
 }
+
+#[test]
+fn a_budget_that_shrank_in_one_query_does_not_fail_the_next() {
+    if has_opencl() {
+        let sandbox = Sandbox::new();
+        sandbox.write("in.txt", as_text(&blobs(100, 2, 5)));
+        let mut command = sandbox.command("dbscan in.txt -r 1 --device 0 --tune fallback=0");
+        let printed = succeeds(command.env("CLUSTERING_FAULT", "launch:memory:0"));
+        assert_eq!(printed.stdout, sandbox.run("dbscan in.txt -r 1 --device cpu").stdout);
+    }
+}

@@ -31,15 +31,15 @@ fn narrow_rows_are_counted_whole_in_parts_and_streamed() {
         let far_apart =
             |(row, values): (usize, Vec<f64>)| vec![values[0] + (row % 16) as f64 * 9.0, values[1]];
         let rows: Rows = lattice(2111, 2, 8).into_iter().enumerate().map(far_apart).collect();
-        check_pops(&rows, &[0.5], 0.0, "--tune parts=2");
-        check_pops(&rows[..401].to_vec(), &[10.0], 0.0, "--device-memory 14K");
+        check_pops(&rows, &[0.5], 0.0, "--tune parts=2,group_size=32");
+        check_pops(&rows[..401].to_vec(), &[10.0], 0.0, "--device-memory 14K --tune group_size=32");
     }
 }
 
 #[test]
 fn periodic_rows_are_counted_at_several_radii() {
     if has_opencl() {
-        check_pops(&lattice(263, 2, 40), &[0.1, 0.5, 0.3], 2.0, "--tune group_size=64");
+        check_pops(&lattice(263, 2, 40), &[0.1, 0.5, 0.3], 2.0, "--tune group_size=128");
     }
 }
 

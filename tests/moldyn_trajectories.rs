@@ -193,3 +193,14 @@ fn stats_counts_a_state_that_is_never_entered() {
     let first_line = "left\n        9           2   33.333   33.333        0        0\n";
     assert_mentions(&printed, &[first_line, "microstates: 3\n", "transitions: 2\n"]);
 }
+
+#[test]
+fn two_outputs_of_one_name_are_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.write("states", "1\n1\n2\n");
+    assert_mentions(
+        &sandbox.refused("coring -s states -w 2 -o same --cores ./same"),
+        &["both", "same"],
+    );
+    assert_eq!(sandbox.files(), ["states"]);
+}

@@ -82,6 +82,7 @@ fn bad_input_is_named_and_leaves_the_output_alone() {
         ("-r inf", "radius"),
         ("-r 1 --device tpu", "clustering devices"),
         ("-r 1 --device 99", "no device 99"),
+        ("-r 1 --device 99 --shard 1/4", "no device 99"),
         ("-r 1 --device-memory lots", "512M"),
         ("-r 1 --tune speed=11", "speed"),
         ("-r 1 --shard 4/4", "K from 0"),
@@ -164,12 +165,15 @@ fn shards_add_up_and_strangers_are_refused() {
 
 #[test]
 fn a_signal_leaves_no_partial_output() {
-    for signal in ["-INT", "-TERM"] {
+    for signal in ["-INT", "-TERM", "-HUP"] {
         let sandbox = Sandbox::new();
         sandbox.write("out.txt", "old");
         // With its outputs open, it waits for input that never comes.
-        let mut command = Command::new(BINARY);
-        command.args(["cluster", "-o", "out.txt", "--out-dir", "run"]).current_dir(sandbox.root());
+        // Whoever runs the tests may have told them to ignore it.
+        let mut command = Command::new("env");
+        command
+            .args(["--default-signal", BINARY, "cluster", "-o", "out.txt", "--out-dir", "run"])
+            .current_dir(sandbox.root());
         let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
         let _input = child.stdin.take();
         while sandbox.files().len() < 3 {

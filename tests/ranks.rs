@@ -20,6 +20,7 @@ fn ranks_that_cannot_share_do_not_race_on_one_output() {
     }
     assert_eq!(sandbox.files(), ["in.txt"]);
     succeeds(sandbox.command(refused).env("PMI_SIZE", "4").env("CLUSTERING_ALONE", "1"));
+    succeeds(sandbox.command(refused).env("SLURM_STEP_NUM_TASKS", "4").env("SLURM_PTY_PORT", "1"));
     succeeds(sandbox.command("pops in.txt -r 1 --shard 1/4").env("PMI_SIZE", "4"));
 }
 

@@ -45,7 +45,7 @@ impl Assign {
         if options.columns.is_none() {
             rows = density::take_saved_columns(rows, &saved);
         }
-        engine::ensure_same_columns(&rows, &saved.coordinates)?;
+        super::columns::ensure_same_columns(&rows, &saved.coordinates)?;
         let states = density::assign(engine, &saved, &rows.matrix)?;
         output.map_or(Ok(()), |output| commit_all(vec![results::write_states(output, &states)?]))
     }

@@ -45,7 +45,11 @@ impl Man {
         let write = |command: &clap::Command| {
             let page = clap_mangen::Man::new(command.clone());
             let mut file = AtomicFile::create(&self.directory.join(page.get_filename()))?;
-            page.render(&mut file)?;
+            let mut text = Vec::new();
+            page.render(&mut text)?;
+            file.write_all(
+                String::from_utf8(text)?.replace(".SH EXTRA", ".SH EXAMPLES").as_bytes(),
+            )?;
             file.finish()
         };
         commit_all(top.get_subcommands().chain([&top]).map(write).collect::<Result<_>>()?)

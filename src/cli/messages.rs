@@ -1,11 +1,10 @@
 //! The log and the progress bar, on stderr.
 
-use std::cell::{Cell, RefCell};
 use std::io::{IsTerminal, Write};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
-use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use indicatif::{HumanDuration, MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use indicatif_log_bridge::LogWrapper;
 use log::{Level, LevelFilter};
 
@@ -31,11 +30,9 @@ pub(crate) fn start() {
 const PATIENCE: Duration = Duration::from_millis(500);
 const STEPS: f64 = 10_000.0;
 
+/// When the present query began, and its bar once that is shown.
 #[derive(Default)]
-struct Bar {
-    started: Cell<Option<Instant>>,
-    shown: RefCell<Option<ProgressBar>>,
-}
+struct Bar(Mutex<Option<(Instant, Option<ProgressBar>)>>);
 
 /// On a terminal only, and not under `-q`.
 pub(crate) fn progress_bar() -> Option<Box<dyn Progress>> {
@@ -45,28 +42,30 @@ pub(crate) fn progress_bar() -> Option<Box<dyn Progress>> {
 
 impl Progress for Bar {
     fn update(&self, task: &str, done: f64) {
-        let started = self.started.get().unwrap_or_else(Instant::now);
-        self.started.set(Some(started));
+        let Ok(mut state) = self.0.lock() else { return };
+        let (started, shown) = state.get_or_insert_with(|| (Instant::now(), None));
         if started.elapsed() < PATIENCE {
             return;
         }
-        let position = (done * STEPS) as u64;
-        let show = || {
-            let style = ProgressStyle::with_template("{msg} {wide_bar} {percent:>3}%, ETA {eta:4}");
+        let bar = shown.get_or_insert_with(|| {
+            let style = ProgressStyle::with_template("{prefix} {wide_bar} {percent:>3}% {msg:16}");
             let bar =
-                ProgressBar::new(STEPS as u64).with_style(style.expect("the template is valid"));
-            let bar = BARS.add(bar.with_message(task.to_owned()).with_position(position));
-            // The estimate must not credit this instant with all the work so far.
-            bar.tick();
-            bar.reset_eta();
-            bar
-        };
-        self.shown.borrow_mut().get_or_insert_with(show).set_position(position);
+                ProgressBar::with_draw_target(Some(STEPS as u64), ProgressDrawTarget::hidden());
+            BARS.add(
+                bar.with_style(style.expect("the template is valid")).with_prefix(task.to_owned()),
+            )
+        });
+        // Jobs are fair samples of the work, so the pace so far is the best guess.
+        let left =
+            Duration::try_from_secs_f64(started.elapsed().as_secs_f64() * (1.0 - done) / done);
+        bar.set_message(
+            left.map(|left| format!("ETA {}", HumanDuration(left))).unwrap_or_default(),
+        );
+        bar.set_position((done * STEPS) as u64);
     }
 
     fn clear(&self) {
-        self.started.set(None);
-        if let Some(bar) = self.shown.take() {
+        if let Some((_, Some(bar))) = self.0.lock().ok().and_then(|mut state| state.take()) {
             bar.finish_and_clear();
             BARS.remove(&bar);
         }

@@ -4,6 +4,7 @@ mod args;
 mod array;
 mod assign;
 mod cluster;
+mod columns;
 mod dbscan;
 mod devices;
 mod manual;

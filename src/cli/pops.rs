@@ -73,7 +73,7 @@ impl Pops {
             .then(|| engine::read(engine, query_paths, &options))
             .transpose()?;
         if let Some(queries) = &queries {
-            engine::ensure_same_columns(queries, &rows)?;
+            super::columns::ensure_same_columns(queries, &rows)?;
         }
 
         let asking = queries.as_ref().unwrap_or(&rows);

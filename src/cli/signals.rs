@@ -1,19 +1,28 @@
-//! Ctrl-C and SIGTERM. A signal runs no destructors, so a thread clears away unfinished output.
+//! Signals that end a run. They run no destructors, so a thread clears away unfinished output.
 
-#[cfg(unix)]
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXCPU};
+use signal_hook::iterator::Signals;
+use signal_hook::low_level::{emulate_default_handler, exit};
+
 pub(super) fn watch() {
-    use signal_hook::consts::{SIGINT, SIGTERM};
-
-    let Ok(mut signals) = signal_hook::iterator::Signals::new([SIGINT, SIGTERM]) else { return };
+    // What `nohup` or a shell has set to be ignored stays so. If we cannot tell, that is SIGHUP.
+    let ignored = ignored_signals().unwrap_or(1 << (SIGHUP - 1));
+    let fatal = [SIGINT, SIGTERM, SIGHUP, SIGXCPU]
+        .into_iter()
+        .filter(|signal| ignored >> (signal - 1) & 1 == 0);
+    let Ok(mut signals) = Signals::new(fatal) else { return };
     std::thread::spawn(move || {
         if let Some(signal) = signals.forever().next() {
             crate::table::remove_temporaries();
             // Dying of the signal tells a shell script to stop as well.
-            let _ = signal_hook::low_level::emulate_default_handler(signal);
-            signal_hook::low_level::exit(128 + signal);
+            let _ = emulate_default_handler(signal);
+            exit(128 + signal);
         }
     });
 }
 
-#[cfg(not(unix))]
-pub(super) fn watch() {}
+fn ignored_signals() -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"))?;
+    u64::from_str_radix(mask.trim(), 16).ok()
+}

@@ -5,6 +5,7 @@
 
 use std::fs;
 use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use etcetera::BaseStrategy;
@@ -45,7 +46,9 @@ pub(super) fn store(key: &Key, binary: &[u8]) {
     let Some(directory) = directory() else { return };
     let write = || -> io::Result<()> {
         fs::create_dir_all(&directory)?;
-        let mut file = tempfile::NamedTempFile::new_in(&directory)?;
+        // As any new file, so that the umask says who may share it.
+        let permissions = fs::Permissions::from_mode(0o666);
+        let mut file = tempfile::Builder::new().permissions(permissions).tempfile_in(&directory)?;
         file.write_all(&checksum(key, binary))?;
         file.write_all(binary)?;
         file.persist(directory.join(file_name(key)))?;

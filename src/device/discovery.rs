@@ -166,7 +166,7 @@ pub(crate) fn missing_gpu_advice() -> String {
         rocm-opencl-runtime (AMD), intel-opencl-icd (Intel).\n  Under Slurm, ask for one with \
         --gpus=1."
         .to_owned();
-    for name in ["CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"] {
+    for name in super::VISIBILITY_VARIABLES {
         if let Some(value) = std::env::var_os(name) {
             advice +=
                 &format!("\n  {name} is set to {value:?}, and hides the cards that it omits.");

@@ -21,7 +21,7 @@ pub(crate) enum Fault {
 }
 
 impl Fault {
-    /// For a device thread that panicked, which the OpenCL crate may do on a lost device.
+    /// For a thread that panicked while it opened a device.
     pub(crate) fn panicked() -> Self {
         Self::Failed("its thread panicked".to_owned())
     }
@@ -44,7 +44,6 @@ pub(super) struct Health {
     plan: Option<Plan>,
     calls: AtomicUsize,
     lost: AtomicBool,
-    suspect: AtomicBool,
 }
 
 struct Plan {
@@ -71,9 +70,8 @@ impl Health {
         Self { plan: Plan::from_environment(device), ..Self::default() }
     }
 
-    /// Whether releasing an object might fail.
-    pub(super) fn is_suspect(&self) -> bool {
-        self.suspect.load(Relaxed)
+    pub(super) fn is_lost(&self) -> bool {
+        self.lost.load(Relaxed)
     }
 
     /// Makes one call to the driver, unless a fault is planned in its place.
@@ -86,15 +84,13 @@ impl Health {
         call().map_err(|error| {
             let what = format!("{step}: {error}");
             match error.0 {
-                CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_INVALID_BUFFER_SIZE => {
-                    Fault::OutOfMemory(what)
-                }
-                code => {
-                    self.suspect.store(true, Relaxed);
-                    match code {
-                        CL_OUT_OF_RESOURCES | CL_OUT_OF_HOST_MEMORY => Fault::OutOfMemory(what),
-                        _ => Fault::Failed(what),
-                    }
+                CL_MEM_OBJECT_ALLOCATION_FAILURE
+                | CL_INVALID_BUFFER_SIZE
+                | CL_OUT_OF_RESOURCES
+                | CL_OUT_OF_HOST_MEMORY => Fault::OutOfMemory(what),
+                _ => {
+                    self.lost.store(true, Relaxed);
+                    Fault::Failed(what)
                 }
             }
         })
@@ -112,6 +108,6 @@ impl Health {
             }
             self.lost.store(true, Relaxed);
         }
-        if self.lost.load(Relaxed) { Err(Fault::Failed(what)) } else { Ok(()) }
+        if self.is_lost() { Err(Fault::Failed(what)) } else { Ok(()) }
     }
 }

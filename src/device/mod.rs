@@ -20,6 +20,10 @@ pub(crate) use opencl::{Argument, Buffer, Device, Event, Kernel, Program, Queue}
 pub(crate) use selection::Selection;
 pub(crate) use tuning::{Tuning, TuningEntry};
 
+/// Drivers list only the cards that these name.
+pub(crate) const VISIBILITY_VARIABLES: [&str; 3] =
+    ["CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"];
+
 /// What the user said about devices.
 #[derive(Clone, Default, Debug)]
 pub(crate) struct Settings {

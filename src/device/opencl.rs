@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 use std::ops::Deref;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -23,7 +24,7 @@ use super::{Fault, Info, cache};
 const PREAMBLE: &str =
     "#pragma OPENCL FP_CONTRACT OFF\n#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n#line 1\n";
 
-/// An OpenCL object that is leaked once its device is suspect: the crate panics if a release fails.
+/// An OpenCL object that is leaked once its device is lost: the crate panics if a release fails.
 struct Handle<T> {
     object: Option<T>,
     health: Arc<Health>,
@@ -45,9 +46,11 @@ impl<T> Deref for Handle<T> {
 
 impl<T> Drop for Handle<T> {
     fn drop(&mut self) {
-        if self.health.is_suspect() {
+        if self.health.is_lost() {
             std::mem::forget(self.object.take());
         }
+        // A device that only seemed short of memory may be lost too.
+        let _ = catch_unwind(AssertUnwindSafe(|| drop(self.object.take())));
     }
 }
 
@@ -303,7 +306,7 @@ impl Queue {
 impl Drop for Queue {
     /// Some drivers crash if the process ends, or the context goes, under a running kernel.
     fn drop(&mut self) {
-        if !self.handle.health.is_suspect() {
+        if !self.handle.health.is_lost() {
             let _ = self.handle.finish();
         }
     }

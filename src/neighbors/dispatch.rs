@@ -48,13 +48,22 @@ impl Dispatcher {
     ) -> Result<()> {
         let selection = &startup.settings.selection;
         let recipe = Recipe::new(pool.query, knobs);
-        if *selection == Selection::Auto && !startup.is_over() {
+        // A thread of the pool cannot watch a race, so there only a forecast starts the drivers.
+        if *selection == Selection::Auto
+            && !startup.is_over()
+            && rayon::current_thread_index().is_none()
+        {
             self.race(pool, startup, &recipe, watch);
         }
-        if *selection != Selection::Cpu && !pool.is_empty() {
+        let uses_devices = match selection {
+            Selection::Cpu => false,
+            Selection::Auto => !pool.is_empty() && startup.has_begun(),
+            _ => true,
+        };
+        if uses_devices {
             self.run_devices(pool, startup, &recipe, watch)?;
             ensure!(
-                pool.is_empty() || !selection.needs_gpu(),
+                pool.is_empty() || (knobs.falls_back && !selection.needs_gpu()),
                 "no GPU is left to finish the work\n  To compute without one, pass --device cpu"
             );
         }
@@ -158,11 +167,7 @@ impl Dispatcher {
     ) -> Result<()> {
         let devices = startup.devices()?;
         for device in &devices[self.stations.len()..] {
-            self.stations.push(Station {
-                budget: startup.settings.budget(&device.info),
-                chunk: None,
-                is_lost: false,
-            });
+            self.stations.push(Station::new(startup.settings.budget(&device.info)));
         }
         // A device may fail after the others have gone, and so leave work for another round.
         while !pool.is_empty() && self.stations.iter().any(|station| !station.is_lost) {
@@ -184,7 +189,12 @@ impl Dispatcher {
                 let workers: Vec<_> = able.into_iter().map(start).collect();
                 while running.load(Relaxed) > 0 {
                     watch(pool.done());
-                    thread::park_timeout(25 * GLANCE);
+                    // The workers need the thread pool, which may have no thread but this one.
+                    match rayon::yield_now() {
+                        Some(rayon::Yield::Executed) => {}
+                        Some(rayon::Yield::Idle) => thread::park_timeout(GLANCE),
+                        None => thread::park_timeout(25 * GLANCE),
+                    }
                 }
                 workers.into_iter().try_for_each(|worker| {
                     worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))

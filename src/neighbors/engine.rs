@@ -21,8 +21,11 @@ use crate::device::{Selection, Settings};
 use crate::table::{Coordinates, Matrix, memory};
 use crate::tiles::{MOST_BOXED, Points};
 
+/// A count is held in sorted order, and then in input order.
+const COUNT_BYTES: usize = 8;
+
 /// Shows how far a query has come.
-pub(crate) trait Progress {
+pub(crate) trait Progress: Send + Sync {
     fn update(&self, task: &str, done: f64);
     fn clear(&self);
 }
@@ -91,9 +94,10 @@ impl Engine {
         );
         let row_bytes = rows.row_bytes() + 4 * columns + 5 * columns.min(MOST_BOXED) + 8;
         let total_rows = rows.rows() + queries.map_or(0, |queries| queries.rows());
+        let bytes = total_rows * row_bytes;
         memory::ensure_fits(
-            (total_rows * row_bytes) as u64,
-            &format!("sorting {total_rows} rows"),
+            (bytes + COUNT_BYTES * total_rows) as u64,
+            &format!("working on {total_rows} rows"),
         )?;
         let start = Instant::now();
         let space = Space::new(rows, queries, periods, self.knobs.simd);
@@ -101,7 +105,7 @@ impl Engine {
         if let Some(team) = self.team {
             shard::ensure_same_rows(team, &space)?;
         }
-        Ok(Index { engine: self, space, dispatcher: RefCell::default() })
+        Ok(Index { engine: self, space, bytes, dispatcher: RefCell::default() })
     }
 }
 
@@ -118,6 +122,8 @@ impl<'a> From<&'a Matrix> for Points<'a> {
 pub(crate) struct Index<'a> {
     engine: &'a Engine,
     space: Space<'a>,
+    /// Host memory that the rows and their tiles take.
+    bytes: usize,
     dispatcher: RefCell<Dispatcher>,
 }
 
@@ -150,10 +156,8 @@ impl Index<'_> {
         rising.sort_by(f64::total_cmp);
         rising.dedup();
         let rows = self.space.queries().shape.rows;
-        memory::ensure_fits(
-            (8 * rows * given.len()) as u64,
-            &format!("counting at {} radii", given.len()),
-        )?;
+        let bytes = self.bytes + COUNT_BYTES * rows * given.len();
+        memory::ensure_fits(bytes as u64, &format!("counting at {} radii", given.len()))?;
         let pass = |radii_squared: &[f64]| -> Result<Array2<u32>> {
             let count = Count::new(&self.space, radii_squared, is_mirrored, self.engine.knobs.cull);
             self.run("counting", &count, |block| shard.holds(block))?;

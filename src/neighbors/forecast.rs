@@ -25,8 +25,15 @@ pub(crate) fn reading(bytes: u64) -> f64 {
 }
 
 pub(crate) fn counting(rows: &Coordinates, queries: &Coordinates, radii: &[Radius]) -> f64 {
-    let (periods, rows, queries) =
-        (&rows.periods, Points::from(&rows.matrix), Points::from(&queries.matrix));
+    counting_points((&rows.matrix).into(), (&queries.matrix).into(), &rows.periods, radii)
+}
+
+pub(super) fn counting_points(
+    rows: Points,
+    queries: Points,
+    periods: &[f64],
+    radii: &[Radius],
+) -> f64 {
     let terms =
         rows.rows() as f64 * queries.rows() as f64 * (rows.columns() + TERMS_PER_PAIR) as f64;
     let all_pairs = terms / TERMS_PER_SECOND;

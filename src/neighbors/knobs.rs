@@ -19,13 +19,25 @@ pub(super) struct Knobs {
     pub(super) cull: bool,
     /// Off, each pair is tested from both ends.
     pub(super) mirror: bool,
+    /// Off, the CPU does not finish for devices that fail, so a test of a kernel cannot pass without it.
+    pub(super) falls_back: bool,
 }
 
 impl Knobs {
     pub(super) fn read(tuning: &Tuning) -> Result<Self> {
         // `repeat` is for the caller, which times whole runs.
-        let keys =
-            ["simd", "group_size", "span", "parts", "launch", "ptx", "cull", "mirror", "repeat"];
+        let keys = [
+            "simd",
+            "group_size",
+            "span",
+            "parts",
+            "launch",
+            "ptx",
+            "cull",
+            "mirror",
+            "fallback",
+            "repeat",
+        ];
         tuning.allow_only(&keys)?;
         let switch = |key| anyhow::Ok(tuning.one_of(key, &[0, 1])? != Some(0));
         let positive =
@@ -50,6 +62,7 @@ impl Knobs {
             launch: positive("launch")?,
             ptx: switch("ptx")?,
             cull: switch("cull")?,
+            falls_back: switch("fallback")?,
             mirror: switch("mirror")? && switch("cull")?,
         })
     }

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use ndarray::{Array2, ArrayView2};
 
-use super::{Engine, Radius};
+use super::{Engine, Radius, forecast};
 use crate::device::{Selection, Settings};
 use crate::table::{MAX_COLUMNS, MAX_MAGNITUDE, MAX_ROWS};
 
@@ -24,7 +24,7 @@ pub enum Devices {
 
 /// Counts the rows within a radius of each row, exactly as a double-precision loop would.
 ///
-/// Keep one for many calls: it holds the started devices and their programs.
+/// Keep one for many calls: it holds the started devices and their programs. Threads may share it.
 ///
 /// ```
 /// use clustering::ndarray::array;
@@ -133,7 +133,10 @@ impl Counter {
             queries.as_ref().map(|queries| queries.as_standard_layout()),
         );
         let queries = queries.as_ref().map(|queries| queries.view().into());
-        self.engine.index_points(rows.view().into(), queries, &periods)?.count(&radii)
+        let rows = rows.view().into();
+        self.engine
+            .expect(|| forecast::counting_points(rows, queries.unwrap_or(rows), &periods, &radii));
+        self.engine.index_points(rows, queries, &periods)?.count(&radii)
     }
 }
 
@@ -149,5 +152,36 @@ fn check(values: ArrayView2<f64>, name: &str) -> Result<()> {
             bail!("{name}[{row}, {column}] is {value:e}, not a number within ±1e150")
         }
         None => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ndarray::{array, s};
+    use rayon::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn threads_share_a_counter_and_views_may_be_strided() {
+        let columns = array![[0.0, 9.0, 0.3, 9.0, 5.0], [0.0, 9.0, 0.4, 9.0, 5.0]];
+        let (rows, counter) =
+            (columns.t().slice_move(s![..;2, ..]), Counter::new(Devices::Auto).unwrap());
+        let counts: Vec<_> =
+            [0.1, 0.5, 9.0].par_iter().map(|&r| counter.count(rows, &[r]).unwrap()).collect();
+        assert_eq!(counts, [array![[1], [1], [1]], array![[2], [2], [1]], array![[3], [3], [3]]]);
+    }
+
+    #[test]
+    fn bad_arguments_are_errors_and_empty_ones_are_not() {
+        let (counter, rows) =
+            (Counter::new(Devices::Cpu).unwrap(), array![[1.0, 2.0], [3.0, f64::NAN]]);
+        let (good, none) = (rows.slice(s![..1, ..]), rows.slice(s![..0, ..]));
+        assert!(counter.count(rows.view(), &[1.0]).unwrap_err().to_string().contains("rows[1, 1]"));
+        assert!(counter.count(good, &[-1.0]).is_err());
+        assert!(counter.count_around(good, rows.slice(s![.., ..1]), &[1.0]).is_err());
+        assert_eq!(counter.count(none, &[1.0]).unwrap().dim(), (0, 1));
+        assert_eq!(counter.count_around(none, good, &[1.0]).unwrap(), array![[0]]);
+        assert!(counter.with_periods(&[1.0]).count(good, &[1.0]).is_err());
     }
 }

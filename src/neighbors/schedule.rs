@@ -27,7 +27,7 @@ pub(super) struct Pool<'a, Q> {
     done: Mutex<f64>,
 }
 
-/// A poisoned lock is no reason to stop: a device's panic is a fault that others make good.
+/// A panic ends the query anyway, so there is no point in a second one for the poisoned lock.
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

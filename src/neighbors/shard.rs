@@ -47,10 +47,10 @@ impl fmt::Display for Shard {
 }
 
 /// Processes that run the same queries on the same rows, in the same order, each on its own shard.
-pub(crate) trait Team {
+pub(crate) trait Team: Send + Sync {
     fn rank(&self) -> Shard;
 
-    /// Among the processes on this machine, which share out its GPUs.
+    /// Among the processes on this machine that see the same GPUs, and share them out.
     fn local_rank(&self) -> Shard;
 
     /// Leaves every process with the sum of all their `words`.

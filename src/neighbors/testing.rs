@@ -44,6 +44,7 @@ pub(crate) struct Layout {
 
 impl Case {
     fn new(layout: Layout, count: usize, seed: u64) -> Self {
+        let count = count + usize::from(layout.is_periodic && count == 1);
         let mut random = fastrand::Rng::with_seed(seed);
         let mut pick = |choices: &[f64]| choices[random.usize(..choices.len())];
         let extreme = if layout.is_single { [1e-36, 1e25] } else { [1e-165, 1e130] };
@@ -84,6 +85,8 @@ impl Case {
                 _ => {}
             }
         }
+        // A period that no two rows feel is dropped, and a device would need another program.
+        rows[[0, 0]] += 1024.0 * periods[0];
         rows.mapv_inplace(|x| (x + offset) * scale);
         if layout.is_single {
             rows.mapv_inplace(|x| f64::from(x as f32));
@@ -107,11 +110,14 @@ impl Case {
                 distance.next_down(),
                 0.0,
                 random.f64() * scale,
+                random.f64(),
                 1e150,
             ];
             let radius =
                 Radius::try_from(radius[random.usize(..radius.len())].clamp(0.0, 1e150)).unwrap();
-            radii.push(radius);
+            if radii.iter().all(|other: &Radius| other.squared() != radius.squared()) {
+                radii.push(radius);
+            }
         }
         let recipe = format!(
             "{layout:?}, {count} rows, seed {seed}: kind {kind}, flaw {flaw}, scale {scale:e}, offset {offset}"
@@ -245,6 +251,9 @@ pub(crate) fn device_back_ends(columns: usize, tunings: &[&str]) -> Vec<BackEnd>
     let budgets = [None, Some(5 * 128 * (12 * columns as u64 + 24))];
     tunings
         .iter()
-        .flat_map(|tuning| budgets.map(|memory| back_end(selection.clone(), memory, tuning)))
+        .flat_map(|tuning| {
+            budgets
+                .map(|memory| back_end(selection.clone(), memory, &format!("fallback=0,{tuning}")))
+        })
         .collect()
 }

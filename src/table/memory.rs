@@ -9,9 +9,13 @@ use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 /// Smaller needs are not worth the milliseconds that finding the limit takes.
 const ALWAYS_FITS: u64 = 128 << 20;
 
+/// Address space that the allocator, the stacks and the code take without using it.
+const RESERVED_ADDRESSES: u64 = 1280 << 20;
+
 static LIMIT: LazyLock<u64> = LazyLock::new(|| {
     // Some schedulers limit the address space, as `ulimit -v` does.
-    let address_space = getrlimit(Resource::RLIMIT_AS).ok().map(|(soft, _)| soft);
+    let usable = |(soft, _): (u64, u64)| soft - RESERVED_ADDRESSES.min(soft / 2);
+    let address_space = getrlimit(Resource::RLIMIT_AS).ok().map(usable);
     [physical_limit(), address_space].into_iter().flatten().fold(isize::MAX as u64, u64::min)
 });
 

@@ -43,7 +43,7 @@ pub(crate) use output::{
 pub(crate) use rows::RowReader;
 pub(crate) use selection::ColumnList;
 
-/// Row numbers are `u32`, with room left for markers.
+/// Row numbers are `u32`, with room left for markers, and for the tree's nodes beside them.
 pub(crate) const MAX_ROWS: usize = 4_000_000_000;
 pub(crate) const MAX_COLUMNS: usize = 1 << 20;
 /// The square of a larger coordinate or radius may overflow.

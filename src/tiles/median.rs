@@ -7,6 +7,9 @@ use super::LEAF;
 
 /// Up to here, the standard selection is faster than narrowing down first.
 const FEW_KEYS: usize = 256;
+/// Up to here, passes over the keys cost next to nothing.
+const CACHED_KEYS: usize = 4096;
+const MOST_TRIALS: usize = 16;
 /// Keys that one task takes, where a node is large enough to share.
 const PIECE: usize = 1 << 16;
 
@@ -18,6 +21,11 @@ pub(super) fn mark_lowest(
     marks: &mut [u32],
     scratch: &mut [f32],
 ) {
+    if keys.len() <= CACHED_KEYS
+        && dispatch!(level, simd => mark_by_trial(simd, keys, count, marks))
+    {
+        return;
+    }
     let pivot = key_of_rank(level, keys, count, scratch);
     let mark = |(keys, marks): (&[f32], &mut [u32])| dispatch!(level, simd => mark_below(simd, keys, pivot, marks));
     let below: usize = if keys.len() > 2 * PIECE {
@@ -28,6 +36,34 @@ pub(super) fn mark_lowest(
     if below < count {
         dispatch!(level, simd => mark_ties(simd, keys, pivot, count - below, marks));
     }
+}
+
+/// Any value in the gap after the lowest keys marks them, and interpolation mostly hits it. Gives
+/// whether it did; with a tie there is no gap.
+#[inline(always)]
+fn mark_by_trial<S: Simd>(simd: S, keys: &[f32], count: usize, marks: &mut [u32]) -> bool {
+    let (mut least, mut greatest) = (S::f32s::splat(simd, keys[0]), S::f32s::splat(simd, keys[0]));
+    for keys in keys.chunks_exact(S::f32s::LEN) {
+        let keys = S::f32s::from_slice(simd, keys);
+        (least, greatest) = (least.min(keys), greatest.max(keys));
+    }
+    // Values, and how many keys lie below them.
+    let mut ends = [(least.reduce_min(), 0), (greatest.reduce_max(), keys.len())];
+    for trial in 0..MOST_TRIALS {
+        let [(low, below_low), (high, below_high)] = ends;
+        let interpolated = (count - below_low) as f32 / (below_high - below_low) as f32;
+        // Among clumps, interpolation alone creeps up from one side.
+        let pivot = low + (high - low) * if trial % 3 == 2 { 0.5 } else { interpolated };
+        if !(low < pivot && pivot < high) {
+            break;
+        }
+        let below = mark_below(simd, keys, pivot, marks);
+        if below == count {
+            return true;
+        }
+        ends[usize::from(below > count)] = (pivot, below);
+    }
+    false
 }
 
 fn key_of_rank(level: Level, keys: &[f32], rank: usize, scratch: &mut [f32]) -> f32 {
@@ -142,6 +178,30 @@ fn mark_ties<S: Simd>(simd: S, keys: &[f32], pivot: f32, mut missing: usize, mar
             missing -= 1;
             if missing == 0 {
                 return;
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_marks_are_those_of_a_stable_sort() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for leaves in [2, 3, 8, 9, 100, 129, 1000, 4200] {
+            for values in [1, 5, 1000, 1 << 24] {
+                let mut keys: Vec<f32> =
+                    (0..leaves * LEAF).map(|_| (random.u32(..values) as f32).powi(3)).collect();
+                keys[leaves * LEAF - random.usize(..2) * 20..].fill(f32::INFINITY);
+                let count = keys.len().next_power_of_two() / 2;
+                let mut rows: Vec<usize> = (0..keys.len()).collect();
+                rows.sort_by(|&a, &b| keys[a].total_cmp(&keys[b]));
+                let (mut marks, mut expected) = (vec![u32::MAX; leaves], vec![0; leaves]);
+                rows[..count].iter().for_each(|row| expected[row / LEAF] |= 1 << (row % LEAF));
+                mark_lowest(Level::new(), &keys, count, &mut marks, &mut vec![0.0; keys.len()]);
+                assert!(marks == expected, "{leaves} leaves of {values} values");
             }
         }
     }

@@ -202,7 +202,7 @@ fn narrow(doubles: &[f64; LEAF], singles: &mut [f32; LEAF]) {
 
 /// `[low, high]`, by halving, which compiles to vector code.
 #[inline(always)]
-pub(crate) fn range_of<const LANES: usize>(values: &[f32; LANES]) -> [f32; 2] {
+fn range_of<const LANES: usize>(values: &[f32; LANES]) -> [f32; 2] {
     let (mut low, mut high) = (*values, *values);
     let mut half = LANES / 2;
     while half > 0 {

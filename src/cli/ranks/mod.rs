@@ -15,7 +15,7 @@ const SIZE_VARIABLES: [&str; 4] =
     ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"];
 const ALONE: &str = "CLUSTERING_ALONE";
 
-static TEAM: OnceLock<Box<dyn Team + Send + Sync>> = OnceLock::new();
+static TEAM: OnceLock<Box<dyn Team>> = OnceLock::new();
 
 /// What a subcommand does when it is one of several ranks.
 #[derive(Clone, Copy, PartialEq)]
@@ -27,7 +27,7 @@ pub(crate) enum Role {
 }
 
 pub(crate) fn team() -> Option<&'static dyn Team> {
-    TEAM.get().map(|team| &**team as &dyn Team)
+    TEAM.get().map(|team| &**team)
 }
 
 /// Only the first rank writes results.
@@ -35,13 +35,18 @@ pub(crate) fn is_writer() -> bool {
     team().is_none_or(|team| team.rank().index == 0)
 }
 
+fn launched_ranks() -> Option<usize> {
+    let number = |name: &str| std::env::var(name).ok()?.parse::<usize>().ok();
+    // The shell of `srun --pty` is one process, however many tasks it was given.
+    let is_interactive =
+        |name: &str| name.starts_with("SLURM") && number("SLURM_PTY_PORT").is_some();
+    let is_alone = std::env::var_os(ALONE).is_some_and(|value| !value.is_empty() && value != "0");
+    SIZE_VARIABLES.into_iter().filter(|name| !is_alone && !is_interactive(name)).find_map(number)
+}
+
 /// Runs a subcommand, as a member of a team if it is one.
 pub(crate) fn run(role: Role, command: impl FnOnce() -> Result<()>) -> Result<()> {
-    let launched =
-        SIZE_VARIABLES.iter().find_map(|name| std::env::var(name).ok()?.parse::<usize>().ok());
-    let Some(ranks) = launched
-        .filter(|&ranks| ranks > 1 && role != Role::Ignores && std::env::var_os(ALONE).is_none())
-    else {
+    let Some(ranks) = launched_ranks().filter(|&ranks| ranks > 1 && role != Role::Ignores) else {
         return command();
     };
     let alone = format!("If each rank has files of its own, set {ALONE}=1");

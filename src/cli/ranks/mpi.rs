@@ -1,11 +1,14 @@
 //! A team of MPI ranks. Only the main thread calls MPI.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use anyhow::{Context, Result, ensure};
 use mpi::Threading;
 use mpi::collective::SystemOperation;
-use mpi::topology::SimpleCommunicator;
+use mpi::topology::{Color, SimpleCommunicator};
 use mpi::traits::{Communicator, CommunicatorCollectives};
 
+use crate::device::VISIBILITY_VARIABLES;
 use crate::neighbors::{Shard, Team};
 use crate::table::remove_temporaries;
 
@@ -38,6 +41,15 @@ fn place_in(communicator: &SimpleCommunicator) -> Shard {
     Shard { index: communicator.rank() as usize, count: communicator.size() as usize }
 }
 
+/// Ranks on one machine see the same GPUs, unless the launcher gave each its own.
+fn place_among_gpu_sharers(world: &SimpleCommunicator) -> Shard {
+    let own_gpus = std::env::var_os("SLURM_GPUS_PER_TASK").map(|_| world.rank());
+    let view = (VISIBILITY_VARIABLES.map(std::env::var_os), own_gpus);
+    let colour = BuildHasherDefault::<DefaultHasher>::default().hash_one(view) >> 33;
+    let sharers = world.split_shared(0).split_by_color(Color::with_value(colour as i32));
+    sharers.as_ref().map_or(Shard::WHOLE, place_in)
+}
+
 pub(super) fn run(launched: usize, command: impl FnOnce() -> Result<()>) -> Result<()> {
     let (universe, _) = mpi::initialize_with_threading(Threading::Funneled)
         .context("MPI has been started already")?;
@@ -48,7 +60,7 @@ pub(super) fn run(launched: usize, command: impl FnOnce() -> Result<()>) -> Resu
         "started as {launched} ranks, but MPI sees only this one\n  Use the mpirun of the MPI library that this \
          was built with, or srun --mpi=pmix"
     );
-    let _ = super::TEAM.set(Box::new(World { rank, local_rank: place_in(&world.split_shared(0)) }));
+    let _ = super::TEAM.set(Box::new(World { rank, local_rank: place_among_gpu_sharers(&world) }));
     // A rank that just left would keep the others waiting for ever.
     let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(command));
     match outcome {

@@ -31,7 +31,7 @@ impl Link<'_> {
 }
 
 /// A subtree of the reference rows. It stays on the device from one query to the next.
-pub(in crate::neighbors) struct Chunk {
+pub(super) struct Chunk {
     pub(super) node: usize,
     pub(super) tiles: Buffer<f32>,
     pub(super) originals: Buffer<u8>,

@@ -4,7 +4,6 @@
 //! after a fault they return to the pool, so nothing is lost and nothing is counted twice.
 
 use std::collections::VecDeque;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -33,9 +32,17 @@ const MOST_RETRIES: u32 = 12;
 
 /// What is known of a device from one query to the next.
 pub(in crate::neighbors) struct Station {
-    pub(in crate::neighbors) budget: u64,
-    pub(in crate::neighbors) chunk: Option<Chunk>,
+    allowed: u64,
+    /// Less than allowed once memory has run out.
+    budget: u64,
+    chunk: Option<Chunk>,
     pub(in crate::neighbors) is_lost: bool,
+}
+
+impl Station {
+    pub(in crate::neighbors) fn new(allowed: u64) -> Self {
+        Self { allowed, budget: allowed, chunk: None, is_lost: false }
+    }
 }
 
 /// Works until the pool is empty or the device is lost.
@@ -49,28 +56,28 @@ pub(in crate::neighbors) fn work<Q: Query>(
     let info = &device.info;
     let least = Budget::new(pool.query, 0, 0).least();
     ensure!(
-        station.budget >= least,
+        station.allowed >= least,
         "{info} may use {}, but rows this long need {}\n  Pass --device-memory {}K or more, or --device cpu",
-        BinaryBytes(station.budget),
+        BinaryBytes(station.allowed),
         BinaryBytes(least),
         least.div_ceil(1024),
     );
     let mut ledger = Ledger::default();
     for retries in 0.. {
-        let budget = Budget::new(pool.query, station.budget, info.largest_buffer);
-        let attempt = catch_unwind(AssertUnwindSafe(|| {
+        let budget = Budget::new(pool.query, station.budget.max(least), info.largest_buffer);
+        let mut attempt = || {
             let queues = [device.queue()?, device.queue()?];
             Worker::new(device, &queues, pool, recipe, &budget, devices, &mut ledger)?
                 .run(&mut station.chunk)
-        }));
-        let Err(fault) = attempt.unwrap_or(Err(Fault::panicked())) else { break };
+        };
+        let Err(fault) = attempt() else { break };
         station.chunk = None;
         let in_use = ledger.jobs.first().map_or(station.budget, |job| budget.chunk_bytes(job.node));
         pool.advance(-std::mem::take(&mut ledger.unconfirmed_share));
         pool.give_back(ledger.jobs.drain(..));
         if matches!(fault, Fault::OutOfMemory(_)) && retries < MOST_RETRIES {
             // The next chunk that fits is half the size of this one.
-            station.budget = in_use.min(station.budget).max(least);
+            station.budget = in_use.min(station.budget);
             debug!("{info}: {fault}; trying again within {}", BinaryBytes(station.budget));
         } else {
             warn!("{info} failed, and its work goes elsewhere: {fault}");

@@ -88,6 +88,16 @@ pub(crate) struct FinishedFile(Option<Replacement>);
 
 /// Renames the files into place, with no signal able to come between two of them.
 pub(crate) fn commit_all(files: Vec<FinishedFile>) -> Result<()> {
+    let mut places = std::collections::HashSet::new();
+    for Replacement { temporary, target } in files.iter().flat_map(|file| &file.0) {
+        let place =
+            temporary.path().canonicalize()?.with_file_name(target.file_name().unwrap_or_default());
+        ensure!(
+            places.insert(place),
+            "two outputs are both called {}\n  Give each a name of its own",
+            target.display()
+        );
+    }
     let _no_signals = temporary::lock();
     for Replacement { temporary, target } in files.iter().flat_map(|file| &file.0) {
         let outcome = fs::rename(temporary.path(), target);
