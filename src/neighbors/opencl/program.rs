@@ -37,17 +37,12 @@ impl Recipe {
         }
     }
 
-    /// Wide rows and further radii reuse a whole tile's sums; else fewer registers are worth more.
-    fn keeps_whole_tile(&self) -> bool {
-        !self.is_narrow || self.kernel.radii_squared.len() > 1
-    }
-
     /// One wavefront, so that none is half empty and barriers cost next to nothing. But 64 items need
-    /// half the registers each, and suit every GPU whose driver does not tell.
+    /// half the registers each, which wide rows are short of, and suit every GPU
+    /// whose driver does not tell.
     pub(super) fn group_size(&self, device: &Info) -> usize {
         let is_gpu = device.kind != Kind::Cpu;
-        let prefers_64 =
-            device.wavefront.map_or(is_gpu, |items| items > 32 || self.keeps_whole_tile());
+        let prefers_64 = device.wavefront.map_or(is_gpu, |items| items > 32 || !self.is_narrow);
         self.knobs.group_size.unwrap_or(if prefers_64 && device.largest_group >= 64 {
             64
         } else {
@@ -57,7 +52,9 @@ impl Recipe {
 
     pub(in crate::neighbors) fn build(&self, device: &Device) -> Result<Program, Fault> {
         let group_size = self.group_size(&device.info);
-        let span = if self.keeps_whole_tile() { 32 } else { self.knobs.span.unwrap_or(8) };
+        // Wide rows and further radii reuse a whole tile's sums; else fewer registers are worth more.
+        let keeps_whole_tile = !self.is_narrow || self.kernel.radii_squared.len() > 1;
+        let span = if keeps_whole_tile { 32 } else { self.knobs.span.unwrap_or(8) };
         let is_one_warp =
             device.info.ptx_generation >= Some(5) && device.info.wavefront == Some(group_size);
         let options = format!(
