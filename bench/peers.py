@@ -1,10 +1,11 @@
 """The other neighbour counters, where installed. Each builds an index, and gives a way to ask it."""
 
 import importlib.util
+import multiprocessing
 import os
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,17 +35,26 @@ def scipy_tree(points: Points, radius: float) -> Ask:
     return lambda rows: tree.query_ball_point(rows, radius, return_length=True, workers=THREADS)
 
 
+# Forked workers find the latest tree here. Threads would fight over the interpreter's lock.
+inherited: dict[str, Ask] = {}
+
+
+def ask_inherited(rows: Points) -> Counts:
+    return inherited["tree"](rows)
+
+
 def sklearn_tree(points: Points, radius: float) -> Ask:
     from sklearn.neighbors import KDTree
 
     tree = KDTree(points)
+    inherited["tree"] = lambda rows: tree.query_radius(rows, radius, count_only=True)
+    pool = ProcessPoolExecutor(THREADS, multiprocessing.get_context("fork"))
 
     def ask(rows: Points) -> Counts:
-        with ThreadPoolExecutor(THREADS) as pool:
-            parts = np.array_split(rows, min(len(rows), 4 * THREADS))
-            found = pool.map(lambda part: tree.query_radius(part, radius, count_only=True), parts)
-            return np.concatenate(list(found))
+        parts = np.array_split(rows, min(len(rows), 4 * THREADS))
+        return np.concatenate(list(pool.map(ask_inherited, parts)))
 
+    ask(points[:1])  # Starts the workers.
     return ask
 
 
@@ -66,15 +76,20 @@ def torch_tiles(points: Points, radius: float) -> Ask:
     return ask
 
 
-def installed() -> dict[str, tuple[Peer, bool]]:
+def installed(skip: list[str]) -> dict[str, tuple[Peer, bool]]:
     """By name: the peer, and whether it should be exact."""
     peers: dict[str, tuple[Peer, bool]] = {}
-    if importlib.util.find_spec("torch") and importlib.import_module("torch").cuda.is_available():
+
+    def has(name: str) -> bool:
+        return name not in skip and importlib.util.find_spec(name) is not None
+
+    if has("torch") and importlib.import_module("torch").cuda.is_available():
         # Its context is made now, as ours is before the compute time starts.
         torch_tiles(np.ones((9, 2), np.float32), 1)(np.ones((9, 2), np.float32))
         peers["PyTorch, tiled brute force, GPU"] = (torch_tiles, False)
-    peers["SciPy cKDTree, all cores"] = (scipy_tree, True)
-    if importlib.util.find_spec("sklearn"):
+    if has("scipy"):
+        peers["SciPy cKDTree, all cores"] = (scipy_tree, True)
+    if has("sklearn"):
         peers["scikit-learn KDTree, all cores"] = (sklearn_tree, True)
     return peers
 

@@ -24,7 +24,8 @@ PROTEIN_RADIUS = workloads.WORKLOADS["protein"][1]
 class Bench:
     def __init__(self, tool: Tool, args: argparse.Namespace) -> None:
         self.tool, self.args = tool, args
-        self.devices = (["gpu", "cpu"] if tool.has_gpu() else ["cpu"])[: 1 if args.alone else 2]
+        with_gpu = ["gpu"] if "cpu" in args.skip else ["gpu", "cpu"]
+        self.devices = with_gpu if tool.has_gpu() else ["cpu"]
         self.out = tool.scratch / "out.npy"
         self.file = cache(self.write_workload)
 
@@ -74,9 +75,9 @@ class Bench:
                 if device == "gpu":
                     add("of which sorting", phases["sorting"])
                     add("of which kernels", phases["kernels"])
-            if "gpu" in self.devices and not self.args.alone:
+            if "gpu" in self.devices and "all-pairs" not in self.args.skip:
                 add("our kernel on all pairs, GPU", self.all_pairs(path, radius, counts))
-            for label, (peer, is_exact) in ({} if self.args.alone else peers.installed()).items():
+            for label, (peer, is_exact) in peers.installed(self.args.skip).items():
                 times, rows, found = peers.measure(
                     peer, points, radius, self.tool.runs, self.args.patience
                 )
@@ -250,7 +251,9 @@ def main() -> None:
         "--workloads", nargs="+", choices=workloads.WORKLOADS, default=[*workloads.WORKLOADS]
     )
     parser.add_argument("--rows", type=int, help="shrink the workloads to this many rows")
-    parser.add_argument("--alone", action="store_true", help="only our fastest device, no peers")
+    parser.add_argument(
+        "--skip", nargs="+", default=[], choices=["cpu", "all-pairs", "torch", "scipy", "sklearn"]
+    )
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument(
         "--patience",
