@@ -64,10 +64,14 @@ impl Results {
 
     /// Puts all outputs in place, `files` among them.
     pub(crate) fn commit(self, saved: &Saved, mut files: Vec<FinishedFile>) -> Result<()> {
-        // `| head` is no reason to lose the directory.
-        match write_states(self.output, &saved.states) {
-            Err(error) if !super::is_closed_pipe(&error) => return Err(error),
-            written => files.extend(written),
+        if self.directory.as_ref().is_some_and(|directory| directory.writes_states_to(&self.path)) {
+            drop(self.output);
+        } else {
+            // `| head` is no reason to lose the directory.
+            match write_states(self.output, &saved.states) {
+                Err(error) if !super::is_closed_pipe(&error) => return Err(error),
+                written => files.extend(written),
+            }
         }
         match self.directory {
             Some(directory) => directory.commit(saved, files),

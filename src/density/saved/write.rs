@@ -59,6 +59,12 @@ impl OutDir {
         Ok(self.fresh.as_ref().map_or_else(|| path.to_owned(), |fresh| fresh.path().join(inside)))
     }
 
+    /// Whether a path that [`Self::place`] gave is the directory's own file of states.
+    pub(crate) fn writes_states_to(&self, placed: &Path) -> bool {
+        let own = self.fresh.as_ref().map_or(&*self.target, AtomicDir::path).join(STATES);
+        std::path::absolute(own).ok() == std::path::absolute(placed).ok()
+    }
+
     /// Writes the directory, and puts it in place together with the command's `other` outputs.
     pub(crate) fn commit(mut self, saved: &Saved, other: Vec<FinishedFile>) -> Result<()> {
         let base = self.fresh.as_ref().map_or(&*self.target, AtomicDir::path);
