@@ -33,7 +33,7 @@ CHECKS = [
     (f"reduce {EXACT} --per row hostile.npy --rows :200003", 0.0),
     (f"reduce {EXACT} --per column wide.npy --device-memory 4M", 0.0),
     (f"reduce {EXACT} --per row wide.npy", 0.0),
-    (f"reduce {EXACT} plain.npy --tune group-size=97,fetch=contiguous", 0.0),
+    (f"reduce {EXACT} plain.npy --tune group_size=97,fetch=contiguous", 0.0),
     (f"reduce {INEXACT} --per column plain.npy", 1e-11),
     (f"reduce {INEXACT} --per row wide.npy", 1e-11),
     ("reduce --op sum,count --per column -e x*y+row -e sqrt(x) plain.npy", 0.0),
@@ -46,9 +46,9 @@ CHECKS = [
 ]
 TUNINGS = [
     "fetch=strided",
-    "vector-width=1",
-    "vector-width=4",
-    "group-size=128,groups=1056",
+    "vector_width=1",
+    "vector_width=4",
+    "group_size=128,groups=1056",
     "groups=660",
     "groups=1056",
     "fetch=contiguous",

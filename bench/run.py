@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Time `clustering` beside each installed peer, and check every answer. Prints Markdown tables.
 
+    cargo build --release --bins --examples
     bench/run.py target/release/clustering [PART...]
 
 Needs NumPy and SciPy. scikit-learn, PyTorch and Matplotlib are used where they are installed.
@@ -43,11 +44,12 @@ class Bench:
         """Our kernel with culling and mirroring off, on a share of the query rows."""
         shards = max(1, round(len(counts) ** 2 * np.load(path, "r")[0].size / 2e12))
         words = [*self.pops(path, radius), "--tune", "cull=0", "--shard", f"0/{shards}"]
-        phases = self.tool.phases(words, self.tool.scratch / "shard.txt")
+        phases = self.tool.logged_phases(words, self.tool.scratch / "shard.txt")
         part = np.loadtxt(self.tool.scratch / "shard.txt", dtype=np.int64)
         require(part.any() and np.all((part == 0) | (part == counts)), f"all pairs on {path.name}")
-        rest = phases["compute"].median - phases["kernels"].median
-        return phases["kernels"].scaled(len(part) / np.count_nonzero(part), plus=rest)
+        return phases["kernels"].scaled(
+            len(part) / np.count_nonzero(part), plus=phases["sorting"].median
+        )
 
     def table(self) -> None:
         """Each workload with each tool."""
@@ -192,7 +194,7 @@ class Bench:
             self.tool.scratch / "shard.txt",
         )
         phases = [
-            self.tool.phases([*words, "--threads", 1, "--shard", f"{k}/64"], part)
+            self.tool.logged_phases([*words, "--threads", 1, "--shard", f"{k}/64"], part)
             for k in range(64)
         ]
         costs = np.array([min(shard["counting"].seconds) for shard in phases])
@@ -269,7 +271,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as temporary:
         scratch = args.keep or Path(temporary)
         scratch.mkdir(exist_ok=True)
-        bench = Bench(Tool(args.binary.resolve(), scratch, args.runs), args)
+        binary = args.binary.resolve()
+        bench = Bench(Tool(binary, binary.parent / "examples/timer", scratch, args.runs), args)
         for name in args.parts or parts:
             parts[name](bench)
 

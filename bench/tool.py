@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 Words = list[str | float | Path]
 
 
@@ -35,6 +37,7 @@ class Times:
 @dataclass(frozen=True)
 class Tool:
     binary: Path
+    timer: Path
     scratch: Path
     runs: int
 
@@ -56,24 +59,36 @@ class Tool:
         return Times([self.run(words, output)[0] for _ in range(self.runs + 1)][1:])
 
     def phases(self, words: Words, output: Path) -> dict[str, Times]:
-        """The phases of `pops`, from repeats in one process that has its programs already."""
-        log = self.run([*words, "-v", "--tune", f"repeat={self.runs + 1}"], output)[1]
-        found: dict[str, list[float]] = {}
-        for repeat in log.split("sorting")[2:]:
-            times: dict[str, float] = {}
-            for name, seconds in re.findall(
-                r"(\w+):? ([\d.]+) s$", "sorting" + repeat, re.MULTILINE
-            ):
-                times[name] = max(times.get(name, 0.0), float(seconds))
-            for name, longest in times.items():
-                found.setdefault(name, []).append(longest)
-        return {name: Times(seconds) for name, seconds in found.items()}
+        """The phases of the library doing what `pops` does, with its programs ready."""
+        self.run(words, output)
+        command = [str(word) for word in (self.timer, *words[1:], "--runs", self.runs + 1)]
+        done = subprocess.run(command, check=True, capture_output=True, text=True)
+        agrees = set(done.stdout.split()) == {str(np.load(output).sum())}
+        require(agrees and "goes elsewhere" not in done.stderr, " ".join(command))
+        return phases_in(done.stderr)
+
+    def logged_phases(self, words: Words, output: Path) -> dict[str, Times]:
+        """The phases of whole processes, for what only the command can do."""
+        logs = [self.run([*words, "-v"], output)[1] for _ in range(self.runs + 1)]
+        return phases_in("".join(logs))
 
     def has_gpu(self) -> bool:
         listing = subprocess.run(
             [self.binary, "devices"], check=True, capture_output=True, text=True
         ).stdout
         return any(": GPU," in line and "passed over" not in line for line in listing.splitlines())
+
+
+def phases_in(log: str) -> dict[str, Times]:
+    """Of each run but the first. Where devices work side by side, the slowest counts."""
+    found: dict[str, list[float]] = {}
+    for run in log.split("sorting")[2:]:
+        times: dict[str, float] = {}
+        for name, seconds in re.findall(r"(\w+):? ([\d.]+) s$", "sorting" + run, re.MULTILINE):
+            times[name] = max(times.get(name, 0.0), float(seconds))
+        for name, longest in times.items():
+            found.setdefault(name, []).append(longest)
+    return {name: Times(seconds) for name, seconds in found.items()}
 
 
 def digest(path: Path) -> str:

@@ -23,7 +23,7 @@ struct Visitor {
 };
 
 INLINE void set_reach(const Group *group, Visitor *visitor, uint i) {
-    float radius = (float)fmin(sqrt(visitor->bounds[i]) * group->doubles[0], 0x1p55);
+    float radius = filter_radius(visitor->bounds[i], group->doubles[0]);
     visitor->reaches[i] = visitor->limits[i] ? outer(radius, group->slack[i]) : 0.0f;
 }
 
@@ -112,8 +112,8 @@ void search(KERNEL_PARAMETERS) {
 
     Walk walk;
     start_walk(&group, &walk, group.header[2]);
-    uint leaf;
-    while ((leaf = next_leaf(&group, &visitor, &walk)) != NONE) {
+    uint measured = 0;
+    for (uint leaf; (leaf = next_leaf(&group, &visitor, &walk)) != NONE; measured++) {
         if (group.item < LEAF) {
             uint position = leaf * LEAF + group.item;
             if (position < chunk_rows) {
@@ -129,6 +129,7 @@ void search(KERNEL_PARAMETERS) {
         search_tile(&group, &visitor, leaf, tags);
         SYNC();
     }
+    hand_in_work(&group, measured, work);
 
     EACH_OWN(i) {
         uint row = i * GROUP_SIZE + group.item;

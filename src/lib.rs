@@ -1,19 +1,34 @@
 //! Exact neighbour counts and density clustering, on GPUs and CPUs.
+//!
+//! An [`Index`] of some [`Points`] answers queries on the devices of an [`Engine`]. A method, such
+//! as [`DensityCluster`] or [`Dbscan`], turns it into a [`Clustering`]. A [`Control`] shows progress,
+//! and cancels. For counts alone, [`Counter`] does all that in one call.
+//!
+//! ```no_run
+#![doc = include_str!("../examples/cluster.rs")]
+//! ```
 
 mod array;
 mod cli;
+mod control;
 mod density;
 mod device;
 mod kinetics;
 mod moldyn;
 mod neighbors;
+mod points;
 mod report;
+mod store;
 mod table;
 mod tiles;
 
 pub use cli::run;
-/// The version of `ndarray` whose views [`Counter`] takes.
+pub use control::{Control, Error, ErrorKind, Note, NoteKind};
+pub use density::{Clustering, Dbscan, DensityCluster};
+pub use device::{Devices, Engine};
+/// The version of `ndarray` whose views [`Points`] and [`Counter`] take.
 pub use ndarray;
-pub use neighbors::{Counter, Devices};
+pub use neighbors::{Counter, Index};
+pub use points::Points;
 #[cfg(fuzzing)]
 pub use table::fuzzing::fuzz_reader;

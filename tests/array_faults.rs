@@ -1,4 +1,5 @@
 //! The array commands lose no work when a device fails.
+#![cfg(debug_assertions)] // Other builds have no planned faults.
 
 mod array_reference;
 mod common;
@@ -82,7 +83,7 @@ fn a_window_larger_than_the_budget_goes_to_the_cpu() {
     let words = "window --op sum --size 100 in.txt";
     let printed = sandbox.run(&format!("{words} --device opencl --device-memory 1K"));
     assert_eq!(printed.stdout, sandbox.run(words).stdout);
-    assert_mentions(&printed.stderr, &["warning:", "the CPU", "--device-memory"]);
+    assert_mentions(&printed.stderr, &["warning:", "goes elsewhere", "--device-memory"]);
 }
 
 #[test]

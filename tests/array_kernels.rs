@@ -35,7 +35,7 @@ fn every_reduction_matches_the_reference() {
         let layers = [(); 3].map(|()| hurtful(&mut random, kind, rows, columns));
         for per in ["all", "column", "row", "cell"] {
             let flags =
-                if kind % 2 == 0 { "--tune group-size=6" } else { "--tune group-size=6,chunk=700" };
+                if kind % 2 == 0 { "--tune group_size=6" } else { "--tune group_size=6,chunk=700" };
             check_reduce(&on_device(flags), REDUCTIONS, per, &layers);
         }
     }
@@ -48,10 +48,10 @@ fn tuning_changes_no_sum_and_no_extreme() {
     }
     let mut random = Rng::with_seed(2);
     for tuning in [
-        "vector-width=1,group-size=1,fetch=strided,groups=100",
-        "vector-width=2,group-size=64,fetch=strided,groups=2",
-        "vector-width=4,group-size=7,fetch=contiguous,groups=3",
-        "vector-width=16,group-size=3,fetch=strided,groups=11",
+        "vector_width=1,group_size=1,fetch=strided,groups=100",
+        "vector_width=2,group_size=64,fetch=strided,groups=2",
+        "vector_width=4,group_size=7,fetch=contiguous,groups=3",
+        "vector_width=16,group_size=3,fetch=strided,groups=11",
     ] {
         let flags = format!("--tune {tuning}");
         for (kind, per, columns) in [(0, "all", 1), (2, "all", 3), (5, "column", 2)] {

@@ -332,7 +332,7 @@ fn nesting_and_length_have_limits() {
 
 #[test]
 fn unknown_tuning_is_refused() {
-    for tuning in ["width=2", "vector-width=3", "groups=0", "fetch=random"] {
+    for tuning in ["width=2", "vector_width=3", "groups=0", "fetch=random"] {
         assert_mentions(&refusal(&format!("sum --tune {tuning}"), "1\n"), &["--tune"]);
     }
 }

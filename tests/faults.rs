@@ -1,4 +1,5 @@
 //! Several devices, devices that fail, and a cache that cannot be trusted. The bytes never change.
+#![cfg(debug_assertions)] // Other builds have no planned faults.
 
 mod common;
 
@@ -195,8 +196,9 @@ fn a_budget_that_shrank_in_one_query_does_not_fail_the_next() {
     if has_opencl() {
         let sandbox = Sandbox::new();
         sandbox.write("in.txt", as_text(&blobs(100, 2, 5)));
-        let mut command = sandbox.command("dbscan in.txt -r 1 --device 0 --tune fallback=0");
+        let mut command = sandbox.command("dbscan in.txt -r 1 --device 0");
         let printed = succeeds(command.env("CLUSTERING_FAULT", "launch:memory:0"));
+        assert!(!printed.stderr.contains("warning"), "{}", printed.stderr);
         assert_eq!(printed.stdout, sandbox.run("dbscan in.txt -r 1 --device cpu").stdout);
     }
 }

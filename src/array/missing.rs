@@ -2,6 +2,8 @@
 //!
 //! Both travel as NaNs. An expression gives its own NaNs one payload, and any other is missing.
 
+use crate::control::{Control, Setting, note};
+
 pub(super) const COMPUTED_NAN: f64 = f64::from_bits(0x7ffc_0de0_0000_0001);
 
 #[inline(always)]
@@ -18,10 +20,10 @@ pub(crate) enum Missing {
 }
 
 impl Missing {
-    pub(super) fn report(self, count: u64) {
+    pub(super) fn report(self, count: u64, control: &Control) {
         if self == Self::Skip && count > 0 {
             let values = if count == 1 { "value" } else { "values" };
-            log::info!("skipped {count} missing {values} (--missing changes that)");
+            control.note(note!(Reading: "skipped {count} missing {values} (", Setting::Missing, " changes that)"));
         }
     }
 }

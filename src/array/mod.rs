@@ -1,23 +1,23 @@
 //! Expressions, reductions and windows over streams of rows.
 //!
 //! A [`Source`] gives chunks of rows. Each command is a task on a chunk, with a native and an OpenCL
-//! form, and an [`Engine`] runs it on whichever the user chose and hands back the results in order.
+//! form, and a [`Runner`] runs it on whichever the user chose and hands back the results in order.
 
-mod engine;
-mod exact_sum;
 mod expression;
 mod missing;
+mod piece;
 pub(crate) mod reduce;
+mod runner;
+mod shift;
 mod source;
 mod spread;
 pub(crate) mod transform;
 pub(crate) mod window;
 
-pub(crate) use engine::Engine;
-pub(crate) use exact_sum::ExactSum;
 pub(crate) use expression::{Expression, Expressions};
 pub(crate) use missing::Missing;
-pub(crate) use source::{Layout, Request, RowRange, Source};
+pub(crate) use runner::Runner;
+pub(crate) use source::{Columns, Feed, Source};
 
 /// Takes the rows of a result as they become ready.
 pub(crate) type Sink<'a> = &'a mut dyn FnMut(ndarray::ArrayView2<f64>) -> anyhow::Result<()>;

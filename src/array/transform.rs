@@ -2,23 +2,25 @@
 
 use anyhow::Result;
 
-use super::engine::{Engine, Launcher, Task, Tuning};
 use super::expression::{cell_arguments, kernel_prelude};
-use super::source::{Columns, Piece, Source};
+use super::piece::Piece;
+use super::runner::{Runner, Task, group_size};
+use super::shift::Launcher;
+use super::source::{Columns, Source};
 use super::{Sink, as_rows};
-use crate::device::{Fault, Info};
+use crate::device::{Argument, Fault, Info, Tuning};
 
 /// Without formulas, this copies the chosen rows and columns.
-pub(crate) fn transform(source: Source, engine: &Engine, sink: Sink) -> Result<()> {
+pub(crate) fn transform(source: Source, runner: &mut Runner, sink: Sink) -> Result<()> {
     let Source { columns, mut rows, .. } = source;
-    let chunk_rows = engine.chunk_rows(rows.width.max(columns.len()));
-    let task = Transform { columns: &columns, tuning: &engine.tuning };
-    engine.run(&task, || rows.next(chunk_rows), |values| sink(as_rows(&values, columns.len())))
+    let chunk_rows = runner.chunk_rows(rows.width.max(columns.len()));
+    let task = Transform { columns: &columns, tuning: runner.engine.tuning };
+    runner.run(&task, || rows.next(chunk_rows), |values| sink(as_rows(&values, columns.len())))
 }
 
 struct Transform<'a> {
     columns: &'a Columns,
-    tuning: &'a Tuning,
+    tuning: Tuning,
 }
 
 impl Task for Transform<'_> {
@@ -41,13 +43,10 @@ impl Task for Transform<'_> {
     fn launch(&self, launcher: &mut Launcher, piece: &Piece) -> Result<(), Fault> {
         let (per_row, first_row, row_step) = cell_arguments(self.columns.formulas.as_ref(), piece);
         let cells = piece.len() * self.columns.len();
-        let (buffers, group_size) = (launcher.buffers, self.tuning.group_size(launcher.device));
-        launcher.launch(
-            0,
-            &[&buffers[0], &per_row, &first_row, &row_step, &(cells as u32), &buffers[1]],
-            cells.div_ceil(group_size),
-            group_size,
-        )
+        let (buffers, group_size) = (launcher.buffers, group_size(&self.tuning, launcher.device));
+        let arguments: &[&dyn Argument] =
+            &[&buffers[0], &per_row, &first_row, &row_step, &(cells as u32), &buffers[1]];
+        launcher.launch(0, arguments, cells.div_ceil(group_size), group_size)
     }
 
     /// A file has one kind of NaN, and whoever reads it finds a missing value.

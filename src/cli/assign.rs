@@ -5,12 +5,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::ValueHint;
 
-use super::args::devices::DeviceArgs;
-use super::args::engine;
-use super::args::files::{InputArgs, OutputArgs};
-use super::args::verbosity::Verbosity;
+use super::args::{DeviceArgs, InputArgs, OutputArgs, reading};
+use super::messages::CONTROL;
 use super::{ranks, results};
-use crate::density::{self, Saved};
+use crate::neighbors::Index;
+use crate::store::Saved;
 use crate::table::{ReadOptions, commit_all};
 
 /// Give new rows the states of a saved clustering
@@ -29,24 +28,22 @@ pub(crate) struct Assign {
     output: OutputArgs,
     #[command(flatten)]
     devices: DeviceArgs,
-    #[command(flatten)]
-    verbosity: Verbosity,
 }
 
 impl Assign {
     pub(crate) fn run(self) -> Result<()> {
-        self.verbosity.apply();
-        let engine = engine::start(&self.devices.settings())?;
+        let engine = self.devices.start()?;
         let output = ranks::is_writer().then(|| self.output.open()).transpose()?;
-        let saved = Saved::read(&self.directory)?;
+        let Saved { coordinates: known, clustering, .. } = Saved::read(&self.directory)?;
         // The saved periods apply, so the new file's own, and hints about them, do not matter.
         let options = ReadOptions { periods: Some(vec![0.0]), ..self.input.options() };
-        let mut rows = engine::read(engine, &self.input.paths(), &options)?;
-        if options.columns.is_none() {
-            rows = density::take_saved_columns(rows, &saved);
+        let mut rows = reading::read(engine, &self.input.paths(), &options)?;
+        if !rows.are_chosen {
+            rows.take_columns_of(&known, &CONTROL);
         }
-        super::columns::ensure_same_columns(&rows, &saved.coordinates)?;
-        let states = density::assign(engine, &saved, &rows.matrix)?;
+        rows.ensure_columns_of(&known, &CONTROL)?;
+        let index = Index::new(&known.points, engine, &CONTROL)?;
+        let states = clustering.assign(&index, &rows.points, &CONTROL)?;
         output.map_or(Ok(()), |output| commit_all(vec![results::write_states(output, &states)?]))
     }
 }

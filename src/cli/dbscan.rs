@@ -1,15 +1,14 @@
 //! `clustering dbscan`.
 
 use anyhow::Result;
-use log::{info, warn};
+use log::info;
 
-use super::args::devices::DeviceArgs;
-use super::args::engine;
-use super::args::files::{InputArgs, PeriodArgs};
-use super::args::verbosity::Verbosity;
-use super::results::{ResultArgs, command_line, counted, log_largest_states};
-use crate::density::{self, Method, NOISE, Record, Saved};
-use crate::neighbors::{Radius, forecast};
+use super::args::{DeviceArgs, PointArgs};
+use super::messages::CONTROL;
+use super::results::{ResultArgs, counted, log_largest_states};
+use crate::density::{self, NOISE};
+use crate::neighbors::{Index, forecast};
+use crate::points::Radius;
 
 /// Find connected regions of dense rows, and mark the rest as noise
 ///
@@ -28,49 +27,29 @@ pub(crate) struct Dbscan {
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     min_points: u32,
     #[command(flatten)]
-    input: InputArgs,
-    #[command(flatten)]
-    periods: PeriodArgs,
+    points: PointArgs,
     #[command(flatten)]
     results: ResultArgs,
     #[command(flatten)]
     devices: DeviceArgs,
-    #[command(flatten)]
-    verbosity: Verbosity,
 }
 
 impl Dbscan {
     pub(crate) fn run(self) -> Result<()> {
-        self.verbosity.apply();
         let Self { radius, min_points, .. } = self;
-        let engine = engine::start(&self.devices.settings())?;
-        let results = self.results.open()?;
-        let coordinates =
-            engine::read(engine, &self.input.paths(), &self.periods.apply(self.input.options()))?;
-        engine.expect(|| forecast::clustering(&coordinates, Some(radius)));
-        let (populations, states) =
-            density::dbscan(&engine.index(&coordinates)?, radius, min_points)?;
+        let (engine, results) = (self.devices.start()?, self.results.open(None)?);
+        let rows = self.points.read(engine, None)?;
+        engine.expect(|| forecast::clustering(&rows.points, Some(radius)));
+        let method = density::Dbscan { radius, min_points };
+        let found = method.run(&Index::new(&rows.points, engine, &CONTROL)?, &CONTROL)?;
         let Some(results) = results else { return Ok(()) };
 
-        let clusters = states.iter().copied().max().unwrap_or(NOISE) as usize;
-        let core = populations.iter().filter(|&&population| population >= min_points).count();
-        let noise = states.iter().filter(|&&state| state == NOISE).count();
-        let border = states.len() - core - noise;
-        info!(
-            "{}; rows: {core} core, {border} border, {noise} noise",
-            counted(clusters, "cluster")
-        );
-        if core == 0 {
-            let most = populations.iter().max().unwrap_or(&0);
-            warn!(
-                "all rows are noise: the fullest neighbourhood holds {most}, not {min_points}\n  \
-                 Pass a larger -r, or a lower --min-points"
-            );
-        }
-        let record =
-            Record::new(command_line(), Method::Dbscan { radius, min_points }, &coordinates);
-        let saved = Saved { record, coordinates, states, populations, landscape: None };
-        log_largest_states(&saved);
-        results.commit(&saved, Vec::new())
+        let core = found.populations.iter().filter(|&&population| population >= min_points).count();
+        let noise = found.states.iter().filter(|&&state| state == NOISE).count();
+        let (clusters, border) =
+            (counted(found.state_count(), "cluster"), found.states.len() - core - noise);
+        info!("{clusters}; rows: {core} core, {border} border, {noise} noise");
+        log_largest_states(&found);
+        results.commit(rows, found)
     }
 }

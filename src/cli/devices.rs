@@ -5,7 +5,7 @@ use std::io::Write;
 use anyhow::Result;
 use serde_json::json;
 
-use super::args::verbosity::Verbosity;
+use super::args::Verbosity;
 use crate::device::{self, Info, Kind};
 
 /// List the OpenCL devices, with the numbers that --device takes

@@ -1,6 +1,6 @@
-//! The log and the progress bar, on stderr.
+//! The log and the progress bar, on stderr, and the library's notes and errors in terms of flags.
 
-use std::io::{IsTerminal, Write};
+use std::io::Write;
 use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
@@ -8,8 +8,11 @@ use indicatif::{HumanDuration, MultiProgress, ProgressBar, ProgressDrawTarget, P
 use indicatif_log_bridge::LogWrapper;
 use log::{Level, LevelFilter};
 
-use crate::neighbors::Progress;
+use crate::control::{Control, Error, Note, NoteKind, Setting, lock};
 
+/// For every call of the library.
+pub(crate) static CONTROL: LazyLock<Control> =
+    LazyLock::new(|| Control::new().on_progress(show_progress).on_note(|note| show(&note)));
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 pub(crate) fn start() {
@@ -26,48 +29,60 @@ pub(crate) fn start() {
     log::set_max_level(LevelFilter::Info);
 }
 
-/// Shorter work needs no bar.
-const PATIENCE: Duration = Duration::from_millis(500);
-const STEPS: f64 = 10_000.0;
-
-/// When the present query began, and its bar once that is shown.
-#[derive(Default)]
-struct Bar(Mutex<Option<(Instant, Option<ProgressBar>)>>);
-
-/// On a terminal only, and not under `-q`.
-pub(crate) fn progress_bar() -> Option<Box<dyn Progress>> {
-    let is_wanted = std::io::stderr().is_terminal() && log::max_level() >= LevelFilter::Info;
-    is_wanted.then(|| Box::new(Bar::default()) as Box<dyn Progress>)
+/// The flag for a setting, with the value to give it.
+pub(crate) fn flag(setting: Setting, value: Option<&str>) -> String {
+    let flag = match setting {
+        Setting::Expression => "-e",
+        Setting::LevelStem | Setting::NeighborsOutput => "-b",
+        Setting::Output => "-o",
+        Setting::Radius => "-r",
+        Setting::SelectedStates => "-S",
+        _ => &long_flag(setting),
+    };
+    value.map_or_else(|| flag.to_owned(), |value| format!("{flag} {value}"))
 }
 
-impl Progress for Bar {
-    fn update(&self, task: &str, done: f64) {
-        let Ok(mut state) = self.0.lock() else { return };
-        let (started, shown) = state.get_or_insert_with(|| (Instant::now(), None));
-        if started.elapsed() < PATIENCE {
-            return;
-        }
-        let bar = shown.get_or_insert_with(|| {
-            let style = ProgressStyle::with_template("{prefix} {wide_bar} {percent:>3}% {msg:16}");
-            let bar =
-                ProgressBar::with_draw_target(Some(STEPS as u64), ProgressDrawTarget::hidden());
-            BARS.add(
-                bar.with_style(style.expect("the template is valid")).with_prefix(task.to_owned()),
-            )
-        });
-        // Jobs are fair samples of the work, so the pace so far is the best guess.
-        let left =
-            Duration::try_from_secs_f64(started.elapsed().as_secs_f64() * (1.0 - done) / done);
-        bar.set_message(
-            left.map(|left| format!("ETA {}", HumanDuration(left))).unwrap_or_default(),
-        );
-        bar.set_position((done * STEPS) as u64);
-    }
+pub(crate) fn long_flag(setting: Setting) -> String {
+    format!("--{}", setting.name("-"))
+}
 
-    fn clear(&self) {
-        if let Some((_, Some(bar))) = self.0.lock().ok().and_then(|mut state| state.take()) {
+pub(crate) fn show(note: &Note) {
+    let level = if note.kind == NoteKind::Reading { Level::Info } else { Level::Warn };
+    log::log!(level, "{}", note.message.worded(flag));
+}
+
+pub(crate) fn show_error(error: &anyhow::Error) {
+    show_progress("", 1.0);
+    log::error!("{}", Error::of(error).message.worded(flag));
+}
+
+/// On a terminal only, and not under `-q`.
+fn show_progress(step: &str, done: f64) {
+    /// Shorter work needs no bar.
+    const PATIENCE: Duration = Duration::from_millis(500);
+    const STEPS: f64 = 10_000.0;
+    /// When the present step began, and its bar once that is shown.
+    static STATE: Mutex<Option<(Instant, Option<ProgressBar>)>> = Mutex::new(None);
+
+    let mut state = lock(&STATE);
+    if done == 1.0 {
+        if let Some((_, Some(bar))) = state.take() {
             bar.finish_and_clear();
             BARS.remove(&bar);
         }
+        return;
     }
+    let (started, shown) = state.get_or_insert_with(|| (Instant::now(), None));
+    if started.elapsed() < PATIENCE || log::max_level() < LevelFilter::Info || BARS.is_hidden() {
+        return;
+    }
+    let bar = shown.get_or_insert_with(|| {
+        let style = ProgressStyle::with_template("{prefix} {wide_bar} {percent:>3}% {msg:16}");
+        let bar = ProgressBar::with_draw_target(Some(STEPS as u64), ProgressDrawTarget::hidden());
+        BARS.add(bar.with_style(style.expect("it is valid")).with_prefix(step.to_owned()))
+    });
+    // Jobs are fair samples of the work, so the pace so far is the best guess.
+    let left = Duration::try_from_secs_f64(started.elapsed().as_secs_f64() * (1.0 - done) / done);
+    bar.set_message(left.map(|left| format!("ETA {}", HumanDuration(left))).unwrap_or_default());
+    bar.set_position((done * STEPS) as u64);
 }

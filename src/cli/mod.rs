@@ -4,11 +4,10 @@ mod args;
 mod array;
 mod assign;
 mod cluster;
-mod columns;
 mod dbscan;
 mod devices;
 mod manual;
-mod messages;
+pub(crate) mod messages;
 mod moldyn;
 mod pops;
 mod ranks;
@@ -32,17 +31,38 @@ struct Cli {
     command: Command,
 }
 
-#[derive(clap::Subcommand)]
-enum Command {
+macro_rules! subcommands {
+    ($($name:ident($flags:ty)),* $(,)?) => {
+        #[derive(clap::Subcommand)]
+        enum Command {
+            $($name($flags)),*
+        }
+
+        impl Command {
+            fn run(self) -> anyhow::Result<()> {
+                match self { $(Self::$name(command) => command.run()),* }
+            }
+        }
+    };
+}
+
+subcommands! {
     Pops(pops::Pops),
     Cluster(cluster::Cluster),
     Dbscan(dbscan::Dbscan),
     Assign(assign::Assign),
     Report(report::Report),
-    #[command(flatten)]
-    Array(array::Command),
-    #[command(flatten)]
-    Moldyn(moldyn::Command),
+    Sum(array::sum::Sum),
+    Reduce(array::reduce::Reduce),
+    Window(array::window::Window),
+    Transform(array::transform::Transform),
+    Density(moldyn::density::Density),
+    Network(moldyn::network::Network),
+    Noise(moldyn::noise::Noise),
+    Coring(moldyn::coring::Coring),
+    Mpp(moldyn::mpp::Mpp),
+    Filter(moldyn::filter::Filter),
+    Stats(moldyn::stats::Stats),
     Devices(devices::Devices),
     Completions(manual::Completions),
     Man(manual::Man),
@@ -55,21 +75,6 @@ impl Command {
             Self::Cluster(_) | Self::Dbscan(_) | Self::Assign(_) => Role::Shares,
             Self::Devices(_) | Self::Completions(_) => Role::Ignores,
             _ => Role::Refuses,
-        }
-    }
-
-    fn run(self) -> anyhow::Result<()> {
-        match self {
-            Self::Pops(command) => command.run(),
-            Self::Cluster(command) => command.run(),
-            Self::Dbscan(command) => command.run(),
-            Self::Assign(command) => command.run(),
-            Self::Report(command) => command.run(),
-            Self::Array(command) => command.run(),
-            Self::Moldyn(command) => command.run(),
-            Self::Devices(command) => command.run(),
-            Self::Completions(command) => command.run(),
-            Self::Man(command) => command.run(),
         }
     }
 }
@@ -92,9 +97,14 @@ fn run_command() -> bool {
             return !usage.use_stderr();
         }
     };
-    match ranks::run(command.role(), || command.run()) {
+    let outcome = ranks::run(command.role(), || command.run());
+    let work = *messages::CONTROL.work();
+    if work != Default::default() {
+        log::debug!("work: {work}");
+    }
+    match outcome {
         Err(error) if !is_closed_pipe(&error) => {
-            log::error!("{error:#}");
+            messages::show_error(&error);
             false
         }
         _ => true,

@@ -7,12 +7,12 @@ use anyhow::{Result, ensure};
 use clap::ValueHint;
 use log::debug;
 
-use super::args::devices::DeviceArgs;
-use super::args::engine;
-use super::args::files::{InputArgs, OutputArgs, PeriodArgs};
-use super::args::verbosity::Verbosity;
+use super::args::{DeviceArgs, OutputArgs, PointArgs, reading};
+use super::messages::CONTROL;
 use super::ranks::{self, Role};
-use crate::neighbors::{Radius, Shard, forecast};
+use crate::device::Shard;
+use crate::neighbors::{Index, forecast};
+use crate::points::Radius;
 use crate::table::Output;
 
 /// Count the rows within a radius of each row, itself included
@@ -33,15 +33,11 @@ pub(crate) struct Pops {
     #[arg(long, value_name = "K/N")]
     shard: Option<Shard>,
     #[command(flatten)]
-    input: InputArgs,
-    #[command(flatten)]
-    periods: PeriodArgs,
+    points: PointArgs,
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
     devices: DeviceArgs,
-    #[command(flatten)]
-    verbosity: Verbosity,
 }
 
 impl Pops {
@@ -50,54 +46,33 @@ impl Pops {
     }
 
     pub(crate) fn run(self) -> Result<()> {
-        self.verbosity.apply();
-        let settings = self.devices.settings();
-        let engine = engine::start(&settings)?;
+        let engine = self.devices.start()?;
         let output = ranks::is_writer().then(|| self.output.open()).transpose()?;
         ensure!(
             self.shard.is_none() || output.as_ref().is_none_or(Output::takes_comments),
             "a shard is text, with a first line that tells it from the others\n  Give -o a name such as part.txt or part.txt.gz"
         );
-        let (paths, options) = (self.input.paths(), self.periods.apply(self.input.options()));
-        let query_paths = self.query.as_slice();
+        let (paths, query_paths) = (self.points.input.paths(), self.query.as_slice());
         ensure!(
             self.query.is_none()
-                || !engine::is_standard_input(query_paths)
-                || !engine::is_standard_input(&paths),
+                || !reading::is_standard_input(query_paths)
+                || !reading::is_standard_input(&paths),
             "the input and --query cannot both be standard input\n  Pass one of them as a file"
         );
-        let rows = engine::read(engine, &paths, &options)?;
-        let queries = self
-            .query
-            .is_some()
-            .then(|| engine::read(engine, query_paths, &options))
-            .transpose()?;
-        if let Some(queries) = &queries {
-            super::columns::ensure_same_columns(queries, &rows)?;
-        }
+        let rows = self.points.read(engine, None)?;
+        let read_queries = |_| self.points.read(engine, Some(query_paths));
+        let queries = self.query.as_ref().map(read_queries).transpose()?;
+        queries.iter().try_for_each(|queries| queries.ensure_columns_of(&rows, &CONTROL))?;
 
-        let asking = queries.as_ref().unwrap_or(&rows);
+        let asking = &queries.as_ref().unwrap_or(&rows).points;
         let shards = self.shard.map_or(1, |shard| shard.count) as f64;
-        engine.expect(|| forecast::counting(&rows, asking, &self.radii) / shards);
-
-        let compute = || {
-            let start = Instant::now();
-            let index = match &queries {
-                Some(queries) => engine.index_for(&rows, &queries.matrix)?,
-                None => engine.index(&rows)?,
-            };
-            let counts = self.shard.map_or_else(
-                || index.count(&self.radii),
-                |shard| index.count_shard(shard, &self.radii),
-            )?;
-            debug!("compute: {:.4} s", start.elapsed().as_secs_f64());
-            anyhow::Ok((index, counts))
-        };
-        // Runs after the first find the devices and programs ready, which is what a benchmark times.
-        for _ in 1..settings.tuning.get::<usize>("repeat")?.unwrap_or(1) {
-            compute()?;
+        engine.expect(|| forecast::counting(&rows.points, asking, &self.radii) / shards);
+        // Freeing device memory takes longer than leaving it to the system.
+        let mut index = &*Box::leak(Box::new(Index::new(&rows.points, engine, &CONTROL)?));
+        if queries.is_some() {
+            index = Box::leak(Box::new(index.around(asking, &CONTROL)?));
         }
-        let (index, counts) = compute()?;
+        let counts = index.count_at(&self.radii, self.shard, &CONTROL)?;
 
         let (start, Some(mut output)) = (Instant::now(), output) else { return Ok(()) };
         if let Some(shard) = self.shard {
@@ -107,8 +82,6 @@ impl Pops {
         output.write(counts.view())?;
         output.commit()?;
         debug!("writing: {:.4} s", start.elapsed().as_secs_f64());
-        // Freeing device memory takes longer than leaving it to the system.
-        std::mem::forget(index);
         Ok(())
     }
 }

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use clap::ValueHint;
 
-use super::args::verbosity::Verbosity;
-use crate::density::Saved;
+use super::args::Verbosity;
 use crate::report::write_report;
+use crate::store::Saved;
 use crate::table::AtomicFile;
 
 /// Draw saved results as one HTML page, which works offline
@@ -42,10 +42,10 @@ impl Report {
             self.output.is_some() || !std::io::stdout().is_terminal(),
             "a web page is of no use in a terminal\n  Name a file, as in -o report.html"
         );
-        super::args::devices::start_threads(None);
+        super::args::start_threads(None);
         let mut page = AtomicFile::create(self.output.as_deref().unwrap_or(Path::new("-")))?;
         let saved = Saved::read(&self.directory.or(self.input).unwrap_or_default())?;
-        write_report(&saved, &mut page)?;
+        write_report(&saved, super::messages::long_flag, &mut page)?;
         page.commit()
     }
 }

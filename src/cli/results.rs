@@ -8,10 +8,12 @@ use clap::ValueHint;
 use log::info;
 use ndarray::{ArrayView1, Axis};
 
-use super::args::files::OutputArgs;
-use super::ranks;
-use crate::density::{OutDir, Saved, signed, summarize};
-use crate::table::{AtomicFile, FinishedFile, Output, commit_all};
+use super::args::OutputArgs;
+use super::{messages, ranks};
+use crate::density::{Clustering, signed};
+use crate::report::write_report;
+use crate::store::{OutDir, Saved};
+use crate::table::{AtomicFile, Coordinates, FinishedFile, Output, commit_all};
 
 /// A longer table is in `states.csv`.
 const SHOWN_STATES: usize = 10;
@@ -27,48 +29,49 @@ pub(crate) struct ResultArgs {
 
 impl ResultArgs {
     /// Call this before the long work. Only the rank that writes gets anything.
-    pub(crate) fn open(&self) -> Result<Option<Results>> {
+    pub(crate) fn open(&self, report: Option<&Path>) -> Result<Option<Results>> {
         if !ranks::is_writer() {
             return Ok(None);
         }
         let directory = self.out_dir.as_deref().map(OutDir::create).transpose()?;
-        let path =
-            self.output.path().map(|path| place(directory.as_ref(), path, true)).transpose()?;
-        let output = Output::create(path.as_deref())?;
-        Ok(Some(Results { output, path: path.unwrap_or_else(|| "-".into()), directory }))
+        let place = |path: &Path, holds_states| match &directory {
+            Some(directory) => directory.place(path, holds_states),
+            None => Ok(path.to_owned()),
+        };
+        let path = self.output.path().map_or(Ok("-".into()), |path| place(path, true))?;
+        let output = Output::create(Some(&path))?;
+        let open_page = |page: &Path| {
+            let (placed, name) = (place(page, false)?, page.display());
+            let is_apart = absolute(&placed).ok() != absolute(&path).ok();
+            ensure!(is_apart, "the states go to {name} as well\n  Give -o a file of their own");
+            AtomicFile::create(&placed)
+        };
+        Ok(Some(Results { output, page: report.map(open_page).transpose()?, path, directory }))
     }
-}
-
-fn place(directory: Option<&OutDir>, path: &Path, holds_states: bool) -> Result<PathBuf> {
-    directory.map_or_else(|| Ok(path.to_owned()), |directory| directory.place(path, holds_states))
 }
 
 pub(crate) struct Results {
     output: Output,
     /// Where `output` goes.
     path: PathBuf,
+    page: Option<AtomicFile>,
     directory: Option<OutDir>,
 }
 
 impl Results {
-    /// A further output, which may lie in the directory.
-    pub(crate) fn open_file(&self, path: &Path) -> Result<AtomicFile> {
-        let placed = place(self.directory.as_ref(), path, false)?;
-        ensure!(
-            absolute(&placed).ok() != absolute(&self.path).ok(),
-            "the states go to {} as well\n  Give -o a file of their own",
-            path.display()
-        );
-        AtomicFile::create(&placed)
-    }
-
-    /// Puts all outputs in place, `files` among them.
-    pub(crate) fn commit(self, saved: &Saved, mut files: Vec<FinishedFile>) -> Result<()> {
+    /// Shows the notes, and puts all outputs in place.
+    pub(crate) fn commit(self, coordinates: Coordinates, found: Clustering) -> Result<()> {
+        found.notes().iter().for_each(messages::show);
+        let (saved, mut files) = (&Saved::new(command_line(), coordinates, found), Vec::new());
+        if let Some(mut page) = self.page {
+            write_report(saved, messages::long_flag, &mut page)?;
+            files.push(page.finish()?);
+        }
         if self.directory.as_ref().is_some_and(|directory| directory.writes_states_to(&self.path)) {
             drop(self.output);
         } else {
             // `| head` is no reason to lose the directory.
-            match write_states(self.output, &saved.states) {
+            match write_states(self.output, &saved.clustering.states) {
                 Err(error) if !super::is_closed_pipe(&error) => return Err(error),
                 written => files.extend(written),
             }
@@ -89,13 +92,13 @@ pub(crate) fn write_states(mut output: Output, states: &[u32]) -> Result<Finishe
     output.finish()
 }
 
-pub(crate) fn log_largest_states(saved: &Saved) {
-    let summaries = summarize(&saved.states, &saved.populations);
+pub(crate) fn log_largest_states(found: &Clustering) {
+    let summaries = found.summaries();
     if !summaries.is_empty() {
         info!("  state        rows   share  lowest free energy  representative row");
     }
     for (state, summary) in (1..).zip(&summaries).take(SHOWN_STATES) {
-        let share = 100.0 * summary.size as f64 / saved.states.len() as f64;
+        let share = 100.0 * summary.size as f64 / found.states.len() as f64;
         info!(
             "{state:7} {:11} {share:6.1}% {:19.3} {:19}",
             summary.size, summary.lowest_free_energy, summary.representative

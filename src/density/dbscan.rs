@@ -1,33 +1,63 @@
 //! DBSCAN: the rows that are dense enough, connected within the radius, and their borders.
 
-use anyhow::Result;
 use rayon::prelude::*;
 
 use super::forest::Forest;
-use super::{Ranking, by_falling_size};
-use crate::neighbors::{Index, NONE, Radius};
+use super::ranking::{Descent, Ranking};
+use super::states::by_falling_size;
+use super::{Clustering, Method};
+use crate::control::{Control, Result, Setting, note};
+use crate::neighbors::Index;
+use crate::points::{NONE, Radius};
 
-/// By row: its population and its cluster. A border row joins its nearest core row.
-pub(crate) fn dbscan(
-    index: &Index,
-    radius: Radius,
-    min_points: u32,
-) -> Result<(Vec<u32>, Vec<u32>)> {
-    let (populations, _) = index.count(&[radius])?.into_raw_vec_and_offset();
-    // Any order would do. By density, most rows find a better neighbour, which leaves few basins.
-    let sparseness: Vec<f64> =
-        populations.par_iter().map(|&population| -f64::from(population)).collect();
-    let Ranking { mut rows, mut ranks, .. } = Ranking::new(&sparseness);
-    rows.truncate(rows.partition_point(|&row| populations[row as usize] >= min_points));
-    ranks.par_iter_mut().filter(|rank| **rank as usize >= rows.len()).for_each(|rank| *rank = NONE);
-    // Every core row is below the limit of a row without a rank.
-    let better = index.nearest(Some(radius), |row| ranks[row], |row| ranks[row])?;
-    let components = Forest::span(index, radius, &rows, &ranks, &better)?.components;
-    let cluster_of = |(&component, &core): (&u32, &u32)| match (component, core) {
-        (NONE, NONE) => NONE,
-        (NONE, core) => components[core as usize],
-        _ => component,
-    };
-    let clusters = components.par_iter().zip(&better.rows).map(cluster_of).collect();
-    Ok((populations, by_falling_size(clusters, Some(NONE))))
+/// Finds connected regions of dense rows, and marks the rest as noise, as `clustering dbscan` does.
+#[derive(Clone, Copy, Debug)]
+pub struct Dbscan {
+    pub(crate) radius: Radius,
+    pub(crate) min_points: u32,
+}
+
+impl Dbscan {
+    /// A core row has `min_points` rows within the radius, itself included.
+    ///
+    /// Fails if the radius is negative or beyond 1e150.
+    pub fn new(radius: f64, min_points: u32) -> Result<Self> {
+        Ok(Self { radius: radius.try_into()?, min_points })
+    }
+
+    /// A row that is no core row joins its nearest one within the radius.
+    ///
+    /// Fails if it is cancelled, or the devices that were asked for are missing.
+    pub fn run(&self, index: &Index, control: &Control) -> Result<Clustering> {
+        index.ensure_self_query()?;
+        let Self { radius, min_points } = *self;
+        let (populations, _) = index.count_at(&[radius], None, control)?.into_raw_vec_and_offset();
+        // Any order would do. By density, most rows find a better neighbour, which leaves few basins.
+        let sparseness: Vec<f64> = populations.par_iter().map(|&count| -f64::from(count)).collect();
+        let mut ranking = Ranking::new(&sparseness);
+        let Ranking { rows, ranks, .. } = &mut ranking;
+        let (fullest, mut notes) = (populations[rows[0] as usize], Vec::new());
+        if fullest < min_points {
+            notes.push(note!(
+                AllNoise: "all rows are noise: the fullest neighbourhood holds {fullest}, not {min_points}",
+                "\n  Pass a larger ", Setting::Radius, ", or a lower ", Setting::MinPoints
+            ));
+        }
+        rows.truncate(rows.partition_point(|&row| populations[row as usize] >= min_points));
+        let sparse = ranks.par_iter_mut().filter(|rank| **rank as usize >= rows.len());
+        sparse.for_each(|rank| *rank = NONE);
+        // Every core row is below the limit of a row without a rank.
+        let denser = index.nearest(Some(radius), |row| ranks[row], |row| ranks[row], control)?;
+        let descent = Descent { ranking, denser };
+        let components = Forest::span(index, radius, &descent, control)?.components;
+        let cluster_of = |(&component, &core): (&u32, &u32)| match (component, core) {
+            (NONE, NONE) => NONE,
+            (NONE, core) => components[core as usize],
+            _ => component,
+        };
+        let clusters = components.par_iter().zip(&descent.denser.rows).map(cluster_of).collect();
+        let states = by_falling_size(clusters, Some(NONE));
+        let method = Method::Dbscan { radius, min_points };
+        Ok(Clustering { method, states, populations, landscape: None, notes })
+    }
 }

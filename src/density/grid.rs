@@ -6,7 +6,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use anyhow::{Context, Result, ensure};
+use crate::control::{Error, Result, message, require};
 
 const BILLION: i64 = 1_000_000_000;
 
@@ -43,10 +43,10 @@ impl Decimal {
 }
 
 impl TryFrom<f64> for Decimal {
-    type Error = anyhow::Error;
+    type Error = Error;
 
     fn try_from(value: f64) -> Result<Self> {
-        ensure!(value.abs() <= LARGEST, "{value} is not between -{LARGEST} and {LARGEST}");
+        require!(value.abs() <= LARGEST, "{value} is not between -{LARGEST} and {LARGEST}");
         Ok(Self { billionths: (value * BILLION as f64).round() as i64 })
     }
 }
@@ -58,10 +58,10 @@ impl From<Decimal> for f64 {
 }
 
 impl FromStr for Decimal {
-    type Err = anyhow::Error;
+    type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        text.parse::<f64>().ok().context("not a number")?.try_into()
+        text.parse::<f64>().map_err(|_| message!("not a number"))?.try_into()
     }
 }
 
@@ -75,15 +75,15 @@ impl fmt::Display for Decimal {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Grid {
     first: Decimal,
-    step: Decimal,
+    pub(super) step: Decimal,
     levels: usize,
 }
 
 impl Grid {
     /// Ends with the first threshold that is at least `highest`.
     pub(crate) fn covering(first: Decimal, step: Decimal, highest: f64) -> Result<Self> {
-        ensure!(step > Decimal::ZERO, "the step must be positive (at least 1e-9), not {step}");
-        ensure!(highest <= LARGEST, "thresholds cannot reach {highest}; the limit is {LARGEST}");
+        require!(step > Decimal::ZERO, "the step must be positive (at least 1e-9), not {step}");
+        require!(highest <= LARGEST, "thresholds cannot reach {highest}; the limit is {LARGEST}");
         let grid = Self { first, step, levels: 0 };
         Ok(Self { levels: grid.level_of(highest) + 1, ..grid })
     }
@@ -100,7 +100,7 @@ impl Grid {
 
     /// Ends with the last threshold that is at most `last`.
     pub(crate) fn within(first: Decimal, step: Decimal, last: Decimal) -> Result<Self> {
-        ensure!(first <= last, "the range from {first} to {last} is empty");
+        require!(first <= last, "the range from {first} to {last} is empty");
         let grid = Self::covering(first, step, last.get())?;
         let overshoots = grid.threshold(grid.levels - 1) > last.get();
         Ok(Self { levels: grid.levels - usize::from(overshoots), ..grid })

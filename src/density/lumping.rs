@@ -1,61 +1,70 @@
 //! The lumping radius: the default scale, from the distances between nearest rows.
 
-use anyhow::Result;
-use log::warn;
 use rayon::prelude::*;
 
-use crate::array::ExactSum;
+use crate::control::{Control, Message, Note, Result, Setting, message, note};
 use crate::neighbors::{Index, Nearest};
+use crate::points::{ExactSum, Radius};
 
-/// Each row's nearest other row.
-pub(crate) fn nearest_rows(index: &Index) -> Result<Nearest> {
-    index.nearest(None, |_| 0, |_| 1)
+pub(crate) struct Lumping {
+    /// Each row's nearest other row.
+    pub(crate) nearest: Nearest,
+    pub(crate) radius: Radius,
+}
+
+impl Lumping {
+    /// `instead` is what the user can set in its place.
+    pub(crate) fn find(index: &Index, instead: Setting, control: &Control) -> Result<Self> {
+        Self::of(index.nearest(None, |_| 0, |_| 1, control)?, instead)
+    }
+
+    pub(crate) fn of(nearest: Nearest, instead: Setting) -> Result<Self> {
+        let radius = Radius::try_from(lumping_radius(&nearest.distances_squared));
+        let too_large =
+            |_| message!("the lumping radius exceeds 1e150\n  Rescale the rows, or pass ", instead);
+        Ok(Self { radius: radius.map_err(too_large)?, nearest })
+    }
+
+    /// Why the radius is of no use at all, if so.
+    pub(crate) fn objection(&self, instead: Setting) -> Option<Message> {
+        (self.radius.get() == 0.0 && self.nearest.rows.len() > 1).then(|| {
+            let cause = "every row has an exact copy, so the lumping radius is 0";
+            message!("{cause}\n  Choose a radius with ", instead, ", or remove the repeated rows")
+        })
+    }
+
+    /// A mean is at the mercy of one far row.
+    pub(crate) fn outliers(&self, instead: Setting) -> Option<Note> {
+        const LARGEST_FAIR_SHARE: f64 = 2.0 / 3.0;
+        let squares = &self.nearest.distances_squared;
+        let rows = Some(squares.len()).filter(|&rows| rows >= 10)?;
+        let few = (rows / 100).clamp(1, 10).max(rows / 10_000);
+        let mut sorted = squares.clone();
+        sorted.select_nth_unstable_by(rows - few, f64::total_cmp);
+        let without = lumping_radius(&sorted[..rows - few]);
+        let share = 1.0 - (without / self.radius.get()).powi(2) * (rows - few) as f64 / rows as f64;
+        let percent = (share > LARGEST_FAIR_SHARE).then_some((100.0 * share).floor())?;
+        let farthest = (0..rows).rev().max_by(|&a, &b| squares[a].total_cmp(&squares[b]))?;
+        let cure = match format!("{without:.3e}").parse().unwrap_or(without) {
+            0.0 => message!("All other rows have exact copies: choose a radius with ", instead),
+            rounded => {
+                message!("Without them it would be {rounded}: consider ", instead.to(rounded))
+            }
+        };
+        Some(note!(
+            Outliers: "the {few} most isolated of {rows} rows (above all row {farthest}) supply \
+                       {percent}% of the mean behind the lumping radius\n  ", cure
+        ))
+    }
 }
 
 /// Twice the root mean square distance to the nearest other row; 0 for a single row.
-pub(crate) fn lumping_radius(distances_squared: &[f64]) -> f64 {
+pub(super) fn lumping_radius(distances_squared: &[f64]) -> f64 {
     if distances_squared.len() < 2 {
         return 0.0;
     }
-    let sum_of = |terms: &[f64]| {
-        let mut sum = ExactSum::default();
-        terms.iter().for_each(|&term| sum.add(term));
-        sum
-    };
-    let total =
-        distances_squared.par_chunks(1 << 16).map(sum_of).reduce(ExactSum::default, |mut a, b| {
-            a.merge(&b);
-            a
-        });
+    let parts: Vec<_> = distances_squared.par_chunks(1 << 16).map(ExactSum::of).collect();
+    let mut total = ExactSum::default();
+    parts.iter().for_each(|part| total.merge(part));
     2.0 * (total.rounded() / distances_squared.len() as f64).sqrt()
-}
-
-/// A mean is at the mercy of one far row.
-pub(crate) fn warn_of_outliers(distances_squared: &[f64], radius: f64, flag: &str) {
-    const LARGEST_FAIR_SHARE: f64 = 2.0 / 3.0;
-    let rows = distances_squared.len();
-    if rows < 10 {
-        return;
-    }
-    let few = (rows / 100).clamp(1, 10).max(rows / 10_000);
-    let mut sorted = distances_squared.to_vec();
-    sorted.select_nth_unstable_by(rows - few, f64::total_cmp);
-    let without = lumping_radius(&sorted[..rows - few]);
-    let share = 1.0 - (without / radius).powi(2) * (rows - few) as f64 / rows as f64;
-    if share > LARGEST_FAIR_SHARE {
-        let farthest =
-            (0..rows).rev().max_by(|&a, &b| distances_squared[a].total_cmp(&distances_squared[b]));
-        let rounded: f64 = format!("{without:.3e}").parse().unwrap_or(without);
-        let cure = if without > 0.0 {
-            format!("Without them it would be {rounded}: consider {flag} {rounded}")
-        } else {
-            format!("All other rows have exact copies: choose a radius with {flag}")
-        };
-        warn!(
-            "the {few} most isolated of {rows} rows (above all row {}) supply {:.0}% of the mean behind the \
-             lumping radius\n  {cure}",
-            farthest.unwrap_or(0),
-            (100.0 * share).floor(),
-        );
-    }
 }

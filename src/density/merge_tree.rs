@@ -3,13 +3,14 @@
 //! A node is a cluster at a level where it is new, has grown or has merged. It stays that cluster
 //! up to the level of its parent.
 
-use anyhow::Result;
 use petgraph::unionfind::UnionFind;
 use rayon::prelude::*;
 
 use super::forest::Forest;
-use super::{Grid, Ranking};
-use crate::neighbors::{Index, NONE, Nearest, Radius};
+use super::{Descent, Grid};
+use crate::control::{Control, Result};
+use crate::neighbors::Index;
+use crate::points::{NONE, Radius};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Node {
@@ -30,15 +31,15 @@ pub(crate) struct MergeTree {
 }
 
 impl MergeTree {
-    /// Joins rows within `radius`. `denser` is what [`Ranking::nearest_denser`] gave on this index.
+    /// Joins rows within `radius`.
     pub(crate) fn build(
         index: &Index,
-        ranking: &Ranking,
-        denser: &Nearest,
+        descent: &Descent,
         radius: Radius,
         grid: Grid,
+        control: &Control,
     ) -> Result<Self> {
-        let forest = Forest::span(index, radius, &ranking.rows, &ranking.ranks, denser)?;
+        let (forest, ranking) = (Forest::span(index, radius, descent, control)?, &descent.ranking);
         let basins: Vec<u32> =
             ranking.rows.par_iter().map(|&row| forest.basins[row as usize]).collect();
         let mut growth = Growth {
@@ -47,7 +48,7 @@ impl MergeTree {
             latest: vec![NONE; forest.basin_count],
             nodes: Vec::new(),
         };
-        let mut merges = forest.merges.iter().peekable();
+        let mut merges = forest.edges.iter().peekable();
         let mut rank_nodes = Vec::with_capacity(basins.len());
         while let Some(&lowest) = ranking.energies.get(rank_nodes.len()) {
             let level = grid.level_of(lowest);
@@ -55,15 +56,12 @@ impl MergeTree {
             if level >= grid.levels() || end == rank_nodes.len() {
                 break;
             }
-            let joined = std::iter::from_fn(|| merges.next_if(|merge| (merge.rank as usize) < end));
-            let ranks = rank_nodes.len()..end;
-            let added = growth.add_level(
-                level,
-                joined.map(|merge| merge.basins),
-                &basins[ranks.clone()],
-                &ranking.rows[ranks],
-            );
-            rank_nodes.extend(added);
+            let joined =
+                std::iter::from_fn(|| merges.next_if(|edge| (edge.order[0] as usize) < end));
+            let merges = joined.map(|edge| edge.rows.map(|row| forest.basins[row as usize]));
+            let (basins, rows) =
+                (&basins[rank_nodes.len()..end], &ranking.rows[rank_nodes.len()..end]);
+            rank_nodes.extend(growth.add_level(level, merges, basins, rows));
         }
         let node_of = |&rank: &u32| rank_nodes.get(rank as usize).copied().unwrap_or(NONE);
         Ok(Self {
@@ -74,7 +72,7 @@ impl MergeTree {
     }
 
     /// By row: its cluster at this level, numbered from 1 in the order of the clusters' peaks, or 0.
-    pub(crate) fn labels_at(&self, level: usize, ranking: &Ranking) -> Vec<u32> {
+    pub(crate) fn labels_at(&self, level: usize, Descent { ranking, .. }: &Descent) -> Vec<u32> {
         let present = self.nodes.partition_point(|node| node.level <= level);
         let mut clusters: Vec<usize> =
             (0..present).filter(|&node| self.nodes[node].parent as usize >= present).collect();

@@ -1,30 +1,26 @@
-//! Density clustering: from populations to free energies, the merge tree and states.
-//!
-//! [`cluster`] runs the whole method of Sittel and Stock (JCTC 2016). Its steps, in order:
-//! [`nearest_rows`] and [`lumping_radius`]; `Index::count` and [`free_energies`]; a [`Ranking`] and
-//! its [`Ranking::nearest_denser`]; the [`MergeTree`]; its [`MergeTree::seeds`]; [`microstates`].
+//! The methods: each takes an index and options, and gives a [`Clustering`].
 
-mod assign;
+mod cluster;
+mod clustering;
 mod dbscan;
 mod forest;
 mod grid;
-mod landscape;
 mod lumping;
 mod merge_tree;
 mod ranking;
-mod saved;
 mod state_counts;
 mod states;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use assign::{assign, take_saved_columns};
-pub(crate) use dbscan::dbscan;
+pub use cluster::DensityCluster;
+pub(crate) use cluster::{Landscape, LinkRadius, MinPopulation};
+pub use clustering::Clustering;
+pub(crate) use clustering::Method;
+pub use dbscan::Dbscan;
 pub(crate) use grid::{Decimal, Grid};
-pub(crate) use landscape::{Landscape, LinkRadius, MinPopulation, Radii, cluster};
-pub(crate) use lumping::{lumping_radius, nearest_rows, warn_of_outliers};
+pub(crate) use lumping::Lumping;
 pub(crate) use merge_tree::{MergeTree, Node};
-pub(crate) use ranking::{Ranking, free_energies};
-pub(crate) use saved::{Method, OutDir, Record, Saved};
+pub(crate) use ranking::{Descent, free_energies};
 pub(crate) use state_counts::state_count_steps;
-pub(crate) use states::{NOISE, StateSummary, by_falling_size, microstates, signed, summarize};
+pub(crate) use states::{NOISE, StateSummary, microstates, signed};

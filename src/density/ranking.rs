@@ -1,8 +1,8 @@
 //! Free energies, and the order of the rows by them.
 
-use anyhow::Result;
 use rayon::prelude::*;
 
+use crate::control::{Control, Result};
 use crate::neighbors::{Index, Nearest};
 
 /// `ln(highest population / population)`, with a logarithm that is the same on every machine.
@@ -20,7 +20,7 @@ pub(crate) fn free_energies(populations: &[u32]) -> Vec<f64> {
 }
 
 /// Rows by rising free energy, then by row number.
-pub(crate) struct Ranking {
+pub(super) struct Ranking {
     /// The row of each rank.
     pub(super) rows: Vec<u32>,
     /// By row.
@@ -31,7 +31,7 @@ pub(crate) struct Ranking {
 
 impl Ranking {
     /// The energies are finite.
-    pub(crate) fn new(energies: &[f64]) -> Self {
+    pub(super) fn new(energies: &[f64]) -> Self {
         // Adding 0 turns -0 into 0, and the rest makes bits sort as the numbers do.
         let key = |energy: f64| {
             let bits = (energy + 0.0).to_bits();
@@ -49,13 +49,27 @@ impl Ranking {
         (0..).zip(&rows).for_each(|(rank, &row)| ranks[row as usize] = rank);
         Self { rows, ranks, energies: sorted_energies }
     }
+}
 
+/// The way down from each row.
+pub(crate) struct Descent {
+    pub(super) ranking: Ranking,
     /// Each row's nearest row of strictly lower free energy.
-    pub(crate) fn nearest_denser(&self, index: &Index) -> Result<Nearest> {
-        let mut first_equal = Vec::with_capacity(self.rows.len());
-        for equals in self.energies.chunk_by(|a, b| a == b) {
+    pub(crate) denser: Nearest,
+}
+
+impl Descent {
+    pub(crate) fn find(index: &Index, energies: &[f64], control: &Control) -> Result<Self> {
+        let ranking = Ranking::new(energies);
+        let (ranks, mut first_equal) = (&ranking.ranks, Vec::with_capacity(energies.len()));
+        for equals in ranking.energies.chunk_by(|a, b| a == b) {
             first_equal.extend(std::iter::repeat_n(first_equal.len() as u32, equals.len()));
         }
-        index.nearest(None, |row| self.ranks[row], |row| first_equal[self.ranks[row] as usize])
+        let limit = |row: usize| first_equal[ranks[row] as usize];
+        Ok(Self { denser: index.nearest(None, |row| ranks[row], limit, control)?, ranking })
+    }
+
+    pub(crate) fn of(energies: &[f64], denser: Nearest) -> Self {
+        Self { ranking: Ranking::new(energies), denser }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Landscape, MergeTree};
-use crate::neighbors::NONE;
+use crate::points::NONE;
 
 impl Landscape {
     /// How many states each of these least populations gives, without working them out.

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use crate::neighbors::NONE;
+use crate::points::NONE;
 
 /// The state of rows that DBSCAN leaves out. Users see it as -1.
 pub(crate) const NOISE: u32 = 0;
@@ -35,7 +35,7 @@ pub(crate) fn microstates(mut labels: Vec<u32>, denser: &[u32]) -> (Vec<u32>, us
 
 /// Numbers the labels from 1 by falling size, and equal ones by their first row. The label `noise`
 /// becomes [`NOISE`].
-pub(crate) fn by_falling_size(mut labels: Vec<u32>, noise: Option<u32>) -> Vec<u32> {
+pub(super) fn by_falling_size(mut labels: Vec<u32>, noise: Option<u32>) -> Vec<u32> {
     let is_kept = |label: &u32| Some(*label) != noise;
     let highest = labels.iter().copied().filter(is_kept).max().unwrap_or(0) as usize;
     // Labels from a user's file may be sparse and huge.
@@ -75,7 +75,7 @@ pub(crate) struct StateSummary {
 }
 
 /// For the states 1, 2, ..., none of which is empty.
-pub(crate) fn summarize(states: &[u32], populations: &[u32]) -> Vec<StateSummary> {
+pub(super) fn summarize(states: &[u32], populations: &[u32]) -> Vec<StateSummary> {
     let count = states.iter().copied().max().unwrap_or(NOISE) as usize;
     let mut found = vec![(0, 0, 0); count + 1];
     for (row, (&state, &population)) in states.iter().zip(populations).enumerate() {

@@ -3,9 +3,10 @@
 use ndarray::Array2;
 use proptest::prelude::*;
 
+use super::lumping::lumping_radius;
 use super::*;
-use crate::neighbors::NONE;
 use crate::neighbors::testing::*;
+use crate::points::NONE;
 
 /// By row: the first member in `order` that it is connected to, if it is a member itself.
 fn plain_components(distances: &Array2<f64>, radius: f64, order: &[usize]) -> Vec<Option<usize>> {
@@ -59,8 +60,7 @@ fn nearest_of(
 }
 
 fn check_method(case: &Case, back_ends: &[BackEnd]) -> Result<(), TestCaseError> {
-    let (coordinates, distances, count) =
-        (case.coordinates(), case.distances_squared(), case.rows.nrows());
+    let (points, distances, count) = (case.points(..), case.distances_squared(), case.rows.nrows());
     let (counting, linking) = (case.radii[0], case.radii[case.radii.len() - 1]);
     let populations = plain_populations(&distances, counting.get());
     let energies = free_energies(&populations);
@@ -99,12 +99,15 @@ fn check_method(case: &Case, back_ends: &[BackEnd]) -> Result<(), TestCaseError>
     };
     let expected = [1, 3, 20].map(|min_population| (min_population, plain_states(min_population)));
 
-    for BackEnd { name, engine } in back_ends {
-        let index = engine.index(&coordinates).unwrap();
-        let (_, counted, landscape) =
-            cluster(&index, Some(counting), Some(LinkRadius::Given(linking)), step).unwrap();
-        prop_assert_eq!(&counted, &populations, "on {}", name);
-        let ranking = Ranking::new(&energies);
+    for on @ BackEnd { name, control, .. } in back_ends {
+        let (radius, link_radius, step) =
+            (Some(counting), Some(LinkRadius::Given(linking)), Some(step));
+        let (index, method) =
+            (on.index(&points), DensityCluster { radius, link_radius, step, ..Default::default() });
+        let found = method.run(&index, control).unwrap();
+        prop_assert_eq!(&found.populations, &populations, "on {}", name);
+        let (landscape, descent) =
+            (found.landscape.unwrap(), Descent::find(&index, &energies, control).unwrap());
         for (number, level) in levels.iter().enumerate() {
             let peaks: Vec<_> = order.iter().filter(|&&row| level[row] == Some(row)).collect();
             let label = |leader: &Option<usize>| {
@@ -114,34 +117,20 @@ fn check_method(case: &Case, back_ends: &[BackEnd]) -> Result<(), TestCaseError>
                     .map_or(0, |place| place as u32 + 1)
             };
             let labels: Vec<u32> = level.iter().map(label).collect();
-            prop_assert_eq!(
-                landscape.tree.labels_at(number, &ranking),
-                labels,
-                "level {} on {}",
-                number,
-                name
-            );
+            let found = landscape.tree.labels_at(number, &descent);
+            prop_assert_eq!(found, labels, "level {} on {}", number, name);
         }
-        for (min_population, states) in &expected {
-            prop_assert_eq!(
-                &landscape.states(*min_population).0,
-                states,
-                "at {} on {}",
-                min_population,
-                name
-            );
-            prop_assert_eq!(
-                landscape.state_counts(&[*min_population]),
-                [*states.iter().max().unwrap() as usize]
-            );
+        for (least, states) in &expected {
+            prop_assert_eq!(&landscape.states(*least).0, states, "at {} on {}", least, name);
+            let count = *states.iter().max().unwrap() as usize;
+            prop_assert_eq!(landscape.state_counts(&[*least]), [count]);
         }
     }
     Ok(())
 }
 
 fn check_dbscan(case: &Case, back_ends: &[BackEnd]) -> Result<(), TestCaseError> {
-    let (coordinates, distances, radius) =
-        (case.coordinates(), case.distances_squared(), case.radii[0]);
+    let (points, distances, radius) = (case.points(..), case.distances_squared(), case.radii[0]);
     let populations = plain_populations(&distances, radius.get());
     let min_points = populations[0] + populations.len() as u32 % 2;
     let core: Vec<usize> =
@@ -155,10 +144,9 @@ fn check_dbscan(case: &Case, back_ends: &[BackEnd]) -> Result<(), TestCaseError>
         components[row].or_else(|| components[nearest_of(&distances, row, in_reach)?])
     };
     let expected = plain_numbers(&(0..populations.len()).map(cluster_of).collect::<Vec<_>>());
-    for BackEnd { name, engine } in back_ends {
-        let (_, clusters) =
-            dbscan(&engine.index(&coordinates).unwrap(), radius, min_points).unwrap();
-        prop_assert_eq!(&clusters, &expected, "on {}", name);
+    for on @ BackEnd { name, control, .. } in back_ends {
+        let found = Dbscan { radius, min_points }.run(&on.index(&points), control).unwrap();
+        prop_assert_eq!(&found.states, &expected, "on {}", name);
     }
     Ok(())
 }

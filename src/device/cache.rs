@@ -28,8 +28,9 @@ fn directory() -> Option<PathBuf> {
     Some(etcetera::choose_base_strategy().ok()?.cache_dir().join("clustering"))
 }
 
-fn file_name(key: &Key) -> String {
-    key[..16].iter().map(|byte| format!("{byte:02x}")).collect()
+/// The first half of a SHA-256.
+pub(crate) fn short_hex(hash: &[u8]) -> String {
+    hash[..16].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 fn checksum(key: &Key, binary: &[u8]) -> [u8; 32] {
@@ -37,7 +38,7 @@ fn checksum(key: &Key, binary: &[u8]) -> [u8; 32] {
 }
 
 pub(super) fn load(key: &Key) -> Option<Vec<u8>> {
-    let content = fs::read(directory()?.join(file_name(key))).ok()?;
+    let content = fs::read(directory()?.join(short_hex(key))).ok()?;
     let (stored, binary) = content.split_first_chunk()?;
     (*stored == checksum(key, binary)).then(|| binary.to_vec())
 }
@@ -51,7 +52,7 @@ pub(super) fn store(key: &Key, binary: &[u8]) {
         let mut file = tempfile::Builder::new().permissions(permissions).tempfile_in(&directory)?;
         file.write_all(&checksum(key, binary))?;
         file.write_all(binary)?;
-        file.persist(directory.join(file_name(key)))?;
+        file.persist(directory.join(short_hex(key)))?;
         Ok(())
     };
     if let Err(why) = write() {

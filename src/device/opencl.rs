@@ -6,19 +6,21 @@
 use std::collections::HashMap;
 use std::ops::Deref;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::ptr;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::ptr::{null, null_mut};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
 use log::{debug, trace};
 use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue};
 use opencl3::context::Context;
-use opencl3::memory::{CL_MEM_READ_WRITE, ClMem};
+use opencl3::memory::{Buffer as ClBuffer, CL_MEM_READ_WRITE, ClMem};
+use opencl3::program::Program as ClProgram;
 use opencl3::types::CL_BLOCKING;
 
 use super::fault::Health;
 use super::{Fault, Info, cache};
+use crate::control::{Control, lock, message};
 
 /// Put before every source. A fused multiply-add would move rows across a boundary.
 const PREAMBLE: &str =
@@ -62,15 +64,10 @@ pub(crate) struct Device {
 
 impl Device {
     pub(super) fn open(info: Info) -> Result<Self, Fault> {
-        let health = Arc::new(Health::of(info.number));
-        let handle = info.handle.ok_or_else(|| Fault::Failed("it has no handle".to_owned()))?;
+        let health = Arc::new(Health::of(&info));
+        let handle = info.handle.ok_or_else(|| Fault::Failed(message!("it has no handle")))?;
         let context = health.call("open", || Context::from_device(&handle))?;
         Ok(Self { info, programs: Mutex::default(), context: Handle::new(context, &health) })
-    }
-
-    /// Oclgrind checks the kernels, and has three faults of its own to be steered round.
-    fn is_simulator(&self) -> bool {
-        self.info.platform == "Oclgrind"
     }
 
     fn health(&self) -> &Arc<Health> {
@@ -80,57 +77,43 @@ impl Device {
     /// Builds `source` as OpenCL C 1.2 with unfused doubles, or finds it in memory or on disk.
     pub(crate) fn program(&self, source: &str, options: &str) -> Result<Program, Fault> {
         // The simulator cannot run all that its optimiser emits.
-        let plainly = if self.is_simulator() { "-cl-opt-disable " } else { "" };
+        let plainly = if self.health().is_simulator() { "-cl-opt-disable " } else { "" };
         // Some compilers print their count of warnings on our stderr.
         let (source, options) =
             (format!("{PREAMBLE}{source}"), format!("-cl-std=CL1.2 -w {plainly}{options}"));
         let key = cache::key(&self.info, &source, &options);
-        let programs = || self.programs.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(program) = programs().get(&key) {
+        if let Some(program) = lock(&self.programs).get(&key) {
             return Ok(program.clone());
         }
-        self.health().inject("build")?;
         trace!("{}: program with {options}\n{source}", self.info);
         let start = Instant::now();
-        let cached = cache::load(&key).and_then(|binary| {
-            opencl3::program::Program::create_and_build_from_binary(
-                &self.context,
-                &[&binary],
-                &options,
-            )
-            .ok()
-        });
-        let (program, origin) = match cached {
+        let load = |binary: Vec<u8>| {
+            ClProgram::create_and_build_from_binary(&self.context, &[&binary], &options).ok()
+        };
+        let (program, origin) = match cache::load(&key).and_then(load) {
             Some(program) => (program, "loaded from the cache"),
-            None => (self.build(&source, &options, &key)?, "built"),
+            None => {
+                let program =
+                    ClProgram::create_and_build_from_source(&self.context, &source, &options)
+                        .map_err(|log| Fault::Failed(message!("a kernel did not build: {log}")))?;
+                if let Ok([binary]) = program.get_binaries().as_deref()
+                    && !binary.is_empty()
+                {
+                    cache::store(&key, binary);
+                }
+                (program, "built")
+            }
         };
         debug!("{}: program {origin} in {:.3} s", self.info, start.elapsed().as_secs_f64());
         let program = Program(Arc::new(Handle::new(program, self.health())));
-        programs().insert(key, program.clone());
+        lock(&self.programs).insert(key, program.clone());
         Ok(program)
     }
 
-    fn build(
-        &self,
-        source: &str,
-        options: &str,
-        key: &cache::Key,
-    ) -> Result<opencl3::program::Program, Fault> {
-        let program =
-            opencl3::program::Program::create_and_build_from_source(&self.context, source, options)
-                .map_err(|log| Fault::Failed(format!("a kernel did not build: {log}")))?;
-        if let Ok([binary]) = program.get_binaries().as_deref()
-            && !binary.is_empty()
-        {
-            cache::store(key, binary);
-        }
-        Ok(program)
-    }
-
-    /// A queue whose commands run in order.
-    pub(crate) fn queue(&self) -> Result<Queue, Fault> {
+    /// A queue whose commands run in order. It counts its uploads as work of `control`.
+    pub(crate) fn queue(&self, control: &Control) -> Result<Queue, Fault> {
         // Its check for uninitialised values crashes on a thread that never made a context.
-        if self.is_simulator() {
+        if self.health().is_simulator() {
             std::mem::forget(self.info.handle.as_ref().map(Context::from_device));
         }
         let queue = self.health().call("open", || {
@@ -138,28 +121,21 @@ impl Device {
             // SAFETY: the device is the context's own.
             unsafe { CommandQueue::create(&self.context, device, CL_QUEUE_PROFILING_ENABLE) }
         })?;
-        Ok(Queue { handle: Handle::new(queue, self.health()), is_simulated: self.is_simulator() })
+        Ok(Queue { handle: Handle::new(queue, self.health()), control: control.clone() })
     }
 
     /// Room for `len` values, which may be 0. Drivers may find out only at first use that there is none.
     pub(crate) fn buffer<T: Pod>(&self, len: usize) -> Result<Buffer<T>, Fault> {
         let memory = self.health().call("allocate", || {
             // SAFETY: no host pointer is passed, and no flag asks for one.
-            unsafe {
-                opencl3::memory::Buffer::create(
-                    &self.context,
-                    CL_MEM_READ_WRITE,
-                    len.max(1),
-                    ptr::null_mut(),
-                )
-            }
+            unsafe { ClBuffer::create(&self.context, CL_MEM_READ_WRITE, len.max(1), null_mut()) }
         })?;
         Ok(Buffer(Handle::new(memory, self.health())))
     }
 }
 
 #[derive(Clone)]
-pub(crate) struct Program(Arc<Handle<opencl3::program::Program>>);
+pub(crate) struct Program(Arc<Handle<ClProgram>>);
 
 impl Program {
     pub(crate) fn kernel(&self, name: &str) -> Result<Kernel, Fault> {
@@ -172,7 +148,7 @@ impl Program {
 /// One thread's use of a kernel: its arguments are state.
 pub(crate) struct Kernel(Handle<opencl3::kernel::Kernel>);
 
-pub(crate) struct Buffer<T>(Handle<opencl3::memory::Buffer<T>>);
+pub(crate) struct Buffer<T>(Handle<ClBuffer<T>>);
 
 /// A buffer or a number that a kernel takes.
 pub(crate) trait Argument {
@@ -200,32 +176,20 @@ number_arguments!(u32, i32, u64, i64, f32, f64);
 
 pub(crate) struct Queue {
     handle: Handle<CommandQueue>,
-    is_simulated: bool,
+    control: Control,
 }
 
 impl Queue {
-    /// Copies `values` to the buffer from its element `offset` on, and waits.
-    pub(crate) fn write<T: Pod>(
-        &self,
-        buffer: &mut Buffer<T>,
-        offset: usize,
-        values: &[T],
-    ) -> Result<(), Fault> {
+    /// Copies `values` to the start of the buffer, and waits.
+    pub(crate) fn write<T: Pod>(&self, buffer: &mut Buffer<T>, values: &[T]) -> Result<(), Fault> {
         let Some(memory) = buffer.0.object.as_mut().filter(|_| !values.is_empty()) else {
             return Ok(());
         };
         let event = self.handle.health.call("write", || {
             // SAFETY: a blocking write is done with the slice on return; the driver checks the range.
-            unsafe {
-                self.handle.enqueue_write_buffer(
-                    memory,
-                    CL_BLOCKING,
-                    offset * size_of::<T>(),
-                    values,
-                    &[],
-                )
-            }
+            unsafe { self.handle.enqueue_write_buffer(memory, CL_BLOCKING, 0, values, &[]) }
         })?;
+        self.control.work().uploaded_bytes += size_of_val(values) as u64;
         // A blocking write may return once it has staged the data, which another queue cannot see yet.
         self.handle.health.call("write", || event.wait())
     }
@@ -233,8 +197,8 @@ impl Queue {
     /// Sets the first `len` elements to zero, and waits.
     pub(crate) fn clear(&self, buffer: &mut Buffer<u32>, len: usize) -> Result<(), Fault> {
         // The simulator takes filled memory for uninitialised.
-        if self.is_simulated {
-            return self.write(buffer, 0, &vec![0; len]);
+        if self.handle.health.is_simulator() {
+            return self.write(buffer, &vec![0; len]);
         }
         let Some(memory) = buffer.0.object.as_mut().filter(|_| len > 0) else { return Ok(()) };
         self.handle.health.call("write", || {
@@ -246,27 +210,14 @@ impl Queue {
         })
     }
 
-    /// Fills `values` from the buffer's element `offset` on, and waits.
-    pub(crate) fn read<T: Pod>(
-        &self,
-        buffer: &Buffer<T>,
-        offset: usize,
-        values: &mut [T],
-    ) -> Result<(), Fault> {
+    /// Fills `values` from the start of the buffer, and waits.
+    pub(crate) fn read<T: Pod>(&self, buffer: &Buffer<T>, values: &mut [T]) -> Result<(), Fault> {
         if values.is_empty() {
             return Ok(());
         }
         let event = self.handle.health.call("read", || {
             // SAFETY: a blocking read is done with the slice on return, and any bytes are a `Pod`.
-            unsafe {
-                self.handle.enqueue_read_buffer(
-                    &buffer.0,
-                    CL_BLOCKING,
-                    offset * size_of::<T>(),
-                    values,
-                    &[],
-                )
-            }
+            unsafe { self.handle.enqueue_read_buffer(&buffer.0, CL_BLOCKING, 0, values, &[]) }
         });
         event.map(drop)
     }
@@ -283,19 +234,12 @@ impl Queue {
             for (index, argument) in (0..).zip(arguments) {
                 argument.bind(kernel, index)?;
             }
-            let items = groups * group_size;
+            let (queue, kernel, items) = (&self.handle, kernel.0.get(), groups * group_size);
             // SAFETY: the two sizes outlive the call and match its one dimension. Kernels are our
             // own, are given the lengths of their buffers, and are tested for stray accesses.
             let event = unsafe {
-                self.handle.enqueue_nd_range_kernel(
-                    kernel.0.get(),
-                    1,
-                    ptr::null(),
-                    &items,
-                    &group_size,
-                    &[],
-                )?
-            };
+                queue.enqueue_nd_range_kernel(kernel, 1, null(), &items, &group_size, &[])
+            }?;
             self.handle.flush()?;
             Ok(event)
         })?;
@@ -327,22 +271,22 @@ impl Event {
 
 #[cfg(test)]
 mod tests {
-    use crate::device::{Selection, Settings, open};
+    use crate::{Control, Devices, Engine};
 
     /// `.ci/run` expects a report from this, which shows that silence about the real kernels counts.
     #[test]
     #[ignore = "needs Oclgrind"]
     fn a_racy_kernel_runs_on_oclgrind() {
-        let devices =
-            open(&Settings { selection: Selection::OpenCl, ..Settings::default() }).unwrap();
-        assert_eq!(devices[0].info.name, "Oclgrind Simulator");
+        let control = Control::new();
+        let device = Engine::new(Devices::OpenCl).stations(&control).unwrap().remove(0).device;
+        assert_eq!(device.info.name, "Oclgrind Simulator");
         let source = "kernel void racy(global uint *out) {
             local uint tile[2];
             tile[get_local_id(0)] = 1;
             out[get_local_id(0)] = tile[1 - get_local_id(0)];
         }";
-        let kernel = devices[0].program(source, "").unwrap().kernel("racy").unwrap();
-        let (queue, out) = (devices[0].queue().unwrap(), devices[0].buffer::<u32>(2).unwrap());
+        let kernel = device.program(source, "").unwrap().kernel("racy").unwrap();
+        let (queue, out) = (device.queue(&control).unwrap(), device.buffer::<u32>(2).unwrap());
         queue.launch(&kernel, &[&out], 1, 2).unwrap().wait().unwrap();
     }
 }

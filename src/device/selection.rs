@@ -1,87 +1,88 @@
-//! Turns `--device` and the devices found into the devices to use.
+//! Turns a choice of devices, and those that were found, into the devices to use.
 
 use std::str::FromStr;
 
-use anyhow::{Result, bail, ensure};
-use log::{debug, warn};
-
 use super::{Info, Kind, missing_gpu_advice};
+use crate::control::{Message, Note, Result, Setting, message, note, refuse, require};
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) enum Selection {
+/// Where to compute. The answer is the same everywhere.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Devices {
+    /// All GPUs, unless the CPU finishes before their driver would have started.
     #[default]
     Auto,
+    /// SIMD threads of the current [rayon](https://docs.rs/rayon) pool. Needs no driver.
     Cpu,
+    /// All GPUs. It is an error if there is none.
     Gpu,
+    /// Every OpenCL device, CPU ones included.
     OpenCl,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Selection {
+    Kind(Devices),
     Numbers(Vec<usize>),
 }
 
 impl FromStr for Selection {
     type Err = &'static str;
 
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match text.to_ascii_lowercase().as_str() {
-            "auto" => Ok(Self::Auto),
-            "cpu" => Ok(Self::Cpu),
-            "gpu" => Ok(Self::Gpu),
-            "opencl" => Ok(Self::OpenCl),
+    fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
+        let cure = "use auto, cpu, gpu, opencl, or numbers from `clustering devices`";
+        let number = |number: &str| number.trim().parse().map_err(|_| cure);
+        Ok(Self::Kind(match text.to_ascii_lowercase().as_str() {
+            "auto" => Devices::Auto,
+            "cpu" => Devices::Cpu,
+            "gpu" => Devices::Gpu,
+            "opencl" => Devices::OpenCl,
             list => {
-                let numbers: Result<_, _> = list.split(',').map(|n| n.trim().parse()).collect();
-                let cure = "use auto, cpu, gpu, opencl, or numbers from `clustering devices`";
-                numbers.map(Self::Numbers).map_err(|_| cure)
+                return list
+                    .split(',')
+                    .map(number)
+                    .collect::<std::result::Result<_, _>>()
+                    .map(Self::Numbers);
             }
-        }
+        }))
     }
 }
 
 impl Selection {
-    /// Whether to fail, where others fall back to the CPU, once no device is left.
-    pub(crate) fn needs_gpu(&self) -> bool {
-        *self == Self::Gpu
+    pub(super) fn or_cpu() -> Message {
+        message!("\n  To compute without one, pass ", Setting::Device.to("cpu"))
     }
 
-    pub(super) fn apply(&self, found: Vec<Info>) -> Result<Vec<Info>> {
-        let chosen: Vec<_> = match self {
-            Self::Cpu => Vec::new(),
+    /// `auto` takes the GPUs, and may find none.
+    pub(super) fn apply(&self, mut found: Vec<Info>, notes: &mut Vec<Note>) -> Result<Vec<Info>> {
+        let devices = match self {
             Self::Numbers(numbers) => return numbered(found, numbers),
-            Self::OpenCl => found.into_iter().filter(is_usable).collect(),
-            _ => {
-                found.into_iter().filter(|info| info.kind == Kind::Gpu && is_usable(info)).collect()
+            Self::Kind(devices) => *devices,
+        };
+        found.retain(|info| devices == Devices::OpenCl || info.kind == Kind::Gpu);
+        for (info, reason) in found.iter().filter_map(|info| Some((info, info.objection()?))) {
+            match info.has_double {
+                true => log::debug!("passing over {info}: {reason}"),
+                false => notes.push(note!(Device: "passing over {info}: {reason}")),
             }
+        }
+        found.retain(|info| info.objection().is_none());
+        let wanted = match devices {
+            Devices::Gpu if found.is_empty() => "GPU",
+            Devices::OpenCl if found.is_empty() => "OpenCL device",
+            _ => return Ok(found),
         };
-        let wanted = match self {
-            Self::Gpu => "GPU",
-            Self::OpenCl => "OpenCL device",
-            _ => return Ok(chosen),
-        };
-        ensure!(
-            !chosen.is_empty(),
-            "no {wanted} with double precision was found\n{}\n  To compute without one, pass --device cpu",
-            missing_gpu_advice()
-        );
-        Ok(chosen)
+        refuse!(Device: "no {wanted} with double precision was found\n", missing_gpu_advice(), Self::or_cpu())
     }
-}
-
-fn is_usable(info: &Info) -> bool {
-    match info.objection() {
-        Some(reason) if info.has_double => debug!("passing over {info}: {reason}"),
-        Some(reason) => warn!("passing over {info}: {reason}"),
-        None => return true,
-    }
-    false
 }
 
 fn numbered(found: Vec<Info>, numbers: &[usize]) -> Result<Vec<Info>> {
+    let count = found.len();
     for &number in numbers {
         let Some(info) = found.get(number) else {
-            bail!(
-                "there is no device {number}\n  `clustering devices` lists the {} found",
-                found.len()
-            );
+            refuse!(Device: "there is no device {number}\n  `clustering devices` lists the {count} found");
         };
-        ensure!(info.has_double, "{info} has no double precision\n  Pass --device auto");
+        require!(Device: info.has_double, "{info} has no double precision\n  Pass ", Setting::Device.to("auto"));
     }
     let is_named = |number: usize| numbers.contains(&number);
     let is_wanted = |info: &Info| is_named(info.number) && !info.same_as.is_some_and(is_named);
@@ -100,7 +101,8 @@ mod tests {
             same_as,
             ..Info::default()
         });
-        let chosen = selection.parse::<Selection>().unwrap().apply(found.collect())?;
+        let chosen =
+            selection.parse::<Selection>().unwrap().apply(found.collect(), &mut Vec::new())?;
         Ok(chosen.iter().map(|info| info.number).collect())
     }
 

@@ -1,59 +1,73 @@
-//! Overrides of the parameters that change speed and never an answer.
+//! Overrides of the parameters that change speed and never an answer. `docs/design.md` lists them.
 
-use std::collections::BTreeMap;
-use std::fmt::Display;
-use std::str::FromStr;
+use anyhow::{Context, Result, bail, ensure};
+use fearless_simd::Level;
 
-use anyhow::{Result, anyhow, ensure};
-
-/// One `key=value`.
-#[derive(Clone, Debug)]
-pub(crate) struct TuningEntry(String, String);
-
-impl FromStr for TuningEntry {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let (key, value) = text.split_once('=').ok_or("write it as key=value")?;
-        Ok(Self(key.to_owned(), value.to_owned()))
-    }
-}
-
-#[derive(Clone, Default, Debug)]
-pub(crate) struct Tuning(BTreeMap<String, String>);
-
-impl FromIterator<TuningEntry> for Tuning {
-    fn from_iter<I: IntoIterator<Item = TuningEntry>>(entries: I) -> Self {
-        Self(entries.into_iter().map(|TuningEntry(key, value)| (key, value)).collect())
-    }
+/// `None` leaves the choice to the kernel's own module, which knows the device.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Tuning {
+    pub(crate) simd: Option<Level>,
+    pub(crate) group_size: Option<usize>,
+    pub(crate) span: Option<usize>,
+    pub(crate) parts: Option<usize>,
+    pub(crate) launch: Option<usize>,
+    pub(crate) no_ptx: bool,
+    pub(crate) no_culling: bool,
+    pub(crate) no_mirror: bool,
+    pub(crate) chunk: Option<usize>,
+    pub(crate) groups: Option<usize>,
+    pub(crate) vector_width: Option<usize>,
+    pub(crate) contiguous: Option<bool>,
 }
 
 impl Tuning {
-    /// Refuses any other key, so that a typing error does not pass for a measurement.
-    pub(crate) fn allow_only(&self, keys: &[&str]) -> Result<()> {
-        for key in self.0.keys() {
-            let known = keys.contains(&key.as_str());
-            ensure!(known, "--tune has no key {key:?} here\n  The keys are {}", keys.join(", "));
+    /// Takes one `key=value`. Refuses other keys, so that a typing error is not measured.
+    pub(crate) fn set(&mut self, entry: &str) -> Result<()> {
+        let (key, value) = entry.split_once('=').context("write it as key=value")?;
+        let place = |words: &[&str]| {
+            let place = words.iter().position(|word| *word == value);
+            place.with_context(|| format!("use {}", words.join(", ")))
+        };
+        let up_to = |most: usize| {
+            let number = value.parse().ok().filter(|number| (1..=most).contains(number));
+            ensure!(number.is_some(), "use a number from 1 to {most}");
+            Ok(number)
+        };
+        match key.replace('-', "_").as_str() {
+            "simd" => {
+                let (names, levels): (Vec<_>, Vec<_>) = simd_levels().into_iter().unzip();
+                self.simd = Some(levels[place(&names)?]);
+            }
+            "group_size" => self.group_size = up_to(1024)?,
+            "span" => self.span = Some(8 << place(&["8", "16", "32"])?),
+            "parts" => self.parts = up_to(1 << 16)?,
+            "launch" => self.launch = up_to(1 << 16)?,
+            "ptx" => self.no_ptx = place(&["0", "1"])? == 0,
+            "cull" => self.no_culling = place(&["0", "1"])? == 0,
+            "mirror" => self.no_mirror = place(&["0", "1"])? == 0,
+            "chunk" => self.chunk = up_to(1 << 30)?,
+            "groups" => self.groups = up_to(1 << 16)?,
+            "vector_width" => self.vector_width = Some(1 << place(&["1", "2", "4", "8", "16"])?),
+            "fetch" => self.contiguous = Some(place(&["strided", "contiguous"])? == 1),
+            _ => bail!(
+                "there is no such key\n  The keys are simd, group_size, span, parts, launch, ptx, \
+                 cull, mirror, chunk, groups, vector_width and fetch"
+            ),
         }
         Ok(())
     }
+}
 
-    pub(crate) fn get<T: FromStr<Err: Display>>(&self, key: &str) -> Result<Option<T>> {
-        let parse =
-            |text: &String| text.parse().map_err(|why| anyhow!("--tune {key}={text}: {why}"));
-        self.0.get(key).map(parse).transpose()
-    }
-
-    /// The value of `key`, which must be one of `allowed`.
-    pub(crate) fn one_of<T>(&self, key: &str, allowed: &[T]) -> Result<Option<T>>
-    where
-        T: FromStr<Err: Display> + Display + PartialEq,
+/// The instruction sets that this machine has.
+pub(crate) fn simd_levels() -> Vec<(&'static str, Level)> {
+    #[allow(unused_mut)] // Other architectures have one.
+    let mut levels = vec![("baseline", Level::baseline())];
+    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
     {
-        let value = self.get::<T>(key)?;
-        if let Some(value) = &value {
-            let list: Vec<_> = allowed.iter().map(T::to_string).collect();
-            ensure!(allowed.contains(value), "--tune {key}={value}: use {}", list.join(", "));
-        }
-        Ok(value)
+        let best = Level::new();
+        levels.extend(best.as_sse4_2().map(|simd| ("sse4.2", Level::Sse4_2(simd))));
+        levels.extend(best.as_avx2().map(|simd| ("avx2", Level::Avx2(simd))));
+        levels.extend(best.as_avx512().map(|simd| ("avx512", Level::Avx512(simd))));
     }
+    levels
 }

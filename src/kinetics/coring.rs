@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::iter::repeat_n;
 use std::num::NonZeroUsize;
 
-use super::pieces::{Visit, visits};
-use super::{Cleaned, Pieces, State};
+use super::{Cleaned, State, Trajectories};
+use super::{Visit, visits};
 
 /// For each state, the frames that a visit must last.
 #[derive(Clone, Debug, PartialEq)]
@@ -28,12 +28,16 @@ impl Windows {
 ///
 /// Frames before the first core frame take that one's state, and a piece without any takes the
 /// state of its last frame. States keep their numbers, and may vanish.
-pub(crate) fn coring(states: &[State], windows: &Windows, pieces: &Pieces) -> Cleaned {
+pub(crate) fn coring(states: &[State], windows: &Windows, pieces: &Trajectories) -> Cleaned {
     last_pass(pieces.split(states).map(|piece| visits(piece).collect()), windows)
 }
 
 /// Cores with windows of at most 2, 3, ... frames, each time on the previous result.
-pub(crate) fn iterative_coring(states: &[State], windows: &Windows, pieces: &Pieces) -> Cleaned {
+pub(crate) fn iterative_coring(
+    states: &[State],
+    windows: &Windows,
+    pieces: &Trajectories,
+) -> Cleaned {
     let widest = visits(states).map(|visit| windows.of(visit.state)).max().unwrap_or(1);
     let narrower_passes = |piece| {
         let mut visits: Vec<Visit> = visits(piece).collect();
@@ -92,7 +96,11 @@ mod tests {
     use super::super::strategies::{STATES, seeded, trajectories};
     use super::*;
 
-    fn plain_coring(states: &[State], window: impl Fn(State) -> usize, pieces: &Pieces) -> Cleaned {
+    fn plain_coring(
+        states: &[State],
+        window: impl Fn(State) -> usize,
+        pieces: &Trajectories,
+    ) -> Cleaned {
         let mut cleaned = Cleaned { states: vec![], is_core: vec![] };
         for piece in pieces.split(states) {
             let is_core = |&frame: &usize| {
@@ -143,7 +151,7 @@ mod tests {
     #[test]
     fn an_enormous_window_takes_no_more_passes() {
         let windows = Windows::uniform(NonZeroUsize::MAX);
-        let cored = iterative_coring(&[1, 1, 1, 2, 3, 3], &windows, &Pieces::new([6]));
+        let cored = iterative_coring(&[1, 1, 1, 2, 3, 3], &windows, &Trajectories::new([6]));
         assert_eq!(cored.states, [1; 6]);
     }
 }

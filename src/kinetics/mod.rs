@@ -1,12 +1,11 @@
 //! Work on state trajectories: one state number per frame, in the order of time.
 //!
-//! Several trajectories may lie end to end in one slice. [`Pieces`] says where, and nothing here
+//! Several trajectories may lie end to end in one slice. [`Trajectories`] says where, and nothing here
 //! looks across a border between two of them.
 
 mod coring;
 mod mpp;
 mod noise;
-mod pieces;
 mod stats;
 #[cfg(test)]
 mod strategies;
@@ -15,9 +14,10 @@ mod transitions;
 pub(crate) use coring::{Windows, coring, iterative_coring};
 pub(crate) use mpp::Lumping;
 pub(crate) use noise::{in_small_clusters, reassign_noise};
-pub(crate) use pieces::Pieces;
 pub(crate) use stats::{StateStats, state_stats, waiting_times};
 pub(crate) use transitions::{Microstates, TransitionMatrix};
+
+use crate::points::Trajectories;
 
 pub(crate) type State = u32;
 
@@ -33,4 +33,15 @@ impl Cleaned {
     pub(crate) fn changed_frames(&self, original: &[State]) -> usize {
         self.states.iter().zip(original).filter(|(now, before)| now != before).count()
     }
+}
+
+/// An unbroken stay in one state.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Visit {
+    state: State,
+    frames: usize,
+}
+
+fn visits(piece: &[State]) -> impl Iterator<Item = Visit> {
+    piece.chunk_by(|a, b| a == b).map(|stay| Visit { state: stay[0], frames: stay.len() })
 }

@@ -147,7 +147,7 @@ impl Lumping {
 mod tests {
     use proptest::prelude::*;
 
-    use super::super::Pieces;
+    use super::super::Trajectories;
     use super::super::strategies::{STATES, seeded, trajectories};
     use super::*;
 
@@ -241,7 +241,7 @@ mod tests {
     #[test]
     fn a_state_seen_only_at_the_end_stays() {
         let microstates = Microstates::new(&[1, 1, 1, 1, 9]);
-        let matrix = TransitionMatrix::count(&microstates, 1, &Pieces::new([5]));
+        let matrix = TransitionMatrix::count(&microstates, 1, &Trajectories::new([5]));
         let mut lumping = Lumping::new(&microstates, &[0.0; 5], matrix);
         assert_eq!(lumping.merge_below(0.75), []);
         assert_eq!(lumping.dead_ends(0.75).collect::<Vec<_>>(), [9]);

@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::pieces::visits;
-use super::{Cleaned, Pieces, State};
+use super::{Cleaned, State, Trajectories, visits};
 
 /// Per frame, whether its cluster has fewer than `min_frames`.
 pub(crate) fn in_small_clusters(clusters: &[State], min_frames: usize) -> Vec<bool> {
@@ -18,7 +17,11 @@ pub(crate) fn in_small_clusters(clusters: &[State], min_frames: usize) -> Vec<bo
 
 /// Gives a noise frame the state of the latest frame that is not noise, or else of the first one.
 /// A piece that is all noise keeps its states.
-pub(crate) fn reassign_noise(states: &[State], is_noise: &[bool], pieces: &Pieces) -> Cleaned {
+pub(crate) fn reassign_noise(
+    states: &[State],
+    is_noise: &[bool],
+    pieces: &Trajectories,
+) -> Cleaned {
     let mut reassigned = Vec::with_capacity(states.len());
     for (states, is_noise) in pieces.split(states).zip(pieces.split(is_noise)) {
         let mut latest = is_noise.iter().position(|&noise| !noise).map(|frame| states[frame]);

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::pieces::visits;
-use super::{Pieces, State};
+use super::{State, Trajectories, visits};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct StateStats {
@@ -21,7 +20,7 @@ impl StateStats {
     }
 }
 
-pub(crate) fn state_stats(states: &[State], pieces: &Pieces) -> BTreeMap<State, StateStats> {
+pub(crate) fn state_stats(states: &[State], pieces: &Trajectories) -> BTreeMap<State, StateStats> {
     let mut table: BTreeMap<State, StateStats> = BTreeMap::new();
     for piece in pieces.split(states) {
         let mut elapsed = 0;
@@ -38,7 +37,7 @@ pub(crate) fn state_stats(states: &[State], pieces: &Pieces) -> BTreeMap<State, 
 }
 
 /// Per state, entry `k` is the share of its visits that last at least `k` frames.
-pub(crate) fn waiting_times(states: &[State], pieces: &Pieces) -> BTreeMap<State, Vec<f64>> {
+pub(crate) fn waiting_times(states: &[State], pieces: &Trajectories) -> BTreeMap<State, Vec<f64>> {
     let mut by_length: BTreeMap<State, Vec<f64>> = BTreeMap::new();
     for visit in pieces.split(states).flat_map(visits) {
         let counts = by_length.entry(visit.state).or_default();
@@ -94,7 +93,7 @@ mod tests {
 
     #[test]
     fn a_border_ends_a_visit() {
-        let shares = waiting_times(&[7, 7, 7], &Pieces::new([1, 2]));
+        let shares = waiting_times(&[7, 7, 7], &Trajectories::new([1, 2]));
         assert_eq!(shares[&7], [1.0, 1.0, 0.5]);
     }
 }

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::{Pieces, State};
+use super::{State, Trajectories};
 
 pub(super) const STATES: State = 7;
 
@@ -12,9 +12,9 @@ pub(super) fn seeded() -> ProptestConfig {
 }
 
 /// One to three trajectories of short visits to a few states.
-pub(super) fn trajectories() -> impl Strategy<Value = (Vec<State>, Pieces)> {
+pub(super) fn trajectories() -> impl Strategy<Value = (Vec<State>, Trajectories)> {
     let visit = (0..STATES, 1..7usize).prop_map(|(state, frames)| vec![state; frames]);
     let piece = prop::collection::vec(visit, 1..14).prop_map(|visits| visits.concat());
     prop::collection::vec(piece, 1..4)
-        .prop_map(|pieces| (pieces.concat(), Pieces::new(pieces.iter().map(Vec::len))))
+        .prop_map(|pieces| (pieces.concat(), Trajectories::new(pieces.iter().map(Vec::len))))
 }

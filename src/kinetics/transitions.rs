@@ -3,8 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::iter::{repeat_n, zip};
 
-use super::pieces::visits;
-use super::{Pieces, State};
+use super::{State, Trajectories, visits};
 
 /// A trajectory whose states are numbered 0, 1, ... so that they can index arrays.
 pub(crate) struct Microstates {
@@ -60,7 +59,7 @@ impl TransitionMatrix {
     }
 
     /// The share of each state's frames that are in each state `lag` frames later.
-    pub(crate) fn count(microstates: &Microstates, lag: usize, pieces: &Pieces) -> Self {
+    pub(crate) fn count(microstates: &Microstates, lag: usize, pieces: &Trajectories) -> Self {
         let mut counts: HashMap<(u32, u32), u64> = HashMap::new();
         for piece in pieces.split(&microstates.positions) {
             for (&from, &to) in zip(piece, piece.get(lag..).unwrap_or_default()) {

@@ -5,9 +5,11 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use super::Keys;
-use super::lines::{Kind, Lines, STATE, whole_number};
+use super::fields::{Kind, STATE, whole_number};
+use crate::control::{Control, note};
 use crate::kinetics::State;
-use crate::table::{ReadOptions, RowReader, display_name, format_float};
+use crate::points::format_float;
+use crate::table::{Lines, ReadOptions, RowReader, display_name};
 
 /// At least one value.
 pub(crate) struct Column<T> {
@@ -19,17 +21,12 @@ pub(crate) struct Column<T> {
 impl<T> Column<T> {
     /// Refuses a column that has not as many frames as the file `other`.
     pub(crate) fn matching(self, frames: usize, other: &Path) -> Result<Self> {
-        ensure_same_frames(&self.name, self.values.len(), other, frames)?;
+        ensure_frames(&self.name, self.values.len(), other, frames)?;
         Ok(self)
     }
 }
 
-pub(super) fn ensure_same_frames(
-    name: &str,
-    found: usize,
-    other: &Path,
-    frames: usize,
-) -> Result<()> {
+pub(super) fn ensure_frames(name: &str, found: usize, other: &Path, frames: usize) -> Result<()> {
     ensure!(
         found == frames,
         "{name} has {found} frames, but {} has {frames}\n  Both must come from the same trajectory",
@@ -38,61 +35,62 @@ pub(super) fn ensure_same_frames(
     Ok(())
 }
 
-pub(crate) fn read_states(path: &Path) -> Result<Column<State>> {
-    read(path, &STATE)
+pub(crate) fn read_states(path: &Path, control: &Control) -> Result<Column<State>> {
+    read(path, &STATE, control)
 }
 
-pub(crate) fn read_free_energies(path: &Path) -> Result<Column<f64>> {
+pub(crate) fn read_free_energies(path: &Path, control: &Control) -> Result<Column<f64>> {
     // Adding 0 drops the sign of a zero.
     let convert = |value: f64| value.is_finite().then_some(value + 0.0);
-    read(path, &Kind { name: "a free energy", rule: "a finite number", convert })
+    read(path, &Kind { name: "a free energy", rule: "a finite number", convert }, control)
 }
 
-pub(crate) fn read_lengths(path: &Path) -> Result<Vec<usize>> {
+pub(crate) fn read_lengths(path: &Path, control: &Control) -> Result<Vec<usize>> {
     let convert = |value| whole_number(value).filter(|&frames| frames > 0).map(|n| n as usize);
     let rule = "a positive whole number of frames";
-    Ok(read(path, &Kind { name: "the length of a trajectory", rule, convert })?.values)
+    Ok(read(path, &Kind { name: "the length of a trajectory", rule, convert }, control)?.values)
 }
 
-fn read<T>(path: &Path, kind: &Kind<T>) -> Result<Column<T>> {
+fn read<T>(path: &Path, kind: &Kind<T>, control: &Control) -> Result<Column<T>> {
     let name = display_name(path);
     let is_table = |part: &str| ["npy", "npz", "csv", "tsv"].contains(&part);
     let (values, keys) = if name.to_ascii_lowercase().rsplit('.').take(2).any(is_table) {
-        read_table(path, kind)?
+        read_table(path, kind, control)?
     } else {
-        read_stream(path, kind)?
+        read_stream(path, kind, control)?
     };
     ensure!(!values.is_empty(), "{name} holds no numbers");
     Ok(Column { values, keys, name })
 }
 
 /// The numbers of a text file, in any layout.
-fn read_stream<T>(path: &Path, kind: &Kind<T>) -> Result<(Vec<T>, Keys)> {
-    let mut lines = Lines::open(path)?;
+fn read_stream<T>(path: &Path, kind: &Kind<T>, control: &Control) -> Result<(Vec<T>, Keys)> {
+    let (mut lines, mut keys) = (Lines::open(path)?, Keys::default());
     let (mut values, mut line_count) = (Vec::new(), 0);
-    while lines.advance()? {
+    while lines.advance(|comment| keys.read_comment(comment))? {
         line_count += 1;
         for field in lines.fields() {
-            values.push(lines.parse(field, kind)?);
+            values.push(kind.parse(&lines, field)?);
         }
-        line_count += lines.take_digit_lines(kind, &mut values)?;
+        line_count += lines.take_digit_lines(|n| {
+            (kind.convert)(n.into()).map(|value| values.push(value)).is_some()
+        });
     }
     if line_count > 1 && values.len() > line_count {
         let (name, count) = (display_name(path), values.len());
-        log::warn!("{name} has several values on a line; reading all {count} as one column");
+        control.note(note!(SuspectInput: "{name} has several values on a line; reading all {count} as one column"));
     }
-    Ok((values, lines.keys))
+    Ok((values, keys))
 }
 
 /// The formats in which `cluster` and NumPy also save a column.
-fn read_table<T>(path: &Path, kind: &Kind<T>) -> Result<(Vec<T>, Keys)> {
-    let mut reader = RowReader::open(&[path.to_owned()], &ReadOptions::default())?;
-    let (name, columns) = (display_name(path), reader.columns());
+fn read_table<T>(path: &Path, kind: &Kind<T>, control: &Control) -> Result<(Vec<T>, Keys)> {
+    let options = ReadOptions { control: control.clone(), ..ReadOptions::default() };
+    let mut reader = RowReader::open(&[path.to_owned()], &options)?;
+    let (name, columns) = (display_name(path), reader.labels().len());
     ensure!(columns <= 1, "{name} has {columns} columns\n  Give a file of just one");
     let mut keys = Keys::default();
-    for comment in reader.comments().iter().filter_map(|line| line.strip_prefix('#')) {
-        keys.read_comment(comment.as_bytes());
-    }
+    reader.comments().iter().for_each(|comment| keys.read_comment(comment.as_bytes()));
     let mut values = Vec::new();
     while let Some(block) = reader.next_block()? {
         for (row, &value) in block.values.iter().enumerate() {

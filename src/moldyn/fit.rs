@@ -2,8 +2,7 @@
 
 use rayon::prelude::*;
 
-use crate::table::Coordinates;
-use crate::tiles::Points;
+use crate::points::Points;
 
 /// Each costs a pass over all frames.
 const RECOUNTED_FRAMES: usize = 12;
@@ -11,38 +10,28 @@ const RECOUNTED_FRAMES: usize = 12;
 const KEY_ROUNDING: f64 = 5e-6;
 const ENERGY_SLACK: f64 = 0.01;
 
-pub(super) fn distance_squared(coordinates: &Coordinates, frame: usize, other: usize) -> f64 {
-    let points = Points::from(&coordinates.matrix);
-    points.distance_squared(frame, &points, other, &coordinates.periods)
-}
-
 /// How far single precision and six digits may move this distance from a frame.
-fn slack(coordinates: &Coordinates, frame: usize, distance: f64) -> f64 {
-    let matrix = &coordinates.matrix;
-    let magnitude: f64 = (0..matrix.columns()).map(|column| matrix.get(frame, column).abs()).sum();
+fn slack(points: &Points, frame: usize, distance: f64) -> f64 {
+    let magnitude: f64 =
+        (0..points.columns()).map(|column| points.value(frame, column).abs()).sum();
     1e-4 * distance + 1e-6 * magnitude
 }
 
-pub(super) fn is_distance(
-    coordinates: &Coordinates,
-    frame: usize,
-    other: usize,
-    squared: f64,
-) -> bool {
-    let distance = distance_squared(coordinates, frame, other).sqrt();
-    (distance - squared.sqrt()).abs() <= slack(coordinates, frame, distance)
+pub(super) fn is_distance(points: &Points, frame: usize, other: usize, squared: f64) -> bool {
+    let distance = points.distance_squared(frame, points, other).sqrt();
+    (distance - squared.sqrt()).abs() <= slack(points, frame, distance)
 }
 
 /// Counts again around a few frames. Free energy plus ln(population) must be the same for all.
-pub(crate) fn energies_fit(energies: &[f64], coordinates: &Coordinates, radius: f64) -> bool {
+pub(crate) fn energies_fit(energies: &[f64], points: &Points, radius: f64) -> bool {
     let frames = energies.len();
     let bounds = |sample: usize| {
         let frame = (2 * sample + 1) * frames / (2 * RECOUNTED_FRAMES);
-        let slack = KEY_ROUNDING + slack(coordinates, frame, radius);
+        let slack = KEY_ROUNDING + slack(points, frame, radius);
         let reaches = [(radius - slack).max(0.0).powi(2), (radius + slack).powi(2)];
         let mut counts = [0_u32; 2];
         for other in 0..frames {
-            let squared = distance_squared(coordinates, frame, other);
+            let squared = points.distance_squared(frame, points, other);
             counts = [0, 1].map(|side| counts[side] + u32::from(squared <= reaches[side]));
         }
         counts.map(|count| energies[frame] + f64::from(count).ln())

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::Path;
 
 pub(crate) const CLUSTERING_RADIUS: &str = "clustering_radius";
 pub(crate) const CMIN: &str = "cmin";
@@ -13,16 +12,10 @@ pub(crate) const SCREENING_FROM: &str = "screening_from";
 pub(crate) const SCREENING_STEP: &str = "screening_step";
 pub(crate) const SCREENING_TO: &str = "screening_to";
 
+#[rustfmt::skip]
 const KNOWN: [&str; 9] = [
-    CLUSTERING_RADIUS,
-    CMIN,
-    LIMITS,
-    LUMPING_RADIUS,
-    MINIMAL_POPULATION,
-    SCREENING_FROM,
-    SCREENING_STEP,
-    SCREENING_TO,
-    "single_coring_time",
+    CLUSTERING_RADIUS, CMIN, LIMITS, LUMPING_RADIUS, MINIMAL_POPULATION,
+    SCREENING_FROM, SCREENING_STEP, SCREENING_TO, "single_coring_time",
 ];
 
 /// Two values of a key that are further apart than this come from different runs.
@@ -45,28 +38,21 @@ impl Keys {
         }
     }
 
-    /// Takes over the keys of `file`, with a warning for each that contradicts a present one.
-    pub(crate) fn inherit(&mut self, keys: &Keys, file: &Path) {
-        for (&key, &value) in &keys.0 {
-            let earlier = self.0.insert(key, value).unwrap_or(value);
-            if (earlier - value).abs() > CLASH {
-                log::warn!(
-                    "{} was made with {key} = {value}, but here it is {earlier}; \
-                     do the inputs belong together?",
-                    file.display()
-                );
-            }
-        }
+    /// Takes over other keys. Gives each that contradicts a present one, with both values.
+    pub(crate) fn inherit(&mut self, keys: &Keys) -> Vec<(&'static str, f64, f64)> {
+        let all = keys.iter().map(|(key, new)| (key, self.0.insert(key, new).unwrap_or(new), new));
+        all.filter(|(_, earlier, new)| (earlier - new).abs() > CLASH).collect()
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&'static str, f64)> {
         self.0.iter().map(|(&key, &value)| (key, value))
     }
 
-    /// Takes note of a comment, given without its `#`, if it is the line of a known key.
+    /// Takes note of a comment, if it is the line of a known key.
     pub(super) fn read_comment(&mut self, comment: &[u8]) {
         let parse = || {
-            let (name, value) = str::from_utf8(comment).ok()?.strip_prefix('@')?.split_once('=')?;
+            let (name, value) =
+                str::from_utf8(comment).ok()?.strip_prefix("#@")?.split_once('=')?;
             let key = KNOWN.into_iter().find(|&key| key == name.trim())?;
             Some((key, value.trim().parse().ok().filter(|value: &f64| value.is_finite())?))
         };

@@ -4,12 +4,14 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
 use super::keys::{SCREENING_FROM, SCREENING_STEP, SCREENING_TO};
-use super::lines::Lines;
 use super::{Keys, with_suffix};
+use crate::control::Setting::{LevelStem, Output};
+use crate::control::{refuse, require};
 use crate::density::Decimal;
+use crate::table::Lines;
 
 pub(crate) struct LevelFiles<'a> {
     pub(crate) stem: &'a Path,
@@ -34,16 +36,16 @@ impl LevelFiles<'_> {
         if !path.exists() {
             return Ok(None);
         }
-        let mut lines = Lines::open(&path)?;
-        lines.advance()?;
-        Ok(Some(lines.keys))
+        let mut keys = Keys::default();
+        Lines::open(&path)?.advance(|comment| keys.read_comment(comment))?;
+        Ok(Some(keys))
     }
 
     /// The threshold at which the screening began, going by the keys of the lowest file.
     pub(crate) fn first_threshold(&self) -> Result<Decimal> {
         let lowest = self.thresholds()?[0];
         let from = self.keys(lowest)?.and_then(|keys| keys.get(SCREENING_FROM));
-        from.filter(|&from| self.path(from).exists()).unwrap_or(lowest).try_into()
+        Ok(from.filter(|&from| self.path(from).exists()).unwrap_or(lowest).try_into()?)
     }
 
     /// The level in which the screening that `keys` describe had taken in every frame it would.
@@ -57,13 +59,16 @@ impl LevelFiles<'_> {
         };
         // A screening to a given end stops as early as a tenth of a step below it.
         let top = lowest_from(to).or_else(|| lowest_from(to - step / 10.0 - 1e-9));
-        top.map(|&threshold| self.path(threshold)).with_context(|| {
-            format!(
-                "the states come from a screening up to {to}, but there is no file {} or just above\n  \
-                 Give -b the stem of that screening's files",
-                self.path(to).display()
-            )
-        })
+        let Some(&top) = top else {
+            let file = self.path(to).display().to_string();
+            refuse!(
+                "the states come from a screening up to {to}, but there is no file {file} or just above",
+                "\n  Give ",
+                LevelStem,
+                " the stem of that screening's files"
+            );
+        };
+        Ok(self.path(top))
     }
 
     /// Those that have a file, rising. There is at least one.
@@ -81,13 +86,16 @@ impl LevelFiles<'_> {
             .with_context(|| format!("cannot look for level files in {}", directory.display()))?;
         let mut thresholds: Vec<f64> =
             entries.filter_map(|entry| threshold_of(entry.ok()?.file_name())).collect();
-        if thresholds.is_empty() {
-            bail!(
-                "there are no level files such as {}\n  \
-                 Give -b the name that -o had in `clustering density -T`",
-                self.path(0.1).display()
-            );
-        }
+        require!(
+            !thresholds.is_empty(),
+            "there are no level files such as ",
+            self.path(0.1).display().to_string(),
+            "\n  Give ",
+            LevelStem,
+            " the name that ",
+            Output,
+            " had when `density` wrote them"
+        );
         thresholds.sort_by(f64::total_cmp);
         Ok(thresholds)
     }

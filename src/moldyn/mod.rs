@@ -3,11 +3,11 @@
 //! All are text, under a header of `#` lines of which only the [`keys`] are ever read back.
 
 mod column;
+mod fields;
 mod fit;
 pub(crate) mod frames;
 pub(crate) mod keys;
 pub(crate) mod levels;
-mod lines;
 mod neighbors;
 pub(crate) mod network;
 mod outputs;

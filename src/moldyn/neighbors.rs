@@ -3,14 +3,17 @@
 
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
-use super::column::ensure_same_frames;
-use super::fit::{distance_squared, is_distance};
-use super::lines::{Kind, Lines, whole_number};
+use super::column::ensure_frames;
+use super::fields::{Kind, record, whole_number};
+use super::fit::is_distance;
 use super::{Header, Keys, OutputFile, general};
-use crate::neighbors::{NONE, Nearest};
-use crate::table::{Coordinates, FinishedFile, Number, display_name, push_float};
+use crate::control::Setting::{NeighborsOutput, Period};
+use crate::control::refuse;
+use crate::neighbors::Nearest;
+use crate::points::{NONE, Points, push_float};
+use crate::table::{FinishedFile, Lines, Number, display_name};
 
 const FRAME: Kind<u32> =
     Kind { name: "a frame number", rule: "a whole number from 0", convert: whole_number };
@@ -24,13 +27,12 @@ const DISTANCE_SQUARED: Kind<f64> = Kind {
 pub(crate) fn write_neighbors(
     file: OutputFile,
     header: &Header,
-    nearest: &Nearest,
-    denser: &Nearest,
+    [nearest, denser]: [&Nearest; 2],
 ) -> Result<FinishedFile> {
     let frames = nearest.rows.len();
     let none = format!("{} 3.40282e+38", frames + 1);
     let legend = "nearest frame, squared distance, nearest denser frame, squared distance";
-    file.write(header, legend, 0..frames, |text, frame| {
+    file.under(header, legend).write(0..frames, |text, frame| {
         for (found, end) in [(nearest, b' '), (denser, b'\n')] {
             if found.rows[frame] == NONE {
                 text.extend(none.bytes());
@@ -45,45 +47,47 @@ pub(crate) fn write_neighbors(
 }
 
 pub(crate) struct NeighborFile {
-    pub(crate) nearest_distances_squared: Vec<f64>,
     denser: Vec<u32>,
     pub(crate) keys: Keys,
 }
 
 impl NeighborFile {
-    /// Refuses a file that was not made from these coordinates, which are those of `source`.
-    pub(crate) fn read(path: &Path, coordinates: &Coordinates, source: &Path) -> Result<Self> {
-        let mut lines = Lines::open(path)?;
-        let (mut nearest, mut nearest_distances_squared, mut denser) = (vec![], vec![], vec![]);
-        while lines.advance()? {
-            let fields = lines.record(["FRAME", "DISTANCE", "DENSER_FRAME", "DISTANCE"])?;
-            nearest.push(lines.parse(fields[0], &FRAME)? as usize);
-            nearest_distances_squared.push(lines.parse(fields[1], &DISTANCE_SQUARED)?);
-            denser.push(lines.parse(fields[2], &FRAME)?);
-            lines.parse(fields[3], &DISTANCE_SQUARED)?;
+    /// Also gives the nearest frames. Refuses a file that was not made from the `points` of `source`.
+    pub(crate) fn read(path: &Path, points: &Points, source: &Path) -> Result<(Self, Nearest)> {
+        let (mut lines, mut keys) = (Lines::open(path)?, Keys::default());
+        let (mut rows, mut distances_squared, mut denser) = (vec![], vec![], vec![]);
+        while lines.advance(|comment| keys.read_comment(comment))? {
+            let fields = record(&lines, ["FRAME", "DISTANCE", "DENSER_FRAME", "DISTANCE"])?;
+            rows.push(FRAME.parse(&lines, fields[0])?);
+            distances_squared.push(DISTANCE_SQUARED.parse(&lines, fields[1])?);
+            denser.push(FRAME.parse(&lines, fields[2])?);
+            DISTANCE_SQUARED.parse(&lines, fields[3])?;
         }
-        let (name, frames) = (display_name(path), coordinates.matrix.rows());
-        ensure_same_frames(&name, nearest.len(), source, frames)?;
-        for (frame, (&other, &claimed)) in
-            nearest.iter().zip(&nearest_distances_squared).enumerate()
-        {
-            ensure!(
-                frames == 1 || (other < frames && is_distance(coordinates, frame, other, claimed)),
-                "{name} is from other data than {}: there, frame {frame} is not {} away from frame {other}\n  \
-                 Write it again with -b, or give the --period that it was made with",
-                display_name(source),
-                general(claimed.sqrt()),
-            );
+        let (name, frames) = (display_name(path), points.rows());
+        ensure_frames(&name, rows.len(), source, frames)?;
+        for (frame, (&other, &claimed)) in rows.iter().zip(&distances_squared).enumerate() {
+            let other = other as usize;
+            if frames > 1 && !(other < frames && is_distance(points, frame, other, claimed)) {
+                let (source, distance) = (display_name(source), general(claimed.sqrt()));
+                refuse!(
+                    "{name} is from other data than {source}: there, frame {frame} is not {distance} away from frame {other}",
+                    "\n  Write it again with ",
+                    NeighborsOutput,
+                    ", or give the ",
+                    Period,
+                    " that it was made with"
+                );
+            }
         }
-        Ok(Self { nearest_distances_squared, denser, keys: lines.keys })
+        Ok((Self { denser, keys }, Nearest { rows, distances_squared }))
     }
 
     /// A listed frame counts only if its free energy is lower. Distances are worked out again,
     /// since linking compares them with a radius, and the old tool rounds them.
-    pub(crate) fn denser(&self, coordinates: &Coordinates, energies: &[f64]) -> Nearest {
+    pub(crate) fn denser(&self, points: &Points, energies: &[f64]) -> Nearest {
         let check = |(frame, &other): (usize, &u32)| match energies.get(other as usize) {
             Some(&energy) if energy < energies[frame] => {
-                (other, distance_squared(coordinates, frame, other as usize))
+                (other, points.distance_squared(frame, points, other as usize))
             }
             _ => (NONE, f64::INFINITY),
         };

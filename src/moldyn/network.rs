@@ -1,11 +1,13 @@
 //! The tree that the levels of a screening form. Levels are added from the lowest up, and only
 //! the latest is held, so that a hundred levels need the memory of two.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
+use crate::control::{Setting, require};
 use crate::kinetics::State;
+use crate::report::Cluster;
 
 /// A cluster below the top level that has the least population.
 #[derive(Clone, Debug, PartialEq)]
@@ -62,7 +64,11 @@ impl Network {
         let below = self.top.take();
         let offset = below.as_ref().map_or(0, |below| below.offset + below.clusters);
         ensure!(clusters as usize <= frames, "{frames} frames cannot have a cluster {clusters}");
-        offset.checked_add(clusters).context("there are too many clusters; use a wider --step")?;
+        require!(
+            offset.checked_add(clusters).is_some(),
+            "there are too many clusters; use a wider ",
+            Setting::Step
+        );
         labels.iter_mut().filter(|label| **label > 0).for_each(|label| *label += offset);
         match below {
             Some(below) => self.add_nodes(&below, &labels)?,
@@ -72,12 +78,29 @@ impl Network {
     }
 
     /// The clusters of the top level that are parents. They have none themselves: it reads 0.
-    pub(crate) fn roots(&self) -> Vec<Node> {
+    fn roots(&self) -> Vec<Node> {
         let Some(top) = &self.top else { return Vec::new() };
         let mut clusters = top.empty_nodes();
         top.members().for_each(|(_, position)| clusters[position].population += 1);
         clusters.retain(|cluster| self.parents.contains(&cluster.id));
         clusters
+    }
+
+    /// The clusters to draw, and the ids of the leaves.
+    pub(crate) fn drawing(&self) -> (Vec<Cluster>, Vec<State>) {
+        // Ids rise with the free energy, so the deepest leaves get the clearest colours and the labels.
+        let ids: Vec<u32> =
+            self.nodes.iter().filter(|node| node.is_leaf).map(|leaf| leaf.id).collect();
+        let state_of: HashMap<u32, u32> = ids.iter().copied().zip(1..).collect();
+        let roots = self.roots();
+        let clusters = self.nodes.iter().chain(&roots).map(|node| Cluster {
+            id: node.id as usize,
+            parent: (node.parent > 0).then_some(node.parent as usize),
+            threshold: node.threshold,
+            population: node.population,
+            state: state_of.get(&node.id).copied().unwrap_or(0),
+        });
+        (clusters.collect(), ids)
     }
 
     fn add_nodes(&mut self, level: &Level, above: &[State]) -> Result<()> {

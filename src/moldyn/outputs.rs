@@ -42,59 +42,52 @@ impl OutputFile {
         AtomicFile::create(path).map(Self)
     }
 
-    /// Writes the header, a `legend` of the columns, and what `push` appends for each item.
+    /// Starts the file with the header, and a `legend` of its columns.
+    pub(crate) fn under(self, header: &Header, legend: &str) -> Content {
+        Content { file: self.0, text: header.text(legend).into_bytes() }
+    }
+}
+
+pub(crate) struct Content {
+    file: AtomicFile,
+    text: Vec<u8>,
+}
+
+impl Content {
+    /// Writes what `push` appends for each item.
     pub(crate) fn write<T>(
         mut self,
-        header: &Header,
-        legend: &str,
         items: impl IntoIterator<Item = T>,
         mut push: impl FnMut(&mut Vec<u8>, T),
     ) -> Result<FinishedFile> {
-        let mut text = header.text(legend).into_bytes();
         for item in items {
-            push(&mut text, item);
-            if text.len() >= BUFFER_BYTES {
-                self.0.write_all(&text)?;
-                text.clear();
+            push(&mut self.text, item);
+            if self.text.len() >= BUFFER_BYTES {
+                self.file.write_all(&self.text)?;
+                self.text.clear();
             }
         }
-        self.0.write_all(&text)?;
-        self.0.finish()
+        self.file.write_all(&self.text)?;
+        self.file.finish()
     }
 
-    pub(crate) fn lines(
-        self,
-        header: &Header,
-        legend: &str,
-        lines: impl IntoIterator<Item = impl Display>,
-    ) -> Result<FinishedFile> {
-        self.write(header, legend, lines, |text, line| text.extend(format!("{line}\n").bytes()))
+    pub(crate) fn lines(self, lines: impl Iterator<Item = impl Display>) -> Result<FinishedFile> {
+        self.write(lines, |text, line| text.extend(format!("{line}\n").bytes()))
     }
 
-    pub(crate) fn column(
-        self,
-        header: &Header,
-        legend: &str,
-        values: impl IntoIterator<Item = impl Number>,
-    ) -> Result<FinishedFile> {
-        self.write(header, legend, values, |text, value| {
+    pub(crate) fn column(self, values: impl Iterator<Item = impl Number>) -> Result<FinishedFile> {
+        self.write(values, |text, value| {
             value.push_text(text);
             text.push(b'\n');
         })
     }
 
-    /// Like [`Self::column`] of `rename(label)`, but quick where equal labels follow each other.
-    pub(crate) fn renamed_states(
-        self,
-        header: &Header,
-        legend: &str,
-        labels: &[u32],
-        rename: impl Fn(u32) -> State,
-    ) -> Result<FinishedFile> {
+    /// Like [`Self::column`] of `name(label)`, but quick where equal labels follow each other.
+    pub(crate) fn renamed(self, labels: &[u32], name: impl Fn(u32) -> u32) -> Result<FinishedFile> {
         let runs = labels.chunks(BUFFER_BYTES).flat_map(|part| part.chunk_by(|a, b| a == b));
-        self.write(header, legend, runs, |text, run| {
+        self.write(runs, |text, run| {
             let start = text.len();
-            rename(run[0]).push_text(text);
+            name(run[0]).push_text(text);
             text.push(b'\n');
             let end = start + (text.len() - start) * run.len();
             while text.len() < end {
@@ -104,25 +97,14 @@ impl OutputFile {
         })
     }
 
-    pub(crate) fn states(
-        self,
-        header: &Header,
-        legend: &str,
-        states: &[State],
-    ) -> Result<FinishedFile> {
-        self.renamed_states(header, legend, states, |state| state)
+    pub(crate) fn states(self, states: &[State]) -> Result<FinishedFile> {
+        self.renamed(states, |state| state)
     }
 
     /// Per frame, its state if it is a core frame, else -1.
-    pub(crate) fn cores(
-        self,
-        header: &Header,
-        legend: &str,
-        cleaned: &Cleaned,
-    ) -> Result<FinishedFile> {
+    pub(crate) fn cores(self, cleaned: &Cleaned) -> Result<FinishedFile> {
         let frames = cleaned.states.iter().zip(&cleaned.is_core);
-        let cores = frames.map(|(&state, &is_core)| if is_core { i64::from(state) } else { -1 });
-        self.column(header, legend, cores)
+        self.column(frames.map(|(&state, &is_core)| if is_core { i64::from(state) } else { -1 }))
     }
 }
 

@@ -6,8 +6,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::lines::{Kind, Lines, STATE, whole_number};
+use super::fields::{Kind, STATE, record, whole_number};
+use crate::control::{Control, note};
 use crate::kinetics::{Microstates, TransitionMatrix, Windows};
+use crate::table::Lines;
 
 const WINDOW: Kind<NonZeroUsize> = Kind {
     name: "a window",
@@ -23,20 +25,20 @@ const PROBABILITY: Kind<f64> = Kind {
 };
 
 /// Lines `STATE WINDOW`, and `* WINDOW` for all other states. A later line overrides an earlier.
-pub(crate) fn read_windows(path: &Path) -> Result<Windows> {
+pub(crate) fn read_windows(path: &Path, control: &Control) -> Result<Windows> {
     let mut lines = Lines::open(path)?;
     let (mut by_state, mut others) = (BTreeMap::new(), None);
-    while lines.advance()? {
+    while lines.advance(|_| {})? {
         if !matches!(lines.text().trim_ascii_start(), [b'0'..=b'9' | b'*', ..]) {
-            log::warn!("{}: skipped, as it starts with neither a state nor *", lines.place());
+            control.note(note!(SuspectInput: lines.place(), ": skipped, as it starts with neither a state nor *"));
             continue;
         }
-        let [state, window] = lines.record(["STATE", "WINDOW"])?;
-        let window = lines.parse(window, &WINDOW)?;
+        let [state, window] = record(&lines, ["STATE", "WINDOW"])?;
+        let window = WINDOW.parse(&lines, window)?;
         if state == b"*" {
             others = Some(window);
         } else {
-            by_state.insert(lines.parse(state, &STATE)?, window);
+            by_state.insert(STATE.parse(&lines, state)?, window);
         }
     }
     ensure!(
@@ -54,10 +56,10 @@ pub(crate) fn read_transition_matrix(
 ) -> Result<TransitionMatrix> {
     let mut lines = Lines::open(path)?;
     let mut entries = BTreeMap::new();
-    while lines.advance()? {
-        let [from, to, probability] = lines.record(["FROM", "TO", "PROBABILITY"])?;
+    while lines.advance(|_| {})? {
+        let [from, to, probability] = record(&lines, ["FROM", "TO", "PROBABILITY"])?;
         let position = |field| {
-            let state = lines.parse(field, &STATE)?;
+            let state = STATE.parse(&lines, field)?;
             states.position(state).with_context(|| {
                 format!(
                     "{}: state {state} does not occur in the trajectory\n  \
@@ -66,7 +68,7 @@ pub(crate) fn read_transition_matrix(
                 )
             })
         };
-        let probability = lines.parse(probability, &PROBABILITY)?;
+        let probability = PROBABILITY.parse(&lines, probability)?;
         if probability > 0.0 {
             entries.insert((position(from)?, position(to)?), probability);
         } else if let (Ok(from), Ok(to)) = (position(from), position(to)) {

@@ -3,23 +3,18 @@
 //! Under `auto` nobody has to guess a job's cost. The CPU starts at once, its first blocks show how
 //! long it would need, and the GPUs take over if that is worth their start.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc::TryRecvError;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
 use log::debug;
 
-use super::knobs::Knobs;
-use super::opencl::{self, Recipe, Station};
-use super::query::Query;
+use super::opencl::{Chunk, Recipe, Walks, ensure_room};
 use super::schedule::{Pool, RUN, Task};
-use super::startup::Startup;
-use crate::device::Selection;
+use crate::control::{Control, Result, Work};
+use crate::device::{self, DRIVER_SECONDS, Devices, Engine, Leaving, Station};
 
-/// About what starting and stopping a GPU driver costs.
-pub(super) const DRIVER_SECONDS: f64 = 0.35;
 /// A start that the CPU outruns is pure loss, so a late one needs a clear gain.
 const LATE_START_SECONDS: f64 = 1.2 * DRIVER_SECONDS;
 /// The CPU's pace is believed after this long.
@@ -31,164 +26,152 @@ const GLANCE: Duration = Duration::from_millis(2);
 /// What is carried from one query on an index to the next.
 #[derive(Default)]
 pub(super) struct Dispatcher {
-    stations: Vec<Station>,
+    /// Each with the rows that it holds.
+    stations: Vec<(Station, Option<Chunk>)>,
     native_time: Duration,
 }
 
-/// Told the share of a query that is done.
-pub(super) type Watcher<'a> = &'a dyn Fn(f64);
+/// One query on its way.
+pub(super) struct Run<'a> {
+    pub(super) step: &'a str,
+    pub(super) pool: &'a Pool<'a>,
+    pub(super) engine: &'a Engine,
+    pub(super) control: &'a Control,
+    pub(super) recipe: Recipe,
+}
 
 impl Dispatcher {
-    pub(super) fn run<Q: Query>(
-        &mut self,
-        pool: &Pool<Q>,
-        startup: &Arc<Startup>,
-        knobs: Knobs,
-        watch: Watcher,
-    ) -> Result<()> {
-        let selection = &startup.settings.selection;
-        let recipe = Recipe::new(pool.query, knobs);
+    pub(super) fn run(&mut self, run: &Run) -> Result<()> {
+        let Run { pool, engine, control, .. } = *run;
+        run.show(0.0);
+        let is_auto = engine.is(Devices::Auto);
         // A thread of the pool cannot watch a race, so there only a forecast starts the drivers.
-        if *selection == Selection::Auto
-            && !startup.is_over()
-            && rayon::current_thread_index().is_none()
-        {
-            self.race(pool, startup, &recipe, watch);
+        if is_auto && !engine.is_ready() && rayon::current_thread_index().is_none() {
+            self.native_time += run.race(self.native_time);
         }
-        let uses_devices = match selection {
-            Selection::Cpu => false,
-            Selection::Auto => !pool.is_empty() && startup.has_begun(),
-            _ => true,
-        };
-        if uses_devices {
-            self.run_devices(pool, startup, &recipe, watch)?;
-            ensure!(
-                pool.is_empty() || (knobs.falls_back && !selection.needs_gpu()),
-                "no GPU is left to finish the work\n  To compute without one, pass --device cpu"
-            );
+        control.check()?;
+        if engine.has_begun() && !(is_auto && pool.is_empty()) {
+            if self.stations.is_empty() {
+                self.stations.extend(engine.stations(control)?.into_iter().map(|new| (new, None)));
+            }
+            run.on_devices(&mut self.stations)?;
         }
-        self.run_native(pool, startup, watch, || false);
-        Ok(())
+        self.native_time += run.natively(|| false);
+        control.check()
+    }
+}
+
+impl Run<'_> {
+    fn show(&self, done: f64) {
+        self.control.progress(self.step, done.clamp(0.0, 1_f64.next_down()));
     }
 
     /// Works on the CPU until the job is done or the devices are ready.
-    fn race<Q: Query>(
-        &mut self,
-        pool: &Pool<Q>,
-        startup: &Arc<Startup>,
-        recipe: &Recipe,
-        watch: Watcher,
-    ) {
-        let (start, earlier) = (Instant::now(), self.native_time.as_secs_f64());
-        let mut preparation = None;
-        self.run_native(pool, startup, watch, || {
-            let (elapsed, done) = (start.elapsed(), pool.done());
+    fn race(&self, earlier: Duration) -> Duration {
+        let (engine, start, mut preparation) = (self.engine, Instant::now(), None);
+        let time = self.natively(|| {
+            let (elapsed, done) = (start.elapsed(), self.pool.done());
             // The first blocks are a small and slow sample, so let them finish before judging.
             let is_telling = elapsed > 3 * TRIAL || (elapsed > TRIAL && done > 0.002);
-            if is_telling
-                && earlier + elapsed.as_secs_f64() * (1.0 - done) / done > LATE_START_SECONDS
-            {
-                startup.begin();
+            let left = elapsed.as_secs_f64() * (1.0 - done) / done;
+            if is_telling && earlier.as_secs_f64() + left > LATE_START_SECONDS {
+                engine.begin();
             }
-            startup.has_begun()
-                && preparation.get_or_insert_with(|| startup.prepare(recipe.clone())).is_finished()
+            // Faults are left for the workers to meet.
+            let prepare = || {
+                let recipe = self.recipe.clone();
+                engine.prepare(move |device| drop(recipe.build(device)))
+            };
+            engine.has_begun()
+                && preparation.get_or_insert_with(prepare).try_recv() != Err(TryRecvError::Empty)
         });
         // A first build is worth waiting for, or it would never reach the cache.
-        if let Some(preparation) = preparation.filter(|_| startup.is_over()) {
-            let _ = preparation.join();
+        if let Some(preparation) =
+            preparation.filter(|_| engine.is_ready() && !self.control.is_cancelled())
+        {
+            let _ = preparation.recv();
         }
+        time
     }
 
-    fn run_native<Q: Query>(
-        &mut self,
-        pool: &Pool<Q>,
-        startup: &Startup,
-        watch: Watcher,
-        mut should_stop: impl FnMut() -> bool,
-    ) {
+    fn natively(&self, mut should_stop: impl FnMut() -> bool) -> Duration {
+        let Self { pool, engine, control, .. } = *self;
         if pool.is_empty() {
-            return;
+            return Duration::ZERO;
         }
-        let (start, done_before) = (Instant::now(), pool.done());
-        let threads = rayon::current_num_threads();
+        let (start, done_before, threads) =
+            (Instant::now(), pool.done(), rayon::current_num_threads());
         let (stop, running, overseer) =
             (AtomicBool::new(false), AtomicUsize::new(threads), thread::current());
-        let work = |thread: usize| {
+        let is_stopped = || stop.load(Relaxed) || control.is_cancelled();
+        let work = &|thread: usize, watch: &dyn Fn(f64)| {
             let _leaving = Leaving(&running, &overseer);
             let makes_way = thread < CORES_FOR_DRIVER.min(threads / 4);
-            let mut scratch = None;
+            let (mut walker, mut work) = (None, Work::default());
             let size = |task: &Task| (task.blocks.len() / (16 * threads)).min(RUN);
-            while let Some(mut job) = pool.take(None, |_| true, size) {
+            while !is_stopped()
+                && let Some(mut job) = pool.take(None, |_| true, size)
+            {
+                let walk = walker.get_or_insert_with(|| pool.query.walker());
                 let share = job.share / job.blocks.len() as f64;
-                while let Some(block) = job.blocks.pop_if(|_| !stop.load(Relaxed)) {
-                    pool.query.run_native(
-                        block as usize,
-                        job.node,
-                        scratch.get_or_insert_with(|| pool.query.scratch()),
-                    );
-                    pool.advance(share);
+                while let Some(block) = job.blocks.pop_if(|_| !is_stopped()) {
+                    work.add(walk(block as usize, job.node));
+                    watch(pool.advance(share));
                     job.share -= share;
                 }
-                if stop.load(Relaxed) {
-                    return pool.give_back([job]);
+                if !job.blocks.is_empty() {
+                    pool.give_back([job]);
                 }
-                while makes_way && startup.has_begun() && !startup.is_over() && !pool.is_empty() {
+                while makes_way
+                    && engine.has_begun()
+                    && !engine.is_ready()
+                    && !pool.is_empty()
+                    && !is_stopped()
+                {
                     thread::sleep(GLANCE);
                 }
             }
+            control.work().add(work);
         };
-        let work = &work;
-        if rayon::current_thread_index().is_some() {
-            // The caller is one of the threads, so it cannot stand by.
-            rayon::scope(|scope| {
-                (0..threads).for_each(|thread| scope.spawn(move |_| work(thread)))
-            });
-        } else {
-            rayon::in_place_scope(|scope| {
-                (0..threads).for_each(|thread| scope.spawn(move |_| work(thread)));
-                while running.load(Relaxed) > 0 {
-                    stop.fetch_or(should_stop(), Relaxed);
-                    watch(pool.done());
-                    thread::park_timeout(GLANCE);
-                }
-            });
-        }
-        self.native_time += start.elapsed();
+        rayon::in_place_scope(|scope| {
+            // A caller that is one of the threads cannot stand by.
+            let is_worker = rayon::current_thread_index().is_some();
+            (usize::from(is_worker)..threads)
+                .for_each(|thread| scope.spawn(move |_| work(thread, &drop)));
+            if is_worker {
+                return work(0, &|done| self.show(done));
+            }
+            while running.load(Relaxed) > 0 {
+                stop.fetch_or(should_stop(), Relaxed);
+                self.show(pool.done());
+                thread::park_timeout(GLANCE);
+            }
+        });
         debug!("CPU ({threads} threads): {:.1}% of the work", 100.0 * (pool.done() - done_before));
+        start.elapsed()
     }
 
     /// Ends when the pool is empty or every device is lost.
-    fn run_devices<Q: Query>(
-        &mut self,
-        pool: &Pool<Q>,
-        startup: &Startup,
-        recipe: &Recipe,
-        watch: Watcher,
-    ) -> Result<()> {
-        let devices = startup.devices()?;
-        for device in &devices[self.stations.len()..] {
-            self.stations.push(Station::new(startup.settings.budget(&device.info)));
-        }
+    fn on_devices(&self, stations: &mut [(Station, Option<Chunk>)]) -> Result<()> {
+        let Self { pool, recipe, control, .. } = self;
         // A device may fail after the others have gone, and so leave work for another round.
-        while !pool.is_empty() && self.stations.iter().any(|station| !station.is_lost) {
-            let able: Vec<_> = devices
-                .iter()
-                .zip(&mut self.stations)
-                .filter(|(_, station)| !station.is_lost)
-                .collect();
-            let (count, overseer) = (able.len(), thread::current());
-            let running = AtomicUsize::new(count);
-            thread::scope(|scope| {
-                let (running, overseer) = (&running, &overseer);
-                let start = |(device, station)| {
-                    scope.spawn(move || {
-                        let _leaving = Leaving(running, overseer);
-                        opencl::work(device, station, pool, recipe, count)
-                    })
-                };
-                let workers: Vec<_> = able.into_iter().map(start).collect();
-                while running.load(Relaxed) > 0 {
-                    watch(pool.done());
+        while !self.pool.is_empty() {
+            let able: Vec<_> =
+                stations.iter_mut().filter(|(station, _)| !station.is_lost).collect();
+            let (devices, mut crew) = (able.len(), Vec::new());
+            if able.is_empty() {
+                return self.engine.ensure_fallback();
+            }
+            for (station, chunk) in able {
+                ensure_room(self.pool.query, station)?;
+                crew.push((
+                    station,
+                    Walks { pool, recipe, control, devices, chunk, attempt: Default::default() },
+                ));
+            }
+            device::work(crew, self.control, |is_running| {
+                while is_running() {
+                    self.show(self.pool.done());
                     // The workers need the thread pool, which may have no thread but this one.
                     match rayon::yield_now() {
                         Some(rayon::Yield::Executed) => {}
@@ -196,21 +179,9 @@ impl Dispatcher {
                         None => thread::park_timeout(25 * GLANCE),
                     }
                 }
-                workers.into_iter().try_for_each(|worker| {
-                    worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-                })
-            })?;
+            });
+            self.control.check()?;
         }
         Ok(())
-    }
-}
-
-/// Tells the overseer that a worker has gone, even by a panic.
-struct Leaving<'a>(&'a AtomicUsize, &'a thread::Thread);
-
-impl Drop for Leaving<'_> {
-    fn drop(&mut self) {
-        self.0.fetch_sub(1, Relaxed);
-        self.1.unpark();
     }
 }

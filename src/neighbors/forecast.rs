@@ -4,10 +4,8 @@
 
 use rayon::prelude::*;
 
-use super::Radius;
-use super::dispatch::DRIVER_SECONDS;
-use crate::table::Coordinates;
-use crate::tiles::Points;
+use crate::device::DRIVER_SECONDS;
+use crate::points::{Points, Radius};
 
 /// Bytes that a thread reads and sorts in a second.
 const BYTES_PER_SECOND: f64 = 1.5e8;
@@ -24,33 +22,22 @@ pub(crate) fn reading(bytes: u64) -> f64 {
     bytes as f64 / BYTES_PER_SECOND
 }
 
-pub(crate) fn counting(rows: &Coordinates, queries: &Coordinates, radii: &[Radius]) -> f64 {
-    counting_points((&rows.matrix).into(), (&queries.matrix).into(), &rows.periods, radii)
-}
-
-pub(super) fn counting_points(
-    rows: Points,
-    queries: Points,
-    periods: &[f64],
-    radii: &[Radius],
-) -> f64 {
+pub(crate) fn counting(rows: &Points, queries: &Points, radii: &[Radius]) -> f64 {
     let terms =
         rows.rows() as f64 * queries.rows() as f64 * (rows.columns() + TERMS_PER_PAIR) as f64;
     let all_pairs = terms / TERMS_PER_SECOND;
     // The sample would cost more than it can tell.
-    if all_pairs < DRIVER_SECONDS || rows.rows().min(queries.rows()) < 16 * SAMPLE {
+    if all_pairs < DRIVER_SECONDS
+        || rows.columns() != queries.columns()
+        || rows.rows().min(queries.rows()) < 16 * SAMPLE
+    {
         return 0.0;
     }
     let largest = radii.iter().map(|radius| radius.squared()).fold(0.0, f64::max);
-    let pick = |points: Points, quarter: usize| points.rows() * quarter / (4 * SAMPLE);
+    let pick = |points: &Points, quarter: usize| points.rows() * quarter / (4 * SAMPLE);
     let near = |query: usize| {
         let apart = |row| {
-            queries.distance_squared(
-                pick(queries, 4 * query + 1),
-                &rows,
-                pick(rows, 4 * row + 3),
-                periods,
-            )
+            rows.distance_squared(pick(rows, 4 * row + 3), queries, pick(queries, 4 * query + 1))
         };
         (0..SAMPLE).filter(|&row| apart(row) <= largest).count()
     };
@@ -61,9 +48,8 @@ pub(super) fn counting_points(
     all_pairs * share.min(1.0 - share)
 }
 
-pub(crate) fn clustering(rows: &Coordinates, radius: Option<Radius>) -> f64 {
-    let searching =
-        (rows.matrix.rows() * rows.matrix.columns()) as f64 / SEARCHED_VALUES_PER_SECOND;
+pub(crate) fn clustering(rows: &Points, radius: Option<Radius>) -> f64 {
+    let searching = (rows.rows() * rows.columns()) as f64 / SEARCHED_VALUES_PER_SECOND;
     // At the lumping radius, counting costs about as much as the searches.
     searching + radius.map_or(searching, |radius| counting(rows, rows, &[radius]))
 }

@@ -1,7 +1,25 @@
 //! What the scheduler and the back ends need to know of a query.
+//!
+//! A query is answered in pieces: one block of query rows against one node's rows at a time, in any
+//! order, on any back end. It merges the pieces itself, as a [`Sum`] or as a [`Minimum`].
 
 use super::space::Space;
+use crate::control::Work;
 use crate::tiles::Shape;
+
+/// For the scheduler.
+pub(super) trait Reach: Sync {
+    fn space(&self) -> &Space<'_>;
+
+    /// If not, the piece may be left out.
+    fn reaches(&self, block: usize, node: usize) -> bool;
+}
+
+/// For the CPU.
+pub(super) trait Native: Reach {
+    /// What one thread calls with each block and node. It owns the thread's working memory.
+    fn walker(&self) -> Box<dyn FnMut(usize, usize) -> Work + '_>;
+}
 
 /// A query's own part of an OpenCL program.
 #[derive(Clone)]
@@ -13,43 +31,54 @@ pub(super) struct KernelSource {
     pub(super) radii_squared: Vec<f64>,
 }
 
-/// A question that is answered in pieces: one block of query rows against one node's rows at a time,
-/// in any order, on any back end. The query merges the pieces.
-pub(super) trait Query: Sync {
-    /// Whether pieces merge by minimum rather than by sum. Such a piece may be merged twice, prunes
-    /// the pieces after it, and cannot be shared between work-groups.
-    const IS_MINIMUM: bool;
-    /// One thread's working memory.
-    type Scratch;
+/// For devices. The kernel's header gives the layout of the states.
+pub(super) trait Kernel: Reach {
+    fn source(&self) -> KernelSource;
 
-    fn space(&self) -> &Space<'_>;
-
-    /// If not, the piece may be left out.
-    fn reaches(&self, block: usize, node: usize) -> bool;
-
-    fn scratch(&self) -> Self::Scratch;
-
-    fn run_native(&self, block: usize, node: usize, scratch: &mut Self::Scratch);
-
-    fn kernel(&self) -> KernelSource;
-
-    /// The length of a chunk's state on a device. The kernel's header gives its layout.
+    /// The length of a chunk's state.
     fn chunk_words(&self, chunk: Shape) -> usize;
-
-    /// `None` is all zeros.
-    fn chunk_state(&self, node: usize) -> Option<Vec<u32>>;
-
-    /// Only for sums.
-    fn merge_chunk(&self, node: usize, state: &[u32]);
 
     /// The length of a block's state. Resident blocks are rows of the chunk itself.
     fn block_words(&self, is_resident: bool) -> usize;
-
-    /// Only for minima: sums start from zeros.
-    fn write_block_state(&self, block: usize, state: &mut [u32]);
 
     /// The two words of a block's header that are the query's own.
     fn header_words(&self, block: usize, node: usize) -> [u32; 2];
 
     fn merge_block(&self, block: usize, state: &[u32]);
+}
+
+pub(super) trait Query: Native + Kernel {}
+
+impl<Q: Native + Kernel> Query for Q {}
+
+/// Its states start as zeros, and work-groups may share a block. A chunk's state is a result too.
+pub(super) trait Sum: Query {
+    fn merge_chunk(&self, node: usize, state: &[u32]);
+}
+
+/// A block's state starts from the best so far, which prunes the search. A chunk's is only read.
+pub(super) trait Minimum: Query {
+    fn chunk_state(&self, node: usize) -> Vec<u32>;
+
+    fn write_block_state(&self, block: usize, state: &mut [u32]);
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Question<'a> {
+    Sum(&'a dyn Sum),
+    Minimum(&'a dyn Minimum),
+}
+
+impl<'a> Question<'a> {
+    pub(super) fn query(self) -> &'a dyn Query {
+        match self {
+            Self::Sum(query) => query,
+            Self::Minimum(query) => query,
+        }
+    }
+
+    /// Whether a piece's answer spares later pieces work.
+    pub(super) fn prunes(self) -> bool {
+        matches!(self, Self::Minimum(_))
+    }
 }

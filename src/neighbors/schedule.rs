@@ -4,9 +4,10 @@
 //! node splits it, and blocks that cannot reach a half are dropped from that half. So devices of
 //! different sizes, and one that has just run out of memory, share one pool.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
-use super::query::Query;
+use super::query::{Query, Question};
+use crate::control::lock;
 use crate::tiles::ROOT;
 
 /// Neighbouring blocks are kept together in runs of this many, for the sake of caches.
@@ -21,23 +22,20 @@ pub(super) struct Task {
     pub(super) share: f64,
 }
 
-pub(super) struct Pool<'a, Q> {
-    pub(super) query: &'a Q,
+pub(super) struct Pool<'a> {
+    pub(super) question: Question<'a>,
+    pub(super) query: &'a dyn Query,
     tasks: Mutex<Vec<Task>>,
     done: Mutex<f64>,
 }
 
-/// A panic ends the query anyway, so there is no point in a second one for the poisoned lock.
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-impl<'a, Q: Query> Pool<'a, Q> {
+impl<'a> Pool<'a> {
     /// Shuffles the blocks, so that any job is a fair sample: its time foretells that of the rest.
-    pub(super) fn new(query: &'a Q, blocks: &[u32]) -> Self {
+    pub(super) fn new(question: Question<'a>, blocks: &[u32]) -> Self {
         let mut runs: Vec<_> = blocks.chunks(RUN).collect();
         fastrand::Rng::with_seed(0).shuffle(&mut runs);
-        let pool = Self { query, tasks: Mutex::default(), done: Mutex::default() };
+        let (tasks, done) = Default::default();
+        let pool = Self { question, query: question.query(), tasks, done };
         pool.give_back([Task { node: ROOT, blocks: runs.concat(), is_home: true, share: 1.0 }]);
         pool
     }
@@ -55,8 +53,10 @@ impl<'a, Q: Query> Pool<'a, Q> {
     }
 
     /// Moves the share that is done, back too, if a device loses its results.
-    pub(super) fn advance(&self, share: f64) {
-        *lock(&self.done) += share;
+    pub(super) fn advance(&self, share: f64) -> f64 {
+        let mut done = lock(&self.done);
+        *done += share;
+        *done
     }
 
     pub(super) fn done(&self) -> f64 {
@@ -71,10 +71,10 @@ impl<'a, Q: Query> Pool<'a, Q> {
         fits: impl Fn(usize) -> bool,
         size: impl Fn(&Task) -> usize,
     ) -> Option<Task> {
-        let mut tasks = lock(&self.tasks);
+        let (mut tasks, prunes) = (lock(&self.tasks), self.question.prunes());
         loop {
             // What a search finds at home spares it most other nodes.
-            let home_first = Q::IS_MINIMUM && tasks.iter().any(|task| task.is_home);
+            let home_first = prunes && tasks.iter().any(|task| task.is_home);
             let is_due = |task: &Task| {
                 (task.is_home || !home_first) && only.is_none_or(|node| node == task.node)
             };
@@ -82,9 +82,8 @@ impl<'a, Q: Query> Pool<'a, Q> {
             if !fits(tasks[place].node) {
                 // All at once, so that each half is loaded once; but a search knows better later.
                 let Task { node, is_home, .. } = tasks[place];
-                let goes_along = |task: &mut Task| {
-                    task.node == node && (!Q::IS_MINIMUM || task.is_home == is_home)
-                };
+                let goes_along =
+                    |task: &mut Task| task.node == node && (!prunes || task.is_home == is_home);
                 let whole: Vec<_> = tasks.extract_if(.., goes_along).collect();
                 for part in whole.into_iter().flat_map(|task| self.split(task)) {
                     add(&mut tasks, part);
@@ -100,7 +99,7 @@ impl<'a, Q: Query> Pool<'a, Q> {
             if task.blocks.is_empty() {
                 tasks.remove(place);
             }
-            if Q::IS_MINIMUM && !job.is_home {
+            if prunes && !job.is_home {
                 job.blocks.retain(|&block| self.query.reaches(block as usize, job.node));
             }
             if !job.blocks.is_empty() {

@@ -1,14 +1,15 @@
 //! The reference rows and the query rows, sorted in one frame.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use fearless_simd::Level;
 
-use crate::tiles::{BLOCK, Frame, LEAF, Points, ROOT, Tiles, separation};
+use crate::points::Points;
+use crate::tiles::{BLOCK, Frame, LEAF, ROOT, Tiles, separation};
 
-pub(super) struct Space<'a> {
+pub(crate) struct Space<'a> {
     pub(super) frame: Frame,
-    pub(super) rows: Tiles<'a>,
+    pub(super) rows: Arc<Tiles<'a>>,
     pub(super) simd: Level,
     /// `None` if the rows are their own queries.
     foreign: Option<Tiles<'a>>,
@@ -17,16 +18,23 @@ pub(super) struct Space<'a> {
 }
 
 impl<'a> Space<'a> {
-    pub(super) fn new(
-        rows: Points<'a>,
-        queries: Option<Points<'a>>,
-        periods: &[f64],
-        simd: Level,
-    ) -> Self {
-        let frame = Frame::fit(rows, queries, periods);
-        let slacks = vec![OnceLock::new(); queries.unwrap_or(rows).rows().div_ceil(BLOCK)];
+    pub(super) fn new(points: &'a Points<'a>, simd: Option<Level>) -> Self {
+        let (frame, simd) = (Frame::fit(points, None), simd.unwrap_or_else(Level::new));
+        let slacks = vec![OnceLock::new(); points.rows().div_ceil(BLOCK)];
+        Self { rows: Tiles::build(points, &frame, simd).into(), foreign: None, frame, simd, slacks }
+    }
+
+    /// Shares the sorted rows, unless the queries feel a period that the rows alone do not.
+    pub(super) fn around(&self, queries: &'a Points<'a>) -> Self {
+        let (frame, simd) = (Frame::fit(self.rows.points, Some(queries)), self.simd);
         let sort = |points| Tiles::build(points, &frame, simd);
-        Self { rows: sort(rows), foreign: queries.map(sort), frame, simd, slacks }
+        let rows = if frame.maps_like(&self.frame) {
+            self.rows.clone()
+        } else {
+            sort(self.rows.points).into()
+        };
+        let slacks = vec![OnceLock::new(); queries.rows().div_ceil(BLOCK)];
+        Self { rows, foreign: Some(sort(queries)), frame, simd, slacks }
     }
 
     pub(super) fn queries(&self) -> &Tiles<'a> {
@@ -41,7 +49,7 @@ impl<'a> Space<'a> {
     pub(super) fn distance_squared(&self, query: usize, reference: usize) -> f64 {
         let (queries, rows) = (self.queries(), &self.rows);
         let (query, reference) = (queries.order[query] as usize, rows.order[reference] as usize);
-        queries.points.distance_squared(query, &rows.points, reference, &self.frame.exact_periods)
+        rows.points.distance_squared(reference, queries.points, query)
     }
 
     /// The leaf of reference rows that a block of queries lies in, or one near it.

@@ -2,14 +2,14 @@
 
 use std::sync::OnceLock;
 
-use ndarray::{Array2, ArrayView1};
+use ndarray::{Array2, ArrayView1, Axis, Slice};
 use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestRunner};
 
-use super::knobs::simd_levels;
-use super::{Engine, Radius};
-use crate::device::{self, Selection, Settings};
-use crate::table::{Coordinates, Matrix, Source};
+use super::Index;
+use crate::control::Control;
+use crate::device::{Devices, Engine, simd_levels};
+use crate::points::{Points, Radius};
 
 #[derive(Clone)]
 pub(crate) struct Case {
@@ -102,19 +102,9 @@ impl Case {
                 .collect();
             distances.sort_by(f64::total_cmp);
             let distance = distances[(random.f64().powi(3) * count as f64) as usize];
-            let radius = [
-                distance,
-                distance,
-                distance,
-                distance.next_up(),
-                distance.next_down(),
-                0.0,
-                random.f64() * scale,
-                random.f64(),
-                1e150,
-            ];
-            let radius =
-                Radius::try_from(radius[random.usize(..radius.len())].clamp(0.0, 1e150)).unwrap();
+            let close = [distance, distance, distance, distance.next_up(), distance.next_down()];
+            let choices = [&close[..], &[0.0, random.f64() * scale, random.f64(), 1e150]].concat();
+            let radius = Radius::try_from(choices[random.usize(..9)].clamp(0.0, 1e150)).unwrap();
             if radii.iter().all(|other: &Radius| other.squared() != radius.squared()) {
                 radii.push(radius);
             }
@@ -125,19 +115,12 @@ impl Case {
         Self { rows, periods, radii, is_single: layout.is_single, recipe }
     }
 
-    pub(crate) fn coordinates(&self) -> Coordinates {
-        let matrix = if self.is_single {
-            Matrix::F32(self.rows.mapv(|x| x as f32))
-        } else {
-            Matrix::F64(self.rows.clone())
-        };
-        let positions: Vec<usize> = (1..=self.rows.ncols()).collect();
-        Coordinates {
-            matrix,
-            names: positions.iter().map(|position| format!("column {position}")).collect(),
-            positions,
-            periods: self.periods.clone(),
-            sources: vec![Source { name: "case".to_owned(), rows: self.rows.nrows() }],
+    /// Those in a range.
+    pub(crate) fn points(&self, rows: impl Into<Slice>) -> Points<'static> {
+        let (values, periods) = (self.rows.slice_axis(Axis(0), rows.into()), self.periods.clone());
+        match self.is_single {
+            true => Points::checked(values.iter().map(|&x| x as f32).collect(), periods),
+            false => Points::checked(values.iter().copied().collect(), periods),
         }
     }
 
@@ -191,14 +174,13 @@ pub(crate) fn for_cases(
 
 pub(crate) fn any_layout() -> impl Strategy<Value = Layout> {
     let columns = prop_oneof![4 => 1..6_usize, 1 => 6..20_usize, 1 => 17..70_usize];
-    (columns, any::<bool>(), any::<bool>(), 1..4_usize).prop_map(
-        |(columns, is_periodic, is_single, radii)| Layout {
-            columns,
-            is_periodic,
-            is_single,
-            radii,
-        },
-    )
+    let layout = |(columns, is_periodic, is_single, radii)| Layout {
+        columns,
+        is_periodic,
+        is_single,
+        radii,
+    };
+    (columns, any::<bool>(), any::<bool>(), 1..4_usize).prop_map(layout)
 }
 
 /// Few, since each costs a build.
@@ -211,32 +193,43 @@ pub(crate) const DEVICE_LAYOUTS: [Layout; 4] = [
 
 pub(crate) struct BackEnd {
     pub(crate) name: String,
-    pub(crate) engine: Engine,
+    engine: Engine,
+    /// Lets no test of a kernel pass because the CPU finished for it.
+    pub(crate) control: Control,
 }
 
-fn back_end(selection: Selection, memory: Option<u64>, tuning: &str) -> BackEnd {
-    let tuning = tuning.split_terminator(',').map(|entry| entry.parse().unwrap()).collect();
-    let settings = Settings { selection, memory, tuning };
-    BackEnd { name: format!("{settings:?}"), engine: Engine::new(&settings, None, None).unwrap() }
+impl BackEnd {
+    fn new(devices: Devices, memory: Option<u64>, tuning: &str) -> Self {
+        let mut engine = Engine::new(devices);
+        engine.memory = memory;
+        tuning.split_terminator(',').for_each(|entry| engine.tuning.set(entry).unwrap());
+        let control =
+            Control::new().on_note(|note| assert!(!note.to_string().contains("failed"), "{note}"));
+        Self { name: format!("{devices:?}, {memory:?} bytes, {tuning}"), engine, control }
+    }
+
+    pub(crate) fn index<'a>(&self, points: &'a Points) -> Index<'a> {
+        Index::new(points, &self.engine, &self.control).unwrap()
+    }
 }
 
 /// One for each instruction set that the machine has.
 pub(crate) fn native_back_ends() -> Vec<BackEnd> {
     simd_levels()
         .iter()
-        .map(|(name, _)| back_end(Selection::Cpu, None, &format!("simd={name}")))
+        .map(|(name, _)| BackEnd::new(Devices::Cpu, None, &format!("simd={name}")))
         .collect()
 }
 
-/// On the GPUs if there are any, else on any OpenCL device: for each `--tune` given, with all its
+/// On the GPUs if there are any, else on any OpenCL device: for each tuning given, with all its
 /// memory and with a budget that holds a few blocks of rows this long.
 pub(crate) fn device_back_ends(columns: usize, tunings: &[&str]) -> Vec<BackEnd> {
-    static SELECTION: OnceLock<Option<Selection>> = OnceLock::new();
-    let has = |selection: &Selection| {
-        device::choose(&Settings { selection: selection.clone(), ..Settings::default() }).is_ok()
+    static FOUND: OnceLock<Option<Devices>> = OnceLock::new();
+    let has = |&devices: &Devices| {
+        Engine::new(devices).stations(&Control::new()).is_ok_and(|all| !all.is_empty())
     };
-    let Some(selection) =
-        SELECTION.get_or_init(|| [Selection::Gpu, Selection::OpenCl].into_iter().find(has))
+    let Some(devices) =
+        *FOUND.get_or_init(|| [Devices::Gpu, Devices::OpenCl].into_iter().find(has))
     else {
         let test = std::thread::current().name().unwrap_or("a test").to_owned();
         assert!(std::env::var_os("CLUSTERING_REQUIRE_OPENCL").is_none(), "{test} needs OpenCL");
@@ -251,9 +244,6 @@ pub(crate) fn device_back_ends(columns: usize, tunings: &[&str]) -> Vec<BackEnd>
     let budgets = [None, Some(5 * 128 * (12 * columns as u64 + 24))];
     tunings
         .iter()
-        .flat_map(|tuning| {
-            budgets
-                .map(|memory| back_end(selection.clone(), memory, &format!("fallback=0,{tuning}")))
-        })
+        .flat_map(|tuning| budgets.map(|memory| BackEnd::new(devices, memory, tuning)))
         .collect()
 }

@@ -3,8 +3,10 @@
 use ndarray::{Array2, Axis, s};
 use proptest::prelude::*;
 
+use super::Nearest;
 use super::testing::*;
-use super::{NONE, Nearest, Radius, Shard};
+use crate::device::Shard;
+use crate::points::{NONE, Radius};
 
 type Outcome = Result<(), TestCaseError>;
 
@@ -15,23 +17,24 @@ fn plain_counts(distances: ndarray::ArrayView2<f64>, radii: &[Radius]) -> Array2
     })
 }
 
-fn first_difference<T: PartialEq + std::fmt::Debug>(found: &[T], expected: &[T]) -> Option<String> {
-    assert_eq!(found.len(), expected.len());
-    let place = (0..found.len()).find(|&place| found[place] != expected[place])?;
-    Some(format!("at {place}: {:?} in place of {:?}", found[place], expected[place]))
+/// Names only the first difference, as there may be thousands.
+fn compare<'a, T: PartialEq + std::fmt::Debug + 'a>(
+    found: impl IntoIterator<Item = &'a T>,
+    expected: impl IntoIterator<Item = &'a T>,
+    what: &str,
+) -> Outcome {
+    let (found, expected) = (Vec::from_iter(found), Vec::from_iter(expected));
+    for place in 0..found.len().max(expected.len()) {
+        prop_assert_eq!(found.get(place), expected.get(place), "{} at {}", what, place);
+    }
+    Ok(())
 }
 
 fn check_counts(case: &Case, back_ends: &[BackEnd]) -> Outcome {
-    let (coordinates, expected) =
-        (case.coordinates(), plain_counts(case.distances_squared().view(), &case.radii));
-    for BackEnd { name, engine } in back_ends {
-        let counts = engine.index(&coordinates).unwrap().count(&case.radii).unwrap();
-        prop_assert_eq!(
-            first_difference(counts.as_slice().unwrap(), expected.as_slice().unwrap()),
-            None,
-            "on {}",
-            name
-        );
+    let (points, expected) =
+        (case.points(..), plain_counts(case.distances_squared().view(), &case.radii));
+    for on @ BackEnd { name, control, .. } in back_ends {
+        compare(&on.index(&points).count_at(&case.radii, None, control).unwrap(), &expected, name)?;
     }
     Ok(())
 }
@@ -42,31 +45,17 @@ fn check_foreign_queries(case: &Case, back_ends: &[BackEnd]) -> Outcome {
     if cut == case.rows.nrows() {
         return Ok(());
     }
-    let part = |rows: ndarray::ArrayView2<f64>| {
-        let mut part = case.clone();
-        part.rows = rows.to_owned();
-        part.coordinates()
-    };
-    let (queries, rows) =
-        (part(case.rows.slice(s![..cut, ..])), part(case.rows.slice(s![cut.., ..])));
+    let (queries, rows) = (case.points(..cut), case.points(cut..));
     let distances = case.distances_squared().slice_move(s![..cut, cut..]);
     let expected = plain_counts(distances.view(), &case.radii);
     let nearest = plain_nearest(&distances, |_, _| true);
-    for BackEnd { name, engine } in back_ends {
-        let index = engine.index_for(&rows, &queries.matrix).unwrap();
-        let counts = index.count(&case.radii).unwrap();
-        prop_assert_eq!(
-            first_difference(counts.as_slice().unwrap(), expected.as_slice().unwrap()),
-            None,
-            "on {}",
-            name
-        );
-        prop_assert_eq!(
-            first_difference(&pairs(index.nearest(None, |_| 0, |_| 1).unwrap()), &nearest),
-            None,
-            "on {}",
-            name
-        );
+    for on @ BackEnd { name, control, .. } in back_ends {
+        let index = on.index(&rows);
+        // This leaves the rows on the device.
+        index.nearest(None, |_| 0, |_| 1, control).unwrap();
+        let index = index.around(&queries, control).unwrap();
+        compare(&index.count_at(&case.radii, None, control).unwrap(), &expected, name)?;
+        compare(&pairs(index.nearest(None, |_| 0, |_| 1, control).unwrap()), &nearest, name)?;
     }
     Ok(())
 }
@@ -92,8 +81,7 @@ fn pairs(nearest: Nearest) -> Vec<(u32, f64)> {
 }
 
 fn check_searches(case: &Case, back_ends: &[BackEnd]) -> Outcome {
-    let (coordinates, distances, count) =
-        (case.coordinates(), case.distances_squared(), case.rows.nrows());
+    let (points, distances, count) = (case.points(..), case.distances_squared(), case.rows.nrows());
     let radius = case.radii[0];
     let within = |row: usize, other: usize| distances[[row, other]] <= radius.get() * radius.get();
     let mut random = fastrand::Rng::with_seed(count as u64);
@@ -108,7 +96,7 @@ fn check_searches(case: &Case, back_ends: &[BackEnd]) -> Outcome {
         .iter()
         .map(|&x| u32::from(x < case.rows[[0, 0]]) + 2 * u32::from(random.u8(..) == 0))
         .collect();
-    let asks = |row: usize| row % 5 != 4;
+    let asks = Vec::from_iter((0..count).map(|row| row % 5 != 4));
 
     let other = plain_nearest(&distances, |row, other| row != other);
     let lower = plain_nearest(&distances, |row, other| keys[other] < keys[row]);
@@ -117,20 +105,20 @@ fn check_searches(case: &Case, back_ends: &[BackEnd]) -> Outcome {
     });
     let best_rank = |row: usize| {
         let foreign = (0..count)
-            .filter(|&other| asks(row) && labels[other] != labels[row] && within(row, other));
+            .filter(|&other| asks[row] && labels[other] != labels[row] && within(row, other));
         foreign.map(|other| ranks[other]).min().unwrap_or(NONE)
     };
     let links: Vec<u32> = (0..count).map(best_rank).collect();
-    for BackEnd { name, engine } in back_ends {
-        let index = engine.index(&coordinates).unwrap();
-        let found = index.nearest(None, |_| 0, |_| 1).unwrap();
-        prop_assert_eq!(first_difference(&pairs(found), &other), None, "nearest on {}", name);
-        let found = index.nearest(None, |row| keys[row], |row| keys[row]).unwrap();
-        prop_assert_eq!(first_difference(&pairs(found), &lower), None, "lower on {}", name);
-        let found = index.nearest(Some(radius), |row| keys[row], |_| 3).unwrap();
-        prop_assert_eq!(first_difference(&pairs(found), &bounded), None, "bounded on {}", name);
-        let found = index.link(radius, &ranks, &labels, asks).unwrap();
-        prop_assert_eq!(first_difference(&found, &links), None, "link on {}", name);
+    for on @ BackEnd { name, control, .. } in back_ends {
+        let index = on.index(&points);
+        let found = index.nearest(None, |_| 0, |_| 1, control).unwrap();
+        compare(&pairs(found), &other, &format!("nearest on {name}"))?;
+        let found = index.nearest(None, |row| keys[row], |row| keys[row], control).unwrap();
+        compare(&pairs(found), &lower, &format!("lower on {name}"))?;
+        let found = index.nearest(Some(radius), |row| keys[row], |_| 3, control).unwrap();
+        compare(&pairs(found), &bounded, &format!("bounded on {name}"))?;
+        let found = index.link(radius, &ranks, &labels, &asks, control).unwrap();
+        compare(&found, &links, &format!("link on {name}"))?;
     }
     Ok(())
 }
@@ -207,11 +195,14 @@ fn shards_are_the_same_everywhere_and_add_up() {
     let back_ends: Vec<_> =
         native_back_ends().into_iter().chain(device_back_ends(layout.columns, &[""])).collect();
     for_cases(Just(layout), 8, 1500, |case| {
-        let coordinates = case.coordinates();
+        let points = case.points(..);
         let shards_of = |back_end: &BackEnd| {
-            let rows = back_end.engine.index(&coordinates).unwrap();
+            let rows = back_end.index(&points);
             let parts: Vec<_> = (0..3)
-                .map(|index| rows.count_shard(Shard { index, count: 3 }, &case.radii).unwrap())
+                .map(|index| {
+                    rows.count_at(&case.radii, Some(Shard { index, count: 3 }), &back_end.control)
+                        .unwrap()
+                })
                 .collect();
             (
                 rows.digest(&case.radii),

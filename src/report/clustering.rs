@@ -11,11 +11,11 @@ use super::landscape::Maps;
 use super::timeline::Timeline;
 use super::tree::{Branch, Cluster, branches};
 use super::{MOST_STATES, made_by};
-use crate::density::{
-    Landscape, Method, NOISE, Record, Saved, StateSummary, state_count_steps, summarize,
-};
-use crate::kinetics::{Pieces, Windows, coring, state_stats};
-use crate::neighbors::NONE;
+use crate::control::Setting;
+use crate::density::{Clustering, Landscape, Method, NOISE, StateSummary, state_count_steps};
+use crate::kinetics::{Windows, coring, state_stats};
+use crate::points::{NONE, Trajectories};
+use crate::store::Saved;
 
 const PAGE: Page = Page {
     body: include_str!("page/report.html"),
@@ -28,10 +28,16 @@ const PAGE: Page = Page {
     ],
 };
 
-pub(crate) fn write_report(saved: &Saved, out: &mut impl Write) -> Result<()> {
-    let Saved { record, coordinates, states, populations, .. } = saved;
-    let pieces = Pieces::new(record.inputs.iter().map(|input| input.rows));
-    let (summaries, stats) = (summarize(states, populations), state_stats(states, &pieces));
+/// `name` says what the page calls a setting.
+pub(crate) fn write_report(
+    saved: &Saved,
+    name: fn(Setting) -> String,
+    out: &mut impl Write,
+) -> Result<()> {
+    let (coordinates, Clustering { method, states, landscape, .. }) =
+        (&saved.coordinates, &saved.clustering);
+    let trajectories = coordinates.trajectories();
+    let (summaries, stats) = (saved.clustering.summaries(), state_stats(states, &trajectories));
     let listed = &summaries[..summaries.len().min(MOST_STATES)];
     let table_row = |(state, summary): (u32, &StateSummary)| {
         json!({
@@ -44,7 +50,7 @@ pub(crate) fn write_report(saved: &Saved, out: &mut impl Write) -> Result<()> {
     };
     let representatives: Vec<usize> = listed.iter().map(|state| state.representative).collect();
     let mut data = json!({
-        "provenance": provenance(record),
+        "provenance": provenance(saved, name),
         "rows": states.len(),
         "noise": stats.get(&NOISE).map_or(0, |noise| noise.frames),
         "stateCount": summaries.len(),
@@ -53,9 +59,9 @@ pub(crate) fn write_report(saved: &Saved, out: &mut impl Write) -> Result<()> {
         "timeline": pack(&Timeline::new(states, listed.len(), &coordinates.sources))?,
     });
     if let (Some(landscape), Method::Cluster { min_population: chosen, core, .. }) =
-        (&saved.landscape, record.method)
+        (landscape, *method)
     {
-        let cored = core.map(|frames| (Windows::uniform(frames), pieces));
+        let cored = core.map(|frames| (Windows::uniform(frames), trajectories));
         data["tree"] = pack(&tree(landscape, chosen, cored, states))?.into();
         data["minPopulation"] = json!({
             "chosen": chosen,
@@ -70,13 +76,13 @@ pub(crate) fn write_report(saved: &Saved, out: &mut impl Write) -> Result<()> {
 fn tree(
     landscape: &Landscape,
     min_population: usize,
-    cored: Option<(Windows, Pieces)>,
+    cored: Option<(Windows, Trajectories)>,
     states: &[u32],
 ) -> Vec<Branch> {
     let tree = &landscape.tree;
     let (grown, _) = landscape.states(min_population);
     // Coring may have removed a state, or only its peak, and has numbered the states anew.
-    let kept = cored.map(|(windows, pieces)| coring(&grown, &windows, &pieces).states);
+    let kept = cored.map(|(windows, trajectories)| coring(&grown, &windows, &trajectories).states);
     let mut renumbered = vec![0; grown.iter().max().map_or(0, |&last| last as usize + 1)];
     for (&before, &after) in kept.as_ref().unwrap_or(&grown).iter().zip(states) {
         renumbered[before as usize] = after;
@@ -99,27 +105,19 @@ fn tree(
     }))
 }
 
-fn provenance(record: &Record) -> Vec<(&'static str, String)> {
-    let mut lines = made_by(&record.command, &record.version);
-    match record.method {
-        Method::Cluster { radius, link_radius, step, min_population, core } => {
-            lines.push(("--radius", radius.to_string()));
-            lines.push(("--link-radius", link_radius.to_string()));
-            lines.push(("--step", step.to_string()));
-            lines.push(("--min-population", min_population.to_string()));
-            lines.extend(core.map(|frames| ("--core", frames.to_string())));
-        }
-        Method::Dbscan { radius, min_points } => {
-            lines.push(("--radius", radius.to_string()));
-            lines.push(("--min-points", min_points.to_string()));
-        }
-    }
-    let columns = record.columns.iter().map(|column| match column.period {
-        0.0 => column.name.clone(),
-        period => format!("{} (period {period})", column.name),
-    });
-    lines.push(("Columns", Vec::from_iter(columns).join(", ")));
-    let inputs = record.inputs.iter().map(|input| format!("{} ({} rows)", input.name, input.rows));
-    lines.push(("Inputs", Vec::from_iter(inputs).join("\n")));
+fn provenance(saved: &Saved, name: fn(Setting) -> String) -> Vec<(String, String)> {
+    let (mut lines, rows) = (made_by(&saved.command, &saved.version), &saved.coordinates);
+    let settings = saved.clustering.method.settings().into_iter();
+    lines.extend(settings.map(|(setting, value)| (name(setting), value)));
+    let columns =
+        rows.headings.iter().zip(&rows.points.metric.periods).map(
+            |(heading, period)| match period {
+                0.0 => heading.label(),
+                _ => format!("{} (period {period})", heading.label()),
+            },
+        );
+    lines.push(("Columns".into(), Vec::from_iter(columns).join(", ")));
+    let inputs = rows.sources.iter().map(|input| format!("{} ({} rows)", input.name, input.rows));
+    lines.push(("Inputs".into(), Vec::from_iter(inputs).join("\n")));
     lines
 }

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::listed;
+use crate::points::{Heading, Points};
 use crate::table::Coordinates;
 
 const FULLY_BINNED_COLUMNS: usize = 10;
@@ -49,11 +50,11 @@ impl Maps {
         states: &[u32],
         representatives: &[usize],
     ) -> Self {
-        let (rows, columns) = (states.len(), coordinates.names.len());
+        let (rows, columns) = (states.len(), coordinates.headings.len());
         let bins = (rows.isqrt() / 2).clamp(24, 160);
         let axes: Vec<Axis> = (0..columns)
             .into_par_iter()
-            .map(|column| Axis::new(coordinates, column, bins))
+            .map(|column| Axis::new(&coordinates.points, column, bins))
             .collect();
 
         let mut by_state: Vec<u32> = (0..rows as u32).collect();
@@ -80,7 +81,11 @@ impl Maps {
         };
         Self {
             bins,
-            columns: axes.iter().zip(&coordinates.names).map(column).collect(),
+            columns: axes
+                .iter()
+                .zip(&Vec::from_iter(coordinates.headings.iter().map(Heading::label)))
+                .map(column)
+                .collect(),
             maps: (0..binned.len()).map(maps_with).collect(),
             sample: Sample {
                 states: sampled.iter().map(|&row| listed(states[row])).collect(),
@@ -124,7 +129,7 @@ fn sample(rows: usize, size: usize) -> Vec<usize> {
 }
 
 struct Axis<'a> {
-    coordinates: &'a Coordinates,
+    points: &'a Points<'a>,
     column: usize,
     /// Where the period starts, if the values spread over more than one and must be wrapped.
     wrapped_from: Option<f64>,
@@ -134,9 +139,9 @@ struct Axis<'a> {
 }
 
 impl<'a> Axis<'a> {
-    fn new(coordinates: &'a Coordinates, column: usize, bins: usize) -> Self {
-        let (rows, period) = (coordinates.matrix.rows(), coordinates.periods[column]);
-        let at = |row| coordinates.matrix.get(row, column);
+    fn new(points: &'a Points<'a>, column: usize, bins: usize) -> Self {
+        let (rows, period) = (points.rows(), points.metric.periods[column]);
+        let at = |row| points.value(row, column);
         let (mut low, mut high) = (0..rows)
             .map(at)
             .fold((f64::MAX, f64::MIN), |(low, high), value| (value.min(low), value.max(high)));
@@ -160,13 +165,13 @@ impl<'a> Axis<'a> {
             let margin = (low.abs() / 2.0).max(0.5);
             (low, high) = (low - margin, high + margin);
         }
-        Self { coordinates, column, wrapped_from, low, high, bins }
+        Self { points, column, wrapped_from, low, high, bins }
     }
 
     fn bins_of(&self, rows: impl Iterator<Item = usize>) -> Vec<u8> {
         let width = self.high - self.low;
         let bin = |row| {
-            let value = self.coordinates.matrix.get(row, self.column);
+            let value = self.points.value(row, self.column);
             let offset = match self.wrapped_from {
                 Some(start) => (value - start).rem_euclid(width),
                 None if (self.low..=self.high).contains(&value) => value - self.low,
@@ -186,17 +191,11 @@ mod tests {
     use ndarray::Array2;
 
     use super::*;
-    use crate::table::Matrix;
 
     fn coordinates(values: Array2<f64>, period: f64) -> Coordinates {
-        let columns = values.ncols();
-        Coordinates {
-            matrix: Matrix::F64(values),
-            names: vec![String::new(); columns],
-            positions: (1..=columns).collect(),
-            periods: vec![period; columns],
-            sources: Vec::new(),
-        }
+        let headings = Vec::from_iter((1..=values.ncols()).map(Heading::unnamed));
+        let points = Points::checked(values.into_iter().collect(), vec![period; headings.len()]);
+        Coordinates { points, headings, are_chosen: false, sources: Vec::new() }
     }
 
     #[test]
@@ -225,12 +224,12 @@ mod tests {
         let column =
             |value: fn(usize) -> f64| Array2::from_shape_fn((100, 1), |(row, _)| value(row));
         let outlier = coordinates(column(|row| if row == 50 { 1e9 } else { row as f64 }), 0.0);
-        let axis = Axis::new(&outlier, 0, 24);
+        let axis = Axis::new(&outlier.points, 0, 24);
         assert!(axis.low == 0.0 && axis.high < 200.0);
         assert_eq!(axis.bins_of([0, 50].into_iter()), [0, OUTSIDE]);
 
         let angles = coordinates(column(|row| 10.0 * row as f64 - 5.0), 360.0);
-        let axis = Axis::new(&angles, 0, 24);
+        let axis = Axis::new(&angles.points, 0, 24);
         assert_eq!((axis.low, axis.high), (-180.0, 180.0));
         assert_eq!(axis.bins_of([1, 37, 73].into_iter()), [12; 3]);
     }

@@ -10,6 +10,7 @@ mod tree;
 
 pub(crate) use clustering::write_report;
 pub(crate) use network::write_network;
+pub(crate) use tree::Cluster;
 
 /// A page tells this many states apart. Beyond that it would be slow, and no use to the eye.
 const MOST_STATES: usize = 2000;
@@ -20,7 +21,7 @@ fn listed(state: u32) -> u32 {
 }
 
 /// The first lines of "How this was made". The command can be pasted into a shell.
-fn made_by(arguments: &[String], version: &str) -> Vec<(&'static str, String)> {
+fn made_by(arguments: &[String], version: &str) -> Vec<(String, String)> {
     let is_plain =
         |character: char| character.is_alphanumeric() || "-_=+.,/:%@".contains(character);
     let quoted =
@@ -29,7 +30,7 @@ fn made_by(arguments: &[String], version: &str) -> Vec<(&'static str, String)> {
             false => format!(" '{}'", word.replace('\'', r"'\''")),
         });
     vec![
-        ("Command", format!("clustering{}", String::from_iter(quoted))),
-        ("Version", format!("clustering {version}")),
+        ("Command".into(), format!("clustering{}", String::from_iter(quoted))),
+        ("Version".into(), format!("clustering {version}")),
     ]
 }

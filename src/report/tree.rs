@@ -10,14 +10,14 @@ use super::listed;
 const MOST_OUTLINE_POINTS: usize = 48;
 
 /// A cluster at one threshold.
-pub(super) struct Cluster {
-    pub(super) id: usize,
+pub(crate) struct Cluster {
+    pub(crate) id: usize,
     /// The id of the cluster that it next grows into, or merges into.
-    pub(super) parent: Option<usize>,
-    pub(super) threshold: f64,
-    pub(super) population: usize,
+    pub(crate) parent: Option<usize>,
+    pub(crate) threshold: f64,
+    pub(crate) population: usize,
     /// For a leaf, its state; else 0.
-    pub(super) state: u32,
+    pub(crate) state: u32,
 }
 
 #[derive(Debug, PartialEq, Serialize)]

@@ -1,6 +1,7 @@
 //! What is known of a file's columns, and how messages speak of them.
 
-use super::{MAX_MAGNITUDE, format_float};
+use crate::control::{Message, Setting, message};
+use crate::points::{MAX_MAGNITUDE, format_float, without_unit};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Column {
@@ -31,10 +32,6 @@ impl Column {
             role: role(name),
             ..Self::default()
         }
-    }
-
-    pub(super) fn name_or_position(&self, index: usize) -> String {
-        self.name.clone().unwrap_or_else(|| format!("column {}", index + 1))
     }
 
     /// `column 4 ("residue")`
@@ -70,16 +67,6 @@ fn role(name: &str) -> Role {
     }
 }
 
-/// A user may write a name in another case, and leave off its unit.
-pub(crate) fn is_short_for(written: &str, name: &str) -> bool {
-    [name, without_unit(name)].iter().any(|name| name.eq_ignore_ascii_case(written))
-}
-
-/// "Time" for "Time (ps)", and "dipole" for "dipole[2]".
-fn without_unit(name: &str) -> &str {
-    name.split(['(', '[']).next().unwrap_or(name).trim()
-}
-
 /// Shows a user's text in a message: shortened, and harmless to a terminal.
 pub(super) fn quote(text: &str) -> String {
     const LONGEST: usize = 48;
@@ -108,22 +95,28 @@ pub(super) fn list(items: impl IntoIterator<Item = String>) -> String {
     }
 }
 
-/// Writes indices as `--columns` takes them: `1-3,5`.
-pub(super) fn ranges(indices: &[usize]) -> String {
+/// The setting that chooses these indices, as `1-3,5`.
+pub(super) fn choice_of(indices: &[usize]) -> Message {
     let runs = indices.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
         [first, .., last] => format!("{}-{}", first + 1, last + 1),
         _ => (run[0] + 1).to_string(),
     });
-    runs.collect::<Vec<_>>().join(",")
+    Setting::Columns.to(runs.collect::<Vec<_>>().join(","))
+}
+
+/// Follows a note on what was decided for the user.
+pub(super) fn overridden_by(setting: Setting) -> Message {
+    message!(" (", setting, " overrides this)")
 }
 
 /// Says why a value is no coordinate, to follow the name of its column.
-pub(super) fn unfit_coordinate(value: f64) -> String {
-    if value.is_nan() {
+pub(super) fn unfit_coordinate(value: f64) -> Message {
+    let cause = if value.is_nan() {
         "has a missing value or NaN, but a coordinate must be a finite number".to_owned()
     } else if value.is_infinite() {
         "is infinite, but a coordinate must be a finite number".to_owned()
     } else {
         format!("holds {}, but a coordinate may not exceed {MAX_MAGNITUDE:e}", format_float(value))
-    }
+    };
+    message!(" {cause}\n  Remove such rows, or choose other columns with ", Setting::Columns)
 }

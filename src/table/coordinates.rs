@@ -2,97 +2,72 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail, ensure};
-use ndarray::Array2;
+use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
-use super::columns::{Column, list};
+use super::columns::{Column, list, overridden_by};
 use super::input::display_name;
-use super::npy::{Real, StoredArray};
-use super::stack::{Purpose, Stack, Table, paths_or_stdin};
-use super::{MAX_ROWS, ReadOptions, format_float, hints, memory};
+use super::npy::StoredArray;
+use super::options::Purpose;
+use super::stack::{Stack, Table, paths_or_stdin};
+use super::{ReadOptions, hints};
+use crate::control::{Setting, memory, note, refuse};
+use crate::points::{Heading, MAX_ROWS, Points, Real, Trajectories, format_float};
 
-/// In standard layout. Single precision only where every input stores that.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Matrix {
-    F32(Array2<f32>),
-    F64(Array2<f64>),
-}
-
-impl Matrix {
-    pub(crate) fn rows(&self) -> usize {
-        match self {
-            Self::F32(values) => values.nrows(),
-            Self::F64(values) => values.nrows(),
-        }
-    }
-
-    pub(crate) fn columns(&self) -> usize {
-        match self {
-            Self::F32(values) => values.ncols(),
-            Self::F64(values) => values.ncols(),
-        }
-    }
-
-    pub(crate) fn get(&self, row: usize, column: usize) -> f64 {
-        match self {
-            Self::F32(values) => values[[row, column]].into(),
-            Self::F64(values) => values[[row, column]],
-        }
-    }
-}
-
-/// At least one row and one column, every value within [`super::MAX_MAGNITUDE`].
 #[derive(Clone, Debug)]
 pub(crate) struct Coordinates {
-    pub(crate) matrix: Matrix,
-    /// One per column of `matrix`: "column 3" where the file has none.
-    pub(crate) names: Vec<String>,
-    /// Where each column stands in the first file, from 1.
-    pub(crate) positions: Vec<usize>,
-    /// One per column, from the options or else from the file; 0 is not periodic.
-    pub(crate) periods: Vec<f64>,
+    /// At least one row. Single precision only where every input stores that.
+    pub(crate) points: Points<'static>,
+    /// As in the first file.
+    pub(crate) headings: Vec<Heading>,
+    /// Whether the user picked these columns.
+    pub(crate) are_chosen: bool,
     /// The separate trajectories, in order: each input, or each set of an `.xvg` file.
     pub(crate) sources: Vec<Source>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+/// Saved directories hold these names.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Source {
     pub(crate) name: String,
     pub(crate) rows: usize,
+}
+
+impl Coordinates {
+    pub(crate) fn trajectories(&self) -> Trajectories {
+        Trajectories::new(self.sources.iter().map(|source| source.rows))
+    }
 }
 
 pub(crate) fn read_coordinates(paths: &[PathBuf], options: &ReadOptions) -> Result<Coordinates> {
     let mut stack = Stack::new(options, Purpose::Coordinates);
     let mut pile = Pile::default();
     for path in paths_or_stdin(paths) {
+        options.control.check()?;
         let table = stack.open(&path)?;
         check_period_count(options, stack.selected())?;
-        pile.add(table, &display_name(&path), stack.selected().len())?;
+        (pile.name, pile.columns) = (display_name(&path), stack.selected().len());
+        pile.add(table)?;
     }
-    let selected = stack.selected();
-    let matrix = if pile.needs_doubles {
-        Matrix::F64(assemble(pile.pieces, pile.rows, selected.len())?)
-    } else {
-        Matrix::F32(assemble(pile.pieces, pile.rows, selected.len())?)
-    };
+    let periods = periods(options, stack.selected(), &pile.sources[0].name);
+    let assemble = if pile.needs_doubles { assemble::<f64> } else { assemble::<f32> };
     let coordinates = Coordinates {
-        matrix,
-        names: stack.names(),
-        positions: stack.positions(),
-        periods: periods(options, selected, &pile.sources[0].name),
+        points: assemble(pile.pieces, pile.rows, periods)?,
+        headings: stack.headings(),
+        are_chosen: options.columns.is_some(),
         sources: pile.sources,
     };
-    hints::give(&coordinates, selected, options);
+    hints::give(&coordinates, stack.selected(), options);
     Ok(coordinates)
 }
 
 fn check_period_count(options: &ReadOptions, selected: &[(usize, Column)]) -> Result<()> {
     match options.periods.as_ref().map(Vec::len) {
-        Some(count) if count != 1 && count != selected.len() && !selected.is_empty() => bail!(
-            "--period has {count} values, but the coordinates are {}\n  \
-             Give one value for all, or one for each, with 0 for a column that is not periodic",
+        Some(count) if count != 1 && count != selected.len() && !selected.is_empty() => refuse!(
+            Setting::Period,
+            " has {count} values, but the coordinates are ",
             list(selected.iter().map(|(index, column)| column.describe(*index))),
+            "\n  Give one value for all, or one for each, with 0 for a column that is not periodic",
         ),
         _ => Ok(()),
     }
@@ -109,7 +84,10 @@ fn periods(options: &ReadOptions, selected: &[(usize, Column)], name: &str) -> V
         format!("{period} for {}", column.describe(*index))
     }));
     if !declared.is_empty() {
-        log::info!("{name}: using the declared period {declared} (--period overrides this)");
+        let overridden = overridden_by(Setting::Period);
+        options
+            .control
+            .note(note!(Reading: "{name}: using the declared period {declared}", overridden));
     }
     selected.iter().map(|(_, column)| column.period).collect()
 }
@@ -123,6 +101,9 @@ enum Piece {
 /// The inputs so far, kept apart until the size of the matrix is known.
 #[derive(Default)]
 struct Pile {
+    /// Of the latest input.
+    name: String,
+    columns: usize,
     pieces: Vec<Piece>,
     sources: Vec<Source>,
     rows: usize,
@@ -131,17 +112,15 @@ struct Pile {
 }
 
 impl Pile {
-    fn add(&mut self, mut table: Table, name: &str, columns: usize) -> Result<()> {
-        let rows_before = self.rows;
+    fn add(&mut self, mut table: Table) -> Result<()> {
+        let (rows_before, name) = (self.rows, self.name.clone());
         self.needs_doubles |= !matches!(&table, Table::Array(array) if array.is_single());
         if let Table::Array(array) = &table {
             let (rows, stored) = (array.rows(), array.stored());
-            let parsed_rows = if stored.is_some() { 0 } else { rows };
-            let bytes = self.bytes_with(rows, parsed_rows, columns, name)?;
-            self.ensure_fits(bytes, rows, columns, name)?;
+            self.ensure_fits(rows, if stored.is_some() { 0 } else { rows })?;
             if let Some(stored) = stored.filter(|_| rows > 0) {
                 self.pieces.push(Piece::Stored(stored));
-                self.sources.push(Source { name: name.to_owned(), rows });
+                self.sources.push(Source { name, rows });
                 self.rows += rows;
                 return Ok(());
             }
@@ -149,9 +128,8 @@ impl Pile {
         let mut sets = Vec::new();
         while let Some(block) = table.next_block()? {
             let rows = block.rows();
-            let bytes = self.bytes_with(rows, rows, columns, name)?;
-            if !memory::fits(bytes) {
-                return self.refuse_with_full_size(table, rows, columns, name);
+            if self.ensure_fits(rows, rows).is_err() {
+                return self.refuse_with_full_size(table, rows);
             }
             sets.resize(block.set + 1, 0);
             sets[block.set] += rows;
@@ -167,51 +145,39 @@ impl Pile {
         Ok(())
     }
 
-    /// The memory needed once these rows are added, if their number is within the limit.
-    fn bytes_with(
-        &self,
-        rows: usize,
-        parsed_rows: usize,
-        columns: usize,
-        name: &str,
-    ) -> Result<u64> {
-        let rows = self.rows.saturating_add(rows);
-        ensure!(rows <= MAX_ROWS, "{name}: {rows} rows are more than the limit of {MAX_ROWS}");
-        let value_bytes = if self.needs_doubles { 8 } else { 4 };
-        Ok((rows * value_bytes + (self.parsed_rows + parsed_rows) * 8) as u64 * columns as u64)
-    }
-
     /// Counts the rest of the input without keeping it, so as to say how much would be enough.
-    fn refuse_with_full_size(
-        &mut self,
-        mut table: Table,
-        mut rows: usize,
-        columns: usize,
-        name: &str,
-    ) -> Result<()> {
+    fn refuse_with_full_size(&mut self, mut table: Table, mut rows: usize) -> Result<()> {
         // An endless pipe must be refused too.
-        let most = 16 * (self.rows + rows);
+        let most = (16 * (self.rows + rows)).min(MAX_ROWS - self.rows);
         self.pieces.clear();
         while rows < most
             && let Some(block) = table.next_block()?
         {
             rows += block.rows();
         }
-        let bytes = self.bytes_with(rows, rows, columns, name)?;
-        let name = if rows < most { name.to_owned() } else { format!("the start of {name}") };
-        self.ensure_fits(bytes, rows, columns, &name)
+        if rows >= most {
+            self.name.insert_str(0, "the start of ");
+        }
+        self.ensure_fits(rows, rows)
     }
 
-    fn ensure_fits(&self, bytes: u64, new_rows: usize, columns: usize, name: &str) -> Result<()> {
-        let rows = self.rows + new_rows;
-        memory::ensure_fits(
-            bytes,
-            &format!("{name}: a matrix of {rows} rows and {columns} columns"),
-        )
+    /// Whether there is room for more rows, some of which are held twice until they are assembled.
+    fn ensure_fits(&self, rows: usize, parsed_rows: usize) -> Result<()> {
+        let (name, rows, columns) = (&self.name, self.rows.saturating_add(rows), self.columns);
+        ensure!(rows <= MAX_ROWS, "{name}: {rows} rows are more than the limit of {MAX_ROWS}");
+        let value_bytes = if self.needs_doubles { 8 } else { 4 };
+        let bytes = (rows * value_bytes + (self.parsed_rows + parsed_rows) * 8) * columns;
+        let what = format!("{name}: a matrix of {rows} rows and {columns} columns");
+        Ok(memory::ensure_fits(bytes as u64, &what)?)
     }
 }
 
-fn assemble<T: Real>(pieces: Vec<Piece>, rows: usize, columns: usize) -> Result<Array2<T>> {
+fn assemble<T: Real>(
+    pieces: Vec<Piece>,
+    rows: usize,
+    periods: Vec<f64>,
+) -> Result<Points<'static>> {
+    let columns = periods.len();
     // Zeroed memory is not touched here, so its pages are first met by the threads that fill them.
     let mut values = vec![T::zeroed(); rows * columns];
     let mut rest = values.as_mut_slice();
@@ -227,13 +193,10 @@ fn assemble<T: Real>(pieces: Vec<Piece>, rows: usize, columns: usize) -> Result<
     }
     let failure = jobs.into_par_iter().find_map_first(|(piece, target)| match piece {
         Piece::Parsed(values) => {
-            T::narrow(&values, target);
+            target.iter_mut().zip(values).for_each(|(target, value)| *target = T::narrow(value));
             None
         }
         Piece::Stored(array) => array.read_into(target).err(),
     });
-    match failure {
-        Some(error) => Err(error),
-        None => Ok(Array2::from_shape_vec((rows, columns), values)?),
-    }
+    failure.map_or(Ok(Points::checked(values.into(), periods)), Err)
 }

@@ -3,8 +3,10 @@
 use std::io::Cursor;
 
 use super::input::Input;
-use super::stack::{Purpose, Stack};
-use super::{Decimal, Delimiter, MAX_MAGNITUDE, ReadOptions};
+use super::options::Purpose;
+use super::stack::Stack;
+use super::{DecimalMark, Delimiter, ReadOptions};
+use crate::points::MAX_MAGNITUDE;
 
 /// Reads `bytes` with the options that `flags` encodes, and panics if a promise is broken.
 pub fn fuzz_reader(bytes: &[u8], flags: u8) {
@@ -12,7 +14,7 @@ pub fn fuzz_reader(bytes: &[u8], flags: u8) {
     let options = ReadOptions {
         columns: [None, None, Some("2-"), Some("b,a")][choice(0)].and_then(|s| s.parse().ok()),
         delimiter: [None, None, Some(Delimiter::Blanks), Some(Delimiter::Byte(b','))][choice(2)],
-        decimal: [None, None, Some(Decimal::Point), Some(Decimal::Comma)][choice(4)],
+        decimal: [None, None, Some(DecimalMark::Point), Some(DecimalMark::Comma)][choice(4)],
         header: [None, None, Some(true), Some(false)][choice(6)],
         ..ReadOptions::default()
     };

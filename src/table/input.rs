@@ -1,14 +1,14 @@
 //! Opens a file or a pipe, and takes off any compression.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Cursor, IsTerminal, Read};
+use std::io::{self, BufReader, Cursor, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::memory;
+use crate::control::memory;
 
-pub(super) type Bytes = Box<dyn Read + Send>;
+pub(crate) type Bytes = Box<dyn Read + Send>;
 
 const HEAD_BYTES: usize = 4096;
 /// An archive can be made to contain itself.
@@ -16,10 +16,10 @@ const MAX_LAYERS: usize = 4;
 /// The largest dictionary that `xz` can make, with room to spare.
 const XZ_MEMORY_KIB: u32 = 2 << 20;
 
-pub(super) struct Input {
+pub(crate) struct Input {
     /// The first bytes, by which the format is recognised. `bytes` starts with them too.
-    pub(super) head: Vec<u8>,
-    pub(super) bytes: Bytes,
+    pub(crate) head: Vec<u8>,
+    pub(crate) bytes: Bytes,
     /// Set for a regular file, which can be opened a second time.
     pub(super) path: Option<PathBuf>,
     pub(super) compressed: bool,
@@ -30,18 +30,10 @@ pub(crate) fn display_name(path: &Path) -> String {
     if path == "-" { "standard input".to_owned() } else { path.display().to_string() }
 }
 
-/// The bytes of a file (`-` is standard input), without gzip, zstd, bzip2 or xz around them.
-pub(crate) fn open_decompressed(path: &Path) -> Result<impl BufRead + Send + use<>> {
-    let input = Input::open(path).with_context(|| display_name(path))?;
-    Ok(BufReader::with_capacity(1 << 16, input.bytes))
-}
-
 impl Input {
-    pub(super) fn open(path: &Path) -> Result<Self> {
+    /// `-` is standard input.
+    pub(crate) fn open(path: &Path) -> Result<Self> {
         if path == "-" {
-            if io::stdin().is_terminal() {
-                log::info!("reading rows from the terminal: end with Ctrl-D, or name a file");
-            }
             return Self::new(Box::new(io::stdin()));
         }
         let file = File::open(path).context("cannot open it")?;

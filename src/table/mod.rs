@@ -5,7 +5,7 @@
 //!
 //! - [`read_coordinates`] loads a whole matrix of finite values, without time and bookkeeping.
 //! - [`RowReader`] streams [`Block`]s of every column in constant memory, missing values as NaN.
-//! - [`open_decompressed`] gives the bytes of a file, for callers with a format of their own.
+//! - [`Lines`] and [`Input`] give the lines or the bytes of a file that is no table.
 //!
 //! Writing replaces a file whole or not at all.
 //!
@@ -20,31 +20,28 @@ mod coordinates;
 pub(crate) mod fuzzing;
 mod hints;
 mod input;
-pub(crate) mod memory;
+mod matching;
 mod npy;
 mod options;
 mod output;
 mod rows;
 mod selection;
 mod stack;
+mod stream;
 #[cfg(test)]
 mod tests;
 mod text;
 
 pub(crate) use block::Block;
-pub(crate) use columns::is_short_for;
-pub(crate) use coordinates::{Coordinates, Matrix, Source, read_coordinates};
-pub(crate) use input::{display_name, open_decompressed};
-pub(crate) use options::{Decimal, Delimiter, ReadOptions, parse_period};
+pub(crate) use coordinates::{Coordinates, Source, read_coordinates};
+pub(crate) use input::{Input, display_name};
+pub(crate) use npy::{ArrayHeader, is_array};
+pub(crate) use options::{DecimalMark, Delimiter, ReadOptions, parse_period};
 pub(crate) use output::{
-    AtomicDir, AtomicFile, FinishedFile, Number, Output, as_cell_text, commit_all, format_float,
-    push_float, remove_temporaries,
+    AtomicDir, AtomicFile, FinishedFile, Number, Output, as_cell_text, commit_all,
+    remove_temporaries,
 };
 pub(crate) use rows::RowReader;
 pub(crate) use selection::ColumnList;
-
-/// Row numbers are `u32`, with room left for markers, and for the tree's nodes beside them.
-pub(crate) const MAX_ROWS: usize = 4_000_000_000;
-pub(crate) const MAX_COLUMNS: usize = 1 << 20;
-/// The square of a larger coordinate or radius may overflow.
-pub(crate) const MAX_MAGNITUDE: f64 = 1e150;
+pub(crate) use stream::{Layout, Request};
+pub(crate) use text::Lines;

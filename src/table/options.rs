@@ -4,20 +4,31 @@ use std::f64::consts::PI;
 
 use anyhow::{Result, bail};
 
-use super::{ColumnList, MAX_MAGNITUDE};
+use super::ColumnList;
+use crate::control::Control;
+use crate::points::MAX_MAGNITUDE;
 
 /// `None` means: find out from the file.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub(crate) struct ReadOptions {
     pub(crate) columns: Option<ColumnList>,
     pub(crate) delimiter: Option<Delimiter>,
-    pub(crate) decimal: Option<Decimal>,
+    pub(crate) decimal: Option<DecimalMark>,
     /// Whether the first line that is not a comment holds the names of the columns.
     pub(crate) header: Option<bool>,
     /// The array to take from an `.npz` archive.
     pub(crate) array: Option<String>,
     /// One period, or one per selected column, in place of the declared ones. 0 is not periodic.
     pub(crate) periods: Option<Vec<f64>>,
+    /// Gets the notes on what was decided.
+    pub(crate) control: Control,
+}
+
+impl ReadOptions {
+    /// Leaves no column out.
+    pub(crate) fn every_column(control: &Control) -> Self {
+        Self { columns: "1-".parse().ok(), control: control.clone(), ..Self::default() }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,9 +39,16 @@ pub(crate) enum Delimiter {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Decimal {
+pub(crate) enum DecimalMark {
     Point,
     Comma,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    /// Finite values only, and no time or bookkeeping unless asked for.
+    Coordinates,
+    Values,
 }
 
 /// Reads a period such as `360`, `pi` or `2pi`.

@@ -4,8 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::stack::{Purpose, Stack, Table, paths_or_stdin};
+use super::options::Purpose;
+use super::stack::{Stack, Table, paths_or_stdin};
 use super::{Block, ReadOptions};
+use crate::points::Heading;
 
 /// Leaves no column out unasked, and lets missing values (as NaN) and infinities through.
 pub(crate) struct RowReader {
@@ -26,25 +28,19 @@ impl RowReader {
         Ok(reader)
     }
 
-    /// How many columns are selected; 0 if no input has any.
-    pub(crate) fn columns(&self) -> usize {
-        self.positions().len()
-    }
-
     /// Keeps these of the selected columns, by index and in this order; the others may then hold
     /// text. Call it once, before the first block.
     pub(crate) fn keep(&mut self, columns: Vec<usize>) {
         self.stack.keep(columns, &mut self.table);
     }
 
-    /// One per selected column: "column 3" where the file has none.
-    pub(crate) fn names(&self) -> Vec<String> {
-        self.stack.names()
+    pub(crate) fn labels(&self) -> Vec<String> {
+        self.stack.headings().iter().map(Heading::label).collect()
     }
 
     /// Where the selected columns stand in the file, from 1.
     pub(crate) fn positions(&self) -> Vec<usize> {
-        self.stack.positions()
+        self.stack.headings().iter().map(|heading| heading.position).collect()
     }
 
     /// The `#` lines above the first row of the input now being read, each with its `#`.

@@ -1,11 +1,14 @@
-//! The value of `--columns`.
+//! A choice of columns.
 
 use std::mem;
 use std::str::FromStr;
 
 use anyhow::{Error, Result, bail, ensure};
 
-use super::columns::{Column, is_short_for, list, quote};
+use super::columns::{Column, list, quote};
+use crate::control::Setting::Columns;
+use crate::control::{refuse, require};
+use crate::points::is_short_for;
 
 /// Positions from 1, ranges and names, in the order wanted: `2-4,7`, `3-`, `phi,psi`.
 #[derive(Clone, Debug)]
@@ -61,16 +64,17 @@ impl ColumnList {
                 &Item::Positions { first, last } => {
                     let count = columns.len();
                     let last = last.unwrap_or(count).max(first);
-                    ensure!(
+                    require!(
                         last <= count,
-                        "--columns asks for column {last}, but the last is {count}"
+                        Columns,
+                        " asks for column {last}, but the last is {count}"
                     );
                     (first - 1..last).collect()
                 }
             };
             for index in indices {
                 let again = mem::replace(&mut taken[index], true);
-                ensure!(!again, "--columns has {} twice", columns[index].describe(index));
+                require!(!again, Columns, " has ", columns[index].describe(index), " twice");
                 picked.push(index);
             }
         }
@@ -101,8 +105,10 @@ fn find(wanted: &str, columns: &[Column]) -> Result<Vec<usize>> {
     match found.len() {
         1 => Ok(found),
         0 if names().next().is_none() => {
-            bail!(
-                "the columns have no names, so none is {wanted}\n  Give --columns positions, from 1"
+            refuse!(
+                "the columns have no names, so none is {wanted}\n  Give ",
+                Columns,
+                " positions, from 1"
             )
         }
         0 => {
@@ -111,7 +117,11 @@ fn find(wanted: &str, columns: &[Column]) -> Result<Vec<usize>> {
         }
         _ => {
             let positions = list(found.iter().map(|index| (index + 1).to_string()));
-            bail!("several columns are named {wanted}\n  Give --columns a position: {positions}")
+            refuse!(
+                "several columns are named {wanted}\n  Give ",
+                Columns,
+                " a position: {positions}"
+            )
         }
     }
 }

@@ -3,20 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result};
 
-use super::columns::{Column, Role, list, quote, ranges};
+use super::columns::{Column, Role, choice_of, list, overridden_by, quote};
 use super::input::{Input, display_name, refuse_foreign};
 use super::npy::{self, ArrayTable};
+use super::options::Purpose;
 use super::text::TextTable;
 use super::{Block, ReadOptions};
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Purpose {
-    /// Finite values only, and no time or bookkeeping unless asked for.
-    Coordinates,
-    Values,
-}
+use crate::control::{Note, Setting, message, note, refuse, require};
+use crate::points::Heading;
 
 /// One open input.
 pub(super) enum Table {
@@ -77,25 +73,18 @@ pub(super) struct Stack {
 
 impl Stack {
     pub(super) fn new(options: &ReadOptions, purpose: Purpose) -> Self {
-        Self {
-            options: options.clone(),
-            purpose,
-            selected: Vec::new(),
-            kept: None,
-            first_name: String::new(),
-        }
+        let (selected, kept, first_name) = Default::default();
+        Self { options: options.clone(), purpose, selected, kept, first_name }
     }
 
     pub(super) fn selected(&self) -> &[(usize, Column)] {
         &self.selected
     }
 
-    pub(super) fn names(&self) -> Vec<String> {
-        self.kept_of(self.selected.iter().map(|(i, column)| column.name_or_position(*i)).collect())
-    }
-
-    pub(super) fn positions(&self) -> Vec<usize> {
-        self.kept_of(self.selected.iter().map(|(index, _)| index + 1).collect())
+    pub(super) fn headings(&self) -> Vec<Heading> {
+        let heading =
+            |(at, column): &(usize, Column)| Heading::read(column.name.as_deref(), at + 1);
+        self.kept_of(self.selected.iter().map(heading).collect())
     }
 
     /// From now on delivers only these of the selected columns. `first` is the input that has them.
@@ -131,14 +120,16 @@ impl Stack {
             (None, Purpose::Values) => (all.collect(), Vec::new()),
             (None, Purpose::Coordinates) => all.partition(|&i| columns[i].role == Role::Data),
         };
-        ensure!(
+        let cause = "every column is time, a row name or bookkeeping";
+        require!(
             !picked.is_empty(),
-            "every column is time, a row name or bookkeeping\n  \
-             To use them as coordinates, pass --columns {}",
-            ranges(&left_out)
+            "{cause}\n  To use them as coordinates, pass ",
+            choice_of(&left_out)
         );
         if self.selected.is_empty() {
-            note_left_out(columns, &left_out, name);
+            note_left_out(columns, &left_out, name)
+                .into_iter()
+                .for_each(|note| self.options.control.note(note));
             self.selected = picked.iter().map(|&index| (index, columns[index].clone())).collect();
             self.first_name = name.to_owned();
         } else {
@@ -147,26 +138,22 @@ impl Stack {
         Ok(picked)
     }
 
-    fn match_first(
-        &mut self,
-        columns: &[Column],
-        picked: &mut Vec<usize>,
-        name: &str,
-    ) -> Result<()> {
-        let first_name = &self.first_name;
-        ensure!(
-            picked.len() == self.selected.len(),
-            "it gives {} columns, but {first_name} gives {}\n  \
-             Inputs are stacked as rows: choose columns that all have with --columns",
-            picked.len(),
-            self.selected.len(),
+    fn match_first(&mut self, columns: &[Column], picked: &mut [usize], name: &str) -> Result<()> {
+        let (first_name, found, expected) = (&self.first_name, picked.len(), self.selected.len());
+        require!(
+            found == expected,
+            "it gives {found} columns, but {first_name} gives {expected}\n  \
+             Inputs are stacked as rows: choose columns that all have with ",
+            Setting::Columns
         );
         if self.options.columns.is_none()
             && let Some(reordered) = self.in_order_of_first(columns, picked)
             && reordered != *picked
         {
-            log::info!("{name}: matching its columns to those of {first_name} by name");
-            *picked = reordered;
+            self.options.control.note(
+                note!(Reading: "{name}: matching its columns to those of {first_name} by name"),
+            );
+            picked.copy_from_slice(&reordered);
         }
         let mut warned = false;
         for ((_, first), &index) in self.selected.iter_mut().zip(picked.iter()) {
@@ -176,7 +163,7 @@ impl Stack {
                 && !(warned || first.name_is_guess || column.name_is_guess)
             {
                 let (column, expected) = (column.describe(index), quote(expected));
-                log::warn!("{name}: {column} is stacked under {expected} of {first_name}");
+                self.options.control.note(note!(SuspectInput: "{name}: {column} is stacked under {expected} of {first_name}"));
                 warned = true;
             }
             if first.period == 0.0 {
@@ -185,12 +172,9 @@ impl Stack {
                 && self.options.periods.is_none()
                 && self.purpose == Purpose::Coordinates
             {
-                bail!(
-                    "{} has period {}, but {} in an earlier input\n  Choose one with --period",
-                    column.describe(index),
-                    column.period,
-                    first.period,
-                );
+                let (column, own, earlier) = (column.describe(index), column.period, first.period);
+                let cure = message!("Choose one with ", Setting::Period);
+                refuse!("{column} has period {own}, but {earlier} in an earlier input\n  ", cure);
             }
         }
         Ok(())
@@ -204,7 +188,7 @@ impl Stack {
     }
 }
 
-fn note_left_out(columns: &[Column], left_out: &[usize], name: &str) {
+fn note_left_out(columns: &[Column], left_out: &[usize], name: &str) -> Option<Note> {
     let reasons =
         [(Role::Time, "time"), (Role::RowName, "row names"), (Role::Bookkeeping, "bookkeeping")];
     let parts = reasons.into_iter().filter_map(|(role, reason)| {
@@ -213,7 +197,6 @@ fn note_left_out(columns: &[Column], left_out: &[usize], name: &str) {
         (!described.is_empty()).then(|| format!("{described} as {reason}"))
     });
     let parts = parts.collect::<Vec<_>>().join("; ");
-    if !parts.is_empty() {
-        log::info!("{name}: leaving out {parts} (--columns overrides this)");
-    }
+    (!parts.is_empty())
+        .then(|| note!(Reading: "{name}: leaving out {parts}", overridden_by(Setting::Columns)))
 }

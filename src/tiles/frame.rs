@@ -7,7 +7,8 @@ use rayon::prelude::*;
 
 use super::margins::{CLAMP, Margins};
 use super::rotation::Rotation;
-use super::{LEAF, MOST_BOXED, Points};
+use super::{LEAF, MOST_BOXED};
+use crate::points::Points;
 
 const SAMPLE_ROWS: usize = 512;
 /// The data's spread becomes about 2 to this power, which leaves room for outliers and huge radii.
@@ -16,7 +17,7 @@ const SPREAD_EXPONENT: i32 = -10;
 pub(crate) const NO_PERIOD: f32 = (1_u64 << 60) as f32;
 
 /// One column of the filter.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 struct Axis {
     column: usize,
     centre: f64,
@@ -27,8 +28,6 @@ struct Axis {
 pub(crate) struct Frame {
     axes: Vec<Axis>,
     rotation: Option<Rotation>,
-    /// By input column, as the contract uses them; 0 is none.
-    pub(crate) exact_periods: Vec<f64>,
     /// By filter column, scaled; [`NO_PERIOD`] is none.
     pub(crate) periods: Vec<f32>,
     pub(crate) is_periodic: bool,
@@ -37,10 +36,10 @@ pub(crate) struct Frame {
 
 impl Frame {
     /// A frame that suits `rows`, and is valid for `queries` too.
-    pub(crate) fn fit(rows: Points, queries: Option<Points>, periods: &[f64]) -> Self {
-        let columns = rows.columns();
+    pub(crate) fn fit(rows: &Points, queries: Option<&Points>) -> Self {
+        let (columns, periods) = (rows.columns(), &rows.metric.periods);
         let sample = sample_of(rows.rows());
-        let ranges = periodic_ranges(rows, queries, periods);
+        let ranges = periodic_ranges(rows, queries);
         let describe = |column: usize| {
             let mut values: Vec<f64> = sample.iter().map(|&row| rows.value(row, column)).collect();
             let centre = quantile(&mut values, 0.5);
@@ -73,14 +72,14 @@ impl Frame {
             };
             Rotation::fit(sample.iter().map(centred).collect(), columns, MOST_BOXED)
         });
-        Self {
-            rotation,
-            exact_periods: periods.to_vec(),
-            periods: axes.iter().map(scaled).collect(),
-            is_periodic,
-            margins: Margins::new(columns, scale, wrapped),
-            axes,
-        }
+        let (periods, margins) =
+            (axes.iter().map(scaled).collect(), Margins::new(columns, scale, wrapped));
+        Self { axes, rotation, periods, is_periodic, margins }
+    }
+
+    /// Whether two frames for the same rows give them the same tiles. The margins may still differ.
+    pub(crate) fn maps_like(&self, other: &Self) -> bool {
+        self.axes == other.axes
     }
 
     pub(crate) fn columns(&self) -> usize {
@@ -101,7 +100,7 @@ impl Frame {
     #[inline(always)]
     pub(super) fn project<'w>(
         &self,
-        points: Points,
+        points: &Points,
         rows: &[u32],
         workspace: &'w mut [[f64; LEAF]],
     ) -> &'w [[f64; LEAF]] {
@@ -151,8 +150,9 @@ fn scale_for(spread: f64) -> f64 {
 }
 
 /// The least and greatest value of each column, if any column is periodic.
-fn periodic_ranges(rows: Points, queries: Option<Points>, periods: &[f64]) -> Vec<(f64, f64)> {
+fn periodic_ranges(rows: &Points, queries: Option<&Points>) -> Vec<(f64, f64)> {
     const STRETCH: usize = 4096;
+    let periods = &rows.metric.periods;
     let empty = || vec![(f64::INFINITY, f64::NEG_INFINITY); periods.len()];
     if periods.iter().all(|&period| period == 0.0) {
         return empty();
@@ -163,7 +163,7 @@ fn periodic_ranges(rows: Points, queries: Option<Points>, periods: &[f64]) -> Ve
         }
         ranges
     };
-    let of = |points: Points| {
+    let of = |points: &Points| {
         let of_stretch = |stretch: usize| {
             let mut ranges = empty();
             for row in stretch * STRETCH..points.rows().min((stretch + 1) * STRETCH) {

@@ -1,5 +1,5 @@
 //! How far the single-precision filter can be from the contract. `docs/design.md` derives each
-//! constant; `kernels/filter.cl` holds the twins of the methods.
+//! constant; kernels get them from [`Margins::defines`].
 
 /// The unit roundoff of `f32`.
 const UNIT: f32 = f32::EPSILON / 2.0;
@@ -11,6 +11,8 @@ const LARGEST_SURE_RADIUS: f32 = (1 << 15) as f32;
 const ENDLESS_RADIUS: f64 = (1_u64 << 55) as f64;
 /// Its square outweighs all underflow in `f32`, even where subnormals are flushed.
 const UNDERFLOW: f32 = 1.0 / (1_u64 << 50) as f32;
+/// The error of storing a row, for each unit of its norm.
+const STORING: f32 = 2.5 * UNIT;
 /// Added to the squared distances of padding, which puts it beyond every radius.
 pub(crate) const FAR: f32 = (1_u128 << 125) as f32;
 
@@ -20,8 +22,10 @@ pub(crate) struct Margins {
     pub(crate) scale: f64,
     /// The error of a distance that does not depend on the row.
     pub(crate) floor: f32,
-    /// The relative error of one sum over the columns.
-    pub(crate) rounding: f32,
+    /// The relative error of a squared distance.
+    widening: f32,
+    /// That of a dot product, for each unit of the squared distance from its centre.
+    cancelling: f32,
 }
 
 impl Margins {
@@ -38,7 +42,24 @@ impl Margins {
             .fold(0.0, libm::hypot);
         let double_underflow = 1e-161 * (columns as f64).sqrt() * scale;
         let floor = (wrapping + double_underflow).min(2.0 * ENDLESS_RADIUS) as f32 + UNDERFLOW;
-        Self { scale, floor, rounding: (columns + 8) as f32 * UNIT }
+        let one_sum = (columns + 8) as f32 * UNIT;
+        Self { scale, floor, widening: 7.0 * one_sum, cancelling: 12.0 * one_sum }
+    }
+
+    /// The constants of `kernels/filter/margins.cl`, bit for bit. They depend only on the columns.
+    pub(crate) fn defines(&self) -> String {
+        let constants = [
+            ("STORING", STORING),
+            ("WIDENING", self.widening),
+            ("CANCELLING", self.cancelling),
+            ("LARGEST_SURE_RADIUS", LARGEST_SURE_RADIUS),
+            ("ENDLESS_RADIUS", ENDLESS_RADIUS as f32),
+            ("UNDERFLOW", UNDERFLOW),
+            ("FAR", FAR),
+        ];
+        constants
+            .map(|(name, value)| format!("#define {name} as_float({}u)\n", value.to_bits()))
+            .concat()
     }
 
     /// A radius, given by its square in input units, in filter units.
@@ -50,25 +71,25 @@ impl Margins {
     /// The error that storing filter coordinates adds to distances from a row of this squared norm.
     #[inline(always)]
     pub(crate) fn slack(&self, norm_squared: f32) -> f32 {
-        2.5 * UNIT * norm_squared.sqrt() + self.floor
+        STORING * norm_squared.sqrt() + self.floor
     }
 
     /// A squared filter distance above this is surely outside the radius.
     #[inline(always)]
     pub(crate) fn outer(&self, radius: f32, slack: f32) -> f32 {
-        (radius + slack) * (radius + slack) * (1.0 + 7.0 * self.rounding)
+        (radius + slack) * (radius + slack) * (1.0 + self.widening)
     }
 
     /// A squared filter distance up to this is surely within the radius. Negative if none is.
     #[inline(always)]
     pub(crate) fn inner(&self, radius: f32, slack: f32) -> f32 {
         let sure = (radius.min(LARGEST_SURE_RADIUS) - slack).max(0.0);
-        sure * sure * (1.0 - 7.0 * self.rounding) - UNDERFLOW * UNDERFLOW
+        sure * sure * (1.0 - self.widening) - UNDERFLOW * UNDERFLOW
     }
 
     /// What dot products add to both margins, for a row at this squared distance from its centre.
     #[inline(always)]
     pub(crate) fn cancellation(&self, offset_squared: f32) -> f32 {
-        12.0 * self.rounding * offset_squared
+        self.cancelling * offset_squared
     }
 }

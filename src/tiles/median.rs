@@ -97,16 +97,7 @@ fn key_of_rank(level: Level, keys: &[f32], rank: usize, scratch: &mut [f32]) -> 
 }
 
 fn select(keys: &mut [f32], rank: usize) -> f32 {
-    use std::cmp::Ordering::{Greater, Less};
-    let compare = |a: &f32, b: &f32| {
-        if a < b {
-            Less
-        } else if a > b {
-            Greater
-        } else {
-            std::cmp::Ordering::Equal
-        }
-    };
+    let compare = |a: &f32, b: &f32| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal);
     *keys.select_nth_unstable_by(rank, compare).1
 }
 

@@ -1,14 +1,13 @@
 //! Sorts rows into leaves of 32, under an implicit tree of bounding boxes.
 //!
 //! Leaves and boxes are in the single-precision coordinates of a [`Frame`]. They only filter:
-//! [`Margins`] say when they are too close to call, and then the [`Points`] decide. A *position* is
+//! its margins say when they are too close to call, and then the [`Points`] decide. A *position* is
 //! a row's place in the sorted order; a *row* is its number in the input.
 
 mod frame;
 mod margins;
 mod median;
 mod order;
-mod points;
 mod rotation;
 mod tree;
 
@@ -19,8 +18,9 @@ use rayon::prelude::*;
 
 pub(crate) use frame::Frame;
 pub(crate) use margins::FAR;
-pub(crate) use points::Points;
 pub(crate) use tree::{ROOT, Shape, Side, separation, side_between};
+
+use crate::points::Points;
 
 pub(crate) const LEAF: usize = 32;
 /// Query rows that walk the tree together.
@@ -31,7 +31,7 @@ pub(crate) const MOST_BOXED: usize = 16;
 const BATCH: usize = 64;
 
 pub(crate) struct Tiles<'a> {
-    pub(crate) points: Points<'a>,
+    pub(crate) points: &'a Points<'a>,
     pub(crate) shape: Shape,
     /// The row at each position.
     pub(crate) order: Vec<u32>,
@@ -44,7 +44,7 @@ pub(crate) struct Tiles<'a> {
 
 impl<'a> Tiles<'a> {
     /// `points` has at least one row.
-    pub(crate) fn build(points: Points<'a>, frame: &Frame, level: Level) -> Self {
+    pub(crate) fn build(points: &'a Points<'a>, frame: &Frame, level: Level) -> Self {
         let shape = Shape::of(points.rows());
         let (columns, boxed) = (frame.columns(), frame.boxed());
         let length = shape.rows.next_multiple_of(LEAF);
@@ -169,7 +169,7 @@ pub(crate) fn zeros<T: bytemuck::Pod + Send>(length: usize) -> Vec<T> {
 }
 
 /// Writes the boxed columns one after another, padded with infinity, and numbers the rows.
-fn fill_keys(points: Points, frame: &Frame, level: Level, keys: &mut [f32], order: &mut [u32]) {
+fn fill_keys(points: &Points, frame: &Frame, level: Level, keys: &mut [f32], order: &mut [u32]) {
     let mut columns: Vec<_> =
         keys.chunks_mut(order.len()).map(|column| column.chunks_mut(BATCH * LEAF)).collect();
     let batches: Vec<(_, Vec<_>)> = order

@@ -19,13 +19,9 @@ impl Rotation {
     /// Finds `count` directions in a sample of centred rows, where each row has the same say.
     pub(super) fn fit(mut sample: Vec<Vec<f64>>, columns: usize, count: usize) -> Self {
         sample.iter_mut().for_each(|row| resize_to(row, 1.0));
-        let mut random = 1_u64;
-        let mut coin = || {
-            random = random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-            (random >> 40) as f64 / f64::from(1 << 23) - 1.0
-        };
+        let mut random = fastrand::Rng::with_seed(1);
         let mut directions: Vec<Vec<f64>> =
-            (0..count).map(|_| (0..columns).map(|_| coin()).collect()).collect();
+            (0..count).map(|_| (0..columns).map(|_| random.f64() - 0.5).collect()).collect();
         for _ in 1..ROUNDS {
             let rotation = Self::onto_axes(spread_along(&sample, &directions));
             directions = (0..count).map(|axis| rotation.source_of(axis, columns)).collect();

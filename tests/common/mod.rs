@@ -117,3 +117,36 @@ pub fn has_opencl() -> bool {
     }
     found
 }
+
+/// What `-v` says was done.
+#[derive(Clone, Copy, Debug)]
+pub struct Work {
+    pub pairs: u64,
+    pub exact_checks: u64,
+    pub rounds: u64,
+    pub uploaded_bytes: u64,
+}
+
+impl Work {
+    pub fn of(printed: &Printed) -> Self {
+        let line = printed.stderr.lines().find_map(|line| line.strip_prefix("work: ")).unwrap();
+        let numbers = Vec::from_iter(line.split(' ').filter_map(|word| word.parse().ok()));
+        let [pairs, exact_checks, rounds, uploaded_bytes] = numbers.try_into().unwrap();
+        Self { pairs, exact_checks, rounds, uploaded_bytes }
+    }
+}
+
+/// Runs a command on the CPU and, without its help, on OpenCL. They must print the same.
+pub fn on_both_back_ends(sandbox: &Sandbox, words: &str) -> Vec<(Printed, Work)> {
+    let mut runs = vec![sandbox.run(&format!("{words} -v --device cpu"))];
+    if has_opencl() {
+        let printed = sandbox.run(&format!("{words} -v --device opencl"));
+        assert!(!printed.stderr.contains("CPU ("), "{}", printed.stderr);
+        assert!(printed.stdout == runs[0].stdout, "{words} differs between the back ends");
+        runs.push(printed);
+    }
+    runs.into_iter()
+        .map(|printed| (Work::of(&printed), printed))
+        .map(|(work, run)| (run, work))
+        .collect()
+}

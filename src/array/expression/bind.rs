@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::Step;
 use super::operation::{CHOOSE, EITHER, IS_NAN, MARK, Operation};
 use super::syntax::{Expression, Term, Variable};
-use crate::table::is_short_for;
+use crate::points::is_short_for;
 
 /// The steps that give a value and whether it is missing; most constants never are.
 #[derive(Clone, Copy)]

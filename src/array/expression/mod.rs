@@ -52,7 +52,6 @@ impl Formulas {
         Ok((Self { formulas, inputs: names.len(), outputs: output_names.len() }, output_names))
     }
 
-    /// Lists the columns that are used, if some are not, and from now on expects only those.
     pub(super) fn narrow(&mut self) -> Option<Vec<usize>> {
         let mut columns = Vec::new();
         for step in self.formulas.iter_mut().flatten() {

@@ -1,7 +1,7 @@
 //! Evaluates formulas on the host, one step at a time over a batch of records.
 
 use super::{Formulas, Step};
-use crate::array::source::Piece;
+use crate::array::piece::Piece;
 
 /// Enough to hide the dispatch of a step, and few enough to stay in the first cache.
 const BATCH: usize = 128;

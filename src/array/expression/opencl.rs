@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Formulas, Step};
 use crate::array::missing::COMPUTED_NAN;
-use crate::array::source::Piece;
+use crate::array::piece::Piece;
 
 const CELL: &str = "double cell(global const double *values, uint index, uint cells_per_row,
             double first_row, double row_step)";

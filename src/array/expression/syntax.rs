@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use winnow::ascii::{digit0, digit1, multispace0};
 use winnow::combinator::{Infix, Postfix, Prefix, alt, expression, fail, opt, preceded};
 use winnow::error::{ErrMode, ParserError};
@@ -10,6 +10,7 @@ use winnow::token::{one_of, take_till, take_while};
 use winnow::{ModalResult, Parser, Stateful};
 
 use super::operation::{self, FUNCTIONS, Operation};
+use crate::control::{Error, Message, Setting, message};
 
 const MOST_NESTING: usize = 100;
 const MOST_TERMS: usize = 10_000;
@@ -47,7 +48,7 @@ impl Expression {
         match outcome.map_err(ErrMode::into_inner) {
             Ok(()) => Ok(expression),
             Err(Ok(Mistake(place, what))) => Err(expression.error_at(place, what)),
-            Err(Err(_)) => Err(expression.error_at(Place(0), "it is incomplete")),
+            Err(Err(_)) => Err(expression.error_at(Place(0), message!("it is incomplete"))),
         }
     }
 
@@ -56,18 +57,20 @@ impl Expression {
     }
 
     /// Shows the text around `place`, with a caret under it.
-    pub(super) fn error_at(&self, place: Place, what: impl fmt::Display) -> anyhow::Error {
+    pub(super) fn error_at(&self, place: Place, what: impl Into<Message>) -> anyhow::Error {
         const CONTEXT: usize = 50;
         let (before, after) = self.text.split_at(self.text.len() - place.0);
         let position = before.chars().count();
         let indent = position.min(CONTEXT);
         let shown = before.chars().skip(position - indent).chain(after.chars().take(CONTEXT));
         let shown: String = shown.map(|c| if c.is_control() { ' ' } else { c }).collect();
-        anyhow!(
-            "in the expression, at character {}: {what}\n  {shown}\n  {:indent$}^",
-            position + 1,
-            ""
-        )
+        let (number, pad) = (position + 1, " ".repeat(indent));
+        Error::from(message!(
+            "in the expression, at character {number}: ",
+            what.into(),
+            "\n  {shown}\n  {pad}^"
+        ))
+        .into()
     }
 }
 
@@ -84,7 +87,7 @@ impl fmt::Debug for Tree {
 }
 
 #[derive(Debug)]
-struct Mistake(Place, String);
+struct Mistake(Place, Message);
 
 type Input<'a> = Stateful<&'a str, Tree>;
 type Parsed<T> = ModalResult<T, Mistake>;
@@ -94,7 +97,7 @@ impl ParserError<Input<'_>> for Mistake {
 
     fn from_input(input: &Input) -> Self {
         let next = input.input.trim_start();
-        Self(Place(next.len()), "expected a number, a column, a function or `(`".into())
+        Self(Place(next.len()), message!("expected a number, a column, a function or `(`"))
     }
 
     fn into_inner(self) -> Result<Self, Self> {
@@ -107,7 +110,7 @@ fn here(input: &Input) -> Place {
 }
 
 fn refuse<T>(place: Place, what: impl Into<String>) -> Parsed<T> {
-    Err(ErrMode::Cut(Mistake(place, what.into())))
+    Err(ErrMode::Cut(Mistake(place, message!(what.into()))))
 }
 
 fn push(input: &mut Input, term: Term) -> Parsed<usize> {
@@ -155,7 +158,13 @@ fn whole(input: &mut Input) -> Parsed<()> {
     match input.input.trim_start().chars().next() {
         None => Ok(()),
         Some('=') => refuse(here(input), "expected an operator; to compare, write `==`"),
-        Some(',') => refuse(here(input), "expected an operator; give each expression its own -e"),
+        Some(',') => {
+            let what = message!(
+                "expected an operator; give each expression its own ",
+                Setting::Expression
+            );
+            Err(ErrMode::Cut(Mistake(here(input), what)))
+        }
         Some(')') => refuse(here(input), "this `)` closes nothing"),
         Some(_) => refuse(here(input), "expected an operator"),
     }

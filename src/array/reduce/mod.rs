@@ -1,18 +1,21 @@
 //! Reduces all values, each column, each row or each cell, to any mix of statistics in one pass.
 
 mod opencl;
+mod shape;
 mod summary;
 mod task;
 
 use anyhow::Result;
 
-use super::engine::Engine;
+use super::runner::Runner;
 use super::source::{Columns, Source};
-use super::{Missing, RowRange, Sink, as_rows};
+use super::{Missing, Sink, as_rows};
+use crate::points::RowRange;
+use shape::Shape;
 use summary::{Needs, Summary};
-use task::{Outcome, Shape, Summarise};
+use task::{Outcome, Summarise};
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Operation {
     Sum,
     Count,
@@ -35,29 +38,15 @@ impl Operation {
         [Sum, Count, Mean, Var, Std, Min, Max, Argmin, Argmax, Prod, Norm1, Norm2, Norminf]
     };
 
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Sum => "sum",
-            Self::Count => "count",
-            Self::Mean => "mean",
-            Self::Var => "var",
-            Self::Std => "std",
-            Self::Min => "min",
-            Self::Max => "max",
-            Self::Argmin => "argmin",
-            Self::Argmax => "argmax",
-            Self::Prod => "prod",
-            Self::Norm1 => "norm1",
-            Self::Norm2 => "norm2",
-            Self::Norminf => "norminf",
-        }
+    pub(crate) fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
     }
 }
 
 /// The header of a result with a block of columns for each of `operations`.
 pub(crate) fn block_names(operations: &[Operation], columns: &[String]) -> Vec<String> {
-    let operations = operations.iter().map(|operation| operation.name());
-    operations.flat_map(|op| columns.iter().map(move |column| format!("{op}({column})"))).collect()
+    let block = |op: String| columns.iter().map(move |column| format!("{op}({column})"));
+    operations.iter().flat_map(|operation| block(operation.name())).collect()
 }
 
 /// What gets a result of its own.
@@ -76,6 +65,8 @@ impl Per {
     }
 }
 
+type Line = Vec<f64>;
+
 pub(crate) struct Reduction {
     pub(crate) operations: Vec<Operation>,
     pub(crate) per: Per,
@@ -88,11 +79,11 @@ impl Reduction {
     /// Per row or cell, `sink` gets a row for each row of the input, with a block of columns for
     /// each operation, and nothing is returned. Otherwise this returns a line for each operation:
     /// a number per column, or a single one, or the row and column of a matrix's extreme.
-    pub(crate) fn run(&self, source: Source, engine: &Engine, sink: Sink) -> Result<Vec<Vec<f64>>> {
+    pub(crate) fn run(&self, source: Source, runner: &mut Runner, sink: Sink) -> Result<Vec<Line>> {
         let Source { columns, mut rows, .. } = source;
         let answers = Answers { reduction: self, columns: &columns, rows: rows.numbers };
         let needs = Needs::of(&self.operations);
-        let task = Summarise { answers: &answers, needs, tuning: &engine.tuning };
+        let task = Summarise { answers: &answers, needs, tuning: runner.engine.tuning };
 
         let series = Shape::new(self.per, 1, &columns).series();
         let width = series * self.operations.len();
@@ -101,7 +92,7 @@ impl Reduction {
             false => (0, width.max(series * opencl::partial_words(needs))),
         };
         let input_values = rows.width.max(columns.len() * columns.layers);
-        let chunk_rows = engine.chunk_rows(input_values.max(result_values));
+        let chunk_rows = runner.chunk_rows(input_values.max(result_values));
 
         let (mut totals, mut missing) = (vec![Summary::default(); open_series], 0);
         let gather = |outcome| match outcome {
@@ -114,8 +105,9 @@ impl Reduction {
                 sink(as_rows(&values, width))
             }
         };
-        engine.run(&task, || rows.next(chunk_rows), gather)?;
-        self.missing.report(missing + totals.iter().map(|total| total.missing).sum::<u64>());
+        runner.run(&task, || rows.next(chunk_rows), gather)?;
+        missing += totals.iter().map(|total| total.missing).sum::<u64>();
+        self.missing.report(missing, &runner.control);
         let operations = self.operations.iter().filter(|_| !totals.is_empty());
         Ok(operations.map(|&operation| answers.line(operation, &totals)).collect())
     }

@@ -1,11 +1,12 @@
 //! Shapes the launches of `kernels/reduce.cl`, and decodes what it leaves.
 
+use super::shape::Shape;
 use super::summary::{Extreme, Needs, Product, Squares, Summary};
-use super::task::Shape;
-use crate::array::engine::{Launcher, Tuning};
-use crate::array::exact_sum::ExactSum;
+use crate::array::runner::group_size;
+use crate::array::shift::Launcher;
 use crate::array::spread::Spread;
-use crate::device::{Argument, Fault, Info, Kind};
+use crate::device::{Argument, Fault, Info, Kind, Tuning};
+use crate::points::ExactSum;
 
 pub(super) const SOURCE: &str = include_str!("../../../kernels/reduce.cl");
 pub(super) const KERNELS: &[&str] = &["reduce_values", "reduce_partials"];
@@ -54,7 +55,7 @@ impl Plan {
             device.local_memory.saturating_sub(1024) / (partial_words(needs) * size_of::<f64>());
         Self {
             needs,
-            group_size: tuning.group_size(device).min(1 << room.max(1).ilog2()),
+            group_size: group_size(tuning, device).min(1 << room.max(1).ilog2()),
             // More groups than a GPU runs at once leave it half idle in their last wave.
             groups: tuning
                 .groups
@@ -112,22 +113,14 @@ impl Plan {
             let to = &buffers[passes.len() - index];
             let groups = shape.series().div_ceil(pass.across) * pass.parts;
             let [length, across, parts] = [pass.length, pass.across, pass.parts].map(|n| n as u32);
-            let arguments: &[&dyn Argument] = match index {
+            let arguments: &[&[&dyn Argument]] = match index {
                 0 => &[
-                    from,
-                    &cells_per_row,
-                    &first_row,
-                    &row_step,
-                    &series,
-                    &length,
-                    &inner,
-                    &across,
-                    &parts,
-                    to,
+                    &[from, &cells_per_row, &first_row, &row_step],
+                    &[&series, &length, &inner, &across, &parts, to],
                 ],
-                _ => &[from, &series, &length, &across, &parts, to],
+                _ => &[&[from, &series, &length, &across, &parts, to]],
             };
-            launcher.launch(index.min(1), arguments, groups, self.group_size)?;
+            launcher.launch(index.min(1), &arguments.concat(), groups, self.group_size)?;
             from = to;
         }
         Ok(())
@@ -176,9 +169,7 @@ impl Words<'_> {
     }
 
     fn expansion(&mut self) -> ExactSum {
-        let mut sum = ExactSum::default();
-        self.take::<3>().into_iter().for_each(|term| sum.add(term));
-        sum
+        ExactSum::of(&self.take::<3>())
     }
 
     fn extreme(&mut self) -> Extreme {

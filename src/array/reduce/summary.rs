@@ -1,9 +1,9 @@
 //! What a reduction remembers of a series, in a form that merges.
 
 use super::Operation;
-use crate::array::exact_sum::ExactSum;
 use crate::array::missing::is_missing;
 use crate::array::spread::Spread;
+use crate::points::ExactSum;
 
 /// The parts of a summary to compute.
 #[derive(Clone, Copy)]

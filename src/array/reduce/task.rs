@@ -2,43 +2,15 @@
 
 use std::cell::LazyCell;
 
+use super::Answers;
 use super::opencl::{self, Plan};
+use super::shape::Shape;
 use super::summary::{Needs, Summary};
-use super::{Answers, Per};
-use crate::array::engine::{Launcher, Task, Tuning};
 use crate::array::expression::{cell_arguments, kernel_prelude};
-use crate::array::source::{Columns, Piece};
-use crate::device::{Fault, Info};
-
-/// A piece seen as `[outer][length][inner]`, to be reduced along `length`.
-#[derive(Clone, Copy)]
-pub(super) struct Shape {
-    outer: usize,
-    pub(super) length: usize,
-    pub(super) inner: usize,
-}
-
-impl Shape {
-    pub(super) fn new(per: Per, rows: usize, columns: &Columns) -> Self {
-        let (outer, length, inner) = match per {
-            Per::All => (1, rows * columns.len(), 1),
-            Per::Column => (1, rows, columns.len()),
-            Per::Row => (rows, columns.len(), 1),
-            Per::Cell => (rows, columns.layers, columns.len()),
-        };
-        Self { outer, length, inner }
-    }
-
-    pub(super) fn series(self) -> usize {
-        self.outer * self.inner
-    }
-
-    fn summarise(self, values: &[f64], series: usize, needs: Needs) -> Summary {
-        let slab = self.length * self.inner;
-        let slab = &values[series / self.inner * slab..][..slab];
-        Summary::of(&slab[series % self.inner..], self.inner, needs)
-    }
-}
+use crate::array::piece::Piece;
+use crate::array::runner::Task;
+use crate::array::shift::Launcher;
+use crate::device::{Fault, Info, Tuning};
 
 pub(super) enum Outcome {
     /// Series that go on in other pieces, and the index in them at which this piece starts.
@@ -50,7 +22,7 @@ pub(super) enum Outcome {
 pub(super) struct Summarise<'a> {
     pub(super) answers: &'a Answers<'a>,
     pub(super) needs: Needs,
-    pub(super) tuning: &'a Tuning,
+    pub(super) tuning: Tuning,
 }
 
 impl Summarise<'_> {
@@ -59,7 +31,7 @@ impl Summarise<'_> {
     }
 
     fn plan(&self, device: &Info) -> Plan {
-        Plan::new(self.needs, self.tuning, device)
+        Plan::new(self.needs, &self.tuning, device)
     }
 
     fn outcome(&self, piece: &Piece, summaries: impl Iterator<Item = Summary>) -> Outcome {

@@ -1,10 +1,10 @@
 //! What a window remembers of its values. Aggregates only ever merge; none is subtracted from.
 
 use super::Windows;
-use crate::array::exact_sum::two_sum;
 use crate::array::missing::is_missing;
 use crate::array::reduce::Operation;
 use crate::array::spread::Spread;
+use crate::points::two_sum;
 
 /// The default describes no values.
 pub(super) trait Aggregate: Copy + Default + Send + 'static {

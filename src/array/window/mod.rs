@@ -8,11 +8,11 @@ mod slider;
 use anyhow::Result;
 use ndarray::{ArrayView2, s};
 
-use super::engine::Engine;
 use super::missing::{COMPUTED_NAN, is_missing};
 use super::reduce::Operation;
+use super::runner::Runner;
 use super::{Missing, Sink, Source, as_rows};
-use crate::table::memory;
+use crate::control::{memory, note};
 
 /// The operations that windows have; the first three also run on devices.
 pub(crate) const OPERATIONS: [Operation; 7] = {
@@ -62,14 +62,14 @@ struct Chunks<'a> {
 
 impl Windows {
     /// `sink` gets a row for each row of the input, with a block of columns for each operation.
-    pub(crate) fn run(&self, source: Source, engine: &Engine, sink: Sink) -> Result<()> {
+    pub(crate) fn run(&self, source: Source, runner: &mut Runner, sink: Sink) -> Result<()> {
         let Source { columns, rows: mut input, .. } = source;
         let width = columns.len();
         if width == 0 {
             return Ok(());
         }
         let per_cell = self.operations.len().max(opencl::TOTAL_WORDS);
-        let rows = engine.chunk_rows(input.width.max(width * per_cell));
+        let rows = runner.chunk_rows(input.width.max(width * per_cell));
         let mut missing = 0;
         let mut next = || {
             let Some(piece) = input.next(rows)? else { return Ok(None) };
@@ -86,12 +86,12 @@ impl Windows {
         let chunks = Chunks { width, rows, next: &mut next };
         match self.extent {
             Extent::Sliding { before, after } => {
-                self.stream(Reach { before: Some(before), after }, chunks, engine, sink)?;
+                self.stream(Reach { before: Some(before), after }, chunks, runner, sink)?;
             }
-            Extent::FromStart => self.stream(Reach::FROM_START, chunks, engine, sink)?,
-            Extent::ToEnd => self.backwards(chunks, engine, sink)?,
+            Extent::FromStart => self.stream(Reach::FROM_START, chunks, runner, sink)?,
+            Extent::ToEnd => self.backwards(chunks, runner, sink)?,
         }
-        self.missing.report(missing);
+        self.missing.report(missing, &runner.control);
         Ok(())
     }
 
@@ -103,21 +103,23 @@ impl Windows {
             Extent::ToEnd => (rows, 16),
         };
         let bytes = held * width * self.operations.len() * cell_bytes;
-        memory::ensure_fits(bytes as u64, "a window this long")
+        Ok(memory::ensure_fits(bytes as u64, "a window this long")?)
     }
 
-    fn stream(&self, reach: Reach, chunks: Chunks, engine: &Engine, sink: Sink) -> Result<()> {
-        if engine.has_devices() {
+    fn stream(&self, reach: Reach, chunks: Chunks, runner: &mut Runner, sink: Sink) -> Result<()> {
+        if runner.has_devices() {
             match self.operations.iter().find(|operation| !OPERATIONS[..3].contains(operation)) {
-                Some(operation) => log::info!("{} over windows runs on the CPU", operation.name()),
-                None => return opencl::run(self, reach, chunks, engine, sink),
+                Some(operation) => runner
+                    .control
+                    .note(note!(Reading: operation.name(), " over windows runs on the CPU")),
+                None => return opencl::run(self, reach, chunks, runner, sink),
             }
         }
         native::run(self, reach, chunks, sink)
     }
 
     /// A window that shrinks to the end is one that grows from the start of the reversed rows.
-    fn backwards(&self, chunks: Chunks, engine: &Engine, sink: Sink) -> Result<()> {
+    fn backwards(&self, chunks: Chunks, runner: &mut Runner, sink: Sink) -> Result<()> {
         let Chunks { width, rows, next } = chunks;
         let reversed = |rows: ArrayView2<f64>| rows.slice(s![..;-1, ..]).iter().copied().collect();
         let mut held: Vec<_> = std::iter::from_fn(|| next().transpose()).collect::<Result<_>>()?;
@@ -127,7 +129,7 @@ impl Windows {
             results.push(reversed(rows));
             Ok(())
         };
-        self.stream(Reach::FROM_START, Chunks { width, rows, next: &mut next }, engine, &mut keep)?;
+        self.stream(Reach::FROM_START, Chunks { width, rows, next: &mut next }, runner, &mut keep)?;
         results.iter().rev().try_for_each(|rows| sink(as_rows(rows, width * self.operations.len())))
     }
 }

@@ -5,11 +5,13 @@ use anyhow::Result;
 use super::aggregate::{Aggregate, Total};
 use super::slider::Slider;
 use super::{Chunks, Reach, Windows};
-use crate::array::engine::{Engine, Launcher, Task, Tuning};
 use crate::array::expression::kernel_prelude;
-use crate::array::source::Piece;
-use crate::array::{RowRange, Sink, as_rows};
-use crate::device::{Argument, Fault, Info};
+use crate::array::piece::Piece;
+use crate::array::runner::{Runner, Task, group_size};
+use crate::array::shift::Launcher;
+use crate::array::{Sink, as_rows};
+use crate::device::{Argument, Fault, Info, Tuning};
+use crate::points::RowRange;
 
 /// The doubles in a `Total` of the kernel.
 pub(super) const TOTAL_WORDS: usize = 3;
@@ -18,11 +20,11 @@ pub(super) fn run(
     windows: &Windows,
     reach: Reach,
     chunks: Chunks,
-    engine: &Engine,
+    runner: &mut Runner,
     sink: Sink,
 ) -> Result<()> {
     let width = chunks.width;
-    let task = Totals { reach, tuning: &engine.tuning };
+    let task = Totals { reach, tuning: runner.engine.tuning };
     let mut overlap = Overlap { chunks, reach, held: Vec::new(), done: 0, has_ended: false };
     // A growing window starts afresh in each piece, and gets what came before it here.
     let mut carried = vec![Total::default(); width];
@@ -39,7 +41,7 @@ pub(super) fn run(
         }
         sink(as_rows(&answers, width * windows.operations.len()))
     };
-    engine.run(&task, || overlap.next(), finish)
+    runner.run(&task, || overlap.next(), finish)
 }
 
 /// Cuts a stream into pieces whose chunks also hold the rows within reach on either side.
@@ -73,9 +75,9 @@ impl Overlap<'_> {
     }
 }
 
-struct Totals<'a> {
+struct Totals {
     reach: Reach,
-    tuning: &'a Tuning,
+    tuning: Tuning,
 }
 
 /// The blocks and runs of the kernel, and the windows that are wanted of it.
@@ -89,7 +91,7 @@ struct Grid {
     runs: usize,
 }
 
-impl Totals<'_> {
+impl Totals {
     fn widened(&self, piece: &Piece) -> (Piece, usize) {
         piece.widened(self.reach.before.unwrap_or(0), self.reach.after)
     }
@@ -107,7 +109,7 @@ impl Totals<'_> {
     }
 }
 
-impl Task for Totals<'_> {
+impl Task for Totals {
     type Output = Vec<Total>;
     const KERNELS: &'static [&'static str] = &["total_runs", "scan_runs", "join"];
 
@@ -146,36 +148,23 @@ impl Task for Totals<'_> {
         let [values, windows, runs, prefixes, suffixes] = launcher.buffers else {
             unreachable!("`buffers` asks for these")
         };
-        let (grid, group_size) = (self.grid(piece), self.tuning.group_size(launcher.device));
+        let (grid, group_size) = (self.grid(piece), group_size(&self.tuning, launcher.device));
         let [rows, columns, block_rows, run_rows, block_runs] =
             [grid.rows, piece.width(), grid.block_rows, grid.run_rows, grid.block_runs]
                 .map(|n| n as u32);
         let groups = |items: u32| (items as usize).div_ceil(group_size);
 
         let items = grid.runs as u32 * columns;
-        let scan: &[&dyn Argument] = &[
-            values,
-            &rows,
-            &columns,
-            &block_rows,
-            &run_rows,
-            &block_runs,
-            &items,
-            runs,
-            prefixes,
-            suffixes,
-        ];
-        launcher.launch(0, &scan[..scan.len() - 2], groups(items), group_size)?;
-        launcher.launch(1, scan, groups(items), group_size)?;
+        let totals: &[&dyn Argument] =
+            &[values, &rows, &columns, &block_rows, &run_rows, &block_runs, &items, runs];
+        launcher.launch(0, totals, groups(items), group_size)?;
+        launcher.launch(1, &[totals, &[prefixes, suffixes]].concat(), groups(items), group_size)?;
 
         let [size, first_end, items] =
             [grid.size, grid.first_end, piece.values().len()].map(|n| n as u32);
-        launcher.launch(
-            2,
-            &[prefixes, suffixes, &rows, &columns, &block_rows, &size, &first_end, &items, windows],
-            groups(items),
-            group_size,
-        )
+        let join: &[&dyn Argument] =
+            &[prefixes, suffixes, &rows, &columns, &block_rows, &size, &first_end, &items, windows];
+        launcher.launch(2, join, groups(items), group_size)
     }
 
     fn decode(&self, _: &Piece, result: Vec<f64>) -> Vec<Total> {

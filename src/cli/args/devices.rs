@@ -2,12 +2,15 @@
 
 use std::num::NonZeroUsize;
 
-use crate::device::{Selection, Settings, TuningEntry};
+use anyhow::{Context, Result};
+
+use crate::cli::ranks;
+use crate::device::{Engine, Selection, Tuning};
 
 /// More threads than this are a typing error, and would exhaust the process table.
 const MOST_THREADS: usize = 4096;
 
-#[derive(clap::Args, Clone, Default)]
+#[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Devices")]
 pub(crate) struct DeviceArgs {
     /// Where to compute: auto, cpu, gpu, opencl, or numbers from `clustering devices`
@@ -21,18 +24,29 @@ pub(crate) struct DeviceArgs {
     pub(crate) threads: Option<NonZeroUsize>,
     /// Override a parameter that affects speed only
     #[arg(long, value_name = "KEY=VALUE", value_delimiter = ',')]
-    pub(crate) tune: Vec<TuningEntry>,
+    pub(crate) tune: Vec<String>,
+    #[command(flatten)]
+    pub(crate) verbosity: super::Verbosity,
 }
 
 impl DeviceArgs {
-    /// Also starts the CPU threads, so call it before reading any input.
-    pub(crate) fn settings(&self) -> Settings {
+    /// Call this first in a subcommand, so that the threads and the drivers start meanwhile.
+    ///
+    /// The engine is never dropped: the system takes devices back faster than their drivers do.
+    pub(crate) fn start(&self) -> Result<&'static Engine> {
+        self.verbosity.apply();
+        self.engine()
+    }
+
+    pub(crate) fn engine(&self) -> Result<&'static Engine> {
         start_threads(self.threads);
-        Settings {
-            selection: self.device.clone(),
-            memory: self.device_memory,
-            tuning: self.tune.iter().cloned().collect(),
+        let mut tuning = Tuning::default();
+        for entry in &self.tune {
+            tuning.set(entry).with_context(|| format!("--tune {entry}"))?;
         }
+        let mut engine = Engine::start(self.device.clone(), ranks::team());
+        (engine.memory, engine.tuning) = (self.device_memory, tuning);
+        Ok(Box::leak(Box::new(engine)))
     }
 }
 

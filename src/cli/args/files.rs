@@ -5,7 +5,11 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use clap::ValueHint;
 
-use crate::table::{ColumnList, Decimal, Delimiter, Output, ReadOptions, parse_period};
+use crate::cli::messages::CONTROL;
+use crate::device::Engine;
+use crate::table::{
+    ColumnList, Coordinates, DecimalMark, Delimiter, Output, ReadOptions, parse_period,
+};
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Input")]
@@ -25,7 +29,7 @@ pub(crate) struct InputArgs {
     delimiter: Option<Delimiter>,
     /// The decimal mark: point or comma [default: detected]
     #[arg(long, value_name = "MARK", value_parser = parse_decimal)]
-    decimal: Option<Decimal>,
+    decimal: Option<DecimalMark>,
     /// Whether the first line names the columns: yes or no [default: detected]
     #[arg(long, value_name = "yes|no", value_parser = parse_header)]
     header: Option<bool>,
@@ -41,14 +45,9 @@ impl InputArgs {
     }
 
     pub(crate) fn options(&self) -> ReadOptions {
-        ReadOptions {
-            columns: self.columns.clone(),
-            delimiter: self.delimiter,
-            decimal: self.decimal,
-            header: self.header,
-            array: self.array.clone(),
-            periods: None,
-        }
+        let Self { columns, delimiter, decimal, header, array, .. } = self.clone();
+        let control = CONTROL.clone();
+        ReadOptions { columns, delimiter, decimal, header, array, periods: None, control }
     }
 }
 
@@ -67,10 +66,10 @@ fn parse_delimiter(text: &str) -> Result<Delimiter> {
     })
 }
 
-fn parse_decimal(text: &str) -> Result<Decimal> {
+fn parse_decimal(text: &str) -> Result<DecimalMark> {
     match text {
-        "point" | "dot" | "." => Ok(Decimal::Point),
-        "comma" | "," => Ok(Decimal::Comma),
+        "point" | "dot" | "." => Ok(DecimalMark::Point),
+        "comma" | "," => Ok(DecimalMark::Comma),
         _ => bail!("give point or comma"),
     }
 }
@@ -90,13 +89,22 @@ pub(crate) struct PeriodArgs {
     /// [default: as the file declares]
     #[arg(long = "period", value_name = "P", value_parser = parse_period)]
     #[arg(value_delimiter = ',', allow_negative_numbers = true)]
-    periods: Option<Vec<f64>>,
+    pub(crate) periods: Option<Vec<f64>>,
 }
 
-impl PeriodArgs {
-    /// Adds the periods to the options of [`InputArgs`].
-    pub(crate) fn apply(&self, options: ReadOptions) -> ReadOptions {
-        ReadOptions { periods: self.periods.clone(), ..options }
+#[derive(clap::Args)]
+pub(crate) struct PointArgs {
+    #[command(flatten)]
+    pub(crate) input: InputArgs,
+    #[command(flatten)]
+    periods: PeriodArgs,
+}
+
+impl PointArgs {
+    /// The input, or else `other` files with the same flags.
+    pub(crate) fn read(&self, engine: &Engine, other: Option<&[PathBuf]>) -> Result<Coordinates> {
+        let options = ReadOptions { periods: self.periods.periods.clone(), ..self.input.options() };
+        super::reading::read(engine, other.unwrap_or(&self.input.paths()), &options)
     }
 }
 

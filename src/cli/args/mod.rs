@@ -1,6 +1,10 @@
 //! Groups of flags that mean the same in every subcommand that has them.
 
-pub(crate) mod devices;
-pub(crate) mod engine;
-pub(crate) mod files;
-pub(crate) mod verbosity;
+mod devices;
+mod files;
+pub(crate) mod reading;
+mod verbosity;
+
+pub(crate) use devices::{DeviceArgs, parse_size, start_threads};
+pub(crate) use files::{InputArgs, OutputArgs, PeriodArgs, PointArgs};
+pub(crate) use verbosity::Verbosity;

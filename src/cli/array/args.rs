@@ -5,23 +5,26 @@ use clap::ValueEnum;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use crate::array::reduce::{Operation, Per};
-use crate::array::{Engine, Expression, Expressions, Layout, Missing, Request, RowRange, Source};
-use crate::cli::args::devices::DeviceArgs;
-use crate::cli::args::files::{InputArgs, OutputArgs};
-use crate::cli::args::verbosity::Verbosity;
-use crate::table::Output;
+use crate::array::{Expression, Expressions, Missing, Runner, Source};
+use crate::cli::args::{DeviceArgs, InputArgs, OutputArgs, reading};
+use crate::cli::messages::CONTROL;
+use crate::points::RowRange;
+use crate::table::{Layout, Output, Request};
+
+pub(super) struct Stream {
+    pub(super) source: Source,
+    pub(super) is_shards: bool,
+    pub(super) runner: Runner,
+    pub(super) output: Output,
+}
 
 #[derive(clap::Args)]
 pub(super) struct StreamArgs {
     #[command(flatten)]
     input: InputArgs,
     /// Rows to use, numbered from 0 and without STOP, as in Python: 100:, :500 or ::10
-    #[arg(
-        long,
-        value_name = "START:STOP:STEP",
-        allow_hyphen_values = true,
-        help_heading = "Input"
-    )]
+    #[arg(long, value_name = "START:STOP:STEP", allow_hyphen_values = true)]
+    #[arg(help_heading = "Input")]
     rows: Option<RowRange>,
     /// What to do with an empty cell, NA or nan
     #[arg(long, value_name = "WHAT", default_value = "skip", help_heading = "Input")]
@@ -30,8 +33,6 @@ pub(super) struct StreamArgs {
     output: OutputArgs,
     #[command(flatten)]
     devices: DeviceArgs,
-    #[command(flatten)]
-    verbosity: Verbosity,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -45,23 +46,15 @@ enum MissingArg {
 }
 
 impl StreamArgs {
-    pub(super) fn open(
-        &self,
-        layout: Layout,
-        expressions: Option<Expressions>,
-    ) -> Result<(Source, Engine, Output)> {
-        self.verbosity.apply();
-        let output = self.output.open()?;
-        let engine = Engine::new(self.devices.settings())?;
-        let source = Source::open(&Request {
-            paths: self.input.paths(),
-            options: self.input.options(),
-            rows: self.rows.unwrap_or_default(),
-            layout,
-            expressions,
-            refuse_missing: self.missing == MissingArg::Error,
-        })?;
-        Ok((source, engine, output))
+    pub(super) fn open(&self, layout: Layout, expressions: Option<Expressions>) -> Result<Stream> {
+        let (output, runner) = (self.output.open()?, Runner::new(self.devices.start()?, &CONTROL)?);
+        let (paths, options, rows) =
+            (self.input.paths(), self.input.options(), self.rows.unwrap_or_default());
+        reading::announce_terminal(&paths);
+        let refuse_missing = self.missing == MissingArg::Error;
+        let request = Request { paths, options, rows, layout, expressions, refuse_missing };
+        let (source, is_shards) = request.open()?;
+        Ok(Stream { source, is_shards, runner, output })
     }
 
     pub(super) fn missing(&self) -> Missing {

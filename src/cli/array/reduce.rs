@@ -3,10 +3,10 @@
 use anyhow::{Result, bail};
 use ndarray::{Array2, ArrayView2};
 
-use super::args::{ExpressionArgs, StreamArgs, operation_parser};
+use super::args::{ExpressionArgs, Stream, StreamArgs, operation_parser};
 use crate::array::reduce::{Operation, Per, Reduction, block_names};
-use crate::array::{Engine, Layout, Source};
-use crate::table::Output;
+use crate::points::Heading;
+use crate::table::Layout;
 
 /// Compute sums, means, extremes, norms and more, in one pass
 ///
@@ -38,7 +38,7 @@ pub(crate) struct Reduce {
 }
 
 impl Reduce {
-    pub(super) fn run(self) -> Result<()> {
+    pub(crate) fn run(self) -> Result<()> {
         let layout = self.diagonal.map_or(self.expressions.layout(), Layout::Diagonal);
         let layout = match (self.per, layout) {
             (Per::Cell, Layout::Stacked) => Layout::Layered,
@@ -47,31 +47,27 @@ impl Reduce {
             }
             _ => layout,
         };
-        let (source, engine, output) = self.stream.open(layout, self.expressions.parse()?)?;
+        let stream = self.stream.open(layout, self.expressions.parse()?)?;
         let Self { operations, per, ddof, .. } = self;
         let reduction = Reduction { operations, per, ddof, missing: self.stream.missing() };
-        write_reduction(&reduction, source, &engine, output)
+        write_reduction(&reduction, stream)
     }
 }
 
-pub(super) fn write_reduction(
-    reduction: &Reduction,
-    source: Source,
-    engine: &Engine,
-    mut output: Output,
-) -> Result<()> {
+pub(super) fn write_reduction(reduction: &Reduction, stream: Stream) -> Result<()> {
+    let Stream { source, is_shards, mut runner, mut output } = stream;
     let operations = &reduction.operations[..];
     output.set_names(match (reduction.per, operations) {
         // A shard's mark is no header, even if it has a word for each column.
-        _ if source.is_shards() => {
-            (1..=source.names().len()).map(|n| format!("column {n}")).collect()
+        _ if is_shards => {
+            (1..=source.columns.names.len()).map(|n| Heading::unnamed(n).label()).collect()
         }
-        (Per::Row, _) | (Per::All, [_]) => operations.iter().map(|op| op.name().into()).collect(),
+        (Per::Row, _) | (Per::All, [_]) => operations.iter().map(|op| op.name()).collect(),
         (Per::All, _) => vec!["value".into()],
-        (Per::Column, _) | (Per::Cell, [_]) => source.names().to_vec(),
-        (Per::Cell, _) => block_names(operations, source.names()),
+        (Per::Column, _) | (Per::Cell, [_]) => source.columns.names.clone(),
+        (Per::Cell, _) => block_names(operations, &source.columns.names),
     });
-    let are_counts = source.is_shards() || operations.iter().all(|&op| op == Operation::Count);
+    let are_counts = is_shards || operations.iter().all(|&op| op == Operation::Count);
     let mut write = |rows: ArrayView2<f64>| match are_counts {
         true if rows.iter().any(|count| count.fract() != 0.0) => {
             bail!("a shard holds something other than counts\n  Compute the shards again")
@@ -79,7 +75,7 @@ pub(super) fn write_reduction(
         true => output.write(rows.mapv(|count| count as i64).view()),
         false => output.write(rows),
     };
-    let lines = reduction.run(source, engine, &mut write)?;
+    let lines = reduction.run(source, &mut runner, &mut write)?;
 
     let width = lines.first().map_or(0, Vec::len);
     if lines.iter().any(|line| line.len() != width) {

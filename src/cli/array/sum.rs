@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::args::StreamArgs;
 use super::reduce::write_reduction;
-use crate::array::Layout;
 use crate::array::reduce::{Operation, Per, Reduction};
+use crate::table::Layout;
 
 /// Add up all values, or each column, row or cell, correctly rounded
 ///
@@ -24,11 +24,11 @@ pub(crate) struct Sum {
 }
 
 impl Sum {
-    pub(super) fn run(self) -> Result<()> {
+    pub(crate) fn run(self) -> Result<()> {
         let layout = if self.per == Per::Cell { Layout::Shards } else { Layout::Stacked };
-        let (source, engine, output) = self.stream.open(layout, None)?;
+        let stream = self.stream.open(layout, None)?;
         let (operations, missing) = (vec![Operation::Sum], self.stream.missing());
         let reduction = Reduction { operations, per: self.per, ddof: 0, missing };
-        write_reduction(&reduction, source, &engine, output)
+        write_reduction(&reduction, stream)
     }
 }

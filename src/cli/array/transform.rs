@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::args::{ExpressionArgs, StreamArgs};
+use super::args::{ExpressionArgs, Stream, StreamArgs};
 use crate::array::transform::transform;
 
 /// Compute new columns from expressions in the old ones
@@ -22,11 +22,11 @@ pub(crate) struct Transform {
 }
 
 impl Transform {
-    pub(super) fn run(self) -> Result<()> {
-        let (source, engine, mut output) =
+    pub(crate) fn run(self) -> Result<()> {
+        let Stream { source, mut runner, mut output, .. } =
             self.stream.open(self.expressions.layout(), self.expressions.parse()?)?;
-        output.set_names(source.names());
-        transform(source, &engine, &mut |rows| output.write(rows))?;
+        output.set_names(&source.columns.names);
+        transform(source, &mut runner, &mut |rows| output.write(rows))?;
         output.commit()
     }
 }

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use clap::builder::RangedU64ValueParser;
 
-use super::args::{ExpressionArgs, StreamArgs, operation_parser};
+use super::args::{ExpressionArgs, Stream, StreamArgs, operation_parser};
 use crate::array::reduce::{Operation, block_names};
 use crate::array::window::{Extent, OPERATIONS, Windows};
 
@@ -49,15 +49,15 @@ pub(crate) struct Window {
 }
 
 impl Window {
-    pub(super) fn run(self) -> Result<()> {
+    pub(crate) fn run(self) -> Result<()> {
         let extent = self.extent()?;
-        let (source, engine, mut output) =
+        let Stream { source, mut runner, mut output, .. } =
             self.stream.open(self.expressions.layout(), self.expressions.parse()?)?;
-        output.set_names(block_names(&self.operations, source.names()));
+        output.set_names(block_names(&self.operations, &source.columns.names));
         let Self { operations, min_count, ddof, .. } = self;
         let windows =
             Windows { operations, extent, min_count, ddof, missing: self.stream.missing() };
-        windows.run(source, &engine, &mut |rows| output.write(rows))?;
+        windows.run(source, &mut runner, &mut |rows| output.write(rows))?;
         output.commit()
     }
 

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::shared::{Progress, TrajectoryArgs, create_if_named, record_limits, share_of_frames};
+use crate::cli::messages::CONTROL;
 use crate::kinetics::{self, Windows};
 use crate::moldyn::{self, OutputFile, general, with_suffix};
 use crate::table;
@@ -38,19 +39,19 @@ pub(crate) struct Coring {
 }
 
 impl Coring {
-    pub(super) fn run(self) -> Result<()> {
+    pub(crate) fn run(self) -> Result<()> {
         let mut header = self.progress.start("coring");
         let (output, cores) = (create_if_named(&self.output)?, create_if_named(&self.cores)?);
         let windows = parse_windows(&self.windows)?;
-        let (states, pieces) = self.trajectory.read(&mut header)?;
+        let (states, trajectories) = self.trajectory.read(&mut header)?;
 
         let method = if self.iterative { kinetics::iterative_coring } else { kinetics::coring };
-        let cored = method(&states, &windows, &pieces);
+        let cored = method(&states, &windows, &trajectories);
 
         if !cored.is_core.contains(&true) {
             log::warn!("no visit lasts as long as its window, so there is no core frame");
         }
-        record_limits(&mut header, &pieces);
+        record_limits(&mut header, &trajectories);
         let changed = share_of_frames(cored.changed_frames(&states), states.len());
         for remark in [
             format!("states with a window of their own: {}", windows.by_state.len()),
@@ -62,22 +63,21 @@ impl Coring {
         }
         let mut files = Vec::new();
         if let Some(output) = output {
-            files.push(output.states(&header, "state", &cored.states)?);
+            files.push(output.under(&header, "state").states(&cored.states)?);
         }
         if let Some(cores) = cores {
-            files.push(cores.cores(&header, "state of a core frame, else -1", &cored)?);
+            files.push(cores.under(&header, "state of a core frame, else -1").cores(&cored)?);
         }
         if let Some(stem) = &self.distribution {
-            let mut waiting_times = kinetics::waiting_times(&cored.states, &pieces);
-            for state in kinetics::state_stats(&states, &pieces).into_keys() {
+            let mut waiting_times = kinetics::waiting_times(&cored.states, &trajectories);
+            for state in kinetics::state_stats(&states, &trajectories).into_keys() {
                 let shares = waiting_times.remove(&state).unwrap_or_default().into_iter();
                 let lines = shares.enumerate().map(|(k, share)| format!("{k} {}", general(share)));
                 let file = OutputFile::create(&with_suffix(stem, &format!("_{state}")))?;
-                files.push(file.lines(
-                    &header,
-                    "frames, share of visits at least that long",
-                    lines,
-                )?);
+                files.push(
+                    file.under(&header, "frames, share of visits at least that long")
+                        .lines(lines)?,
+                );
             }
         }
         table::commit_all(files)
@@ -89,7 +89,7 @@ fn parse_windows(value: &Path) -> Result<Windows> {
     let text = value.to_str().unwrap_or_default();
     let is_digits = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
     if !is_digits && (value.exists() || text.parse::<f64>().is_err()) {
-        return moldyn::read_windows(value);
+        return moldyn::read_windows(value, &CONTROL);
     }
     let frames = text.strip_suffix(".0").unwrap_or(text).parse::<NonZeroUsize>().ok();
     let refusal = || format!("-w is {text}, but a window is a whole number of frames, at least 1");

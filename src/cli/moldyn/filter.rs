@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 
 use super::shared::Progress;
+use crate::cli::messages::CONTROL;
 use crate::cli::results::parse_frames;
 use crate::kinetics::State;
 use crate::moldyn::frames::{self, Extract};
@@ -47,13 +48,13 @@ pub(crate) struct Filter {
 }
 
 impl Filter {
-    pub(super) fn run(self) -> Result<()> {
+    pub(crate) fn run(self) -> Result<()> {
         self.progress.start("filter");
         ensure!(
             self.random == 0 || self.every_nth.get() == 1,
             "--nRandom and --every-nth exclude each other; give one of them"
         );
-        let states = moldyn::read_states(&self.states)?.values;
+        let states = moldyn::read_states(&self.states, &CONTROL)?.values;
         let mut frames_of: BTreeMap<State, Vec<usize>> =
             self.selected_states.iter().map(|&state| (state, Vec::new())).collect();
         for (frame, &state) in states.iter().enumerate() {
@@ -74,12 +75,8 @@ impl Filter {
             self.progress.say(format_args!("{}: {} frames", path.display(), frames.len()));
             extracts.push(Extract { path, frames });
         }
-        table::commit_all(frames::write_extracts(
-            &self.coords,
-            &extracts,
-            states.len(),
-            &self.states,
-        )?)
+        let files = frames::write_extracts(&self.coords, &extracts, states.len(), &self.states)?;
+        table::commit_all(files)
     }
 
     fn thin(&self, state: State, mut frames: Vec<usize>) -> Vec<usize> {

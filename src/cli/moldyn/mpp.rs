@@ -5,12 +5,14 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
-use super::shared::{MOST_THRESHOLDS, Progress, TrajectoryArgs};
-use crate::cli::args::devices::start_threads;
+use super::shared::{MOST_THRESHOLDS, Progress, TrajectoryArgs, create_dat, inherit_keys};
+use crate::cli::args::start_threads;
+use crate::cli::messages::CONTROL;
 use crate::cli::results::parse_frames;
 use crate::density::{Decimal, Grid};
-use crate::kinetics::{Lumping, Microstates, Pieces, State, TransitionMatrix};
-use crate::moldyn::{self, Header, OutputFile, general, with_suffix};
+use crate::kinetics::{Lumping, Microstates, State, TransitionMatrix};
+use crate::moldyn::{self, Header, general};
+use crate::points::Trajectories;
 use crate::table::{self, FinishedFile};
 
 /// Lump microstates along their most probable paths, for a range of metastabilities
@@ -59,22 +61,22 @@ struct Stage {
 }
 
 impl Mpp {
-    pub(super) fn run(self) -> Result<()> {
+    pub(crate) fn run(self) -> Result<()> {
         let mut header = self.progress.start("mpp");
         let grid = self.grid()?;
         start_threads(NonZeroUsize::new(self.nthreads));
-        let transitions_file = self.create("transitions")?;
-        let (states, pieces) = self.trajectory.read(&mut header)?;
-        let energies = moldyn::read_free_energies(&self.free_energy_input)?
+        let transitions_file = create_dat(&self.output, "transitions")?;
+        let (states, trajectories) = self.trajectory.read(&mut header)?;
+        let energies = moldyn::read_free_energies(&self.free_energy_input, &CONTROL)?
             .matching(states.len(), &self.trajectory.states)?;
-        header.keys.inherit(&energies.keys, &self.free_energy_input);
+        inherit_keys(&mut header, &energies.keys, &self.free_energy_input);
         let microstates = Microstates::new(&states);
         if microstates.names[0] == 0 {
             log::warn!(
                 "state 0 is lumped like any other; to `density` it means an unassigned frame"
             );
         }
-        let matrix = self.matrix(&microstates, &pieces)?;
+        let matrix = self.matrix(&microstates, &trajectories)?;
 
         let mut lumping = Lumping::new(&microstates, &energies.values, matrix);
         let (mut vanished, mut last_seen) = (BTreeMap::new(), BTreeMap::new());
@@ -100,24 +102,24 @@ impl Mpp {
         let mut files = Vec::from_iter(written.collect::<Result<Vec<_>>>()?.into_iter().flatten());
         let lines =
             vanished.iter().map(|(state, (sink, q))| format!("{state} {sink} {}", general(*q)));
-        files.push(transitions_file.lines(
-            &header,
-            "state, the state that it joined, qmin",
-            lines,
-        )?);
+        files.push(
+            transitions_file
+                .under(&header, "state, the state that it joined, qmin")
+                .lines(lines)?,
+        );
         let lines = last_seen.iter().map(|(state, (frames, _))| format!("{state} {frames}"));
-        files.push(self.create("max_pop")?.lines(&header, "state, its last population", lines)?);
+        files.push(
+            create_dat(&self.output, "max_pop")?
+                .under(&header, "state, its last population")
+                .lines(lines)?,
+        );
         let lines = last_seen.iter().map(|(state, (_, q))| format!("{state} {}", general(*q)));
-        files.push(self.create("max_qmin")?.lines(
-            &header,
-            "state, the last qmin it survived",
-            lines,
-        )?);
+        files.push(
+            create_dat(&self.output, "max_qmin")?
+                .under(&header, "state, the last qmin it survived")
+                .lines(lines)?,
+        );
         table::commit_all(files)
-    }
-
-    fn create(&self, name: &str) -> Result<OutputFile> {
-        OutputFile::create(&with_suffix(&self.output, &format!("_{name}.dat")))
     }
 
     fn write(
@@ -127,15 +129,15 @@ impl Mpp {
         header: &Header,
     ) -> Result<[FinishedFile; 2]> {
         let q = format!("{:.3}", stage.q);
-        let trajectory = self.create(&format!("traj_{q}"))?.renamed_states(
-            header,
-            &format!("state at qmin = {q}"),
-            &microstates.positions,
-            |position| stage.assignment[position as usize],
-        )?;
+        let trajectory = create_dat(&self.output, &format!("traj_{q}"))?
+            .under(header, &format!("state at qmin = {q}"))
+            .renamed(&microstates.positions, |position| stage.assignment[position as usize])?;
         let lines = stage.populations.iter().map(|(state, frames)| format!("{state} {frames}"));
         let legend = format!("state, population at qmin = {q}");
-        Ok([trajectory, self.create(&format!("pop_{q}"))?.lines(header, &legend, lines)?])
+        Ok([
+            trajectory,
+            create_dat(&self.output, &format!("pop_{q}"))?.under(header, &legend).lines(lines)?,
+        ])
     }
 
     fn grid(&self) -> Result<Grid> {
@@ -155,16 +157,20 @@ impl Mpp {
         Ok(grid)
     }
 
-    fn matrix(&self, microstates: &Microstates, pieces: &Pieces) -> Result<TransitionMatrix> {
+    fn matrix(
+        &self,
+        microstates: &Microstates,
+        trajectories: &Trajectories,
+    ) -> Result<TransitionMatrix> {
         if let Some(path) = &self.tprob {
             return moldyn::read_transition_matrix(path, microstates);
         }
-        let (lag, longest) = (self.lagtime.get(), pieces.longest());
+        let (lag, longest) = (self.lagtime.get(), trajectories.longest());
         ensure!(
             lag < longest,
             "at a lag of {lag} there is no transition to count: \
              the longest trajectory has {longest} frames\n  Give -l in frames, not in units of time"
         );
-        Ok(TransitionMatrix::count(microstates, lag, pieces))
+        Ok(TransitionMatrix::count(microstates, lag, trajectories))
     }
 }

@@ -2,7 +2,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
-use super::shared::{Progress, ensure_two_places};
+use super::shared::{Progress, create_dat, ensure_two_places};
+use crate::cli::messages::CONTROL;
 use crate::density::{Decimal, Grid};
 use crate::moldyn::levels::LevelFiles;
 use crate::moldyn::{self, Header, Keys, OutputFile, general, keys, network, with_suffix};
@@ -50,12 +51,12 @@ struct Levels {
 }
 
 impl Network {
-    pub(super) fn run(self) -> Result<()> {
+    pub(crate) fn run(self) -> Result<()> {
         let mut header = self.progress.start("network");
         let level_files = LevelFiles { stem: &self.basename };
         let levels = self.find_levels(&level_files)?;
         header.keys = levels.keys;
-        let end_nodes_file = self.create("end_node_traj")?;
+        let end_nodes_file = create_dat(&self.output, "end_node_traj")?;
 
         let mut network = network::Network::new(self.minpop);
         let mut files = Vec::new();
@@ -63,11 +64,11 @@ impl Network {
             let path = level_files.path(threshold);
             self.progress.say(format_args!("reading {}", path.display()));
             let ids = network
-                .add_level(threshold, moldyn::read_states(&path)?.values)
+                .add_level(threshold, moldyn::read_states(&path, &CONTROL)?.values)
                 .with_context(|| format!("{} is no level of the same screening", path.display()))?;
             if level < levels.visited {
                 let remapped = OutputFile::create(&level_files.remapped_path(threshold))?;
-                files.push(remapped.states(&header, "id of the cluster, or 0", ids)?);
+                files.push(remapped.under(&header, "id of the cluster, or 0").states(ids)?);
             }
         }
         if network.nodes.is_empty() {
@@ -75,11 +76,14 @@ impl Network {
         }
 
         header.keys.set(keys::MINIMAL_POPULATION, self.minpop as f64);
-        files.push(end_nodes_file.states(&header, "id of the leaf, or 0", &network.end_nodes)?);
+        files.push(
+            end_nodes_file.under(&header, "id of the leaf, or 0").states(&network.end_nodes)?,
+        );
         files.extend(self.write_tree(&network, &header)?);
         if self.network_html {
             let mut page = AtomicFile::create(&with_suffix(&self.output, "_visualization.html"))?;
-            report::write_network(&network, &header, &mut page)?;
+            let Header { command, keys, .. } = &header;
+            report::write_network(network.drawing(), command, keys.iter(), &mut page)?;
             files.push(page.finish()?);
         }
         table::commit_all(files)
@@ -142,10 +146,6 @@ impl Network {
         Ok(Levels { visited: bound.levels(), thresholds, keys })
     }
 
-    fn create(&self, name: &str) -> Result<OutputFile> {
-        OutputFile::create(&with_suffix(&self.output, &format!("_{name}.dat")))
-    }
-
     fn write_tree(&self, network: &network::Network, header: &Header) -> Result<[FinishedFile; 3]> {
         let nodes = || network.nodes.iter();
         let leaves = || nodes().filter(|node| node.is_leaf).map(|leaf| leaf.id);
@@ -154,9 +154,13 @@ impl Network {
             .map(|node| format!("{} {} {}", node.id, general(node.threshold), node.population));
         let links = nodes().map(|node| format!("{} {}", node.parent, node.id));
         Ok([
-            self.create("nodes")?.lines(header, "id, threshold, population", lines)?,
-            self.create("links")?.lines(header, "id of the parent, id of the node", links)?,
-            self.create("leaves")?.column(header, "id of the leaf", leaves())?,
+            create_dat(&self.output, "nodes")?
+                .under(header, "id, threshold, population")
+                .lines(lines)?,
+            create_dat(&self.output, "links")?
+                .under(header, "id of the parent, id of the node")
+                .lines(links)?,
+            create_dat(&self.output, "leaves")?.under(header, "id of the leaf").column(leaves())?,
         ])
     }
 }

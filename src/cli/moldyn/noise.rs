@@ -2,7 +2,10 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-use super::shared::{Progress, TrajectoryArgs, create_if_named, record_limits, share_of_frames};
+use super::shared::{
+    Progress, TrajectoryArgs, create_if_named, inherit_keys, record_limits, share_of_frames,
+};
+use crate::cli::messages::CONTROL;
 use crate::density::Decimal;
 use crate::moldyn::levels::LevelFiles;
 use crate::moldyn::{self, OutputFile, keys};
@@ -24,13 +27,8 @@ pub(crate) struct Noise {
     #[arg(short, long, default_value = "clust", value_name = "STEM")]
     basename: PathBuf,
     /// Clusters of the top level with less than this percentage of the frames are noise
-    #[arg(
-        short,
-        long,
-        default_value = "0.1",
-        value_name = "PERCENT",
-        allow_negative_numbers = true
-    )]
+    #[arg(short, long, default_value = "0.1", value_name = "PERCENT")]
+    #[arg(allow_negative_numbers = true)]
     cmin: Decimal,
     /// Also write each frame's state, or -1 if it is noise
     #[arg(long, value_name = "FILE")]
@@ -40,7 +38,7 @@ pub(crate) struct Noise {
 }
 
 impl Noise {
-    pub(super) fn run(self) -> Result<()> {
+    pub(crate) fn run(self) -> Result<()> {
         let Self { trajectory, cmin, progress, .. } = &self;
         let mut header = progress.start("noise");
         ensure!(
@@ -48,28 +46,28 @@ impl Noise {
             "-c is a percentage, from 0 to 100, not {cmin}"
         );
         let (output, cores) = (OutputFile::create(&self.output)?, create_if_named(&self.cores)?);
-        let (states, pieces) = trajectory.read(&mut header)?;
+        let (states, trajectories) = trajectory.read(&mut header)?;
         let frames = states.len();
         let top_path = LevelFiles { stem: &self.basename }.top(&header.keys)?;
-        let top = moldyn::read_states(&top_path)?.matching(frames, &trajectory.states)?;
+        let top = moldyn::read_states(&top_path, &CONTROL)?.matching(frames, &trajectory.states)?;
 
         let is_noise = kinetics::in_small_clusters(&top.values, cmin.percent_of(frames));
-        let cleaned = kinetics::reassign_noise(&states, &is_noise, &pieces);
+        let cleaned = kinetics::reassign_noise(&states, &is_noise, &trajectories);
 
         let noise = is_noise.iter().filter(|&&noise| noise).count();
         if noise == frames {
             log::warn!("every frame is noise, so none was reassigned; lower -c");
         }
-        header.keys.inherit(&top.keys, &top_path);
+        inherit_keys(&mut header, &top.keys, &top_path);
         header.keys.set(keys::CMIN, cmin.get() / 100.0);
-        record_limits(&mut header, &pieces);
+        record_limits(&mut header, &trajectories);
         let changed = share_of_frames(cleaned.changed_frames(&states), frames);
         progress.remark(&mut header, format!("top level: {}", top_path.display()));
         progress.remark(&mut header, format!("{} are noise", share_of_frames(noise, frames)));
         progress.remark(&mut header, format!("{changed} were changed"));
-        let mut files = vec![output.states(&header, "state", &cleaned.states)?];
+        let mut files = vec![output.under(&header, "state").states(&cleaned.states)?];
         if let Some(cores) = cores {
-            files.push(cores.cores(&header, "state, or -1 for noise", &cleaned)?);
+            files.push(cores.under(&header, "state, or -1 for noise").cores(&cleaned)?);
         }
         table::commit_all(files)
     }

@@ -3,15 +3,17 @@
 use std::fmt::Display;
 use std::io::Write;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use log::LevelFilter;
 
+use crate::cli::messages::CONTROL;
 use crate::cli::results::{command_line, parse_frames};
 use crate::density::Decimal;
-use crate::kinetics::{Pieces, State};
+use crate::kinetics::State;
 use crate::moldyn::{self, Header, Keys, OutputFile, keys};
+use crate::points::Trajectories;
 
 /// Each threshold costs a file, so more than this is a mistyped step.
 pub(super) const MOST_THRESHOLDS: usize = 10_000;
@@ -59,42 +61,54 @@ pub(super) struct TrajectoryArgs {
 
 impl TrajectoryArgs {
     /// Also takes over the trajectory's keys.
-    pub(super) fn read(&self, header: &mut Header) -> Result<(Vec<State>, Pieces)> {
-        let states = moldyn::read_states(&self.states)?;
-        header.keys.inherit(&states.keys, &self.states);
+    pub(super) fn read(&self, header: &mut Header) -> Result<(Vec<State>, Trajectories)> {
+        let states = moldyn::read_states(&self.states, &CONTROL)?;
+        inherit_keys(header, &states.keys, &self.states);
         let (name, frames) = (self.states.display(), states.values.len());
-        let pieces = match (&self.concat_limits, self.concat_nframes) {
+        let trajectories = match (&self.concat_limits, self.concat_nframes) {
             (Some(path), equal_length) => {
                 if equal_length.is_some() {
                     log::warn!("--concat-nframes is ignored, as --concat-limits is given");
                 }
-                Pieces::checked(moldyn::read_lengths(path)?, frames)
+                Trajectories::checked(moldyn::read_lengths(path, &CONTROL)?, frames)
                     .with_context(|| format!("{} does not fit {name}", path.display()))?
             }
-            (None, Some(length)) => Pieces::of_equal_length(length, frames)
+            (None, Some(length)) => Trajectories::of_equal_length(length, frames)
                 .with_context(|| format!("--concat-nframes does not fit {name}"))?,
-            (None, None) => Pieces::new([frames]),
+            (None, None) => Trajectories::new([frames]),
         };
-        if let Some(limits) = states.keys.get(keys::LIMITS).filter(|&n| n != pieces.count() as f64)
+        if let Some(limits) =
+            states.keys.get(keys::LIMITS).filter(|&n| n != trajectories.count() as f64)
         {
             log::warn!(
                 "{name} was made as {limits} trajectories, but is now read as {}; \
                  see --concat-limits and --concat-nframes",
-                pieces.count()
+                trajectories.count()
             );
         }
-        Ok((states.values, pieces))
+        Ok((states.values, trajectories))
+    }
+}
+
+pub(super) fn inherit_keys(header: &mut Header, keys: &Keys, file: &Path) {
+    for (key, earlier, value) in header.keys.inherit(keys) {
+        let (file, doubt) = (file.display(), "do the inputs belong together?");
+        log::warn!("{file} was made with {key} = {value}, but here it is {earlier}; {doubt}");
     }
 }
 
 /// Records the number of trajectories, unless an input has done so.
-pub(super) fn record_limits(header: &mut Header, pieces: &Pieces) {
-    let limits = header.keys.get(keys::LIMITS).unwrap_or(pieces.count() as f64);
+pub(super) fn record_limits(header: &mut Header, trajectories: &Trajectories) {
+    let limits = header.keys.get(keys::LIMITS).unwrap_or(trajectories.count() as f64);
     header.keys.set(keys::LIMITS, limits);
 }
 
 pub(super) fn create_if_named(path: &Option<PathBuf>) -> Result<Option<OutputFile>> {
     path.as_deref().map(OutputFile::create).transpose()
+}
+
+pub(super) fn create_dat(stem: &Path, name: &str) -> Result<OutputFile> {
+    OutputFile::create(&moldyn::with_suffix(stem, &format!("_{name}.dat")))
 }
 
 pub(super) fn share_of_frames(count: usize, frames: usize) -> String {

@@ -15,16 +15,16 @@ pub(crate) struct Stats {
 }
 
 impl Stats {
-    pub(super) fn run(self) -> Result<()> {
+    pub(crate) fn run(self) -> Result<()> {
         let mut header = Progress::default().start("stats");
-        let (states, pieces) = self.trajectory.read(&mut header)?;
-        let mut table = Vec::from_iter(kinetics::state_stats(&states, &pieces));
+        let (states, trajectories) = self.trajectory.read(&mut header)?;
+        let mut table = Vec::from_iter(kinetics::state_stats(&states, &trajectories));
         table.sort_by_key(|&(state, stats)| Reverse((stats.frames, state)));
 
         let mut out = BufWriter::new(std::io::stdout().lock());
         writeln!(out, "~~~ clustering v{} - stats", env!("CARGO_PKG_VERSION"))?;
         writeln!(out, "    states from: {:?}", self.trajectory.states)?;
-        writeln!(out, "    trajectories: {}", pieces.count())?;
+        writeln!(out, "    trajectories: {}", trajectories.count())?;
         // Scripts parse what follows, so it is the old tool's text to the letter.
         writeln!(out, "~~~ state stats")?;
         writeln!(out, "    state  population  pop [%]  tot [%]  entered     left")?;

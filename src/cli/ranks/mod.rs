@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 
 use anyhow::{Result, bail};
 
-use crate::neighbors::Team;
+use crate::device::Team;
 
 /// Set by Open MPI; by MPICH, Intel MPI and `srun --mpi=pmi2`; by MVAPICH; and by any `srun`.
 const SIZE_VARIABLES: [&str; 4] =

@@ -8,8 +8,8 @@ use mpi::collective::SystemOperation;
 use mpi::topology::{Color, SimpleCommunicator};
 use mpi::traits::{Communicator, CommunicatorCollectives};
 
-use crate::device::VISIBILITY_VARIABLES;
-use crate::neighbors::{Shard, Team};
+use crate::cli::messages::show_error;
+use crate::device::{Shard, Team, VISIBILITY_VARIABLES};
 use crate::table::remove_temporaries;
 
 /// MPI counts in `int`, and each piece needs a copy.
@@ -66,7 +66,7 @@ pub(super) fn run(launched: usize, command: impl FnOnce() -> Result<()>) -> Resu
     match outcome {
         Ok(Ok(())) => return Ok(()),
         Ok(Err(error)) if crate::cli::is_closed_pipe(&error) => return Ok(()),
-        Ok(Err(error)) => log::error!("rank {}: {error:#}", rank.index),
+        Ok(Err(error)) => show_error(&error.context(format!("rank {}", rank.index))),
         Err(_) => log::error!("rank {} panicked", rank.index),
     }
     remove_temporaries();

@@ -4,14 +4,15 @@ mod npy;
 mod text;
 mod xtc;
 
-use std::io::{BufRead, Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
-use super::column::ensure_same_frames;
-use crate::table::{AtomicFile, FinishedFile, display_name, open_decompressed};
+use super::column::ensure_frames;
+use crate::control::{Setting, require};
+use crate::table::{AtomicFile, FinishedFile, Input, Lines, display_name, is_array};
 
 /// Bounds the memory of the outputs' buffers.
 const MOST_OPEN_FILES: u64 = 4096;
@@ -41,11 +42,12 @@ pub(crate) fn write_extracts(
 ) -> Result<Vec<FinishedFile>> {
     let (mut finished, at_once) = (Vec::new(), files_at_once());
     let is_stream = source == "-" || source.metadata().is_ok_and(|found| !found.is_file());
-    ensure!(
+    require!(
         extracts.len() <= at_once || !is_stream,
-        "{} can be read only once, and at most {at_once} states are written at a time\n  \
-         Give -c a file, or choose fewer states with -S",
-        display_name(source)
+        display_name(source),
+        " can be read only once, and at most {at_once} states are written at a time",
+        "\n  Save it to a file, or choose fewer states with ",
+        Setting::SelectedStates
     );
     for batch in extracts.chunks(at_once) {
         let mut reader = open(source)?;
@@ -64,7 +66,7 @@ pub(crate) fn write_extracts(
             }
             found += 1;
         }
-        ensure_same_frames(&display_name(source), found, states, frames)?;
+        ensure_frames(&display_name(source), found, states, frames)?;
         for output in outputs {
             finished.push(output.finish()?);
         }
@@ -88,16 +90,16 @@ pub(crate) fn split_name(source: &Path) -> (PathBuf, String) {
 
 fn open(path: &Path) -> Result<Box<dyn Frames>> {
     let name = display_name(path);
-    let mut bytes = Box::new(open_decompressed(path)?);
-    let head = bytes.fill_buf().with_context(|| format!("cannot read {name}"))?;
+    let input = Input::open(path).with_context(|| name.clone())?;
+    let buffered = |input: Input| Box::new(BufReader::with_capacity(1 << 16, input.bytes));
     let (_, extension) = split_name(path);
-    Ok(if head.starts_with(npy::MAGIC) {
-        Box::new(npy::Rows::new(bytes, name.clone()).context(name)?)
-    } else if extension == ".xtc" || xtc::length_field_bytes(head).is_some() {
-        Box::new(xtc::Trajectory::new(bytes, name))
+    Ok(if is_array(&input.head) {
+        Box::new(npy::Rows::new(buffered(input), name.clone()).context(name)?)
+    } else if extension == ".xtc" || xtc::length_field_bytes(&input.head).is_some() {
+        Box::new(xtc::Trajectory::new(buffered(input), name))
     } else {
         let keeps_names = [".csv", ".tsv"].contains(&extension.as_str());
-        let rows = text::Rows::new(bytes, name, keeps_names);
+        let rows = Lines::new(input, name).and_then(|lines| text::Rows::new(lines, keeps_names));
         Box::new(rows.context("frames are read from text, .npy and .xtc")?)
     })
 }

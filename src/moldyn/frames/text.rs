@@ -1,39 +1,29 @@
 //! The frames of a text file: its lines, without comments and column names.
 
-use std::io::BufRead;
-
 use anyhow::Result;
 
-use super::super::lines::Lines;
 use super::Frames;
+use crate::table::Lines;
 
 pub(super) struct Rows {
     lines: Lines,
     names: Vec<u8>,
     /// Whether `lines` stands on a frame that has not been handed out.
     is_pending: bool,
-    last_line: Vec<u8>,
 }
 
 impl Rows {
-    pub(super) fn new(bytes: Box<dyn BufRead>, name: String, keeps_names: bool) -> Result<Self> {
-        let mut lines = Lines::new(bytes, name)?;
-        let is_pending = lines.advance()? && !holds_names(lines.text());
+    pub(super) fn new(mut lines: Lines, keeps_names: bool) -> Result<Self> {
+        let is_pending = lines.advance(|_| {})? && !holds_names(lines.text());
         let names = if keeps_names && !is_pending { lines.text().to_vec() } else { Vec::new() };
-        Ok(Self { lines, names, is_pending, last_line: Vec::new() })
+        Ok(Self { lines, names, is_pending })
     }
 }
 
 impl Frames for Rows {
     fn next(&mut self) -> Result<Option<&[u8]>> {
-        if !std::mem::take(&mut self.is_pending) && !self.lines.advance()? {
-            return Ok(None);
-        }
-        if self.lines.text().ends_with(b"\n") {
-            return Ok(Some(self.lines.text()));
-        }
-        self.last_line = [self.lines.text(), b"\n"].concat();
-        Ok(Some(&self.last_line))
+        let has_frame = std::mem::take(&mut self.is_pending) || self.lines.advance(|_| {})?;
+        Ok(has_frame.then(|| self.lines.text()))
     }
 
     fn preamble(&self, _frames: usize) -> Vec<u8> {

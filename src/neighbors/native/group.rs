@@ -6,36 +6,29 @@ use crate::neighbors::space::Space;
 use crate::tiles::{BLOCK, FAR, LEAF, Side};
 
 /// A query row that is far from everything. It fills up the last batch of a list.
-pub(super) const NOBODY: usize = BLOCK;
+pub(crate) const NOBODY: usize = BLOCK;
 
-pub(super) struct Group {
-    pub(super) block: usize,
-    pub(super) rows: usize,
-    pub(super) centre: Vec<f32>,
+pub(crate) struct Group {
+    pub(crate) block: usize,
+    pub(crate) rows: usize,
+    pub(crate) centre: Vec<f32>,
     /// `[row][column]`: -2 (row - centre).
-    pub(super) doubled: Vec<f32>,
-    pub(super) slacks: [f32; BLOCK],
+    pub(crate) doubled: Vec<f32>,
+    pub(crate) slacks: [f32; BLOCK],
     /// Whether to take differences: dot products know one periodic image only.
-    pub(super) wraps: bool,
+    pub(crate) wraps: bool,
     /// Squared distances from the centre.
     offsets: [f32; BLOCK],
 }
 
 impl Group {
-    pub(super) fn new(columns: usize) -> Self {
-        Self {
-            block: 0,
-            rows: 0,
-            centre: Vec::new(),
-            doubled: vec![0.0; (BLOCK + 1) * columns],
-            slacks: [0.0; BLOCK],
-            wraps: false,
-            offsets: [0.0; BLOCK],
-        }
+    pub(crate) fn new(columns: usize) -> Self {
+        let (doubled, [slacks, offsets]) = (vec![0.0; (BLOCK + 1) * columns], [[0.0; BLOCK]; 2]);
+        Self { block: 0, rows: 0, centre: Vec::new(), doubled, slacks, wraps: false, offsets }
     }
 
     #[inline(always)]
-    pub(super) fn load<S: Simd>(&mut self, simd: S, space: &Space, block: usize) {
+    pub(crate) fn load<S: Simd>(&mut self, simd: S, space: &Space, block: usize) {
         let (queries, frame) = (space.queries(), &space.frame);
         (self.block, self.rows) = (block, queries.block_span(block).len());
         self.centre.clear();
@@ -61,7 +54,7 @@ impl Group {
 
     /// Dot products serve while all that the block can reach lies within half a period of its centre.
     #[inline(always)]
-    pub(super) fn choose_form(&mut self, space: &Space, reach_squared: f32) {
+    pub(crate) fn choose_form(&mut self, space: &Space, reach_squared: f32) {
         let (frame, reach) = (&space.frame, reach_squared.sqrt());
         let sides =
             space.queries().block_sides(self.block).iter().zip(&self.centre).zip(&frame.periods);
@@ -74,7 +67,7 @@ impl Group {
 
     /// What a tile's `measure` leaves out of each of a query row's squared distances.
     #[inline(always)]
-    pub(super) fn omitted(&self, row: usize) -> f32 {
+    pub(crate) fn omitted(&self, row: usize) -> f32 {
         match row {
             NOBODY => FAR,
             _ if self.wraps => 0.0,
@@ -84,13 +77,13 @@ impl Group {
 
     /// How much further `measure` may be off than the margins of a distance allow for.
     #[inline(always)]
-    pub(super) fn cancellation(&self, space: &Space, row: usize) -> f32 {
+    pub(crate) fn cancellation(&self, space: &Space, row: usize) -> f32 {
         space.frame.margins.cancellation(self.offsets[row])
     }
 
     /// A bit for each row that has the box within its squared reach.
     #[inline(always)]
-    pub(super) fn rows_near<S: Simd>(
+    pub(crate) fn rows_near<S: Simd>(
         &self,
         simd: S,
         space: &Space,
@@ -99,12 +92,8 @@ impl Group {
     ) -> u128 {
         let mut near = 0;
         for (part, reaches) in reaches.as_chunks::<LEAF>().0.iter().enumerate() {
-            let gaps = gaps_to_box(
-                simd,
-                space,
-                space.queries().leaf(self.block * BLOCK / LEAF + part),
-                sides,
-            );
+            let leaf = space.queries().leaf(self.block * BLOCK / LEAF + part);
+            let gaps = gaps_to_box(simd, space, leaf, sides);
             let mut bits = 0;
             for (vector, reaches) in reaches.chunks_exact(S::f32s::LEN).enumerate() {
                 let is_near = gaps[vector].simd_le(S::f32s::from_slice(simd, reaches));
@@ -118,7 +107,7 @@ impl Group {
 
 /// The squared distances of a leaf's rows from a box, in as many of the vectors as a leaf fills.
 #[inline(always)]
-pub(super) fn gaps_to_box<S: Simd>(
+pub(crate) fn gaps_to_box<S: Simd>(
     simd: S,
     space: &Space,
     leaf: &[[f32; LEAF]],
@@ -140,14 +129,14 @@ pub(super) fn gaps_to_box<S: Simd>(
 
 /// The image of each difference that is nearest to zero.
 #[inline(always)]
-pub(super) fn nearest_image<S: Simd>(simd: S, differences: S::f32s, period: f32) -> S::f32s {
+pub(crate) fn nearest_image<S: Simd>(simd: S, differences: S::f32s, period: f32) -> S::f32s {
     let wrapped = differences - S::f32s::splat(simd, period).copysign(differences);
     differences.abs().simd_gt(0.5 * period).select(wrapped, differences)
 }
 
 /// The rows whose bits are set, in batches that are filled up with [`NOBODY`].
 #[inline(always)]
-pub(super) fn list_rows<const BATCH: usize>(bits: u128, list: &mut [u8; BLOCK]) -> &[[u8; BATCH]] {
+pub(crate) fn list_rows<const BATCH: usize>(bits: u128, list: &mut [u8; BLOCK]) -> &[[u8; BATCH]] {
     let mut count = 0;
     for (first, mut half) in [(0, bits as u64), (64, (bits >> 64) as u64)] {
         while half != 0 {

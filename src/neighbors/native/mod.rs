@@ -2,11 +2,10 @@
 //! at run time. It filters as the kernels do, but here the reference rows fill the lanes, so query
 //! rows that are far from a tile can be passed over one by one.
 
-mod count;
 mod group;
-mod search;
 mod tile;
 mod walk;
 
-pub(super) use count::{CountScratch, count_block};
-pub(super) use search::{SearchScratch, search_block};
+pub(super) use group::{Group, NOBODY, list_rows};
+pub(super) use tile::{Line, STRIP, TILE, Tile};
+pub(super) use walk::{Visitor, walk};

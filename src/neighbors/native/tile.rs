@@ -3,18 +3,19 @@
 use fearless_simd::prelude::*;
 
 use super::group::{Group, gaps_to_box, nearest_image};
+use crate::control::Work;
 use crate::neighbors::space::Space;
 use crate::tiles::{FAR, LEAF, MOST_BOXED, Side, side_between};
 
 /// Rows of a full tile.
-pub(super) const TILE: usize = 64;
+pub(crate) const TILE: usize = 64;
 /// Vectors of a tile that are measured at once.
-pub(super) const STRIP: usize = 4;
+pub(crate) const STRIP: usize = 4;
 
 /// A value per row, with room for one more leaf. Aligned, so that no vector straddles cache lines.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-pub(super) struct Line<T>(pub(super) [T; TILE + LEAF]);
+pub(crate) struct Line<T>(pub(crate) [T; TILE + LEAF]);
 
 impl<T: Copy + Default> Default for Line<T> {
     fn default() -> Self {
@@ -22,31 +23,29 @@ impl<T: Copy + Default> Default for Line<T> {
     }
 }
 
-pub(super) struct Tile {
+#[derive(Default)]
+pub(crate) struct Tile {
     columns: Vec<Line<f32>>,
     norms: Line<f32>,
-    pub(super) positions: Line<u32>,
+    pub(crate) positions: Line<u32>,
     /// May exceed [`TILE`]: the surplus opens the next tile.
     held: usize,
+    /// Since the last block.
+    pub(crate) work: Work,
 }
 
 impl Tile {
-    pub(super) fn new(columns: usize) -> Self {
-        Self {
-            columns: vec![Line::default(); columns],
-            norms: Line::default(),
-            positions: Line::default(),
-            held: 0,
-        }
+    pub(crate) fn new(columns: usize) -> Self {
+        Self { columns: vec![Line::default(); columns], ..Self::default() }
     }
 
-    pub(super) fn rows(&self) -> usize {
+    pub(crate) fn rows(&self) -> usize {
         self.held.min(TILE)
     }
 
     /// Takes in the rows of a leaf that have the block's box within this squared reach.
     #[inline(always)]
-    pub(super) fn sieve<S: Simd>(
+    pub(crate) fn sieve<S: Simd>(
         &mut self,
         simd: S,
         space: &Space,
@@ -78,7 +77,7 @@ impl Tile {
 
     /// Readies a tile that is not empty for [`Self::measure`], and gives its box.
     #[inline(always)]
-    pub(super) fn seal<S: Simd>(
+    pub(crate) fn seal<S: Simd>(
         &mut self,
         simd: S,
         space: &Space,
@@ -116,7 +115,7 @@ impl Tile {
     /// Squared distances, less what [`Group::omitted`] says, from some query rows to a strip of the
     /// tile, which starts at `slot`.
     #[inline(always)]
-    pub(super) fn measure<S: Simd, const BATCH: usize>(
+    pub(crate) fn measure<S: Simd, const BATCH: usize>(
         &self,
         simd: S,
         space: &Space,
@@ -158,7 +157,7 @@ impl Tile {
 
     /// Drops the sealed rows, and keeps the surplus.
     #[inline(always)]
-    pub(super) fn advance(&mut self) {
+    pub(crate) fn advance(&mut self) {
         self.held -= self.rows();
         if self.held > 0 {
             self.columns.iter_mut().for_each(|line| line.0.copy_within(TILE.., 0));

@@ -3,7 +3,7 @@
 use crate::neighbors::space::Space;
 use crate::tiles::separation;
 
-pub(super) trait Visitor {
+pub(crate) trait Visitor {
     /// `apart` is the least and the greatest squared distance between the node's box and the block's.
     fn enters(&mut self, node: usize, apart: (f32, f32)) -> bool;
 
@@ -13,7 +13,7 @@ pub(super) trait Visitor {
 
 /// Takes the leaves under `root` in the order of their index XOR `home`: outwards from that leaf.
 #[inline(always)]
-pub(super) fn walk(
+pub(crate) fn walk(
     space: &Space,
     block: usize,
     root: usize,

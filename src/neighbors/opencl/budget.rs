@@ -1,21 +1,42 @@
 //! Divides a device's memory between one chunk of reference rows and two jobs of query rows.
 
+use indicatif::BinaryBytes;
+
 use super::buffers::{Chunk, JobBuffers, capacity, needs_no_stream};
+use crate::control::{Result, Setting, require};
+use crate::device::{Session, Station};
 use crate::neighbors::query::Query;
 use crate::tiles::{BLOCK, LEAF};
 
 /// A larger job would only delay the first launch.
 const LARGEST_JOB_BYTES: u64 = 32 << 20;
 
-pub(super) struct Budget<'a, Q> {
-    query: &'a Q,
+pub(super) struct Budget<'a> {
+    query: &'a dyn Query,
     bytes: u64,
     largest_buffer: u64,
 }
 
-impl<'a, Q: Query> Budget<'a, Q> {
-    pub(super) fn new(query: &'a Q, bytes: u64, largest_buffer: u64) -> Self {
-        Self { query, bytes, largest_buffer }
+pub(in crate::neighbors) fn ensure_room(query: &dyn Query, station: &Station) -> Result<()> {
+    let least = Budget { query, bytes: 0, largest_buffer: 0 }.least();
+    let (info, allowed, needed) =
+        (&station.device.info, BinaryBytes(station.allowed), BinaryBytes(least));
+    require!(
+        Device: station.allowed >= least,
+        "{info} may use {allowed}, but rows this long need {needed}\n  Pass ",
+        Setting::DeviceMemory.to(format!("{}K", least.div_ceil(1024))), " or more, or ", Setting::Device.to("cpu")
+    );
+    Ok(())
+}
+
+impl<'a> Budget<'a> {
+    pub(super) fn new(query: &'a dyn Query, session: &Session) -> Self {
+        let given = Self {
+            query,
+            bytes: session.budget,
+            largest_buffer: session.device.info.largest_buffer,
+        };
+        Self { bytes: given.bytes.max(given.least()), ..given }
     }
 
     /// The sizes of a chunk's buffers.
@@ -36,7 +57,7 @@ impl<'a, Q: Query> Budget<'a, Q> {
     }
 
     /// What it takes to work at all.
-    pub(super) fn least(&self) -> u64 {
+    fn least(&self) -> u64 {
         let node = self.query.space().rows.shape.node_of_block(0);
         self.chunk_bytes(node) + 2 * self.block_bytes(node)
     }

@@ -1,37 +1,31 @@
-//! Lays chunks and jobs out on a device, as `kernels/filter.cl` describes.
+//! Lays chunks and jobs out on a device, as `kernels/filter/layout.cl` describes.
 
 use bytemuck::Pod;
 use rayon::prelude::*;
 
-use crate::device::{Buffer, Device, Fault, Queue};
-use crate::neighbors::query::Query;
+use crate::device::{Buffer, Device, Fault, Queue, Session};
+use crate::neighbors::query::{Query, Question};
 use crate::neighbors::schedule::Task;
 use crate::neighbors::space::Space;
-use crate::tiles::{BLOCK, Frame, LEAF, Points, ROOT, Shape, Side, zeros};
+use crate::points::Points;
+use crate::tiles::{BLOCK, Frame, LEAF, ROOT, Shape, Side, zeros};
 
-/// A device, and its queue for transfers.
-#[derive(Clone, Copy)]
-pub(super) struct Link<'a> {
-    pub(super) device: &'a Device,
-    pub(super) queue: &'a Queue,
+pub(super) fn upload<T: Pod>(session: &Session, values: &[T]) -> Result<Buffer<T>, Fault> {
+    let mut buffer = session.device.buffer(values.len())?;
+    session.transfer.write(&mut buffer, values).map(|()| buffer)
 }
 
-impl Link<'_> {
-    pub(super) fn upload<T: Pod>(&self, values: &[T]) -> Result<Buffer<T>, Fault> {
-        let mut buffer = self.device.buffer(values.len())?;
-        self.queue.write(&mut buffer, 0, values)?;
-        Ok(buffer)
-    }
-
-    pub(super) fn download(&self, buffer: &Buffer<u32>, words: usize) -> Result<Vec<u32>, Fault> {
-        let mut values = zeros(words);
-        self.queue.read(buffer, 0, &mut values)?;
-        Ok(values)
-    }
+pub(super) fn download(
+    session: &Session,
+    buffer: &Buffer<u32>,
+    words: usize,
+) -> Result<Vec<u32>, Fault> {
+    let mut values = zeros(words);
+    session.transfer.read(buffer, &mut values).map(|()| values)
 }
 
 /// A subtree of the reference rows. It stays on the device from one query to the next.
-pub(super) struct Chunk {
+pub(in crate::neighbors) struct Chunk {
     pub(super) node: usize,
     pub(super) tiles: Buffer<f32>,
     pub(super) originals: Buffer<u8>,
@@ -61,12 +55,13 @@ impl Chunk {
 
     /// `spare` is a chunk of the same depth.
     pub(super) fn upload(
-        link: Link,
+        session: &Session,
         space: &Space,
         node: usize,
         spare: Option<Self>,
     ) -> Result<Self, Fault> {
-        let (Link { device, queue }, rows, columns) = (link, &space.rows, space.frame.columns());
+        let Session { device, transfer: queue, .. } = session;
+        let (rows, columns) = (&space.rows, space.frame.columns());
         let mut chunk = match spare {
             Some(spare) if spare.node == node => return Ok(spare),
             Some(spare) => Self { node, ..spare },
@@ -82,15 +77,11 @@ impl Chunk {
             }
         };
         let (span, padded) = (rows.shape.span(node), rows.shape.subtree(node).padded());
-        queue.write(
-            &mut chunk.tiles,
-            0,
-            &rows.values[span.start * columns..][..padded * columns],
-        )?;
+        queue.write(&mut chunk.tiles, &rows.values[span.start * columns..][..padded * columns])?;
         if node == ROOT {
-            queue.write(&mut chunk.originals, 0, rows.points.bytes())?;
-            queue.write(&mut chunk.row_numbers, 0, &rows.order)?;
-            queue.write(&mut chunk.boxes, 0, &rows.boxes)?;
+            queue.write(&mut chunk.originals, rows.points.bytes())?;
+            queue.write(&mut chunk.row_numbers, &rows.order)?;
+            queue.write(&mut chunk.boxes, &rows.boxes)?;
         } else {
             let mut sorted = zeros(span.len() * rows.points.row_bytes());
             let pieces = sorted
@@ -99,10 +90,9 @@ impl Chunk {
             pieces
                 .with_min_len(16)
                 .for_each(|(sorted, numbers)| gather(rows.points, numbers, sorted));
-            queue.write(&mut chunk.originals, 0, &sorted)?;
+            queue.write(&mut chunk.originals, &sorted)?;
             queue.write(
                 &mut chunk.boxes,
-                0,
                 &rows.shape.extract(node, &rows.boxes, space.frame.boxed()),
             )?;
         }
@@ -110,7 +100,7 @@ impl Chunk {
     }
 }
 
-fn gather(points: Points, numbers: &[u32], sorted: &mut [u8]) {
+fn gather(points: &Points, numbers: &[u32], sorted: &mut [u8]) {
     for (row, &number) in sorted.chunks_exact_mut(points.row_bytes()).zip(numbers) {
         row.copy_from_slice(points.stored_row(number as usize));
     }
@@ -141,7 +131,7 @@ pub(super) struct JobBuffers {
 
 impl JobBuffers {
     /// The lengths of the four buffers, for one block of any job on this node.
-    pub(super) fn lengths(query: &impl Query, node: usize) -> [usize; 4] {
+    pub(super) fn lengths(query: &dyn Query, node: usize) -> [usize; 4] {
         let (space, is_resident) = (query.space(), needs_no_stream(query.space(), node));
         let streamed_rows = if is_resident { 0 } else { BLOCK };
         [
@@ -154,7 +144,7 @@ impl JobBuffers {
 
     pub(super) fn new(
         device: &Device,
-        query: &impl Query,
+        query: &dyn Query,
         node: usize,
         blocks: usize,
     ) -> Result<Self, Fault> {
@@ -168,12 +158,8 @@ impl JobBuffers {
         })
     }
 
-    pub(super) fn fill<Q: Query>(
-        &mut self,
-        queue: &Queue,
-        query: &Q,
-        job: &Task,
-    ) -> Result<(), Fault> {
+    pub(super) fn fill(&mut self, to: &Queue, question: Question, job: &Task) -> Result<(), Fault> {
+        let query = question.query();
         let (space, queries) = (query.space(), query.space().queries());
         let is_resident = is_resident(space, job);
         let chunk_start = space.rows.shape.span(job.node).start;
@@ -192,27 +178,27 @@ impl JobBuffers {
                 .chain(floats.map(f32::to_bits));
             header.iter_mut().zip(words).for_each(|(slot, word)| *slot = word);
         });
-        queue.write(&mut self.headers, 0, &headers)?;
+        to.write(&mut self.headers, &headers)?;
 
         let words = query.block_words(is_resident);
-        if Q::IS_MINIMUM {
+        if let Question::Minimum(query) = question {
             let states =
                 per_block(job, words, |_, block, state| query.write_block_state(block, state));
-            queue.write(&mut self.states, 0, &states)?;
+            to.write(&mut self.states, &states)?;
         } else {
-            queue.clear(&mut self.states, job.blocks.len() * words)?;
+            to.clear(&mut self.states, job.blocks.len() * words)?;
         }
         if !is_resident {
             let length = BLOCK * space.frame.columns();
             let tiles = per_block(job, length, |_, block, tiles| {
                 tiles.copy_from_slice(&queries.values[block * length..][..length])
             });
-            queue.write(&mut self.tiles, 0, &tiles)?;
+            to.write(&mut self.tiles, &tiles)?;
             let originals =
                 per_block(job, BLOCK * queries.points.row_bytes(), |_, block, sorted| {
                     gather(queries.points, &queries.order[queries.block_span(block)], sorted);
                 });
-            queue.write(&mut self.originals, 0, &originals)?;
+            to.write(&mut self.originals, &originals)?;
         }
         Ok(())
     }

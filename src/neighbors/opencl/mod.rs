@@ -1,9 +1,11 @@
-//! The back end for OpenCL devices: one worker per device pulls jobs and feeds them to the kernels.
+//! The back end for OpenCL devices: each pulls jobs from the pool and feeds them to the kernel.
 
 mod budget;
 mod buffers;
 mod program;
-mod worker;
+mod shift;
 
+pub(super) use budget::ensure_room;
+pub(super) use buffers::Chunk;
 pub(super) use program::Recipe;
-pub(super) use worker::{Station, work};
+pub(super) use shift::Walks;

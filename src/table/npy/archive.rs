@@ -8,6 +8,7 @@ use flate2::CrcReader;
 use flate2::read::DeflateDecoder;
 use zip::{CompressionMethod, ZipArchive};
 
+use crate::control::{Setting, refuse};
 use crate::table::columns::{list, quote};
 use crate::table::input::{Bytes, DAMAGED, Input, read_whole};
 
@@ -58,10 +59,19 @@ fn choose(files: &[String], wanted: Option<&str>) -> Result<usize> {
         }
         ([], _) => bail!("this zip archive holds no NumPy array\n  Unpack it first"),
         ([(index, _)], None) => Ok(*index),
-        (_, None) => bail!("it holds several arrays: {names}\n  Choose one with --array NAME"),
+        (_, None) => refuse!(
+            "it holds several arrays: {names}\n  Choose one with ",
+            Setting::Array.to("NAME")
+        ),
         (_, Some(wanted)) => match arrays.iter().find(|(_, name)| *name == wanted) {
             Some((index, _)) => Ok(*index),
-            None => bail!("it has no array named {}\n  --array can be {names}", quote(wanted)),
+            None => refuse!(
+                "it has no array named ",
+                quote(wanted),
+                "\n  ",
+                Setting::Array,
+                " can be {names}"
+            ),
         },
     }
 }

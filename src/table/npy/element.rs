@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use anyhow::{Error, Result, bail};
 
-use crate::table::MAX_MAGNITUDE;
+use crate::points::Real;
 use crate::table::columns::quote;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -114,32 +114,4 @@ fn widen_ieee(bits: u128, exponent_bits: i32, fraction_bits: i32) -> f64 {
         libm::scalbn(significand as f64, exponent.max(1) - all_ones / 2 - fraction_bits)
     };
     if bits >> (exponent_bits + fraction_bits) & 1 == 1 { -magnitude } else { magnitude }
-}
-
-/// A type in which coordinates are held.
-pub(in crate::table) trait Real: bytemuck::Pod + Into<f64> + Send + Sync {
-    /// Exact, for values that were stored in this type.
-    fn narrow(values: &[f64], targets: &mut [Self]);
-
-    fn is_coordinate(self) -> bool;
-}
-
-impl Real for f32 {
-    fn narrow(values: &[f64], targets: &mut [Self]) {
-        targets.iter_mut().zip(values).for_each(|(target, &value)| *target = value as f32);
-    }
-
-    fn is_coordinate(self) -> bool {
-        self.abs() <= f32::MAX
-    }
-}
-
-impl Real for f64 {
-    fn narrow(values: &[f64], targets: &mut [Self]) {
-        targets.copy_from_slice(values);
-    }
-
-    fn is_coordinate(self) -> bool {
-        self.abs() <= MAX_MAGNITUDE
-    }
 }

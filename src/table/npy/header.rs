@@ -7,26 +7,24 @@ use std::io::Read;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::element::Element;
-use crate::table::MAX_COLUMNS;
-
 pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 const MAX_HEADER_BYTES: usize = 1 << 16;
 const BROKEN: &str = "its .npy header is damaged or cut short";
 
 #[derive(Clone, Debug)]
-pub(super) struct Header {
-    pub(super) element: Element,
-    pub(super) fortran_order: bool,
-    pub(super) rows: usize,
+pub(crate) struct ArrayHeader {
+    /// The type of an element, such as `<f8`.
+    pub(crate) description: String,
+    pub(crate) fortran_order: bool,
+    pub(crate) rows: usize,
     /// The further dimensions, which are flattened into `columns`.
-    pub(super) row_shape: Vec<usize>,
-    pub(super) columns: usize,
+    pub(crate) row_shape: Vec<usize>,
+    pub(crate) columns: usize,
     pub(super) data_offset: u64,
 }
 
-impl Header {
-    pub(super) fn read(bytes: &mut impl Read) -> Result<Self> {
+impl ArrayHeader {
+    pub(crate) fn read(bytes: &mut impl Read) -> Result<Self> {
         let mut start = [0; 8];
         bytes.read_exact(&mut start).ok().filter(|()| start.starts_with(MAGIC)).context(BROKEN)?;
         let length_bytes = match start[6] {
@@ -60,7 +58,7 @@ impl Header {
             "it is a structured array\n  \
              Save a plain one, from numpy.lib.recfunctions.structured_to_unstructured"
         );
-        let element = enclosed(description, '\'', '\'')?.parse::<Element>()?;
+        let description = enclosed(description, '\'', '\'')?;
         let order = entry("'fortran_order'")?;
         ensure!(order.starts_with("True") || order.starts_with("False"), BROKEN);
         let shape = enclosed(entry("'shape'")?, '(', ')')?;
@@ -71,28 +69,20 @@ impl Header {
 
         let (&rows, row_shape) = shape.split_first().unwrap_or((&1, &[]));
         let columns = row_shape.iter().fold(1, |product: usize, &n| product.saturating_mul(n));
-        ensure!(
-            columns <= MAX_COLUMNS,
-            "its shape {shape:?} makes more than the limit of {MAX_COLUMNS} columns\n  \
-             If the rows lie along another axis, save the transpose"
-        );
         let fortran_order = order.starts_with("True") && columns > 1;
-        Ok(Self {
-            element,
-            fortran_order,
-            rows,
-            row_shape: row_shape.to_vec(),
-            columns,
-            data_offset,
-        })
+        let row_shape = row_shape.to_vec();
+        Ok(Self { description, fortran_order, rows, row_shape, columns, data_offset })
     }
 
-    pub(super) fn row_bytes(&self) -> usize {
-        self.columns * self.element.size
-    }
-
-    pub(super) fn data_bytes(&self) -> u64 {
-        (self.rows as u64).saturating_mul(self.row_bytes() as u64)
+    /// The header of an array in C order. `shape` is the inside of a tuple.
+    pub(crate) fn encode(description: &str, shape: &str) -> Vec<u8> {
+        let text =
+            format!("{{'descr': '{description}', 'fortran_order': False, 'shape': ({shape}), }}");
+        // With the ten bytes before it, the text ends in a line end at a multiple of 64. That is 128
+        // for any matrix, so the header can be written again once the rows are counted.
+        let length = (text.len() + 11).next_multiple_of(64) - 10;
+        let text = format!("{text:<0$}\n", length - 1);
+        [MAGIC, &[1, 0], &(length as u16).to_le_bytes(), text.as_bytes()].concat()
     }
 
     /// In Fortran order, how many whole columns are stored before this one.
@@ -104,13 +94,4 @@ impl Header {
         }
         rank
     }
-}
-
-/// A header of fixed length, so that it can be written again once the rows are counted.
-pub(in crate::table) fn encode_header(description: &str, rows: usize, columns: usize) -> Vec<u8> {
-    const TEXT_BYTES: usize = 118;
-    let shape = if columns == 1 { format!("({rows},)") } else { format!("({rows}, {columns})") };
-    let text = format!("{{'descr': '{description}', 'fortran_order': False, 'shape': {shape}, }}");
-    let text = format!("{text:<0$}\n", TEXT_BYTES - 1);
-    [MAGIC, &[1, 0, TEXT_BYTES as u8, 0], text.as_bytes()].concat()
 }

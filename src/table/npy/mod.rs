@@ -10,24 +10,25 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
 pub(super) use archive::{is_archive, open_member};
-pub(super) use element::Real;
-use header::Header;
-pub(super) use header::encode_header;
+use element::Element;
+pub(crate) use header::ArrayHeader;
 
 use super::block::{Block, Places};
 use super::columns::{Column, unfit_coordinate};
 use super::input::{Bytes, DAMAGED, Input, read_whole};
-use super::memory::{self, format_size};
-use super::stack::Purpose;
+use super::options::Purpose;
+use crate::control::memory::{self, format_size};
+use crate::control::refuse;
+use crate::points::{MAX_COLUMNS, Real, first_unfit};
 
 /// Small enough to be checked while it is still in the cache.
 const BLOCK_BYTES: usize = 1 << 19;
 
-pub(super) fn is_array(head: &[u8]) -> bool {
+pub(crate) fn is_array(head: &[u8]) -> bool {
     head.starts_with(header::MAGIC)
 }
 
@@ -35,13 +36,14 @@ pub(super) fn is_array(head: &[u8]) -> bool {
 #[derive(Clone)]
 struct Array {
     name: Arc<str>,
-    header: Header,
+    header: ArrayHeader,
+    element: Element,
     picked: Vec<usize>,
 }
 
 impl Array {
     fn block_rows(&self) -> usize {
-        (BLOCK_BYTES / self.header.row_bytes().max(1)).max(1)
+        (BLOCK_BYTES / self.row_bytes().max(1)).max(1)
     }
 
     fn takes_whole_rows(&self) -> bool {
@@ -50,14 +52,12 @@ impl Array {
 
     /// Converts whole rows that are stored in C order.
     fn decode(&self, bytes: &[u8]) -> Vec<f64> {
-        let (element, width) = (self.header.element, self.picked.len());
-        let mut values = vec![0.0; bytes.len() / self.header.row_bytes() * width];
+        let (element, width) = (self.element, self.picked.len());
+        let mut values = vec![0.0; bytes.len() / self.row_bytes() * width];
         if self.takes_whole_rows() {
             element.gather(bytes, 0.., values.iter_mut());
         } else {
-            for (row, targets) in
-                bytes.chunks(self.header.row_bytes()).zip(values.chunks_mut(width))
-            {
+            for (row, targets) in bytes.chunks(self.row_bytes()).zip(values.chunks_mut(width)) {
                 element.gather(row, self.picked.iter().copied(), targets.iter_mut());
             }
         }
@@ -70,44 +70,40 @@ impl Array {
         let mut values = vec![0.0; rows * width];
         for (slot, &column) in self.picked.iter().enumerate() {
             let first = self.header.fortran_rank(column) * self.header.rows + first_row;
-            self.header.element.gather(whole, first.., values[slot..].iter_mut().step_by(width));
+            self.element.gather(whole, first.., values[slot..].iter_mut().step_by(width));
         }
         values
     }
 
     fn check_coordinates<T: Real>(&self, values: &[T], first_row: usize) -> Result<()> {
-        // Without an early exit, this loop is vectorised.
-        if !values.iter().fold(true, |fit, value| fit & value.is_coordinate())
-            && let Some(at) = values.iter().position(|value| !value.is_coordinate())
-        {
-            bail!(
-                "{}, row {}: column {} {}\n  \
-                 Remove such rows, or choose other columns with --columns",
-                self.name,
-                first_row + at / self.picked.len(),
-                self.picked[at % self.picked.len()] + 1,
-                unfit_coordinate(values[at].into()),
-            );
-        }
+        let Some(at) = first_unfit(values) else { return Ok(()) };
+        let (name, width) = (&self.name, self.picked.len());
+        let (row, column) = (first_row + at / width, self.picked[at % width] + 1);
+        refuse!("{name}, row {row}: column {column}", unfit_coordinate(values[at].into()))
+    }
+
+    fn row_bytes(&self) -> usize {
+        self.header.columns * self.element.size
+    }
+
+    fn data_bytes(&self) -> u64 {
+        (self.header.rows as u64).saturating_mul(self.row_bytes() as u64)
+    }
+
+    fn check_length(&self, found: u64) -> Result<()> {
+        let promised = self.data_bytes();
+        let (rows, [whole, part]) = (self.header.rows, [promised, found].map(format_size));
+        ensure!(
+            found >= promised,
+            "its header promises {rows} rows ({whole}), but only {part} follow: the file is cut short"
+        );
+        // Calling numpy.save again and again on one open file makes these.
+        ensure!(
+            found == promised,
+            "more data follows the end of its array\n  Save one array per file, and name them all as inputs"
+        );
         Ok(())
     }
-}
-
-fn check_length(header: &Header, found: u64) -> Result<()> {
-    let promised = header.data_bytes();
-    ensure!(
-        found >= promised,
-        "its header promises {} rows ({}), but only {} follow: the file is cut short",
-        header.rows,
-        format_size(promised),
-        format_size(found),
-    );
-    // Calling numpy.save again and again on one open file makes these.
-    ensure!(
-        found == promised,
-        "more data follows the end of its array\n  Save one array per file, and name them all as inputs"
-    );
-    Ok(())
 }
 
 pub(super) struct ArrayTable {
@@ -123,26 +119,28 @@ pub(super) struct ArrayTable {
 
 impl ArrayTable {
     pub(super) fn open(mut input: Input, name: Arc<str>) -> Result<Self> {
-        let header = Header::read(&mut input.bytes)?;
+        let header = ArrayHeader::read(&mut input.bytes)?;
+        ensure!(
+            header.columns <= MAX_COLUMNS,
+            "rows of shape {:?} have more than the limit of {MAX_COLUMNS} columns\n  \
+             If the rows lie along another axis, save the transpose",
+            header.row_shape
+        );
+        let array =
+            Array { name, element: header.description.parse()?, header, picked: Vec::new() };
         let path = input.random_access().map(PathBuf::from);
         if let Some(path) = &path {
-            check_length(&header, fs::metadata(path)?.len().saturating_sub(header.data_offset))?;
+            array
+                .check_length(fs::metadata(path)?.len().saturating_sub(array.header.data_offset))?;
         }
         let mut buffer = Vec::new();
-        if header.fortran_order {
-            memory::ensure_fits(header.data_bytes(), "an array of this shape in Fortran order")?;
-            buffer = read_whole(input.bytes.by_ref().take(header.data_bytes() + 1), buffer)?;
-            check_length(&header, buffer.len() as u64)?;
+        if array.header.fortran_order {
+            memory::ensure_fits(array.data_bytes(), "an array of this shape in Fortran order")?;
+            buffer = read_whole(input.bytes.by_ref().take(array.data_bytes() + 1), buffer)?;
+            array.check_length(buffer.len() as u64)?;
         }
-        Ok(Self {
-            columns: vec![Column::default(); header.columns],
-            array: Array { name, header, picked: Vec::new() },
-            purpose: Purpose::Values,
-            bytes: input.bytes,
-            path,
-            buffer,
-            next_row: 0,
-        })
+        let (columns, bytes) = (vec![Column::default(); array.header.columns], input.bytes);
+        Ok(Self { columns, array, purpose: Purpose::Values, bytes, path, buffer, next_row: 0 })
     }
 
     pub(super) fn columns(&self) -> &[Column] {
@@ -154,7 +152,7 @@ impl ArrayTable {
     }
 
     pub(super) fn is_single(&self) -> bool {
-        self.array.header.element.is_float_of(4)
+        self.array.element.is_float_of(4)
     }
 
     pub(super) fn select(&mut self, picked: Vec<usize>, purpose: Purpose) {
@@ -188,15 +186,15 @@ impl ArrayTable {
     }
 
     fn fill_buffer(&mut self, rows: usize) -> Result<()> {
-        let header = &self.array.header;
-        let is_last = self.next_row + rows == header.rows;
-        let wanted = rows * header.row_bytes();
+        let array = &self.array;
+        let is_last = self.next_row + rows == array.header.rows;
+        let wanted = rows * array.row_bytes();
         // Reading past the end also makes a decoder verify its checksum.
         let mut bytes = self.bytes.by_ref().take(wanted as u64 + u64::from(is_last));
         self.buffer.clear();
         let found = bytes.read_to_end(&mut self.buffer).context(DAMAGED)?;
         if found != wanted {
-            check_length(header, (self.next_row * header.row_bytes() + found) as u64)?;
+            array.check_length((self.next_row * array.row_bytes() + found) as u64)?;
         }
         Ok(())
     }
@@ -217,10 +215,10 @@ impl StoredArray {
     pub(super) fn read_into<T: Real>(&self, targets: &mut [T]) -> Result<()> {
         let (array, header) = (&self.array, &self.array.header);
         let file = File::open(&self.path).with_context(|| array.name.clone())?;
-        let is_direct = header.element.is::<T>() && array.takes_whole_rows();
+        let is_direct = array.element.is::<T>() && array.takes_whole_rows();
         let read_block = |block: usize, targets: &mut [T]| {
             let first_row = block * array.block_rows();
-            let offset = header.data_offset + (first_row * header.row_bytes()) as u64;
+            let offset = header.data_offset + (first_row * array.row_bytes()) as u64;
             let read = |bytes: &mut [u8]| {
                 file.read_exact_at(bytes, offset)
                     .context(DAMAGED)
@@ -229,9 +227,13 @@ impl StoredArray {
             if is_direct {
                 read(bytemuck::cast_slice_mut(targets))?;
             } else {
-                let mut bytes = vec![0; targets.len() / array.picked.len() * header.row_bytes()];
+                let mut bytes = vec![0; targets.len() / array.picked.len() * array.row_bytes()];
                 read(&mut bytes)?;
-                T::narrow(&array.decode(&bytes), targets);
+                let values = array.decode(&bytes);
+                targets
+                    .iter_mut()
+                    .zip(values)
+                    .for_each(|(target, value)| *target = T::narrow(value));
             }
             array.check_coordinates(targets, first_row)
         };

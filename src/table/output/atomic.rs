@@ -150,18 +150,15 @@ fn follow_links(path: &Path) -> Result<PathBuf> {
     anyhow::bail!("its symbolic links form a loop")
 }
 
-/// A directory that is filled under another name, and leaves no trace unless committed.
+/// A new directory that is filled under another name, and leaves no trace unless committed.
 pub(crate) struct AtomicDir(Replacement);
 
 impl AtomicDir {
     /// Fails now if `path` cannot become a directory.
     pub(crate) fn create(path: &Path) -> Result<Self> {
         let create = || {
-            let target = match path.canonicalize() {
-                Ok(existing) => existing,
-                Err(_) => follow_links(&path.components().collect::<PathBuf>())?,
-            };
-            ensure!(target.is_dir() || !target.exists(), "it exists, and is not a directory");
+            let target = follow_links(&path.components().collect::<PathBuf>())?;
+            ensure!(!target.exists(), "it exists, and is not a directory");
             ensure!(target.file_name().is_some(), "it is not the name of a new directory");
             let (temporary, ()) = Temporary::beside(&target, |path| fs::create_dir(path))?;
             Ok(Self(Replacement { temporary, target }))
@@ -174,24 +171,7 @@ impl AtomicDir {
         self.0.temporary.path()
     }
 
-    /// Deletes an earlier directory at the target, with everything in it.
     pub(crate) fn commit(self) -> Result<()> {
-        let Replacement { temporary, target } = &self.0;
-        let swap = || {
-            let _no_signals = temporary::lock();
-            let Ok(existing) = fs::metadata(target) else {
-                return fs::rename(temporary.path(), target);
-            };
-            let _ = fs::set_permissions(temporary.path(), existing.permissions());
-            // A rename cannot replace a directory that has files in it.
-            let earlier = temporary::name_beside(target);
-            fs::rename(target, &earlier)?;
-            if let Err(error) = fs::rename(temporary.path(), target) {
-                return fs::rename(&earlier, target).and(Err(error));
-            }
-            temporary::remove(&earlier);
-            Ok(())
-        };
-        swap().with_context(|| cannot_write(&target.display().to_string()))
+        commit_all(vec![FinishedFile(Some(self.0))])
     }
 }

@@ -15,10 +15,11 @@ use ndarray::{ArrayView2, Axis};
 
 pub(crate) use atomic::{AtomicDir, AtomicFile, FinishedFile, commit_all};
 use compression::Sink;
-pub(crate) use number::{Number, format_float, push_float};
+pub(crate) use number::Number;
 pub(crate) use temporary::remove_temporaries;
 
-use super::npy::encode_header;
+use super::npy::ArrayHeader;
+use crate::points::Heading;
 
 /// How many values one thread formats at a time.
 const PIECE_VALUES: usize = 1 << 15;
@@ -41,7 +42,8 @@ struct Shape {
 
 impl Shape {
     fn npy_header(self, rows: usize) -> Vec<u8> {
-        encode_header(if self.integers { "<i8" } else { "<f8" }, rows, self.columns)
+        let columns = if self.columns == 1 { String::new() } else { format!(" {}", self.columns) };
+        ArrayHeader::encode(if self.integers { "<i8" } else { "<f8" }, &format!("{rows},{columns}"))
     }
 }
 
@@ -90,7 +92,7 @@ impl Output {
     pub(crate) fn comment(&mut self, text: &str) -> Result<()> {
         ensure!(
             self.takes_comments(),
-            "{} must be text, because .npy has no place for its # line",
+            "{} must be text: .npy has no place for a # line",
             self.name
         );
         Ok(writeln!(self.sink.writer(), "# {}", text.replace(['\n', '\r'], " "))?)
@@ -222,25 +224,14 @@ struct Encoding {
 }
 
 impl Encoding {
-    #[inline]
-    fn push(self, value: impl Number, ends_row: bool, bytes: &mut Vec<u8>) {
-        match self.format {
-            Format::Npy => bytes.extend_from_slice(&value.npy_bytes(self.integers)),
-            Format::Text { separator } => {
-                value.push_text(bytes);
-                bytes.push(if ends_row { b'\n' } else { separator });
-            }
-        }
-    }
-
     fn push_rows(self, values: &[impl Number], columns: usize, bytes: &mut Vec<u8>) {
-        if self.format == Format::Npy {
-            bytes.extend(values.iter().flat_map(|value| value.npy_bytes(self.integers)));
-            return;
-        }
+        let Format::Text { separator } = self.format else {
+            return bytes.extend(values.iter().flat_map(|value| value.npy_bytes(self.integers)));
+        };
         for row in values.chunks_exact(columns) {
             for (index, &value) in row.iter().enumerate() {
-                self.push(value, index + 1 == columns, bytes);
+                value.push_text(bytes);
+                bytes.push(if index + 1 == columns { b'\n' } else { separator });
             }
         }
     }
@@ -250,7 +241,7 @@ fn text_header(names: &[String], columns: usize, separator: u8) -> Result<Vec<u8
     let mut writer =
         csv::WriterBuilder::new().delimiter(separator).comment(Some(b'#')).from_writer(Vec::new());
     writer.write_record((0..columns).map(|index| match names.get(index) {
-        None => format!("column {}", index + 1),
+        None => Heading::unnamed(index + 1).label(),
         Some(name) => as_cell_text(name),
     }))?;
     Ok(writer.into_inner()?)

@@ -1,18 +1,6 @@
 //! How numbers are written.
 
-/// Appends the shortest text that reads back as `value`: `3`, `0.1`, `1e+16`, `nan`, `-inf`.
-pub(crate) fn push_float(text: &mut Vec<u8>, value: f64) {
-    let mut buffer = zmij::Buffer::new();
-    let digits = if value.is_nan() { "nan" } else { buffer.format(value) };
-    text.extend_from_slice(digits.strip_suffix(".0").unwrap_or(digits).as_bytes());
-}
-
-/// [`push_float`] as a string.
-pub(crate) fn format_float(value: f64) -> String {
-    let mut text = Vec::new();
-    push_float(&mut text, value);
-    String::from_utf8_lossy(&text).into_owned()
-}
+use crate::points::push_float;
 
 /// A type that [`super::Output`] can write.
 pub(crate) trait Number: Copy + Sync {

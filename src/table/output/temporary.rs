@@ -1,14 +1,14 @@
 //! Unfinished files and directories beside their targets, listed so that a signal can remove them.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::{fs, io, mem};
 
 static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
 /// While this is held, no signal handler can run its clean-up.
 pub(super) fn lock() -> MutexGuard<'static, Vec<PathBuf>> {
-    UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)
+    crate::control::lock(&UNFINISHED)
 }
 
 /// Removes all unfinished output. Exit next: any thread that starts or commits one now blocks.
@@ -18,7 +18,7 @@ pub(crate) fn remove_temporaries() {
     mem::forget(unfinished);
 }
 
-pub(super) fn remove(path: &Path) {
+fn remove(path: &Path) {
     // Another thread may still be adding files to a directory.
     for _ in 0..3 {
         if fs::remove_file(path).is_ok() || fs::remove_dir_all(path).is_ok() {
@@ -28,12 +28,9 @@ pub(super) fn remove(path: &Path) {
 }
 
 /// A hidden name in the directory of `target`, so that a rename stays on one file system.
-pub(super) fn name_beside(target: &Path) -> PathBuf {
-    target.with_file_name(format!(
-        ".clustering-{}-{:016x}.tmp",
-        std::process::id(),
-        fastrand::u64(..)
-    ))
+fn name_beside(target: &Path) -> PathBuf {
+    let (process, draw) = (std::process::id(), fastrand::u64(..));
+    target.with_file_name(format!(".clustering-{process}-{draw:016x}.tmp"))
 }
 
 /// Removes whatever is still at its path when dropped.

@@ -60,7 +60,7 @@ proptest! {
         let row = |row| columns.iter().map(|c| value(row, c / axes, c % axes).into()).collect();
         let expected: Vec<Vec<f64>> = (0..rows).map(row).collect();
         let read = load(&file, &options).unwrap();
-        prop_assert_eq!(matches!(read.matrix, Matrix::F32(_)), code == "f4");
+        prop_assert_eq!(read.points.is_single(), code == "f4");
         prop_assert_eq!(&rows_of(&read), &expected);
         prop_assert_eq!(with_files(&[&file], |paths| stream(paths, &options)).unwrap(), expected);
     }
@@ -82,7 +82,10 @@ fn a_large_array_is_read_and_checked_in_pieces() {
     let mut values: Vec<f32> = (0..3_000_000).map(|n| n as f32).collect();
     let file = |values: &[f32]| npy("<f4", false, "1000000, 3", bytemuck::cast_slice(values));
     let expected = ndarray::Array2::from_shape_vec((1_000_000, 3), values.clone()).unwrap();
-    assert!(load(file(&values), &ReadOptions::default()).unwrap().matrix == Matrix::F32(expected));
+    assert!(
+        load(file(&values), &ReadOptions::default()).unwrap().points
+            == Points::new::<f32>(expected.view()).unwrap()
+    );
     (values[2_000_002], values[2_999_999]) = (f32::NAN, f32::INFINITY);
     assert_refused(load(file(&values), &ReadOptions::default()), &["in0, row 666667: column 2"]);
 }

@@ -7,17 +7,17 @@ const COLVAR: &str = "#! FIELDS time phi d.x metad.bias logweight\n\
 const ROWS: [[f64; 2]; 2] = [[1.5, 2.0], [3.0, 4.0]];
 
 fn names(text: &str) -> Vec<String> {
-    assert_reads(text, &ReadOptions::default(), &ROWS).names
+    assert_reads(text, &ReadOptions::default(), &ROWS).labels()
 }
 
 #[test]
 fn plumed_declares_periods_and_bookkeeping() {
     let read = assert_reads(COLVAR, &ReadOptions::default(), &ROWS);
-    assert_eq!((read.positions, read.periods), (vec![2, 3], vec![TAU, 0.0]));
+    assert_eq!((read.positions(), read.points.metric.periods), (vec![2, 3], vec![TAU, 0.0]));
     let periods =
         |periods: &[f64]| ReadOptions { periods: Some(periods.into()), ..Default::default() };
-    assert_eq!(load(COLVAR, &periods(&[7.0])).unwrap().periods, [7.0, 7.0]);
-    assert_eq!(load(COLVAR, &periods(&[0.0, 5.0])).unwrap().periods, [0.0, 5.0]);
+    assert_eq!(load(COLVAR, &periods(&[7.0])).unwrap().points.metric.periods, [7.0, 7.0]);
+    assert_eq!(load(COLVAR, &periods(&[0.0, 5.0])).unwrap().points.metric.periods, [0.0, 5.0]);
     assert_refused(load(COLVAR, &periods(&[1.0; 5])), &["--period has 5", "\"phi\""]);
     assert_eq!(["2pi", "2*PI", "360"].map(|p| parse_period(p).unwrap()), [TAU, TAU, 360.0]);
     assert!(["-1", "nan", "inf", "pie", ""].iter().all(|p| parse_period(p).is_err()));
@@ -58,11 +58,11 @@ fn xvg_sets_are_columns_if_they_share_x_and_else_rows() {
 
     let long = |y: u8| (0..400).map(|x| format!("{x} {y}\n")).collect::<String>();
     let read = load(set("a", &long(1)) + &set("b", &long(2)), &ReadOptions::default()).unwrap();
-    assert_eq!((read.matrix.rows(), &rows_of(&read)[399]), (400, &vec![399.0, 1.0, 2.0]));
+    assert_eq!((read.points.rows(), &rows_of(&read)[399]), (400, &vec![399.0, 1.0, 2.0]));
 
     let stacked = "@ s0 legend \"Train\"\n".to_owned() + &set("y", "1.5 2\n") + &set("y", "3 4\n");
     let read = assert_reads(&stacked, &ReadOptions::default(), &ROWS);
-    assert_eq!(read.names[1], "y");
+    assert_eq!(read.labels()[1], "y");
     assert!(read.sources[1].name.ends_with("in0 (set 2)") && read.sources[1].rows == 1);
 }
 
@@ -78,13 +78,13 @@ fn comments_of_other_programs_name_the_columns() {
     let openmm =
         "#\"Progress (%)\";\"Step\";\"Energy (kJ/mole)\";\"T (K)\"\n0.5%;1;1.5;2\n1.0%;2;3;4\n";
     assert_refused(load(openmm, &ReadOptions::default()), &["line 2: column 1", "--columns 3-4"]);
-    assert_eq!(assert_reads(openmm, &choosing("3-4"), &ROWS).names[0], "Energy (kJ/mole)");
+    assert_eq!(assert_reads(openmm, &choosing("3-4"), &ROWS).labels()[0], "Energy (kJ/mole)");
 }
 
 #[test]
 fn arff_attributes_name_the_columns() {
     let text = "% note\n@RELATION r\n@ATTRIBUTE x REAL\n@attribute 'y z' real\n\
         @attribute class {0,noise}\n@DATA\n1.5,2,0\n% note\n3,4,'no, ise'\n";
-    assert_eq!(assert_reads(text, &choosing("1,2"), &ROWS).names, ["x", "y z"]);
+    assert_eq!(assert_reads(text, &choosing("1,2"), &ROWS).labels(), ["x", "y z"]);
     assert_refused(load(text, &ReadOptions::default()), &["line 9: column 3", "--columns 1-2"]);
 }

@@ -13,6 +13,8 @@ use proptest::test_runner::{Config, RngSeed};
 use tempfile::TempDir;
 
 use super::*;
+use crate::control::Error;
+use crate::points::{Heading, MAX_COLUMNS, Points, format_float};
 
 fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
@@ -34,10 +36,20 @@ fn load(content: impl AsRef<[u8]>, options: &ReadOptions) -> Result<Coordinates>
     with_files(&[content.as_ref()], |paths| read_coordinates(paths, options))
 }
 
+impl Coordinates {
+    fn labels(&self) -> Vec<String> {
+        self.headings.iter().map(Heading::label).collect()
+    }
+
+    fn positions(&self) -> Vec<usize> {
+        self.headings.iter().map(|heading| heading.position).collect()
+    }
+}
+
 fn rows_of(coordinates: &Coordinates) -> Vec<Vec<f64>> {
-    let matrix = &coordinates.matrix;
-    let row = |row| (0..matrix.columns()).map(|column| matrix.get(row, column)).collect();
-    (0..matrix.rows()).map(row).collect()
+    let points = &coordinates.points;
+    let row = |row| (0..points.columns()).map(|column| points.value(row, column)).collect();
+    (0..points.rows()).map(row).collect()
 }
 
 fn stream(paths: &[PathBuf], options: &ReadOptions) -> Result<Vec<Vec<f64>>> {
@@ -63,7 +75,8 @@ fn assert_reads<const N: usize>(
 
 #[track_caller]
 fn assert_refused<T: std::fmt::Debug>(outcome: Result<T>, parts: &[&str]) {
-    let message = format!("{:#}", outcome.expect_err(&format!("expected {parts:?}")));
+    let error = Error::of(&outcome.expect_err(&format!("expected {parts:?}")));
+    let message = error.message.worded(crate::cli::messages::flag);
     assert!(
         parts.iter().all(|part| message.contains(part)),
         "{parts:?} are not all in:\n{message}"

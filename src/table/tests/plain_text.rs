@@ -87,7 +87,7 @@ proptest! {
     fn a_table_reads_the_same_however_it_is_saved(rows in tables(), style in styles()) {
         let read = load(save(&rows, &style), &auto()).map_err(|error| format!("{error:#}"));
         prop_assert!(read.as_ref().map(rows_of) == Ok(rows), "{:?} {:?}", style, read.err());
-        prop_assert_eq!(&read.unwrap().names[1], if style.header { "d1" } else { "column 2" });
+        prop_assert_eq!(&read.unwrap().labels()[1], if style.header { "d1" } else { "column 2" });
     }
 
     #[test]
@@ -170,7 +170,7 @@ fn a_faulty_first_row_is_no_header() {
 fn ambiguity_names_the_flag_that_settles_it() {
     let pairs = "1,5\n2,25\n";
     assert_refused(load(pairs, &auto()), &["line 1", "--delimiter comma", "--decimal comma"]);
-    let comma = ReadOptions { decimal: Some(Decimal::Comma), ..auto() };
+    let comma = ReadOptions { decimal: Some(DecimalMark::Comma), ..auto() };
     assert_reads(pairs, &comma, &[[1.5], [2.25]]);
     let delimiter = Some(Delimiter::Byte(b','));
     assert_reads(pairs, &ReadOptions { delimiter, ..auto() }, &[[1.0, 5.0], [2.0, 25.0]]);
@@ -184,7 +184,7 @@ fn ambiguity_names_the_flag_that_settles_it() {
     assert_reads(thousands, &comma, &[[1.234, 7.0]]);
     assert_reads(
         thousands,
-        &ReadOptions { decimal: Some(Decimal::Point), ..auto() },
+        &ReadOptions { decimal: Some(DecimalMark::Point), ..auto() },
         &[[1234.0, 7.0]],
     );
 
@@ -192,7 +192,7 @@ fn ambiguity_names_the_flag_that_settles_it() {
     let numbered = format!("0,1\n{}", "0.5,2.5\n".repeat(3));
     assert_refused(load(&numbered, &auto()), &["line 1", "--header"]);
     assert_reads(&numbered, &header(true), &[[0.5, 2.5]; 3]);
-    assert_eq!(load(&numbered, &header(false)).unwrap().matrix.rows(), 4);
+    assert_eq!(load(&numbered, &header(false)).unwrap().points.rows(), 4);
     let labelled = format!("id,0,1,2\n{}", "a,0.5,1.5,2.5\n".repeat(3));
     assert_reads(&labelled, &choosing("2-"), &[[0.5, 1.5, 2.5]; 3]);
     assert_refused(load("x,2020\n1.5,2\n3,4\n", &auto()), &["line 1", "--header yes"]);
@@ -219,7 +219,7 @@ fn what_stands_above_the_rows_is_passed_over() {
     ] {
         let read =
             assert_reads(&format!("{top}1,2,3\n4,5,6\n"), &auto(), &[[1., 2., 3.], [4., 5., 6.]]);
-        assert_eq!(read.names, ["a", "b", "c"], "under {top:?}");
+        assert_eq!(read.labels(), ["a", "b", "c"], "under {top:?}");
     }
     assert_reads("a b\n1 2\n\u{feff}a b\n3 4\n", &auto(), &[[1.0, 2.0], [3.0, 4.0]]);
 }
@@ -261,7 +261,7 @@ fn a_text_column_is_refused_with_the_columns_that_work() {
 fn columns_are_chosen_by_position_or_name() {
     let text = "a,B (nm),\"c,d\",7\n1,2,3,4\n";
     let with_header = |list| ReadOptions { header: Some(true), ..choosing(list) };
-    assert_eq!(assert_reads(text, &with_header("3-,1"), &[[3.0, 4.0, 1.0]]).positions, [3, 4, 1]);
+    assert_eq!(assert_reads(text, &with_header("3-,1"), &[[3.0, 4.0, 1.0]]).positions(), [3, 4, 1]);
     assert_reads(text, &with_header("b,\"c,d\""), &[[2.0, 3.0]]);
     assert_refused(load(text, &with_header("7")), &["column 7", "last is 4"]);
     assert_refused(load(text, &with_header("z")), &["\"z\"", "\"B (nm)\""]);
@@ -323,5 +323,5 @@ fn what_is_no_table_is_refused() {
     assert_refused(load(b"\0\0\x07\xcb\0\0\0\x16", &auto()), &[".xtc", "features"]);
     assert_refused(load((0..=255).collect::<Vec<u8>>(), &auto()), &["binary"]);
     assert_refused(load("1 ".repeat(MAX_COLUMNS + 1), &auto()), &["line 1", "limit"]);
-    assert_eq!(load("1 ".repeat(70_000), &auto()).unwrap().matrix.columns(), 70_000);
+    assert_eq!(load("1 ".repeat(70_000), &auto()).unwrap().points.columns(), 70_000);
 }

@@ -125,17 +125,16 @@ fn a_bad_path_fails_before_any_writing() {
 }
 
 #[test]
-fn a_directory_is_replaced_whole() {
+fn a_directory_appears_whole_and_replaces_none() {
     let parent = TempDir::new().unwrap();
-    let filled = |name: &str| {
+    let [first, abandoned, late] = ["first", "abandoned", "late"].map(|name| {
         let directory = AtomicDir::create(&parent.path().join("run/")).unwrap();
         fs::write(directory.path().join(name), "").unwrap();
         directory
-    };
-    filled("first").commit().unwrap();
-    drop(filled("abandoned"));
+    });
+    first.commit().unwrap();
+    drop(abandoned);
+    assert_refused(late.commit(), &["cannot write"]);
     assert_eq!(entries(&parent.path().join("run")), ["first"]);
-    filled("second").commit().unwrap();
-    assert_eq!(entries(&parent.path().join("run")), ["second"]);
     assert_eq!(entries(parent.path()), ["run"]);
 }

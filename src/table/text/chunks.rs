@@ -40,14 +40,16 @@ pub(super) struct Chunks {
     /// Whether a carriage return alone ends a line; settled by the first line end.
     lone_returns: Option<bool>,
     ended: bool,
+    longest_line: usize,
 }
 
 impl Chunks {
-    pub(super) fn new(input: Input) -> Self {
+    pub(super) fn new(input: Input, longest_line: usize) -> Self {
         let is_utf16 = matches!(input.head[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
         let bytes =
             if is_utf16 { Box::new(DecodeReaderBytes::new(input.bytes)) } else { input.bytes };
-        Self { bytes, rest: Vec::new(), spare: Vec::new(), lone_returns: None, ended: false }
+        let (rest, spare) = Default::default();
+        Self { bytes, rest, spare, lone_returns: None, ended: false, longest_line }
     }
 
     /// Takes back a chunk's memory, whose pages need not be faulted in again.
@@ -73,9 +75,9 @@ impl Chunks {
                 return Ok(Some(Chunk { bytes, start: 0, unterminated: false }));
             }
             ensure!(
-                bytes.len() <= MAX_LINE_BYTES,
+                bytes.len() <= self.longest_line,
                 "the line is longer than the limit of {} MiB\n  Put each row on a line of its own",
-                MAX_LINE_BYTES >> 20
+                self.longest_line >> 20
             );
         }
         let Some(&last) = bytes.last() else { return Ok(None) };

@@ -3,50 +3,58 @@
 use super::layout::Layout;
 use super::number::Marks;
 use super::parser::Fault;
+use crate::control::{Message, Setting, message};
 use crate::table::Delimiter;
-use crate::table::columns::{quote, ranges, unfit_coordinate};
+use crate::table::columns::{choice_of, quote, unfit_coordinate};
 
-pub(super) fn describe(fault: &Fault, layout: &Layout, picked: &[usize], line: usize) -> String {
-    let columns = &layout.columns;
+pub(super) fn describe(fault: &Fault, layout: &Layout, picked: &[usize], line: usize) -> Message {
+    let (columns, width) = (&layout.columns, layout.columns.len());
     match fault {
-        Fault::Width(found) => format!(
-            "the row has {found} field{}, but the table has {}\n  \
-             Mend or remove the line; if the fields are not parted by {}, pass --delimiter",
-            if *found == 1 { "" } else { "s" },
-            columns.len(),
-            delimiter_name(layout.syntax.delimiter),
-        ),
-        Fault::NoCoordinate { column, value } => format!(
-            "{} {}\n  Remove such rows, or choose other columns with --columns",
-            columns[*column].describe(*column),
-            unfit_coordinate(*value),
-        ),
+        Fault::Width(found) => {
+            let (s, delimiter) =
+                (if *found == 1 { "" } else { "s" }, delimiter_name(layout.syntax.delimiter));
+            message!(
+                "the row has {found} field{s}, but the table has {width}\n  Mend or remove the line; \
+                 if the fields are not parted by {delimiter}, pass ",
+                Setting::Delimiter
+            )
+        }
+        Fault::NoCoordinate { column, value } => {
+            message!(columns[*column].describe(*column), unfit_coordinate(*value))
+        }
         Fault::Text { column, text } => {
             let (name, shown) =
                 (columns[*column].describe(*column), quote(&String::from_utf8_lossy(text)));
             if Marks::COMMA.grouped().reads(text) || Marks::POINT.grouped().reads(text) {
-                return format!(
-                    "{name} holds {shown}, and the file does not show which mark is the decimal \
-                     one\n  Pass --decimal comma or --decimal point; the other then parts thousands"
+                return message!(
+                    "{name} holds {shown}, and the file does not show which mark is the decimal one\n  Pass ",
+                    Setting::Decimal.to("comma"),
+                    " or ",
+                    Setting::Decimal.to("point"),
+                    "; the other then parts thousands"
                 );
             }
             let keeps = |&index: &usize| index != *column && !columns[index].holds_text;
             let kept: Vec<_> = picked.iter().copied().filter(keeps).collect();
             let mut cure = match (kept.is_empty(), columns[*column].holds_text) {
-                (true, _) => "Mend the line, or check --delimiter and --columns".to_owned(),
-                (false, true) => format!("To leave it out, pass --columns {}", ranges(&kept)),
-                (false, false) => {
-                    format!(
-                        "Mend the line, or leave the column out with --columns {}",
-                        ranges(&kept)
-                    )
-                }
+                (true, _) => message!(
+                    "Mend the line, or check ",
+                    Setting::Delimiter,
+                    " and ",
+                    Setting::Columns
+                ),
+                (_, true) => message!("To leave it out, pass ", choice_of(&kept)),
+                _ => message!("Mend the line, or leave the column out with ", choice_of(&kept)),
             };
             let has_names = columns.iter().any(|column| column.name.is_some());
             if line == layout.line && !has_names && !columns[*column].holds_text {
-                cure += "; if this line is the header, pass --header yes";
+                cure = message!(
+                    cure,
+                    "; if this line is the header, pass ",
+                    Setting::Header.to("yes")
+                );
             }
-            format!("{name} holds text ({shown}), not a number\n  {cure}")
+            message!("{name} holds text ({shown}), not a number\n  ", cure)
         }
     }
 }

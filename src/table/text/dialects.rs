@@ -4,9 +4,10 @@ use super::header::{named_columns, split_names};
 use super::number::Reading;
 use super::sample::{Kind, Record, Sample};
 use super::syntax::{Dialect, Line, filled_width, trim};
+use crate::points::MAX_MAGNITUDE;
+use crate::table::Delimiter;
 use crate::table::columns::{Column, Role};
 use crate::table::options::parse_angle;
-use crate::table::{Delimiter, MAX_MAGNITUDE};
 
 /// Recognises a dialect by the lines above the first row.
 pub(super) fn recognise<'a>(lines: impl Iterator<Item = &'a [u8]>) -> Dialect {

@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use super::sample::{Kind, Record, Sample};
 use super::syntax::{Cell, filled_width};
+use crate::control::{Setting, refuse};
 use crate::table::Delimiter;
 use crate::table::columns::{Column, Role};
 
@@ -182,11 +183,10 @@ impl<'a> Body<'a> {
             return Ok(false);
         }
         if names.len() == 2 && stated.is_none() {
-            bail!(
-                "line {}: 0 and 1 may be a row, or the names that pandas gives to columns\n  \
-                 Pass --header no or --header yes",
-                first.line
-            );
+            let (line, [no, yes]) =
+                (first.line, ["no", "yes"].map(|word| Setting::Header.to(word)));
+            let doubt = "0 and 1 may be a row, or the names that pandas gives to columns";
+            refuse!("line {line}: {doubt}\n  Pass ", no, " or ", yes);
         }
         Ok(true)
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use memchr::memrchr;
 
 use super::chunks::{Chunk, MAX_LINE_BYTES, first_line, lines};
@@ -10,7 +10,8 @@ use super::number::Marks;
 use super::parser::{Fault, Parsed, Stop};
 use super::syntax::{Dialect, Line, trim};
 use super::{TextTable, complaint, dialects, layout, number, sample};
-use crate::table::Decimal;
+use crate::control::{Setting, message, note};
+use crate::table::DecimalMark;
 use crate::table::columns::{Column, Role, quote};
 
 impl TextTable {
@@ -49,19 +50,16 @@ impl TextTable {
             Stop::OpenQuote => self.join_next_chunk()?,
             Stop::Fault(Fault::Text { text, .. }) if self.shows_decimal_comma(&text) => {
                 (self.layout.syntax.marks, self.layout.marks_are_known) = (Marks::COMMA, true);
-                if let Some(note) =
+                let name = &self.name;
+                if let Some(remark) =
                     layout::note_decimal_commas(self.layout.syntax.delimiter, self.line)
                 {
-                    log::info!("{}, {note}", self.name);
+                    self.options.control.note(note!(Reading: "{name}, ", remark));
                 }
             }
             Stop::Fault(fault) => {
-                return Err(self.error(complaint::describe(
-                    &fault,
-                    &self.layout,
-                    &self.picked,
-                    self.line,
-                )));
+                let complaint = complaint::describe(&fault, &self.layout, &self.picked, self.line);
+                return Err(self.error(complaint));
             }
         }
         Ok(())
@@ -91,17 +89,21 @@ impl TextTable {
     }
 
     pub(super) fn warn_of_half_line(&self, line: usize) {
-        log::warn!(
-            "{}, line {line}: dropping this last line, which is cut short; \
-             the file may still be being written",
-            self.name
+        self.warn(
+            line,
+            "dropping this last line, which is cut short; the file may still be being written",
         );
+    }
+
+    fn warn(&self, line: usize, what: &str) {
+        self.options.control.note(note!(SuspectInput: self.place(line), ": {what}"));
     }
 
     /// For a file whose first rows hold only whole numbers.
     fn shows_decimal_comma(&self, cell: &[u8]) -> bool {
         let marks = sample::infer_marks([cell].into_iter(), self.layout.syntax.delimiter, None);
-        !self.layout.marks_are_known && marks.is_some_and(|marks| marks.decimal == Decimal::Comma)
+        !self.layout.marks_are_known
+            && marks.is_some_and(|marks| marks.decimal == DecimalMark::Comma)
     }
 
     /// Lets a quoted cell with line feeds in it go on into the following text.
@@ -114,7 +116,9 @@ impl TextTable {
             joined.append(&self.unparsed.pop_front().unwrap_or_default());
         }
         if joined.bytes.len() == open.text().len() || open.text().len() > MAX_LINE_BYTES {
-            return Err(self.error("a quote opens here and is never closed\n  Mend the line"));
+            return Err(
+                self.error(message!("a quote opens here and is never closed\n  Mend the line"))
+            );
         }
         self.unparsed.push_front(joined);
         Ok(())
@@ -129,20 +133,17 @@ impl TextTable {
             self.time_before_restart = first_number(&self.last_row);
         }
         if !columns.iter().map(|c| &c.name).eq(old.iter().map(|c| &c.name)) {
-            let Some(picked) = self.follow_by_name(&columns).map_err(|error| self.error(error))?
+            let Some(picked) =
+                self.follow_by_name(&columns).with_context(|| self.place(self.line))?
             else {
                 let names: HashSet<_> = columns.iter().map(|c| &c.name).collect();
                 let shared = self.picked.iter().map(|&index| &old[index].name);
                 let shared = shared.filter(|name| names.contains(name)).flatten().cloned();
                 let shared = shared.collect::<Vec<_>>().join(",");
-                return Err(self.error(format!(
-                    "the fields change here\n  To follow columns by name, pass --columns {}",
-                    if shared.is_empty() {
-                        "NAMES".into()
-                    } else {
-                        shared.escape_debug().to_string()
-                    }
-                )));
+                let shared = if shared.is_empty() { "NAMES" } else { &shared }.escape_debug();
+                let cure =
+                    message!("To follow columns by name, pass ", Setting::Columns.to(shared));
+                return Err(self.error(message!("the fields change here\n  ", cure)));
             };
             (self.layout.columns, self.picked) = (columns, picked);
         }
@@ -152,7 +153,8 @@ impl TextTable {
 
     /// Where the picked columns stand among `columns`, if they were chosen by name.
     fn follow_by_name(&self, columns: &[Column]) -> Result<Option<Vec<usize>>> {
-        let Some(chosen) = self.chosen.as_ref().filter(|chosen| chosen.is_by_name()) else {
+        let Some(chosen) = self.options.columns.as_ref().filter(|chosen| chosen.is_by_name())
+        else {
             return Ok(None);
         };
         let (before, after) = (chosen.resolve(&self.layout.columns)?, chosen.resolve(columns)?);
@@ -167,17 +169,17 @@ impl TextTable {
                 lines(text).find(|row| Dialect::Plumed.classify(row) == Line::Content)
             && let Some(after) = first_number(row).filter(|&after| after < before)
         {
-            log::warn!(
-                "{}, line {line}: time goes back from {before} to {after} after a restart; \
-                 every row is kept, so some times appear twice",
-                self.name
-            );
+            let what = format!("time goes back from {before} to {after} after a restart");
+            self.warn(line, &format!("{what}; every row is kept, so some times appear twice"));
         }
     }
 
     pub(super) fn remark_on_the_end(&mut self) {
         if let count @ 1.. = std::mem::take(&mut self.empty_rows) {
-            log::info!("{}: rows of nothing but delimiters were skipped: {count}", self.name);
+            let name = &self.name;
+            self.options.control.note(
+                note!(Reading: "{name}: rows of nothing but delimiters were skipped: {count}"),
+            );
         }
         let mut cells = Vec::new();
         let last_row = std::mem::take(&mut self.last_row);
@@ -188,10 +190,9 @@ impl TextTable {
                 .contains(&label.trim_end_matches(':').to_lowercase().as_str())
         };
         if let Some(label) = label.filter(is_total) {
-            let (name, line, label) = (&self.name, self.last_row_line, quote(&label));
-            log::warn!(
-                "{name}, line {line}: the last row is labelled {label}, and is read like any other"
-            );
+            let what =
+                format!("the last row is labelled {}, and is read like any other", quote(&label));
+            self.warn(self.last_row_line, &what);
         }
     }
 }

@@ -8,8 +8,10 @@ use super::header::{Body, Parts};
 use super::number::Marks;
 use super::sample::{Kind, Record, Sample, infer_marks};
 use super::syntax::{Dialect, Line, Syntax, trim};
-use crate::table::columns::{Column, quote};
-use crate::table::{Decimal, Delimiter, MAX_COLUMNS, ReadOptions};
+use crate::control::{Message, Setting, message, refuse};
+use crate::points::MAX_COLUMNS;
+use crate::table::columns::{Column, overridden_by, quote};
+use crate::table::{DecimalMark, Delimiter, ReadOptions};
 
 pub(super) struct Layout {
     pub(super) syntax: Syntax,
@@ -23,7 +25,7 @@ pub(super) struct Layout {
     pub(super) start: usize,
     pub(super) line: usize,
     /// What the user should know of the choices made.
-    pub(super) notes: Vec<String>,
+    pub(super) notes: Vec<Message>,
 }
 
 impl Layout {
@@ -71,11 +73,10 @@ impl Layout {
         if let Some(words) = header.filter(|_| rows.is_empty() && options.header.is_none())
             && sample.syntax.delimiter == Delimiter::Blanks
         {
-            bail!(
-                "line {}: {} is text, not numbers\n  \
-                 If it is the header of a table with no rows, pass --header yes",
-                words.line,
-                show(words)
+            let (line, words, cure) = (words.line, show(words), Setting::Header.to("yes"));
+            refuse!(
+                "line {line}: {words} is text, not numbers\n  If it is the header of a table with no rows, pass ",
+                cure
             );
         }
         let has_two_names = match header {
@@ -94,12 +95,15 @@ impl Layout {
             && columns.iter().all(|column| column.name.is_none())
             && body.may_start_with_names(rows)
         {
-            notes.push(format!(
-                "line {line}: taking {} for a row; if it is the header, pass --header yes",
-                show(&rows[0])
+            let (row, cure) = (show(&rows[0]), Setting::Header.to("yes"));
+            notes.push(message!(
+                "line {line}: taking {row} for a row; if it is the header, pass ",
+                cure
             ));
         }
-        if options.decimal.is_none() && marks.is_some_and(|marks| marks.decimal == Decimal::Comma) {
+        if options.decimal.is_none()
+            && marks.is_some_and(|marks| marks.decimal == DecimalMark::Comma)
+        {
             notes.extend(note_decimal_commas(sample.syntax.delimiter, line));
         }
         Ok(Self {
@@ -134,7 +138,7 @@ fn take_sample(
     head: &[u8],
     dialect: Dialect,
     delimiter: Option<Delimiter>,
-    decimal: Option<Decimal>,
+    decimal: Option<DecimalMark>,
 ) -> Sample<'_> {
     let split = |delimiter| Sample::new(head, Syntax::new(dialect, delimiter));
     let mut sample = match (delimiter, dialect) {
@@ -144,7 +148,7 @@ fn take_sample(
     };
     // Commas cannot both part the cells and stand in them, unless in quotes.
     if delimiter.is_none()
-        && decimal == Some(Decimal::Comma)
+        && decimal == Some(DecimalMark::Comma)
         && sample.syntax.delimiter == Delimiter::Byte(b',')
         && !sample.records.iter().flat_map(|r| &r.cells).any(|c| c.quoted && c.text.contains(&b','))
     {
@@ -172,27 +176,29 @@ fn refuse_ambiguous_commas(sample: &Sample, rows: &[Record]) -> Result<()> {
         && rows.iter().all(is_one_number)
         && let Some(row) = rows.iter().find(|row| row.cells.len() == 2 && !row.cells[1].is_void())
     {
-        bail!(
-            "line {}: {} may be two columns, or one number with a decimal comma\n  \
-             Pass --delimiter comma for two columns, or --decimal comma for one",
-            row.line,
-            show(row),
+        let (line, row) = (row.line, show(row));
+        refuse!(
+            "line {line}: {row} may be two columns, or one number with a decimal comma\n  Pass ",
+            Setting::Delimiter.to("comma"),
+            " for two columns, or ",
+            Setting::Decimal.to("comma"),
+            " for one"
         );
     }
     Ok(())
 }
 
 /// Between semicolons, decimal commas are too usual to mention.
-pub(super) fn note_decimal_commas(delimiter: Delimiter, line: usize) -> Option<String> {
+pub(super) fn note_decimal_commas(delimiter: Delimiter, line: usize) -> Option<Message> {
     (delimiter != Delimiter::Byte(b';'))
-        .then(|| format!("line {line}: reading commas as decimal marks"))
+        .then(|| message!("line {line}: reading commas as decimal marks"))
 }
 
 fn show(record: &Record) -> String {
     quote(&String::from_utf8_lossy(trim(record.text)))
 }
 
-fn describe_parts(records: &[Record], parts: &Parts, header_is_stated: bool) -> Vec<String> {
+fn describe_parts(records: &[Record], parts: &Parts, header_is_stated: bool) -> Vec<Message> {
     let mut notes = Vec::new();
     let mut skipped = (0..parts.first_row).filter(|&index| Some(index) != parts.header);
     if let Some(first) = skipped.next().map(|index| &records[index]) {
@@ -200,22 +206,20 @@ fn describe_parts(records: &[Record], parts: &Parts, header_is_stated: bool) -> 
             0 => String::new(),
             count => format!(" and {count} more"),
         };
-        notes.push(format!(
-            "line {}: skipping {}{more} above the first row",
-            first.line,
-            show(first)
-        ));
+        let (line, text) = (first.line, show(first));
+        notes.push(message!("line {line}: skipping {text}{more} above the first row"));
     }
     if let Some(header) = parts.header.map(|index| &records[index]) {
         let (line, text) = (header.line, show(header));
         if parts.first_row == records.len() {
-            notes.push(format!("line {line}: {text} is a header with no rows under it"));
+            notes.push(message!("line {line}: {text} is a header with no rows under it"));
         } else if !header_is_stated
             && header.count(Kind::Number) > 0
             && !header.cells[0].text.is_empty()
         {
-            notes.push(format!(
-                "line {line}: taking {text} for the header (--header overrides this)"
+            notes.push(message!(
+                "line {line}: taking {text} for the header",
+                overridden_by(Setting::Header)
             ));
         }
     }

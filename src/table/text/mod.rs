@@ -6,6 +6,7 @@ mod dialects;
 mod header;
 mod irregular;
 mod layout;
+mod lines;
 mod number;
 mod opening;
 mod parser;
@@ -16,18 +17,20 @@ mod syntax;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use anyhow::{Error, Result, anyhow};
+use anyhow::{Error, Result};
 use memchr::memchr;
 
-use chunks::{Chunk, Chunks};
+use chunks::{Chunk, Chunks, MAX_LINE_BYTES};
 use layout::Layout;
+pub(crate) use lines::Lines;
 use parser::{Parsed, Parser};
 
+use super::ReadOptions;
 use super::block::{Block, Places};
 use super::columns::Column;
 use super::input::Input;
-use super::stack::Purpose;
-use super::{ColumnList, ReadOptions};
+use super::options::Purpose;
+use crate::control::{self, note};
 
 /// Bounds the memory, whatever the number of cores: a chunk's values take up to 2 MiB.
 const MAX_BATCH_CHUNKS: usize = 32;
@@ -36,7 +39,7 @@ const MAX_BATCH_BYTES: usize = 16 << 20;
 pub(super) struct TextTable {
     name: Arc<str>,
     layout: Layout,
-    chosen: Option<ColumnList>,
+    options: ReadOptions,
     picked: Vec<usize>,
     purpose: Purpose,
     chunks: Chunks,
@@ -60,18 +63,19 @@ pub(super) struct TextTable {
 impl TextTable {
     pub(super) fn open(input: Input, name: Arc<str>, options: &ReadOptions) -> Result<Self> {
         let path = input.path.clone();
-        let mut chunks = Chunks::new(input);
+        let mut chunks = Chunks::new(input, MAX_LINE_BYTES);
         let (layout, mut head) = opening::open(&mut chunks, path.as_deref(), options)
-            .map_err(|error| anyhow!("{name}, {error:#}"))?;
+            .map_err(|error| control::Error::of(&error).after(format!("{name}, ")))?;
         for note in &layout.notes {
-            log::info!("{name}, {note}");
+            options.control.note(note!(Reading: "{name}, ", note.clone()));
         }
         head.start = layout.start;
         Ok(Self {
             name,
+
             line: layout.line,
             layout,
-            chosen: options.columns.clone(),
+            options: options.clone(),
             picked: Vec::new(),
             purpose: Purpose::Values,
             chunks,
@@ -102,6 +106,7 @@ impl TextTable {
 
     pub(super) fn next_block(&mut self) -> Result<Option<Block>> {
         while self.blocks.is_empty() && !self.picked.is_empty() {
+            self.options.control.check()?;
             if !self.has_text()? {
                 self.remark_on_the_end();
                 break;
@@ -111,8 +116,12 @@ impl TextTable {
         Ok(self.blocks.pop_front())
     }
 
-    fn error(&self, message: impl std::fmt::Display) -> Error {
-        anyhow!("{}, line {}: {message:#}", self.name, self.line)
+    fn place(&self, line: usize) -> String {
+        format!("{}, line {line}", self.name)
+    }
+
+    fn error(&self, cause: impl Into<control::Error>) -> Error {
+        Error::new(cause.into()).context(self.place(self.line))
     }
 
     fn read_ahead(&mut self, chunks: usize) {
@@ -134,7 +143,7 @@ impl TextTable {
         self.unparsed.retain(|chunk| !chunk.text().is_empty());
         self.read_ahead(1);
         match self.read_error.take_if(|_| self.unparsed.is_empty()) {
-            Some(error) => Err(self.error(error)),
+            Some(error) => Err(error.context(self.place(self.line))),
             None => Ok(!self.unparsed.is_empty()),
         }
     }

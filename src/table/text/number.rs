@@ -1,6 +1,6 @@
 //! Reads one cell as a number, in the spellings of Fortran and of spreadsheets too.
 
-use crate::table::Decimal;
+use crate::table::DecimalMark;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Reading {
@@ -11,14 +11,14 @@ pub(super) enum Reading {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Marks {
-    pub(super) decimal: Decimal,
+    pub(super) decimal: DecimalMark,
     /// Whether `1,234` (or `1.234`, with decimal commas) is known to be a whole number.
     pub(super) grouped: bool,
 }
 
 impl Marks {
-    pub(super) const POINT: Self = Self { decimal: Decimal::Point, grouped: false };
-    pub(super) const COMMA: Self = Self { decimal: Decimal::Comma, grouped: false };
+    pub(super) const POINT: Self = Self { decimal: DecimalMark::Point, grouped: false };
+    pub(super) const COMMA: Self = Self { decimal: DecimalMark::Comma, grouped: false };
 
     pub(super) const fn grouped(self) -> Self {
         Self { grouped: true, ..self }
@@ -29,7 +29,7 @@ impl Marks {
     }
 
     pub(super) fn read(self, cell: &[u8]) -> Reading {
-        let is_plain = self.decimal == Decimal::Point || !cell.contains(&b'.');
+        let is_plain = self.decimal == DecimalMark::Point || !cell.contains(&b'.');
         let plain = is_plain.then(|| fast_float2::parse::<f64, _>(cell).ok()).flatten();
         match plain.or_else(|| self.respell(cell)) {
             Some(value) if value.is_nan() => Reading::Missing,
@@ -42,8 +42,8 @@ impl Marks {
     /// Rewrites a cell in the plain form, so that one parser does all the rounding.
     fn respell(self, cell: &[u8]) -> Option<f64> {
         let (mark, group_mark) = match self.decimal {
-            Decimal::Point => (b'.', b','),
-            Decimal::Comma => (b',', b'.'),
+            DecimalMark::Point => (b'.', b','),
+            DecimalMark::Comma => (b',', b'.'),
         };
         let mut plain = Spelling { bytes: [0; 96], length: 0 };
         let mut rest = plain.take_sign(cell)?;
@@ -88,21 +88,10 @@ impl Marks {
     }
 }
 
+#[rustfmt::skip]
 const MISSING: [&str; 14] = [
-    "",
-    "NA",
-    "N/A",
-    "n/a",
-    "#N/A",
-    "<NA>",
-    "null",
-    "NULL",
-    "None",
-    "missing",
-    "?",
-    "--",
-    "nan(ind)",
-    "-nan(ind)",
+    "", "NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL", "None", "missing", "?", "--",
+    "nan(ind)", "-nan(ind)",
 ];
 /// No-break, narrow no-break and thin spaces, and the Swiss apostrophe.
 const GROUP_SPACES: [&str; 4] = ["\u{a0}", "\u{202f}", "\u{2009}", "'"];

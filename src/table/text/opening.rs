@@ -2,14 +2,15 @@
 
 use std::path::Path;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::chunks::{Chunk, Chunks, MAX_LINE_BYTES, count_lines, lines};
 use super::layout::{Layout, comment_lines};
 use super::sample::{FEWEST_ROWS, SAMPLE_BYTES, SAMPLE_ROWS};
 use super::syntax::{Dialect, Line};
 use super::{dialects, sets};
-use crate::table::{ReadOptions, memory};
+use crate::control::memory;
+use crate::table::ReadOptions;
 
 /// Gives the layout, and the text read so far. Errors start with "line N: ".
 pub(super) fn open(
@@ -33,7 +34,7 @@ pub(super) fn open(
     let Some(pasted) = (count > 1).then(|| sets::paste(&sets)).flatten() else {
         let mut layout = Layout::find(sample_of(&head), options, count > 1)?;
         let note = format!("line {}: stacking its {count} sets as separate inputs", layout.line);
-        layout.notes.extend((count > 1).then_some(note));
+        layout.notes.extend((count > 1).then(|| note.into()));
         return Ok((layout, head));
     };
     let mut layout = Layout::find(&pasted, options, false)?;
@@ -42,9 +43,8 @@ pub(super) fn open(
         layout.columns = dialects::xvg_columns(&comments, layout.columns.len(), false);
     }
     let line = layout.line;
-    layout
-        .notes
-        .push(format!("line {line}: its {count} sets share their x values, so they are columns"));
+    let note = format!("line {line}: its {count} sets share their x values, so they are columns");
+    layout.notes.push(note.into());
     Ok((layout, Chunk { bytes: pasted, start: 0, unterminated: false }))
 }
 
@@ -73,8 +73,8 @@ fn read_head(chunks: &mut Chunks) -> Result<Chunk> {
 /// Gives the number of bytes added.
 fn extend(head: &mut Chunk, chunks: &mut Chunks) -> Result<usize> {
     let fits = memory::ensure_fits(2 * head.bytes.len() as u64, "the text up to here");
-    let next = fits.and_then(|()| chunks.next());
-    let next = next.map_err(|error| anyhow!("line {}: {error:#}", count_lines(&head.bytes) + 1))?;
+    let next = fits.map_err(Into::into).and_then(|()| chunks.next());
+    let next = next.with_context(|| format!("line {}", count_lines(&head.bytes) + 1))?;
     let Some(chunk) = next else { return Ok(0) };
     head.append(&chunk);
     let length = chunk.bytes.len();

@@ -7,8 +7,9 @@ use std::ops::Range;
 use super::chunks::{count_lines, first_line};
 use super::number::Reading;
 use super::syntax::{Cell, Line, Syntax, filled_width, trim};
-use crate::table::stack::Purpose;
-use crate::table::{Decimal, Delimiter, MAX_MAGNITUDE};
+use crate::points::MAX_MAGNITUDE;
+use crate::table::options::Purpose;
+use crate::table::{DecimalMark, Delimiter};
 
 const SKIPPED: usize = usize::MAX;
 
@@ -73,15 +74,9 @@ impl Parser {
             };
             ends_cell || byte == b'\n' || byte == b'#' || syntax.is_quote(byte)
         };
-        Self {
-            syntax,
-            header,
-            slots,
-            selected: picked.len(),
-            purpose,
-            is_padding: std::array::from_fn(|byte| syntax.is_padding(byte as u8)),
-            ends_skip: std::array::from_fn(|byte| ends_skip(byte as u8)),
-        }
+        let is_padding = std::array::from_fn(|byte| syntax.is_padding(byte as u8));
+        let ends_skip = std::array::from_fn(|byte| ends_skip(byte as u8));
+        Self { syntax, header, slots, selected: picked.len(), purpose, is_padding, ends_skip }
     }
 
     /// `text` must end in a line feed.
@@ -184,8 +179,8 @@ impl Parser {
             _ => byte,
         };
         match self.syntax.marks.decimal {
-            Decimal::Point => Some(text.into()),
-            Decimal::Comma => (!comma_parts_cells).then(|| text.iter().map(replace).collect()),
+            DecimalMark::Point => Some(text.into()),
+            DecimalMark::Comma => (!comma_parts_cells).then(|| text.iter().map(replace).collect()),
         }
     }
 

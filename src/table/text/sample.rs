@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::chunks::{count_lines, first_line};
 use super::number::{Marks, Reading, decimals};
 use super::syntax::{Cell, Dialect, Line, Syntax, filled_width};
-use crate::table::{Decimal, Delimiter};
+use crate::table::{DecimalMark, Delimiter};
 
 /// A sample ends at whichever comes first, but has a few rows however long they are.
 pub(super) const SAMPLE_ROWS: usize = 200;
@@ -187,7 +187,7 @@ fn is_several_numbers(cell: &Cell) -> bool {
 pub(super) fn infer_marks<'a>(
     cells: impl Iterator<Item = &'a [u8]>,
     delimiter: Delimiter,
-    stated: Option<Decimal>,
+    stated: Option<DecimalMark>,
 ) -> Option<Marks> {
     if let Some(decimal) = stated {
         return Some(Marks { decimal, grouped: true });
@@ -212,9 +212,9 @@ pub(super) fn infer_marks<'a>(
     // Semicolons are what spreadsheets use where the comma is the decimal mark.
     let by_semicolons = either > 0 && !comma_groups && delimiter == Delimiter::Byte(b';');
     if point_groups || (commas > 0 || by_semicolons) && commas + either > points {
-        Some(Marks { decimal: Decimal::Comma, grouped: point_groups })
+        Some(Marks { decimal: DecimalMark::Comma, grouped: point_groups })
     } else if comma_groups || points > 0 {
-        Some(Marks { decimal: Decimal::Point, grouped: comma_groups && commas == 0 })
+        Some(Marks { decimal: DecimalMark::Point, grouped: comma_groups && commas == 0 })
     } else {
         None
     }

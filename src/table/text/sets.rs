@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::Result;
 use memchr::memchr;
 
-use super::chunks::{Chunks, lines};
+use super::chunks::{Chunks, MAX_LINE_BYTES, lines};
 use super::syntax::{Dialect, Line, trim};
 use crate::table::input::Input;
 
@@ -19,7 +19,7 @@ pub(super) fn has_set_end(text: &[u8]) -> bool {
 
 /// Looks through a file without keeping it. Any fault is left for the real reading to report.
 pub(super) fn file_has_set_end(path: &Path) -> Result<bool> {
-    let mut chunks = Chunks::new(Input::open(path)?);
+    let mut chunks = Chunks::new(Input::open(path)?, MAX_LINE_BYTES);
     while let Ok(Some(chunk)) = chunks.next() {
         if has_set_end(chunk.text()) {
             return Ok(true);

@@ -4,9 +4,10 @@ use memchr::{memchr, memchr2};
 
 use super::chunks::first_line;
 use super::number::{Marks, Reading, touching_length};
-use crate::table::{Delimiter, MAX_COLUMNS};
+use crate::points::MAX_COLUMNS;
+use crate::table::Delimiter;
 
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+pub(super) const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 /// What a spreadsheet puts in a cell whose formula fails. These start no comment.
 const ERROR_CELLS: [&str; 7] = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"];
 

@@ -9,11 +9,10 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 
 use super::shared::Progress;
-use crate::cli::args::devices::{DeviceArgs, parse_size};
-use crate::cli::args::files::PeriodArgs;
+use crate::cli::args::{DeviceArgs, PeriodArgs, parse_size};
 use crate::density::Decimal;
-use crate::device::{Selection, Settings};
-use crate::neighbors::Radius;
+use crate::device::{Engine, Selection};
+use crate::points::Radius;
 
 /// Compute populations, free energies, neighbours, the clusters at each threshold, or microstates
 ///
@@ -83,7 +82,7 @@ pub(crate) struct Density {
 }
 
 impl Density {
-    pub(super) fn run(mut self) -> Result<()> {
+    pub(crate) fn run(mut self) -> Result<()> {
         let header = self.progress.start("density");
         ensure!(
             self.output.is_none() || self.input.is_some() || !self.threshold_screening.is_empty(),
@@ -127,16 +126,13 @@ impl Density {
         }
     }
 
-    fn settings(&self) -> Settings {
+    fn start_engine(&self) -> Result<&'static Engine> {
         // OpenMP's variable may list a number for each level of nesting.
         let inherited =
             || std::env::var("OMP_NUM_THREADS").ok()?.split(',').next()?.trim().parse().ok();
-        let devices = DeviceArgs {
-            device: self.device.clone(),
-            device_memory: self.device_memory,
-            threads: NonZeroUsize::new(self.nthreads).or_else(inherited),
-            ..DeviceArgs::default()
-        };
-        devices.settings()
+        let (device, device_memory) = (self.device.clone(), self.device_memory);
+        let threads = NonZeroUsize::new(self.nthreads).or_else(inherited);
+        let (tune, verbosity) = Default::default();
+        DeviceArgs { device, device_memory, threads, tune, verbosity }.engine()
     }
 }

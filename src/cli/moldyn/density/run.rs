@@ -3,22 +3,26 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
-use super::super::shared::create_if_named;
+use super::super::shared::{create_if_named, inherit_keys};
 use super::Density;
 use super::screening::Screening;
-use crate::cli::args::engine;
-use crate::density::{self, MergeTree, Ranking};
+use crate::cli::args::reading;
+use crate::cli::messages::{self, CONTROL};
+use crate::control::{Control, Setting};
+use crate::density::{self, Descent, Lumping, MergeTree};
+use crate::device::Engine;
 use crate::kinetics::State;
 use crate::moldyn::keys::{CLUSTERING_RADIUS, LUMPING_RADIUS};
 use crate::moldyn::levels::LevelFiles;
 use crate::moldyn::{self, Column, Header, Keys, NeighborFile, OutputFile, with_suffix};
-use crate::neighbors::{Engine, Index, NONE, Nearest, Radius, forecast};
-use crate::table::{self, Coordinates, FinishedFile, ReadOptions};
+use crate::neighbors::{Index, forecast};
+use crate::points::{NONE, Points, Radius};
+use crate::table::{self, FinishedFile, ReadOptions};
 
 pub(super) fn run(flags: &Density, header: Header) -> Result<()> {
-    let engine = engine::start(&flags.settings())?;
+    let engine = flags.start_engine()?;
     let counts = CountFiles::create(flags)?;
     let neighbors_output = create_if_named(&flags.nearest_neighbors)?;
     let (screening, states_output) = match (&flags.output, &flags.input) {
@@ -29,11 +33,17 @@ pub(super) fn run(flags: &Density, header: Header) -> Result<()> {
     };
 
     flags.progress.say(format_args!("reading {}", flags.file.display()));
-    let every_column = ReadOptions { columns: Some("1-".parse()?), ..ReadOptions::default() };
-    let paths = std::slice::from_ref(&flags.file);
-    let coordinates = engine::read(engine, paths, &flags.periods.apply(every_column))?;
-    engine.expect(|| expected_seconds(flags, &coordinates));
-    if coordinates.names[0].split(' ').next().is_some_and(|name| name.eq_ignore_ascii_case("time"))
+    let options = ReadOptions {
+        periods: flags.periods.periods.clone(),
+        ..ReadOptions::every_column(&CONTROL)
+    };
+    let rows = reading::read(engine, std::slice::from_ref(&flags.file), &options)?;
+    engine.expect(|| expected_seconds(flags, &rows.points));
+    if rows.headings[0]
+        .label()
+        .split(' ')
+        .next()
+        .is_some_and(|name| name.eq_ignore_ascii_case("time"))
     {
         log::warn!(
             "column 1 of {} is time, but `density` takes every column as a coordinate\n  \
@@ -41,7 +51,7 @@ pub(super) fn run(flags: &Density, header: Header) -> Result<()> {
             flags.file.display()
         );
     }
-    let mut run = Run::new(flags, header, engine, &coordinates)?;
+    let mut run = Run::new(flags, header, engine, &rows.points)?;
     let seeds =
         flags.input.as_deref().map(|path| run.read(path, moldyn::read_states)).transpose()?;
 
@@ -55,14 +65,13 @@ pub(super) fn run(flags: &Density, header: Header) -> Result<()> {
         None => run.count(counts)?,
     };
     if neighbors_output.is_some() || flags.output.is_some() {
-        let ranking = Ranking::new(&energies);
-        let denser = run.neighbors(&ranking, &energies, neighbors_output)?;
+        let descent = run.descend(&energies, neighbors_output)?;
         if let Some(screening) = screening {
-            run.screen(&screening, &ranking, &energies, &denser)?;
+            run.screen(&screening, &descent, &energies)?;
         }
         if let (Some(seeds), Some(path), Some(output)) = (seeds, &flags.input, states_output) {
             run.inherit(&seeds.keys, path);
-            run.grow(seeds.values, &denser, output)?;
+            run.grow(seeds.values, &descent, output)?;
         }
         run.warn_of_other_data()?;
     }
@@ -70,16 +79,16 @@ pub(super) fn run(flags: &Density, header: Header) -> Result<()> {
 }
 
 /// See [`forecast`].
-fn expected_seconds(flags: &Density, coordinates: &Coordinates) -> f64 {
+fn expected_seconds(flags: &Density, points: &Points) -> f64 {
     let radii = Vec::from_iter(flags.radius.iter().chain(&flags.radii).copied());
     let needs_neighbors = flags.nearest_neighbors.is_some() || flags.output.is_some();
     let searches = !flags.threshold_screening.is_empty()
         || (needs_neighbors && flags.nearest_neighbors_input.is_none());
     match (flags.free_energy_input.is_some(), searches) {
         (true, false) => 0.0,
-        (true, true) => forecast::clustering(coordinates, None) / 2.0,
-        (false, false) if !radii.is_empty() => forecast::counting(coordinates, coordinates, &radii),
-        (false, _) => forecast::clustering(coordinates, flags.radius),
+        (true, true) => forecast::clustering(points, None) / 2.0,
+        (false, false) if !radii.is_empty() => forecast::counting(points, points, &radii),
+        (false, _) => forecast::clustering(points, flags.radius),
     }
 }
 
@@ -126,10 +135,9 @@ impl CountFiles {
 struct Run<'a> {
     flags: &'a Density,
     header: Header,
-    coordinates: &'a Coordinates,
     index: Index<'a>,
     neighbor_file: Option<NeighborFile>,
-    nearest: Option<Nearest>,
+    lumping: Option<Lumping>,
     /// The lumping radius that each reused file says its data had.
     claimed_radii: Vec<(&'a Path, f64)>,
     files: Vec<FinishedFile>,
@@ -139,67 +147,60 @@ impl<'a> Run<'a> {
     fn new(
         flags: &'a Density,
         header: Header,
-        engine: &'a Engine,
-        coordinates: &'a Coordinates,
+        engine: &Engine,
+        points: &'a Points,
     ) -> Result<Self> {
-        let read = |path| NeighborFile::read(path, coordinates, &flags.file);
-        Ok(Self {
-            flags,
-            header,
-            coordinates,
-            neighbor_file: flags.nearest_neighbors_input.as_deref().map(read).transpose()?,
-            index: engine.index(coordinates)?,
-            nearest: None,
-            claimed_radii: Vec::new(),
-            files: Vec::new(),
-        })
+        let read = |path| NeighborFile::read(path, points, &flags.file);
+        let (neighbor_file, nearest) =
+            flags.nearest_neighbors_input.as_deref().map(read).transpose()?.unzip();
+        let lumping = nearest.map(|nearest| Lumping::of(nearest, Setting::Radius)).transpose()?;
+        let (index, claimed_radii, files) =
+            (Index::new(points, engine, &CONTROL)?, Vec::new(), Vec::new());
+        Ok(Self { flags, header, index, neighbor_file, lumping, claimed_radii, files })
     }
 
-    fn read<T>(&self, path: &Path, read: fn(&Path) -> Result<Column<T>>) -> Result<Column<T>> {
-        read(path)?.matching(self.index.rows(), &self.flags.file)
+    fn read<T>(
+        &self,
+        path: &Path,
+        read: fn(&Path, &Control) -> Result<Column<T>>,
+    ) -> Result<Column<T>> {
+        read(path, &CONTROL)?.matching(self.index.points().rows(), &self.flags.file)
     }
 
     fn inherit(&mut self, keys: &Keys, path: &'a Path) {
         self.claimed_radii.extend(keys.get(LUMPING_RADIUS).map(|radius| (path, radius)));
-        self.header.keys.inherit(keys, path);
+        inherit_keys(&mut self.header, keys, path);
     }
 
-    fn lumping_radius(&mut self) -> Result<Radius> {
-        let distances_squared = match (&self.neighbor_file, &mut self.nearest) {
-            (Some(file), _) => &file.nearest_distances_squared,
-            (None, Some(nearest)) => &nearest.distances_squared,
-            (None, unknown) => {
-                self.flags.progress.say("finding the nearest frames");
-                &unknown.insert(density::nearest_rows(&self.index)?).distances_squared
-            }
-        };
-        Radius::try_from(density::lumping_radius(distances_squared))
-            .context("the frames are too far apart for a lumping radius; rescale them")
-    }
-
-    fn warn_of_unfit(&self, lumping: Radius, flag: &str) {
-        let from_file = self.neighbor_file.as_ref().map(|file| &file.nearest_distances_squared);
-        let found = self.nearest.as_ref().map(|nearest| &nearest.distances_squared);
-        if lumping.get() == 0.0 && self.index.rows() > 1 {
-            log::warn!(
-                "every frame has an exact copy, so the lumping radius is 0\n  \
-                 Choose a radius with {flag}, or remove the repeated frames"
-            );
-        } else if let Some(distances_squared) = from_file.or(found) {
-            density::warn_of_outliers(distances_squared, lumping.get(), flag);
+    fn lumping(&mut self) -> Result<&Lumping> {
+        if self.lumping.is_none() {
+            self.flags.progress.say("finding the nearest frames");
+            self.lumping = Some(Lumping::find(&self.index, Setting::Radius, &CONTROL)?);
         }
+        Ok(self.lumping.as_ref().expect("it has just been found"))
+    }
+
+    /// The lumping radius, with a warning if it is unfit. The cure is `-r` of the `command`.
+    fn default_radius(&mut self, command: &str) -> Result<Radius> {
+        let lumping = self.lumping()?;
+        let outliers = || Some(lumping.outliers(Setting::Radius)?.message);
+        if let Some(doubt) = lumping.objection(Setting::Radius).or_else(outliers) {
+            log::warn!(
+                "{}",
+                doubt.worded(|r, value| command.to_owned() + &messages::flag(r, value))
+            );
+        }
+        Ok(lumping.radius)
     }
 
     /// Writes populations and free energies. Gives the free energies at the last radius.
     fn count(&mut self, outputs: Vec<CountFiles>) -> Result<Vec<f64>> {
         let mut radii: Vec<Radius> = outputs.iter().filter_map(|files| files.radius).collect();
         if radii.is_empty() {
-            radii.push(self.lumping_radius()?);
-            self.header.keys.set(LUMPING_RADIUS, radii[0].get());
             // A screening warns by itself, since -r would not cure its linking.
-            if self.flags.threshold_screening.is_empty() {
-                self.warn_of_unfit(radii[0], "-r");
-            }
+            let screens = !self.flags.threshold_screening.is_empty();
+            radii.push(if screens { self.lumping()?.radius } else { self.default_radius("")? });
+            self.header.keys.set(LUMPING_RADIUS, radii[0].get());
         }
         if self.flags.radii.is_empty() {
             self.header.keys.set(CLUSTERING_RADIUS, radii[0].get());
@@ -207,34 +208,27 @@ impl<'a> Run<'a> {
         let listed = Vec::from_iter(radii.iter().map(Radius::to_string)).join(", ");
         self.flags.progress.say(format_args!("counting neighbours within {listed}"));
         let mut energies = Vec::new();
-        for (populations, files) in self.index.count(&radii)?.columns().into_iter().zip(outputs) {
+        let counts = self.index.count_at(&radii, None, &CONTROL)?;
+        for (populations, files) in counts.columns().into_iter().zip(outputs) {
             let populations = populations.to_vec();
             energies = density::free_energies(&populations);
             if let Some(file) = create_if_named(&files.populations)? {
-                self.files.push(file.column(&self.header, "population", populations)?);
+                self.files
+                    .push(file.under(&self.header, "population").column(populations.into_iter())?);
             }
             if let Some(file) = create_if_named(&files.energies)? {
-                self.files.push(file.column(
-                    &self.header,
-                    "free energy",
-                    energies.iter().copied(),
-                )?);
+                let energies = energies.iter().copied();
+                self.files.push(file.under(&self.header, "free energy").column(energies)?);
             }
         }
         Ok(energies)
     }
 
-    /// Each frame's nearest frame of lower free energy.
-    fn neighbors(
-        &mut self,
-        ranking: &Ranking,
-        energies: &[f64],
-        output: Option<OutputFile>,
-    ) -> Result<Nearest> {
+    fn descend(&mut self, energies: &[f64], output: Option<OutputFile>) -> Result<Descent> {
         if let (Some(file), Some(path)) = (&self.neighbor_file, &self.flags.nearest_neighbors_input)
         {
-            self.header.keys.inherit(&file.keys, path);
-            let denser = file.denser(self.coordinates, energies);
+            inherit_keys(&mut self.header, &file.keys, path);
+            let denser = file.denser(self.index.points(), energies);
             let lowest = energies.iter().copied().fold(f64::INFINITY, f64::min);
             let is_lost = |&(&row, &energy): &(&u32, &f64)| row == NONE && energy > lowest;
             let lost = denser.rows.iter().zip(energies).filter(is_lost).count();
@@ -245,39 +239,36 @@ impl<'a> Run<'a> {
                     path.display()
                 );
             }
-            return Ok(denser);
+            return Ok(Descent::of(energies, denser));
         }
-        let radius = self.lumping_radius()?.get();
+        let radius = self.lumping()?.radius.get();
         let keys = &mut self.header.keys;
         keys.set(LUMPING_RADIUS, keys.get(LUMPING_RADIUS).unwrap_or(radius));
         self.flags.progress.say("finding the nearest frames of lower free energy");
-        let denser = ranking.nearest_denser(&self.index)?;
-        if let (Some(output), Some(nearest)) = (output, &self.nearest) {
-            self.files.push(moldyn::write_neighbors(output, &self.header, nearest, &denser)?);
+        let descent = Descent::find(&self.index, energies, &CONTROL)?;
+        if let (Some(output), Some(Lumping { nearest, .. })) = (output, &self.lumping) {
+            self.files.push(moldyn::write_neighbors(
+                output,
+                &self.header,
+                [nearest, &descent.denser],
+            )?);
         }
-        Ok(denser)
+        Ok(descent)
     }
 
-    fn screen(
-        &mut self,
-        screening: &Screening,
-        ranking: &Ranking,
-        energies: &[f64],
-        denser: &Nearest,
-    ) -> Result<()> {
+    fn screen(&mut self, screening: &Screening, descent: &Descent, energies: &[f64]) -> Result<()> {
         let grid = screening.grid(energies, &mut self.header.keys)?;
-        let radius = self.lumping_radius()?;
-        self.warn_of_unfit(radius, "clustering cluster -r");
+        let radius = self.default_radius("clustering cluster ")?;
         self.flags
             .progress
             .say(format_args!("linking within {radius}, at {} thresholds", grid.levels()));
-        let tree = MergeTree::build(&self.index, ranking, denser, radius, grid)?;
-        self.files.extend(screening.write(&tree, ranking, &self.header)?);
+        let tree = MergeTree::build(&self.index, descent, radius, grid, &CONTROL)?;
+        self.files.extend(screening.write(&tree, descent, &self.header)?);
         Ok(())
     }
 
-    fn grow(&mut self, seeds: Vec<State>, denser: &Nearest, output: OutputFile) -> Result<()> {
-        let (states, unreached) = density::microstates(seeds, &denser.rows);
+    fn grow(&mut self, seeds: Vec<State>, descent: &Descent, output: OutputFile) -> Result<()> {
+        let (states, unreached) = density::microstates(seeds, &descent.denser.rows);
         if unreached == states.len() {
             log::warn!(
                 "there are no seeds, so all frames are one state: -p of `network` is too high"
@@ -288,14 +279,14 @@ impl<'a> Run<'a> {
             );
         }
         self.flags.progress.say(format_args!("{} microstates", states.iter().max().unwrap_or(&0)));
-        self.files.push(output.states(&self.header, "microstate", &states)?);
+        self.files.push(output.under(&self.header, "microstate").states(&states)?);
         Ok(())
     }
 
     /// Only a warning, since users may have reweighted the free energies on purpose.
     fn check_energies(&mut self, energies: &Column<f64>, path: &Path) {
         let Some(radius) = energies.keys.get(CLUSTERING_RADIUS) else { return };
-        if !moldyn::energies_fit(&energies.values, self.coordinates, radius) {
+        if !moldyn::energies_fit(&energies.values, self.index.points(), radius) {
             log::warn!(
                 "{} seems to be from other data: these are not the free energies of {} at radius {radius}\n  \
                  Write it again with -d, or give the --period that it was made with",
@@ -308,7 +299,7 @@ impl<'a> Run<'a> {
 
     /// The lumping radius depends on nothing but the coordinates, and so is their fingerprint.
     fn warn_of_other_data(&mut self) -> Result<()> {
-        let radius = self.lumping_radius()?.get();
+        let radius = self.lumping()?.radius.get();
         let differs = |(_, claimed): &&(_, f64)| (claimed - radius).abs() > 2e-5 + 1e-4 * radius;
         for (path, claimed) in self.claimed_radii.iter().filter(differs) {
             log::warn!(

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
 use super::super::shared::{MOST_THRESHOLDS, ensure_two_places};
-use crate::density::{Decimal, Grid, MergeTree, Ranking};
+use crate::density::{Decimal, Descent, Grid, MergeTree};
 use crate::moldyn::levels::LevelFiles;
 use crate::moldyn::{Header, Keys, OutputFile, keys};
 use crate::table::FinishedFile;
@@ -66,13 +66,13 @@ impl<'a> Screening<'a> {
     pub(super) fn write(
         &self,
         tree: &MergeTree,
-        ranking: &Ranking,
+        descent: &Descent,
         header: &Header,
     ) -> Result<Vec<FinishedFile>> {
         let write_level = |level| {
-            let labels = tree.labels_at(level, ranking);
+            let labels = tree.labels_at(level, descent);
             let file = OutputFile::create(&self.files.path(tree.grid.threshold(level)))?;
-            file.states(header, "cluster, or 0 above the threshold", &labels)
+            file.under(header, "cluster, or 0 above the threshold").states(&labels)
         };
         (0..tree.grid.levels()).into_par_iter().map(write_level).collect()
     }

@@ -1,0 +1,234 @@
+// Counts, for each query row, the reference rows within each radius.
+//
+// Each row of a leaf that the walk opens is sieved against the block's box, and those that pass
+// are packed into tiles. `parts` work-groups share a block, and take the subtrees of level 1 in turn.
+//
+// Set with -D:
+//   RADII     how many, in rising order; with more than one, SPAN is 32
+//   MIRRORED  queries and references are the same rows. A block then looks only at itself and at
+//             later rows, and credits each pair to both.
+// A header's own words: the first position to look at, and the first to credit.
+// block_states: counts[radius][row of the block], unless MIRRORED and resident.
+// chunk_state, if MIRRORED, per radius: a count for each position, then for each node a count that
+// is owed to all rows beneath it, at this radius and all larger ones.
+
+#define SUMS_PITCH (GROUP_SIZE + 4)  // keeps the eight lines in different banks
+
+struct Visitor {
+    global uint *credits;
+    local uint *settled;  // per radius: rows of boxes that lie within it but outside all smaller ones
+    local uint4 *sums;
+    uint credits_pitch, first_node_credit, first_seen, first_credited, part, parts;
+    float slack, reach;
+    uint counts[RADII][OWN];
+};
+
+INLINE float radius_at(const Group *group, uint radius) {
+    return group->floats[CONSTANT_RADII + radius];
+}
+
+INLINE void before_step(Group *group, Visitor *visitor) {}
+
+INLINE bool enters(Group *group, Visitor *visitor, uint node) {
+    return true;
+}
+
+INLINE bool passes(Group *group, Visitor *visitor, uint node, uint2 span, uint level, float2 apart) {
+    if (level == 1 && node % visitor->parts != visitor->part) return false;
+    if (!CULL) return true;
+    if (span.y <= visitor->first_seen || apart.x > visitor->reach) return false;
+    if (!NARROW || (MIRRORED && span.x < visitor->first_credited)) return true;
+    uint radius = 0;
+    while (radius + 1 < RADII && apart.x > outer(radius_at(group, radius), visitor->slack)) radius++;
+    if (apart.y > inner(radius_at(group, radius), visitor->slack)) return true;
+    // The box is wholly inside. Above level 1 every part sees it, and one must speak for all.
+    if (level <= 1 || visitor->part == 0) {
+        atomic_add(visitor->settled + radius, span.y - span.x);
+        global uint *credits = visitor->credits + (size_t)radius * visitor->credits_pitch;
+        if (MIRRORED) atomic_add(credits + visitor->first_node_credit + node, group->header[1]);
+    }
+    return false;
+}
+
+// Stages the leaf's rows that may be near the block, from `slot` on, and gives their number.
+INLINE uint sieve(Group *group, const Visitor *visitor, uint leaf, uint slot) {
+    uint lane = group->item % LEAF, position = leaf == NONE ? 0 : leaf * LEAF + lane;
+    float values[BOXED], gap = 0.0f;
+    UNROLL for (uint column = 0; column < BOXED; column++) {
+        float4 axis = group->shared->axes[column];
+        values[column] = group->tiles[AT(position, column)];
+        float step = fmax(distance_along(values[column], axis.x, axis.w) - axis.y, 0.0f);
+        gap = fma(step, step, gap);
+    }
+    bool is_row = group->item < LEAF && leaf != NONE && position < group->chunk_rows;
+    bool is_near = is_row && (!CULL || gap <= visitor->reach);
+    uint near = ballot(group, is_near);
+    if (is_near) stage(group, (slot + popcount(near & ((1u << lane) - 1))) % RING, position, values);
+    return popcount(near);
+}
+
+// A tile's row is owed the sum of its bit in all masks. First each item adds its own masks, and
+// leaves the sums four to a word. No byte will overflow, since a block has 128 rows.
+INLINE void post_credits(const Group *group, Visitor *visitor, const uint *masks) {
+    local uint *sums = (local uint *)visitor->sums;
+    UNROLL for (uint bit = 0; bit < 4; bit++) {
+        uint nibbles = 0;
+        EACH_OWN(i) nibbles += masks[i] >> bit & 0x11111111u;
+        sums[bit * SUMS_PITCH + group->item] = nibbles & 0x0f0f0f0fu;
+        sums[(bit + 4) * SUMS_PITCH + group->item] = nibbles >> 4 & 0x0f0f0f0fu;
+    }
+}
+
+// Then one item per row of the tile adds the words of all items.
+INLINE void collect_credit(const Group *group, Visitor *visitor, uint slot, uint radius) {
+    uint bit = 31 - group->item, position = group->shared->positions[slot + group->item];
+    uint4 bytes = 0;
+    UNROLL for (uint quad = 0; quad < GROUP_SIZE / 4; quad++) {
+        bytes += visitor->sums[bit % 8 * SUMS_PITCH / 4 + quad];
+    }
+    uint count = (bytes.x + bytes.y + bytes.z + bytes.w) >> bit / 8 * 8 & 0xffu;
+    if (count && position >= visitor->first_credited) {
+        atomic_add(visitor->credits + (size_t)radius * visitor->credits_pitch + position, count);
+    }
+}
+
+// Appends a bit to each mask for each of the SPAN rows from `slot` on: whether it is within the radius.
+INLINE void classify(const Group *group, float4 sums[OWN][QUADS], uint *masks, uint slot, uint radius,
+                     const float *shifts, const uint *widths) {
+    // After the shift, a distance is negative if surely inside, and from 0 to `width` if too close
+    // to call. As unsigned integers, those are the least of all floats.
+    bool is_in_doubt = false;
+    EACH_OWN(i) {
+        uint least = NONE;
+        EACH_QUAD(j) {
+            float4 shifted = sums[i][j] + shifts[i];
+            uint4 bits = as_uint4(shifted);
+            masks[i] = push_signs(masks[i], shifted);
+            least = min(min(min(min(least, bits.x), bits.y), bits.z), bits.w);
+        }
+        is_in_doubt |= least <= widths[i];
+    }
+    if (!is_in_doubt) return;
+    EACH_OWN(i) {
+        uint doubts = 0;
+        EACH_QUAD(j) {
+            uint4 close = as_uint4(as_uint4(sums[i][j] + shifts[i]) <= widths[i]) & (uint4)(8, 4, 2, 1);
+            doubts = doubts << 4 | close.x | close.y | close.z | close.w;
+        }
+        while (doubts) {
+            uint bit = 31 - clz(doubts), position = group->shared->positions[slot + SPAN - 1 - bit];
+            double exact = exact_distance_squared(group, own_query(group, i), position);
+            masks[i] |= (uint)(exact <= group->doubles[CONSTANT_RADII + radius]) << bit;
+            doubts ^= 1u << bit;
+        }
+    }
+}
+
+INLINE void set_margins(const Group *group, uint radius, float *shifts, uint *widths) {
+    EACH_OWN(i) {
+        float low = inner(radius_at(group, radius), group->slack[i]) - cancellation(group, i);
+        float high = outer(radius_at(group, radius), group->slack[i]) + cancellation(group, i);
+        shifts[i] = omitted(group, i) - low;
+        widths[i] = as_uint(high - low);
+    }
+}
+
+// Gives whether any pair was within the radius. Ends with a barrier, so the tile is free after it.
+INLINE bool tally(Group *group, Visitor *visitor, const uint *masks, uint slot, uint radius) {
+    uint any = 0;
+    EACH_OWN(i) {
+        visitor->counts[radius][i] += popcount(masks[i]);
+        any |= masks[i];
+    }
+    bool has_pairs = ballot(group, any != 0);
+    if (MIRRORED && has_pairs) post_credits(group, visitor, masks);
+    SYNC();
+    if (MIRRORED && has_pairs && group->item < LEAF) collect_credit(group, visitor, slot, radius);
+    SYNC();
+    return has_pairs;
+}
+
+// The margins are those of the largest radius.
+INLINE void count_tile(Group *group, Visitor *visitor, uint slot, const float *shifts, const uint *widths) {
+    float4 sums[OWN][QUADS];
+    uint masks[OWN];
+#if RADII == 1
+    EACH_OWN(i) masks[i] = 0;
+#pragma unroll 1
+    for (uint first = 0; first < LEAF; first += SPAN) {
+        measure(group, sums, slot + first);
+        classify(group, sums, masks, slot + first, 0, shifts, widths);
+    }
+    tally(group, visitor, masks, slot, 0);
+#else
+    measure(group, sums, slot);
+    uint radius = RADII;
+    do {
+        float own_shifts[OWN];
+        uint own_widths[OWN];
+        set_margins(group, --radius, own_shifts, own_widths);
+        EACH_OWN(i) masks[i] = 0;
+        classify(group, sums, masks, slot, radius, own_shifts, own_widths);
+    } while (tally(group, visitor, masks, slot, radius) && radius > 0);
+#endif
+}
+
+kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
+void count_rows(KERNEL_PARAMETERS) {
+    local uint settled[RADII];
+    local uint4 sums[8 * SUMS_PITCH / 4];
+    uint block = get_group_id(0) / parts;
+    if (get_local_id(0) < RADII) settled[get_local_id(0)] = 0;
+    START_GROUP(group, block);
+
+    Visitor visitor;
+    visitor.credits = chunk_state;
+    visitor.settled = settled;
+    visitor.sums = sums;
+    visitor.first_node_credit = (chunk_rows + BLOCK - 1) / BLOCK * BLOCK;
+    visitor.credits_pitch = visitor.first_node_credit + 2 * chunk_leaves;
+    visitor.first_seen = group.header[2];
+    visitor.first_credited = group.header[3];
+    visitor.part = get_group_id(0) % parts;
+    visitor.parts = parts;
+    float slack = 0.0f;
+    EACH_OWN(i) {
+        slack = fmax(slack, group.slack[i]);
+        for (uint radius = 0; radius < RADII; radius++) visitor.counts[radius][i] = 0;
+    }
+    visitor.slack = group_max(&group, slack);
+    visitor.reach = outer(radius_at(&group, RADII - 1), visitor.slack);
+    choose_form(&group, visitor.reach);
+    float shifts[OWN];
+    uint widths[OWN];
+    set_margins(&group, RADII - 1, shifts, widths);
+
+    Walk walk;
+    start_walk(&group, &walk, 0);
+    uint measured = 0;
+    for (uint held = 0;; measured++) {
+        uint leaf, slot = measured % 2 * LEAF;
+        do {
+            leaf = next_leaf(&group, &visitor, &walk);
+            held += sieve(&group, &visitor, leaf, slot + held);
+        } while (held < LEAF && leaf != NONE);
+        if (held <= group.item && group.item < LEAF) stage_padding(&group, slot + group.item);
+        SYNC();
+        if (!held) break;
+        count_tile(&group, &visitor, slot, shifts, widths);
+        held -= min(held, (uint)LEAF);
+    }
+    hand_in_work(&group, measured, work);
+
+    bool is_in_chunk = MIRRORED && (flags & IS_RESIDENT);
+    global uint *counts = is_in_chunk ? chunk_state + group.first_query : block_states + (size_t)block * RADII * BLOCK;
+    uint inside = 0;
+    for (uint radius = 0; radius < RADII; radius++) {
+        inside += settled[radius];
+        EACH_OWN(i) {
+            uint count = visitor.counts[radius][i] + inside;
+            if (count) atomic_add(counts + i * GROUP_SIZE + group.item, count);
+        }
+        counts += is_in_chunk ? visitor.credits_pitch : BLOCK;
+    }
+}

@@ -1,0 +1,140 @@
+// A work-group and its block of query rows, ready to be measured against tiles.
+
+typedef struct {
+    float4 tile[(SLAB + 1) * PITCH / 4];  // [column][slot]; the last line holds squared norms
+    float4 axes[BOXED];                   // the block's middle, half width and centre; the period
+#if !NARROW
+    float2 slab_axes[SLAB];  // the centre and the period
+#endif
+    uint positions[RING];
+    uint votes[3];
+    uint work[2];  // tiles measured, and exact checks
+} Shared;
+
+typedef struct {
+    local Shared *shared;
+    global const float *tiles, *query_tiles, *centre, *floats;
+    global const ROW_REAL *originals;
+    global const QUERY_REAL *query_originals;
+    global const uint *row_numbers, *header;
+    global const float2 *boxes;
+    global const double *doubles;
+    uint item, round, flags, chunk_rows, chunk_leaves, first_query;
+    bool wraps;         // whether to take differences: dot products know one periodic image only
+    float slack[OWN];
+    float offset[OWN];  // squared distance from the centre; FAR for padding
+#if NARROW
+    float doubled[OWN][COLUMNS];  // -2 (row - centre)
+#endif
+} Group;
+
+// The image of a difference that is nearest to zero.
+INLINE float nearest_image(float difference, float period) {
+#if PERIODIC
+    if (fabs(difference) > 0.5f * period) return difference - copysign(period, difference);
+#endif
+    return difference;
+}
+
+INLINE float distance_along(float a, float b, float period) {
+    float apart = fabs(a - b);
+    return PERIODIC ? fmin(apart, period - apart) : apart;
+}
+
+INLINE uint own_query(const Group *group, uint i) {
+    return group->first_query + i * GROUP_SIZE + group->item;
+}
+
+INLINE float period_of(const Group *group, uint column) {
+    return PERIODIC ? group->floats[CONSTANT_PERIODS + column] : 0.0f;
+}
+
+INLINE float recentred(const Group *group, global const float *tiles, uint row, uint column) {
+    return nearest_image(tiles[AT(row, column)] - group->centre[column], period_of(group, column));
+}
+
+#define START_GROUP(group, block) \
+    local Shared shared; \
+    Group group; \
+    group.shared = &shared; \
+    group.tiles = tiles; \
+    group.originals = originals; \
+    group.row_numbers = row_numbers; \
+    group.boxes = boxes; \
+    group.chunk_rows = chunk_rows; \
+    group.chunk_leaves = chunk_leaves; \
+    group.query_tiles = query_tiles; \
+    group.query_originals = query_originals; \
+    group.header = headers + (size_t)(block) * HEADER_WORDS; \
+    group.flags = flags; \
+    group.floats = floats; \
+    group.doubles = doubles; \
+    load_block(&group)
+
+INLINE void load_block(Group *group) {
+    group->item = get_local_id(0);
+    group->first_query = group->header[0];
+    group->centre = (global const float *)group->header + HEADER_CENTRE;
+    group->wraps = PERIODIC;
+    group->round = 0;
+    if (group->item == 0) group->shared->votes[0] = group->shared->work[0] = group->shared->work[1] = 0;
+    if (group->item < BOXED) {
+        uint column = group->item;
+        global const float *side = (global const float *)group->header + HEADER_BOX + 2 * column;
+        group->shared->axes[column] =
+            (float4)(side[0], side[1], group->centre[column], period_of(group, column));
+    }
+    EACH_OWN(i) {
+        uint query = own_query(group, i);
+        float norm = 0.0f, offset = 0.0f;
+#if NARROW
+        UNROLL
+#endif
+        for (uint column = 0; column < COLUMNS; column++) {
+            float value = group->query_tiles[AT(query, column)];
+            float moved = recentred(group, group->query_tiles, query, column);
+            norm = fma(value, value, norm);
+            offset = fma(moved, moved, offset);
+#if NARROW
+            group->doubled[i][column] = -2.0f * moved;
+#endif
+        }
+        group->slack[i] = slack_of(norm, group->floats[0]);
+        group->offset[i] = query - group->first_query < group->header[1] ? offset : FAR;
+    }
+    SYNC();
+}
+
+// Dot products serve while all that the block can reach lies within half a period of its centre.
+INLINE void choose_form(Group *group, float reach_squared) {
+#if PERIODIC && NARROW
+    float reach = sqrt(reach_squared);
+    group->wraps = false;
+    UNROLL for (uint column = 0; column < COLUMNS; column++) {
+        float4 axis = group->shared->axes[column];
+        group->wraps |= fabs(axis.x - axis.z) + axis.y + reach > 0.499f * axis.w;
+    }
+#endif
+}
+
+INLINE bool is_padding(const Group *group, uint i) {
+    return group->offset[i] == FAR;
+}
+
+// What `measure` leaves out of each of a query row's squared distances.
+INLINE float omitted(const Group *group, uint i) {
+    return group->wraps && !is_padding(group, i) ? 0.0f : group->offset[i];
+}
+
+// How much further `measure` may be off than `inner` and `outer` allow for.
+INLINE float cancellation(const Group *group, uint i) {
+    return is_padding(group, i) ? 0.0f : CANCELLING * group->offset[i];
+}
+
+// The whole group must call it, after its last tile.
+INLINE void hand_in_work(const Group *group, uint tiles, global uint *work) {
+    if (group->item == 0) group->shared->work[0] = tiles;
+    SYNC();
+    uint count = group->item < 2 ? group->shared->work[group->item] : 0;
+    if (count && atomic_add(work + 2 * group->item, count) > ~count) atomic_inc(work + 2 * group->item + 1);
+}

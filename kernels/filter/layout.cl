@@ -1,0 +1,56 @@
+// What every neighbour kernel takes, and where it lies. A work-group measures a block of query rows
+// against tiles of LEAF reference rows. Floats filter; doubles decide (docs/design.md).
+//
+// Layout: tiles[leaf][column][lane], so that adjacent items read adjacent floats. Item t of a
+// work-group owns the block's rows t, t + GROUP_SIZE, ...
+// Set by src/neighbors/opencl/program.rs, which alone holds the defaults and joins the files:
+//   LEAF, BLOCK            32 and 128 rows
+//   COLUMNS, BOXED         coordinates per row, and how many leading ones have boxes
+//   ROW_REAL, QUERY_REAL   the types of the original values
+//   PERIODIC               whether any column has a period
+//   GROUP_SIZE             32, 64 or 128 work-items
+//   SPAN                   8, 16 or 32 rows of a tile whose distances are in registers at once
+//   PTX                    whether a work-group is one NVIDIA warp, which votes in one instruction
+//   CULL                   0 makes this the classic all-pairs method, for comparison
+
+#define OWN (BLOCK / GROUP_SIZE)
+#define QUADS (SPAN / 4)
+#define NONE 0xffffffffu
+#define AT(row, column) (((size_t)((row) / LEAF) * COLUMNS + (column)) * LEAF + (row) % LEAF)
+#define SYNC() barrier(CLK_LOCAL_MEM_FENCE)
+#define UNROLL _Pragma("unroll")
+#define EACH_OWN(i) UNROLL for (uint i = 0; i < OWN; i++)
+#define EACH_QUAD(j) UNROLL for (uint j = 0; j < QUADS; j++)
+#define INLINE static inline __attribute__((always_inline))
+
+// Narrow rows wait in local memory, in a ring of two tiles, and query rows stay in registers. Of
+// wide rows only the numbers wait; their columns pass through local memory a slab at a time.
+#define NARROW (COLUMNS == BOXED)
+#define RING (2 * LEAF)
+#define SLAB (NARROW ? COLUMNS : 32)
+#define PITCH (NARROW ? RING : LEAF)
+
+// What every query's kernel takes. A chunk is a subtree of the reference rows. `row_numbers` leads
+// from a position to its original if IS_PERMUTED is among the flags; else originals are sorted.
+// A resident job's query rows are rows of the chunk.
+#define KERNEL_PARAMETERS \
+    global const float *restrict tiles, global const ROW_REAL *restrict originals, \
+    global const uint *restrict row_numbers, global const float2 *restrict boxes, \
+    global uint *chunk_state, uint chunk_rows, uint chunk_leaves, \
+    global const float *restrict query_tiles, global const QUERY_REAL *restrict query_originals, \
+    global const uint *restrict headers, global uint *block_states, uint parts, uint flags, \
+    global const float *restrict floats, global const double *restrict doubles, global uint *work
+#define IS_PERMUTED 1u
+#define IS_RESIDENT 2u
+
+// floats: the floor of the slack, the filter's periods, the radii in filter units.
+// doubles: the scale, the true periods, the squared radii.
+// work: tiles measured and exact checks, each as a low and a high word.
+#define CONSTANT_PERIODS 1
+#define CONSTANT_RADII (1 + COLUMNS)
+
+// A header: the block's first row in query_tiles, its row count, two words that are the query's
+// own, the block's box, its centre.
+#define HEADER_BOX 4
+#define HEADER_CENTRE (HEADER_BOX + 2 * BOXED)
+#define HEADER_WORDS (HEADER_CENTRE + COLUMNS)

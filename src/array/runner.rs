@@ -1,0 +1,144 @@
+//! Runs a task on each chunk of a stream, natively or on OpenCL devices, and keeps the order.
+
+use std::collections::VecDeque;
+use std::sync::mpsc;
+
+use anyhow::Result;
+use rayon::prelude::*;
+
+use super::piece::Piece;
+use super::shift::{Launcher, Pieces};
+use crate::control::Control;
+use crate::device::{self, Devices, Engine, Fault, IN_FLIGHT, Info, Station, Tuning};
+
+/// Values in a chunk. Fixed, so that rounding does not depend on the number of threads.
+const NATIVE_CHUNK: usize = 1 << 19;
+const DEVICE_CHUNK: usize = 1 << 21;
+/// A chunk is shared among the threads in this many pieces.
+const NATIVE_PIECES: usize = 16;
+
+/// The work on one piece, in its two forms.
+pub(super) trait Task: Sync {
+    type Output: Send;
+    const KERNELS: &[&str];
+
+    /// Smaller pieces than this would cost more for each row.
+    fn least_rows(&self) -> usize {
+        1
+    }
+
+    fn native(&self, piece: &Piece) -> Self::Output;
+
+    /// The source and the options of the program.
+    fn program(&self, device: &Info) -> (String, String);
+
+    /// What to send to the first buffer.
+    fn input(&self, piece: &Piece) -> Piece {
+        piece.clone()
+    }
+
+    /// The lengths of the other buffers, in doubles. The first of them gets the result.
+    fn buffers(&self, device: &Info, piece: &Piece) -> Vec<usize>;
+
+    fn launch(&self, launcher: &mut Launcher, piece: &Piece) -> Result<(), Fault>;
+
+    fn decode(&self, piece: &Piece, result: Vec<f64>) -> Self::Output;
+}
+
+pub(crate) struct Runner {
+    pub(super) engine: Engine,
+    pub(super) control: Control,
+    stations: Vec<Station>,
+}
+
+impl Runner {
+    /// `auto` is the native path: reading takes longer than the arithmetic, and its results are the
+    /// same on every machine.
+    pub(crate) fn new(engine: &Engine, control: &Control) -> Result<Self> {
+        let stations = if engine.has_begun() && !engine.is(Devices::Auto) {
+            engine.stations(control)?
+        } else {
+            Vec::new()
+        };
+        Ok(Self { engine: engine.clone(), control: control.clone(), stations })
+    }
+
+    pub(super) fn has_devices(&self) -> bool {
+        !self.stations.is_empty() || self.engine.is(Devices::Gpu)
+    }
+
+    /// How many rows to read at a time, if each takes the room of `row_values` doubles.
+    pub(super) fn chunk_rows(&self, row_values: usize) -> usize {
+        let usual = if self.has_devices() { DEVICE_CHUNK } else { NATIVE_CHUNK };
+        (self.engine.tuning.chunk.unwrap_or(usual) / row_values.max(1)).max(1)
+    }
+
+    pub(super) fn run<T: Task>(
+        &mut self,
+        task: &T,
+        mut read: impl FnMut() -> Result<Option<Piece>>,
+        mut sink: impl FnMut(T::Output) -> Result<()>,
+    ) -> Result<()> {
+        let mut chunks = std::iter::from_fn(|| read().transpose()).fuse();
+        let mut unfinished = VecDeque::new();
+        while self.stations.iter().any(|station| !station.is_lost) {
+            if self.on_devices(task, &mut unfinished, &mut chunks, &mut sink)? {
+                return Ok(());
+            }
+            self.control.check()?;
+        }
+        self.engine.ensure_fallback()?;
+        for chunk in unfinished.into_iter().map(Ok).chain(chunks) {
+            let chunk = chunk?;
+            self.control.check()?;
+            let pieces = chunk.split(chunk.len().div_ceil(NATIVE_PIECES).max(task.least_rows()));
+            let outputs: Vec<_> = pieces.par_iter().map(|piece| task.native(piece)).collect();
+            outputs.into_iter().try_for_each(&mut sink)?;
+        }
+        Ok(())
+    }
+
+    /// Deals the chunks out in turn, so that rounding does not depend on which device is faster.
+    /// Gives whether the input has ended; if not, a device is lost.
+    fn on_devices<T: Task>(
+        &mut self,
+        task: &T,
+        unfinished: &mut VecDeque<Piece>,
+        chunks: &mut impl Iterator<Item = Result<Piece>>,
+        sink: &mut impl FnMut(T::Output) -> Result<()>,
+    ) -> Result<bool> {
+        let (mut crew, mut lines) = (Vec::new(), Vec::new());
+        for station in self.stations.iter_mut().filter(|station| !station.is_lost) {
+            let ((to_device, inbox), (outbox, from_device)) = (mpsc::channel(), mpsc::channel());
+            let shift = Pieces::new(task, station.allowed, inbox, outbox);
+            crew.push((station, shift));
+            lines.push((to_device, from_device));
+        }
+        device::work(crew, &self.control, move |_| {
+            let (mut done, mut dealt) = (0, 0);
+            loop {
+                while dealt - done < IN_FLIGHT * lines.len() {
+                    if dealt - done == unfinished.len() {
+                        unfinished.extend(chunks.next().transpose()?);
+                    }
+                    let Some(chunk) = unfinished.get(dealt - done) else { break };
+                    let _ = lines[dealt % lines.len()].0.send(chunk.clone());
+                    dealt += 1;
+                }
+                let Some(oldest) = unfinished.front_mut() else { return Ok(true) };
+                let Ok((rows, output)) = lines[done % lines.len()].1.recv() else {
+                    return Ok(false);
+                };
+                *oldest = oldest.part(rows..oldest.len());
+                done += usize::from(unfinished.pop_front_if(|rest| rest.len() == 0).is_some());
+                sink(output)?;
+            }
+        })
+    }
+}
+
+/// Work-items per group.
+pub(super) fn group_size(tuning: &Tuning, device: &Info) -> usize {
+    let usual = if device.kind == device::Kind::Cpu { 16 } else { 256 };
+    tuning.group_size.unwrap_or(usual).min(device.largest_group).max(1)
+}

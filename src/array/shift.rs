@@ -1,0 +1,145 @@
+//! One device's part in a task: the chunks that it is dealt, in pieces that fit.
+
+use std::collections::VecDeque;
+use std::sync::mpsc::{Receiver, Sender};
+use std::time::Duration;
+
+use super::piece::Piece;
+use super::runner::Task;
+use crate::control::{Setting, message};
+use crate::device::{
+    Argument, Buffer, Event, Fault, IN_FLIGHT, Info, Kernel, Queue, Session, Shift,
+};
+
+/// Kernels index with 32 bits.
+const MOST_VALUES: usize = 1 << 30;
+
+pub(super) struct Pieces<'a, T: Task> {
+    task: &'a T,
+    allowed: u64,
+    inbox: Receiver<Piece>,
+    /// Gets the number of rows of each piece, and its result.
+    outbox: Sender<(usize, T::Output)>,
+    /// The first `flying` of them have been launched.
+    pieces: VecDeque<Piece>,
+    flying: usize,
+    kernels: Vec<Kernel>,
+    /// Buffers and their lengths: one set is filled or emptied while a kernel works on the other.
+    slots: [(Vec<Buffer<f64>>, Vec<usize>); IN_FLIGHT],
+    planned: Option<u64>,
+}
+
+/// What a task needs to launch its kernels.
+pub(super) struct Launcher<'a> {
+    pub(super) device: &'a Info,
+    /// The input, the result, and then the task's others.
+    pub(super) buffers: &'a [Buffer<f64>],
+    queue: &'a Queue,
+    kernels: &'a [Kernel],
+    events: Vec<Event>,
+}
+
+impl Launcher<'_> {
+    /// `kernel` is an index into [`Task::KERNELS`].
+    pub(super) fn launch(
+        &mut self,
+        kernel: usize,
+        arguments: &[&dyn Argument],
+        groups: usize,
+        group_size: usize,
+    ) -> Result<(), Fault> {
+        let event = self.queue.launch(&self.kernels[kernel], arguments, groups, group_size);
+        event.map(|event| self.events.push(event))
+    }
+}
+
+impl<'a, T: Task> Pieces<'a, T> {
+    pub(super) fn new(
+        task: &'a T,
+        allowed: u64,
+        inbox: Receiver<Piece>,
+        outbox: Sender<(usize, T::Output)>,
+    ) -> Self {
+        let (pieces, kernels, slots) = Default::default();
+        Self { task, allowed, inbox, outbox, pieces, flying: 0, kernels, slots, planned: None }
+    }
+
+    fn buffer_lengths(&self, device: &Info, piece: &Piece) -> Vec<usize> {
+        [vec![self.task.input(piece).values().len()], self.task.buffers(device, piece)].concat()
+    }
+
+    /// Cuts the next piece down to what fits, and gives the lengths of its buffers.
+    fn cut(&mut self, session: &Session) -> Result<Vec<usize>, Fault> {
+        let (device, whole) = (&session.device.info, self.pieces[self.flying].clone());
+        let (least, mut rows) = (self.task.least_rows().min(whole.len()), whole.len());
+        loop {
+            let lengths = self.buffer_lengths(device, &whole.part(0..rows));
+            let needed = (IN_FLIGHT * size_of::<f64>() * lengths.iter().sum::<usize>()) as u64;
+            let longest = MOST_VALUES.min(device.largest_buffer as usize / size_of::<f64>());
+            let room = if rows == least { self.allowed } else { session.budget };
+            if needed <= room && lengths.iter().all(|&length| length <= longest) {
+                self.planned = Some(needed);
+                self.pieces[self.flying] = whole.part(0..rows);
+                if rows < whole.len() {
+                    self.pieces.insert(self.flying + 1, whole.part(rows..whole.len()));
+                }
+                return Ok(lengths);
+            } else if rows == least {
+                let what =
+                    message!("the smallest chunk needs {needed} bytes, more than the device or ");
+                return Err(Fault::Failed(message!(what, Setting::DeviceMemory, " allows")));
+            }
+            rows = (rows / 2).max(least);
+        }
+    }
+}
+
+impl<T: Task> Shift for Pieces<'_, T> {
+    fn launch(&mut self, session: &Session, is_idle: bool) -> Result<Option<Vec<Event>>, Fault> {
+        let Session { device, transfer, compute: queue, .. } = session;
+        if self.pieces.len() == self.flying {
+            let dealt = if is_idle { self.inbox.recv().ok() } else { self.inbox.try_recv().ok() };
+            let Some(chunk) = dealt else { return Ok(None) };
+            self.pieces.push_back(chunk);
+        }
+        let lengths = self.cut(session)?;
+        if self.kernels.is_empty() {
+            let (source, options) = self.task.program(&device.info);
+            let program = device.program(&source, &options)?;
+            self.kernels =
+                T::KERNELS.iter().map(|name| program.kernel(name)).collect::<Result<_, _>>()?;
+        }
+        let (piece, (buffers, room)) = (&self.pieces[self.flying], &mut self.slots[self.flying]);
+        if room.len() < lengths.len() || room.iter().zip(&lengths).any(|(have, need)| have < need) {
+            buffers.clear();
+            *buffers = lengths.iter().map(|&n| device.buffer(n)).collect::<Result<_, _>>()?;
+            *room = lengths;
+        }
+        transfer.write(&mut buffers[0], self.task.input(piece).values())?;
+        let (device, kernels) = (&device.info, &self.kernels[..]);
+        let mut launcher = Launcher { device, buffers, queue, kernels, events: Vec::new() };
+        self.task.launch(&mut launcher, piece)?;
+        self.flying += 1;
+        Ok(Some(launcher.events))
+    }
+
+    fn land(&mut self, session: &Session, time: Duration) -> Result<(), Fault> {
+        let (info, piece) = (&session.device.info, &self.pieces[0]);
+        let lengths = self.buffer_lengths(info, piece);
+        let mut result = vec![0.0; lengths[1]];
+        session.transfer.read(&self.slots[0].0[1], &mut result)?;
+        let bytes = lengths[0] * size_of::<f64>();
+        log::debug!("{info}: kernels read {bytes} bytes in {} ns", time.as_nanos());
+        // Nobody listens once another device is lost, and the chunks are dealt anew.
+        let _ = self.outbox.send((piece.len(), self.task.decode(piece, result)));
+        self.pieces.pop_front();
+        self.slots.rotate_left(1);
+        self.flying -= 1;
+        Ok(())
+    }
+
+    fn abandon(&mut self) -> Option<u64> {
+        (self.flying, self.kernels, self.slots) = Default::default();
+        self.planned.take()
+    }
+}

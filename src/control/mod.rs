@@ -1,0 +1,83 @@
+//! How the library talks to its caller: progress, cancelling, notes and errors. It prints nothing.
+
+mod error;
+pub(crate) mod memory;
+mod message;
+mod note;
+mod work;
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+pub use error::{Error, ErrorKind};
+pub(crate) use error::{Result, refuse, require};
+pub(crate) use message::{Message, Setting, message, part};
+pub(crate) use note::note;
+pub use note::{Note, NoteKind};
+pub(crate) use work::Work;
+
+type OnProgress = dyn Fn(&str, f64) + Send + Sync;
+
+/// Watches and cancels the calls that it is passed to. Cancelling a clone cancels them all.
+#[derive(Clone, Default)]
+pub struct Control {
+    is_cancelled: Arc<AtomicBool>,
+    work: Arc<Mutex<Work>>,
+    on_progress: Option<Arc<OnProgress>>,
+    on_note: Option<Arc<dyn Fn(Note) + Send + Sync>>,
+}
+
+impl Control {
+    /// One that shows nothing.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// `show` gets the name of the present step and the share of it that is done, which is 1 only
+    /// at its end. It runs on the calling thread, up to hundreds of times a second.
+    #[must_use]
+    pub fn on_progress(self, show: impl Fn(&str, f64) + Send + Sync + 'static) -> Self {
+        Self { on_progress: Some(Arc::new(show)), ..self }
+    }
+
+    /// `show` gets what happens on the way, such as a device that fails, from any thread. Notes on
+    /// a result come with the result.
+    #[must_use]
+    pub fn on_note(self, show: impl Fn(Note) + Send + Sync + 'static) -> Self {
+        Self { on_note: Some(Arc::new(show)), ..self }
+    }
+
+    /// Makes running and later calls end soon, with [`ErrorKind::Cancelled`].
+    pub fn cancel(&self) {
+        self.is_cancelled.store(true, Relaxed);
+    }
+
+    pub(crate) fn is_cancelled(&self) -> bool {
+        self.is_cancelled.load(Relaxed)
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        require!(Cancelled: !self.is_cancelled(), "cancelled");
+        Ok(())
+    }
+
+    pub(crate) fn progress(&self, step: &str, done: f64) {
+        self.on_progress.iter().for_each(|show| show(step, done));
+    }
+
+    pub(crate) fn note(&self, note: Note) {
+        if let Some(show) = &self.on_note {
+            show(note);
+        }
+    }
+
+    /// All that was done under this control.
+    pub(crate) fn work(&self) -> MutexGuard<'_, Work> {
+        lock(&self.work)
+    }
+}
+
+/// A panic ends the call anyway, so there is no point in a second one for the poisoned lock.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,199 @@
+//! The method of Sittel and Stock (JCTC 2016), from an index to a landscape that can be cut into
+//! states at will.
+
+use std::num::NonZeroUsize;
+use std::str::FromStr;
+
+use super::states::by_falling_size;
+use super::{
+    Clustering, Decimal, Descent, Grid, Lumping, MergeTree, Method, free_energies, microstates,
+};
+use crate::control::{Control, Error, Note, Result, Setting, message, note, refuse};
+use crate::kinetics::{Windows, coring};
+use crate::neighbors::Index;
+use crate::points::{Radius, Trajectories};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum LinkRadius {
+    Lumping,
+    Given(Radius),
+}
+
+impl FromStr for LinkRadius {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        if text == "auto" { Ok(Self::Lumping) } else { text.parse().map(Self::Given) }
+    }
+}
+
+/// The least population of a state's seed.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) enum MinPopulation {
+    /// Twice the square root of the number of rows.
+    #[default]
+    Default,
+    Rows(usize),
+    Percent(Decimal),
+}
+
+impl MinPopulation {
+    /// Rounded up, and at least 1.
+    pub(crate) fn of(self, rows: usize) -> usize {
+        let wanted = match self {
+            Self::Default => (4 * rows).saturating_sub(1).isqrt() + 1,
+            Self::Rows(count) => count,
+            Self::Percent(percent) => percent.percent_of(rows),
+        };
+        wanted.max(1)
+    }
+}
+
+impl FromStr for MinPopulation {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match (text.parse(), text.strip_suffix('%').map(str::parse::<Decimal>)) {
+            (Ok(count @ 1..), _) => Ok(Self::Rows(count)),
+            (_, Some(Ok(percent))) if percent > Decimal::ZERO && percent.get() <= 100.0 => {
+                Ok(Self::Percent(percent))
+            }
+            _ => {
+                refuse!("give a number of rows from 1, such as 500, or a percentage, such as 0.01%")
+            }
+        }
+    }
+}
+
+/// All that the neighbour searches found. Cutting it into states needs no more of them.
+pub(crate) struct Landscape {
+    pub(crate) energies: Vec<f64>,
+    /// By row: the nearest row of lower free energy, or `NONE`.
+    pub(crate) denser: Vec<u32>,
+    pub(crate) tree: MergeTree,
+}
+
+impl Landscape {
+    /// Thresholds start at 0.1, whatever the step.
+    pub(crate) fn grid(energies: &[f64], step: Decimal) -> Result<Grid> {
+        Grid::covering(Decimal::TENTH, step, energies.iter().copied().fold(0.0, f64::max))
+    }
+
+    /// By row, and how many rows no seed reached.
+    pub(crate) fn states(&self, min_population: usize) -> (Vec<u32>, usize) {
+        microstates(self.tree.seeds(min_population), &self.denser)
+    }
+}
+
+/// Finds the density peaks, and gives every row the state of one, as `clustering cluster` does.
+#[derive(Clone, Debug, Default)]
+pub struct DensityCluster {
+    pub(crate) radius: Option<Radius>,
+    /// `None` links as it counts.
+    pub(crate) link_radius: Option<LinkRadius>,
+    pub(crate) step: Option<Decimal>,
+    pub(crate) min_population: MinPopulation,
+    pub(crate) core: Option<(NonZeroUsize, Trajectories)>,
+}
+
+impl DensityCluster {
+    /// With the lumping radius, and a least population of twice the root of the number of rows.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Counts and links within this radius.
+    ///
+    /// Fails if it is negative or beyond 1e150.
+    pub fn radius(self, radius: f64) -> Result<Self> {
+        Ok(Self { radius: Some(radius.try_into()?), ..self })
+    }
+
+    /// A peak needs this many rows to become a state.
+    #[must_use]
+    pub fn min_population(self, rows: usize) -> Self {
+        Self { min_population: MinPopulation::Rows(rows), ..self }
+    }
+
+    /// Clusters the rows of an index.
+    ///
+    /// Fails if it is cancelled, the devices that were asked for are missing, or there is no radius and
+    /// every row has an exact copy.
+    pub fn run(&self, index: &Index, control: &Control) -> Result<Clustering> {
+        index.ensure_self_query()?;
+        let mut notes = Vec::new();
+        let mut lumping_radius = |instead| {
+            let lumping = Lumping::find(index, instead, control)?;
+            notes.extend(lumping.outliers(instead));
+            lumping.objection(instead).map_or(Ok(lumping.radius), |why| Err(Error::from(why)))
+        };
+        let radius = self.radius.map_or_else(|| lumping_radius(Setting::Radius), Ok)?;
+        let link_radius = match self.link_radius {
+            Some(LinkRadius::Given(given)) => given,
+            Some(LinkRadius::Lumping) if self.radius.is_some() => {
+                lumping_radius(Setting::LinkRadius)?
+            }
+            _ => radius,
+        };
+        let (populations, _) = index.count_at(&[radius], None, control)?.into_raw_vec_and_offset();
+        let (energies, step) = (free_energies(&populations), self.step.unwrap_or(Decimal::TENTH));
+        let descent = Descent::find(index, &energies, control)?;
+        let grid = Landscape::grid(&energies, step)?;
+        let tree = MergeTree::build(index, &descent, link_radius, grid, control)?;
+        let landscape = Some(Landscape { energies, denser: descent.denser.rows, tree });
+        let method = Method::Cluster { radius, link_radius, step, min_population: 0, core: None };
+        let uncut = Clustering { method, states: Vec::new(), populations, landscape, notes };
+        Ok(self.cut(uncut).expect("it has a landscape"))
+    }
+
+    /// Finds the states anew, with no neighbour search. `None` if another method made `found`.
+    pub(crate) fn cut(&self, mut found: Clustering) -> Option<Clustering> {
+        let Method::Cluster { min_population, core, .. } = &mut found.method else {
+            return None;
+        };
+        let (landscape, rows) = (found.landscape.as_ref()?, found.populations.len());
+        (*min_population, *core) =
+            (self.min_population.of(rows), self.core.as_ref().map(|core| core.0));
+        let unreached;
+        (found.states, unreached) = landscape.states(*min_population);
+        if rows > 1 && unreached > 0 {
+            let is_lonely = found.populations.iter().all(|&population| population == 1);
+            found.notes.push(missing_seeds(&landscape.tree, is_lonely, unreached, *min_population));
+        }
+        if let Some((frames, trajectories)) = &self.core {
+            let cored = coring(&found.states, &Windows::uniform(*frames), trajectories);
+            if !cored.is_core.contains(&true) {
+                found.notes.push(note!(
+                    NoCore: "no visit lasts {frames} rows, so each input keeps only its last state\n  Lower ",
+                    Setting::Core, ", or leave it out if the rows are not in the order of time"
+                ));
+            }
+            found.states = by_falling_size(cored.states, None);
+        }
+        Some(found)
+    }
+}
+
+fn missing_seeds(tree: &MergeTree, is_lonely: bool, unreached: usize, least: usize) -> Note {
+    use Setting::{MinPopulation, Radius, Step};
+    let (cause, cure) = if is_lonely {
+        (
+            message!("no row has a neighbour within the radius"),
+            message!("Pass a larger ", Radius, ", or none"),
+        )
+    } else if tree.grid.levels() == 1 {
+        let cure = message!("Try another ", Radius, ", or dbscan for flat density");
+        (message!("all rows have about the same population"), cure)
+    } else if unreached == tree.row_nodes.len() {
+        let or_step =
+            if tree.grid.step > Decimal::TENTH { message!(" or ", Step) } else { message!("") };
+        let cure = message!("Lower ", MinPopulation, or_step, ", or pass a larger ", Radius);
+        (message!("no peak reaches {least} rows"), cure)
+    } else {
+        return note!(
+            SmallPeak: "the densest peak has fewer than {least} rows; the {unreached} rows around it are a \
+                        state all the same\n  It may be repeated rows. If not, lower ", MinPopulation
+        );
+    };
+    note!(SingleState: cause, ", so there is one state\n  ", cure)
+}

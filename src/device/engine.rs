@@ -1,0 +1,174 @@
+//! The devices of a process. Their drivers start on threads of their own, since that takes longer
+//! than many a whole job.
+
+use std::sync::{Arc, Mutex, Once, OnceLock, mpsc};
+use std::thread::{self, JoinHandle};
+use std::time::Instant;
+
+use log::debug;
+
+use super::team::share_out;
+use super::{Device, Devices, Fault, Selection, Shard, Station, Team, Tuning, discover};
+use crate::control::{Control, Note, Result, lock, message, note, require};
+
+/// About what starting and stopping a GPU driver costs.
+pub(crate) const DRIVER_SECONDS: f64 = 0.35;
+
+/// The started devices and their programs. Keep one for many calls; clones and threads share it.
+///
+/// Dropping the last clone waits for a driver that is still starting.
+#[derive(Clone)]
+pub struct Engine {
+    drivers: Arc<Drivers>,
+    threads: Arc<Threads>,
+    pub(crate) memory: Option<u64>,
+    pub(crate) tuning: Tuning,
+    pub(crate) team: Option<&'static dyn Team>,
+}
+
+struct Drivers {
+    selection: Selection,
+    local_rank: Shard,
+    begun: Once,
+    devices: OnceLock<Result<Vec<Arc<Device>>>>,
+    /// Kept for the first call that uses the devices.
+    notes: Mutex<Vec<Note>>,
+}
+
+#[derive(Default)]
+struct Threads(Mutex<Vec<JoinHandle<()>>>);
+
+impl Drop for Threads {
+    /// A process that ends under a starting driver may crash in the driver's exit handlers.
+    fn drop(&mut self) {
+        lock(&self.0).drain(..).for_each(|thread| drop(thread.join()));
+    }
+}
+
+impl Engine {
+    /// Devices start in the background; a missing one is reported by the first query.
+    pub fn new(devices: Devices) -> Self {
+        Self::start(Selection::Kind(devices), None)
+    }
+
+    /// Uses at most this many bytes on each device, and streams larger data through it.
+    #[must_use]
+    pub fn with_device_memory(self, bytes: u64) -> Self {
+        Self { memory: Some(bytes), ..self }
+    }
+
+    pub(crate) fn start(selection: Selection, team: Option<&'static dyn Team>) -> Self {
+        let local_rank = team.map_or(Shard::WHOLE, Team::local_rank);
+        let (devices, notes, threads, memory, tuning) = Default::default();
+        let drivers =
+            Arc::new(Drivers { selection, local_rank, begun: Once::new(), devices, notes });
+        let engine = Self { drivers, threads, memory, tuning, team };
+        if !engine.is(Devices::Auto) && !engine.is(Devices::Cpu) {
+            engine.begin();
+        }
+        engine
+    }
+
+    pub(crate) fn is(&self, devices: Devices) -> bool {
+        self.drivers.selection == Selection::Kind(devices)
+    }
+
+    pub(crate) fn rank(&self) -> Shard {
+        self.team.map_or(Shard::WHOLE, Team::rank)
+    }
+
+    /// If the CPU would need this long, `auto` starts the drivers now, not once it has proved slow.
+    pub(crate) fn expect(&self, thread_seconds: impl FnOnce() -> f64) {
+        let threads = (rayon::current_num_threads() * self.rank().count) as f64;
+        if self.is(Devices::Auto)
+            && !self.has_begun()
+            && thread_seconds() > DRIVER_SECONDS * threads
+        {
+            self.begin();
+        }
+    }
+
+    pub(crate) fn begin(&self) {
+        self.drivers.begun.call_once(|| drop(self.prepare(|_| {})));
+    }
+
+    pub(crate) fn has_begun(&self) -> bool {
+        self.drivers.begun.is_completed()
+    }
+
+    pub(crate) fn is_ready(&self) -> bool {
+        self.drivers.devices.get().is_some()
+    }
+
+    /// Opens and readies each device in the background. The channel closes when that is done.
+    pub(crate) fn prepare(&self, ready: impl Fn(&Device) + Send + 'static) -> mpsc::Receiver<()> {
+        let (drivers, (sender, receiver)) = (self.drivers.clone(), mpsc::channel());
+        let mut threads = lock(&self.threads.0);
+        threads.retain(|thread| !thread.is_finished());
+        threads.push(thread::spawn(move || {
+            drivers.devices().iter().flatten().for_each(|device| ready(device));
+            drop(sender);
+        }));
+        receiver
+    }
+
+    /// Waits for the drivers. No stations means the CPU.
+    pub(crate) fn stations(&self, control: &Control) -> Result<Vec<Station>> {
+        let devices = self.drivers.devices().clone();
+        std::mem::take(&mut *lock(&self.drivers.notes))
+            .into_iter()
+            .for_each(|note| control.note(note));
+        let station = |device: Arc<Device>| {
+            // The rest is left to the driver and the desktop.
+            let allowed = self.memory.unwrap_or(u64::MAX).min(device.info.memory / 5 * 4);
+            Station { device, allowed, budget: allowed, is_lost: false }
+        };
+        Ok(devices?.into_iter().map(station).collect())
+    }
+
+    /// Whether the CPU may do what no device is left for.
+    pub(crate) fn ensure_fallback(&self) -> Result<()> {
+        require!(Device: !self.is(Devices::Gpu), "no GPU is left to do the work", Selection::or_cpu());
+        Ok(())
+    }
+}
+
+impl Drivers {
+    fn devices(&self) -> &Result<Vec<Arc<Device>>> {
+        self.devices.get_or_init(|| {
+            let (start, notes) = (Instant::now(), &mut *lock(&self.notes));
+            let is_native = self.selection == Selection::Kind(Devices::Cpu);
+            let found = if is_native { Vec::new() } else { discover() };
+            let chosen = share_out(self.selection.apply(found, notes)?, self.local_rank);
+            let seconds = start.elapsed().as_secs_f64();
+            // Side by side, as each takes a tenth of a second or more.
+            let attempts: Vec<_> = thread::scope(|scope| {
+                let threads = chosen.iter().map(|info| scope.spawn(|| Device::open(info.clone())));
+                Vec::from_iter(threads).into_iter().map(|thread| thread.join()).collect()
+            });
+            let mut devices = Vec::new();
+            for (info, attempt) in chosen.iter().zip(attempts) {
+                match attempt.unwrap_or(Err(Fault::Failed(message!("its thread panicked")))) {
+                    Ok(device) => devices.push(Arc::new(device)),
+                    Err(fault) => notes.push(note!(Device: "{info} cannot be used: ", fault)),
+                }
+            }
+            devices.iter().for_each(|device| debug!("using {}", device.info));
+            debug!(
+                "drivers: found in {seconds:.3} s, open after {:.3} s",
+                start.elapsed().as_secs_f64()
+            );
+            Ok(devices)
+        })
+    }
+}
+
+#[cfg(test)]
+#[test]
+fn dropping_the_engine_waits_for_its_threads() {
+    let engine = Engine::new(Devices::OpenCl);
+    engine.prepare(|_| thread::sleep(std::time::Duration::from_millis(100)));
+    let drivers = Arc::downgrade(&engine.drivers);
+    drop(engine);
+    assert_eq!(drivers.strong_count(), 0);
+}

@@ -1,0 +1,41 @@
+//! For tests, and only in builds with debug assertions.
+//!
+//! No test driver runs out of memory or dies on request, so `CLUSTERING_FAULT=STEP:KIND:N[:DEVICE]`
+//! makes the Nth call (from 0) of a step fail, on each device or on the numbered one. STEP is
+//! `open`, `build`, `allocate`, `write`, `launch`, `wait`, `read` or `any`. KIND is `memory`, which
+//! fails that call alone, or `lost`, which fails all later ones too.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use opencl3::error_codes::{CL_DEVICE_NOT_AVAILABLE, CL_OUT_OF_RESOURCES, ClError};
+
+use super::Info;
+
+pub(super) struct Hooks {
+    pub(super) is_simulator: bool,
+    plan: Vec<String>,
+    calls: AtomicUsize,
+}
+
+impl Hooks {
+    pub(super) fn of(device: &Info) -> Self {
+        let text = std::env::var("CLUSTERING_FAULT").unwrap_or_default();
+        let mut plan: Vec<_> = text.split(':').map(str::to_owned).collect();
+        plan.pop_if(|_| text.split(':').nth(3) == Some(&device.number.to_string()));
+        Self { is_simulator: device.platform == "Oclgrind", plan, calls: AtomicUsize::new(0) }
+    }
+
+    pub(super) fn before(&self, step: &str) -> Result<(), ClError> {
+        let [planned, kind, call] = &self.plan[..] else { return Ok(()) };
+        let counts = usize::from(planned == step || planned == "any");
+        let calls = self.calls.fetch_add(counts, Relaxed) + counts;
+        let due = call.parse().map_or(usize::MAX, |call: usize| call + 1);
+        let code = match kind.as_str() {
+            "lost" if calls >= due => CL_DEVICE_NOT_AVAILABLE,
+            "memory" if counts == 1 && calls == due => CL_OUT_OF_RESOURCES,
+            _ => return Ok(()),
+        };
+        log::debug!("{step}: injected fault");
+        Err(ClError(code))
+    }
+}

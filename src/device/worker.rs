@@ -1,0 +1,127 @@
+//! The one loop that feeds devices: while a job runs, the one before is read back and the next is
+//! sent. It also holds the one answer to a fault.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::thread::{self, Thread};
+use std::time::Duration;
+
+use indicatif::BinaryBytes;
+use log::debug;
+
+use super::{Device, Event, Fault, Queue};
+use crate::control::{Control, note};
+
+pub(crate) const IN_FLIGHT: usize = 2;
+/// Drivers also report other faults as a lack of memory.
+const MOST_RETRIES: u32 = 12;
+
+/// A device, and what is known of it from one piece of work to the next.
+pub(crate) struct Station {
+    pub(crate) device: Arc<Device>,
+    /// Bytes that the user allows.
+    pub(crate) allowed: u64,
+    /// Less than that once memory has run out.
+    pub(super) budget: u64,
+    pub(crate) is_lost: bool,
+}
+
+/// One try at some work.
+pub(crate) struct Session<'a> {
+    pub(crate) device: &'a Device,
+    pub(crate) transfer: Queue,
+    pub(crate) compute: Queue,
+    pub(crate) budget: u64,
+}
+
+/// One device's part in some work. Jobs land in the order of their launches.
+pub(crate) trait Shift: Send {
+    /// Starts a job, if there is one, and gives its kernels. Only when it `is_idle`, with no job in
+    /// flight, may it wait for one; to have none then ends the shift.
+    fn launch(&mut self, session: &Session, is_idle: bool) -> Result<Option<Vec<Event>>, Fault>;
+
+    /// Fetches the results of the oldest job, whose kernels took this long.
+    fn land(&mut self, session: &Session, time: Duration) -> Result<(), Fault>;
+
+    /// After a fault: puts back the unfinished jobs, and frees the device's memory. Gives how many
+    /// bytes it had planned with, if it came that far.
+    fn abandon(&mut self) -> Option<u64>;
+}
+
+/// Runs each shift on a thread of its own, to its end or to the loss of its device. Meanwhile this
+/// thread runs `oversee`, which can ask whether any is left, and is unparked when one ends.
+pub(crate) fn work<R>(
+    crew: Vec<(&mut Station, impl Shift)>,
+    control: &Control,
+    oversee: impl FnOnce(&dyn Fn() -> bool) -> R,
+) -> R {
+    let (running, overseer) = (&AtomicUsize::new(crew.len()), &thread::current());
+    thread::scope(|scope| {
+        for (station, mut shift) in crew {
+            scope.spawn(move || {
+                let _leaving = Leaving(running, overseer);
+                station.serve(&mut shift, control);
+            });
+        }
+        oversee(&|| running.load(Relaxed) > 0)
+    })
+}
+
+impl Station {
+    fn serve(&mut self, shift: &mut impl Shift, control: &Control) {
+        let (info, mut times) = (&self.device.info, Vec::new());
+        for retries in 0.. {
+            let Err(fault) = self.attempt(shift, control, &mut times) else { break };
+            let planned = shift.abandon();
+            if let (Fault::OutOfMemory(what), ..MOST_RETRIES) = (&fault, retries) {
+                // Jobs shrink by halves, so the next plan that fits is half of this one.
+                self.budget = planned.map_or(self.budget, |bytes| self.budget.min(bytes - 1));
+                debug!(
+                    "{info}: out of memory ({what}); trying again within {}",
+                    BinaryBytes(self.budget)
+                );
+            } else {
+                control.note(note!(Device: "{info} failed, and its work goes elsewhere: ", fault));
+                self.is_lost = true;
+                break;
+            }
+        }
+        let seconds = times.iter().sum::<Duration>().as_secs_f64();
+        debug!("{info}: {} launches, kernels {seconds:.6} s", times.len());
+    }
+
+    fn attempt(
+        &self,
+        shift: &mut impl Shift,
+        control: &Control,
+        times: &mut Vec<Duration>,
+    ) -> Result<(), Fault> {
+        let (device, budget) = (&*self.device, self.budget);
+        let (transfer, compute) = (device.queue(control)?, device.queue(control)?);
+        let (session, mut flights) =
+            (Session { device, transfer, compute, budget }, VecDeque::new());
+        loop {
+            while flights.len() < IN_FLIGHT
+                && !control.is_cancelled()
+                && let Some(events) = shift.launch(&session, flights.is_empty())?
+            {
+                flights.push_back(events);
+            }
+            let Some(events) = flights.pop_front() else { return Ok(()) };
+            let time = events.iter().map(Event::wait).sum::<Result<_, _>>()?;
+            times.push(time);
+            shift.land(&session, time)?;
+        }
+    }
+}
+
+/// Tells the overseer that a worker has gone, even by a panic.
+pub(crate) struct Leaving<'a>(pub(crate) &'a AtomicUsize, pub(crate) &'a Thread);
+
+impl Drop for Leaving<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Relaxed);
+        self.1.unpark();
+    }
+}

@@ -1,0 +1,48 @@
+//! What the numbers in a file stand for.
+
+use anyhow::{Result, anyhow};
+
+use crate::kinetics::State;
+use crate::table::Lines;
+
+/// The present line's fields, which must be as many as `form` has names.
+pub(super) fn record<'a, const N: usize>(
+    lines: &'a Lines,
+    form: [&str; N],
+) -> Result<[&'a [u8]; N]> {
+    Vec::from_iter(lines.fields().take(N + 1)).try_into().map_err(|_| {
+        let found = lines.fields().count();
+        anyhow!("{}: expected {N} values ({}), found {found}", lines.place(), form.join(" "))
+    })
+}
+
+/// What a number in a file stands for, and which values that allows.
+pub(super) struct Kind<T> {
+    pub(super) name: &'static str,
+    pub(super) rule: &'static str,
+    pub(super) convert: fn(f64) -> Option<T>,
+}
+
+impl<T> Kind<T> {
+    pub(super) fn parse(&self, lines: &Lines, field: &[u8]) -> Result<T> {
+        Lines::number_in(field).and_then(self.convert).ok_or_else(|| {
+            let shown: String = String::from_utf8_lossy(field).chars().take(40).collect();
+            self.refusal(&lines.place(), &format!("{shown:?}"))
+        })
+    }
+
+    pub(super) fn refusal(&self, place: &str, found: &str) -> anyhow::Error {
+        let is_noise = self.name == STATE.name && found.trim_matches('"') == "-1";
+        let cure = if is_noise { ". If -1 marks noise, write 0 in its place" } else { "" };
+        anyhow!("{place}: {found} is not {}\n  It must be {}{cure}", self.name, self.rule)
+    }
+}
+
+pub(super) const STATE: Kind<State> =
+    Kind { name: "a state", rule: "a whole number from 0 to 4294967295", convert: whole_number };
+
+/// Also of `3.000000e+00`, which is how NumPy saves a 3.
+pub(super) fn whole_number(value: f64) -> Option<u32> {
+    let whole = value as u32;
+    (f64::from(whole) == value).then_some(whole)
+}

@@ -1,0 +1,221 @@
+//! One device's part in a query: chunk after chunk, and on each the jobs that reach it.
+//!
+//! Sums count only once all of a chunk's results are back. Until then their jobs are held, and after
+//! a fault they return to the pool, so nothing is lost and nothing is counted twice.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use log::debug;
+use rayon::prelude::*;
+
+use super::budget::Budget;
+use super::buffers::{Chunk, JobBuffers, capacity, download, is_resident};
+use super::program::{Loaded, Recipe};
+use crate::control::Control;
+use crate::device::{Argument, Buffer, Event, Fault, Session, Shift};
+use crate::neighbors::query::{Query, Question};
+use crate::neighbors::schedule::{Pool, Task};
+use crate::tiles::{BLOCK, ROOT};
+
+/// Short enough for a desktop driver's watchdog and for a live progress bar.
+const LAUNCH_SECONDS: f64 = 0.1;
+/// Multiply-adds that any compute unit does well within a second. Sizes the first launch.
+const SAFE_WORK_PER_UNIT: f64 = 1e10;
+/// Work-groups per compute unit that keep it busy, and that leave a launch only a short tail.
+const BUSY_GROUPS: usize = 32;
+const AMPLE_GROUPS: usize = 256;
+const MOST_PARTS: usize = 64;
+
+pub(in crate::neighbors) struct Walks<'a> {
+    pub(crate) pool: &'a Pool<'a>,
+    pub(crate) recipe: &'a Recipe,
+    /// How many share the pool.
+    pub(crate) devices: usize,
+    pub(crate) chunk: &'a mut Option<Chunk>,
+    pub(crate) control: &'a Control,
+    pub(crate) attempt: Attempt,
+}
+
+/// All that a fault ends.
+#[derive(Default)]
+pub(crate) struct Attempt {
+    program: Option<Loaded>,
+    /// The node that is being worked on, and the bytes that it takes.
+    open: Option<(usize, u64)>,
+    chunk_state: Option<Buffer<u32>>,
+    flying: VecDeque<Task>,
+    /// Those of the flying jobs, and then the spare ones.
+    buffers: VecDeque<JobBuffers>,
+    /// Landed jobs of a sum, with their blocks' states.
+    held: Vec<(Task, Vec<u32>)>,
+    /// Blocks that take about [`LAUNCH_SECONDS`], once a launch has been timed.
+    pace: Option<f64>,
+}
+
+impl Shift for Walks<'_> {
+    fn launch(&mut self, session: &Session, is_idle: bool) -> Result<Option<Vec<Event>>, Fault> {
+        if self.attempt.program.is_none() {
+            self.attempt.program = Some(self.recipe.load(session, self.pool.query.space())?);
+        }
+        let budget = Budget::new(self.pool.query, session);
+        let open = self.attempt.open.map(|(node, _)| node);
+        if open.is_none() || self.take(session, &budget, open).is_none() {
+            if !is_idle {
+                return Ok(None);
+            }
+            self.close_chunk(session)?;
+            let Some(node) = self.take(session, &budget, None) else {
+                self.control
+                    .work()
+                    .add(self.attempt.program.take().expect("loaded").work(session)?);
+                return Ok(None);
+            };
+            self.attempt.open = Some((node, budget.chunk_bytes(node)));
+            self.open_chunk(session, node)?;
+        }
+        self.start_newest(session, &budget).map(|event| Some(vec![event]))
+    }
+
+    fn land(&mut self, session: &Session, time: Duration) -> Result<(), Fault> {
+        let (query, Attempt { flying, buffers, held, pace, .. }) =
+            (self.pool.query, &mut self.attempt);
+        let blocks = flying[0].blocks.len();
+        let words = blocks * query.block_words(is_resident(query.space(), &flying[0]));
+        let states = download(session, &buffers[0].states, words)?;
+        let job = flying.pop_front().expect("it was launched");
+        buffers.rotate_left(1);
+        *pace = Some(blocks as f64 * (LAUNCH_SECONDS / time.as_secs_f64()).min(64.0));
+        self.pool.advance(job.share);
+        match self.pool.question {
+            Question::Sum(_) => held.push((job, states)),
+            Question::Minimum(_) => merge_blocks(query, &job, &states),
+        }
+        Ok(())
+    }
+
+    fn abandon(&mut self) -> Option<u64> {
+        *self.chunk = None;
+        let Attempt { open, flying, held, .. } = std::mem::take(&mut self.attempt);
+        self.pool.advance(-held.iter().map(|(job, _)| job.share).sum::<f64>());
+        self.pool.give_back(held.into_iter().map(|(job, _)| job).chain(flying));
+        open.map(|(_, bytes)| bytes)
+    }
+}
+
+impl Walks<'_> {
+    /// Moves a job from the pool to the flying ones, and gives its node.
+    fn take(&mut self, session: &Session, budget: &Budget, only: Option<usize>) -> Option<usize> {
+        let size = |task: &Task| self.job_size(session, task).min(budget.job_blocks(task.node));
+        let mut job = self.pool.take(only, |node| budget.fits(node), size)?;
+        // Dear blocks go first, so that cheap ones fill the launch's tail. To a sum the small boxes are
+        // dear, being dense; to a search the large ones.
+        let (queries, prunes) = (self.pool.query.space().queries(), self.pool.question.prunes());
+        job.blocks.par_sort_by_cached_key(|&block| {
+            let halves = queries.block_sides(block as usize).iter().map(|side| side[1]);
+            let girth = halves.sum::<f32>().to_bits();
+            (if prunes { !girth } else { girth }) >> 21
+        });
+        Some(self.attempt.flying.push_back_mut(job).node)
+    }
+
+    fn most_parts(&self, node: usize) -> usize {
+        let subtrees = self.pool.query.space().rows.shape.span(node).len() / 1024;
+        if self.pool.question.prunes() { 1 } else { subtrees.clamp(1, MOST_PARTS) }
+    }
+
+    fn job_size(&self, session: &Session, task: &Task) -> usize {
+        let (space, units) = (self.pool.query.space(), session.device.info.compute_units);
+        let worst_block =
+            BLOCK * space.rows.shape.span(task.node).len() * (space.frame.columns() + 3);
+        let safe = SAFE_WORK_PER_UNIT * units as f64 / worst_block as f64;
+        let mut blocks = self.attempt.pace.unwrap_or(safe) as usize;
+        if self.devices > 1 {
+            blocks = blocks.min(task.blocks.len() / (2 * self.devices));
+        }
+        let busy = (units * BUSY_GROUPS).div_ceil(self.most_parts(task.node));
+        self.recipe.tuning.launch.unwrap_or(blocks.max(busy))
+    }
+
+    fn open_chunk(&mut self, session: &Session, node: usize) -> Result<(), Fault> {
+        let (query, attempt) = (self.pool.query, &mut self.attempt);
+        // Buffers of another size must go before the new ones come.
+        let spare = self.chunk.take().filter(|chunk| chunk.node.ilog2() == node.ilog2());
+        if spare.is_none() {
+            (attempt.chunk_state, attempt.buffers) = Default::default();
+        }
+        *self.chunk = Some(Chunk::upload(session, query.space(), node, spare)?);
+        let words = query.chunk_words(capacity(query.space(), node));
+        let state = attempt.chunk_state.take().map_or_else(|| session.device.buffer(words), Ok)?;
+        let state = attempt.chunk_state.insert(state);
+        debug!(
+            "{}: chunk of sorted rows {:?}",
+            session.device.info,
+            query.space().rows.shape.span(node)
+        );
+        match self.pool.question {
+            Question::Sum(_) => session.transfer.clear(state, words),
+            Question::Minimum(query) => session.transfer.write(state, &query.chunk_state(node)),
+        }
+    }
+
+    fn close_chunk(&mut self, session: &Session) -> Result<(), Fault> {
+        let Attempt { open, chunk_state, held, .. } = &mut self.attempt;
+        if let (Question::Sum(query), Some((node, _)), Some(state)) =
+            (self.pool.question, *open, chunk_state)
+        {
+            let words = query.chunk_words(query.space().rows.shape.subtree(node));
+            if words > 0 {
+                query.merge_chunk(node, &download(session, state, words)?);
+            }
+            held.drain(..).for_each(|(job, states)| merge_blocks(query, &job, &states));
+        }
+        *open = None;
+        Ok(())
+    }
+
+    fn start_newest(&mut self, session: &Session, budget: &Budget) -> Result<Event, Fault> {
+        let (query, place) = (self.pool.query, self.attempt.flying.len() - 1);
+        let (node, info) = (self.attempt.flying[place].node, &session.device.info);
+        let most_parts = self.most_parts(node);
+        let Attempt { program: Some(program), chunk_state: Some(state), flying, buffers, .. } =
+            &mut self.attempt
+        else {
+            unreachable!("a chunk is open")
+        };
+        if buffers.len() == place {
+            let blocks = budget.job_blocks(node);
+            buffers.push_back(JobBuffers::new(session.device, query, node, blocks)?);
+        }
+        let (job, buffers, chunk) =
+            (&flying[place], &mut buffers[place], self.chunk.as_ref().expect("open"));
+        buffers.fill(&session.transfer, self.pool.question, job)?;
+
+        let (blocks, is_resident) = (job.blocks.len(), is_resident(query.space(), job));
+        let ample = (info.compute_units * AMPLE_GROUPS).div_ceil(blocks);
+        let parts = self.recipe.tuning.parts.unwrap_or(ample).min(most_parts);
+        let flags = u32::from(node == ROOT) | u32::from(is_resident) << 1;
+        let shape = query.space().rows.shape.subtree(node);
+        let [rows, leaves, sharers] = [shape.rows, shape.leaves, parts].map(|number| number as u32);
+        let (tiles, originals) = match is_resident {
+            true => (&chunk.tiles, &chunk.originals),
+            false => (&buffers.tiles, &buffers.originals),
+        };
+        let arguments: [&[&dyn Argument]; 4] = [
+            &[&chunk.tiles, &chunk.originals, &chunk.row_numbers, &chunk.boxes],
+            &[state, &rows, &leaves],
+            &[tiles, originals, &buffers.headers, &buffers.states, &sharers, &flags],
+            &[&program.floats, &program.doubles, &program.work],
+        ];
+        let (groups, group_size) = (blocks * parts, self.recipe.group_size(info));
+        session.compute.launch(&program.kernel, &arguments.concat(), groups, group_size)
+    }
+}
+
+fn merge_blocks(query: &dyn Query, job: &Task, states: &[u32]) {
+    if !states.is_empty() {
+        let blocks =
+            states.par_chunks(states.len() / job.blocks.len()).zip(&job.blocks).with_min_len(128);
+        blocks.for_each(|(state, &block)| query.merge_block(block as usize, state));
+    }
+}

@@ -1,0 +1,66 @@
+//! Boruvka's rounds, which find the least spanning forest of a graph whose edges are never stored.
+
+use log::debug;
+use petgraph::unionfind::UnionFind;
+use rayon::prelude::*;
+
+use crate::control::{Control, Result};
+use crate::points::NONE;
+
+/// No other pair of rows has its `order`, or components that choose at once could close a cycle.
+#[derive(Clone, Copy)]
+pub(crate) struct Edge<O> {
+    pub(crate) order: O,
+    /// The row that found it, and the other.
+    pub(crate) rows: [u32; 2],
+}
+
+/// Joins `count` components, and gives the edges that did so, in order. `components` has each row's,
+/// or [`NONE`] for a row that takes no part, and ends up equal for rows that are connected.
+///
+/// `least_edges(components, asks)` gives, for each row that asks, its least edge out of its component.
+pub(crate) fn span<O: Copy + Ord + Send + Sync>(
+    components: &mut [u32],
+    count: usize,
+    control: &Control,
+    mut least_edges: impl FnMut(&[u32], &[bool]) -> Result<Vec<Edge<O>>>,
+) -> Result<Vec<Edge<O>>> {
+    let mut sets = UnionFind::<u32>::new(count);
+    // A row with no edge out of its component never gains one, and a row's least such edge stays the
+    // least until its two ends are joined. Only then is the row asked again.
+    let mut asks: Vec<bool> = components.par_iter().map(|&component| component != NONE).collect();
+    let (mut edges, mut forest) = (Vec::new(), Vec::new());
+    while forest.len() + 1 < count {
+        control.check()?;
+        control.work().rounds += 1;
+        if asks.contains(&true) {
+            edges.extend(least_edges(components, &asks)?);
+        }
+        debug!("{} components, {} rows border on another", count - forest.len(), edges.len());
+        if edges.is_empty() {
+            break;
+        }
+        let mut least: Vec<Option<&Edge<O>>> = vec![None; count];
+        for edge in &edges {
+            let best = least[components[edge.rows[0] as usize] as usize].get_or_insert(edge);
+            *best = std::cmp::min_by_key(*best, edge, |edge| edge.order);
+        }
+        let ends =
+            |edge: &Edge<O>, components: &[u32]| edge.rows.map(|row| components[row as usize]);
+        forest.extend(least.into_iter().flatten().copied().filter(|edge| {
+            let [a, b] = ends(edge, components);
+            sets.union(a, b)
+        }));
+        let roots: Vec<u32> = (0..count as u32).map(|set| sets.find_mut(set)).collect();
+        let members = components.par_iter_mut().filter(|component| **component != NONE);
+        members.for_each(|component| *component = roots[*component as usize]);
+        asks.fill(false);
+        edges.retain(|edge| {
+            let [a, b] = ends(edge, components);
+            asks[edge.rows[0] as usize] = a == b;
+            a != b
+        });
+    }
+    forest.par_sort_unstable_by_key(|edge| edge.order);
+    Ok(forest)
+}

@@ -1,0 +1,28 @@
+//! Plain data: rows and the distance between two, radii, trajectories and exact sums.
+
+mod exact_sum;
+mod heading;
+mod metric;
+mod number;
+mod radius;
+mod row_range;
+mod rows;
+mod trajectories;
+
+pub(crate) use exact_sum::{ExactSum, two_sum};
+pub(crate) use heading::{Heading, is_short_for, without_unit};
+pub(crate) use metric::Metric;
+pub(crate) use number::{format_float, push_float};
+pub(crate) use radius::Radius;
+pub(crate) use row_range::RowRange;
+pub use rows::Points;
+pub(crate) use rows::{Real, Values, first_unfit};
+pub(crate) use trajectories::Trajectories;
+
+/// Row numbers are `u32`, with room left for markers, and for the tree's nodes beside them.
+pub(crate) const MAX_ROWS: usize = 4_000_000_000;
+pub(crate) const MAX_COLUMNS: usize = 1 << 20;
+/// The square of a larger coordinate or radius may overflow.
+pub(crate) const MAX_MAGNITUDE: f64 = 1e150;
+/// No row; as a key, a row that is never found.
+pub(crate) const NONE: u32 = u32::MAX;

@@ -1,0 +1,67 @@
+//! A choice of rows, as a slice of Python.
+
+use std::str::FromStr;
+
+use anyhow::{Context, Error, Result, bail, ensure};
+
+/// Every `step`th row from `start` up to `stop`, which is left out.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct RowRange {
+    start: u64,
+    stop: u64,
+    step: u64,
+}
+
+impl Default for RowRange {
+    fn default() -> Self {
+        Self { start: 0, stop: u64::MAX, step: 1 }
+    }
+}
+
+impl RowRange {
+    /// The number in the input of the chosen row with this index.
+    pub(crate) fn number(self, index: u64) -> u64 {
+        self.start.saturating_add(index.saturating_mul(self.step))
+    }
+
+    pub(crate) fn step(self) -> u64 {
+        self.step
+    }
+
+    /// How many rows are chosen, if the input is long enough.
+    pub(crate) fn len(self) -> u64 {
+        self.stop.saturating_sub(self.start).div_ceil(self.step)
+    }
+
+    /// At most `count` of the chosen rows, after the first `skipped`.
+    pub(crate) fn part(self, skipped: u64, count: u64) -> Self {
+        let stop = self.stop.min(self.number(skipped.saturating_add(count)));
+        Self { start: self.number(skipped), stop, step: self.step }
+    }
+}
+
+impl FromStr for RowRange {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        const FORM: &str = "write START:STOP:STEP in whole numbers, such as 100:, :500 or ::10";
+        ensure!(
+            !text.contains('-'),
+            "rows are streamed, so none can be counted from the end; {FORM}"
+        );
+        let field = |field: &str| (!field.is_empty()).then(|| field.parse::<u64>()).transpose();
+        let fields: Result<Vec<_>, _> = text.split(':').map(str::trim).map(field).collect();
+        let (start, stop, step) = match fields.ok().context(FORM)?[..] {
+            [Some(row)] => (Some(row), row.checked_add(1), None),
+            [start, stop] => (start, stop, None),
+            [start, stop, step] => (start, stop, step),
+            _ => bail!(FORM),
+        };
+        ensure!(step != Some(0), "the step must be 1 or more");
+        Ok(Self {
+            start: start.unwrap_or(0),
+            stop: stop.unwrap_or(u64::MAX),
+            step: step.unwrap_or(1),
+        })
+    }
+}

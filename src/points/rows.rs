@@ -1,0 +1,165 @@
+//! Rows as the user gave them.
+
+use std::borrow::Cow;
+
+use ndarray::ArrayView2;
+
+use super::{MAX_COLUMNS, MAX_MAGNITUDE, MAX_ROWS, Metric};
+use crate::control::{Result, refuse, require};
+
+/// Row by row.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Values<'a> {
+    Single(Cow<'a, [f32]>),
+    Double(Cow<'a, [f64]>),
+}
+
+/// `f32` or `f64`.
+pub trait Real: bytemuck::Pod + Into<f64> + Send + Sync {
+    fn wrap(values: Cow<[Self]>) -> Values;
+
+    /// Exact, for a value that was stored in this type.
+    fn narrow(value: f64) -> Self;
+
+    fn is_coordinate(self) -> bool;
+}
+
+macro_rules! real {
+    ($real:ty, $variant:path, $largest:expr) => {
+        impl Real for $real {
+            fn wrap(values: Cow<[Self]>) -> Values {
+                $variant(values)
+            }
+
+            fn narrow(value: f64) -> Self {
+                value as Self
+            }
+
+            fn is_coordinate(self) -> bool {
+                self.abs() <= $largest
+            }
+        }
+    };
+}
+real!(f32, Values::Single, f32::MAX);
+real!(f64, Values::Double, MAX_MAGNITUDE);
+
+/// Rows of finite numbers, and the periods of their columns.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Points<'a> {
+    pub(crate) values: Values<'a>,
+    pub(crate) metric: Metric,
+}
+
+impl<'a> Points<'a> {
+    /// Borrows rows of `f32` or `f64`. They are copied only if they do not lie in C order.
+    ///
+    /// Fails if a value is not finite or beyond 1e150, or there are no columns.
+    pub fn new<T: Real>(rows: ArrayView2<'a, T>) -> Result<Self> {
+        let columns = rows.ncols();
+        require!(
+            (1..=MAX_COLUMNS).contains(&columns),
+            "rows must have from 1 to {MAX_COLUMNS} columns"
+        );
+        require!(rows.nrows() <= MAX_ROWS, "there may be at most {MAX_ROWS} rows");
+        let values = rows.to_slice().map_or_else(|| rows.iter().copied().collect(), Cow::Borrowed);
+        if let Some(at) = first_unfit(&values) {
+            let (row, column, value) = (at / columns, at % columns, values[at].into());
+            refuse!("rows[{row}, {column}] is {value:e}, not a number within ±1e150");
+        }
+        Ok(Self::checked(values, vec![0.0; columns]))
+    }
+
+    /// Gives each column a period; 0 is none.
+    ///
+    /// Fails if there is not one for each column, or one is negative or beyond 1e150.
+    pub fn with_periods(self, periods: &[f64]) -> Result<Self> {
+        let (given, columns) = (periods.len(), self.columns());
+        require!(given == columns, "{given} periods for {columns} columns");
+        let is_period = |period| (0.0..=MAX_MAGNITUDE).contains(period);
+        require!(periods.iter().all(is_period), "a period is a number from 0 to 1e150");
+        Ok(Self { metric: Metric { periods: periods.to_vec() }, ..self })
+    }
+
+    /// For values that are known to be coordinates, and a period for each column.
+    pub(crate) fn checked<T: Real>(values: Cow<'a, [T]>, periods: Vec<f64>) -> Self {
+        Self { values: T::wrap(values), metric: Metric { periods } }
+    }
+
+    /// A copy of these columns, in this order.
+    pub(crate) fn select(&self, columns: &[usize]) -> Points<'static> {
+        fn pick<T: Real>(values: &[T], width: usize, columns: &[usize]) -> Cow<'static, [T]> {
+            values.chunks(width).flat_map(|row| columns.iter().map(|&column| row[column])).collect()
+        }
+        let periods = columns.iter().map(|&column| self.metric.periods[column]).collect();
+        match &self.values {
+            Values::Single(all) => Points::checked(pick(all, self.columns(), columns), periods),
+            Values::Double(all) => Points::checked(pick(all, self.columns(), columns), periods),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn columns(&self) -> usize {
+        self.metric.periods.len()
+    }
+
+    pub(crate) fn rows(&self) -> usize {
+        self.bytes().len() / self.row_bytes()
+    }
+
+    pub(crate) fn is_single(&self) -> bool {
+        matches!(self.values, Values::Single(_))
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        match &self.values {
+            Values::Single(values) => bytemuck::cast_slice(values),
+            Values::Double(values) => bytemuck::cast_slice(values),
+        }
+    }
+
+    pub(crate) fn row_bytes(&self) -> usize {
+        self.columns() * if self.is_single() { 4 } else { 8 }
+    }
+
+    pub(crate) fn stored_row(&self, row: usize) -> &[u8] {
+        &self.bytes()[row * self.row_bytes()..][..self.row_bytes()]
+    }
+
+    #[inline(always)]
+    pub(crate) fn value(&self, row: usize, column: usize) -> f64 {
+        match &self.values {
+            Values::Single(values) => values[row * self.columns() + column].into(),
+            Values::Double(values) => values[row * self.columns() + column],
+        }
+    }
+
+    /// Writes up to `LANES` rows as `lanes[column][lane]`.
+    #[inline(always)]
+    pub(crate) fn transpose<const LANES: usize>(&self, rows: &[u32], lanes: &mut [[f64; LANES]]) {
+        #[inline(always)]
+        fn copy<T: Real, const N: usize>(values: &[T], rows: &[u32], lanes: &mut [[f64; N]]) {
+            let columns = lanes.len();
+            for (lane, &row) in (0..N).zip(rows) {
+                let row = &values[row as usize * columns..][..columns];
+                lanes.iter_mut().zip(row).for_each(|(column, &value)| column[lane] = value.into());
+            }
+        }
+        match &self.values {
+            Values::Single(values) => copy(values, rows, lanes),
+            Values::Double(values) => copy(values, rows, lanes),
+        }
+    }
+
+    /// From one of these rows to one of `others`, by the metric of these.
+    pub(crate) fn distance_squared(&self, row: usize, others: &Points, other: usize) -> f64 {
+        self.metric.distance_squared(|column| self.value(row, column) - others.value(other, column))
+    }
+}
+
+/// The place of the first value that is no coordinate.
+pub(crate) fn first_unfit<T: Real>(values: &[T]) -> Option<usize> {
+    // Without an early exit, this loop is vectorised.
+    let are_fit = values.iter().fold(true, |fit, value| fit & value.is_coordinate());
+    if are_fit { None } else { values.iter().position(|value| !value.is_coordinate()) }
+}

@@ -1,0 +1,165 @@
+//! Writes a directory, whole or not at all. Other files in it are left alone.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use npyz::{AutoSerialize as Element, WriterBuilder};
+
+use super::*;
+use crate::control::{Setting, require};
+use crate::density::{MergeTree, signed};
+use crate::points::{NONE, Values, format_float};
+use crate::table::{AtomicDir, AtomicFile, FinishedFile, as_cell_text, commit_all};
+
+pub(crate) struct OutDir {
+    target: PathBuf,
+    /// If the target does not exist yet.
+    fresh: Option<AtomicDir>,
+    record: AtomicFile,
+}
+
+impl OutDir {
+    /// Call this before the long work: it fails if the directory cannot take the results.
+    pub(crate) fn create(target: &Path) -> Result<Self> {
+        let fresh = (!target.is_dir()).then(|| AtomicDir::create(target)).transpose()?;
+        if target.join(RECORD).exists() {
+            read::record(target)?;
+        } else {
+            for name in COMMON_FILES.iter().chain(&LANDSCAPE_FILES) {
+                let (path, cause) =
+                    (target.join(name), "would be overwritten, and is not from an earlier run");
+                require!(
+                    !path.exists(),
+                    path.display().to_string(),
+                    " {cause}\n  Give ",
+                    Setting::OutDir,
+                    " a new directory"
+                );
+            }
+        }
+        let record =
+            AtomicFile::create(&fresh.as_ref().map_or(target, AtomicDir::path).join(RECORD))?;
+        Ok(Self { target: target.to_owned(), fresh, record })
+    }
+
+    /// Where to write a file that the user wants inside the directory, which may not exist yet.
+    /// Refuses the directory's own names, except `states.npy` for a file that `holds_states`.
+    pub(crate) fn place(&self, path: &Path, holds_states: bool) -> Result<PathBuf> {
+        let (whole, target) = (std::path::absolute(path), std::path::absolute(&self.target)?);
+        let Some(inside) = whole.as_ref().ok().and_then(|whole| whole.strip_prefix(target).ok())
+        else {
+            return Ok(path.to_owned());
+        };
+        let is_own = [&[RECORD][..], &COMMON_FILES, &LANDSCAPE_FILES]
+            .concat()
+            .iter()
+            .any(|name| inside == *name);
+        require!(
+            !is_own || (holds_states && inside == STATES),
+            path.display().to_string(),
+            " is one of the files that ",
+            Setting::OutDir,
+            " writes\n  Choose another name"
+        );
+        Ok(self.fresh.as_ref().map_or_else(|| path.to_owned(), |fresh| fresh.path().join(inside)))
+    }
+
+    /// Where the files are written.
+    fn base(&self) -> &Path {
+        self.fresh.as_ref().map_or(&self.target, AtomicDir::path)
+    }
+
+    /// Whether a path that [`Self::place`] gave is the directory's own file of states.
+    pub(crate) fn writes_states_to(&self, placed: &Path) -> bool {
+        std::path::absolute(self.base().join(STATES)).ok() == std::path::absolute(placed).ok()
+    }
+
+    /// Writes the directory, and puts it in place together with the command's `other` outputs.
+    pub(crate) fn commit(mut self, saved: &Saved, other: Vec<FinishedFile>) -> Result<()> {
+        let (base, mut files) = (&self.base().to_owned(), other);
+        let mut add = |name: &str, write: &dyn Fn(&mut AtomicFile) -> Result<()>| {
+            let mut file = AtomicFile::create(&base.join(name))?;
+            write(&mut file)?;
+            file.finish().map(|file| files.push(file))
+        };
+        let Clustering { method, states, populations, landscape, .. } = &saved.clustering;
+        let Coordinates { points, headings, sources, .. } = &saved.coordinates;
+        let shape = [points.rows() as u64, points.columns() as u64];
+        let rows = &shape[..1];
+        let numbers = |out: &mut AtomicFile, values: &[u32]| {
+            write_array(out, rows, values.iter().map(|&value| or_minus_one(value)))
+        };
+        add(COORDINATES, &|out| match &points.values {
+            Values::Single(values) => write_array(out, &shape, values.iter().copied()),
+            Values::Double(values) => write_array(out, &shape, values.iter().copied()),
+        })?;
+        add(STATES, &|out| write_array(out, rows, states.iter().copied().map(signed)))?;
+        add(POPULATIONS, &|out| numbers(out, populations))?;
+        add(SUMMARY, &|out| write_summary(out, saved))?;
+        if let Some(landscape) = landscape {
+            add(ENERGIES, &|out| write_array(out, rows, landscape.energies.iter().copied()))?;
+            add(DENSER, &|out| numbers(out, &landscape.denser))?;
+            add(ROW_NODES, &|out| numbers(out, &landscape.tree.row_nodes))?;
+            add(TREE, &|out| write_tree(out, &landscape.tree))?;
+        }
+        let columns = headings.iter().zip(&points.metric.periods);
+        let record = Record {
+            format: FORMAT,
+            version: saved.version.clone(),
+            command: saved.command.clone(),
+            method: *method,
+            rows: points.rows(),
+            columns: columns
+                .map(|(h, &period)| Column { name: h.label(), position: h.position, period })
+                .collect(),
+            inputs: sources.clone(),
+        };
+        writeln!(self.record, "{}", serde_json::to_string_pretty(&record)?)?;
+        files.push(self.record.finish()?);
+        let replaces_landscape =
+            read::record(base).is_ok_and(|old| matches!(old.method, Method::Cluster { .. }));
+        commit_all(files)?;
+        if replaces_landscape && landscape.is_none() {
+            LANDSCAPE_FILES.iter().for_each(|name| drop(std::fs::remove_file(base.join(name))));
+        }
+        self.fresh.map_or(Ok(()), AtomicDir::commit)
+    }
+}
+
+fn write_array(out: impl Write, shape: &[u64], values: impl Iterator<Item: Element>) -> Result<()> {
+    let mut writer =
+        npyz::WriteOptions::new().default_dtype().shape(shape).writer(out).begin_nd()?;
+    writer.extend(values)?;
+    Ok(writer.finish()?)
+}
+
+fn or_minus_one(number: u32) -> i64 {
+    if number == NONE { -1 } else { number.into() }
+}
+
+fn write_summary(out: impl Write, saved: &Saved) -> Result<()> {
+    let mut table = csv::Writer::from_writer(out);
+    table.write_record(
+        "state,size,lowest_free_energy,representative_row,file,row_in_file".split(','),
+    )?;
+    let (sources, trajectories) = (&saved.coordinates.sources, saved.coordinates.trajectories());
+    let starts: Vec<_> = trajectories.ranges().map(|range| range.start).collect();
+    for (state, summary) in (1_u32..).zip(saved.clustering.summaries()) {
+        let (row, energy) = (summary.representative, format_float(summary.lowest_free_energy));
+        let source = starts.partition_point(|&start| start <= row) - 1;
+        let file = as_cell_text(&sources[source].name);
+        table.serialize((state, summary.size, energy, row, file, row - starts[source]))?;
+    }
+    Ok(table.flush()?)
+}
+
+fn write_tree(mut out: impl Write, tree: &MergeTree) -> Result<()> {
+    writeln!(out, "node,parent,threshold,population,peak_row")?;
+    for (number, node) in tree.nodes.iter().enumerate() {
+        let (threshold, parent) =
+            (format_float(tree.grid.threshold(node.level)), or_minus_one(node.parent));
+        writeln!(out, "{number},{parent},{threshold},{},{}", node.population, node.peak)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,85 @@
+//! Parks the rows of many inputs in one temporary file, so that few are open at a time.
+//!
+//! Each input becomes a run of small compressed frames, each after its length. Shards are mostly
+//! zeros, so the file stays far smaller than they are.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+
+use crate::array::Feed;
+
+/// Each parked input holds one frame in memory while it is read.
+const FRAME_VALUES: usize = 2048;
+const TROUBLE: &str = "cannot keep the inputs in a temporary file (TMPDIR says where it goes)";
+
+pub(super) struct Spool(Rc<File>);
+
+impl Spool {
+    pub(super) fn new() -> Result<Self> {
+        Ok(Self(Rc::new(tempfile::tempfile().context(TROUBLE)?)))
+    }
+
+    /// Reads `feed` to its end. Park every input before reading any back.
+    pub(super) fn park(&self, mut feed: impl Feed, width: usize) -> Result<Parked> {
+        let mut file = BufWriter::new(&*self.0);
+        let start = file.stream_position()?;
+        let mut compressor = zstd::bulk::Compressor::new(1)?;
+        let mut values = Vec::new();
+        while feed.read(FRAME_VALUES.div_ceil(width.max(1)), &mut values)? > 0 {
+            let frame = compressor.compress(bytemuck::cast_slice(&values))?;
+            file.write_all(&(frame.len() as u32).to_le_bytes()).context(TROUBLE)?;
+            file.write_all(&frame).context(TROUBLE)?;
+            values.clear();
+        }
+        let bytes = start..file.stream_position().context(TROUBLE)?;
+        Ok(Parked { file: self.0.clone(), bytes, width, frame: Vec::new(), used: 0 })
+    }
+}
+
+pub(super) struct Parked {
+    file: Rc<File>,
+    /// What is yet to be read.
+    bytes: Range<u64>,
+    width: usize,
+    frame: Vec<f64>,
+    used: usize,
+}
+
+impl Parked {
+    fn next_frame(&mut self) -> io::Result<()> {
+        let mut file = &*self.file;
+        let mut length = [0; 4];
+        file.seek(SeekFrom::Start(self.bytes.start))?;
+        file.read_exact(&mut length)?;
+        let mut packed = vec![0; u32::from_le_bytes(length) as usize];
+        file.read_exact(&mut packed)?;
+        self.bytes.start += (length.len() + packed.len()) as u64;
+
+        self.frame.resize(FRAME_VALUES.next_multiple_of(self.width), 0.0);
+        let room = bytemuck::cast_slice_mut(&mut self.frame);
+        let bytes = zstd::bulk::decompress_to_buffer(&packed, room)?;
+        self.frame.truncate(bytes / size_of::<f64>());
+        self.used = 0;
+        Ok(())
+    }
+}
+
+impl Feed for Parked {
+    fn read(&mut self, rows: usize, values: &mut Vec<f64>) -> Result<usize> {
+        let mut given = 0;
+        while given < rows && (self.used < self.frame.len() || !self.bytes.is_empty()) {
+            if self.used == self.frame.len() {
+                self.next_frame().context(TROUBLE)?;
+            }
+            let count = (rows - given).min((self.frame.len() - self.used) / self.width);
+            values.extend_from_slice(&self.frame[self.used..][..count * self.width]);
+            self.used += count * self.width;
+            given += count;
+        }
+        Ok(given)
+    }
+}
