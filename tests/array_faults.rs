@@ -4,7 +4,7 @@
 mod array_reference;
 mod common;
 
-use common::{Printed, Sandbox, assert_mentions, fails, has_opencl, succeeds};
+use common::{Printed, Sandbox, assert_mentions, fails, has_opencl, succeeds, with_pocl};
 
 const COMMANDS: [&str; 3] =
     ["sum --per column", "transform -e x*y+row", "window --op sum,mean --size 5 --center"];
@@ -20,7 +20,7 @@ fn sandbox() -> Sandbox {
 fn survive(sandbox: &Sandbox, words: &str, fault: &str, devices: &str) -> Printed {
     let mut command =
         sandbox.command(&format!("{words} in.txt --device opencl --tune chunk=90 -v"));
-    let printed = succeeds(command.env("CLUSTERING_FAULT", fault).env("POCL_DEVICES", devices));
+    let printed = succeeds(with_pocl(&mut command, devices).env("CLUSTERING_FAULT", fault));
     assert_eq!(printed.stdout, sandbox.run(&format!("{words} in.txt")).stdout, "{words}, {fault}");
     assert_mentions(&printed.stderr, &["injected fault"]);
     printed

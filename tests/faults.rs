@@ -20,7 +20,7 @@ fn prepared() -> (Sandbox, String) {
 /// With PoCL, on two devices.
 fn on_two_devices(sandbox: &Sandbox, words: &str) -> Command {
     let mut command = sandbox.command(&format!("{words} --device opencl"));
-    command.env("POCL_DEVICES", "pthread pthread");
+    with_pocl(&mut command, "pthread pthread");
     command
 }
 

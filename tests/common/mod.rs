@@ -150,3 +150,12 @@ pub fn on_both_back_ends(sandbox: &Sandbox, words: &str) -> Vec<(Printed, Work)>
         .map(|(work, run)| (run, work))
         .collect()
 }
+
+/// Where PoCL is installed, it alone serves, with these devices.
+pub fn with_pocl<'a>(command: &'a mut Command, devices: &str) -> &'a mut Command {
+    const DRIVER: &str = "/etc/OpenCL/vendors/pocl.icd";
+    if Path::new(DRIVER).exists() {
+        command.env("OCL_ICD_VENDORS", DRIVER);
+    }
+    command.env("POCL_DEVICES", devices)
+}
