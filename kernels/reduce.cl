@@ -152,7 +152,7 @@ void take(Partial *p, double value, uint at) {
     widen(p, 1.0, value, 0.0, 0.0);
 #endif
 #if PRODUCT
-    // This is frexp, whose pointer argument Oclgrind cannot follow.
+    // This is frexp, whose pointer argument a simulator cannot follow.
     const int exponent = value == 0.0 ? 0 : ilogb(value) + 1;
     multiply(p, ldexp(value, -exponent), exponent);
 #endif

@@ -29,6 +29,6 @@ pub use device::{Devices, Engine};
 /// The version of `ndarray` whose views [`Points`] and [`Counter`] take.
 pub use ndarray;
 pub use neighbors::{Counter, Index};
-pub use points::Points;
+pub use points::{Float, Points};
 #[cfg(fuzzing)]
 pub use table::fuzzing::fuzz_reader;

@@ -39,12 +39,12 @@ fn a_fault_at_any_step_changes_no_byte() {
     for words in COMMANDS {
         for (step, call) in [
             ("open", 1),
-            ("build", 0),
-            ("allocate", 3),
-            ("write", 5),
-            ("launch", 3),
-            ("wait", 2),
-            ("read", 1),
+            ("build", 2),
+            ("allocate", 5),
+            ("write", 6),
+            ("launch", 4),
+            ("wait", 3),
+            ("read", 2),
         ] {
             let halved = survive(&sandbox, words, &format!("{step}:memory:{call}:0"), "pthread");
             assert_mentions(&halved.stderr, &["trying again", "kernels read"]);
@@ -62,7 +62,7 @@ fn the_other_device_takes_over() {
     }
     let sandbox = sandbox();
     for words in COMMANDS {
-        let printed = survive(&sandbox, words, "read:lost:1:0", "pthread pthread");
+        let printed = survive(&sandbox, words, "read:lost:2:0", "pthread pthread");
         assert_eq!(warnings(&printed), 1, "{}", printed.stderr);
         let (before, after) = printed.stderr.split_once("warning:").unwrap();
         let used = |log: &str, device| {
@@ -95,7 +95,7 @@ fn asking_for_a_gpu_fails_when_none_is_left() {
     for words in COMMANDS {
         let mut command = sandbox.command(&format!("{words} in.txt --device gpu -o out.txt"));
         let message =
-            fails(command.env("CLUSTERING_FAULT", "read:lost:0").env("OCL_ICD_VENDORS", OCLGRIND));
+            fails(command.env("CLUSTERING_FAULT", "read:lost:1").env("OCL_ICD_VENDORS", OCLGRIND));
         let is_installed = std::path::Path::new(OCLGRIND).exists();
         assert_mentions(
             &message,

@@ -147,3 +147,53 @@ fn no_text_of_the_user_reaches_the_compiler() {
     assert!(source.contains("kernel void transform"), "{source}");
     assert!(!source.contains("zebra") && !source.contains("0.625"), "{source}");
 }
+
+#[test]
+fn functions_have_the_domains_and_special_values_of_c() {
+    type Function = (&'static str, fn(f64, f64) -> f64);
+    macro_rules! same_names {
+        ($($name:ident)*) => {
+            [$((concat!(stringify!($name), "(x)"), (|x, _| f64::$name(x)) as fn(f64, f64) -> f64)),*]
+        };
+    }
+    let unary = same_names!(abs floor ceil round trunc sqrt cbrt exp exp2 ln log2 log10 sin cos tan asin acos atan sinh cosh tanh);
+    // Rust's inverse hyperbolic functions overflow, so these are their asymptotes.
+    let others: [Function; 9] = [
+        ("asinh(x)", |x, _| {
+            if x.abs() > 1e9 { (x.abs().ln() + 2_f64.ln()).copysign(x) } else { x.asinh() }
+        }),
+        ("acosh(x)", |x, _| if x > 1e9 { x.ln() + 2_f64.ln() } else { x.acosh() }),
+        ("atanh(x)", |x, _| x.atanh()),
+        ("expm1(x)", |x, _| x.exp_m1()),
+        ("log1p(x)", |x, _| x.ln_1p()),
+        ("pow(x,y)", f64::powf),
+        ("atan2(x,y)", f64::atan2),
+        ("fmod(x,y)", |x, y| x % y),
+        ("remainder(x,y)", libm::remainder),
+    ];
+    let functions = [&unary[..], &others].concat();
+    let sizes = [0.0, 1e-300, 0.5, 1.0, 2.0, 3.0, 1e5, 1e15, f64::INFINITY];
+    let values = Vec::from_iter(sizes.iter().flat_map(|&size| [size, -size]));
+    let pairs = Vec::from_iter(values.iter().flat_map(|&x| values.iter().map(move |&y| [x, y])));
+    let sandbox = Sandbox::new();
+    sandbox.write("in", String::from_iter(pairs.iter().map(|[x, y]| format!("{x:e} {y:e}\n"))));
+    let words = String::from_iter(functions.iter().map(|(text, _)| format!(" -e {text}")));
+    for device in ["cpu", "opencl"].into_iter().take(1 + usize::from(has_opencl())) {
+        let printed = without_findings(
+            &mut sandbox.command(&format!("transform in{words} --device {device}")),
+        );
+        assert_eq!(printed.lines().count(), pairs.len());
+        for (&[x, y], line) in pairs.iter().zip(printed.lines()) {
+            for ((text, plain), found) in functions.iter().zip(line.split(' ')) {
+                let (found, expected) = (found.parse::<f64>().unwrap(), plain(x, y));
+                let is_exact =
+                    text.starts_with("fmod") || text.starts_with("rem") || !expected.is_finite();
+                let is_close = !is_exact && (found - expected).abs() <= 1e-13 * expected.abs();
+                assert!(
+                    found == expected || is_close || (found.is_nan() && expected.is_nan()),
+                    "{text} of {x:e}, {y:e} on {device} is {found}, not {expected}"
+                );
+            }
+        }
+    }
+}

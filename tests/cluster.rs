@@ -186,3 +186,80 @@ fn assign_uses_the_saved_periods_and_needs_the_same_columns() {
         &["wide.txt", "2 columns", "--columns"],
     );
 }
+
+#[test]
+fn a_group_that_is_complete_only_at_the_last_level_is_a_state() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.txt", "0\n.1\n.2\n.3\n50\n50.1\n50.2\n");
+    let printed = sandbox.run("cluster in.txt -r 1 --min-population 2");
+    assert_eq!(printed.stdout, "1\n1\n1\n1\n2\n2\n2\n");
+    assert!(!printed.stderr.contains("warning"));
+    sandbox.write("in.txt", "0 0\n".repeat(500) + &"5 5\n".repeat(300));
+    assert!(sandbox.run("cluster in.txt -r 1").stdout == "1\n".repeat(500) + &"2\n".repeat(300));
+    let single = sandbox.run("cluster in.txt -r 1 --min-population 400").stderr;
+    assert_mentions(&single, &["warning", "there is one state"]);
+    assert_mentions(&sandbox.refused("cluster in.txt --step 1e-10"), &["at least 1e-9"]);
+}
+
+#[test]
+fn no_output_replaces_an_input_or_a_part_of_saved_results() {
+    let sandbox = with_blobs(300, 1);
+    sandbox.run("cluster in.txt --out-dir run -o run/states.npy");
+    succeeds(&mut sandbox.shell("ln -s in.txt link; cp in.txt other.txt"));
+    let contents = || {
+        ["in.txt", "run/states.npy", "run/tree.csv", "run/coordinates.npy"]
+            .map(|name| fs::read(sandbox.path(name)).unwrap())
+    };
+    let before = contents();
+    for words in [
+        "pops in.txt -r 1 -o ./in.txt",
+        "pops other.txt -r 1 --query in.txt -o link",
+        "pops -r 1 -o in.txt < in.txt",
+        "cluster in.txt --report in.txt",
+        "cluster other.txt link -o in.txt",
+        "dbscan in.txt -r 1 -o in.txt",
+        "assign run in.txt -o in.txt",
+        "density -f in.txt -p in.txt",
+        "cluster run/coordinates.npy --columns 1 --out-dir run",
+    ] {
+        let message = fails(&mut sandbox.shell(&format!("clustering {words}")));
+        assert_mentions(&message, &["is an input"]);
+    }
+    for words in [
+        "cluster --from run --min-population 3 -o run/states.npy",
+        "cluster --from run -o run/tree.csv",
+        "cluster --from run --report run/tree.csv",
+        "cluster --from run --min-population 3 --out-dir new -o run/states.npy",
+        "dbscan in.txt -r 1 -o run/states.npy",
+        "assign run other.txt -o run/states.npy",
+        "pops in.txt -r 1 -o run/coordinates.npy",
+        "report run -o run/tree.csv",
+    ] {
+        assert_mentions(&sandbox.refused(words), &["saved results"]);
+    }
+    assert!(contents() == before);
+    sandbox.run("cluster --from run -o run/states.npy");
+    sandbox.run("cluster --from run --min-population 3 --out-dir run -o run/states.npy");
+    sandbox.run("cluster run/coordinates.npy --out-dir run");
+    sandbox.run("transform in.txt -e 2*x -o in.txt");
+    sandbox.run("window in.txt --op max --size 2 -o in.txt");
+}
+
+#[test]
+fn the_old_modes_write_what_the_name_says() {
+    let sandbox = Sandbox::new();
+    sandbox.write("states", "1\n1\n2\n1\n1\n");
+    for (name, start) in
+        [("c.npy", &b"\x93NUMPY"[..]), ("c.gz", b"\x1f\x8b"), ("c", b"# clustering")]
+    {
+        sandbox.run(&format!("coring -s states -w 2 -o {name} --cores cores-{name}"));
+        assert!(fs::read(sandbox.path(name)).unwrap().starts_with(start), "{name}");
+        assert_eq!(sandbox.run(&format!("transform {name}")).stdout, "1\n".repeat(5));
+        assert_eq!(
+            sandbox.run(&format!("transform cores-{name}")).stdout,
+            sandbox.run("transform cores-c.npy").stdout
+        );
+        sandbox.run(&format!("stats -s {name}"));
+    }
+    assert_mentions(&sandbox.refused("density -f states -b nn.npy"), &["nn.npy must be text"]);
+}

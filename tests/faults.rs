@@ -202,3 +202,59 @@ fn a_budget_that_shrank_in_one_query_does_not_fail_the_next() {
         assert_eq!(printed.stdout, sandbox.run("dbscan in.txt -r 1 --device cpu").stdout);
     }
 }
+
+#[test]
+fn a_device_with_inexact_doubles_gets_no_work() {
+    if has_opencl() {
+        let (sandbox, expected) = prepared();
+        let mut command = sandbox.command(&format!("{POPS} --device 0"));
+        let printed = succeeds(command.env("CLUSTERING_FAULT", "fuses"));
+        assert_eq!(printed.stdout, expected);
+        assert_mentions(&printed.stderr, &["inexact", "0 launches"]);
+    }
+}
+
+#[test]
+fn a_kernel_gets_no_larger_groups_than_it_takes_and_a_failed_one_another_try() {
+    if has_opencl() {
+        let (sandbox, _) = prepared();
+        for (words, fault, retry) in [
+            ("pops in.txt -r 1.5 --tune group_size=64", "groups:48", "at most 32"),
+            ("sum in.txt", "groups:5", "at most 4"),
+            ("pops in.txt -r 1.5", "wait:status:1", "trying again within"),
+        ] {
+            let mut command = sandbox.command(&format!("{words} --device 0 -v"));
+            let printed = succeeds(command.env("CLUSTERING_FAULT", fault));
+            assert_eq!(printed.stdout, sandbox.run(&format!("{words} --device cpu")).stdout);
+            assert!(
+                printed.stderr.contains(retry) && !printed.stderr.contains("warning"),
+                "{}",
+                printed.stderr
+            );
+        }
+    }
+}
+
+#[test]
+fn a_driver_that_is_listed_twice_counts_once_and_a_missing_list_is_named() {
+    let sandbox = Sandbox::new();
+    let devices = || {
+        succeeds(
+            sandbox
+                .command("devices")
+                .envs([("OCL_ICD_VENDORS", sandbox.root()), ("ZE_AFFINITY_MASK", "0".as_ref())]),
+        )
+    };
+    assert_mentions(&devices().stderr, &["no .icd file", "nvidia.icd", "ZE_AFFINITY_MASK"]);
+    if has_opencl()
+        && let Ok(entry) = fs::read("/etc/OpenCL/vendors/pocl.icd")
+    {
+        ["a.icd", "b.icd"].iter().for_each(|name| sandbox.write(name, &entry));
+        let listed = devices().stdout;
+        assert_eq!(
+            listed.lines().filter(|line| !line.contains("passed over")).count(),
+            1,
+            "{listed}"
+        );
+    }
+}

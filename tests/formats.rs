@@ -135,5 +135,5 @@ fn input_that_cannot_fit_is_refused_with_its_size() {
     let file = fs::File::options().append(true).open(sandbox.path("in")).unwrap();
     file.set_len(file.metadata().unwrap().len() + (8 << 30)).unwrap();
     let message = fails(&mut shell(&sandbox, "ulimit -v 4194304; $POPS in"));
-    assert_mentions(&message, &["in: a matrix of 536870912 rows", "needs 8.00 GiB"]);
+    assert_mentions(&message, &["in: the work on 536870912 rows", "needs 27.50 GiB"]);
 }

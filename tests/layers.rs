@@ -29,12 +29,14 @@ fn imports_point_down_and_only_the_command_line_speaks() {
     );
     // Besides them there are only `lib.rs` and `bin`.
     assert_eq!(layers.len() + 2, fs::read_dir(root.join("src")).unwrap().count());
-    // Slurm's own flag, and one that a saved directory holds as text.
-    let foreign = ["--gpus=1", "starts_with(\"--columns\")"];
+    // Slurm's own flag, one that a saved directory holds as text, and the notes of `Counter`, which
+    // takes no `Control`.
+    let foreign = ["--gpus=1", "starts_with(\"--columns\")", "on_note(|note| log::warn!"];
     for (depth, layer) in layers.iter().enumerate().skip(1) {
         for (file, code) in sources(&root.join("src").join(layer)) {
             let above = layers[..depth].iter().map(|above| format!("crate::{above}::"));
-            let speech = ["warn!", "info!", "error!", "println!(", "exit("].map(String::from);
+            let speech = ["warn!", "info!", "error!", "println!(", "exit(", "use crate::{"]
+                .map(String::from);
             let flags = ('a'..='z').map(|letter| format!("--{letter}"));
             let code = foreign.iter().fold(code, |code, text| code.replace(text, ""));
             for word in above.chain(speech).chain(flags) {

@@ -195,3 +195,26 @@ fn a_signal_leaves_no_partial_output() {
         );
     }
 }
+
+#[test]
+fn columns_that_we_wrote_in_another_order_are_not_compared() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.txt", "1 2\n3 4\n");
+    sandbox.run("transform in.txt -o a.csv");
+    sandbox.run("transform in.txt --columns 2,1 -o b.csv");
+    assert_mentions(&sandbox.refused("pops -r 1 a.csv --query b.csv"), &["same order"]);
+}
+
+/// If this fails, shards no longer fit those of the last release, which the manual must then say.
+#[test]
+fn the_rows_of_a_wide_shard_do_not_drift_with_a_dependency() {
+    let sandbox = Sandbox::new();
+    let value = |at: u32| f64::from(at.wrapping_mul(at).wrapping_mul(2_654_435_761) >> 22) / 10.0;
+    let rows =
+        Vec::from_iter((0..300).map(|row| Vec::from_iter((0..20).map(|at| value(20 * row + at)))));
+    sandbox.write("in.txt", as_text(&rows));
+    assert_mentions(
+        &sandbox.run("pops in.txt -r 100 --shard 0/2").stdout,
+        &["0/2 fbb8164a8ebafab003da0631e612c709"],
+    );
+}

@@ -18,6 +18,13 @@ fn ranks_that_cannot_share_do_not_race_on_one_output() {
             &["4 ranks", "CLUSTERING_ALONE"],
         );
     }
+    for task in ["0", "3"] {
+        // A job's tasks have no terminal, though the shell that submitted it had one.
+        let inherited =
+            [("SLURM_STEP_NUM_TASKS", "4"), ("SLURM_PTY_PORT", "1"), ("SLURM_PROCID", task)];
+        let mut command = sandbox.shell(&format!("setsid -w clustering {refused}"));
+        assert_mentions(&fails(command.envs(inherited)), &["4 ranks"]);
+    }
     assert_eq!(sandbox.files(), ["in.txt"]);
     succeeds(sandbox.command(refused).env("PMI_SIZE", "4").env("CLUSTERING_ALONE", "1"));
     succeeds(sandbox.command(refused).env("SLURM_STEP_NUM_TASKS", "4").env("SLURM_PTY_PORT", "1"));

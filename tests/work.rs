@@ -60,3 +60,80 @@ fn rows_are_uploaded_once_for_all_queries() {
         assert!(one_pass > 2000 * 2 * 12 && two_passes > one_pass && two_passes < one_pass + 2000);
     }
 }
+
+/// Each command on `rows` may take three times the work that it takes on the plain `twin`.
+fn assert_no_cliff(rows: &Rows, radius: f64, twin: &Rows, twin_radius: f64) {
+    let sandbox = Sandbox::new();
+    sandbox.write("rows.txt", as_text(rows));
+    sandbox.write("twin.txt", as_text(twin));
+    let counts = sandbox.run(&format!("pops rows.txt -r {radius} --device cpu")).stdout;
+    let sample: Rows = rows.iter().step_by(97).cloned().collect();
+    assert!(counts.lines().step_by(97).eq(plain_pops(&sample, rows, &[radius], 0.0).lines()));
+    for command in ["pops", "cluster", "dbscan"] {
+        let hard = on_both_back_ends(&sandbox, &format!("{command} rows.txt -r {radius}"));
+        let plain = on_both_back_ends(&sandbox, &format!("{command} twin.txt -r {twin_radius}"));
+        // An exact check costs about as much as 50 pairs in the filter.
+        let cost = |work: &Work| work.pairs + 50 * work.exact_checks;
+        for ((_, hard), (_, plain)) in hard.iter().zip(&plain) {
+            assert!(cost(hard) <= 3 * cost(plain), "{command}: {hard:?} against {plain:?}");
+        }
+    }
+}
+
+const CLIFF_ROWS: usize = 12_000;
+
+fn changed(rows: &Rows, change: impl Fn(usize, usize, f64) -> f64) -> Rows {
+    let row = |(row, values): (usize, &Vec<f64>)| {
+        values.iter().enumerate().map(|(column, &value)| change(row, column, value)).collect()
+    };
+    rows.iter().enumerate().map(row).collect()
+}
+
+#[test]
+fn far_clusters_are_no_cliff() {
+    let centres = uniform(7);
+    let [near, far] = [20.0, 1e7].map(|apart| {
+        changed(&uniform(CLIFF_ROWS), |row, column, value| value + apart * centres[row % 7][column])
+    });
+    assert_no_cliff(&far, 0.05, &near, 0.05);
+}
+
+#[test]
+fn fill_values_are_no_cliff() {
+    for (fill, filled_columns) in [(-9_999_999.0, 2), (1e30, 2), (1e30, 1)] {
+        let [near, far] = [-3.0, fill].map(|fill| {
+            let is_filled = |row: usize, column| row.is_multiple_of(10) && column < filled_columns;
+            let fills = |row, column, value| if is_filled(row, column) { fill } else { value };
+            changed(&uniform(CLIFF_ROWS), fills)
+        });
+        // Within this radius, ordinary rows are denser than the filled ones.
+        assert_no_cliff(&far, 0.25, &near, 0.25);
+    }
+}
+
+#[test]
+fn zeros_of_both_signs_are_no_cliff() {
+    let plain = changed(&uniform(CLIFF_ROWS), |row, _, x| if row % 4 > 0 { 0.0 } else { x });
+    let signed = changed(
+        &plain,
+        |row, column, x| if x == 0.0 && (row / 4 + column) % 3 == 0 { -x } else { x },
+    );
+    let sandbox = Sandbox::new();
+    sandbox.write("in.txt", as_text(&signed));
+    for (_, work) in on_both_back_ends(&sandbox, "cluster in.txt") {
+        assert!(work.exact_checks < 100 * CLIFF_ROWS as u64, "{work:?}");
+    }
+    assert_no_cliff(&signed, 0.05, &plain, 0.05);
+}
+
+#[test]
+fn a_radius_on_a_lattice_distance_is_no_cliff() {
+    let rows = changed(&uniform(CLIFF_ROWS), |_, _, value| (5.0 * value).floor());
+    assert_no_cliff(&rows, 1.0, &rows, 1.2);
+    // The twin's radius is moved to the same place, so the ties themselves are counted too.
+    let sandbox = Sandbox::new();
+    sandbox.write("in.txt", as_text(&rows));
+    for (_, work) in on_both_back_ends(&sandbox, "pops in.txt -r 1") {
+        assert_eq!(work.exact_checks, 0);
+    }
+}

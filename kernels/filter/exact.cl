@@ -1,4 +1,4 @@
-// The contract, on the original values: the twin of src/points/metric.rs.
+// The contract, on the original values.
 
 INLINE double exact_distance_squared(const Group *group, uint query, uint position) {
     atomic_inc(group->shared->work + 1);
@@ -9,22 +9,15 @@ INLINE double exact_distance_squared(const Group *group, uint query, uint positi
     global const QUERY_REAL *a = group->query_originals + (size_t)query * COLUMNS;
     global const ROW_REAL *b = group->originals + (size_t)position * COLUMNS;
     double total = 0.0;
-#if PERIODIC
+    // Intel's compiler takes any hint on a loop as leave to add in another order.
+#if defined(__NV_CL_C_VERSION) && PERIODIC
 #pragma unroll 1
-#else
+#elif defined(__NV_CL_C_VERSION)
 #pragma unroll 4
 #endif
     for (uint column = 0; column < COLUMNS; column++) {
-        double step = (double)a[column] - (double)b[column];
-#if PERIODIC
-        double period = group->doubles[CONSTANT_PERIODS + column];
-        if (period > 0.0) {
-            step = fabs(step);
-            if (step >= period) step = fmod(step, period);
-            step = fmin(step, period - step);
-        }
-#endif
-        total = total + step * step;
+        double period = PERIODIC ? group->doubles[CONSTANT_PERIODS + column] : 0.0;
+        total = add_step(total, (double)a[column] - (double)b[column], period);
     }
     return total;
 }

@@ -140,5 +140,5 @@ impl Runner {
 /// Work-items per group.
 pub(super) fn group_size(tuning: &Tuning, device: &Info) -> usize {
     let usual = if device.kind == device::Kind::Cpu { 16 } else { 256 };
-    tuning.group_size.unwrap_or(usual).min(device.largest_group).max(1)
+    tuning.group_size.unwrap_or(usual).min(device.largest_group()).max(1)
 }

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::ValueHint;
 
-use super::args::{DeviceArgs, InputArgs, OutputArgs, reading};
+use super::args::{DeviceArgs, InputArgs, OutputArgs, outputs, reading};
 use super::messages::CONTROL;
 use super::{ranks, results};
-use crate::neighbors::Index;
+use crate::neighbors::{Index, SEARCH_BYTES};
 use crate::store::Saved;
 use crate::table::{ReadOptions, commit_all};
 
@@ -33,10 +33,15 @@ pub(crate) struct Assign {
 impl Assign {
     pub(crate) fn run(self) -> Result<()> {
         let engine = self.devices.start()?;
+        outputs::ensure_harmless(self.output.path(), &self.input.paths())?;
         let output = ranks::is_writer().then(|| self.output.open()).transpose()?;
         let Saved { coordinates: known, clustering, .. } = Saved::read(&self.directory)?;
         // The saved periods apply, so the new file's own, and hints about them, do not matter.
-        let options = ReadOptions { periods: Some(vec![0.0]), ..self.input.options() };
+        let options = ReadOptions {
+            periods: Some(vec![0.0]),
+            work_bytes: Some(SEARCH_BYTES),
+            ..self.input.options()
+        };
         let mut rows = reading::read(engine, &self.input.paths(), &options)?;
         if !rows.are_chosen {
             rows.take_columns_of(&known, &CONTROL);

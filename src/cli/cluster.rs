@@ -62,14 +62,15 @@ pub(crate) struct Cluster {
 
 fn parse_step(text: &str) -> Result<Decimal> {
     let step = text.parse()?;
-    ensure!(step > Decimal::ZERO, "the step must be positive, such as 0.1");
+    ensure!(step > Decimal::ZERO, "the step must be at least 1e-9, such as 0.1");
     Ok(step)
 }
 
 impl Cluster {
     pub(crate) fn run(self) -> Result<()> {
         let engine = self.devices.start()?;
-        let results = self.results.open(self.report.as_deref())?;
+        let results =
+            self.results.open(self.report.as_deref(), &self.points.input, self.from.is_some())?;
         let (coordinates, found) = match &self.from {
             Some(directory) => self.recall(directory)?,
             None => self.compute(engine)?,
@@ -94,7 +95,7 @@ impl Cluster {
                 "{directory} is a directory\n  To use results that --out-dir saved, pass --from {directory}"
             );
         }
-        let rows = self.points.read(engine, None)?;
+        let rows = self.points.read(engine, None, DensityCluster::ROW_BYTES)?;
         engine.expect(|| forecast::clustering(&rows.points, self.radius));
         let found =
             self.method(&rows).run(&Index::new(&rows.points, engine, &CONTROL)?, &CONTROL)?;

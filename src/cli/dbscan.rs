@@ -37,8 +37,9 @@ pub(crate) struct Dbscan {
 impl Dbscan {
     pub(crate) fn run(self) -> Result<()> {
         let Self { radius, min_points, .. } = self;
-        let (engine, results) = (self.devices.start()?, self.results.open(None)?);
-        let rows = self.points.read(engine, None)?;
+        let (engine, results) =
+            (self.devices.start()?, self.results.open(None, &self.points.input, false)?);
+        let rows = self.points.read(engine, None, density::Dbscan::ROW_BYTES)?;
         engine.expect(|| forecast::clustering(&rows.points, Some(radius)));
         let method = density::Dbscan { radius, min_points };
         let found = method.run(&Index::new(&rows.points, engine, &CONTROL)?, &CONTROL)?;

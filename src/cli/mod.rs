@@ -69,6 +69,15 @@ subcommands! {
 }
 
 impl Command {
+    /// Those with no flag for their threads get the usual number here.
+    fn start(self) -> anyhow::Result<()> {
+        use Command::{Coring, Filter, Network, Noise, Stats};
+        if matches!(self, Network(_) | Noise(_) | Coring(_) | Filter(_) | Stats(_)) {
+            args::start_threads(None)?;
+        }
+        self.run()
+    }
+
     fn role(&self) -> Role {
         match self {
             Self::Pops(command) => command.role(),
@@ -97,7 +106,7 @@ fn run_command() -> bool {
             return !usage.use_stderr();
         }
     };
-    let outcome = ranks::run(command.role(), || command.run());
+    let outcome = ranks::run(command.role(), || command.start());
     let work = *messages::CONTROL.work();
     if work != Default::default() {
         log::debug!("work: {work}");

@@ -7,11 +7,11 @@ use anyhow::{Result, ensure};
 use clap::ValueHint;
 use log::debug;
 
-use super::args::{DeviceArgs, OutputArgs, PointArgs, reading};
+use super::args::{DeviceArgs, OutputArgs, PointArgs, outputs, reading};
 use super::messages::CONTROL;
 use super::ranks::{self, Role};
 use crate::device::Shard;
-use crate::neighbors::{Index, forecast};
+use crate::neighbors::{COUNT_BYTES, Index, forecast};
 use crate::points::Radius;
 use crate::table::Output;
 
@@ -47,20 +47,26 @@ impl Pops {
 
     pub(crate) fn run(self) -> Result<()> {
         let engine = self.devices.start()?;
+        let (paths, query_paths) = (self.points.input.paths(), self.query.as_slice());
+        outputs::ensure_harmless(self.output.path(), &paths)?;
+        self.query
+            .iter()
+            .try_for_each(|_| outputs::ensure_harmless(self.output.path(), query_paths))?;
         let output = ranks::is_writer().then(|| self.output.open()).transpose()?;
         ensure!(
             self.shard.is_none() || output.as_ref().is_none_or(Output::takes_comments),
             "a shard is text, with a first line that tells it from the others\n  Give -o a name such as part.txt or part.txt.gz"
         );
-        let (paths, query_paths) = (self.points.input.paths(), self.query.as_slice());
         ensure!(
             self.query.is_none()
                 || !reading::is_standard_input(query_paths)
                 || !reading::is_standard_input(&paths),
             "the input and --query cannot both be standard input\n  Pass one of them as a file"
         );
-        let rows = self.points.read(engine, None)?;
-        let read_queries = |_| self.points.read(engine, Some(query_paths));
+        let row_bytes = COUNT_BYTES * self.radii.len();
+        let rows =
+            self.points.read(engine, None, if self.query.is_some() { 0 } else { row_bytes })?;
+        let read_queries = |_| self.points.read(engine, Some(query_paths), row_bytes);
         let queries = self.query.as_ref().map(read_queries).transpose()?;
         queries.iter().try_for_each(|queries| queries.ensure_columns_of(&rows, &CONTROL))?;
 
@@ -76,7 +82,10 @@ impl Pops {
 
         let (start, Some(mut output)) = (Instant::now(), output) else { return Ok(()) };
         if let Some(shard) = self.shard {
-            output.comment(&format!("clustering shard {shard} {}", index.digest(&self.radii)))?;
+            output.comment(&format!(
+                "clustering shard {shard} {}",
+                index.digest(&self.radii, &CONTROL)?
+            ))?;
         }
         output.set_names(self.radii.iter().map(|radius| format!("r={radius}")));
         output.write(counts.view())?;

@@ -8,11 +8,11 @@ use clap::ValueHint;
 use log::info;
 use ndarray::{ArrayView1, Axis};
 
-use super::args::OutputArgs;
+use super::args::{InputArgs, OutputArgs, outputs};
 use super::{messages, ranks};
 use crate::density::{Clustering, signed};
 use crate::report::write_report;
-use crate::store::{OutDir, Saved};
+use crate::store::{self, OutDir, Saved};
 use crate::table::{AtomicFile, Coordinates, FinishedFile, Output, commit_all};
 
 /// A longer table is in `states.csv`.
@@ -29,10 +29,20 @@ pub(crate) struct ResultArgs {
 
 impl ResultArgs {
     /// Call this before the long work. Only the rank that writes gets anything.
-    pub(crate) fn open(&self, report: Option<&Path>) -> Result<Option<Results>> {
+    pub(crate) fn open(
+        &self,
+        report: Option<&Path>,
+        input: &InputArgs,
+        is_recalled: bool,
+    ) -> Result<Option<Results>> {
         if !ranks::is_writer() {
             return Ok(None);
         }
+        // A run from saved results reads no other file.
+        let inputs = if is_recalled { vec![PathBuf::new()] } else { input.paths() };
+        self.ensure_spares(&inputs, input.options().columns.is_some())?;
+        report.map_or(Ok(()), |page| outputs::ensure_harmless(Some(page), &inputs))?;
+        let overwritten = self.overwritten_states(&inputs)?;
         let directory = self.out_dir.as_deref().map(OutDir::create).transpose()?;
         let place = |path: &Path, holds_states| match &directory {
             Some(directory) => directory.place(path, holds_states),
@@ -46,7 +56,42 @@ impl ResultArgs {
             ensure!(is_apart, "the states go to {name} as well\n  Give -o a file of their own");
             AtomicFile::create(&placed)
         };
-        Ok(Some(Results { output, page: report.map(open_page).transpose()?, path, directory }))
+        Ok(Some(Results {
+            output,
+            page: report.map(open_page).transpose()?,
+            path,
+            directory,
+            overwritten,
+        }))
+    }
+
+    fn is_out_dir(&self, directory: &Path) -> bool {
+        self.out_dir.as_ref().is_some_and(|own| outputs::is_same_file(own, directory))
+    }
+
+    /// Of the files that `--out-dir` replaces, only the whole coordinates may be the input.
+    fn ensure_spares(&self, inputs: &[PathBuf], chooses_columns: bool) -> Result<()> {
+        for input in inputs {
+            let is_replaced =
+                store::directory_of(input).is_some_and(|saved| self.is_out_dir(&saved));
+            ensure!(
+                !is_replaced
+                    || (store::holds_coordinates(input) && inputs.len() == 1 && !chooses_columns),
+                "{} is an input of this run, and would be lost\n  Give --out-dir another directory",
+                input.display()
+            );
+        }
+        Ok(())
+    }
+
+    /// Another saved directory whose states the output is. That is harmless only if they stay the same.
+    fn overwritten_states(&self, inputs: &[PathBuf]) -> Result<Option<PathBuf>> {
+        let Some(output) = self.output.path() else { return Ok(None) };
+        outputs::ensure_no_input(output, inputs)?;
+        match store::directory_of(output) {
+            Some(saved) if !store::holds_states(output) => Err(outputs::at_odds(output, &saved)),
+            saved => Ok(saved.filter(|saved| !self.is_out_dir(saved))),
+        }
     }
 }
 
@@ -56,11 +101,18 @@ pub(crate) struct Results {
     path: PathBuf,
     page: Option<AtomicFile>,
     directory: Option<OutDir>,
+    overwritten: Option<PathBuf>,
 }
 
 impl Results {
     /// Shows the notes, and puts all outputs in place.
     pub(crate) fn commit(self, coordinates: Coordinates, found: Clustering) -> Result<()> {
+        if let Some(directory) = &self.overwritten {
+            let earlier = Saved::read(directory)?.clustering;
+            if (earlier.method, &earlier.states) != (found.method, &found.states) {
+                return Err(outputs::at_odds(&self.path, directory));
+            }
+        }
         found.notes().iter().for_each(messages::show);
         let (saved, mut files) = (&Saved::new(command_line(), coordinates, found), Vec::new());
         if let Some(mut page) = self.page {

@@ -1,17 +1,21 @@
 //! Signals that end a run. They run no destructors, so a thread clears away unfinished output.
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXCPU};
+use std::sync::atomic::AtomicBool;
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXCPU, SIGXFSZ};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::{emulate_default_handler, exit};
 
 pub(super) fn watch() {
+    // Once that is handled, a write beyond `ulimit -f` fails as one to a full disk does.
+    let _ = signal_hook::flag::register(SIGXFSZ, std::sync::Arc::new(AtomicBool::new(false)));
     // What `nohup` or a shell has set to be ignored stays so. If we cannot tell, that is SIGHUP.
     let ignored = ignored_signals().unwrap_or(1 << (SIGHUP - 1));
     let fatal = [SIGINT, SIGTERM, SIGHUP, SIGXCPU]
         .into_iter()
         .filter(|signal| ignored >> (signal - 1) & 1 == 0);
     let Ok(mut signals) = Signals::new(fatal) else { return };
-    std::thread::spawn(move || {
+    let _ = std::thread::Builder::new().stack_size(1 << 18).spawn(move || {
         if let Some(signal) = signals.forever().next() {
             crate::table::remove_temporaries();
             // Dying of the signal tells a shell script to stop as well.

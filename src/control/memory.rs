@@ -5,20 +5,21 @@ use std::sync::LazyLock;
 use nix::sys::resource::{Resource, getrlimit};
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
-use super::{Result, refuse};
+use super::{Result, refuse, require};
 
-/// Smaller needs are not worth the milliseconds that finding the limit takes.
+/// Smaller needs are not worth the milliseconds that finding the physical limit takes.
 const ALWAYS_FITS: u64 = 128 << 20;
+/// The code, and the buffers of the reader and the writer.
+const PROGRAM_BYTES: u64 = 160 << 20;
+/// Addresses that a thread's stack, heap and share of those buffers take, mostly without using them.
+const THREAD_ADDRESSES: u64 = 32 << 20;
+/// Drivers map gigabytes, and some abort where they cannot.
+const DRIVER_ADDRESSES: u64 = 8 << 30;
 
-/// Address space that the allocator, the stacks and the code take without using it.
-const RESERVED_ADDRESSES: u64 = 1280 << 20;
-
-static LIMIT: LazyLock<u64> = LazyLock::new(|| {
-    // Some schedulers limit the address space, as `ulimit -v` does.
-    let usable = |(soft, _): (u64, u64)| soft - RESERVED_ADDRESSES.min(soft / 2);
-    let address_space = getrlimit(Resource::RLIMIT_AS).ok().map(usable);
-    [physical_limit(), address_space].into_iter().flatten().fold(isize::MAX as u64, u64::min)
-});
+static PHYSICAL: LazyLock<u64> = LazyLock::new(|| physical_limit().unwrap_or(u64::MAX));
+/// Some schedulers limit the address space, as `ulimit -v` does.
+static ADDRESSES: LazyLock<u64> =
+    LazyLock::new(|| getrlimit(Resource::RLIMIT_AS).map_or(u64::MAX, |(soft, _)| soft));
 
 /// Memory and swap of the machine, or the limit of our control group (a Slurm job's) if lower.
 fn physical_limit() -> Option<u64> {
@@ -33,18 +34,44 @@ fn physical_limit() -> Option<u64> {
     Some(group.filter(|limit| (1..total).contains(limit)).unwrap_or(total + system.total_swap()))
 }
 
-pub(crate) fn fits(bytes: u64) -> bool {
-    bytes <= ALWAYS_FITS || bytes <= *LIMIT
+/// How many threads leave most of the address space to the data. Fails if not even one fits.
+pub(crate) fn most_threads() -> Result<usize> {
+    let (least, limit) = (PROGRAM_BYTES + THREAD_ADDRESSES, *ADDRESSES);
+    let [needed, allowed] = [least, limit].map(format_size);
+    require!(Memory: limit >= least, "the program needs {needed} of memory, but may use {allowed}\n  {RAISE}");
+    Ok((limit / 4 / THREAD_ADDRESSES).clamp(1, u32::MAX.into()) as usize)
 }
 
-/// Fails with "`what` needs 40.0 GiB of memory, but ..." if this process can never hold `bytes`.
+/// Why OpenCL must not be loaded, if so.
+pub(crate) fn no_room_for_drivers() -> Option<String> {
+    let [needed, allowed] = [DRIVER_ADDRESSES, *ADDRESSES].map(format_size);
+    (*ADDRESSES < DRIVER_ADDRESSES)
+        .then(|| format!("a driver needs {needed} of addresses, but ulimit -v allows {allowed}"))
+}
+
+const RAISE: &str = "Ask for more memory, or raise ulimit -v";
+
+/// The limit that `bytes` would break, and what the program itself takes of it.
+fn broken_limit(bytes: u64) -> Option<(u64, u64)> {
+    let breaks =
+        |&(limit, own): &(u64, u64)| bytes.saturating_add(own) > limit.min(isize::MAX as u64);
+    let addresses = (*ADDRESSES < u64::MAX).then(|| {
+        (*ADDRESSES, PROGRAM_BYTES + THREAD_ADDRESSES * rayon::current_num_threads() as u64)
+    });
+    let physical = (bytes > ALWAYS_FITS).then(|| (*PHYSICAL, PROGRAM_BYTES));
+    addresses.into_iter().chain(physical).find(breaks)
+}
+
+pub(crate) fn fits(bytes: u64) -> bool {
+    broken_limit(bytes).is_none()
+}
+
+/// Fails with "`what` needs 40.0 GiB of memory, ..." if this process can never hold `bytes`.
 pub(crate) fn ensure_fits(bytes: u64, what: &str) -> Result<()> {
-    if !fits(bytes) {
-        let (needed, limit) = (format_size(bytes), format_size(*LIMIT));
-        refuse!(Memory: "{what} needs {needed} of memory, but this process may use {limit}\n  \
-                 Ask for more memory, or use fewer rows or columns");
-    }
-    Ok(())
+    let Some((limit, own)) = broken_limit(bytes) else { return Ok(()) };
+    let [needed, own, limit] = [bytes, own, limit].map(format_size);
+    refuse!(Memory: "{what} needs {needed} of memory, and the program {own}, but this process may \
+                     use {limit}\n  {RAISE}, or use fewer rows or columns");
 }
 
 pub(crate) fn format_size(bytes: u64) -> String {

@@ -7,6 +7,7 @@ use std::fmt;
 pub(crate) enum Setting {
     Array,
     Columns,
+    Comments,
     Core,
     Decimal,
     Delimiter,
@@ -26,6 +27,7 @@ pub(crate) enum Setting {
     Radius,
     Rows,
     SelectedStates,
+    Skip,
     Step,
 }
 

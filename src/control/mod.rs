@@ -27,6 +27,14 @@ pub struct Control {
     on_note: Option<Arc<dyn Fn(Note) + Send + Sync>>,
 }
 
+impl std::fmt::Debug for Control {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_struct("Control")
+            .field("is_cancelled", &self.is_cancelled)
+            .finish_non_exhaustive()
+    }
+}
+
 impl Control {
     /// One that shows nothing.
     pub fn new() -> Self {
@@ -40,7 +48,7 @@ impl Control {
         Self { on_progress: Some(Arc::new(show)), ..self }
     }
 
-    /// `show` gets what happens on the way, such as a device that fails, from any thread. Notes on
+    /// `show` gets what happens on the way, such as a device that fails or a doubtful default, from any thread. Notes on
     /// a result come with the result.
     #[must_use]
     pub fn on_note(self, show: impl Fn(Note) + Send + Sync + 'static) -> Self {

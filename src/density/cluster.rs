@@ -59,7 +59,9 @@ impl FromStr for MinPopulation {
                 Ok(Self::Percent(percent))
             }
             _ => {
-                refuse!("give a number of rows from 1, such as 500, or a percentage, such as 0.01%")
+                refuse!(
+                    "give a number of rows from 1, such as 500, or a percentage from 1e-9% to 100%, such as 0.01%"
+                )
             }
         }
     }
@@ -97,6 +99,9 @@ pub struct DensityCluster {
 }
 
 impl DensityCluster {
+    /// Memory for each row, besides the index.
+    pub(crate) const ROW_BYTES: usize = 190;
+
     /// With the lumping radius, and a least population of twice the root of the number of rows.
     pub fn new() -> Self {
         Self::default()
@@ -121,10 +126,11 @@ impl DensityCluster {
     /// every row has an exact copy.
     pub fn run(&self, index: &Index, control: &Control) -> Result<Clustering> {
         index.ensure_self_query()?;
-        let mut notes = Vec::new();
-        let mut lumping_radius = |instead| {
+        index.reserve(Self::ROW_BYTES, "clustering")?;
+        let lumping_radius = |instead| {
             let lumping = Lumping::find(index, instead, control)?;
-            notes.extend(lumping.outliers(instead));
+            // At once, since a user may want to stop a long run at a useless radius.
+            lumping.outliers(instead).into_iter().for_each(|note| control.note(note));
             lumping.objection(instead).map_or(Ok(lumping.radius), |why| Err(Error::from(why)))
         };
         let radius = self.radius.map_or_else(|| lumping_radius(Setting::Radius), Ok)?;
@@ -142,7 +148,8 @@ impl DensityCluster {
         let tree = MergeTree::build(index, &descent, link_radius, grid, control)?;
         let landscape = Some(Landscape { energies, denser: descent.denser.rows, tree });
         let method = Method::Cluster { radius, link_radius, step, min_population: 0, core: None };
-        let uncut = Clustering { method, states: Vec::new(), populations, landscape, notes };
+        let uncut =
+            Clustering { method, states: Vec::new(), populations, landscape, notes: Vec::new() };
         Ok(self.cut(uncut).expect("it has a landscape"))
     }
 
@@ -156,9 +163,15 @@ impl DensityCluster {
             (self.min_population.of(rows), self.core.as_ref().map(|core| core.0));
         let unreached;
         (found.states, unreached) = landscape.states(*min_population);
-        if rows > 1 && unreached > 0 {
+        let (least, is_single) = (*min_population, found.states.iter().all(|&state| state == 1));
+        if rows > 1 && is_single {
             let is_lonely = found.populations.iter().all(|&population| population == 1);
-            found.notes.push(missing_seeds(&landscape.tree, is_lonely, unreached, *min_population));
+            found.notes.push(single_state(&landscape.tree, is_lonely, unreached > 0, least));
+        } else if rows > 1 && unreached > 0 {
+            found.notes.push(note!(
+                SmallPeak: "the densest peak has fewer than {least} rows; the {unreached} rows around it are a \
+                            state all the same\n  It may be repeated rows. If not, lower ", Setting::MinPopulation
+            ));
         }
         if let Some((frames, trajectories)) = &self.core {
             let cored = coring(&found.states, &Windows::uniform(*frames), trajectories);
@@ -167,6 +180,10 @@ impl DensityCluster {
                     NoCore: "no visit lasts {frames} rows, so each input keeps only its last state\n  Lower ",
                     Setting::Core, ", or leave it out if the rows are not in the order of time"
                 ));
+            } else if !is_single && cored.states.iter().all(|&state| state == cored.states[0]) {
+                found.notes.push(note!(
+                    SingleState: "only one state has a visit of {frames} rows, so there is one state\n  Lower ", Setting::Core
+                ));
             }
             found.states = by_falling_size(cored.states, None);
         }
@@ -174,7 +191,7 @@ impl DensityCluster {
     }
 }
 
-fn missing_seeds(tree: &MergeTree, is_lonely: bool, unreached: usize, least: usize) -> Note {
+fn single_state(tree: &MergeTree, is_lonely: bool, has_no_seed: bool, least: usize) -> Note {
     use Setting::{MinPopulation, Radius, Step};
     let (cause, cure) = if is_lonely {
         (
@@ -184,16 +201,15 @@ fn missing_seeds(tree: &MergeTree, is_lonely: bool, unreached: usize, least: usi
     } else if tree.grid.levels() == 1 {
         let cure = message!("Try another ", Radius, ", or dbscan for flat density");
         (message!("all rows have about the same population"), cure)
-    } else if unreached == tree.row_nodes.len() {
+    } else if has_no_seed {
         let or_step =
             if tree.grid.step > Decimal::TENTH { message!(" or ", Step) } else { message!("") };
         let cure = message!("Lower ", MinPopulation, or_step, ", or pass a larger ", Radius);
         (message!("no peak reaches {least} rows"), cure)
     } else {
-        return note!(
-            SmallPeak: "the densest peak has fewer than {least} rows; the {unreached} rows around it are a \
-                        state all the same\n  It may be repeated rows. If not, lower ", MinPopulation
-        );
+        let cure =
+            message!("If you expect more, lower ", MinPopulation, ", or try another ", Radius);
+        (message!("only one peak reaches {least} rows before it meets another"), cure)
     };
     note!(SingleState: cause, ", so there is one state\n  ", cure)
 }

@@ -9,7 +9,7 @@ use crate::neighbors::Index;
 use crate::points::{Points, Radius};
 
 /// A method, and the values that it ran with. Saved directories hold these names.
-#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 #[serde(tag = "method", rename_all = "lowercase")]
 pub(crate) enum Method {
     Cluster {
@@ -57,6 +57,12 @@ pub struct Clustering {
     /// After `cluster` only.
     pub(crate) landscape: Option<Landscape>,
     pub(crate) notes: Vec<Note>,
+}
+
+impl std::fmt::Debug for Clustering {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_struct("Clustering").field("method", &self.method).finish_non_exhaustive()
+    }
 }
 
 impl Clustering {

@@ -11,13 +11,16 @@ use crate::neighbors::Index;
 use crate::points::{NONE, Radius};
 
 /// Finds connected regions of dense rows, and marks the rest as noise, as `clustering dbscan` does.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Dbscan {
     pub(crate) radius: Radius,
     pub(crate) min_points: u32,
 }
 
 impl Dbscan {
+    /// Memory for each row, besides the index.
+    pub(crate) const ROW_BYTES: usize = 150;
+
     /// A core row has `min_points` rows within the radius, itself included.
     ///
     /// Fails if the radius is negative or beyond 1e150.
@@ -30,7 +33,10 @@ impl Dbscan {
     /// Fails if it is cancelled, or the devices that were asked for are missing.
     pub fn run(&self, index: &Index, control: &Control) -> Result<Clustering> {
         index.ensure_self_query()?;
+        index.reserve(Self::ROW_BYTES, "clustering")?;
         let Self { radius, min_points } = *self;
+        let closed = index.close_up(Some(radius), control)?;
+        let index = closed.as_ref().unwrap_or(index);
         let (populations, _) = index.count_at(&[radius], None, control)?.into_raw_vec_and_offset();
         // Any order would do. By density, most rows find a better neighbour, which leaves few basins.
         let sparseness: Vec<f64> = populations.par_iter().map(|&count| -f64::from(count)).collect();

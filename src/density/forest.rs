@@ -51,6 +51,8 @@ impl Forest {
             let order = [rank.max(ranks[row]), rank.min(ranks[row])];
             Edge { order, rows: [row as u32, rows[rank as usize]] }
         };
+        let closed = index.close_up(Some(radius), control)?;
+        let index = closed.as_ref().unwrap_or(index);
         let edges = span(&mut components, basin_count, control, |components, asks| {
             let found = index.link(radius, ranks, components, asks, control)?.into_par_iter();
             Ok(found.enumerate().filter(|&(_, rank)| rank != NONE).map(edge).collect())

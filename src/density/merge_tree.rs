@@ -80,14 +80,10 @@ impl MergeTree {
         self.label_rows(clusters)
     }
 
-    /// The nodes at which a branch first has `min_population` rows, below the last level.
+    /// The nodes at which a branch first has `min_population` rows.
     pub(crate) fn leaves(&self, min_population: usize) -> Vec<usize> {
         let is_large = |node: &Node| node.population as usize >= min_population;
-        let mut is_leaf: Vec<bool> = self
-            .nodes
-            .iter()
-            .map(|node| is_large(node) && node.level + 1 < self.grid.levels())
-            .collect();
+        let mut is_leaf: Vec<bool> = self.nodes.iter().map(is_large).collect();
         for node in self.nodes.iter().filter(|node| is_large(node) && node.parent != NONE) {
             is_leaf[node.parent as usize] = false;
         }

@@ -18,7 +18,7 @@ impl Landscape {
 
 /// Each is a least population and its number of states, which holds up to the next. The first is 1.
 pub(crate) fn state_count_steps(landscape: &Landscape) -> Vec<(u64, i64)> {
-    let MergeTree { nodes, grid, row_nodes } = &landscape.tree;
+    let MergeTree { nodes, row_nodes, .. } = &landscape.tree;
     // A summit is a row with no denser one. Summits outside every seed make one more state.
     let mut summits = vec![0; nodes.len()];
     for (_, &node) in landscape.denser.iter().zip(row_nodes).filter(|(denser, _)| **denser == NONE)
@@ -31,12 +31,10 @@ pub(crate) fn state_count_steps(landscape: &Landscape) -> Vec<(u64, i64)> {
     let mut largest_child = vec![0; nodes.len()];
     let mut changes: BTreeMap<u64, (i64, i64)> = BTreeMap::from([(1, (0, 0))]);
     for (index, node) in nodes.iter().enumerate() {
-        if node.level + 1 < grid.levels() {
-            for (population, sign) in [(largest_child[index], 1), (node.population, -1)] {
-                let (seeds, reached) = changes.entry(u64::from(population) + 1).or_default();
-                *seeds += sign;
-                *reached += sign * summits[index];
-            }
+        for (population, sign) in [(largest_child[index], 1), (node.population, -1)] {
+            let (seeds, reached) = changes.entry(u64::from(population) + 1).or_default();
+            *seeds += sign;
+            *reached += sign * summits[index];
         }
         if node.parent != NONE {
             let parent = node.parent as usize;

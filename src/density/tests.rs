@@ -76,7 +76,7 @@ fn check_method(case: &Case, back_ends: &[BackEnd]) -> Result<(), TestCaseError>
 
     let plain_states = |min_population: usize| {
         let mut seeds = vec![None; count];
-        for level in &levels[..levels.len() - 1] {
+        for level in &levels {
             for &leader in order.iter().filter(|&&row| level[row] == Some(row)) {
                 let members: Vec<usize> =
                     (0..count).filter(|&row| level[row] == Some(leader)).collect();

@@ -1,6 +1,9 @@
 //! Lists the OpenCL devices of every platform, with what they report about themselves.
 
 use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use log::debug;
 use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, Device};
@@ -28,13 +31,13 @@ pub(crate) struct Info {
     pub(crate) memory: u64,
     pub(crate) largest_buffer: u64,
     pub(crate) local_memory: usize,
-    pub(crate) largest_group: usize,
+    pub(super) group_limit: Arc<AtomicUsize>,
     /// Work-items that run in lockstep, where the driver tells.
     pub(crate) wavefront: Option<usize>,
     /// NVIDIA's major compute capability, which says what inline PTX the compiler takes.
     pub(crate) ptx_generation: Option<u32>,
     pub(crate) has_double: bool,
-    /// The number under which another platform already lists this card.
+    /// The number under which this card is used: that of its vendor's driver, or else the first.
     pub(crate) same_as: Option<usize>,
     pub(super) identity: Identity,
     pub(super) handle: Option<Device>,
@@ -43,6 +46,10 @@ pub(crate) struct Info {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Identity {
     platform: usize,
+    /// The driver's own, which repeats if the loader lists one driver twice.
+    handle: Option<usize>,
+    /// Whether the platform is by the device's vendor.
+    is_vendors: bool,
     uuid: Option<[u8; 16]>,
     address: Option<PciAddress>,
 }
@@ -58,16 +65,29 @@ struct PciAddress {
 impl Identity {
     /// Only across platforms: slices of one card share its address.
     fn is_same_card(&self, other: &Self) -> bool {
+        let same_handle = self.handle.is_some() && self.handle == other.handle;
         let same_uuid = self.uuid.is_some() && self.uuid == other.uuid;
         let same_address = self.address.zip(other.address).is_some_and(|(a, b)| {
             (a.bus, a.device) == (b.bus, b.device)
                 && a.domain.zip(b.domain).is_none_or(|(a, b)| a == b)
         });
-        self.platform != other.platform && (same_uuid || same_address)
+        self.platform != other.platform && (same_handle || same_uuid || same_address)
     }
 }
 
 impl Info {
+    /// One whose wavefronts have 32 items.
+    #[cfg(test)]
+    pub(crate) fn gpu(ptx_generation: Option<u32>) -> Self {
+        let group_limit = Arc::new(256.into());
+        Self { ptx_generation, wavefront: Some(32), group_limit, ..Self::default() }
+    }
+
+    /// Work-items. It falls when a kernel turns out to take fewer.
+    pub(crate) fn largest_group(&self) -> usize {
+        self.group_limit.load(Relaxed)
+    }
+
     /// Why this device is passed over, if it is.
     pub(crate) fn objection(&self) -> Option<String> {
         match self.same_as {
@@ -89,9 +109,9 @@ pub(crate) fn discover() -> Vec<Info> {
     let platforms = get_platforms().inspect_err(|why| debug!("no OpenCL platform: {why}"));
     let mut found = Vec::new();
     for (index, platform) in platforms.unwrap_or_default().iter().enumerate() {
-        let name = platform.name().unwrap_or_default();
+        let [name, vendor] = [platform.name(), platform.vendor()].map(Result::unwrap_or_default);
         for id in platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default() {
-            match describe(Device::new(id), index) {
+            match describe(Device::new(id), index, &vendor) {
                 Ok(info) => {
                     found.push(Info { number: found.len(), platform: name.clone(), ..info })
                 }
@@ -104,14 +124,17 @@ pub(crate) fn discover() -> Vec<Info> {
 }
 
 fn mark_repeats(devices: &mut [Info]) {
-    for later in 0..devices.len() {
-        let mut usable = devices[..later].iter().filter(|first| first.objection().is_none());
-        let first = usable.find(|first| first.identity.is_same_card(&devices[later].identity));
-        devices[later].same_as = first.map(|first| first.number);
+    let mut order = Vec::from_iter(0..devices.len());
+    order.sort_by_key(|&number| !devices[number].identity.is_vendors);
+    for (rank, &number) in order.iter().enumerate() {
+        let preferred = order[..rank].iter().map(|&other| &devices[other]);
+        let mut usable = preferred.filter(|other| other.objection().is_none());
+        let first = usable.find(|other| other.identity.is_same_card(&devices[number].identity));
+        devices[number].same_as = first.map(|first| first.number);
     }
 }
 
-fn describe(device: Device, platform: usize) -> opencl3::Result<Info> {
+fn describe(device: Device, platform: usize, platform_vendor: &str) -> opencl3::Result<Info> {
     let extensions = device.extensions()?;
     let has = |name: &str| extensions.split_whitespace().any(|extension| extension == name);
     let (nvidia, amd) = (has("cl_nv_device_attribute_query"), has("cl_amd_device_attribute_query"));
@@ -145,12 +168,14 @@ fn describe(device: Device, platform: usize) -> opencl3::Result<Info> {
         memory: device.global_mem_size()?,
         largest_buffer: device.max_mem_alloc_size()?,
         local_memory: device.local_mem_size()? as usize,
-        largest_group: device.max_work_group_size()?,
+        group_limit: Arc::new(device.max_work_group_size()?.into()),
         wavefront: wavefront.map(|width| width as usize),
         ptx_generation: nvidia.then(|| device.compute_capability_major_nv().ok()).flatten(),
         has_double: device.double_fp_config().is_ok_and(|bits| bits != 0),
         identity: Identity {
             platform,
+            handle: Some(device.id().addr()),
+            is_vendors: device.vendor().is_ok_and(|vendor| vendor == platform_vendor),
             uuid: uuid.filter(|bytes| bytes != &[0; 16]),
             address: address().map(|(domain, bus, device)| PciAddress { domain, bus, device }),
         },
@@ -166,6 +191,15 @@ pub(crate) fn missing_gpu_advice() -> String {
         rocm-opencl-runtime (AMD), intel-opencl-icd (Intel).\n  Under Slurm, ask for one with \
         --gpus=1."
         .to_owned();
+    if get_platforms().unwrap_or_default().is_empty() {
+        let usual = || "/etc/OpenCL/vendors".into();
+        let place = PathBuf::from(std::env::var_os("OCL_ICD_VENDORS").unwrap_or_else(usual));
+        advice += &format!(
+            "\n  There is no OpenCL platform: {} has no .icd file that names an installed driver.\n  \
+             Containers often lack only that. For NVIDIA it is nvidia.icd, with the line libnvidia-opencl.so.1.",
+            place.display()
+        );
+    }
     for name in super::VISIBILITY_VARIABLES {
         if let Some(value) = std::env::var_os(name) {
             advice +=
@@ -182,10 +216,19 @@ mod tests {
     /// Each card is (platform, UUID byte, PCI domain and bus, has double precision).
     type Card = (usize, Option<u8>, Option<(Option<u32>, u32)>, bool);
 
+    /// The platform that is by the cards' vendor.
+    const VENDORS: usize = 9;
+
     fn repeats(cards: &[Card]) -> Vec<Option<usize>> {
         let info = |(number, &(platform, uuid, pci, has_double)): (usize, &Card)| {
             let address = pci.map(|(domain, bus)| PciAddress { domain, bus, device: 0 });
-            let identity = Identity { platform, uuid: uuid.map(|byte| [byte; 16]), address };
+            let identity = Identity {
+                platform,
+                uuid: uuid.map(|byte| [byte; 16]),
+                address,
+                handle: None,
+                is_vendors: platform == VENDORS,
+            };
             Info { number, has_double, identity, ..Info::default() }
         };
         let mut devices: Vec<_> = cards.iter().enumerate().map(info).collect();
@@ -208,6 +251,12 @@ mod tests {
         let other_domain = (1, None, Some((Some(1), 7)), true);
         let cards = [slice, slice, other_domain, (2, None, None, true), (3, None, None, true)];
         assert_eq!(repeats(&cards), [None; 5]);
+    }
+
+    #[test]
+    fn a_card_with_two_drivers_goes_to_its_vendors() {
+        let cards = [(0, Some(1), None, true), (VENDORS, Some(1), None, true)];
+        assert_eq!(repeats(&cards), [Some(1), None]);
     }
 
     #[test]

@@ -8,8 +8,8 @@ use std::time::Instant;
 use log::debug;
 
 use super::team::share_out;
-use super::{Device, Devices, Fault, Selection, Shard, Station, Team, Tuning, discover};
-use crate::control::{Control, Note, Result, lock, message, note, require};
+use super::{Device, Devices, Fault, Selection, Shard, Station, Team, Tuning, discover, trial};
+use crate::control::{Control, Note, Result, lock, memory, message, note, refuse, require};
 
 /// About what starting and stopping a GPU driver costs.
 pub(crate) const DRIVER_SECONDS: f64 = 0.35;
@@ -45,13 +45,20 @@ impl Drop for Threads {
     }
 }
 
+impl std::fmt::Debug for Engine {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_struct("Engine").field("devices", &self.drivers.selection).finish_non_exhaustive()
+    }
+}
+
 impl Engine {
     /// Devices start in the background; a missing one is reported by the first query.
     pub fn new(devices: Devices) -> Self {
         Self::start(Selection::Kind(devices), None)
     }
 
-    /// Uses at most this many bytes on each device, and streams larger data through it.
+    /// Each index, and each further query that runs on it at the same time, may use this many
+    /// bytes on each device. Larger data is streamed.
     #[must_use]
     pub fn with_device_memory(self, bytes: u64) -> Self {
         Self { memory: Some(bytes), ..self }
@@ -89,7 +96,7 @@ impl Engine {
     }
 
     pub(crate) fn begin(&self) {
-        self.drivers.begun.call_once(|| drop(self.prepare(|_| {})));
+        self.drivers.begun.call_once(|| drop(self.prepare(|device| drop(trial::build(device)))));
     }
 
     pub(crate) fn has_begun(&self) -> bool {
@@ -137,7 +144,14 @@ impl Drivers {
     fn devices(&self) -> &Result<Vec<Arc<Device>>> {
         self.devices.get_or_init(|| {
             let (start, notes) = (Instant::now(), &mut *lock(&self.notes));
-            let is_native = self.selection == Selection::Kind(Devices::Cpu);
+            let mut is_native = self.selection == Selection::Kind(Devices::Cpu);
+            if let Some(why) = memory::no_room_for_drivers().filter(|_| !is_native) {
+                if self.selection != Selection::Kind(Devices::Auto) {
+                    refuse!(Memory: "{why}", Selection::or_cpu());
+                }
+                notes.push(note!(Device: "using no GPU: {why}"));
+                is_native = true;
+            }
             let found = if is_native { Vec::new() } else { discover() };
             let chosen = share_out(self.selection.apply(found, notes)?, self.local_rank);
             let seconds = start.elapsed().as_secs_f64();

@@ -3,8 +3,8 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use opencl3::error_codes::{
-    CL_INVALID_BUFFER_SIZE, CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY,
-    CL_OUT_OF_RESOURCES, ClError,
+    CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, CL_INVALID_BUFFER_SIZE,
+    CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES, ClError,
 };
 
 use super::Info;
@@ -14,6 +14,8 @@ use crate::control::{Message, message};
 pub(crate) enum Fault {
     /// A smaller request may succeed. Drivers also say this when they mean worse: bound the tries.
     OutOfMemory(String),
+    /// The kernel takes fewer work-items than the device said. [`Info::largest_group`] now knows.
+    GroupTooLarge,
     Failed(Message),
 }
 
@@ -21,9 +23,16 @@ impl From<Fault> for Message {
     fn from(fault: Fault) -> Self {
         match fault {
             Fault::OutOfMemory(what) => message!("out of memory ({what})"),
+            Fault::GroupTooLarge => message!("its work-groups are too small"),
             Fault::Failed(what) => what,
         }
     }
+}
+
+#[cfg_attr(not(debug_assertions), allow(dead_code))]
+pub(super) enum Quirk {
+    Fuses,
+    LimitsKernelsTo(usize),
 }
 
 /// What has gone wrong on one device.
@@ -54,6 +63,14 @@ impl Health {
         false
     }
 
+    /// How the driver is to misbehave for a test, if at all.
+    pub(super) fn quirk(&self) -> Option<Quirk> {
+        #[cfg(debug_assertions)]
+        return self.hooks.quirk();
+        #[cfg(not(debug_assertions))]
+        None
+    }
+
     /// Makes one call to the driver.
     pub(super) fn call<T>(
         &self,
@@ -66,6 +83,8 @@ impl Health {
             CL_MEM_OBJECT_ALLOCATION_FAILURE
             | CL_INVALID_BUFFER_SIZE
             | CL_OUT_OF_RESOURCES
+            // From a blocking transfer, which has no event to ask for the cause.
+            | CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
             | CL_OUT_OF_HOST_MEMORY => Fault::OutOfMemory(format!("{step}: {error}")),
             _ => {
                 self.lost.store(true, Relaxed);

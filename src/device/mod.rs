@@ -13,6 +13,7 @@ mod hooks;
 mod opencl;
 mod selection;
 mod team;
+mod trial;
 mod tuning;
 mod worker;
 
@@ -25,11 +26,12 @@ pub(crate) use opencl::{Argument, Buffer, Device, Event, Kernel, Program, Queue}
 pub use selection::Devices;
 pub(crate) use selection::Selection;
 pub(crate) use team::{Shard, Team};
+pub(crate) use trial::CONTRACT;
 pub(crate) use tuning::Tuning;
 #[cfg(test)]
 pub(crate) use tuning::simd_levels;
 pub(crate) use worker::{IN_FLIGHT, Leaving, Session, Shift, Station, work};
 
 /// Drivers list only the cards that these name.
-pub(crate) const VISIBILITY_VARIABLES: [&str; 3] =
-    ["CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"];
+pub(crate) const VISIBILITY_VARIABLES: [&str; 4] =
+    ["CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "ZE_AFFINITY_MASK"];

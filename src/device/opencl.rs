@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::ops::Deref;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::{null, null_mut};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -14,11 +15,12 @@ use bytemuck::Pod;
 use log::{debug, trace};
 use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue};
 use opencl3::context::Context;
+use opencl3::error_codes::ClError;
 use opencl3::memory::{Buffer as ClBuffer, CL_MEM_READ_WRITE, ClMem};
 use opencl3::program::Program as ClProgram;
 use opencl3::types::CL_BLOCKING;
 
-use super::fault::Health;
+use super::fault::{Health, Quirk};
 use super::{Fault, Info, cache};
 use crate::control::{Control, lock, message};
 
@@ -58,6 +60,8 @@ impl<T> Drop for Handle<T> {
 
 pub(crate) struct Device {
     pub(crate) info: Info,
+    /// Whether it has passed its trial.
+    pub(super) is_trusted: AtomicBool,
     programs: Mutex<HashMap<cache::Key, Program>>,
     context: Handle<Context>,
 }
@@ -67,7 +71,8 @@ impl Device {
         let health = Arc::new(Health::of(&info));
         let handle = info.handle.ok_or_else(|| Fault::Failed(message!("it has no handle")))?;
         let context = health.call("open", || Context::from_device(&handle))?;
-        Ok(Self { info, programs: Mutex::default(), context: Handle::new(context, &health) })
+        let (is_trusted, programs) = Default::default();
+        Ok(Self { info, is_trusted, programs, context: Handle::new(context, &health) })
     }
 
     fn health(&self) -> &Arc<Health> {
@@ -78,11 +83,15 @@ impl Device {
     pub(crate) fn program(&self, source: &str, options: &str) -> Result<Program, Fault> {
         // The simulator cannot run all that its optimiser emits.
         let plainly = if self.health().is_simulator() { "-cl-opt-disable " } else { "" };
+        let fuses = matches!(self.health().quirk(), Some(Quirk::Fuses));
+        let preamble = if fuses { &PREAMBLE.replace("OFF", "ON") } else { PREAMBLE };
         // Some compilers print their count of warnings on our stderr.
         let (source, options) =
-            (format!("{PREAMBLE}{source}"), format!("-cl-std=CL1.2 -w {plainly}{options}"));
+            (format!("{preamble}{source}"), format!("-cl-std=CL1.2 -w {plainly}{options}"));
         let key = cache::key(&self.info, &source, &options);
-        if let Some(program) = lock(&self.programs).get(&key) {
+        // Held throughout, so that no program is built twice; some compilers take one at a time.
+        let mut programs = lock(&self.programs);
+        if let Some(program) = programs.get(&key) {
             return Ok(program.clone());
         }
         trace!("{}: program with {options}\n{source}", self.info);
@@ -106,7 +115,7 @@ impl Device {
         };
         debug!("{}: program {origin} in {:.3} s", self.info, start.elapsed().as_secs_f64());
         let program = Program(Arc::new(Handle::new(program, self.health())));
-        lock(&self.programs).insert(key, program.clone());
+        programs.insert(key, program.clone());
         Ok(program)
     }
 
@@ -121,7 +130,9 @@ impl Device {
             // SAFETY: the device is the context's own.
             unsafe { CommandQueue::create(&self.context, device, CL_QUEUE_PROFILING_ENABLE) }
         })?;
-        Ok(Queue { handle: Handle::new(queue, self.health()), control: control.clone() })
+        let (handle, control) = (Handle::new(queue, self.health()), control.clone());
+        let (device, largest_group) = (self.info.handle, self.info.group_limit.clone());
+        Ok(Queue { handle, control, device: device.expect("it was opened"), largest_group })
     }
 
     /// Room for `len` values, which may be 0. Drivers may find out only at first use that there is none.
@@ -177,6 +188,8 @@ number_arguments!(u32, i32, u64, i64, f32, f64);
 pub(crate) struct Queue {
     handle: Handle<CommandQueue>,
     control: Control,
+    device: opencl3::device::Device,
+    largest_group: Arc<AtomicUsize>,
 }
 
 impl Queue {
@@ -230,6 +243,18 @@ impl Queue {
         groups: usize,
         group_size: usize,
     ) -> Result<Event, Fault> {
+        // Registers and local memory may hold a kernel below the device's own limit.
+        let most = match self.handle.health.quirk() {
+            Some(Quirk::LimitsKernelsTo(items)) => items,
+            _ => self
+                .handle
+                .health
+                .call("build", || kernel.0.get_work_group_size(self.device.id()))?,
+        };
+        if group_size > most {
+            self.largest_group.fetch_min(1 << most.max(1).ilog2(), Relaxed);
+            return Err(Fault::GroupTooLarge);
+        }
         let event = self.handle.health.call("launch", || {
             for (index, argument) in (0..).zip(arguments) {
                 argument.bind(kernel, index)?;
@@ -262,7 +287,11 @@ impl Event {
     /// Waits for the kernel to end, and gives the time that it ran.
     pub(crate) fn wait(&self) -> Result<Duration, Fault> {
         self.0.health.call("wait", || {
-            self.0.wait()?;
+            // The wait says only that the kernel failed; its status says why.
+            self.0.wait().map_err(|error| match self.0.command_execution_status() {
+                Ok(status) if status.0 < 0 => ClError(status.0),
+                _ => error,
+            })?;
             let (start, end) = (self.0.profiling_command_start()?, self.0.profiling_command_end()?);
             Ok(Duration::from_nanos(end.saturating_sub(start)))
         })

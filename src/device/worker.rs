@@ -10,7 +10,7 @@ use std::time::Duration;
 use indicatif::BinaryBytes;
 use log::debug;
 
-use super::{Device, Event, Fault, Queue};
+use super::{Buffer, Device, Event, Fault, Queue, trial};
 use crate::control::{Control, note};
 
 pub(crate) const IN_FLIGHT: usize = 2;
@@ -33,6 +33,13 @@ pub(crate) struct Session<'a> {
     pub(crate) transfer: Queue,
     pub(crate) compute: Queue,
     pub(crate) budget: u64,
+}
+
+impl Session<'_> {
+    pub(crate) fn upload<T: bytemuck::Pod>(&self, values: &[T]) -> Result<Buffer<T>, Fault> {
+        let mut buffer = self.device.buffer(values.len())?;
+        self.transfer.write(&mut buffer, values).map(|()| buffer)
+    }
 }
 
 /// One device's part in some work. Jobs land in the order of their launches.
@@ -81,6 +88,8 @@ impl Station {
                     "{info}: out of memory ({what}); trying again within {}",
                     BinaryBytes(self.budget)
                 );
+            } else if let (Fault::GroupTooLarge, ..MOST_RETRIES) = (&fault, retries) {
+                debug!("{info}: trying again with at most {} work-items", info.largest_group());
             } else {
                 control.note(note!(Device: "{info} failed, and its work goes elsewhere: ", fault));
                 self.is_lost = true;
@@ -101,6 +110,10 @@ impl Station {
         let (transfer, compute) = (device.queue(control)?, device.queue(control)?);
         let (session, mut flights) =
             (Session { device, transfer, compute, budget }, VecDeque::new());
+        if !device.is_trusted.load(Relaxed) {
+            trial::pass(&session)?;
+            device.is_trusted.store(true, Relaxed);
+        }
         loop {
             while flights.len() < IN_FLIGHT
                 && !control.is_cancelled()

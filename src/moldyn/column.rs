@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::Keys;
 use super::fields::{Kind, STATE, whole_number};
-use crate::control::{Control, note};
+use crate::control::{Control, memory, note};
 use crate::kinetics::State;
 use crate::points::format_float;
 use crate::table::{Lines, ReadOptions, RowReader, display_name};
@@ -63,6 +63,20 @@ fn read<T>(path: &Path, kind: &Kind<T>, control: &Control) -> Result<Column<T>> 
     Ok(Column { values, keys, name })
 }
 
+fn ensure_room(path: &Path, frames: usize) -> Result<()> {
+    /// The most that any mode takes.
+    const FRAME_BYTES: u64 = 48;
+    let bytes = frames as u64 * FRAME_BYTES;
+    if !memory::fits(bytes) {
+        let name = display_name(path);
+        memory::ensure_fits(
+            bytes,
+            &format!("{name}: the work on its first {frames} frames, at {FRAME_BYTES} bytes each,"),
+        )?;
+    }
+    Ok(())
+}
+
 /// The numbers of a text file, in any layout.
 fn read_stream<T>(path: &Path, kind: &Kind<T>, control: &Control) -> Result<(Vec<T>, Keys)> {
     let (mut lines, mut keys) = (Lines::open(path)?, Keys::default());
@@ -75,6 +89,7 @@ fn read_stream<T>(path: &Path, kind: &Kind<T>, control: &Control) -> Result<(Vec
         line_count += lines.take_digit_lines(|n| {
             (kind.convert)(n.into()).map(|value| values.push(value)).is_some()
         });
+        ensure_room(path, values.len())?;
     }
     if line_count > 1 && values.len() > line_count {
         let (name, count) = (display_name(path), values.len());
@@ -97,6 +112,7 @@ fn read_table<T>(path: &Path, kind: &Kind<T>, control: &Control) -> Result<(Vec<
             let refusal = || kind.refusal(&block.place(row), &format_float(value));
             values.push((kind.convert)(value).ok_or_else(refusal)?);
         }
+        ensure_room(path, values.len())?;
     }
     Ok((values, keys))
 }

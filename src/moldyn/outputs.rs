@@ -1,14 +1,14 @@
 //! Writes the files of a mode. Each stays hidden until `table::commit_all` is given all of them.
 
 use std::fmt::Display;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use ndarray::{Array1, Axis};
 
 use super::Keys;
 use crate::kinetics::{Cleaned, State};
-use crate::table::{AtomicFile, FinishedFile, Number};
+use crate::table::{FinishedFile, Number, Output};
 
 const BUFFER_BYTES: usize = 1 << 18;
 
@@ -34,12 +34,12 @@ impl Header {
     }
 }
 
-pub(crate) struct OutputFile(AtomicFile);
+pub(crate) struct OutputFile(Output);
 
 impl OutputFile {
     /// Fails now if the path cannot be written.
     pub(crate) fn create(path: &Path) -> Result<Self> {
-        AtomicFile::create(path).map(Self)
+        Output::create(Some(path)).map(Self)
     }
 
     /// Starts the file with the header, and a `legend` of its columns.
@@ -49,7 +49,7 @@ impl OutputFile {
 }
 
 pub(crate) struct Content {
-    file: AtomicFile,
+    file: Output,
     text: Vec<u8>,
 }
 
@@ -63,11 +63,11 @@ impl Content {
         for item in items {
             push(&mut self.text, item);
             if self.text.len() >= BUFFER_BYTES {
-                self.file.write_all(&self.text)?;
+                self.file.write_text(&self.text)?;
                 self.text.clear();
             }
         }
-        self.file.write_all(&self.text)?;
+        self.file.write_text(&self.text)?;
         self.file.finish()
     }
 
@@ -75,7 +75,15 @@ impl Content {
         self.write(lines, |text, line| text.extend(format!("{line}\n").bytes()))
     }
 
-    pub(crate) fn column(self, values: impl Iterator<Item = impl Number>) -> Result<FinishedFile> {
+    /// An `.npy` file has no place for the header.
+    pub(crate) fn column(
+        mut self,
+        values: impl Iterator<Item = impl Number>,
+    ) -> Result<FinishedFile> {
+        if !self.file.takes_comments() {
+            self.file.write(Array1::from_iter(values).view().insert_axis(Axis(1)))?;
+            return self.file.finish();
+        }
         self.write(values, |text, value| {
             value.push_text(text);
             text.push(b'\n');
@@ -84,6 +92,9 @@ impl Content {
 
     /// Like [`Self::column`] of `name(label)`, but quick where equal labels follow each other.
     pub(crate) fn renamed(self, labels: &[u32], name: impl Fn(u32) -> u32) -> Result<FinishedFile> {
+        if !self.file.takes_comments() {
+            return self.column(labels.iter().map(|&label| name(label)));
+        }
         let runs = labels.chunks(BUFFER_BYTES).flat_map(|part| part.chunk_by(|a, b| a == b));
         self.write(runs, |text, run| {
             let start = text.len();

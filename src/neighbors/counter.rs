@@ -11,6 +11,7 @@ use crate::points::{Points, Radius};
 /// Counts the rows within a radius of each row, exactly as a double-precision loop would.
 ///
 /// Keep one for many calls: it holds the started devices and their programs. Threads may share it.
+/// A device that fails is reported through the `log` crate.
 ///
 /// ```
 /// use clustering::ndarray::array;
@@ -94,7 +95,10 @@ impl Counter {
             rows = rows.with_periods(periods)?;
         }
         let queries = queries.map(Points::new).transpose().context("in the queries")?;
-        let (asking, control) = (queries.as_ref().unwrap_or(&rows), Control::new());
+        let (asking, control) = (
+            queries.as_ref().unwrap_or(&rows),
+            Control::new().on_note(|note| log::warn!("{note}")),
+        );
         if rows.rows() == 0 || asking.rows() == 0 || radii.is_empty() {
             return Ok(Array2::zeros((asking.rows(), radii.len())));
         }

@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 
 use super::Index;
 use super::space::Space;
-use crate::control::{Result, require};
+use crate::control::{Control, Result, require};
 use crate::device::{Team, short_hex};
 use crate::points::Radius;
 
@@ -23,8 +23,9 @@ pub(super) fn ensure_same_rows(team: &dyn Team, space: &Space) -> Result<()> {
 
 impl Index<'_> {
     /// Equal for shards that fit together.
-    pub(crate) fn digest(&self, radii: &[Radius]) -> String {
-        digest(&self.space, radii)
+    pub(crate) fn digest(&self, radii: &[Radius], control: &Control) -> Result<String> {
+        let closed = self.close_up(Some(Radius::largest(radii)), control)?;
+        Ok(digest(&closed.as_ref().unwrap_or(self).space, radii))
     }
 }
 

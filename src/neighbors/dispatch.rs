@@ -28,6 +28,8 @@ const GLANCE: Duration = Duration::from_millis(2);
 pub(super) struct Dispatcher {
     /// Each with the rows that it holds.
     stations: Vec<(Station, Option<Chunk>)>,
+    /// The serial number of the tiles that those rows are from.
+    held: u64,
     native_time: Duration,
 }
 
@@ -43,6 +45,10 @@ pub(super) struct Run<'a> {
 impl Dispatcher {
     pub(super) fn run(&mut self, run: &Run) -> Result<()> {
         let Run { pool, engine, control, .. } = *run;
+        let serial = pool.query.space().rows.serial;
+        if std::mem::replace(&mut self.held, serial) != serial {
+            self.stations.iter_mut().for_each(|(_, chunk)| *chunk = None);
+        }
         run.show(0.0);
         let is_auto = engine.is(Devices::Auto);
         // A thread of the pool cannot watch a race, so there only a forecast starts the drivers.

@@ -1,8 +1,10 @@
 //! The way in: rows that are sorted once, for any number of queries.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+use fearless_simd::Level;
 use log::debug;
 
 use super::digest::ensure_same_rows;
@@ -13,11 +15,8 @@ use super::schedule::Pool;
 use super::space::Space;
 use crate::control::{Control, Result, lock, memory, require};
 use crate::device::Engine;
-use crate::points::Points;
-use crate::tiles::MOST_BOXED;
-
-/// A count is held in sorted order, and then in input order.
-pub(super) const COUNT_BYTES: usize = 8;
+use crate::points::{Points, Radius};
+use crate::tiles::{self, MOST_BOXED};
 
 /// Rows that are ready for any number of queries, and stay on the devices between them.
 ///
@@ -27,9 +26,17 @@ pub struct Index<'a> {
     pub(super) engine: Engine,
     pub(super) space: Space<'a>,
     /// Host memory that the rows and their tiles take.
-    pub(super) bytes: usize,
+    bytes: usize,
+    /// The most that any work on it has needed besides.
+    reserved: AtomicUsize,
     /// A query takes one out, so that those of other threads need not wait for it.
     idle: Arc<Mutex<Vec<Dispatcher>>>,
+}
+
+impl std::fmt::Debug for Index<'_> {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_struct("Index").field("rows", &self.points().rows()).finish_non_exhaustive()
+    }
 }
 
 impl<'a> Index<'a> {
@@ -37,8 +44,11 @@ impl<'a> Index<'a> {
     ///
     /// Fails if there are none, or they and their sorted copy cannot fit in memory.
     pub fn new(points: &'a Points<'a>, engine: &Engine, control: &Control) -> Result<Self> {
-        let space = sort(points, 0, engine, control, || Space::new(points, engine.tuning.simd))?;
-        Ok(Self { engine: engine.clone(), space, bytes: bytes_for(points), idle: Arc::default() })
+        let simd = engine.tuning.simd.unwrap_or_else(Level::new);
+        let bytes = points.bytes().len() + points.rows() * tile_bytes(points.columns());
+        let space = sort(points, bytes, engine, control, || Space::new(points, None, None, simd))?;
+        let (engine, (idle, reserved)) = (engine.clone(), Default::default());
+        Ok(Self { engine, space, bytes, reserved, idle })
     }
 
     /// The same rows, to be asked about from other rows. The periods are those of this index.
@@ -50,12 +60,49 @@ impl<'a> Index<'a> {
             theirs == ours,
             "the query rows have {theirs} columns, but the others have {ours}"
         );
-        let space =
-            sort(queries, self.bytes, &self.engine, control, || self.space.around(queries))?;
-        let shares_rows = Arc::ptr_eq(&space.rows, &self.space.rows);
-        let idle = if shares_rows { self.idle.clone() } else { Arc::default() };
-        let bytes = self.bytes + bytes_for(queries);
-        Ok(Index { engine: self.engine.clone(), space, bytes, idle })
+        let bytes = queries.bytes().len() + queries.rows() * tile_bytes(ours);
+        self.with_space(queries, bytes, control, || self.space.around(queries))
+    }
+
+    /// The same rows with their wide gaps closed, if the filter needs that for a question within
+    /// this radius, or about nearest rows. It is good only up to its horizon, which covers the radius.
+    pub(crate) fn close_up(
+        &self,
+        radius: Option<Radius>,
+        control: &Control,
+    ) -> Result<Option<Index<'_>>> {
+        let (space, radius) = (&self.space, radius.map(|radius| self.space.untied(radius).sqrt()));
+        if let Some(horizon) = space.frame.horizon {
+            assert!(radius.is_some_and(|radius| radius <= horizon), "asked beyond the horizon");
+            return Ok(None);
+        }
+        let (rows, queries) = (space.rows.points, space.queries().points);
+        let Some(horizon) = tiles::horizon(rows, radius) else { return Ok(None) };
+        debug!("closing the gaps beyond {horizon}");
+        let foreign = (!space.is_self_query()).then_some(queries);
+        let bytes = (rows.rows() + foreign.map_or(0, Points::rows)) * tile_bytes(rows.columns());
+        let build = || Space::new(rows, foreign, Some(horizon), space.simd);
+        self.with_space(queries, bytes, control, build).map(Some)
+    }
+
+    fn with_space<'b>(
+        &self,
+        asking: &Points,
+        more_bytes: usize,
+        control: &Control,
+        build: impl FnOnce() -> Space<'b>,
+    ) -> Result<Index<'b>> {
+        let (bytes, reserved) = (self.bytes + more_bytes, self.reserved.load(Relaxed));
+        let space = sort(asking, bytes + reserved, &self.engine, control, build)?;
+        let (engine, idle) = (self.engine.clone(), self.idle.clone());
+        Ok(Index { engine, space, bytes, reserved: reserved.into(), idle })
+    }
+
+    /// Fails unless there is room for work that takes this many bytes for each query row.
+    pub(crate) fn reserve(&self, row_bytes: usize, work: &str) -> Result<()> {
+        let rows = self.space.queries().shape.rows;
+        self.reserved.fetch_max(rows * row_bytes, Relaxed);
+        memory::ensure_fits((self.bytes + rows * row_bytes) as u64, &format!("{work} {rows} rows"))
     }
 
     pub(crate) fn points(&self) -> &Points<'_> {
@@ -98,23 +145,22 @@ impl<'a> Index<'a> {
     }
 }
 
-fn bytes_for(points: &Points) -> usize {
-    let columns = points.columns();
-    points.rows() * (points.row_bytes() + 4 * columns + 5 * columns.min(MOST_BOXED) + 8)
+/// What an index takes for each row, besides the row itself, while it is sorted.
+pub(crate) fn tile_bytes(columns: usize) -> usize {
+    4 * columns + 5 * columns.min(MOST_BOXED) + 8
 }
 
-/// Runs `build`, which sorts `points`, if there is room for that beside `held` bytes.
+/// Runs `build`, which sorts `points`, if there is room for `bytes`.
 fn sort<'a>(
     points: &Points,
-    held: usize,
+    bytes: usize,
     engine: &Engine,
     control: &Control,
     build: impl FnOnce() -> Space<'a>,
 ) -> Result<Space<'a>> {
     let (rows, start) = (points.rows(), Instant::now());
     require!(rows > 0, "there are no rows");
-    let bytes = held + bytes_for(points) + COUNT_BYTES * rows;
-    memory::ensure_fits(bytes as u64, &format!("working on {rows} rows"))?;
+    memory::ensure_fits(bytes as u64, &format!("sorting {rows} rows"))?;
     control.progress("sorting", 0.0);
     control.check()?;
     let space = build();

@@ -22,5 +22,7 @@ mod tests;
 
 pub use counter::Counter;
 pub use index::Index;
-pub(crate) use queries::search::Nearest;
+pub(crate) use index::tile_bytes;
+pub(crate) use queries::count::COUNT_BYTES;
+pub(crate) use queries::search::{Nearest, SEARCH_BYTES};
 pub(crate) use spanning::{Edge, span};

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use fearless_simd::Level;
 
-use crate::points::Points;
+use crate::points::{Points, Radius};
 use crate::tiles::{BLOCK, Frame, LEAF, ROOT, Tiles, separation};
 
 pub(crate) struct Space<'a> {
@@ -15,26 +15,55 @@ pub(crate) struct Space<'a> {
     foreign: Option<Tiles<'a>>,
     /// The greatest of each block, worked out only for streamed data.
     slacks: Vec<OnceLock<f32>>,
+    /// What makes all values whole numbers, if a small power of two does.
+    lattice: OnceLock<Option<f64>>,
 }
 
 impl<'a> Space<'a> {
-    pub(super) fn new(points: &'a Points<'a>, simd: Option<Level>) -> Self {
-        let (frame, simd) = (Frame::fit(points, None), simd.unwrap_or_else(Level::new));
-        let slacks = vec![OnceLock::new(); points.rows().div_ceil(BLOCK)];
-        Self { rows: Tiles::build(points, &frame, simd).into(), foreign: None, frame, simd, slacks }
+    /// With a `horizon`, gaps beyond it are closed.
+    pub(super) fn new(
+        points: &'a Points<'a>,
+        queries: Option<&'a Points<'a>>,
+        horizon: Option<f64>,
+        simd: Level,
+    ) -> Self {
+        Self::in_frame(Frame::fit(points, queries, horizon), points, None, queries, simd)
     }
 
     /// Shares the sorted rows, unless the queries feel a period that the rows alone do not.
     pub(super) fn around(&self, queries: &'a Points<'a>) -> Self {
-        let (frame, simd) = (Frame::fit(self.rows.points, Some(queries)), self.simd);
+        let frame = Frame::fit(self.rows.points, Some(queries), None);
+        let sorted = frame.maps_like(&self.frame).then(|| self.rows.clone());
+        Self::in_frame(frame, self.rows.points, sorted, Some(queries), self.simd)
+    }
+
+    fn in_frame(
+        frame: Frame,
+        points: &'a Points<'a>,
+        sorted: Option<Arc<Tiles<'a>>>,
+        queries: Option<&'a Points<'a>>,
+        simd: Level,
+    ) -> Self {
         let sort = |points| Tiles::build(points, &frame, simd);
-        let rows = if frame.maps_like(&self.frame) {
-            self.rows.clone()
-        } else {
-            sort(self.rows.points).into()
+        let (rows, foreign) = (sorted.unwrap_or_else(|| sort(points).into()), queries.map(sort));
+        let slacks = vec![OnceLock::new(); queries.unwrap_or(points).rows().div_ceil(BLOCK)];
+        Self { rows, foreign, frame, simd, slacks, lattice: OnceLock::new() }
+    }
+
+    /// A squared radius that gives the same neighbours, and that no pair lies on if that can be had.
+    /// Between whole numbers every squared distance is whole, however it was rounded.
+    pub(super) fn untied(&self, radius: Radius) -> f64 {
+        let is_lattice = |&factor: &f64| {
+            self.rows.points.are_whole_times(factor)
+                && self.foreign.as_ref().is_none_or(|other| other.points.are_whole_times(factor))
         };
-        let slacks = vec![OnceLock::new(); queries.rows().div_ceil(BLOCK)];
-        Self { rows, foreign: Some(sort(queries)), frame, simd, slacks }
+        let find = || [1.0, 2.0, 4.0, 16.0].into_iter().find(is_lattice);
+        match self.lattice.get_or_init(find).map(|factor| factor * factor) {
+            Some(cells) if radius.squared() * cells < 1e12 => {
+                ((radius.squared() * cells).floor() + 0.5) / cells
+            }
+            _ => radius.squared(),
+        }
     }
 
     pub(super) fn queries(&self) -> &Tiles<'a> {

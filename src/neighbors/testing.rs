@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use ndarray::{Array2, ArrayView1, Axis, Slice};
+use ndarray::{Array2, ArrayView1, Axis, Slice, s};
 use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestRunner};
 
@@ -50,7 +50,7 @@ impl Case {
         let extreme = if layout.is_single { [1e-36, 1e25] } else { [1e-165, 1e130] };
         let scale = pick(&[1.0, 1.0, 1.0, 0.1, 360.0, 1e-30, 1e20, extreme[0], extreme[1]]);
         let offset = pick(&[0.0, 0.0, 0.0, -7.3, 1e4, 1e9]);
-        let (kind, flaw) = (random.u8(..5), random.u8(..6));
+        let (kind, flaw) = (random.u8(..5), random.u8(..8));
         let side = (count as f64).powf(1.0 / layout.columns as f64).ceil() as u32 + 1;
         let centres = Array2::from_shape_fn((3, layout.columns), |_| random.f64());
         let mut rows = Array2::from_shape_fn((count, layout.columns), |(row, column)| match kind {
@@ -82,16 +82,23 @@ impl Case {
                     .iter_mut()
                     .zip(&periods)
                     .for_each(|(x, period)| *x += period * f64::from(random.i16(..))),
+                3 if random.usize(..10) == 0 => row.slice_mut(s![seed as usize % 2..]).fill(1e12),
+                4 => row += 1e7 * f64::from(random.i8(-2..3)),
                 _ => {}
             }
         }
         // A period that no two rows feel is dropped, and a device would need another program.
         rows[[0, 0]] += 1024.0 * periods[0];
         rows.mapv_inplace(|x| (x + offset) * scale);
+        // Whole numbers, or quarters.
+        let snap = |x: f64| {
+            if kind == 0 && scale == 1.0 { (x * 10.0).round() / [1.0, 4.0][count % 2] } else { x }
+        };
+        rows.mapv_inplace(snap);
         if layout.is_single {
             rows.mapv_inplace(|x| f64::from(x as f32));
         }
-        let periods: Vec<f64> = periods.iter().map(|period| period * scale).collect();
+        let periods: Vec<f64> = periods.iter().map(|period| snap(period * scale)).collect();
         let mut radii = Vec::new();
         while radii.len() < layout.radii {
             let from = rows.row(random.usize(..count));

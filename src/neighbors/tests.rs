@@ -205,7 +205,7 @@ fn shards_are_the_same_everywhere_and_add_up() {
                 })
                 .collect();
             (
-                rows.digest(&case.radii),
+                rows.digest(&case.radii, &back_end.control).unwrap(),
                 ndarray::stack(Axis(0), &[parts[0].view(), parts[1].view(), parts[2].view()])
                     .unwrap(),
             )

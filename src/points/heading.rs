@@ -15,7 +15,7 @@ impl Heading {
     /// For a column of a file. One that we wrote has the [`Self::label`] of a column with no name.
     pub(crate) fn read(label: Option<&str>, position: usize) -> Self {
         let name = label.filter(|label| *label != Self::unnamed(position).label());
-        Self { name: name.map(str::to_owned), position }
+        Self { name: name.map(|name| without_marker(name).to_owned()), position }
     }
 
     /// For a header or a message.
@@ -26,10 +26,15 @@ impl Heading {
 
 /// A user may write a name in another case, and leave off its unit.
 pub(crate) fn is_short_for(written: &str, name: &str) -> bool {
-    [name, without_unit(name)].iter().any(|name| name.eq_ignore_ascii_case(written))
+    [name, without_unit(name)].iter().any(|name| name.eq_ignore_ascii_case(without_marker(written)))
 }
 
 /// "Time" for "Time (ps)", and "dipole" for "dipole[2]".
 pub(crate) fn without_unit(name: &str) -> &str {
     name.split(['(', '[']).next().unwrap_or(name).trim()
+}
+
+/// CloudCompare starts its line of names with `//`.
+pub(crate) fn without_marker(name: &str) -> &str {
+    name.strip_prefix("//").unwrap_or(name)
 }

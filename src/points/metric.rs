@@ -7,7 +7,7 @@ pub(crate) struct Metric {
 }
 
 impl Metric {
-    /// The contract. `kernels/filter/exact.cl` is its twin.
+    /// The contract. `kernels/contract.cl` is its twin.
     #[inline(always)]
     pub(super) fn distance_squared(&self, difference: impl Fn(usize) -> f64) -> f64 {
         let mut total = 0.0;

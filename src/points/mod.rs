@@ -10,12 +10,12 @@ mod rows;
 mod trajectories;
 
 pub(crate) use exact_sum::{ExactSum, two_sum};
-pub(crate) use heading::{Heading, is_short_for, without_unit};
+pub(crate) use heading::{Heading, is_short_for, without_marker, without_unit};
 pub(crate) use metric::Metric;
 pub(crate) use number::{format_float, push_float};
 pub(crate) use radius::Radius;
 pub(crate) use row_range::RowRange;
-pub use rows::Points;
+pub use rows::{Float, Points};
 pub(crate) use rows::{Real, Values, first_unfit};
 pub(crate) use trajectories::Trajectories;
 
@@ -24,5 +24,7 @@ pub(crate) const MAX_ROWS: usize = 4_000_000_000;
 pub(crate) const MAX_COLUMNS: usize = 1 << 20;
 /// The square of a larger coordinate or radius may overflow.
 pub(crate) const MAX_MAGNITUDE: f64 = 1e150;
+/// From here on, doubles skip whole numbers.
+pub(crate) const FIRST_SPARSE_WHOLE: f64 = (1_u64 << 53) as f64;
 /// No row; as a key, a row that is never found.
 pub(crate) const NONE: u32 = u32::MAX;

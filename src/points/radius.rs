@@ -15,6 +15,11 @@ impl Radius {
         self.0
     }
 
+    /// 0 if there are none.
+    pub(crate) fn largest(radii: &[Self]) -> Self {
+        Self(radii.iter().fold(0.0, |most, radius| radius.0.max(most)))
+    }
+
     pub(crate) fn squared(self) -> f64 {
         self.0 * self.0
     }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use ndarray::ArrayView2;
+use rayon::prelude::*;
 
 use super::{MAX_COLUMNS, MAX_MAGNITUDE, MAX_ROWS, Metric};
 use crate::control::{Result, refuse, require};
@@ -14,7 +15,12 @@ pub enum Values<'a> {
     Double(Cow<'a, [f64]>),
 }
 
-/// `f32` or `f64`.
+/// `f32` or `f64`, and no other type.
+pub trait Float: Real {}
+impl Float for f32 {}
+impl Float for f64 {}
+
+/// Not exported, so that it can change.
 pub trait Real: bytemuck::Pod + Into<f64> + Send + Sync {
     fn wrap(values: Cow<[Self]>) -> Values;
 
@@ -55,7 +61,7 @@ impl<'a> Points<'a> {
     /// Borrows rows of `f32` or `f64`. They are copied only if they do not lie in C order.
     ///
     /// Fails if a value is not finite or beyond 1e150, or there are no columns.
-    pub fn new<T: Real>(rows: ArrayView2<'a, T>) -> Result<Self> {
+    pub fn new<T: Float>(rows: ArrayView2<'a, T>) -> Result<Self> {
         let columns = rows.ncols();
         require!(
             (1..=MAX_COLUMNS).contains(&columns),
@@ -132,6 +138,36 @@ impl<'a> Points<'a> {
             Values::Single(values) => values[row * self.columns() + column].into(),
             Values::Double(values) => values[row * self.columns() + column],
         }
+    }
+
+    /// As numbers, so that 0 equals -0.
+    pub(crate) fn are_equal(&self, row: usize, other: usize) -> bool {
+        (0..self.columns()).all(|column| self.value(row, column) == self.value(other, column))
+    }
+
+    /// The same for rows that [`Self::are_equal`], and seldom for others.
+    pub(crate) fn fingerprint(&self, row: usize) -> u64 {
+        let mix = |hash: u64, column| {
+            let bits = (self.value(row, column) + 0.0).to_bits();
+            let product = (hash ^ bits ^ bits >> 32).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+            product ^ product >> 29
+        };
+        (0..self.columns()).fold(0, mix)
+    }
+
+    /// Whether all values and periods are whole numbers once multiplied by this power of two.
+    pub(crate) fn are_whole_times(&self, factor: f64) -> bool {
+        fn all<T: Real>(values: &[T], factor: f64) -> bool {
+            let is_whole = |x: f64| x as i64 as f64 == x || x.abs() > i64::MAX as f64;
+            let are_whole = |part: &[T]| part.iter().all(|&value| is_whole(value.into() * factor));
+            let (first, rest) = values.split_at(values.len().min(64));
+            are_whole(first) && rest.par_chunks(1 << 16).all(are_whole)
+        }
+        all(&self.metric.periods, factor)
+            && match &self.values {
+                Values::Single(values) => all(values, factor),
+                Values::Double(values) => all(values, factor),
+            }
     }
 
     /// Writes up to `LANES` rows as `lanes[column][lane]`.

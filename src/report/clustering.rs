@@ -1,6 +1,6 @@
 //! The report on the results of `cluster` or `dbscan`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::Write;
 
 use anyhow::Result;
@@ -89,10 +89,11 @@ fn tree(
     }
     let peaks = tree.leaves(min_population).into_iter().map(|leaf| tree.nodes[leaf].peak as usize);
     let summits = (0..states.len()).filter(|&row| landscape.denser[row] == NONE);
-    let mut state_of_node = HashMap::new();
+    // An earlier release may have saved fewer states than the tree gives now.
+    let (mut state_of_node, mut drawn) = (HashMap::new(), HashSet::new());
     for row in peaks.chain(summits) {
-        let state = std::mem::take(&mut renumbered[grown[row] as usize]);
-        if state > 0 {
+        let state = renumbered[grown[row] as usize];
+        if state > 0 && drawn.insert(state) {
             state_of_node.insert(tree.row_nodes[row] as usize, state);
         }
     }

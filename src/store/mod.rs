@@ -6,6 +6,8 @@
 mod read;
 mod write;
 
+use std::path::{Path, PathBuf};
+
 use serde::{Deserialize, Serialize};
 
 pub(crate) use write::OutDir;
@@ -27,6 +29,25 @@ const TREE: &str = "tree.csv";
 const COMMON_FILES: [&str; 4] = [COORDINATES, STATES, POPULATIONS, SUMMARY];
 /// What `cluster` writes and `dbscan` does not.
 const LANDSCAPE_FILES: [&str; 4] = [ENERGIES, DENSER, ROW_NODES, TREE];
+
+fn own_files() -> impl Iterator<Item = &'static str> {
+    [RECORD].into_iter().chain(COMMON_FILES).chain(LANDSCAPE_FILES)
+}
+
+/// The saved directory that this file is a part of, if any.
+pub(crate) fn directory_of(file: &Path) -> Option<PathBuf> {
+    let file = file.canonicalize().ok()?;
+    let directory = file.parent().filter(|_| own_files().any(|name| file.ends_with(name)))?;
+    read::record(directory).is_ok().then(|| directory.to_owned())
+}
+
+pub(crate) fn holds_coordinates(file: &Path) -> bool {
+    file.ends_with(COORDINATES)
+}
+
+pub(crate) fn holds_states(file: &Path) -> bool {
+    file.ends_with(STATES)
+}
 
 pub(crate) struct Saved {
     /// Of the program.

@@ -5,10 +5,13 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 
 use super::*;
-use crate::control::{Control, Setting, refuse};
+use crate::control::{Control, Setting, memory, refuse};
 use crate::density::{Decimal, Landscape, MergeTree, NOISE, Node, free_energies};
 use crate::points::{Heading, MAX_MAGNITUDE, NONE, Points};
 use crate::table::{ReadOptions, read_coordinates};
+
+/// Memory for the results of each row, and for drawing them.
+const ROW_BYTES: usize = 100;
 
 pub(super) fn record(directory: &Path) -> Result<Record> {
     #[derive(Deserialize)]
@@ -48,9 +51,11 @@ pub(super) fn record(directory: &Path) -> Result<Record> {
 
 fn in_file<T>(path: &Path, read: impl FnOnce() -> Result<T>) -> Result<T> {
     read().map_err(|why| {
+        // The reader's own cure is for a user's table.
+        let (why, name) = (format!("{why:#}"), path.display().to_string());
+        let why = why.lines().next().unwrap_or_default().trim_start_matches(&name).trim_start_matches([':', ',', ' ']);
         anyhow::anyhow!(
-            "{} is missing, damaged or from another run: {why:#}\n  Write the results again, to a new directory",
-            path.display()
+            "{name} is missing, damaged or from another run: {why}\n  Write the results again, to a new directory"
         )
     })
 }
@@ -58,6 +63,8 @@ fn in_file<T>(path: &Path, read: impl FnOnce() -> Result<T>) -> Result<T> {
 impl Saved {
     pub(crate) fn read(directory: &Path) -> Result<Self> {
         let record = record(directory)?;
+        let bytes = record.rows.saturating_mul(8 * record.columns.len() + ROW_BYTES);
+        memory::ensure_fits(bytes as u64, &format!("working on {}", directory.display()))?;
         let files = Files { directory, rows: record.rows };
         let heading = |column: &Column| Heading::read(Some(&column.name), column.position);
         let periods = Vec::from_iter(record.columns.iter().map(|column| column.period));

@@ -51,10 +51,7 @@ impl OutDir {
         else {
             return Ok(path.to_owned());
         };
-        let is_own = [&[RECORD][..], &COMMON_FILES, &LANDSCAPE_FILES]
-            .concat()
-            .iter()
-            .any(|name| inside == *name);
+        let is_own = own_files().any(|name| inside == name);
         require!(
             !is_own || (holds_states && inside == STATES),
             path.display().to_string(),

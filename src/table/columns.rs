@@ -1,7 +1,7 @@
 //! What is known of a file's columns, and how messages speak of them.
 
-use crate::control::{Message, Setting, message};
-use crate::points::{MAX_MAGNITUDE, format_float, without_unit};
+use crate::control::{Message, Note, Setting, message, note};
+use crate::points::{Heading, MAX_MAGNITUDE, format_float, without_marker, without_unit};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Column {
@@ -22,11 +22,13 @@ pub(super) enum Role {
     Time,
     RowName,
     Bookkeeping,
+    /// Of a vertex, such as its colour.
+    Attribute,
 }
 
 impl Column {
     pub(super) fn named(name: &str) -> Self {
-        let name = name.trim();
+        let name = without_marker(name.trim());
         Self {
             name: (!name.is_empty()).then(|| name.to_owned()),
             role: role(name),
@@ -38,7 +40,7 @@ impl Column {
     pub(super) fn describe(&self, index: usize) -> String {
         match &self.name {
             Some(name) => format!("column {} ({})", index + 1, quote(name)),
-            None => format!("column {}", index + 1),
+            None => Heading::unnamed(index + 1).label(),
         }
     }
 }
@@ -107,6 +109,13 @@ pub(super) fn choice_of(indices: &[usize]) -> Message {
 /// Follows a note on what was decided for the user.
 pub(super) fn overridden_by(setting: Setting) -> Message {
     message!(" (", setting, " overrides this)")
+}
+
+pub(super) fn rounded(place: &str, column: &str) -> Note {
+    note!(
+        SuspectInput: "{place}: {column} has a whole number too long for a double, which rounds it",
+        "\n  If it is an id, leave it out with ", Setting::Columns
+    )
 }
 
 /// Says why a value is no coordinate, to follow the name of its column.

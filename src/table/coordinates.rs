@@ -12,6 +12,7 @@ use super::options::Purpose;
 use super::stack::{Stack, Table, paths_or_stdin};
 use super::{ReadOptions, hints};
 use crate::control::{Setting, memory, note, refuse};
+use crate::neighbors::tile_bytes;
 use crate::points::{Heading, MAX_ROWS, Points, Real, Trajectories, format_float};
 
 #[derive(Clone, Debug)]
@@ -41,7 +42,7 @@ impl Coordinates {
 
 pub(crate) fn read_coordinates(paths: &[PathBuf], options: &ReadOptions) -> Result<Coordinates> {
     let mut stack = Stack::new(options, Purpose::Coordinates);
-    let mut pile = Pile::default();
+    let mut pile = Pile { work_bytes: options.work_bytes, ..Pile::default() };
     for path in paths_or_stdin(paths) {
         options.control.check()?;
         let table = stack.open(&path)?;
@@ -109,6 +110,7 @@ struct Pile {
     rows: usize,
     parsed_rows: usize,
     needs_doubles: bool,
+    work_bytes: Option<usize>,
 }
 
 impl Pile {
@@ -166,8 +168,10 @@ impl Pile {
         let (name, rows, columns) = (&self.name, self.rows.saturating_add(rows), self.columns);
         ensure!(rows <= MAX_ROWS, "{name}: {rows} rows are more than the limit of {MAX_ROWS}");
         let value_bytes = if self.needs_doubles { 8 } else { 4 };
-        let bytes = (rows * value_bytes + (self.parsed_rows + parsed_rows) * 8) * columns;
-        let what = format!("{name}: a matrix of {rows} rows and {columns} columns");
+        // The allocator may keep the addresses of the parsed pieces, so they are never taken off.
+        let matrix = (rows * value_bytes + (self.parsed_rows + parsed_rows) * 8) * columns;
+        let bytes = matrix + self.work_bytes.map_or(0, |work| rows * (work + tile_bytes(columns)));
+        let what = format!("{name}: the work on {rows} rows of {columns} columns");
         Ok(memory::ensure_fits(bytes as u64, &what)?)
     }
 }

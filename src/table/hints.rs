@@ -1,11 +1,11 @@
-//! Points out columns that are used as coordinates but look like time, or like wrapped angles.
+//! Points out columns that are used as coordinates but look like time, ids, angles or distances.
 
 use std::f64::consts::TAU;
 
 use super::columns::{Column, choice_of, list};
 use super::{Coordinates, ReadOptions};
 use crate::control::{Setting, note};
-use crate::points::Points;
+use crate::points::{FIRST_SPARSE_WHOLE, Points};
 
 /// Hints look at a sample, so that they cost nothing on a large input.
 const SAMPLE_ROWS: usize = 2048;
@@ -18,12 +18,28 @@ pub(super) fn give(coordinates: &Coordinates, selected: &[(usize, Column)], opti
     let sample = (SAMPLE_VALUES / points.columns()).clamp(FEWEST_ROWS, SAMPLE_ROWS);
     let describe = |column: usize| selected[column].1.describe(selected[column].0);
 
-    let (rising, others): (Vec<_>, Vec<_>) = (0..points.columns())
-        .partition(|&column| rises_evenly(points, column, sample.min(sources[0].rows)));
-    if options.columns.is_none() && !rising.is_empty() && !others.is_empty() {
-        let rising = list(rising.into_iter().map(describe));
+    let rows = sample.min(sources[0].rows);
+    let (rising, others): (Vec<_>, Vec<_>) =
+        (0..points.columns()).partition(|&column| rises_evenly(points, column, rows));
+    let (ids, others): (Vec<_>, Vec<_>) = others
+        .into_iter()
+        .partition(|&column| holds_ids(points, column, rows, &selected[column].1));
+    if options.columns.is_none() && !others.is_empty() {
         let rest = choice_of(&others.iter().map(|&column| selected[column].0).collect::<Vec<_>>());
-        options.control.note(note!(Reading: "{file}: nearly equal steps in {rising}: if that is time, leave it out with ", rest));
+        let kinds = [
+            (rising, "nearly equal steps", "time or an id"),
+            (ids, "whole numbers that never repeat", "an id"),
+        ];
+        for (columns, sign, guess) in kinds.into_iter().filter(|kind| !kind.0.is_empty()) {
+            let columns = list(columns.into_iter().map(describe));
+            options.control.note(note!(Reading: "{file}: {sign} in {columns}: if that is {guess}, leave it out with ", rest.clone()));
+        }
+    }
+    if holds_distances(points) {
+        options.control.note(note!(
+            SuspectInput: "{file} is square and symmetric, with a diagonal of zeros, as distances are\n  \
+                           Each row is taken for a point: give the coordinates that they were computed from"
+        ));
     }
 
     if options.periods.is_none() {
@@ -48,6 +64,41 @@ fn rises_evenly(points: &Points, column: usize, rows: usize) -> bool {
     let at = |row| points.value(row, column);
     let step = (at(rows - 1) - at(0)) / (rows - 1) as f64;
     step > 0.0 && (1..rows).all(|row| (at(row) - at(row - 1) - step).abs() <= 0.1 * step)
+}
+
+/// Whole numbers that differ, and are named so, are in order, or fill their range too well for chance.
+fn holds_ids(points: &Points, column: usize, rows: usize, heading: &Column) -> bool {
+    let mut values = Vec::from_iter((0..rows).map(|row| points.value(row, column)));
+    if values.iter().any(|value| value.fract() != 0.0) {
+        return false;
+    }
+    let is_in_order = values.is_sorted() || values.iter().rev().is_sorted();
+    values.sort_by(f64::total_cmp);
+    let is_named = heading.name.as_ref().is_some_and(|name| {
+        let last =
+            name.rsplit(|c: char| !c.is_alphanumeric()).next().unwrap_or(name).to_lowercase();
+        ["id", "index", "idx", "number"].contains(&last.as_str())
+            || name.ends_with("ID")
+            || name.ends_with("Id")
+    });
+    // Doubles cannot tell long ids apart.
+    let may_differ = |two: &[f64]| two[0] < two[1] || (is_named && two[0] >= FIRST_SPARSE_WHOLE);
+    let is_dense = values[rows - 1] - values[0] < (rows * rows / 8).max(rows) as f64;
+    values.windows(2).all(may_differ)
+        && (is_named || rows >= FEWEST_ROWS && (is_in_order || is_dense))
+}
+
+fn holds_distances(points: &Points) -> bool {
+    let size = points.columns();
+    let is_mirrored = |row: usize, column: usize| {
+        let (value, mirrored) = (points.value(row, column), points.value(column, row));
+        value >= 0.0 && (value - mirrored).abs() <= 1e-6 * value
+    };
+    size > 2
+        && points.rows() == size
+        && (0..size).all(|row| points.value(row, row) == 0.0)
+        && (0..size).all(|row| (0..row).all(|column| is_mirrored(row, column)))
+        && (1..size).any(|row| points.value(row, 0) > 0.0)
 }
 
 /// The full turn that the column stays within while coming close to both its ends.

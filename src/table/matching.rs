@@ -40,8 +40,9 @@ impl Coordinates {
             format!("{name} has {count} columns ({}{more})", Vec::from_iter(shown).join(", "))
         });
         let pairs = self.headings.iter().zip(&known.headings);
-        let mut renamed = pairs.filter(|(new, old)| new.name.is_some() && new.name != old.name);
-        let is_known = |new: &Heading| known.headings.iter().any(|old| old.name == new.name);
+        let mut renamed =
+            pairs.filter(|(new, old)| new.name.is_some() && new.label() != old.label());
+        let is_known = |new: &Heading| known.headings.iter().any(|old| old.label() == new.label());
         require!(
             self.headings.len() == known.headings.len()
                 && !renamed.clone().any(|(new, _)| is_known(new)),

@@ -43,5 +43,6 @@ pub(crate) use output::{
 };
 pub(crate) use rows::RowReader;
 pub(crate) use selection::ColumnList;
+pub(crate) use stack::paths_or_stdin;
 pub(crate) use stream::{Layout, Request};
 pub(crate) use text::Lines;

@@ -16,10 +16,16 @@ pub(crate) struct ReadOptions {
     pub(crate) decimal: Option<DecimalMark>,
     /// Whether the first line that is not a comment holds the names of the columns.
     pub(crate) header: Option<bool>,
+    /// Whether lines that start with `#` or `%` are rows like any other.
+    pub(crate) no_comments: bool,
+    /// Lines to pass over at the start of each text.
+    pub(crate) skip: usize,
     /// The array to take from an `.npz` archive.
     pub(crate) array: Option<String>,
     /// One period, or one per selected column, in place of the declared ones. 0 is not periodic.
     pub(crate) periods: Option<Vec<f64>>,
+    /// Memory that the work will take for each row, besides an index, if the rows are to get one.
+    pub(crate) work_bytes: Option<usize>,
     /// Gets the notes on what was decided.
     pub(crate) control: Control,
 }

@@ -23,10 +23,10 @@ pub(super) enum Table {
 impl Table {
     pub(super) fn new(input: Input, name: Arc<str>, options: &ReadOptions) -> Result<Self> {
         let array = if npy::is_array(&input.head) {
-            ArrayTable::open(input, name.clone())
+            ArrayTable::open(input, name.clone(), &options.control)
         } else if npy::is_archive(&input.head) {
             npy::open_member(input, options.array.as_deref())
-                .and_then(|member| ArrayTable::open(member, name.clone()))
+                .and_then(|member| ArrayTable::open(member, name.clone(), &options.control))
         } else {
             refuse_foreign(&input.head).context(name.clone())?;
             return Ok(Self::Text(Box::new(TextTable::open(input, name, options)?)));
@@ -57,7 +57,7 @@ impl Table {
     }
 }
 
-pub(super) fn paths_or_stdin(paths: &[PathBuf]) -> Vec<PathBuf> {
+pub(crate) fn paths_or_stdin(paths: &[PathBuf]) -> Vec<PathBuf> {
     if paths.is_empty() { vec!["-".into()] } else { paths.to_vec() }
 }
 
@@ -189,8 +189,12 @@ impl Stack {
 }
 
 fn note_left_out(columns: &[Column], left_out: &[usize], name: &str) -> Option<Note> {
-    let reasons =
-        [(Role::Time, "time"), (Role::RowName, "row names"), (Role::Bookkeeping, "bookkeeping")];
+    let reasons = [
+        (Role::Time, "time"),
+        (Role::RowName, "row names"),
+        (Role::Bookkeeping, "bookkeeping"),
+        (Role::Attribute, "no position"),
+    ];
     let parts = reasons.into_iter().filter_map(|(role, reason)| {
         let indices = left_out.iter().filter(|&&index| columns[index].role == role);
         let described = list(indices.map(|&index| columns[index].describe(index)));

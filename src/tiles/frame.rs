@@ -1,10 +1,11 @@
 //! The coordinates that the single-precision filter sees: centred, scaled, wrapped and rotated.
 //!
-//! The map preserves distances up to its scale and to an error that [`Margins`] bounds. It depends
-//! on the values alone, not on their type, the machine or the thread count.
+//! The map preserves distances up to its scale and to an error that [`Margins`] bounds; with a
+//! horizon, only those up to that. It depends on the values alone, not on their type, the machine or the thread count.
 
 use rayon::prelude::*;
 
+use super::gaps::Islands;
 use super::margins::{CLAMP, Margins};
 use super::rotation::Rotation;
 use super::{LEAF, MOST_BOXED};
@@ -13,14 +14,17 @@ use crate::points::Points;
 const SAMPLE_ROWS: usize = 512;
 /// The data's spread becomes about 2 to this power, which leaves room for outliers and huge radii.
 const SPREAD_EXPONENT: i32 = -10;
+/// How far beyond most rows the others still have a say in the scale.
+const WIDEST_TAIL: f64 = (1 << 24) as f64;
 /// Stands in for the period of a column that has none: no difference comes near half of it.
 pub(crate) const NO_PERIOD: f32 = (1_u64 << 60) as f32;
 
 /// One column of the filter.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, PartialEq)]
 struct Axis {
     column: usize,
     centre: f64,
+    islands: Islands,
     /// 0 also where the values span less than half a period, so that it changes no distance.
     period: f64,
 }
@@ -32,30 +36,49 @@ pub(crate) struct Frame {
     pub(crate) periods: Vec<f32>,
     pub(crate) is_periodic: bool,
     pub(crate) margins: Margins,
+    /// If gaps are closed: the distance, in input units, up to which that changes nothing.
+    pub(crate) horizon: Option<f64>,
 }
 
 impl Frame {
     /// A frame that suits `rows`, and is valid for `queries` too.
-    pub(crate) fn fit(rows: &Points, queries: Option<&Points>) -> Self {
+    pub(crate) fn fit(rows: &Points, queries: Option<&Points>, horizon: Option<f64>) -> Self {
         let (columns, periods) = (rows.columns(), &rows.metric.periods);
         let sample = sample_of(rows.rows());
         let ranges = periodic_ranges(rows, queries);
         let describe = |column: usize| {
             let mut values: Vec<f64> = sample.iter().map(|&row| rows.value(row, column)).collect();
             let centre = quantile(&mut values, 0.5);
-            values.iter_mut().for_each(|value| *value = (*value - centre).abs());
+            let all = [rows]
+                .into_iter()
+                .chain(queries)
+                .flat_map(|points| (0..points.rows()).map(move |row| points.value(row, column)));
+            let islands = match horizon.filter(|_| periods[column] == 0.0) {
+                Some(horizon) => Islands::find(all, centre, 2.0 * horizon),
+                None => Islands::whole(centre),
+            };
+            values.iter_mut().for_each(|value| *value = islands.place(*value).abs());
             let (low, high) = ranges[column];
             let period = if high - low > periods[column] / 2.0 { periods[column] } else { 0.0 };
             let spread = if period > 0.0 { period / 2.0 } else { quantile(&mut values, 0.98) };
             let typical = quantile(&mut values, 0.75).min(spread);
-            (Axis { column, centre, period }, spread, typical)
+            (Axis { column, centre, islands, period }, spread, typical)
         };
-        let mut described: Vec<_> =
-            (0..columns).into_par_iter().with_min_len(8).map(describe).collect();
+        let mut described: Vec<_> = (0..columns)
+            .into_par_iter()
+            .with_min_len(if horizon.is_some() { 1 } else { 8 })
+            .map(describe)
+            .collect();
         if columns > MOST_BOXED {
             described.sort_by(|a, b| b.2.total_cmp(&a.2));
         }
-        let scale = scale_for(described.iter().map(|&(_, spread, _)| spread).fold(0.0, f64::max));
+        let widest = |(most, usual): (f64, f64), (axis, spread, typical): &(Axis, f64, f64)| {
+            (most.max(*spread), usual.max(if axis.period > 0.0 { *spread } else { *typical }))
+        };
+        let (spread, typical) = described.iter().fold((0.0, 0.0), widest);
+        // Fill values had better be clamped than make all other rows underflow.
+        let scale =
+            scale_for(if typical > 0.0 { spread.min(typical * WIDEST_TAIL) } else { spread });
         let axes: Vec<Axis> = described.into_iter().map(|(axis, ..)| axis).collect();
 
         let wrapped = axes.iter().filter(|axis| axis.period > 0.0).map(|axis| {
@@ -67,19 +90,19 @@ impl Frame {
             |axis: &Axis| if axis.period > 0.0 { (axis.period * scale) as f32 } else { NO_PERIOD };
         let rotation = (columns > MOST_BOXED && !is_periodic).then(|| {
             let centred = |&row: &usize| {
-                let shift = |axis: &Axis| (rows.value(row, axis.column) - axis.centre) * scale;
+                let shift = |axis: &Axis| axis.islands.place(rows.value(row, axis.column)) * scale;
                 axes.iter().map(|axis| shift(axis).clamp(-CLAMP, CLAMP)).collect()
             };
             Rotation::fit(sample.iter().map(centred).collect(), columns, MOST_BOXED)
         });
         let (periods, margins) =
             (axes.iter().map(scaled).collect(), Margins::new(columns, scale, wrapped));
-        Self { axes, rotation, periods, is_periodic, margins }
+        Self { axes, rotation, periods, is_periodic, margins, horizon }
     }
 
     /// Whether two frames for the same rows give them the same tiles. The margins may still differ.
     pub(crate) fn maps_like(&self, other: &Self) -> bool {
-        self.axes == other.axes
+        self.horizon.or(other.horizon).is_none() && self.axes == other.axes
     }
 
     pub(crate) fn columns(&self) -> usize {
@@ -108,13 +131,17 @@ impl Frame {
         points.transpose(rows, given);
         let scale = self.margins.scale;
         for (axis, lanes) in self.axes.iter().zip(projected.iter_mut()) {
-            let Axis { column, centre, period } = *axis;
+            let Axis { column, centre, period, ref islands } = *axis;
             if period > 0.0 {
                 for (lane, value) in lanes.iter_mut().zip(&given[column]) {
                     let shifted = value - centre;
                     let wrapped = shifted - period * (shifted / period).round_ties_even();
                     // Where the quotient is huge or infinite, so is the error allowed for.
                     *lane = wrapped.max(-period / 2.0).min(period / 2.0) * scale;
+                }
+            } else if islands.are_several() {
+                for (lane, &value) in lanes.iter_mut().zip(&given[column]) {
+                    *lane = (islands.place(value) * scale).clamp(-CLAMP, CLAMP);
                 }
             } else {
                 for (lane, value) in lanes.iter_mut().zip(&given[column]) {
@@ -130,7 +157,7 @@ impl Frame {
 }
 
 /// Spread by the golden ratio, since a fixed stride could fall in step with the file.
-fn sample_of(rows: usize) -> Vec<usize> {
+pub(super) fn sample_of(rows: usize) -> Vec<usize> {
     if rows <= SAMPLE_ROWS {
         return (0..rows).collect();
     }

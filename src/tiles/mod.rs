@@ -4,19 +4,23 @@
 //! its margins say when they are too close to call, and then the [`Points`] decide. A *position* is
 //! a row's place in the sorted order; a *row* is its number in the input.
 
+mod copies;
 mod frame;
+mod gaps;
 mod margins;
 mod median;
 mod order;
 mod rotation;
 mod tree;
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
 pub(crate) use frame::Frame;
+pub(crate) use gaps::horizon;
 pub(crate) use margins::FAR;
 pub(crate) use tree::{ROOT, Shape, Side, separation, side_between};
 
@@ -40,6 +44,9 @@ pub(crate) struct Tiles<'a> {
     /// `[node][column]`.
     pub(crate) boxes: Vec<Side>,
     boxed: usize,
+    /// No other tiles of this process have it.
+    pub(crate) serial: u64,
+    copies: OnceLock<Vec<copies::Repeat>>,
 }
 
 impl<'a> Tiles<'a> {
@@ -61,7 +68,9 @@ impl<'a> Tiles<'a> {
         order.truncate(shape.rows);
 
         let boxes = zeros(shape.nodes() * boxed);
-        let mut tiles = Self { points, shape, order, values, boxes, boxed };
+        static BUILT: AtomicU64 = AtomicU64::new(0);
+        let (serial, copies) = (BUILT.fetch_add(1, Relaxed), OnceLock::new());
+        let mut tiles = Self { points, shape, order, values, boxes, boxed, serial, copies };
         tiles.fill_leaves(frame, level, &keys);
         tree::finish_boxes(shape, &mut tiles.boxes, boxed);
         tiles

@@ -5,6 +5,9 @@ use std::collections::BTreeMap;
 use super::{Formulas, Step};
 use crate::array::missing::COMPUTED_NAN;
 use crate::array::piece::Piece;
+use crate::device::CONTRACT;
+
+const REMAINDERS: &str = include_str!("../../../kernels/remainders.cl");
 
 const CELL: &str = "double cell(global const double *values, uint index, uint cells_per_row,
             double first_row, double row_step)";
@@ -65,7 +68,7 @@ fn cell_function(formulas: &Formulas) -> String {
         .collect();
     let Formulas { inputs, outputs, .. } = formulas;
     format!(
-        "{definitions}
+        "{CONTRACT}{REMAINDERS}{definitions}
 {CELL} {{
     global const double *record = values + index / {outputs}u * {inputs}u;
     const uint output = index % {outputs}u;

@@ -34,7 +34,8 @@ pub(super) static ADD: Operation = operation!("add", |a, b| a + b, "a + b");
 pub(super) static SUBTRACT: Operation = operation!("subtract", |a, b| a - b, "a - b");
 pub(super) static MULTIPLY: Operation = operation!("multiply", |a, b| a * b, "a * b");
 pub(super) static DIVIDE: Operation = operation!("divide", |a, b| a / b, "a / b");
-pub(super) static REMAINDER: Operation = operation!("fmod", |a, b| libm::fmod(a, b), "fmod(a, b)");
+pub(super) static REMAINDER: Operation =
+    operation!("fmod", |a, b| libm::fmod(a, b), "truncated_remainder(a, b)");
 pub(super) static POWER: Operation = operation!("pow", |a, b| libm::pow(a, b), "pow(a, b)");
 pub(super) static NEGATE: Operation = operation!("negate", |a| -a, "-a");
 pub(super) static NOT: Operation = operation!("not", |a| a == 0.0, "a == 0.0");
@@ -93,7 +94,7 @@ pub(super) static FUNCTIONS: &[&Operation] = &[
         "a >= b || isnan(a) ? a : b"
     ),
     &REMAINDER,
-    &operation!("remainder", |a, b| libm::remainder(a, b), "remainder(a, b)"),
+    &operation!("remainder", |a, b| libm::remainder(a, b), "nearest_remainder(a, b)"),
     &operation!("sqrt", |a| a.sqrt(), "sqrt(a)"),
     &operation!("cbrt", |a| libm::cbrt(a), "cbrt(a)"),
     &operation!("hypot", |a, b| libm::hypot(a, b), "hypot(a, b)"),
@@ -117,7 +118,8 @@ pub(super) static FUNCTIONS: &[&Operation] = &[
     &operation!("cosh", |a| libm::cosh(a), "cosh(a)"),
     &operation!("tanh", |a| libm::tanh(a), "tanh(a)"),
     &operation!("asinh", |a| libm::asinh(a), "asinh(a)"),
-    &operation!("acosh", |a| libm::acosh(a), "acosh(a)"),
+    // The crate gives a number for arguments far below 1.
+    &operation!("acosh", |a| if a < 1.0 { f64::NAN } else { libm::acosh(a) }, "acosh(a)"),
     &operation!("atanh", |a| libm::atanh(a), "atanh(a)"),
     &operation!("erf", |a| libm::erf(a), "erf(a)"),
     &operation!("erfc", |a| libm::erfc(a), "erfc(a)"),

@@ -2,9 +2,10 @@
 
 use std::num::NonZeroUsize;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use crate::cli::ranks;
+use crate::control::memory;
 use crate::device::{Engine, Selection, Tuning};
 
 /// More threads than this are a typing error, and would exhaust the process table.
@@ -39,7 +40,7 @@ impl DeviceArgs {
     }
 
     pub(crate) fn engine(&self) -> Result<&'static Engine> {
-        start_threads(self.threads);
+        start_threads(self.threads)?;
         let mut tuning = Tuning::default();
         for entry in &self.tune {
             tuning.set(entry).with_context(|| format!("--tune {entry}"))?;
@@ -50,11 +51,17 @@ impl DeviceArgs {
     }
 }
 
-/// Sizes the thread pool. Only the first call counts, and only before any parallel work.
-pub(crate) fn start_threads(requested: Option<NonZeroUsize>) {
-    let threads = requested.map_or_else(allotted_cores, NonZeroUsize::get).min(MOST_THREADS);
-    if rayon::ThreadPoolBuilder::new().num_threads(threads).build_global().is_ok() {
-        log::debug!("CPU threads: {threads}");
+/// Sizes the thread pool. Call it once, before any parallel work.
+pub(crate) fn start_threads(requested: Option<NonZeroUsize>) -> Result<()> {
+    let threads = requested.map_or_else(allotted_cores, NonZeroUsize::get);
+    let threads = threads.min(MOST_THREADS).min(memory::most_threads()?);
+    log::debug!("CPU threads: {threads}");
+    match rayon::ThreadPoolBuilder::new().num_threads(threads).build_global() {
+        // One without a source says that a program which embeds us has a pool already.
+        Err(why) if std::error::Error::source(&why).is_some() => {
+            bail!("cannot start {threads} threads: {why}\n  Ask for fewer, or raise ulimit -u")
+        }
+        _ => Ok(()),
     }
 }
 

@@ -31,8 +31,14 @@ pub(crate) struct InputArgs {
     #[arg(long, value_name = "MARK", value_parser = parse_decimal)]
     decimal: Option<DecimalMark>,
     /// Whether the first line names the columns: yes or no [default: detected]
-    #[arg(long, value_name = "yes|no", value_parser = parse_header)]
+    #[arg(long, value_name = "yes|no", value_parser = parse_yes_or_no)]
     header: Option<bool>,
+    /// Whether lines that start with # or % are comments: yes or no [default: yes]
+    #[arg(long, value_name = "yes|no", value_parser = parse_yes_or_no)]
+    comments: Option<bool>,
+    /// Pass over the first N lines of each text file
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    skip: Option<usize>,
     /// The array to read from an .npz file that holds several
     #[arg(long, value_name = "NAME")]
     array: Option<String>,
@@ -45,9 +51,20 @@ impl InputArgs {
     }
 
     pub(crate) fn options(&self) -> ReadOptions {
-        let Self { columns, delimiter, decimal, header, array, .. } = self.clone();
-        let control = CONTROL.clone();
-        ReadOptions { columns, delimiter, decimal, header, array, periods: None, control }
+        let Self { columns, delimiter, decimal, header, array, skip, .. } = self.clone();
+        let (no_comments, control) = (self.comments == Some(false), CONTROL.clone());
+        let (skip, usual) = (skip.unwrap_or(0), ReadOptions::default());
+        ReadOptions {
+            columns,
+            delimiter,
+            decimal,
+            header,
+            no_comments,
+            skip,
+            array,
+            control,
+            ..usual
+        }
     }
 }
 
@@ -74,7 +91,7 @@ fn parse_decimal(text: &str) -> Result<DecimalMark> {
     }
 }
 
-fn parse_header(text: &str) -> Result<bool> {
+fn parse_yes_or_no(text: &str) -> Result<bool> {
     match text {
         "yes" | "true" => Ok(true),
         "no" | "false" => Ok(false),
@@ -101,9 +118,15 @@ pub(crate) struct PointArgs {
 }
 
 impl PointArgs {
-    /// The input, or else `other` files with the same flags.
-    pub(crate) fn read(&self, engine: &Engine, other: Option<&[PathBuf]>) -> Result<Coordinates> {
-        let options = ReadOptions { periods: self.periods.periods.clone(), ..self.input.options() };
+    /// The input, or else `other` files with the same flags, for work that takes `row_bytes` each.
+    pub(crate) fn read(
+        &self,
+        engine: &Engine,
+        other: Option<&[PathBuf]>,
+        row_bytes: usize,
+    ) -> Result<Coordinates> {
+        let (periods, work_bytes) = (self.periods.periods.clone(), Some(row_bytes));
+        let options = ReadOptions { periods, work_bytes, ..self.input.options() };
         super::reading::read(engine, other.unwrap_or(&self.input.paths()), &options)
     }
 }

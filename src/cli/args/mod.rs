@@ -2,6 +2,7 @@
 
 mod devices;
 mod files;
+pub(crate) mod outputs;
 pub(crate) mod reading;
 mod verbosity;
 

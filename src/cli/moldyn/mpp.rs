@@ -64,7 +64,7 @@ impl Mpp {
     pub(crate) fn run(self) -> Result<()> {
         let mut header = self.progress.start("mpp");
         let grid = self.grid()?;
-        start_threads(NonZeroUsize::new(self.nthreads));
+        start_threads(NonZeroUsize::new(self.nthreads))?;
         let transitions_file = create_dat(&self.output, "transitions")?;
         let (states, trajectories) = self.trajectory.read(&mut header)?;
         let energies = moldyn::read_free_energies(&self.free_energy_input, &CONTROL)?

@@ -37,9 +37,14 @@ pub(crate) fn is_writer() -> bool {
 
 fn launched_ranks() -> Option<usize> {
     let number = |name: &str| std::env::var(name).ok()?.parse::<usize>().ok();
-    // The shell of `srun --pty` is one process, however many tasks it was given.
-    let is_interactive =
-        |name: &str| name.starts_with("SLURM") && number("SLURM_PTY_PORT").is_some();
+    // The shell of `srun --pty` is one process, however many tasks it was given. Tasks that are
+    // started from it inherit its variable, but not its terminal.
+    let is_the_shell = |task| task == 0 && std::fs::File::open("/dev/tty").is_ok();
+    let is_interactive = |name: &str| {
+        name.starts_with("SLURM")
+            && number("SLURM_PTY_PORT").is_some()
+            && number("SLURM_PROCID").is_none_or(is_the_shell)
+    };
     let is_alone = std::env::var_os(ALONE).is_some_and(|value| !value.is_empty() && value != "0");
     SIZE_VARIABLES.into_iter().filter(|name| !is_alone && !is_interactive(name)).find_map(number)
 }

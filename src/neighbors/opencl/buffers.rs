@@ -10,11 +10,6 @@ use crate::neighbors::space::Space;
 use crate::points::Points;
 use crate::tiles::{BLOCK, Frame, LEAF, ROOT, Shape, Side, zeros};
 
-pub(super) fn upload<T: Pod>(session: &Session, values: &[T]) -> Result<Buffer<T>, Fault> {
-    let mut buffer = session.device.buffer(values.len())?;
-    session.transfer.write(&mut buffer, values).map(|()| buffer)
-}
-
 pub(super) fn download(
     session: &Session,
     buffer: &Buffer<u32>,

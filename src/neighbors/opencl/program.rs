@@ -1,8 +1,10 @@
 //! Puts a query's program together, with parameters chosen from what the device reports.
 
-use super::buffers::{download, upload};
+use super::buffers::download;
 use crate::control::Work;
-use crate::device::{Buffer, Device, Fault, Info, Kernel, Kind, Program, Session, Tuning};
+use crate::device::{
+    Buffer, CONTRACT, Device, Fault, Info, Kernel, Kind, Program, Session, Tuning,
+};
 use crate::neighbors::query::{KernelSource, Query};
 use crate::neighbors::space::Space;
 use crate::points::Points;
@@ -23,6 +25,7 @@ const WALK: &str = include_str!("../../../kernels/walk.cl");
 /// A kernel, with the last three of its arguments.
 pub(super) struct Loaded {
     pub(super) kernel: Kernel,
+    pub(super) group_size: usize,
     pub(super) floats: Buffer<f32>,
     pub(super) doubles: Buffer<f64>,
     pub(super) work: Buffer<u32>,
@@ -62,23 +65,22 @@ impl Recipe {
         Self { kernel, tuning, margins, data_defines, is_narrow: columns == boxed }
     }
 
-    /// One wavefront, so that none is half empty and barriers cost next to nothing. But 64 items need
-    /// half the registers each, which wide rows are short of, and suit every GPU
-    /// whose driver does not tell.
-    pub(super) fn group_size(&self, device: &Info) -> usize {
-        let is_gpu = device.kind != Kind::Cpu;
-        let prefers_64 = device.wavefront.map_or(is_gpu, |items| items > 32 || !self.is_narrow);
-        let usual = if prefers_64 && device.largest_group >= 64 { 64 } else { 32 };
-        self.tuning.group_size.unwrap_or(usual).clamp(LEAF, BLOCK).next_power_of_two()
+    /// One NVIDIA warp votes in one instruction. Else 64 items need half the registers each, which
+    /// wide rows are short of, and which 32 would spill on other GPUs.
+    fn group_size(&self, device: &Info) -> usize {
+        let takes_32 = device.kind == Kind::Cpu || (self.is_narrow && is_ptx_warp(device, 32));
+        let wanted = self.tuning.group_size.unwrap_or(if takes_32 { 32 } else { 64 });
+        let most = 1 << device.largest_group().max(1).ilog2();
+        wanted.next_power_of_two().min(most).clamp(LEAF, BLOCK)
     }
 
-    pub(in crate::neighbors) fn build(&self, device: &Device) -> Result<Program, Fault> {
+    /// Also gives the size of its work-groups.
+    pub(in crate::neighbors) fn build(&self, device: &Device) -> Result<(Program, usize), Fault> {
         let group_size = self.group_size(&device.info);
         // Wide rows and further radii reuse a whole tile's sums; else fewer registers are worth more.
         let keeps_whole_tile = !self.is_narrow || self.kernel.radii_squared.len() > 1;
         let span = if keeps_whole_tile { 32 } else { self.tuning.span.unwrap_or(8) };
-        let is_one_warp =
-            device.info.ptx_generation >= Some(5) && device.info.wavefront == Some(group_size);
+        let is_one_warp = is_ptx_warp(&device.info, group_size);
         let [ptx, cull] =
             [is_one_warp && !self.tuning.no_ptx, !self.tuning.no_culling].map(u8::from);
         let (data, own) = (&self.data_defines, &self.kernel.defines);
@@ -87,21 +89,44 @@ impl Recipe {
         );
         let measure = if self.is_narrow { NARROW } else { WIDE };
         device
-            .program(&[&self.margins, FILTER, measure, WALK, self.kernel.source].concat(), &options)
+            .program(
+                &[CONTRACT, &self.margins, FILTER, measure, WALK, self.kernel.source].concat(),
+                &options,
+            )
+            .map(|program| (program, group_size))
     }
 
     pub(super) fn load(&self, session: &Session, space: &Space) -> Result<Loaded, Fault> {
         let (margins, squares) = (space.frame.margins, &self.kernel.radii_squared[..]);
         let radii = Vec::from_iter(squares.iter().map(|&squared| margins.radius(squared)));
         let periods = &space.rows.points.metric.periods;
+        let (program, group_size) = self.build(session.device)?;
         Ok(Loaded {
-            kernel: self.build(session.device)?.kernel(self.kernel.name)?,
-            floats: upload(
-                session,
-                &[&[margins.floor][..], &space.frame.periods, &radii].concat(),
-            )?,
-            doubles: upload(session, &[&[margins.scale][..], periods, squares].concat())?,
-            work: upload(session, &[0; 4])?,
+            kernel: program.kernel(self.kernel.name)?,
+            group_size,
+            floats: session
+                .upload(&[&[margins.floor][..], &space.frame.periods, &radii].concat())?,
+            doubles: session.upload(&[&[margins.scale][..], periods, squares].concat())?,
+            work: session.upload(&[0; 4])?,
         })
+    }
+}
+
+fn is_ptx_warp(device: &Info, group_size: usize) -> bool {
+    device.ptx_generation >= Some(5) && device.wavefront == Some(group_size)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_ptx_warp_or_a_cpu_gets_groups_of_32() {
+        let kernel =
+            KernelSource { name: "", source: "", defines: String::new(), radii_squared: vec![] };
+        let (tuning, margins, data_defines) = Default::default();
+        let recipe = Recipe { kernel, tuning, margins, data_defines, is_narrow: true };
+        let (rdna, nvidia) = (Info::gpu(None), Info::gpu(Some(9)));
+        assert_eq!([recipe.group_size(&rdna), recipe.group_size(&nvidia)], [64, 32]);
     }
 }

@@ -207,7 +207,7 @@ impl Walks<'_> {
             &[tiles, originals, &buffers.headers, &buffers.states, &sharers, &flags],
             &[&program.floats, &program.doubles, &program.work],
         ];
-        let (groups, group_size) = (blocks * parts, self.recipe.group_size(info));
+        let (groups, group_size) = (blocks * parts, program.group_size);
         session.compute.launch(&program.kernel, &arguments.concat(), groups, group_size)
     }
 }

@@ -10,15 +10,17 @@ use fearless_simd::{dispatch, prelude::*};
 use ndarray::{Array2, s};
 use rayon::prelude::*;
 
-use crate::control::{Control, Result, Work, lock, memory};
+use crate::control::{Control, Result, Work, lock};
 use crate::device::Shard;
-use crate::neighbors::index::{COUNT_BYTES, Index};
+use crate::neighbors::index::Index;
 use crate::neighbors::native::*;
 use crate::neighbors::query::{Kernel, KernelSource, Native, Question, Reach, Sum};
 use crate::neighbors::space::Space;
 use crate::points::Radius;
 use crate::tiles::{BLOCK, LEAF, Shape};
 
+/// For each row and radius: a count in sorted order, in input order, and in the order of the radii.
+pub(crate) const COUNT_BYTES: usize = 13;
 /// Further radii take another pass: each needs registers and local memory.
 const MOST_RADII: usize = 16;
 /// Positions whose counts share a lock.
@@ -40,13 +42,15 @@ impl Index<'_> {
         shard: Option<Shard>,
         control: &Control,
     ) -> Result<Array2<u32>> {
-        let given: Vec<f64> = radii.iter().map(|radius| radius.squared()).collect();
+        self.reserve(COUNT_BYTES * radii.len(), "counting around")?;
+        if let Some(closed) = self.close_up(Some(Radius::largest(radii)), control)? {
+            return closed.count_at(radii, shard, control);
+        }
+        let given: Vec<f64> = radii.iter().map(|&radius| self.space.untied(radius)).collect();
         let mut rising = given.clone();
         rising.sort_by(f64::total_cmp);
         rising.dedup();
         let (rows, tuning) = (self.space.queries().shape.rows, self.engine.tuning);
-        let bytes = self.bytes + COUNT_BYTES * rows * given.len();
-        memory::ensure_fits(bytes as u64, &format!("counting at {} radii", given.len()))?;
         let is_mirrored = self.space.is_self_query()
             && shard.is_none()
             && !(tuning.no_mirror || tuning.no_culling);

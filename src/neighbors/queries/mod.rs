@@ -1,4 +1,4 @@
 //! One file for each query: its method of the index, its walk on the CPU, and its kernel's state.
 
-mod count;
+pub(super) mod count;
 pub(super) mod search;

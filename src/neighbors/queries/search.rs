@@ -3,6 +3,7 @@
 //! Each query row seeks the best reference row within its bound whose key is below its limit and
 //! whose label is not its own. Each node knows its least key, and its label if its rows share one.
 
+use std::collections::HashMap;
 use std::sync::Mutex;
 
 use fearless_simd::{dispatch, prelude::*};
@@ -16,6 +17,8 @@ use crate::neighbors::space::Space;
 use crate::points::{NONE, Radius};
 use crate::tiles::{BLOCK, LEAF, Shape};
 
+/// For each row: its tag, what it seeks, and the answer twice.
+pub(crate) const SEARCH_BYTES: usize = 64;
 /// Query rows that the CPU measures at once.
 const BATCH: usize = 2;
 /// The label of query rows that are not among the reference rows.
@@ -38,10 +41,45 @@ impl Index<'_> {
         limit: impl Fn(usize) -> u32 + Sync,
         control: &Control,
     ) -> Result<Nearest> {
+        self.reserve(SEARCH_BYTES, "searching around")?;
+        let closed = self.close_up(within, control)?;
+        let horizon = closed.as_ref().and_then(|closed| closed.space.frame.horizon);
+        let bound = within.map(|radius| self.space.untied(radius)).or(horizon.map(|h| h * h));
+        let mut found =
+            closed.as_ref().unwrap_or(self).nearest_within(bound, &key, &limit, control)?;
+        if within.is_some() || closed.is_none() {
+            return Ok(found);
+        }
+        drop(closed);
+        // The others look across the gaps, where many rows may tie. So one asks for all its copies.
+        let (queries, mut asks) = (self.space.queries().points, vec![false; found.rows.len()]);
+        let (mut spokesmen, mut lonely) = (HashMap::new(), Vec::new());
+        for row in (0..asks.len()).filter(|&row| found.rows[row] == NONE && limit(row) > 0) {
+            let first = *spokesmen.entry((queries.fingerprint(row), limit(row))).or_insert(row);
+            let spokesman = if queries.are_equal(row, first) { first } else { row };
+            asks[spokesman] = true;
+            lonely.push((row, spokesman));
+        }
+        let far =
+            self.nearest_within(None, &key, &|row| limit(row) * u32::from(asks[row]), control)?;
+        for (row, spokesman) in lonely {
+            found.rows[row] = far.rows[spokesman];
+            found.distances_squared[row] = far.distances_squared[spokesman];
+        }
+        Ok(found)
+    }
+
+    fn nearest_within(
+        &self,
+        radius_squared: Option<f64>,
+        key: &(dyn Fn(usize) -> u32 + Sync),
+        limit: &(dyn Fn(usize) -> u32 + Sync),
+        control: &Control,
+    ) -> Result<Nearest> {
         let is_self_query = self.space.is_self_query();
         let tag = |row| [key(row), row as u32];
         let seeker = |row| [limit(row), if is_self_query { row as u32 } else { FOREIGN }];
-        let bound = within.map_or(f64::INFINITY, Radius::squared);
+        let bound = radius_squared.unwrap_or(f64::INFINITY);
         let search = Search::new(&self.space, Best::Nearest, bound, &tag, &seeker);
         let words = self.search("finding nearest rows", search, 3, control)?;
         let unpack = |&[row, low, high]: &[u32; 3]| match row {
@@ -65,7 +103,8 @@ impl Index<'_> {
     ) -> Result<Vec<u32>> {
         let tag = |row: usize| [ranks[row], labels[row]];
         let seeker = |row: usize| if asks[row] { [NONE, labels[row]] } else { [0; 2] };
-        let search = Search::new(&self.space, Best::LowestKey, radius.squared(), &tag, &seeker);
+        let search =
+            Search::new(&self.space, Best::LowestKey, self.space.untied(radius), &tag, &seeker);
         self.search("linking", search, 1, control)
     }
 
@@ -203,21 +242,13 @@ fn join(a: Tag, b: Tag) -> Tag {
     }
 }
 
-/// Among many equal rows every distance is a tie, which only doubles can settle. But a copy cannot win
-/// if two earlier ones have no higher a key, as at least one of them is not the seeker itself.
-/// The sort is stable, so copies come in the order of their rows.
+/// A copy cannot win if two earlier ones have no higher a key, as at least one of them is not the
+/// seeker itself.
 fn hide_surplus_copies(space: &Space, tags: &mut [Tag]) {
-    let tiles = &space.rows;
-    let (mut original, mut least_keys) = (&[][..], [NONE; 2]);
-    for (leaf, (tags, rows)) in tags.chunks_mut(LEAF).zip(tiles.order.chunks(LEAF)).enumerate() {
-        if tiles.sides(tiles.shape.leaves + leaf).iter().any(|side| side[1] > 0.0) {
-            continue;
-        }
-        for ([key, _], &row) in tags.iter_mut().zip(rows) {
-            let stored = tiles.points.stored_row(row as usize);
-            if stored != original {
-                (original, least_keys) = (stored, [NONE; 2]);
-            }
+    for copies in space.rows.copies() {
+        let mut least_keys = [NONE; 2];
+        for &[_, position] in copies {
+            let [key, _] = &mut tags[position as usize];
             if *key < least_keys[1] {
                 least_keys = [least_keys[0].min(*key), least_keys[0].max(*key)];
             } else {

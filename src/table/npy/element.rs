@@ -48,6 +48,10 @@ impl Element {
         self.kind == Kind::Float && self.size == size
     }
 
+    pub(super) fn is_long_integer(self) -> bool {
+        self.kind != Kind::Float && self.size == 8
+    }
+
     /// Whether the stored bytes are already those of a `T`.
     pub(super) fn is<T: Real>(self) -> bool {
         self.is_float_of(size_of::<T>()) && self.big_endian == cfg!(target_endian = "big")

@@ -8,7 +8,7 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
@@ -18,12 +18,12 @@ use element::Element;
 pub(crate) use header::ArrayHeader;
 
 use super::block::{Block, Places};
-use super::columns::{Column, unfit_coordinate};
+use super::columns::{Column, rounded, unfit_coordinate};
 use super::input::{Bytes, DAMAGED, Input, read_whole};
 use super::options::Purpose;
 use crate::control::memory::{self, format_size};
-use crate::control::refuse;
-use crate::points::{MAX_COLUMNS, Real, first_unfit};
+use crate::control::{Control, refuse};
+use crate::points::{FIRST_SPARSE_WHOLE, MAX_COLUMNS, Real, first_unfit};
 
 /// Small enough to be checked while it is still in the cache.
 const BLOCK_BYTES: usize = 1 << 19;
@@ -39,6 +39,8 @@ struct Array {
     header: ArrayHeader,
     element: Element,
     picked: Vec<usize>,
+    control: Control,
+    has_rounded: Arc<Once>,
 }
 
 impl Array {
@@ -73,6 +75,17 @@ impl Array {
             self.element.gather(whole, first.., values[slot..].iter_mut().step_by(width));
         }
         values
+    }
+
+    fn warn_of_rounding(&self, values: &[f64], first_row: usize) {
+        if self.element.is_long_integer()
+            && let Some(at) = values.iter().position(|value| value.abs() >= FIRST_SPARSE_WHOLE)
+        {
+            let (name, width) = (&self.name, self.picked.len());
+            let (row, column) = (first_row + at / width, self.picked[at % width] + 1);
+            let note = rounded(&format!("{name}, row {row}"), &format!("column {column}"));
+            self.has_rounded.call_once(|| self.control.note(note));
+        }
     }
 
     fn check_coordinates<T: Real>(&self, values: &[T], first_row: usize) -> Result<()> {
@@ -118,7 +131,7 @@ pub(super) struct ArrayTable {
 }
 
 impl ArrayTable {
-    pub(super) fn open(mut input: Input, name: Arc<str>) -> Result<Self> {
+    pub(super) fn open(mut input: Input, name: Arc<str>, control: &Control) -> Result<Self> {
         let header = ArrayHeader::read(&mut input.bytes)?;
         ensure!(
             header.columns <= MAX_COLUMNS,
@@ -126,8 +139,9 @@ impl ArrayTable {
              If the rows lie along another axis, save the transpose",
             header.row_shape
         );
-        let array =
-            Array { name, element: header.description.parse()?, header, picked: Vec::new() };
+        let (element, control) = (header.description.parse()?, control.clone());
+        let (picked, has_rounded) = (Vec::new(), Arc::new(Once::new()));
+        let array = Array { name, element, header, picked, control, has_rounded };
         let path = input.random_access().map(PathBuf::from);
         if let Some(path) = &path {
             array
@@ -177,6 +191,7 @@ impl ArrayTable {
             self.fill_buffer(rows).context(self.array.name.clone())?;
             self.array.decode(&self.buffer)
         };
+        self.array.warn_of_rounding(&values, first);
         if self.purpose == Purpose::Coordinates {
             self.array.check_coordinates(&values, first)?;
         }
@@ -230,6 +245,7 @@ impl StoredArray {
                 let mut bytes = vec![0; targets.len() / array.picked.len() * array.row_bytes()];
                 read(&mut bytes)?;
                 let values = array.decode(&bytes);
+                array.warn_of_rounding(&values, first_row);
                 targets
                     .iter_mut()
                     .zip(values)

@@ -3,7 +3,7 @@
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -90,18 +90,19 @@ pub(crate) struct FinishedFile(Option<Replacement>);
 pub(crate) fn commit_all(files: Vec<FinishedFile>) -> Result<()> {
     let mut places = std::collections::HashSet::new();
     for Replacement { temporary, target } in files.iter().flat_map(|file| &file.0) {
-        let place =
-            temporary.path().canonicalize()?.with_file_name(target.file_name().unwrap_or_default());
+        let directory = fs::metadata(temporary.path().with_file_name("."))?;
+        let place = (directory.dev(), directory.ino(), target.file_name());
         ensure!(
             places.insert(place),
             "two outputs are both called {}\n  Give each a name of its own",
             target.display()
         );
     }
-    let _no_signals = temporary::lock();
+    let mut unfinished = temporary::lock();
     for Replacement { temporary, target } in files.iter().flat_map(|file| &file.0) {
         let outcome = fs::rename(temporary.path(), target);
         outcome.with_context(|| cannot_write(&target.display().to_string()))?;
+        unfinished.remove(temporary.path().as_os_str());
     }
     Ok(())
 }

@@ -90,12 +90,14 @@ impl Output {
 
     /// Writes the line `# text`. Call it before any rows; it fails for `.npy`.
     pub(crate) fn comment(&mut self, text: &str) -> Result<()> {
-        ensure!(
-            self.takes_comments(),
-            "{} must be text: .npy has no place for a # line",
-            self.name
-        );
-        Ok(writeln!(self.sink.writer(), "# {}", text.replace(['\n', '\r'], " "))?)
+        self.write_text(format!("# {}\n", text.replace(['\n', '\r'], " ")).as_bytes())
+    }
+
+    /// Writes whole lines as they are. It fails for `.npy`.
+    pub(crate) fn write_text(&mut self, text: &[u8]) -> Result<()> {
+        let cure = "Give it a name that does not end in .npy";
+        ensure!(self.takes_comments(), "{} must be text, as it has # lines\n  {cure}", self.name);
+        Ok(self.sink.writer().write_all(text)?)
     }
 
     /// Names the columns, for the formats that have a header. Call it before any rows.

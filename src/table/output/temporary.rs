@@ -1,20 +1,22 @@
 //! Unfinished files and directories beside their targets, listed so that a signal can remove them.
 
+use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 use std::{fs, io, mem};
 
-static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+static UNFINISHED: Mutex<BTreeSet<OsString>> = Mutex::new(BTreeSet::new());
 
 /// While this is held, no signal handler can run its clean-up.
-pub(super) fn lock() -> MutexGuard<'static, Vec<PathBuf>> {
+pub(super) fn lock() -> MutexGuard<'static, BTreeSet<OsString>> {
     crate::control::lock(&UNFINISHED)
 }
 
 /// Removes all unfinished output. Exit next: any thread that starts or commits one now blocks.
 pub(crate) fn remove_temporaries() {
     let unfinished = lock();
-    unfinished.iter().for_each(|path| remove(path));
+    unfinished.iter().for_each(|path| remove(path.as_ref()));
     mem::forget(unfinished);
 }
 
@@ -44,7 +46,7 @@ impl Temporary {
         let path = name_beside(target);
         let mut unfinished = lock();
         let created = create(&path)?;
-        unfinished.push(path.clone());
+        unfinished.insert(path.clone().into());
         Ok((Self(path), created))
     }
 
@@ -56,7 +58,8 @@ impl Temporary {
 impl Drop for Temporary {
     fn drop(&mut self) {
         let mut unfinished = lock();
-        remove(&self.0);
-        unfinished.retain(|path| path.as_os_str() != self.0.as_os_str());
+        if unfinished.remove(self.0.as_os_str()) {
+            remove(&self.0);
+        }
     }
 }

@@ -41,6 +41,10 @@ pub(super) struct Chunks {
     lone_returns: Option<bool>,
     ended: bool,
     longest_line: usize,
+    /// Lines that are yet to be emptied. They stay, so that the others keep their numbers.
+    skip: usize,
+    /// Lines that are yet to come, if the table is known to end before the file does.
+    owed: Option<usize>,
 }
 
 impl Chunks {
@@ -49,7 +53,21 @@ impl Chunks {
         let bytes =
             if is_utf16 { Box::new(DecodeReaderBytes::new(input.bytes)) } else { input.bytes };
         let (rest, spare) = Default::default();
-        Self { bytes, rest, spare, lone_returns: None, ended: false, longest_line }
+        Self {
+            bytes,
+            rest,
+            spare,
+            lone_returns: None,
+            ended: false,
+            longest_line,
+            skip: 0,
+            owed: None,
+        }
+    }
+
+    /// Passes over the first lines, and ends after a number of further ones.
+    pub(super) fn window(self, skip: usize, count: Option<usize>) -> Self {
+        Self { skip, owed: count.map(|count| count.saturating_add(skip)), ..self }
     }
 
     /// Takes back a chunk's memory, whose pages need not be faulted in again.
@@ -60,6 +78,30 @@ impl Chunks {
     }
 
     pub(super) fn next(&mut self) -> Result<Option<Chunk>> {
+        let read = if self.owed == Some(0) { None } else { self.read()? };
+        let Some(mut chunk) = read else {
+            let owed = self.owed.unwrap_or(0);
+            ensure!(owed == 0, "its header promises {owed} more lines: the file is cut short");
+            return Ok(None);
+        };
+        let measure = |text: &[u8], most: usize| {
+            lines(text)
+                .take(most)
+                .fold((0, 0), |(count, bytes), line| (count + 1, bytes + line.len()))
+        };
+        if let Some(owed) = &mut self.owed {
+            let (count, bytes) = measure(&chunk.bytes, *owed);
+            chunk.unterminated &= bytes == chunk.bytes.len();
+            chunk.bytes.truncate(bytes);
+            *owed -= count;
+        }
+        let (count, bytes) = measure(&chunk.bytes, self.skip);
+        chunk.bytes.splice(..bytes, std::iter::repeat_n(b'\n', count));
+        self.skip -= count;
+        Ok(Some(chunk))
+    }
+
+    fn read(&mut self) -> Result<Option<Chunk>> {
         let mut bytes = self.spare.pop().unwrap_or_default();
         bytes.clear();
         bytes.append(&mut self.rest);

@@ -25,6 +25,12 @@ pub(super) fn describe(fault: &Fault, layout: &Layout, picked: &[usize], line: u
         Fault::Text { column, text } => {
             let (name, shown) =
                 (columns[*column].describe(*column), quote(&String::from_utf8_lossy(text)));
+            if is_part_of_list(text) {
+                return message!(
+                    "{name} holds {shown}, which is a list saved as text, or a part of one\n  \
+                     Save the lists as .npy, or as plain columns without brackets"
+                );
+            }
             if Marks::COMMA.grouped().reads(text) || Marks::POINT.grouped().reads(text) {
                 return message!(
                     "{name} holds {shown}, and the file does not show which mark is the decimal one\n  Pass ",
@@ -65,4 +71,17 @@ fn delimiter_name(delimiter: Delimiter) -> String {
         Delimiter::Byte(b'\t') => "tabs".to_owned(),
         Delimiter::Byte(byte) => format!("\"{}\"", char::from(byte)),
     }
+}
+
+/// As `[1.0`, `3.0]`, `[1. 2.]` or `array([1.0`. Leaving such a cell out would cut the list.
+fn is_part_of_list(cell: &[u8]) -> bool {
+    let is_bracket = |byte: &u8| b"[](){}".contains(byte);
+    let inside = [&b"array"[..], b"tensor"].iter().find_map(|call| cell.strip_prefix(*call));
+    let mut items =
+        inside.unwrap_or(cell).split(|byte| is_bracket(byte) || b",; \n".contains(byte));
+    cell.iter().any(is_bracket)
+        && items
+            .find(|item| !item.is_empty())
+            .is_none_or(|item| Marks::POINT.reads(item) || item.starts_with(b"np."))
+        && (inside.is_some() || is_bracket(&cell[0]) || !cell.contains(&b'('))
 }

@@ -1,13 +1,16 @@
-//! The programs that name their columns in comments, each in its own way.
+//! The formats that declare their columns, each in its own way.
 
-use super::header::{named_columns, split_names};
-use super::number::Reading;
-use super::sample::{Kind, Record, Sample};
-use super::syntax::{Dialect, Line, filled_width, trim};
+use super::syntax::{Dialect, Line, trim};
 use crate::points::MAX_MAGNITUDE;
-use crate::table::Delimiter;
 use crate::table::columns::{Column, Role};
 use crate::table::options::parse_angle;
+
+/// How the names end of what PLUMED's biases report, even where the bias itself is not printed.
+#[rustfmt::skip]
+const BIAS_PARTS: [&str; 14] = [
+    "zed", "neff", "nker", "nlker", "nlsteps", "force2", "pace", "maxbias", "transbias", "_cntr",
+    "_work", "_kappa", "_fict", "_vfict",
+];
 
 /// Recognises a dialect by the lines above the first row.
 pub(super) fn recognise<'a>(lines: impl Iterator<Item = &'a [u8]>) -> Dialect {
@@ -42,7 +45,14 @@ pub(super) fn plumed_columns(comments: &[String]) -> Vec<Column> {
             _ => {}
         }
     }
+    let label_of = |column: &Column| Some(column.name.as_ref()?.strip_suffix(".bias")?.to_owned());
+    let biases: std::collections::HashSet<_> = columns.iter().filter_map(label_of).collect();
     for column in &mut columns {
+        if let Some((label, part)) = column.name.as_ref().and_then(|name| name.split_once('.'))
+            && (biases.contains(label) || BIAS_PARTS.iter().any(|end| part.ends_with(end)))
+        {
+            column.role = Role::Bookkeeping;
+        }
         let bound = |end: &str| bounds.get(format!("{end}_{}", column.name.as_ref()?).as_str());
         let period = bound("min").zip(bound("max")).map(|(min, max)| max - min);
         column.period =
@@ -98,95 +108,4 @@ pub(super) fn xvg_columns(comments: &[String], width: usize, has_sets: bool) -> 
         }
     }
     columns
-}
-
-/// From the last `#` line, as NumPy, OpenMM, Colvars and cpptraj write it, if that fits the rows.
-pub(super) fn commented_columns(
-    comments: &[String],
-    sample: &Sample,
-    rows: &[Record],
-    width: usize,
-) -> Option<Vec<Column>> {
-    let comment = comments.iter().rev().find(|comment| comment.contains(char::is_alphabetic))?;
-    let header = comment.trim_start_matches(['#', '%']);
-    let mut cells = Vec::new();
-    sample.syntax.split(header.as_bytes(), &mut cells)?;
-    // A row that was commented out, or a note such as `# seed 42`.
-    if cells.iter().any(|cell| Kind::of(cell.text) == Kind::Number) {
-        return None;
-    }
-    let words: Vec<_> = cells[..filled_width(&cells)].iter().map(|cell| cell.to_text()).collect();
-    let row = String::from_utf8_lossy(rows.first()?.text);
-    let names = match sample.syntax {
-        syntax if syntax.dialect == Dialect::Colvars => Some(vector_names(&words, &row)),
-        _ if words.len() == width && !header.contains(", ") => Some(words.clone()),
-        // Any sentence would do as the name of a single column.
-        _ if width == 1 => None,
-        _ => split_names(header, width).or_else(|| aligned_names(comment, &row)),
-    };
-    let mut columns = match names.filter(|names| names.len() == width) {
-        Some(names) => named_columns(&names),
-        None if sample.syntax.delimiter == Delimiter::Blanks && comment.starts_with("#Frame") => {
-            let mut columns = vec![Column::default(); width];
-            *columns.first_mut()? = Column::named("Frame");
-            columns
-        }
-        None => return None,
-    };
-    for (index, column) in columns.iter_mut().enumerate() {
-        column.name_is_guess = true;
-        // `# time series data` over three coordinates must not cost one of them.
-        if column.role == Role::Time && !mostly_rises(sample, rows, index) {
-            column.role = Role::Data;
-        }
-    }
-    Some(columns)
-}
-
-fn mostly_rises(sample: &Sample, rows: &[Record], column: usize) -> bool {
-    let value = |row: &Record| match sample.syntax.read(*row.cells.get(column)?) {
-        Reading::Number(value) => Some(value),
-        _ => None,
-    };
-    let values: Vec<_> = rows.iter().filter_map(value).collect();
-    let falls = values.windows(2).filter(|pair| pair[1] < pair[0]).count();
-    4 * falls < values.len().max(1)
-}
-
-/// `name` for one column, and `name[1]`, `name[2]`, ... for the components of a vector.
-fn component_names(name: &str, count: usize) -> impl Iterator<Item = String> {
-    (1..=count).map(move |n| if count == 1 { name.to_owned() } else { format!("{name}[{n}]") })
-}
-
-/// Colvars gives one name to each `( a , b , c )`.
-fn vector_names(names: &[String], row: &str) -> Vec<String> {
-    let mut counts: Vec<usize> = Vec::new();
-    let mut continues = false;
-    for word in row.split_whitespace().filter(|word| !["(", ")"].contains(word)) {
-        match counts.last_mut() {
-            Some(count) if continues => *count += 1,
-            _ if word != "," => counts.push(1),
-            _ => {}
-        }
-        continues = word == ",";
-    }
-    names.iter().zip(counts).flat_map(|(name, count)| component_names(name, count)).collect()
-}
-
-/// cpptraj ends each name above the last of the columns that it covers.
-fn aligned_names(comment: &str, row: &str) -> Option<Vec<String>> {
-    fn words_with_ends(line: &str) -> impl Iterator<Item = (&str, usize)> {
-        let words = line.trim_end().split(' ').scan(0, |start, word| {
-            *start += word.len() + 1;
-            Some((word, *start))
-        });
-        words.filter(|(word, _)| !word.is_empty())
-    }
-    let mut headings = words_with_ends(comment);
-    let mut column_ends = words_with_ends(row).map(|(_, end)| end).skip(1);
-    let mut names = vec![headings.next()?.0.strip_prefix('#')?.to_owned()];
-    for (name, name_end) in headings {
-        names.extend(component_names(name, column_ends.position(|end| end == name_end)? + 1));
-    }
-    (!names[0].is_empty()).then_some(names)
 }

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use anyhow::{Context, Result};
 use memchr::memrchr;
 
-use super::chunks::{Chunk, MAX_LINE_BYTES, first_line, lines};
+use super::chunks::{Chunk, first_line, lines};
 use super::number::Marks;
 use super::parser::{Fault, Parsed, Stop};
 use super::syntax::{Dialect, Line, trim};
@@ -13,6 +13,9 @@ use super::{TextTable, complaint, dialects, layout, number, sample};
 use crate::control::{Setting, message, note};
 use crate::table::DecimalMark;
 use crate::table::columns::{Column, Role, quote};
+
+/// Beyond this, a quote that goes on over line ends is a stray one.
+const MAX_QUOTED_BYTES: usize = 1 << 20;
 
 impl TextTable {
     /// Simulations write fixed fields, so their last row shows a cut even inside its last number.
@@ -24,7 +27,7 @@ impl TextTable {
         };
         let decimals =
             |row: &[u8]| number::decimals(trim(row).rsplit(|&byte| byte == b' ').next()?);
-        self.layout.syntax.dialect != Dialect::Plain
+        !self.layout.syntax.dialect.is_plain()
             && self
                 .layout
                 .syntax
@@ -95,7 +98,7 @@ impl TextTable {
         );
     }
 
-    fn warn(&self, line: usize, what: &str) {
+    pub(super) fn warn(&self, line: usize, what: &str) {
         self.options.control.note(note!(SuspectInput: self.place(line), ": {what}"));
     }
 
@@ -109,13 +112,19 @@ impl TextTable {
     /// Lets a quoted cell with line feeds in it go on into the following text.
     fn join_next_chunk(&mut self) -> Result<()> {
         let open = self.unparsed.pop_front().unwrap_or_default();
+        if open.text().len() > MAX_QUOTED_BYTES {
+            let limit = MAX_QUOTED_BYTES >> 20;
+            return Err(self.error(message!(
+                "a quote opens here and is not closed within {limit} MiB\n  Mend the line"
+            )));
+        }
         let mut joined = Chunk::default();
         joined.append(&open);
         // Doubling keeps a quote that never closes from costing quadratic time.
         while joined.bytes.len() < 2 * open.text().len() && self.has_text()? {
             joined.append(&self.unparsed.pop_front().unwrap_or_default());
         }
-        if joined.bytes.len() == open.text().len() || open.text().len() > MAX_LINE_BYTES {
+        if joined.bytes.len() == open.text().len() {
             return Err(
                 self.error(message!("a quote opens here and is never closed\n  Mend the line"))
             );
@@ -197,6 +206,6 @@ impl TextTable {
     }
 }
 
-fn first_number(row: &[u8]) -> Option<f64> {
+pub(super) fn first_number(row: &[u8]) -> Option<f64> {
     fast_float2::parse_partial(trim(row)).ok().map(|(value, _)| value)
 }

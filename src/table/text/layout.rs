@@ -3,6 +3,7 @@
 use anyhow::{Result, bail, ensure};
 
 use super::chunks::{count_lines, lines};
+use super::comments::commented_columns;
 use super::dialects;
 use super::header::{Body, Parts};
 use super::number::Marks;
@@ -35,7 +36,10 @@ impl Layout {
             Some((length, delimiter)) => (length, options.delimiter.or(Some(delimiter))),
             None => (0, options.delimiter),
         };
-        let dialect = dialects::recognise(lines(&head[head_start..]));
+        let dialect = match options.no_comments {
+            true => Dialect::Bare,
+            false => dialects::recognise(lines(&head[head_start..])),
+        };
         let mut sample = take_sample(head, dialect, stated, options.decimal);
         sample.records.retain(|record| record.offset >= head_start);
         if let Some(record) = sample.records.iter().find(|record| record.cells.len() > MAX_COLUMNS)
@@ -45,7 +49,9 @@ impl Layout {
 
         let body = Body::new(&sample);
         let parts = match dialect {
-            Dialect::Plain if !sample.records.is_empty() => body.find_parts(options.header)?,
+            _ if dialect.is_plain() && !sample.records.is_empty() => {
+                body.find_parts(options.header)?
+            }
             _ => Parts { header: None, first_row: 0 },
         };
         let rows = &sample.records[parts.first_row..];
@@ -62,8 +68,7 @@ impl Layout {
             Dialect::Arff => dialects::arff_columns(&comments),
             Dialect::Xvg => dialects::xvg_columns(&comments, columns.len(), has_sets),
             _ if parts.header.is_some() || options.header == Some(false) => columns,
-            _ => dialects::commented_columns(&comments, &sample, rows, columns.len())
-                .unwrap_or(columns),
+            _ => commented_columns(&comments, &sample, rows, columns.len()).unwrap_or(columns),
         };
         body.mark_text(&mut columns);
         let line = 1 + count_lines(&head[..start]);
@@ -90,7 +95,7 @@ impl Layout {
         let cells = rows.iter().flat_map(|row| &row.cells).map(|cell| cell.text);
         let marks = infer_marks(cells, sample.syntax.delimiter, options.decimal);
         let mut notes = describe_parts(&sample.records, &parts, options.header.is_some());
-        if dialect == Dialect::Plain
+        if dialect.is_plain()
             && options.header.is_none()
             && columns.iter().all(|column| column.name.is_none())
             && body.may_start_with_names(rows)

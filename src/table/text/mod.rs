@@ -1,12 +1,15 @@
 //! Reads tables of text: the layout from the first lines, then the rest in chunks on all cores.
 
+mod asides;
 mod chunks;
+mod comments;
 mod complaint;
 mod dialects;
 mod header;
 mod irregular;
 mod layout;
 mod lines;
+mod meshes;
 mod number;
 mod opening;
 mod parser;
@@ -58,28 +61,36 @@ pub(super) struct TextTable {
     /// The first field before a PLUMED restart, until the first after it is seen.
     time_before_restart: Option<f64>,
     empty_rows: usize,
+    watch: asides::Watch,
 }
 
 impl TextTable {
     pub(super) fn open(input: Input, name: Arc<str>, options: &ReadOptions) -> Result<Self> {
         let path = input.path.clone();
-        let mut chunks = Chunks::new(input, MAX_LINE_BYTES);
-        let (layout, mut head) = opening::open(&mut chunks, path.as_deref(), options)
-            .map_err(|error| control::Error::of(&error).after(format!("{name}, ")))?;
+        let in_file = |error: Error| control::Error::of(&error).after(format!("{name}, "));
+        let mesh = (options.skip == 0).then(|| meshes::vertices(&input.head));
+        let mesh = mesh.transpose().map_err(in_file)?.flatten();
+        let skip = mesh.as_ref().map_or(options.skip, |mesh| mesh.lines_before);
+        let mut chunks =
+            Chunks::new(input, MAX_LINE_BYTES).window(skip, mesh.as_ref().map(|mesh| mesh.count));
+        let (mut layout, mut head) =
+            opening::open(&mut chunks, path.as_deref(), options).map_err(in_file)?;
+        if let Some(mesh) = mesh {
+            layout.columns = mesh.columns;
+        }
         for note in &layout.notes {
             options.control.note(note!(Reading: "{name}, ", note.clone()));
         }
         head.start = layout.start;
-        Ok(Self {
+        let mut table = Self {
             name,
-
             line: layout.line,
             layout,
             options: options.clone(),
             picked: Vec::new(),
             purpose: Purpose::Values,
             chunks,
-            unparsed: [head].into(),
+            unparsed: VecDeque::new(),
             read_error: None,
             batch_chunks: MAX_BATCH_CHUNKS,
             blocks: VecDeque::new(),
@@ -89,7 +100,11 @@ impl TextTable {
             last_row_line: 0,
             time_before_restart: None,
             empty_rows: 0,
-        })
+            watch: asides::Watch::default(),
+        };
+        table.inspect_head(&head.bytes);
+        table.unparsed.push_back(head);
+        Ok(table)
     }
 
     pub(super) fn columns(&self) -> &[Column] {
@@ -173,6 +188,7 @@ impl TextTable {
         let mut outcomes = batch.into_iter().zip(results);
         while let Some((mut chunk, mut parsed)) = outcomes.next() {
             let stop = parsed.stop.take();
+            self.inspect(&chunk.text()[..parsed.bytes], &parsed)?;
             self.accept(&mut chunk, parsed);
             let Some(stop) = stop else {
                 self.chunks.recycle(chunk);

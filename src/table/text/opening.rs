@@ -18,20 +18,27 @@ pub(super) fn open(
     path: Option<&Path>,
     options: &ReadOptions,
 ) -> Result<(Layout, Chunk)> {
-    let mut head = read_head(chunks)?;
+    let mut head =
+        read_head(chunks, if options.no_comments { Dialect::Bare } else { Dialect::Xvg })?;
     let is_xvg = dialects::recognise(lines(&head.bytes)) == Dialect::Xvg
         || path.is_some_and(|path| path.extension().is_some_and(|extension| extension == "xvg"));
     // A pipe cannot be searched first and read afterwards.
     let may_have_sets = sets::has_set_end(&head.bytes)
         || is_xvg && path.map_or(Ok(true), sets::file_has_set_end)?;
-    if !may_have_sets {
+    if !may_have_sets || options.no_comments {
         return Ok((Layout::find(sample_of(&head), options, false)?, head));
     }
 
     while extend(&mut head, chunks)? > 0 {}
     let sets = sets::split(&head.bytes);
     let count = sets.len();
-    let Some(pasted) = (count > 1).then(|| sets::paste(&sets)).flatten() else {
+    let graphs = sets::graphs(&head.bytes, &sets);
+    let paste = |parts: &[&[u8]], what| Some((sets::paste(parts)?, parts.len(), what));
+    // Legends name curves. Without them, the sets of a graph are one run after another.
+    let mut ways = [(&graphs, "graphs"), (&sets, "sets")];
+    ways.rotate_left(usize::from(memchr::memmem::find(&head.bytes, b" legend \"").is_some()));
+    let Some((pasted, count, what)) = ways.iter().find_map(|&(parts, what)| paste(parts, what))
+    else {
         let mut layout = Layout::find(sample_of(&head), options, count > 1)?;
         let note = format!("line {}: stacking its {count} sets as separate inputs", layout.line);
         layout.notes.extend((count > 1).then(|| note.into()));
@@ -43,12 +50,13 @@ pub(super) fn open(
         layout.columns = dialects::xvg_columns(&comments, layout.columns.len(), false);
     }
     let line = layout.line;
-    let note = format!("line {line}: its {count} sets share their x values, so they are columns");
+    let note = format!("line {line}: its {count} {what} share their x values, so they are columns");
     layout.notes.push(note.into());
     Ok((layout, Chunk { bytes: pasted, start: 0, unterminated: false }))
 }
 
-fn read_head(chunks: &mut Chunks) -> Result<Chunk> {
+/// What `widest` takes for comments is not counted as rows.
+fn read_head(chunks: &mut Chunks, widest: Dialect) -> Result<Chunk> {
     let mut head = Chunk::default();
     let (mut rows, mut row_bytes) = (0, 0);
     while rows < SAMPLE_ROWS && (rows < FEWEST_ROWS || row_bytes < SAMPLE_BYTES) {
@@ -61,7 +69,7 @@ fn read_head(chunks: &mut Chunks) -> Result<Chunk> {
         if extend(&mut head, chunks)? == 0 {
             break;
         }
-        let is_row = |line: &&[u8]| Dialect::Xvg.classify(line) == Line::Content;
+        let is_row = |line: &&[u8]| widest.classify(line) == Line::Content;
         for row in lines(&head.bytes[fresh..]).filter(is_row).take(SAMPLE_ROWS) {
             rows += 1;
             row_bytes += row.len();

@@ -4,10 +4,10 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::chunks::{count_lines, first_line};
+use super::chunks::{count_lines, first_line, lines};
 use super::number::Reading;
 use super::syntax::{Cell, Line, Syntax, filled_width, trim};
-use crate::points::MAX_MAGNITUDE;
+use crate::points::{FIRST_SPARSE_WHOLE, MAX_MAGNITUDE};
 use crate::table::options::Purpose;
 use crate::table::{DecimalMark, Delimiter};
 
@@ -34,6 +34,10 @@ pub(super) struct Parsed {
     /// The row and the line, both from 0, at which each run of adjacent rows starts.
     pub(super) runs: Vec<(usize, usize)>,
     pub(super) last_row: Range<usize>,
+    /// The line, from 0, and the bytes of the lines that are no rows. Of empty ones, only a first.
+    pub(super) asides: Vec<(usize, Range<usize>)>,
+    /// The line, from 0, and the column of the first whole number that a double cannot hold.
+    pub(super) rounded: Option<(usize, usize)>,
     /// Rows of nothing but delimiters.
     pub(super) empty_rows: usize,
     /// How far the parser came: to the end, or to the start of the line that stopped it.
@@ -114,6 +118,8 @@ impl Parser {
                 next_adjacent_line = Some(parsed.lines + 1);
                 parsed.last_row = parsed.bytes..parsed.bytes + length;
                 rows += 1;
+            } else if length > 2 || parsed.asides.is_empty() {
+                parsed.asides.push((parsed.lines, parsed.bytes..parsed.bytes + length));
             }
             parsed.bytes += length;
             parsed.lines += lines;
@@ -122,7 +128,31 @@ impl Parser {
         if parsed.values.len() < most_values / 2 {
             parsed.values.shrink_to_fit();
         }
+        if parsed.values.iter().fold(false, |any, value| any | (value.abs() >= FIRST_SPARSE_WHOLE))
+        {
+            parsed.rounded = self.first_rounded(&text[..parsed.bytes]);
+        }
         parsed
+    }
+
+    #[cold]
+    fn first_rounded(&self, text: &[u8]) -> Option<(usize, usize)> {
+        let is_long = |word: &[u8]| word.len() > 15 && word.iter().all(u8::is_ascii_digit);
+        let is_rounded = |cell: &Cell| {
+            let digits = cell.text.strip_prefix(b"-").unwrap_or(cell.text);
+            let as_read = |value: f64| format!("{value:0width$.0}", width = digits.len());
+            is_long(digits)
+                && fast_float2::parse(digits).is_ok_and(|x| as_read(x).as_bytes() != digits)
+        };
+        let mut cells = Vec::new();
+        lines(text).enumerate().find_map(|(number, line)| {
+            let mut words = line.split(|&byte| !byte.is_ascii_digit() && byte != b'.');
+            let is_suspect =
+                words.any(is_long) && self.syntax.dialect.classify(line) == Line::Content;
+            self.syntax.split(Some(line).filter(|_| is_suspect)?, &mut cells)?;
+            let mut picked = cells.iter().zip(&self.slots);
+            Some((number, picked.position(|(cell, &slot)| slot != SKIPPED && is_rounded(cell))?))
+        })
     }
 
     /// The fast way, for a row with nothing unusual in it. Gives the length of its line.

@@ -73,7 +73,15 @@ impl<'a> Sample<'a> {
                 Line::Fields if !records.is_empty() => break,
                 Line::Content => {
                     let mut cells = Vec::new();
-                    length = syntax.split(rest, &mut cells).unwrap_or(length);
+                    match (syntax.split(rest, &mut cells), syntax.delimiter) {
+                        (Some(whole), _) => length = whole,
+                        // A quote that never closes must not hide its row from the parser.
+                        (None, delimiter) => {
+                            let parts =
+                                rest[..length].split(|&byte| Delimiter::Byte(byte) == delimiter);
+                            cells = parts.map(Cell::bare).collect();
+                        }
+                    }
                     if filled_width(&cells) > 0 {
                         let kinds = cells.iter().map(|cell| Kind::of(cell.text)).collect();
                         records.push(Record { offset, line, text: &rest[..length], cells, kinds });

@@ -45,16 +45,28 @@ pub(super) fn split(text: &[u8]) -> Vec<&[u8]> {
     sets
 }
 
+/// The text of each graph: the sets from one `@ with g0`, `@ with g1`, ... to the next.
+pub(super) fn graphs<'a>(text: &'a [u8], sets: &[&[u8]]) -> Vec<&'a [u8]> {
+    let opens_graph = |line: &[u8]| {
+        trim(line).strip_prefix(b"@").is_some_and(|command| trim(command).starts_with(b"with g"))
+    };
+    let mut rest = text;
+    let graphs = sets.chunk_by(|_, next| !lines(next).any(opens_graph));
+    graphs.flat_map(|sets| rest.split_off(..sets.iter().map(|set| set.len()).sum())).collect()
+}
+
 /// The x value of a row, and the rest.
 fn split_row(line: &[u8]) -> (&[u8], &[u8]) {
     let row = trim(&line[..memchr(b'#', line).unwrap_or(line.len())]);
     row.split_at(row.iter().position(u8::is_ascii_whitespace).unwrap_or(row.len()))
 }
 
-/// The sets side by side on the lines of the first, if they share their x values.
+/// The sets side by side on the lines of the first, if there are several and they share their x
+/// values.
 pub(super) fn paste(sets: &[&[u8]]) -> Option<Vec<u8>> {
     let is_row = |line: &&[u8]| Dialect::Xvg.classify(line) == Line::Content;
-    let mut others: Vec<_> = sets[1..].iter().map(|set| lines(set).filter(is_row)).collect();
+    let later = sets.get(1..).filter(|later| !later.is_empty())?;
+    let mut others: Vec<_> = later.iter().map(|set| lines(set).filter(is_row)).collect();
     let mut pasted = Vec::new();
     for line in lines(sets[0]) {
         if !is_row(&line) {

@@ -14,6 +14,8 @@ const ERROR_CELLS: [&str; 7] = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?",
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Dialect {
     Plain,
+    /// Plain, and with no comments.
+    Bare,
     /// Colvars writes a vector as `( a , b , c )`.
     Colvars,
     Plumed,
@@ -33,10 +35,15 @@ pub(super) enum Line {
 }
 
 impl Dialect {
+    pub(super) fn is_plain(self) -> bool {
+        matches!(self, Self::Plain | Self::Bare)
+    }
+
     pub(super) fn classify(self, line: &[u8]) -> Line {
         match trim(line) {
             // DOS ends a file with Ctrl-Z.
             [] | [0x1a] => Line::Blank,
+            _ if self == Self::Bare => Line::Content,
             b"&" => Line::SetEnd,
             line if line.starts_with(b"#! FIELDS") => Line::Fields,
             line if starts_comment(line) || line.starts_with(b"```") => Line::Comment,
@@ -71,7 +78,7 @@ pub(super) struct Cell<'a> {
 }
 
 impl<'a> Cell<'a> {
-    fn bare(text: &'a [u8]) -> Self {
+    pub(super) fn bare(text: &'a [u8]) -> Self {
         Self { text: trim(text), quoted: false }
     }
 
@@ -174,7 +181,7 @@ impl Syntax {
 
     /// The number in `3.5 # a remark`. In a cell of text, a `#` is text.
     fn before_comment<'a>(&self, cell: &'a [u8]) -> Option<&'a [u8]> {
-        let before = &cell[..cell.iter().position(|&byte| byte == b'#')?];
+        let before = &cell[..memchr(b'#', cell).filter(|_| self.dialect != Dialect::Bare)?];
         (before.last()?.is_ascii_whitespace() && self.marks.reads(trim(before))).then_some(before)
     }
 
@@ -182,7 +189,9 @@ impl Syntax {
         loop {
             at = self.skip_padding(line, at);
             let rest = &line[at..];
-            if matches!(rest, [] | [b'\n']) || starts_comment(rest) {
+            if matches!(rest, [] | [b'\n'])
+                || (starts_comment(rest) && self.dialect != Dialect::Bare)
+            {
                 return;
             }
             if let Quoted::Closed(cell, end) = self.quoted(line, at) {

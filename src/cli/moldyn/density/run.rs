@@ -8,21 +8,28 @@ use anyhow::{Result, ensure};
 use super::super::shared::{create_if_named, inherit_keys};
 use super::Density;
 use super::screening::Screening;
-use crate::cli::args::reading;
+use crate::cli::args::{outputs, reading};
 use crate::cli::messages::{self, CONTROL};
 use crate::control::{Control, Setting};
-use crate::density::{self, Descent, Lumping, MergeTree};
+use crate::density::{self, DensityCluster, Descent, Lumping, MergeTree};
 use crate::device::Engine;
 use crate::kinetics::State;
 use crate::moldyn::keys::{CLUSTERING_RADIUS, LUMPING_RADIUS};
 use crate::moldyn::levels::LevelFiles;
 use crate::moldyn::{self, Column, Header, Keys, NeighborFile, OutputFile, with_suffix};
-use crate::neighbors::{Index, forecast};
+use crate::neighbors::{COUNT_BYTES, Index, forecast};
 use crate::points::{NONE, Points, Radius};
 use crate::table::{self, FinishedFile, ReadOptions};
 
 pub(super) fn run(flags: &Density, header: Header) -> Result<()> {
     let engine = flags.start_engine()?;
+    for output in [&flags.population, &flags.free_energy, &flags.nearest_neighbors, &flags.output] {
+        let is_stem = !flags.radii.is_empty() || (output == &flags.output && flags.input.is_none());
+        outputs::ensure_harmless(
+            output.as_deref().filter(|_| !is_stem),
+            std::slice::from_ref(&flags.file),
+        )?;
+    }
     let counts = CountFiles::create(flags)?;
     let neighbors_output = create_if_named(&flags.nearest_neighbors)?;
     let (screening, states_output) = match (&flags.output, &flags.input) {
@@ -33,8 +40,13 @@ pub(super) fn run(flags: &Density, header: Header) -> Result<()> {
     };
 
     flags.progress.say(format_args!("reading {}", flags.file.display()));
+    let row_bytes = match flags.radii.len() {
+        0 => DensityCluster::ROW_BYTES,
+        radii => COUNT_BYTES * (radii + 1),
+    };
     let options = ReadOptions {
         periods: flags.periods.periods.clone(),
+        work_bytes: Some(row_bytes),
         ..ReadOptions::every_column(&CONTROL)
     };
     let rows = reading::read(engine, std::slice::from_ref(&flags.file), &options)?;

@@ -1,0 +1,10 @@
+// The squared distance of pairs of rows. Each is a row, another, and the period of all COLUMNS.
+
+kernel void trial(global const double *pairs, global double *squares) {
+    global const double *pair = pairs + (2 * COLUMNS + 1) * get_global_id(0);
+    double total = 0.0;
+    for (uint column = 0; column < COLUMNS; column++) {
+        total = add_step(total, pair[column] - pair[COLUMNS + column], pair[2 * COLUMNS]);
+    }
+    squares[get_global_id(0)] = total;
+}

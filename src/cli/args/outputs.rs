@@ -1,0 +1,44 @@
+//! Refuses outputs that would replace the run's own input, or a part of saved results.
+
+use std::fs::{self, Metadata};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use crate::store;
+use crate::table::paths_or_stdin;
+
+/// No `inputs` means standard input.
+pub(crate) fn ensure_harmless(output: Option<&Path>, inputs: &[PathBuf]) -> Result<()> {
+    let Some(output) = output else { return Ok(()) };
+    ensure_no_input(output, inputs)?;
+    store::directory_of(output).map_or(Ok(()), |directory| Err(at_odds(output, &directory)))
+}
+
+pub(crate) fn ensure_no_input(output: &Path, inputs: &[PathBuf]) -> Result<()> {
+    let is_output = |input: &PathBuf| {
+        is_same_file(if input == "-" { Path::new("/dev/stdin") } else { input }, output)
+    };
+    ensure!(
+        output == "-" || !output.is_file() || !paths_or_stdin(inputs).iter().any(is_output),
+        "{} is an input of this run, and would be lost\n  Give the output another name",
+        output.display()
+    );
+    Ok(())
+}
+
+pub(crate) fn at_odds(output: &Path, directory: &Path) -> anyhow::Error {
+    anyhow::anyhow!(
+        "{} is part of saved results, and would no longer fit their record\n  \
+         Give the output another name, or replace them all with --out-dir {}",
+        output.display(),
+        directory.display()
+    )
+}
+
+/// Under any names.
+pub(crate) fn is_same_file(a: &Path, b: &Path) -> bool {
+    let identity = |path| fs::metadata(path).ok().map(|found: Metadata| (found.dev(), found.ino()));
+    identity(a).is_some() && identity(a) == identity(b)
+}

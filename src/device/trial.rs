@@ -1,0 +1,45 @@
+//! A device must give the host's bits for some hard pairs before it gets any work.
+
+use super::{Device, Fault, Program, Session};
+use crate::control::message;
+use crate::points::Points;
+
+/// For the start of a program that needs the contract's arithmetic.
+pub(crate) const CONTRACT: &str = include_str!("../../kernels/contract.cl");
+
+/// Enough to tempt a compiler to add in another order.
+const COLUMNS: usize = 37;
+type Pair = [f64; 2 * COLUMNS + 1];
+
+pub(super) fn build(device: &Device) -> Result<Program, Fault> {
+    device.program(&[CONTRACT, include_str!("../../kernels/trial.cl")].concat(), &format!("-DCOLUMNS={COLUMNS}"))
+}
+
+/// Full significands show a fused, short or reordered sum, tiny ones flushed subnormals, and large ones an
+/// inexact remainder.
+fn hard_pairs() -> Vec<Pair> {
+    let mut random = fastrand::Rng::with_seed(1);
+    let kinds = [(1.0, 0.0), (1e-158, 0.0), (1e140, 0.0), (1.0, 0.3), (1e15, 0.7), (1e4, 360.0)];
+    let pair = |(size, period): (f64, f64)| {
+        std::array::from_fn(|at| if at == 2 * COLUMNS { period } else { size * random.f64() })
+    };
+    kinds.repeat(32).into_iter().map(pair).collect()
+}
+
+pub(super) fn pass(session: &Session) -> Result<(), Fault> {
+    let (kernel, pairs) = (build(session.device)?.kernel("trial")?, hard_pairs());
+    let (given, squares) = (session.upload(pairs.as_flattened())?, session.device.buffer(pairs.len())?);
+    session.compute.launch(&kernel, &[&given, &squares], pairs.len(), 1)?.wait()?;
+    let mut found = vec![0.0_f64; pairs.len()];
+    session.transfer.read(&squares, &mut found)?;
+    let is_right = |(pair, found): (&Pair, f64)| {
+        let rows = Points::checked(pair[..2 * COLUMNS].into(), vec![pair[2 * COLUMNS]; COLUMNS]);
+        rows.distance_squared(0, &rows, 1) == found
+    };
+    match pairs.iter().zip(found).all(is_right) {
+        true => Ok(()),
+        false => {
+            Err(Fault::Failed(message!("its double precision is inexact; try another driver")))
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! Finds the names of the columns among the comments above a plain table.
+
+use super::header::{named_columns, split_names};
+use super::number::Reading;
+use super::sample::{Kind, Record, Sample};
+use super::syntax::{Dialect, filled_width};
+use crate::table::Delimiter;
+use crate::table::columns::{Column, Role};
+
+/// From the last `#` line, as NumPy, OpenMM, Colvars and cpptraj write it, unless that holds units
+/// or is one of several notes under the names.
+pub(super) fn commented_columns(
+    comments: &[String],
+    sample: &Sample,
+    rows: &[Record],
+    width: usize,
+) -> Option<Vec<Column>> {
+    let worded = Vec::from_iter(comments.iter().filter(|line| line.contains(char::is_alphabetic)));
+    let columns_from = |place: usize| columns_of(worded[place], sample, rows, width);
+    let last = worded.len().checked_sub(1)?;
+    let above_units = last.checked_sub(1).filter(|_| are_units(worded[last]));
+    let above_notes = worded.iter().rposition(|line| !is_note(line));
+    let above_notes = above_notes.filter(|&place| place < last && are_bare_names(worded[place]));
+    numbered_columns(comments, width)
+        .or_else(|| above_units.into_iter().chain(above_notes).chain([last]).find_map(columns_from))
+}
+
+fn words(comment: &str) -> impl Iterator<Item = &str> {
+    let words = comment.trim_start_matches(['#', '%']).split([' ', '\t', ',', ';']);
+    words.filter(|word| !word.is_empty())
+}
+
+fn are_units(comment: &str) -> bool {
+    const UNITS: &str = "- 1 fs ps ns us µs ms sec pm nm um µm mm cm km Å Ang deg degree degrees rad \
+                         K bar atm Pa eV keV kJ kcal kg amu Hz pc kpc Mpc mag px pixel";
+    let is_unit = |word: &str| {
+        let first = word.split(['/', '^', '*']).next().unwrap_or(word);
+        word.starts_with(['(', '[']) || UNITS.split(' ').any(|unit| unit == first)
+    };
+    // A single letter may as well be a name, so it settles nothing.
+    words(comment).any(|word| is_unit(word) && word.len() > 1)
+        && words(comment).all(|word| is_unit(word) || word.len() == 1)
+}
+
+/// As `Om = 0.3` or `Units: Mpc`, but not `psi:1 phi:2`.
+fn is_note(comment: &str) -> bool {
+    comment.contains('=') || words(comment).any(|word| word.ends_with(':'))
+}
+
+fn are_bare_names(comment: &str) -> bool {
+    const PROSE: [&str; 10] = ["the", "of", "in", "on", "by", "for", "from", "with", "and", "is"];
+    words(comment).all(|word| word.starts_with(char::is_alphabetic) && !PROSE.contains(&word))
+}
+
+/// SExtractor gives each a line, `# 2 FLUX_APER ...`, and numbers only the first of a vector.
+fn numbered_columns(comments: &[String], width: usize) -> Option<Vec<Column>> {
+    let entries = comments.iter().filter_map(|comment| {
+        let mut words = words(comment);
+        let number = words.next()?.parse::<usize>().ok()?;
+        Some((number, words.next().filter(|name| name.starts_with(char::is_alphabetic))?))
+    });
+    let entries: Vec<_> = entries.chain([(width + 1, "")]).collect();
+    if entries.len() < 3 || entries[0].0 != 1 || !entries.is_sorted_by(|a, b| a.0 < b.0) {
+        return None;
+    }
+    let names = entries.windows(2).flat_map(|two| component_names(two[0].1, two[1].0 - two[0].0));
+    Some(names.map(|name| Column { role: Role::Data, ..Column::named(&name) }).collect())
+}
+
+/// If the comment fits the rows.
+fn columns_of(
+    comment: &str,
+    sample: &Sample,
+    rows: &[Record],
+    width: usize,
+) -> Option<Vec<Column>> {
+    let header = comment.trim_start_matches(['#', '%']);
+    // NAMD's.
+    let header = header.strip_prefix("$LABELS").unwrap_or(header);
+    let mut cells = Vec::new();
+    sample.syntax.split(header.as_bytes(), &mut cells)?;
+    // A row that was commented out, or a note such as `# seed 42`.
+    if cells.iter().any(|cell| Kind::of(cell.text) == Kind::Number) {
+        return None;
+    }
+    let words: Vec<_> = cells[..filled_width(&cells)].iter().map(|cell| cell.to_text()).collect();
+    let row = String::from_utf8_lossy(rows.first()?.text);
+    let names = match sample.syntax {
+        syntax if syntax.dialect == Dialect::Colvars => Some(vector_names(&words, &row)),
+        _ if words.len() == width && !header.contains(", ") => Some(words.clone()),
+        // Any sentence would do as the name of a single column.
+        _ if width == 1 => None,
+        _ => split_names(header, width).or_else(|| aligned_names(comment, &row)),
+    };
+    let mut columns = match names.filter(|names| names.len() == width) {
+        Some(names) => named_columns(&names),
+        None if sample.syntax.delimiter == Delimiter::Blanks && comment.starts_with("#Frame") => {
+            let mut columns = vec![Column::default(); width];
+            *columns.first_mut()? = Column::named("Frame");
+            columns
+        }
+        None => return None,
+    };
+    for (index, column) in columns.iter_mut().enumerate() {
+        column.name_is_guess = true;
+        // `# time series data` over three coordinates must not cost one of them.
+        if column.role == Role::Time && !mostly_rises(sample, rows, index) {
+            column.role = Role::Data;
+        }
+    }
+    Some(columns)
+}
+
+fn mostly_rises(sample: &Sample, rows: &[Record], column: usize) -> bool {
+    let value = |row: &Record| match sample.syntax.read(*row.cells.get(column)?) {
+        Reading::Number(value) => Some(value),
+        _ => None,
+    };
+    let values: Vec<_> = rows.iter().filter_map(value).collect();
+    let falls = values.windows(2).filter(|pair| pair[1] < pair[0]).count();
+    4 * falls < values.len().max(1)
+}
+
+/// `name` for one column, and `name[1]`, `name[2]`, ... for the components of a vector.
+fn component_names(name: &str, count: usize) -> impl Iterator<Item = String> {
+    (1..=count).map(move |n| if count == 1 { name.to_owned() } else { format!("{name}[{n}]") })
+}
+
+/// Colvars gives one name to each `( a , b , c )`.
+fn vector_names(names: &[String], row: &str) -> Vec<String> {
+    let mut counts: Vec<usize> = Vec::new();
+    let mut continues = false;
+    for word in row.split_whitespace().filter(|word| !["(", ")"].contains(word)) {
+        match counts.last_mut() {
+            Some(count) if continues => *count += 1,
+            _ if word != "," => counts.push(1),
+            _ => {}
+        }
+        continues = word == ",";
+    }
+    names.iter().zip(counts).flat_map(|(name, count)| component_names(name, count)).collect()
+}
+
+/// cpptraj ends each name above the last of the columns that it covers.
+fn aligned_names(comment: &str, row: &str) -> Option<Vec<String>> {
+    fn words_with_ends(line: &str) -> impl Iterator<Item = (&str, usize)> {
+        let words = line.trim_end().split(' ').scan(0, |start, word| {
+            *start += word.len() + 1;
+            Some((word, *start))
+        });
+        words.filter(|(word, _)| !word.is_empty())
+    }
+    let mut headings = words_with_ends(comment);
+    let mut column_ends = words_with_ends(row).map(|(_, end)| end).skip(1);
+    let mut names = vec![headings.next()?.0.strip_prefix('#')?.to_owned()];
+    for (name, name_end) in headings {
+        names.extend(component_names(name, column_ends.position(|end| end == name_end)? + 1));
+    }
+    (!names[0].is_empty()).then_some(names)
+}

@@ -1,0 +1,43 @@
+//! Finds rows that are equal. Among them every distance is a tie, which only doubles can settle.
+
+use rayon::prelude::*;
+
+use super::{LEAF, Tiles};
+
+/// A number that equal rows share, and a position.
+pub(crate) type Repeat = [u32; 2];
+
+impl Tiles<'_> {
+    /// Equal rows side by side, in input order. One that has no copy in its leaf is left out.
+    pub(crate) fn copies(&self) -> impl Iterator<Item = &[Repeat]> {
+        self.copies.get_or_init(|| self.find_copies()).chunk_by(|a, b| a[0] == b[0])
+    }
+
+    fn find_copies(&self) -> Vec<Repeat> {
+        let row_at = |position: u32| self.order[position as usize] as usize;
+        let suspects_in = |leaf: usize| {
+            let mut hashes = [0_u32; LEAF];
+            for column in self.leaf(leaf) {
+                for (hash, value) in hashes.iter_mut().zip(column) {
+                    *hash =
+                        (hash.rotate_left(13) ^ (value + 0.0).to_bits()).wrapping_mul(0x9E37_79B9);
+                }
+            }
+            let is_repeated = move |&position: &usize| {
+                hashes.iter().filter(|&&hash| hash == hashes[position % LEAF]).count() > 1
+            };
+            self.shape.span(self.shape.leaves + leaf).filter(is_repeated).map(|at| at as u32)
+        };
+        let leaves = (0..self.shape.rows.div_ceil(LEAF)).into_par_iter().with_min_len(256);
+        let with_print = |position| (self.points.fingerprint(row_at(position)), position);
+        let mut suspects: Vec<_> = leaves.flat_map_iter(suspects_in).map(with_print).collect();
+        // The sort into leaves is stable, so equal rows lie in input order.
+        suspects.par_sort_unstable();
+        let groups = suspects.par_chunk_by(|a, b| a.0 == b.0).flat_map_iter(|group| {
+            let (first, positions) = (group[0].1, group.iter().map(|&(_, position)| position));
+            let is_equal = move |&at: &u32| self.points.are_equal(row_at(first), row_at(at));
+            positions.filter(is_equal).map(move |position| [first, position])
+        });
+        groups.collect()
+    }
+}

@@ -1,0 +1,152 @@
+//! Closes the wide, empty gaps between far clusters and fill values, so that single precision can
+//! tell their rows apart.
+//!
+//! Each column falls into *islands*, and each island gets an origin of its own, which leaves it a
+//! fixed gap from the last. No distance grows, and none below that gap changes. So the closed rows
+//! stand in for the true ones in any question about shorter distances.
+
+use rayon::prelude::*;
+
+use super::frame::sample_of;
+use crate::points::Points;
+
+/// Beyond this many, the narrowest gaps stay as they are.
+const MOST_ISLANDS: usize = 1 << 14;
+/// Up to this many radii across, the filter leaves only about 1% of the neighbours in doubt.
+const HARMLESS_EXTENT: f64 = 4096.0;
+/// Closing takes another sort, so it must shrink the extent this many times.
+const LEAST_GAIN: f64 = 8.0;
+
+/// The distance up to which closed rows should be true, if closing is worth it for a question
+/// within this radius, or for one about nearest rows. It depends on the values alone.
+pub(crate) fn horizon(rows: &Points, radius: Option<f64>) -> Option<f64> {
+    let mut sample = sample_of(rows.rows());
+    sample.truncate(rows.rows() / 8);
+    let extent = |gap: f64| {
+        let of_column = |(column, &period): (usize, &f64)| {
+            let mut values = Vec::from_iter(sample.iter().map(|&row| rows.value(row, column)));
+            values.sort_unstable_by(f64::total_cmp);
+            let steps = values.windows(2).map(|pair| pair[1] - pair[0]);
+            match period {
+                0.0 => steps.map(|step| step.min(gap)).sum(),
+                _ => steps.sum::<f64>().min(period),
+            }
+        };
+        let columns = rows.metric.periods.par_iter().enumerate().with_min_len(8);
+        columns.map(of_column).reduce(|| 0.0, f64::max)
+    };
+    let open = extent(f64::INFINITY);
+    if open <= HARMLESS_EXTENT * radius.unwrap_or(0.0) {
+        return None;
+    }
+    let to_nearest = |&row: &usize| {
+        let others = sample.iter().filter(|&&other| other != row);
+        others.map(|&other| rows.distance_squared(row, rows, other)).fold(f64::MAX, f64::min).sqrt()
+    };
+    let mut grains: Vec<f64> = sample.par_iter().take(128).map(to_nearest).collect();
+    grains.retain(|&grain| grain > 0.0 || radius.is_some());
+    grains.sort_by(f64::total_cmp);
+    // A low quantile, since with many clusters most rows are alone of theirs in the sample.
+    let grain = grains.get(grains.len() / 10)?;
+    let horizon = radius.map_or(128.0 * grain, |radius| radius.max(4.0 * grain));
+    (horizon > 0.0 && open > LEAST_GAIN * extent(2.0 * horizon)).then_some(horizon)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Island {
+    low: f64,
+    /// Its end that is nearer to the centre, so that no rounding error exceeds that of the result.
+    origin: f64,
+    /// Where the origin goes.
+    place: f64,
+}
+
+/// Those of one column, rising.
+#[derive(Clone, PartialEq)]
+pub(super) struct Islands(Vec<Island>);
+
+impl Islands {
+    /// One, which moves `centre` to 0.
+    pub(super) fn whole(centre: f64) -> Self {
+        Self(vec![Island { low: f64::NEG_INFINITY, origin: centre, place: 0.0 }])
+    }
+
+    /// `centre` is one of the values, and goes to 0.
+    pub(super) fn find(values: impl Iterator<Item = f64>, centre: f64, mut gap: f64) -> Self {
+        let (mut spans, mut strays) = (vec![[centre; 2]], Vec::new());
+        for value in values {
+            let next = spans.partition_point(|span| span[1] < value);
+            if spans.get(next).is_none_or(|span| value < span[0]) {
+                strays.push([value; 2]);
+            }
+            if strays.len() > spans.len().max(256) {
+                join(&mut spans, &mut strays, &mut gap);
+            }
+        }
+        join(&mut spans, &mut strays, &mut gap);
+        let home = spans.partition_point(|span| span[1] < centre);
+        let at_centre = |span: &[f64; 2]| Island { low: span[0], origin: centre, place: 0.0 };
+        let mut islands = Vec::from_iter(spans.iter().map(at_centre));
+        let (above, below) = (home + 1..spans.len(), (0..home).rev());
+        let outwards = above.map(|at| (at, at - 1, 1)).chain(below.map(|at| (at, at + 1, 0)));
+        for (at, inner, end) in outwards {
+            let shore = (spans[inner][end] - islands[inner].origin) + islands[inner].place;
+            islands[at].origin = spans[at][1 - end];
+            islands[at].place = if end == 1 { shore + gap } else { shore - gap };
+        }
+        Self(islands)
+    }
+
+    /// Of a value that they were found from.
+    #[inline(always)]
+    pub(super) fn place(&self, value: f64) -> f64 {
+        let island = self.0[self.0[1..].partition_point(|island| island.low <= value)];
+        (value - island.origin) + island.place
+    }
+
+    pub(super) fn are_several(&self) -> bool {
+        self.0.len() > 1
+    }
+}
+
+/// Leaves spans that are more than `gap` apart, and widens that until they are few enough.
+fn join(spans: &mut Vec<[f64; 2]>, strays: &mut Vec<[f64; 2]>, gap: &mut f64) {
+    spans.append(strays);
+    spans.sort_by(|a, b| a[0].total_cmp(&b[0]));
+    loop {
+        spans.dedup_by(|next, last| {
+            let is_near = next[0] - last[1] <= *gap;
+            if is_near {
+                last[1] = last[1].max(next[1]);
+            }
+            is_near
+        });
+        if spans.len() <= MOST_ISLANDS {
+            return;
+        }
+        *gap *= 4.0;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn short_distances_stay_and_long_ones_shrink_to_no_less_than_the_gap() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for shores in [1, 7, 3 * MOST_ISLANDS as i64] {
+            let value = |_| (random.i64(-shores..shores) * 1_000_003 + random.i64(0..40)) as f64;
+            let mut values = Vec::from_iter((0..100_000).map(value));
+            let islands = Islands::find(values.iter().copied(), values[0], 5.0);
+            assert_eq!(islands.place(values[0]), 0.0);
+            values.sort_by(f64::total_cmp);
+            for pair in values.windows(2) {
+                let (apart, closed) =
+                    (pair[1] - pair[0], islands.place(pair[1]) - islands.place(pair[0]));
+                assert!((apart.min(5.0)..=apart).contains(&closed), "{pair:?}: {closed}");
+                assert!(shores > 7 || closed <= 5.0);
+            }
+        }
+    }
+}
