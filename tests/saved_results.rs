@@ -61,7 +61,7 @@ fn an_empty_result_names_its_cause() {
     let sandbox = with_rows();
     let warning = |words: &str| sandbox.run(&format!("{words} in.txt --columns 1,2 -o out")).stderr;
     assert_mentions(&warning("cluster -r 0.15 --min-population 2 --core 5"), &["no visit lasts 5"]);
-    assert_mentions(&warning("cluster -r 0.15 --min-population 4 --step 9"), &["or --step"]);
+    assert_mentions(&warning("cluster -r 0.15 --min-population 5 --step 9"), &["or --step"]);
     assert_mentions(&warning("dbscan -r 1"), &["holds 4, not 5"]);
     assert_mentions(&sandbox.refused("stats -s out"), &["out, line 1", "marks noise"]);
     assert_mentions(&sandbox.refused("cluster in.txt --core 0"), &["frames, at least 1"]);

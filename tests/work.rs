@@ -91,11 +91,16 @@ fn changed(rows: &Rows, change: impl Fn(usize, usize, f64) -> f64) -> Rows {
 
 #[test]
 fn far_clusters_are_no_cliff() {
-    let centres = uniform(7);
-    let [near, far] = [20.0, 1e7].map(|apart| {
-        changed(&uniform(CLIFF_ROWS), |row, column, value| value + apart * centres[row % 7][column])
-    });
-    assert_no_cliff(&far, 0.05, &near, 0.05);
+    // Of many small ones, most blocks hold several.
+    for count in [7, 100] {
+        let centres = uniform(count);
+        let [near, far] = [20.0, 1e7].map(|apart| {
+            changed(&uniform(CLIFF_ROWS), |row, column, value| {
+                value + apart * centres[row % count][column]
+            })
+        });
+        assert_no_cliff(&far, 0.05, &near, 0.05);
+    }
 }
 
 #[test]

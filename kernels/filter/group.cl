@@ -99,21 +99,27 @@ INLINE void load_block(Group *group) {
             group->doubled[i][column] = -2.0f * moved;
 #endif
         }
-        group->slack[i] = slack_of(norm, group->floats[0]);
-        group->offset[i] = query - group->first_query < group->header[1] ? offset : FAR;
+        // Differences err by the rounding of `moved`, where dot products cancel.
+        bool is_row = query - group->first_query < group->header[1];
+        group->slack[i] = slack_of(norm, group->floats[0] + (PERIODIC && is_row ? slack_of(offset, 0.0f) : 0.0f));
+        group->offset[i] = is_row ? offset : FAR;
     }
     SYNC();
 }
 
-// Dot products serve while all that the block can reach lies within half a period of its centre.
+// Dot products serve while all that the block can reach lies within half a period of its centre, and
+// their cancellation is small beside that reach.
 INLINE void choose_form(Group *group, float reach_squared) {
 #if PERIODIC && NARROW
-    float reach = sqrt(reach_squared);
+    float reach = sqrt(reach_squared), width = 0.0f;
     group->wraps = false;
     UNROLL for (uint column = 0; column < COLUMNS; column++) {
         float4 axis = group->shared->axes[column];
-        group->wraps |= fabs(axis.x - axis.z) + axis.y + reach > 0.499f * axis.w;
+        float extent = fabs(axis.x - axis.z) + axis.y;
+        group->wraps |= extent + reach > 0.499f * axis.w;
+        width = fma(extent, extent, width);
     }
+    group->wraps |= 64.0f * CANCELLING * width > reach_squared;
 #endif
 }
 
@@ -128,7 +134,7 @@ INLINE float omitted(const Group *group, uint i) {
 
 // How much further `measure` may be off than `inner` and `outer` allow for.
 INLINE float cancellation(const Group *group, uint i) {
-    return is_padding(group, i) ? 0.0f : CANCELLING * group->offset[i];
+    return group->wraps || is_padding(group, i) ? 0.0f : CANCELLING * group->offset[i];
 }
 
 // The whole group must call it, after its last tile.

@@ -7,7 +7,7 @@
 //   LEAF, BLOCK            32 and 128 rows
 //   COLUMNS, BOXED         coordinates per row, and how many leading ones have boxes
 //   ROW_REAL, QUERY_REAL   the types of the original values
-//   PERIODIC               whether any column has a period
+//   PERIODIC               whether any column has a period, or gaps are closed
 //   GROUP_SIZE             32, 64 or 128 work-items
 //   SPAN                   8, 16 or 32 rows of a tile whose distances are in registers at once
 //   PTX                    whether a work-group is one NVIDIA warp, which votes in one instruction

@@ -19,7 +19,7 @@ pub struct Dbscan {
 
 impl Dbscan {
     /// Memory for each row, besides the index.
-    pub(crate) const ROW_BYTES: usize = 150;
+    pub(crate) const ROW_BYTES: usize = 170;
 
     /// A core row has `min_points` rows within the radius, itself included.
     ///

@@ -82,7 +82,7 @@ pub(crate) struct Grid {
 impl Grid {
     /// Ends with the first threshold that is at least `highest`.
     pub(crate) fn covering(first: Decimal, step: Decimal, highest: f64) -> Result<Self> {
-        require!(step > Decimal::ZERO, "the step must be at least 1e-9");
+        require!(step > Decimal::ZERO, "the step must be positive, and at least 1e-9");
         require!(highest <= LARGEST, "thresholds cannot reach {highest}; the limit is {LARGEST}");
         let grid = Self { first, step, levels: 0 };
         Ok(Self { levels: grid.level_of(highest) + 1, ..grid })

@@ -12,7 +12,10 @@ const COLUMNS: usize = 37;
 type Pair = [f64; 2 * COLUMNS + 1];
 
 pub(super) fn build(device: &Device) -> Result<Program, Fault> {
-    device.program(&[CONTRACT, include_str!("../../kernels/trial.cl")].concat(), &format!("-DCOLUMNS={COLUMNS}"))
+    device.program(
+        &[CONTRACT, include_str!("../../kernels/trial.cl")].concat(),
+        &format!("-DCOLUMNS={COLUMNS}"),
+    )
 }
 
 /// Full significands show a fused, short or reordered sum, tiny ones flushed subnormals, and large ones an
@@ -28,7 +31,8 @@ fn hard_pairs() -> Vec<Pair> {
 
 pub(super) fn pass(session: &Session) -> Result<(), Fault> {
     let (kernel, pairs) = (build(session.device)?.kernel("trial")?, hard_pairs());
-    let (given, squares) = (session.upload(pairs.as_flattened())?, session.device.buffer(pairs.len())?);
+    let (given, squares) =
+        (session.upload(pairs.as_flattened())?, session.device.buffer(pairs.len())?);
     session.compute.launch(&kernel, &[&given, &squares], pairs.len(), 1)?.wait()?;
     let mut found = vec![0.0_f64; pairs.len()];
     session.transfer.read(&squares, &mut found)?;

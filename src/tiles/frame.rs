@@ -34,7 +34,9 @@ pub(crate) struct Frame {
     rotation: Option<Rotation>,
     /// By filter column, scaled; [`NO_PERIOD`] is none.
     pub(crate) periods: Vec<f32>,
-    pub(crate) is_periodic: bool,
+    /// Whether it takes the periodic code, which can measure by differences. Closed gaps do, since a
+    /// block that spans several islands is too wide for dot products.
+    pub(crate) may_wrap: bool,
     pub(crate) margins: Margins,
     /// If gaps are closed: the distance, in input units, up to which that changes nothing.
     pub(crate) horizon: Option<f64>,
@@ -97,7 +99,8 @@ impl Frame {
         });
         let (periods, margins) =
             (axes.iter().map(scaled).collect(), Margins::new(columns, scale, wrapped));
-        Self { axes, rotation, periods, is_periodic, margins, horizon }
+        let may_wrap = is_periodic || (horizon.is_some() && columns <= MOST_BOXED);
+        Self { axes, rotation, periods, may_wrap, margins, horizon }
     }
 
     /// Whether two frames for the same rows give them the same tiles. The margins may still differ.

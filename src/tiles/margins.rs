@@ -71,7 +71,13 @@ impl Margins {
     /// The error that storing filter coordinates adds to distances from a row of this squared norm.
     #[inline(always)]
     pub(crate) fn slack(&self, norm_squared: f32) -> f32 {
-        STORING * norm_squared.sqrt() + self.floor
+        self.rounding(norm_squared) + self.floor
+    }
+
+    /// The part of that which grows with the row. Recentring adds as much for its offset.
+    #[inline(always)]
+    pub(crate) fn rounding(&self, norm_squared: f32) -> f32 {
+        STORING * norm_squared.sqrt()
     }
 
     /// A squared filter distance above this is surely outside the radius.

@@ -50,19 +50,26 @@ impl Group {
             }
             offset.store_slice(&mut self.offsets[first..][..lanes]);
         }
+        if frame.may_wrap {
+            let rows = self.slacks.iter_mut().zip(self.offsets).take(self.rows);
+            rows.for_each(|(slack, offset)| *slack += frame.margins.rounding(offset));
+        }
     }
 
-    /// Dot products serve while all that the block can reach lies within half a period of its centre.
+    /// Dot products serve while all that the block can reach lies within half a period of its centre,
+    /// and their cancellation is small beside that reach.
     #[inline(always)]
     pub(crate) fn choose_form(&mut self, space: &Space, reach_squared: f32) {
         let (frame, reach) = (&space.frame, reach_squared.sqrt());
         let sides =
             space.queries().block_sides(self.block).iter().zip(&self.centre).zip(&frame.periods);
-        let mut extents = sides
+        let extents = sides
             .map(|(([middle, half], centre), period)| ((middle - centre).abs() + half, period));
-        self.wraps = frame.is_periodic
+        let width = || extents.clone().map(|(extent, _)| extent * extent).sum();
+        self.wraps = frame.may_wrap
             && (frame.boxed() < frame.columns()
-                || extents.any(|(extent, period)| extent + reach > 0.499 * period));
+                || extents.clone().any(|(extent, period)| extent + reach > 0.499 * period)
+                || 64.0 * frame.margins.cancellation(width()) > reach_squared);
     }
 
     /// What a tile's `measure` leaves out of each of a query row's squared distances.
@@ -78,7 +85,7 @@ impl Group {
     /// How much further `measure` may be off than the margins of a distance allow for.
     #[inline(always)]
     pub(crate) fn cancellation(&self, space: &Space, row: usize) -> f32 {
-        space.frame.margins.cancellation(self.offsets[row])
+        if self.wraps { 0.0 } else { space.frame.margins.cancellation(self.offsets[row]) }
     }
 
     /// A bit for each row that has the box within its squared reach.
@@ -117,7 +124,7 @@ pub(crate) fn gaps_to_box<S: Simd>(
     for ((line, &[middle, half]), &period) in leaf.iter().zip(sides).zip(&space.frame.periods) {
         for (gap, values) in gaps.iter_mut().zip(line.chunks_exact(S::f32s::LEN)) {
             let mut apart = (S::f32s::from_slice(simd, values) - middle).abs();
-            if space.frame.is_periodic {
+            if space.frame.may_wrap {
                 apart = apart.min(S::f32s::splat(simd, period) - apart);
             }
             let step = (apart - half).max(0.0);

@@ -95,7 +95,7 @@ impl Tile {
                 let values = S::f32s::from_slice(simd, slots);
                 (low, high) = (low.min(values), high.max(values));
                 let mut moved = values - centre;
-                if space.frame.is_periodic {
+                if space.frame.may_wrap {
                     moved = nearest_image(simd, moved, period);
                 }
                 moved.store_slice(slots);

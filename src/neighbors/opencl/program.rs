@@ -55,8 +55,7 @@ impl Recipe {
         let (space, frame) = (query.space(), &query.space().frame);
         let real = |points: &Points| if points.is_single() { "float" } else { "double" };
         let [rows, queries] = [space.rows.points, space.queries().points].map(real);
-        let (columns, boxed, periodic) =
-            (frame.columns(), frame.boxed(), u8::from(frame.is_periodic));
+        let (columns, boxed, periodic) = (frame.columns(), frame.boxed(), u8::from(frame.may_wrap));
         let data_defines = format!(
             "-DLEAF={LEAF} -DBLOCK={BLOCK} -DCOLUMNS={columns} -DBOXED={boxed} -DROW_REAL={rows} \
              -DQUERY_REAL={queries} -DPERIODIC={periodic}"

@@ -18,7 +18,7 @@ use crate::points::{NONE, Radius};
 use crate::tiles::{BLOCK, LEAF, Shape};
 
 /// For each row: its tag, what it seeks, and the answer twice.
-pub(crate) const SEARCH_BYTES: usize = 64;
+pub(crate) const SEARCH_BYTES: usize = 96;
 /// Query rows that the CPU measures at once.
 const BATCH: usize = 2;
 /// The label of query rows that are not among the reference rows.
