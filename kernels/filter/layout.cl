@@ -38,7 +38,8 @@
     global const uint *restrict row_numbers, global const float2 *restrict boxes, \
     global uint *chunk_state, uint chunk_rows, uint chunk_leaves, \
     global const float *restrict query_tiles, global const QUERY_REAL *restrict query_originals, \
-    global const uint *restrict headers, global uint *block_states, uint parts, uint flags, \
+    global const uint *restrict headers, global const uint *restrict seeds, \
+    global uint *block_states, uint parts, uint flags, \
     global const float *restrict floats, global const double *restrict doubles, global uint *work
 #define IS_PERMUTED 1u
 #define IS_RESIDENT 2u

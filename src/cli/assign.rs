@@ -16,10 +16,11 @@ use crate::table::{ReadOptions, commit_all};
 ///
 /// Prints for each row the state of its nearest clustered row, with the columns and periods of that
 /// clustering. After dbscan only core rows count, and a row with none within the radius is noise (-1).
+/// After hdbscan or auto --noise, so is a row that lies farther off than any link within that state.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  clustering assign run -i new.txt -o new-states.txt")]
 pub(crate) struct Assign {
-    /// What `cluster --out-dir` or `dbscan --out-dir` wrote
+    /// What --out-dir of auto, hdbscan, cluster or dbscan wrote
     #[arg(value_name = "DIR", value_hint = ValueHint::DirPath)]
     directory: PathBuf,
     #[command(flatten)]
@@ -49,6 +50,7 @@ impl Assign {
         rows.ensure_columns_of(&known, &CONTROL)?;
         let index = Index::new(&known.points, engine, &CONTROL)?;
         let states = clustering.assign(&index, &rows.points, &CONTROL)?;
-        output.map_or(Ok(()), |output| commit_all(vec![results::write_states(output, &states)?]))
+        output
+            .map_or(Ok(()), |output| commit_all(vec![results::write_states(output, &states, &[])?]))
     }
 }

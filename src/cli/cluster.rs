@@ -1,28 +1,25 @@
 //! `clustering cluster`.
 
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
-use clap::ValueHint;
+use anyhow::{Context, Result, ensure};
 use log::info;
 
-use super::args::{DeviceArgs, PointArgs};
 use super::messages::CONTROL;
-use super::results::{ResultArgs, counted, log_largest_states, parse_frames};
+use super::method::{FromArgs, MethodArgs, Steps};
+use super::results::{Results, counted, log_largest_states, parse_frames};
 use crate::density::{
-    Clustering, Decimal, DensityCluster, Landscape, LinkRadius, Method, MinPopulation,
+    Clustering, Decimal, DensityCluster, GivenRadius, Landscape, Method, MinPopulation,
 };
 use crate::device::Engine;
-use crate::neighbors::{Index, forecast};
+use crate::neighbors::Index;
 use crate::points::Radius;
-use crate::store::Saved;
 use crate::table::Coordinates;
 
 /// Find the density peaks, and give every row the state of one
 ///
 /// Robust density clustering (Sittel and Stock, JCTC 2016). Prints one state per row, numbered from 1
-/// by falling size. For rings and other shapes of flat density, use dbscan.
+/// by falling size. Where states differ in density, or are rings and other shapes, use auto.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  clustering cluster -i coords.txt -o states.txt --out-dir run\n  \
@@ -30,34 +27,26 @@ use crate::table::Coordinates;
 )]
 pub(crate) struct Cluster {
     /// Radius for counting and linking [default: the lumping radius]
-    #[arg(short, long, value_name = "R", allow_hyphen_values = true)]
+    #[arg(short, long, value_name = "R", allow_hyphen_values = true, conflicts_with = "from")]
     radius: Option<Radius>,
     /// Another radius for linking; auto is the lumping radius
-    #[arg(long, value_name = "R|auto", allow_hyphen_values = true)]
-    link_radius: Option<LinkRadius>,
+    #[arg(long, value_name = "R|auto", allow_hyphen_values = true, conflicts_with = "from")]
+    link_radius: Option<GivenRadius>,
     /// Rows that a peak needs to become a state: a count, or a percentage such as 0.01%
     /// [default: 2 sqrt(rows)]
     #[arg(long, value_name = "N|P%", allow_negative_numbers = true)]
     min_population: Option<MinPopulation>,
     /// Distance between the free-energy thresholds, in kT [default: 0.1]
     #[arg(long, value_name = "STEP", value_parser = parse_step, allow_negative_numbers = true)]
+    #[arg(conflicts_with = "from")]
     step: Option<Decimal>,
     /// Count a change of state only if the new state lasts this many frames
     #[arg(long, value_name = "FRAMES", value_parser = parse_frames, allow_negative_numbers = true)]
     core: Option<NonZeroUsize>,
-    /// Take everything but --min-population and --core from a directory that --out-dir wrote
-    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
-    #[arg(conflicts_with_all = ["radius", "link_radius", "step", "InputArgs", "PeriodArgs"])]
-    from: Option<PathBuf>,
-    /// Also draw the results, as one HTML page that works offline
-    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
-    report: Option<PathBuf>,
     #[command(flatten)]
-    points: PointArgs,
+    from: FromArgs,
     #[command(flatten)]
-    results: ResultArgs,
-    #[command(flatten)]
-    devices: DeviceArgs,
+    shared: MethodArgs,
 }
 
 fn parse_step(text: &str) -> Result<Decimal> {
@@ -68,16 +57,7 @@ fn parse_step(text: &str) -> Result<Decimal> {
 
 impl Cluster {
     pub(crate) fn run(self) -> Result<()> {
-        let engine = self.devices.start()?;
-        let results =
-            self.results.open(self.report.as_deref(), &self.points.input, self.from.is_some())?;
-        let (coordinates, found) = match &self.from {
-            Some(directory) => self.recall(directory)?,
-            None => self.compute(engine)?,
-        };
-        let Some(results) = results else { return Ok(()) };
-        log_summary(&found);
-        results.commit(coordinates, found)
+        self.shared.run(&self, self.from.from.as_deref())
     }
 
     fn method(&self, coordinates: &Coordinates) -> DensityCluster {
@@ -86,29 +66,27 @@ impl Cluster {
         let min_population = self.min_population.unwrap_or_default();
         DensityCluster { radius, link_radius, step, min_population, core }
     }
+}
 
-    fn compute(&self, engine: &Engine) -> Result<(Coordinates, Clustering)> {
-        let paths = self.points.input.paths();
-        if let Some(directory) = paths.iter().find(|path| path.is_dir()).map(|path| path.display())
-        {
-            bail!(
-                "{directory} is a directory\n  To use results that --out-dir saved, pass --from {directory}"
-            );
-        }
-        let rows = self.points.read(engine, None, DensityCluster::ROW_BYTES)?;
-        engine.expect(|| forecast::clustering(&rows.points, self.radius));
-        let found =
-            self.method(&rows).run(&Index::new(&rows.points, engine, &CONTROL)?, &CONTROL)?;
-        Ok((rows, found))
+impl Steps for Cluster {
+    const NAME: &str = "cluster";
+    const ROW_BYTES: usize = DensityCluster::ROW_BYTES;
+
+    fn radius(&self) -> Option<Radius> {
+        self.radius
     }
 
-    fn recall(&self, directory: &Path) -> Result<(Coordinates, Clustering)> {
-        let Saved { coordinates, clustering, .. } = Saved::read(directory)?;
-        let found = self.method(&coordinates).cut(clustering).with_context(|| {
-            let cure = "Give a directory that cluster --out-dir wrote";
-            format!("{} is from dbscan, and has no merge tree\n  {cure}", directory.display())
-        })?;
-        Ok((coordinates, found))
+    fn find(&self, rows: &Coordinates, index: &Index) -> Result<Clustering> {
+        Ok(self.method(rows).run(index, &CONTROL)?)
+    }
+
+    fn recut(&self, rows: &Coordinates, saved: Clustering, _: &Engine) -> Result<Clustering> {
+        self.method(rows).cut(saved).context("the directory has no merge tree")
+    }
+
+    fn describe(&self, found: &Clustering, _: &mut Results) -> Result<()> {
+        log_summary(found);
+        Ok(())
     }
 }
 
@@ -126,6 +104,14 @@ fn log_summary(found: &Clustering) {
     let (when, others) =
         (core.map_or("", |_| ", before coring"), describe_alternatives(landscape, min_population));
     info!("states at other values of --min-population{when}:\n  {others}");
+    let around = [min_population.div_ceil(2), min_population, min_population.saturating_mul(2)];
+    let counts = landscape.state_counts(&around);
+    if counts[1] == 1 || !found.notes().is_empty() || counts.windows(2).all(|two| two[0] != two[1])
+    {
+        info!(
+            "  These states are doubtful. `clustering auto` adapts to the density, and tests each barrier."
+        );
+    }
 }
 
 fn describe_alternatives(landscape: &Landscape, chosen: usize) -> String {

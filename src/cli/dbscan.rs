@@ -3,12 +3,13 @@
 use anyhow::Result;
 use log::info;
 
-use super::args::{DeviceArgs, PointArgs};
 use super::messages::CONTROL;
-use super::results::{ResultArgs, counted, log_largest_states};
-use crate::density::{self, NOISE};
-use crate::neighbors::{Index, forecast};
+use super::method::{MethodArgs, Steps};
+use super::results::{Results, counted, log_largest_states};
+use crate::density::{self, Clustering, GivenRadius, Method, NOISE};
+use crate::neighbors::Index;
 use crate::points::Radius;
+use crate::table::Coordinates;
 
 /// Find connected regions of dense rows, and mark the rest as noise
 ///
@@ -19,38 +20,55 @@ use crate::points::Radius;
     after_help = "Example:\n  clustering dbscan -i coords.txt -r 0.15 --min-points 10 -o clusters.txt"
 )]
 pub(crate) struct Dbscan {
-    /// Radius of a neighbourhood (eps), in the units of the input
-    #[arg(short, long, value_name = "EPS", allow_hyphen_values = true)]
-    radius: Radius,
+    /// Radius of a neighbourhood (eps), in the units of the input; auto is the knee of the rows'
+    /// distances to their N-th nearest
+    #[arg(short, long, visible_alias = "eps", value_name = "EPS|auto", allow_hyphen_values = true)]
+    radius: GivenRadius,
     /// Rows within the radius, itself included, that make a row a core row
-    #[arg(long, value_name = "N", default_value_t = 5, allow_negative_numbers = true)]
+    #[arg(
+        long,
+        visible_alias = "min-samples",
+        value_name = "N",
+        default_value_t = 5,
+        allow_negative_numbers = true
+    )]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     min_points: u32,
     #[command(flatten)]
-    points: PointArgs,
-    #[command(flatten)]
-    results: ResultArgs,
-    #[command(flatten)]
-    devices: DeviceArgs,
+    shared: MethodArgs,
 }
 
 impl Dbscan {
     pub(crate) fn run(self) -> Result<()> {
-        let Self { radius, min_points, .. } = self;
-        let (engine, results) =
-            (self.devices.start()?, self.results.open(None, &self.points.input, false)?);
-        let rows = self.points.read(engine, None, density::Dbscan::ROW_BYTES)?;
-        engine.expect(|| forecast::clustering(&rows.points, Some(radius)));
-        let method = density::Dbscan { radius, min_points };
-        let found = method.run(&Index::new(&rows.points, engine, &CONTROL)?, &CONTROL)?;
-        let Some(results) = results else { return Ok(()) };
+        self.shared.run(&self, None)
+    }
+}
 
-        let core = found.populations.iter().filter(|&&population| population >= min_points).count();
+impl Steps for Dbscan {
+    const NAME: &str = "dbscan";
+    const ROW_BYTES: usize = density::Dbscan::ROW_BYTES;
+
+    fn radius(&self) -> Option<Radius> {
+        if let GivenRadius::Given(radius) = self.radius { Some(radius) } else { None }
+    }
+
+    fn find(&self, _: &Coordinates, index: &Index) -> Result<Clustering> {
+        let min_points = self.min_points;
+        let radius =
+            self.radius().map_or_else(|| density::Dbscan::knee(index, min_points, &CONTROL), Ok)?;
+        Ok(density::Dbscan { radius, min_points }.run(index, &CONTROL)?)
+    }
+
+    fn describe(&self, found: &Clustering, _: &mut Results) -> Result<()> {
+        if let (None, Method::Dbscan { radius, .. }) = (self.radius(), found.method) {
+            info!("radius {radius}, at the knee");
+        }
+        let core = found.populations.iter().filter(|&&rows| rows >= self.min_points).count();
         let noise = found.states.iter().filter(|&&state| state == NOISE).count();
         let (clusters, border) =
             (counted(found.state_count(), "cluster"), found.states.len() - core - noise);
         info!("{clusters}; rows: {core} core, {border} border, {noise} noise");
-        log_largest_states(&found);
-        results.commit(rows, found)
+        log_largest_states(found);
+        Ok(())
     }
 }

@@ -34,6 +34,7 @@ pub(crate) fn flag(setting: Setting, value: Option<&str>) -> String {
     let flag = match setting {
         Setting::Expression => "-e",
         Setting::LevelStem | Setting::NeighborsOutput => "-b",
+        Setting::Neighbors => "-k",
         Setting::Output => "-o",
         Setting::Radius => "-r",
         Setting::SelectedStates => "-S",

@@ -3,11 +3,15 @@
 mod args;
 mod array;
 mod assign;
+mod auto;
 mod cluster;
 mod dbscan;
 mod devices;
+mod hdbscan;
+mod knn;
 mod manual;
 pub(crate) mod messages;
+mod method;
 mod moldyn;
 mod pops;
 mod ranks;
@@ -25,7 +29,7 @@ use ranks::Role;
 #[derive(Parser)]
 #[command(name = "clustering", version, max_term_width = 100)]
 #[command(after_help = "Rows are numbered from 0, and columns from 1.\n\n\
-                        Example:\n  clustering pops -i coords.txt -r 0.1")]
+                        Examples:\n  clustering pops -i coords.txt -r 0.1\n  clustering auto coords.txt -o states.txt")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -48,6 +52,9 @@ macro_rules! subcommands {
 
 subcommands! {
     Pops(pops::Pops),
+    Knn(knn::Knn),
+    Auto(auto::Auto),
+    Hdbscan(hdbscan::Hdbscan),
     Cluster(cluster::Cluster),
     Dbscan(dbscan::Dbscan),
     Assign(assign::Assign),
@@ -81,7 +88,12 @@ impl Command {
     fn role(&self) -> Role {
         match self {
             Self::Pops(command) => command.role(),
-            Self::Cluster(_) | Self::Dbscan(_) | Self::Assign(_) => Role::Shares,
+            Self::Knn(_)
+            | Self::Auto(_)
+            | Self::Hdbscan(_)
+            | Self::Cluster(_)
+            | Self::Dbscan(_)
+            | Self::Assign(_) => Role::Shares,
             Self::Devices(_) | Self::Completions(_) => Role::Ignores,
             _ => Role::Refuses,
         }

@@ -1,4 +1,4 @@
-//! What `cluster`, `dbscan` and `assign` do with their states.
+//! What the methods and `assign` do with their states.
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf, absolute};
@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf, absolute};
 use anyhow::{Context, Result, ensure};
 use clap::ValueHint;
 use log::info;
-use ndarray::{ArrayView1, Axis};
+use ndarray::{Array2, ArrayView1, Axis};
 
 use super::args::{InputArgs, OutputArgs, outputs};
 use super::{messages, ranks};
-use crate::density::{Clustering, signed};
+use crate::density::{Clustering, NOISE, signed};
 use crate::report::write_report;
 use crate::store::{self, OutDir, Saved};
 use crate::table::{AtomicFile, Coordinates, FinishedFile, Output, commit_all};
@@ -22,28 +22,33 @@ const SHOWN_STATES: usize = 10;
 pub(crate) struct ResultArgs {
     #[command(flatten)]
     output: OutputArgs,
-    /// Also save all results here, for `cluster --from`, `assign` and `report`
+    /// Also save all results here, for --from, `assign` and `report`
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     out_dir: Option<PathBuf>,
+    /// Also draw the results, as one HTML page that works offline
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    report: Option<PathBuf>,
 }
 
 impl ResultArgs {
     /// Call this before the long work. Only the rank that writes gets anything.
     pub(crate) fn open(
         &self,
-        report: Option<&Path>,
+        method: &str,
         input: &InputArgs,
         is_recalled: bool,
     ) -> Result<Option<Results>> {
         if !ranks::is_writer() {
             return Ok(None);
         }
+        let report = self.report.as_deref();
         // A run from saved results reads no other file.
         let inputs = if is_recalled { vec![PathBuf::new()] } else { input.paths() };
         self.ensure_spares(&inputs, input.options().columns.is_some())?;
         report.map_or(Ok(()), |page| outputs::ensure_harmless(Some(page), &inputs))?;
         let overwritten = self.overwritten_states(&inputs)?;
-        let directory = self.out_dir.as_deref().map(OutDir::create).transpose()?;
+        let directory =
+            self.out_dir.as_deref().map(|path| OutDir::create(path, method)).transpose()?;
         let place = |path: &Path, holds_states| match &directory {
             Some(directory) => directory.place(path, holds_states),
             None => Ok(path.to_owned()),
@@ -62,6 +67,7 @@ impl ResultArgs {
             path,
             directory,
             overwritten,
+            columns: Vec::new(),
         }))
     }
 
@@ -102,9 +108,23 @@ pub(crate) struct Results {
     page: Option<AtomicFile>,
     directory: Option<OutDir>,
     overwritten: Option<PathBuf>,
+    /// Those after the states, with their names.
+    columns: Vec<(&'static str, Vec<f64>)>,
 }
 
 impl Results {
+    pub(crate) fn add_column(&mut self, name: &'static str, values: Vec<f64>) -> Result<()> {
+        let is_own =
+            self.directory.as_ref().is_some_and(|directory| directory.writes_states_to(&self.path));
+        ensure!(
+            !is_own && self.overwritten.is_none(),
+            "{} of saved results holds only the states\n  With --with, give -o another name",
+            store::STATES
+        );
+        self.columns.push((name, values));
+        Ok(())
+    }
+
     /// Shows the notes, and puts all outputs in place.
     pub(crate) fn commit(self, coordinates: Coordinates, found: Clustering) -> Result<()> {
         if let Some(directory) = &self.overwritten {
@@ -123,7 +143,7 @@ impl Results {
             drop(self.output);
         } else {
             // `| head` is no reason to lose the directory.
-            match write_states(self.output, &saved.clustering.states) {
+            match write_states(self.output, &saved.clustering.states, &self.columns) {
                 Err(error) if !super::is_closed_pipe(&error) => return Err(error),
                 written => files.extend(written),
             }
@@ -135,11 +155,24 @@ impl Results {
     }
 }
 
-pub(crate) fn write_states(mut output: Output, states: &[u32]) -> Result<FinishedFile> {
-    output.set_names(["state"]);
-    for states in states.chunks(1 << 22) {
+pub(crate) fn write_states(
+    mut output: Output,
+    states: &[u32],
+    columns: &[(&str, Vec<f64>)],
+) -> Result<FinishedFile> {
+    const SLAB: usize = 1 << 20;
+    output.set_names(["state"].into_iter().chain(columns.iter().map(|column| column.0)));
+    for (first, states) in (0..).step_by(SLAB).zip(states.chunks(SLAB)) {
         let signed: Vec<i64> = states.iter().map(|&state| signed(state)).collect();
-        output.write(ArrayView1::from(&signed).insert_axis(Axis(1)))?;
+        if columns.is_empty() {
+            output.write(ArrayView1::from(&signed).insert_axis(Axis(1)))?;
+        } else {
+            let cell = |(row, column): (usize, usize)| match column {
+                0 => signed[row] as f64,
+                _ => columns[column - 1].1[first + row],
+            };
+            output.write(Array2::from_shape_fn((states.len(), 1 + columns.len()), cell).view())?;
+        }
     }
     output.finish()
 }
@@ -147,12 +180,20 @@ pub(crate) fn write_states(mut output: Output, states: &[u32]) -> Result<Finishe
 pub(crate) fn log_largest_states(found: &Clustering) {
     let summaries = found.summaries();
     if !summaries.is_empty() {
-        info!("  state        rows   share  lowest free energy  representative row");
+        info!(
+            "  state        rows   share  lowest free energy  representative row{}",
+            if found.barriers.is_empty() { "" } else { "  barrier" }
+        );
     }
-    for (state, summary) in (1..).zip(&summaries).take(SHOWN_STATES) {
+    for (state, summary) in (1_usize..).zip(&summaries).take(SHOWN_STATES) {
+        let barrier = match found.barriers.get(state - 1) {
+            Some(Some(barrier)) => format!(" {barrier:8.2}"),
+            Some(None) => format!(" {:>8}", "none"),
+            None => String::new(),
+        };
         let share = 100.0 * summary.size as f64 / found.states.len() as f64;
         info!(
-            "{state:7} {:11} {share:6.1}% {:19.3} {:19}",
+            "{state:7} {:11} {share:6.1}% {:19.3} {:19}{barrier}",
             summary.size, summary.lowest_free_energy, summary.representative
         );
     }
@@ -163,6 +204,16 @@ pub(crate) fn log_largest_states(found: &Clustering) {
 
 pub(crate) fn parse_frames(text: &str) -> Result<NonZeroUsize> {
     text.parse().ok().context("give a whole number of frames, at least 1")
+}
+
+pub(crate) fn parse_count(text: &str) -> Result<NonZeroUsize> {
+    text.parse().ok().context("give a whole number, at least 1")
+}
+
+/// To follow the number of rows.
+pub(crate) fn with_noise(found: &Clustering) -> String {
+    let noise = found.states.iter().filter(|&&state| state == NOISE).count();
+    if found.method.has_noise() { format!(", {noise} of them noise") } else { String::new() }
 }
 
 /// `1 state`, `2 states`.

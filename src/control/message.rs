@@ -5,6 +5,7 @@ use std::fmt;
 /// What a user can set: a flag of the command, or an argument of a function.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Setting {
+    AllowSingleCluster,
     Array,
     Columns,
     Comments,
@@ -17,16 +18,24 @@ pub(crate) enum Setting {
     Header,
     LevelStem,
     LinkRadius,
+    MaxClusterSize,
+    MinBarrier,
+    MinClusterSize,
     MinPoints,
     MinPopulation,
+    MinSamples,
     Missing,
+    Neighbors,
     NeighborsOutput,
+    Noise,
     OutDir,
     Output,
     Period,
     Radius,
     Rows,
     SelectedStates,
+    Selection,
+    SelectionEpsilon,
     Skip,
     Step,
 }

@@ -24,6 +24,8 @@ pub enum NoteKind {
     NoCore,
     /// No row is in a cluster.
     AllNoise,
+    /// Some rows have so many exact copies that their density has no bound.
+    Repeats,
 }
 
 /// Prints as the finding and, on a second line, what to do about it.

@@ -14,16 +14,17 @@ use crate::neighbors::Index;
 use crate::points::{Radius, Trajectories};
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum LinkRadius {
-    Lumping,
+pub(crate) enum GivenRadius {
+    /// Each method has its own.
+    Auto,
     Given(Radius),
 }
 
-impl FromStr for LinkRadius {
+impl FromStr for GivenRadius {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        if text == "auto" { Ok(Self::Lumping) } else { text.parse().map(Self::Given) }
+        if text == "auto" { Ok(Self::Auto) } else { text.parse().map(Self::Given) }
     }
 }
 
@@ -92,7 +93,7 @@ impl Landscape {
 pub struct DensityCluster {
     pub(crate) radius: Option<Radius>,
     /// `None` links as it counts.
-    pub(crate) link_radius: Option<LinkRadius>,
+    pub(crate) link_radius: Option<GivenRadius>,
     pub(crate) step: Option<Decimal>,
     pub(crate) min_population: MinPopulation,
     pub(crate) core: Option<(NonZeroUsize, Trajectories)>,
@@ -135,8 +136,8 @@ impl DensityCluster {
         };
         let radius = self.radius.map_or_else(|| lumping_radius(Setting::Radius), Ok)?;
         let link_radius = match self.link_radius {
-            Some(LinkRadius::Given(given)) => given,
-            Some(LinkRadius::Lumping) if self.radius.is_some() => {
+            Some(GivenRadius::Given(given)) => given,
+            Some(GivenRadius::Auto) if self.radius.is_some() => {
                 lumping_radius(Setting::LinkRadius)?
             }
             _ => radius,
@@ -148,8 +149,11 @@ impl DensityCluster {
         let tree = MergeTree::build(index, &descent, link_radius, grid, control)?;
         let landscape = Some(Landscape { energies, denser: descent.denser.rows, tree });
         let method = Method::Cluster { radius, link_radius, step, min_population: 0, core: None };
-        let uncut =
-            Clustering { method, states: Vec::new(), populations, landscape, notes: Vec::new() };
+        let uncut = Clustering {
+            populations,
+            landscape,
+            ..Clustering::new(method, Vec::new(), Vec::new())
+        };
         Ok(self.cut(uncut).expect("it has a landscape"))
     }
 

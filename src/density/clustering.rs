@@ -2,11 +2,12 @@
 
 use std::num::NonZeroUsize;
 
+use super::ranking::free_energy;
 use super::states::summarize;
-use super::{Decimal, Landscape, NOISE, StateSummary, signed};
+use super::{Decimal, Hdbscan, Hierarchy, Landscape, NOISE, Selection, StateSummary, signed};
 use crate::control::{Control, Note, Result, Setting, require};
 use crate::neighbors::Index;
-use crate::points::{Points, Radius};
+use crate::points::{Points, Radius, format_float};
 
 /// A method, and the values that it ran with. Saved directories hold these names.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -24,9 +25,29 @@ pub(crate) enum Method {
         radius: Radius,
         min_points: u32,
     },
+    Hdbscan(Hdbscan),
+    Auto {
+        k: usize,
+        min_population: usize,
+        min_barrier: Option<f64>,
+        noise: bool,
+    },
 }
 
 impl Method {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Cluster { .. } => "cluster",
+            Self::Dbscan { .. } => "dbscan",
+            Self::Hdbscan(_) => "hdbscan",
+            Self::Auto { .. } => "auto",
+        }
+    }
+
+    pub(crate) fn has_noise(self) -> bool {
+        !matches!(self, Self::Cluster { .. } | Self::Auto { noise: false, .. })
+    }
+
     pub(crate) fn settings(self) -> Vec<(Setting, String)> {
         match self {
             Self::Cluster { radius, link_radius, step, min_population, core } => {
@@ -44,8 +65,29 @@ impl Method {
                     (Setting::MinPoints, min_points.to_string()),
                 ]
             }
+            Self::Hdbscan(method) => given([
+                (Setting::MinClusterSize, Some(method.min_cluster_size.to_string())),
+                (Setting::MinSamples, method.min_samples.map(|rows| rows.to_string())),
+                (
+                    Setting::Selection,
+                    Some(if method.selection == Selection::Eom { "eom" } else { "leaf" }.into()),
+                ),
+                (Setting::SelectionEpsilon, Some(method.selection_epsilon.to_string())),
+                (Setting::MaxClusterSize, method.max_cluster_size.map(|rows| rows.to_string())),
+                (Setting::AllowSingleCluster, method.allow_single_cluster.then(|| "yes".into())),
+            ]),
+            Self::Auto { k, min_population, min_barrier, noise } => given([
+                (Setting::Neighbors, Some(k.to_string())),
+                (Setting::MinPopulation, Some(min_population.to_string())),
+                (Setting::MinBarrier, min_barrier.map(format_float)),
+                (Setting::Noise, noise.then(|| "yes".into())),
+            ]),
         }
     }
+}
+
+fn given(settings: impl IntoIterator<Item = (Setting, Option<String>)>) -> Vec<(Setting, String)> {
+    settings.into_iter().filter_map(|(setting, value)| Some((setting, value?))).collect()
 }
 
 /// A state for each row, and what the method noticed.
@@ -53,9 +95,17 @@ pub struct Clustering {
     pub(crate) method: Method,
     /// By row, from 1 by falling size, or [`NOISE`].
     pub(crate) states: Vec<u32>,
+    /// By row, after `cluster` and `dbscan` only.
     pub(crate) populations: Vec<u32>,
     /// After `cluster` only.
     pub(crate) landscape: Option<Landscape>,
+    /// After `hdbscan` and `auto` only.
+    pub(crate) hierarchy: Option<Hierarchy>,
+    /// By row, straight after `hdbscan` only.
+    pub(crate) probabilities: Vec<f64>,
+    pub(crate) outlier_scores: Vec<f64>,
+    /// By state, in kT, straight after `auto` only. A lone state has none.
+    pub(crate) barriers: Vec<Option<f64>>,
     pub(crate) notes: Vec<Note>,
 }
 
@@ -66,6 +116,23 @@ impl std::fmt::Debug for Clustering {
 }
 
 impl Clustering {
+    /// With nothing that is particular to a method.
+    pub(crate) fn new(method: Method, states: Vec<u32>, notes: Vec<Note>) -> Self {
+        let (populations, landscape, hierarchy, probabilities, outlier_scores, barriers) =
+            Default::default();
+        Self {
+            method,
+            states,
+            populations,
+            landscape,
+            hierarchy,
+            probabilities,
+            outlier_scores,
+            barriers,
+            notes,
+        }
+    }
+
     /// Each row's state as the command prints it: from 1 by falling size, and -1 for noise.
     pub fn labels(&self) -> Vec<i64> {
         self.states.iter().map(|&state| signed(state)).collect()
@@ -82,11 +149,19 @@ impl Clustering {
     }
 
     pub(crate) fn summaries(&self) -> Vec<StateSummary> {
-        summarize(&self.states, &self.populations)
+        let Some(hierarchy) = &self.hierarchy else {
+            let populations = &self.populations;
+            let energy =
+                |row: usize, densest: usize| free_energy(populations[row], populations[densest]);
+            return summarize(&self.states, |row| -f64::from(populations[row]), energy);
+        };
+        let (cores, energy) = (&hierarchy.cores_squared, hierarchy.free_energy());
+        summarize(&self.states, |row| cores[row], |row, _| energy(cores[row]))
     }
 
     /// The state of each new row's nearest row in `index`, which is what was clustered. After DBSCAN,
-    /// only core rows in reach count.
+    /// only core rows in reach count. Other methods that have noise leave out a row that is farther
+    /// from that row than any link within its state is high.
     pub(crate) fn assign(
         &self,
         index: &Index,
@@ -95,12 +170,18 @@ impl Clustering {
     ) -> Result<Vec<u32>> {
         require!(index.points().rows() == self.states.len(), "these are not the clustered rows");
         let (within, least) = match self.method {
-            Method::Cluster { .. } => (None, 0),
             Method::Dbscan { radius, min_points } => (Some(radius), min_points),
+            _ => (None, 0),
         };
-        let is_sparse = |row: usize| u32::from(self.populations[row] < least);
+        let is_sparse = |row: usize| u32::from(least > 0 && self.populations[row] < least);
         let nearest = index.around(rows, control)?.nearest(within, is_sparse, |_| 1, control)?;
-        let state_of = |&row: &u32| self.states.get(row as usize).copied().unwrap_or(NOISE);
-        Ok(nearest.rows.iter().map(state_of).collect())
+        let limited = self.hierarchy.as_ref().filter(|_| self.method.has_noise());
+        let reaches = limited.map(|hierarchy| hierarchy.reaches(&self.states));
+        let state_of = |(&row, &squared): (&u32, &f64)| {
+            let is_near =
+                |&state: &u32| reaches.as_ref().is_none_or(|all| squared <= all[state as usize]);
+            self.states.get(row as usize).copied().filter(is_near).unwrap_or(NOISE)
+        };
+        Ok(nearest.rows.iter().zip(&nearest.distances_squared).map(state_of).collect())
     }
 }

@@ -64,6 +64,31 @@ impl Dbscan {
         let clusters = components.par_iter().zip(&descent.denser.rows).map(cluster_of).collect();
         let states = by_falling_size(clusters, Some(NONE));
         let method = Method::Dbscan { radius, min_points };
-        Ok(Clustering { method, states, populations, landscape: None, notes })
+        Ok(Clustering { populations, ..Clustering::new(method, states, notes) })
+    }
+
+    /// The radius at the knee of the curve of the rows' distances to their `min_points`-th nearest,
+    /// themselves included: where the sorted curve sags most below its chord.
+    pub(crate) fn knee(index: &Index, min_points: u32, control: &Control) -> Result<Radius> {
+        /// Distances beyond this many times the 90th percentile are outliers, which would own the chord.
+        const LONGEST_TAIL: f64 = 10.0;
+        let k = min_points.saturating_sub(1).max(1) as usize;
+        index.ensure_neighbors(k, Setting::MinPoints)?;
+        let (found, rows) = (index.ranked_distances(k, k, control)?, index.points().rows());
+        let mut squares: Vec<f64> =
+            (0..rows).into_par_iter().map(|row| found.distances_squared(row)[1]).collect();
+        squares.par_sort_unstable_by(f64::total_cmp);
+        let usual = squares[(rows - 1) * 9 / 10..]
+            .iter()
+            .find(|&&square| square > 0.0)
+            .map_or(0.0, |square| square.sqrt());
+        squares.retain(|square| square.sqrt() <= LONGEST_TAIL * usual);
+        let last = squares.len() - 1;
+        let slope = (squares[last].sqrt() - squares[0].sqrt()) / last.max(1) as f64;
+        let sag = |place: usize| slope * place as f64 - squares[place].sqrt();
+        let knee = squares[(0..=last).max_by(|&a, &b| sag(a).total_cmp(&sag(b))).unwrap_or(last)];
+        // The rows at the knee must be core rows, however the root is rounded.
+        let root = knee.sqrt();
+        (if root * root < knee { root.next_up() } else { root }).try_into()
     }
 }

@@ -53,8 +53,9 @@ impl Forest {
         };
         let closed = index.close_up(Some(radius), control)?;
         let index = closed.as_ref().unwrap_or(index);
-        let edges = span(&mut components, basin_count, control, |components, asks| {
+        let edges = span(&mut components, basin_count, control, |components, asks, _| {
             let found = index.link(radius, ranks, components, asks, control)?.into_par_iter();
+            asks.fill(false);
             Ok(found.enumerate().filter(|&(_, rank)| rank != NONE).map(edge).collect())
         })?;
         Ok(Self { basins, basin_count, edges, components })

@@ -60,8 +60,11 @@ pub(crate) struct Descent {
 
 impl Descent {
     pub(crate) fn find(index: &Index, energies: &[f64], control: &Control) -> Result<Self> {
-        let ranking = Ranking::new(energies);
-        let (ranks, mut first_equal) = (&ranking.ranks, Vec::with_capacity(energies.len()));
+        Self::along(index, Ranking::new(energies), control)
+    }
+
+    pub(super) fn along(index: &Index, ranking: Ranking, control: &Control) -> Result<Self> {
+        let (ranks, mut first_equal) = (&ranking.ranks, Vec::with_capacity(ranking.ranks.len()));
         for equals in ranking.energies.chunk_by(|a, b| a == b) {
             first_equal.extend(std::iter::repeat_n(first_equal.len() as u32, equals.len()));
         }

@@ -13,11 +13,21 @@ pub(crate) fn signed(state: u32) -> i64 {
 
 /// Gives each row with the seed 0 the label of its nearest denser row, then numbers the labels as
 /// [`by_falling_size`] does. Also gives how many rows no seed reached; they are one more state.
+pub(crate) fn microstates(mut labels: Vec<u32>, denser: &[u32]) -> (Vec<u32>, usize) {
+    inherit(&mut labels, 0, denser);
+    let unreached = labels.iter().filter(|&&label| label == 0).count();
+    (by_falling_size(labels, None), unreached)
+}
+
+/// Gives each row with the label `blank` that of its nearest denser row.
 ///
 /// Following `denser` must end at [`NONE`], as it does if each step lowers the free energy.
-pub(crate) fn microstates(mut labels: Vec<u32>, denser: &[u32]) -> (Vec<u32>, usize) {
-    let mut is_final: Vec<bool> =
-        labels.par_iter().zip(denser).map(|(&label, &next)| label != 0 || next == NONE).collect();
+pub(super) fn inherit(labels: &mut [u32], blank: u32, denser: &[u32]) {
+    let mut is_final: Vec<bool> = labels
+        .par_iter()
+        .zip(denser)
+        .map(|(&label, &next)| label != blank || next == NONE)
+        .collect();
     let mut path = Vec::new();
     for start in 0..labels.len() {
         let mut row = start;
@@ -29,8 +39,6 @@ pub(crate) fn microstates(mut labels: Vec<u32>, denser: &[u32]) -> (Vec<u32>, us
             (labels[passed], is_final[passed]) = (labels[row], true);
         }
     }
-    let unreached = labels.iter().filter(|&&label| label == 0).count();
-    (by_falling_size(labels, None), unreached)
 }
 
 /// Numbers the labels from 1 by falling size, and equal ones by their first row. The label `noise`
@@ -69,27 +77,32 @@ pub(super) fn by_falling_size(mut labels: Vec<u32>, noise: Option<u32>) -> Vec<u
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct StateSummary {
     pub(crate) size: usize,
-    /// The first of its rows with the highest population, and so the lowest free energy.
+    /// The first of its rows with the lowest free energy.
     pub(crate) representative: usize,
     pub(crate) lowest_free_energy: f64,
 }
 
-/// For the states 1, 2, ..., none of which is empty.
-pub(super) fn summarize(states: &[u32], populations: &[u32]) -> Vec<StateSummary> {
+/// For the states 1, 2, ..., none of which is empty. `sparseness` orders the rows, and `energy` gives
+/// the free energy of a row above that of the densest.
+pub(super) fn summarize(
+    states: &[u32],
+    sparseness: impl Fn(usize) -> f64,
+    energy: impl Fn(usize, usize) -> f64,
+) -> Vec<StateSummary> {
     let count = states.iter().copied().max().unwrap_or(NOISE) as usize;
-    let mut found = vec![(0, 0, 0); count + 1];
-    for (row, (&state, &population)) in states.iter().zip(populations).enumerate() {
-        let (size, highest, representative) = &mut found[state as usize];
+    let mut found = vec![(0, f64::INFINITY, 0); count + 1];
+    for (row, &state) in states.iter().enumerate() {
+        let (size, lowest, representative) = &mut found[state as usize];
         *size += 1;
-        if population > *highest {
-            (*highest, *representative) = (population, row);
+        if sparseness(row) < *lowest {
+            (*lowest, *representative) = (sparseness(row), row);
         }
     }
-    let overall = found.iter().map(|&(_, highest, _)| highest).max().unwrap_or(1);
-    let summary = |&(size, highest, representative)| StateSummary {
+    let densest = found.iter().min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |state| state.2);
+    let summary = |&(size, _, representative)| StateSummary {
         size,
         representative,
-        lowest_free_energy: super::ranking::free_energy(highest, overall),
+        lowest_free_energy: energy(representative, densest),
     };
     found[1..].iter().map(summary).collect()
 }

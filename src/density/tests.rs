@@ -26,7 +26,7 @@ fn plain_components(distances: &Array2<f64>, radius: f64, order: &[usize]) -> Ve
 }
 
 /// From 1 by falling size, then by first row; 0 for `None`.
-fn plain_numbers<T: PartialEq>(labels: &[Option<T>]) -> Vec<u32> {
+pub(super) fn plain_numbers<T: PartialEq>(labels: &[Option<T>]) -> Vec<u32> {
     let first = |row: usize| labels.iter().position(|label| *label == labels[row]).unwrap();
     let mut groups: Vec<usize> =
         (0..labels.len()).filter(|&row| labels[row].is_some() && first(row) == row).collect();
@@ -101,7 +101,7 @@ fn check_method(case: &Case, back_ends: &[BackEnd]) -> Result<(), TestCaseError>
 
     for on @ BackEnd { name, control, .. } in back_ends {
         let (radius, link_radius, step) =
-            (Some(counting), Some(LinkRadius::Given(linking)), Some(step));
+            (Some(counting), Some(GivenRadius::Given(linking)), Some(step));
         let (index, method) =
             (on.index(&points), DensityCluster { radius, link_radius, step, ..Default::default() });
         let found = method.run(&index, control).unwrap();

@@ -53,3 +53,9 @@ pub(crate) fn clustering(rows: &Points, radius: Option<Radius>) -> f64 {
     // At the lumping radius, counting costs about as much as the searches.
     searching + radius.map_or(searching, |radius| counting(rows, rows, &[radius]))
 }
+
+pub(crate) fn listing(queries: &Points, k: usize) -> f64 {
+    /// What a clustering takes, in neighbours that could be listed meanwhile.
+    const NEIGHBORS: f64 = 64.0;
+    clustering(queries, None) * (k as f64 + 8.0) / (2.0 * NEIGHBORS)
+}

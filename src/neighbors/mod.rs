@@ -3,6 +3,7 @@
 //! Every back end, device count, chunk size and tuning gives the same answer: that of the plain
 //! double-precision loop. Callers see input row numbers only.
 
+mod bridges;
 mod counter;
 mod digest;
 mod dispatch;
@@ -12,9 +13,11 @@ mod native;
 mod opencl;
 mod queries;
 mod query;
+mod reachability;
 mod schedule;
 mod space;
 mod spanning;
+mod tags;
 #[cfg(test)]
 pub(crate) mod testing;
 #[cfg(test)]
@@ -24,5 +27,6 @@ pub use counter::Counter;
 pub use index::Index;
 pub(crate) use index::tile_bytes;
 pub(crate) use queries::count::COUNT_BYTES;
+pub(crate) use queries::knn::Neighbors;
 pub(crate) use queries::search::{Nearest, SEARCH_BYTES};
 pub(crate) use spanning::{Edge, span};

@@ -39,12 +39,22 @@ pub(super) trait Kernel: Reach {
     fn chunk_words(&self, chunk: Shape) -> usize;
 
     /// The length of a block's state. Resident blocks are rows of the chunk itself.
-    fn block_words(&self, is_resident: bool) -> usize;
+    fn block_words(&self, node: usize, is_resident: bool) -> usize;
+
+    /// What a block starts from, if not from zeros.
+    fn seed_words(&self) -> usize {
+        0
+    }
+
+    /// Room for a block to work in, after the states of all. It never leaves the device.
+    fn scratch_words(&self, _node: usize) -> usize {
+        0
+    }
 
     /// The two words of a block's header that are the query's own.
     fn header_words(&self, block: usize, node: usize) -> [u32; 2];
 
-    fn merge_block(&self, block: usize, state: &[u32]);
+    fn merge_block(&self, block: usize, node: usize, state: &[u32]);
 }
 
 pub(super) trait Query: Native + Kernel {}
@@ -56,11 +66,11 @@ pub(super) trait Sum: Query {
     fn merge_chunk(&self, node: usize, state: &[u32]);
 }
 
-/// A block's state starts from the best so far, which prunes the search. A chunk's is only read.
+/// A block's seed holds the best so far, which prunes the search. A chunk's state is only read.
 pub(super) trait Minimum: Query {
     fn chunk_state(&self, node: usize) -> Vec<u32>;
 
-    fn write_block_state(&self, block: usize, state: &mut [u32]);
+    fn write_seed(&self, block: usize, seed: &mut [u32]);
 }
 
 #[derive(Clone, Copy)]

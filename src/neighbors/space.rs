@@ -96,6 +96,12 @@ impl<'a> Space<'a> {
         node - shape.leaves
     }
 
+    /// The leaf of a node's subtree that is nearest in order to the block's home.
+    pub(super) fn home_under(&self, block: usize, node: usize) -> u32 {
+        let span = self.rows.shape.span(node);
+        (((self.home(block) * LEAF).clamp(span.start, span.end - 1) - span.start) / LEAF) as u32
+    }
+
     /// Whether a node may hold a row within this distance of a row of the block.
     pub(super) fn is_in_reach(&self, block: usize, node: usize, radius_squared: f64) -> bool {
         let margins = self.frame.margins;

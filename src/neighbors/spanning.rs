@@ -18,12 +18,14 @@ pub(crate) struct Edge<O> {
 /// Joins `count` components, and gives the edges that did so, in order. `components` has each row's,
 /// or [`NONE`] for a row that takes no part, and ends up equal for rows that are connected.
 ///
-/// `least_edges(components, asks)` gives, for each row that asks, its least edge out of its component.
+/// `least_edges(components, asks, known)` gives, for each row that asks, its least edge out of its
+/// component, and clears `asks`. It may leave a row asking whose component has a lesser edge, among
+/// those or the `known` ones.
 pub(crate) fn span<O: Copy + Ord + Send + Sync>(
     components: &mut [u32],
     count: usize,
     control: &Control,
-    mut least_edges: impl FnMut(&[u32], &[bool]) -> Result<Vec<Edge<O>>>,
+    mut least_edges: impl FnMut(&[u32], &mut [bool], &[Edge<O>]) -> Result<Vec<Edge<O>>>,
 ) -> Result<Vec<Edge<O>>> {
     let mut sets = UnionFind::<u32>::new(count);
     // A row with no edge out of its component never gains one, and a row's least such edge stays the
@@ -34,7 +36,8 @@ pub(crate) fn span<O: Copy + Ord + Send + Sync>(
         control.check()?;
         control.work().rounds += 1;
         if asks.contains(&true) {
-            edges.extend(least_edges(components, &asks)?);
+            let found = least_edges(components, &mut asks, &edges)?;
+            edges.extend(found);
         }
         debug!("{} components, {} rows border on another", count - forest.len(), edges.len());
         if edges.is_empty() {
@@ -54,10 +57,9 @@ pub(crate) fn span<O: Copy + Ord + Send + Sync>(
         let roots: Vec<u32> = (0..count as u32).map(|set| sets.find_mut(set)).collect();
         let members = components.par_iter_mut().filter(|component| **component != NONE);
         members.for_each(|component| *component = roots[*component as usize]);
-        asks.fill(false);
         edges.retain(|edge| {
             let [a, b] = ends(edge, components);
-            asks[edge.rows[0] as usize] = a == b;
+            asks[edge.rows[0] as usize] |= a == b;
             a != b
         });
     }

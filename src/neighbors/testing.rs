@@ -248,7 +248,7 @@ pub(crate) fn device_back_ends(columns: usize, tunings: &[&str]) -> Vec<BackEnd>
         .unwrap();
         return Vec::new();
     };
-    let budgets = [None, Some(5 * 128 * (12 * columns as u64 + 24))];
+    let budgets = [None, Some(5 * 128 * (12 * columns as u64 + 56))];
     tunings
         .iter()
         .flat_map(|tuning| budgets.map(|memory| BackEnd::new(devices, memory, tuning)))

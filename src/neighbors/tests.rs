@@ -3,8 +3,8 @@
 use ndarray::{Array2, Axis, s};
 use proptest::prelude::*;
 
-use super::Nearest;
 use super::testing::*;
+use super::{Nearest, Neighbors};
 use crate::device::Shard;
 use crate::points::{NONE, Radius};
 
@@ -121,6 +121,64 @@ fn check_searches(case: &Case, back_ends: &[BackEnd]) -> Outcome {
         compare(&found, &links, &format!("link on {name}"))?;
     }
     Ok(())
+}
+
+/// Both as lists and as two ranks, of the rows themselves and from the first third.
+fn check_neighbors(case: &Case, back_ends: &[BackEnd], most: usize) -> Outcome {
+    let (distances, count) = (case.distances_squared(), case.rows.nrows());
+    let cut = count / 3;
+    let sorted = |row: usize, first: usize| {
+        let others = (first..count).filter(|&other| other != row);
+        let mut all =
+            Vec::from_iter(others.map(|other| (distances[[row, other]], (other - first) as u32)));
+        all.sort_by(|a, b| a.partial_cmp(b).unwrap());
+        all
+    };
+    let own = Vec::from_iter((0..count).map(|row| sorted(row, 0)));
+    let foreign = Vec::from_iter((0..cut).map(|row| sorted(row, cut)));
+    let k = [1, 2, 5, 16, 70, count][count % 6].min(count - 1).min(most);
+    let check_lists = |found: Neighbors, expected: &[Vec<(f64, u32)>], k: usize, name: &str| {
+        let list =
+            |row| found.distances_squared(row).iter().copied().zip(found.rows(row).iter().copied());
+        let found = Vec::from_iter((0..found.len()).flat_map(list));
+        compare(
+            &found,
+            expected.iter().flat_map(|all| &all[..k]),
+            &format!("{k} nearest on {name}"),
+        )
+    };
+    let (points, queries, rows) = (case.points(..), case.points(..cut), case.points(cut..));
+    for on @ BackEnd { name, control, .. } in back_ends.iter().filter(|_| k > 0) {
+        let index = on.index(&points);
+        check_lists(index.knn(k, control).unwrap(), &own, k, name)?;
+        let found = index.ranked_distances(k.div_ceil(2), k, control).unwrap();
+        let expected = own.iter().flat_map(|all| [&all[k.div_ceil(2) - 1].0, &all[k - 1].0]);
+        compare((0..count).flat_map(|row| found.distances_squared(row)), expected, name)?;
+        if cut > 0 {
+            let (index, k) = (on.index(&rows), k.min(count - cut));
+            let found = index.around(&queries, control).unwrap().knn(k, control).unwrap();
+            check_lists(found, &foreign, k, name)?;
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn native_neighbors_equal_the_plain_sort() {
+    let back_ends = native_back_ends();
+    for_cases(any_layout(), 120, 600, |case| check_neighbors(case, &back_ends, usize::MAX));
+}
+
+#[test]
+fn kernel_neighbors_equal_the_plain_sort() {
+    for (layout, tuning) in DEVICE_LAYOUTS.into_iter().zip(["", "group_size=64", ""]) {
+        let back_ends = device_back_ends(layout.columns, &[tuning]);
+        for_cases(Just(layout), 14, if layout.columns < 9 { 1500 } else { 400 }, |case| {
+            // The small budget has no room for long lists.
+            let (whole, streamed) = back_ends.split_at(back_ends.len() / 2);
+            check_neighbors(case, whole, 200).and(check_neighbors(case, streamed, 5))
+        });
+    }
 }
 
 #[test]

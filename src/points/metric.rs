@@ -9,7 +9,7 @@ pub(crate) struct Metric {
 impl Metric {
     /// The contract. `kernels/contract.cl` is its twin.
     #[inline(always)]
-    pub(super) fn distance_squared(&self, difference: impl Fn(usize) -> f64) -> f64 {
+    pub(crate) fn distance_squared(&self, difference: impl Fn(usize) -> f64) -> f64 {
         let mut total = 0.0;
         for (column, &period) in self.periods.iter().enumerate() {
             let mut step = difference(column).abs();

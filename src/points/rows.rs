@@ -189,7 +189,24 @@ impl<'a> Points<'a> {
 
     /// From one of these rows to one of `others`, by the metric of these.
     pub(crate) fn distance_squared(&self, row: usize, others: &Points, other: usize) -> f64 {
-        self.metric.distance_squared(|column| self.value(row, column) - others.value(other, column))
+        #[inline(always)]
+        fn between<A: Real, B: Real>(
+            metric: &Metric,
+            a: &[A],
+            row: usize,
+            b: &[B],
+            other: usize,
+        ) -> f64 {
+            let columns = metric.periods.len();
+            let (a, b) = (&a[row * columns..][..columns], &b[other * columns..][..columns]);
+            metric.distance_squared(|column| a[column].into() - b[column].into())
+        }
+        match (&self.values, &others.values) {
+            (Values::Single(a), Values::Single(b)) => between(&self.metric, a, row, b, other),
+            (Values::Single(a), Values::Double(b)) => between(&self.metric, a, row, b, other),
+            (Values::Double(a), Values::Single(b)) => between(&self.metric, a, row, b, other),
+            (Values::Double(a), Values::Double(b)) => between(&self.metric, a, row, b, other),
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! The report on the results of `cluster` or `dbscan`.
+//! The report on the results of any method.
 
 use std::collections::{HashMap, HashSet};
 use std::io::Write;
@@ -51,6 +51,7 @@ pub(crate) fn write_report(
     let representatives: Vec<usize> = listed.iter().map(|state| state.representative).collect();
     let mut data = json!({
         "provenance": provenance(saved, name),
+        "method": method.name(),
         "rows": states.len(),
         "noise": stats.get(&NOISE).map_or(0, |noise| noise.frames),
         "stateCount": summaries.len(),

@@ -15,30 +15,40 @@ pub(crate) use write::OutDir;
 use crate::density::{Clustering, Method};
 use crate::table::{Coordinates, Source};
 
-const FORMAT: u32 = 1;
+/// The newest. A directory carries the oldest that can hold it, so that earlier releases open it.
+const FORMAT: u32 = 2;
 
 const RECORD: &str = "record.json";
 const COORDINATES: &str = "coordinates.npy";
-const STATES: &str = "states.npy";
+pub(crate) const STATES: &str = "states.npy";
 const POPULATIONS: &str = "populations.npy";
 const SUMMARY: &str = "states.csv";
 const ENERGIES: &str = "free_energies.npy";
 const DENSER: &str = "nearest_denser.npy";
 const ROW_NODES: &str = "tree_nodes.npy";
 const TREE: &str = "tree.csv";
-const COMMON_FILES: [&str; 4] = [COORDINATES, STATES, POPULATIONS, SUMMARY];
-/// What `cluster` writes and `dbscan` does not.
-const LANDSCAPE_FILES: [&str; 4] = [ENERGIES, DENSER, ROW_NODES, TREE];
+const CORES: &str = "squared_core_distances.npy";
+const LINKS: &str = "spanning_tree.npy";
+const PROBABILITIES: &str = "probabilities.npy";
+const OUTLIER_SCORES: &str = "outlier_scores.npy";
 
-fn own_files() -> impl Iterator<Item = &'static str> {
-    [RECORD].into_iter().chain(COMMON_FILES).chain(LANDSCAPE_FILES)
+/// Those that the method of this name writes, besides the record.
+fn files_of(method: &str) -> impl Iterator<Item = &'static str> {
+    let own: &[&str] = match method {
+        "cluster" => &[POPULATIONS, ENERGIES, DENSER, ROW_NODES, TREE],
+        "dbscan" => &[POPULATIONS],
+        "hdbscan" => &[CORES, LINKS, PROBABILITIES, OUTLIER_SCORES],
+        _ => &[CORES, LINKS, DENSER],
+    };
+    [COORDINATES, STATES, SUMMARY].into_iter().chain(own.iter().copied())
 }
 
 /// The saved directory that this file is a part of, if any.
 pub(crate) fn directory_of(file: &Path) -> Option<PathBuf> {
     let file = file.canonicalize().ok()?;
-    let directory = file.parent().filter(|_| own_files().any(|name| file.ends_with(name)))?;
-    read::record(directory).is_ok().then(|| directory.to_owned())
+    let directory = file.parent()?;
+    let mut names = files_of(read::record(directory).ok()?.method.name()).chain([RECORD]);
+    names.any(|name| file.ends_with(name)).then(|| directory.to_owned())
 }
 
 pub(crate) fn holds_coordinates(file: &Path) -> bool {
@@ -75,6 +85,9 @@ struct Record {
     command: Vec<String>,
     #[serde(flatten)]
     method: Method,
+    /// Of the data, for the methods that estimate it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    dimension: Option<f64>,
     rows: usize,
     columns: Vec<Column>,
     inputs: Vec<Source>,

@@ -2,15 +2,16 @@
 
 use std::path::Path;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use petgraph::unionfind::UnionFind;
 
 use super::*;
 use crate::control::{Control, Setting, memory, refuse};
-use crate::density::{Decimal, Landscape, MergeTree, NOISE, Node, free_energies};
-use crate::points::{Heading, MAX_MAGNITUDE, NONE, Points};
-use crate::table::{ReadOptions, read_coordinates};
+use crate::density::{Decimal, Hierarchy, Landscape, Link, MergeTree, NOISE, Node, free_energies};
+use crate::points::{Heading, MAX_COLUMNS, MAX_MAGNITUDE, NONE, Points};
+use crate::table::{ReadOptions, RowReader, read_coordinates};
 
-/// Memory for the results of each row, and for drawing them.
+/// Memory for the results of each row, and for drawing them. Those of format 2 take twice that.
 const ROW_BYTES: usize = 100;
 
 pub(super) fn record(directory: &Path) -> Result<Record> {
@@ -32,7 +33,7 @@ pub(super) fn record(directory: &Path) -> Result<Record> {
     let Versions { format, version } = in_file(&path, || Ok(serde_json::from_slice(&text)?))?;
     ensure!(
         format <= FORMAT,
-        "{} is from a newer version of clustering ({}, format {format}); this one reads format {FORMAT}\n  Upgrade clustering",
+        "{} is from a newer version of clustering ({}, format {format}); this one reads up to format {FORMAT}\n  Upgrade clustering",
         directory.display(),
         version.escape_debug(),
     );
@@ -63,7 +64,9 @@ fn in_file<T>(path: &Path, read: impl FnOnce() -> Result<T>) -> Result<T> {
 impl Saved {
     pub(crate) fn read(directory: &Path) -> Result<Self> {
         let record = record(directory)?;
-        let bytes = record.rows.saturating_mul(8 * record.columns.len() + ROW_BYTES);
+        let bytes = record
+            .rows
+            .saturating_mul(8 * record.columns.len() + ROW_BYTES * record.format.max(1) as usize);
         memory::ensure_fits(bytes as u64, &format!("working on {}", directory.display()))?;
         let files = Files { directory, rows: record.rows };
         let heading = |column: &Column| Heading::read(Some(&column.name), column.position);
@@ -76,9 +79,7 @@ impl Saved {
             sources: record.inputs,
         };
         let counts = 1..=record.rows as u32;
-        let populations =
-            files.numbers(POPULATIONS, |_, population| counts.contains(&population))?;
-        let has_noise = matches!(record.method, Method::Dbscan { .. });
+        let has_noise = record.method.has_noise();
         let mut states = files
             .numbers(STATES, |_, state| counts.contains(&state) || (has_noise && state == NONE))?;
         states.iter_mut().filter(|state| **state == NONE).for_each(|state| *state = NOISE);
@@ -88,12 +89,23 @@ impl Saved {
             ensure!(!is_used[1..].contains(&false), "its states are not numbered 1, 2, 3, ...");
             Ok(())
         })?;
-        let landscape = match record.method {
-            Method::Cluster { step, .. } => Some(files.landscape(&populations, step)?),
-            Method::Dbscan { .. } => None,
-        };
-        let clustering =
-            Clustering { method: record.method, states, populations, landscape, notes: Vec::new() };
+        let mut clustering = Clustering::new(record.method, states, Vec::new());
+        let populations =
+            || files.numbers(POPULATIONS, |_, population| counts.contains(&population));
+        match record.method {
+            Method::Cluster { step, .. } => {
+                clustering.populations = populations()?;
+                clustering.landscape = Some(files.landscape(&clustering.populations, step)?);
+            }
+            Method::Dbscan { .. } => clustering.populations = populations()?,
+            Method::Hdbscan(method) => {
+                let k = method.min_samples.and_then(|samples| samples.checked_sub(1));
+                clustering.hierarchy = Some(files.hierarchy(k, record.dimension, false)?);
+            }
+            Method::Auto { k, .. } => {
+                clustering.hierarchy = Some(files.hierarchy(Some(k), record.dimension, true)?)
+            }
+        }
         Ok(Self { version: record.version, command: record.command, coordinates, clustering })
     }
 }
@@ -123,6 +135,67 @@ impl Files<'_> {
             _ => bail!("row {row} cannot be {}", values.value(row, 0)),
         };
         in_file(&self.directory.join(name), || (0..self.rows).map(narrow).collect())
+    }
+
+    /// Squares, which may be larger than any coordinate.
+    fn squares(&self, name: &str, [rows, columns]: [usize; 2]) -> Result<Vec<f64>> {
+        let paths = [self.directory.join(name)];
+        in_file(&paths[0], || {
+            let mut reader = RowReader::open(&paths, &ReadOptions::default())?;
+            let mut values = Vec::with_capacity(rows * columns);
+            while let Some(block) = reader.next_block()?.filter(|_| values.len() <= rows * columns)
+            {
+                ensure!(
+                    block.columns == columns,
+                    "it has {} columns, not {columns}",
+                    block.columns
+                );
+                values.extend(block.values);
+            }
+            ensure!(values.len() == rows * columns, "it does not have {rows} rows");
+            ensure!(
+                values.iter().all(|value| (0.0..=f64::MAX).contains(value)),
+                "a value is out of range"
+            );
+            Ok(values)
+        })
+    }
+
+    fn hierarchy(
+        &self,
+        k: Option<usize>,
+        dimension: Option<f64>,
+        has_denser: bool,
+    ) -> Result<Hierarchy> {
+        let (k, dimension) = in_file(&self.directory.join(RECORD), || {
+            let dimension =
+                dimension.filter(|dimension| (1.0..=MAX_COLUMNS as f64).contains(dimension));
+            k.filter(|&k| k < self.rows)
+                .zip(dimension)
+                .context("its neighbours or its dimension are out of range")
+        })?;
+        let (cores, cells) =
+            (self.squares(CORES, [self.rows, 1])?, self.squares(LINKS, [self.rows - 1, 3])?);
+        let links = in_file(&self.directory.join(LINKS), || {
+            let (mut sets, mut last) = (UnionFind::<u32>::new(self.rows), 0.0);
+            let link = |(place, &[a, b, height_squared]): (usize, &[f64; 3])| {
+                let rows = [a, b].map(|row| narrowed(row).unwrap_or(NONE));
+                let is_below =
+                    |row: u32| cores.get(row as usize).is_some_and(|&core| core <= height_squared);
+                let rises = std::mem::replace(&mut last, height_squared) <= height_squared;
+                ensure!(
+                    rises && rows.into_iter().all(is_below) && sets.union(rows[0], rows[1]),
+                    "row {place} is not a link of this tree"
+                );
+                Ok(Link { height_squared, rows })
+            };
+            cells.as_chunks().0.iter().enumerate().map(link).collect()
+        })?;
+        let is_denser = |row: usize, other: u32| {
+            other == NONE || cores.get(other as usize).is_some_and(|&core| core < cores[row])
+        };
+        let denser = if has_denser { self.numbers(DENSER, is_denser)? } else { Vec::new() };
+        Ok(Hierarchy { k, dimension, cores_squared: cores, links, denser })
     }
 
     fn landscape(&self, populations: &[u32], step: Decimal) -> Result<Landscape> {

@@ -8,7 +8,7 @@ use npyz::{AutoSerialize as Element, WriterBuilder};
 
 use super::*;
 use crate::control::{Setting, require};
-use crate::density::{MergeTree, signed};
+use crate::density::{Hierarchy, Link, MergeTree, signed};
 use crate::points::{NONE, Values, format_float};
 use crate::table::{AtomicDir, AtomicFile, FinishedFile, as_cell_text, commit_all};
 
@@ -17,30 +17,38 @@ pub(crate) struct OutDir {
     /// If the target does not exist yet.
     fresh: Option<AtomicDir>,
     record: AtomicFile,
+    /// The files that this run writes, and those of the run that it replaces.
+    own: Vec<&'static str>,
+    earlier: Vec<&'static str>,
 }
 
 impl OutDir {
     /// Call this before the long work: it fails if the directory cannot take the results.
-    pub(crate) fn create(target: &Path) -> Result<Self> {
+    pub(crate) fn create(target: &Path, method: &str) -> Result<Self> {
         let fresh = (!target.is_dir()).then(|| AtomicDir::create(target)).transpose()?;
-        if target.join(RECORD).exists() {
-            read::record(target)?;
-        } else {
-            for name in COMMON_FILES.iter().chain(&LANDSCAPE_FILES) {
-                let (path, cause) =
-                    (target.join(name), "would be overwritten, and is not from an earlier run");
-                require!(
-                    !path.exists(),
-                    path.display().to_string(),
-                    " {cause}\n  Give ",
-                    Setting::OutDir,
-                    " a new directory"
-                );
-            }
+        let earlier = target.join(RECORD).exists().then(|| read::record(target)).transpose()?;
+        let earlier =
+            Vec::from_iter(earlier.into_iter().flat_map(|record| files_of(record.method.name())));
+        for name in files_of(method).filter(|name| !earlier.contains(name)) {
+            let (path, cause) =
+                (target.join(name), "would be overwritten, and is not from an earlier run");
+            require!(
+                !path.exists(),
+                path.display().to_string(),
+                " {cause}\n  Give ",
+                Setting::OutDir,
+                " a new directory"
+            );
         }
         let record =
             AtomicFile::create(&fresh.as_ref().map_or(target, AtomicDir::path).join(RECORD))?;
-        Ok(Self { target: target.to_owned(), fresh, record })
+        Ok(Self {
+            target: target.to_owned(),
+            fresh,
+            record,
+            earlier,
+            own: files_of(method).collect(),
+        })
     }
 
     /// Where to write a file that the user wants inside the directory, which may not exist yet.
@@ -51,7 +59,8 @@ impl OutDir {
         else {
             return Ok(path.to_owned());
         };
-        let is_own = own_files().any(|name| inside == name);
+        let is_own =
+            self.own.iter().chain(&self.earlier).chain(&[RECORD]).any(|name| inside == *name);
         require!(
             !is_own || (holds_states && inside == STATES),
             path.display().to_string(),
@@ -80,7 +89,8 @@ impl OutDir {
             write(&mut file)?;
             file.finish().map(|file| files.push(file))
         };
-        let Clustering { method, states, populations, landscape, .. } = &saved.clustering;
+        let Clustering { method, states, populations, landscape, hierarchy, .. } =
+            &saved.clustering;
         let Coordinates { points, headings, sources, .. } = &saved.coordinates;
         let shape = [points.rows() as u64, points.columns() as u64];
         let rows = &shape[..1];
@@ -92,20 +102,38 @@ impl OutDir {
             Values::Double(values) => write_array(out, &shape, values.iter().copied()),
         })?;
         add(STATES, &|out| write_array(out, rows, states.iter().copied().map(signed)))?;
-        add(POPULATIONS, &|out| numbers(out, populations))?;
         add(SUMMARY, &|out| write_summary(out, saved))?;
+        let floats =
+            |out: &mut AtomicFile, values: &[f64]| write_array(out, rows, values.iter().copied());
+        if let Some(Hierarchy { cores_squared, links, denser, .. }) = hierarchy {
+            add(CORES, &|out| floats(out, cores_squared))?;
+            let cells =
+                |link: &Link| [link.rows[0].into(), link.rows[1].into(), link.height_squared];
+            add(LINKS, &|out| {
+                write_array(out, &[links.len() as u64, 3], links.iter().flat_map(cells))
+            })?;
+            if let Method::Hdbscan(_) = method {
+                add(PROBABILITIES, &|out| floats(out, &saved.clustering.probabilities))?;
+                add(OUTLIER_SCORES, &|out| floats(out, &saved.clustering.outlier_scores))?;
+            } else {
+                add(DENSER, &|out| numbers(out, denser))?;
+            }
+        } else {
+            add(POPULATIONS, &|out| numbers(out, populations))?;
+        }
         if let Some(landscape) = landscape {
-            add(ENERGIES, &|out| write_array(out, rows, landscape.energies.iter().copied()))?;
+            add(ENERGIES, &|out| floats(out, &landscape.energies))?;
             add(DENSER, &|out| numbers(out, &landscape.denser))?;
             add(ROW_NODES, &|out| numbers(out, &landscape.tree.row_nodes))?;
             add(TREE, &|out| write_tree(out, &landscape.tree))?;
         }
         let columns = headings.iter().zip(&points.metric.periods);
         let record = Record {
-            format: FORMAT,
+            format: if hierarchy.is_some() { 2 } else { 1 },
             version: saved.version.clone(),
             command: saved.command.clone(),
             method: *method,
+            dimension: hierarchy.as_ref().map(|hierarchy| hierarchy.dimension),
             rows: points.rows(),
             columns: columns
                 .map(|(h, &period)| Column { name: h.label(), position: h.position, period })
@@ -114,12 +142,9 @@ impl OutDir {
         };
         writeln!(self.record, "{}", serde_json::to_string_pretty(&record)?)?;
         files.push(self.record.finish()?);
-        let replaces_landscape =
-            read::record(base).is_ok_and(|old| matches!(old.method, Method::Cluster { .. }));
         commit_all(files)?;
-        if replaces_landscape && landscape.is_none() {
-            LANDSCAPE_FILES.iter().for_each(|name| drop(std::fs::remove_file(base.join(name))));
-        }
+        let stale = self.earlier.iter().filter(|name| !self.own.contains(name));
+        stale.for_each(|name| drop(std::fs::remove_file(base.join(name))));
         self.fresh.map_or(Ok(()), AtomicDir::commit)
     }
 }
@@ -137,16 +162,26 @@ fn or_minus_one(number: u32) -> i64 {
 
 fn write_summary(out: impl Write, saved: &Saved) -> Result<()> {
     let mut table = csv::Writer::from_writer(out);
-    table.write_record(
-        "state,size,lowest_free_energy,representative_row,file,row_in_file".split(','),
-    )?;
+    let barriers = &saved.clustering.barriers;
+    let names = "state,size,lowest_free_energy,representative_row,file,row_in_file".split(',');
+    table.write_record(names.chain(barriers.first().map(|_| "barrier")))?;
     let (sources, trajectories) = (&saved.coordinates.sources, saved.coordinates.trajectories());
     let starts: Vec<_> = trajectories.ranges().map(|range| range.start).collect();
     for (state, summary) in (1_u32..).zip(saved.clustering.summaries()) {
         let (row, energy) = (summary.representative, format_float(summary.lowest_free_energy));
         let source = starts.partition_point(|&start| start <= row) - 1;
         let file = as_cell_text(&sources[source].name);
-        table.serialize((state, summary.size, energy, row, file, row - starts[source]))?;
+        let barrier =
+            barriers.get(state as usize - 1).map(|own| own.map(format_float).unwrap_or_default());
+        table.serialize((
+            state,
+            summary.size,
+            energy,
+            row,
+            file,
+            row - starts[source],
+            barrier.as_slice(),
+        ))?;
     }
     Ok(table.flush()?)
 }

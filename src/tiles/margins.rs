@@ -93,6 +93,15 @@ impl Margins {
         sure * sure * (1.0 - self.widening) - UNDERFLOW * UNDERFLOW
     }
 
+    /// A radius that surely holds a pair whose squared filter distance is at most this; infinite if
+    /// there is none. It is [`Self::inner`] backwards, with room for its own roundings.
+    #[inline(always)]
+    pub(crate) fn enclosing(&self, squared: f32, slack: f32) -> f32 {
+        let widened = (squared.max(0.0) + UNDERFLOW * UNDERFLOW) / (1.0 - self.widening);
+        let radius = (widened.sqrt() + slack) * (1.0 + 8.0 * UNIT);
+        if radius <= LARGEST_SURE_RADIUS { radius } else { f32::INFINITY }
+    }
+
     /// What dot products add to both margins, for a row at this squared distance from its centre.
     #[inline(always)]
     pub(crate) fn cancellation(&self, offset_squared: f32) -> f32 {

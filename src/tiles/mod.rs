@@ -21,7 +21,7 @@ use rayon::prelude::*;
 
 pub(crate) use frame::Frame;
 pub(crate) use gaps::horizon;
-pub(crate) use margins::FAR;
+pub(crate) use margins::{FAR, Margins};
 pub(crate) use tree::{ROOT, Shape, Side, separation, side_between};
 
 use crate::points::Points;

@@ -3,9 +3,11 @@
 mod devices;
 mod files;
 pub(crate) mod outputs;
+mod queries;
 pub(crate) mod reading;
 mod verbosity;
 
 pub(crate) use devices::{DeviceArgs, parse_size, start_threads};
 pub(crate) use files::{InputArgs, OutputArgs, PeriodArgs, PointArgs};
+pub(crate) use queries::QueryArgs;
 pub(crate) use verbosity::Verbosity;

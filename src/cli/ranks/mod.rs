@@ -57,7 +57,7 @@ pub(crate) fn run(role: Role, command: impl FnOnce() -> Result<()>) -> Result<()
     let alone = format!("If each rank has files of its own, set {ALONE}=1");
     if role == Role::Refuses {
         bail!(
-            "started as {ranks} ranks, but only pops, cluster, dbscan and assign can share their work\n  Start one process. {alone}"
+            "started as {ranks} ranks, but only pops, knn, auto, hdbscan, cluster, dbscan and assign can share their work\n  Start one process. {alone}"
         );
     }
     #[cfg(feature = "mpi")]

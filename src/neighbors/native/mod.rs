@@ -3,9 +3,11 @@
 //! rows that are far from a tile can be passed over one by one.
 
 mod group;
+mod seek;
 mod tile;
 mod walk;
 
 pub(super) use group::{Group, NOBODY, list_rows};
+pub(super) use seek::{Candidates, Gauge, Judge, seek};
 pub(super) use tile::{Line, STRIP, TILE, Tile};
 pub(super) use walk::{Visitor, walk};

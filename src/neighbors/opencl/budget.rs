@@ -10,6 +10,8 @@ use crate::tiles::{BLOCK, LEAF};
 
 /// A larger job would only delay the first launch.
 const LARGEST_JOB_BYTES: u64 = 32 << 20;
+/// With what never leaves the device.
+const LARGEST_JOB_ROOM: u64 = 512 << 20;
 
 pub(super) struct Budget<'a> {
     query: &'a dyn Query,
@@ -52,8 +54,8 @@ impl<'a> Budget<'a> {
     }
 
     fn block_bytes(&self, node: usize) -> u64 {
-        let [headers, states, tiles, originals] = JobBuffers::lengths(self.query, node);
-        (4 * (headers + states + tiles) + originals) as u64
+        let [headers, seeds, states, tiles, originals] = JobBuffers::lengths(self.query, node);
+        (4 * (headers + seeds + states + tiles) + originals) as u64
     }
 
     /// What it takes to work at all.
@@ -76,7 +78,9 @@ impl<'a> Budget<'a> {
     /// The most blocks of a job beside this chunk.
     pub(super) fn job_blocks(&self, node: usize) -> usize {
         let room = self.bytes.saturating_sub(self.chunk_bytes(node)) / 2;
-        let blocks = room.min(LARGEST_JOB_BYTES).min(self.largest_buffer) / self.block_bytes(node);
+        let (whole, scratch) = (self.block_bytes(node), 4 * self.query.scratch_words(node) as u64);
+        let blocks = (room.min(LARGEST_JOB_ROOM).min(self.largest_buffer) / whole)
+            .min(LARGEST_JOB_BYTES / (whole - scratch));
         (blocks as usize).clamp(1, self.query.space().queries().shape.blocks())
     }
 }

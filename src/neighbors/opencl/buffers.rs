@@ -119,19 +119,21 @@ pub(super) fn needs_no_stream(space: &Space, node: usize) -> bool {
 /// running kernels.
 pub(super) struct JobBuffers {
     pub(super) headers: Buffer<u32>,
+    pub(super) seeds: Buffer<u32>,
     pub(super) states: Buffer<u32>,
     pub(super) tiles: Buffer<f32>,
     pub(super) originals: Buffer<u8>,
 }
 
 impl JobBuffers {
-    /// The lengths of the four buffers, for one block of any job on this node.
-    pub(super) fn lengths(query: &dyn Query, node: usize) -> [usize; 4] {
+    /// The lengths of the five buffers, for one block of any job on this node.
+    pub(super) fn lengths(query: &dyn Query, node: usize) -> [usize; 5] {
         let (space, is_resident) = (query.space(), needs_no_stream(query.space(), node));
         let streamed_rows = if is_resident { 0 } else { BLOCK };
         [
             header_length(&space.frame),
-            query.block_words(is_resident),
+            query.seed_words(),
+            query.block_words(node, is_resident) + query.scratch_words(node),
             streamed_rows * space.frame.columns(),
             streamed_rows * space.queries().points.row_bytes(),
         ]
@@ -143,10 +145,11 @@ impl JobBuffers {
         node: usize,
         blocks: usize,
     ) -> Result<Self, Fault> {
-        let [headers, states, tiles, originals] =
+        let [headers, seeds, states, tiles, originals] =
             Self::lengths(query, node).map(|length| length * blocks);
         Ok(Self {
             headers: device.buffer(headers)?,
+            seeds: device.buffer(seeds)?,
             states: device.buffer(states)?,
             tiles: device.buffer(tiles)?,
             originals: device.buffer(originals)?,
@@ -175,13 +178,15 @@ impl JobBuffers {
         });
         to.write(&mut self.headers, &headers)?;
 
-        let words = query.block_words(is_resident);
         if let Question::Minimum(query) = question {
-            let states =
-                per_block(job, words, |_, block, state| query.write_block_state(block, state));
-            to.write(&mut self.states, &states)?;
+            let seeds =
+                per_block(job, query.seed_words(), |_, block, seed| query.write_seed(block, seed));
+            to.write(&mut self.seeds, &seeds)?;
         } else {
-            to.clear(&mut self.states, job.blocks.len() * words)?;
+            to.clear(
+                &mut self.states,
+                job.blocks.len() * query.block_words(job.node, is_resident),
+            )?;
         }
         if !is_resident {
             let length = BLOCK * space.frame.columns();

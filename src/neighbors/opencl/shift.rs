@@ -81,7 +81,8 @@ impl Shift for Walks<'_> {
         let (query, Attempt { flying, buffers, held, pace, .. }) =
             (self.pool.query, &mut self.attempt);
         let blocks = flying[0].blocks.len();
-        let words = blocks * query.block_words(is_resident(query.space(), &flying[0]));
+        let words =
+            blocks * query.block_words(flying[0].node, is_resident(query.space(), &flying[0]));
         let states = download(session, &buffers[0].states, words)?;
         let job = flying.pop_front().expect("it was launched");
         buffers.rotate_left(1);
@@ -204,7 +205,15 @@ impl Walks<'_> {
         let arguments: [&[&dyn Argument]; 4] = [
             &[&chunk.tiles, &chunk.originals, &chunk.row_numbers, &chunk.boxes],
             &[state, &rows, &leaves],
-            &[tiles, originals, &buffers.headers, &buffers.states, &sharers, &flags],
+            &[
+                tiles,
+                originals,
+                &buffers.headers,
+                &buffers.seeds,
+                &buffers.states,
+                &sharers,
+                &flags,
+            ],
             &[&program.floats, &program.doubles, &program.work],
         ];
         let (groups, group_size) = (blocks * parts, program.group_size);
@@ -214,8 +223,10 @@ impl Walks<'_> {
 
 fn merge_blocks(query: &dyn Query, job: &Task, states: &[u32]) {
     if !states.is_empty() {
-        let blocks =
-            states.par_chunks(states.len() / job.blocks.len()).zip(&job.blocks).with_min_len(128);
-        blocks.for_each(|(state, &block)| query.merge_block(block as usize, state));
+        let blocks = states
+            .par_chunks(states.len() / job.blocks.len())
+            .zip(&job.blocks)
+            .with_min_len((1 << 15) * job.blocks.len() / states.len() + 1);
+        blocks.for_each(|(state, &block)| query.merge_block(block as usize, job.node, state));
     }
 }

@@ -170,7 +170,7 @@ impl Kernel for Count<'_> {
         }
     }
 
-    fn block_words(&self, is_resident: bool) -> usize {
+    fn block_words(&self, _node: usize, is_resident: bool) -> usize {
         if self.is_mirrored && is_resident { 0 } else { self.radii_squared.len() * BLOCK }
     }
 
@@ -180,7 +180,7 @@ impl Kernel for Count<'_> {
             .map(|position| position.saturating_sub(first).try_into().unwrap_or(u32::MAX))
     }
 
-    fn merge_block(&self, block: usize, state: &[u32]) {
+    fn merge_block(&self, block: usize, _node: usize, state: &[u32]) {
         self.add(block * BLOCK, state.chunks(BLOCK));
     }
 }

@@ -1,28 +1,22 @@
-//! The `nearest` and `link` queries, which are one search with two ideas of the best.
-//!
-//! Each query row seeks the best reference row within its bound whose key is below its limit and
-//! whose label is not its own. Each node knows its least key, and its label if its rows share one.
+//! The `nearest`, `link` and `reach` queries, which are one search with three ideas of the best row.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard};
 
-use fearless_simd::{dispatch, prelude::*};
 use rayon::prelude::*;
 
 use crate::control::{Control, Result, Work, lock};
 use crate::neighbors::index::Index;
-use crate::neighbors::native::*;
+use crate::neighbors::native::{Candidates, Group, Judge, Tile, seek};
 use crate::neighbors::query::{Kernel, KernelSource, Minimum, Native, Question, Reach};
 use crate::neighbors::space::Space;
+use crate::neighbors::tags::{FOREIGN, Seekers, Tag, Tags, double_at};
 use crate::points::{NONE, Radius};
-use crate::tiles::{BLOCK, LEAF, Shape};
+use crate::tiles::{BLOCK, Shape};
 
 /// For each row: its tag, what it seeks, and the answer twice.
 pub(crate) const SEARCH_BYTES: usize = 96;
-/// Query rows that the CPU measures at once.
-const BATCH: usize = 2;
-/// The label of query rows that are not among the reference rows.
-const FOREIGN: u32 = NONE - 1;
 
 /// Per query row; [`NONE`] and infinity where there is none.
 #[derive(Clone, Debug, PartialEq)]
@@ -82,9 +76,9 @@ impl Index<'_> {
         let bound = radius_squared.unwrap_or(f64::INFINITY);
         let search = Search::new(&self.space, Best::Nearest, bound, &tag, &seeker);
         let words = self.search("finding nearest rows", search, 3, control)?;
-        let unpack = |&[row, low, high]: &[u32; 3]| match row {
+        let unpack = |words: &[u32; 3]| match words[0] {
             NONE => (NONE, f64::INFINITY),
-            _ => (row, f64::from_bits(u64::from(high) << 32 | u64::from(low))),
+            row => (row, double_at(&words[1..], 0)),
         };
         let (rows, distances_squared) =
             words.as_chunks().0.par_iter().with_min_len(1 << 14).map(unpack).unzip();
@@ -108,6 +102,25 @@ impl Index<'_> {
         self.search("linking", search, 1, control)
     }
 
+    /// For each row that `asks`: the key of its most reachable row in another component, and that
+    /// edge's squared height, as three words. Or [`NONE`], and a height that all its edges exceed.
+    ///
+    /// Equal rows must be in one component, unless each row is one of its own.
+    pub(in crate::neighbors) fn reach(
+        &self,
+        reachability: Reachability,
+        keys: &[u32],
+        components: &[u32],
+        asks: &(dyn Fn(usize) -> bool + Sync),
+        control: &Control,
+    ) -> Result<Vec<u32>> {
+        let tag = |row: usize| [keys[row], components[row]];
+        let seeker = |row: usize| if asks(row) { [NONE, components[row]] } else { [0; 2] };
+        let search =
+            Search::new(&self.space, Best::Reachable(reachability), f64::INFINITY, &tag, &seeker);
+        self.search("spanning", search, 3, control)
+    }
+
     fn search(
         &self,
         step: &str,
@@ -124,40 +137,49 @@ impl Index<'_> {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Best {
+#[derive(Clone, Copy)]
+pub(in crate::neighbors) struct Reachability<'a> {
+    /// Squared, by position. Keys rise with them.
+    pub(in crate::neighbors) cores: &'a [f64],
+    /// By component, as bits: a squared height that its least edge does not exceed. Blocks share what
+    /// they find here, so how far a row looks is a matter of timing, but the least edge is not.
+    pub(in crate::neighbors) ceilings: &'a [AtomicU64],
+}
+
+#[derive(Clone, Copy)]
+enum Best<'a> {
     /// The nearest, then the lowest label. The label is found.
     Nearest,
     /// The lowest key, which is found.
     LowestKey,
+    /// The least of distance and both cores, whichever is greatest; then the lowest key, which is found.
+    Reachable(Reachability<'a>),
 }
 
-/// A key and a label.
-type Tag = [u32; 2];
-
-/// What the rows of a block seek, and have found so far. A limit of 0 seeks nothing.
-struct Seekers {
-    limits: [u32; BLOCK],
-    labels: [u32; BLOCK],
+/// A block's rows, and what they have found so far.
+struct Finds {
+    seekers: Seekers,
     found: [u32; BLOCK],
-    /// Squared distances.
-    bounds: [f64; BLOCK],
 }
 
-impl Seekers {
-    const WORDS: usize = 5 * BLOCK;
+impl Finds {
+    fn improves(&self, row: usize, height: f64, found: u32) -> bool {
+        (height, found) < (self.seekers.bounds[row], self.found[row])
+    }
 
     /// Keeps the better of what a row has and a candidate. Gives whether that is the candidate.
-    fn offer(&mut self, best: Best, row: usize, found: u32, distance_squared: f64) -> bool {
+    fn offer(&mut self, best: Best, row: usize, found: u32, height: f64) -> bool {
         let is_better = match best {
-            Best::Nearest => (distance_squared, found) < (self.bounds[row], self.found[row]),
-            Best::LowestKey => distance_squared <= self.bounds[row] && found < self.limits[row],
+            Best::LowestKey => {
+                height <= self.seekers.bounds[row] && found < self.seekers.limits[row]
+            }
+            _ => self.improves(row, height, found),
         };
         if is_better {
             self.found[row] = found;
             match best {
-                Best::Nearest => self.bounds[row] = distance_squared,
-                Best::LowestKey => self.limits[row] = found,
+                Best::LowestKey => self.seekers.limits[row] = found,
+                _ => self.seekers.bounds[row] = height,
             }
         }
         is_better
@@ -166,95 +188,90 @@ impl Seekers {
 
 struct Search<'a> {
     space: &'a Space<'a>,
-    best: Best,
-    /// By position.
-    tags: Vec<Tag>,
-    node_tags: Vec<Tag>,
+    best: Best<'a>,
+    tags: Tags,
     /// By block; `None` where no row seeks anything.
-    blocks: Vec<Option<Box<Mutex<Seekers>>>>,
+    blocks: Vec<Option<Box<Mutex<Finds>>>>,
 }
 
 impl<'a> Search<'a> {
     /// `tag` is asked for each reference row, and `seeker`, for a limit and a label, for each query row.
     fn new(
         space: &'a Space<'a>,
-        best: Best,
+        best: Best<'a>,
         radius_squared: f64,
         tag: &(dyn Fn(usize) -> Tag + Sync),
         seeker: &(dyn Fn(usize) -> Tag + Sync),
     ) -> Self {
-        let mut tags: Vec<Tag> =
-            space.rows.order.par_iter().with_min_len(4096).map(|&row| tag(row as usize)).collect();
-        if best == Best::Nearest {
-            hide_surplus_copies(space, &mut tags);
-        }
-        let shape = space.rows.shape;
-        let mut node_tags = vec![[NONE; 2]; shape.nodes()];
-        let leaves = node_tags[shape.leaves..].par_iter_mut().zip(tags.par_chunks(LEAF));
-        leaves
-            .with_min_len(256)
-            .for_each(|(node, tags)| *node = tags.iter().copied().fold([NONE; 2], join));
-        shape.fold_upwards(&mut node_tags, 1, join);
-
+        // Of two copies, at least one is not the seeker itself.
+        let tags = Tags::new(space, tag, (!matches!(best, Best::LowestKey)).then_some(2));
         let start_block = |rows: &[u32]| {
-            let (mut limits, mut labels) = ([0; BLOCK], [0; BLOCK]);
-            for (index, &row) in rows.iter().enumerate() {
-                [limits[index], labels[index]] = seeker(row as usize);
-            }
-            let seekers =
-                Seekers { limits, labels, found: [NONE; BLOCK], bounds: [radius_squared; BLOCK] };
-            (limits != [0; BLOCK]).then(|| Box::new(Mutex::new(seekers)))
+            let seekers = Seekers::new(rows, seeker, radius_squared)?;
+            Some(Box::new(Mutex::new(Finds { seekers, found: [NONE; BLOCK] })))
         };
         let blocks =
             space.queries().order.par_chunks(BLOCK).with_min_len(32).map(start_block).collect();
-        Self { space, best, tags, node_tags, blocks }
+        Self { space, best, tags, blocks }
     }
 
-    fn seekers(&self, block: usize) -> std::sync::MutexGuard<'_, Seekers> {
+    fn finds(&self, block: usize) -> MutexGuard<'_, Finds> {
         lock(self.blocks[block].as_ref().expect("only blocks that seek are scheduled"))
+    }
+
+    /// Lets the rows of a block look no further than their components need.
+    fn lower_bounds(&self, block: usize, Finds { seekers, found }: &mut Finds) {
+        let Best::Reachable(Reachability { cores, ceilings }) = self.best else { return };
+        for (row, core) in cores[self.space.rows.block_span(block)].iter().enumerate() {
+            if seekers.limits[row] > 0 {
+                let ceiling = f64::from_bits(ceilings[seekers.labels[row] as usize].load(Relaxed));
+                if ceiling < seekers.bounds[row] {
+                    (seekers.bounds[row], found[row]) = (ceiling, NONE);
+                }
+                seekers.limits[row] *= u32::from(*core <= seekers.bounds[row]);
+            }
+        }
+    }
+
+    fn lower_ceilings(&self, Finds { seekers, found }: &Finds) {
+        let Best::Reachable(Reachability { ceilings, .. }) = self.best else { return };
+        for row in (0..BLOCK).filter(|&row| found[row] != NONE) {
+            lower(&ceilings[seekers.labels[row] as usize], seekers.bounds[row]);
+        }
+    }
+
+    /// Those of some positions, if rows have any.
+    fn cores(&self, span: std::ops::Range<usize>) -> &[u32] {
+        let Best::Reachable(Reachability { cores, .. }) = self.best else { return &[] };
+        bytemuck::cast_slice(&cores[span])
+    }
+
+    fn core_words(&self) -> usize {
+        if matches!(self.best, Best::Reachable(_)) { 2 } else { 0 }
     }
 
     /// Per query row, in input order, the first `width` of: what was found, and the two halves of its
     /// squared distance. Zeros for blocks that are not `own`, so that the shards' words add up.
     fn finish(self, width: usize, own: impl Fn(usize) -> bool + Sync) -> Vec<u32> {
         let is_own: Vec<_> = (0..self.blocks.len()).map(own).collect();
-        let blocks: Vec<_> =
-            self.blocks.iter().map(|seekers| seekers.as_deref().map(lock)).collect();
+        let blocks: Vec<_> = self.blocks.iter().map(|finds| finds.as_deref().map(lock)).collect();
         self.space.queries().to_input_order(width, |position, word| {
             let (block, row) = (position / BLOCK, position % BLOCK);
             match (&blocks[block], word) {
                 _ if !is_own[block] => 0,
                 (None, _) => NONE,
-                (Some(seekers), 0) => seekers.found[row],
-                (Some(seekers), half) => {
-                    (seekers.bounds[row].to_bits() >> (32 * (half - 1))) as u32
+                (Some(finds), 0) => finds.found[row],
+                (Some(finds), half) => {
+                    (finds.seekers.bounds[row].to_bits() >> (32 * (half - 1))) as u32
                 }
             }
         })
     }
 }
 
-/// Rows that are never found have no say in a node's label.
-fn join(a: Tag, b: Tag) -> Tag {
-    match (a, b) {
-        ([NONE, _], other) | (other, [NONE, _]) => other,
-        _ => [a[0].min(b[0]), if a[1] == b[1] { a[1] } else { NONE }],
-    }
-}
-
-/// A copy cannot win if two earlier ones have no higher a key, as at least one of them is not the
-/// seeker itself.
-fn hide_surplus_copies(space: &Space, tags: &mut [Tag]) {
-    for copies in space.rows.copies() {
-        let mut least_keys = [NONE; 2];
-        for &[_, position] in copies {
-            let [key, _] = &mut tags[position as usize];
-            if *key < least_keys[1] {
-                least_keys = [least_keys[0].min(*key), least_keys[0].max(*key)];
-            } else {
-                *key = NONE;
-            }
-        }
+/// Doubles that are not negative sort as their bits do. Most calls change nothing, and only read.
+pub(in crate::neighbors) fn lower(ceiling: &AtomicU64, height: f64) {
+    if height.to_bits() < ceiling.load(Relaxed) {
+        ceiling.fetch_min(height.to_bits(), Relaxed);
     }
 }
 
@@ -264,249 +281,145 @@ impl Reach for Search<'_> {
     }
 
     fn reaches(&self, block: usize, node: usize) -> bool {
-        let (seekers, [key, label]) = (self.seekers(block), self.node_tags[node]);
-        let eligible =
-            (0..BLOCK).filter(|&row| key < seekers.limits[row] && label != seekers.labels[row]);
-        let bound = eligible.map(|row| seekers.bounds[row]).reduce(f64::max);
-        bound.is_some_and(|bound| self.space.is_in_reach(block, node, bound))
+        let finds = &mut *self.finds(block);
+        self.lower_bounds(block, finds);
+        finds.seekers.reach(self.space, &self.tags, block, node)
     }
 }
 
 impl Kernel for Search<'_> {
     fn source(&self) -> KernelSource {
+        let best = match self.best {
+            Best::Nearest => "NEAREST",
+            Best::LowestKey => "LOWEST_KEY",
+            Best::Reachable(_) => "REACHABLE",
+        };
         KernelSource {
             name: "search",
-            source: include_str!("../../../kernels/search.cl"),
-            defines: format!("-DBY_KEY={}", u8::from(self.best == Best::LowestKey)),
+            source: concat!(
+                include_str!("../../../kernels/seek.cl"),
+                include_str!("../../../kernels/search.cl")
+            ),
+            defines: format!("-DBEST={best}"),
             radii_squared: Vec::new(),
         }
     }
 
     fn chunk_words(&self, chunk: Shape) -> usize {
-        2 * (chunk.rows + chunk.nodes())
+        Tags::chunk_words(chunk) + self.core_words() * chunk.rows
     }
 
-    fn block_words(&self, _is_resident: bool) -> usize {
-        Seekers::WORDS
+    fn block_words(&self, _node: usize, _is_resident: bool) -> usize {
+        4 * BLOCK
+    }
+
+    fn seed_words(&self) -> usize {
+        Seekers::WORDS + (1 + self.core_words()) * BLOCK
     }
 
     fn header_words(&self, block: usize, node: usize) -> [u32; 2] {
-        let span = self.space.rows.shape.span(node);
-        let home = (self.space.home(block) * LEAF).clamp(span.start, span.end - 1);
-        [((home - span.start) / LEAF) as u32, 0]
+        [self.space.home_under(block, node), 0]
     }
 
-    fn merge_block(&self, block: usize, state: &[u32]) {
-        let mut seekers = self.seekers(block);
-        let bounds =
-            state[3 * BLOCK..].as_chunks::<2>().0.iter().map(|&halves| bytemuck::cast(halves));
-        for (row, (&found, bound)) in state[2 * BLOCK..].iter().zip(bounds).enumerate() {
-            seekers.offer(self.best, row, found, bound);
+    fn merge_block(&self, block: usize, _node: usize, state: &[u32]) {
+        let finds = &mut *self.finds(block);
+        for row in 0..BLOCK {
+            if finds.offer(self.best, row, state[BLOCK + row], double_at(state, BLOCK + row)) {
+                finds.seekers.limits[row] = finds.seekers.limits[row].min(state[row]);
+            }
         }
+        self.lower_ceilings(finds);
     }
 }
 
 impl Minimum for Search<'_> {
     fn chunk_state(&self, node: usize) -> Vec<u32> {
-        let shape = self.space.rows.shape;
-        let nodes = shape.extract(node, &self.node_tags, 1);
-        [self.tags[shape.span(node)].as_flattened(), nodes.as_flattened()].concat()
+        self.tags.chunk_state(self.space, node, self.cores(self.space.rows.shape.span(node)))
     }
 
-    fn write_block_state(&self, block: usize, state: &mut [u32]) {
-        let seekers = self.seekers(block);
-        let (numbers, bounds) = state.split_at_mut(3 * BLOCK);
-        numbers.copy_from_slice([seekers.limits, seekers.labels, seekers.found].as_flattened());
-        bounds.copy_from_slice(bytemuck::cast_slice(&seekers.bounds));
+    fn write_seed(&self, block: usize, seed: &mut [u32]) {
+        let finds = &mut *self.finds(block);
+        self.lower_bounds(block, finds);
+        let (found, room) = finds.seekers.write(seed).split_at_mut(BLOCK);
+        found.copy_from_slice(&finds.found);
+        let cores = self.cores(self.space.queries().block_span(block));
+        room[..cores.len()].copy_from_slice(cores);
     }
 }
 
 impl Native for Search<'_> {
     fn walker(&self) -> Box<dyn FnMut(usize, usize) -> Work + '_> {
-        let (search, space) = (self, self.space);
-        let mut scratch = (Group::new(space.frame.columns()), Tile::new(space.frame.columns()));
+        let columns = self.space.frame.columns();
+        let mut scratch = (Group::new(columns), Tile::new(columns));
         Box::new(move |block, node| {
-            let ((group, tile), seekers) = (&mut scratch, &mut *search.seekers(block));
-            dispatch!(space.simd, simd => {
-                group.load(simd, space, block);
-                let (reaches, reach, node_wanted_by, tile_wanted_by) = ([0.0; BLOCK], 0.0, 0, 0);
-                let mut searcher = Searcher {
-                    simd, search, group, tile, seekers, reaches, reach, node_wanted_by, tile_wanted_by,
-                };
-                (0..BLOCK).for_each(|row| searcher.set_reach(row));
-                searcher.set_block_reach();
-                walk(space, block, node, space.home(block), &mut searcher);
-                if searcher.tile.rows() > 0 {
-                    searcher.search_tile();
-                }
-            });
-            std::mem::take(&mut scratch.1.work)
+            let finds = &mut *self.finds(block);
+            self.lower_bounds(block, finds);
+            let mut chooser = Chooser { search: self, finds, block, exact_checks: 0 };
+            seek(self.space, &self.tags, (block, node), &mut scratch, &mut chooser);
+            self.lower_ceilings(chooser.finds);
+            Work { exact_checks: chooser.exact_checks, ..std::mem::take(&mut scratch.1.work) }
         })
     }
 }
 
-/// A node is entered only if some single row wants it, so an outlier or a density peak does not drag
-/// its block over the whole data.
-struct Searcher<'a, S> {
-    simd: S,
+struct Chooser<'a> {
     search: &'a Search<'a>,
-    group: &'a mut Group,
-    tile: &'a mut Tile,
-    seekers: &'a mut Seekers,
-    /// The squared bounds as the filter sees them, and the greatest.
-    reaches: [f32; BLOCK],
-    reach: f32,
-    /// A bit per query row.
-    node_wanted_by: u128,
-    tile_wanted_by: u128,
+    finds: &'a mut Finds,
+    block: usize,
+    exact_checks: u64,
 }
 
-impl<S: Simd> Searcher<'_, S> {
-    fn set_reach(&mut self, row: usize) {
-        let margins = self.search.space.frame.margins;
-        let reach = margins.outer(margins.radius(self.seekers.bounds[row]), self.group.slacks[row]);
-        self.reaches[row] = if self.seekers.limits[row] > 0 { reach } else { 0.0 };
+impl Judge for Chooser<'_> {
+    fn seekers(&self) -> &Seekers {
+        &self.finds.seekers
     }
 
-    #[inline(always)]
-    fn set_block_reach(&mut self) {
-        // Floats that are not negative sort as their bits do, and that compiles to vector code.
-        self.reach =
-            f32::from_bits(self.reaches.iter().fold(0, |most, reach| reach.to_bits().max(most)));
-    }
-
-    #[inline(always)]
-    fn search_tile(&mut self) {
-        self.simd.vectorize(
-            #[inline(always)]
-            || self.search_tile_inlined(),
-        );
-    }
-
-    #[inline(always)]
-    fn search_tile_inlined(&mut self) {
-        let (simd, space, lanes) = (self.simd, self.search.space, S::f32s::LEN);
-        self.group.choose_form(space, self.reach);
-        let sides = self.tile.seal(simd, space, self.group);
-        let near = self.group.rows_near(simd, space, &sides[..space.frame.boxed()], &self.reaches);
-        let (mut keys, mut labels) = (Line::default(), Line::default());
-        for (slot, &position) in self.tile.positions.0[..self.tile.rows()].iter().enumerate() {
-            [keys.0[slot], labels.0[slot]] = self.search.tags[position as usize];
-        }
-        let mut list = [0; BLOCK];
-        for batch in list_rows::<BATCH>(near & self.tile_wanted_by, &mut list) {
-            self.tile.work.pairs += (BATCH * self.tile.rows()) as u64;
-            for first in (0..self.tile.rows()).step_by(STRIP * lanes) {
-                let sums = self.tile.measure(simd, space, self.group, batch, first);
-                for (sums, &row) in
-                    sums.iter().zip(batch).filter(|&(_, &row)| usize::from(row) != NOBODY)
-                {
-                    let row = usize::from(row);
-                    let (threshold, mut candidates) = (self.threshold(row), 0);
-                    for (vector, sum) in sums.iter().enumerate() {
-                        let slots = first + vector * lanes..first + (vector + 1) * lanes;
-                        let is_candidate = sum.simd_le(threshold)
-                            & S::u32s::from_slice(simd, &keys.0[slots.clone()])
-                                .simd_lt(self.seekers.limits[row])
-                            & S::u32s::from_slice(simd, &labels.0[slots])
-                                .simd_ne(self.seekers.labels[row]);
-                        candidates |= is_candidate.to_bitmask() << (vector * lanes);
-                    }
-                    if candidates != 0 {
-                        let mut measured = [0.0; TILE];
-                        sums.iter()
-                            .zip(measured.chunks_exact_mut(lanes))
-                            .for_each(|(sum, slots)| sum.store_slice(slots));
-                        self.consider(row, candidates, first, &measured);
-                    }
-                }
-            }
-        }
-        self.set_block_reach();
-        self.tile.advance();
-        self.tile_wanted_by = if self.tile.rows() > 0 { self.node_wanted_by } else { 0 };
-    }
-
-    /// What a tile may measure for a row that is within the bound.
-    #[inline(always)]
-    fn threshold(&self, row: usize) -> f32 {
-        self.reaches[row] + self.group.cancellation(self.search.space, row)
-            - self.group.omitted(row)
-    }
-
-    /// Lets doubles judge the candidates of a strip, the likeliest first: it rules out most others.
-    #[inline(never)]
-    fn consider(
-        &mut self,
-        row: usize,
-        mut candidates: u64,
-        first_slot: usize,
-        measured: &[f32; TILE],
-    ) {
-        let (search, query) = (self.search, self.group.block * BLOCK + row);
+    /// Lets doubles judge the likeliest first: it rules out most others.
+    fn consider(&mut self, candidates: Candidates) -> Option<f32> {
+        let Candidates { row, mut lanes, positions, measured, gauge } = candidates;
+        let (Search { space, best, tags, .. }, finds) = (self.search, &mut *self.finds);
+        let (query, mut radius) = (self.block * BLOCK + row, None);
+        let least_height = |position: usize| match best {
+            Best::Reachable(Reachability { cores, .. }) => cores[query].max(cores[position]),
+            _ => 0.0,
+        };
         loop {
-            let (threshold, mut likeliest, mut unseen) = (self.threshold(row), None, candidates);
+            let threshold =
+                radius.map_or(f32::INFINITY, |radius| gauge.most(radius) - gauge.omitted);
+            let (mut likeliest, mut unseen) = (None, lanes);
             while unseen != 0 {
                 let lane = unseen.trailing_zeros() as usize;
                 unseen &= unseen - 1;
-                let position = self.tile.positions.0[first_slot + lane] as usize;
-                let (promise, is_open) = match search.best {
-                    Best::Nearest => (f64::from(measured[lane]), measured[lane] <= threshold),
-                    Best::LowestKey => {
-                        let key = search.tags[position][0];
-                        (key.into(), key < self.seekers.limits[row])
+                let position = positions[lane] as usize;
+                let [key, _] = tags.rows[position];
+                let mut is_open = measured[lane] <= threshold && key < finds.seekers.limits[row];
+                let promise = match best {
+                    Best::Nearest => (f64::from(measured[lane]), 0),
+                    Best::LowestKey => (0.0, key),
+                    Best::Reachable(_) => {
+                        let (least, scale) = (least_height(position), gauge.margins.scale);
+                        is_open &= finds.improves(row, least, key);
+                        (f64::from(measured[lane] + gauge.omitted).max(least * scale * scale), key)
                     }
                 };
-                candidates &= !(u64::from(!is_open) << lane);
+                lanes &= !(u64::from(!is_open) << lane);
                 if is_open && likeliest.is_none_or(|(best, _, _)| promise < best) {
                     likeliest = Some((promise, lane, position));
                 }
             }
-            let Some((_, lane, position)) = likeliest else { return };
-            candidates ^= 1 << lane;
-            self.tile.work.exact_checks += 1;
-            let [key, label] = search.tags[position];
-            let found = if search.best == Best::Nearest { label } else { key };
-            if self.seekers.offer(
-                search.best,
-                row,
-                found,
-                search.space.distance_squared(query, position),
-            ) {
-                self.set_reach(row);
+            let Some((_, lane, position)) = likeliest else { return radius };
+            lanes ^= 1 << lane;
+            self.exact_checks += 1;
+            let [key, label] = tags.rows[position];
+            let found = if matches!(best, Best::Nearest) { label } else { key };
+            let (exact, least) = (space.distance_squared(query, position), least_height(position));
+            if finds.offer(*best, row, found, exact.max(least)) {
+                // Where a core sets the height, no higher key can beat it.
+                if matches!(best, Best::Reachable(_)) && exact <= least {
+                    finds.seekers.limits[row] = key;
+                }
+                radius = Some(gauge.margins.radius(finds.seekers.bounds[row]));
             }
-        }
-    }
-}
-
-impl<S: Simd> Visitor for Searcher<'_, S> {
-    #[inline(always)]
-    fn enters(&mut self, node: usize, (least, _): (f32, f32)) -> bool {
-        if least > self.reach {
-            return false;
-        }
-        let (simd, space, lanes) = (self.simd, self.search.space, S::u32s::LEN);
-        let [key, label] = self.search.node_tags[node];
-        let mut eligible = 0;
-        for first in (0..BLOCK).step_by(lanes) {
-            let is_eligible = S::u32s::from_slice(simd, &self.seekers.limits[first..][..lanes])
-                .simd_gt(key)
-                & S::u32s::from_slice(simd, &self.seekers.labels[first..][..lanes]).simd_ne(label);
-            eligible |= u128::from(is_eligible.to_bitmask()) << first;
-        }
-        if eligible != 0 {
-            eligible &= self.group.rows_near(simd, space, space.rows.sides(node), &self.reaches);
-        }
-        self.node_wanted_by = eligible;
-        eligible != 0
-    }
-
-    #[inline(always)]
-    fn visit(&mut self, leaf: usize) {
-        self.tile.sieve(self.simd, self.search.space, self.group.block, leaf, self.reach);
-        self.tile_wanted_by |= self.node_wanted_by;
-        if self.tile.rows() == TILE {
-            self.search_tile();
         }
     }
 }

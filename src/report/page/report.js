@@ -14,7 +14,7 @@ const { inputs } = timeline;
 const source = inputs.length > 3 ? counted(inputs.length, "file") : inputs.map(({ name }) => name).join(", ");
 showHeading(
   `${counted(data.stateCount, "state")} in ${counted(data.rows, "row")}`,
-  `${data.tree ? "Density clustering" : "DBSCAN"} of ${source}, in ${counted(landscape.columns.length, "column")}` +
+  `${{ dbscan: "DBSCAN", hdbscan: "HDBSCAN" }[data.method] ?? "Density clustering"} of ${source}, in ${counted(landscape.columns.length, "column")}` +
     (data.noise ? `. Noise, in grey: ${share(data.noise)}` : ""),
 );
 showLandscape(landscape, describe);

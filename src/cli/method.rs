@@ -1,0 +1,99 @@
+//! The flags and the steps that the clustering methods share.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+use clap::ValueHint;
+
+use super::args::{DeviceArgs, PointArgs};
+use super::messages::CONTROL;
+use super::results::{ResultArgs, Results};
+use crate::density::Clustering;
+use crate::device::Engine;
+use crate::neighbors::{Index, forecast};
+use crate::points::Radius;
+use crate::store::Saved;
+use crate::table::Coordinates;
+
+#[derive(clap::Args)]
+pub(crate) struct MethodArgs {
+    #[command(flatten)]
+    points: PointArgs,
+    #[command(flatten)]
+    results: ResultArgs,
+    #[command(flatten)]
+    devices: DeviceArgs,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct FromArgs {
+    /// Cut the results that --out-dir saved anew, without the neighbour searches
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, conflicts_with_all = ["InputArgs", "PeriodArgs"])]
+    pub(crate) from: Option<PathBuf>,
+}
+
+/// A method, with its flags.
+pub(crate) trait Steps {
+    /// Of its subcommand.
+    const NAME: &str;
+    /// Memory for each row, besides the index.
+    const ROW_BYTES: usize;
+
+    /// That at which it counts, if that is known beforehand.
+    fn radius(&self) -> Option<Radius> {
+        None
+    }
+
+    fn find(&self, rows: &Coordinates, index: &Index) -> Result<Clustering>;
+
+    /// From what the same method saved.
+    fn recut(
+        &self,
+        _rows: &Coordinates,
+        saved: Clustering,
+        _engine: &Engine,
+    ) -> Result<Clustering> {
+        Ok(saved)
+    }
+
+    /// Logs a summary, and asks for any further columns.
+    fn describe(&self, found: &Clustering, results: &mut Results) -> Result<()>;
+}
+
+impl MethodArgs {
+    pub(crate) fn run<S: Steps>(&self, steps: &S, from: Option<&Path>) -> Result<()> {
+        let engine = self.devices.start()?;
+        let results = self.results.open(S::NAME, &self.points.input, from.is_some())?;
+        let (rows, found) = match from {
+            Some(directory) => {
+                let Saved { coordinates, clustering, .. } = Saved::read(directory)?;
+                let (saved, wanted) = (clustering.method.name(), S::NAME);
+                ensure!(
+                    saved == wanted,
+                    "{} is from {saved}, not from {wanted}\n  Give a directory that {wanted} --out-dir wrote",
+                    directory.display()
+                );
+                let found = steps.recut(&coordinates, clustering, engine)?;
+                (coordinates, found)
+            }
+            None => {
+                let paths = self.points.input.paths();
+                if let Some(directory) =
+                    paths.iter().find(|path| path.is_dir() && S::NAME != "dbscan")
+                {
+                    let directory = directory.display();
+                    bail!(
+                        "{directory} is a directory\n  To use results that --out-dir saved, pass --from {directory}"
+                    );
+                }
+                let rows = self.points.read(engine, None, S::ROW_BYTES)?;
+                engine.expect(|| forecast::clustering(&rows.points, steps.radius()));
+                let found = steps.find(&rows, &Index::new(&rows.points, engine, &CONTROL)?)?;
+                (rows, found)
+            }
+        };
+        let Some(mut results) = results else { return Ok(()) };
+        steps.describe(&found, &mut results)?;
+        results.commit(rows, found)
+    }
+}

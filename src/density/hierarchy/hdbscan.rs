@@ -1,0 +1,159 @@
+//! HDBSCAN (Campello, Moulavi and Sander, 2013), with the choices of scikit-learn.
+
+use rayon::prelude::*;
+
+use super::Hierarchy;
+use super::condensed::Condensed;
+use crate::control::{Control, Result, Setting, message, note, require};
+use crate::density::states::by_falling_size;
+use crate::density::{Clustering, Method, NOISE};
+use crate::neighbors::Index;
+use crate::points::{NONE, Radius};
+
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Selection {
+    /// By excess of mass.
+    Eom,
+    Leaf,
+}
+
+/// Saved directories hold these names.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Hdbscan {
+    pub(crate) min_cluster_size: usize,
+    /// The row itself counts. `None` is the least cluster size.
+    pub(crate) min_samples: Option<usize>,
+    pub(crate) selection: Selection,
+    pub(crate) selection_epsilon: Radius,
+    pub(crate) max_cluster_size: Option<usize>,
+    pub(crate) allow_single_cluster: bool,
+}
+
+impl Hdbscan {
+    pub(crate) fn run(&self, index: &Index, control: &Control) -> Result<Clustering> {
+        let (rows, samples) =
+            (index.points().rows(), self.min_samples.unwrap_or(self.min_cluster_size));
+        require!(
+            self.min_cluster_size > 1 && samples > 0,
+            "a cluster has at least 2 rows, and a sample at least 1"
+        );
+        let cure = match self.min_samples {
+            Some(_) => message!("Lower ", Setting::MinSamples),
+            None => message!(
+                "Lower ",
+                Setting::MinClusterSize,
+                ", or pass a lower ",
+                Setting::MinSamples
+            ),
+        };
+        require!(
+            samples <= rows,
+            "there are only {rows} rows, fewer than the {samples} samples of a core\n  ",
+            cure
+        );
+        index.ensure_neighbors(samples - 1, Setting::MinSamples)?;
+        self.cut(Hierarchy::find(index, samples - 1, control)?.0, control)
+    }
+
+    /// Finds the clusters with no neighbour search. The hierarchy's own number of samples holds.
+    pub(crate) fn cut(&self, hierarchy: Hierarchy, control: &Control) -> Result<Clustering> {
+        let tree =
+            Condensed::grow(&hierarchy.links, f64::sqrt, self.min_cluster_size, 0.0, control)?;
+        let mut owners = tree.owners(&self.choose(&tree));
+        // As the only cluster, the root keeps just the rows that last as long as it does.
+        let epsilon = self.selection_epsilon.get();
+        let reach = |root| if epsilon > 0.0 { epsilon } else { first_level(&tree, root) };
+        for (owner, &level) in owners.iter_mut().zip(&tree.row_levels) {
+            if *owner != NONE && *owner == tree.root && level > reach(*owner) {
+                *owner = NONE;
+            }
+        }
+        // Densities are the reciprocals of levels, so that their quotients never are infinite.
+        let share = |densest: f64, level: f64| if level > densest { densest / level } else { 1.0 };
+        let probability = |(&owner, &level): (&u32, &f64)| match owner {
+            NONE => 0.0,
+            _ => share(first_level(&tree, owner), level),
+        };
+        let outlier = |(&branch, &level): (&u32, &f64)| {
+            tree.branches
+                .get(branch as usize)
+                .map_or(0.0, |branch| 1.0 - share(branch.floor, level))
+        };
+        let probabilities = owners.par_iter().zip(&tree.row_levels).map(probability).collect();
+        let outlier_scores =
+            tree.row_branches.par_iter().zip(&tree.row_levels).map(outlier).collect();
+        let states = by_falling_size(owners, Some(NONE));
+        let mut notes = Vec::from_iter(hierarchy.repeats(Setting::MinSamples));
+        if states.iter().all(|&state| state == NOISE) {
+            let size = self.min_cluster_size;
+            let (cause, cure) = match tree.branches.len() {
+                0 => (
+                    format!("there are fewer than {size}"),
+                    message!("Lower ", Setting::MinClusterSize),
+                ),
+                1 if !self.allow_single_cluster => (
+                    format!("they never part into two groups of {size}"),
+                    message!(
+                        "Lower ",
+                        Setting::MinClusterSize,
+                        ", or pass ",
+                        Setting::AllowSingleCluster
+                    ),
+                ),
+                _ => (
+                    "no cluster meets the selection".to_owned(),
+                    message!(
+                        "Check ",
+                        Setting::Selection,
+                        ", ",
+                        Setting::SelectionEpsilon,
+                        " and ",
+                        Setting::MaxClusterSize
+                    ),
+                ),
+            };
+            notes.push(note!(AllNoise: "all rows are noise: {cause}\n  ", cure));
+        }
+        let method = Method::Hdbscan(Self { min_samples: Some(hierarchy.k + 1), ..*self });
+        let found = Clustering::new(method, states, notes);
+        Ok(Clustering { hierarchy: Some(hierarchy), probabilities, outlier_scores, ..found })
+    }
+
+    /// Marks branches, of which the topmost are the clusters.
+    fn choose(&self, tree: &Condensed) -> Vec<bool> {
+        let (branches, root) = (&tree.branches, tree.root as usize);
+        let size_of = |place: usize| match place == root {
+            true => {
+                branches[place].children.iter().map(|&child| branches[child as usize].size).sum()
+            }
+            false => branches[place].size,
+        };
+        let mut is_chosen = tree.choose(f64::recip, |place, own, below| match self.selection {
+            Selection::Leaf => place != root && branches[place].children.is_empty(),
+            Selection::Eom => {
+                (place != root || self.allow_single_cluster)
+                    && own >= below
+                    && self.max_cluster_size.is_none_or(|most| size_of(place) as usize <= most)
+            }
+        });
+        // A cluster that parts from others below epsilon gives way to its first ancestor that does not.
+        let (epsilon, mut is_rising) = (self.selection_epsilon.get(), vec![false; branches.len()]);
+        for (place, branch) in branches.iter().enumerate() {
+            let was_reached = is_rising[place];
+            is_chosen[place] |= was_reached;
+            if is_chosen[place]
+                && (branch.end < epsilon || (was_reached && branch.end == epsilon))
+                && (branch.parent as usize != root || self.allow_single_cluster)
+            {
+                is_rising[branch.parent as usize] = true;
+            }
+        }
+        is_chosen
+    }
+}
+
+/// Where a branch begins: at its floor, or where its children meet.
+fn first_level(tree: &Condensed, branch: u32) -> f64 {
+    tree.branches[branch as usize].joins[0].0
+}

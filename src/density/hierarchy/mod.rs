@@ -1,0 +1,114 @@
+//! The methods that stand on the spanning tree of mutual reachability.
+
+mod auto;
+mod condensed;
+mod hdbscan;
+#[cfg(test)]
+mod tests;
+
+use rayon::prelude::*;
+
+pub(crate) use auto::AutoCluster;
+pub(crate) use hdbscan::{Hdbscan, Selection};
+
+use super::NOISE;
+use super::ranking::Ranking;
+use crate::control::{Control, Note, Result, Setting, note};
+use crate::neighbors::Index;
+use crate::points::ExactSum;
+
+/// Memory for each row, besides the index.
+pub(crate) const TREE_ROW_BYTES: usize = 260;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Link {
+    pub(crate) height_squared: f64,
+    pub(crate) rows: [u32; 2],
+}
+
+/// All that the neighbour searches found. Cutting it into states needs no more of them.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Hierarchy {
+    /// A row's core is its distance to its k-th nearest other row.
+    pub(crate) k: usize,
+    /// The data's own, which turns a ratio of cores into one of densities.
+    pub(crate) dimension: f64,
+    /// By row.
+    pub(crate) cores_squared: Vec<f64>,
+    /// Rising.
+    pub(crate) links: Vec<Link>,
+    /// For `auto` only. By row: the nearest row with a smaller core, or `NONE`.
+    pub(crate) denser: Vec<u32>,
+}
+
+impl Hierarchy {
+    /// Also gives the rows in the order of their cores.
+    fn find(index: &Index, k: usize, control: &Control) -> Result<(Self, Ranking)> {
+        index.ensure_self_query()?;
+        index.reserve(TREE_ROW_BYTES, "clustering")?;
+        let (rows, columns) = (index.points().rows(), index.points().columns());
+        let (inner, cores_squared): (Vec<f64>, Vec<f64>) = {
+            let found = index.ranked_distances(k.div_ceil(2), k, control)?;
+            let pair = |row| (found.distances_squared(row)[0], found.distances_squared(row)[1]);
+            (0..rows).into_par_iter().with_min_len(1 << 12).map(pair).unzip()
+        };
+        let (dimension, ranking) =
+            (dimension(inner, &cores_squared, k, columns), Ranking::new(&cores_squared));
+        let edges =
+            index.reachability_tree(&cores_squared, &ranking.ranks, &ranking.rows, control)?;
+        // Which end found an edge is a matter of timing.
+        let links = edges.into_par_iter().map(|edge| {
+            let [a, b] = edge.rows;
+            Link { height_squared: f64::from_bits(edge.order.0), rows: [a.min(b), a.max(b)] }
+        });
+        Ok((
+            Self { k, dimension, cores_squared, links: links.collect(), denser: Vec::new() },
+            ranking,
+        ))
+    }
+
+    /// In kT, from a squared height: 0 up to the lowest that is positive.
+    pub(crate) fn free_energy(&self) -> impl Fn(f64) -> f64 + Sync + use<> {
+        let heights = self.links.iter().map(|link| link.height_squared);
+        let positive =
+            heights.chain(self.cores_squared.iter().copied()).filter(|&height| height > 0.0);
+        let (lowest, half) = (positive.reduce(f64::min).unwrap_or(1.0), self.dimension / 2.0);
+        move |height| half * log_ratio(height.max(lowest), lowest)
+    }
+
+    /// By state, with [`NOISE`] first: the highest squared link within it.
+    pub(super) fn reaches(&self, states: &[u32]) -> Vec<f64> {
+        let mut reaches = vec![0.0; states.iter().copied().max().unwrap_or(NOISE) as usize + 1];
+        for Link { height_squared, rows } in &self.links {
+            let [a, b] = rows.map(|row| states[row as usize]);
+            if a == b {
+                reaches[a as usize] = *height_squared;
+            }
+        }
+        reaches
+    }
+
+    /// `setting` gives the number of neighbours.
+    fn repeats(&self, setting: Setting) -> Option<Note> {
+        let (k, count) = (self.k, self.cores_squared.iter().filter(|&&core| core == 0.0).count());
+        (k > 0 && count > 0).then(|| note!(
+            Repeats: "{count} rows have {k} or more exact copies, so repeats decide where the densest peaks are",
+            "\n  If they are artefacts, remove them or raise ", setting
+        ))
+    }
+}
+
+/// The quotient itself may overflow.
+fn log_ratio(above: f64, below: f64) -> f64 {
+    let ratio = above / below;
+    if ratio.is_finite() { libm::log(ratio) } else { libm::log(above) - libm::log(below) }
+}
+
+/// From how fast the distances grow between the `inner` neighbour, halfway, and the k-th.
+fn dimension(inner: Vec<f64>, cores: &[f64], k: usize, columns: usize) -> f64 {
+    let pairs = inner.par_iter().zip(cores).filter(|(inner, _)| **inner > 0.0);
+    let logs: Vec<f64> = pairs.map(|(&inner, &core)| log_ratio(core, inner)).collect();
+    let growth = ExactSum::of(&logs).rounded() / logs.len().max(1) as f64 / 2.0;
+    let expected: f64 = (k.div_ceil(2)..k).map(|rank| 1.0 / rank as f64).sum();
+    if growth * columns as f64 <= expected { columns as f64 } else { (expected / growth).max(1.0) }
+}

@@ -1,0 +1,164 @@
+//! Joins the few components that lie beyond each other's horizon.
+//!
+//! From that far, the filter cannot tell the rows of a cluster apart, and even the contract may not.
+//! So this search has boxes of doubles. Rounding is monotonic, which makes the contract's loop on the
+//! gaps between two boxes an exact bound, and lets a tie end the search.
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+
+use crate::control::{Control, Result, Work};
+use crate::points::NONE;
+use crate::tiles::{LEAF, ROOT, Tiles};
+
+pub(super) struct Bridges<'a> {
+    tiles: &'a Tiles<'a>,
+    /// Squared, by position.
+    cores: &'a [f64],
+    /// `[node][column]`: low and high. One more column holds the cores.
+    boxes: Vec<[f64; 2]>,
+}
+
+#[derive(Clone, Copy)]
+enum Part {
+    Node(usize),
+    /// By its position.
+    Row(usize),
+}
+
+/// One component's search.
+struct Crossing<'a> {
+    bridges: &'a Bridges<'a>,
+    /// By position, and by node if its rows share one.
+    components: [&'a [u32]; 2],
+    own: u32,
+    best: (f64, [u32; 2]),
+    work: Work,
+}
+
+impl<'a> Bridges<'a> {
+    pub(super) fn new(tiles: &'a Tiles<'a>, cores: &'a [f64]) -> Self {
+        let (shape, width) = (tiles.shape, tiles.points.columns() + 1);
+        let mut bridges = Self { tiles, cores, boxes: Vec::new() };
+        let mut boxes = vec![[f64::INFINITY, f64::NEG_INFINITY]; shape.nodes() * width];
+        let join = |a: [f64; 2], b: [f64; 2]| [a[0].min(b[0]), a[1].max(b[1])];
+        boxes[shape.leaves * width..].par_chunks_mut(width).enumerate().for_each(
+            |(leaf, sides)| {
+                for (column, side) in sides.iter_mut().enumerate() {
+                    let rows = shape.span(shape.leaves + leaf).map(Part::Row);
+                    *side = rows.map(|row| bridges.side(row, column)).fold(*side, join);
+                }
+            },
+        );
+        shape.fold_upwards(&mut boxes, width, join);
+        bridges.boxes = boxes;
+        bridges
+    }
+
+    fn side(&self, part: Part, column: usize) -> [f64; 2] {
+        let (points, columns) = (self.tiles.points, self.tiles.points.columns());
+        match part {
+            Part::Node(node) => self.boxes[node * (columns + 1) + column],
+            Part::Row(at) if column == columns => [self.cores[at]; 2],
+            Part::Row(at) => [points.value(self.tiles.order[at] as usize, column); 2],
+        }
+    }
+
+    /// No edge between the two is lower. For two rows it is their edge's squared height.
+    fn least_height(&self, a: Part, b: Part) -> f64 {
+        let (points, columns) = (self.tiles.points, self.tiles.points.columns());
+        let are_rows = matches!((a, b), (Part::Row(_), Part::Row(_)));
+        let gap = |column: usize| {
+            let (a, b) = (self.side(a, column), self.side(b, column));
+            let is_known = are_rows || points.metric.periods[column] == 0.0;
+            if is_known { (a[0] - b[1]).max(b[0] - a[1]).max(0.0) } else { 0.0 }
+        };
+        points
+            .metric
+            .distance_squared(gap)
+            .max(self.side(a, columns)[0])
+            .max(self.side(b, columns)[0])
+    }
+
+    fn pieces(&self, node: usize) -> impl Iterator<Item = Part> + use<> {
+        let (shape, is_leaf) = (self.tiles.shape, node >= self.tiles.shape.leaves);
+        let children = (2 * node..2 * node + 2)
+            .filter(move |&child| !is_leaf && !shape.span(child).is_empty());
+        children
+            .map(Part::Node)
+            .chain(shape.span(node).take(usize::from(is_leaf) * LEAF).map(Part::Row))
+    }
+
+    /// For each component: the squared height of a least edge out of it, and its rows, its own first.
+    pub(super) fn least(
+        &self,
+        components: &[u32],
+        control: &Control,
+    ) -> Result<Vec<(f64, [u32; 2])>> {
+        let shape = self.tiles.shape;
+        let rows: Vec<u32> =
+            self.tiles.order.par_iter().map(|&row| components[row as usize]).collect();
+        let shared = |node: usize| {
+            let (first, rest) = rows[shape.span(node)].split_first()?;
+            rest.iter().all(|other| other == first).then_some(*first)
+        };
+        let nodes: Vec<u32> = (0..shape.nodes())
+            .into_par_iter()
+            .map(|node| shared(node.max(ROOT)).unwrap_or(NONE))
+            .collect();
+        let (mut parts_of, mut mixed) = (BTreeMap::<u32, Vec<Part>>::new(), vec![Part::Node(ROOT)]);
+        while let Some(part) = mixed.pop() {
+            match part {
+                Part::Node(node) if nodes[node] == NONE => mixed.extend(self.pieces(node)),
+                Part::Node(node) => parts_of.entry(nodes[node]).or_default().push(part),
+                Part::Row(at) => parts_of.entry(rows[at]).or_default().push(part),
+            }
+        }
+        let cross = |(own, parts): (u32, Vec<Part>)| {
+            let (best, work) = ((f64::INFINITY, [NONE; 2]), Work::default());
+            let mut crossing =
+                Crossing { bridges: self, components: [&rows, &nodes], own, best, work };
+            for part in parts.into_iter().take_while(|_| !control.is_cancelled()) {
+                crossing.search(part, Part::Node(ROOT), 0.0);
+            }
+            control.work().add(crossing.work);
+            Some(crossing.best).filter(|best| best.0.is_finite())
+        };
+        let found = parts_of.into_par_iter().filter_map(cross).collect();
+        control.check().map(|()| found)
+    }
+}
+
+impl Crossing<'_> {
+    fn search(&mut self, own: Part, other: Part, least_height: f64) {
+        let (bridges, [rows, nodes]) = (self.bridges, self.components);
+        let component = match other {
+            Part::Node(node) => nodes[node],
+            Part::Row(at) => rows[at],
+        };
+        if least_height >= self.best.0 || component == self.own {
+            return;
+        }
+        // The larger is split; lower nodes have higher numbers.
+        let pairs: Vec<_> = match (own, other) {
+            (Part::Row(a), Part::Row(b)) => {
+                return self.best = (least_height, [a, b].map(|at| bridges.tiles.order[at]));
+            }
+            (Part::Node(a), Part::Node(b)) if a < b && component != NONE => {
+                bridges.pieces(a).map(|piece| (piece, other)).collect()
+            }
+            (Part::Node(a), Part::Row(_)) => {
+                bridges.pieces(a).map(|piece| (piece, other)).collect()
+            }
+            (_, Part::Node(b)) => bridges.pieces(b).map(|piece| (own, piece)).collect(),
+        };
+        let mut pairs =
+            Vec::from_iter(pairs.into_iter().map(|(a, b)| (a, b, bridges.least_height(a, b))));
+        self.work.exact_checks += pairs.len() as u64;
+        pairs.sort_by(|a, b| a.2.total_cmp(&b.2));
+        pairs
+            .into_iter()
+            .for_each(|(own, other, least_height)| self.search(own, other, least_height));
+    }
+}

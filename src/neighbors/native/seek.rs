@@ -1,0 +1,207 @@
+//! What all searches share: the twin of `kernels/seek.cl`.
+
+use fearless_simd::{dispatch, prelude::*};
+
+use super::{Group, Line, NOBODY, STRIP, TILE, Tile, Visitor, list_rows, walk};
+use crate::neighbors::space::Space;
+use crate::neighbors::tags::{Seekers, Tags};
+use crate::tiles::{BLOCK, Margins};
+
+/// Query rows that are measured at once.
+const BATCH: usize = 2;
+
+/// Decides among the rows that the filter lets through.
+pub(crate) trait Judge {
+    fn seekers(&self) -> &Seekers;
+
+    /// May lower the row's limit. Gives its new radius in filter units, if that has shrunk.
+    fn consider(&mut self, candidates: Candidates) -> Option<f32>;
+}
+
+/// Reference rows that one query row may want.
+pub(crate) struct Candidates<'a> {
+    /// In its block.
+    pub(crate) row: usize,
+    /// A bit for each place in the two slices that holds one.
+    pub(crate) lanes: u64,
+    pub(crate) positions: &'a [u32],
+    pub(crate) measured: &'a [f32; TILE],
+    pub(crate) gauge: Gauge<'a>,
+}
+
+/// What a query row's measurements mean.
+#[derive(Clone, Copy)]
+pub(crate) struct Gauge<'a> {
+    pub(crate) margins: &'a Margins,
+    pub(crate) slack: f32,
+    pub(crate) cancellation: f32,
+    /// Added to a measurement, it gives the squared distance.
+    pub(crate) omitted: f32,
+}
+
+impl Gauge<'_> {
+    /// The greatest squared distance that may be measured within a radius in filter units.
+    #[inline(always)]
+    pub(crate) fn most(&self, radius: f32) -> f32 {
+        self.margins.outer(radius, self.slack) + self.cancellation
+    }
+}
+
+/// Searches under a node for the rows of one block.
+pub(crate) fn seek(
+    space: &Space,
+    tags: &Tags,
+    (block, node): (usize, usize),
+    (group, tile): &mut (Group, Tile),
+    judge: &mut dyn Judge,
+) {
+    dispatch!(space.simd, simd => {
+        group.load(simd, space, block);
+        let (reaches, reach, node_wanted_by, tile_wanted_by) = ([0.0; BLOCK], 0.0, 0, 0);
+        let mut searcher =
+            Searcher { simd, space, tags, group, tile, judge, reaches, reach, node_wanted_by, tile_wanted_by };
+        for row in 0..BLOCK {
+            searcher.set_reach(row, space.frame.margins.radius(searcher.judge.seekers().bounds[row]));
+        }
+        searcher.set_block_reach();
+        walk(space, block, node, space.home(block), &mut searcher);
+        if searcher.tile.rows() > 0 {
+            searcher.search_tile();
+        }
+    });
+}
+
+/// A node is entered only if some single row wants it, so an outlier or a density peak does not drag
+/// its block over the whole data.
+struct Searcher<'a, S> {
+    simd: S,
+    space: &'a Space<'a>,
+    tags: &'a Tags,
+    group: &'a mut Group,
+    tile: &'a mut Tile,
+    judge: &'a mut dyn Judge,
+    /// The squared bounds as the filter sees them, and the greatest.
+    reaches: [f32; BLOCK],
+    reach: f32,
+    /// A bit per query row.
+    node_wanted_by: u128,
+    tile_wanted_by: u128,
+}
+
+impl<S: Simd> Searcher<'_, S> {
+    #[inline(always)]
+    fn set_reach(&mut self, row: usize, radius: f32) {
+        let reach = self.space.frame.margins.outer(radius, self.group.slacks[row]);
+        self.reaches[row] = if self.judge.seekers().limits[row] > 0 { reach } else { 0.0 };
+    }
+
+    #[inline(always)]
+    fn set_block_reach(&mut self) {
+        // Floats that are not negative sort as their bits do, and that compiles to vector code.
+        self.reach =
+            f32::from_bits(self.reaches.iter().fold(0, |most, reach| reach.to_bits().max(most)));
+    }
+
+    #[inline(always)]
+    fn search_tile(&mut self) {
+        self.simd.vectorize(
+            #[inline(always)]
+            || self.search_tile_inlined(),
+        );
+    }
+
+    #[inline(always)]
+    fn search_tile_inlined(&mut self) {
+        let (simd, space, lanes) = (self.simd, self.space, S::f32s::LEN);
+        self.group.choose_form(space, self.reach);
+        let sides = self.tile.seal(simd, space, self.group);
+        let near = self.group.rows_near(simd, space, &sides[..space.frame.boxed()], &self.reaches);
+        let (mut keys, mut labels) = (Line::default(), Line::default());
+        for (slot, &position) in self.tile.positions.0[..self.tile.rows()].iter().enumerate() {
+            [keys.0[slot], labels.0[slot]] = self.tags.rows[position as usize];
+        }
+        let (mut list, mut measured) = ([0; BLOCK], [0.0; TILE]);
+        // A row's limit falls only by its own candidates, and the judge knows the latest.
+        let (limits, own_labels) = (self.judge.seekers().limits, self.judge.seekers().labels);
+        for batch in list_rows::<BATCH>(near & self.tile_wanted_by, &mut list) {
+            self.tile.work.pairs += (BATCH * self.tile.rows()) as u64;
+            for first in (0..self.tile.rows()).step_by(STRIP * lanes) {
+                let sums = self.tile.measure(simd, space, self.group, batch, first);
+                for (sums, &row) in
+                    sums.iter().zip(batch).filter(|&(_, &row)| usize::from(row) != NOBODY)
+                {
+                    let row = usize::from(row);
+                    let (cancellation, omitted) =
+                        (self.group.cancellation(space, row), self.group.omitted(row));
+                    let (threshold, mut candidates) =
+                        (self.reaches[row] + cancellation - omitted, 0);
+                    for (vector, sum) in sums.iter().enumerate() {
+                        let slots = first + vector * lanes..first + (vector + 1) * lanes;
+                        let is_candidate = sum.simd_le(threshold)
+                            & S::u32s::from_slice(simd, &keys.0[slots.clone()])
+                                .simd_lt(limits[row])
+                            & S::u32s::from_slice(simd, &labels.0[slots]).simd_ne(own_labels[row]);
+                        candidates |= is_candidate.to_bitmask() << (vector * lanes);
+                    }
+                    if candidates == 0 {
+                        continue;
+                    }
+                    for (sum, slots) in sums.iter().zip(measured.chunks_exact_mut(lanes)) {
+                        sum.store_slice(slots);
+                    }
+                    let (margins, slack) = (&space.frame.margins, self.group.slacks[row]);
+                    let (gauge, positions) = (
+                        Gauge { margins, slack, cancellation, omitted },
+                        &self.tile.positions.0[first..],
+                    );
+                    let candidates = Candidates {
+                        row,
+                        lanes: candidates,
+                        positions,
+                        measured: &measured,
+                        gauge,
+                    };
+                    if let Some(radius) = self.judge.consider(candidates) {
+                        self.set_reach(row, radius);
+                    }
+                }
+            }
+        }
+        self.set_block_reach();
+        self.tile.advance();
+        self.tile_wanted_by = if self.tile.rows() > 0 { self.node_wanted_by } else { 0 };
+    }
+}
+
+impl<S: Simd> Visitor for Searcher<'_, S> {
+    #[inline(always)]
+    fn enters(&mut self, node: usize, (least, _): (f32, f32)) -> bool {
+        if least > self.reach {
+            return false;
+        }
+        let (simd, space, lanes) = (self.simd, self.space, S::u32s::LEN);
+        let [key, label] = self.tags.nodes[node];
+        let seekers = self.judge.seekers();
+        let mut eligible = 0;
+        for first in (0..BLOCK).step_by(lanes) {
+            let is_eligible = S::u32s::from_slice(simd, &seekers.limits[first..][..lanes])
+                .simd_gt(key)
+                & S::u32s::from_slice(simd, &seekers.labels[first..][..lanes]).simd_ne(label);
+            eligible |= u128::from(is_eligible.to_bitmask()) << first;
+        }
+        if eligible != 0 {
+            eligible &= self.group.rows_near(simd, space, space.rows.sides(node), &self.reaches);
+        }
+        self.node_wanted_by = eligible;
+        eligible != 0
+    }
+
+    #[inline(always)]
+    fn visit(&mut self, leaf: usize) {
+        self.tile.sieve(self.simd, self.space, self.group.block, leaf, self.reach);
+        self.tile_wanted_by |= self.node_wanted_by;
+        if self.tile.rows() == TILE {
+            self.search_tile();
+        }
+    }
+}

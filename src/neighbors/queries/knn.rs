@@ -1,0 +1,354 @@
+//! The `knn` query: the nearest rows of each query row, or only its distances at two ranks.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use rayon::prelude::*;
+
+use super::shortlist::{Entry, Shortlists};
+use crate::control::{Control, Result, Setting, Work, lock, require};
+use crate::neighbors::index::Index;
+use crate::neighbors::native::{Group, Tile, seek};
+use crate::neighbors::query::{Kernel, KernelSource, Minimum, Native, Question, Reach};
+use crate::neighbors::space::Space;
+use crate::neighbors::tags::{FOREIGN, Seekers, Tags, double_at};
+use crate::points::NONE;
+use crate::tiles::{BLOCK, ROOT, Shape};
+
+pub(crate) const MOST_NEIGHBORS: usize = 1 << 14;
+/// Bounds the lists that wait on the host for a further chunk's answers.
+const WAITING_BYTES: usize = if cfg!(test) { 1 << 16 } else { 128 << 20 };
+const NOBODY: Entry = Entry::new(f64::INFINITY, NONE);
+
+/// For each query row, its nearest rows or two of their distances.
+pub(crate) struct Neighbors {
+    width: usize,
+    /// By row.
+    positions: Vec<u32>,
+    /// By position, `width` each. There are no rows for ranks.
+    distances_squared: Vec<f64>,
+    rows: Vec<u32>,
+}
+
+impl Neighbors {
+    /// Memory for each query row that keeps this many.
+    pub(crate) fn row_bytes(width: usize) -> usize {
+        12 * width.min(MOST_NEIGHBORS) + 48
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.positions.len()
+    }
+
+    fn span(&self, row: usize) -> std::ops::Range<usize> {
+        let start = self.positions[row] as usize * self.width;
+        start..start + self.width
+    }
+
+    pub(crate) fn distances_squared(&self, row: usize) -> &[f64] {
+        &self.distances_squared[self.span(row)]
+    }
+
+    pub(crate) fn rows(&self, row: usize) -> &[u32] {
+        &self.rows[self.span(row)]
+    }
+}
+
+/// Where the rows are their own queries, each counts itself here.
+#[derive(Clone, Copy)]
+struct Wanted {
+    count: usize,
+    /// From 1. If it is given, only the distances of this rank and of the last are kept.
+    rank: Option<usize>,
+    width: usize,
+}
+
+impl Index<'_> {
+    /// Each query row's `k` nearest rows, itself left out: by distance, then by row.
+    pub(crate) fn knn(&self, k: usize, control: &Control) -> Result<Neighbors> {
+        self.ensure_neighbors(k, Setting::Neighbors)?;
+        let count = k + usize::from(self.space.is_self_query());
+        self.neighbors(Wanted { count, rank: None, width: k }, control)
+    }
+
+    /// Each row's distances to its `inner`-th and its `k`-th nearest other row; the 0-th is itself.
+    pub(crate) fn ranked_distances(
+        &self,
+        inner: usize,
+        k: usize,
+        control: &Control,
+    ) -> Result<Neighbors> {
+        assert!(self.space.is_self_query() && inner <= k && k <= MOST_NEIGHBORS);
+        self.neighbors(Wanted { count: k + 1, rank: Some(inner + 1), width: 2 }, control)
+    }
+
+    /// Fails unless each query row has `k` neighbours, which the user asked for with `setting`.
+    pub(crate) fn ensure_neighbors(&self, k: usize, setting: Setting) -> Result<()> {
+        let rows = self.points().rows();
+        let others = rows - usize::from(self.space.is_self_query());
+        require!(
+            k <= others,
+            "there are only {rows} rows, so none has {k} others as neighbours\n  Lower ",
+            setting
+        );
+        require!(
+            k <= MOST_NEIGHBORS,
+            "{k} neighbours are more than the limit of {MOST_NEIGHBORS}\n  Lower ",
+            setting
+        );
+        Ok(())
+    }
+
+    fn neighbors(&self, wanted: Wanted, control: &Control) -> Result<Neighbors> {
+        let closed = self.close_up(None, control)?;
+        let Some((near, horizon)) =
+            closed.as_ref().and_then(|near| Some((near, near.space.frame.horizon?)))
+        else {
+            return self.neighbors_within(wanted, f64::INFINITY, &|_| true, 1, control);
+        };
+        let mut found = near.neighbors_within(wanted, horizon * horizon, &|_| true, 1, control)?;
+        drop(closed);
+        let is_short = |row: usize| found.distances_squared(row)[wanted.width - 1].is_infinite();
+        let short: Vec<usize> = (0..found.positions.len()).filter(|&row| is_short(row)).collect();
+        if !short.is_empty() {
+            let far = self.neighbors_within(wanted, f64::INFINITY, &is_short, 2, control)?;
+            for row in short {
+                let span = found.span(row);
+                found.distances_squared[span.clone()].copy_from_slice(far.distances_squared(row));
+                if wanted.rank.is_none() {
+                    found.rows[span].copy_from_slice(far.rows(row));
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    /// `held` is how many such answers are then in memory.
+    fn neighbors_within(
+        &self,
+        wanted: Wanted,
+        bound: f64,
+        asks: &(dyn Fn(usize) -> bool + Sync),
+        held: usize,
+        control: &Control,
+    ) -> Result<Neighbors> {
+        let (space, queries, width) = (&self.space, self.space.queries(), wanted.width);
+        let lists = rayon::current_num_threads().min(queries.shape.blocks())
+            * Shortlists::bytes(wanted.count);
+        let row_bytes = held * Neighbors::row_bytes(width) + lists / queries.shape.rows;
+        self.reserve(row_bytes, "listing the neighbours of")?;
+        let row_width = if wanted.rank.is_none() { width } else { 0 };
+        // Zeros where another rank answers, so that the ranks' words add up.
+        let mut distances_squared = vec![0.0; queries.shape.rows * width];
+        let mut rows = vec![0; queries.shape.rows * row_width];
+        let row_parts =
+            rows.chunks_mut(BLOCK * width).chain(std::iter::repeat_with(Default::default));
+        let parts = Vec::from_iter(distances_squared.chunks_mut(BLOCK * width).zip(row_parts));
+        let seeker = |row| [u32::from(asks(row)), FOREIGN];
+        let start = |(block, ((distances, rows), numbers)): (usize, (_, &[u32]))| {
+            let seekers = Seekers::new(numbers, &seeker, bound)
+                .filter(|_| self.engine.rank().holds(block))?;
+            Some(Mutex::new(Block {
+                seekers,
+                waiting: Vec::new(),
+                is_done: false,
+                distances,
+                rows,
+            }))
+        };
+        let blocks = parts.into_par_iter().zip(queries.order.par_chunks(BLOCK)).enumerate();
+        let blocks = blocks.with_min_len(32).map(start).collect();
+        let tags = Tags::new(space, &|row| [0, row as u32], Some(wanted.count));
+        let knn = Knn { space, wanted, tags, blocks, is_streamed: AtomicBool::new(false) };
+
+        // Few lists wait unless the rows are streamed, so until then the batches grow fast.
+        let (mut first, usual) =
+            (0, (WAITING_BYTES / (BLOCK * wanted.count * size_of::<Entry>())).max(1));
+        while first < knn.blocks.len() {
+            let size = if knn.is_streamed.load(Relaxed) { usual } else { usual.max(7 * first) };
+            let batch = first..knn.blocks.len().min(first + size);
+            let takes = |block| batch.contains(&block) && knn.blocks[block].is_some();
+            self.run("finding neighbours", Question::Minimum(&knn), takes, control)?;
+            batch.clone().into_par_iter().with_min_len(8).for_each(|block| knn.finish(block));
+            first = batch.end;
+        }
+        drop(knn);
+        self.merge(bytemuck::cast_slice_mut(&mut distances_squared));
+        self.merge(&mut rows);
+        let positions = queries.to_input_order(1, |position, _| position as u32);
+        Ok(Neighbors { width, positions, distances_squared, rows })
+    }
+}
+
+struct Block<'a> {
+    seekers: Seekers,
+    /// `[row][place]`: the nearest of the chunks so far, if there are several.
+    waiting: Vec<Entry>,
+    is_done: bool,
+    /// Its part of the answer.
+    distances: &'a mut [f64],
+    rows: &'a mut [u32],
+}
+
+struct Knn<'a> {
+    space: &'a Space<'a>,
+    wanted: Wanted,
+    tags: Tags,
+    blocks: Vec<Option<Mutex<Block<'a>>>>,
+    is_streamed: AtomicBool,
+}
+
+impl<'a> Knn<'a> {
+    fn block(&self, block: usize) -> std::sync::MutexGuard<'_, Block<'a>> {
+        lock(self.blocks[block].as_ref().expect("only blocks that seek are scheduled"))
+    }
+
+    /// The rank at which a device may answer for this node without its lists.
+    fn rank_for(&self, node: usize) -> Option<usize> {
+        self.wanted.rank.filter(|_| node == ROOT)
+    }
+
+    /// Takes what each row of a block has found under a node: `list` appends that, in any order.
+    fn take(
+        &self,
+        block: usize,
+        own: &mut Block,
+        node: usize,
+        mut list: impl FnMut(usize, &mut Vec<Entry>),
+    ) {
+        let (count, mut entries) = (self.wanted.count, Vec::new());
+        if node != ROOT {
+            self.is_streamed.store(true, Relaxed);
+            own.waiting.resize(BLOCK * count, NOBODY);
+        }
+        for (row, position) in self.space.queries().block_span(block).enumerate() {
+            entries.clear();
+            list(row, &mut entries);
+            entries.extend(own.waiting.chunks(count).nth(row).unwrap_or_default());
+            entries.resize(entries.len().max(count), NOBODY);
+            if node == ROOT {
+                self.answer(own, row, position, &mut entries);
+            } else {
+                let farthest = entries.select_nth_unstable(count - 1).1.distance_squared();
+                own.seekers.bounds[row] = own.seekers.bounds[row].min(farthest);
+                own.waiting[row * count..][..count].copy_from_slice(&entries[..count]);
+            }
+        }
+        own.is_done = node == ROOT;
+    }
+
+    fn answer(&self, own: &mut Block, row: usize, position: usize, entries: &mut [Entry]) {
+        let Wanted { count, rank, width } = self.wanted;
+        let distances = &mut own.distances[row * width..][..width];
+        if let Some(rank) = rank {
+            distances[1] = entries.select_nth_unstable(count - 1).1.distance_squared();
+            distances[0] = entries[..count].select_nth_unstable(rank - 1).1.distance_squared();
+            return;
+        }
+        entries.sort_unstable();
+        // Behind enough copies of itself, a row is not in its own list, and the last drops out.
+        let itself = (count > width).then(|| self.space.rows.order[position]);
+        let others = entries.iter().filter(|entry| Some(entry.row()) != itself);
+        for ((distance, number), entry) in
+            distances.iter_mut().zip(&mut own.rows[row * width..]).zip(others)
+        {
+            (*distance, *number) = (entry.distance_squared(), entry.row());
+        }
+    }
+
+    /// After the last chunk.
+    fn finish(&self, block: usize) {
+        if let Some(mut own) = self.blocks[block].as_ref().map(lock).filter(|own| !own.is_done) {
+            self.take(block, &mut own, ROOT, |_, _| {});
+            own.waiting = Vec::new();
+        }
+    }
+}
+
+impl Reach for Knn<'_> {
+    fn space(&self) -> &Space<'_> {
+        self.space
+    }
+
+    fn reaches(&self, block: usize, node: usize) -> bool {
+        self.block(block).seekers.reach(self.space, &self.tags, block, node)
+    }
+}
+
+impl Kernel for Knn<'_> {
+    fn source(&self) -> KernelSource {
+        KernelSource {
+            name: "knn",
+            source: concat!(
+                include_str!("../../../kernels/seek.cl"),
+                include_str!("../../../kernels/knn.cl")
+            ),
+            defines: String::new(),
+            radii_squared: Vec::new(),
+        }
+    }
+
+    fn chunk_words(&self, chunk: Shape) -> usize {
+        Tags::chunk_words(chunk)
+    }
+
+    fn block_words(&self, node: usize, _is_resident: bool) -> usize {
+        self.rank_for(node).map_or(3 * self.wanted.count, |_| 4) * BLOCK
+    }
+
+    fn seed_words(&self) -> usize {
+        Seekers::WORDS
+    }
+
+    fn scratch_words(&self, node: usize) -> usize {
+        self.rank_for(node).map_or(0, |_| 3 * self.wanted.count * BLOCK)
+    }
+
+    fn header_words(&self, block: usize, node: usize) -> [u32; 2] {
+        let sizes = self.rank_for(node).unwrap_or(0) << 16 | self.wanted.count;
+        [self.space.home_under(block, node), sizes as u32]
+    }
+
+    fn merge_block(&self, block: usize, node: usize, state: &[u32]) {
+        let (own, count) = (&mut *self.block(block), self.wanted.count);
+        if self.rank_for(node).is_some() {
+            for (at, distance) in own.distances.iter_mut().enumerate() {
+                *distance = double_at(state, at % 2 * BLOCK + at / 2);
+            }
+            return own.is_done = true;
+        }
+        self.take(block, own, node, |row, entries| {
+            let entry = |at: usize| Entry::new(double_at(state, at), state[2 * count * BLOCK + at]);
+            let places = (row..count * BLOCK).step_by(BLOCK);
+            entries.extend(places.map(entry).take_while(|entry| entry.row() != NONE));
+        });
+    }
+}
+
+impl Minimum for Knn<'_> {
+    fn chunk_state(&self, node: usize) -> Vec<u32> {
+        self.tags.chunk_state(self.space, node, &[])
+    }
+
+    fn write_seed(&self, block: usize, seed: &mut [u32]) {
+        self.block(block).seekers.write(seed);
+    }
+}
+
+impl Native for Knn<'_> {
+    fn walker(&self) -> Box<dyn FnMut(usize, usize) -> Work + '_> {
+        let columns = self.space.frame.columns();
+        let mut scratch = (Group::new(columns), Tile::new(columns));
+        let mut lists = Shortlists::new(self.space, self.wanted.count);
+        Box::new(move |block, node| {
+            let own = &mut *self.block(block);
+            lists.start(block, &own.seekers);
+            seek(self.space, &self.tags, (block, node), &mut scratch, &mut lists);
+            self.take(block, own, node, |row, entries| lists.drain(row, entries));
+            Work {
+                exact_checks: std::mem::take(&mut lists.exact_checks),
+                ..std::mem::take(&mut scratch.1.work)
+            }
+        })
+    }
+}

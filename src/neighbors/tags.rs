@@ -1,0 +1,126 @@
+//! Who may find whom. Each query row considers the reference rows within its bound whose key is below
+//! its limit and whose label is not its own.
+
+use rayon::prelude::*;
+
+use super::space::Space;
+use crate::points::NONE;
+use crate::tiles::{BLOCK, LEAF, Shape};
+
+/// The label of query rows that may find any row.
+pub(crate) const FOREIGN: u32 = NONE - 1;
+
+/// A key and a label. A row whose key is [`NONE`] is never found.
+pub(crate) type Tag = [u32; 2];
+
+pub(crate) struct Tags {
+    /// By position.
+    pub(crate) rows: Vec<Tag>,
+    /// The least key beneath each, and the label if its rows share one.
+    pub(crate) nodes: Vec<Tag>,
+}
+
+impl Tags {
+    /// Of equal rows, one is hidden once `copies` earlier ones have no higher a key.
+    pub(crate) fn new(
+        space: &Space,
+        tag: &(dyn Fn(usize) -> Tag + Sync),
+        copies: Option<usize>,
+    ) -> Self {
+        let mut rows: Vec<Tag> =
+            space.rows.order.par_iter().with_min_len(4096).map(|&row| tag(row as usize)).collect();
+        if let Some(copies) = copies {
+            hide_surplus_copies(space, &mut rows, copies);
+        }
+        let shape = space.rows.shape;
+        let mut nodes = vec![[NONE; 2]; shape.nodes()];
+        let leaves = nodes[shape.leaves..].par_iter_mut().zip(rows.par_chunks(LEAF));
+        leaves
+            .with_min_len(256)
+            .for_each(|(node, tags)| *node = tags.iter().copied().fold([NONE; 2], join));
+        shape.fold_upwards(&mut nodes, 1, join);
+        Self { rows, nodes }
+    }
+
+    pub(crate) fn chunk_words(chunk: Shape) -> usize {
+        2 * (chunk.rows + chunk.nodes())
+    }
+
+    /// A chunk's state, which ends with the query's `own` words.
+    pub(crate) fn chunk_state(&self, space: &Space, node: usize, own: &[u32]) -> Vec<u32> {
+        let shape = space.rows.shape;
+        let nodes = shape.extract(node, &self.nodes, 1);
+        [self.rows[shape.span(node)].as_flattened(), nodes.as_flattened(), own].concat()
+    }
+}
+
+/// Rows that are never found have no say in a node's label.
+fn join(a: Tag, b: Tag) -> Tag {
+    match (a, b) {
+        ([NONE, _], other) | (other, [NONE, _]) => other,
+        _ => [a[0].min(b[0]), if a[1] == b[1] { a[1] } else { NONE }],
+    }
+}
+
+fn hide_surplus_copies(space: &Space, tags: &mut [Tag], kept: usize) {
+    let mut least_keys = std::collections::BinaryHeap::new();
+    for copies in space.rows.copies().filter(|copies| copies.len() > kept) {
+        least_keys.clear();
+        for &[_, position] in copies {
+            let [key, _] = &mut tags[position as usize];
+            if least_keys.len() == kept && least_keys.peek().is_some_and(|highest| *highest <= *key)
+            {
+                *key = NONE;
+                continue;
+            }
+            least_keys.push(*key);
+            if least_keys.len() > kept {
+                least_keys.pop();
+            }
+        }
+    }
+}
+
+/// What the rows of a block seek. A limit of 0 seeks nothing.
+#[derive(Clone)]
+pub(crate) struct Seekers {
+    pub(crate) limits: [u32; BLOCK],
+    pub(crate) labels: [u32; BLOCK],
+    /// Squared distances.
+    pub(crate) bounds: [f64; BLOCK],
+}
+
+impl Seekers {
+    pub(crate) const WORDS: usize = 4 * BLOCK;
+
+    /// `seeker` gives a limit and a label for each of the block's `rows`. `None` if none seeks anything.
+    pub(crate) fn new(rows: &[u32], seeker: &dyn Fn(usize) -> Tag, bound: f64) -> Option<Self> {
+        let (mut limits, mut labels) = ([0; BLOCK], [0; BLOCK]);
+        for (index, &row) in rows.iter().enumerate() {
+            [limits[index], labels[index]] = seeker(row as usize);
+        }
+        (limits != [0; BLOCK]).then_some(Self { limits, labels, bounds: [bound; BLOCK] })
+    }
+
+    /// Whether any of them may want a row beneath the node.
+    pub(crate) fn reach(&self, space: &Space, tags: &Tags, block: usize, node: usize) -> bool {
+        let [key, label] = tags.nodes[node];
+        let eligible =
+            (0..BLOCK).filter(|&row| key < self.limits[row] && label != self.labels[row]);
+        let bound = eligible.map(|row| self.bounds[row]).reduce(f64::max);
+        bound.is_some_and(|bound| space.is_in_reach(block, node, bound))
+    }
+
+    /// Writes the start of a seed, and gives the rest.
+    pub(crate) fn write<'s>(&self, seed: &'s mut [u32]) -> &'s mut [u32] {
+        let (own, rest) = seed.split_at_mut(Self::WORDS);
+        own[..2 * BLOCK].copy_from_slice([self.limits, self.labels].as_flattened());
+        own[2 * BLOCK..].copy_from_slice(bytemuck::cast_slice(&self.bounds));
+        rest
+    }
+}
+
+/// The double at a place of some words from a device.
+pub(crate) fn double_at(words: &[u32], place: usize) -> f64 {
+    bytemuck::cast([words[2 * place], words[2 * place + 1]])
+}
