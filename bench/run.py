@@ -4,7 +4,8 @@
     cargo build --release --bins --examples
     bench/run.py target/release/clustering [PART...]
 
-Needs NumPy and SciPy. scikit-learn, PyTorch and Matplotlib are used where they are installed.
+Needs NumPy and SciPy. scikit-learn, PyTorch, quitefastmst and Matplotlib are used where they are
+installed.
 """
 
 import argparse
@@ -16,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import peers
+import trees
 import workloads
 from tool import Times, Tool, Words, digest, print_table, require
 
@@ -143,6 +145,37 @@ class Bench:
             table[name] = [times, f"{on_cpu:.3g}"]
         print_table(["`cluster`, whole process, seconds", "`auto`", "`cpu`, one run"], table)
 
+    def hierarchy(self) -> None:
+        """`knn`, `hdbscan` and `auto` as whole processes, beside the compute time of peers."""
+        table: dict[str, list[object]] = {}
+        names = [name for name in self.args.workloads if name.startswith("protein")]
+        sizes: Words = ["--min-cluster-size", trees.MIN_CLUSTER_SIZE, "--min-samples", trees.K]
+        commands: dict[str, Words] = {"knn": ["-k", trees.K], "hdbscan": sizes, "auto": []}
+        for name in names:
+            path, answers, column = self.file(name), {}, dict[str, object]()
+            for command, flags in commands.items():
+                digests = set()
+                for device in self.devices:
+                    words = [command, path, *flags, "--device", device]
+                    column[f"`{command}`, {device.upper()}"] = self.tool.whole(words, self.out)
+                    digests.add(digest(self.out))
+                require(len(digests) == 1, f"{command} on {name}")
+                answers[command] = np.load(self.out)
+            saved, points = self.tool.scratch / "saved", np.load(path).astype(float)
+            runs, skip = self.tool.runs, self.args.skip
+            if "scipy" not in skip:
+                column["SciPy cKDTree"] = trees.scipy_knn(points, answers["knn"], runs)
+                self.tool.run(["hdbscan", path, *sizes, "--out-dir", saved], self.out)
+                heights = np.sqrt(np.load(saved / "spanning_tree.npy")[:, 2])
+                column["quitefastmst, the tree alone"] = trees.quitefastmst_tree(
+                    points, heights, runs
+                )
+            if "sklearn" not in skip:
+                column["scikit-learn HDBSCAN"] = trees.sklearn_hdbscan(points, answers["hdbscan"])
+            for row, cell in column.items():
+                table.setdefault(row, []).append(cell or "")
+        print_table(["seconds", *names], table)
+
     def cliffs(self) -> None:
         """Inputs that defeat culling or the filter, beside the all-pairs kernel."""
         table: dict[str, list[object]] = {}
@@ -237,6 +270,7 @@ def main() -> None:
             Bench.table,
             Bench.options,
             Bench.cluster,
+            Bench.hierarchy,
             Bench.cliffs,
             Bench.growth,
             Bench.shards,

@@ -110,7 +110,7 @@ fn foreign_damaged_and_newer_directories_are_refused() {
         }
         fs::write(&path, whole).unwrap();
     }
-    let newer = sandbox.read("run/record.json").replace("\"format\": 1", "\"format\": 2");
+    let newer = sandbox.read("run/record.json").replace("\"format\": 1", "\"format\": 3");
     sandbox.write("run/record.json", &newer);
     for words in ["cluster --from run", "assign run -i in.txt", "cluster in.txt --out-dir run"] {
         assert_mentions(&sandbox.refused(words), &["newer version"]);
@@ -220,6 +220,7 @@ fn no_output_replaces_an_input_or_a_part_of_saved_results() {
         "dbscan in.txt -r 1 -o in.txt",
         "assign run in.txt -o in.txt",
         "density -f in.txt -p in.txt",
+        "density -f other.txt -D in.txt -b in.txt",
         "cluster run/coordinates.npy --columns 1 --out-dir run",
     ] {
         let message = fails(&mut sandbox.shell(&format!("clustering {words}")));
@@ -234,6 +235,8 @@ fn no_output_replaces_an_input_or_a_part_of_saved_results() {
         "assign run other.txt -o run/states.npy",
         "pops in.txt -r 1 -o run/coordinates.npy",
         "report run -o run/tree.csv",
+        "coring -s run/states.npy -w 4 -o run/states.npy",
+        "transform in.txt -o run/coordinates.npy",
     ] {
         assert_mentions(&sandbox.refused(words), &["saved results"]);
     }

@@ -95,10 +95,12 @@ fn another_device_finishes_for_a_lost_one() {
 fn clustering_survives_faults_in_each_of_its_queries() {
     if has_opencl() {
         let (sandbox, _) = prepared();
-        let expected = sandbox.run("cluster in.txt --device cpu").stdout;
-        for kind in ["memory", "lost"] {
-            let command = sandbox.command("cluster in.txt -v --device 0");
-            assert!(fail_each_call(command, kind, "", 5, &expected) > 60);
+        for (method, stride) in [("cluster", 5), ("auto", 7)] {
+            let expected = sandbox.run(&format!("{method} in.txt --device cpu")).stdout;
+            for kind in ["memory", "lost"] {
+                let command = sandbox.command(&format!("{method} in.txt -v --device 0"));
+                assert!(fail_each_call(command, kind, "", stride, &expected) > 60);
+            }
         }
     }
 }

@@ -12,6 +12,7 @@ fn on_device(sandbox: &Sandbox, words: &str) -> String {
         line.starts_with(['0', '1', '2', '3', '4', '5', '6', '7', '8', '9', ' '])
             || line.starts_with("radius")
             || line.starts_with("states")
+            || line.starts_with("k ")
     };
     assert!(printed.stderr.lines().all(is_remark), "{words}:\n{}", printed.stderr);
     printed.stdout
@@ -58,5 +59,11 @@ fn searches_give_the_states_of_the_cpu() {
         let expected = sandbox.run("cluster in.txt --device cpu").stdout;
         assert_eq!(on_device(&sandbox, "cluster in.txt"), expected);
         assert_eq!(on_device(&sandbox, "cluster in.txt --device-memory 20K"), expected);
+        for words in ["auto in.txt -k 3", "knn in.txt -k 2 --device-memory 28K"] {
+            assert_eq!(
+                on_device(&sandbox, words),
+                sandbox.run(&format!("{words} --device cpu")).stdout
+            );
+        }
     }
 }

@@ -14,13 +14,19 @@ fn any_limit_on_the_address_space_gives_the_answer_or_the_need() {
     let row = |_| format!("{} {}\n", random.u32(..100_000), random.u32(..100_000));
     sandbox.write("in.txt", String::from_iter((0..400_000).map(row)));
     sandbox.run("cluster in.txt --device cpu --out-dir run -o states.txt");
+    sandbox.write("wide.txt", as_text(&lattice(12, 100_000, 1000)));
     let before = sandbox.files();
     for words in [
         "pops in.txt -r 200,300 --threads 64",
         "cluster in.txt",
         "dbscan in.txt -r 200",
         "assign run in.txt",
+        "hdbscan in.txt",
+        "knn in.txt -k 3",
         "report run",
+        "pops wide.txt -r 1",
+        "reduce wide.txt --op sum,std --per column",
+        "transform wide.txt",
         "window in.txt --op sum --to-end --threads 64",
         "coring -s states.txt -w 2",
     ] {
@@ -29,8 +35,8 @@ fn any_limit_on_the_address_space_gives_the_answer_or_the_need() {
         fs::remove_file(sandbox.path("out")).unwrap();
         // Most is at stake just above the refusals, so the limit rises until two runs have passed.
         let (mut refused, mut passed) = (0, 0);
-        for megabytes in (60..1000).step_by(12).chain([1000]) {
-            if passed >= 2 && megabytes < 1000 {
+        for megabytes in (60..1500).step_by(20).chain([1500]) {
+            if passed >= 2 && megabytes < 1500 {
                 continue;
             }
             let script = format!("ulimit -v {}; exec clustering {words} -o out", megabytes << 10);

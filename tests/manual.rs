@@ -45,7 +45,7 @@ fn every_subcommand_has_an_example_a_man_page_and_completions() {
     let listed = help.split("Commands:\n").nth(1).unwrap().split("\n\n").next().unwrap();
     let names = listed.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
     let names: Vec<_> = names.filter(|name| !["", "help"].contains(name)).collect();
-    assert!(names.len() >= 19, "{names:?}");
+    assert!(names.len() >= 22, "{names:?}");
     sandbox.run("man pages");
     let completions = sandbox.run("completions bash").stdout;
     let commands =

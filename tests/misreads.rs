@@ -73,6 +73,10 @@ fn what_is_not_one_table_is_refused_with_a_cure_that_works() {
         "7,\"[1.0, 2.0]\"",
         "array([1., 2., 3.])",
         "{1,2,3}",
+        "a [1.0, 2.0, 3.0]",
+        "POINT(1.0 2.0 3.0)",
+        "<1.0, 2.0, 3.0>",
+        "a,\"[1.0, 2.0]\"",
     ] {
         sandbox.write("lists", format!("{row}\n").repeat(3));
         let message = sandbox.refused("pops -r 0.6 lists");
@@ -81,6 +85,30 @@ fn what_is_not_one_table_is_refused_with_a_cure_that_works() {
             "{message}"
         );
     }
+}
+
+#[test]
+fn look_alikes_keep_their_coordinates() {
+    let sandbox = with_cases();
+    let rows = "0 0 0\n1 0.5 0\n2 5 5\n";
+    for (above, flags, counts) in [
+        ("# Time series data\n# units: nm\n", "", "1\n1\n1\n"),
+        ("# Lennard Jones fluid\n# time S(q=1) S(q=2)\n", "", "2\n2\n1\n"),
+        ("# 1 time\n# 2 x\n# 3 y\n# time x y\n", "", "2\n2\n1\n"),
+        ("# my small catalogue\n# kpc pc mag\n", "--columns pc,mag", "2\n2\n1\n"),
+        ("# time x y\n# s m m\n", "", "2\n2\n1\n"),
+        ("#! FIELDS time cv.normalized ext.d_fict\n", "", "2\n2\n1\n"),
+    ] {
+        sandbox.write("in", above.to_owned() + rows);
+        assert_eq!(sandbox.run(&format!("pops -r 0.6 in {flags}")).stdout, counts, "{above}");
+    }
+    sandbox.write("spaced.ply", sandbox.read("coloured.ply").replace("90\n", "90\n\n"));
+    sandbox.write("mesh.obj", "o mesh\nv 0 0 0\nv .5 0 0\nv 5 5 5\nvn 0 0 1\nf 1 2 3\n");
+    for words in ["spaced.ply", "mesh.obj --columns 2-4"] {
+        assert_eq!(sandbox.run(&format!("pops -r 0.6 {words}")).stdout, "2\n2\n1\n");
+    }
+    sandbox.write("in", "1,2,\"(0.5, 1.5]\"\n".repeat(3));
+    assert_mentions(&sandbox.refused("pops -r 1 in"), &["--columns 1-2"]);
 }
 
 #[test]

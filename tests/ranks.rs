@@ -67,7 +67,10 @@ fn any_number_of_ranks_gives_the_bytes_of_one_process() {
         "pops in.txt -r 0.5,0.1",
         "cluster in.txt --min-population 9 --out-dir run",
         "assign run in.txt",
-        "dbscan in.txt -r 0.1",
+        "dbscan in.txt -r auto",
+        "knn in.txt -k 3 -o /dev/null --indices -",
+        "auto in.txt",
+        "hdbscan in.txt --with outlier",
     ];
     if has_opencl() {
         commands.push("cluster in.txt --device opencl");

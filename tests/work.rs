@@ -48,6 +48,24 @@ fn clustering_takes_few_rounds_and_linear_work() {
 }
 
 #[test]
+fn the_spanning_tree_takes_linear_work_even_among_repeats_and_beside_an_outlier() {
+    let sandbox = Sandbox::new();
+    let rows = uniform(ROWS / 2);
+    let repeats = changed(&rows, |row, _, value| if row % 2 == 0 { 0.25 } else { value });
+    let outlier = changed(&rows, |row, _, value| if row == 7 { 1e12 } else { value });
+    for rows in [&rows, &repeats, &outlier] {
+        sandbox.write("in.txt", as_text(rows));
+        for (_, work) in on_both_back_ends(&sandbox, "hdbscan in.txt --min-cluster-size 8") {
+            let count = rows.len() as u64;
+            assert!(
+                work.rounds <= 14 && work.pairs < 4000 * count && work.exact_checks < 200 * count,
+                "{work:?}"
+            );
+        }
+    }
+}
+
+#[test]
 fn rows_are_uploaded_once_for_all_queries() {
     if has_opencl() {
         let (sandbox, rows) = (Sandbox::new(), blobs(2000, 2, 5));
@@ -69,13 +87,20 @@ fn assert_no_cliff(rows: &Rows, radius: f64, twin: &Rows, twin_radius: f64) {
     let counts = sandbox.run(&format!("pops rows.txt -r {radius} --device cpu")).stdout;
     let sample: Rows = rows.iter().step_by(97).cloned().collect();
     assert!(counts.lines().step_by(97).eq(plain_pops(&sample, rows, &[radius], 0.0).lines()));
-    for command in ["pops", "cluster", "dbscan"] {
-        let hard = on_both_back_ends(&sandbox, &format!("{command} rows.txt -r {radius}"));
-        let plain = on_both_back_ends(&sandbox, &format!("{command} twin.txt -r {twin_radius}"));
+    for command in ["pops -r R", "cluster -r R", "dbscan -r R", "auto"] {
+        let [hard, plain] =
+            [("rows.txt", radius), ("twin.txt", twin_radius)].map(|(file, radius)| {
+                on_both_back_ends(
+                    &sandbox,
+                    &format!("{} {file}", command.replace('R', &radius.to_string())),
+                )
+            });
         // An exact check costs about as much as 50 pairs in the filter.
         let cost = |work: &Work| work.pairs + 50 * work.exact_checks;
         for ((_, hard), (_, plain)) in hard.iter().zip(&plain) {
-            assert!(cost(hard) <= 3 * cost(plain), "{command}: {hard:?} against {plain:?}");
+            // A spanning tree must cross the gaps too, and doubles do that alone.
+            let most = if command == "auto" { 6 } else { 3 };
+            assert!(cost(hard) <= most * cost(plain), "{command}: {hard:?} against {plain:?}");
         }
     }
 }
@@ -92,7 +117,7 @@ fn changed(rows: &Rows, change: impl Fn(usize, usize, f64) -> f64) -> Rows {
 #[test]
 fn far_clusters_are_no_cliff() {
     // Of many small ones, most blocks hold several.
-    for count in [7, 100] {
+    for count in [7, 200] {
         let centres = uniform(count);
         let [near, far] = [20.0, 1e7].map(|apart| {
             changed(&uniform(CLIFF_ROWS), |row, column, value| {

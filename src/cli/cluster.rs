@@ -106,7 +106,7 @@ fn log_summary(found: &Clustering) {
     info!("states at other values of --min-population{when}:\n  {others}");
     let around = [min_population.div_ceil(2), min_population, min_population.saturating_mul(2)];
     let counts = landscape.state_counts(&around);
-    if counts[1] == 1 || !found.notes().is_empty() || counts.windows(2).all(|two| two[0] != two[1])
+    if counts[1] == 1 || !found.notes().is_empty() || counts.iter().any(|&count| count != counts[1])
     {
         info!(
             "  These states are doubtful. `clustering auto` adapts to the density, and tests each barrier."

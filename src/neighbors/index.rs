@@ -16,7 +16,7 @@ use super::space::Space;
 use crate::control::{Control, Result, lock, memory, require};
 use crate::device::Engine;
 use crate::points::{Points, Radius};
-use crate::tiles::{self, MOST_BOXED};
+use crate::tiles::{self, BLOCK, MOST_BOXED};
 
 /// Rows that are ready for any number of queries, and stay on the devices between them.
 ///
@@ -45,7 +45,7 @@ impl<'a> Index<'a> {
     /// Fails if there are none, or they and their sorted copy cannot fit in memory.
     pub fn new(points: &'a Points<'a>, engine: &Engine, control: &Control) -> Result<Self> {
         let simd = engine.tuning.simd.unwrap_or_else(Level::new);
-        let bytes = points.bytes().len() + points.rows() * tile_bytes(points.columns());
+        let bytes = points.bytes().len() + index_bytes(points.rows(), points.columns());
         let space = sort(points, bytes, engine, control, || Space::new(points, None, None, simd))?;
         let (engine, (idle, reserved)) = (engine.clone(), Default::default());
         Ok(Self { engine, space, bytes, reserved, idle })
@@ -60,7 +60,7 @@ impl<'a> Index<'a> {
             theirs == ours,
             "the query rows have {theirs} columns, but the others have {ours}"
         );
-        let bytes = queries.bytes().len() + queries.rows() * tile_bytes(ours);
+        let bytes = queries.bytes().len() + index_bytes(queries.rows(), ours);
         self.with_space(queries, bytes, control, || self.space.around(queries))
     }
 
@@ -80,7 +80,7 @@ impl<'a> Index<'a> {
         let Some(horizon) = tiles::horizon(rows, radius) else { return Ok(None) };
         debug!("closing the gaps beyond {horizon}");
         let foreign = (!space.is_self_query()).then_some(queries);
-        let bytes = (rows.rows() + foreign.map_or(0, Points::rows)) * tile_bytes(rows.columns());
+        let bytes = index_bytes(rows.rows() + foreign.map_or(0, Points::rows), rows.columns());
         let build = || Space::new(rows, foreign, Some(horizon), space.simd);
         self.with_space(queries, bytes, control, build).map(Some)
     }
@@ -145,9 +145,12 @@ impl<'a> Index<'a> {
     }
 }
 
-/// What an index takes for each row, besides the row itself, while it is sorted.
-pub(crate) fn tile_bytes(columns: usize) -> usize {
-    4 * columns + 5 * columns.min(MOST_BOXED) + 8
+/// What an index takes while it is sorted and walked, besides the rows themselves.
+pub(crate) fn index_bytes(rows: usize, columns: usize) -> usize {
+    let tiles = rows.next_multiple_of(BLOCK) * (4 * columns + 5 * columns.min(MOST_BOXED) + 8);
+    // The frame and its sample, and each thread's block and tile.
+    let walkers = rayon::current_num_threads().min(rows.div_ceil(BLOCK) + 1);
+    tiles + columns * (1024 + 8 * rows.min(512) + 1536 * walkers)
 }
 
 /// Runs `build`, which sorts `points`, if there is room for `bytes`.

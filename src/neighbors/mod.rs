@@ -25,7 +25,7 @@ mod tests;
 
 pub use counter::Counter;
 pub use index::Index;
-pub(crate) use index::tile_bytes;
+pub(crate) use index::index_bytes;
 pub(crate) use queries::count::COUNT_BYTES;
 pub(crate) use queries::knn::Neighbors;
 pub(crate) use queries::search::{Nearest, SEARCH_BYTES};

@@ -27,6 +27,8 @@ pub(super) struct KernelSource {
     pub(super) name: &'static str,
     pub(super) source: &'static str,
     pub(super) defines: String,
+    /// Whether its work-items mostly wait for memory, each for its own, so that more of them pay.
+    pub(super) is_divergent: bool,
     /// In rising order.
     pub(super) radii_squared: Vec<f64>,
 }

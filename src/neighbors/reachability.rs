@@ -33,15 +33,17 @@ impl Index<'_> {
             Edge { order: (height.to_bits(), [a.min(b), a.max(b)]), rows: ends }
         };
         let sorted_cores: Vec<f64> = order.par_iter().map(|&row| cores[row as usize]).collect();
-        let ceilings: Vec<_> = (0..rows).into_par_iter().map(|_| AtomicU64::new(0)).collect();
         // No edge of the row out of its component is lower.
         let mut floors = cores.to_vec();
         let mut components = Vec::from_iter(0..rows as u32);
 
         let mut tree =
             span(&mut components, rows, control, |components, asks, known: &[Edge<Order>]| {
+                let count = components.par_iter().max().map_or(0, |&last| last as usize + 1);
+                let ceilings: Vec<_> =
+                    rayon::iter::repeat_n(horizon.to_bits(), count).map(AtomicU64::new).collect();
                 let ceiling_of = |row: u32| &ceilings[components[row as usize] as usize];
-                ceilings.par_iter().for_each(|ceiling| ceiling.store(horizon.to_bits(), Relaxed));
+
                 known
                     .par_iter()
                     .for_each(|edge| lower(ceiling_of(edge.rows[0]), f64::from_bits(edge.order.0)));
@@ -75,7 +77,8 @@ impl Index<'_> {
 
         if tree.len() + 1 < rows {
             let bridges = Bridges::new(&space.rows, &sorted_cores);
-            tree.extend(span(&mut components, rows, control, |components, asks, _| {
+            let count = rows - tree.len();
+            tree.extend(span(&mut components, count, control, |components, asks, _| {
                 asks.fill(false);
                 let found = bridges.least(components, control)?.into_iter();
                 Ok(found.map(|(height, ends)| edge(height, ends)).collect())

@@ -12,7 +12,7 @@ use super::options::Purpose;
 use super::stack::{Stack, Table, paths_or_stdin};
 use super::{ReadOptions, hints};
 use crate::control::{Setting, memory, note, refuse};
-use crate::neighbors::tile_bytes;
+use crate::neighbors::index_bytes;
 use crate::points::{Heading, MAX_ROWS, Points, Real, Trajectories, format_float};
 
 #[derive(Clone, Debug)]
@@ -170,7 +170,8 @@ impl Pile {
         let value_bytes = if self.needs_doubles { 8 } else { 4 };
         // The allocator may keep the addresses of the parsed pieces, so they are never taken off.
         let matrix = (rows * value_bytes + (self.parsed_rows + parsed_rows) * 8) * columns;
-        let bytes = matrix + self.work_bytes.map_or(0, |work| rows * (work + tile_bytes(columns)));
+        let bytes =
+            matrix + self.work_bytes.map_or(0, |work| rows * work + index_bytes(rows, columns));
         let what = format!("{name}: the work on {rows} rows of {columns} columns");
         Ok(memory::ensure_fits(bytes as u64, &what)?)
     }

@@ -11,8 +11,11 @@ use super::npy::{self, ArrayTable};
 use super::options::Purpose;
 use super::text::TextTable;
 use super::{Block, ReadOptions};
-use crate::control::{Note, Setting, message, note, refuse, require};
+use crate::control::{Note, Setting, memory, message, note, refuse, require};
 use crate::points::Heading;
+
+/// Memory for each column: its name, and a few partial results of any reduction.
+const COLUMN_BYTES: usize = 2048;
 
 /// One open input.
 pub(super) enum Table {
@@ -106,7 +109,12 @@ impl Stack {
 
     pub(super) fn admit(&mut self, input: Input, name: &str) -> Result<Table> {
         let mut table = Table::new(input, name.into(), &self.options)?;
-        if !table.columns().is_empty() {
+        let width = table.columns().len();
+        memory::ensure_fits(
+            (width * COLUMN_BYTES) as u64,
+            &format!("{name}: the work on {width} columns"),
+        )?;
+        if width > 0 {
             let picked = self.pick(table.columns(), name).with_context(|| name.to_owned())?;
             table.select(self.kept_of(picked), self.purpose);
         }

@@ -160,7 +160,7 @@ impl Frame {
 }
 
 /// Spread by the golden ratio, since a fixed stride could fall in step with the file.
-pub(super) fn sample_of(rows: usize) -> Vec<usize> {
+fn sample_of(rows: usize) -> Vec<usize> {
     if rows <= SAMPLE_ROWS {
         return (0..rows).collect();
     }

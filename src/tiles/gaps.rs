@@ -5,11 +5,13 @@
 //! fixed gap from the last. No distance grows, and none below that gap changes. So the closed rows
 //! stand in for the true ones in any question about shorter distances.
 
+use std::collections::HashSet;
+
 use rayon::prelude::*;
 
-use super::frame::sample_of;
 use crate::points::Points;
 
+const SAMPLE_VALUES: usize = 1 << 14;
 /// Beyond this many, the narrowest gaps stay as they are.
 const MOST_ISLANDS: usize = 1 << 14;
 /// Up to this many radii across, the filter leaves only about 1% of the neighbours in doubt.
@@ -20,8 +22,11 @@ const LEAST_GAIN: f64 = 8.0;
 /// The distance up to which closed rows should be true, if closing is worth it for a question
 /// within this radius, or for one about nearest rows. It depends on the values alone.
 pub(crate) fn horizon(rows: &Points, radius: Option<f64>) -> Option<f64> {
-    let mut sample = sample_of(rows.rows());
-    sample.truncate(rows.rows() / 8);
+    // At random: an even sample of rows that take turns among the clusters has no two of one.
+    let size = (SAMPLE_VALUES / rows.columns()).clamp(512, 2048).min(rows.rows() / 8);
+    let (mut random, mut seen) = (fastrand::Rng::with_seed(1), HashSet::new());
+    let mut sample = Vec::from_iter((0..size).map(|_| random.u32(..rows.rows() as u32) as usize));
+    sample.retain(|&row| seen.insert(row));
     let extent = |gap: f64| {
         let of_column = |(column, &period): (usize, &f64)| {
             let mut values = Vec::from_iter(sample.iter().map(|&row| rows.value(row, column)));

@@ -206,6 +206,14 @@ class Report(unittest.TestCase):
             expect(self.page.locator("#summary")).to_contain_text(f"Noise, in grey: {noise:,} rows")
             expect(self.page.locator("#state-map svg")).to_contain_text("noise")
 
+    def test_the_methods_of_the_spanning_tree_have_a_page(self) -> None:
+        self.write("a.csv", two_wells())
+        for words, title in [("auto", "Density"), ("hdbscan --min-cluster-size 50", "HDBSCAN")]:
+            self.clustering(*words.split(), "a.csv", "--device=cpu", "--report=report.html")
+            self.open("report.html")
+            self.assertEqual(len(self.table()), 2)
+            expect(self.page.locator("#summary")).to_contain_text(title)
+
     def test_long_numbers_keep_clear_of_the_axis_name(self) -> None:
         self.write("a.csv", [[x, y / 10 - 402_480] for x, y in two_wells(2)])
         self.cluster_and_open("a.csv", "-r", "1")

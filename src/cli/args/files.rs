@@ -147,6 +147,7 @@ impl OutputArgs {
 
     /// Call this before the long work, so that a bad path fails at once.
     pub(crate) fn open(&self) -> Result<Output> {
-        Output::create(self.output.as_deref())
+        super::outputs::ensure_not_saved(self.path())?;
+        Output::create(self.path())
     }
 }

@@ -13,6 +13,12 @@ use crate::table::paths_or_stdin;
 pub(crate) fn ensure_harmless(output: Option<&Path>, inputs: &[PathBuf]) -> Result<()> {
     let Some(output) = output else { return Ok(()) };
     ensure_no_input(output, inputs)?;
+    ensure_not_saved(Some(output))
+}
+
+/// For the commands that may write over their input.
+pub(crate) fn ensure_not_saved(output: Option<&Path>) -> Result<()> {
+    let Some(output) = output else { return Ok(()) };
     store::directory_of(output).map_or(Ok(()), |directory| Err(at_odds(output, &directory)))
 }
 
@@ -31,7 +37,7 @@ pub(crate) fn ensure_no_input(output: &Path, inputs: &[PathBuf]) -> Result<()> {
 pub(crate) fn at_odds(output: &Path, directory: &Path) -> anyhow::Error {
     anyhow::anyhow!(
         "{} is part of saved results, and would no longer fit their record\n  \
-         Give the output another name, or replace them all with --out-dir {}",
+         Give the output another name, or cluster again with --out-dir {}",
         output.display(),
         directory.display()
     )

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use log::LevelFilter;
 
+use crate::cli::args::outputs;
 use crate::cli::messages::CONTROL;
 use crate::cli::results::{command_line, parse_frames};
 use crate::density::Decimal;
@@ -104,6 +105,7 @@ pub(super) fn record_limits(header: &mut Header, trajectories: &Trajectories) {
 }
 
 pub(super) fn create_if_named(path: &Option<PathBuf>) -> Result<Option<OutputFile>> {
+    outputs::ensure_not_saved(path.as_deref())?;
     path.as_deref().map(OutputFile::create).transpose()
 }
 

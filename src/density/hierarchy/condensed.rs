@@ -2,7 +2,6 @@
 //!
 //! All links of one level merge at once, so the order of the rows cannot matter.
 
-use petgraph::unionfind::UnionFind;
 use rayon::prelude::*;
 
 use super::Link;
@@ -48,13 +47,26 @@ pub(super) struct Condensed {
     absorbed: Vec<u32>,
 }
 
-/// What is known of a component, at its root.
+/// Links whose rows are fetched from memory at once.
+const LOOK_AHEAD: usize = 64;
+
+/// A row's way to its component's root, and there what is known of the component. It is one record,
+/// not a union-find and some arrays, since the rows come in no order and each costs a cache miss.
 #[derive(Clone, Copy)]
 struct Part {
+    parent: u32,
     size: u32,
     branch: u32,
     /// While it is no branch, the rows of a component form a ring.
     next: u32,
+}
+
+fn root_of(parts: &mut [Part], mut row: u32) -> u32 {
+    while parts[row as usize].parent != row {
+        parts[row as usize].parent = parts[parts[row as usize].parent as usize].parent;
+        row = parts[row as usize].parent;
+    }
+    row
 }
 
 impl Condensed {
@@ -67,7 +79,7 @@ impl Condensed {
         chance: f64,
         control: &Control,
     ) -> Result<Self> {
-        let rows = links.len() + 1;
+        let (rows, start) = (links.len() + 1, std::time::Instant::now());
         let (row_branches, row_levels) = (vec![NONE; rows], vec![0.0; rows]);
         let mut tree = Self {
             branches: Vec::new(),
@@ -76,29 +88,43 @@ impl Condensed {
             row_levels,
             absorbed: Vec::new(),
         };
-        let mut parts =
-            Vec::from_iter((0..rows as u32).map(|next| Part { size: 1, branch: NONE, next }));
+        let mut parts = Vec::from_iter((0..rows as u32).map(|row| Part {
+            parent: row,
+            size: 1,
+            branch: NONE,
+            next: row,
+        }));
         let levels: Vec<f64> =
             links.par_iter().with_min_len(1 << 12).map(|link| level(link.height_squared)).collect();
-        let (mut sets, mut meeting, mut rest) = (UnionFind::<u32>::new(rows), Vec::new(), links);
+        let (mut meeting, mut done, mut fetched) = (Vec::new(), 0, 0);
         for tied in levels.chunk_by(|a, b| a == b) {
-            control.check()?;
-            let links = rest.split_off(..tied.len()).expect("one for each level");
-            meeting.clear();
-            meeting.extend(
-                links.iter().flat_map(|link| link.rows).map(|row| [NONE, sets.find_mut(row)]),
-            );
-            for ends in meeting.as_chunks::<2>().0 {
-                sets.union(ends[0][1], ends[1][1]);
+            if done >= fetched {
+                control.check()?;
+                fetched = links.len().min(done + LOOK_AHEAD);
+                let rows = links[done..fetched].iter().flat_map(|link| link.rows);
+                let above = |row: u32| parts[parts[row as usize].parent as usize].parent;
+                std::hint::black_box(rows.map(above).fold(0, u32::wrapping_add));
             }
-            meeting.iter_mut().for_each(|[top, part]| *top = sets.find_mut(*part));
+            meeting.clear();
+            for link in &links[done..done + tied.len()] {
+                meeting.extend(link.rows.map(|row| [NONE, root_of(&mut parts, row)]));
+            }
+            done += tied.len();
+            for ends in meeting.as_chunks::<2>().0 {
+                let [a, b] = ends.map(|end| root_of(&mut parts, end[1]) as usize);
+                let (small, large) = if parts[a].size < parts[b].size { (a, b) } else { (b, a) };
+                parts[small].parent = large as u32;
+            }
+            meeting.iter_mut().for_each(|[top, part]| *top = root_of(&mut parts, *part));
             meeting.sort_unstable();
             meeting.dedup();
             for group in meeting.chunk_by(|a, b| a[0] == b[0]) {
                 tree.merge(group, &mut parts, tied[0], least_rows, chance);
             }
         }
-        tree.root = parts[sets.find_mut(0) as usize].branch;
+        let root = root_of(&mut parts, 0);
+        tree.root = parts[root as usize].branch;
+        log::debug!("condensing: {:.4} s", start.elapsed().as_secs_f64());
         Ok(tree)
     }
 

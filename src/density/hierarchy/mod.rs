@@ -52,10 +52,13 @@ impl Hierarchy {
             let pair = |row| (found.distances_squared(row)[0], found.distances_squared(row)[1]);
             (0..rows).into_par_iter().with_min_len(1 << 12).map(pair).unzip()
         };
+        let start = std::time::Instant::now();
         let (dimension, ranking) =
             (dimension(inner, &cores_squared, k, columns), Ranking::new(&cores_squared));
+        log::debug!("ranking: {:.4} s", start.elapsed().as_secs_f64());
         let edges =
             index.reachability_tree(&cores_squared, &ranking.ranks, &ranking.rows, control)?;
+        log::debug!("ranking and the whole tree: {:.4} s", start.elapsed().as_secs_f64());
         // Which end found an edge is a matter of timing.
         let links = edges.into_par_iter().map(|edge| {
             let [a, b] = edge.rows;

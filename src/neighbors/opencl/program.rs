@@ -68,7 +68,14 @@ impl Recipe {
     /// wide rows are short of, and which 32 would spill on other GPUs.
     fn group_size(&self, device: &Info) -> usize {
         let takes_32 = device.kind == Kind::Cpu || (self.is_narrow && is_ptx_warp(device, 32));
-        let wanted = self.tuning.group_size.unwrap_or(if takes_32 { 32 } else { 64 });
+        let is_crowded = self.kernel.is_divergent && self.is_narrow && device.kind != Kind::Cpu;
+        let wanted = self.tuning.group_size.unwrap_or(if is_crowded {
+            BLOCK
+        } else if takes_32 {
+            32
+        } else {
+            64
+        });
         let most = 1 << device.largest_group().max(1).ilog2();
         wanted.next_power_of_two().min(most).clamp(LEAF, BLOCK)
     }
@@ -121,8 +128,13 @@ mod tests {
 
     #[test]
     fn only_a_ptx_warp_or_a_cpu_gets_groups_of_32() {
-        let kernel =
-            KernelSource { name: "", source: "", defines: String::new(), radii_squared: vec![] };
+        let kernel = KernelSource {
+            name: "",
+            source: "",
+            defines: String::new(),
+            is_divergent: false,
+            radii_squared: vec![],
+        };
         let (tuning, margins, data_defines) = Default::default();
         let recipe = Recipe { kernel, tuning, margins, data_defines, is_narrow: true };
         let (rdna, nvidia) = (Info::gpu(None), Info::gpu(Some(9)));

@@ -152,6 +152,7 @@ impl Kernel for Count<'_> {
     fn source(&self) -> KernelSource {
         KernelSource {
             name: "count_rows",
+            is_divergent: false,
             source: include_str!("../../../kernels/count.cl"),
             defines: format!(
                 "-DRADII={} -DMIRRORED={}",

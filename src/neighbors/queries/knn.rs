@@ -279,6 +279,7 @@ impl Kernel for Knn<'_> {
     fn source(&self) -> KernelSource {
         KernelSource {
             name: "knn",
+            is_divergent: true,
             source: concat!(
                 include_str!("../../../kernels/seek.cl"),
                 include_str!("../../../kernels/knn.cl")

@@ -296,6 +296,7 @@ impl Kernel for Search<'_> {
         };
         KernelSource {
             name: "search",
+            is_divergent: false,
             source: concat!(
                 include_str!("../../../kernels/seek.cl"),
                 include_str!("../../../kernels/search.cl")

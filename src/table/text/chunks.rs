@@ -43,7 +43,7 @@ pub(super) struct Chunks {
     longest_line: usize,
     /// Lines that are yet to be emptied. They stay, so that the others keep their numbers.
     skip: usize,
-    /// Lines that are yet to come, if the table is known to end before the file does.
+    /// Rows that are yet to come, if the table is known to end before the file does.
     owed: Option<usize>,
 }
 
@@ -65,9 +65,9 @@ impl Chunks {
         }
     }
 
-    /// Passes over the first lines, and ends after a number of further ones.
+    /// Passes over the first lines, and ends after a number of further ones that are not blank.
     pub(super) fn window(self, skip: usize, count: Option<usize>) -> Self {
-        Self { skip, owed: count.map(|count| count.saturating_add(skip)), ..self }
+        Self { skip, owed: count, ..self }
     }
 
     /// Takes back a chunk's memory, whose pages need not be faulted in again.
@@ -81,23 +81,25 @@ impl Chunks {
         let read = if self.owed == Some(0) { None } else { self.read()? };
         let Some(mut chunk) = read else {
             let owed = self.owed.unwrap_or(0);
-            ensure!(owed == 0, "its header promises {owed} more lines: the file is cut short");
+            ensure!(owed == 0, "its header promises {owed} more rows: the file is cut short");
             return Ok(None);
         };
-        let measure = |text: &[u8], most: usize| {
-            lines(text)
-                .take(most)
-                .fold((0, 0), |(count, bytes), line| (count + 1, bytes + line.len()))
-        };
-        if let Some(owed) = &mut self.owed {
-            let (count, bytes) = measure(&chunk.bytes, *owed);
-            chunk.unterminated &= bytes == chunk.bytes.len();
-            chunk.bytes.truncate(bytes);
-            *owed -= count;
-        }
-        let (count, bytes) = measure(&chunk.bytes, self.skip);
+        let skipped = lines(&chunk.bytes).take(self.skip);
+        let (count, bytes) =
+            skipped.fold((0, 0), |(count, bytes), line| (count + 1, bytes + line.len()));
         chunk.bytes.splice(..bytes, std::iter::repeat_n(b'\n', count));
         self.skip -= count;
+        if let Some(owed) = &mut self.owed {
+            let is_due = |line: &&[u8]| {
+                *owed > 0 && {
+                    *owed -= usize::from(!line.trim_ascii().is_empty());
+                    true
+                }
+            };
+            let bytes = lines(&chunk.bytes).take_while(is_due).map(<[u8]>::len).sum();
+            chunk.unterminated &= bytes == chunk.bytes.len();
+            chunk.bytes.truncate(bytes);
+        }
         Ok(Some(chunk))
     }
 

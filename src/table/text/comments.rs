@@ -1,9 +1,12 @@
 //! Finds the names of the columns among the comments above a plain table.
 
+use std::collections::HashSet;
+
 use super::header::{named_columns, split_names};
 use super::number::Reading;
 use super::sample::{Kind, Record, Sample};
 use super::syntax::{Dialect, filled_width};
+use crate::points::without_unit;
 use crate::table::Delimiter;
 use crate::table::columns::{Column, Role};
 
@@ -18,11 +21,28 @@ pub(super) fn commented_columns(
     let worded = Vec::from_iter(comments.iter().filter(|line| line.contains(char::is_alphabetic)));
     let columns_from = |place: usize| columns_of(worded[place], sample, rows, width);
     let last = worded.len().checked_sub(1)?;
-    let above_units = last.checked_sub(1).filter(|_| are_units(worded[last]));
-    let above_notes = worded.iter().rposition(|line| !is_note(line));
-    let above_notes = above_notes.filter(|&place| place < last && are_bare_names(worded[place]));
-    numbered_columns(comments, width)
-        .or_else(|| above_units.into_iter().chain(above_notes).chain([last]).find_map(columns_from))
+    // A title may have as many words as the table has columns, so a line above must prove itself.
+    let above_units = || {
+        let columns = columns_from(last.checked_sub(1).filter(|_| are_units(worded[last]))?)?;
+        let (mut seen, has_time) =
+            (HashSet::new(), columns.iter().any(|column| column.role == Role::Time));
+        let are_no_names =
+            words(worded[last]).any(|word| word.starts_with(['(', '[', '-']) || !seen.insert(word));
+        (has_time || are_no_names).then_some(columns)
+    };
+    let above_notes = || {
+        let place = worded.iter().rposition(|line| !is_note(line));
+        columns_from(place.filter(|&place| place < last && are_bare_names(worded[place]))?)
+            .map(all_data)
+    };
+    let numbered = || numbered_columns(comments, width).map(all_data);
+    above_units().or_else(above_notes).or_else(|| columns_from(last)).or_else(numbered)
+}
+
+/// Names that are in doubt must not cost a coordinate.
+fn all_data(columns: Vec<Column>) -> Vec<Column> {
+    let column = |column| Column { role: Role::Data, name_is_guess: true, ..column };
+    columns.into_iter().map(column).collect()
 }
 
 fn words(comment: &str) -> impl Iterator<Item = &str> {
@@ -31,20 +51,18 @@ fn words(comment: &str) -> impl Iterator<Item = &str> {
 }
 
 fn are_units(comment: &str) -> bool {
-    const UNITS: &str = "- 1 fs ps ns us µs ms sec pm nm um µm mm cm km Å Ang deg degree degrees rad \
-                         K bar atm Pa eV keV kJ kcal kg amu Hz pc kpc Mpc mag px pixel";
-    let is_unit = |word: &str| {
-        let first = word.split(['/', '^', '*']).next().unwrap_or(word);
+    const UNITS: &str = "- fs ps ns us µs ms s sec min h pm nm um µm mm cm m km a å ang angstrom bohr deg \
+                         degree degrees rad k bar atm pa ev kev j kj kcal hartree g kg amu hz v pc kpc mpc \
+                         mag px pixel";
+    words(comment).all(|word| {
+        let first = word.split(['/', '^', '*']).next().unwrap_or(word).to_lowercase();
         word.starts_with(['(', '[']) || UNITS.split(' ').any(|unit| unit == first)
-    };
-    // A single letter may as well be a name, so it settles nothing.
-    words(comment).any(|word| is_unit(word) && word.len() > 1)
-        && words(comment).all(|word| is_unit(word) || word.len() == 1)
+    })
 }
 
-/// As `Om = 0.3` or `Units: Mpc`, but not `psi:1 phi:2`.
+/// As `Om = 0.3` or `Units: Mpc`, but not `psi:1 S(q=2)`.
 fn is_note(comment: &str) -> bool {
-    comment.contains('=') || words(comment).any(|word| word.ends_with(':'))
+    words(comment).any(|word| word.ends_with(':') || without_unit(word).contains('='))
 }
 
 fn are_bare_names(comment: &str) -> bool {
@@ -64,7 +82,7 @@ fn numbered_columns(comments: &[String], width: usize) -> Option<Vec<Column>> {
         return None;
     }
     let names = entries.windows(2).flat_map(|two| component_names(two[0].1, two[1].0 - two[0].0));
-    Some(names.map(|name| Column { role: Role::Data, ..Column::named(&name) }).collect())
+    Some(names.map(|name| Column::named(&name)).collect())
 }
 
 /// If the comment fits the rows.

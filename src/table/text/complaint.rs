@@ -1,13 +1,21 @@
 //! Words the faults of a row: what was found, and what to do about it.
 
 use super::layout::Layout;
-use super::number::Marks;
+use super::number::{Marks, Reading};
 use super::parser::Fault;
+use super::syntax::Cell;
 use crate::control::{Message, Setting, message};
 use crate::table::Delimiter;
 use crate::table::columns::{choice_of, quote, unfit_coordinate};
 
-pub(super) fn describe(fault: &Fault, layout: &Layout, picked: &[usize], line: usize) -> Message {
+/// `row` is the text of the line.
+pub(super) fn describe(
+    fault: &Fault,
+    layout: &Layout,
+    picked: &[usize],
+    line: usize,
+    row: &[u8],
+) -> Message {
     let (columns, width) = (&layout.columns, layout.columns.len());
     match fault {
         Fault::Width(found) => {
@@ -25,9 +33,15 @@ pub(super) fn describe(fault: &Fault, layout: &Layout, picked: &[usize], line: u
         Fault::Text { column, text } => {
             let (name, shown) =
                 (columns[*column].describe(*column), quote(&String::from_utf8_lossy(text)));
-            if is_part_of_list(text) {
+            let mut cells = Vec::new();
+            layout.syntax.split(row, &mut cells);
+            let is_list =
+                |&index: &usize| cells.get(index).is_some_and(|cell| holds_list(cell.text));
+            if picked.iter().any(is_list)
+                || (holds_list(row) && !cells.iter().any(|cell| holds_list(cell.text)))
+            {
                 return message!(
-                    "{name} holds {shown}, which is a list saved as text, or a part of one\n  \
+                    "{name} holds text ({shown}), and the row has a list saved as text\n  \
                      Save the lists as .npy, or as plain columns without brackets"
                 );
             }
@@ -40,7 +54,12 @@ pub(super) fn describe(fault: &Fault, layout: &Layout, picked: &[usize], line: u
                     "; the other then parts thousands"
                 );
             }
-            let keeps = |&index: &usize| index != *column && !columns[index].holds_text;
+            let keeps = |&index: &usize| {
+                let is_text = |cell: &Cell| layout.syntax.read(*cell) == Reading::Text;
+                !columns[index].holds_text
+                    && !cells.get(index).is_some_and(is_text)
+                    && index != *column
+            };
             let kept: Vec<_> = picked.iter().copied().filter(keeps).collect();
             let mut cure = match (kept.is_empty(), columns[*column].holds_text) {
                 (true, _) => message!(
@@ -73,15 +92,16 @@ fn delimiter_name(delimiter: Delimiter) -> String {
     }
 }
 
-/// As `[1.0`, `3.0]`, `[1. 2.]` or `array([1.0`. Leaving such a cell out would cut the list.
-fn is_part_of_list(cell: &[u8]) -> bool {
-    let is_bracket = |byte: &u8| b"[](){}".contains(byte);
-    let inside = [&b"array"[..], b"tensor"].iter().find_map(|call| cell.strip_prefix(*call));
-    let mut items =
-        inside.unwrap_or(cell).split(|byte| is_bracket(byte) || b",; \n".contains(byte));
-    cell.iter().any(is_bracket)
-        && items
-            .find(|item| !item.is_empty())
-            .is_none_or(|item| Marks::POINT.reads(item) || item.starts_with(b"np."))
-        && (inside.is_some() || is_bracket(&cell[0]) || !cell.contains(&b'('))
+/// Whether several numbers stand between a pair of brackets, as in `[1.0, 2.0]` or `POINT(1 2)`.
+/// Leaving out the cells that have the brackets would cut such a list.
+fn holds_list(text: &[u8]) -> bool {
+    [b"[]", b"()", b"{}", b"<>"].iter().any(|&&[open, close]| {
+        let (Some(start), Some(end)) = (memchr::memchr(open, text), memchr::memrchr(close, text))
+        else {
+            return false;
+        };
+        let items =
+            text.get(start..end).unwrap_or_default().split(|byte| b"[](){}<>,;: \t".contains(byte));
+        items.filter(|item| Marks::POINT.reads(item)).count() > 1
+    })
 }

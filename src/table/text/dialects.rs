@@ -1,19 +1,24 @@
 //! The formats that declare their columns, each in its own way.
 
+use super::meshes;
 use super::syntax::{Dialect, Line, trim};
 use crate::points::MAX_MAGNITUDE;
 use crate::table::columns::{Column, Role};
 use crate::table::options::parse_angle;
 
-/// How the names end of what PLUMED's biases report, even where the bias itself is not printed.
+/// What PLUMED's biases report, even where the bias itself is not printed. Those that start with an
+/// underscore follow the name of a variable.
 #[rustfmt::skip]
-const BIAS_PARTS: [&str; 14] = [
+const BIAS_PARTS: [&str; 12] = [
     "zed", "neff", "nker", "nlker", "nlsteps", "force2", "pace", "maxbias", "transbias", "_cntr",
-    "_work", "_kappa", "_fict", "_vfict",
+    "_work", "_kappa",
 ];
 
 /// Recognises a dialect by the lines above the first row.
-pub(super) fn recognise<'a>(lines: impl Iterator<Item = &'a [u8]>) -> Dialect {
+pub(super) fn recognise<'a>(lines: impl Iterator<Item = &'a [u8]> + Clone) -> Dialect {
+    if meshes::is_obj(lines.clone()) {
+        return Dialect::Obj;
+    }
     for line in lines.map(trim) {
         let word = line.split(u8::is_ascii_whitespace).next().unwrap_or(line);
         match (Dialect::Xvg.classify(line), word) {
@@ -45,11 +50,11 @@ pub(super) fn plumed_columns(comments: &[String]) -> Vec<Column> {
             _ => {}
         }
     }
-    let label_of = |column: &Column| Some(column.name.as_ref()?.strip_suffix(".bias")?.to_owned());
-    let biases: std::collections::HashSet<_> = columns.iter().filter_map(label_of).collect();
     for column in &mut columns {
-        if let Some((label, part)) = column.name.as_ref().and_then(|name| name.split_once('.'))
-            && (biases.contains(label) || BIAS_PARTS.iter().any(|end| part.ends_with(end)))
+        if let Some((_, part)) = column.name.as_ref().and_then(|name| name.split_once('.'))
+            && BIAS_PARTS
+                .iter()
+                .any(|&end| part == end || (end.starts_with('_') && part.ends_with(end)))
         {
             column.role = Role::Bookkeeping;
         }

@@ -61,7 +61,13 @@ impl TextTable {
                 }
             }
             Stop::Fault(fault) => {
-                let complaint = complaint::describe(&fault, &self.layout, &self.picked, self.line);
+                let complaint = complaint::describe(
+                    &fault,
+                    &self.layout,
+                    &self.picked,
+                    self.line,
+                    first_line(self.unparsed[0].text()),
+                );
                 return Err(self.error(complaint));
             }
         }

@@ -65,6 +65,7 @@ impl Layout {
         let mut columns = body.columns(&parts);
         columns = match dialect {
             Dialect::Plumed => dialects::plumed_columns(&comments),
+            Dialect::Obj => columns,
             Dialect::Arff => dialects::arff_columns(&comments),
             Dialect::Xvg => dialects::xvg_columns(&comments, columns.len(), has_sets),
             _ if parts.header.is_some() || options.header == Some(false) => columns,
@@ -95,6 +96,13 @@ impl Layout {
         let cells = rows.iter().flat_map(|row| &row.cells).map(|cell| cell.text);
         let marks = infer_marks(cells, sample.syntax.delimiter, options.decimal);
         let mut notes = describe_parts(&sample.records, &parts, options.header.is_some());
+        if dialect == Dialect::Obj {
+            notes.push(message!(
+                "line {line}: reading only the vertices of this OBJ mesh (",
+                Setting::Comments.to("no"),
+                " reads every line)"
+            ));
+        }
         if dialect.is_plain()
             && options.header.is_none()
             && columns.iter().all(|column| column.name.is_none())

@@ -3,7 +3,8 @@
 use anyhow::{Context, Result, ensure};
 
 use super::chunks::lines;
-use super::syntax::trim;
+use super::sample::SAMPLE_ROWS;
+use super::syntax::{Dialect, Line, trim};
 use crate::control::{Setting, refuse};
 use crate::table::columns::{Column, Role};
 
@@ -25,6 +26,24 @@ pub(super) fn vertices(head: &[u8]) -> Result<Option<Vertices>> {
         }
         _ => Ok(None),
     }
+}
+
+/// Whether the lines start as a Wavefront mesh does: a run of vertices, and then none but its keywords.
+pub(super) fn is_obj<'a>(lines: impl Iterator<Item = &'a [u8]>) -> bool {
+    let content =
+        lines.filter(|line| Dialect::Plain.classify(line) == Line::Content).take(SAMPLE_ROWS);
+    let first_word =
+        |line: &'a [u8]| trim(line).split(u8::is_ascii_whitespace).next().unwrap_or(line);
+    let words = content.map(first_word).skip_while(|word| matches!(*word, b"mtllib" | b"o" | b"g"));
+    let (mut vertices, mut is_first_run) = (0, true);
+    for word in words {
+        is_first_run &= word == b"v";
+        vertices += usize::from(is_first_run);
+        if !matches!(word, b"v" | b"vn" | b"vt" | b"f" | b"l" | b"o" | b"g" | b"s" | b"usemtl") {
+            return false;
+        }
+    }
+    vertices >= 3
 }
 
 fn ply(lines: impl Iterator<Item = (usize, String)>) -> Result<Option<Vertices>> {

@@ -10,7 +10,11 @@ use super::sample::{FEWEST_ROWS, SAMPLE_BYTES, SAMPLE_ROWS};
 use super::syntax::{Dialect, Line};
 use super::{dialects, sets};
 use crate::control::memory;
+use crate::points::MAX_COLUMNS;
 use crate::table::ReadOptions;
+
+/// Memory for finding the layout, for each cell of a row.
+const CELL_BYTES: u64 = 512;
 
 /// Gives the layout, and the text read so far. Errors start with "line N: ".
 pub(super) fn open(
@@ -20,6 +24,14 @@ pub(super) fn open(
 ) -> Result<(Layout, Chunk)> {
     let mut head =
         read_head(chunks, if options.no_comments { Dialect::Bare } else { Dialect::Xvg })?;
+    // The first rows are split in several ways, however long they are.
+    let is_separator = |byte: &&u8| b" \t,;|".contains(byte);
+    let cells =
+        lines(&head.bytes).take(SAMPLE_ROWS).map(|line| line.iter().filter(is_separator).count());
+    memory::ensure_fits(
+        cells.max().unwrap_or(0).min(MAX_COLUMNS) as u64 * CELL_BYTES,
+        "line 1: reading rows this long",
+    )?;
     let is_xvg = dialects::recognise(lines(&head.bytes)) == Dialect::Xvg
         || path.is_some_and(|path| path.extension().is_some_and(|extension| extension == "xvg"));
     // A pipe cannot be searched first and read afterwards.

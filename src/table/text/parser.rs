@@ -34,8 +34,8 @@ pub(super) struct Parsed {
     /// The row and the line, both from 0, at which each run of adjacent rows starts.
     pub(super) runs: Vec<(usize, usize)>,
     pub(super) last_row: Range<usize>,
-    /// The line, from 0, and the bytes of the lines that are no rows. Of empty ones, only a first.
-    pub(super) asides: Vec<(usize, Range<usize>)>,
+    /// Whether any line is no row.
+    pub(super) has_asides: bool,
     /// The line, from 0, and the column of the first whole number that a double cannot hold.
     pub(super) rounded: Option<(usize, usize)>,
     /// Rows of nothing but delimiters.
@@ -118,9 +118,8 @@ impl Parser {
                 next_adjacent_line = Some(parsed.lines + 1);
                 parsed.last_row = parsed.bytes..parsed.bytes + length;
                 rows += 1;
-            } else if length > 2 || parsed.asides.is_empty() {
-                parsed.asides.push((parsed.lines, parsed.bytes..parsed.bytes + length));
             }
+            parsed.has_asides |= !is_row;
             parsed.bytes += length;
             parsed.lines += lines;
         }

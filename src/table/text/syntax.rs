@@ -21,6 +21,8 @@ pub(super) enum Dialect {
     Plumed,
     Xvg,
     Arff,
+    /// A Wavefront mesh, of which only the vertices are rows.
+    Obj,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -49,6 +51,7 @@ impl Dialect {
             line if starts_comment(line) || line.starts_with(b"```") => Line::Comment,
             [b'%'] | [b'%', b' ' | b'%', ..] => Line::Comment,
             [b'%' | b'@', ..] if matches!(self, Self::Xvg | Self::Arff) => Line::Comment,
+            line if self == Self::Obj && !matches!(line, [b'v', b' ' | b'\t', ..]) => Line::Comment,
             _ => Line::Content,
         }
     }

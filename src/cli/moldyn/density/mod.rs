@@ -126,6 +126,11 @@ impl Density {
         }
     }
 
+    fn inputs(&self) -> Vec<PathBuf> {
+        let reused = [&self.free_energy_input, &self.nearest_neighbors_input, &self.input];
+        reused.into_iter().flatten().chain([&self.file]).cloned().collect()
+    }
+
     fn start_engine(&self) -> Result<&'static Engine> {
         // OpenMP's variable may list a number for each level of nesting.
         let inherited =

@@ -23,12 +23,9 @@ use crate::table::{self, FinishedFile, ReadOptions};
 
 pub(super) fn run(flags: &Density, header: Header) -> Result<()> {
     let engine = flags.start_engine()?;
-    for output in [&flags.population, &flags.free_energy, &flags.nearest_neighbors, &flags.output] {
-        let is_stem = !flags.radii.is_empty() || (output == &flags.output && flags.input.is_none());
-        outputs::ensure_harmless(
-            output.as_deref().filter(|_| !is_stem),
-            std::slice::from_ref(&flags.file),
-        )?;
+    let states_output = flags.output.as_ref().filter(|_| flags.input.is_some());
+    for output in flags.nearest_neighbors.iter().chain(states_output) {
+        outputs::ensure_no_input(output, &flags.inputs())?;
     }
     let counts = CountFiles::create(flags)?;
     let neighbors_output = create_if_named(&flags.nearest_neighbors)?;
@@ -136,6 +133,7 @@ impl CountFiles {
             for path in
                 populations.iter().chain(&energies).filter(|path| path.is_file() || !path.exists())
             {
+                outputs::ensure_harmless(Some(path), &flags.inputs())?;
                 OutputFile::create(path)?;
             }
             Ok(Self { radius, populations, energies })
