@@ -93,6 +93,9 @@ fn degenerate_input_gets_an_answer_or_its_cause() {
         &["all rows are noise", "--allow-single-cluster"],
     );
 
+    assert_mentions(&sandbox.run("dbscan in.txt -r auto").stderr, &["repeats decide"]);
+    assert_mentions(&sandbox.run("auto in.txt").stderr, &["use hdbscan"]);
+
     let mut rows = blobs(900, 2, 1);
     rows.push(vec![1e150, -1e150]);
     rows.iter_mut().for_each(|row| row.push(7.0));
@@ -196,11 +199,13 @@ fn directories_of_the_second_format_open() {
 #[test]
 fn the_knee_parts_clusters_from_noise_and_can_be_given_back() {
     let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(1));
-    let strays = (0..150).map(|_| vec![200.0 * random.f64(), 200.0 * random.f64(), 100.0]);
+    let strays = (0..150)
+        .map(|_| vec![100.0 * random.f64(), 100.0 * random.f64(), 100.0 * random.f64() + 40.0]);
     sandbox.write("in.txt", as_text(&Vec::from_iter(blobs(3000, 3, 1).into_iter().chain(strays))));
     let first = sandbox.run("dbscan in.txt --eps auto --min-samples 8");
     assert_mentions(&first.stderr, &["3 clusters"]);
-    assert!(first.stdout.ends_with(&"-1\n".repeat(150)) && first.stdout.matches('-').count() < 300);
+    let (blobs, strays) = first.stdout.split_at(first.stdout.len() - 3 * 150);
+    assert!(strays == "-1\n".repeat(150) && blobs.matches('-').count() < 100, "{}", first.stderr);
     let radius = first.stderr.strip_prefix("radius ").unwrap().split(',').next().unwrap();
     assert!(
         sandbox.run(&format!("dbscan in.txt -r {radius} --min-points 8")).stdout == first.stdout
@@ -220,5 +225,34 @@ fn a_thousand_neighbours_are_listed_on_both_back_ends() {
         assert!(
             first.map(|word| word.parse::<f64>().unwrap()).eq(expected[..1024].iter().copied())
         );
+    }
+}
+
+#[test]
+fn hdbscan_has_the_clusters_probabilities_and_scores_of_the_python_packages() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.txt", include_str!("data/hdbscan/rows.txt"));
+    let lines = Vec::from_iter(include_str!("data/hdbscan/expected.txt").lines());
+    assert_eq!(lines.len(), 18);
+    for [flags, expected] in lines.as_chunks().0 {
+        let found = sandbox
+            .run(&format!("hdbscan in.txt --min-samples 2 --with probability,outlier {flags}"))
+            .stdout;
+        let [found, expected] = [&found[..], expected].map(|text| {
+            Vec::from_iter(text.split_whitespace().map(|word| word.parse::<f64>().unwrap()))
+        });
+        // Each cluster goes by its first row.
+        let name = |cells: &[f64], at: usize| {
+            cells.iter().step_by(3).position(|&label| label == cells[at] && label >= 0.0)
+        };
+        assert_eq!(found.len(), expected.len());
+        for at in 0..found.len() {
+            let agrees = if at % 3 == 0 {
+                name(&found, at) == name(&expected, at)
+            } else {
+                (found[at] - expected[at]).abs() < 1e-5
+            };
+            assert!(agrees, "{flags}: row {}, column {}", at / 3, at % 3 + 1);
+        }
     }
 }

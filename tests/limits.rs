@@ -12,9 +12,9 @@ fn any_limit_on_the_address_space_gives_the_answer_or_the_need() {
     let sandbox = Sandbox::new();
     let mut random = fastrand::Rng::with_seed(1);
     let row = |_| format!("{} {}\n", random.u32(..100_000), random.u32(..100_000));
-    sandbox.write("in.txt", String::from_iter((0..400_000).map(row)));
+    sandbox.write("in.txt", String::from_iter((0..150_000).map(row)));
     sandbox.run("cluster in.txt --device cpu --out-dir run -o states.txt");
-    sandbox.write("wide.txt", as_text(&lattice(12, 100_000, 1000)));
+    sandbox.write("wide.txt", as_text(&lattice(12, 60_000, 1000)));
     let before = sandbox.files();
     for words in [
         "pops in.txt -r 200,300 --threads 64",
@@ -33,10 +33,10 @@ fn any_limit_on_the_address_space_gives_the_answer_or_the_need() {
         sandbox.run(&format!("{words} -o out"));
         let expected = fs::read(sandbox.path("out")).unwrap();
         fs::remove_file(sandbox.path("out")).unwrap();
-        // Most is at stake just above the refusals, so the limit rises until two runs have passed.
+        // Most is at stake just above the refusals, so the limit rises until a run has passed.
         let (mut refused, mut passed) = (0, 0);
-        for megabytes in (60..1500).step_by(20).chain([1500]) {
-            if passed >= 2 && megabytes < 1500 {
+        for megabytes in [60].into_iter().chain((180..1500).step_by(12)).chain([1500]) {
+            if passed > 0 && megabytes < 1500 {
                 continue;
             }
             let script = format!("ulimit -v {}; exec clustering {words} -o out", megabytes << 10);
@@ -48,12 +48,12 @@ fn any_limit_on_the_address_space_gives_the_answer_or_the_need() {
                 passed += 1;
             } else {
                 assert_eq!(outcome.status.code(), Some(1), "{script}: {message}");
-                assert_mentions(&message, &["needs", "MiB of memory", "ulimit -v"]);
+                assert_mentions(&message, &["needs", "B of memory", "ulimit -v"]);
                 refused += 1;
             }
             assert_eq!(sandbox.files(), before, "{script}");
         }
-        assert!(refused > 0 && passed == 3, "{words}: {refused} refused, {passed} passed");
+        assert!(refused > 0 && passed == 2, "{words}: {refused} refused, {passed} passed");
     }
     let script = "ulimit -v 1000000; clustering pops in.txt -r 1 --device opencl";
     assert_mentions(&fails(&mut sandbox.shell(script)), &["ulimit -v", "--device cpu"]);

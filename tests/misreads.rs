@@ -78,7 +78,8 @@ fn what_is_not_one_table_is_refused_with_a_cure_that_works() {
         "<1.0, 2.0, 3.0>",
         "a,\"[1.0, 2.0]\"",
     ] {
-        sandbox.write("lists", format!("{row}\n").repeat(3));
+        sandbox
+            .write("lists", ["1", "4", "5"].map(|digit| row.replace("1", digit) + "\n").concat());
         let message = sandbox.refused("pops -r 0.6 lists");
         assert!(
             message.contains("list saved as text") && !message.contains("--columns"),

@@ -79,6 +79,11 @@ fn rows_are_uploaded_once_for_all_queries() {
     }
 }
 
+/// An exact check costs about as much as 50 pairs in the filter.
+fn cost(work: &Work) -> u64 {
+    work.pairs + 50 * work.exact_checks
+}
+
 /// Each command on `rows` may take three times the work that it takes on the plain `twin`.
 fn assert_no_cliff(rows: &Rows, radius: f64, twin: &Rows, twin_radius: f64) {
     let sandbox = Sandbox::new();
@@ -95,8 +100,6 @@ fn assert_no_cliff(rows: &Rows, radius: f64, twin: &Rows, twin_radius: f64) {
                     &format!("{} {file}", command.replace('R', &radius.to_string())),
                 )
             });
-        // An exact check costs about as much as 50 pairs in the filter.
-        let cost = |work: &Work| work.pairs + 50 * work.exact_checks;
         for ((_, hard), (_, plain)) in hard.iter().zip(&plain) {
             // A spanning tree must cross the gaps too, and doubles do that alone.
             let most = if command == "auto" { 6 } else { 3 };
@@ -165,5 +168,22 @@ fn a_radius_on_a_lattice_distance_is_no_cliff() {
     sandbox.write("in.txt", as_text(&rows));
     for (_, work) in on_both_back_ends(&sandbox, "pops in.txt -r 1") {
         assert_eq!(work.exact_checks, 0);
+    }
+}
+
+#[test]
+fn far_clusters_in_a_periodic_box_are_no_cliff() {
+    let sandbox = Sandbox::new();
+    // In the first column one group lies across the ends; in the second, the period is short.
+    let [near, far] = [10.0, 1e7].map(|apart| {
+        let place =
+            |row: usize, column, value| (row % 3) as f64 * [apart, 2.0][column] + value - 0.5;
+        sandbox.write("in.txt", as_text(&changed(&uniform(CLIFF_ROWS), place)));
+        let words = |command| format!("{command} in.txt --period {},7", 3.0 * apart);
+        ["pops -r 0.05", "auto"].map(|command| on_both_back_ends(&sandbox, &words(command)))
+    });
+    assert!(near[0][0].0.stdout == far[0][0].0.stdout);
+    for ((_, near), (_, far)) in near.iter().flatten().zip(far.iter().flatten()) {
+        assert!(cost(far) <= 3 * cost(near), "{far:?} against {near:?}");
     }
 }

@@ -5,11 +5,11 @@ use std::num::NonZeroUsize;
 use anyhow::{Context, Result};
 use log::info;
 
+use super::args::parse_count;
 use super::messages::CONTROL;
-use super::method::{FromArgs, MethodArgs, Steps};
-use super::results::{Results, counted, log_largest_states, parse_count, with_noise};
+use super::method::{FromArgs, MethodArgs, Recut, Steps};
+use super::summary::log_states;
 use crate::density::{AutoCluster, Clustering, Method, MinPopulation, TREE_ROW_BYTES};
-use crate::device::Engine;
 use crate::neighbors::Index;
 use crate::table::Coordinates;
 
@@ -60,17 +60,16 @@ impl Auto {
 impl Steps for Auto {
     const NAME: &str = "auto";
     const ROW_BYTES: usize = TREE_ROW_BYTES;
+    const RECUT: Option<Recut<Self>> = Some(|flags, rows, saved, engine| {
+        let hierarchy = saved.hierarchy.context("the directory has no spanning tree")?;
+        Ok(flags.method().cut(hierarchy, &rows.points, engine, &CONTROL)?)
+    });
 
     fn find(&self, _: &Coordinates, index: &Index) -> Result<Clustering> {
         Ok(self.method().run(index, &CONTROL)?)
     }
 
-    fn recut(&self, rows: &Coordinates, saved: Clustering, engine: &Engine) -> Result<Clustering> {
-        let hierarchy = saved.hierarchy.context("the directory has no spanning tree")?;
-        Ok(self.method().cut(hierarchy, &rows.points, engine, &CONTROL)?)
-    }
-
-    fn describe(&self, found: &Clustering, _: &mut Results) -> Result<()> {
+    fn log_summary(&self, found: &Clustering) {
         if let (Method::Auto { k, min_population, .. }, Some(hierarchy)) =
             (found.method, &found.hierarchy)
         {
@@ -80,13 +79,6 @@ impl Steps for Auto {
                 "k {k}, dimension {dimension:.2}, min-population {min_population}; a barrier is chance below {chance:.2} kT, and firm from {firm:.2}"
             );
         }
-        info!(
-            "{} in {}{}:",
-            counted(found.state_count(), "state"),
-            counted(found.states.len(), "row"),
-            with_noise(found)
-        );
-        log_largest_states(found);
-        Ok(())
+        log_states(found, "state");
     }
 }

@@ -5,13 +5,13 @@ use std::num::NonZeroUsize;
 use anyhow::{Context, Result, ensure};
 use log::info;
 
+use super::args::parse_frames;
 use super::messages::CONTROL;
-use super::method::{FromArgs, MethodArgs, Steps};
-use super::results::{Results, counted, log_largest_states, parse_frames};
+use super::method::{FromArgs, MethodArgs, Recut, Steps};
+use super::summary::log_states;
 use crate::density::{
     Clustering, Decimal, DensityCluster, GivenRadius, Landscape, Method, MinPopulation,
 };
-use crate::device::Engine;
 use crate::neighbors::Index;
 use crate::points::Radius;
 use crate::table::Coordinates;
@@ -71,6 +71,9 @@ impl Cluster {
 impl Steps for Cluster {
     const NAME: &str = "cluster";
     const ROW_BYTES: usize = DensityCluster::ROW_BYTES;
+    const RECUT: Option<Recut<Self>> = Some(|flags, rows, saved, _| {
+        flags.method(rows).cut(saved).context("the directory has no merge tree")
+    });
 
     fn radius(&self) -> Option<Radius> {
         self.radius
@@ -80,13 +83,8 @@ impl Steps for Cluster {
         Ok(self.method(rows).run(index, &CONTROL)?)
     }
 
-    fn recut(&self, rows: &Coordinates, saved: Clustering, _: &Engine) -> Result<Clustering> {
-        self.method(rows).cut(saved).context("the directory has no merge tree")
-    }
-
-    fn describe(&self, found: &Clustering, _: &mut Results) -> Result<()> {
+    fn log_summary(&self, found: &Clustering) {
         log_summary(found);
-        Ok(())
     }
 }
 
@@ -99,8 +97,7 @@ fn log_summary(found: &Clustering) {
     let linking =
         if link_radius == radius { String::new() } else { format!(", link radius {link_radius}") };
     info!("radius {radius}{linking}, step {step}, min-population {min_population}");
-    info!("{} in {}:", counted(found.state_count(), "state"), counted(found.states.len(), "row"));
-    log_largest_states(found);
+    log_states(found, "state");
     let (when, others) =
         (core.map_or("", |_| ", before coring"), describe_alternatives(landscape, min_population));
     info!("states at other values of --min-population{when}:\n  {others}");

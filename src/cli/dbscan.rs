@@ -4,8 +4,8 @@ use anyhow::Result;
 use log::info;
 
 use super::messages::CONTROL;
-use super::method::{MethodArgs, Steps};
-use super::results::{Results, counted, log_largest_states};
+use super::method::{MethodArgs, Recut, Steps};
+use super::summary::{counted, log_largest_states};
 use crate::density::{self, Clustering, GivenRadius, Method, NOISE};
 use crate::neighbors::Index;
 use crate::points::Radius;
@@ -47,6 +47,7 @@ impl Dbscan {
 impl Steps for Dbscan {
     const NAME: &str = "dbscan";
     const ROW_BYTES: usize = density::Dbscan::ROW_BYTES;
+    const RECUT: Option<Recut<Self>> = None;
 
     fn radius(&self) -> Option<Radius> {
         if let GivenRadius::Given(radius) = self.radius { Some(radius) } else { None }
@@ -59,7 +60,7 @@ impl Steps for Dbscan {
         Ok(density::Dbscan { radius, min_points }.run(index, &CONTROL)?)
     }
 
-    fn describe(&self, found: &Clustering, _: &mut Results) -> Result<()> {
+    fn log_summary(&self, found: &Clustering) {
         if let (None, Method::Dbscan { radius, .. }) = (self.radius(), found.method) {
             info!("radius {radius}, at the knee");
         }
@@ -69,6 +70,5 @@ impl Steps for Dbscan {
             (counted(found.state_count(), "cluster"), found.states.len() - core - noise);
         info!("{clusters}; rows: {core} core, {border} border, {noise} noise");
         log_largest_states(found);
-        Ok(())
     }
 }

@@ -3,14 +3,13 @@
 use std::num::NonZeroUsize;
 
 use anyhow::{Context, Result};
-use clap::builder::RangedU64ValueParser;
 use log::info;
 
+use super::args::{parse_count, parse_group_size};
 use super::messages::CONTROL;
-use super::method::{FromArgs, MethodArgs, Steps};
-use super::results::{Results, counted, log_largest_states, parse_count, with_noise};
+use super::method::{Column, FromArgs, MethodArgs, Recut, Steps};
+use super::summary::log_states;
 use crate::density::{self, Clustering, Method, Selection, TREE_ROW_BYTES};
-use crate::device::Engine;
 use crate::neighbors::Index;
 use crate::points::Radius;
 use crate::table::Coordinates;
@@ -25,19 +24,25 @@ use crate::table::Coordinates;
 pub(crate) struct Hdbscan {
     /// Rows that a cluster needs
     #[arg(long, value_name = "M", default_value_t = 5, allow_negative_numbers = true)]
-    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(2..))]
+    #[arg(value_parser = parse_group_size)]
     min_cluster_size: usize,
     /// Nearest rows, itself included, that measure a row's density [default: M]
     #[arg(long, value_name = "N", value_parser = parse_count)]
     #[arg(allow_negative_numbers = true, conflicts_with = "from")]
     min_samples: Option<NonZeroUsize>,
     /// How the clusters are chosen from the tree
-    #[arg(long, value_name = "HOW", default_value = "eom")]
+    #[arg(long, alias = "cluster-selection-method", value_name = "HOW", default_value = "eom")]
     selection: SelectionArg,
     /// Keep clusters together that part below this distance
-    #[arg(long, value_name = "EPS", default_value = "0", allow_hyphen_values = true)]
+    #[arg(
+        long,
+        alias = "cluster-selection-epsilon",
+        value_name = "EPS",
+        default_value = "0",
+        allow_hyphen_values = true
+    )]
     selection_epsilon: Radius,
-    /// Let eom choose no cluster with more rows
+    /// Let eom choose no cluster with more rows; leaf ignores it
     #[arg(long, value_name = "N", value_parser = parse_count, allow_negative_numbers = true)]
     max_cluster_size: Option<NonZeroUsize>,
     /// Let the whole data be one cluster
@@ -91,30 +96,29 @@ impl Hdbscan {
 impl Steps for Hdbscan {
     const NAME: &str = "hdbscan";
     const ROW_BYTES: usize = TREE_ROW_BYTES;
+    const RECUT: Option<Recut<Self>> = Some(|flags, _, saved, _| {
+        let hierarchy = saved.hierarchy.context("the directory has no spanning tree")?;
+        Ok(flags.method().cut(hierarchy, &CONTROL)?)
+    });
 
     fn find(&self, _: &Coordinates, index: &Index) -> Result<Clustering> {
         Ok(self.method().run(index, &CONTROL)?)
     }
 
-    fn recut(&self, _: &Coordinates, saved: Clustering, _: &Engine) -> Result<Clustering> {
-        let hierarchy = saved.hierarchy.context("the directory has no spanning tree")?;
-        Ok(self.method().cut(hierarchy, &CONTROL)?)
-    }
-
-    fn describe(&self, found: &Clustering, results: &mut Results) -> Result<()> {
+    fn log_summary(&self, found: &Clustering) {
         if let Method::Hdbscan(density::Hdbscan { min_samples: Some(samples), .. }) = found.method {
             info!("min-cluster-size {}, min-samples {samples}", self.min_cluster_size);
         }
-        info!(
-            "{} in {}{}:",
-            counted(found.state_count(), "cluster"),
-            counted(found.states.len(), "row"),
-            with_noise(found)
-        );
-        log_largest_states(found);
-        self.with.iter().try_for_each(|score| match score {
-            Score::Probability => results.add_column("probability", found.probabilities.clone()),
-            Score::Outlier => results.add_column("outlier", found.outlier_scores.clone()),
-        })
+        log_states(found, "cluster");
+    }
+
+    fn columns(&self) -> Vec<Column> {
+        let column = |score: &Score| -> Column {
+            match score {
+                Score::Probability => ("probability", |found| &found.probabilities),
+                Score::Outlier => ("outlier", |found| &found.outlier_scores),
+            }
+        };
+        self.with.iter().map(column).collect()
     }
 }

@@ -8,10 +8,9 @@ use clap::ValueHint;
 use ndarray::ArrayView2;
 use rayon::prelude::*;
 
-use super::args::{DeviceArgs, OutputArgs, QueryArgs};
+use super::args::{DeviceArgs, OutputArgs, QueryArgs, parse_count};
 use super::messages::CONTROL;
 use super::ranks;
-use super::results::parse_count;
 use crate::neighbors::{Neighbors, forecast};
 use crate::table::{FinishedFile, Number, Output, commit_all};
 

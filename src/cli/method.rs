@@ -7,7 +7,7 @@ use clap::ValueHint;
 
 use super::args::{DeviceArgs, PointArgs};
 use super::messages::CONTROL;
-use super::results::{ResultArgs, Results};
+use super::results::ResultArgs;
 use crate::density::Clustering;
 use crate::device::Engine;
 use crate::neighbors::{Index, forecast};
@@ -32,12 +32,19 @@ pub(crate) struct FromArgs {
     pub(crate) from: Option<PathBuf>,
 }
 
+pub(crate) type Recut<S> = fn(&S, &Coordinates, Clustering, &Engine) -> Result<Clustering>;
+
+/// Its name, and where a result holds it.
+pub(crate) type Column = (&'static str, fn(&Clustering) -> &[f64]);
+
 /// A method, with its flags.
 pub(crate) trait Steps {
     /// Of its subcommand.
     const NAME: &str;
     /// Memory for each row, besides the index.
     const ROW_BYTES: usize;
+    /// Cuts anew what the same method saved, if it has --from.
+    const RECUT: Option<Recut<Self>>;
 
     /// That at which it counts, if that is known beforehand.
     fn radius(&self) -> Option<Radius> {
@@ -46,26 +53,24 @@ pub(crate) trait Steps {
 
     fn find(&self, rows: &Coordinates, index: &Index) -> Result<Clustering>;
 
-    /// From what the same method saved.
-    fn recut(
-        &self,
-        _rows: &Coordinates,
-        saved: Clustering,
-        _engine: &Engine,
-    ) -> Result<Clustering> {
-        Ok(saved)
-    }
+    fn log_summary(&self, found: &Clustering);
 
-    /// Logs a summary, and asks for any further columns.
-    fn describe(&self, found: &Clustering, results: &mut Results) -> Result<()>;
+    /// Those to print after the states.
+    fn columns(&self) -> Vec<Column> {
+        Vec::new()
+    }
 }
 
 impl MethodArgs {
     pub(crate) fn run<S: Steps>(&self, steps: &S, from: Option<&Path>) -> Result<()> {
         let engine = self.devices.start()?;
         let results = self.results.open(S::NAME, &self.points.input, from.is_some())?;
-        let (rows, found) = match from {
-            Some(directory) => {
+        results
+            .iter()
+            .filter(|_| !steps.columns().is_empty())
+            .try_for_each(|results| results.ensure_takes_columns())?;
+        let (rows, found) = match from.zip(S::RECUT) {
+            Some((directory, recut)) => {
                 let Saved { coordinates, clustering, .. } = Saved::read(directory)?;
                 let (saved, wanted) = (clustering.method.name(), S::NAME);
                 ensure!(
@@ -73,13 +78,13 @@ impl MethodArgs {
                     "{} is from {saved}, not from {wanted}\n  Give a directory that {wanted} --out-dir wrote",
                     directory.display()
                 );
-                let found = steps.recut(&coordinates, clustering, engine)?;
+                let found = recut(steps, &coordinates, clustering, engine)?;
                 (coordinates, found)
             }
             None => {
                 let paths = self.points.input.paths();
                 if let Some(directory) =
-                    paths.iter().find(|path| path.is_dir() && S::NAME != "dbscan")
+                    paths.iter().find(|path| path.is_dir() && S::RECUT.is_some())
                 {
                     let directory = directory.display();
                     bail!(
@@ -93,7 +98,10 @@ impl MethodArgs {
             }
         };
         let Some(mut results) = results else { return Ok(()) };
-        steps.describe(&found, &mut results)?;
+        steps.log_summary(&found);
+        results.columns = Vec::from_iter(
+            steps.columns().into_iter().map(|(name, values)| (name, values(&found).to_vec())),
+        );
         results.commit(rows, found)
     }
 }

@@ -18,6 +18,7 @@ mod ranks;
 mod report;
 mod results;
 mod signals;
+mod summary;
 
 use std::io::{ErrorKind, Write};
 

@@ -1,22 +1,17 @@
 //! What the methods and `assign` do with their states.
 
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf, absolute};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::ValueHint;
-use log::info;
 use ndarray::{Array2, ArrayView1, Axis};
 
 use super::args::{InputArgs, OutputArgs, outputs};
 use super::{messages, ranks};
-use crate::density::{Clustering, NOISE, signed};
+use crate::density::{Clustering, signed};
 use crate::report::write_report;
 use crate::store::{self, OutDir, Saved};
 use crate::table::{AtomicFile, Coordinates, FinishedFile, Output, commit_all};
-
-/// A longer table is in `states.csv`.
-const SHOWN_STATES: usize = 10;
 
 #[derive(clap::Args)]
 pub(crate) struct ResultArgs {
@@ -109,11 +104,12 @@ pub(crate) struct Results {
     directory: Option<OutDir>,
     overwritten: Option<PathBuf>,
     /// Those after the states, with their names.
-    columns: Vec<(&'static str, Vec<f64>)>,
+    pub(crate) columns: Vec<(&'static str, Vec<f64>)>,
 }
 
 impl Results {
-    pub(crate) fn add_column(&mut self, name: &'static str, values: Vec<f64>) -> Result<()> {
+    /// Fails unless the output may have more columns than the states.
+    pub(crate) fn ensure_takes_columns(&self) -> Result<()> {
         let is_own =
             self.directory.as_ref().is_some_and(|directory| directory.writes_states_to(&self.path));
         ensure!(
@@ -121,7 +117,6 @@ impl Results {
             "{} of saved results holds only the states\n  With --with, give -o another name",
             store::STATES
         );
-        self.columns.push((name, values));
         Ok(())
     }
 
@@ -175,50 +170,6 @@ pub(crate) fn write_states(
         }
     }
     output.finish()
-}
-
-pub(crate) fn log_largest_states(found: &Clustering) {
-    let summaries = found.summaries();
-    if !summaries.is_empty() {
-        info!(
-            "  state        rows   share  lowest free energy  representative row{}",
-            if found.barriers.is_empty() { "" } else { "  barrier" }
-        );
-    }
-    for (state, summary) in (1_usize..).zip(&summaries).take(SHOWN_STATES) {
-        let barrier = match found.barriers.get(state - 1) {
-            Some(Some(barrier)) => format!(" {barrier:8.2}"),
-            Some(None) => format!(" {:>8}", "none"),
-            None => String::new(),
-        };
-        let share = 100.0 * summary.size as f64 / found.states.len() as f64;
-        info!(
-            "{state:7} {:11} {share:6.1}% {:19.3} {:19}{barrier}",
-            summary.size, summary.lowest_free_energy, summary.representative
-        );
-    }
-    if summaries.len() > SHOWN_STATES {
-        info!("  and {} smaller ones", summaries.len() - SHOWN_STATES);
-    }
-}
-
-pub(crate) fn parse_frames(text: &str) -> Result<NonZeroUsize> {
-    text.parse().ok().context("give a whole number of frames, at least 1")
-}
-
-pub(crate) fn parse_count(text: &str) -> Result<NonZeroUsize> {
-    text.parse().ok().context("give a whole number, at least 1")
-}
-
-/// To follow the number of rows.
-pub(crate) fn with_noise(found: &Clustering) -> String {
-    let noise = found.states.iter().filter(|&&state| state == NOISE).count();
-    if found.method.has_noise() { format!(", {noise} of them noise") } else { String::new() }
-}
-
-/// `1 state`, `2 states`.
-pub(crate) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// The arguments of this run, for the record.

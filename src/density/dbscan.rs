@@ -43,7 +43,9 @@ impl Dbscan {
         let mut ranking = Ranking::new(&sparseness);
         let Ranking { rows, ranks, .. } = &mut ranking;
         let (fullest, mut notes) = (populations[rows[0] as usize], Vec::new());
-        if fullest < min_points {
+        if radius.get() == 0.0 && fullest >= min_points.max(2) {
+            notes.push(note!(Repeats: "the radius is 0, so repeats decide: only exact copies are neighbours\n  If they are artefacts, remove them or pass a larger ", Setting::Radius));
+        } else if fullest < min_points {
             notes.push(note!(
                 AllNoise: "all rows are noise: the fullest neighbourhood holds {fullest}, not {min_points}",
                 "\n  Pass a larger ", Setting::Radius, ", or a lower ", Setting::MinPoints
@@ -70,7 +72,7 @@ impl Dbscan {
     /// The radius at the knee of the curve of the rows' distances to their `min_points`-th nearest,
     /// themselves included: where the sorted curve sags most below its chord.
     pub(crate) fn knee(index: &Index, min_points: u32, control: &Control) -> Result<Radius> {
-        /// Distances beyond this many times the 90th percentile are outliers, which would own the chord.
+        /// Distances are capped at this many times the 90th percentile, or one outlier would own the chord.
         const LONGEST_TAIL: f64 = 10.0;
         let k = min_points.saturating_sub(1).max(1) as usize;
         index.ensure_neighbors(k, Setting::MinPoints)?;
@@ -82,11 +84,12 @@ impl Dbscan {
             .iter()
             .find(|&&square| square > 0.0)
             .map_or(0.0, |square| square.sqrt());
-        squares.retain(|square| square.sqrt() <= LONGEST_TAIL * usual);
-        let last = squares.len() - 1;
-        let slope = (squares[last].sqrt() - squares[0].sqrt()) / last.max(1) as f64;
-        let sag = |place: usize| slope * place as f64 - squares[place].sqrt();
-        let knee = squares[(0..=last).max_by(|&a, &b| sag(a).total_cmp(&sag(b))).unwrap_or(last)];
+        let (last, height) =
+            (rows - 1, |place: usize| squares[place].sqrt().min(LONGEST_TAIL * usual));
+        let slope = (height(last) - height(0)) / last as f64;
+        let sag = |place: usize| slope * place as f64 - height(place);
+        let knee =
+            squares[(0..=last).rev().max_by(|&a, &b| sag(a).total_cmp(&sag(b))).unwrap_or(last)];
         // The rows at the knee must be core rows, however the root is rounded.
         let root = knee.sqrt();
         (if root * root < knee { root.next_up() } else { root }).try_into()

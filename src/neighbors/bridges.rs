@@ -68,11 +68,18 @@ impl<'a> Bridges<'a> {
     /// No edge between the two is lower. For two rows it is their edge's squared height.
     fn least_height(&self, a: Part, b: Part) -> f64 {
         let (points, columns) = (self.tiles.points, self.tiles.points.columns());
-        let are_rows = matches!((a, b), (Part::Row(_), Part::Row(_)));
         let gap = |column: usize| {
             let (a, b) = (self.side(a, column), self.side(b, column));
-            let is_known = are_rows || points.metric.periods[column] == 0.0;
-            if is_known { (a[0] - b[1]).max(b[0] - a[1]).max(0.0) } else { 0.0 }
+            let (least, most) =
+                ((a[0] - b[1]).max(b[0] - a[1]).max(0.0), (a[1] - b[0]).max(b[1] - a[0]));
+            match points.metric.periods[column] {
+                0.0 => least,
+                // Between two multiples of the period, the step is least at an end of the range.
+                period if most - least < period / 2.0 && least % period <= most % period => {
+                    (least % period).min(period - most % period)
+                }
+                _ => 0.0,
+            }
         };
         points
             .metric

@@ -68,7 +68,8 @@ impl Case {
         });
         let period = |column: usize| {
             if layout.is_periodic && column % 3 != 2 {
-                [0.7, 1.0, 0.3][(seed as usize + column) % 3]
+                // Far clusters lie in a box as large, and one of them across its ends.
+                [0.7, 1.0, 0.3][(seed as usize + column) % 3] * if flaw == 4 { 3e7 } else { 1.0 }
             } else {
                 0.0
             }

@@ -27,6 +27,52 @@ struct Axis {
     islands: Islands,
     /// 0 also where the values span less than half a period, so that it changes no distance.
     period: f64,
+    /// If it has a period and its gaps are closed: the place of the islands' middle, and the period that is left.
+    closed: Option<(f64, f64)>,
+}
+
+impl Axis {
+    fn new(
+        column: usize,
+        centre: f64,
+        period: f64,
+        values: impl Iterator<Item = f64>,
+        gap: Option<f64>,
+    ) -> Self {
+        let mut axis =
+            Self { column, centre, islands: Islands::whole(centre), period, closed: None };
+        match gap {
+            Some(gap) if period > 0.0 => {
+                let (mut low, mut high) = (0_f64, 0_f64);
+                let wrapped = values.map(|value| axis.wrapped(value));
+                let islands = Islands::find(
+                    wrapped.inspect(|&x| (low, high) = (low.min(x), high.max(x))),
+                    0.0,
+                    gap,
+                );
+                let (first, last) = (islands.place(low), islands.place(high));
+                let left = (last - first) + (period - (high - low)).clamp(0.0, gap);
+                (axis.closed, axis.islands) = (Some(((first + last) / 2.0, left)), islands);
+            }
+            Some(gap) => axis.islands = Islands::find(values, centre, gap),
+            None => {}
+        }
+        axis
+    }
+
+    #[inline(always)]
+    fn wrapped(&self, value: f64) -> f64 {
+        let (shifted, period) = (value - self.centre, self.period);
+        // Where the quotient is huge or infinite, so is the error allowed for.
+        (shifted - period * (shifted / period).round_ties_even())
+            .max(-period / 2.0)
+            .min(period / 2.0)
+    }
+
+    /// As the filter sees it, before scaling.
+    fn seen_period(&self) -> f64 {
+        self.closed.map_or(self.period, |(_, period)| period)
+    }
 }
 
 pub(crate) struct Frame {
@@ -55,16 +101,14 @@ impl Frame {
                 .into_iter()
                 .chain(queries)
                 .flat_map(|points| (0..points.rows()).map(move |row| points.value(row, column)));
-            let islands = match horizon.filter(|_| periods[column] == 0.0) {
-                Some(horizon) => Islands::find(all, centre, 2.0 * horizon),
-                None => Islands::whole(centre),
-            };
-            values.iter_mut().for_each(|value| *value = islands.place(*value).abs());
             let (low, high) = ranges[column];
             let period = if high - low > periods[column] / 2.0 { periods[column] } else { 0.0 };
-            let spread = if period > 0.0 { period / 2.0 } else { quantile(&mut values, 0.98) };
+            let axis = Axis::new(column, centre, period, all, horizon.map(|horizon| 2.0 * horizon));
+            values.iter_mut().for_each(|value| *value = axis.islands.place(*value).abs());
+            let spread =
+                if period > 0.0 { axis.seen_period() / 2.0 } else { quantile(&mut values, 0.98) };
             let typical = quantile(&mut values, 0.75).min(spread);
-            (Axis { column, centre, islands, period }, spread, typical)
+            (axis, spread, typical)
         };
         let mut described: Vec<_> = (0..columns)
             .into_par_iter()
@@ -85,11 +129,15 @@ impl Frame {
 
         let wrapped = axes.iter().filter(|axis| axis.period > 0.0).map(|axis| {
             let (low, high) = ranges[axis.column];
-            (axis.period, low.abs().max(high.abs()))
+            (
+                axis.seen_period(),
+                low.abs().max(high.abs()) + axis.closed.map_or(0.0, |_| axis.period),
+            )
         });
         let is_periodic = wrapped.clone().next().is_some();
-        let scaled =
-            |axis: &Axis| if axis.period > 0.0 { (axis.period * scale) as f32 } else { NO_PERIOD };
+        let scaled = |axis: &Axis| {
+            if axis.period > 0.0 { (axis.seen_period() * scale) as f32 } else { NO_PERIOD }
+        };
         let rotation = (columns > MOST_BOXED && !is_periodic).then(|| {
             let centred = |&row: &usize| {
                 let shift = |axis: &Axis| axis.islands.place(rows.value(row, axis.column)) * scale;
@@ -134,13 +182,15 @@ impl Frame {
         points.transpose(rows, given);
         let scale = self.margins.scale;
         for (axis, lanes) in self.axes.iter().zip(projected.iter_mut()) {
-            let Axis { column, centre, period, ref islands } = *axis;
-            if period > 0.0 {
-                for (lane, value) in lanes.iter_mut().zip(&given[column]) {
-                    let shifted = value - centre;
-                    let wrapped = shifted - period * (shifted / period).round_ties_even();
-                    // Where the quotient is huge or infinite, so is the error allowed for.
-                    *lane = wrapped.max(-period / 2.0).min(period / 2.0) * scale;
+            let Axis { column, centre, period, ref islands, closed } = *axis;
+            if let Some((middle, _)) = closed {
+                for (lane, &value) in lanes.iter_mut().zip(&given[column]) {
+                    *lane = ((islands.place(axis.wrapped(value)) - middle) * scale)
+                        .clamp(-CLAMP, CLAMP);
+                }
+            } else if period > 0.0 {
+                for (lane, &value) in lanes.iter_mut().zip(&given[column]) {
+                    *lane = axis.wrapped(value) * scale;
                 }
             } else if islands.are_several() {
                 for (lane, &value) in lanes.iter_mut().zip(&given[column]) {

@@ -29,13 +29,12 @@ pub(crate) fn horizon(rows: &Points, radius: Option<f64>) -> Option<f64> {
     sample.retain(|&row| seen.insert(row));
     let extent = |gap: f64| {
         let of_column = |(column, &period): (usize, &f64)| {
-            let mut values = Vec::from_iter(sample.iter().map(|&row| rows.value(row, column)));
+            let wrapped = |value: f64| if period > 0.0 { value.rem_euclid(period) } else { value };
+            let mut values =
+                Vec::from_iter(sample.iter().map(|&row| wrapped(rows.value(row, column))));
             values.sort_unstable_by(f64::total_cmp);
             let steps = values.windows(2).map(|pair| pair[1] - pair[0]);
-            match period {
-                0.0 => steps.map(|step| step.min(gap)).sum(),
-                _ => steps.sum::<f64>().min(period),
-            }
+            steps.map(|step| step.min(gap)).sum()
         };
         let columns = rows.metric.periods.par_iter().enumerate().with_min_len(8);
         columns.map(of_column).reduce(|| 0.0, f64::max)

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 
 use super::shared::Progress;
+use crate::cli::args::parse_frames;
 use crate::cli::messages::CONTROL;
-use crate::cli::results::parse_frames;
 use crate::kinetics::State;
 use crate::moldyn::frames::{self, Extract};
 use crate::moldyn::{self, with_suffix};

@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use log::LevelFilter;
 
-use crate::cli::args::outputs;
+use crate::cli::args::{outputs, parse_frames};
 use crate::cli::messages::CONTROL;
-use crate::cli::results::{command_line, parse_frames};
+use crate::cli::results::command_line;
 use crate::density::Decimal;
 use crate::kinetics::State;
 use crate::moldyn::{self, Header, Keys, OutputFile, keys};

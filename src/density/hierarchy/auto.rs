@@ -3,7 +3,7 @@
 
 use super::Hierarchy;
 use super::condensed::Condensed;
-use crate::control::{Control, Result, Setting, note};
+use crate::control::{Control, Result, Setting, message, note};
 use crate::density::states::{by_falling_size, inherit};
 use crate::density::{Clustering, Descent, Method, MinPopulation};
 use crate::device::Engine;
@@ -130,10 +130,30 @@ impl AutoCluster {
             }
         }
         if found.state_count() == 1 && rows > 1 {
-            found.notes.push(note!(
-                SingleState: "no barrier stands out between groups of {min_population} rows, so there is one state",
-                "\n  To look for weaker structure, pass a low ", Setting::MinBarrier, " or ", Setting::MinPopulation
-            ));
+            let (cause, cure) = if min_population > rows / 2 {
+                (
+                    format!("{rows} rows cannot hold two groups of {min_population}"),
+                    message!("Lower ", Setting::MinPopulation),
+                )
+            } else {
+                let weaker = message!(
+                    "To look for weaker structure, pass a low ",
+                    Setting::MinBarrier,
+                    " or ",
+                    Setting::MinPopulation
+                );
+                // Repeats count as no denser than the lowest positive height, which may be their spacing.
+                let stacks = if found.notes.is_empty() {
+                    ""
+                } else {
+                    "; to part stacks of repeats, use hdbscan"
+                };
+                (
+                    format!("no barrier stands out between groups of {min_population} rows"),
+                    message!(weaker, "{stacks}"),
+                )
+            };
+            found.notes.push(note!(SingleState: "{cause}, so there is one state\n  ", cure));
         }
         Ok(Clustering { hierarchy: Some(hierarchy), ..found })
     }

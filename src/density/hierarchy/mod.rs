@@ -96,7 +96,7 @@ impl Hierarchy {
         let (k, count) = (self.k, self.cores_squared.iter().filter(|&&core| core == 0.0).count());
         (k > 0 && count > 0).then(|| note!(
             Repeats: "{count} rows have {k} or more exact copies, so repeats decide where the densest peaks are",
-            "\n  If they are artefacts, remove them or raise ", setting
+            "\n  If they are artefacts, remove them, or run anew with a higher ", setting
         ))
     }
 }

@@ -87,8 +87,12 @@ impl Index<'_> {
         let rows = self.points().rows();
         let others = rows - usize::from(self.space.is_self_query());
         require!(
+            others > 0 || k == 0,
+            "there is only 1 row, which has no neighbours\n  Give more rows"
+        );
+        require!(
             k <= others,
-            "there are only {rows} rows, so none has {k} others as neighbours\n  Lower ",
+            "there are only {rows} rows, too few for so many neighbours\n  Lower ",
             setting
         );
         require!(

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::chunks::{count_lines, first_line, lines};
 use super::number::Reading;
-use super::syntax::{Cell, Line, Syntax, filled_width, trim};
+use super::syntax::{Cell, Dialect, Line, Syntax, filled_width, trim};
 use crate::points::{FIRST_SPARSE_WHOLE, MAX_MAGNITUDE};
 use crate::table::options::Purpose;
 use crate::table::{DecimalMark, Delimiter};
@@ -166,6 +166,9 @@ impl Parser {
         let mut at = after_padding(0);
         // Only a line that starts with a letter or a number is sure to be no comment.
         if self.slots[0] == SKIPPED && !(text[at].is_ascii_alphanumeric() || text[at] == b'-') {
+            return None;
+        }
+        if self.syntax.dialect == Dialect::Obj && !text[at..].starts_with(b"v ") {
             return None;
         }
         let mut is_parted = true;
