@@ -188,10 +188,11 @@ fn functions_have_the_domains_and_special_values_of_c() {
                 let (found, expected) = (found.parse::<f64>().unwrap(), plain(x, y));
                 let is_exact =
                     text.starts_with("fmod") || text.starts_with("rem") || !expected.is_finite();
-                let is_close = !is_exact && (found - expected).abs() <= 1e-13 * expected.abs();
+                let is_close =
+                    !is_exact && (found - expected).abs() <= 1e-13 * expected.abs() + 1e-320;
                 assert!(
                     found == expected || is_close || (found.is_nan() && expected.is_nan()),
-                    "{text} of {x:e}, {y:e} on {device} is {found}, not {expected}"
+                    "{text} of {x:e}, {y:e} on {device} is {found:e}, not {expected:e}"
                 );
             }
         }

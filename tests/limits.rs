@@ -21,7 +21,7 @@ fn any_limit_on_the_address_space_gives_the_answer_or_the_need() {
         "cluster in.txt",
         "dbscan in.txt -r 200",
         "assign run in.txt",
-        "hdbscan in.txt",
+        "hdbscan in.txt --min-cluster-size 2",
         "knn in.txt -k 3",
         "report run",
         "pops wide.txt -r 1",

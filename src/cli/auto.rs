@@ -9,7 +9,7 @@ use super::args::parse_count;
 use super::messages::CONTROL;
 use super::method::{FromArgs, MethodArgs, Recut, Steps};
 use super::summary::log_states;
-use crate::density::{AutoCluster, Clustering, Method, MinPopulation, TREE_ROW_BYTES};
+use crate::density::{AutoCluster, Clustering, Method, MinPopulation};
 use crate::neighbors::Index;
 use crate::table::Coordinates;
 
@@ -59,11 +59,14 @@ impl Auto {
 
 impl Steps for Auto {
     const NAME: &str = "auto";
-    const ROW_BYTES: usize = TREE_ROW_BYTES;
     const RECUT: Option<Recut<Self>> = Some(|flags, rows, saved, engine| {
         let hierarchy = saved.hierarchy.context("the directory has no spanning tree")?;
         Ok(flags.method().cut(hierarchy, &rows.points, engine, &CONTROL)?)
     });
+
+    fn row_bytes(&self) -> usize {
+        self.method().row_bytes()
+    }
 
     fn find(&self, _: &Coordinates, index: &Index) -> Result<Clustering> {
         Ok(self.method().run(index, &CONTROL)?)

@@ -70,13 +70,16 @@ impl Cluster {
 
 impl Steps for Cluster {
     const NAME: &str = "cluster";
-    const ROW_BYTES: usize = DensityCluster::ROW_BYTES;
     const RECUT: Option<Recut<Self>> = Some(|flags, rows, saved, _| {
         flags.method(rows).cut(saved).context("the directory has no merge tree")
     });
 
     fn radius(&self) -> Option<Radius> {
         self.radius
+    }
+
+    fn row_bytes(&self) -> usize {
+        DensityCluster::ROW_BYTES
     }
 
     fn find(&self, rows: &Coordinates, index: &Index) -> Result<Clustering> {

@@ -46,11 +46,14 @@ impl Dbscan {
 
 impl Steps for Dbscan {
     const NAME: &str = "dbscan";
-    const ROW_BYTES: usize = density::Dbscan::ROW_BYTES;
     const RECUT: Option<Recut<Self>> = None;
 
     fn radius(&self) -> Option<Radius> {
         if let GivenRadius::Given(radius) = self.radius { Some(radius) } else { None }
+    }
+
+    fn row_bytes(&self) -> usize {
+        density::Dbscan::ROW_BYTES
     }
 
     fn find(&self, _: &Coordinates, index: &Index) -> Result<Clustering> {

@@ -9,7 +9,7 @@ use super::args::{parse_count, parse_group_size};
 use super::messages::CONTROL;
 use super::method::{Column, FromArgs, MethodArgs, Recut, Steps};
 use super::summary::log_states;
-use crate::density::{self, Clustering, Method, Selection, TREE_ROW_BYTES};
+use crate::density::{self, Clustering, Method, Selection, tree_row_bytes};
 use crate::neighbors::Index;
 use crate::points::Radius;
 use crate::table::Coordinates;
@@ -95,11 +95,14 @@ impl Hdbscan {
 
 impl Steps for Hdbscan {
     const NAME: &str = "hdbscan";
-    const ROW_BYTES: usize = TREE_ROW_BYTES;
     const RECUT: Option<Recut<Self>> = Some(|flags, _, saved, _| {
         let hierarchy = saved.hierarchy.context("the directory has no spanning tree")?;
         Ok(flags.method().cut(hierarchy, &CONTROL)?)
     });
+
+    fn row_bytes(&self) -> usize {
+        tree_row_bytes(self.min_cluster_size)
+    }
 
     fn find(&self, _: &Coordinates, index: &Index) -> Result<Clustering> {
         Ok(self.method().run(index, &CONTROL)?)

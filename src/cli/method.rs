@@ -8,6 +8,7 @@ use clap::ValueHint;
 use super::args::{DeviceArgs, PointArgs};
 use super::messages::CONTROL;
 use super::results::ResultArgs;
+use crate::control::memory;
 use crate::density::Clustering;
 use crate::device::Engine;
 use crate::neighbors::{Index, forecast};
@@ -41,10 +42,11 @@ pub(crate) type Column = (&'static str, fn(&Clustering) -> &[f64]);
 pub(crate) trait Steps {
     /// Of its subcommand.
     const NAME: &str;
-    /// Memory for each row, besides the index.
-    const ROW_BYTES: usize;
     /// Cuts anew what the same method saved, if it has --from.
     const RECUT: Option<Recut<Self>>;
+
+    /// Memory for each row, besides the index.
+    fn row_bytes(&self) -> usize;
 
     /// That at which it counts, if that is known beforehand.
     fn radius(&self) -> Option<Radius> {
@@ -78,6 +80,9 @@ impl MethodArgs {
                     "{} is from {saved}, not from {wanted}\n  Give a directory that {wanted} --out-dir wrote",
                     directory.display()
                 );
+                let (points, name) = (&coordinates.points, directory.display());
+                let bytes = points.bytes().len() + points.rows() * steps.row_bytes();
+                memory::ensure_fits(bytes as u64, &format!("cutting {name} anew"))?;
                 let found = recut(steps, &coordinates, clustering, engine)?;
                 (coordinates, found)
             }
@@ -91,7 +96,7 @@ impl MethodArgs {
                         "{directory} is a directory\n  To use results that --out-dir saved, pass --from {directory}"
                     );
                 }
-                let rows = self.points.read(engine, None, S::ROW_BYTES)?;
+                let rows = self.points.read(engine, None, steps.row_bytes())?;
                 engine.expect(|| forecast::clustering(&rows.points, steps.radius()));
                 let found = steps.find(&rows, &Index::new(&rows.points, engine, &CONTROL)?)?;
                 (rows, found)

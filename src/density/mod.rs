@@ -20,7 +20,7 @@ pub use clustering::Clustering;
 pub(crate) use clustering::Method;
 pub use dbscan::Dbscan;
 pub(crate) use grid::{Decimal, Grid};
-pub(crate) use hierarchy::{AutoCluster, Hdbscan, Hierarchy, Link, Selection, TREE_ROW_BYTES};
+pub(crate) use hierarchy::{AutoCluster, Hdbscan, Hierarchy, Link, Selection, tree_row_bytes};
 pub(crate) use lumping::Lumping;
 pub(crate) use merge_tree::{MergeTree, Node};
 pub(crate) use ranking::{Descent, free_energies};

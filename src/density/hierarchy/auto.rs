@@ -1,8 +1,8 @@
 //! Clustering with no parameter: a valley parts two states only if sampling noise could hardly have
 //! made it. `docs/method.md` gives the steps.
 
-use super::Hierarchy;
 use super::condensed::Condensed;
+use super::{Hierarchy, tree_row_bytes};
 use crate::control::{Control, Result, Setting, message, note};
 use crate::density::states::{by_falling_size, inherit};
 use crate::density::{Clustering, Descent, Method, MinPopulation};
@@ -33,9 +33,16 @@ fn usual_neighbors(rows: usize) -> usize {
 }
 
 impl AutoCluster {
+    pub(crate) fn row_bytes(&self) -> usize {
+        // Fewer rows than this fit anyway.
+        const MANY: usize = 1 << 18;
+        tree_row_bytes(self.min_population.map_or(usize::MAX, |given| given.of(MANY)))
+    }
+
     pub(crate) fn run(&self, index: &Index, control: &Control) -> Result<Clustering> {
         let k = self.k.unwrap_or(usual_neighbors(index.points().rows()));
         index.ensure_neighbors(k, Setting::Neighbors)?;
+        index.reserve(self.row_bytes(), "clustering")?;
         let (mut hierarchy, ranking) = Hierarchy::find(index, k, control)?;
         hierarchy.denser = Descent::along(index, ranking, control)?.denser.rows;
         self.finish(hierarchy, control, &|key, limit| {

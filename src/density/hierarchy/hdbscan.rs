@@ -2,8 +2,8 @@
 
 use rayon::prelude::*;
 
-use super::Hierarchy;
 use super::condensed::Condensed;
+use super::{Hierarchy, tree_row_bytes};
 use crate::control::{Control, Result, Setting, message, note, require};
 use crate::density::states::by_falling_size;
 use crate::density::{Clustering, Method, NOISE};
@@ -53,6 +53,7 @@ impl Hdbscan {
             cure
         );
         index.ensure_neighbors(samples - 1, Setting::MinSamples)?;
+        index.reserve(tree_row_bytes(self.min_cluster_size), "clustering")?;
         self.cut(Hierarchy::find(index, samples - 1, control)?.0, control)
     }
 

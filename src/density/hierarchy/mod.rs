@@ -17,8 +17,10 @@ use crate::control::{Control, Note, Result, Setting, note};
 use crate::neighbors::Index;
 use crate::points::ExactSum;
 
-/// Memory for each row, besides the index.
-pub(crate) const TREE_ROW_BYTES: usize = 260;
+/// Memory for each row, besides the index, if a branch has at least this many.
+pub(crate) fn tree_row_bytes(least_rows: usize) -> usize {
+    260 + 400 / least_rows.max(2)
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Link {
@@ -45,7 +47,6 @@ impl Hierarchy {
     /// Also gives the rows in the order of their cores.
     fn find(index: &Index, k: usize, control: &Control) -> Result<(Self, Ranking)> {
         index.ensure_self_query()?;
-        index.reserve(TREE_ROW_BYTES, "clustering")?;
         let (rows, columns) = (index.points().rows(), index.points().columns());
         let (inner, cores_squared): (Vec<f64>, Vec<f64>) = {
             let found = index.ranked_distances(k.div_ceil(2), k, control)?;
