@@ -86,7 +86,7 @@ fn write<T: Number + Default + Send>(
     fill: impl Fn(usize, &mut [T]) + Sync,
 ) -> Result<FinishedFile> {
     output.set_names((1..=k).map(|rank| format!("{name} {rank}")));
-    let slab_rows = ((1 << 20) / k).min(rows);
+    let slab_rows = ((1 << 18) / k).min(rows);
     let mut slab = vec![T::default(); slab_rows * k];
     for first in (0..rows).step_by(slab_rows) {
         let slab = &mut slab[..slab_rows.min(rows - first) * k];
