@@ -1,9 +1,14 @@
 #!/usr/bin/env python3
-"""Write the samples beside this script: `python3 data/make.py` (needs NumPy). All are synthetic."""
+"""Write the samples beside this script: `python3 data/make.py` (needs NumPy and pyarrow).
+
+All are synthetic.
+"""
 
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -13,6 +18,36 @@ def hopping(rng: np.random.Generator, wells: Floats, shares: list[float], frames
     """A trajectory that stays 40 frames at a time in a well. A well's last number is its width."""
     visits = wells[np.repeat(rng.choice(len(wells), frames // 40, p=shares), 40)]
     return visits[:, :-1] + visits[:, -1:] * rng.standard_normal((frames, wells.shape[1] - 1))
+
+
+def write_customers(rng: np.random.Generator, path: Path) -> None:
+    """Three kinds of customer, in columns of very different sizes, with a few holes."""
+    kinds = np.array([[24, 28_000, 9], [45, 82_000, 3], [67, 36_000, 5]])
+    rows = kinds[rng.choice(3, 300, p=[0.45, 0.35, 0.2])] + rng.normal(0, [3, 5000, 0.6], (300, 3))
+    lines = [
+        f"{number:04},{age:.0f},{'NA' if number % 100 == 2 else round(income, -2).astype(int)},{visits:.1f}"
+        for number, (age, income, visits) in enumerate(rows, 1)
+    ]
+    path.write_text("\n".join(["id,age,income,visits", *lines, ""]))
+
+
+def write_places(rng: np.random.Generator, path: Path) -> None:
+    """Sightings at three spots, of which the first lies on the date line, and a few strays."""
+    spots = np.array([[180, -16.8], [179.9, -16.9], [-179.8, -16.7]])
+    rows = spots[rng.choice(3, 200, p=[0.5, 0.3, 0.2])] + rng.normal(0, 0.003, (200, 2))
+    rows[2::40] += rng.normal(0, 0.2, (5, 2))
+    lines = [
+        f"s{row},{(lon + 180) % 360 - 180:.5f},{lat:.5f}" for row, (lon, lat) in enumerate(rows)
+    ]
+    path.write_text("\n".join(["sighting,lon,lat", *lines, ""]))
+
+
+def write_embeddings(rng: np.random.Generator, path: Path) -> None:
+    """Four topics, as directions; the length of a row means nothing."""
+    rows = rng.normal(size=(4, 24))[rng.choice(4, 200)] + rng.normal(0, 0.3, (200, 24))
+    rows = (rows * rng.lognormal(size=(200, 1))).astype(np.float32)
+    ids = [f"text-{row}" for row in range(len(rows))]
+    pq.write_table(pa.table({"id": ids, "embedding": list(rows)}), path, use_dictionary=False)
 
 
 def main() -> None:
@@ -36,6 +71,10 @@ def main() -> None:
         header="\n".join(["#! FIELDS time phi psi", *bounds]),
         comments="",
     )
+
+    write_customers(rng, here / "customers.csv")
+    write_places(rng, here / "places.csv")
+    write_embeddings(rng, here / "embeddings.parquet")
 
 
 if __name__ == "__main__":

@@ -110,7 +110,7 @@ fn foreign_damaged_and_newer_directories_are_refused() {
         }
         fs::write(&path, whole).unwrap();
     }
-    let newer = sandbox.read("run/record.json").replace("\"format\": 1", "\"format\": 3");
+    let newer = sandbox.read("run/record.json").replace("\"format\": 1", "\"format\": 4");
     sandbox.write("run/record.json", &newer);
     for words in ["cluster --from run", "assign run -i in.txt", "cluster in.txt --out-dir run"] {
         assert_mentions(&sandbox.refused(words), &["newer version"]);

@@ -52,6 +52,22 @@ fn wide_rows_are_counted() {
 }
 
 #[test]
+fn directions_are_counted_as_on_the_cpu() {
+    if has_opencl() {
+        let sandbox = Sandbox::new();
+        let shifted = |row: Vec<f64>| row.iter().map(|value| value + 0.1).collect();
+        sandbox
+            .write("in.txt", as_text(&Vec::from_iter(lattice(131, 3, 3).into_iter().map(shifted))));
+        // Only the last bits of the quotients say which parallel rows are no distance apart.
+        let words = "pops in.txt --metric cosine -r 0";
+        assert_eq!(
+            on_device(&sandbox, words),
+            sandbox.run(&format!("{words} --device cpu")).stdout
+        );
+    }
+}
+
+#[test]
 fn searches_give_the_states_of_the_cpu() {
     if has_opencl() {
         let sandbox = Sandbox::new();

@@ -39,6 +39,11 @@ fn the_tutorial_shows_what_happens() {
 }
 
 #[test]
+fn the_recipes_show_what_happens() {
+    check_page("docs/recipes.md");
+}
+
+#[test]
 fn every_subcommand_has_an_example_a_man_page_and_completions() {
     let sandbox = Sandbox::new();
     let help = sandbox.run("--help").stdout;

@@ -37,6 +37,23 @@ fn each_case_has_its_counts_and_says_what_was_decided() {
         ("coloured.ply", "2 2 1", &["red"]),
         ("cloud.ply", "2 2 1", &[]),
         ("points.off --skip 2", "2 2 1", &[]),
+        (
+            "long-ids.csv --keep source_id",
+            "4100000000000000129 2 4100000000000000131 2 4100000000000000257 1",
+            &[],
+        ),
+        ("scan.pts --skip 1 --columns 1-3", "2 2 1", &[]),
+        ("atoms.lammpstrj", "2 2 1 1", &["period 10 for column 3", "no position"]),
+        ("beads.gro", "2 2 1", &["period 5"]),
+        ("beads.gro --keep name,atom", "OW 9999 2 HW1 10000 2 OW 10001 1", &["period 5"]),
+        ("molecule.xyz -r 1", "1 3 1 2 1 2 1 1", &["element"]),
+        ("cloud.pcd", "2 2 1", &[]),
+        ("words.vec", "2 2 1 1", &["row names"]),
+        ("words.vec --keep word", "cat 2 dog 2 \"#\" 1 1999 1", &[]),
+        ("preamble.txt --skip 3", "2 2 1", &[]),
+        ("ipac.tbl --skip 6 --columns 1,2", "2 2 1", &[]),
+        ("thermo.lammps.log --rows :3", "2 2 1", &["as time"]),
+        ("mesh.off --skip 2 --rows :4", "2 2 1 1", &[]),
         ("rockstar.list --columns X,Y,Z", "2 2 1", &[]),
         ("sextractor.cat --columns X_IMAGE,Y_IMAGE", "2 2 1", &[]),
         ("cloudcompare.txt --columns X,Y,Z", "2 2 1", &[]),
@@ -60,7 +77,12 @@ fn what_is_not_one_table_is_refused_with_a_cure_that_works() {
     for (words, said) in [
         ("octave-two-matrices.txt", &["line 11", "centres", "file of its own"][..]),
         ("points.off", &["line 2", "--skip 2"]),
-        ("mesh.off", &["--skip 2", "after line 6"]),
+        ("mesh.off", &["--skip 2 --rows :4"]),
+        ("mesh.off --skip 2", &["line 7", "--rows :4"]),
+        ("scan.pts", &["line 1", "--skip 1"]),
+        ("preamble.txt", &["--skip 3"]),
+        ("ipac.tbl", &["--skip 6"]),
+        ("thermo.lammps.log", &["line 11", "--rows :3"]),
         ("cut.ply", &["cut short"]),
         ("quote.csv --columns x", &["line 2", "within 1 MiB"]),
     ] {
@@ -156,4 +178,75 @@ fn ids_and_distances_are_pointed_out() {
     assert_mentions(&sandbox.run("pops in -r 1").stderr, &["as distances are"]);
     sandbox.write("in", "0 1.5 2\n1.5 0 3\n2 4 0\n");
     assert_eq!(sandbox.run("pops in -r 1").stderr, "");
+}
+
+#[test]
+fn boxes_give_periods_unless_they_are_skewed() {
+    let sandbox = with_cases();
+    let dump = sandbox.read("atoms.lammpstrj");
+    let scaled = |rows: &str| {
+        let start = dump.split("ITEM: ATOMS").next().unwrap().replace("\n4\n", "\n2\n");
+        format!("{start}ITEM: ATOMS id xs ys zs\n{rows}")
+    };
+    let tilted = |tilt: &str| {
+        let sides = dump
+            .replace("10.0\n0.0", "10.0 0\n0.0")
+            .replace("0.0 20.0", &format!("0.0 20.0 {tilt}"));
+        sides.replace("BOUNDS", "BOUNDS xy xz yz")
+    };
+    let extended = |lattice: &str, walls: &str| {
+        let names = "Properties=species:S:1:forces:R:3:pos:R:3";
+        format!("2\nLattice=\"{lattice}\" {names} {walls}\nH 0 0 0 0.1 1 1\nH 9 9 9 4.9 1 1\n")
+    };
+    let gro = sandbox.read("beads.gro");
+    for (text, flags, outcome) in [
+        (scaled("1 .1 .5 .5\n2 .2 .5 .5\n"), "", Ok("1 1")),
+        (scaled("1 .01 .5 .5\n2 .98 .5 .5\n"), "", Ok("2 2")),
+        (tilted("0"), "", Ok("2 2 1 1")),
+        (tilted("1"), "", Err(&["line 5", "skewed", "--period 0"][..])),
+        (tilted("1"), "--period 0", Ok("1 1 1 1")),
+        (extended("5 0 0 0 5 0 0 0 5", ""), "", Ok("2 2")),
+        (extended("5 0 0 0 5 0 0 0 5", "pbc=\"F T T\""), "", Ok("1 1")),
+        (extended("5 0 0 1 5 0 0 0 5", ""), "", Err(&["line 2", "skewed"])),
+        (gro.replace("5.00000\n", "5.00000 0 0 1 0 0 0\n"), "", Err(&["line 6", "skewed"])),
+        (gro.replace("    3\n", "999999999999\n"), "", Err(&["cut short"])),
+        (gro.repeat(2), "", Err(&["line 7", "second frame", "--rows :3"])),
+        (gro.repeat(2), "--rows :3", Ok("2 2 1")),
+        (dump.repeat(2), "", Err(&["line 14", "second frame", "--rows :4"])),
+        (sandbox.read("molecule.xyz").repeat(2), "", Err(&["line 7", "second frame"])),
+        (sandbox.read("words.vec").replacen('4', "3", 1), "", Err(&["line 5", "more rows"])),
+        ("3 2\n\"a 1 2\n1.5-2.5 1.5 2\nb\" 6 7\n".into(), "", Ok("2 2 1")),
+        ("1 2 3\n1.5 2 3\n6 7 8\n".into(), "", Ok("2 2 1")),
+    ] {
+        for (name, text) in [("in.xyz", text.clone()), ("in.gro", text.replace('\n', "\r\n"))] {
+            sandbox.write(name, &text);
+            let words = format!("pops -r 0.6 {name} {flags}");
+            match outcome {
+                Ok(counts) => assert_eq!(
+                    sandbox.run(&words).stdout.trim().replace('\n', " "),
+                    counts,
+                    "{text}"
+                ),
+                Err(said) => assert_mentions(&sandbox.refused(&words), said),
+            }
+        }
+    }
+}
+
+#[test]
+fn formats_that_are_not_read_are_named_with_a_way_to_convert_them() {
+    let sandbox = Sandbox::new();
+    let atom = "ATOM      1  N   ALA A   1      11.104   6.134  -6.504  1.00  0.00           N\n";
+    let pdb = format!("REMARK   1 made up\nMODEL        1\n{}END\n", atom.repeat(3));
+    for (content, said) in [
+        (&b"\x89HDF\r\n\x1a\n\0\0"[..], ["HDF5", "h5py"]),
+        (b"SIMPLE  =                    T / conforms", ["FITS", "astropy"]),
+        (pdb.as_bytes(), ["PDB", "editconf"]),
+        (b"\0\0\x07\xcb\0\0\0\x16", [".xtc", "MDTraj"]),
+    ] {
+        sandbox.write("in", content);
+        assert_mentions(&sandbox.refused("pops in -r 1"), &said);
+    }
+    sandbox.write("in", atom.repeat(2));
+    assert_eq!(sandbox.run("pops in -r 1 --columns 7-9").stdout, "2\n2\n");
 }

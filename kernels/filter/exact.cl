@@ -9,6 +9,9 @@ INLINE double exact_distance_squared(const Group *group, uint query, uint positi
     global const QUERY_REAL *a = group->query_originals + (size_t)query * COLUMNS;
     global const ROW_REAL *b = group->originals + (size_t)position * COLUMNS;
     double total = 0.0;
+#if DIRECTIONS
+    BETWEEN_DIRECTIONS(total, a, b, COLUMNS)
+#else
     // Intel's compiler takes any hint on a loop as leave to add in another order.
 #if defined(__NV_CL_C_VERSION) && PERIODIC
 #pragma unroll 1
@@ -19,5 +22,6 @@ INLINE double exact_distance_squared(const Group *group, uint query, uint positi
         double period = PERIODIC ? group->doubles[CONSTANT_PERIODS + column] : 0.0;
         total = add_step(total, (double)a[column] - (double)b[column], period);
     }
+#endif
     return total;
 }

@@ -5,17 +5,20 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::ValueHint;
 
-use super::args::{DeviceArgs, InputArgs, OutputArgs, outputs, reading};
+use super::args::{
+    DeviceArgs, Extra, ExtraArgs, OutputArgs, TableArgs, UnitArgs, outputs, reading,
+};
 use super::messages::CONTROL;
-use super::{ranks, results};
+use super::ranks;
+use crate::density::signed;
 use crate::neighbors::{Index, SEARCH_BYTES};
 use crate::store::Saved;
-use crate::table::{ReadOptions, commit_all};
+use crate::table::{Answer, ReadOptions, commit_all};
 
 /// Give new rows the states of a saved clustering
 ///
-/// Prints for each row the state of its nearest clustered row, with the columns and periods of that
-/// clustering. After dbscan only core rows count, and a row with none within the radius is noise (-1).
+/// Prints for each row the state of its nearest clustered row, with the columns, periods, metric and
+/// scale of that clustering. After dbscan only core rows count, and a row with none within the radius is noise (-1).
 /// After hdbscan or auto --noise, so is a row that lies farther off than any link within that state.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  clustering assign run -i new.txt -o new-states.txt")]
@@ -24,33 +27,43 @@ pub(crate) struct Assign {
     #[arg(value_name = "DIR", value_hint = ValueHint::DirPath)]
     directory: PathBuf,
     #[command(flatten)]
-    input: InputArgs,
+    table: TableArgs,
+    #[command(flatten)]
+    unit: UnitArgs,
     #[command(flatten)]
     output: OutputArgs,
+    #[command(flatten)]
+    extras: ExtraArgs,
     #[command(flatten)]
     devices: DeviceArgs,
 }
 
 impl Assign {
     pub(crate) fn run(self) -> Result<()> {
-        let engine = self.devices.start()?;
-        outputs::ensure_harmless(self.output.path(), &self.input.paths())?;
-        let output = ranks::is_writer().then(|| self.output.open()).transpose()?;
-        let Saved { coordinates: known, clustering, .. } = Saved::read(&self.directory)?;
+        let (engine, paths, path) =
+            (self.devices.start()?, self.table.input.paths(), self.output.path());
+        outputs::ensure_harmless(path, &paths)?;
+        let output = ranks::is_writer().then(|| self.output.open_at(path)).transpose()?;
+        self.extras.check("assign", &[Extra::Distance], &self.table, output.as_ref())?;
+        let Saved { coordinates: mut known, clustering, .. } = Saved::read(&self.directory)?;
+        known.show_in(self.unit.unit)?;
         // The saved periods apply, so the new file's own, and hints about them, do not matter.
         let options = ReadOptions {
             periods: Some(vec![0.0]),
-            work_bytes: Some(SEARCH_BYTES),
-            ..self.input.options()
+            shaping: known.likeness(),
+            ..self.table.options(SEARCH_BYTES)
         };
-        let mut rows = reading::read(engine, &self.input.paths(), &options)?;
-        if !rows.are_chosen {
-            rows.take_columns_of(&known, &CONTROL);
-        }
-        rows.ensure_columns_of(&known, &CONTROL)?;
+        let rows = reading::read(engine, &paths, &options)?;
         let index = Index::new(&known.points, engine, &CONTROL)?;
-        let states = clustering.assign(&index, &rows.points, &CONTROL)?;
-        output
-            .map_or(Ok(()), |output| commit_all(vec![results::write_states(output, &states, &[])?]))
+        let ((states, squares), gauge) =
+            (&clustering.assign(&index, &rows.points, &CONTROL)?, index.gauge());
+
+        let Some(output) = output else { return Ok(()) };
+        let mut answer = Answer::new(&rows);
+        answer.integer("state", |row| signed(states[row]));
+        self.extras.add_to(&mut answer, |answer, _| {
+            answer.float("distance", move |row| gauge.shown(squares[row]))
+        });
+        commit_all(vec![answer.write(output)?])
     }
 }

@@ -5,12 +5,13 @@ use std::num::NonZeroUsize;
 use anyhow::{Context, Result};
 use log::info;
 
-use super::args::parse_count;
+use super::args::{Extra, parse_count};
 use super::messages::CONTROL;
 use super::method::{FromArgs, MethodArgs, Recut, Steps};
 use super::summary::log_states;
 use crate::density::{AutoCluster, Clustering, Method, MinPopulation};
 use crate::neighbors::Index;
+use crate::points::Roster;
 use crate::table::Coordinates;
 
 /// Find the clusters, with no parameter
@@ -59,6 +60,7 @@ impl Auto {
 
 impl Steps for Auto {
     const NAME: &str = "auto";
+    const EXTRAS: &[Extra] = &[Extra::Density, Extra::FreeEnergy, Extra::Core];
     const RECUT: Option<Recut<Self>> = Some(|flags, rows, saved, engine| {
         let hierarchy = saved.hierarchy.context("the directory has no spanning tree")?;
         Ok(flags.method().cut(hierarchy, &rows.points, engine, &CONTROL)?)
@@ -72,7 +74,7 @@ impl Steps for Auto {
         Ok(self.method().run(index, &CONTROL)?)
     }
 
-    fn log_summary(&self, found: &Clustering) {
+    fn log_summary(&self, found: &Clustering, roster: &Roster) {
         if let (Method::Auto { k, min_population, .. }, Some(hierarchy)) =
             (found.method, &found.hierarchy)
         {
@@ -82,6 +84,6 @@ impl Steps for Auto {
                 "k {k}, dimension {dimension:.2}, min-population {min_population}; a barrier is chance below {chance:.2} kT, and firm from {firm:.2}"
             );
         }
-        log_states(found, "state");
+        log_states(found, roster, "state");
     }
 }

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use anyhow::{Context, Result, ensure};
 use log::info;
 
-use super::args::parse_frames;
+use super::args::{Extra, parse_frames};
 use super::messages::CONTROL;
 use super::method::{FromArgs, MethodArgs, Recut, Steps};
 use super::summary::log_states;
@@ -13,7 +13,7 @@ use crate::density::{
     Clustering, Decimal, DensityCluster, GivenRadius, Landscape, Method, MinPopulation,
 };
 use crate::neighbors::Index;
-use crate::points::Radius;
+use crate::points::{Radius, Roster};
 use crate::table::Coordinates;
 
 /// Find the density peaks, and give every row the state of one
@@ -64,18 +64,32 @@ impl Cluster {
         let Self { radius, link_radius, step, .. } = *self;
         let core = self.core.map(|frames| (frames, coordinates.trajectories()));
         let min_population = self.min_population.unwrap_or_default();
-        DensityCluster { radius, link_radius, step, min_population, core }
+        DensityCluster {
+            radius,
+            link_radius,
+            step,
+            min_population,
+            core,
+            roster: Some(coordinates.roster.clone()),
+        }
     }
 }
 
 impl Steps for Cluster {
     const NAME: &str = "cluster";
+    const EXTRAS: &[Extra] = &[Extra::Density, Extra::FreeEnergy];
     const RECUT: Option<Recut<Self>> = Some(|flags, rows, saved, _| {
         flags.method(rows).cut(saved).context("the directory has no merge tree")
     });
 
     fn radius(&self) -> Option<Radius> {
         self.radius
+    }
+
+    fn radii(&self) -> Vec<Radius> {
+        let linking =
+            if let Some(GivenRadius::Given(own)) = self.link_radius { Some(own) } else { None };
+        self.radius.into_iter().chain(linking).collect()
     }
 
     fn row_bytes(&self) -> usize {
@@ -86,12 +100,12 @@ impl Steps for Cluster {
         Ok(self.method(rows).run(index, &CONTROL)?)
     }
 
-    fn log_summary(&self, found: &Clustering) {
-        log_summary(found);
+    fn log_summary(&self, found: &Clustering, roster: &Roster) {
+        log_summary(found, roster);
     }
 }
 
-fn log_summary(found: &Clustering) {
+fn log_summary(found: &Clustering, roster: &Roster) {
     let (Method::Cluster { radius, link_radius, step, min_population, core }, Some(landscape)) =
         (found.method, &found.landscape)
     else {
@@ -100,7 +114,7 @@ fn log_summary(found: &Clustering) {
     let linking =
         if link_radius == radius { String::new() } else { format!(", link radius {link_radius}") };
     info!("radius {radius}{linking}, step {step}, min-population {min_population}");
-    log_states(found, "state");
+    log_states(found, roster, "state");
     let (when, others) =
         (core.map_or("", |_| ", before coring"), describe_alternatives(landscape, min_population));
     info!("states at other values of --min-population{when}:\n  {others}");

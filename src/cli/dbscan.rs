@@ -3,12 +3,13 @@
 use anyhow::Result;
 use log::info;
 
+use super::args::Extra;
 use super::messages::CONTROL;
 use super::method::{MethodArgs, Recut, Steps};
 use super::summary::{counted, log_largest_states};
 use crate::density::{self, Clustering, GivenRadius, Method, NOISE};
 use crate::neighbors::Index;
-use crate::points::Radius;
+use crate::points::{Radius, Roster};
 use crate::table::Coordinates;
 
 /// Find connected regions of dense rows, and mark the rest as noise
@@ -20,7 +21,7 @@ use crate::table::Coordinates;
     after_help = "Example:\n  clustering dbscan -i coords.txt -r 0.15 --min-points 10 -o clusters.txt"
 )]
 pub(crate) struct Dbscan {
-    /// Radius of a neighbourhood (eps), in the units of the input; auto is the knee of the rows'
+    /// Radius of a neighbourhood (eps), in the units of the input, or for places as 500m; auto is the knee of the rows'
     /// distances to their N-th nearest
     #[arg(short, long, visible_alias = "eps", value_name = "EPS|auto", allow_hyphen_values = true)]
     radius: GivenRadius,
@@ -46,6 +47,7 @@ impl Dbscan {
 
 impl Steps for Dbscan {
     const NAME: &str = "dbscan";
+    const EXTRAS: &[Extra] = &[Extra::Density, Extra::FreeEnergy, Extra::Core];
     const RECUT: Option<Recut<Self>> = None;
 
     fn radius(&self) -> Option<Radius> {
@@ -63,7 +65,7 @@ impl Steps for Dbscan {
         Ok(density::Dbscan { radius, min_points }.run(index, &CONTROL)?)
     }
 
-    fn log_summary(&self, found: &Clustering) {
+    fn log_summary(&self, found: &Clustering, roster: &Roster) {
         if let (None, Method::Dbscan { radius, .. }) = (self.radius(), found.method) {
             info!("radius {radius}, at the knee");
         }
@@ -72,6 +74,6 @@ impl Steps for Dbscan {
         let (clusters, border) =
             (counted(found.state_count(), "cluster"), found.states.len() - core - noise);
         info!("{clusters}; rows: {core} core, {border} border, {noise} noise");
-        log_largest_states(found);
+        log_largest_states(found, roster);
     }
 }

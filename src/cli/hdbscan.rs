@@ -5,13 +5,13 @@ use std::num::NonZeroUsize;
 use anyhow::{Context, Result};
 use log::info;
 
-use super::args::{parse_count, parse_group_size};
+use super::args::{Extra, parse_count, parse_group_size};
 use super::messages::CONTROL;
-use super::method::{Column, FromArgs, MethodArgs, Recut, Steps};
+use super::method::{FromArgs, MethodArgs, Recut, Steps};
 use super::summary::log_states;
 use crate::density::{self, Clustering, Method, Selection, tree_row_bytes};
 use crate::neighbors::Index;
-use crate::points::Radius;
+use crate::points::{Radius, Roster};
 use crate::table::Coordinates;
 
 /// Find clusters of any density, and mark the rest as noise, as scikit-learn's HDBSCAN does
@@ -48,9 +48,6 @@ pub(crate) struct Hdbscan {
     /// Let the whole data be one cluster
     #[arg(long)]
     allow_single_cluster: bool,
-    /// Print these as further columns
-    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
-    with: Vec<Score>,
     #[command(flatten)]
     from: FromArgs,
     #[command(flatten)]
@@ -63,14 +60,6 @@ enum SelectionArg {
     Eom,
     /// The finest
     Leaf,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Score {
-    /// How firmly a row belongs to its cluster, from 0 to 1
-    Probability,
-    /// Its GLOSH score, from 0 to 1
-    Outlier,
 }
 
 impl Hdbscan {
@@ -95,10 +84,16 @@ impl Hdbscan {
 
 impl Steps for Hdbscan {
     const NAME: &str = "hdbscan";
-    const RECUT: Option<Recut<Self>> = Some(|flags, _, saved, _| {
+    const EXTRAS: &[Extra] =
+        &[Extra::Density, Extra::FreeEnergy, Extra::Probability, Extra::Outlier, Extra::Core];
+    const RECUT: Option<Recut<Self>> = Some(|flags, rows, saved, _| {
         let hierarchy = saved.hierarchy.context("the directory has no spanning tree")?;
-        Ok(flags.method().cut(hierarchy, &CONTROL)?)
+        Ok(flags.method().cut(hierarchy, rows.embedding.gauge, &CONTROL)?)
     });
+
+    fn radii(&self) -> Vec<Radius> {
+        vec![self.selection_epsilon]
+    }
 
     fn row_bytes(&self) -> usize {
         tree_row_bytes(self.min_cluster_size)
@@ -108,20 +103,10 @@ impl Steps for Hdbscan {
         Ok(self.method().run(index, &CONTROL)?)
     }
 
-    fn log_summary(&self, found: &Clustering) {
+    fn log_summary(&self, found: &Clustering, roster: &Roster) {
         if let Method::Hdbscan(density::Hdbscan { min_samples: Some(samples), .. }) = found.method {
             info!("min-cluster-size {}, min-samples {samples}", self.min_cluster_size);
         }
-        log_states(found, "cluster");
-    }
-
-    fn columns(&self) -> Vec<Column> {
-        let column = |score: &Score| -> Column {
-            match score {
-                Score::Probability => ("probability", |found| &found.probabilities),
-                Score::Outlier => ("outlier", |found| &found.outlier_scores),
-            }
-        };
-        self.with.iter().map(column).collect()
+        log_states(found, roster, "cluster");
     }
 }

@@ -5,14 +5,13 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::ValueHint;
-use ndarray::ArrayView2;
-use rayon::prelude::*;
 
-use super::args::{DeviceArgs, OutputArgs, QueryArgs, parse_count};
+use super::args::{DeviceArgs, ExtraArgs, OutputArgs, QueryArgs, Question, parse_count};
 use super::messages::CONTROL;
 use super::ranks;
 use crate::neighbors::{Neighbors, forecast};
-use crate::table::{FinishedFile, Number, Output, commit_all};
+use crate::points::Points;
+use crate::table::{Answer, Output, commit_all};
 
 /// Find each row's nearest other rows
 ///
@@ -34,6 +33,8 @@ pub(crate) struct Knn {
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
+    extras: ExtraArgs,
+    #[command(flatten)]
     devices: DeviceArgs,
 }
 
@@ -49,52 +50,37 @@ impl Knn {
         );
         let open = || {
             anyhow::Ok((
-                self.output.open()?,
+                self.output.open_at(self.output.path())?,
                 indices.map(|path| Output::create(Some(path))).transpose()?,
             ))
         };
         let outputs = ranks::is_writer().then(open).transpose()?;
-        let index = self
-            .rows
-            .index(engine, Neighbors::row_bytes(k), |_, queries| forecast::listing(queries, k))?;
-        let found = index.knn(k, &CONTROL)?;
+        let table = &self.rows.points.table;
+        self.extras.check("knn", &[], table, outputs.as_ref().map(|own| &own.0))?;
+        let seconds = |_: &Points, queries: &Points| forecast::listing(queries, k);
+        let Question { index, rows, queries } =
+            self.rows.read(engine, &[], Neighbors::row_bytes(k), seconds)?;
+        let (found, gauge) = (&index.knn(k, &CONTROL)?, index.gauge());
 
         let Some((distances, indices)) = outputs else { return Ok(()) };
-        let shape = (found.len(), k);
-        let numbers = |output| {
-            write(output, "neighbor", shape, |row, line| line.copy_from_slice(found.rows(row)))
-        };
-        let mut files = Vec::from_iter(indices.map(numbers).transpose()?);
-        let roots = |row, line: &mut [f64]| {
-            line.iter_mut()
+        let names = |name: &str| (1..=k).map(|rank| format!("{name} {rank}")).collect();
+        let mut answer = Answer::bare(&queries.roster);
+        answer.integers(names("neighbor"), |row, cells| {
+            cells
+                .iter_mut()
+                .zip(found.rows(row))
+                .for_each(|(cell, &other)| *cell = rows.roster.number(other as usize) as i64);
+        });
+        let mut files = Vec::from_iter(indices.map(|output| answer.write(output)).transpose()?);
+        let mut answer = Answer::new(queries);
+        answer.floats(names("distance"), |row, cells| {
+            cells
+                .iter_mut()
                 .zip(found.distances_squared(row))
-                .for_each(|(cell, square)| *cell = square.sqrt());
-        };
-        // `| head` is no reason to lose the indices.
-        match write(distances, "distance", shape, roots) {
-            Err(error) if !super::is_closed_pipe(&error) => return Err(error),
-            written => files.extend(written),
-        }
+                .for_each(|(cell, &squared)| *cell = gauge.shown(squared));
+        });
+        self.extras.add_to(&mut answer, |_, _| {});
+        files.extend(super::unless_pipe_is_closed(answer.write(distances))?);
         commit_all(files)
     }
-}
-
-fn write<T: Number + Default + Send>(
-    mut output: Output,
-    name: &str,
-    (rows, k): (usize, usize),
-    fill: impl Fn(usize, &mut [T]) + Sync,
-) -> Result<FinishedFile> {
-    output.set_names((1..=k).map(|rank| format!("{name} {rank}")));
-    let slab_rows = ((1 << 18) / k).min(rows);
-    let mut slab = vec![T::default(); slab_rows * k];
-    for first in (0..rows).step_by(slab_rows) {
-        let slab = &mut slab[..slab_rows.min(rows - first) * k];
-        slab.par_chunks_mut(k)
-            .enumerate()
-            .with_min_len(256)
-            .for_each(|(row, line)| fill(first + row, line));
-        output.write(ArrayView2::from_shape((slab.len() / k, k), slab)?)?;
-    }
-    output.finish()
 }

@@ -5,16 +5,16 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use clap::ValueHint;
 
-use super::args::{DeviceArgs, PointArgs};
+use super::args::{DeviceArgs, Extra, PointArgs};
 use super::messages::CONTROL;
 use super::results::ResultArgs;
 use crate::control::memory;
 use crate::density::Clustering;
 use crate::device::Engine;
 use crate::neighbors::{Index, forecast};
-use crate::points::Radius;
-use crate::store::Saved;
-use crate::table::Coordinates;
+use crate::points::{Radius, Roster};
+use crate::store::{self, Saved};
+use crate::table::{Coordinates, parts_of};
 
 #[derive(clap::Args)]
 pub(crate) struct MethodArgs {
@@ -29,14 +29,11 @@ pub(crate) struct MethodArgs {
 #[derive(clap::Args)]
 pub(crate) struct FromArgs {
     /// Cut the results that --out-dir saved anew, without the neighbour searches
-    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, conflicts_with_all = ["InputArgs", "PeriodArgs"])]
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, conflicts_with_all = ["InputArgs", "PeriodArgs", "keep", "missing", "metric", "scale"])]
     pub(crate) from: Option<PathBuf>,
 }
 
 pub(crate) type Recut<S> = fn(&S, &Coordinates, Clustering, &Engine) -> Result<Clustering>;
-
-/// Its name, and where a result holds it.
-pub(crate) type Column = (&'static str, fn(&Clustering) -> &[f64]);
 
 /// A method, with its flags.
 pub(crate) trait Steps {
@@ -44,6 +41,9 @@ pub(crate) trait Steps {
     const NAME: &str;
     /// Cuts anew what the same method saved, if it has --from.
     const RECUT: Option<Recut<Self>>;
+
+    /// What it has for --with.
+    const EXTRAS: &[Extra];
 
     /// Memory for each row, besides the index.
     fn row_bytes(&self) -> usize;
@@ -53,27 +53,28 @@ pub(crate) trait Steps {
         None
     }
 
+    /// All that the user gave.
+    fn radii(&self) -> Vec<Radius> {
+        Vec::from_iter(self.radius())
+    }
+
     fn find(&self, rows: &Coordinates, index: &Index) -> Result<Clustering>;
 
-    fn log_summary(&self, found: &Clustering);
-
-    /// Those to print after the states.
-    fn columns(&self) -> Vec<Column> {
-        Vec::new()
-    }
+    fn log_summary(&self, found: &Clustering, roster: &Roster);
 }
 
 impl MethodArgs {
     pub(crate) fn run<S: Steps>(&self, steps: &S, from: Option<&Path>) -> Result<()> {
         let engine = self.devices.start()?;
-        let results = self.results.open(S::NAME, &self.points.input, from.is_some())?;
-        results
-            .iter()
-            .filter(|_| !steps.columns().is_empty())
-            .try_for_each(|results| results.ensure_takes_columns())?;
+        let results = self.results.open(S::NAME, S::EXTRAS, &self.points.table, from.is_some())?;
         let (rows, found) = match from.zip(S::RECUT) {
             Some((directory, recut)) => {
-                let Saved { coordinates, clustering, .. } = Saved::read(directory)?;
+                let Saved { mut coordinates, clustering, .. } = Saved::read(directory)?;
+                coordinates.show_in(self.points.unit.unit)?;
+                steps
+                    .radii()
+                    .into_iter()
+                    .try_for_each(|own| coordinates.embedding.gauge.check(own))?;
                 let (saved, wanted) = (clustering.method.name(), S::NAME);
                 ensure!(
                     saved == wanted,
@@ -87,26 +88,26 @@ impl MethodArgs {
                 (coordinates, found)
             }
             None => {
-                let paths = self.points.input.paths();
+                let paths = self.points.paths();
+                let is_table = |path: &PathBuf| {
+                    !store::is_saved(path) && parts_of(path).is_ok_and(|parts| !parts.is_empty())
+                };
                 if let Some(directory) =
-                    paths.iter().find(|path| path.is_dir() && S::RECUT.is_some())
+                    paths.iter().find(|path| path.is_dir() && !is_table(path) && S::RECUT.is_some())
                 {
                     let directory = directory.display();
                     bail!(
                         "{directory} is a directory\n  To use results that --out-dir saved, pass --from {directory}"
                     );
                 }
-                let rows = self.points.read(engine, None, steps.row_bytes())?;
+                let rows = self.points.read(engine, &steps.radii(), steps.row_bytes())?;
                 engine.expect(|| forecast::clustering(&rows.points, steps.radius()));
                 let found = steps.find(&rows, &Index::new(&rows.points, engine, &CONTROL)?)?;
                 (rows, found)
             }
         };
-        let Some(mut results) = results else { return Ok(()) };
-        steps.log_summary(&found);
-        results.columns = Vec::from_iter(
-            steps.columns().into_iter().map(|(name, values)| (name, values(&found).to_vec())),
-        );
+        let Some(results) = results else { return Ok(()) };
+        steps.log_summary(&found, &rows.roster);
         results.commit(rows, found)
     }
 }

@@ -112,6 +112,7 @@ pub fn run() -> ! {
 fn run_command() -> bool {
     messages::start();
     signals::watch();
+    crate::table::hush_caught_panics();
     let command = match Cli::try_parse() {
         Ok(cli) => cli.command,
         Err(usage) => {
@@ -130,6 +131,14 @@ fn run_command() -> bool {
             false
         }
         _ => true,
+    }
+}
+
+/// `| head` is no reason to lose the other outputs.
+fn unless_pipe_is_closed<T>(written: anyhow::Result<T>) -> anyhow::Result<Option<T>> {
+    match written {
+        Err(error) if is_closed_pipe(&error) => Ok(None),
+        written => written.map(Some),
     }
 }
 

@@ -4,14 +4,16 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use log::debug;
+use ndarray::Axis;
 
-use super::args::{DeviceArgs, OutputArgs, QueryArgs};
+use super::args::{DeviceArgs, Extra, ExtraArgs, OutputArgs, QueryArgs, Question};
 use super::messages::CONTROL;
 use super::ranks::{self, Role};
+use crate::density::free_energy;
 use crate::device::Shard;
 use crate::neighbors::{COUNT_BYTES, forecast};
 use crate::points::Radius;
-use crate::table::Output;
+use crate::table::{Answer, Output, commit_all};
 
 /// Count the rows within a radius of each row, itself included
 ///
@@ -20,7 +22,7 @@ use crate::table::Output;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  clustering pops -i coords.txt -r 0.1,0.2 -o pops.txt")]
 pub(crate) struct Pops {
-    /// Radius, in the units of the input; several give one column each
+    /// Radius, in the units of the input, or for places as 500m, 2km or 1deg; several give one column each
     #[arg(short, long = "radius", value_name = "R", required = true)]
     #[arg(value_delimiter = ',', allow_hyphen_values = true)]
     radii: Vec<Radius>,
@@ -31,6 +33,8 @@ pub(crate) struct Pops {
     rows: QueryArgs,
     #[command(flatten)]
     output: OutputArgs,
+    #[command(flatten)]
+    extras: ExtraArgs,
     #[command(flatten)]
     devices: DeviceArgs,
 }
@@ -43,16 +47,25 @@ impl Pops {
     pub(crate) fn run(self) -> Result<()> {
         let engine = self.devices.start()?;
         self.rows.ensure_spared_by(self.output.path())?;
-        let output = ranks::is_writer().then(|| self.output.open()).transpose()?;
+        let output =
+            ranks::is_writer().then(|| self.output.open_at(self.output.path())).transpose()?;
+        let table = &self.rows.points.table;
+        self.extras.check("pops", &[Extra::FreeEnergy], table, output.as_ref())?;
+        ensure!(
+            self.shard.is_none() || !self.extras.widen(table),
+            "a shard holds only counts, to be added up\n  Leave out --keep and --with"
+        );
         ensure!(
             self.shard.is_none() || output.as_ref().is_none_or(Output::takes_comments),
             "a shard is text, with a first line that tells it from the others\n  Give -o a name such as part.txt or part.txt.gz"
         );
         let shards = self.shard.map_or(1, |shard| shard.count) as f64;
-        let index = self.rows.index(engine, COUNT_BYTES * self.radii.len(), |rows, queries| {
-            forecast::counting(rows, queries, &self.radii) / shards
-        })?;
-        let counts = index.count_at(&self.radii, self.shard, &CONTROL)?;
+        let row_bytes = COUNT_BYTES * self.radii.len();
+        let Question { index, queries, .. } =
+            self.rows.read(engine, &self.radii, row_bytes, |rows, queries| {
+                forecast::counting(rows, queries, &self.radii) / shards
+            })?;
+        let counts = &index.count_at(&self.radii, self.shard, &CONTROL)?;
 
         let (start, Some(mut output)) = (Instant::now(), output) else { return Ok(()) };
         if let Some(shard) = self.shard {
@@ -61,9 +74,24 @@ impl Pops {
                 index.digest(&self.radii, &CONTROL)?
             ))?;
         }
-        output.set_names(self.radii.iter().map(|radius| format!("r={radius}")));
-        output.write(counts.view())?;
-        output.commit()?;
+        let names =
+            |start: &str| self.radii.iter().map(|radius| format!("{start}r={radius}")).collect();
+        let mut answer = Answer::new(queries);
+        answer.integers(names(""), |row, cells| {
+            cells
+                .iter_mut()
+                .enumerate()
+                .for_each(|(radius, cell)| *cell = counts[[row, radius]].into());
+        });
+        self.extras.add_to(&mut answer, |answer, _| {
+            let highest = counts.fold_axis(Axis(0), 1, |&most, &count| count.max(most));
+            answer.floats(names("free_energy "), move |row, cells| {
+                cells.iter_mut().enumerate().for_each(|(radius, cell)| {
+                    *cell = free_energy(counts[[row, radius]], highest[radius])
+                });
+            });
+        });
+        commit_all(vec![answer.write(output)?])?;
         debug!("writing: {:.4} s", start.elapsed().as_secs_f64());
         Ok(())
     }

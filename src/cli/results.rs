@@ -1,22 +1,24 @@
-//! What the methods and `assign` do with their states.
+//! What the methods do with their states.
 
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf, absolute};
 
 use anyhow::{Result, ensure};
 use clap::ValueHint;
-use ndarray::{Array2, ArrayView1, Axis};
 
-use super::args::{InputArgs, OutputArgs, outputs};
+use super::args::{Extra, ExtraArgs, OutputArgs, TableArgs, outputs};
 use super::{messages, ranks};
-use crate::density::{Clustering, signed};
+use crate::density::{Clustering, Method, signed};
 use crate::report::write_report;
 use crate::store::{self, OutDir, Saved};
-use crate::table::{AtomicFile, Coordinates, FinishedFile, Output, commit_all};
+use crate::table::{Answer, AtomicFile, Coordinates, Output, commit_all};
 
 #[derive(clap::Args)]
 pub(crate) struct ResultArgs {
     #[command(flatten)]
     output: OutputArgs,
+    #[command(flatten)]
+    extras: ExtraArgs,
     /// Also save all results here, for --from, `assign` and `report`
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     out_dir: Option<PathBuf>,
@@ -30,16 +32,21 @@ impl ResultArgs {
     pub(crate) fn open(
         &self,
         method: &str,
-        input: &InputArgs,
+        extras: &[Extra],
+        table: &TableArgs,
         is_recalled: bool,
-    ) -> Result<Option<Results>> {
+    ) -> Result<Option<Results<'_>>> {
         if !ranks::is_writer() {
-            return Ok(None);
+            return self.extras.check(method, extras, table, None).map(|()| None);
         }
         let report = self.report.as_deref();
         // A run from saved results reads no other file.
-        let inputs = if is_recalled { vec![PathBuf::new()] } else { input.paths() };
-        self.ensure_spares(&inputs, input.options().columns.is_some())?;
+        let inputs = if is_recalled { vec![PathBuf::new()] } else { table.input.paths() };
+        let options = table.options(0);
+        let is_part = options.chooses_columns()
+            || options.skips_missing
+            || options.rows != Default::default();
+        self.ensure_spares(&inputs, is_part)?;
         report.map_or(Ok(()), |page| outputs::ensure_harmless(Some(page), &inputs))?;
         let overwritten = self.overwritten_states(&inputs)?;
         let directory =
@@ -49,21 +56,23 @@ impl ResultArgs {
             None => Ok(path.to_owned()),
         };
         let path = self.output.path().map_or(Ok("-".into()), |path| place(path, true))?;
-        let output = Output::create(Some(&path))?;
+        let output = self.output.open_at(Some(&path))?;
+        self.extras.check(method, extras, table, Some(&output))?;
         let open_page = |page: &Path| {
             let (placed, name) = (place(page, false)?, page.display());
             let is_apart = absolute(&placed).ok() != absolute(&path).ok();
             ensure!(is_apart, "the states go to {name} as well\n  Give -o a file of their own");
             AtomicFile::create(&placed)
         };
-        Ok(Some(Results {
-            output,
-            page: report.map(open_page).transpose()?,
-            path,
-            directory,
-            overwritten,
-            columns: Vec::new(),
-        }))
+        let page = report.map(open_page).transpose()?;
+        let is_own = directory.as_ref().is_some_and(|directory| directory.writes_states_to(&path));
+        ensure!(
+            !self.extras.widen(table) || (!is_own && overwritten.is_none()),
+            "{} of saved results holds only the states\n  With --with or --keep, give -o another name",
+            store::STATES
+        );
+        let output = (!is_own).then_some(output);
+        Ok(Some(Results { flags: self, output, page, path, directory, overwritten }))
     }
 
     fn is_out_dir(&self, directory: &Path) -> bool {
@@ -71,13 +80,12 @@ impl ResultArgs {
     }
 
     /// Of the files that `--out-dir` replaces, only the whole coordinates may be the input.
-    fn ensure_spares(&self, inputs: &[PathBuf], chooses_columns: bool) -> Result<()> {
+    fn ensure_spares(&self, inputs: &[PathBuf], is_part: bool) -> Result<()> {
         for input in inputs {
             let is_replaced =
                 store::directory_of(input).is_some_and(|saved| self.is_out_dir(&saved));
             ensure!(
-                !is_replaced
-                    || (store::holds_coordinates(input) && inputs.len() == 1 && !chooses_columns),
+                !is_replaced || (store::holds_coordinates(input) && inputs.len() == 1 && !is_part),
                 "{} is an input of this run, and would be lost\n  Give --out-dir another directory",
                 input.display()
             );
@@ -96,30 +104,18 @@ impl ResultArgs {
     }
 }
 
-pub(crate) struct Results {
-    output: Output,
+pub(crate) struct Results<'a> {
+    flags: &'a ResultArgs,
+    /// None if the directory writes the same file.
+    output: Option<Output>,
     /// Where `output` goes.
     path: PathBuf,
     page: Option<AtomicFile>,
     directory: Option<OutDir>,
     overwritten: Option<PathBuf>,
-    /// Those after the states, with their names.
-    pub(crate) columns: Vec<(&'static str, Vec<f64>)>,
 }
 
-impl Results {
-    /// Fails unless the output may have more columns than the states.
-    pub(crate) fn ensure_takes_columns(&self) -> Result<()> {
-        let is_own =
-            self.directory.as_ref().is_some_and(|directory| directory.writes_states_to(&self.path));
-        ensure!(
-            !is_own && self.overwritten.is_none(),
-            "{} of saved results holds only the states\n  With --with, give -o another name",
-            store::STATES
-        );
-        Ok(())
-    }
-
+impl Results<'_> {
     /// Shows the notes, and puts all outputs in place.
     pub(crate) fn commit(self, coordinates: Coordinates, found: Clustering) -> Result<()> {
         if let Some(directory) = &self.overwritten {
@@ -134,14 +130,17 @@ impl Results {
             write_report(saved, messages::long_flag, &mut page)?;
             files.push(page.finish()?);
         }
-        if self.directory.as_ref().is_some_and(|directory| directory.writes_states_to(&self.path)) {
-            drop(self.output);
-        } else {
-            // `| head` is no reason to lose the directory.
-            match write_states(self.output, &saved.clustering.states, &self.columns) {
-                Err(error) if !super::is_closed_pipe(&error) => return Err(error),
-                written => files.extend(written),
-            }
+        let floods = self.flags.output.path().is_none() && std::io::stdout().is_terminal();
+        if let Some(directory) = self.flags.out_dir.as_ref().filter(|_| floods) {
+            log::info!(
+                "the states go to {}; to see them here, pass -o -",
+                directory.join(store::STATES).display()
+            );
+        } else if let Some(output) = self.output {
+            let (found, mut answer) = (&saved.clustering, Answer::new(&saved.coordinates));
+            answer.integer("state", |row| signed(found.states[row]));
+            self.flags.extras.add_to(&mut answer, |answer, extra| add_extra(answer, extra, saved));
+            files.extend(super::unless_pipe_is_closed(answer.write(output))?);
         }
         match self.directory {
             Some(directory) => directory.commit(saved, files),
@@ -150,26 +149,25 @@ impl Results {
     }
 }
 
-pub(crate) fn write_states(
-    mut output: Output,
-    states: &[u32],
-    columns: &[(&str, Vec<f64>)],
-) -> Result<FinishedFile> {
-    const SLAB: usize = 1 << 20;
-    output.set_names(["state"].into_iter().chain(columns.iter().map(|column| column.0)));
-    for (first, states) in (0..).step_by(SLAB).zip(states.chunks(SLAB)) {
-        let signed: Vec<i64> = states.iter().map(|&state| signed(state)).collect();
-        if columns.is_empty() {
-            output.write(ArrayView1::from(&signed).insert_axis(Axis(1)))?;
-        } else {
-            let cell = |(row, column): (usize, usize)| match column {
-                0 => signed[row] as f64,
-                _ => columns[column - 1].1[first + row],
-            };
-            output.write(Array2::from_shape_fn((states.len(), 1 + columns.len()), cell).view())?;
+fn add_extra<'a>(answer: &mut Answer<'a>, extra: Extra, saved: &'a Saved) {
+    let (found, gauge) = (&saved.clustering, saved.coordinates.embedding.gauge);
+    match (extra, &found.hierarchy, found.method) {
+        (Extra::FreeEnergy, ..) => answer.float("free_energy", found.free_energy()),
+        (Extra::Density, None, _) => answer.integer("density", |row| found.populations[row].into()),
+        (Extra::Density, Some(_), _) => {
+            let energy = found.free_energy();
+            answer.float("density", move |row| libm::exp(-energy(row)));
         }
+        (Extra::Probability, ..) => answer.float("probability", |row| found.probabilities[row]),
+        (Extra::Outlier, ..) => answer.float("outlier", |row| found.outlier_scores[row]),
+        (Extra::Core, Some(tree), _) => {
+            answer.float("core_distance", move |row| gauge.shown(tree.cores_squared[row]))
+        }
+        (Extra::Core, _, Method::Dbscan { min_points, .. }) => {
+            answer.integer("core", move |row| (found.populations[row] >= min_points).into());
+        }
+        _ => unreachable!("the method has said what it has"),
     }
-    output.finish()
 }
 
 /// The arguments of this run, for the record.

@@ -3,21 +3,22 @@
 use log::info;
 
 use crate::density::{Clustering, NOISE};
+use crate::points::Roster;
 
 /// A longer table is in `states.csv`.
 const SHOWN_STATES: usize = 10;
 
 /// `noun` is what the method calls a state.
-pub(crate) fn log_states(found: &Clustering, noun: &str) {
+pub(crate) fn log_states(found: &Clustering, roster: &Roster, noun: &str) {
     let noise = found.states.iter().filter(|&&state| state == NOISE).count();
     let noise =
         if found.method.has_noise() { format!(", {noise} of them noise") } else { String::new() };
     let (states, rows) = (found.state_count(), counted(found.states.len(), "row"));
     info!("{} in {rows}{noise}{}", counted(states, noun), if states > 0 { ":" } else { "" });
-    log_largest_states(found);
+    log_largest_states(found, roster);
 }
 
-pub(crate) fn log_largest_states(found: &Clustering) {
+pub(crate) fn log_largest_states(found: &Clustering, roster: &Roster) {
     let summaries = found.summaries();
     if !summaries.is_empty() {
         info!(
@@ -34,7 +35,9 @@ pub(crate) fn log_largest_states(found: &Clustering) {
         let share = 100.0 * summary.size as f64 / found.states.len() as f64;
         info!(
             "{state:7} {:11} {share:6.1}% {:19.3} {:19}{barrier}",
-            summary.size, summary.lowest_free_energy, summary.representative
+            summary.size,
+            summary.lowest_free_energy,
+            roster.number(summary.representative)
         );
     }
     if summaries.len() > SHOWN_STATES {

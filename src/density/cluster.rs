@@ -11,7 +11,7 @@ use super::{
 use crate::control::{Control, Error, Note, Result, Setting, message, note, refuse};
 use crate::kinetics::{Windows, coring};
 use crate::neighbors::Index;
-use crate::points::{Radius, Trajectories};
+use crate::points::{Radius, Roster, Trajectories};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum GivenRadius {
@@ -97,6 +97,8 @@ pub struct DensityCluster {
     pub(crate) step: Option<Decimal>,
     pub(crate) min_population: MinPopulation,
     pub(crate) core: Option<(NonZeroUsize, Trajectories)>,
+    /// For the notes, if rows of the input were left out.
+    pub(crate) roster: Option<Roster>,
 }
 
 impl DensityCluster {
@@ -131,7 +133,8 @@ impl DensityCluster {
         let lumping_radius = |instead| {
             let lumping = Lumping::find(index, instead, control)?;
             // At once, since a user may want to stop a long run at a useless radius.
-            lumping.outliers(instead).into_iter().for_each(|note| control.note(note));
+            let number = |row| self.roster.as_ref().map_or(row as u64, |all| all.number(row));
+            lumping.outliers(instead, number).into_iter().for_each(|note| control.note(note));
             lumping.objection(instead).map_or(Ok(lumping.radius), |why| Err(Error::from(why)))
         };
         let radius = self.radius.map_or_else(|| lumping_radius(Setting::Radius), Ok)?;

@@ -148,6 +148,16 @@ impl Clustering {
         &self.notes
     }
 
+    /// Of a row, in kT.
+    pub(crate) fn free_energy(&self) -> Box<dyn Fn(usize) -> f64 + Sync + '_> {
+        let Some(hierarchy) = &self.hierarchy else {
+            let highest = self.populations.iter().copied().max().unwrap_or(1);
+            return Box::new(move |row| free_energy(self.populations[row], highest));
+        };
+        let energy = hierarchy.free_energy();
+        Box::new(move |row| energy(hierarchy.cores_squared[row]))
+    }
+
     pub(crate) fn summaries(&self) -> Vec<StateSummary> {
         let Some(hierarchy) = &self.hierarchy else {
             let populations = &self.populations;
@@ -161,13 +171,13 @@ impl Clustering {
 
     /// The state of each new row's nearest row in `index`, which is what was clustered. After DBSCAN,
     /// only core rows in reach count. Other methods that have noise leave out a row that is farther
-    /// from that row than any link within its state is high.
+    /// from that row than any link within its state is high. Also gives the squared distances to those rows.
     pub(crate) fn assign(
         &self,
         index: &Index,
         rows: &Points,
         control: &Control,
-    ) -> Result<Vec<u32>> {
+    ) -> Result<(Vec<u32>, Vec<f64>)> {
         require!(index.points().rows() == self.states.len(), "these are not the clustered rows");
         let (within, least) = match self.method {
             Method::Dbscan { radius, min_points } => (Some(radius), min_points),
@@ -182,6 +192,7 @@ impl Clustering {
                 |&state: &u32| reaches.as_ref().is_none_or(|all| squared <= all[state as usize]);
             self.states.get(row as usize).copied().filter(is_near).unwrap_or(NOISE)
         };
-        Ok(nearest.rows.iter().zip(&nearest.distances_squared).map(state_of).collect())
+        let states = nearest.rows.iter().zip(&nearest.distances_squared).map(state_of).collect();
+        Ok((states, nearest.distances_squared))
     }
 }

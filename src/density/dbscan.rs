@@ -90,8 +90,6 @@ impl Dbscan {
         let sag = |place: usize| slope * place as f64 - height(place);
         let knee =
             squares[(0..=last).rev().max_by(|&a, &b| sag(a).total_cmp(&sag(b))).unwrap_or(last)];
-        // The rows at the knee must be core rows, however the root is rounded.
-        let root = knee.sqrt();
-        (if root * root < knee { root.next_up() } else { root }).try_into()
+        index.gauge().covering(knee)
     }
 }

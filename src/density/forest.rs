@@ -30,8 +30,9 @@ impl Forest {
         control: &Control,
     ) -> Result<Self> {
         let Descent { ranking: Ranking { rows, ranks, .. }, denser: better } = descent;
+        let squared = index.gauge().squared(radius);
         let leads_to = |&row: &u32| {
-            let is_near = better.distances_squared[row as usize] <= radius.squared();
+            let is_near = better.distances_squared[row as usize] <= squared;
             if is_near { ranks[better.rows[row as usize] as usize] } else { NONE }
         };
         let mut by_rank: Vec<u32> = rows.par_iter().map(leads_to).collect();

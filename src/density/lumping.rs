@@ -4,25 +4,26 @@ use rayon::prelude::*;
 
 use crate::control::{Control, Message, Note, Result, Setting, message, note};
 use crate::neighbors::{Index, Nearest};
-use crate::points::{ExactSum, Radius};
+use crate::points::{ExactSum, Gauge, Radius};
 
 pub(crate) struct Lumping {
     /// Each row's nearest other row.
     pub(crate) nearest: Nearest,
     pub(crate) radius: Radius,
+    gauge: Gauge,
 }
 
 impl Lumping {
     /// `instead` is what the user can set in its place.
     pub(crate) fn find(index: &Index, instead: Setting, control: &Control) -> Result<Self> {
-        Self::of(index.nearest(None, |_| 0, |_| 1, control)?, instead)
+        Self::of(index.nearest(None, |_| 0, |_| 1, control)?, index.gauge(), instead)
     }
 
-    pub(crate) fn of(nearest: Nearest, instead: Setting) -> Result<Self> {
-        let radius = Radius::try_from(lumping_radius(&nearest.distances_squared));
+    pub(crate) fn of(nearest: Nearest, gauge: Gauge, instead: Setting) -> Result<Self> {
+        let radius = gauge.of_chord(lumping_radius(&nearest.distances_squared));
         let too_large =
             |_| message!("the lumping radius exceeds 1e150\n  Rescale the rows, or pass ", instead);
-        Ok(Self { radius: radius.map_err(too_large)?, nearest })
+        Ok(Self { radius: radius.map_err(too_large)?, nearest, gauge })
     }
 
     /// Why the radius is of no use at all, if so.
@@ -33,8 +34,8 @@ impl Lumping {
         })
     }
 
-    /// A mean is at the mercy of one far row.
-    pub(crate) fn outliers(&self, instead: Setting) -> Option<Note> {
+    /// A mean is at the mercy of one far row. `number` gives a row's number for the user.
+    pub(crate) fn outliers(&self, instead: Setting, number: impl Fn(usize) -> u64) -> Option<Note> {
         const LARGEST_FAIR_SHARE: f64 = 2.0 / 3.0;
         let squares = &self.nearest.distances_squared;
         let rows = Some(squares.len()).filter(|&rows| rows >= 10)?;
@@ -42,12 +43,14 @@ impl Lumping {
         let mut sorted = squares.clone();
         sorted.select_nth_unstable_by(rows - few, f64::total_cmp);
         let without = lumping_radius(&sorted[..rows - few]);
-        let share = 1.0 - (without / self.radius.get()).powi(2) * (rows - few) as f64 / rows as f64;
+        let share =
+            1.0 - (without / lumping_radius(squares)).powi(2) * (rows - few) as f64 / rows as f64;
         let percent = (share > LARGEST_FAIR_SHARE).then_some((100.0 * share).floor())?;
-        let farthest = (0..rows).rev().max_by(|&a, &b| squares[a].total_cmp(&squares[b]))?;
-        let cure = match format!("{without:.3e}").parse().unwrap_or(without) {
+        let farthest = number((0..rows).rev().max_by(|&a, &b| squares[a].total_cmp(&squares[b]))?);
+        let rounded = self.gauge.of_chord(without).ok()?.rounded();
+        let cure = match without {
             0.0 => message!("All other rows have exact copies: choose a radius with ", instead),
-            rounded => {
+            _ => {
                 message!("Without them it would be {rounded}: consider ", instead.to(rounded))
             }
         };

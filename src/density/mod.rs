@@ -23,6 +23,6 @@ pub(crate) use grid::{Decimal, Grid};
 pub(crate) use hierarchy::{AutoCluster, Hdbscan, Hierarchy, Link, Selection, tree_row_bytes};
 pub(crate) use lumping::Lumping;
 pub(crate) use merge_tree::{MergeTree, Node};
-pub(crate) use ranking::{Descent, free_energies};
+pub(crate) use ranking::{Descent, free_energies, free_energy};
 pub(crate) use state_counts::state_count_steps;
 pub(crate) use states::{NOISE, StateSummary, microstates, signed};

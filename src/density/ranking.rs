@@ -6,7 +6,7 @@ use crate::control::{Control, Result};
 use crate::neighbors::{Index, Nearest};
 
 /// `ln(highest population / population)`, with a logarithm that is the same on every machine.
-pub(super) fn free_energy(population: u32, highest: u32) -> f64 {
+pub(crate) fn free_energy(population: u32, highest: u32) -> f64 {
     libm::log(f64::from(highest) / f64::from(population))
 }
 

@@ -26,7 +26,7 @@ pub(crate) use opencl::{Argument, Buffer, Device, Event, Kernel, Program, Queue}
 pub use selection::Devices;
 pub(crate) use selection::Selection;
 pub(crate) use team::{Shard, Team};
-pub(crate) use trial::CONTRACT;
+pub(crate) use trial::{CONTRACT, pass_directions};
 pub(crate) use tuning::Tuning;
 #[cfg(test)]
 pub(crate) use tuning::simd_levels;

@@ -2,7 +2,7 @@
 
 use super::{Device, Fault, Program, Session};
 use crate::control::message;
-use crate::points::Points;
+use crate::points::{Embedding, Gauge, Points};
 
 /// For the start of a program that needs the contract's arithmetic.
 pub(crate) const CONTRACT: &str = include_str!("../../kernels/contract.cl");
@@ -30,15 +30,29 @@ fn hard_pairs() -> Vec<Pair> {
 }
 
 pub(super) fn pass(session: &Session) -> Result<(), Fault> {
-    let (kernel, pairs) = (build(session.device)?.kernel("trial")?, hard_pairs());
+    compare(session, "trial", hard_pairs(), Gauge::Euclidean)
+}
+
+/// Apart from the rest, so that a device whose roots or quotients are inexact keeps all other work.
+pub(crate) fn pass_directions(session: &Session) -> Result<(), Fault> {
+    let mut pairs = hard_pairs();
+    // Rows this short never reach a device as directions.
+    pairs.retain(|pair| pair[0] > 1e-100);
+    compare(session, "directions", pairs, Gauge::Cosine)
+}
+
+fn compare(session: &Session, kernel: &str, pairs: Vec<Pair>, gauge: Gauge) -> Result<(), Fault> {
+    let kernel = build(session.device)?.kernel(kernel)?;
     let (given, squares) =
         (session.upload(pairs.as_flattened())?, session.device.buffer(pairs.len())?);
     session.compute.launch(&kernel, &[&given, &squares], pairs.len(), 1)?.wait()?;
     let mut found = vec![0.0_f64; pairs.len()];
     session.transfer.read(&squares, &mut found)?;
     let is_right = |(pair, found): (&Pair, f64)| {
-        let rows = Points::checked(pair[..2 * COLUMNS].into(), vec![pair[2 * COLUMNS]; COLUMNS]);
-        rows.distance_squared(0, &rows, 1) == found
+        let (values, period) = (pair[..2 * COLUMNS].to_vec(), pair[2 * COLUMNS]);
+        let rows = Points::checked(values.into(), vec![period; COLUMNS]);
+        let rows = Embedding { gauge, scale: None }.apply(rows);
+        rows.is_ok_and(|rows| rows.points.distance_squared(0, &rows.points, 1) == found)
     };
     match pairs.iter().zip(found).all(is_right) {
         true => Ok(()),

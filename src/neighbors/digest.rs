@@ -7,7 +7,7 @@ use super::Index;
 use super::space::Space;
 use crate::control::{Control, Result, require};
 use crate::device::{Team, short_hex};
-use crate::points::Radius;
+use crate::points::{Gauge, Radius};
 
 /// Ranks that read a growing file, or different copies of one, would add up to nonsense.
 pub(super) fn ensure_same_rows(team: &dyn Team, space: &Space) -> Result<()> {
@@ -36,6 +36,10 @@ fn digest(space: &Space, radii: &[Radius]) -> String {
     for numbers in [&radii, &space.rows.points.metric.periods] {
         hash.update((numbers.len() as u64).to_le_bytes());
         numbers.iter().for_each(|number| hash.update(number.to_le_bytes()));
+    }
+    let gauge = space.rows.points.metric.gauge;
+    if gauge != Gauge::Euclidean {
+        hash.update(gauge.name());
     }
     for tiles in
         [&*space.rows, space.queries()].into_iter().take(if space.is_self_query() { 1 } else { 2 })

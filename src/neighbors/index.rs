@@ -15,7 +15,7 @@ use super::schedule::Pool;
 use super::space::Space;
 use crate::control::{Control, Result, lock, memory, require};
 use crate::device::Engine;
-use crate::points::{Points, Radius};
+use crate::points::{Gauge, Points, Radius};
 use crate::tiles::{self, BLOCK, MOST_BOXED};
 
 /// Rows that are ready for any number of queries, and stay on the devices between them.
@@ -107,6 +107,10 @@ impl<'a> Index<'a> {
 
     pub(crate) fn points(&self) -> &Points<'_> {
         self.space.rows.points
+    }
+
+    pub(crate) fn gauge(&self) -> Gauge {
+        self.points().metric.gauge
     }
 
     pub(crate) fn ensure_self_query(&self) -> Result<()> {

@@ -9,7 +9,7 @@ use proptest::test_runner::{RngSeed, TestRunner};
 use super::Index;
 use crate::control::Control;
 use crate::device::{Devices, Engine, simd_levels};
-use crate::points::{Points, Radius};
+use crate::points::{Embedding, Gauge, Points, Radius};
 
 #[derive(Clone)]
 pub(crate) struct Case {
@@ -18,6 +18,8 @@ pub(crate) struct Case {
     /// Distances that occur, and their neighbours among the doubles, so that ties abound.
     pub(crate) radii: Vec<Radius>,
     is_single: bool,
+    /// If `rows` are directions: what they are the directions of.
+    undivided: Option<Array2<f64>>,
     recipe: String,
 }
 
@@ -39,7 +41,13 @@ pub(crate) struct Layout {
     pub(crate) columns: usize,
     pub(crate) is_periodic: bool,
     pub(crate) is_single: bool,
+    pub(crate) are_directions: bool,
     pub(crate) radii: usize,
+}
+
+impl Layout {
+    pub(crate) const PLAIN: Self =
+        Self { columns: 3, is_periodic: false, is_single: true, are_directions: false, radii: 1 };
 }
 
 impl Case {
@@ -100,6 +108,7 @@ impl Case {
             rows.mapv_inplace(|x| f64::from(x as f32));
         }
         let periods: Vec<f64> = periods.iter().map(|period| snap(period * scale)).collect();
+        let undivided = layout.are_directions.then(|| divide_by_lengths(&mut rows));
         let mut radii = Vec::new();
         while radii.len() < layout.radii {
             let from = rows.row(random.usize(..count));
@@ -113,23 +122,29 @@ impl Case {
             let close = [distance, distance, distance, distance.next_up(), distance.next_down()];
             let choices = [&close[..], &[0.0, random.f64() * scale, random.f64(), 1e150]].concat();
             let radius = Radius::try_from(choices[random.usize(..9)].clamp(0.0, 1e150)).unwrap();
-            if radii.iter().all(|other: &Radius| other.squared() != radius.squared()) {
+            if radii.iter().all(|other: &Radius| other.get().powi(2) != radius.get().powi(2)) {
                 radii.push(radius);
             }
         }
         let recipe = format!(
             "{layout:?}, {count} rows, seed {seed}: kind {kind}, flaw {flaw}, scale {scale:e}, offset {offset}"
         );
-        Self { rows, periods, radii, is_single: layout.is_single, recipe }
+        Self { rows, periods, radii, is_single: layout.is_single, undivided, recipe }
     }
 
     /// Those in a range.
     pub(crate) fn points(&self, rows: impl Into<Slice>) -> Points<'static> {
-        let (values, periods) = (self.rows.slice_axis(Axis(0), rows.into()), self.periods.clone());
-        match self.is_single {
+        let values = self.undivided.as_ref().unwrap_or(&self.rows).slice_axis(Axis(0), rows.into());
+        let periods = self.periods.clone();
+        let points = match self.is_single {
             true => Points::checked(values.iter().map(|&x| x as f32).collect(), periods),
             false => Points::checked(values.iter().copied().collect(), periods),
-        }
+        };
+        let gauge = if self.undivided.is_some() { Gauge::Cosine } else { Gauge::Euclidean };
+        let mut points = Embedding { gauge, scale: None }.apply(points).unwrap().points;
+        // The radii are plain distances, also between directions.
+        points.metric.gauge = Gauge::Euclidean;
+        points
     }
 
     /// `[row][other]`.
@@ -139,6 +154,21 @@ impl Case {
             plain_distance_squared(rows.row(a), rows.row(b), &self.periods)
         })
     }
+}
+
+/// Gives the rows as they were, except that one of zeros gets a direction.
+fn divide_by_lengths(rows: &mut Array2<f64>) -> Array2<f64> {
+    let largest = |row: ArrayView1<f64>| row.fold(0.0, |most, x| x.abs().max(most));
+    rows.rows_mut()
+        .into_iter()
+        .filter(|row| largest(row.view()) == 0.0)
+        .for_each(|mut row| row[0] = 1.0);
+    let undivided = rows.clone();
+    for mut row in rows.rows_mut() {
+        row /= 2_f64.powi(largest(row.view()).log2() as i32);
+        row /= row.iter().fold(0.0, |sum, x| sum + x * x).sqrt();
+    }
+    undivided
 }
 
 pub(crate) fn plain_distance_squared(
@@ -182,21 +212,22 @@ pub(crate) fn for_cases(
 
 pub(crate) fn any_layout() -> impl Strategy<Value = Layout> {
     let columns = prop_oneof![4 => 1..6_usize, 1 => 6..20_usize, 1 => 17..70_usize];
-    let layout = |(columns, is_periodic, is_single, radii)| Layout {
+    let layout = |(columns, kind, is_single, radii)| Layout {
         columns,
-        is_periodic,
+        is_periodic: kind < 2,
+        are_directions: kind == 2,
         is_single,
         radii,
     };
-    (columns, any::<bool>(), any::<bool>(), 1..4_usize).prop_map(layout)
+    (columns, 0..5, any::<bool>(), 1..4_usize).prop_map(layout)
 }
 
 /// Few, since each costs a build.
 pub(crate) const DEVICE_LAYOUTS: [Layout; 4] = [
-    Layout { columns: 3, is_periodic: false, is_single: true, radii: 1 },
-    Layout { columns: 2, is_periodic: true, is_single: false, radii: 3 },
-    Layout { columns: 37, is_periodic: false, is_single: false, radii: 1 },
-    Layout { columns: 17, is_periodic: true, is_single: true, radii: 2 },
+    Layout::PLAIN,
+    Layout { columns: 2, is_periodic: true, is_single: false, radii: 3, ..Layout::PLAIN },
+    Layout { columns: 37, is_single: false, ..Layout::PLAIN },
+    Layout { columns: 17, is_periodic: true, radii: 2, ..Layout::PLAIN },
 ];
 
 pub(crate) struct BackEnd {

@@ -240,8 +240,17 @@ fn kernel_foreign_queries_equal_the_plain_loop() {
 }
 
 #[test]
+fn kernels_divide_directions_as_the_plain_loop_does() {
+    let layout = Layout { columns: 13, are_directions: true, ..Layout::PLAIN };
+    let back_ends = device_back_ends(layout.columns, &[""]);
+    for_cases(Just(layout), 12, 400, |case| {
+        check_counts(case, &back_ends).and(check_neighbors(case, &back_ends, 5))
+    });
+}
+
+#[test]
 fn rows_far_longer_than_local_memory_are_counted() {
-    let layout = Layout { columns: 4099, is_periodic: false, is_single: true, radii: 1 };
+    let layout = Layout { columns: 4099, ..Layout::PLAIN };
     let back_ends: Vec<_> =
         native_back_ends().into_iter().chain(device_back_ends(layout.columns, &[""])).collect();
     for_cases(Just(layout), 3, 140, |case| check_counts(case, &back_ends));

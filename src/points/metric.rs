@@ -1,9 +1,13 @@
 //! The one definition of the distance between two rows.
 
+use super::Gauge;
+
 /// Euclidean, with a period for each column; 0 is none.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Metric {
     pub(crate) periods: Vec<f64>,
+    /// What that distance stands for.
+    pub(crate) gauge: Gauge,
 }
 
 impl Metric {

@@ -24,6 +24,20 @@ impl RowRange {
         self.start.saturating_add(index.saturating_mul(self.step))
     }
 
+    /// How many chosen rows lie before the row with this number.
+    pub(crate) fn before(self, number: u64) -> u64 {
+        Self { stop: self.stop.min(number), ..self }.len()
+    }
+
+    pub(crate) fn stop(self) -> u64 {
+        self.stop
+    }
+
+    /// Whether each chosen row has its index for its number.
+    pub(crate) fn is_prefix(self) -> bool {
+        self.start == 0 && self.step == 1
+    }
+
     pub(crate) fn step(self) -> u64 {
         self.step
     }
@@ -37,6 +51,14 @@ impl RowRange {
     pub(crate) fn part(self, skipped: u64, count: u64) -> Self {
         let stop = self.stop.min(self.number(skipped.saturating_add(count)));
         Self { start: self.number(skipped), stop, step: self.step }
+    }
+}
+
+/// Reads back as the same range.
+impl std::fmt::Display for RowRange {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let stop = if self.stop == u64::MAX { String::new() } else { self.stop.to_string() };
+        write!(out, "{}:{stop}:{}", self.start, self.step)
     }
 }
 

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use ndarray::ArrayView2;
 use rayon::prelude::*;
 
-use super::{MAX_COLUMNS, MAX_MAGNITUDE, MAX_ROWS, Metric};
+use super::{Gauge, MAX_COLUMNS, MAX_MAGNITUDE, MAX_ROWS, Metric};
 use crate::control::{Result, refuse, require};
 
 /// Row by row.
@@ -55,6 +55,8 @@ real!(f64, Values::Double, MAX_MAGNITUDE);
 pub struct Points<'a> {
     pub(crate) values: Values<'a>,
     pub(crate) metric: Metric,
+    /// By row, if the rows are directions: what its stored values are divided by.
+    lengths: Vec<f64>,
 }
 
 impl<'a> Points<'a> {
@@ -84,23 +86,48 @@ impl<'a> Points<'a> {
         require!(given == columns, "{given} periods for {columns} columns");
         let is_period = |period| (0.0..=MAX_MAGNITUDE).contains(period);
         require!(periods.iter().all(is_period), "a period is a number from 0 to 1e150");
-        Ok(Self { metric: Metric { periods: periods.to_vec() }, ..self })
+        Ok(Self { metric: Metric { periods: periods.to_vec(), ..self.metric }, ..self })
     }
 
     /// For values that are known to be coordinates, and a period for each column.
     pub(crate) fn checked<T: Real>(values: Cow<'a, [T]>, periods: Vec<f64>) -> Self {
-        Self { values: T::wrap(values), metric: Metric { periods } }
+        let metric = Metric { periods, gauge: Gauge::Euclidean };
+        Self { values: T::wrap(values), metric, lengths: Vec::new() }
     }
 
-    /// A copy of these columns, in this order.
-    pub(crate) fn select(&self, columns: &[usize]) -> Points<'static> {
-        fn pick<T: Real>(values: &[T], width: usize, columns: &[usize]) -> Cow<'static, [T]> {
-            values.chunks(width).flat_map(|row| columns.iter().map(|&column| row[column])).collect()
+    /// The same rows, each divided by its length as it is used, and with no periods.
+    /// `kernels/contract.cl` finds the same lengths. Fails with the first row of zeros.
+    pub(super) fn into_directions(mut self) -> std::result::Result<Self, usize> {
+        /// No square that matters to a greater length can vanish.
+        const TINY: f64 = 1e-120;
+        fn length<T: Real>(row: &[T]) -> f64 {
+            row.iter().fold(0.0, |total: f64, &value| total + value.into() * value.into()).sqrt()
         }
-        let periods = columns.iter().map(|&column| self.metric.periods[column]).collect();
+        let columns = self.columns();
+        let mut lengths: Vec<f64> = match &self.values {
+            Values::Single(all) => all.par_chunks(columns).with_min_len(256).map(length).collect(),
+            Values::Double(all) => all.par_chunks(columns).with_min_len(256).map(length).collect(),
+        };
+        for (row, own) in lengths.iter_mut().enumerate().filter(|(_, own)| **own < TINY) {
+            let Values::Double(all) = &mut self.values else { return Err(row) };
+            let values = &mut all.to_mut()[row * columns..][..columns];
+            values.iter_mut().for_each(|value| *value = libm::scalbn(*value, 700));
+            *own = Some(length(values)).filter(|&length| length > 0.0).ok_or(row)?;
+        }
+        self.metric.periods.fill(0.0);
+        Ok(Self { lengths, ..self })
+    }
+
+    pub(crate) fn are_directions(&self) -> bool {
+        !self.lengths.is_empty()
+    }
+
+    /// The values as they are stored.
+    pub(crate) fn stored(&self) -> Points<'_> {
+        let periods = self.metric.periods.clone();
         match &self.values {
-            Values::Single(all) => Points::checked(pick(all, self.columns(), columns), periods),
-            Values::Double(all) => Points::checked(pick(all, self.columns(), columns), periods),
+            Values::Single(all) => Points::checked(Cow::Borrowed(&all[..]), periods),
+            Values::Double(all) => Points::checked(Cow::Borrowed(&all[..]), periods),
         }
     }
 
@@ -134,10 +161,11 @@ impl<'a> Points<'a> {
 
     #[inline(always)]
     pub(crate) fn value(&self, row: usize, column: usize) -> f64 {
-        match &self.values {
+        let stored = match &self.values {
             Values::Single(values) => values[row * self.columns() + column].into(),
             Values::Double(values) => values[row * self.columns() + column],
-        }
+        };
+        self.lengths.get(row).map_or(stored, |length| stored / length)
     }
 
     /// As numbers, so that 0 equals -0.
@@ -163,7 +191,8 @@ impl<'a> Points<'a> {
             let (first, rest) = values.split_at(values.len().min(64));
             are_whole(first) && rest.par_chunks(1 << 16).all(are_whole)
         }
-        all(&self.metric.periods, factor)
+        !self.are_directions()
+            && all(&self.metric.periods, factor)
             && match &self.values {
                 Values::Single(values) => all(values, factor),
                 Values::Double(values) => all(values, factor),
@@ -185,6 +214,14 @@ impl<'a> Points<'a> {
             Values::Single(values) => copy(values, rows, lanes),
             Values::Double(values) => copy(values, rows, lanes),
         }
+        if self.are_directions() {
+            let lengths: [f64; LANES] = std::array::from_fn(|lane| {
+                rows.get(lane).map_or(1.0, |&row| self.lengths[row as usize])
+            });
+            for column in lanes {
+                column.iter_mut().zip(&lengths).for_each(|(value, length)| *value /= length);
+            }
+        }
     }
 
     /// From one of these rows to one of `others`, by the metric of these.
@@ -192,20 +229,24 @@ impl<'a> Points<'a> {
         #[inline(always)]
         fn between<A: Real, B: Real>(
             metric: &Metric,
-            a: &[A],
-            row: usize,
-            b: &[B],
-            other: usize,
+            (a, b): (&[A], &[B]),
+            [row, other]: [usize; 2],
+            lengths: Option<(&f64, &f64)>,
         ) -> f64 {
             let columns = metric.periods.len();
             let (a, b) = (&a[row * columns..][..columns], &b[other * columns..][..columns]);
-            metric.distance_squared(|column| a[column].into() - b[column].into())
+            match lengths {
+                None => metric.distance_squared(|column| a[column].into() - b[column].into()),
+                Some((m, n)) => metric.distance_squared(|at| a[at].into() / m - b[at].into() / n),
+            }
         }
+        let (metric, rows) = (&self.metric, [row, other]);
+        let lengths = self.lengths.get(row).zip(others.lengths.get(other));
         match (&self.values, &others.values) {
-            (Values::Single(a), Values::Single(b)) => between(&self.metric, a, row, b, other),
-            (Values::Single(a), Values::Double(b)) => between(&self.metric, a, row, b, other),
-            (Values::Double(a), Values::Single(b)) => between(&self.metric, a, row, b, other),
-            (Values::Double(a), Values::Double(b)) => between(&self.metric, a, row, b, other),
+            (Values::Single(a), Values::Single(b)) => between(metric, (a, b), rows, lengths),
+            (Values::Single(a), Values::Double(b)) => between(metric, (a, b), rows, lengths),
+            (Values::Double(a), Values::Single(b)) => between(metric, (a, b), rows, lengths),
+            (Values::Double(a), Values::Double(b)) => between(metric, (a, b), rows, lengths),
         }
     }
 }

@@ -14,7 +14,7 @@ use super::{MOST_STATES, made_by};
 use crate::control::Setting;
 use crate::density::{Clustering, Landscape, Method, NOISE, StateSummary, state_count_steps};
 use crate::kinetics::{Windows, coring, state_stats};
-use crate::points::{NONE, Trajectories};
+use crate::points::{Embedding, Gauge, NONE, Trajectories};
 use crate::store::Saved;
 
 const PAGE: Page = Page {
@@ -45,7 +45,7 @@ pub(crate) fn write_report(
             "size": summary.size,
             "freeEnergy": summary.lowest_free_energy,
             "lifetime": stats[&state].mean_lifetime(),
-            "row": summary.representative,
+            "row": coordinates.roster.number(summary.representative),
         })
     };
     let representatives: Vec<usize> = listed.iter().map(|state| state.representative).collect();
@@ -56,8 +56,8 @@ pub(crate) fn write_report(
         "noise": stats.get(&NOISE).map_or(0, |noise| noise.frames),
         "stateCount": summaries.len(),
         "states": Vec::from_iter((1..).zip(listed).map(table_row)),
-        "landscape": pack(&Maps::new(coordinates, states, &representatives))?,
-        "timeline": pack(&Timeline::new(states, listed.len(), &coordinates.sources))?,
+        "landscape": pack(&Maps::new(&coordinates.given(), &coordinates.headings, states, &representatives))?,
+        "timeline": pack(&Timeline::new(states, listed.len(), &coordinates.roster))?,
     });
     if let (Some(landscape), Method::Cluster { min_population: chosen, core, .. }) =
         (landscape, *method)
@@ -112,14 +112,22 @@ fn provenance(saved: &Saved, name: fn(Setting) -> String) -> Vec<(String, String
     let settings = saved.clustering.method.settings().into_iter();
     lines.extend(settings.map(|(setting, value)| (name(setting), value)));
     let columns =
-        rows.headings.iter().zip(&rows.points.metric.periods).map(
+        rows.headings.iter().zip(rows.given().metric.periods).map(
             |(heading, period)| match period {
                 0.0 => heading.label(),
                 _ => format!("{} (period {period})", heading.label()),
             },
         );
     lines.push(("Columns".into(), Vec::from_iter(columns).join(", ")));
-    let inputs = rows.sources.iter().map(|input| format!("{} ({} rows)", input.name, input.rows));
+    let Embedding { gauge, scale } = &rows.embedding;
+    lines
+        .extend((*gauge != Gauge::Euclidean).then(|| (name(Setting::Metric), gauge.name().into())));
+    lines.extend(scale.iter().map(|scale| (name(Setting::Scale), scale.kind.name().into())));
+    let inputs = rows
+        .roster
+        .sources()
+        .into_iter()
+        .map(|input| format!("{} ({} rows)", input.name, input.rows));
     lines.push(("Inputs".into(), Vec::from_iter(inputs).join("\n")));
     lines
 }

@@ -8,7 +8,6 @@ use serde::Serialize;
 
 use super::listed;
 use crate::points::{Heading, Points};
-use crate::table::Coordinates;
 
 const FULLY_BINNED_COLUMNS: usize = 10;
 const SAMPLE_VALUES: usize = 1_500_000;
@@ -46,16 +45,15 @@ struct Sample {
 
 impl Maps {
     pub(super) fn new(
-        coordinates: &Coordinates,
+        points: &Points,
+        headings: &[Heading],
         states: &[u32],
         representatives: &[usize],
     ) -> Self {
-        let (rows, columns) = (states.len(), coordinates.headings.len());
+        let (rows, columns) = (states.len(), headings.len());
         let bins = (rows.isqrt() / 2).clamp(24, 160);
-        let axes: Vec<Axis> = (0..columns)
-            .into_par_iter()
-            .map(|column| Axis::new(&coordinates.points, column, bins))
-            .collect();
+        let axes: Vec<Axis> =
+            (0..columns).into_par_iter().map(|column| Axis::new(points, column, bins)).collect();
 
         let mut by_state: Vec<u32> = (0..rows as u32).collect();
         by_state.par_sort_by_key(|&row| listed(states[row as usize]));
@@ -83,7 +81,7 @@ impl Maps {
             bins,
             columns: axes
                 .iter()
-                .zip(&Vec::from_iter(coordinates.headings.iter().map(Heading::label)))
+                .zip(&Vec::from_iter(headings.iter().map(Heading::label)))
                 .map(column)
                 .collect(),
             maps: (0..binned.len()).map(maps_with).collect(),
@@ -192,10 +190,8 @@ mod tests {
 
     use super::*;
 
-    fn coordinates(values: Array2<f64>, period: f64) -> Coordinates {
-        let headings = Vec::from_iter((1..=values.ncols()).map(Heading::unnamed));
-        let points = Points::checked(values.into_iter().collect(), vec![period; headings.len()]);
-        Coordinates { points, headings, are_chosen: false, sources: Vec::new() }
+    fn points(values: &Array2<f64>, period: f64) -> Points<'static> {
+        Points::checked(values.iter().copied().collect(), vec![period; values.ncols()])
     }
 
     #[test]
@@ -204,7 +200,8 @@ mod tests {
         // With 24 bins from 0 to 23, a whole number is its own bin.
         let values = Array2::from_shape_fn((2000, 12), |_| f64::from(random.u8(0..24)));
         let states: Vec<u32> = (0..2000).map(|_| random.u32(1..4)).collect();
-        let landscape = Maps::new(&coordinates(values.clone(), 0.0), &states, &[7]);
+        let headings = Vec::from_iter((1..=12).map(Heading::unnamed));
+        let landscape = Maps::new(&points(&values, 0.0), &headings, &states, &[7]);
 
         let mut members: BTreeMap<(u8, u8), Vec<u32>> = BTreeMap::new();
         for (row, &state) in values.rows().into_iter().zip(&states) {
@@ -223,13 +220,13 @@ mod tests {
     fn an_axis_leaves_out_far_outliers_and_wraps_angles() {
         let column =
             |value: fn(usize) -> f64| Array2::from_shape_fn((100, 1), |(row, _)| value(row));
-        let outlier = coordinates(column(|row| if row == 50 { 1e9 } else { row as f64 }), 0.0);
-        let axis = Axis::new(&outlier.points, 0, 24);
+        let outlier = points(&column(|row| if row == 50 { 1e9 } else { row as f64 }), 0.0);
+        let axis = Axis::new(&outlier, 0, 24);
         assert!(axis.low == 0.0 && axis.high < 200.0);
         assert_eq!(axis.bins_of([0, 50].into_iter()), [0, OUTSIDE]);
 
-        let angles = coordinates(column(|row| 10.0 * row as f64 - 5.0), 360.0);
-        let axis = Axis::new(&angles.points, 0, 24);
+        let angles = points(&column(|row| 10.0 * row as f64 - 5.0), 360.0);
+        let axis = Axis::new(&angles, 0, 24);
         assert_eq!((axis.low, axis.high), (-180.0, 180.0));
         assert_eq!(axis.bins_of([1, 37, 73].into_iter()), [12; 3]);
     }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::listed;
-use crate::table::Source;
+use crate::points::Roster;
 
 /// About one per pixel.
 const MOST_SLICES: usize = 900;
@@ -16,6 +16,8 @@ pub(super) struct Timeline {
     shares: Vec<Vec<u8>>,
     full: usize,
     inputs: Vec<Input>,
+    /// The numbers of the first row and of the one after the last, in the input.
+    span: [u64; 2],
 }
 
 #[derive(Serialize)]
@@ -25,7 +27,8 @@ struct Input {
 }
 
 impl Timeline {
-    pub(super) fn new(states: &[u32], listed_states: usize, sources: &[Source]) -> Self {
+    pub(super) fn new(states: &[u32], listed_states: usize, roster: &Roster) -> Self {
+        let states = Vec::from_iter(roster.by_line(|row| row.map_or(0, |row| states[row])));
         let (rows, slices) = (states.len(), states.len().min(MOST_SLICES));
         let mut shares = vec![Vec::with_capacity(slices); listed_states];
         for slice in 0..slices {
@@ -36,11 +39,12 @@ impl Timeline {
                 shares.push((FULL * count).div_ceil(stretch.len()) as u8);
             }
         }
-        let inputs = sources.iter().scan(0, |end, source| {
+        let inputs = roster.inputs().iter().scan(0, |end, source| {
             *end += source.rows;
             Some(Input { name: source.name.clone(), start: *end - source.rows })
         });
-        Self { shares, full: FULL, inputs: inputs.collect() }
+        let span = [roster.range().number(0), roster.range().number(rows as u64 - 1) + 1];
+        Self { shares, full: FULL, inputs: inputs.collect(), span }
     }
 }
 
@@ -52,7 +56,9 @@ mod tests {
     fn a_single_row_shows_in_its_slice() {
         let mut states = vec![1; 1000 * MOST_SLICES];
         states[5500] = 2;
-        let Timeline { shares, .. } = Timeline::new(&states, 2, &[]);
+        let input = crate::points::Source { name: String::new(), rows: states.len() };
+        let roster = Roster::new(vec![input], Default::default(), Vec::new());
+        let Timeline { shares, .. } = Timeline::new(&states, 2, &roster);
         assert_eq!(shares[0], [FULL as u8; MOST_SLICES]);
         assert_eq!(shares[1], Vec::from_iter((0..MOST_SLICES).map(|slice| u8::from(slice == 5))));
     }

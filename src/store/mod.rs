@@ -13,10 +13,11 @@ use serde::{Deserialize, Serialize};
 pub(crate) use write::OutDir;
 
 use crate::density::{Clustering, Method};
-use crate::table::{Coordinates, Source};
+use crate::points::{Scale, Source};
+use crate::table::Coordinates;
 
 /// The newest. A directory carries the oldest that can hold it, so that earlier releases open it.
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 
 const RECORD: &str = "record.json";
 const COORDINATES: &str = "coordinates.npy";
@@ -49,6 +50,10 @@ pub(crate) fn directory_of(file: &Path) -> Option<PathBuf> {
     let directory = file.parent()?;
     let mut names = files_of(read::record(directory).ok()?.method.name()).chain([RECORD]);
     names.any(|name| file.ends_with(name)).then(|| directory.to_owned())
+}
+
+pub(crate) fn is_saved(directory: &Path) -> bool {
+    read::record(directory).is_ok()
 }
 
 pub(crate) fn holds_coordinates(file: &Path) -> bool {
@@ -88,9 +93,22 @@ struct Record {
     /// Of the data, for the methods that estimate it.
     #[serde(skip_serializing_if = "Option::is_none")]
     dimension: Option<f64>,
+    /// Those that were clustered.
     rows: usize,
     columns: Vec<Column>,
+    /// With all the rows that were read.
     inputs: Vec<Source>,
+    /// Whether the user picked the columns.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    columns_are_chosen: bool,
+    /// These three need format 3. With the last, each array has a line for each of these rows,
+    /// clustered or not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    metric: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    scale: Option<Scale>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    chosen_rows: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -2,16 +2,18 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use petgraph::unionfind::UnionFind;
 
 use super::*;
 use crate::control::{Control, Setting, memory, refuse};
 use crate::density::{Decimal, Hierarchy, Landscape, Link, MergeTree, NOISE, Node, free_energies};
-use crate::points::{Heading, MAX_COLUMNS, MAX_MAGNITUDE, NONE, Points};
+use crate::points::{
+    Embedded, Embedding, Gauge, Heading, MAX_COLUMNS, MAX_MAGNITUDE, NONE, Roster, RowRange,
+};
 use crate::table::{ReadOptions, RowReader, read_coordinates};
 
-/// Memory for the results of each row, and for drawing them. Those of format 2 take twice that.
+/// Memory for the results of each row, and for drawing them. Those with a spanning tree take twice that.
 const ROW_BYTES: usize = 100;
 
 pub(super) fn record(directory: &Path) -> Result<Record> {
@@ -42,7 +44,12 @@ pub(super) fn record(directory: &Path) -> Result<Record> {
         let add =
             |rows: usize, input: &Source| rows.checked_add(input.rows).filter(|_| input.rows > 0);
         let rows = record.inputs.iter().try_fold(0, add);
-        ensure!(rows == Some(record.rows), "the inputs' rows do not add up to {}", record.rows);
+        let is_subset = record.chosen_rows.is_some() && rows >= Some(record.rows);
+        ensure!(
+            rows == Some(record.rows) || is_subset,
+            "the inputs' rows do not add up to {}",
+            record.rows
+        );
         ensure!(record.rows > 0 && !record.columns.is_empty(), "it has no rows or no columns");
         let is_period = |column: &Column| (0.0..=MAX_MAGNITUDE).contains(&column.period);
         ensure!(record.columns.iter().all(is_period), "a period is out of range");
@@ -64,20 +71,15 @@ fn in_file<T>(path: &Path, read: impl FnOnce() -> Result<T>) -> Result<T> {
 impl Saved {
     pub(crate) fn read(directory: &Path) -> Result<Self> {
         let record = record(directory)?;
-        let bytes = record
-            .rows
-            .saturating_mul(8 * record.columns.len() + ROW_BYTES * record.format.max(1) as usize);
-        memory::ensure_fits(bytes as u64, &format!("working on {}", directory.display()))?;
-        let files = Files { directory, rows: record.rows };
-        let heading = |column: &Column| Heading::read(Some(&column.name), column.position);
-        let periods = Vec::from_iter(record.columns.iter().map(|column| column.period));
-        let coordinates = Coordinates {
-            points: files.array(COORDINATES, periods.len())?.with_periods(&periods)?,
-            headings: record.columns.iter().map(heading).collect(),
-            // Format 1 holds this only in the text of the command.
-            are_chosen: record.command.iter().any(|word| word.starts_with("--columns")),
-            sources: record.inputs,
-        };
+        let copies = 1 + usize::from(record.scale.is_some());
+        let row_bytes = 8 * copies * record.columns.len()
+            + ROW_BYTES * (1 + usize::from(record.dimension.is_some()));
+        memory::ensure_fits(
+            record.rows.saturating_mul(row_bytes) as u64,
+            &format!("working on {}", directory.display()),
+        )?;
+        let coordinates = coordinates(directory, &record)?;
+        let files = Files { directory, rows: record.rows, roster: &coordinates.roster };
         let counts = 1..=record.rows as u32;
         let has_noise = record.method.has_noise();
         let mut states = files
@@ -110,54 +112,104 @@ impl Saved {
     }
 }
 
+impl Record {
+    fn embedding(&self) -> Result<Embedding> {
+        let gauge = self.metric.as_deref().map_or(Some(Gauge::Euclidean), Gauge::named);
+        let (gauge, columns) = (gauge.context("its metric is unknown")?, self.columns.len());
+        let fits = |scale: &Scale| {
+            [&scale.centres, &scale.spreads].map(Vec::len) == [columns; 2]
+                && scale.spreads.iter().all(|&spread| spread > 0.0)
+        };
+        ensure!(self.scale.iter().all(fits), "its scale does not fit its columns");
+        ensure!(gauge.unit().is_none() || columns == 2, "its places do not have two columns");
+        Ok(Embedding { gauge, scale: self.scale.clone() })
+    }
+}
+
+fn coordinates(directory: &Path, record: &Record) -> Result<Coordinates> {
+    let (range, embedding) = in_file(&directory.join(RECORD), || {
+        let range = record.chosen_rows.as_deref().map_or(Ok(RowRange::default()), str::parse)?;
+        Ok((range, record.embedding()?))
+    })?;
+    let paths = [directory.join(COORDINATES)];
+    in_file(&paths[0], || {
+        let skips_missing = record.chosen_rows.is_some();
+        let options = ReadOptions { skips_missing, ..ReadOptions::every_column(&Control::new()) };
+        let Coordinates { points, roster: stored, kept, .. } = read_coordinates(&paths, &options)?;
+        let roster = Roster::new(record.inputs.clone(), range, stored.holes().collect());
+        ensure_shape([stored.lines(), points.columns()], [roster.lines(), record.columns.len()])?;
+        ensure!(
+            points.rows() == record.rows,
+            "it has {} whole rows, not {}",
+            points.rows(),
+            record.rows
+        );
+        let periods = Vec::from_iter(record.columns.iter().map(|column| column.period));
+        let embedded = embedding.apply(points.with_periods(&periods)?);
+        let Embedded { points, given: original } =
+            embedded.ok().context("a row does not fit the metric")?;
+        let heading = |column: &Column| Heading::read(Some(&column.name), column.position);
+        let headings = record.columns.iter().map(heading).collect();
+        // The first release holds this only in the text of the command.
+        let are_chosen = record.columns_are_chosen
+            || record.command.iter().any(|word| word.starts_with("--columns"));
+        Ok(Coordinates { points, original, embedding, headings, are_chosen, roster, kept })
+    })
+}
+
+fn ensure_shape(found: [usize; 2], expected: [usize; 2]) -> Result<()> {
+    ensure!(found == expected, "its shape is {found:?}, not {expected:?}");
+    Ok(())
+}
+
 struct Files<'a> {
     directory: &'a Path,
     rows: usize,
+    roster: &'a Roster,
 }
 
 impl Files<'_> {
-    fn array(&self, name: &str, columns: usize) -> Result<Points<'static>> {
-        let paths = [self.directory.join(name)];
-        in_file(&paths[0], || {
-            let points =
-                read_coordinates(&paths, &ReadOptions::every_column(&Control::new()))?.points;
-            let (found, expected) = ([points.rows(), points.columns()], [self.rows, columns]);
-            ensure!(found == expected, "its shape is {found:?}, not {expected:?}");
-            Ok(points)
-        })
-    }
-
-    /// One per row, with -1 as [`NONE`].
-    fn numbers(&self, name: &str, is_valid: impl Fn(usize, u32) -> bool) -> Result<Vec<u32>> {
-        let values = self.array(name, 1)?;
-        let narrow = |row: usize| match narrowed(values.value(row, 0)) {
-            Some(number) if is_valid(row, number) => Ok(number),
-            _ => bail!("row {row} cannot be {}", values.value(row, 0)),
-        };
-        in_file(&self.directory.join(name), || (0..self.rows).map(narrow).collect())
-    }
-
-    /// Squares, which may be larger than any coordinate.
-    fn squares(&self, name: &str, [rows, columns]: [usize; 2]) -> Result<Vec<f64>> {
+    /// Row by row. Squares may be larger than any coordinate.
+    fn values(&self, name: &str, [lines, columns]: [usize; 2]) -> Result<Vec<f64>> {
         let paths = [self.directory.join(name)];
         in_file(&paths[0], || {
             let mut reader = RowReader::open(&paths, &ReadOptions::default())?;
-            let mut values = Vec::with_capacity(rows * columns);
-            while let Some(block) = reader.next_block()?.filter(|_| values.len() <= rows * columns)
+            let (mut values, width) =
+                (Vec::with_capacity(lines * columns), reader.positions().len());
+            while let Some(block) = reader.next_block()?.filter(|_| values.len() <= lines * columns)
             {
-                ensure!(
-                    block.columns == columns,
-                    "it has {} columns, not {columns}",
-                    block.columns
-                );
                 values.extend(block.values);
             }
-            ensure!(values.len() == rows * columns, "it does not have {rows} rows");
-            ensure!(
-                values.iter().all(|value| (0.0..=f64::MAX).contains(value)),
-                "a value is out of range"
-            );
-            Ok(values)
+            ensure_shape([values.len() / width.max(1), width], [lines, columns]).map(|()| values)
+        })
+    }
+
+    /// What `read` makes of each row's value, which is nothing if it is out of place.
+    fn by_row<T>(&self, name: &str, read: impl Fn(usize, f64) -> Option<T>) -> Result<Vec<T>> {
+        let values = self.values(name, [self.roster.lines(), 1])?;
+        let of_row = |row: usize| {
+            let line = self.roster.line_of(row);
+            read(row, values[line])
+                .with_context(|| format!("row {line} cannot be {}", values[line]))
+        };
+        in_file(&self.directory.join(name), || (0..self.rows).map(of_row).collect())
+    }
+
+    /// With -1 as [`NONE`].
+    fn numbers(&self, name: &str, is_valid: impl Fn(usize, u32) -> bool) -> Result<Vec<u32>> {
+        self.by_row(name, |row, value| narrowed(value).filter(|&number| is_valid(row, number)))
+    }
+
+    /// The row that has this number in the input.
+    fn row(&self, number: f64) -> Option<u32> {
+        let whole = Some(number as u64).filter(|&whole| whole as f64 == number)?;
+        self.roster.row_numbered(whole).map(|row| row as u32)
+    }
+
+    fn denser(&self, is_denser: impl Fn(usize, usize) -> bool) -> Result<Vec<u32>> {
+        self.by_row(DENSER, |row, value| match value {
+            -1.0 => Some(NONE),
+            _ => self.row(value).filter(|&other| is_denser(other as usize, row)),
         })
     }
 
@@ -174,43 +226,46 @@ impl Files<'_> {
                 .zip(dimension)
                 .context("its neighbours or its dimension are out of range")
         })?;
-        let (cores, cells) =
-            (self.squares(CORES, [self.rows, 1])?, self.squares(LINKS, [self.rows - 1, 3])?);
+        let cores =
+            self.by_row(CORES, |_, core| (0.0..=f64::MAX).contains(&core).then_some(core))?;
+        let cells = self.values(LINKS, [self.rows - 1, 3])?;
         let links = in_file(&self.directory.join(LINKS), || {
             let (mut sets, mut last) = (UnionFind::<u32>::new(self.rows), 0.0);
             let link = |(place, &[a, b, height_squared]): (usize, &[f64; 3])| {
-                let rows = [a, b].map(|row| narrowed(row).unwrap_or(NONE));
+                let rows = [a, b].map(|row| self.row(row).unwrap_or(NONE));
                 let is_below =
                     |row: u32| cores.get(row as usize).is_some_and(|&core| core <= height_squared);
                 let rises = std::mem::replace(&mut last, height_squared) <= height_squared;
                 ensure!(
-                    rises && rows.into_iter().all(is_below) && sets.union(rows[0], rows[1]),
+                    rises
+                        && height_squared.is_finite()
+                        && rows.into_iter().all(is_below)
+                        && sets.union(rows[0], rows[1]),
                     "row {place} is not a link of this tree"
                 );
                 Ok(Link { height_squared, rows })
             };
             cells.as_chunks().0.iter().enumerate().map(link).collect()
         })?;
-        let is_denser = |row: usize, other: u32| {
-            other == NONE || cores.get(other as usize).is_some_and(|&core| core < cores[row])
+        let denser = if has_denser {
+            self.denser(|other, row| cores[other] < cores[row])?
+        } else {
+            Vec::new()
         };
-        let denser = if has_denser { self.numbers(DENSER, is_denser)? } else { Vec::new() };
         Ok(Hierarchy { k, dimension, cores_squared: cores, links, denser })
     }
 
     fn landscape(&self, populations: &[u32], step: Decimal) -> Result<Landscape> {
         let energies = free_energies(populations);
         let grid = in_file(&self.directory.join(RECORD), || Ok(Landscape::grid(&energies, step)?))?;
-        let is_denser = |row: usize, other: u32| {
-            other == NONE || populations.get(other as usize) > Some(&populations[row])
-        };
-        let denser = self.numbers(DENSER, is_denser)?;
+        let denser = self.denser(|other, row| populations[other] > populations[row])?;
         let path = self.directory.join(TREE);
         let nodes = in_file(&path, || {
             let mut nodes = Vec::new();
             for line in csv::Reader::from_path(&path)?.into_deserialize() {
-                let (number, parent, threshold, population, peak): (usize, f64, f64, u32, u32) =
+                let (number, parent, threshold, population, peak): (usize, f64, f64, u32, f64) =
                     line?;
+                let peak = self.row(peak).unwrap_or(NONE);
                 let (parent, level) = (narrowed(parent).unwrap_or(0), grid.level_of(threshold));
                 let is_valid = number == nodes.len()
                     && parent as usize > number

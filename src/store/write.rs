@@ -9,7 +9,7 @@ use npyz::{AutoSerialize as Element, WriterBuilder};
 use super::*;
 use crate::control::{Setting, require};
 use crate::density::{Hierarchy, Link, MergeTree, signed};
-use crate::points::{NONE, Values, format_float};
+use crate::points::{Embedding, Gauge, NONE, Real, Roster, Values, format_float};
 use crate::table::{AtomicDir, AtomicFile, FinishedFile, as_cell_text, commit_all};
 
 pub(crate) struct OutDir {
@@ -91,24 +91,34 @@ impl OutDir {
         };
         let Clustering { method, states, populations, landscape, hierarchy, .. } =
             &saved.clustering;
-        let Coordinates { points, headings, sources, .. } = &saved.coordinates;
-        let shape = [points.rows() as u64, points.columns() as u64];
-        let rows = &shape[..1];
-        let numbers = |out: &mut AtomicFile, values: &[u32]| {
-            write_array(out, rows, values.iter().map(|&value| or_minus_one(value)))
+        let Coordinates { headings, roster, embedding, are_chosen, .. } = &saved.coordinates;
+        let points = saved.coordinates.given();
+        let lines = [roster.lines() as u64];
+        let whole = |out: &mut AtomicFile, value: &dyn Fn(usize) -> i64| {
+            write_array(out, &lines, roster.by_line(|row| row.map_or(-1, value)))
+        };
+        let numbers =
+            |out: &mut AtomicFile, values: &[u32]| whole(out, &|row| or_minus_one(values[row]));
+        let references = |out: &mut AtomicFile, rows: &[u32]| {
+            whole(out, &|row| {
+                if rows[row] == NONE { -1 } else { roster.number(rows[row] as usize) as i64 }
+            })
+        };
+        let floats = |out: &mut AtomicFile, values: &[f64]| {
+            write_array(out, &lines, roster.by_line(|row| row.map_or(f64::NAN, |row| values[row])))
         };
         add(COORDINATES, &|out| match &points.values {
-            Values::Single(values) => write_array(out, &shape, values.iter().copied()),
-            Values::Double(values) => write_array(out, &shape, values.iter().copied()),
+            Values::Single(values) => write_rows(out, values, points.columns(), roster),
+            Values::Double(values) => write_rows(out, values, points.columns(), roster),
         })?;
-        add(STATES, &|out| write_array(out, rows, states.iter().copied().map(signed)))?;
+        add(STATES, &|out| whole(out, &|row| signed(states[row])))?;
         add(SUMMARY, &|out| write_summary(out, saved))?;
-        let floats =
-            |out: &mut AtomicFile, values: &[f64]| write_array(out, rows, values.iter().copied());
         if let Some(Hierarchy { cores_squared, links, denser, .. }) = hierarchy {
             add(CORES, &|out| floats(out, cores_squared))?;
-            let cells =
-                |link: &Link| [link.rows[0].into(), link.rows[1].into(), link.height_squared];
+            let cells = |link: &Link| {
+                let [a, b] = link.rows.map(|row| roster.number(row as usize) as f64);
+                [a, b, link.height_squared]
+            };
             add(LINKS, &|out| {
                 write_array(out, &[links.len() as u64, 3], links.iter().flat_map(cells))
             })?;
@@ -116,20 +126,27 @@ impl OutDir {
                 add(PROBABILITIES, &|out| floats(out, &saved.clustering.probabilities))?;
                 add(OUTLIER_SCORES, &|out| floats(out, &saved.clustering.outlier_scores))?;
             } else {
-                add(DENSER, &|out| numbers(out, denser))?;
+                add(DENSER, &|out| references(out, denser))?;
             }
         } else {
             add(POPULATIONS, &|out| numbers(out, populations))?;
         }
         if let Some(landscape) = landscape {
             add(ENERGIES, &|out| floats(out, &landscape.energies))?;
-            add(DENSER, &|out| numbers(out, &landscape.denser))?;
+            add(DENSER, &|out| references(out, &landscape.denser))?;
             add(ROW_NODES, &|out| numbers(out, &landscape.tree.row_nodes))?;
-            add(TREE, &|out| write_tree(out, &landscape.tree))?;
+            add(TREE, &|out| write_tree(out, &landscape.tree, roster))?;
         }
+        let is_plain = roster.is_whole() && *embedding == Embedding::default();
         let columns = headings.iter().zip(&points.metric.periods);
         let record = Record {
-            format: if hierarchy.is_some() { 2 } else { 1 },
+            format: if !is_plain {
+                3
+            } else if hierarchy.is_some() {
+                2
+            } else {
+                1
+            },
             version: saved.version.clone(),
             command: saved.command.clone(),
             method: *method,
@@ -138,7 +155,12 @@ impl OutDir {
             columns: columns
                 .map(|(h, &period)| Column { name: h.label(), position: h.position, period })
                 .collect(),
-            inputs: sources.clone(),
+            inputs: roster.inputs().to_vec(),
+            columns_are_chosen: *are_chosen,
+            metric: (embedding.gauge != Gauge::Euclidean)
+                .then(|| embedding.gauge.name().to_owned()),
+            scale: embedding.scale.clone(),
+            chosen_rows: (!roster.is_whole()).then(|| roster.range().to_string()),
         };
         writeln!(self.record, "{}", serde_json::to_string_pretty(&record)?)?;
         files.push(self.record.finish()?);
@@ -156,6 +178,18 @@ fn write_array(out: impl Write, shape: &[u64], values: impl Iterator<Item: Eleme
     Ok(writer.finish()?)
 }
 
+/// A line that was left out is all NaN.
+fn write_rows<T: Real + Element>(
+    out: impl Write,
+    values: &[T],
+    columns: usize,
+    roster: &Roster,
+) -> Result<()> {
+    let hole = &vec![T::narrow(f64::NAN); columns][..];
+    let lines = roster.by_line(|row| row.map_or(hole, |row| &values[row * columns..][..columns]));
+    write_array(out, &[roster.lines() as u64, columns as u64], lines.flatten().copied())
+}
+
 fn or_minus_one(number: u32) -> i64 {
     if number == NONE { -1 } else { number.into() }
 }
@@ -165,33 +199,37 @@ fn write_summary(out: impl Write, saved: &Saved) -> Result<()> {
     let barriers = &saved.clustering.barriers;
     let names = "state,size,lowest_free_energy,representative_row,file,row_in_file".split(',');
     table.write_record(names.chain(barriers.first().map(|_| "barrier")))?;
-    let (sources, trajectories) = (&saved.coordinates.sources, saved.coordinates.trajectories());
-    let starts: Vec<_> = trajectories.ranges().map(|range| range.start).collect();
+    let roster = &saved.coordinates.roster;
     for (state, summary) in (1_u32..).zip(saved.clustering.summaries()) {
         let (row, energy) = (summary.representative, format_float(summary.lowest_free_energy));
-        let source = starts.partition_point(|&start| start <= row) - 1;
-        let file = as_cell_text(&sources[source].name);
+        let (input, frame) = roster.origin(roster.line_of(row));
+        let file = as_cell_text(&roster.inputs()[input].name);
         let barrier =
             barriers.get(state as usize - 1).map(|own| own.map(format_float).unwrap_or_default());
         table.serialize((
             state,
             summary.size,
             energy,
-            row,
+            roster.number(row),
             file,
-            row - starts[source],
+            frame,
             barrier.as_slice(),
         ))?;
     }
     Ok(table.flush()?)
 }
 
-fn write_tree(mut out: impl Write, tree: &MergeTree) -> Result<()> {
+fn write_tree(mut out: impl Write, tree: &MergeTree, roster: &Roster) -> Result<()> {
     writeln!(out, "node,parent,threshold,population,peak_row")?;
     for (number, node) in tree.nodes.iter().enumerate() {
         let (threshold, parent) =
             (format_float(tree.grid.threshold(node.level)), or_minus_one(node.parent));
-        writeln!(out, "{number},{parent},{threshold},{},{}", node.population, node.peak)?;
+        writeln!(
+            out,
+            "{number},{parent},{threshold},{},{}",
+            node.population,
+            roster.number(node.peak as usize)
+        )?;
     }
     Ok(())
 }

@@ -2,14 +2,23 @@
 
 use std::sync::Arc;
 
+use super::cells::Cells;
+
 /// At least one row of at least one column.
 #[derive(Clone, Debug)]
 pub(crate) struct Block {
     /// Row by row. A missing value is NaN.
     pub(crate) values: Vec<f64>,
     pub(crate) columns: usize,
+    /// Those of the columns that are copied, row by row.
+    pub(super) cells: Cells,
     /// Which of the sets of an `.xvg` file, counted from 0.
     pub(super) set: usize,
+    pub(super) origin: Origin,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Origin {
     pub(super) file: Arc<str>,
     pub(super) places: Places,
 }
@@ -28,8 +37,18 @@ impl Block {
         self.values.len() / self.columns
     }
 
-    /// Names a row of this block for a message: "data.csv, line 12" or "data.npy, row 10".
     pub(crate) fn place(&self, row: usize) -> String {
+        self.origin.place(row)
+    }
+}
+
+impl Origin {
+    pub(super) fn of_rows(file: &Arc<str>, first: usize) -> Self {
+        Self { file: file.clone(), places: Places::ArrayRows { first } }
+    }
+
+    /// Names a row of the run for a message: "data.csv, line 12" or "data.npy, row 10".
+    pub(super) fn place(&self, row: usize) -> String {
         match &self.places {
             Places::ArrayRows { first } => format!("{}, row {}", self.file, first + row),
             Places::Lines(runs) => {

@@ -1,5 +1,7 @@
 //! What is known of a file's columns, and how messages speak of them.
 
+use super::cells::CellType;
+use super::options::Purpose;
 use crate::control::{Message, Note, Setting, message, note};
 use crate::points::{Heading, MAX_MAGNITUDE, format_float, without_marker, without_unit};
 
@@ -13,6 +15,9 @@ pub(super) struct Column {
     pub(super) holds_text: bool,
     /// The name comes from a comment, which may be mere prose.
     pub(super) name_is_guess: bool,
+    pub(super) cell_type: CellType,
+    /// The start and the length of a box, if the values are shares of it.
+    pub(super) stretch: Option<(f64, f64)>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -24,6 +29,8 @@ pub(super) enum Role {
     Bookkeeping,
     /// Of a vertex, such as its colour.
     Attribute,
+    /// In the name of a directory, as `year=2024`.
+    Partition,
 }
 
 impl Column {
@@ -61,8 +68,8 @@ fn role(name: &str) -> Role {
         Role::Time
     } else if name == "logweight" || BOOKKEEPING.iter().any(|end| name.ends_with(end)) {
         Role::Bookkeeping
-    } else if name == "unnamed: 0" {
-        // What pandas calls a row-name column that it has read back and saved again.
+    } else if name == "unnamed: 0" || name.starts_with("__index_level_") {
+        // What pandas calls row names that it has read back and saved again, or put in Parquet.
         Role::RowName
     } else {
         Role::Data
@@ -114,7 +121,7 @@ pub(super) fn overridden_by(setting: Setting) -> Message {
 pub(super) fn rounded(place: &str, column: &str) -> Note {
     note!(
         SuspectInput: "{place}: {column} has a whole number too long for a double, which rounds it",
-        "\n  If it is an id, leave it out with ", Setting::Columns
+        "\n  If it is an id, leave it out with ", Setting::Columns, ", or copy it with ", Setting::Keep
     )
 }
 
@@ -127,5 +134,18 @@ pub(super) fn unfit_coordinate(value: f64) -> Message {
     } else {
         format!("holds {}, but a coordinate may not exceed {MAX_MAGNITUDE:e}", format_float(value))
     };
-    message!(" {cause}\n  Remove such rows, or choose other columns with ", Setting::Columns)
+    let cure = match value.is_nan() {
+        true => message!("Leave such rows out with ", Setting::Missing.to("skip")),
+        false => message!("Remove such rows"),
+    };
+    message!(" {cause}\n  ", cure, ", or choose other columns with ", Setting::Columns)
+}
+
+/// What to do about a column of text, if `others` are the columns of numbers.
+pub(super) fn without_text(others: &[usize], purpose: Purpose) -> Message {
+    let or_keep = match purpose {
+        Purpose::Coordinates => message!("; to copy it to the output, name it in ", Setting::Keep),
+        Purpose::Values => message!(""),
+    };
+    message!("To leave it out, pass ", choice_of(others), or_keep)
 }

@@ -2,64 +2,213 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
-use rayon::prelude::*;
+use anyhow::Result;
 
-use super::columns::{Column, list, overridden_by};
+use super::cells::Kept;
+use super::columns::{Column, list, overridden_by, unfit_coordinate};
 use super::input::display_name;
-use super::npy::StoredArray;
-use super::options::Purpose;
-use super::stack::{Stack, Table, paths_or_stdin};
-use super::{ReadOptions, hints};
-use crate::control::{Setting, memory, note, refuse};
-use crate::neighbors::index_bytes;
-use crate::points::{Heading, MAX_ROWS, Points, Real, Trajectories, format_float};
+use super::options::{Purpose, Shaping};
+use super::pile::Pile;
+use super::stack::{Stack, paths_or_stdin};
+use super::{ReadOptions, hints, sift};
+use crate::control::{Error, Setting, message, note, refuse, require};
+use crate::points::{
+    Embedded, Embedding, Gauge, Heading, Misfit, Points, Real, Roster, Trajectories, Unit,
+    format_float,
+};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Coordinates {
-    /// At least one row. Single precision only where every input stores that.
+    /// At least one row, for the engine. Single precision only where every input stores that.
     pub(crate) points: Points<'static>,
+    /// See [`Self::given`].
+    pub(crate) original: Option<Points<'static>>,
+    pub(crate) embedding: Embedding,
     /// As in the first file.
     pub(crate) headings: Vec<Heading>,
     /// Whether the user picked these columns.
     pub(crate) are_chosen: bool,
-    /// The separate trajectories, in order: each input, or each set of an `.xvg` file.
-    pub(crate) sources: Vec<Source>,
-}
-
-/// Saved directories hold these names.
-#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-pub(crate) struct Source {
-    pub(crate) name: String,
-    pub(crate) rows: usize,
+    pub(crate) roster: Roster,
+    pub(crate) kept: Kept,
 }
 
 impl Coordinates {
+    /// The rows as they were read, with one column for each heading.
+    pub(crate) fn given(&self) -> Points<'_> {
+        self.original.as_ref().unwrap_or(&self.points).stored()
+    }
+
     pub(crate) fn trajectories(&self) -> Trajectories {
-        Trajectories::new(self.sources.iter().map(|source| source.rows))
+        Trajectories::new(self.roster.sources().iter().map(|source| source.rows))
+    }
+
+    /// Distances are shown in this unit, if one is given.
+    pub(crate) fn show_in(&mut self, unit: Option<Unit>) -> Result<()> {
+        self.embedding.gauge = self.embedding.gauge.shown_in(unit)?;
+        self.points.metric.gauge = self.embedding.gauge;
+        Ok(())
     }
 }
 
 pub(crate) fn read_coordinates(paths: &[PathBuf], options: &ReadOptions) -> Result<Coordinates> {
     let mut stack = Stack::new(options, Purpose::Coordinates);
-    let mut pile = Pile { work_bytes: options.work_bytes, ..Pile::default() };
+    let mut pile = gather(&mut stack, paths, options)?;
+    let (selected, name) = (stack.selected(), pile.inputs[0].name.clone());
+    let periods = match &options.shaping {
+        Shaping::Like(pattern) => pattern.periods.clone(),
+        _ => periods(options, selected, &name)?,
+    };
+    let lay_out = if pile.needs_doubles { lay_out::<f64> } else { lay_out::<f32> };
+    let (points, holes) = lay_out(&mut pile, periods, selected, options)?;
+    let Pile { inputs, cells, ledger, .. } = pile;
+    let roster = Roster::new(inputs, options.rows, holes);
+    hints::give(&points, &roster.sources()[0], selected, options);
+
+    let embedding = embedding(&points, selected, &name, options);
+    let Embedded { points, given } = embedding.apply(points).map_err(|(row, misfit)| {
+        refuse_misfit(misfit, &embedding, ledger.place(roster.line_of(row)), selected)
+    })?;
+    let (headings, kept) = (stack.headings(), Kept { cells, ..stack.kept() });
+    let are_chosen = options.chooses_columns();
+    Ok(Coordinates { points, original: given, embedding, headings, are_chosen, roster, kept })
+}
+
+/// Gives at least one line.
+fn gather(stack: &mut Stack, paths: &[PathBuf], options: &ReadOptions) -> Result<Pile> {
+    let is_scaled = match &options.shaping {
+        Shaping::None => false,
+        Shaping::Fit { scaler, .. } => scaler.is_some(),
+        Shaping::Like(pattern) => pattern.embedding.scale.is_some(),
+    };
+    let embedded_bytes = match options.gauge() {
+        Gauge::Euclidean => 0,
+        Gauge::Cosine => 8,
+        Gauge::Haversine { .. } => 36,
+    };
+    let work_bytes = options.work_bytes.map(|bytes| bytes + embedded_bytes);
+    let (mut pile, range) = (Pile::new(options.rows, work_bytes, is_scaled), options.rows);
+    require!(range.len() > 0, Setting::Rows, " chooses no row\n  Give it a STOP beyond its START");
     for path in paths_or_stdin(paths) {
         options.control.check()?;
-        let table = stack.open(&path)?;
+        let (table, name) = (stack.open(&path, pile.read)?, display_name(&path));
         check_period_count(options, stack.selected())?;
-        (pile.name, pile.columns) = (display_name(&path), stack.selected().len());
-        pile.add(table)?;
+        if let Shaping::Like(pattern) = &options.shaping
+            && pile.inputs.is_empty()
+            && !stack.selected().is_empty()
+        {
+            pattern.ensure_met_by(&name, &stack.headings(), &options.control)?;
+        }
+        pile.add(table, name, &stack.latest)?;
+        if pile.read >= range.stop() {
+            break;
+        }
     }
-    let periods = periods(options, stack.selected(), &pile.sources[0].name);
-    let assemble = if pile.needs_doubles { assemble::<f64> } else { assemble::<f32> };
-    let coordinates = Coordinates {
-        points: assemble(pile.pieces, pile.rows, periods)?,
-        headings: stack.headings(),
-        are_chosen: options.columns.is_some(),
-        sources: pile.sources,
+    let (read, start) = (pile.read, range.number(0));
+    require!(
+        pile.lines() > 0,
+        Setting::Rows,
+        " starts at row {start}, but there are only {read} rows\n  Give it a lower START"
+    );
+    Ok(pile)
+}
+
+/// Also gives the lines that are left out.
+fn lay_out<T: Real>(
+    pile: &mut Pile,
+    periods: Vec<f64>,
+    selected: &[(usize, Column)],
+    options: &ReadOptions,
+) -> Result<(Points<'static>, Vec<u32>)> {
+    let (mut values, columns, lines) = (pile.assemble::<T>()?, periods.len(), pile.lines());
+    let describe = |line: usize, column: usize| {
+        let (place, indices) = pile.ledger.place(line);
+        (place, selected[column].1.describe(indices[column]))
     };
-    hints::give(&coordinates, stack.selected(), options);
-    Ok(coordinates)
+    let holes = sift::holes(&values, columns, options.skips_missing).map_err(|at| {
+        let (place, column) = describe(at / columns, at % columns);
+        Error::from(message!("{place}: {column}", unfit_coordinate(values[at].into())))
+    })?;
+    if let Some(&first) = holes.first() {
+        let (column, most) = sift::emptiest(&values, columns, &holes);
+        let ((place, column), count) = (describe(first as usize, column), holes.len());
+        require!(
+            count < lines,
+            pile.inputs[0].name.clone(),
+            ": every row has a missing value, and {most} of the {lines} have one in {column}",
+            "\n  Leave such columns out with ",
+            Setting::Drop
+        );
+        options.control.note(note!(
+            Reading: "leaving out {count} of {lines} rows for a missing value, most often in {column}; the first is {place}"
+        ));
+        sift::close(&mut values, columns, &holes);
+    }
+    Ok((Points::checked(values.into(), periods), holes))
+}
+
+fn embedding(
+    points: &Points,
+    selected: &[(usize, Column)],
+    name: &str,
+    options: &ReadOptions,
+) -> Embedding {
+    match options.shaping {
+        Shaping::None => Embedding::default(),
+        Shaping::Like(ref pattern) => pattern.embedding.clone(),
+        Shaping::Fit { gauge, scaler: None } => Embedding { gauge, scale: None },
+        Shaping::Fit { gauge, scaler: Some(scaler) } => {
+            let (scale, flat) = scaler.fit(points);
+            let flat = list(flat.iter().map(|&at| selected[at].1.describe(selected[at].0)));
+            if !flat.is_empty() {
+                options.control.note(note!(
+                    Reading: "{name}: ", Setting::Scale.to(scaler.name()),
+                    " finds no spread in {flat}, which is only shifted"
+                ));
+            }
+            Embedding { gauge, scale: Some(scale) }
+        }
+    }
+}
+
+fn refuse_misfit(
+    misfit: Misfit,
+    embedding: &Embedding,
+    (place, indices): (String, &[usize]),
+    selected: &[(usize, Column)],
+) -> Error {
+    let describe = |column: usize| selected[column].1.describe(indices[column]);
+    let cause = match misfit {
+        Misfit::NoDirection => {
+            let when = if embedding.scale.is_some() { " once it is scaled" } else { "" };
+            message!(
+                "the row is all zeros{when}, and so has no direction for ",
+                Setting::Metric.to("cosine"),
+                "\n  Remove it, or write nan in it and pass ",
+                Setting::Missing.to("skip")
+            )
+        }
+        Misfit::Latitude(value) => message!(
+            describe(0),
+            " holds ",
+            format_float(value),
+            ", but a latitude lies between -90 and 90 degrees\n  The columns may be swapped: if the latitude is ",
+            describe(1),
+            ", pass ",
+            Setting::Columns.to(format!("{},{}", indices[1] + 1, indices[0] + 1)),
+            if selected.iter().any(|own| own.1.name.is_some()) {
+                ", or mend the names"
+            } else {
+                ""
+            }
+            .to_owned()
+        ),
+        Misfit::TooLarge(column) => message!(
+            describe(column),
+            " exceeds 1e150 once it is scaled\n  Remove the row, or try another ",
+            Setting::Scale
+        ),
+    };
+    message!("{place}: ", cause).into()
 }
 
 fn check_period_count(options: &ReadOptions, selected: &[(usize, Column)]) -> Result<()> {
@@ -74,9 +223,12 @@ fn check_period_count(options: &ReadOptions, selected: &[(usize, Column)]) -> Re
     }
 }
 
-fn periods(options: &ReadOptions, selected: &[(usize, Column)], name: &str) -> Vec<f64> {
+fn periods(options: &ReadOptions, selected: &[(usize, Column)], name: &str) -> Result<Vec<f64>> {
+    if options.gauge().unit().is_some() {
+        return Ok(vec![0.0; selected.len()]);
+    }
     if let Some(periods) = &options.periods {
-        return periods.iter().copied().cycle().take(selected.len()).collect();
+        return Ok(periods.iter().copied().cycle().take(selected.len()).collect());
     }
     let periodic = selected.iter().filter(|(_, column)| column.period > 0.0);
     let declared = list(periodic.map(|(index, column)| {
@@ -85,123 +237,15 @@ fn periods(options: &ReadOptions, selected: &[(usize, Column)], name: &str) -> V
         format!("{period} for {}", column.describe(*index))
     }));
     if !declared.is_empty() {
+        require!(
+            options.gauge() == Gauge::Euclidean,
+            "{name}: it declares the period {declared}, but a direction has none\n  To ignore that, pass ",
+            Setting::Period.to(0)
+        );
         let overridden = overridden_by(Setting::Period);
         options
             .control
             .note(note!(Reading: "{name}: using the declared period {declared}", overridden));
     }
-    selected.iter().map(|(_, column)| column.period).collect()
-}
-
-enum Piece {
-    Parsed(Vec<f64>),
-    /// Still on disk, to be read straight into its place.
-    Stored(StoredArray),
-}
-
-/// The inputs so far, kept apart until the size of the matrix is known.
-#[derive(Default)]
-struct Pile {
-    /// Of the latest input.
-    name: String,
-    columns: usize,
-    pieces: Vec<Piece>,
-    sources: Vec<Source>,
-    rows: usize,
-    parsed_rows: usize,
-    needs_doubles: bool,
-    work_bytes: Option<usize>,
-}
-
-impl Pile {
-    fn add(&mut self, mut table: Table) -> Result<()> {
-        let (rows_before, name) = (self.rows, self.name.clone());
-        self.needs_doubles |= !matches!(&table, Table::Array(array) if array.is_single());
-        if let Table::Array(array) = &table {
-            let (rows, stored) = (array.rows(), array.stored());
-            self.ensure_fits(rows, if stored.is_some() { 0 } else { rows })?;
-            if let Some(stored) = stored.filter(|_| rows > 0) {
-                self.pieces.push(Piece::Stored(stored));
-                self.sources.push(Source { name, rows });
-                self.rows += rows;
-                return Ok(());
-            }
-        }
-        let mut sets = Vec::new();
-        while let Some(block) = table.next_block()? {
-            let rows = block.rows();
-            if self.ensure_fits(rows, rows).is_err() {
-                return self.refuse_with_full_size(table, rows);
-            }
-            sets.resize(block.set + 1, 0);
-            sets[block.set] += rows;
-            self.rows += rows;
-            self.parsed_rows += rows;
-            self.pieces.push(Piece::Parsed(block.values));
-        }
-        ensure!(self.rows > rows_before, "{name}: it is empty, or holds no rows of numbers");
-        self.sources.extend(sets.iter().enumerate().map(|(set, &rows)| match sets.len() {
-            1 => Source { name: name.to_owned(), rows },
-            _ => Source { name: format!("{name} (set {})", set + 1), rows },
-        }));
-        Ok(())
-    }
-
-    /// Counts the rest of the input without keeping it, so as to say how much would be enough.
-    fn refuse_with_full_size(&mut self, mut table: Table, mut rows: usize) -> Result<()> {
-        // An endless pipe must be refused too.
-        let most = (16 * (self.rows + rows)).min(MAX_ROWS - self.rows);
-        self.pieces.clear();
-        while rows < most
-            && let Some(block) = table.next_block()?
-        {
-            rows += block.rows();
-        }
-        if rows >= most {
-            self.name.insert_str(0, "the start of ");
-        }
-        self.ensure_fits(rows, rows)
-    }
-
-    /// Whether there is room for more rows, some of which are held twice until they are assembled.
-    fn ensure_fits(&self, rows: usize, parsed_rows: usize) -> Result<()> {
-        let (name, rows, columns) = (&self.name, self.rows.saturating_add(rows), self.columns);
-        ensure!(rows <= MAX_ROWS, "{name}: {rows} rows are more than the limit of {MAX_ROWS}");
-        let value_bytes = if self.needs_doubles { 8 } else { 4 };
-        // The allocator may keep the addresses of the parsed pieces, so they are never taken off.
-        let matrix = (rows * value_bytes + (self.parsed_rows + parsed_rows) * 8) * columns;
-        let bytes =
-            matrix + self.work_bytes.map_or(0, |work| rows * work + index_bytes(rows, columns));
-        let what = format!("{name}: the work on {rows} rows of {columns} columns");
-        Ok(memory::ensure_fits(bytes as u64, &what)?)
-    }
-}
-
-fn assemble<T: Real>(
-    pieces: Vec<Piece>,
-    rows: usize,
-    periods: Vec<f64>,
-) -> Result<Points<'static>> {
-    let columns = periods.len();
-    // Zeroed memory is not touched here, so its pages are first met by the threads that fill them.
-    let mut values = vec![T::zeroed(); rows * columns];
-    let mut rest = values.as_mut_slice();
-    let mut jobs = Vec::with_capacity(pieces.len());
-    for piece in pieces {
-        let length = match &piece {
-            Piece::Parsed(values) => values.len(),
-            Piece::Stored(array) => array.rows() * columns,
-        };
-        let (target, after) = rest.split_at_mut(length);
-        jobs.push((piece, target));
-        rest = after;
-    }
-    let failure = jobs.into_par_iter().find_map_first(|(piece, target)| match piece {
-        Piece::Parsed(values) => {
-            target.iter_mut().zip(values).for_each(|(target, value)| *target = T::narrow(value));
-            None
-        }
-        Piece::Stored(array) => array.read_into(target).err(),
-    });
-    failure.map_or(Ok(Points::checked(values.into(), periods)), Err)
+    Ok(selected.iter().map(|(_, column)| column.period).collect())
 }

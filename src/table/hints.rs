@@ -1,24 +1,34 @@
-//! Points out columns that are used as coordinates but look like time, ids, angles or distances.
+//! Points out columns that are used as coordinates but look like time, ids, angles or distances,
+//! or that drown out the others.
 
 use std::f64::consts::TAU;
 
+use super::ReadOptions;
 use super::columns::{Column, choice_of, list};
-use super::{Coordinates, ReadOptions};
+use super::options::Shaping;
 use crate::control::{Setting, note};
-use crate::points::{FIRST_SPARSE_WHOLE, Points};
+use crate::points::{FIRST_SPARSE_WHOLE, Gauge, Points, Source};
 
 /// Hints look at a sample, so that they cost nothing on a large input.
 const SAMPLE_ROWS: usize = 2048;
 const SAMPLE_VALUES: usize = 1 << 16;
 const FEWEST_ROWS: usize = 8;
 
-pub(super) fn give(coordinates: &Coordinates, selected: &[(usize, Column)], options: &ReadOptions) {
-    let Coordinates { points, sources, .. } = coordinates;
-    let file = &sources[0].name;
+/// `first` is the first input that has rows.
+pub(super) fn give(
+    points: &Points,
+    first: &Source,
+    selected: &[(usize, Column)],
+    options: &ReadOptions,
+) {
+    if options.gauge().unit().is_some() {
+        return;
+    }
+    let file = &first.name;
     let sample = (SAMPLE_VALUES / points.columns()).clamp(FEWEST_ROWS, SAMPLE_ROWS);
     let describe = |column: usize| selected[column].1.describe(selected[column].0);
 
-    let rows = sample.min(sources[0].rows);
+    let rows = sample.min(first.rows);
     let (rising, others): (Vec<_>, Vec<_>) =
         (0..points.columns()).partition(|&column| rises_evenly(points, column, rows));
     let (ids, others): (Vec<_>, Vec<_>) = others
@@ -42,7 +52,16 @@ pub(super) fn give(coordinates: &Coordinates, selected: &[(usize, Column)], opti
         ));
     }
 
-    if options.periods.is_none() {
+    if let Shaping::Fit { gauge: Gauge::Euclidean, scaler: None } = options.shaping
+        && let Some((column, share)) = widest(points, sample).filter(|own| others.contains(&own.0))
+    {
+        options.control.note(note!(
+            Reading: "{file}: ", describe(column), " carries {share}% of the spread, so the others hardly count; if their units differ, pass ",
+            Setting::Scale.to("standard")
+        ));
+    }
+
+    if options.periods.is_none() && options.gauge() == Gauge::Euclidean {
         let open = others.into_iter().filter(|&column| points.metric.periods[column] == 0.0);
         let angles: Vec<_> =
             open.filter_map(|column| Some((column, turn(points, column, sample)?))).collect();
@@ -54,6 +73,27 @@ pub(super) fn give(coordinates: &Coordinates, selected: &[(usize, Column)], opti
             ));
         }
     }
+}
+
+/// The column that has nearly all of the variance, and its share in per cent, if others have some.
+fn widest(points: &Points, sample: usize) -> Option<(usize, f64)> {
+    const NEARLY_ALL: f64 = 0.98;
+    let rows = (0..points.rows()).step_by(points.rows().div_ceil(sample));
+    let variance = |column: usize| {
+        let values = rows.clone().map(|row| points.value(row, column));
+        let mean = values.clone().sum::<f64>() / rows.len() as f64;
+        let plain = values.map(|value| (value - mean).powi(2)).sum::<f64>() / rows.len() as f64;
+        match points.metric.periods[column] {
+            0.0 => plain,
+            period => plain.min(period * period / 12.0),
+        }
+    };
+    let variances = Vec::from_iter((0..points.columns()).map(variance));
+    let column = (0..variances.len()).max_by(|&a, &b| variances[a].total_cmp(&variances[b]))?;
+    let share = variances[column] / variances.iter().sum::<f64>();
+    let has_rivals = variances.iter().filter(|&&variance| variance > 0.0).count() > 1;
+    (rows.len() >= FEWEST_ROWS && has_rivals && share >= NEARLY_ALL)
+        .then(|| (column, (1000.0 * share).floor().min(999.0) / 10.0))
 }
 
 /// Times written in single precision, or with few decimals, are not spaced exactly.

@@ -38,7 +38,10 @@ impl Input {
         }
         let file = File::open(path).context("cannot open it")?;
         let kind = file.metadata()?.file_type();
-        ensure!(!kind.is_dir(), "this is a directory\n  Name the files in it");
+        ensure!(
+            !kind.is_dir(),
+            "this is a directory, and holds no Parquet files\n  Name the files in it"
+        );
         // Opening /dev/stdin again shares its position on some systems.
         let reopens =
             kind.is_file() && !path.starts_with("/dev/stdin") && !path.starts_with("/dev/fd");
@@ -96,7 +99,7 @@ pub(super) fn read_whole(mut bytes: impl Read, mut whole: Vec<u8>) -> Result<Vec
 
 /// Refuses content that is neither text nor NumPy's, by name where it is known.
 pub(super) fn refuse_foreign(head: &[u8]) -> Result<()> {
-    const EXPORT: &str = "Save the numbers as text, CSV or .npy";
+    const EXPORT: &str = "Save the numbers as text, CSV, Parquet or .npy";
     let trajectory = match head {
         [0, 0, 0x07, 0xcb | 0xe7, ..] => Some("a GROMACS .xtc"),
         [0, 0, 0x07, 0xc9, ..] => Some("a GROMACS .trr"),
@@ -106,18 +109,40 @@ pub(super) fn refuse_foreign(head: &[u8]) -> Result<()> {
     if let Some(kind) = trajectory {
         bail!(
             "this is {kind} trajectory of raw atom positions\n  Turn them into features first, \
-             such as dihedral angles, distances or principal components"
+             such as dihedral angles, distances or principal components, with gmx angle, gmx \
+             distance, PLUMED or MDTraj. For the atoms of one frame, save that as .gro"
         );
     }
     let is_control = |byte: &&u8| **byte < b' ' && !b"\t\n\r\x0c\x1a\x1b".contains(byte);
-    let kind = match head {
-        [0x89, b'H', b'D', b'F', ..] => "an HDF5 file",
-        [b'C', b'D', b'F', 1..=5, ..] => "a NetCDF file",
-        [b'P', b'A', b'R', b'1', 0x15, ..] => "a Parquet file",
-        [0xd0, 0xcf, 0x11, 0xe0, ..] => "an Excel workbook or another Office file",
+    let has = |text: &[u8]| memchr::memmem::find(head, text).is_some();
+    let (kind, cure) = match head {
+        // MATLAB puts a text of 512 bytes first.
+        _ if [0, 512].iter().any(|&at| head.get(at..at + 4) == Some(b"\x89HDF")) => (
+            "an HDF5 file",
+            "Convert it in Python: numpy.save('rows.npy', h5py.File(FILE)[DATASET][:])",
+        ),
+        _ if head.starts_with(b"SIMPLE  =  ") => (
+            "a FITS file",
+            "Convert it in Python: astropy.table.Table.read(FILE).write('rows.csv')",
+        ),
+        [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] => (
+            "an Arrow or Feather file",
+            "Convert it in Python: pandas.read_feather(FILE).to_parquet('rows.parquet')",
+        ),
+        _ if head.starts_with(b"ply") && has(b"\nformat binary") => {
+            ("a binary PLY file", "Save it as ASCII")
+        }
+        _ if has(b"\nPOINTS ") && has(b"\nDATA binary") => {
+            ("a binary PCD file", "Save it as ASCII, as pcl_convert_pcd_ascii_binary does")
+        }
+        [b'C', b'D', b'F', 1..=5, ..] => ("a NetCDF file", EXPORT),
+        [b'P', b'A', b'R', b'1', 0x15, ..] => ("a Parquet file", "Here it must be text"),
+        [0xd0, 0xcf, 0x11, 0xe0, ..] => ("an Excel workbook or another Office file", EXPORT),
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => return Ok(()),
-        _ if head.iter().filter(is_control).count() > 1 + head.len() / 50 => "a binary file",
+        _ if head.iter().filter(is_control).count() > 1 + head.len() / 50 => {
+            ("a binary file", EXPORT)
+        }
         _ => return Ok(()),
     };
-    bail!("this is {kind}, not a table that can be read\n  {EXPORT}")
+    bail!("this is {kind}, not a table that can be read\n  {cure}")
 }

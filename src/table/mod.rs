@@ -10,10 +10,14 @@
 //! Writing replaces a file whole or not at all.
 //!
 //! - [`Output`] writes rows of numbers in the format that the extension names.
+//! - [`Answer`] gives it a result for each row of [`Coordinates`], after the kept columns.
 //! - [`AtomicFile`] takes raw bytes, and [`AtomicDir`] whole directories.
 //! - [`remove_temporaries`] clears away unfinished ones when a signal ends the process.
 
+mod answer;
 mod block;
+mod cells;
+mod choice;
 mod columns;
 mod coordinates;
 #[cfg(fuzzing)]
@@ -24,23 +28,28 @@ mod matching;
 mod npy;
 mod options;
 mod output;
+mod parquet;
+mod pile;
 mod rows;
 mod selection;
+mod sift;
 mod stack;
 mod stream;
 #[cfg(test)]
 mod tests;
 mod text;
 
+pub(crate) use answer::Answer;
 pub(crate) use block::Block;
-pub(crate) use coordinates::{Coordinates, Source, read_coordinates};
+pub(crate) use coordinates::{Coordinates, read_coordinates};
 pub(crate) use input::{Input, display_name};
 pub(crate) use npy::{ArrayHeader, is_array};
-pub(crate) use options::{DecimalMark, Delimiter, ReadOptions, parse_period};
+pub(crate) use options::{DecimalMark, Delimiter, Keep, ReadOptions, Shaping, Side, parse_period};
 pub(crate) use output::{
-    AtomicDir, AtomicFile, FinishedFile, Number, Output, as_cell_text, commit_all,
+    AtomicDir, AtomicFile, Field, FinishedFile, Number, Output, as_cell_text, commit_all,
     remove_temporaries,
 };
+pub(crate) use parquet::{hush_caught_panics, parts_of};
 pub(crate) use rows::RowReader;
 pub(crate) use selection::ColumnList;
 pub(crate) use stack::paths_or_stdin;

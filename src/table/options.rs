@@ -1,17 +1,28 @@
 //! What a user can tell the reader, where the file itself does not say.
 
 use std::f64::consts::PI;
+use std::str::FromStr;
+use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Error, Result, bail};
 
 use super::ColumnList;
+use super::matching::Pattern;
 use crate::control::Control;
-use crate::points::MAX_MAGNITUDE;
+use crate::points::{Gauge, MAX_MAGNITUDE, RowRange, Scaler};
 
 /// `None` means: find out from the file.
 #[derive(Clone, Default)]
 pub(crate) struct ReadOptions {
     pub(crate) columns: Option<ColumnList>,
+    pub(crate) drop: Option<ColumnList>,
+    pub(crate) keep: Option<Keep>,
+    pub(crate) side: Side,
+    /// Of the stacked inputs. Nothing past its end is read.
+    pub(crate) rows: RowRange,
+    /// Whether a row with a missing coordinate is left out, and not refused.
+    pub(crate) skips_missing: bool,
+    pub(crate) shaping: Shaping,
     pub(crate) delimiter: Option<Delimiter>,
     pub(crate) decimal: Option<DecimalMark>,
     /// Whether the first line that is not a comment holds the names of the columns.
@@ -35,6 +46,68 @@ impl ReadOptions {
     pub(crate) fn every_column(control: &Control) -> Self {
         Self { columns: "1-".parse().ok(), control: control.clone(), ..Self::default() }
     }
+
+    /// Whether the user has a hand in which columns are the coordinates.
+    pub(crate) fn chooses_columns(&self) -> bool {
+        self.columns.is_some() || self.drop.is_some() || matches!(self.keep, Some(Keep::Only(_)))
+    }
+
+    pub(super) fn gauge(&self) -> Gauge {
+        match &self.shaping {
+            Shaping::None => Gauge::Euclidean,
+            Shaping::Fit { gauge, .. } => *gauge,
+            Shaping::Like(pattern) => pattern.embedding.gauge,
+        }
+    }
+}
+
+/// The columns to copy to the output.
+#[derive(Clone, Debug)]
+pub(crate) enum Keep {
+    All,
+    /// They are no coordinates then, unless chosen as such.
+    Only(ColumnList),
+}
+
+impl FromStr for Keep {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        if text == "all" { Ok(Self::All) } else { text.parse().map(Self::Only) }
+    }
+}
+
+/// Which of two tables that are read with the same options.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Side {
+    #[default]
+    Only,
+    /// It gets no output, and so need not have the columns to keep.
+    Reference,
+    /// It need not have the columns to drop.
+    Query,
+}
+
+/// What becomes of coordinates once they are read.
+#[derive(Clone, Default)]
+pub(crate) enum Shaping {
+    /// For callers that offer no metric and no scale.
+    #[default]
+    None,
+    Fit {
+        gauge: Gauge,
+        scaler: Option<Scaler>,
+    },
+    /// The columns, the periods, the metric and the scale of other rows.
+    Like(Arc<Pattern>),
+}
+
+/// Where an input lies among the stacked ones.
+#[derive(Clone, Copy)]
+pub(super) struct Span {
+    pub(super) rows_before: u64,
+    /// No more are to be read of it.
+    pub(super) most_rows: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -52,7 +125,7 @@ pub(crate) enum DecimalMark {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Purpose {
-    /// Finite values only, and no time or bookkeeping unless asked for.
+    /// No time or bookkeeping unless asked for.
     Coordinates,
     Values,
 }

@@ -15,6 +15,7 @@ pub(crate) struct RowReader {
     stack: Stack,
     input: usize,
     table: Table,
+    rows: u64,
 }
 
 impl RowReader {
@@ -22,8 +23,8 @@ impl RowReader {
     pub(crate) fn open(paths: &[PathBuf], options: &ReadOptions) -> Result<Self> {
         let paths = paths_or_stdin(paths);
         let mut stack = Stack::new(options, Purpose::Values);
-        let table = stack.open(&paths[0])?;
-        let mut reader = Self { paths, stack, input: 0, table };
+        let table = stack.open(&paths[0], 0)?;
+        let mut reader = Self { paths, stack, input: 0, table, rows: 0 };
         while reader.stack.selected().is_empty() && reader.advance()? {}
         Ok(reader)
     }
@@ -31,7 +32,7 @@ impl RowReader {
     /// Keeps these of the selected columns, by index and in this order; the others may then hold
     /// text. Call it once, before the first block.
     pub(crate) fn keep(&mut self, columns: Vec<usize>) {
-        self.stack.keep(columns, &mut self.table);
+        self.stack.narrow(columns, &mut self.table);
     }
 
     pub(crate) fn labels(&self) -> Vec<String> {
@@ -47,13 +48,14 @@ impl RowReader {
     pub(crate) fn comments(&self) -> &[String] {
         match &self.table {
             Table::Text(table) => table.comments(),
-            Table::Array(_) => &[],
+            Table::Array(_) | Table::Parquet(_) => &[],
         }
     }
 
     pub(crate) fn next_block(&mut self) -> Result<Option<Block>> {
         loop {
             if let Some(block) = self.table.next_block()? {
+                self.rows += block.rows() as u64;
                 return Ok(Some(block));
             }
             if !self.advance()? {
@@ -64,7 +66,7 @@ impl RowReader {
 
     fn advance(&mut self) -> Result<bool> {
         let Some(path) = self.paths.get(self.input + 1) else { return Ok(false) };
-        self.table = self.stack.open(path)?;
+        self.table = self.stack.open(path, self.rows)?;
         self.input += 1;
         Ok(true)
     }

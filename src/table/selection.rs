@@ -6,8 +6,7 @@ use std::str::FromStr;
 use anyhow::{Error, Result, bail, ensure};
 
 use super::columns::{Column, list, quote};
-use crate::control::Setting::Columns;
-use crate::control::{refuse, require};
+use crate::control::{Setting, refuse, require};
 use crate::points::is_short_for;
 
 /// Positions from 1, ranges and names, in the order wanted: `2-4,7`, `3-`, `phi,psi`.
@@ -54,19 +53,25 @@ impl ColumnList {
         self.0.iter().all(|item| matches!(item, Item::Name(_)))
     }
 
-    /// The indices of the chosen columns, from 0.
-    pub(super) fn resolve(&self, columns: &[Column]) -> Result<Vec<usize>> {
+    /// As [`Self::resolve`], but passes over what the file does not have.
+    pub(super) fn resolve_present(&self, columns: &[Column]) -> Vec<usize> {
+        let alone = |item: &Item| Self(vec![item.clone()]).resolve(columns, Setting::Columns);
+        self.0.iter().flat_map(alone).flatten().collect()
+    }
+
+    /// The indices of the chosen columns, from 0. `setting` is the one that holds this list.
+    pub(super) fn resolve(&self, columns: &[Column], setting: Setting) -> Result<Vec<usize>> {
         let mut picked = Vec::new();
         let mut taken = vec![false; columns.len()];
         for item in &self.0 {
             let indices = match item {
-                Item::Name(name) => find(name, columns)?,
+                Item::Name(name) => find(name, columns, setting)?,
                 &Item::Positions { first, last } => {
                     let count = columns.len();
                     let last = last.unwrap_or(count).max(first);
                     require!(
                         last <= count,
-                        Columns,
+                        setting,
                         " asks for column {last}, but the last is {count}"
                     );
                     (first - 1..last).collect()
@@ -74,7 +79,7 @@ impl ColumnList {
             };
             for index in indices {
                 let again = mem::replace(&mut taken[index], true);
-                require!(!again, Columns, " has ", columns[index].describe(index), " twice");
+                require!(!again, setting, " has ", columns[index].describe(index), " twice");
                 picked.push(index);
             }
         }
@@ -83,7 +88,7 @@ impl ColumnList {
 }
 
 /// An exact name wins; then case and a unit may differ. A vector's name gives all its components.
-fn find(wanted: &str, columns: &[Column]) -> Result<Vec<usize>> {
+fn find(wanted: &str, columns: &[Column], setting: Setting) -> Result<Vec<usize>> {
     let names = || columns.iter().enumerate().filter_map(|(i, c)| Some((i, c.name.as_deref()?)));
     let matching = |test: &dyn Fn(&str) -> bool| -> Vec<usize> {
         names().filter(|(_, name)| test(name)).map(|(index, _)| index).collect()
@@ -107,7 +112,7 @@ fn find(wanted: &str, columns: &[Column]) -> Result<Vec<usize>> {
         0 if names().next().is_none() => {
             refuse!(
                 "the columns have no names, so none is {wanted}\n  Give ",
-                Columns,
+                setting,
                 " positions, from 1"
             )
         }
@@ -119,7 +124,7 @@ fn find(wanted: &str, columns: &[Column]) -> Result<Vec<usize>> {
             let positions = list(found.iter().map(|index| (index + 1).to_string()));
             refuse!(
                 "several columns are named {wanted}\n  Give ",
-                Columns,
+                setting,
                 " a position: {positions}"
             )
         }

@@ -1,17 +1,21 @@
 //! Opens inputs one after another, and makes each deliver the same columns as the first.
 
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::columns::{Column, Role, choice_of, list, overridden_by, quote};
+use super::cells::{CellType, Kept};
+use super::choice::Choice;
+use super::columns::{Column, quote};
 use super::input::{Input, display_name, refuse_foreign};
 use super::npy::{self, ArrayTable};
-use super::options::Purpose;
+use super::options::{Purpose, Span};
+use super::parquet::{self, ParquetTable};
 use super::text::TextTable;
 use super::{Block, ReadOptions};
-use crate::control::{Note, Setting, memory, message, note, refuse, require};
+use crate::control::{Setting, memory, message, note, refuse, require};
 use crate::points::Heading;
 
 /// Memory for each column: its name, and a few partial results of any reduction.
@@ -21,18 +25,24 @@ const COLUMN_BYTES: usize = 2048;
 pub(super) enum Table {
     Text(Box<TextTable>),
     Array(Box<ArrayTable>),
+    Parquet(Box<ParquetTable>),
 }
 
 impl Table {
-    pub(super) fn new(input: Input, name: Arc<str>, options: &ReadOptions) -> Result<Self> {
+    fn new(input: Input, name: Arc<str>, options: &ReadOptions, span: Span) -> Result<Self> {
+        let open_array = |input| ArrayTable::open(input, name.clone(), &options.control, span);
+        let foreign = refuse_foreign(&input.head);
         let array = if npy::is_array(&input.head) {
-            ArrayTable::open(input, name.clone(), &options.control)
+            open_array(input)
         } else if npy::is_archive(&input.head) {
-            npy::open_member(input, options.array.as_deref())
-                .and_then(|member| ArrayTable::open(member, name.clone(), &options.control))
+            npy::open_member(input, options.array.as_deref()).and_then(open_array)
+        } else if parquet::is_parquet(&input.head) || foreign.is_err() && parquet::is_named(&*name)
+        {
+            let table = ParquetTable::of_file(input, name, &options.control, span)?;
+            return Ok(Self::Parquet(Box::new(table)));
         } else {
-            refuse_foreign(&input.head).context(name.clone())?;
-            return Ok(Self::Text(Box::new(TextTable::open(input, name, options)?)));
+            foreign.context(name.clone())?;
+            return Ok(Self::Text(Box::new(TextTable::open(input, name, options, span)?)));
         };
         Ok(Self::Array(Box::new(array.context(name)?)))
     }
@@ -42,13 +52,24 @@ impl Table {
         match self {
             Self::Text(table) => table.columns(),
             Self::Array(table) => table.columns(),
+            Self::Parquet(table) => table.columns(),
         }
     }
 
-    fn select(&mut self, picked: Vec<usize>, purpose: Purpose) {
+    fn select(&mut self, picked: Vec<usize>, copied: Vec<usize>, purpose: Purpose) {
         match self {
-            Self::Text(table) => table.select(picked, purpose),
-            Self::Array(table) => table.select(picked, purpose),
+            Self::Text(table) => table.select(picked, copied, purpose),
+            Self::Array(table) => table.select(picked, copied),
+            Self::Parquet(table) => table.select(picked, copied, purpose),
+        }
+    }
+
+    /// Whether single precision holds the selected columns.
+    pub(super) fn is_single(&self) -> bool {
+        match self {
+            Self::Text(_) => false,
+            Self::Array(table) => table.is_single(),
+            Self::Parquet(table) => table.is_single(),
         }
     }
 
@@ -56,6 +77,7 @@ impl Table {
         match self {
             Self::Text(table) => table.next_block(),
             Self::Array(table) => table.next_block(),
+            Self::Parquet(table) => table.next_block(),
         }
     }
 }
@@ -70,14 +92,18 @@ pub(super) struct Stack {
     /// The selected columns of the first input that has any, each with its index in that file.
     selected: Vec<(usize, Column)>,
     /// Which of those to deliver, if not all in their order.
-    kept: Option<Vec<usize>>,
+    narrowed: Option<Vec<usize>>,
+    /// The columns to copy, in the same way as `selected`.
+    copied: Vec<(usize, Column)>,
+    /// Where the selected columns stand in the latest input.
+    pub(super) latest: Vec<usize>,
     first_name: String,
 }
 
 impl Stack {
     pub(super) fn new(options: &ReadOptions, purpose: Purpose) -> Self {
-        let (selected, kept, first_name) = Default::default();
-        Self { options: options.clone(), purpose, selected, kept, first_name }
+        let (selected, narrowed, copied, latest, first_name) = Default::default();
+        Self { options: options.clone(), purpose, selected, narrowed, copied, latest, first_name }
     }
 
     pub(super) fn selected(&self) -> &[(usize, Column)] {
@@ -87,63 +113,119 @@ impl Stack {
     pub(super) fn headings(&self) -> Vec<Heading> {
         let heading =
             |(at, column): &(usize, Column)| Heading::read(column.name.as_deref(), at + 1);
-        self.kept_of(self.selected.iter().map(heading).collect())
+        self.narrowed_of(self.selected.iter().map(heading).collect())
+    }
+
+    /// With no cells yet.
+    pub(super) fn kept(&self) -> Kept {
+        let label =
+            |(at, own): &(usize, Column)| Heading::read(own.name.as_deref(), at + 1).label();
+        let types = self.copied.iter().map(|(_, column)| column.cell_type).collect();
+        Kept { names: self.copied.iter().map(label).collect(), types, ..Kept::default() }
     }
 
     /// From now on delivers only these of the selected columns. `first` is the input that has them.
-    pub(super) fn keep(&mut self, kept: Vec<usize>, first: &mut Table) {
-        first.select(kept.iter().map(|&at| self.selected[at].0).collect(), self.purpose);
-        self.kept = Some(kept);
+    pub(super) fn narrow(&mut self, narrowed: Vec<usize>, first: &mut Table) {
+        let picked = narrowed.iter().map(|&at| self.selected[at].0).collect();
+        first.select(picked, Vec::new(), self.purpose);
+        self.narrowed = Some(narrowed);
     }
 
-    fn kept_of<T: Clone>(&self, all: Vec<T>) -> Vec<T> {
-        let Some(kept) = &self.kept else { return all };
-        kept.iter().map(|&at| all[at].clone()).collect()
+    fn narrowed_of<T: Clone>(&self, all: Vec<T>) -> Vec<T> {
+        let Some(narrowed) = &self.narrowed else { return all };
+        narrowed.iter().map(|&at| all[at].clone()).collect()
     }
 
-    pub(super) fn open(&mut self, path: &Path) -> Result<Table> {
+    /// The earlier inputs have `rows_before` rows.
+    pub(super) fn open(&mut self, path: &Path, rows_before: u64) -> Result<Table> {
         let name = display_name(path);
-        let input = Input::open(path).with_context(|| name.clone())?;
-        self.admit(input, &name)
+        let parts = parquet::parts_of(path).with_context(|| name.clone())?;
+        if parts.is_empty() {
+            let input = Input::open(path).with_context(|| name.clone())?;
+            return self.admit(input, &name, rows_before);
+        }
+        let (control, span) = (&self.options.control, self.span(rows_before));
+        let table = ParquetTable::of_parts(path, &parts, control, span)?;
+        self.select(Table::Parquet(Box::new(table)), &name)
     }
 
-    pub(super) fn admit(&mut self, input: Input, name: &str) -> Result<Table> {
-        let mut table = Table::new(input, name.into(), &self.options)?;
+    pub(super) fn admit(&mut self, input: Input, name: &str, rows_before: u64) -> Result<Table> {
+        self.select(Table::new(input, name.into(), &self.options, self.span(rows_before))?, name)
+    }
+
+    fn span(&self, rows_before: u64) -> Span {
+        let most_rows = self.options.rows.stop().saturating_sub(rows_before);
+        Span { rows_before, most_rows: most_rows.try_into().unwrap_or(usize::MAX) }
+    }
+
+    fn select(&mut self, mut table: Table, name: &str) -> Result<Table> {
         let width = table.columns().len();
         memory::ensure_fits(
             (width * COLUMN_BYTES) as u64,
             &format!("{name}: the work on {width} columns"),
         )?;
         if width > 0 {
-            let picked = self.pick(table.columns(), name).with_context(|| name.to_owned())?;
-            table.select(self.kept_of(picked), self.purpose);
+            let Choice { picked, copied, .. } =
+                self.choose(table.columns(), name).with_context(|| name.to_owned())?;
+            table.select(self.narrowed_of(picked.clone()), copied, self.purpose);
+            self.latest = picked;
         }
         Ok(table)
     }
 
-    fn pick(&mut self, columns: &[Column], name: &str) -> Result<Vec<usize>> {
-        let all = 0..columns.len();
-        let (mut picked, left_out): (Vec<_>, Vec<_>) = match (&self.options.columns, self.purpose) {
-            (Some(chosen), _) => (chosen.resolve(columns)?, Vec::new()),
-            (None, Purpose::Values) => (all.collect(), Vec::new()),
-            (None, Purpose::Coordinates) => all.partition(|&i| columns[i].role == Role::Data),
-        };
-        let cause = "every column is time, a row name or bookkeeping";
-        require!(
-            !picked.is_empty(),
-            "{cause}\n  To use them as coordinates, pass ",
-            choice_of(&left_out)
-        );
-        if self.selected.is_empty() {
-            note_left_out(columns, &left_out, name)
-                .into_iter()
-                .for_each(|note| self.options.control.note(note));
-            self.selected = picked.iter().map(|&index| (index, columns[index].clone())).collect();
-            self.first_name = name.to_owned();
-        } else {
-            self.match_first(columns, &mut picked, name)?;
+    fn choose(&mut self, columns: &[Column], name: &str) -> Result<Choice> {
+        let mut choice = Choice::new(columns, &self.options, self.purpose)?;
+        if !self.selected.is_empty() {
+            self.match_first(columns, &mut choice.picked, name)?;
+            self.match_copied(columns, &mut choice.copied)?;
+            return Ok(choice);
         }
-        Ok(picked)
+        for remark in &choice.remarks {
+            self.options.control.note(note!(Reading: "{name}: ", remark.clone()));
+        }
+        let with_column = |&index: &usize| (index, columns[index].clone());
+        self.selected = choice.picked.iter().map(with_column).collect();
+        self.copied = choice.copied.iter().map(with_column).collect();
+        let picked: HashSet<_> = choice.picked.iter().collect();
+        for (_, column) in self.copied.iter_mut().filter(|(index, _)| picked.contains(index)) {
+            if column.cell_type == CellType::Text {
+                column.cell_type = CellType::Number;
+            }
+        }
+        self.first_name = name.to_owned();
+        Ok(choice)
+    }
+
+    fn match_copied(&mut self, columns: &[Column], copied: &mut Vec<usize>) -> Result<()> {
+        let (first_name, found, expected) = (&self.first_name, copied.len(), self.copied.len());
+        require!(
+            found == expected,
+            "it has {found} columns to keep, but {first_name} has {expected}\n  \
+             Name columns that all inputs have in ",
+            Setting::Keep
+        );
+        if let Some(reordered) = in_order_of(&self.copied, columns, copied) {
+            *copied = reordered;
+        }
+        for ((_, first), &index) in self.copied.iter_mut().zip(copied.iter()) {
+            let column = &columns[index];
+            if let (Some(expected), Some(found)) = (&first.name, &column.name) {
+                require!(
+                    expected.eq_ignore_ascii_case(found)
+                        || first.name_is_guess
+                        || column.name_is_guess,
+                    column.describe(index),
+                    " would be kept under ",
+                    quote(expected),
+                    " of {first_name}\n  Name columns that all inputs have in ",
+                    Setting::Keep
+                );
+            }
+            if ![column.cell_type, CellType::Number].contains(&first.cell_type) {
+                first.cell_type = CellType::Text;
+            }
+        }
+        Ok(())
     }
 
     fn match_first(&mut self, columns: &[Column], picked: &mut [usize], name: &str) -> Result<()> {
@@ -155,7 +237,7 @@ impl Stack {
             Setting::Columns
         );
         if self.options.columns.is_none()
-            && let Some(reordered) = self.in_order_of_first(columns, picked)
+            && let Some(reordered) = in_order_of(&self.selected, columns, picked)
             && reordered != *picked
         {
             self.options.control.note(
@@ -187,28 +269,15 @@ impl Stack {
         }
         Ok(())
     }
-
-    /// `picked` in the order of the first input's names, if it has the same names.
-    fn in_order_of_first(&self, columns: &[Column], picked: &[usize]) -> Option<Vec<usize>> {
-        let mut by_name: std::collections::HashMap<_, _> =
-            picked.iter().map(|&index| (&columns[index].name, index)).collect();
-        self.selected.iter().map(|(_, first)| by_name.remove(&first.name)).collect()
-    }
 }
 
-fn note_left_out(columns: &[Column], left_out: &[usize], name: &str) -> Option<Note> {
-    let reasons = [
-        (Role::Time, "time"),
-        (Role::RowName, "row names"),
-        (Role::Bookkeeping, "bookkeeping"),
-        (Role::Attribute, "no position"),
-    ];
-    let parts = reasons.into_iter().filter_map(|(role, reason)| {
-        let indices = left_out.iter().filter(|&&index| columns[index].role == role);
-        let described = list(indices.map(|&index| columns[index].describe(index)));
-        (!described.is_empty()).then(|| format!("{described} as {reason}"))
-    });
-    let parts = parts.collect::<Vec<_>>().join("; ");
-    (!parts.is_empty())
-        .then(|| note!(Reading: "{name}: leaving out {parts}", overridden_by(Setting::Columns)))
+/// `indices` in the order of the first input's names, if they have the same names.
+fn in_order_of(
+    first: &[(usize, Column)],
+    columns: &[Column],
+    indices: &[usize],
+) -> Option<Vec<usize>> {
+    let mut by_name: HashMap<_, _> =
+        indices.iter().map(|&index| (&columns[index].name, index)).collect();
+    first.iter().map(|(_, first)| by_name.remove(&first.name)).collect()
 }

@@ -6,16 +6,14 @@ use anyhow::{Result, bail};
 use clap::ValueHint;
 
 use crate::cli::messages::CONTROL;
-use crate::device::Engine;
-use crate::table::{
-    ColumnList, Coordinates, DecimalMark, Delimiter, Output, ReadOptions, parse_period,
-};
+use crate::points::RowRange;
+use crate::table::{ColumnList, DecimalMark, Delimiter, Output, ReadOptions};
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Input")]
 pub(crate) struct InputArgs {
-    /// Input file: text, CSV, .xvg, COLVAR, ARFF, .npy or .npz, compressed or not. Several are
-    /// stacked as rows; none, or -, is standard input
+    /// Input file: text, CSV, Parquet, .npy, .npz, .xvg, COLVAR, ARFF, or a file of atoms, points or
+    /// word vectors, compressed or not. Several are stacked as rows; none, or -, is standard input
     #[arg(short, long = "input", value_name = "FILE", value_hint = ValueHint::FilePath)]
     inputs: Vec<PathBuf>,
     /// More input files, read after those of -i
@@ -24,6 +22,12 @@ pub(crate) struct InputArgs {
     /// Columns to use, by position from 1 or by name: 2-4,7 or phi,psi
     #[arg(long, value_name = "LIST")]
     columns: Option<ColumnList>,
+    /// Columns to leave out, in the same form
+    #[arg(long, value_name = "LIST")]
+    drop: Option<ColumnList>,
+    /// Rows to use, numbered from 0 and without STOP, as in Python: 100:, :500 or ::10
+    #[arg(long, value_name = "START:STOP:STEP", allow_hyphen_values = true)]
+    rows: Option<RowRange>,
     /// What parts the fields: space, tab, comma, semicolon or one character [default: detected]
     #[arg(long, value_name = "WHAT", value_parser = parse_delimiter)]
     delimiter: Option<Delimiter>,
@@ -51,11 +55,14 @@ impl InputArgs {
     }
 
     pub(crate) fn options(&self) -> ReadOptions {
-        let Self { columns, delimiter, decimal, header, array, skip, .. } = self.clone();
+        let Self { columns, drop, rows, delimiter, decimal, header, array, skip, .. } =
+            self.clone();
         let (no_comments, control) = (self.comments == Some(false), CONTROL.clone());
         let (skip, usual) = (skip.unwrap_or(0), ReadOptions::default());
         ReadOptions {
             columns,
+            drop,
+            rows: rows.unwrap_or_default(),
             delimiter,
             decimal,
             header,
@@ -100,44 +107,16 @@ fn parse_yes_or_no(text: &str) -> Result<bool> {
 }
 
 #[derive(clap::Args, Clone, Default)]
-#[command(next_help_heading = "Input")]
-pub(crate) struct PeriodArgs {
-    /// Period of all columns, or of each selected one (0 for none): 360, 2pi or 360,360,0
-    /// [default: as the file declares]
-    #[arg(long = "period", value_name = "P", value_parser = parse_period)]
-    #[arg(value_delimiter = ',', allow_negative_numbers = true)]
-    pub(crate) periods: Option<Vec<f64>>,
-}
-
-#[derive(clap::Args)]
-pub(crate) struct PointArgs {
-    #[command(flatten)]
-    pub(crate) input: InputArgs,
-    #[command(flatten)]
-    periods: PeriodArgs,
-}
-
-impl PointArgs {
-    /// The input, or else `other` files with the same flags, for work that takes `row_bytes` each.
-    pub(crate) fn read(
-        &self,
-        engine: &Engine,
-        other: Option<&[PathBuf]>,
-        row_bytes: usize,
-    ) -> Result<Coordinates> {
-        let (periods, work_bytes) = (self.periods.periods.clone(), Some(row_bytes));
-        let options = ReadOptions { periods, work_bytes, ..self.input.options() };
-        super::reading::read(engine, other.unwrap_or(&self.input.paths()), &options)
-    }
-}
-
-#[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Output")]
 pub(crate) struct OutputArgs {
-    /// Output file: text, or .csv, .tsv or .npy by extension, with .gz, .zst, .bz2 or .xz to
+    /// Output file: text, or .csv, .tsv, .npy or .parquet by extension, with .gz, .zst, .bz2 or .xz to
     /// compress [default: standard output]
     #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     output: Option<PathBuf>,
+    /// Print results with this many significant digits [default: as many as keep them exact]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    #[arg(value_parser = clap::value_parser!(u8).range(1..=17))]
+    digits: Option<u8>,
 }
 
 impl OutputArgs {
@@ -148,6 +127,13 @@ impl OutputArgs {
     /// Call this before the long work, so that a bad path fails at once.
     pub(crate) fn open(&self) -> Result<Output> {
         super::outputs::ensure_not_saved(self.path())?;
-        Output::create(self.path())
+        self.open_at(self.path())
+    }
+
+    /// For a path that is known to be harmless.
+    pub(crate) fn open_at(&self, path: Option<&std::path::Path>) -> Result<Output> {
+        let mut output = Output::create(path)?;
+        output.digits = self.digits.map(usize::from);
+        Ok(output)
     }
 }

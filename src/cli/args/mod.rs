@@ -2,14 +2,18 @@
 
 mod counts;
 mod devices;
+mod extras;
 mod files;
 pub(crate) mod outputs;
+mod points;
 mod queries;
 pub(crate) mod reading;
 mod verbosity;
 
 pub(crate) use counts::{parse_count, parse_frames, parse_group_size};
 pub(crate) use devices::{DeviceArgs, parse_size, start_threads};
-pub(crate) use files::{InputArgs, OutputArgs, PeriodArgs, PointArgs};
-pub(crate) use queries::QueryArgs;
+pub(crate) use extras::{Extra, ExtraArgs};
+pub(crate) use files::{InputArgs, OutputArgs};
+pub(crate) use points::{PeriodArgs, PointArgs, TableArgs, UnitArgs};
+pub(crate) use queries::{QueryArgs, Question};
 pub(crate) use verbosity::Verbosity;

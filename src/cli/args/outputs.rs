@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use crate::store;
-use crate::table::paths_or_stdin;
+use crate::table::{parts_of, paths_or_stdin};
 
 /// No `inputs` means standard input.
 pub(crate) fn ensure_harmless(output: Option<&Path>, inputs: &[PathBuf]) -> Result<()> {
@@ -27,11 +27,16 @@ pub(crate) fn ensure_no_input(output: &Path, inputs: &[PathBuf]) -> Result<()> {
         is_same_file(if input == "-" { Path::new("/dev/stdin") } else { input }, output)
     };
     ensure!(
-        output == "-" || !output.is_file() || !paths_or_stdin(inputs).iter().any(is_output),
+        output == "-" || !output.is_file() || !with_parts(inputs).iter().any(is_output),
         "{} is an input of this run, and would be lost\n  Give the output another name",
         output.display()
     );
     Ok(())
+}
+
+fn with_parts(inputs: &[PathBuf]) -> Vec<PathBuf> {
+    let parts = inputs.iter().flat_map(|input| parts_of(input).unwrap_or_default());
+    paths_or_stdin(inputs).into_iter().chain(parts).collect()
 }
 
 pub(crate) fn at_odds(output: &Path, directory: &Path) -> anyhow::Error {

@@ -9,52 +9,65 @@ use super::{PointArgs, outputs, reading};
 use crate::cli::messages::CONTROL;
 use crate::device::Engine;
 use crate::neighbors::Index;
-use crate::points::Points;
+use crate::points::{Points, Radius};
+use crate::table::{Coordinates, ReadOptions, Side, paths_or_stdin};
 
 #[derive(clap::Args)]
 pub(crate) struct QueryArgs {
-    /// Answer for each row of this file instead; it is read with the same flags
+    /// Answer for each row of this file instead; it is read with the same flags, and gets the
+    /// scale of the input
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     query: Option<PathBuf>,
     #[command(flatten)]
-    points: PointArgs,
+    pub(crate) points: PointArgs,
+}
+
+/// None of it is ever dropped: freeing device memory takes longer than leaving it to the system.
+pub(crate) struct Question {
+    pub(crate) index: &'static Index<'static>,
+    pub(crate) rows: &'static Coordinates,
+    /// Those that get an answer.
+    pub(crate) queries: &'static Coordinates,
 }
 
 impl QueryArgs {
     pub(crate) fn ensure_spared_by(&self, output: Option<&Path>) -> Result<()> {
-        outputs::ensure_harmless(output, &self.points.input.paths())?;
-        self.query.iter().try_for_each(|_| outputs::ensure_harmless(output, self.query.as_slice()))
+        let inputs = [paths_or_stdin(&self.points.paths()), Vec::from_iter(self.query.clone())];
+        outputs::ensure_harmless(output, &inputs.concat())
     }
 
-    /// For work that takes `row_bytes` for each query row, and that one CPU thread would need
-    /// `seconds` for, given the rows and the queries.
-    ///
-    /// It is never dropped: freeing device memory takes longer than leaving it to the system.
-    pub(crate) fn index(
+    /// For work at these radii that takes `row_bytes` for each query row, and that one CPU thread
+    /// would need `seconds` for, given the rows and the queries.
+    pub(crate) fn read(
         &self,
         engine: &Engine,
+        radii: &[Radius],
         row_bytes: usize,
         seconds: impl FnOnce(&Points, &Points) -> f64,
-    ) -> Result<&'static Index<'static>> {
-        let (paths, query_paths) = (self.points.input.paths(), self.query.as_slice());
-        ensure!(
-            self.query.is_none()
-                || !reading::is_standard_input(query_paths)
-                || !reading::is_standard_input(&paths),
-            "the input and --query cannot both be standard input\n  Pass one of them as a file"
-        );
-        let rows = leak(self.points.read(
-            engine,
-            None,
-            if self.query.is_some() { 0 } else { row_bytes },
-        )?);
-        let read_queries = |_| self.points.read(engine, Some(query_paths), row_bytes).map(leak);
-        let queries = self.query.as_ref().map(read_queries).transpose()?;
-        queries.iter().try_for_each(|queries| queries.ensure_columns_of(rows, &CONTROL))?;
-        engine.expect(|| seconds(&rows.points, &queries.unwrap_or(rows).points));
+    ) -> Result<Question> {
+        let (paths, query_paths) = (self.points.paths(), self.query.as_slice());
+        let options = self.points.options(radii, row_bytes)?;
+        let read = |paths, options| reading::read(engine, paths, &options).map(leak);
+        let (rows, foreign) = if self.query.is_some() {
+            ensure!(
+                !reading::is_standard_input(query_paths) || !reading::is_standard_input(&paths),
+                "the input and --query cannot both be standard input\n  Pass one of them as a file"
+            );
+            let rows = read(
+                &paths,
+                ReadOptions { side: Side::Reference, work_bytes: Some(0), ..options.clone() },
+            )?;
+            let like_those = ReadOptions { side: Side::Query, shaping: rows.likeness(), ..options };
+            (rows, Some(read(query_paths, like_those)?))
+        } else {
+            (read(&paths, options)?, None)
+        };
+        let queries = foreign.unwrap_or(rows);
+        engine.expect(|| seconds(&rows.points, &queries.points));
         let index = leak(Index::new(&rows.points, engine, &CONTROL)?);
-        Ok(queries
-            .map_or(Ok(index), |queries| index.around(&queries.points, &CONTROL).map(leak))?)
+        let index =
+            foreign.map_or(Ok(index), |own| index.around(&own.points, &CONTROL).map(leak))?;
+        Ok(Question { index, rows, queries })
     }
 }
 

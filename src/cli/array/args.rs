@@ -8,7 +8,6 @@ use crate::array::reduce::{Operation, Per};
 use crate::array::{Expression, Expressions, Missing, Runner, Source};
 use crate::cli::args::{DeviceArgs, InputArgs, OutputArgs, reading};
 use crate::cli::messages::CONTROL;
-use crate::points::RowRange;
 use crate::table::{Layout, Output, Request};
 
 pub(super) struct Stream {
@@ -22,10 +21,6 @@ pub(super) struct Stream {
 pub(super) struct StreamArgs {
     #[command(flatten)]
     input: InputArgs,
-    /// Rows to use, numbered from 0 and without STOP, as in Python: 100:, :500 or ::10
-    #[arg(long, value_name = "START:STOP:STEP", allow_hyphen_values = true)]
-    #[arg(help_heading = "Input")]
-    rows: Option<RowRange>,
     /// What to do with an empty cell, NA or nan
     #[arg(long, value_name = "WHAT", default_value = "skip", help_heading = "Input")]
     missing: MissingArg,
@@ -48,11 +43,10 @@ enum MissingArg {
 impl StreamArgs {
     pub(super) fn open(&self, layout: Layout, expressions: Option<Expressions>) -> Result<Stream> {
         let (output, runner) = (self.output.open()?, Runner::new(self.devices.start()?, &CONTROL)?);
-        let (paths, options, rows) =
-            (self.input.paths(), self.input.options(), self.rows.unwrap_or_default());
+        let (paths, options) = (self.input.paths(), self.input.options());
         reading::announce_terminal(&paths);
         let refuse_missing = self.missing == MissingArg::Error;
-        let request = Request { paths, options, rows, layout, expressions, refuse_missing };
+        let request = Request { paths, options, layout, expressions, refuse_missing };
         let (source, is_shards) = request.open()?;
         Ok(Stream { source, is_shards, runner, output })
     }

@@ -6,7 +6,7 @@ use ndarray::{Array2, ArrayView2};
 use super::args::{ExpressionArgs, Stream, StreamArgs, operation_parser};
 use crate::array::reduce::{Operation, Per, Reduction, block_names};
 use crate::points::Heading;
-use crate::table::Layout;
+use crate::table::{Field, Layout};
 
 /// Compute sums, means, extremes, norms and more, in one pass
 ///
@@ -69,10 +69,16 @@ pub(super) fn write_reduction(reduction: &Reduction, stream: Stream) -> Result<(
     });
     let are_counts = is_shards || operations.iter().all(|&op| op == Operation::Count);
     let mut write = |rows: ArrayView2<f64>| match are_counts {
-        true if rows.iter().any(|count| count.fract() != 0.0) => {
+        true if rows.iter().any(|count| count.fract() != 0.0 && !count.is_nan()) => {
             bail!("a shard holds something other than counts\n  Compute the shards again")
         }
-        true => output.write(rows.mapv(|count| count as i64).view()),
+        true => {
+            let fill = |row, cells: &mut [i64]| {
+                cells.iter_mut().zip(rows.row(row)).for_each(|(cell, &count)| *cell = count as i64);
+                !rows.row(row).iter().any(|count| count.is_nan())
+            };
+            output.write_fields(rows.nrows(), &[Field::Integers(rows.ncols(), Box::new(fill))])
+        }
         false => output.write(rows),
     };
     let lines = reduction.run(source, &mut runner, &mut write)?;

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::args::StreamArgs;
 use super::reduce::write_reduction;
+use crate::array::Missing;
 use crate::array::reduce::{Operation, Per, Reduction};
 use crate::table::Layout;
 
@@ -27,7 +28,9 @@ impl Sum {
     pub(crate) fn run(self) -> Result<()> {
         let layout = if self.per == Per::Cell { Layout::Shards } else { Layout::Stacked };
         let stream = self.stream.open(layout, None)?;
-        let (operations, missing) = (vec![Operation::Sum], self.stream.missing());
+        // A row that every shard has left out has no count, which is not a count of 0.
+        let missing = if stream.is_shards { Missing::Propagate } else { self.stream.missing() };
+        let operations = vec![Operation::Sum];
         let reduction = Reduction { operations, per: self.per, ddof: 0, missing };
         write_reduction(&reduction, stream)
     }

@@ -8,7 +8,7 @@ use crate::control::{Control, Result, Setting, message, note, require};
 use crate::density::states::by_falling_size;
 use crate::density::{Clustering, Method, NOISE};
 use crate::neighbors::Index;
-use crate::points::{NONE, Radius};
+use crate::points::{Gauge, NONE, Radius};
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -54,13 +54,18 @@ impl Hdbscan {
         );
         index.ensure_neighbors(samples - 1, Setting::MinSamples)?;
         index.reserve(tree_row_bytes(self.min_cluster_size), "clustering")?;
-        self.cut(Hierarchy::find(index, samples - 1, control)?.0, control)
+        self.cut(Hierarchy::find(index, samples - 1, control)?.0, index.gauge(), control)
     }
 
     /// Finds the clusters with no neighbour search. The hierarchy's own number of samples holds.
-    pub(crate) fn cut(&self, hierarchy: Hierarchy, control: &Control) -> Result<Clustering> {
-        let tree =
-            Condensed::grow(&hierarchy.links, f64::sqrt, self.min_cluster_size, 0.0, control)?;
+    pub(crate) fn cut(
+        &self,
+        hierarchy: Hierarchy,
+        gauge: Gauge,
+        control: &Control,
+    ) -> Result<Clustering> {
+        let level = |squared| gauge.distance(squared);
+        let tree = Condensed::grow(&hierarchy.links, level, self.min_cluster_size, 0.0, control)?;
         let mut owners = tree.owners(&self.choose(&tree));
         // As the only cluster, the root keeps just the rows that last as long as it does.
         let epsilon = self.selection_epsilon.get();

@@ -3,7 +3,7 @@
 use super::buffers::download;
 use crate::control::Work;
 use crate::device::{
-    Buffer, CONTRACT, Device, Fault, Info, Kernel, Kind, Program, Session, Tuning,
+    Buffer, CONTRACT, Device, Fault, Info, Kernel, Kind, Program, Session, Tuning, pass_directions,
 };
 use crate::neighbors::query::{KernelSource, Query};
 use crate::neighbors::space::Space;
@@ -56,9 +56,10 @@ impl Recipe {
         let real = |points: &Points| if points.is_single() { "float" } else { "double" };
         let [rows, queries] = [space.rows.points, space.queries().points].map(real);
         let (columns, boxed, periodic) = (frame.columns(), frame.boxed(), u8::from(frame.may_wrap));
+        let directions = u8::from(space.rows.points.are_directions());
         let data_defines = format!(
             "-DLEAF={LEAF} -DBLOCK={BLOCK} -DCOLUMNS={columns} -DBOXED={boxed} -DROW_REAL={rows} \
-             -DQUERY_REAL={queries} -DPERIODIC={periodic}"
+             -DQUERY_REAL={queries} -DPERIODIC={periodic} -DDIRECTIONS={directions}"
         );
         let (kernel, margins) = (query.source(), frame.margins.defines());
         Self { kernel, tuning, margins, data_defines, is_narrow: columns == boxed }
@@ -106,6 +107,9 @@ impl Recipe {
         let (margins, squares) = (space.frame.margins, &self.kernel.radii_squared[..]);
         let radii = Vec::from_iter(squares.iter().map(|&squared| margins.radius(squared)));
         let periods = &space.rows.points.metric.periods;
+        if space.rows.points.are_directions() {
+            pass_directions(session)?;
+        }
         let (program, group_size) = self.build(session.device)?;
         Ok(Loaded {
             kernel: program.kernel(self.kernel.name)?,

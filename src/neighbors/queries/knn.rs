@@ -36,6 +36,7 @@ impl Neighbors {
         12 * width.min(MOST_NEIGHBORS) + 48
     }
 
+    #[cfg(test)]
     pub(crate) fn len(&self) -> usize {
         self.positions.len()
     }

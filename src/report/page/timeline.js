@@ -1,11 +1,11 @@
 // The state over time. `shares[state - 1][slice]` is the state's part of that slice of the rows,
 // from 0 (absent) to `full`.
 
-function showTimeline({ shares, full, inputs }, describe) {
+function showTimeline({ shares, full, inputs, span }, describe) {
   const states = shares.length;
   const isCrowded = states > 24;
   const figure = new Figure("timeline", 1000, isCrowded ? 300 : Math.min(300, 110 + 14 * states));
-  const x = d3.scaleLinear([0, data.rows], [0, figure.width]);
+  const x = d3.scaleLinear(span, [0, figure.width]);
   // Among many states, the large ones get more room.
   const y = (isCrowded ? d3.scaleLog() : d3.scaleLinear())
     .domain([0.5, states + 0.5]).range([0, figure.height]);
@@ -23,7 +23,7 @@ function showTimeline({ shares, full, inputs }, describe) {
     row.forEach((share, slice) => share && fill(tints[share], ...boxOf(index + 1, slice, 1.4)));
   }));
   // More borders than this would hide the states.
-  const borders = inputs.length <= 60 ? inputs.slice(1) : [];
+  const borders = inputs.length <= 60 ? inputs.filter(({ start }) => start > span[0] && start < span[1]) : [];
   figure.plot.append("path")
     .attr("d", borders.map((input) => `M${x(input.start)},0V${figure.height}`).join(""))
     .attr("stroke", INK).attr("stroke-dasharray", "3 3");
@@ -38,7 +38,7 @@ function showTimeline({ shares, full, inputs }, describe) {
 
   figure.onPointer((atX, atY) => {
     const state = Math.max(1, Math.min(states, Math.round(y.invert(atY))));
-    const row = Math.max(0, Math.min(data.rows - 1, Math.floor(x.invert(atX))));
+    const row = Math.max(span[0], Math.min(span[1] - 1, Math.floor(x.invert(atX))));
     const input = inputs.findLast(({ start }) => start <= row);
     return { state, text: `${describe(state)}\nAround row ${row - input.start} of ${input.name}` };
   });

@@ -4,7 +4,8 @@ use std::str::FromStr;
 
 use anyhow::{Error, Result, bail};
 
-use crate::points::Real;
+use crate::points::{Real, push_float};
+use crate::table::cells::{CellType, Cells};
 use crate::table::columns::quote;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -57,6 +58,32 @@ impl Element {
         self.is_float_of(size_of::<T>()) && self.big_endian == cfg!(target_endian = "big")
     }
 
+    pub(super) fn cell_type(self) -> CellType {
+        match self.kind {
+            Kind::Float if self.size <= 4 => CellType::Single,
+            Kind::Float => CellType::Double,
+            kind => {
+                CellType::Integer { bits: 8 * self.size as i8, is_signed: kind == Kind::Signed }
+            }
+        }
+    }
+
+    /// Adds the element at this index of `bytes`, as text.
+    pub(super) fn copy(self, bytes: &[u8], index: usize, cells: &mut Cells) {
+        let mut value = 0.0;
+        self.gather(bytes, [index].into_iter(), [&mut value].into_iter());
+        cells.push_with(value.is_nan(), |text| match self.cell_type() {
+            CellType::Integer { bits: 64, is_signed } => {
+                let stored = u64::from_le_bytes(bytes.as_chunks().0[index]);
+                let whole = if self.big_endian { stored.swap_bytes() } else { stored };
+                let whole = if is_signed { i128::from(whole as i64) } else { whole.into() };
+                text.extend(itoa::Buffer::new().format(whole).bytes());
+            }
+            CellType::Single => push_float(text, value as f32),
+            _ => push_float(text, value),
+        });
+    }
+
     /// Fills `targets` with the elements at the given indices of `bytes`.
     pub(super) fn gather<'a>(
         self,
@@ -93,7 +120,7 @@ impl Element {
 }
 
 fn half(bits: u16) -> f64 {
-    widen_ieee(bits.into(), 5, 10)
+    half::f16::from_bits(bits).into()
 }
 
 /// The file does not say which `long double` it holds, so take this machine's, as NumPy does.

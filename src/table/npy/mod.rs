@@ -17,13 +17,14 @@ pub(super) use archive::{is_archive, open_member};
 use element::Element;
 pub(crate) use header::ArrayHeader;
 
-use super::block::{Block, Places};
-use super::columns::{Column, rounded, unfit_coordinate};
+use super::block::{Block, Origin};
+use super::cells::Cells;
+use super::columns::{Column, rounded};
 use super::input::{Bytes, DAMAGED, Input, read_whole};
-use super::options::Purpose;
+use super::options::Span;
+use crate::control::Control;
 use crate::control::memory::{self, format_size};
-use crate::control::{Control, refuse};
-use crate::points::{FIRST_SPARSE_WHOLE, MAX_COLUMNS, Real, first_unfit};
+use crate::points::{FIRST_SPARSE_WHOLE, MAX_COLUMNS, Real};
 
 /// Small enough to be checked while it is still in the cache.
 const BLOCK_BYTES: usize = 1 << 19;
@@ -88,13 +89,6 @@ impl Array {
         }
     }
 
-    fn check_coordinates<T: Real>(&self, values: &[T], first_row: usize) -> Result<()> {
-        let Some(at) = first_unfit(values) else { return Ok(()) };
-        let (name, width) = (&self.name, self.picked.len());
-        let (row, column) = (first_row + at / width, self.picked[at % width] + 1);
-        refuse!("{name}, row {row}: column {column}", unfit_coordinate(values[at].into()))
-    }
-
     fn row_bytes(&self) -> usize {
         self.header.columns * self.element.size
     }
@@ -122,7 +116,8 @@ impl Array {
 pub(super) struct ArrayTable {
     array: Array,
     columns: Vec<Column>,
-    purpose: Purpose,
+    copied: Vec<usize>,
+    most_rows: usize,
     bytes: Bytes,
     path: Option<PathBuf>,
     /// The last block; in Fortran order, the whole array.
@@ -131,7 +126,12 @@ pub(super) struct ArrayTable {
 }
 
 impl ArrayTable {
-    pub(super) fn open(mut input: Input, name: Arc<str>, control: &Control) -> Result<Self> {
+    pub(super) fn open(
+        mut input: Input,
+        name: Arc<str>,
+        control: &Control,
+        span: Span,
+    ) -> Result<Self> {
         let header = ArrayHeader::read(&mut input.bytes)?;
         ensure!(
             header.columns <= MAX_COLUMNS,
@@ -139,7 +139,7 @@ impl ArrayTable {
              If the rows lie along another axis, save the transpose",
             header.row_shape
         );
-        let (element, control) = (header.description.parse()?, control.clone());
+        let (element, control): (Element, _) = (header.description.parse()?, control.clone());
         let (picked, has_rounded) = (Vec::new(), Arc::new(Once::new()));
         let array = Array { name, element, header, picked, control, has_rounded };
         let path = input.random_access().map(PathBuf::from);
@@ -153,8 +153,10 @@ impl ArrayTable {
             buffer = read_whole(input.bytes.by_ref().take(array.data_bytes() + 1), buffer)?;
             array.check_length(buffer.len() as u64)?;
         }
-        let (columns, bytes) = (vec![Column::default(); array.header.columns], input.bytes);
-        Ok(Self { columns, array, purpose: Purpose::Values, bytes, path, buffer, next_row: 0 })
+        let column = Column { cell_type: element.cell_type(), ..Column::default() };
+        let (columns, bytes) = (vec![column; array.header.columns], input.bytes);
+        let (copied, most_rows) = (Vec::new(), span.most_rows);
+        Ok(Self { columns, array, copied, most_rows, bytes, path, buffer, next_row: 0 })
     }
 
     pub(super) fn columns(&self) -> &[Column] {
@@ -162,20 +164,22 @@ impl ArrayTable {
     }
 
     pub(super) fn rows(&self) -> usize {
-        if self.columns.is_empty() { 0 } else { self.array.header.rows }
+        if self.columns.is_empty() { 0 } else { self.array.header.rows.min(self.most_rows) }
     }
 
     pub(super) fn is_single(&self) -> bool {
         self.array.element.is_float_of(4)
     }
 
-    pub(super) fn select(&mut self, picked: Vec<usize>, purpose: Purpose) {
-        (self.array.picked, self.purpose) = (picked, purpose);
+    pub(super) fn select(&mut self, picked: Vec<usize>, copied: Vec<usize>) {
+        (self.array.picked, self.copied) = (picked, copied);
     }
 
     /// A way to read all rows later and in parallel, where the file allows that.
     pub(super) fn stored(&self) -> Option<StoredArray> {
-        let path = self.path.clone().filter(|_| !self.array.header.fortran_order)?;
+        let path = self.path.clone().filter(|_| {
+            !self.array.header.fortran_order && self.copied.is_empty() && self.rows() > 0
+        })?;
         Some(StoredArray { array: self.array.clone(), path })
     }
 
@@ -192,12 +196,19 @@ impl ArrayTable {
             self.array.decode(&self.buffer)
         };
         self.array.warn_of_rounding(&values, first);
-        if self.purpose == Purpose::Coordinates {
-            self.array.check_coordinates(&values, first)?;
+        let (header, mut cells) = (&self.array.header, Cells::default());
+        for row in 0..if self.copied.is_empty() { 0 } else { rows } {
+            for &column in &self.copied {
+                let index = match header.fortran_order {
+                    true => header.fortran_rank(column) * header.rows + first + row,
+                    false => row * header.columns + column,
+                };
+                self.array.element.copy(&self.buffer, index, &mut cells);
+            }
         }
         self.next_row += rows;
-        let (columns, file) = (self.array.picked.len(), self.array.name.clone());
-        Ok(Some(Block { values, columns, set: 0, file, places: Places::ArrayRows { first } }))
+        let (columns, origin) = (self.array.picked.len(), Origin::of_rows(&self.array.name, first));
+        Ok(Some(Block { values, columns, cells, set: 0, origin }))
     }
 
     fn fill_buffer(&mut self, rows: usize) -> Result<()> {
@@ -222,11 +233,7 @@ pub(super) struct StoredArray {
 }
 
 impl StoredArray {
-    pub(super) fn rows(&self) -> usize {
-        self.array.header.rows
-    }
-
-    /// Reads all rows as coordinates.
+    /// Reads as many of the first rows as there is room for.
     pub(super) fn read_into<T: Real>(&self, targets: &mut [T]) -> Result<()> {
         let (array, header) = (&self.array, &self.array.header);
         let file = File::open(&self.path).with_context(|| array.name.clone())?;
@@ -251,7 +258,7 @@ impl StoredArray {
                     .zip(values)
                     .for_each(|(target, value)| *target = T::narrow(value));
             }
-            array.check_coordinates(targets, first_row)
+            anyhow::Ok(())
         };
         // Several blocks in a row, so that threads seldom wait on the fault of one huge page.
         let blocks =

@@ -1,25 +1,31 @@
-//! Writes rows of numbers as text, CSV, TSV or `.npy`, compressed or not, by extension.
+//! Writes rows as text, CSV, TSV, `.npy` or Parquet, compressed or not, by extension.
 
 mod atomic;
 mod compression;
+mod field;
 mod number;
+mod parquet;
 mod temporary;
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, Seek};
 use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use ndarray::{ArrayView2, Axis};
+use ndarray::{Array2, ArrayView2};
 
 pub(crate) use atomic::{AtomicDir, AtomicFile, FinishedFile, commit_all};
 use compression::Sink;
+pub(crate) use field::Field;
 pub(crate) use number::Number;
+use parquet::ParquetWriter;
 pub(crate) use temporary::remove_temporaries;
 
 use super::npy::ArrayHeader;
-use crate::points::Heading;
+use crate::control::{Message, require};
+use crate::points::{Heading, format_float};
 
 /// How many values one thread formats at a time.
 const PIECE_VALUES: usize = 1 << 15;
@@ -31,6 +37,7 @@ enum Format {
         separator: u8,
     },
     Npy,
+    Parquet,
 }
 
 /// Fixed by the first rows.
@@ -58,6 +65,9 @@ pub(crate) struct Output {
     rows: usize,
     /// Holds the rows of an `.npy` whose header cannot be rewritten once they are counted.
     spool: Option<File>,
+    parquet: Option<ParquetWriter>,
+    /// The significant digits of a float in text, if not as many as tell it from all others.
+    pub(crate) digits: Option<usize>,
 }
 
 impl Output {
@@ -72,30 +82,43 @@ impl Output {
             "csv" => Format::Text { separator: b',' },
             "tsv" => Format::Text { separator: b'\t' },
             "npy" => Format::Npy,
-            extension @ ("npz" | "xlsx" | "xls" | "h5" | "hdf5" | "parquet" | "zip") => bail!(
+            "parquet" | "parq" | "pq" => Format::Parquet,
+            extension @ ("npz" | "xlsx" | "xls" | "h5" | "hdf5" | "zip") => bail!(
                 "cannot write {name}: .{extension} is not an output format\n  \
-                 Use .txt, .csv, .tsv or .npy"
+                 Use .txt, .csv, .tsv, .npy or .parquet"
             ),
             _ => Format::Text { separator: b' ' },
         };
         let can_rewrite = matches!(&sink, Sink::Plain(file) if file.can_rewrite());
         let spool = (format == Format::Npy && !can_rewrite).then(tempfile::tempfile).transpose();
         let spool = spool.with_context(|| format!("cannot make a temporary file for {name}"))?;
-        Ok(Self { name, sink, format, names: Vec::new(), shape: None, rows: 0, spool })
+        let (names, shape, rows, parquet, digits) = Default::default();
+        Ok(Self { name, sink, format, names, shape, rows, spool, parquet, digits })
     }
 
     pub(crate) fn takes_comments(&self) -> bool {
-        self.format != Format::Npy
+        matches!(self.format, Format::Text { .. })
     }
 
-    /// Writes the line `# text`. Call it before any rows; it fails for `.npy`.
+    /// Fails unless cells may hold text, as `setting` needs.
+    pub(crate) fn ensure_takes_text(&self, setting: Message) -> Result<()> {
+        let name = &self.name;
+        require!(
+            self.format != Format::Npy,
+            setting,
+            " writes text, but {name} holds only numbers\n  Give it a name that ends in .csv or .parquet"
+        );
+        Ok(())
+    }
+
+    /// Writes the line `# text`. Call it before any rows; it fails unless this is text.
     pub(crate) fn comment(&mut self, text: &str) -> Result<()> {
         self.write_text(format!("# {}\n", text.replace(['\n', '\r'], " ")).as_bytes())
     }
 
-    /// Writes whole lines as they are. It fails for `.npy`.
+    /// Writes whole lines as they are. It fails unless this is text.
     pub(crate) fn write_text(&mut self, text: &[u8]) -> Result<()> {
-        let cure = "Give it a name that does not end in .npy";
+        let cure = "Give it a name that does not end in .npy or .parquet";
         ensure!(self.takes_comments(), "{} must be text, as it has # lines\n  {cure}", self.name);
         Ok(self.sink.writer().write_all(text)?)
     }
@@ -106,26 +129,39 @@ impl Output {
     }
 
     pub(crate) fn write<T: Number>(&mut self, rows: ArrayView2<T>) -> Result<()> {
-        let encoding = self.start(Shape { columns: rows.ncols(), integers: T::IS_INTEGER })?;
-        self.write_pieces(rows.nrows(), rows.ncols(), |range, bytes| {
-            let piece = rows.slice_axis(Axis(0), range.into());
-            let piece = piece.as_standard_layout();
-            let values = piece.as_slice().expect("the layout is standard");
-            encoding.push_rows(values, rows.ncols(), bytes);
-        })
+        self.write_fields(rows.nrows(), &[T::field(rows)])
+    }
+
+    /// Writes the fields side by side.
+    pub(crate) fn write_fields(&mut self, lines: usize, fields: &[Field]) -> Result<()> {
+        let Shape { columns, integers } = self.start(fields, lines)?;
+        let digits = self.digits;
+        match (self.format, &mut self.parquet) {
+            (Format::Text { separator }, _) => self.write_pieces(lines, columns, |lines, text| {
+                field::visit(fields, lines, |column, entry| {
+                    entry.push_text(separator, digits, text);
+                    text.push(if column + 1 == columns { b'\n' } else { separator });
+                });
+            }),
+            (Format::Npy, _) => self.write_pieces(lines, columns, |lines, bytes| {
+                field::visit(fields, lines, |_, entry| bytes.extend(entry.npy_bytes(integers)));
+            }),
+            (_, Some(parquet)) if columns > 0 => parquet.write(fields, lines, self.sink.writer()),
+            _ => Ok(()),
+        }
     }
 
     /// Plain text keeps the length of each line. The other formats fill the short ones with NaN.
     pub(crate) fn write_ragged(&mut self, lines: &[Vec<f64>]) -> Result<()> {
-        let width = lines.iter().map(Vec::len).max().unwrap_or(0);
-        let encoding = self.start(Shape { columns: width, integers: false })?;
-        let is_plain = self.format == Format::Text { separator: b' ' };
-        self.write_pieces(lines.len(), width, |range, bytes| {
-            for mut line in lines[range].iter().cloned() {
-                line.resize(if is_plain { line.len() } else { width }, f64::NAN);
-                encoding.push_rows(&line, line.len(), bytes);
-            }
-        })
+        if self.format != (Format::Text { separator: b' ' }) {
+            let shape = (lines.len(), lines.iter().map(Vec::len).max().unwrap_or(0));
+            let cell =
+                |(line, at): (usize, usize)| lines[line].get(at).copied().unwrap_or(f64::NAN);
+            return self.write(Array2::from_shape_fn(shape, cell).view());
+        }
+        let show = |&value: &f64| format_float(field::rounded(value, self.digits));
+        let line = |line: &Vec<f64>| Vec::from_iter(line.iter().map(show)).join(" ") + "\n";
+        self.write_text(String::from_iter(lines.iter().map(line)).as_bytes())
     }
 
     pub(crate) fn commit(self) -> Result<()> {
@@ -134,8 +170,13 @@ impl Output {
 
     /// Closes the file but does not rename it yet; see [`commit_all`].
     pub(crate) fn finish(mut self) -> Result<FinishedFile> {
-        let shape = self.shape.unwrap_or(Shape { columns: self.names.len(), integers: false });
-        self.start(shape)?;
+        let shape = match self.shape {
+            Some(shape) => shape,
+            None => self.start(&[Field::Floats(self.names.len(), Box::new(|_, _| false))], 0)?,
+        };
+        if let Some(parquet) = self.parquet {
+            parquet.finish(self.sink.writer())?;
+        }
         if let Some(spool) = &mut self.spool {
             self.sink.writer().write_all(&shape.npy_header(self.rows))?;
             spool.rewind()?;
@@ -149,23 +190,37 @@ impl Output {
     }
 
     /// Writes the header if these are the first rows.
-    fn start(&mut self, shape: Shape) -> Result<Encoding> {
+    fn start(&mut self, fields: &[Field], lines: usize) -> Result<Shape> {
+        let shape = Shape {
+            columns: fields.iter().map(Field::width).sum(),
+            integers: fields.iter().all(|field| matches!(field, Field::Integers(..))),
+        };
         if self.shape.is_none() {
+            let name = |index: usize| {
+                self.names
+                    .get(index)
+                    .cloned()
+                    .unwrap_or_else(|| Heading::unnamed(index + 1).label())
+            };
+            let names = || (0..shape.columns).map(name);
             match self.format {
                 Format::Npy if self.spool.is_none() => {
                     self.sink.writer().write_all(&shape.npy_header(0))?;
                 }
                 Format::Text { separator } if separator != b' ' && shape.columns > 0 => {
-                    let header = text_header(&self.names, shape.columns, separator)?;
+                    let header = text_header(names(), separator)?;
                     self.sink.writer().write_all(&header)?;
+                }
+                Format::Parquet => {
+                    self.parquet = Some(ParquetWriter::new(&distinct(names()), fields, lines)?)
                 }
                 _ => {}
             }
         }
         let first = *self.shape.get_or_insert(shape);
-        let loses_fractions = self.format == Format::Npy && first.integers && !shape.integers;
-        assert!(first.columns == shape.columns && !loses_fractions, "rows differ from the first");
-        Ok(Encoding { format: self.format, integers: first.integers })
+        let changes_type = !self.takes_comments() && first.integers != shape.integers;
+        assert!(first.columns == shape.columns && !changes_type, "rows differ from the first");
+        Ok(first)
     }
 
     /// Encodes one batch of pieces on all cores while the batch before it is written.
@@ -219,43 +274,30 @@ impl Output {
     }
 }
 
-#[derive(Clone, Copy)]
-struct Encoding {
-    format: Format,
-    integers: bool,
-}
-
-impl Encoding {
-    fn push_rows(self, values: &[impl Number], columns: usize, bytes: &mut Vec<u8>) {
-        let Format::Text { separator } = self.format else {
-            return bytes.extend(values.iter().flat_map(|value| value.npy_bytes(self.integers)));
-        };
-        for row in values.chunks_exact(columns) {
-            for (index, &value) in row.iter().enumerate() {
-                value.push_text(bytes);
-                bytes.push(if index + 1 == columns { b'\n' } else { separator });
-            }
-        }
-    }
-}
-
-fn text_header(names: &[String], columns: usize, separator: u8) -> Result<Vec<u8>> {
+fn text_header(names: impl Iterator<Item = String>, separator: u8) -> Result<Vec<u8>> {
     let mut writer =
         csv::WriterBuilder::new().delimiter(separator).comment(Some(b'#')).from_writer(Vec::new());
-    writer.write_record((0..columns).map(|index| match names.get(index) {
-        None => Heading::unnamed(index + 1).label(),
-        Some(name) => as_cell_text(name),
-    }))?;
+    writer.write_record(names.map(|name| as_cell_text(&name)))?;
     Ok(writer.into_inner()?)
 }
 
 /// The apostrophe keeps a spreadsheet from running a name, and a reader from summing it.
 pub(crate) fn as_cell_text(name: &str) -> String {
-    if is_formula_or_number(name) { format!("'{name}") } else { name.to_owned() }
+    let is_active =
+        field::is_formula(name.trim_start().as_bytes()) || field::is_formula(name.as_bytes());
+    if is_active || name.trim().parse::<f64>().is_ok() {
+        format!("'{name}")
+    } else {
+        name.to_owned()
+    }
 }
 
-fn is_formula_or_number(name: &str) -> bool {
-    name.starts_with(['\t', '\r'])
-        || name.trim_start().starts_with(['=', '+', '-', '@'])
-        || name.trim().parse::<f64>().is_ok()
+/// A name that comes again gets a number: `state`, `state_2`.
+pub(super) fn distinct(names: impl Iterator<Item = String>) -> Vec<String> {
+    let mut taken = HashSet::new();
+    let free = |name: String| {
+        let numbered = (2..).map(|number| format!("{name}_{number}"));
+        std::iter::once(name.clone()).chain(numbered).find(|name| taken.insert(name.clone()))
+    };
+    names.filter_map(free).collect()
 }

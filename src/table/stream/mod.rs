@@ -11,7 +11,6 @@ use anyhow::Result;
 
 use super::{ReadOptions, RowReader};
 use crate::array::{Columns, Expressions, Source};
-use crate::points::RowRange;
 use feed::{Cells, ReaderFeed};
 use side_by_side::SideBySide;
 
@@ -30,7 +29,6 @@ pub(crate) enum Layout {
 pub(crate) struct Request {
     pub(crate) paths: Vec<PathBuf>,
     pub(crate) options: ReadOptions,
-    pub(crate) rows: RowRange,
     pub(crate) layout: Layout,
     pub(crate) expressions: Option<Expressions>,
     pub(crate) refuse_missing: bool,
@@ -48,7 +46,7 @@ impl Request {
     fn stacked(&self) -> Result<Source> {
         let mut reader = RowReader::open(&self.paths, &self.options)?;
         let (mut names, mut positions) = (reader.labels(), reader.positions());
-        let (mut numbers, mut cells) = (self.rows, Cells::All);
+        let (mut numbers, mut cells) = (self.options.rows, Cells::All);
         if let Layout::Diagonal(offset) = self.layout {
             let first_column = offset.clamp(0, names.len() as i64) as usize;
             numbers =
@@ -79,6 +77,6 @@ impl Request {
             let (names, positions) = (members[0].columns.clone(), members[0].positions.clone());
             Columns::new(self.expressions.as_ref(), names, positions, members.len())?
         };
-        Ok((Source::new(columns, files, width, self.rows), is_shards))
+        Ok((Source::new(columns, files, width, self.options.rows), is_shards))
     }
 }

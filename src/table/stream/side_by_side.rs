@@ -60,7 +60,7 @@ impl SideBySide {
             }
             let (columns, positions) = (reader.labels(), reader.positions());
             let first_comment = reader.comments().first().cloned();
-            let feed = ReaderFeed::new(reader, request.rows, Cells::All, request);
+            let feed = ReaderFeed::new(reader, options.rows, Cells::All, request);
             let feed: Box<dyn Feed> = match &spool {
                 Some(spool) => Box::new(spool.park(feed, columns.len())?),
                 None => Box::new(feed),

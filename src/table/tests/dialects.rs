@@ -63,7 +63,10 @@ fn xvg_sets_are_columns_if_they_share_x_and_else_rows() {
     let stacked = "@ s0 legend \"Train\"\n".to_owned() + &set("y", "1.5 2\n") + &set("y", "3 4\n");
     let read = assert_reads(&stacked, &ReadOptions::default(), &ROWS);
     assert_eq!(read.labels()[1], "y");
-    assert!(read.sources[1].name.ends_with("in0 (set 2)") && read.sources[1].rows == 1);
+    assert!(
+        read.roster.sources()[1].name.ends_with("in0 (set 2)")
+            && read.roster.sources()[1].rows == 1
+    );
 }
 
 #[test]

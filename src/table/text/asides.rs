@@ -93,7 +93,7 @@ impl TextTable {
     fn watch_for_second_table(&mut self, text: &[u8]) {
         let dialect = self.layout.syntax.dialect;
         // PLUMED parts the lines of a grid by blank ones.
-        let counts = self.picked.contains(&0) || self.layout.columns[0].role == Role::Time;
+        let counts = self.wishes.picked.contains(&0) || self.layout.columns[0].role == Role::Time;
         let applies = counts && self.purpose == Purpose::Coordinates && dialect != Dialect::Plumed;
         let Some(start) = self.watch.start.filter(|_| applies) else { return };
         let mut previous = first_number(&self.last_row);

@@ -1,11 +1,14 @@
 //! Cuts a stream of text into chunks of whole lines, in UTF-8, each line ending in a line feed.
 
+use std::collections::VecDeque;
 use std::io::Read;
 
 use anyhow::{Context, Result, ensure};
 use encoding_rs_io::DecodeReaderBytes;
 use memchr::{memchr, memchr_iter, memrchr};
 
+use super::syntax::{Dialect, Line};
+use crate::control::memory;
 use crate::table::input::{Bytes, DAMAGED, Input};
 
 /// Tests and fuzzers use small inputs, and must still meet the borders between chunks.
@@ -36,6 +39,8 @@ pub(super) struct Chunks {
     bytes: Bytes,
     /// The start of a line whose end has not been read yet.
     rest: Vec<u8>,
+    /// Read, and not handed out yet.
+    ahead: VecDeque<Result<Chunk>>,
     spare: Vec<Vec<u8>>,
     /// Whether a carriage return alone ends a line; settled by the first line end.
     lone_returns: Option<bool>,
@@ -52,10 +57,11 @@ impl Chunks {
         let is_utf16 = matches!(input.head[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
         let bytes =
             if is_utf16 { Box::new(DecodeReaderBytes::new(input.bytes)) } else { input.bytes };
-        let (rest, spare) = Default::default();
+        let (rest, ahead, spare) = Default::default();
         Self {
             bytes,
             rest,
+            ahead,
             spare,
             lone_returns: None,
             ended: false,
@@ -70,6 +76,34 @@ impl Chunks {
         Self { skip, owed: count, ..self }
     }
 
+    /// The first lines, at least `count` of them or `bytes` in all if the text has that many. They
+    /// are still handed out afterwards, and so is any fault.
+    pub(super) fn peek(
+        &mut self,
+        count: usize,
+        bytes: usize,
+    ) -> impl Iterator<Item = &[u8]> + Clone {
+        let size = |chunk: &Chunk| (count_lines(&chunk.bytes), chunk.bytes.len());
+        let add = |a: (usize, usize), b: (usize, usize)| (a.0 + b.0, a.1 + b.1);
+        let mut held = self.ahead.iter().flatten().map(size).fold((0, 0), add);
+        while held.0 < count && held.1 < bytes && self.ahead.back().is_none_or(Result::is_ok) {
+            let fits = memory::ensure_fits(2 * held.1 as u64, "the text up to here");
+            let next = fits.map_err(Into::into).and_then(|()| self.read());
+            let Some(next) = next.transpose() else { break };
+            held = next.iter().map(size).fold(held, add);
+            self.ahead.push_back(next);
+        }
+        self.ahead.iter().flatten().flat_map(|chunk| lines(&chunk.bytes)).take(count)
+    }
+
+    /// After the end of the window: how many lines lie before the first that is neither blank nor a
+    /// comment, if there is one, apart from the first few.
+    pub(super) fn next_content(&mut self, apart_from: usize) -> Option<usize> {
+        let mut rest = self.peek(usize::MAX, CHUNK_BYTES).skip(apart_from);
+        rest.position(|line| Dialect::Plain.classify(line) == Line::Content)
+            .map(|at| at + apart_from)
+    }
+
     /// Takes back a chunk's memory, whose pages need not be faulted in again.
     pub(super) fn recycle(&mut self, chunk: Chunk) {
         if chunk.bytes.capacity() <= 4 * CHUNK_BYTES {
@@ -78,7 +112,10 @@ impl Chunks {
     }
 
     pub(super) fn next(&mut self) -> Result<Option<Chunk>> {
-        let read = if self.owed == Some(0) { None } else { self.read()? };
+        let read = match self.owed {
+            Some(0) => None,
+            _ => self.ahead.pop_front().map_or_else(|| self.read(), |chunk| chunk.map(Some))?,
+        };
         let Some(mut chunk) = read else {
             let owed = self.owed.unwrap_or(0);
             ensure!(owed == 0, "its header promises {owed} more rows: the file is cut short");
@@ -98,7 +135,12 @@ impl Chunks {
             };
             let bytes = lines(&chunk.bytes).take_while(is_due).map(<[u8]>::len).sum();
             chunk.unterminated &= bytes == chunk.bytes.len();
-            chunk.bytes.truncate(bytes);
+            if bytes < chunk.bytes.len() {
+                self.ahead.push_front(Ok(Chunk {
+                    bytes: chunk.bytes.split_off(bytes),
+                    ..Chunk::default()
+                }));
+            }
         }
         Ok(Some(chunk))
     }

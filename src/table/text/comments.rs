@@ -140,7 +140,7 @@ fn mostly_rises(sample: &Sample, rows: &[Record], column: usize) -> bool {
 }
 
 /// `name` for one column, and `name[1]`, `name[2]`, ... for the components of a vector.
-fn component_names(name: &str, count: usize) -> impl Iterator<Item = String> {
+pub(super) fn component_names(name: &str, count: usize) -> impl Iterator<Item = String> {
     (1..=count).map(move |n| if count == 1 { name.to_owned() } else { format!("{name}[{n}]") })
 }
 

@@ -6,13 +6,15 @@ use super::parser::Fault;
 use super::syntax::Cell;
 use crate::control::{Message, Setting, message};
 use crate::table::Delimiter;
-use crate::table::columns::{choice_of, quote, unfit_coordinate};
+use crate::table::columns::{choice_of, quote, unfit_coordinate, without_text};
+use crate::table::options::Purpose;
 
 /// `row` is the text of the line.
 pub(super) fn describe(
     fault: &Fault,
     layout: &Layout,
     picked: &[usize],
+    purpose: Purpose,
     line: usize,
     row: &[u8],
 ) -> Message {
@@ -42,7 +44,7 @@ pub(super) fn describe(
             {
                 return message!(
                     "{name} holds text ({shown}), and the row has a list saved as text\n  \
-                     Save the lists as .npy, or as plain columns without brackets"
+                     Save the lists in Parquet or as .npy, or as plain columns without brackets"
                 );
             }
             if Marks::COMMA.grouped().reads(text) || Marks::POINT.grouped().reads(text) {
@@ -68,7 +70,7 @@ pub(super) fn describe(
                     " and ",
                     Setting::Columns
                 ),
-                (_, true) => message!("To leave it out, pass ", choice_of(&kept)),
+                (_, true) => without_text(&kept, purpose),
                 _ => message!("Mend the line, or leave the column out with ", choice_of(&kept)),
             };
             let has_names = columns.iter().any(|column| column.name.is_some());

@@ -1,6 +1,6 @@
 //! The formats that declare their columns, each in its own way.
 
-use super::meshes;
+use super::prefaces;
 use super::syntax::{Dialect, Line, trim};
 use crate::points::MAX_MAGNITUDE;
 use crate::table::columns::{Column, Role};
@@ -16,7 +16,7 @@ const BIAS_PARTS: [&str; 12] = [
 
 /// Recognises a dialect by the lines above the first row.
 pub(super) fn recognise<'a>(lines: impl Iterator<Item = &'a [u8]> + Clone) -> Dialect {
-    if meshes::is_obj(lines.clone()) {
+    if prefaces::is_obj(lines.clone()) {
         return Dialect::Obj;
     }
     for line in lines.map(trim) {

@@ -9,7 +9,7 @@ use super::chunks::{Chunk, first_line, lines};
 use super::number::Marks;
 use super::parser::{Fault, Parsed, Stop};
 use super::syntax::{Dialect, Line, trim};
-use super::{TextTable, complaint, dialects, layout, number, sample};
+use super::{TextTable, complaint, dialects, layout, number, prefaces, sample};
 use crate::control::{Setting, message, note};
 use crate::table::DecimalMark;
 use crate::table::columns::{Column, Role, quote};
@@ -60,15 +60,17 @@ impl TextTable {
                     self.options.control.note(note!(Reading: "{name}, ", remark));
                 }
             }
+            Stop::Fault(_) if self.is_pdb => anyhow::bail!("{}: {}", self.name, prefaces::PDB),
             Stop::Fault(fault) => {
                 let complaint = complaint::describe(
                     &fault,
                     &self.layout,
-                    &self.picked,
+                    &self.wishes.picked,
+                    self.purpose,
                     self.line,
                     first_line(self.unparsed[0].text()),
                 );
-                return Err(self.error(complaint));
+                return Err(self.error(message!(complaint, self.ways_around(&fault))));
             }
         }
         Ok(())
@@ -152,7 +154,7 @@ impl TextTable {
                 self.follow_by_name(&columns).with_context(|| self.place(self.line))?
             else {
                 let names: HashSet<_> = columns.iter().map(|c| &c.name).collect();
-                let shared = self.picked.iter().map(|&index| &old[index].name);
+                let shared = self.wishes.picked.iter().map(|&index| &old[index].name);
                 let shared = shared.filter(|name| names.contains(name)).flatten().cloned();
                 let shared = shared.collect::<Vec<_>>().join(",");
                 let shared = if shared.is_empty() { "NAMES" } else { &shared }.escape_debug();
@@ -160,7 +162,15 @@ impl TextTable {
                     message!("To follow columns by name, pass ", Setting::Columns.to(shared));
                 return Err(self.error(message!("the fields change here\n  ", cure)));
             };
-            (self.layout.columns, self.picked) = (columns, picked);
+            let place = |&index: &usize| columns.iter().position(|new| new.name == old[index].name);
+            let Some(copied) = self.wishes.copied.iter().map(place).collect() else {
+                return Err(self.error(message!(
+                    "the fields change here\n  Name only those that stay in ",
+                    Setting::Keep
+                )));
+            };
+            (self.layout.columns, self.wishes.picked, self.wishes.copied) =
+                (columns, picked, copied);
         }
         self.skip_line();
         Ok(())
@@ -172,10 +182,11 @@ impl TextTable {
         else {
             return Ok(None);
         };
-        let (before, after) = (chosen.resolve(&self.layout.columns)?, chosen.resolve(columns)?);
+        let resolve = |columns| chosen.resolve(columns, Setting::Columns);
+        let (before, after) = (resolve(&self.layout.columns)?, resolve(columns)?);
         let is_same_count = before.len() == after.len();
         let moved: HashMap<_, _> = before.into_iter().zip(after).collect();
-        Ok(is_same_count.then(|| self.picked.iter().map(|index| moved[index]).collect()))
+        Ok(is_same_count.then(|| self.wishes.picked.iter().map(|index| moved[index]).collect()))
     }
 
     pub(super) fn check_time_after_restart(&mut self, text: &[u8], line: usize) {

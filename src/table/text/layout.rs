@@ -7,8 +7,9 @@ use super::comments::commented_columns;
 use super::dialects;
 use super::header::{Body, Parts};
 use super::number::Marks;
+use super::prefaces::Preface;
 use super::sample::{Kind, Record, Sample, infer_marks};
-use super::syntax::{Dialect, Line, Syntax, trim};
+use super::syntax::{Dialect, Line, Syntax, filled_width, trim};
 use crate::control::{Message, Setting, message, refuse};
 use crate::points::MAX_COLUMNS;
 use crate::table::columns::{Column, overridden_by, quote};
@@ -27,9 +28,41 @@ pub(super) struct Layout {
     pub(super) line: usize,
     /// What the user should know of the choices made.
     pub(super) notes: Vec<Message>,
+    /// The line of the header, or else of the first row.
+    pub(super) top_line: usize,
+    /// How many rows were looked at, and how many of the first of those fit the table.
+    pub(super) sampled_rows: usize,
+    pub(super) regular_rows: usize,
 }
 
 impl Layout {
+    /// For a text in which the lines of the preface are emptied.
+    pub(super) fn declared(preface: &Preface, options: &ReadOptions) -> Self {
+        let dialect = preface.field_width.map_or(Dialect::Verbatim, Dialect::Gro);
+        let delimiter = options.delimiter.unwrap_or(Delimiter::Blanks);
+        let marks = infer_marks(std::iter::empty(), delimiter, options.decimal);
+        Self {
+            syntax: Syntax {
+                marks: marks.unwrap_or(Marks::POINT),
+                ..Syntax::new(dialect, delimiter)
+            },
+            marks_are_known: marks.is_some(),
+            columns: preface.columns.clone(),
+            header: None,
+            comments: Vec::new(),
+            start: 0,
+            line: 1,
+            notes: Vec::new(),
+            top_line: 1,
+            sampled_rows: 0,
+            regular_rows: 0,
+        }
+    }
+
+    pub(super) fn is_regular(&self) -> bool {
+        self.regular_rows == self.sampled_rows
+    }
+
     /// Errors and notes start with "line N: ", to follow the name of the file.
     pub(super) fn find(head: &[u8], options: &ReadOptions, has_sets: bool) -> Result<Self> {
         let (head_start, stated) = match excel_delimiter(head) {
@@ -72,6 +105,10 @@ impl Layout {
             _ => commented_columns(&comments, &sample, rows, columns.len()).unwrap_or(columns),
         };
         body.mark_text(&mut columns);
+        // The sample passes over rows of nothing but delimiters, and the first rows may be such.
+        let above = parts.first_row.checked_sub(1).map(|last| after_last(&sample.records[last]));
+        let start =
+            above.filter(|_| options.skips_missing && parts.header.is_some()).unwrap_or(start);
         let line = 1 + count_lines(&head[..start]);
         ensure!(rows.is_empty() || !columns.is_empty(), "line {line}: its header lists no columns");
         let header = parts.header.map(|index| &sample.records[index]);
@@ -119,7 +156,16 @@ impl Layout {
         {
             notes.extend(note_decimal_commas(sample.syntax.delimiter, line));
         }
+        let is_regular = |row: &&Record| {
+            let mut cells = row.kinds.iter().zip(&columns);
+            (filled_width(&row.cells)..=row.cells.len()).contains(&columns.len())
+                && row.count(Kind::Text) < row.cells.len()
+                && cells.all(|(&kind, column)| kind != Kind::Text || column.holds_text)
+        };
         Ok(Self {
+            top_line: header.map_or(line, |header| header.line),
+            sampled_rows: rows.len(),
+            regular_rows: rows.iter().take_while(is_regular).count(),
             syntax: Syntax { marks: marks.unwrap_or(Marks::POINT), ..sample.syntax },
             marks_are_known: marks.is_some(),
             columns,

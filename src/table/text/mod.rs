@@ -1,6 +1,7 @@
 //! Reads tables of text: the layout from the first lines, then the rest in chunks on all cores.
 
 mod asides;
+mod bounds;
 mod chunks;
 mod comments;
 mod complaint;
@@ -9,10 +10,10 @@ mod header;
 mod irregular;
 mod layout;
 mod lines;
-mod meshes;
 mod number;
 mod opening;
 mod parser;
+mod prefaces;
 mod sample;
 mod sets;
 mod syntax;
@@ -26,13 +27,14 @@ use memchr::memchr;
 use chunks::{Chunk, Chunks, MAX_LINE_BYTES};
 use layout::Layout;
 pub(crate) use lines::Lines;
-use parser::{Parsed, Parser};
+use parser::{Parsed, Parser, Wishes};
+use prefaces::Preface;
 
 use super::ReadOptions;
-use super::block::{Block, Places};
+use super::block::{Block, Origin, Places};
 use super::columns::Column;
 use super::input::Input;
-use super::options::Purpose;
+use super::options::{Purpose, Span};
 use crate::control::{self, note};
 
 /// Bounds the memory, whatever the number of cores: a chunk's values take up to 2 MiB.
@@ -43,7 +45,12 @@ pub(super) struct TextTable {
     name: Arc<str>,
     layout: Layout,
     options: ReadOptions,
-    picked: Vec<usize>,
+    preface: Option<Preface>,
+    is_pdb: bool,
+    span: Span,
+    /// Those parsed so far.
+    rows: usize,
+    wishes: Wishes,
     purpose: Purpose,
     chunks: Chunks,
     /// Read but not parsed. `line` is the number of the first line of the first.
@@ -65,20 +72,27 @@ pub(super) struct TextTable {
 }
 
 impl TextTable {
-    pub(super) fn open(input: Input, name: Arc<str>, options: &ReadOptions) -> Result<Self> {
+    pub(super) fn open(
+        input: Input,
+        name: Arc<str>,
+        options: &ReadOptions,
+        span: Span,
+    ) -> Result<Self> {
         let path = input.path.clone();
         let in_file = |error: Error| control::Error::of(&error).after(format!("{name}, "));
-        let mesh = (options.skip == 0).then(|| meshes::vertices(&input.head));
-        let mesh = mesh.transpose().map_err(in_file)?.flatten();
-        let skip = mesh.as_ref().map_or(options.skip, |mesh| mesh.lines_before);
-        let mut chunks =
-            Chunks::new(input, MAX_LINE_BYTES).window(skip, mesh.as_ref().map(|mesh| mesh.count));
-        let (mut layout, mut head) =
-            opening::open(&mut chunks, path.as_deref(), options).map_err(in_file)?;
-        if let Some(mesh) = mesh {
-            layout.columns = mesh.columns;
-        }
-        for note in &layout.notes {
+        let mut chunks = Chunks::new(input, MAX_LINE_BYTES);
+        let first_lines = if options.skip == 0 { prefaces::head(&mut chunks) } else { Vec::new() };
+        let preface = prefaces::find(&first_lines, &mut chunks).map_err(in_file)?;
+        let (skip, rows) =
+            preface.as_ref().map_or((options.skip, None), |own| (own.lines, Some(own.rows)));
+        let mut chunks = chunks.window(skip, rows);
+        let is_pdb = preface.is_none() && prefaces::is_pdb(&first_lines);
+        let (layout, mut head) = match &preface {
+            Some(preface) => (Layout::declared(preface, options), Chunk::default()),
+            None => opening::open(&mut chunks, path.as_deref(), options, span.most_rows)
+                .map_err(in_file)?,
+        };
+        for note in layout.notes.iter().filter(|_| !is_pdb) {
             options.control.note(note!(Reading: "{name}, ", note.clone()));
         }
         head.start = layout.start;
@@ -87,7 +101,11 @@ impl TextTable {
             line: layout.line,
             layout,
             options: options.clone(),
-            picked: Vec::new(),
+            preface,
+            is_pdb,
+            span,
+            rows: 0,
+            wishes: Wishes::default(),
             purpose: Purpose::Values,
             chunks,
             unparsed: VecDeque::new(),
@@ -115,20 +133,30 @@ impl TextTable {
         &self.layout.comments
     }
 
-    pub(super) fn select(&mut self, picked: Vec<usize>, purpose: Purpose) {
-        (self.picked, self.purpose) = (picked, purpose);
+    pub(super) fn select(&mut self, picked: Vec<usize>, copied: Vec<usize>, purpose: Purpose) {
+        let ReadOptions { skips_missing, rows, .. } = self.options;
+        // Else the row of such a value may yet be left out.
+        let is_strict = purpose == Purpose::Coordinates && !skips_missing && rows.is_prefix();
+        self.wishes = Wishes { picked, copied, is_strict, takes_empty_rows: skips_missing };
+        self.purpose = purpose;
     }
 
     pub(super) fn next_block(&mut self) -> Result<Option<Block>> {
-        while self.blocks.is_empty() && !self.picked.is_empty() {
+        self.refuse_skewed_box()?;
+        while self.blocks.is_empty() && !self.wishes.picked.is_empty() && self.rows_left() > 0 {
             self.options.control.check()?;
             if !self.has_text()? {
+                self.refuse_sequel()?;
                 self.remark_on_the_end();
                 break;
             }
             self.parse_batch()?;
         }
         Ok(self.blocks.pop_front())
+    }
+
+    fn rows_left(&self) -> usize {
+        self.span.most_rows - self.rows
     }
 
     fn place(&self, line: usize) -> String {
@@ -165,21 +193,20 @@ impl TextTable {
 
     /// Parses one batch of chunks on all cores, while this thread reads the next.
     fn parse_batch(&mut self) -> Result<()> {
-        let Layout { syntax, header, columns, .. } = &self.layout;
-        let parser =
-            Parser::new(*syntax, header.clone(), columns.len(), &self.picked, self.purpose);
+        let (wishes, most_rows) = (self.wishes.clone(), self.rows_left());
+        let parser = Parser::new(&self.layout, &wishes);
         let count = self.batch_chunks.min(self.unparsed.len());
         let batch: Vec<Chunk> = self.unparsed.drain(..count).collect();
         let mut results: Vec<Parsed> = batch.iter().map(|_| Parsed::default()).collect();
         self.batch_chunks = (2 * count).min(MAX_BATCH_CHUNKS).min(8 * rayon::current_num_threads());
         if let [chunk] = batch.as_slice() {
             // A small file never starts the threads.
-            results[0] = parser.parse(chunk.text());
+            results[0] = parser.parse(chunk.text(), most_rows);
             self.read_ahead(self.batch_chunks);
         } else {
             rayon::in_place_scope(|scope| {
                 for (chunk, result) in batch.iter().zip(&mut results) {
-                    scope.spawn(|_| *result = parser.parse(chunk.text()));
+                    scope.spawn(|_| *result = parser.parse(chunk.text(), most_rows));
                 }
                 self.read_ahead(self.batch_chunks);
             });
@@ -187,6 +214,11 @@ impl TextTable {
 
         let mut outcomes = batch.into_iter().zip(results);
         while let Some((mut chunk, mut parsed)) = outcomes.next() {
+            if self.rows_left() < most_rows
+                && parsed.values.len() / wishes.picked.len() >= self.rows_left()
+            {
+                parsed = parser.parse(chunk.text(), self.rows_left());
+            }
             let stop = parsed.stop.take();
             self.inspect(&chunk.text()[..parsed.bytes], &parsed)?;
             self.accept(&mut chunk, parsed);
@@ -204,13 +236,14 @@ impl TextTable {
 
     fn accept(&mut self, chunk: &mut Chunk, mut parsed: Parsed) {
         let text = chunk.text();
-        let columns = self.picked.len();
+        let columns = self.wishes.picked.len();
         let last_row = &text[parsed.last_row.clone()];
         if chunk.unterminated
             && parsed.last_row.end == text.len()
             && self.lacks_digits(text, &parsed)
         {
             parsed.values.truncate(parsed.values.len() - columns);
+            parsed.cells.truncate(parsed.cells.len() - self.wishes.copied.len());
             self.warn_of_half_line(self.line + parsed.lines - 1);
         }
         if !self.layout.marks_are_known && memchr(b'.', &text[..parsed.bytes]).is_some() {
@@ -223,16 +256,28 @@ impl TextTable {
             self.last_row_line = self.line + run_line + parsed.values.len() / columns - run_row - 1;
             self.set_has_rows = true;
             parsed.runs.iter_mut().for_each(|run| run.1 += self.line);
+            self.rows += parsed.values.len() / columns;
+            for (slot, &column) in self.wishes.picked.iter().enumerate() {
+                if let Some((start, length)) = self.layout.columns[column].stretch {
+                    let values = parsed.values[slot..].iter_mut().step_by(columns);
+                    values.for_each(|value| *value = start + *value * length);
+                }
+            }
             self.blocks.push_back(Block {
                 values: parsed.values,
                 columns,
                 set: self.set,
-                file: self.name.clone(),
-                places: Places::Lines(parsed.runs),
+                cells: parsed.cells,
+                origin: Origin { file: self.name.clone(), places: Places::Lines(parsed.runs) },
             });
         }
         self.empty_rows += parsed.empty_rows;
         self.line += parsed.lines;
         chunk.start += parsed.bytes;
     }
+}
+
+/// With either decimal mark.
+pub(super) fn is_number(cell: &[u8]) -> bool {
+    sample::Kind::of(cell) == sample::Kind::Number
 }

@@ -16,11 +16,15 @@ use crate::table::ReadOptions;
 /// Memory for finding the layout, for each cell of a row.
 const CELL_BYTES: u64 = 512;
 
+/// Lines that are tried as the start or the end of a table.
+const MOST_TRIALS: usize = 64;
+
 /// Gives the layout, and the text read so far. Errors start with "line N: ".
 pub(super) fn open(
     chunks: &mut Chunks,
     path: Option<&Path>,
     options: &ReadOptions,
+    most_rows: usize,
 ) -> Result<(Layout, Chunk)> {
     let mut head =
         read_head(chunks, if options.no_comments { Dialect::Bare } else { Dialect::Xvg })?;
@@ -38,7 +42,7 @@ pub(super) fn open(
     let may_have_sets = sets::has_set_end(&head.bytes)
         || is_xvg && path.map_or(Ok(true), sets::file_has_set_end)?;
     if !may_have_sets || options.no_comments {
-        return Ok((Layout::find(sample_of(&head), options, false)?, head));
+        return Ok((layout_of_first(most_rows, sample_of(&head), options)?, head));
     }
 
     while extend(&mut head, chunks)? > 0 {}
@@ -65,6 +69,38 @@ pub(super) fn open(
     let note = format!("line {line}: its {count} {what} share their x values, so they are columns");
     layout.notes.push(note.into());
     Ok((layout, Chunk { bytes: pasted, start: 0, unterminated: false }))
+}
+
+/// What follows the wanted rows has a say in the layout only if they fit it.
+fn layout_of_first(rows: usize, head: &[u8], options: &ReadOptions) -> Result<Layout> {
+    let whole = Layout::find(head, options, false)?;
+    if rows >= SAMPLE_ROWS
+        || whole.regular_rows >= rows
+        || (whole.is_regular() && whole.sampled_rows > 0)
+    {
+        return Ok(whole);
+    }
+    let shorter = content_ends(head).skip(rows - 1).take(MOST_TRIALS);
+    let mut layouts = shorter.flat_map(|end| Layout::find(&head[..end], options, false));
+    Ok(layouts.find(|layout| layout.regular_rows >= rows).unwrap_or(whole))
+}
+
+/// How many lines lie above the table, if there is one once some are passed over.
+pub(super) fn lines_above_table(head: &[u8], options: &ReadOptions) -> Option<usize> {
+    content_ends(head).take(MOST_TRIALS).find_map(|end| {
+        let layout = Layout::find(&head[end..], options, false).ok()?;
+        let is_table = layout.regular_rows >= layout.sampled_rows.clamp(2, 2 * FEWEST_ROWS);
+        is_table.then(|| count_lines(&head[..end]) + layout.top_line - 1)
+    })
+}
+
+/// Where each line ends that is neither blank nor a comment.
+fn content_ends(text: &[u8]) -> impl Iterator<Item = usize> {
+    let ends = lines(text).scan(0, |end, line| {
+        *end += line.len();
+        Some((*end, Dialect::Plain.classify(line)))
+    });
+    ends.filter(|&(_, kind)| kind == Line::Content).map(|(end, _)| end)
 }
 
 /// What `widest` takes for comments is not counted as rows.

@@ -5,10 +5,11 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::chunks::{count_lines, first_line, lines};
+use super::layout::Layout;
 use super::number::Reading;
 use super::syntax::{Cell, Dialect, Line, Syntax, filled_width, trim};
 use crate::points::{FIRST_SPARSE_WHOLE, MAX_MAGNITUDE};
-use crate::table::options::Purpose;
+use crate::table::cells::Cells;
 use crate::table::{DecimalMark, Delimiter};
 
 const SKIPPED: usize = usize::MAX;
@@ -31,6 +32,7 @@ pub(super) enum Stop {
 #[derive(Default)]
 pub(super) struct Parsed {
     pub(super) values: Vec<f64>,
+    pub(super) cells: Cells,
     /// The row and the line, both from 0, at which each run of adjacent rows starts.
     pub(super) runs: Vec<(usize, usize)>,
     pub(super) last_row: Range<usize>,
@@ -46,28 +48,34 @@ pub(super) struct Parsed {
     pub(super) stop: Option<Stop>,
 }
 
-pub(super) struct Parser {
+/// What the reader wants of each row.
+#[derive(Clone, Default)]
+pub(super) struct Wishes {
+    pub(super) picked: Vec<usize>,
+    pub(super) copied: Vec<usize>,
+    /// Whether a value that is no coordinate is a fault at once.
+    pub(super) is_strict: bool,
+    /// Whether a line of nothing but delimiters is a row of missing values.
+    pub(super) takes_empty_rows: bool,
+}
+
+pub(super) struct Parser<'w> {
     pub(super) syntax: Syntax,
     /// The header line, which comes again where files were joined.
     header: Option<Vec<u8>>,
     /// For each column of the file, its place in a row of values.
     slots: Vec<usize>,
     selected: usize,
-    purpose: Purpose,
+    wishes: &'w Wishes,
     is_padding: [bool; 256],
     /// The bytes at which skipping a cell ends, or needs the general splitter.
     ends_skip: [bool; 256],
 }
 
-impl Parser {
-    pub(super) fn new(
-        syntax: Syntax,
-        header: Option<Vec<u8>>,
-        width: usize,
-        picked: &[usize],
-        purpose: Purpose,
-    ) -> Self {
-        let mut slots = vec![SKIPPED; width];
+impl<'w> Parser<'w> {
+    pub(super) fn new(layout: &Layout, wishes: &'w Wishes) -> Self {
+        let (syntax, header, picked) = (layout.syntax, layout.header.clone(), &wishes.picked);
+        let mut slots = vec![SKIPPED; layout.columns.len()];
         for (slot, &column) in picked.iter().enumerate() {
             slots[column] = slot;
         }
@@ -80,20 +88,22 @@ impl Parser {
         };
         let is_padding = std::array::from_fn(|byte| syntax.is_padding(byte as u8));
         let ends_skip = std::array::from_fn(|byte| ends_skip(byte as u8));
-        Self { syntax, header, slots, selected: picked.len(), purpose, is_padding, ends_skip }
+        Self { syntax, header, slots, selected: picked.len(), wishes, is_padding, ends_skip }
     }
 
     /// `text` must end in a line feed.
-    pub(super) fn parse(&self, text: &[u8]) -> Parsed {
+    pub(super) fn parse(&self, text: &[u8], most_rows: usize) -> Parsed {
         // Every value takes at least a byte, and a row is written before it is known to be one.
         let most_values = count_lines(text).saturating_mul(self.selected).min(text.len());
         let mut parsed =
             Parsed { values: vec![0.0; most_values + self.selected], ..Parsed::default() };
         let mut cells = Vec::new();
-        let plain = self.with_decimal_points(text);
+        let is_general =
+            !self.wishes.copied.is_empty() || matches!(self.syntax.dialect, Dialect::Gro(_));
+        let plain = (!is_general).then(|| self.with_decimal_points(text)).flatten();
         let plain = plain.as_deref();
         let (mut rows, mut next_adjacent_line) = (0, None);
-        while parsed.bytes < text.len() {
+        while parsed.bytes < text.len() && rows < most_rows {
             let rest = &text[parsed.bytes..];
             let row = &mut parsed.values[rows * self.selected..][..self.selected];
             let plain_length = plain.and_then(|plain| self.plain_row(&plain[parsed.bytes..], row));
@@ -112,6 +122,11 @@ impl Parser {
                 },
             };
             if is_row {
+                for &column in &self.wishes.copied {
+                    let is_missing =
+                        self.slots[column] != SKIPPED && row[self.slots[column]].is_nan();
+                    parsed.cells.push_with(is_missing, |text| cells[column].push_to(text));
+                }
                 if next_adjacent_line != Some(parsed.lines) {
                     parsed.runs.push((rows, parsed.lines));
                 }
@@ -234,8 +249,10 @@ impl Parser {
         }
         let length = self.syntax.split(text, cells).ok_or(Stop::OpenQuote)?;
         let filled = filled_width(cells);
-        *empty_rows += usize::from(filled == 0);
-        if filled == 0 || self.header.as_deref() == Some(trim(&text[..length])) {
+        let is_empty =
+            filled == 0 && !(self.wishes.takes_empty_rows && cells.len() >= self.slots.len());
+        *empty_rows += usize::from(is_empty);
+        if is_empty || self.header.as_deref() == Some(trim(&text[..length])) {
             return Ok((false, length));
         }
         if !(filled..=cells.len()).contains(&self.slots.len()) {
@@ -268,7 +285,7 @@ impl Parser {
             Reading::Missing => f64::NAN,
             Reading::Text => return Err(Fault::Text { column, text: cell.text.to_vec() }),
         };
-        let is_fit = self.purpose == Purpose::Values || value.abs() <= MAX_MAGNITUDE;
+        let is_fit = !self.wishes.is_strict || value.abs() <= MAX_MAGNITUDE;
         if is_fit { Ok(value) } else { Err(Fault::NoCoordinate { column, value }) }
     }
 }

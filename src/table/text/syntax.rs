@@ -23,6 +23,10 @@ pub(super) enum Dialect {
     Arff,
     /// A Wavefront mesh, of which only the vertices are rows.
     Obj,
+    /// Words between blanks, under a header that has said all: no comments and no quotes.
+    Verbatim,
+    /// The same, in the fixed fields of a `.gro` file, whose numbers are this wide.
+    Gro(usize),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -45,7 +49,7 @@ impl Dialect {
         match trim(line) {
             // DOS ends a file with Ctrl-Z.
             [] | [0x1a] => Line::Blank,
-            _ if self == Self::Bare => Line::Content,
+            _ if matches!(self, Self::Bare | Self::Verbatim | Self::Gro(_)) => Line::Content,
             b"&" => Line::SetEnd,
             line if line.starts_with(b"#! FIELDS") => Line::Fields,
             line if starts_comment(line) || line.starts_with(b"```") => Line::Comment,
@@ -78,15 +82,28 @@ pub(super) struct Cell<'a> {
     /// Trimmed, and without its quotes.
     pub(super) text: &'a [u8],
     pub(super) quoted: bool,
+    /// With any blanks inside its quotes.
+    whole: &'a [u8],
 }
 
 impl<'a> Cell<'a> {
     pub(super) fn bare(text: &'a [u8]) -> Self {
-        Self { text: trim(text), quoted: false }
+        let text = trim(text);
+        Self { text, quoted: false, whole: text }
     }
 
     pub(super) fn is_void(&self) -> bool {
         self.text.is_empty() && !self.quoted
+    }
+
+    /// Appends what the cell holds, byte for byte.
+    pub(super) fn push_to(self, text: &mut Vec<u8>) {
+        let mut rest = self.whole;
+        while let Some(at) = memchr::memmem::find(rest, b"\"\"").filter(|_| self.quoted) {
+            text.extend_from_slice(&rest[..=at]);
+            rest = &rest[at + 2..];
+        }
+        text.extend_from_slice(rest);
     }
 
     pub(super) fn to_text(self) -> String {
@@ -139,14 +156,25 @@ impl Syntax {
     pub(super) fn split<'a>(&self, text: &'a [u8], cells: &mut Vec<Cell<'a>>) -> Option<usize> {
         cells.clear();
         let start = if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
-        match self.delimiter {
-            Delimiter::Byte(delimiter) => self.split_at(delimiter, text, start, cells),
-            Delimiter::Blanks => {
-                let line = first_line(text);
-                self.split_at_blanks(line, start, cells);
-                Some(line.len())
-            }
+        if let Delimiter::Byte(delimiter) = self.delimiter {
+            return self.split_at(delimiter, text, start, cells);
         }
+        let line = first_line(text);
+        match self.dialect {
+            Dialect::Verbatim => {
+                let words = line.split(|&byte| byte == b'\n' || self.is_padding(byte));
+                for whole in words.filter(|word| !word.is_empty()) {
+                    push(cells, Cell { text: whole, quoted: false, whole });
+                }
+            }
+            Dialect::Gro(width) => {
+                let (labels, numbers) = line.split_at(line.len().min(20));
+                let fields = labels.chunks(5).chain(numbers.trim_ascii_end().chunks(width));
+                fields.for_each(|field| push(cells, Cell::bare(field)));
+            }
+            _ => self.split_at_blanks(line, start, cells),
+        }
+        Some(line.len())
     }
 
     fn skip_padding(&self, text: &[u8], at: usize) -> usize {
@@ -252,7 +280,8 @@ impl Syntax {
             (Some(&byte), Delimiter::Byte(delimiter)) => byte == delimiter,
             (Some(_), Delimiter::Blanks) => after > end,
         };
-        let cell = Cell { text: trim(&text[open + 1..end - 1]), quoted: true };
+        let whole = &text[open + 1..end - 1];
+        let cell = Cell { text: trim(whole), quoted: true, whole };
         if ends_cell { Quoted::Closed(cell, end) } else { Quoted::No }
     }
 

@@ -33,10 +33,10 @@ pub(crate) struct Density {
     #[arg(short, long, value_name = "FILE")]
     file: PathBuf,
     /// Radius for the populations [default: the lumping radius]
-    #[arg(short, long, value_name = "R")]
+    #[arg(short, long, value_name = "R", value_parser = Radius::parse_plain)]
     radius: Option<Radius>,
     /// Several radii; each is appended to the names of -p and -d
-    #[arg(short = 'R', long, num_args = 1.., value_name = "R")]
+    #[arg(short = 'R', long, num_args = 1.., value_name = "R", value_parser = Radius::parse_plain)]
     #[arg(conflicts_with_all = ["output", "nearest_neighbors"])]
     radii: Vec<Radius>,
     /// Write the populations here

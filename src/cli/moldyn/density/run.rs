@@ -18,7 +18,7 @@ use crate::moldyn::keys::{CLUSTERING_RADIUS, LUMPING_RADIUS};
 use crate::moldyn::levels::LevelFiles;
 use crate::moldyn::{self, Column, Header, Keys, NeighborFile, OutputFile, with_suffix};
 use crate::neighbors::{COUNT_BYTES, Index, forecast};
-use crate::points::{NONE, Points, Radius};
+use crate::points::{Gauge, NONE, Points, Radius};
 use crate::table::{self, FinishedFile, ReadOptions};
 
 pub(super) fn run(flags: &Density, header: Header) -> Result<()> {
@@ -163,7 +163,9 @@ impl<'a> Run<'a> {
         let read = |path| NeighborFile::read(path, points, &flags.file);
         let (neighbor_file, nearest) =
             flags.nearest_neighbors_input.as_deref().map(read).transpose()?.unzip();
-        let lumping = nearest.map(|nearest| Lumping::of(nearest, Setting::Radius)).transpose()?;
+        let lumping = nearest
+            .map(|nearest| Lumping::of(nearest, Gauge::Euclidean, Setting::Radius))
+            .transpose()?;
         let (index, claimed_radii, files) =
             (Index::new(points, engine, &CONTROL)?, Vec::new(), Vec::new());
         Ok(Self { flags, header, index, neighbor_file, lumping, claimed_radii, files })
@@ -193,7 +195,7 @@ impl<'a> Run<'a> {
     /// The lumping radius, with a warning if it is unfit. The cure is `-r` of the `command`.
     fn default_radius(&mut self, command: &str) -> Result<Radius> {
         let lumping = self.lumping()?;
-        let outliers = || Some(lumping.outliers(Setting::Radius)?.message);
+        let outliers = || Some(lumping.outliers(Setting::Radius, |row| row as u64)?.message);
         if let Some(doubt) = lumping.objection(Setting::Radius).or_else(outliers) {
             log::warn!(
                 "{}",

@@ -1,0 +1,84 @@
+//! The flag that adds further results for each row.
+
+use anyhow::{Result, bail};
+use clap::ValueEnum;
+
+use super::TableArgs;
+use crate::control::Setting;
+use crate::table::{Answer, Output};
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum Extra {
+    /// cluster, dbscan: the rows within the radius. auto, hdbscan: a share of the highest density
+    Density,
+    /// -ln of the density as a share of the highest, in kT; not in knn and assign
+    #[value(alias = "free_energy")]
+    FreeEnergy,
+    /// hdbscan: how firmly a row belongs to its cluster, from 0 to 1
+    Probability,
+    /// hdbscan: its GLOSH score, from 0 to 1
+    #[value(alias = "outlier-score")]
+    Outlier,
+    /// dbscan: 1 for a core row, else 0. auto, hdbscan: its core distance
+    Core,
+    /// assign: to the clustered row that decides its state
+    Distance,
+    /// The name of its input
+    File,
+    /// Its number in that input, from 0
+    Frame,
+}
+
+impl Extra {
+    fn name(self) -> String {
+        self.to_possible_value().expect("none is skipped").get_name().to_owned()
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Output")]
+pub(crate) struct ExtraArgs {
+    /// Print these as further columns, as far as the command has them
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    with: Vec<Extra>,
+}
+
+impl ExtraArgs {
+    /// Whether anything but the result itself is written.
+    pub(crate) fn widen(&self, table: &TableArgs) -> bool {
+        !self.with.is_empty() || table.keep.is_some()
+    }
+
+    /// Call this before the long work. Every command has the file and the frame besides its `own`.
+    pub(crate) fn check(
+        &self,
+        command: &str,
+        own: &[Extra],
+        table: &TableArgs,
+        output: Option<&Output>,
+    ) -> Result<()> {
+        let known = [own, &[Extra::File, Extra::Frame]].concat();
+        if let Some(foreign) = self.with.iter().find(|extra| !known.contains(extra)) {
+            let known = Vec::from_iter(known.into_iter().map(Extra::name)).join(", ");
+            bail!("{command} has no {} for --with\n  It has {known}", foreign.name());
+        }
+        match output {
+            Some(output) if table.keep.is_some() => output.ensure_takes_text(Setting::Keep.into()),
+            Some(output) if self.with.contains(&Extra::File) => {
+                output.ensure_takes_text(Setting::With.to("file"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// `add` gets those that are the command's own.
+    pub(crate) fn add_to<'a>(&self, answer: &mut Answer<'a>, add: impl Fn(&mut Answer<'a>, Extra)) {
+        for &extra in &self.with {
+            match extra {
+                Extra::File => answer.file(),
+                Extra::Frame => answer.frame(),
+                _ => add(answer, extra),
+            }
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! The flags that make points of a table: which rows, and how far apart two are.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+
+use super::{InputArgs, reading};
+use crate::device::Engine;
+use crate::points::{Gauge, Radius, Scaler, Unit};
+use crate::table::{Coordinates, Keep, ReadOptions, Shaping, parse_period};
+
+#[derive(clap::Args, Clone, Default)]
+#[command(next_help_heading = "Input")]
+pub(crate) struct PeriodArgs {
+    /// Period of all columns, or of each selected one (0 for none): 360, 2pi or 360,360,0
+    /// [default: as the file declares]
+    #[arg(long = "period", value_name = "P", value_parser = parse_period)]
+    #[arg(value_delimiter = ',', allow_negative_numbers = true)]
+    pub(crate) periods: Option<Vec<f64>>,
+}
+
+/// Those that describe one table, whose rows each get a line of output.
+#[derive(clap::Args)]
+pub(crate) struct TableArgs {
+    #[command(flatten)]
+    pub(crate) input: InputArgs,
+    /// What to do with a row that has an empty cell, NA or nan [default: error]
+    #[arg(long, value_name = "WHAT", help_heading = "Input")]
+    missing: Option<MissingArg>,
+    /// Copy these columns before the results, and leave them out of the distance; all copies the
+    /// whole table, and leaves the coordinates as they are
+    #[arg(long, value_name = "LIST|all", help_heading = "Output")]
+    pub(crate) keep: Option<Keep>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum MissingArg {
+    /// Stop, and name its line
+    Error,
+    /// Leave it out, and print nan for it
+    Skip,
+}
+
+impl TableArgs {
+    /// For work that takes `row_bytes` for each row.
+    pub(crate) fn options(&self, row_bytes: usize) -> ReadOptions {
+        let (keep, skips_missing) = (self.keep.clone(), self.missing == Some(MissingArg::Skip));
+        ReadOptions { keep, skips_missing, work_bytes: Some(row_bytes), ..self.input.options() }
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Distance")]
+pub(crate) struct UnitArgs {
+    /// Unit of printed distances between places: m, km, mi, nmi, deg, arcmin, arcsec, mas or rad
+    /// [default: km]
+    #[arg(long, value_name = "UNIT")]
+    pub(crate) unit: Option<Unit>,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct PointArgs {
+    #[command(flatten)]
+    pub(crate) table: TableArgs,
+    #[command(flatten)]
+    periods: PeriodArgs,
+    /// What a distance is [default: euclidean]
+    #[arg(long, value_name = "NAME", value_parser = gauge_parser(), help_heading = "Distance")]
+    metric: Option<Gauge>,
+    /// Give the columns the same say, whatever their units
+    #[arg(long, value_name = "HOW", help_heading = "Distance")]
+    scale: Option<Scaler>,
+    #[command(flatten)]
+    pub(crate) unit: UnitArgs,
+}
+
+impl PointArgs {
+    pub(crate) fn paths(&self) -> Vec<PathBuf> {
+        self.table.input.paths()
+    }
+
+    /// Fails if the flags do not go together, or not with these radii.
+    pub(crate) fn options(&self, radii: &[Radius], row_bytes: usize) -> Result<ReadOptions> {
+        let gauge = self.metric.unwrap_or_default().shown_in(self.unit.unit)?;
+        radii.iter().try_for_each(|&radius| gauge.check(radius))?;
+        let periods = self.periods.periods.clone();
+        ensure!(
+            gauge == Gauge::Euclidean || periods.iter().flatten().all(|&period| period == 0.0),
+            "--metric {} has no use for a period\n  Leave out --period",
+            gauge.name()
+        );
+        ensure!(
+            gauge.unit().is_none() || self.scale.is_none(),
+            "scaled degrees are no places\n  Leave out --scale, or --metric haversine"
+        );
+        let shaping = Shaping::Fit { gauge, scaler: self.scale };
+        Ok(ReadOptions { periods, shaping, ..self.table.options(row_bytes) })
+    }
+
+    pub(crate) fn read(
+        &self,
+        engine: &Engine,
+        radii: &[Radius],
+        row_bytes: usize,
+    ) -> Result<Coordinates> {
+        reading::read(engine, &self.paths(), &self.options(radii, row_bytes)?)
+    }
+}
+
+fn gauge_parser() -> impl TypedValueParser<Value = Gauge> {
+    let values = [
+        ("euclidean", "The straight line, in the units of the columns"),
+        ("cosine", "1 - cos of the angle between two rows, as for embeddings"),
+        (
+            "haversine",
+            "Along a sphere, from latitude and longitude in degrees; a radius has a unit",
+        ),
+    ];
+    PossibleValuesParser::new(values.map(|(name, help)| PossibleValue::new(name).help(help)))
+        .map(|name| Gauge::named(&name).expect("clap has checked the name"))
+}
+
+impl ValueEnum for Scaler {
+    fn value_variants<'a>() -> &'a [Self] {
+        &[Self::Standard, Self::Robust, Self::Range]
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(PossibleValue::new(self.name()).help(match self {
+            Self::Standard => "By the mean and the standard deviation",
+            Self::Robust => "By the median and the interquartile range, which outliers do not move",
+            Self::Range => "From the least value, 0, to the greatest, 1",
+        }))
+    }
+}

@@ -1,0 +1,70 @@
+//! Turns the user's rows into those whose Euclidean distances the engine measures.
+
+use rayon::prelude::*;
+
+use super::{Gauge, Points, Scale, first_unfit};
+
+/// The scale comes first.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Embedding {
+    pub(crate) gauge: Gauge,
+    pub(crate) scale: Option<Scale>,
+}
+
+/// Why a row has no place.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Misfit {
+    NoDirection,
+    Latitude(f64),
+    /// In this column, once it is scaled.
+    TooLarge(usize),
+}
+
+pub(crate) struct Embedded {
+    pub(crate) points: Points<'static>,
+    /// The rows as they came, unless `points` still stores just those.
+    pub(crate) given: Option<Points<'static>>,
+}
+
+impl Embedding {
+    /// Places are a latitude and a longitude, in degrees. Fails with the first row that has no place.
+    pub(crate) fn apply(&self, given: Points<'static>) -> Result<Embedded, (usize, Misfit)> {
+        let (mut points, given) = match (&self.scale, self.gauge) {
+            (_, Gauge::Haversine { .. }) => (on_sphere(&given)?, Some(given)),
+            (Some(scale), _) => {
+                let ((values, periods), columns) = (scale.apply(&given), given.columns());
+                if let Some(at) = first_unfit(&values) {
+                    return Err((at / columns, Misfit::TooLarge(at % columns)));
+                }
+                (Points::checked(values.into(), periods), Some(given))
+            }
+            (None, _) => (given, None),
+        };
+        if self.gauge == Gauge::Cosine {
+            points = points.into_directions().map_err(|row| (row, Misfit::NoDirection))?;
+        }
+        points.metric.gauge = self.gauge;
+        Ok(Embedded { points, given })
+    }
+}
+
+fn on_sphere(places: &Points) -> Result<Points<'static>, (usize, Misfit)> {
+    let rows = (0..places.rows()).into_par_iter().with_min_len(1 << 12);
+    if let Some(row) = rows.clone().find_first(|&row| places.value(row, 0).abs() > 90.0) {
+        return Err((row, Misfit::Latitude(places.value(row, 0))));
+    }
+    let vector = |row| {
+        let [(up, out), (sine, cosine)] = [0, 1].map(|at| sine_and_cosine(places.value(row, at)));
+        [out * cosine, out * sine, up]
+    };
+    let vectors: Vec<[f64; 3]> = rows.map(vector).collect();
+    Ok(Points::checked(vectors.into_flattened().into(), vec![0.0; 3]))
+}
+
+/// Right angles come off exactly, so that a pole, or -180 and 180, are one place.
+fn sine_and_cosine(degrees: f64) -> (f64, f64) {
+    let (rest, right_angles) = libm::remquo(degrees, 90.0);
+    let (sine, cosine) = libm::sincos(rest.to_radians());
+    [(sine, cosine), (cosine, -sine), (-sine, -cosine), (-cosine, sine)]
+        [(right_angles & 3) as usize]
+}

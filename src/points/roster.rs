@@ -1,0 +1,106 @@
+//! Which rows of the inputs were used.
+//!
+//! Each row of the stacked inputs has a *number*. Those that were chosen get a *line* in the output.
+//! Those lines that miss no value are the *rows* that the work is done on.
+
+use super::RowRange;
+
+/// A separate trajectory: an input, or a set of an `.xvg` file. Saved directories hold these names.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Source {
+    pub(crate) name: String,
+    pub(crate) rows: usize,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Roster {
+    /// With all the rows that were read of each.
+    inputs: Vec<Source>,
+    /// The number after the last of each input.
+    ends: Vec<u64>,
+    range: RowRange,
+    /// The lines that are no rows, rising, each with the count of the rows before it.
+    holes: Vec<(u32, u32)>,
+}
+
+impl Roster {
+    /// `holes` are the lines that were left out, rising.
+    pub(crate) fn new(inputs: Vec<Source>, range: RowRange, holes: Vec<u32>) -> Self {
+        let ends = inputs.iter().scan(0_u64, |end, input| {
+            *end = end.saturating_add(input.rows as u64);
+            Some(*end)
+        });
+        let holes = holes.into_iter().zip(0..).map(|(line, earlier)| (line, line - earlier));
+        Self { ends: ends.collect(), inputs, range, holes: holes.collect() }
+    }
+
+    pub(crate) fn inputs(&self) -> &[Source] {
+        &self.inputs
+    }
+
+    pub(crate) fn range(&self) -> RowRange {
+        self.range
+    }
+
+    pub(crate) fn holes(&self) -> impl Iterator<Item = u32> {
+        self.holes.iter().map(|hole| hole.0)
+    }
+
+    /// Whether numbers, lines and rows are the same.
+    pub(crate) fn is_whole(&self) -> bool {
+        self.range.is_prefix() && self.holes.is_empty()
+    }
+
+    pub(crate) fn lines(&self) -> usize {
+        self.range.before(self.ends.last().copied().unwrap_or(0)) as usize
+    }
+
+    fn rows_before(&self, line: usize) -> usize {
+        line - self.holes.partition_point(|hole| (hole.0 as usize) < line)
+    }
+
+    #[inline]
+    pub(crate) fn row_on(&self, line: usize) -> Option<usize> {
+        let found = self.holes.binary_search_by_key(&line, |hole| hole.0 as usize);
+        found.err().map(|earlier| line - earlier)
+    }
+
+    #[inline]
+    pub(crate) fn line_of(&self, row: usize) -> usize {
+        row + self.holes.partition_point(|hole| hole.1 as usize <= row)
+    }
+
+    #[inline]
+    pub(crate) fn number(&self, row: usize) -> u64 {
+        self.range.number(self.line_of(row) as u64)
+    }
+
+    /// The inverse of [`Self::number`].
+    pub(crate) fn row_numbered(&self, number: u64) -> Option<usize> {
+        let line = self.range.before(number);
+        let is_chosen = line < self.lines() as u64 && self.range.number(line) == number;
+        self.row_on(line as usize).filter(|_| is_chosen)
+    }
+
+    /// The index of a line's input, and its number within that.
+    pub(crate) fn origin(&self, line: usize) -> (usize, u64) {
+        let number = self.range.number(line as u64);
+        let input = self.ends.partition_point(|&end| end <= number);
+        (input, number - (self.ends[input] - self.inputs[input].rows as u64))
+    }
+
+    /// The inputs that have rows, with the count of those.
+    pub(crate) fn sources(&self) -> Vec<Source> {
+        let before = |number| self.rows_before(self.range.before(number) as usize);
+        let used = self.inputs.iter().zip(&self.ends).map(|(input, &end)| Source {
+            name: input.name.clone(),
+            rows: before(end) - before(end - input.rows as u64),
+        });
+        used.filter(|source| source.rows > 0).collect()
+    }
+
+    /// One for each line.
+    pub(crate) fn by_line<T>(&self, value: impl Fn(Option<usize>) -> T) -> impl Iterator<Item = T> {
+        (0..self.lines()).map(move |line| value(self.row_on(line)))
+    }
+}

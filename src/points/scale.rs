@@ -1,0 +1,94 @@
+//! Gives columns of different units the same say in a distance.
+
+use rayon::prelude::*;
+
+use super::{ExactSum, Points};
+
+/// Saved directories hold these names.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Scaler {
+    /// By the mean and the standard deviation of the population.
+    Standard,
+    /// By the median and the distance between the quartiles.
+    Robust,
+    /// From the least value, 0, to the greatest, 1.
+    Range,
+}
+
+/// A value becomes `(value - centre) / spread`. Saved directories hold these names.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Scale {
+    pub(crate) kind: Scaler,
+    pub(crate) centres: Vec<f64>,
+    pub(crate) spreads: Vec<f64>,
+}
+
+impl Scaler {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Standard => "standard",
+            Self::Robust => "robust",
+            Self::Range => "range",
+        }
+    }
+
+    /// Also gives the columns that have no spread, and so keep their units.
+    pub(crate) fn fit(self, points: &Points) -> (Scale, Vec<usize>) {
+        let of_column = |(column, &period): (usize, &f64)| match period {
+            0.0 => self.measure((0..points.rows()).map(|row| points.value(row, column)).collect()),
+            // Where a circle is cut must not matter, so take values that fill it evenly.
+            _ => (0.0, period / [12_f64.sqrt(), 2.0, 1.0][self as usize]),
+        };
+        let (centres, mut spreads): (Vec<_>, Vec<_>) =
+            points.metric.periods.par_iter().enumerate().map(of_column).unzip();
+        let flat = Vec::from_iter((0..spreads.len()).filter(|&column| spreads[column] == 0.0));
+        flat.iter().for_each(|&column| spreads[column] = 1.0);
+        (Scale { kind: self, centres, spreads }, flat)
+    }
+
+    /// The centre and the spread, whatever the order of the values.
+    fn measure(self, mut values: Vec<f64>) -> (f64, f64) {
+        let widen = |(low, high): (f64, f64), &value: &f64| (low.min(value), high.max(value));
+        let (low, high) = values.iter().fold((f64::MAX, f64::MIN), widen);
+        let mean = |values: &[f64]| ExactSum::of(values).rounded() / values.len() as f64;
+        match self {
+            _ if low == high => (low, 0.0),
+            Self::Range => (low, high - low),
+            Self::Standard => {
+                // A power of two, so that the squares neither overflow nor vanish.
+                let (centre, size) = (mean(&values), libm::scalbn(1.0, libm::ilogb(high - low)));
+                let square = |deviation: f64| deviation * deviation;
+                values.iter_mut().for_each(|value| *value = square((*value - centre) / size));
+                (centre, mean(&values).sqrt() * size)
+            }
+            Self::Robust => {
+                let [lower, median, upper] = [0.25, 0.5, 0.75].map(|q| quantile(&mut values, q));
+                (median, upper - lower)
+            }
+        }
+    }
+}
+
+/// On the straight line between the two values around it, as NumPy has it.
+fn quantile(values: &mut [f64], share: f64) -> f64 {
+    let place = share * (values.len() - 1) as f64;
+    let (_, &mut below, rest) = values.select_nth_unstable_by(place as usize, f64::total_cmp);
+    let above = rest.iter().copied().reduce(f64::min).unwrap_or(below);
+    below + (above - below) * place.fract()
+}
+
+impl Scale {
+    /// The values may exceed what a coordinate can be.
+    pub(super) fn apply(&self, points: &Points) -> (Vec<f64>, Vec<f64>) {
+        let mut values = vec![0.0; points.rows() * points.columns()];
+        let rows = values.par_chunks_mut(points.columns()).enumerate().with_min_len(256);
+        rows.for_each(|(row, scaled)| {
+            for (column, value) in scaled.iter_mut().enumerate() {
+                *value = (points.value(row, column) - self.centres[column]) / self.spreads[column];
+            }
+        });
+        let periods = points.metric.periods.iter().zip(&self.spreads);
+        (values, periods.map(|(period, spread)| period / spread).collect())
+    }
+}

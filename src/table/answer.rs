@@ -1,0 +1,96 @@
+//! Results for each row, put back on the lines of the input.
+
+use anyhow::Result;
+
+use super::cells::{Cell, CellType};
+use super::output::distinct;
+use super::{Coordinates, Field, FinishedFile, Output};
+use crate::points::Roster;
+
+/// Columns side by side. A line that was left out has missing values in those that come by row.
+pub(crate) struct Answer<'a> {
+    roster: &'a Roster,
+    names: Vec<String>,
+    fields: Vec<Field<'a>>,
+    has_kept: bool,
+}
+
+impl<'a> Answer<'a> {
+    pub(crate) fn bare(roster: &'a Roster) -> Self {
+        Self { roster, names: Vec::new(), fields: Vec::new(), has_kept: false }
+    }
+
+    /// It starts with the kept columns.
+    pub(crate) fn new(rows: &'a Coordinates) -> Self {
+        let (kept, mut answer) = (&rows.kept, Self::bare(&rows.roster));
+        if !kept.names.is_empty() {
+            let look = |line, column| kept.cells.get(line * kept.names.len() + column);
+            answer.fields.push(Field::Texts(kept.types.clone(), Box::new(look)));
+            (answer.names, answer.has_kept) = (kept.names.clone(), true);
+        }
+        answer
+    }
+
+    /// `fill` gets a row, and a cell for each name.
+    pub(crate) fn integers(
+        &mut self,
+        names: Vec<String>,
+        fill: impl Fn(usize, &mut [i64]) + Sync + 'a,
+    ) {
+        self.fields.push(Field::Integers(names.len(), Box::new(self.by_line(fill))));
+        self.names.extend(names);
+    }
+
+    pub(crate) fn floats(
+        &mut self,
+        names: Vec<String>,
+        fill: impl Fn(usize, &mut [f64]) + Sync + 'a,
+    ) {
+        self.fields.push(Field::Floats(names.len(), Box::new(self.by_line(fill))));
+        self.names.extend(names);
+    }
+
+    pub(crate) fn integer(&mut self, name: &str, value: impl Fn(usize) -> i64 + Sync + 'a) {
+        self.integers(vec![name.to_owned()], move |row, cells| cells[0] = value(row));
+    }
+
+    pub(crate) fn float(&mut self, name: &str, value: impl Fn(usize) -> f64 + Sync + 'a) {
+        self.floats(vec![name.to_owned()], move |row, cells| cells[0] = value(row));
+    }
+
+    fn by_line<T, F: Fn(usize, &mut [T])>(
+        &self,
+        fill: F,
+    ) -> impl Fn(usize, &mut [T]) -> bool + use<'a, T, F> {
+        let roster = self.roster;
+        move |line, cells| roster.row_on(line).map(|row| fill(row, cells)).is_some()
+    }
+
+    /// The name of each line's input.
+    pub(crate) fn file(&mut self) {
+        let roster = self.roster;
+        let look = |line, _| Cell {
+            text: roster.inputs()[roster.origin(line).0].name.as_bytes(),
+            is_missing: false,
+        };
+        self.fields.push(Field::Texts(vec![CellType::Text], Box::new(look)));
+        self.names.push("file".into());
+    }
+
+    /// Each line's number within its input, from 0.
+    pub(crate) fn frame(&mut self) {
+        let roster = self.roster;
+        let fill = |line, cells: &mut [i64]| {
+            cells[0] = roster.origin(line).1 as i64;
+            true
+        };
+        self.fields.push(Field::Integers(1, Box::new(fill)));
+        self.names.push("frame".into());
+    }
+
+    pub(crate) fn write(self, mut output: Output) -> Result<FinishedFile> {
+        output.set_names(if self.has_kept { distinct(self.names.into_iter()) } else { self.names });
+        output.write_fields(self.roster.lines(), &self.fields)?;
+        output.finish()
+    }
+}

@@ -1,0 +1,157 @@
+//! Decides which columns of an input are read as numbers, and which are copied.
+
+use anyhow::Result;
+
+use super::columns::{Column, Role, choice_of, list, overridden_by};
+use super::options::{Keep, Purpose, ReadOptions, Shaping, Side};
+use crate::control::{Message, Setting, message, require};
+use crate::points::without_unit;
+
+/// Indices of columns, from 0.
+pub(super) struct Choice {
+    pub(super) picked: Vec<usize>,
+    pub(super) copied: Vec<usize>,
+    /// What was decided for the user.
+    pub(super) remarks: Vec<Message>,
+}
+
+impl Choice {
+    pub(super) fn new(columns: &[Column], options: &ReadOptions, purpose: Purpose) -> Result<Self> {
+        let resolve = |list: &super::ColumnList, setting, may_lack| match options.side == may_lack {
+            true => Ok(list.resolve_present(columns)),
+            false => list.resolve(columns, setting),
+        };
+        let marks = |indices: &[usize]| {
+            let mut marks = vec![false; columns.len()];
+            indices.iter().for_each(|&index| marks[index] = true);
+            marks
+        };
+        let dropped = options.drop.as_ref().map(|list| resolve(list, Setting::Drop, Side::Query));
+        let is_dropped = marks(&dropped.transpose()?.unwrap_or_default());
+        let (copied, is_aside) = match &options.keep {
+            Some(Keep::Only(list)) => {
+                let copied = resolve(list, Setting::Keep, Side::Reference)?;
+                (copied.clone(), marks(&copied))
+            }
+            Some(Keep::All) => (Vec::from_iter(0..columns.len()), marks(&[])),
+            None => (Vec::new(), marks(&[])),
+        };
+        let copied = if options.side == Side::Reference { Vec::new() } else { copied };
+        let mut choice = Self { picked: Vec::new(), copied, remarks: Vec::new() };
+
+        let present = Vec::from_iter((0..columns.len()).filter(|&index| !is_dropped[index]));
+        if let Some(chosen) = &options.columns {
+            choice.picked = chosen.resolve(columns, Setting::Columns)?;
+            choice.picked.retain(|&index| !is_dropped[index]);
+            let both = describe(columns, choice.picked.iter().filter(|&&index| is_aside[index]));
+            if !both.is_empty() {
+                let why = message!("which ", Setting::Columns, " names too");
+                choice.remarks.push(message!("the distance still counts the kept {both}, ", why));
+            }
+        } else {
+            choice.pick_unasked(columns, &present, &is_aside, options, purpose)?;
+        }
+        require!(
+            !choice.picked.is_empty(),
+            "no column is left to read\n  Name fewer in ",
+            Setting::Drop,
+            " or ",
+            Setting::Keep
+        );
+        if options.gauge().unit().is_some() {
+            choice.put_latitude_first(columns)?;
+        }
+        Ok(choice)
+    }
+
+    fn pick_unasked(
+        &mut self,
+        columns: &[Column],
+        present: &[usize],
+        is_aside: &[bool],
+        options: &ReadOptions,
+        purpose: Purpose,
+    ) -> Result<()> {
+        let (usual, left_out): (Vec<_>, Vec<_>) = (present.iter().filter(|&&at| !is_aside[at]))
+            .partition(|&&at| purpose == Purpose::Values || columns[at].role == Role::Data);
+        let known = match &options.shaping {
+            Shaping::Like(pattern) => pattern.find(columns, present, is_aside),
+            _ => None,
+        };
+        let known = known.map(|found| (found, "to match the other rows"));
+        let place = || {
+            let only = |axis| {
+                let mut found = present.iter().filter(|&&at| Axis::of(&columns[at]) == Some(axis));
+                found.next().copied().filter(|_| found.next().is_none())
+            };
+            options.gauge().unit()?;
+            Some((vec![only(Axis::Latitude)?, only(Axis::Longitude)?], "as latitude and longitude"))
+        };
+        if let Some((found, why)) = known.or_else(place).filter(|(found, _)| *found != usual) {
+            let taken = Vec::from_iter(found.iter().map(|at| (at + 1).to_string())).join(",");
+            let overridden = overridden_by(Setting::Columns);
+            self.remarks.push(message!("taking columns {taken}, {why}", overridden));
+            self.picked = found;
+            return Ok(());
+        }
+        require!(
+            !usual.is_empty() || left_out.is_empty(),
+            "every column is time, a row name or bookkeeping\n  To use them as coordinates, pass ",
+            choice_of(&left_out)
+        );
+        self.remarks.extend(remark_on_left_out(columns, &left_out));
+        self.picked = usual;
+        Ok(())
+    }
+
+    fn put_latitude_first(&mut self, columns: &[Column]) -> Result<()> {
+        require!(
+            self.picked.len() == 2,
+            "a place is a latitude and a longitude, but the coordinates are ",
+            describe(columns, self.picked.iter()),
+            "\n  Choose the two, the latitude first, with ",
+            Setting::Columns
+        );
+        let [first, second] = [0, 1].map(|at| Axis::of(&columns[self.picked[at]]));
+        if first != second && (first == Some(Axis::Longitude) || second == Some(Axis::Latitude)) {
+            self.picked.swap(0, 1);
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Axis {
+    Latitude,
+    Longitude,
+}
+
+impl Axis {
+    fn of(column: &Column) -> Option<Self> {
+        match without_unit(column.name.as_ref()?).to_lowercase().as_str() {
+            "lat" | "latitude" | "dec" => Some(Self::Latitude),
+            "lon" | "lng" | "long" | "longitude" | "ra" => Some(Self::Longitude),
+            _ => None,
+        }
+    }
+}
+
+fn describe<'a>(columns: &[Column], indices: impl Iterator<Item = &'a usize>) -> String {
+    list(indices.map(|&index| columns[index].describe(index)))
+}
+
+fn remark_on_left_out(columns: &[Column], left_out: &[usize]) -> Option<Message> {
+    let reasons = [
+        (Role::Time, "time"),
+        (Role::RowName, "row names"),
+        (Role::Bookkeeping, "bookkeeping"),
+        (Role::Attribute, "no position"),
+        (Role::Partition, "the names of directories"),
+    ];
+    let parts = reasons.into_iter().filter_map(|(role, reason)| {
+        let described = describe(columns, left_out.iter().filter(|&&at| columns[at].role == role));
+        (!described.is_empty()).then(|| format!("{described} as {reason}"))
+    });
+    let parts = parts.collect::<Vec<_>>().join("; ");
+    (!parts.is_empty()).then(|| message!("leaving out {parts}", overridden_by(Setting::Columns)))
+}

@@ -1,0 +1,126 @@
+//! Runs of columns of one kind, and how their cells become text or the bytes of an array.
+
+use std::ops::Range;
+
+use super::Number;
+use crate::points::round_to_digits;
+use crate::table::cells::{Cell, CellType};
+use crate::table::text::is_number;
+
+/// Fills in the cells of a line, or says that they are missing.
+type Fill<'a, T> = Box<dyn Fn(usize, &mut [T]) -> bool + Sync + 'a>;
+/// Gives the cell of a line and a column.
+type Look<'a> = Box<dyn Fn(usize, usize) -> Cell<'a> + Sync + 'a>;
+
+pub(crate) enum Field<'a> {
+    /// With their width.
+    Integers(usize, Fill<'a, i64>),
+    Floats(usize, Fill<'a, f64>),
+    Texts(Vec<CellType>, Look<'a>),
+}
+
+/// A cell of any field.
+#[derive(Clone, Copy)]
+pub(super) enum Entry<'a> {
+    Integer(Option<i64>),
+    Float(Option<f64>),
+    Text(Cell<'a>),
+}
+
+impl Field<'_> {
+    pub(super) fn width(&self) -> usize {
+        match self {
+            Self::Integers(width, _) | Self::Floats(width, _) => *width,
+            Self::Texts(types, _) => types.len(),
+        }
+    }
+}
+
+/// Shows all cells of these lines in order, each with the index of its column.
+#[inline(always)]
+pub(super) fn visit(fields: &[Field], lines: Range<usize>, mut show: impl FnMut(usize, Entry)) {
+    let widest = fields.iter().map(Field::width).max().unwrap_or(0);
+    let (mut integers, mut floats) = (vec![0; widest], vec![0.0; widest]);
+    for line in lines {
+        let mut columns = 0..;
+        for field in fields {
+            match field {
+                Field::Integers(width, fill) => {
+                    let is_there = fill(line, &mut integers[..*width]);
+                    for (&value, column) in integers[..*width].iter().zip(&mut columns) {
+                        show(column, Entry::Integer(is_there.then_some(value)));
+                    }
+                }
+                Field::Floats(width, fill) => {
+                    let is_there = fill(line, &mut floats[..*width]);
+                    for (&value, column) in floats[..*width].iter().zip(&mut columns) {
+                        show(column, Entry::Float(is_there.then_some(value)));
+                    }
+                }
+                Field::Texts(types, look) => {
+                    for (own, column) in (0..types.len()).zip(&mut columns) {
+                        show(column, Entry::Text(look(line, own)));
+                    }
+                }
+            }
+        }
+    }
+}
+
+impl Entry<'_> {
+    /// The bytes of an `<i8` if `as_integer`, else of an `<f8`.
+    #[inline(always)]
+    pub(super) fn npy_bytes(self, as_integer: bool) -> [u8; 8] {
+        match self {
+            Self::Integer(value) if as_integer => value.unwrap_or(-1).to_le_bytes(),
+            Self::Integer(value) => value.map_or(f64::NAN, |value| value as f64).to_le_bytes(),
+            Self::Float(value) => value.unwrap_or(f64::NAN).to_le_bytes(),
+            Self::Text(_) => unreachable!("an array takes no text"),
+        }
+    }
+
+    /// `digits` are the significant ones of a float.
+    #[inline(always)]
+    pub(super) fn push_text(self, separator: u8, digits: Option<usize>, text: &mut Vec<u8>) {
+        match self {
+            Self::Integer(Some(value)) => value.push_text(text),
+            Self::Float(Some(value)) => rounded(value, digits).push_text(text),
+            Self::Integer(None) | Self::Float(None) => text.extend_from_slice(b"nan"),
+            Self::Text(cell) => push_cell(cell, separator, text),
+        }
+    }
+}
+
+pub(super) fn rounded(value: f64, digits: Option<usize>) -> f64 {
+    digits.map_or(value, |digits| round_to_digits(value, digits))
+}
+
+/// Between blanks, a row stays on one line. Else, a spreadsheet finds nothing to run.
+fn push_cell(Cell { text: cell, is_missing }: Cell, separator: u8, text: &mut Vec<u8>) {
+    let is_plain = separator == b' ';
+    if is_plain && is_missing && cell.is_empty() {
+        return text.extend_from_slice(b"nan");
+    }
+    let is_special = |byte: &u8| b"\"\r\n\t".contains(byte) || *byte == separator;
+    let needs_quotes = cell.iter().any(is_special)
+        || matches!(cell, [b'#' | b'%' | b' ', ..] | [.., b' '] | b"&")
+        || (is_plain && cell.is_empty())
+        // Spreadsheets part cells at semicolons in much of the world.
+        || (!is_plain && cell.contains(&b';'));
+    text.extend(needs_quotes.then_some(b'"'));
+    text.extend((!is_plain && is_formula(cell) && !is_number(cell)).then_some(b'\''));
+    for &byte in cell {
+        match byte {
+            b'"' => text.extend_from_slice(b"\"\""),
+            b'\n' if is_plain => text.extend_from_slice(b"\\n"),
+            b'\r' if is_plain => text.extend_from_slice(b"\\r"),
+            _ => text.push(byte),
+        }
+    }
+    text.extend(needs_quotes.then_some(b'"'));
+}
+
+pub(super) fn is_formula(cell: &[u8]) -> bool {
+    matches!(cell, [b'\t' | b'\r', ..])
+        || matches!(cell.trim_ascii_start(), [b'=' | b'+' | b'-' | b'@', ..])
+}

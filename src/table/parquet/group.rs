@@ -1,0 +1,166 @@
+//! Reads the wanted columns of one row group, side by side, and turns them into rows.
+
+use anyhow::{Error, Result, anyhow};
+use rayon::prelude::*;
+
+use super::decoder::{self, Constant, Decode, Fault};
+use super::part::damaged;
+use super::{Group, ParquetTable};
+use crate::control::{self, Setting, message};
+use crate::points::{FIRST_SPARSE_WHOLE, Real};
+use crate::table::cells::{CellType, Cells};
+use crate::table::columns::{quote, rounded};
+
+/// Rows that are filled together, while they stay in the cache.
+const TILE_ROWS: usize = 32;
+
+struct Lane<T> {
+    leaf: usize,
+    decoder: Box<dyn Decode<T>>,
+    numbers: Vec<T>,
+}
+
+pub(super) struct GroupReader<T> {
+    pub(super) group: Group,
+    /// Rows that have been read.
+    pub(super) done: usize,
+    lanes: Vec<Lane<T>>,
+    /// The lane and the element of each wanted column.
+    slots: Vec<(usize, usize)>,
+}
+
+impl<T: Real> GroupReader<T> {
+    pub(super) fn open(table: &ParquetTable, group: Group, columns: &[usize]) -> Result<Self> {
+        let (part, places) = &table.parts[group.part];
+        let (content, stored) = (part.open()?, part.footer.row_group(group.index));
+        let mut reader = Self { group, done: 0, lanes: Vec::new(), slots: Vec::new() };
+        let mut lane_of = vec![None; table.leaves.len()];
+        for &(leaf, element) in columns.iter().map(|&column| &table.elements[column]) {
+            if lane_of[leaf].is_none() {
+                let decoder: Box<dyn Decode<T>> =
+                    match places[leaf].checked_sub(part.leaves().len()) {
+                        Some(key) => {
+                            Box::new(Constant { text: part.partition[key].1.clone(), rows: 0 })
+                        }
+                        None => decoder::open(&content, stored, places[leaf])
+                            .map_err(|fault| table.explain(fault, group, 0, leaf))?,
+                    };
+                lane_of[leaf] = Some(reader.lanes.len());
+                reader.lanes.push(Lane { leaf, decoder, numbers: Vec::new() });
+            }
+            reader.slots.extend(lane_of[leaf].map(|lane| (lane, element)));
+        }
+        Ok(reader)
+    }
+
+    /// How many rows to read next: few enough for the cache, and enough for each column.
+    pub(super) fn batch_rows(&self, table: &ParquetTable) -> usize {
+        let width: usize = self.lanes.iter().map(|lane| table.leaves[lane.leaf].width).sum();
+        let values = (self.lanes.len() << 12).clamp(1 << 17, 1 << 22);
+        values.div_ceil(width.max(1)).min(self.group.rows - self.done)
+    }
+
+    /// Does the same to the next rows of each lane, and fails as the first that does.
+    fn advance<R: Send>(
+        &mut self,
+        table: &ParquetTable,
+        rows: usize,
+        take: impl Fn(&mut Lane<T>, usize) -> Result<R, Fault> + Sync,
+    ) -> Result<Vec<R>> {
+        table.control.check()?;
+        let (group, first) = (self.group, self.done);
+        self.done += rows;
+        let outcomes: Vec<_> = (self.lanes.par_iter_mut())
+            .map(|lane| {
+                let taken = lane
+                    .decoder
+                    .advance(rows)
+                    .and_then(|()| take(lane, table.leaves[lane.leaf].width));
+                taken.map_err(|fault| table.explain(fault, group, first, lane.leaf))
+            })
+            .collect();
+        outcomes.into_iter().collect()
+    }
+
+    /// Fills whole rows.
+    pub(super) fn numbers(&mut self, table: &ParquetTable, targets: &mut [T]) -> Result<()> {
+        let (columns, first) = (self.slots.len(), self.done);
+        let rows = targets.len() / columns;
+        self.advance(table, rows, |lane, width| {
+            lane.numbers.resize(rows * width, T::zeroed());
+            lane.decoder.numbers(width, &mut lane.numbers)
+        })?;
+        let lanes = Vec::from_iter(
+            self.lanes.iter().map(|lane| (&lane.numbers[..], table.leaves[lane.leaf].width)),
+        );
+        match lanes[..] {
+            [(numbers, width)] if self.slots.iter().map(|slot| slot.1).eq(0..width) => {
+                targets.copy_from_slice(numbers);
+            }
+            _ => {
+                let tiles = targets.par_chunks_mut(TILE_ROWS * columns).enumerate();
+                tiles.with_min_len(1 + 1024 / columns).for_each(|(tile, targets)| {
+                    for (slot, &(lane, element)) in self.slots.iter().enumerate() {
+                        let (numbers, width) = lanes[lane];
+                        for row in 0..targets.len() / columns {
+                            targets[row * columns + slot] =
+                                numbers[(tile * TILE_ROWS + row) * width + element];
+                        }
+                    }
+                });
+            }
+        }
+        self.warn_of_rounding(table, first);
+        Ok(())
+    }
+
+    fn warn_of_rounding(&self, table: &ParquetTable, first: usize) {
+        for Lane { leaf, numbers, .. } in &self.lanes {
+            let (leaf, is_long) =
+                (&table.leaves[*leaf], |&x: &T| x.into().abs() >= FIRST_SPARSE_WHOLE);
+            if matches!(leaf.meaning.cell_type(), CellType::Integer { bits: 64, .. })
+                && let Some(at) = numbers.iter().position(is_long)
+            {
+                let place = table.origin(self.group, first).place(at / leaf.width);
+                let note = rounded(&place, &format!("the column {}", quote(&leaf.name)));
+                table.has_rounded.call_once(|| table.control.note(note));
+            }
+        }
+    }
+
+    /// Row by row.
+    pub(super) fn cells(&mut self, table: &ParquetTable, rows: usize) -> Result<Cells> {
+        let lanes =
+            self.advance(table, rows, |lane, width| Ok((lane.decoder.cells(width)?, width)))?;
+        let mut cells = Cells::default();
+        for row in 0..if lanes.is_empty() { 0 } else { rows } {
+            for &(lane, element) in &self.slots {
+                let (own, width) = &lanes[lane];
+                cells.push(own.get(row * width + element));
+            }
+        }
+        Ok(cells)
+    }
+}
+
+impl ParquetTable {
+    /// For a fault in the rows of a group from `first` on.
+    fn explain(&self, fault: Fault, group: Group, first: usize, leaf: usize) -> Error {
+        let (origin, leaf) = (self.origin(group, first), &self.leaves[leaf]);
+        let (name, width) = (quote(&leaf.name), leaf.width);
+        match fault {
+            Fault::Damage(why) => damaged(&format!("{}, column {name}", origin.file), why),
+            Fault::NoNumber => anyhow!(
+                "{}: its directory's {name} is no number\n  Leave that column out",
+                origin.file
+            ),
+            Fault::Uneven { row, length } => control::Error::from(message!(
+                origin.place(row),
+                ": the list in the column {name} has {length} values, but the first has {width}",
+                "\n  Give all lists one length, or leave the column out with ",
+                Setting::Drop
+            ))
+            .into(),
+        }
+    }
+}

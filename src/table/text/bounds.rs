@@ -1,0 +1,80 @@
+//! What lies before and after a table, and how a user can get past it.
+
+use anyhow::{Error, Result};
+
+use super::chunks::{count_lines, first_line, lines};
+use super::parser::{Fault, Parser};
+use super::prefaces::Sequel;
+use super::syntax::Line;
+use super::{TextTable, opening};
+use crate::control::{self, Message, Setting, message};
+use crate::table::options::Purpose;
+
+impl TextTable {
+    pub(super) fn refuse_skewed_box(&self) -> Result<()> {
+        let is_felt = self.purpose == Purpose::Coordinates
+            && self.options.periods.is_none()
+            && self.wishes.picked.iter().any(|&index| self.layout.columns[index].period > 0.0);
+        let line = self.preface.as_ref().and_then(|preface| preface.skewed_box);
+        let Some(line) = line.filter(|_| is_felt) else { return Ok(()) };
+        let cause =
+            "the box is skewed (triclinic), and only a box with right angles can be periodic";
+        let refusal = message!("{cause}\n  To ignore the box, pass ", Setting::Period.to(0));
+        Err(Error::new(control::Error::from(refusal)).context(self.place(line)))
+    }
+
+    /// Call it once the rows that a header promises are read.
+    pub(super) fn refuse_sequel(&mut self) -> Result<()> {
+        let (after, cause, cure) = match self.preface.as_ref().map(|preface| preface.sequel) {
+            None | Some(Sequel::Anything) => return Ok(()),
+            Some(Sequel::Nothing) => (
+                0,
+                "there are more rows than the header says",
+                "Mend its count, or to read that many",
+            ),
+            Some(Sequel::Frames { after }) => (
+                after,
+                "a second frame starts here",
+                "Save each frame to a file of its own, or to read the first",
+            ),
+        };
+        let Some(lines) = self.chunks.next_content(after) else { return Ok(()) };
+        self.line += lines;
+        Err(self.error(message!("{cause}\n  {cure}, pass ", self.up_to_here())))
+    }
+
+    fn up_to_here(&self) -> Message {
+        Setting::Rows.to(format!(":{}", self.span.rows_before + self.rows as u64))
+    }
+
+    /// Further cures for a fault in the first unparsed line, which may be no part of the table.
+    pub(super) fn ways_around(&self, fault: &Fault) -> Message {
+        let (chunk, layout) = (&self.unparsed[0], &self.layout);
+        let is_misfit = match fault {
+            Fault::Width(_) => true,
+            Fault::Text { column, .. } => self.rows > 0 || !layout.columns[*column].holds_text,
+            Fault::NoCoordinate { .. } => false,
+        };
+        if self.preface.is_some() {
+            return Message::default();
+        }
+        let is_head = self.line == 1 + count_lines(&chunk.bytes[..chunk.start]);
+        let has_begun = self.rows > 2 || (self.rows > 0 && layout.header.is_some());
+        let above = (is_head && !has_begun && !layout.is_regular())
+            .then(|| opening::lines_above_table(&chunk.bytes, &self.options));
+        if let Some(above) = above.flatten().filter(|&above| above + 1 > layout.top_line) {
+            let start = above + 1;
+            return message!(
+                "\n  If the table starts at line {start}, pass ",
+                Setting::Skip.to(above)
+            );
+        }
+        let later = &chunk.text()[first_line(chunk.text()).len()..];
+        let next = lines(later).find(|line| layout.syntax.dialect.classify(line) == Line::Content);
+        let is_row = |line| !Parser::new(layout, &self.wishes).parse(line, 1).values.is_empty();
+        match is_misfit && self.rows > 0 && !next.is_some_and(is_row) {
+            true => message!("\n  If the table ends above this line, pass ", self.up_to_here()),
+            false => Message::default(),
+        }
+    }
+}

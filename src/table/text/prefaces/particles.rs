@@ -1,0 +1,256 @@
+//! The headers of files of atoms, and their boxes.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{Preface, Sequel, content, count_on, is_number, of_a_point, text_of};
+use crate::points::{MAX_COLUMNS, MAX_MAGNITUDE};
+use crate::table::columns::{Column, Role};
+use crate::table::text::chunks::Chunks;
+use crate::table::text::comments::component_names;
+
+pub(in crate::table::text) const PDB: &str = "this is a PDB file, not a table that can be read\n  \
+    Convert it to .gro or .xyz, as in: gmx editconf -f FILE -o atoms.gro";
+
+pub(in crate::table::text) fn is_pdb(head: &[String]) -> bool {
+    let is_record = |line: &String, names: &[&str]| {
+        line.len() > 50 && names.iter().any(|name| line.starts_with(name))
+    };
+    head.iter().any(|line| is_record(line, &["ATOM  ", "HETATM", "HEADER    ", "CRYST1 "]))
+}
+
+#[derive(Default)]
+struct SimulationBox {
+    line: usize,
+    origin: [f64; 3],
+    lengths: [f64; 3],
+    is_periodic: [bool; 3],
+    is_skewed: bool,
+}
+
+impl SimulationBox {
+    /// From its three edges.
+    fn of_edges(line: usize, edges: &[f64; 9], is_periodic: [bool; 3]) -> Self {
+        let is_skewed = (0..9).any(|at| at % 4 != 0 && edges[at] != 0.0);
+        let lengths = [0, 4, 8].map(|at| edges[at].abs());
+        Self { line, origin: [0.0; 3], lengths, is_periodic, is_skewed }
+    }
+
+    /// Gives the periods to the columns `x`, `y` and `z`, under whatever names.
+    fn enclose(&self, mut preface: Preface) -> Result<Preface> {
+        ensure!(
+            self.lengths.iter().all(|length| (0.0..=MAX_MAGNITUDE).contains(length)),
+            "line {}: the box has a length that is negative or too large\n  Mend the line",
+            self.line
+        );
+        for column in preface.columns.iter_mut().filter(|column| column.role == Role::Data) {
+            let name = column.name.as_deref().unwrap_or_default();
+            let Some(axis) = ["x", "y", "z"].iter().position(|axis| name.starts_with(axis)) else {
+                continue;
+            };
+            if name[1..].starts_with('s') {
+                ensure!(
+                    !self.is_skewed && self.line > 0,
+                    "line {}: scaled positions need a box that is not skewed (triclinic)\n  Dump x y z",
+                    self.line.max(1)
+                );
+                column.stretch = Some((self.origin[axis], self.lengths[axis]));
+            }
+            column.period = if self.is_periodic[axis] { self.lengths[axis] } else { 0.0 };
+        }
+        let is_skewed = self.is_skewed && self.is_periodic.contains(&true);
+        Ok(Preface { skewed_box: is_skewed.then_some(self.line), ..preface })
+    }
+}
+
+fn box_numbers(line: usize, text: &str, counts: &[usize]) -> Result<Vec<f64>> {
+    let numbers: Option<Vec<f64>> = text.split_whitespace().map(|word| word.parse().ok()).collect();
+    let is_box = |all: &Vec<f64>| counts.contains(&all.len()) && all.iter().all(|x| x.is_finite());
+    numbers.filter(is_box).with_context(|| format!("line {line}: this is no box\n  Mend the line"))
+}
+
+fn label(name: &str) -> Column {
+    Column { holds_text: true, ..of_a_point(name) }
+}
+
+pub(super) fn lammps_dump(head: &[String]) -> Result<Option<Preface>> {
+    let mut lines = content(head).peekable();
+    if !lines.peek().is_some_and(|(_, first)| first.starts_with("ITEM: ")) {
+        return Ok(None);
+    }
+    let (mut rows, mut cell) = (None, SimulationBox::default());
+    while let Some((line, text)) = lines.next() {
+        match text.split_whitespace().collect::<Vec<_>>()[..] {
+            ["ITEM:", "NUMBER", "OF", "ATOMS"] => {
+                rows = lines.next().map(|(line, count)| count_on(line, count)).transpose()?;
+            }
+            ["ITEM:", "BOX", "BOUNDS", ref flags @ ..] => {
+                let width =
+                    if flags.contains(&"abc") { 4 } else { 2 + usize::from(flags.contains(&"xy")) };
+                let mut sides = Vec::new();
+                for _ in 0..3 {
+                    let (line, text) = lines.next().unwrap_or((line, ""));
+                    sides.push(box_numbers(line, text, &[width])?);
+                }
+                cell = lammps_box(line, flags, &sides);
+            }
+            ["ITEM:", "ATOMS", ref names @ ..] if let Some(rows) = rows => {
+                ensure!(
+                    (1..=MAX_COLUMNS).contains(&names.len()),
+                    "line {line}: this LAMMPS dump does not name its columns\n  Write their names after ITEM: ATOMS"
+                );
+                let (columns, sequel) = (lammps_columns(names), Sequel::Frames { after: 0 });
+                let preface = Preface { lines: line, rows, columns, sequel, ..Preface::default() };
+                return cell.enclose(preface).map(Some);
+            }
+            _ => {}
+        }
+    }
+    Ok(None)
+}
+
+/// Each side is `low high`, `low high tilt`, or an edge and the origin.
+fn lammps_box(line: usize, flags: &[&str], sides: &[Vec<f64>]) -> SimulationBox {
+    let walls = flags.last_chunk().unwrap_or(&[""; 3]);
+    let is_periodic = walls.map(|wall| wall == "pp");
+    if sides[0].len() == 4 {
+        let edges = std::array::from_fn(|at| sides[at / 3][at % 3]);
+        let origin = [0, 1, 2].map(|axis| sides[axis][3]);
+        return SimulationBox { origin, ..SimulationBox::of_edges(line, &edges, is_periodic) };
+    }
+    SimulationBox {
+        line,
+        origin: [0, 1, 2].map(|axis| sides[axis][0]),
+        lengths: [0, 1, 2].map(|axis| sides[axis][1] - sides[axis][0]),
+        is_periodic,
+        is_skewed: sides.iter().any(|side| side.get(2).is_some_and(|&tilt| tilt != 0.0)),
+    }
+}
+
+/// A position may be plain, unwrapped, scaled or both; the first of those that is there counts.
+fn lammps_columns(names: &[&str]) -> Vec<Column> {
+    let position = |axis| {
+        ["", "u", "s", "su"]
+            .map(|end| format!("{axis}{end}"))
+            .into_iter()
+            .find(|name| names.contains(&name.as_str()))
+    };
+    let positions = Vec::from_iter(['x', 'y', 'z'].into_iter().filter_map(position));
+    let column = |&name: &&str| Column {
+        role: if positions.iter().any(|own| own == name) { Role::Data } else { Role::Attribute },
+        holds_text: ["element", "typelabel"].contains(&name),
+        ..Column::named(name)
+    };
+    names.iter().map(column).collect()
+}
+
+/// A count, a comment, and the atoms. In extended XYZ, the comment has the box and the names.
+pub(super) fn xyz(head: &[String]) -> Result<Option<Preface>> {
+    let [count, comment, first, ..] = head else { return Ok(None) };
+    let (Ok(rows @ 1..), cells) = (count.trim().parse(), Vec::from_iter(first.split_whitespace()))
+    else {
+        return Ok(None);
+    };
+    // With atomic numbers for names, only the comment tells it from a table under a count line.
+    let is_atom = |name: &str| {
+        name.starts_with(char::is_alphabetic)
+            || name.parse::<u8>().is_ok()
+                && (comment.is_empty()
+                    || comment.split_whitespace().count() != cells.len()
+                    || !comment.split_whitespace().all(is_number))
+    };
+    let columns = match entry(comment, "Properties") {
+        Some(properties) => xyz_properties(properties)?,
+        None if (4..=MAX_COLUMNS).contains(&cells.len())
+            && is_atom(cells[0])
+            && cells[1..4].iter().all(|cell| is_number(cell)) =>
+        {
+            let rest = Column { role: Role::Attribute, ..Column::default() };
+            let named = [label("element")].into_iter().chain(["x", "y", "z"].map(of_a_point));
+            named.chain(std::iter::repeat(rest)).take(cells.len()).collect()
+        }
+        None => return Ok(None),
+    };
+    let sequel = Sequel::Frames { after: 0 };
+    let preface = Preface { lines: 2, rows, columns, sequel, ..Preface::default() };
+    let Some(lattice) = entry(comment, "Lattice") else { return Ok(Some(preface)) };
+    let edges = box_numbers(2, lattice, &[9])?;
+    let walls = Vec::from_iter(entry(comment, "pbc").unwrap_or("T").split_whitespace());
+    let is_periodic = [0, 1, 2].map(|axis| {
+        walls.get(axis).or(walls.first()).is_some_and(|wall| wall.starts_with(['T', 't', '1']))
+    });
+    let edges = std::array::from_fn(|at| edges[at]);
+    SimulationBox::of_edges(2, &edges, is_periodic).enclose(preface).map(Some)
+}
+
+/// The value in `key=value` or `key="some values"`.
+fn entry<'a>(comment: &'a str, key: &str) -> Option<&'a str> {
+    let (lowercase, start) = (comment.to_ascii_lowercase(), key.to_ascii_lowercase() + "=");
+    let is_word = |&at: &usize| at == 0 || comment[..at].ends_with(char::is_whitespace);
+    let at = lowercase.match_indices(&start).map(|found| found.0).find(is_word)?;
+    let rest = &comment[at + start.len()..];
+    rest.strip_prefix('"').map_or(rest.split_whitespace().next(), |inside| inside.split('"').next())
+}
+
+/// From `species:S:1:pos:R:3`.
+fn xyz_properties(properties: &str) -> Result<Vec<Column>> {
+    let (parts, mut columns) = (Vec::from_iter(properties.split(':')), Vec::new());
+    for property in parts.chunks(3) {
+        match *property {
+            ["pos", _, "3"] => columns.extend(["x", "y", "z"].map(of_a_point)),
+            [name, kind, count] if let Ok(count @ 1..1000) = count.parse() => {
+                let column = |name: String| Column {
+                    role: Role::Attribute,
+                    holds_text: ["S", "L"].contains(&kind),
+                    ..Column::named(&name)
+                };
+                columns.extend(component_names(name, count).map(column));
+            }
+            _ => bail!("line 2: its Properties are not NAME:TYPE:COUNT\n  Mend the line"),
+        }
+        ensure!(columns.len() <= MAX_COLUMNS, "line 2: it has more than {MAX_COLUMNS} columns");
+    }
+    Ok(columns)
+}
+
+/// A title, a count, the atoms in fixed fields, and the box.
+pub(super) fn gro(head: &[String], chunks: &mut Chunks) -> Result<Option<Preface>> {
+    let [_, count, first, ..] = head else { return Ok(None) };
+    let (Ok(rows @ 1..), Some(width)) = (count.trim().parse::<usize>(), gro_field_width(first))
+    else {
+        return Ok(None);
+    };
+    let line = rows.saturating_add(3);
+    let Some(last) = chunks.peek(line, usize::MAX).nth(line - 1).map(text_of) else {
+        bail!("line 2: it promises {rows} atoms and a box: the .gro file is cut short");
+    };
+    let numbers = box_numbers(line, &last, &[3, 9])?;
+    let cell = SimulationBox {
+        line,
+        origin: [0.0; 3],
+        lengths: [0, 1, 2].map(|axis| numbers[axis]),
+        is_periodic: [true; 3],
+        is_skewed: numbers[3..].iter().any(|&tilt| tilt != 0.0),
+    };
+    let labels = [of_a_point("residue"), label("resname"), label("name"), of_a_point("atom")];
+    let count = if first.len() >= 20 + 6 * width { 6 } else { 3 };
+    let numbers = ["x", "y", "z", "vx", "vy", "vz"].into_iter().take(count).map(of_a_point);
+    let (columns, sequel) =
+        (labels.into_iter().chain(numbers).collect(), Sequel::Frames { after: 1 });
+    let field_width = Some(width);
+    cell.enclose(Preface { lines: 2, rows, columns, field_width, sequel, skewed_box: None })
+        .map(Some)
+}
+
+/// Four fields of 5 come first. The distance between the decimal points is the width of the others.
+fn gro_field_width(atom: &str) -> Option<usize> {
+    let (labels, numbers) = atom.split_at_checked(20)?;
+    let mut points = numbers.match_indices('.').map(|found| found.0);
+    let (first, second) = (points.next()?, points.next()?);
+    let width = second - first;
+    let is_whole = |field: &str| field.trim_start().parse::<i32>().is_ok();
+    let is_field = |at: usize| {
+        numbers.get(at * width..(at + 1) * width).is_some_and(|own| is_number(own.trim_start()))
+    };
+    (is_whole(labels.get(..5)?) && is_whole(labels.get(15..)?) && (0..3).all(is_field))
+        .then_some(width)
+}
