@@ -155,9 +155,23 @@ fn missing_values_are_refused_unless_skipped() {
     sandbox.write("holes", "0 0\nnan nan\n0.5 0\n");
     assert_mentions(&sandbox.refused("pops -r 0.6 holes"), &["line 2", "--missing skip"]);
     assert_eq!(sandbox.run("pops -r 0.6 holes --missing skip").stdout, "2\nnan\n2\n");
-    // As pandas writes rows that miss every value.
-    sandbox.write("in", "x,y\n,\n0,0\n,\n0.5,0\n");
-    assert_eq!(sandbox.run("pops -r 0.6 in --missing skip").stdout, "nan\n2\nnan\n2\n");
+    // As pandas and Polars write rows that miss every value.
+    for (text, flags) in [
+        ("x,y\n,\n0,0\n,\n0.5,0\n", ""),
+        ("x\ty\n\t\n0\t0\n\t\n0.5\t0\n", ""),
+        (",\n0.0,0\n,\n0.5,0\n", ""),
+        ("x\n\n0\n\n0.5\n", ""),
+        ("a,,\nb,0,0\nc,,\nd,0.5,0\n", "--drop 1"),
+    ] {
+        sandbox.write("in", text);
+        assert_eq!(
+            sandbox.run(&format!("pops -r 0.6 in --missing skip {flags}")).stdout,
+            "nan\n2\nnan\n2\n",
+            "{text}"
+        );
+    }
+    sandbox.write("in", "id,x,y\na,-,-\nb,1.1,2\nc,1,2\n");
+    assert_mentions(&sandbox.refused("pops -r 1 in --keep id"), &["line 2"]);
     sandbox.write("in", "x,y\n1,NA\nNA,NA\n");
     assert_mentions(
         &sandbox.refused("pops -r 1 in --missing skip"),
@@ -179,6 +193,10 @@ fn nothing_past_the_last_chosen_row_has_a_say() {
         );
     }
     assert_mentions(&sandbox.refused("pops in -r 1"), &["--rows :200000"]);
+    // There it would cut the other file short too.
+    for words in ["pops -r 1 in in", "pops -r 1 in --query in"] {
+        assert!(!sandbox.refused(words).contains("--rows"));
+    }
     let endless = "yes '1 2' | clustering pops -r 1 --rows 5:7";
     assert_eq!(succeeds(&mut sandbox.shell(endless)).stdout, "2\n2\n");
 }
@@ -189,7 +207,7 @@ fn digits_round_only_what_is_printed() {
     sandbox.write("in", "0\n1234.5678\n1234.567812345\n");
     assert_eq!(
         sandbox.run("knn -k 1 in --digits 3 --with frame").stdout,
-        "1230 0\n1.23e-8 1\n1.23e-8 2\n"
+        "1230 0\n0.0000123 1\n0.0000123 2\n"
     );
     sandbox.run("knn -k 1 in --digits 3 -o out.npy");
     assert!(sandbox.run("transform out.npy").stdout.starts_with("1234.5678\n"));

@@ -80,8 +80,22 @@ fn places_are_found_by_name_and_measured_in_any_unit() {
 
     sandbox.write("swapped", "151.2 -33.9\n151.3 -33.9\n");
     sandbox.write("three", "1 2 3\n");
+    sandbox.write("misnamed", "lat,lon\n151.2,-33.9\n");
+    sandbox.write("named", "pickup_lon,pickup_lat\n10,50\n10.01,50\n");
+    sandbox.write("bare", "10 50\n10.01 50\n");
+    for (inputs, nearest) in [
+        ("named", "0.715\n0.715\n"),
+        ("named --query bare", "0\n0\n"),
+        ("named bare", "0\n0\n0\n0\n"),
+    ] {
+        assert_eq!(
+            sandbox.run(&format!("knn -k 1 --digits 3 --metric haversine {inputs}")).stdout,
+            nearest
+        );
+    }
     for (words, said) in [
         ("swapped --metric haversine -r 2km", &["line 1", "swapped", "--columns 2,1"][..]),
+        ("misnamed --metric haversine -r 2km", &["swap their names"]),
         ("three --metric haversine -r 2km", &["latitude", "--columns"]),
         ("in --metric haversine -r 2", &["needs a unit"]),
         ("in --metric haversine -r 2parsec", &["arcsec"]),

@@ -13,6 +13,7 @@ fn on_device(sandbox: &Sandbox, words: &str) -> String {
             || line.starts_with("radius")
             || line.starts_with("states")
             || line.starts_with("k ")
+            || line.starts_with("in.txt: ")
     };
     assert!(printed.stderr.lines().all(is_remark), "{words}:\n{}", printed.stderr);
     printed.stdout

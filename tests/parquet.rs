@@ -44,6 +44,7 @@ fn what_is_written_reads_back_from_a_file_a_pipe_and_a_directory() {
         &sandbox.refused("auto parts -o parts/run=a%20b/part.9.parquet"),
         &["would be lost"],
     );
+    assert_mentions(&sandbox.refused("auto parts -o parts/new.parquet"), &["a part of the input"]);
 }
 
 #[test]

@@ -48,12 +48,11 @@ fn query_columns_must_match() {
     sandbox.write("in.csv", "a,b\n1,2\n");
     sandbox.write("short.csv", "a\n1\n");
     sandbox.write("swapped.csv", "b,a\n2,1\n");
-    for name in ["short.csv", "swapped.csv"] {
-        assert_mentions(
-            &sandbox.refused(&format!("pops in.csv -r 1 --query {name}")),
-            &[name, "in.csv", "--columns"],
-        );
+    for query in ["short.csv", "swapped.csv --columns 1,2"] {
+        let said = sandbox.refused(&format!("pops in.csv -r 1 --query {query}"));
+        assert_mentions(&said, &[".csv has", "in.csv", "--columns"]);
     }
+    assert_eq!(sandbox.run("pops in.csv -r 0 --query swapped.csv").stdout, "1\n");
     assert_eq!(sandbox.run("pops in.csv -r 0 --query swapped.csv --columns a,b").stdout, "1\n");
     assert_mentions(&sandbox.refused("pops -r 1 --query -"), &["standard input"]);
 }

@@ -29,7 +29,7 @@ pub(crate) struct MethodArgs {
 #[derive(clap::Args)]
 pub(crate) struct FromArgs {
     /// Cut the results that --out-dir saved anew, without the neighbour searches
-    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, conflicts_with_all = ["InputArgs", "PeriodArgs", "keep", "missing", "metric", "scale"])]
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, conflicts_with_all = ["InputArgs", "PeriodArgs", "missing", "metric", "scale"])]
     pub(crate) from: Option<PathBuf>,
 }
 
@@ -66,6 +66,10 @@ pub(crate) trait Steps {
 impl MethodArgs {
     pub(crate) fn run<S: Steps>(&self, steps: &S, from: Option<&Path>) -> Result<()> {
         let engine = self.devices.start()?;
+        ensure!(
+            from.is_none() || self.points.table.keep.is_none(),
+            "saved results have no columns to keep\n  Cut them anew with --out-dir, and then run: clustering assign DIR FILE --keep ..."
+        );
         let results = self.results.open(S::NAME, S::EXTRAS, &self.points.table, from.is_some())?;
         let (rows, found) = match from.zip(S::RECUT) {
             Some((directory, recut)) => {

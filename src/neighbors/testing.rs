@@ -132,6 +132,15 @@ impl Case {
         Self { rows, periods, radii, is_single: layout.is_single, undivided, recipe }
     }
 
+    pub(crate) fn reordered(&self, order: &[usize]) -> Self {
+        let select = |rows: &Array2<f64>| rows.select(Axis(0), order);
+        Self {
+            rows: select(&self.rows),
+            undivided: self.undivided.as_ref().map(select),
+            ..self.clone()
+        }
+    }
+
     /// Those in a range.
     pub(crate) fn points(&self, rows: impl Into<Slice>) -> Points<'static> {
         let values = self.undivided.as_ref().unwrap_or(&self.rows).slice_axis(Axis(0), rows.into());

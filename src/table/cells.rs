@@ -5,8 +5,11 @@
 pub(crate) enum CellType {
     #[default]
     Text,
-    /// Of a text file, and read as a coordinate.
+    /// Of no one stated type.
     Number,
+    Bytes,
+    /// Written as `[1, 2]`.
+    List(&'static CellType),
     Boolean,
     Integer {
         bits: i8,
@@ -24,6 +27,30 @@ pub(crate) enum CellType {
         decimals: u32,
         is_utc: bool,
     },
+}
+
+impl CellType {
+    pub(super) const LONG: Self = Self::Integer { bits: 64, is_signed: true };
+
+    /// For a column whose cells come from two files.
+    pub(super) fn shared_with(self, other: Self) -> Self {
+        let is_number =
+            |own| matches!(own, Self::Number | Self::Integer { .. } | Self::Single | Self::Double);
+        match self {
+            _ if self == other || self == Self::Number => self,
+            _ if is_number(self) && is_number(other) => Self::Number,
+            _ => Self::Text,
+        }
+    }
+
+    pub(super) fn in_list(self) -> Self {
+        Self::List(match self {
+            Self::Single => &Self::Single,
+            Self::Double => &Self::Double,
+            Self::Integer { .. } => &Self::LONG,
+            _ => &Self::Text,
+        })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::columns::{Column, Role, choice_of, list, overridden_by};
 use super::options::{Keep, Purpose, ReadOptions, Shaping, Side};
+use super::places;
 use crate::control::{Message, Setting, message, require};
-use crate::points::without_unit;
 
 /// Indices of columns, from 0.
 pub(super) struct Choice {
@@ -58,9 +58,7 @@ impl Choice {
             " or ",
             Setting::Keep
         );
-        if options.gauge().unit().is_some() {
-            choice.put_latitude_first(columns)?;
-        }
+
         Ok(choice)
     }
 
@@ -80,12 +78,8 @@ impl Choice {
         };
         let known = known.map(|found| (found, "to match the other rows"));
         let place = || {
-            let only = |axis| {
-                let mut found = present.iter().filter(|&&at| Axis::of(&columns[at]) == Some(axis));
-                found.next().copied().filter(|_| found.next().is_none())
-            };
             options.gauge().unit()?;
-            Some((vec![only(Axis::Latitude)?, only(Axis::Longitude)?], "as latitude and longitude"))
+            Some((places::find(columns, present)?, "as latitude and longitude"))
         };
         if let Some((found, why)) = known.or_else(place).filter(|(found, _)| *found != usual) {
             let taken = Vec::from_iter(found.iter().map(|at| (at + 1).to_string())).join(",");
@@ -102,37 +96,6 @@ impl Choice {
         self.remarks.extend(remark_on_left_out(columns, &left_out));
         self.picked = usual;
         Ok(())
-    }
-
-    fn put_latitude_first(&mut self, columns: &[Column]) -> Result<()> {
-        require!(
-            self.picked.len() == 2,
-            "a place is a latitude and a longitude, but the coordinates are ",
-            describe(columns, self.picked.iter()),
-            "\n  Choose the two, the latitude first, with ",
-            Setting::Columns
-        );
-        let [first, second] = [0, 1].map(|at| Axis::of(&columns[self.picked[at]]));
-        if first != second && (first == Some(Axis::Longitude) || second == Some(Axis::Latitude)) {
-            self.picked.swap(0, 1);
-        }
-        Ok(())
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Axis {
-    Latitude,
-    Longitude,
-}
-
-impl Axis {
-    fn of(column: &Column) -> Option<Self> {
-        match without_unit(column.name.as_ref()?).to_lowercase().as_str() {
-            "lat" | "latitude" | "dec" => Some(Self::Latitude),
-            "lon" | "lng" | "long" | "longitude" | "ra" => Some(Self::Longitude),
-            _ => None,
-        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! What is known of a file's columns, and how messages speak of them.
 
+use std::sync::Arc;
+
 use super::cells::CellType;
 use super::options::Purpose;
 use crate::control::{Message, Note, Setting, message, note};
@@ -18,6 +20,14 @@ pub(super) struct Column {
     pub(super) cell_type: CellType,
     /// The start and the length of a box, if the values are shares of it.
     pub(super) stretch: Option<(f64, f64)>,
+    pub(super) starts_list: Option<Arc<List>>,
+}
+
+/// Adjacent columns that the file stores as one.
+#[derive(Debug)]
+pub(super) struct List {
+    pub(super) length: usize,
+    pub(super) whole: Column,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

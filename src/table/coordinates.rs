@@ -9,6 +9,7 @@ use super::columns::{Column, list, overridden_by, unfit_coordinate};
 use super::input::display_name;
 use super::options::{Purpose, Shaping};
 use super::pile::Pile;
+use super::places::is_named_axis;
 use super::stack::{Stack, paths_or_stdin};
 use super::{ReadOptions, hints, sift};
 use crate::control::{Error, Setting, message, note, refuse, require};
@@ -88,9 +89,10 @@ fn gather(stack: &mut Stack, paths: &[PathBuf], options: &ReadOptions) -> Result
     let work_bytes = options.work_bytes.map(|bytes| bytes + embedded_bytes);
     let (mut pile, range) = (Pile::new(options.rows, work_bytes, is_scaled), options.rows);
     require!(range.len() > 0, Setting::Rows, " chooses no row\n  Give it a STOP beyond its START");
-    for path in paths_or_stdin(paths) {
+    let paths = paths_or_stdin(paths);
+    for (path, later) in paths.iter().zip((0..paths.len()).rev()) {
         options.control.check()?;
-        let (table, name) = (stack.open(&path, pile.read)?, display_name(&path));
+        let (table, name) = (stack.open(path, pile.read, later == 0)?, display_name(path));
         check_period_count(options, stack.selected())?;
         if let Shaping::Like(pattern) = &options.shaping
             && pile.inputs.is_empty()
@@ -100,6 +102,9 @@ fn gather(stack: &mut Stack, paths: &[PathBuf], options: &ReadOptions) -> Result
         }
         pile.add(table, name, &stack.latest)?;
         if pile.read >= range.stop() {
+            if let Some(next) = paths.get(paths.len() - later) {
+                options.control.note(note!(Reading: Setting::Rows, " counts over all inputs, and ends before ", display_name(next)));
+            }
             break;
         }
     }
@@ -187,21 +192,24 @@ fn refuse_misfit(
                 Setting::Missing.to("skip")
             )
         }
-        Misfit::Latitude(value) => message!(
-            describe(0),
-            " holds ",
-            format_float(value),
-            ", but a latitude lies between -90 and 90 degrees\n  The columns may be swapped: if the latitude is ",
-            describe(1),
-            ", pass ",
-            Setting::Columns.to(format!("{},{}", indices[1] + 1, indices[0] + 1)),
-            if selected.iter().any(|own| own.1.name.is_some()) {
-                ", or mend the names"
-            } else {
-                ""
-            }
-            .to_owned()
-        ),
+        Misfit::Latitude(value) => {
+            let swap = match selected.iter().any(|own| is_named_axis(&own.1)) {
+                true => message!("swap their names"),
+                false => message!(
+                    "pass ",
+                    Setting::Columns.to(format!("{},{}", indices[1] + 1, indices[0] + 1))
+                ),
+            };
+            message!(
+                describe(0),
+                " holds ",
+                format_float(value),
+                ", but a latitude lies between -90 and 90 degrees\n  The columns may be swapped: if the latitude is ",
+                describe(1),
+                ", ",
+                swap
+            )
+        }
         Misfit::TooLarge(column) => message!(
             describe(column),
             " exceeds 1e150 once it is scaled\n  Remove the row, or try another ",

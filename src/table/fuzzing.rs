@@ -28,7 +28,7 @@ pub fn fuzz_reader(bytes: &[u8], flags: u8) {
     for purpose in [Purpose::Coordinates, Purpose::Values] {
         let mut stack = Stack::new(&options, purpose);
         let Ok(input) = Input::new(Box::new(Cursor::new(bytes.to_vec()))) else { return };
-        let Ok(mut table) = stack.admit(input, "input", 0) else { continue };
+        let Ok(mut table) = stack.admit(input, "input", stack.span(0, true)) else { continue };
         let (mut rows, kept) = (0, stack.kept().names.len());
         while rows * stack.selected().len() < MOST_VALUES
             && let Ok(Some(block)) = table.next_block()

@@ -32,6 +32,11 @@ impl Coordinates {
 }
 
 impl Pattern {
+    /// Whether the second column stands before the first in its file.
+    pub(super) fn is_reversed(&self) -> bool {
+        matches!(&self.headings[..], [first, second] if second.position < first.position)
+    }
+
     /// The known columns among the `present` ones, if it is plain which those are: by their names,
     /// or in files without names by the positions that were chosen.
     pub(super) fn find(

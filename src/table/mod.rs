@@ -30,6 +30,7 @@ mod options;
 mod output;
 mod parquet;
 mod pile;
+mod places;
 mod rows;
 mod selection;
 mod sift;
@@ -49,7 +50,7 @@ pub(crate) use output::{
     AtomicDir, AtomicFile, Field, FinishedFile, Number, Output, as_cell_text, commit_all,
     remove_temporaries,
 };
-pub(crate) use parquet::{hush_caught_panics, parts_of};
+pub(crate) use parquet::{hush_caught_panics, is_named as is_named_parquet, parts_of};
 pub(crate) use rows::RowReader;
 pub(crate) use selection::ColumnList;
 pub(crate) use stack::paths_or_stdin;

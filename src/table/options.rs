@@ -108,6 +108,8 @@ pub(super) struct Span {
     pub(super) rows_before: u64,
     /// No more are to be read of it.
     pub(super) most_rows: usize,
+    /// Whether a range of rows that ends within it takes nothing from any other file.
+    pub(super) is_last: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -23,7 +23,7 @@ impl RowReader {
     pub(crate) fn open(paths: &[PathBuf], options: &ReadOptions) -> Result<Self> {
         let paths = paths_or_stdin(paths);
         let mut stack = Stack::new(options, Purpose::Values);
-        let table = stack.open(&paths[0], 0)?;
+        let table = stack.open(&paths[0], 0, paths.len() == 1)?;
         let mut reader = Self { paths, stack, input: 0, table, rows: 0 };
         while reader.stack.selected().is_empty() && reader.advance()? {}
         Ok(reader)
@@ -66,7 +66,7 @@ impl RowReader {
 
     fn advance(&mut self) -> Result<bool> {
         let Some(path) = self.paths.get(self.input + 1) else { return Ok(false) };
-        self.table = self.stack.open(path, self.rows)?;
+        self.table = self.stack.open(path, self.rows, self.input + 2 == self.paths.len())?;
         self.input += 1;
         Ok(true)
     }

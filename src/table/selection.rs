@@ -87,7 +87,8 @@ impl ColumnList {
     }
 }
 
-/// An exact name wins; then case and a unit may differ. A vector's name gives all its components.
+/// An exact name wins; then case and a unit may differ. A vector's name gives all its components,
+/// and `point` gives `point.x` and `point.y`.
 fn find(wanted: &str, columns: &[Column], setting: Setting) -> Result<Vec<usize>> {
     let names = || columns.iter().enumerate().filter_map(|(i, c)| Some((i, c.name.as_deref()?)));
     let matching = |test: &dyn Fn(&str) -> bool| -> Vec<usize> {
@@ -105,6 +106,11 @@ fn find(wanted: &str, columns: &[Column], setting: Setting) -> Result<Vec<usize>
             return Ok(components);
         }
         found = matching(&|name| is_short_for(wanted, name));
+    }
+    let fields =
+        matching(&|name| name.strip_prefix(wanted).is_some_and(|rest| rest.starts_with('.')));
+    if found.is_empty() && !fields.is_empty() {
+        return Ok(fields);
     }
     let wanted = quote(wanted);
     match found.len() {

@@ -8,13 +8,13 @@ use anyhow::{Context, Result};
 
 use super::cells::{CellType, Kept};
 use super::choice::Choice;
-use super::columns::{Column, quote};
+use super::columns::{Column, List, quote};
 use super::input::{Input, display_name, refuse_foreign};
 use super::npy::{self, ArrayTable};
-use super::options::{Purpose, Span};
+use super::options::{Purpose, Shaping, Side, Span};
 use super::parquet::{self, ParquetTable};
 use super::text::TextTable;
-use super::{Block, ReadOptions};
+use super::{Block, ReadOptions, places};
 use crate::control::{Setting, memory, message, note, refuse, require};
 use crate::points::Heading;
 
@@ -56,11 +56,12 @@ impl Table {
         }
     }
 
-    fn select(&mut self, picked: Vec<usize>, copied: Vec<usize>, purpose: Purpose) {
+    fn select(&mut self, picked: Vec<usize>, kept: Vec<(usize, Column)>, purpose: Purpose) {
+        let copied = kept.iter().map(|own| own.0).collect();
         match self {
             Self::Text(table) => table.select(picked, copied, purpose),
             Self::Array(table) => table.select(picked, copied),
-            Self::Parquet(table) => table.select(picked, copied, purpose),
+            Self::Parquet(table) => table.select(picked, &kept, purpose),
         }
     }
 
@@ -137,25 +138,26 @@ impl Stack {
     }
 
     /// The earlier inputs have `rows_before` rows.
-    pub(super) fn open(&mut self, path: &Path, rows_before: u64) -> Result<Table> {
-        let name = display_name(path);
+    pub(super) fn open(&mut self, path: &Path, rows_before: u64, is_last: bool) -> Result<Table> {
+        let (name, span) = (display_name(path), self.span(rows_before, is_last));
         let parts = parquet::parts_of(path).with_context(|| name.clone())?;
         if parts.is_empty() {
             let input = Input::open(path).with_context(|| name.clone())?;
-            return self.admit(input, &name, rows_before);
+            return self.admit(input, &name, span);
         }
-        let (control, span) = (&self.options.control, self.span(rows_before));
-        let table = ParquetTable::of_parts(path, &parts, control, span)?;
+
+        let table = ParquetTable::of_parts(path, &parts, &self.options.control, span)?;
         self.select(Table::Parquet(Box::new(table)), &name)
     }
 
-    pub(super) fn admit(&mut self, input: Input, name: &str, rows_before: u64) -> Result<Table> {
-        self.select(Table::new(input, name.into(), &self.options, self.span(rows_before))?, name)
+    pub(super) fn admit(&mut self, input: Input, name: &str, span: Span) -> Result<Table> {
+        self.select(Table::new(input, name.into(), &self.options, span)?, name)
     }
 
-    fn span(&self, rows_before: u64) -> Span {
+    pub(super) fn span(&self, rows_before: u64, is_last: bool) -> Span {
         let most_rows = self.options.rows.stop().saturating_sub(rows_before);
-        Span { rows_before, most_rows: most_rows.try_into().unwrap_or(usize::MAX) }
+        let is_last = is_last && self.options.side == Side::Only;
+        Span { rows_before, is_last, most_rows: most_rows.try_into().unwrap_or(usize::MAX) }
     }
 
     fn select(&mut self, mut table: Table, name: &str) -> Result<Table> {
@@ -165,7 +167,7 @@ impl Stack {
             &format!("{name}: the work on {width} columns"),
         )?;
         if width > 0 {
-            let Choice { picked, copied, .. } =
+            let (picked, copied) =
                 self.choose(table.columns(), name).with_context(|| name.to_owned())?;
             table.select(self.narrowed_of(picked.clone()), copied, self.purpose);
             self.latest = picked;
@@ -173,19 +175,39 @@ impl Stack {
         Ok(table)
     }
 
-    fn choose(&mut self, columns: &[Column], name: &str) -> Result<Choice> {
+    /// The columns to read as numbers, and those to copy.
+    fn choose(
+        &mut self,
+        columns: &[Column],
+        name: &str,
+    ) -> Result<(Vec<usize>, Vec<(usize, Column)>)> {
         let mut choice = Choice::new(columns, &self.options, self.purpose)?;
+        if self.options.gauge().unit().is_some() {
+            let is_reversed = match (&self.selected[..], &self.options.shaping) {
+                ([(first, _), (second, _)], _) => second < first,
+                (_, Shaping::Like(pattern)) => {
+                    pattern.is_reversed() && self.options.columns.is_none()
+                }
+                _ => false,
+            };
+            let is_swapped = is_reversed && choice.picked.is_sorted();
+            let assumed = places::put_latitude_first(columns, &mut choice.picked, is_swapped)?;
+            assumed
+                .into_iter()
+                .for_each(|what| self.options.control.note(note!(Reading: "{name}: ", what)));
+        }
+        let copied = whole_lists(columns, &choice.copied);
         if !self.selected.is_empty() {
             self.match_first(columns, &mut choice.picked, name)?;
-            self.match_copied(columns, &mut choice.copied)?;
-            return Ok(choice);
+            let copied = self.match_copied(copied)?;
+            return Ok((choice.picked, copied));
         }
         for remark in &choice.remarks {
             self.options.control.note(note!(Reading: "{name}: ", remark.clone()));
         }
         let with_column = |&index: &usize| (index, columns[index].clone());
         self.selected = choice.picked.iter().map(with_column).collect();
-        self.copied = choice.copied.iter().map(with_column).collect();
+        self.copied = copied.clone();
         let picked: HashSet<_> = choice.picked.iter().collect();
         for (_, column) in self.copied.iter_mut().filter(|(index, _)| picked.contains(index)) {
             if column.cell_type == CellType::Text {
@@ -193,39 +215,37 @@ impl Stack {
             }
         }
         self.first_name = name.to_owned();
-        Ok(choice)
+        Ok((choice.picked, copied))
     }
 
-    fn match_copied(&mut self, columns: &[Column], copied: &mut Vec<usize>) -> Result<()> {
+    fn match_copied(&mut self, mut copied: Vec<(usize, Column)>) -> Result<Vec<(usize, Column)>> {
         let (first_name, found, expected) = (&self.first_name, copied.len(), self.copied.len());
+        let cure = message!("\n  Name columns that all inputs have in ", Setting::Keep);
         require!(
             found == expected,
-            "it has {found} columns to keep, but {first_name} has {expected}\n  \
-             Name columns that all inputs have in ",
-            Setting::Keep
+            "it has {found} columns to keep, but {first_name} has {expected}",
+            cure
         );
-        if let Some(reordered) = in_order_of(&self.copied, columns, copied) {
-            *copied = reordered;
+        let columns = Vec::from_iter(copied.iter().map(|own| own.1.clone()));
+        if let Some(order) = in_order_of(&self.copied, &columns, &Vec::from_iter(0..found)) {
+            copied = order.into_iter().map(|at| copied[at].clone()).collect();
         }
-        for ((_, first), &index) in self.copied.iter_mut().zip(copied.iter()) {
-            let column = &columns[index];
+        for ((_, first), (index, column)) in self.copied.iter_mut().zip(&copied) {
             if let (Some(expected), Some(found)) = (&first.name, &column.name) {
                 require!(
                     expected.eq_ignore_ascii_case(found)
                         || first.name_is_guess
                         || column.name_is_guess,
-                    column.describe(index),
+                    column.describe(*index),
                     " would be kept under ",
                     quote(expected),
-                    " of {first_name}\n  Name columns that all inputs have in ",
-                    Setting::Keep
+                    " of {first_name}",
+                    cure
                 );
             }
-            if ![column.cell_type, CellType::Number].contains(&first.cell_type) {
-                first.cell_type = CellType::Text;
-            }
+            first.cell_type = first.cell_type.shared_with(column.cell_type);
         }
-        Ok(())
+        Ok(copied)
     }
 
     fn match_first(&mut self, columns: &[Column], picked: &mut [usize], name: &str) -> Result<()> {
@@ -280,4 +300,18 @@ fn in_order_of(
     let mut by_name: HashMap<_, _> =
         indices.iter().map(|&index| (&columns[index].name, index)).collect();
     first.iter().map(|(_, first)| by_name.remove(&first.name)).collect()
+}
+
+/// These columns, except that all those of a list in their order become one, under the first's index.
+fn whole_lists(columns: &[Column], mut indices: &[usize]) -> Vec<(usize, Column)> {
+    let mut copied = Vec::new();
+    while let Some(&first) = indices.first() {
+        let is_whole = |list: &&Arc<List>| {
+            indices.iter().copied().take(list.length).eq(first..first + list.length)
+        };
+        let list = columns[first].starts_list.as_ref().filter(is_whole);
+        copied.push((first, list.map_or(&columns[first], |list| &list.whole).clone()));
+        indices = &indices[list.map_or(1, |list| list.length)..];
+    }
+    copied
 }

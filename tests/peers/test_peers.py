@@ -168,6 +168,9 @@ class Parquet(Case):
                 "small": pa.array([-3, 4, None], pa.int8()),
                 "name": ["007", None, "=é"],
                 "flag": [True, False, None],
+                "bytes": [b"\xff\x00", b"", None],
+                "tokens": [[1, None, 3], None, []],
+                "vector": pa.array([[0.1, 2], [3, 4], [5, 6]], pa.list_(pa.float32())),
                 "price": pa.array([decimal.Decimal("-0.05"), None, 12], pa.decimal128(9, 2)),
                 "day": [moment.date(), None, datetime.date(2026, 1, 2)],
                 "when": pa.array([moment, None, moment], pa.timestamp("ns", "UTC")),
@@ -196,6 +199,8 @@ class Parquet(Case):
         pq.write_to_dataset(table, self.root / "parts", partition_cols=["year"])
         printed = self.run_command("pops parts -r 0.6 --keep year")
         self.assertEqual(printed, "2025 2\n2026 2\n2026 1\n")
+        pl.from_arrow(table).write_parquet(self.root / "stored", partition_by="year")
+        self.assertEqual(self.run_command("pops stored -r 0.6"), "2\n2\n1\n")
 
     def test_many_row_groups_are_written(self):
         rows = self.rng.integers(0, 99, (1_100_000, 1)).astype(float)

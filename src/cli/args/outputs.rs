@@ -4,10 +4,10 @@ use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use crate::store;
-use crate::table::{parts_of, paths_or_stdin};
+use crate::table::{is_named_parquet, parts_of, paths_or_stdin};
 
 /// No `inputs` means standard input.
 pub(crate) fn ensure_harmless(output: Option<&Path>, inputs: &[PathBuf]) -> Result<()> {
@@ -31,6 +31,16 @@ pub(crate) fn ensure_no_input(output: &Path, inputs: &[PathBuf]) -> Result<()> {
         "{} is an input of this run, and would be lost\n  Give the output another name",
         output.display()
     );
+    let place = std::path::absolute(output)?;
+    let holds =
+        |input: &&PathBuf| place.ancestors().skip(1).any(|above| is_same_file(above, input));
+    if let Some(directory) = inputs.iter().find(holds).filter(|_| is_named_parquet(output)) {
+        bail!(
+            "{} would become a part of the input {}\n  Put it elsewhere",
+            output.display(),
+            directory.display()
+        );
+    }
     Ok(())
 }
 

@@ -57,6 +57,9 @@ impl QueryArgs {
                 &paths,
                 ReadOptions { side: Side::Reference, work_bytes: Some(0), ..options.clone() },
             )?;
+            if options.rows != Default::default() {
+                log::info!("--rows applies to the input and to --query alike");
+            }
             let like_those = ReadOptions { side: Side::Query, shaping: rows.likeness(), ..options };
             (rows, Some(read(query_paths, like_those)?))
         } else {

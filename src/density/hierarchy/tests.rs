@@ -277,8 +277,7 @@ fn the_order_of_the_rows_changes_no_cluster() {
         let count = case.rows.nrows();
         let mut order = Vec::from_iter(0..count);
         fastrand::Rng::with_seed(1).shuffle(&mut order);
-        let mut shuffled = case.clone();
-        shuffled.rows = case.rows.select(ndarray::Axis(0), &order);
+        let shuffled = case.reordered(&order);
         // With noise, no row's state hangs on which of two equally near rows comes first.
         let [first, second] = [case, &shuffled].map(|case| {
             let points = case.points(..);

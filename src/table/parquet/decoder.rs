@@ -38,7 +38,8 @@ pub(super) trait Decode<T>: Send {
 
     fn numbers(&self, width: usize, targets: &mut [T]) -> Result<(), Fault>;
 
-    fn cells(&self, width: usize) -> Result<Cells, Fault>;
+    /// With no width, each list is one cell.
+    fn cells(&self, width: Option<usize>) -> Result<Cells, Fault>;
 }
 
 pub(super) fn open<T: Real>(
@@ -149,6 +150,8 @@ impl<D: DataType<T: Stored>> Decoder<D> {
                     text.extend(if at > 0 { ", " } else { "" }.bytes());
                     if let Some(value) = (level == self.present).then(|| values.next()).flatten() {
                         value.value(self.meaning).push_text(self.meaning, text);
+                    } else {
+                        text.extend(b"null");
                     }
                 }
                 text.push(b']');
@@ -194,10 +197,10 @@ impl<D: DataType<T: Stored>, T: Real> Decode<T> for Decoder<D> {
         })
     }
 
-    fn cells(&self, width: usize) -> Result<Cells, Fault> {
-        if self.in_list > 0 && self.meaning.is_text() {
+    fn cells(&self, width: Option<usize>) -> Result<Cells, Fault> {
+        let Some(width) = width.filter(|_| self.in_list == 0 || !self.meaning.is_text()) else {
             return Ok(self.joined_lists());
-        }
+        };
         let mut cells = Cells::default();
         self.visit(width, |value| {
             cells.push_with(value.is_none(), |text| {
@@ -226,7 +229,7 @@ impl<T: Real> Decode<T> for Constant {
         Ok(())
     }
 
-    fn cells(&self, _: usize) -> Result<Cells, Fault> {
+    fn cells(&self, _: Option<usize>) -> Result<Cells, Fault> {
         let text = self.text.as_deref().unwrap_or_default().as_bytes();
         let mut cells = Cells::default();
         (0..self.rows).for_each(|_| cells.push(Cell { text, is_missing: self.text.is_none() }));

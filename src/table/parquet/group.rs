@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::decoder::{self, Constant, Decode, Fault};
 use super::part::damaged;
-use super::{Group, ParquetTable};
+use super::{Group, ParquetTable, Wanted};
 use crate::control::{self, Setting, message};
 use crate::points::{FIRST_SPARSE_WHOLE, Real};
 use crate::table::cells::{CellType, Cells};
@@ -16,6 +16,8 @@ const TILE_ROWS: usize = 32;
 
 struct Lane<T> {
     leaf: usize,
+    /// Whether each list is one cell.
+    is_joined: bool,
     decoder: Box<dyn Decode<T>>,
     numbers: Vec<T>,
 }
@@ -30,12 +32,12 @@ pub(super) struct GroupReader<T> {
 }
 
 impl<T: Real> GroupReader<T> {
-    pub(super) fn open(table: &ParquetTable, group: Group, columns: &[usize]) -> Result<Self> {
+    pub(super) fn open(table: &ParquetTable, group: Group, columns: &[Wanted]) -> Result<Self> {
         let (part, places) = &table.parts[group.part];
         let (content, stored) = (part.open()?, part.footer.row_group(group.index));
         let mut reader = Self { group, done: 0, lanes: Vec::new(), slots: Vec::new() };
         let mut lane_of = vec![None; table.leaves.len()];
-        for &(leaf, element) in columns.iter().map(|&column| &table.elements[column]) {
+        for &(leaf, element) in columns {
             if lane_of[leaf].is_none() {
                 let decoder: Box<dyn Decode<T>> =
                     match places[leaf].checked_sub(part.leaves().len()) {
@@ -46,9 +48,14 @@ impl<T: Real> GroupReader<T> {
                             .map_err(|fault| table.explain(fault, group, 0, leaf))?,
                     };
                 lane_of[leaf] = Some(reader.lanes.len());
-                reader.lanes.push(Lane { leaf, decoder, numbers: Vec::new() });
+                reader.lanes.push(Lane {
+                    leaf,
+                    is_joined: element.is_none(),
+                    decoder,
+                    numbers: Vec::new(),
+                });
             }
-            reader.slots.extend(lane_of[leaf].map(|lane| (lane, element)));
+            reader.slots.extend(lane_of[leaf].map(|lane| (lane, element.unwrap_or(0))));
         }
         Ok(reader)
     }
@@ -130,8 +137,10 @@ impl<T: Real> GroupReader<T> {
 
     /// Row by row.
     pub(super) fn cells(&mut self, table: &ParquetTable, rows: usize) -> Result<Cells> {
-        let lanes =
-            self.advance(table, rows, |lane, width| Ok((lane.decoder.cells(width)?, width)))?;
+        let lanes = self.advance(table, rows, |lane, width| {
+            let width = (!lane.is_joined).then_some(width);
+            Ok((lane.decoder.cells(width)?, width.unwrap_or(1)))
+        })?;
         let mut cells = Cells::default();
         for row in 0..if lanes.is_empty() { 0 } else { rows } {
             for &(lane, element) in &self.slots {

@@ -16,14 +16,14 @@ use decoder::Fault;
 use group::GroupReader;
 use pages::Home;
 pub(crate) use pages::hush_caught_panics;
-pub(crate) use part::parts_of;
+pub(super) use part::is_parquet;
 use part::{Part, damaged};
-pub(super) use part::{is_named, is_parquet};
+pub(crate) use part::{is_named, parts_of};
 use value::Meaning;
 
 use super::block::{Block, Origin};
 use super::cells::{CellType, Cells};
-use super::columns::{Column, Role, quote, without_text};
+use super::columns::{Column, List, Role, quote, without_text};
 use super::input::{Input, read_whole};
 use super::options::{Purpose, Span};
 use crate::control::{Control, lock, message, refuse};
@@ -39,6 +39,9 @@ struct Leaf {
     /// How many columns it gives.
     width: usize,
 }
+
+/// A leaf and one of its elements, or else all of them as one cell.
+type Wanted = (usize, Option<usize>);
 
 #[derive(Clone, Copy)]
 struct Group {
@@ -67,7 +70,7 @@ pub(super) struct ParquetTable {
     /// The leaf and the element of each column.
     elements: Vec<(usize, usize)>,
     picked: Vec<usize>,
-    copied: Vec<usize>,
+    copied: Vec<Wanted>,
     purpose: Purpose,
     progress: Mutex<Progress>,
     control: Control,
@@ -161,13 +164,15 @@ impl ParquetTable {
             quote(&name)
         );
         let named = Column::named(&name);
-        let role = match stored {
-            None => Role::Partition,
-            Some(_) if meaning.is_time() => Role::Time,
-            Some(_) if is_row_name => Role::RowName,
-            Some(_) => named.role,
+        let role = match named.role {
+            _ if first.keys.contains(&name) => Role::Partition,
+            _ if meaning.is_time() => Role::Time,
+            _ if is_row_name => Role::RowName,
+            own => own,
         };
         let holds_text = meaning.is_text() && stored.is_some();
+        let whole = Column { cell_type: meaning.cell_type().in_list(), ..named.clone() };
+        let mut starts_list = is_vector.then(|| Arc::new(List { length: width, whole }));
         for element in 0..width {
             let name = is_vector.then(|| format!("{name}[{}]", element + 1)).or(named.name.clone());
             self.columns.push(Column {
@@ -175,6 +180,7 @@ impl ParquetTable {
                 role,
                 holds_text,
                 cell_type: meaning.cell_type(),
+                starts_list: starts_list.take(),
                 ..Column::default()
             });
             self.elements.push((leaf, element));
@@ -216,8 +222,25 @@ impl ParquetTable {
         &self.columns
     }
 
-    pub(super) fn select(&mut self, picked: Vec<usize>, copied: Vec<usize>, purpose: Purpose) {
-        (self.picked, self.copied, self.purpose) = (picked, copied, purpose);
+    pub(super) fn select(
+        &mut self,
+        picked: Vec<usize>,
+        kept: &[(usize, Column)],
+        purpose: Purpose,
+    ) {
+        let wanted = |(index, column): &(usize, Column)| {
+            let (leaf, element) = self.elements[*index];
+            (leaf, (!matches!(column.cell_type, CellType::List(_))).then_some(element))
+        };
+        (self.picked, self.copied, self.purpose) =
+            (picked, kept.iter().map(wanted).collect(), purpose);
+    }
+
+    fn wanted(&self, columns: &[usize]) -> Vec<Wanted> {
+        columns
+            .iter()
+            .map(|&column| (self.elements[column].0, Some(self.elements[column].1)))
+            .collect()
     }
 
     pub(super) fn is_single(&self) -> bool {
@@ -273,8 +296,8 @@ impl ParquetTable {
             (readers, Some(&group)) => {
                 self.refuse_text()?;
                 *next_group += 1;
-                let open = |columns| GroupReader::open(self, group, columns);
-                readers.insert([open(picked)?, open(&self.copied)?])
+                let open = |columns: &[Wanted]| GroupReader::open(self, group, columns);
+                readers.insert([open(&self.wanted(picked))?, open(&self.copied)?])
             }
         };
         let rows = numbers.batch_rows(self).min(copies.batch_rows(self));
@@ -293,7 +316,7 @@ impl ParquetTable {
         let place = |&group: &Group| Some((group, targets.split_off_mut(..group.rows * columns)?));
         let jobs: Vec<_> = self.groups.iter().filter_map(place).collect();
         let read = |(group, targets): (Group, &mut [T])| {
-            let mut reader = GroupReader::open(self, group, &self.picked)?;
+            let mut reader = GroupReader::open(self, group, &self.wanted(&self.picked))?;
             let length = reader.batch_rows(self) * columns;
             targets.chunks_mut(length).try_for_each(|batch| reader.numbers(self, batch))
         };

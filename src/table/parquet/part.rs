@@ -19,7 +19,7 @@ pub(in crate::table) fn is_parquet(head: &[u8]) -> bool {
     head.starts_with(b"PAR1\x15")
 }
 
-pub(in crate::table) fn is_named(path: impl AsRef<Path>) -> bool {
+pub(crate) fn is_named(path: impl AsRef<Path>) -> bool {
     let extension = path.as_ref().extension().unwrap_or_default();
     ["parquet", "parq", "pq"].iter().any(|known| extension.eq_ignore_ascii_case(known))
 }
@@ -65,7 +65,9 @@ pub(super) struct Part {
     home: Home,
     pub(super) footer: ParquetMetaData,
     pub(super) rows: usize,
-    /// The keys and values in the names of its directories, as `year=2024`.
+    /// The keys in the names of its directories, as in `year=2024`.
+    pub(super) keys: Vec<String>,
+    /// Those that it does not store itself, with their values.
     pub(super) partition: Vec<(String, Option<String>)>,
 }
 
@@ -80,7 +82,7 @@ impl Part {
         });
         let rows = counts.try_fold(0_usize, |rows, more| rows.checked_add(more?));
         let rows = rows.ok_or_else(|| damaged(&name, damage("it claims more rows than it has")))?;
-        Ok(Self { name, home, footer, rows, partition: Vec::new() })
+        Ok(Self { name, home, footer, rows, keys: Vec::new(), partition: Vec::new() })
     }
 
     pub(super) fn within(directory: &Path, path: &Path) -> Result<Self> {
@@ -90,6 +92,7 @@ impl Part {
         let folders = path.strip_prefix(directory)?.parent().into_iter().flatten();
         let names = part.leaf_names();
         for (key, value) in folders.filter_map(|folder| folder.to_str()?.split_once('=')) {
+            part.keys.push(decode(key));
             if !names.contains(&decode(key)) {
                 let value = (value != "__HIVE_DEFAULT_PARTITION__").then(|| decode(value));
                 part.partition.push((decode(key), value));

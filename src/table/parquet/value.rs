@@ -60,6 +60,7 @@ impl Meaning {
             (.., Physical::INT96) => timestamp(6, false),
             (.., Physical::FLOAT) => CellType::Single,
             (.., Physical::DOUBLE) => CellType::Double,
+            (None, Old::NONE, Physical::BYTE_ARRAY) => CellType::Bytes,
             (.., Physical::BYTE_ARRAY) => CellType::Text,
             (.., Physical::FIXED_LEN_BYTE_ARRAY) => return Self::Opaque { is_uuid: false },
         })
@@ -74,7 +75,7 @@ impl Meaning {
     }
 
     pub(super) fn is_text(self) -> bool {
-        matches!(self, Self::Plain(CellType::Text) | Self::Opaque { .. })
+        matches!(self, Self::Plain(CellType::Text | CellType::Bytes) | Self::Opaque { .. })
     }
 
     pub(super) fn is_time(self) -> bool {

@@ -27,24 +27,22 @@ impl TextTable {
     pub(super) fn refuse_sequel(&mut self) -> Result<()> {
         let (after, cause, cure) = match self.preface.as_ref().map(|preface| preface.sequel) {
             None | Some(Sequel::Anything) => return Ok(()),
-            Some(Sequel::Nothing) => (
-                0,
-                "there are more rows than the header says",
-                "Mend its count, or to read that many",
-            ),
-            Some(Sequel::Frames { after }) => (
-                after,
-                "a second frame starts here",
-                "Save each frame to a file of its own, or to read the first",
-            ),
+            Some(Sequel::Nothing) => {
+                (0, "there are more rows than the header says", "Mend its count")
+            }
+            Some(Sequel::Frames { after }) => {
+                (after, "a second frame starts here", "Save each frame to a file of its own")
+            }
         };
         let Some(lines) = self.chunks.next_content(after) else { return Ok(()) };
         self.line += lines;
-        Err(self.error(message!("{cause}\n  {cure}, pass ", self.up_to_here())))
+        let or_stop = self.up_to_here().map(|rows| message!(", or stop here with ", rows));
+        Err(self.error(message!("{cause}\n  {cure}", or_stop.unwrap_or_default())))
     }
 
-    fn up_to_here(&self) -> Message {
-        Setting::Rows.to(format!(":{}", self.span.rows_before + self.rows as u64))
+    fn up_to_here(&self) -> Option<Message> {
+        let stop = self.span.rows_before + self.rows as u64;
+        self.span.is_last.then(|| Setting::Rows.to(format!(":{stop}")))
     }
 
     /// Further cures for a fault in the first unparsed line, which may be no part of the table.
@@ -72,9 +70,8 @@ impl TextTable {
         let later = &chunk.text()[first_line(chunk.text()).len()..];
         let next = lines(later).find(|line| layout.syntax.dialect.classify(line) == Line::Content);
         let is_row = |line| !Parser::new(layout, &self.wishes).parse(line, 1).values.is_empty();
-        match is_misfit && self.rows > 0 && !next.is_some_and(is_row) {
-            true => message!("\n  If the table ends above this line, pass ", self.up_to_here()),
-            false => Message::default(),
-        }
+        let is_footer = is_misfit && self.rows > 0 && !next.is_some_and(is_row);
+        let cure = |rows| message!("\n  If the table ends above this line, pass ", rows);
+        self.up_to_here().filter(|_| is_footer).map(cure).unwrap_or_default()
     }
 }

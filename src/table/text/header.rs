@@ -69,6 +69,23 @@ impl<'a> Body<'a> {
         Ok(Parts { header: None, first_row: first_row.unwrap_or(clean) })
     }
 
+    /// Takes lines such as `a,,` or `a,-,-` above the first row for rows too, not for titles or units.
+    pub(super) fn with_blank_rows(&self, parts: Parts) -> Parts {
+        let is_row = |record: &&Record| {
+            let is_blank = |(cell, kind): (Cell, Kind)| kind == Kind::Missing || cell.text == b"-";
+            record.cells.len() == self.width
+                && record.text.iter().any(u8::is_ascii_alphanumeric)
+                && self.holds_text.contains(&true)
+                && self.in_number_columns(record).all(is_blank)
+        };
+        let above =
+            &self.sample.records[parts.header.map_or(0, |header| header + 1)..parts.first_row];
+        Parts {
+            first_row: parts.first_row - above.iter().rev().take_while(is_row).count(),
+            ..parts
+        }
+    }
+
     fn in_number_columns<'r>(&self, record: &'r Record) -> impl Iterator<Item = (Cell<'r>, Kind)> {
         let cells = record.cells.iter().zip(&record.kinds).zip(&self.holds_text);
         cells.filter(|&(_, &holds_text)| !holds_text).map(|((&cell, &kind), _)| (cell, kind))

@@ -30,6 +30,8 @@ pub(super) struct Layout {
     pub(super) notes: Vec<Message>,
     /// The line of the header, or else of the first row.
     pub(super) top_line: usize,
+    /// Whether any line above that was passed over.
+    pub(super) has_title: bool,
     /// How many rows were looked at, and how many of the first of those fit the table.
     pub(super) sampled_rows: usize,
     pub(super) regular_rows: usize,
@@ -54,6 +56,7 @@ impl Layout {
             line: 1,
             notes: Vec::new(),
             top_line: 1,
+            has_title: false,
             sampled_rows: 0,
             regular_rows: 0,
         }
@@ -83,7 +86,9 @@ impl Layout {
         let body = Body::new(&sample);
         let parts = match dialect {
             _ if dialect.is_plain() && !sample.records.is_empty() => {
-                body.find_parts(options.header)?
+                let parts = body.find_parts(options.header)?;
+                let counts_lines = options.skips_missing || options.keep.is_some();
+                if counts_lines { body.with_blank_rows(parts) } else { parts }
             }
             _ => Parts { header: None, first_row: 0 },
         };
@@ -106,9 +111,16 @@ impl Layout {
         };
         body.mark_text(&mut columns);
         // The sample passes over rows of nothing but delimiters, and the first rows may be such.
-        let above = parts.first_row.checked_sub(1).map(|last| after_last(&sample.records[last]));
-        let start =
-            above.filter(|_| options.skips_missing && parts.header.is_some()).unwrap_or(start);
+        let above = parts
+            .first_row
+            .checked_sub(1)
+            .map_or(head_start, |last| after_last(&sample.records[last]));
+        let is_above_rows = |line: &&[u8]| {
+            !options.skips_missing
+                || !sample.syntax.is_empty_row(line, columns.len(), parts.header.is_some())
+        };
+        let start = above
+            + lines(&head[above..start]).take_while(is_above_rows).map(<[u8]>::len).sum::<usize>();
         let line = 1 + count_lines(&head[..start]);
         ensure!(rows.is_empty() || !columns.is_empty(), "line {line}: its header lists no columns");
         let header = parts.header.map(|index| &sample.records[index]);
@@ -164,6 +176,7 @@ impl Layout {
         };
         Ok(Self {
             top_line: header.map_or(line, |header| header.line),
+            has_title: parts.header.unwrap_or(parts.first_row) > 0,
             sampled_rows: rows.len(),
             regular_rows: rows.iter().take_while(is_regular).count(),
             syntax: Syntax { marks: marks.unwrap_or(Marks::POINT), ..sample.syntax },

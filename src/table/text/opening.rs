@@ -74,15 +74,18 @@ pub(super) fn open(
 /// What follows the wanted rows has a say in the layout only if they fit it.
 fn layout_of_first(rows: usize, head: &[u8], options: &ReadOptions) -> Result<Layout> {
     let whole = Layout::find(head, options, false)?;
-    if rows >= SAMPLE_ROWS
-        || whole.regular_rows >= rows
-        || (whole.is_regular() && whole.sampled_rows > 0)
-    {
+    let fits = whole.regular_rows >= rows || (whole.is_regular() && whole.sampled_rows > 0);
+    if !(1..SAMPLE_ROWS).contains(&rows) || (fits && !whole.has_title) {
         return Ok(whole);
     }
+    // A long footer can pass for the table, and the rows for its title.
+    let is_earlier = |own: &Layout| {
+        own.line < whole.top_line && !own.columns.iter().any(|column| column.holds_text)
+    };
     let shorter = content_ends(head).skip(rows - 1).take(MOST_TRIALS);
     let mut layouts = shorter.flat_map(|end| Layout::find(&head[..end], options, false));
-    Ok(layouts.find(|layout| layout.regular_rows >= rows).unwrap_or(whole))
+    let found = layouts.find(|own| own.regular_rows >= rows && (!fits || is_earlier(own)));
+    Ok(found.unwrap_or(whole))
 }
 
 /// How many lines lie above the table, if there is one once some are passed over.

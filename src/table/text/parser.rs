@@ -241,6 +241,14 @@ impl<'w> Parser<'w> {
         empty_rows: &mut usize,
     ) -> Result<(bool, usize), Stop> {
         let line = first_line(text);
+        if self.wishes.takes_empty_rows
+            && self.syntax.is_empty_row(line, self.slots.len(), self.header.is_some())
+        {
+            cells.clear();
+            cells.resize(self.slots.len(), Cell::bare(b""));
+            row.fill(f64::NAN);
+            return Ok((true, line.len()));
+        }
         match self.syntax.dialect.classify(line) {
             Line::Blank | Line::Comment => return Ok((false, line.len())),
             Line::Fields => return Err(Stop::Fields),
@@ -249,10 +257,8 @@ impl<'w> Parser<'w> {
         }
         let length = self.syntax.split(text, cells).ok_or(Stop::OpenQuote)?;
         let filled = filled_width(cells);
-        let is_empty =
-            filled == 0 && !(self.wishes.takes_empty_rows && cells.len() >= self.slots.len());
-        *empty_rows += usize::from(is_empty);
-        if is_empty || self.header.as_deref() == Some(trim(&text[..length])) {
+        *empty_rows += usize::from(filled == 0);
+        if filled == 0 || self.header.as_deref() == Some(trim(&text[..length])) {
             return Ok((false, length));
         }
         if !(filled..=cells.len()).contains(&self.slots.len()) {

@@ -147,6 +147,14 @@ impl Syntax {
         }
     }
 
+    /// Whether the line is how a row of this many cells is written that misses them all.
+    pub(super) fn is_empty_row(&self, line: &[u8], width: usize, has_header: bool) -> bool {
+        let is_delimiter = |byte: &&u8| self.delimiter == Delimiter::Byte(**byte);
+        line.iter().all(|byte| byte.is_ascii_whitespace() || is_delimiter(&byte))
+            && line.iter().filter(is_delimiter).count() + 1 >= width
+            && (width > 1 || has_header)
+    }
+
     pub(super) fn is_quote(&self, byte: u8) -> bool {
         byte == b'"' || byte == b'\'' && self.dialect == Dialect::Arff
     }

@@ -97,7 +97,11 @@ fn words(head: &[String]) -> Result<Option<Preface>> {
     let counts: Result<Vec<usize>, _> = counts.split_ascii_whitespace().map(str::parse).collect();
     let Ok(&[rows @ (1..), width @ 2..MAX_COLUMNS]) = counts.as_deref() else { return Ok(None) };
     let numbers = || first.split_ascii_whitespace().skip(1);
-    if numbers().count() != width || !numbers().all(is_number) {
+    // Among a few columns of numbers alone, the two counts may as well be a row that lacks a value.
+    let is_word =
+        |line: &String| line.split_ascii_whitespace().next().is_some_and(|own| !is_number(own));
+    let is_plain = width >= 8 || head.iter().any(is_word);
+    if !is_plain || numbers().count() != width || !numbers().all(is_number) {
         return Ok(None);
     }
     let word = Column { role: Role::RowName, holds_text: true, ..Column::named("word") };
