@@ -21,17 +21,3 @@ static inline double add_step(double total, double step, double period) {
     }
     return total + step * step;
 }
-
-// Sets `total` to the squared distance between the directions of two rows of any real type. OpenCL
-// rounds a double's quotient and root correctly, and a device proves that before it gets such rows.
-#define BETWEEN_DIRECTIONS(total, a, b, columns) {                                           \
-    double a_length = 0.0, b_length = 0.0;                                                   \
-    for (uint k = 0; k < columns; k++) {                                                     \
-        a_length = add_step(a_length, a[k], 0.0);                                            \
-        b_length = add_step(b_length, b[k], 0.0);                                            \
-    }                                                                                        \
-    a_length = sqrt(a_length), b_length = sqrt(b_length), total = 0.0;                       \
-    for (uint k = 0; k < columns; k++) {                                                     \
-        total = add_step(total, (double)a[k] / a_length - (double)b[k] / b_length, 0.0);     \
-    }                                                                                        \
-}

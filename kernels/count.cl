@@ -15,10 +15,10 @@
 #define SUMS_PITCH (GROUP_SIZE + 4)  // keeps the eight lines in different banks
 
 struct Visitor {
-    global uint *credits;
+    global uint *credits, *own_counts;
     local uint *settled;  // per radius: rows of boxes that lie within it but outside all smaller ones
     local uint4 *sums;
-    uint credits_pitch, first_node_credit, first_seen, first_credited, part, parts;
+    uint credits_pitch, own_pitch, first_node_credit, first_seen, first_credited, part, parts;
     float slack, reach;
     uint counts[RADII][OWN];
 };
@@ -50,6 +50,7 @@ INLINE bool passes(Group *group, Visitor *visitor, uint node, uint2 span, uint l
     return false;
 }
 
+#if !TENSOR
 // Stages the leaf's rows that may be near the block, from `slot` on, and gives their number.
 INLINE uint sieve(Group *group, const Visitor *visitor, uint leaf, uint slot) {
     uint lane = group->item % LEAF, position = leaf == NONE ? 0 : leaf * LEAF + lane;
@@ -66,6 +67,7 @@ INLINE uint sieve(Group *group, const Visitor *visitor, uint leaf, uint slot) {
     if (is_near) stage(group, (slot + popcount(near & ((1u << lane) - 1))) % RING, position, values);
     return popcount(near);
 }
+#endif
 
 // A tile's row is owed the sum of its bit in all masks. First each item adds its own masks, and
 // leaves the sums four to a word. No byte will overflow, since a block has 128 rows.
@@ -92,8 +94,39 @@ INLINE void collect_credit(const Group *group, Visitor *visitor, uint slot, uint
     }
 }
 
+// Gives whether the queue had room for the pair.
+INLINE bool postpone(const Group *group, uint i, uint position, uint radius) {
+#if NARROW
+    return false;
+#else
+    uint place = atomic_inc(&group->shared->queued);
+    if (place < QUEUE) group->shared->queue[place] = (uint2)(position, radius << 8 | (i * GROUP_SIZE + group->item));
+    return place < QUEUE;
+#endif
+}
+
+// Checks the pairs that wait, if there are that many. It comes after a barrier, and before another.
+INLINE void settle(const Group *group, const Visitor *visitor, uint least) {
+#if !NARROW
+    uint count = group->shared->queued < least ? 0 : min(group->shared->queued, (uint)QUEUE);
+    for (uint place = group->item; place < count; place += GROUP_SIZE) {
+        uint2 pair = group->shared->queue[place];
+        uint position = pair.x, row = pair.y & 0xffu, radius = pair.y >> 8;
+        if (exact_distance_squared(group, group->first_query + row, position) <= group->doubles[CONSTANT_RADII + radius]) {
+            atomic_inc(visitor->own_counts + (size_t)radius * visitor->own_pitch + row);
+            if (MIRRORED && position >= visitor->first_credited) {
+                atomic_inc(visitor->credits + (size_t)radius * visitor->credits_pitch + position);
+            }
+        }
+    }
+    SYNC();
+    if (count && group->item == 0) group->shared->queued = 0;
+#endif
+}
+
 // Appends a bit to each mask for each of the SPAN rows from `slot` on: whether it is within the radius.
-INLINE void classify(const Group *group, float4 sums[OWN][QUADS], uint *masks, uint slot, uint radius,
+// Gives whether any was too close to call. The bit of one that waits in the queue is not set.
+INLINE bool classify(const Group *group, float4 sums[OWN][QUADS], uint *masks, uint slot, uint radius,
                      const float *shifts, const uint *widths) {
     // After the shift, a distance is negative if surely inside, and from 0 to `width` if too close
     // to call. As unsigned integers, those are the least of all floats.
@@ -108,7 +141,7 @@ INLINE void classify(const Group *group, float4 sums[OWN][QUADS], uint *masks, u
         }
         is_in_doubt |= least <= widths[i];
     }
-    if (!is_in_doubt) return;
+    if (!is_in_doubt) return false;
     EACH_OWN(i) {
         uint doubts = 0;
         EACH_QUAD(j) {
@@ -117,25 +150,36 @@ INLINE void classify(const Group *group, float4 sums[OWN][QUADS], uint *masks, u
         }
         while (doubts) {
             uint bit = 31 - clz(doubts), position = group->shared->positions[slot + SPAN - 1 - bit];
-            double exact = exact_distance_squared(group, own_query(group, i), position);
-            masks[i] |= (uint)(exact <= group->doubles[CONSTANT_RADII + radius]) << bit;
+            if (!postpone(group, i, position, radius)) {
+                double exact = exact_distance_squared(group, own_query(group, i), position);
+                masks[i] |= (uint)(exact <= group->doubles[CONSTANT_RADII + radius]) << bit;
+            }
             doubts ^= 1u << bit;
         }
     }
+    return true;
+}
+
+// What a query row measures to a row that may be within the radius, at most.
+INLINE float highest(const Group *group, uint i, uint radius) {
+    return outer(radius_at(group, radius), group->slack[i]) + cancellation(group, i);
 }
 
 INLINE void set_margins(const Group *group, uint radius, float *shifts, uint *widths) {
     EACH_OWN(i) {
-        float low = inner(radius_at(group, radius), group->slack[i]) - cancellation(group, i);
-        float high = outer(radius_at(group, radius), group->slack[i]) + cancellation(group, i);
+        float sure = radius_at(group, radius);
+#if TENSOR
+        sure = sure_radius(group, sure);
+#endif
+        float low = inner(sure, group->slack[i]) - cancellation(group, i);
         shifts[i] = omitted(group, i) - low;
-        widths[i] = as_uint(high - low);
+        widths[i] = as_uint(highest(group, i, radius) - low);
     }
 }
 
-// Gives whether any pair was within the radius. Ends with a barrier, so the tile is free after it.
-INLINE bool tally(Group *group, Visitor *visitor, const uint *masks, uint slot, uint radius) {
-    uint any = 0;
+// Gives whether any pair was within the radius, or may be. Ends with a barrier, so the tile is free.
+INLINE bool tally(Group *group, Visitor *visitor, const uint *masks, uint slot, uint radius, bool has_doubts) {
+    uint any = has_doubts;
     EACH_OWN(i) {
         visitor->counts[radius][i] += popcount(masks[i]);
         any |= masks[i];
@@ -159,18 +203,20 @@ INLINE void count_tile(Group *group, Visitor *visitor, uint slot, const float *s
         measure(group, sums, slot + first);
         classify(group, sums, masks, slot + first, 0, shifts, widths);
     }
-    tally(group, visitor, masks, slot, 0);
+    tally(group, visitor, masks, slot, 0, false);
 #else
     measure(group, sums, slot);
     uint radius = RADII;
+    bool has_doubts;
     do {
         float own_shifts[OWN];
         uint own_widths[OWN];
         set_margins(group, --radius, own_shifts, own_widths);
         EACH_OWN(i) masks[i] = 0;
-        classify(group, sums, masks, slot, radius, own_shifts, own_widths);
-    } while (tally(group, visitor, masks, slot, radius) && radius > 0);
+        has_doubts = classify(group, sums, masks, slot, radius, own_shifts, own_widths);
+    } while (tally(group, visitor, masks, slot, radius, has_doubts) && radius > 0);
 #endif
+    settle(group, visitor, 2 * GROUP_SIZE);
 }
 
 kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
@@ -187,6 +233,9 @@ void count_rows(KERNEL_PARAMETERS) {
     visitor.sums = sums;
     visitor.first_node_credit = (chunk_rows + BLOCK - 1) / BLOCK * BLOCK;
     visitor.credits_pitch = visitor.first_node_credit + 2 * chunk_leaves;
+    bool is_in_chunk = MIRRORED && (flags & IS_RESIDENT);
+    visitor.own_counts = is_in_chunk ? chunk_state + group.first_query : block_states + (size_t)block * RADII * BLOCK;
+    visitor.own_pitch = is_in_chunk ? visitor.credits_pitch : BLOCK;
     visitor.first_seen = group.header[2];
     visitor.first_credited = group.header[3];
     visitor.part = get_group_id(0) % parts;
@@ -206,6 +255,17 @@ void count_rows(KERNEL_PARAMETERS) {
     Walk walk;
     start_walk(&group, &walk, 0);
     uint measured = 0;
+#if TENSOR
+    for (uint other; (other = next_leaf(&group, &visitor, &walk)) != NONE; measured += BLOCK / LEAF) {
+        Products products;
+        uint leaves = multiply(&group, &products, other, highest(&group, 0, RADII - 1), measured & BLOCK / LEAF);
+        while (leaves) {
+            hand_over(&group, &products, other, take_lowest(&leaves));
+            SYNC();
+            count_tile(&group, &visitor, 0, shifts, widths);
+        }
+    }
+#else
     for (uint held = 0;; measured++) {
         uint leaf, slot = measured % 2 * LEAF;
         do {
@@ -218,10 +278,11 @@ void count_rows(KERNEL_PARAMETERS) {
         count_tile(&group, &visitor, slot, shifts, widths);
         held -= min(held, (uint)LEAF);
     }
+#endif
+    settle(&group, &visitor, 1);
     hand_in_work(&group, measured, work);
 
-    bool is_in_chunk = MIRRORED && (flags & IS_RESIDENT);
-    global uint *counts = is_in_chunk ? chunk_state + group.first_query : block_states + (size_t)block * RADII * BLOCK;
+    global uint *counts = visitor.own_counts;
     uint inside = 0;
     for (uint radius = 0; radius < RADII; radius++) {
         inside += settled[radius];
@@ -229,6 +290,6 @@ void count_rows(KERNEL_PARAMETERS) {
             uint count = visitor.counts[radius][i] + inside;
             if (count) atomic_add(counts + i * GROUP_SIZE + group.item, count);
         }
-        counts += is_in_chunk ? visitor.credits_pitch : BLOCK;
+        counts += visitor.own_pitch;
     }
 }

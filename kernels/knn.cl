@@ -39,8 +39,11 @@ INLINE void replace_top(global double *distances, global uint *labels, uint coun
     labels[place * BLOCK] = label;
 }
 
-INLINE void consider(const Group *group, Visitor *visitor, Finds *finds, uint i, uint position, uint2 tag) {
-    double exact = exact_distance_squared(group, own_query(group, i), position);
+INLINE bool may_improve(const Group *group, const Visitor *visitor, const Finds *finds, uint i, uint position, uint2 tag) {
+    return true;
+}
+
+INLINE void consider(const Group *group, Visitor *visitor, Finds *finds, uint i, uint position, uint2 tag, double exact) {
     if (!is_before(exact, tag.y, visitor->bounds[i], finds->farthest[i])) return;
     global double *distances = finds->distances + i * GROUP_SIZE;
     global uint *labels = finds->labels + i * GROUP_SIZE;
@@ -52,7 +55,7 @@ INLINE void consider(const Group *group, Visitor *visitor, Finds *finds, uint i,
 
 kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
 void knn(KERNEL_PARAMETERS) {
-    local uint2 tags[LEAF];
+    local Desk desk;
     size_t block = get_group_id(0);
     START_GROUP(group, block);
     Visitor visitor;
@@ -71,7 +74,7 @@ void knn(KERNEL_PARAMETERS) {
         }
     }
 
-    seek(&group, &visitor, &finds, chunk_state, tags, work);
+    seek(&group, &visitor, &finds, chunk_state, &desk, work);
 
 #pragma unroll 1
     for (uint row = 0; row < BLOCK; row += GROUP_SIZE) {

@@ -23,14 +23,17 @@ INLINE bool improves(const Visitor *visitor, const Finds *finds, uint i, double 
     return height < visitor->bounds[i] || (height == visitor->bounds[i] && found < finds->found[i]);
 }
 
-INLINE void consider(const Group *group, Visitor *visitor, Finds *finds, uint i, uint position, uint2 tag) {
+INLINE double least_height(const Group *group, const Finds *finds, uint i, uint position) {
+    return BEST == REACHABLE ? fmax(finds->own_cores[i * GROUP_SIZE + group->item], finds->cores[position]) : 0.0;
+}
+
+INLINE bool may_improve(const Group *group, const Visitor *visitor, const Finds *finds, uint i, uint position, uint2 tag) {
+    return BEST != REACHABLE || improves(visitor, finds, i, least_height(group, finds, i, position), tag.x);
+}
+
+INLINE void consider(const Group *group, Visitor *visitor, Finds *finds, uint i, uint position, uint2 tag, double exact) {
     uint found = BEST == NEAREST ? tag.y : tag.x;
-    double least = 0.0;
-    if (BEST == REACHABLE) {
-        least = fmax(finds->own_cores[i * GROUP_SIZE + group->item], finds->cores[position]);
-        if (!improves(visitor, finds, i, least, found)) return;
-    }
-    double exact = exact_distance_squared(group, own_query(group, i), position);
+    double least = least_height(group, finds, i, position);
     if (BEST == LOWEST_KEY) {
         if (exact <= visitor->bounds[i]) finds->found[i] = visitor->limits[i] = found;
     } else if (improves(visitor, finds, i, fmax(exact, least), found)) {
@@ -44,7 +47,7 @@ INLINE void consider(const Group *group, Visitor *visitor, Finds *finds, uint i,
 
 kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
 void search(KERNEL_PARAMETERS) {
-    local uint2 tags[LEAF];
+    local Desk desk;
     START_GROUP(group, get_group_id(0));
     global const uint *seed = seeds + (size_t)get_group_id(0) * SEED_WORDS;
     Visitor visitor;
@@ -54,7 +57,7 @@ void search(KERNEL_PARAMETERS) {
     finds.own_cores = (global const double *)(seed + SEEKER_WORDS + BLOCK);
     finds.cores = (global const double *)chunk_state + chunk_rows + 2 * chunk_leaves;
 
-    seek(&group, &visitor, &finds, chunk_state, tags, work);
+    seek(&group, &visitor, &finds, chunk_state, &desk, work);
 
     global uint *state = block_states + (size_t)get_group_id(0) * 4 * BLOCK;
     EACH_OWN(i) {

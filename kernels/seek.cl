@@ -4,7 +4,8 @@
 // A node is entered only if some single row wants it, so an outlier or a density peak does not drag
 // its block over the whole data.
 //
-// A search defines its Finds and `consider`, which may lower a row's limit and bound.
+// A search defines its Finds, `may_improve`, which spares a pair its exact check, and `consider`,
+// which may lower a row's limit and bound.
 // A header's first own word: the leaf to start from.
 // A block's seed starts with: limits, labels, squared bounds as doubles.
 // chunk_state starts with: key and label of each position, then of each node its least key, and its
@@ -14,15 +15,32 @@
 
 typedef struct Finds Finds;
 
+// Leaves of the walk for which a pair may wait in the queue, while the bounds stay as they are.
+#define PATIENCE 16
+// Pairs that a row may queue before its bound is looked at again.
+#define QUOTA 4
+
+// In local memory.
+typedef struct {
+    uint2 tags[LEAF];
+#if !NARROW
+    double exact[QUEUE];
+#endif
+} Desk;
+
 struct Visitor {
-    global const uint2 *nodes;
+    global const uint2 *row_tags, *nodes;
+    local Desk *desk;
+    uint latest[OWN];  // 1 + the place in the queue of the row's latest pair, which has the one before
+    uint waited;       // 1 + the leaves since the queue got its first pair
     uint limits[OWN], labels[OWN];
     double bounds[OWN];
     float reaches[OWN];  // the bounds as the filter sees them; 0 for rows that want nothing
     float reach;
 };
 
-INLINE void consider(const Group *group, Visitor *visitor, Finds *finds, uint i, uint position, uint2 tag);
+INLINE bool may_improve(const Group *group, const Visitor *visitor, const Finds *finds, uint i, uint position, uint2 tag);
+INLINE void consider(const Group *group, Visitor *visitor, Finds *finds, uint i, uint position, uint2 tag, double exact);
 
 INLINE void set_reach(const Group *group, Visitor *visitor, uint i) {
     float radius = filter_radius(visitor->bounds[i], group->doubles[0]);
@@ -62,23 +80,104 @@ INLINE bool enters(Group *group, Visitor *visitor, uint node) {
     return ballot(group, is_wanted);
 }
 
-INLINE void search_tile(Group *group, Visitor *visitor, Finds *finds, uint leaf, local const uint2 *tags) {
+// A bit for each of the SPAN rows that were measured, the first on top: whether it may be in reach.
+INLINE uint candidates_of(const Group *group, const Visitor *visitor, float4 sums[OWN][QUADS], uint i) {
+    float shift = omitted(group, i) - (visitor->reaches[i] + cancellation(group, i));
+    uint candidates = 0;
+    EACH_QUAD(j) candidates = push_signs(candidates, sums[i][j] + shift);
+    return candidates;
+}
+
+#if NARROW
+INLINE void settle(Group *group, Visitor *visitor, Finds *finds, bool is_due) {}
+
+INLINE void search_tile(Group *group, Visitor *visitor, Finds *finds, uint leaf) {
 #pragma unroll 1
     for (uint first = 0; first < LEAF; first += SPAN) {
         float4 sums[OWN][QUADS];
         measure(group, sums, first);
         EACH_OWN(i) {
-            float shift = omitted(group, i) - (visitor->reaches[i] + cancellation(group, i));
-            uint candidates = 0;
-            EACH_QUAD(j) candidates = push_signs(candidates, sums[i][j] + shift);
-            while (candidates && visitor->limits[i]) {
-                uint bit = 31 - clz(candidates), lane = first + SPAN - 1 - bit;
-                uint2 tag = tags[lane];
-                if (is_eligible(visitor, i, tag)) consider(group, visitor, finds, i, leaf * LEAF + lane, tag);
+            for (uint candidates = candidates_of(group, visitor, sums, i); candidates && visitor->limits[i];) {
+                uint bit = 31 - clz(candidates), lane = first + SPAN - 1 - bit, position = leaf * LEAF + lane;
+                uint2 tag = visitor->desk->tags[lane];
+                if (is_eligible(visitor, i, tag) && may_improve(group, visitor, finds, i, position, tag)) {
+                    consider(group, visitor, finds, i, position, tag, exact_distance_squared(group, own_query(group, i), position));
+                }
                 candidates ^= 1u << bit;
             }
         }
     }
+    SYNC();
+}
+#else
+// All items check the pairs that wait, and then each row considers its own. It comes after a barrier.
+INLINE void settle(Group *group, Visitor *visitor, Finds *finds, bool is_due) {
+    for (; is_due; is_due = false) {
+        for (uint place = group->item; place < min(group->shared->queued, (uint)QUEUE); place += GROUP_SIZE) {
+            uint2 pair = group->shared->queue[place];
+            visitor->desk->exact[place] = exact_distance_squared(group, group->first_query + (pair.y & 0xffu), pair.x);
+        }
+        SYNC();
+        if (group->item == 0) group->shared->queued = 0;
+        EACH_OWN(i) {
+            while (visitor->latest[i]) {
+                uint place = visitor->latest[i] - 1;
+                uint2 pair = group->shared->queue[place], tag = visitor->row_tags[pair.x];
+                if (is_eligible(visitor, i, tag)) consider(group, visitor, finds, i, pair.x, tag, visitor->desk->exact[place]);
+                visitor->latest[i] = pair.y >> 8;
+            }
+        }
+        visitor->waited = 0;
+        SYNC();
+    }
+}
+
+INLINE void search_tile(Group *group, Visitor *visitor, Finds *finds, uint leaf) {
+    const uint HAS_MORE = 1, HAS_QUEUED = 2, IS_FULL = 4;
+    float4 sums[OWN][QUADS];
+    uint unseen[OWN], news;
+    measure(group, sums, 0);
+    EACH_OWN(i) unseen[i] = NONE;
+    do {
+        news = 0;
+        EACH_OWN(i) {
+            unseen[i] &= visitor->limits[i] ? candidates_of(group, visitor, sums, i) : 0;
+            for (uint quota = QUOTA; unseen[i] && quota;) {
+                uint lane = clz(unseen[i]), position = leaf * LEAF + lane;
+                uint2 tag = visitor->desk->tags[lane];
+                if (is_eligible(visitor, i, tag) && may_improve(group, visitor, finds, i, position, tag)) {
+                    uint place = atomic_inc(&group->shared->queued);
+                    news |= place + 1 < GROUP_SIZE ? HAS_QUEUED : IS_FULL;
+                    if (place >= QUEUE) break;
+                    group->shared->queue[place] = (uint2)(position, visitor->latest[i] << 8 | (i * GROUP_SIZE + group->item));
+                    visitor->latest[i] = place + 1;
+                    quota--;
+                }
+                unseen[i] ^= 0x80000000u >> lane;
+            }
+            news |= unseen[i] ? HAS_MORE : 0;
+        }
+        news = group_or(group, news);
+        visitor->waited = max(visitor->waited, (uint)((news & HAS_QUEUED) != 0));
+        settle(group, visitor, finds, news & IS_FULL);
+    } while (news & HAS_MORE);
+}
+#endif
+
+// Brings the tags of a leaf's rows into local memory, and their values unless those are multiplied.
+INLINE void stage_leaf(Group *group, Visitor *visitor, uint leaf) {
+    uint position = leaf * LEAF + group->item;
+    if (group->item < LEAF) {
+        bool is_row = position < group->chunk_rows;
+        visitor->desk->tags[group->item] = is_row ? visitor->row_tags[position] : (uint2)(NONE);
+#if !TENSOR
+        float values[BOXED];
+        UNROLL for (uint column = 0; column < BOXED; column++) values[column] = group->tiles[AT(position, column)];
+        if (is_row) stage(group, group->item, position, values);
+        else stage_padding(group, group->item);
+#endif
+    }
+    SYNC();
 }
 
 INLINE void start_seeking(Group *group, Visitor *visitor, global const uint *seed) {
@@ -87,34 +186,40 @@ INLINE void start_seeking(Group *group, Visitor *visitor, global const uint *see
         visitor->limits[i] = seed[row];
         visitor->labels[i] = seed[BLOCK + row];
         visitor->bounds[i] = ((global const double *)(seed + 2 * BLOCK))[row];
+        visitor->latest[i] = 0;
         set_reach(group, visitor, i);
     }
+    visitor->waited = 0;
 }
 
 INLINE void seek(Group *group, Visitor *visitor, Finds *finds, global const uint *chunk_state,
-                 local uint2 *tags, global uint *work) {
-    global const uint2 *row_tags = (global const uint2 *)chunk_state;
-    visitor->nodes = row_tags + group->chunk_rows;
+                 local Desk *desk, global uint *work) {
+    visitor->row_tags = (global const uint2 *)chunk_state;
+    visitor->nodes = visitor->row_tags + group->chunk_rows;
+    visitor->desk = desk;
     Walk walk;
     start_walk(group, &walk, group->header[2]);
-    uint measured = 0;
-    for (uint leaf; (leaf = next_leaf(group, visitor, &walk)) != NONE; measured++) {
-        if (group->item < LEAF) {
-            uint position = leaf * LEAF + group->item;
-            if (position < group->chunk_rows) {
-                float values[BOXED];
-                UNROLL for (uint column = 0; column < BOXED; column++) {
-                    values[column] = group->tiles[AT(position, column)];
-                }
-                stage(group, group->item, position, values);
-                tags[group->item] = row_tags[position];
-            } else {
-                stage_padding(group, group->item);
+    uint measured = 0, leaf;
+    do {
+        leaf = next_leaf(group, visitor, &walk);
+        for (uint todo = leaf != NONE; todo; todo--) {
+#if TENSOR
+            Products products;
+            float most = visitor->reaches[0] + cancellation(group, 0);
+            for (uint wanted = multiply(group, &products, leaf, most, measured & BLOCK / LEAF); wanted;) {
+                uint part = take_lowest(&wanted);
+                hand_over(group, &products, leaf, part);
+                stage_leaf(group, visitor, leaf * (BLOCK / LEAF) + part);
+                search_tile(group, visitor, finds, leaf * (BLOCK / LEAF) + part);
             }
+#else
+            stage_leaf(group, visitor, leaf);
+            search_tile(group, visitor, finds, leaf);
+#endif
+            measured += 1 << COARSENESS;
         }
-        SYNC();
-        search_tile(group, visitor, finds, leaf, tags);
-        SYNC();
-    }
+        visitor->waited += visitor->waited > 0;
+        settle(group, visitor, finds, visitor->waited > (leaf == NONE ? 0 : PATIENCE));
+    } while (leaf != NONE);
     hand_in_work(group, measured, work);
 }

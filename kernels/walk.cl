@@ -15,6 +15,12 @@ INLINE bool passes(Group *group, Visitor *visitor, uint node, uint2 span, uint l
 INLINE bool enters(Group *group, Visitor *visitor, uint node);
 
 #define MOST_LEVELS 6
+// Tensor cores take a block at a time, so their walk has the blocks for its leaves.
+#define COARSENESS (TENSOR ? 2 : 0)
+
+INLINE uint nodes_in_level(const Group *group, uint level) {
+    return group->chunk_leaves >> COARSENESS >> 5 * level;
+}
 
 // Level 0 holds the leaves. Nodes are taken in the order of their index XOR home's, which starts at
 // the leaf `home` and works outwards.
@@ -27,14 +33,17 @@ typedef struct {
 } Walk;
 
 INLINE void start_walk(const Group *group, Walk *walk, uint home) {
-    walk->home = home;
-    walk->level = walk->top = (30 - clz(group->chunk_leaves)) / 5;
+    walk->home = home >> COARSENESS;
+    walk->level = walk->top = (30 - clz(nodes_in_level(group, 0) | 2)) / 5;
     walk->first = walk->todo = 0;
     walk->is_new = true;
 }
 
 INLINE uint index_in_level(const Walk *walk, uint turn) {
-    return walk->first + (turn ^ (walk->home >> 5 * walk->level) % 32);
+    uint home = walk->home >> 5 * walk->level;
+    // Away from home, neighbouring blocks then go in step, and share what one has brought into the cache.
+    bool is_away = TENSOR && home / 32 != walk->first / 32;
+    return walk->first + (is_away ? turn : turn ^ home % 32);
 }
 
 INLINE float2 separation(const Group *group, uint node) {
@@ -50,10 +59,10 @@ INLINE float2 separation(const Group *group, uint node) {
 }
 
 INLINE bool own_node_passes(Group *group, Visitor *visitor, const Walk *walk) {
-    uint index = index_in_level(walk, group->item), shift = 5 * (walk->level + 1);
+    uint index = index_in_level(walk, group->item), shift = 5 * (walk->level + 1) + COARSENESS;
     ulong start = (ulong)index << shift;
     ulong end = min((ulong)(index + 1) << shift, (ulong)group->chunk_rows);
-    uint node = (group->chunk_leaves >> 5 * walk->level) + index;
+    uint node = nodes_in_level(group, walk->level) + index;
     uint2 span = (uint2)((uint)start, (uint)end);
     return start < end && passes(group, visitor, node, span, walk->level, separation(group, node));
 }
@@ -72,9 +81,8 @@ INLINE uint next_leaf(Group *group, Visitor *visitor, Walk *walk) {
             walk->todo = walk->postponed[walk->level];
         }
         if (!walk->todo) break;
-        uint index = index_in_level(walk, 31 - clz(walk->todo & -walk->todo));
-        walk->todo &= walk->todo - 1;
-        if (enters(group, visitor, (group->chunk_leaves >> 5 * walk->level) + index)) {
+        uint index = index_in_level(walk, take_lowest(&walk->todo));
+        if (enters(group, visitor, nodes_in_level(group, walk->level) + index)) {
             if (walk->level == 0) {
                 leaf = index;
             } else {

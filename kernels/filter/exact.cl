@@ -1,4 +1,25 @@
-// The contract, on the original values.
+// The contract, on the original values. DIRECTIONS are divided by their lengths first: OpenCL rounds
+// a double's root and quotient correctly, and a device proves that before it gets such rows.
+
+// Each item reads rows of its own, so wider loads are fewer trips to the cache.
+#define JOIN(a, b) a##b
+#if !NARROW && COLUMNS % 4 == 0
+#define FETCHED 4
+#define FETCH(REAL, row, column, values) vstore4(convert_double4(*(global const JOIN(REAL, 4) *)(row + column)), 0, values)
+#else
+#define FETCHED 1
+#define FETCH(REAL, row, column, values) values[0] = row[column]
+#endif
+
+// Intel's compiler takes any hint on a loop as leave to add in another order.
+#if defined(__NV_CL_C_VERSION) && PERIODIC
+#define IN_ORDER _Pragma("unroll 1")
+#elif defined(__NV_CL_C_VERSION)
+#define IN_ORDER _Pragma("unroll 4")
+#else
+#define IN_ORDER
+#endif
+#define EACH_FETCH(column) IN_ORDER for (uint column = 0; column < COLUMNS; column += FETCHED)
 
 INLINE double exact_distance_squared(const Group *group, uint query, uint position) {
     atomic_inc(group->shared->work + 1);
@@ -6,22 +27,28 @@ INLINE double exact_distance_squared(const Group *group, uint query, uint positi
         position = group->row_numbers[position];
         if (group->flags & IS_RESIDENT) query = group->row_numbers[query];
     }
-    global const QUERY_REAL *a = group->query_originals + (size_t)query * COLUMNS;
-    global const ROW_REAL *b = group->originals + (size_t)position * COLUMNS;
-    double total = 0.0;
+    global const QUERY_REAL *own = group->query_originals + (size_t)query * COLUMNS;
+    global const ROW_REAL *other = group->originals + (size_t)position * COLUMNS;
+    double a[FETCHED], b[FETCHED], a_length = 0.0, b_length = 0.0, total = 0.0;
 #if DIRECTIONS
-    BETWEEN_DIRECTIONS(total, a, b, COLUMNS)
-#else
-    // Intel's compiler takes any hint on a loop as leave to add in another order.
-#if defined(__NV_CL_C_VERSION) && PERIODIC
-#pragma unroll 1
-#elif defined(__NV_CL_C_VERSION)
-#pragma unroll 4
-#endif
-    for (uint column = 0; column < COLUMNS; column++) {
-        double period = PERIODIC ? group->doubles[CONSTANT_PERIODS + column] : 0.0;
-        total = add_step(total, (double)a[column] - (double)b[column], period);
+    EACH_FETCH(column) {
+        FETCH(QUERY_REAL, own, column, a);
+        FETCH(ROW_REAL, other, column, b);
+        for (uint k = 0; k < FETCHED; k++) {
+            a_length = add_step(a_length, a[k], 0.0);
+            b_length = add_step(b_length, b[k], 0.0);
+        }
     }
+    a_length = sqrt(a_length);
+    b_length = sqrt(b_length);
 #endif
+    EACH_FETCH(column) {
+        FETCH(QUERY_REAL, own, column, a);
+        FETCH(ROW_REAL, other, column, b);
+        for (uint k = 0; k < FETCHED; k++) {
+            double period = PERIODIC ? group->doubles[CONSTANT_PERIODS + column + k] : 0.0;
+            total = add_step(total, DIRECTIONS ? a[k] / a_length - b[k] / b_length : a[k] - b[k], period);
+        }
+    }
     return total;
 }

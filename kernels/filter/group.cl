@@ -1,10 +1,17 @@
 // A work-group and its block of query rows, ready to be measured against tiles.
 
 typedef struct {
+#if TENSOR
+    uint4 ring[STAGES * STAGE_QUADS];  // stages of reference rows; between blocks, one leaf's products
+    float floors[BLOCK];               // the least product that matters to each query row
+#else
     float4 tile[(SLAB + 1) * PITCH / 4];  // [column][slot]; the last line holds squared norms
-    float4 axes[BOXED];                   // the block's middle, half width and centre; the period
+#endif
+    float4 axes[BOXED];  // the block's middle, half width and centre; the period
 #if !NARROW
     float2 slab_axes[SLAB];  // the centre and the period
+    uint2 queue[QUEUE];      // a position; a row of the block, and from bit 8 on what the query adds
+    uint queued;             // may exceed QUEUE
 #endif
     uint positions[RING];
     uint votes[3];
@@ -19,6 +26,7 @@ typedef struct {
     global const uint *row_numbers, *header;
     global const float2 *boxes;
     global const double *doubles;
+    global const uint4 *halves, *own_halves;
     uint item, round, flags, chunk_rows, chunk_leaves, first_query;
     bool wraps;         // whether to take differences: dot products know one periodic image only
     float slack[OWN];
@@ -66,6 +74,8 @@ INLINE float recentred(const Group *group, global const float *tiles, uint row, 
     group.query_tiles = query_tiles; \
     group.query_originals = query_originals; \
     group.header = headers + (size_t)(block) * HEADER_WORDS; \
+    group.halves = halves; \
+    group.own_halves = query_halves + (size_t)(group.header[0] / BLOCK) * RECORD_QUADS; \
     group.flags = flags; \
     group.floats = floats; \
     group.doubles = doubles; \
@@ -84,6 +94,14 @@ INLINE void load_block(Group *group) {
         group->shared->axes[column] =
             (float4)(side[0], side[1], group->centre[column], period_of(group, column));
     }
+#if !NARROW
+    if (group->item == 0) group->shared->queued = 0;
+#endif
+#if TENSOR
+    bool is_row = group->item < group->header[1];
+    group->slack[0] = LINE(group->own_halves, SLACKS_LINE)[group->item] + group->floats[0];
+    group->offset[0] = is_row ? LINE(group->own_halves, OFFSETS_LINE)[group->item] : FAR;
+#else
     EACH_OWN(i) {
         uint query = own_query(group, i);
         float norm = 0.0f, offset = 0.0f;
@@ -104,6 +122,7 @@ INLINE void load_block(Group *group) {
         group->slack[i] = slack_of(norm, group->floats[0] + (PERIODIC && is_row ? slack_of(offset, 0.0f) : 0.0f));
         group->offset[i] = is_row ? offset : FAR;
     }
+#endif
     SYNC();
 }
 

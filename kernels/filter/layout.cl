@@ -11,12 +11,15 @@
 //   GROUP_SIZE             32, 64 or 128 work-items
 //   SPAN                   8, 16 or 32 rows of a tile whose distances are in registers at once
 //   PTX                    whether a work-group is one NVIDIA warp, which votes in one instruction
+//   TENSOR                 whether wide rows are measured in half precision (tensor.cl), and
+//   EMULATED               whether plain code stands in for the tensor cores
 //   CULL                   0 makes this the classic all-pairs method, for comparison
 
 #define OWN (BLOCK / GROUP_SIZE)
 #define QUADS (SPAN / 4)
 #define NONE 0xffffffffu
-#define AT(row, column) (((size_t)((row) / LEAF) * COLUMNS + (column)) * LEAF + (row) % LEAF)
+#define TILE_COLUMNS (TENSOR ? BOXED : COLUMNS)
+#define AT(row, column) (((size_t)((row) / LEAF) * TILE_COLUMNS + (column)) * LEAF + (row) % LEAF)
 #define SYNC() barrier(CLK_LOCAL_MEM_FENCE)
 #define UNROLL _Pragma("unroll")
 #define EACH_OWN(i) UNROLL for (uint i = 0; i < OWN; i++)
@@ -30,6 +33,24 @@
 #define SLAB (NARROW ? COLUMNS : 32)
 #define PITCH (NARROW ? RING : LEAF)
 
+// Between wide rows an exact check is long, so pairs wait in a queue until each item can take one.
+#define QUEUE (4 * GROUP_SIZE)
+
+// halves[block]: a step for each 16 columns, which is [16 rows][lane], and then three lines of
+// floats. Lane 4 g + t has columns 4 t to 4 t + 3 of row g, and then of row g + 8.
+#define STEPS ((COLUMNS + 31) / 32 * 2)
+#define STEP_QUADS (2 * BLOCK)
+#define RECORD_QUADS (STEPS * STEP_QUADS + 3 * BLOCK / 4)
+#define STARTS_LINE 0   // minus half the squared norms of the halves, in the order of `start_of`
+#define OFFSETS_LINE 1  // the squared norms, in the frame's units
+#define SLACKS_LINE 2
+#define LINE(record, line) ((global float *)((record) + STEPS * STEP_QUADS) + (line) * BLOCK)
+// Reference rows pass through local memory in stages of two steps.
+#ifndef STAGES
+#define STAGES (EMULATED ? 2 : 3)
+#endif
+#define STAGE_QUADS (2 * STEP_QUADS)
+
 // What every query's kernel takes. A chunk is a subtree of the reference rows. `row_numbers` leads
 // from a position to its original if IS_PERMUTED is among the flags; else originals are sorted.
 // A resident job's query rows are rows of the chunk.
@@ -38,6 +59,7 @@
     global const uint *restrict row_numbers, global const float2 *restrict boxes, \
     global uint *chunk_state, uint chunk_rows, uint chunk_leaves, \
     global const float *restrict query_tiles, global const QUERY_REAL *restrict query_originals, \
+    global const uint4 *restrict halves, global const uint4 *restrict query_halves, \
     global const uint *restrict headers, global const uint *restrict seeds, \
     global uint *block_states, uint parts, uint flags, \
     global const float *restrict floats, global const double *restrict doubles, global uint *work
@@ -54,4 +76,4 @@
 // own, the block's box, its centre.
 #define HEADER_BOX 4
 #define HEADER_CENTRE (HEADER_BOX + 2 * BOXED)
-#define HEADER_WORDS (HEADER_CENTRE + COLUMNS)
+#define HEADER_WORDS (HEADER_CENTRE + TILE_COLUMNS)

@@ -22,6 +22,12 @@ INLINE uint ballot(Group *group, bool yes) {
 #endif
 }
 
+// The bits that any item sets. It is always a barrier.
+INLINE uint group_or(Group *group, uint bits) {
+    if (bits) atomic_or(group->shared->votes + group->round, bits);
+    return close_vote(group);
+}
+
 // The greatest of the items' values, none of which is negative.
 INLINE float group_max(Group *group, float value) {
     atomic_max(group->shared->votes + group->round, as_uint(value));
@@ -40,4 +46,11 @@ INLINE uint push_sign(uint mask, float value) {
 
 INLINE uint push_signs(uint mask, float4 values) {
     return push_sign(push_sign(push_sign(push_sign(mask, values.x), values.y), values.z), values.w);
+}
+
+// Takes the lowest bit out of a mask, and gives its place.
+INLINE uint take_lowest(uint *mask) {
+    uint place = 31 - clz(*mask & -*mask);
+    *mask &= *mask - 1;
+    return place;
 }

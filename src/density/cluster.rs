@@ -10,7 +10,7 @@ use super::{
 };
 use crate::control::{Control, Error, Note, Result, Setting, message, note, refuse};
 use crate::kinetics::{Windows, coring};
-use crate::neighbors::Index;
+use crate::neighbors::{Index, Upcoming};
 use crate::points::{Radius, Roster, Trajectories};
 
 #[derive(Clone, Copy, Debug)]
@@ -130,6 +130,7 @@ impl DensityCluster {
     pub fn run(&self, index: &Index, control: &Control) -> Result<Clustering> {
         index.ensure_self_query()?;
         index.reserve(Self::ROW_BYTES, "clustering")?;
+        index.foresee(&[Upcoming::Count, Upcoming::Nearest, Upcoming::Link]);
         let lumping_radius = |instead| {
             let lumping = Lumping::find(index, instead, control)?;
             // At once, since a user may want to stop a long run at a useless radius.

@@ -7,7 +7,7 @@ use super::ranking::{Descent, Ranking};
 use super::states::by_falling_size;
 use super::{Clustering, Method};
 use crate::control::{Control, Result, Setting, note};
-use crate::neighbors::Index;
+use crate::neighbors::{Index, Upcoming};
 use crate::points::{NONE, Radius};
 
 /// Finds connected regions of dense rows, and marks the rest as noise, as `clustering dbscan` does.
@@ -37,6 +37,7 @@ impl Dbscan {
         let Self { radius, min_points } = *self;
         let closed = index.close_up(Some(radius), control)?;
         let index = closed.as_ref().unwrap_or(index);
+        index.foresee(&[Upcoming::Nearest, Upcoming::Link]);
         let (populations, _) = index.count_at(&[radius], None, control)?.into_raw_vec_and_offset();
         // Any order would do. By density, most rows find a better neighbour, which leaves few basins.
         let sparseness: Vec<f64> = populations.par_iter().map(|&count| -f64::from(count)).collect();

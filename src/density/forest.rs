@@ -8,15 +8,16 @@ use rayon::prelude::*;
 
 use super::ranking::{Descent, Ranking};
 use crate::control::{Control, Result};
-use crate::neighbors::{Edge, Index, span};
+use crate::neighbors::Index;
 use crate::points::{NONE, Radius};
+use crate::tiles::{follow_to_ends, gathered, scattered};
 
 pub(super) struct Forest {
     /// By row; [`NONE`] for rows without a rank.
     pub(super) basins: Vec<u32>,
     pub(super) basin_count: usize,
-    /// In the order of their rows' worse rank, and then of the better one.
-    pub(super) edges: Vec<Edge<[u32; 2]>>,
+    /// The worse and the better rank of their rows, and in that order.
+    pub(super) edges: Vec<[u32; 2]>,
     /// By row: equal for rows that are connected in the end.
     pub(super) components: Vec<u32>,
 }
@@ -29,36 +30,21 @@ impl Forest {
         descent: &Descent,
         control: &Control,
     ) -> Result<Self> {
-        let Descent { ranking: Ranking { rows, ranks, .. }, denser: better } = descent;
+        let Descent { ranking: Ranking { ranks, .. }, denser: better } = descent;
         let squared = index.gauge().squared(radius);
-        let leads_to = |&row: &u32| {
-            let is_near = better.distances_squared[row as usize] <= squared;
-            if is_near { ranks[better.rows[row as usize] as usize] } else { NONE }
-        };
-        let mut by_rank: Vec<u32> = rows.par_iter().map(leads_to).collect();
-        let mut basin_count = 0;
-        for rank in 0..by_rank.len() {
-            by_rank[rank] = by_rank.get(by_rank[rank] as usize).copied().unwrap_or_else(|| {
-                basin_count += 1;
-                basin_count - 1
-            });
-        }
-        let basins: Vec<u32> = ranks
-            .par_iter()
-            .map(|&rank| by_rank.get(rank as usize).copied().unwrap_or(NONE))
-            .collect();
-        let (mut components, basin_count) = (basins.clone(), basin_count as usize);
-        let edge = |(row, rank): (usize, u32)| {
-            let order = [rank.max(ranks[row]), rank.min(ranks[row])];
-            Edge { order, rows: [row as u32, rows[rank as usize]] }
-        };
-        let closed = index.close_up(Some(radius), control)?;
-        let index = closed.as_ref().unwrap_or(index);
-        let edges = span(&mut components, basin_count, control, |components, asks, _| {
-            let found = index.link(radius, ranks, components, asks, control)?.into_par_iter();
-            asks.fill(false);
-            Ok(found.enumerate().filter(|&(_, rank)| rank != NONE).map(edge).collect())
-        })?;
+        let is_led = |row: usize| ranks[row] != NONE && better.distances_squared[row] <= squared;
+        let peaks =
+            follow_to_ends(
+                ranks.len(),
+                |row| if is_led(row) { better.rows[row] } else { row as u32 },
+            );
+        let is_peak = |&row: &u32| ranks[row as usize] != NONE && peaks[row as usize] == row;
+        let ranked: Vec<u32> = descent.ranking.rows.par_iter().copied().filter(is_peak).collect();
+        let basins = gathered(&scattered(ranks.len(), &ranked, |basin| basin as u32), &peaks);
+        let basin_count = ranked.len();
+        drop((peaks, ranked));
+        let (edges, components) =
+            index.linking_forest(radius, ranks, (&basins, basin_count), control)?;
         Ok(Self { basins, basin_count, edges, components })
     }
 }

@@ -1,7 +1,5 @@
 //! The lumping radius: the default scale, from the distances between nearest rows.
 
-use rayon::prelude::*;
-
 use crate::control::{Control, Message, Note, Result, Setting, message, note};
 use crate::neighbors::{Index, Nearest};
 use crate::points::{ExactSum, Gauge, Radius};
@@ -66,8 +64,6 @@ pub(super) fn lumping_radius(distances_squared: &[f64]) -> f64 {
     if distances_squared.len() < 2 {
         return 0.0;
     }
-    let parts: Vec<_> = distances_squared.par_chunks(1 << 16).map(ExactSum::of).collect();
-    let mut total = ExactSum::default();
-    parts.iter().for_each(|part| total.merge(part));
-    2.0 * (total.rounded() / distances_squared.len() as f64).sqrt()
+    let total = ExactSum::over(distances_squared.len(), |row| distances_squared[row]);
+    2.0 * (total / distances_squared.len() as f64).sqrt()
 }

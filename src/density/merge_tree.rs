@@ -11,6 +11,7 @@ use super::{Descent, Grid};
 use crate::control::{Control, Result};
 use crate::neighbors::Index;
 use crate::points::{NONE, Radius};
+use crate::tiles::gathered;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Node {
@@ -40,8 +41,7 @@ impl MergeTree {
         control: &Control,
     ) -> Result<Self> {
         let (forest, ranking) = (Forest::span(index, radius, descent, control)?, &descent.ranking);
-        let basins: Vec<u32> =
-            ranking.rows.par_iter().map(|&row| forest.basins[row as usize]).collect();
+        let (start, basins) = (std::time::Instant::now(), gathered(&forest.basins, &ranking.rows));
         let mut growth = Growth {
             sets: UnionFind::new(forest.basin_count),
             peaks: (0..forest.basin_count as u32).collect(),
@@ -56,13 +56,13 @@ impl MergeTree {
             if level >= grid.levels() || end == rank_nodes.len() {
                 break;
             }
-            let joined =
-                std::iter::from_fn(|| merges.next_if(|edge| (edge.order[0] as usize) < end));
-            let merges = joined.map(|edge| edge.rows.map(|row| forest.basins[row as usize]));
+            let joined = std::iter::from_fn(|| merges.next_if(|edge| (edge[0] as usize) < end));
+            let merges = joined.map(|edge| edge.map(|rank| basins[rank as usize]));
             let (basins, rows) =
                 (&basins[rank_nodes.len()..end], &ranking.rows[rank_nodes.len()..end]);
             rank_nodes.extend(growth.add_level(level, merges, basins, rows));
         }
+        log::debug!("the merge tree: {:.4} s", start.elapsed().as_secs_f64());
         let node_of = |&rank: &u32| rank_nodes.get(rank as usize).copied().unwrap_or(NONE);
         Ok(Self {
             grid,
@@ -147,8 +147,15 @@ impl Growth {
             self.peaks[self.sets.find_mut(a) as usize] = a.min(b);
             changed.extend([a, b]);
         }
-        let mut leaders: Vec<u32> = basins.iter().map(|&basin| self.leader(basin)).collect();
-        changed.extend(leaders.chunk_by(|a, b| a == b).map(|run| run[0]));
+        let leader = |&basin: &u32| self.peaks[self.sets.find(basin) as usize];
+        let mut leaders: Vec<u32> = basins.par_iter().with_min_len(1 << 12).map(leader).collect();
+        // Most rows join a few large sets.
+        changed.extend(leaders.chunks(1 << 12).flat_map(|some| {
+            let mut recent = [NONE; 64];
+            some.iter()
+                .copied()
+                .filter(move |&own| std::mem::replace(&mut recent[own as usize % 64], own) != own)
+        }));
         changed.par_sort_unstable();
         changed.dedup();
         // A set's leader comes before the basins that it has absorbed, and so does its peak.

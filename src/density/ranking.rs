@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use crate::control::{Control, Result};
 use crate::neighbors::{Index, Nearest};
+use crate::tiles::inverse;
 
 /// `ln(highest population / population)`, with a logarithm that is the same on every machine.
 pub(crate) fn free_energy(population: u32, highest: u32) -> f64 {
@@ -32,6 +33,7 @@ pub(super) struct Ranking {
 impl Ranking {
     /// The energies are finite.
     pub(super) fn new(energies: &[f64]) -> Self {
+        let start = std::time::Instant::now();
         // Adding 0 turns -0 into 0, and the rest makes bits sort as the numbers do.
         let key = |energy: f64| {
             let bits = (energy + 0.0).to_bits();
@@ -45,9 +47,8 @@ impl Ranking {
         sorted.par_sort_by_key(|&(key, _)| key);
         let (rows, sorted_energies): (Vec<u32>, _) =
             sorted.into_par_iter().map(|(_, row)| (row, energies[row as usize])).unzip();
-        let mut ranks = vec![0; rows.len()];
-        (0..).zip(&rows).for_each(|(rank, &row)| ranks[row as usize] = rank);
-        Self { rows, ranks, energies: sorted_energies }
+        log::debug!("ranking: {:.4} s", start.elapsed().as_secs_f64());
+        Self { ranks: inverse(&rows), rows, energies: sorted_energies }
     }
 }
 

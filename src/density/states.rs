@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use crate::points::NONE;
+use crate::tiles::{follow_to_ends, gathered};
 
 /// The state of rows that DBSCAN leaves out. Users see it as -1.
 pub(crate) const NOISE: u32 = 0;
@@ -22,23 +23,11 @@ pub(crate) fn microstates(mut labels: Vec<u32>, denser: &[u32]) -> (Vec<u32>, us
 /// Gives each row with the label `blank` that of its nearest denser row.
 ///
 /// Following `denser` must end at [`NONE`], as it does if each step lowers the free energy.
-pub(super) fn inherit(labels: &mut [u32], blank: u32, denser: &[u32]) {
-    let mut is_final: Vec<bool> = labels
-        .par_iter()
-        .zip(denser)
-        .map(|(&label, &next)| label != blank || next == NONE)
-        .collect();
-    let mut path = Vec::new();
-    for start in 0..labels.len() {
-        let mut row = start;
-        while !is_final[row] {
-            path.push(row);
-            row = denser[row] as usize;
-        }
-        for passed in path.drain(..) {
-            (labels[passed], is_final[passed]) = (labels[row], true);
-        }
-    }
+pub(super) fn inherit(labels: &mut Vec<u32>, blank: u32, denser: &[u32]) {
+    let is_final = |row: usize| labels[row] != blank || denser[row] == NONE;
+    let ends =
+        follow_to_ends(labels.len(), |row| if is_final(row) { row as u32 } else { denser[row] });
+    *labels = gathered(labels, &ends);
 }
 
 /// Numbers the labels from 1 by falling size, and equal ones by their first row. The label `noise`

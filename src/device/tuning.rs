@@ -12,6 +12,7 @@ pub(crate) struct Tuning {
     pub(crate) parts: Option<usize>,
     pub(crate) launch: Option<usize>,
     pub(crate) no_ptx: bool,
+    pub(crate) tensor: Option<bool>,
     pub(crate) no_culling: bool,
     pub(crate) no_mirror: bool,
     pub(crate) chunk: Option<usize>,
@@ -43,6 +44,7 @@ impl Tuning {
             "parts" => self.parts = up_to(1 << 16)?,
             "launch" => self.launch = up_to(1 << 16)?,
             "ptx" => self.no_ptx = place(&["0", "1"])? == 0,
+            "tensor" => self.tensor = Some(place(&["0", "1"])? == 1),
             "cull" => self.no_culling = place(&["0", "1"])? == 0,
             "mirror" => self.no_mirror = place(&["0", "1"])? == 0,
             "chunk" => self.chunk = up_to(1 << 30)?,
@@ -51,7 +53,7 @@ impl Tuning {
             "fetch" => self.contiguous = Some(place(&["strided", "contiguous"])? == 1),
             _ => bail!(
                 "there is no such key\n  The keys are simd, group_size, span, parts, launch, ptx, \
-                 cull, mirror, chunk, groups, vector_width and fetch"
+                 tensor, cull, mirror, chunk, groups, vector_width and fetch"
             ),
         }
         Ok(())

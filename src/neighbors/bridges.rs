@@ -97,15 +97,11 @@ impl<'a> Bridges<'a> {
             .chain(shape.span(node).take(usize::from(is_leaf) * LEAF).map(Part::Row))
     }
 
-    /// For each component: the squared height of a least edge out of it, and its rows, its own first.
-    pub(super) fn least(
-        &self,
-        components: &[u32],
-        control: &Control,
-    ) -> Result<Vec<(f64, [u32; 2])>> {
+    /// For each component: the squared height of a least edge out of it, and its positions, its own first.
+    /// `rows` has the component at each position.
+    pub(super) fn least(&self, rows: &[u32], control: &Control) -> Result<Vec<(f64, [u32; 2])>> {
         let shape = self.tiles.shape;
-        let rows: Vec<u32> =
-            self.tiles.order.par_iter().map(|&row| components[row as usize]).collect();
+
         let shared = |node: usize| {
             let (first, rest) = rows[shape.span(node)].split_first()?;
             rest.iter().all(|other| other == first).then_some(*first)
@@ -125,7 +121,7 @@ impl<'a> Bridges<'a> {
         let cross = |(own, parts): (u32, Vec<Part>)| {
             let (best, work) = ((f64::INFINITY, [NONE; 2]), Work::default());
             let mut crossing =
-                Crossing { bridges: self, components: [&rows, &nodes], own, best, work };
+                Crossing { bridges: self, components: [rows, &nodes], own, best, work };
             for part in parts.into_iter().take_while(|_| !control.is_cancelled()) {
                 crossing.search(part, Part::Node(ROOT), 0.0);
             }
@@ -150,7 +146,7 @@ impl Crossing<'_> {
         // The larger is split; lower nodes have higher numbers.
         let pairs: Vec<_> = match (own, other) {
             (Part::Row(a), Part::Row(b)) => {
-                return self.best = (least_height, [a, b].map(|at| bridges.tiles.order[at]));
+                return self.best = (least_height, [a, b].map(|at| at as u32));
             }
             (Part::Node(a), Part::Node(b)) if a < b && component != NONE => {
                 bridges.pieces(a).map(|piece| (piece, other)).collect()

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use log::debug;
 
-use super::opencl::{Chunk, Recipe, Walks, ensure_room};
+use super::opencl::{Chunk, Form, Recipe, Walks, ensure_room};
 use super::schedule::{Pool, RUN, Task};
 use crate::control::{Control, Result, Work};
 use crate::device::{self, DRIVER_SECONDS, Devices, Engine, Leaving, Station};
@@ -105,6 +105,7 @@ impl Run<'_> {
         if pool.is_empty() {
             return Duration::ZERO;
         }
+        pool.query.space().unfold();
         let (start, done_before, threads) =
             (Instant::now(), pool.done(), rayon::current_num_threads());
         let (stop, running, overseer) =
@@ -169,7 +170,12 @@ impl Run<'_> {
                 return self.engine.ensure_fallback();
             }
             for (station, chunk) in able {
-                ensure_room(self.pool.query, station)?;
+                let form = recipe.form(&station.device.info);
+                ensure_room(self.pool.query, form, station)?;
+                // Here, or each device's thread would do it.
+                if form == Form::Singles {
+                    pool.query.space().unfold();
+                }
                 crew.push((
                     station,
                     Walks { pool, recipe, control, devices, chunk, attempt: Default::default() },

@@ -10,11 +10,12 @@ use log::debug;
 use super::digest::ensure_same_rows;
 use super::dispatch::{Dispatcher, Run};
 use super::opencl::Recipe;
+use super::queries::Upcoming;
 use super::query::Question;
 use super::schedule::Pool;
 use super::space::Space;
 use crate::control::{Control, Result, lock, memory, require};
-use crate::device::Engine;
+use crate::device::{Engine, Kind};
 use crate::points::{Gauge, Points, Radius};
 use crate::tiles::{self, BLOCK, MOST_BOXED};
 
@@ -129,7 +130,7 @@ impl<'a> Index<'a> {
         let (start, blocks) = (Instant::now(), 0..self.space.queries().shape.blocks() as u32);
         let blocks: Vec<u32> = blocks.filter(|&block| takes(block as usize)).collect();
         let (pool, engine) = (&Pool::new(question, &blocks), &self.engine);
-        let recipe = Recipe::new(pool.query, engine.tuning);
+        let recipe = Recipe::new(&self.space, pool.query.source(), engine.tuning);
         let mut dispatcher = lock(&self.idle).pop().unwrap_or_default();
         let outcome = dispatcher.run(&Run { step, pool, engine, control, recipe });
         lock(&self.idle).push(dispatcher);
@@ -137,6 +138,19 @@ impl<'a> Index<'a> {
         control.progress(step, 1.0);
         debug!("{step}: {:.4} s", start.elapsed().as_secs_f64());
         Ok(())
+    }
+
+    /// Has the GPUs build the programs of later queries meanwhile, if they are in use.
+    pub(crate) fn foresee(&self, queries: &[Upcoming]) {
+        for query in queries.iter().filter(|_| self.engine.has_begun()) {
+            let recipe = Recipe::new(&self.space, query.source(), self.engine.tuning);
+            // Faults are left for the workers to meet.
+            drop(self.engine.prepare(move |device| {
+                if device.info.kind == Kind::Gpu {
+                    drop(recipe.build(device));
+                }
+            }));
+        }
     }
 
     /// Adds up the ranks' answers.

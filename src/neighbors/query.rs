@@ -70,7 +70,8 @@ pub(super) trait Sum: Query {
 
 /// A block's seed holds the best so far, which prunes the search. A chunk's state is only read.
 pub(super) trait Minimum: Query {
-    fn chunk_state(&self, node: usize) -> Vec<u32>;
+    /// In parts.
+    fn chunk_state(&self, node: usize) -> Vec<&[u32]>;
 
     fn write_seed(&self, block: usize, seed: &mut [u32]);
 }

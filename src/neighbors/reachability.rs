@@ -3,87 +3,134 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use petgraph::unionfind::UnionFind;
 use rayon::prelude::*;
 
+use super::Index;
 use super::bridges::Bridges;
-use super::queries::search::{Reachability, lower};
-use super::tags::double_at;
-use super::{Edge, Index, span};
+use super::queries::search::{Found, Reachability, lower};
+use super::spanning::{Graph, UNKNOWN, span};
 use crate::control::{Control, Result};
 use crate::points::NONE;
+use crate::tiles::{gathered, inverse};
 
 /// The bits of a squared height, then the lower and the higher rank of the two rows.
 pub(crate) type Order = (u64, [u32; 2]);
 
+const STRETCH: usize = 1 << 12;
+
+/// All by position.
+struct Reaches<'a> {
+    index: &'a Index<'a>,
+    /// Squared, like the cores and the heights.
+    horizon: f64,
+    cores: &'a [f64],
+    /// Of each row's least edge out of its component; while that is unknown, no such edge is lower.
+    heights: Vec<f64>,
+    ranks: Vec<u32>,
+    /// By rank.
+    positions: Vec<u32>,
+    /// Once no edge is left within the horizon.
+    bridges: Option<Bridges<'a>>,
+    control: &'a Control,
+}
+
 impl Index<'_> {
-    /// Its edges, rising. `cores` are squared. `ranks` rise with them, and `ranked` is the row of each.
+    /// Its edges, rising. `cores` are squared, and `ranks` rise with them.
     pub(crate) fn reachability_tree(
         &self,
         cores: &[f64],
         ranks: &[u32],
-        ranked: &[u32],
         control: &Control,
-    ) -> Result<Vec<Edge<Order>>> {
+    ) -> Result<Vec<Order>> {
         let closed = self.close_up(None, control)?;
         let (index, rows) = (closed.as_ref().unwrap_or(self), cores.len());
-        let (space, order) = (&index.space, &index.space.rows.order);
-        let horizon = space.frame.horizon.map_or(f64::INFINITY, |horizon| horizon * horizon);
-        let edge = |height: f64, ends: [u32; 2]| {
-            let [a, b] = ends.map(|row| ranks[row as usize]);
-            Edge { order: (height.to_bits(), [a.min(b), a.max(b)]), rows: ends }
-        };
-        let sorted_cores: Vec<f64> = order.par_iter().map(|&row| cores[row as usize]).collect();
-        // No edge of the row out of its component is lower.
-        let mut floors = cores.to_vec();
-        let mut components = Vec::from_iter(0..rows as u32);
-
-        let mut tree =
-            span(&mut components, rows, control, |components, asks, known: &[Edge<Order>]| {
-                let count = components.par_iter().max().map_or(0, |&last| last as usize + 1);
-                let ceilings: Vec<_> =
-                    rayon::iter::repeat_n(horizon.to_bits(), count).map(AtomicU64::new).collect();
-                let ceiling_of = |row: u32| &ceilings[components[row as usize] as usize];
-
-                known
-                    .par_iter()
-                    .for_each(|edge| lower(ceiling_of(edge.rows[0]), f64::from_bits(edge.order.0)));
-                // Rows that lie side by side in the sorted order give every component some edge.
-                (1..rows).into_par_iter().with_min_len(1 << 12).for_each(|at| {
-                    let ends = [order[at - 1], order[at]];
-                    if components[ends[0] as usize] != components[ends[1] as usize] {
-                        let height = space
-                            .distance_squared(at - 1, at)
-                            .max(sorted_cores[at - 1].max(sorted_cores[at]));
-                        ends.into_iter().for_each(|row| lower(ceiling_of(row), height));
-                    }
-                });
-                let may_win = |row: usize| {
-                    asks[row] && floors[row].to_bits() <= ceiling_of(row as u32).load(Relaxed)
-                };
-                let asked: Vec<bool> =
-                    (0..rows).into_par_iter().with_min_len(1 << 12).map(may_win).collect();
-                let reachability = Reachability { cores: &sorted_cores, ceilings: &ceilings };
-                let words =
-                    index.reach(reachability, ranks, components, &|row| asked[row], control)?;
-                let answers = words.par_chunks(3).zip(asks).zip(&mut floors).enumerate();
-                let answers = answers.with_min_len(1 << 12).filter(|&(row, _)| asked[row]);
-                let edges = answers.filter_map(|(row, ((words, asks), floor))| {
-                    let (key, height) = (words[0], double_at(&words[1..], 0));
-                    (*asks, *floor) = (key == NONE && height < horizon, floor.max(height));
-                    (key != NONE).then(|| edge(height, [row as u32, ranked[key as usize]]))
-                });
-                Ok(edges.collect())
-            })?;
-
+        let (tiles, horizon) = (&index.space.rows, index.space.frame.horizon);
+        let horizon = horizon.map_or(f64::INFINITY, |horizon| horizon * horizon);
+        let (cores, ranks) = (&gathered(cores, &tiles.order), gathered(ranks, &tiles.order));
+        let (heights, positions) = (cores.par_iter().copied().collect(), inverse(&ranks));
+        let mut graph =
+            Reaches { index, horizon, cores, heights, ranks, positions, bridges: None, control };
+        let mut components: Vec<u32> = (0..rows as u32).into_par_iter().collect();
+        let mut tree = span(&mut graph, &mut components, rows, control)?;
         if tree.len() + 1 < rows {
-            let bridges = Bridges::new(&space.rows, &sorted_cores);
-            let count = rows - tree.len();
-            tree.extend(span(&mut components, count, control, |components, asks, _| {
-                asks.fill(false);
-                let found = bridges.least(components, control)?.into_iter();
-                Ok(found.map(|(height, ends)| edge(height, ends)).collect())
-            })?);
+            graph.bridges = Some(Bridges::new(tiles, cores));
+            tree.extend(span(&mut graph, &mut components, rows - tree.len(), control)?);
         }
         Ok(tree)
+    }
+}
+
+impl Graph for Reaches<'_> {
+    type Order = Order;
+    const LAST: Order = (u64::MAX, [NONE; 2]);
+
+    fn search(&mut self, components: &[u32], count: usize, others: &mut [u32]) -> Result<()> {
+        let Some(bridges) = &self.bridges else {
+            return self.search_near(components, count, others);
+        };
+        // Of equally high bridges any may be found, so some could close a cycle.
+        let mut sets = UnionFind::<u32>::new(count);
+        others.fill(UNKNOWN);
+        for (height, [own, other]) in bridges.least(components, self.control)? {
+            if sets.union(components[own as usize], components[other as usize]) {
+                (others[own as usize], self.heights[own as usize]) = (other, height);
+            }
+        }
+        Ok(())
+    }
+
+    fn order(&self, at: usize, other: u32) -> Order {
+        let (a, b) = (self.ranks[at], self.ranks[other as usize]);
+        (self.heights[at].to_bits(), [a.min(b), a.max(b)])
+    }
+}
+
+impl Reaches<'_> {
+    /// By component, as bits: a squared height that its least edge does not exceed.
+    fn ceilings(&self, components: &[u32], count: usize, others: &[u32]) -> Vec<AtomicU64> {
+        let ceilings: Vec<_> =
+            rayon::iter::repeat_n(self.horizon.to_bits(), count).map(AtomicU64::new).collect();
+        let ceiling_of = |at: usize| &ceilings[components[at] as usize];
+        (0..others.len()).into_par_iter().with_min_len(STRETCH).for_each(|at| {
+            if others[at] < UNKNOWN {
+                lower(ceiling_of(at), self.heights[at]);
+            }
+            // Rows that lie side by side in the sorted order give every component some edge.
+            if at > 0 && components[at - 1] != components[at] {
+                let distance = self.index.space.distance_squared(at - 1, at);
+                let height = distance.max(self.cores[at - 1].max(self.cores[at]));
+                [at - 1, at].into_iter().for_each(|at| lower(ceiling_of(at), height));
+            }
+        });
+        ceilings
+    }
+
+    fn search_near(&mut self, components: &[u32], count: usize, others: &mut [u32]) -> Result<()> {
+        let ceilings = self.ceilings(components, count, others);
+        let may_win = |at: usize| {
+            others[at] == UNKNOWN
+                && self.heights[at].to_bits() <= ceilings[components[at] as usize].load(Relaxed)
+        };
+        let asked: Vec<bool> =
+            (0..others.len()).into_par_iter().with_min_len(STRETCH).map(may_win).collect();
+        let reachability = Reachability { cores: self.cores, ceilings: &ceilings };
+        let Found { found, bounds } = self.index.reach(
+            reachability,
+            &self.ranks,
+            components,
+            &|at| asked[at],
+            self.control,
+        )?;
+        let rows = others.par_iter_mut().zip(&mut self.heights).enumerate().with_min_len(STRETCH);
+        rows.filter(|&(at, _)| asked[at]).for_each(|(at, (other, height))| {
+            *height = height.max(bounds[at]);
+            *other = match found[at] {
+                NONE if bounds[at] < self.horizon => UNKNOWN,
+                NONE => NONE,
+                rank => self.positions[rank as usize],
+            };
+        });
+        Ok(())
     }
 }

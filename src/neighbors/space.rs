@@ -65,6 +65,34 @@ impl<'a> Space<'a> {
         }
     }
 
+    /// Call it before any work on all columns in single precision.
+    pub(super) fn unfold(&self) {
+        [&*self.rows, self.queries()].iter().for_each(|tiles| tiles.unfold(&self.frame, self.simd));
+    }
+
+    /// Whether halves can call most pairs of most rows, at this radius or among near rows.
+    pub(super) fn suits_halves(&self, centres: &[f64], radius_squared: f64) -> bool {
+        const SAMPLE: usize = 64;
+        let (points, order) = (self.rows.points, &self.rows.order);
+        let margins = self.frame.margins.for_halves(centres.len());
+        let suits = |draw: &usize| {
+            let at = (2 * draw + 1) * order.len() / (2 * SAMPLE);
+            let (row, leaf) =
+                (order[at] as usize, self.rows.shape.span(self.rows.shape.leaves + at / LEAF));
+            let apart = order[leaf]
+                .iter()
+                .map(|&other| points.distance_squared(row, points, other as usize));
+            let nearest = apart.filter(|&squared| squared > 0.0).reduce(f64::min).unwrap_or(0.0);
+            let offsets = centres
+                .iter()
+                .enumerate()
+                .map(|(column, centre)| points.value(row, column) - centre);
+            let norm = offsets.map(|offset| offset * offset).sum();
+            margins.are_narrow(margins.radius(norm), margins.radius(nearest.max(radius_squared)))
+        };
+        20 * (0..SAMPLE).filter(suits).count() >= 19 * SAMPLE
+    }
+
     pub(super) fn queries(&self) -> &Tiles<'a> {
         self.foreign.as_ref().unwrap_or(&self.rows)
     }
@@ -84,7 +112,7 @@ impl<'a> Space<'a> {
     pub(super) fn home(&self, block: usize) -> usize {
         let Some(queries) = &self.foreign else { return block * BLOCK / LEAF };
         let centre: Vec<_> =
-            queries.block_centre(block).take(self.frame.boxed()).map(|x| [x, 0.0]).collect();
+            queries.block_centre(block, self.frame.boxed()).map(|x| [x, 0.0]).collect();
         let apart = |node| separation(&centre, self.rows.sides(node), &self.frame.periods);
         let (shape, mut node) = (self.rows.shape, ROOT);
         while node < shape.leaves {
@@ -104,9 +132,8 @@ impl<'a> Space<'a> {
     /// Whether a node may hold a row within this distance of a row of the block.
     pub(super) fn is_in_reach(&self, block: usize, node: usize, radius_squared: f64) -> bool {
         let margins = self.frame.margins;
-        let slack = *self.slacks[block].get_or_init(|| {
-            margins.slack(self.queries().block_norms(block).into_iter().fold(0.0, f32::max))
-        });
+        let slack = *self.slacks[block]
+            .get_or_init(|| margins.slack(self.queries().widest_norm(block, &self.frame)));
         let (least, _) = separation(
             self.queries().block_sides(block),
             self.rows.sides(node),

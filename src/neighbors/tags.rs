@@ -1,6 +1,8 @@
 //! Who may find whom. Each query row considers the reference rows within its bound whose key is below
 //! its limit and whose label is not its own.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 
 use super::space::Space;
@@ -21,14 +23,14 @@ pub(crate) struct Tags {
 }
 
 impl Tags {
-    /// Of equal rows, one is hidden once `copies` earlier ones have no higher a key.
+    /// `tag` takes a position. Of equal rows, one is hidden once `copies` earlier ones have no higher a key.
     pub(crate) fn new(
         space: &Space,
         tag: &(dyn Fn(usize) -> Tag + Sync),
         copies: Option<usize>,
     ) -> Self {
         let mut rows: Vec<Tag> =
-            space.rows.order.par_iter().with_min_len(4096).map(|&row| tag(row as usize)).collect();
+            (0..space.rows.shape.rows).into_par_iter().with_min_len(4096).map(tag).collect();
         if let Some(copies) = copies {
             hide_surplus_copies(space, &mut rows, copies);
         }
@@ -46,11 +48,18 @@ impl Tags {
         2 * (chunk.rows + chunk.nodes())
     }
 
-    /// A chunk's state, which ends with the query's `own` words.
-    pub(crate) fn chunk_state(&self, space: &Space, node: usize, own: &[u32]) -> Vec<u32> {
-        let shape = space.rows.shape;
-        let nodes = shape.extract(node, &self.nodes, 1);
-        [self.rows[shape.span(node)].as_flattened(), nodes.as_flattened(), own].concat()
+    /// The parts of a chunk's state, which ends with the query's `own` words.
+    pub(crate) fn chunk_state<'s>(
+        &'s self,
+        shape: Shape,
+        node: usize,
+        own: &'s [u32],
+    ) -> Vec<&'s [u32]> {
+        // There is no node 0, but its place is kept.
+        let nodes = std::iter::once(0..1).chain(shape.levels(node).map(|level| level.0));
+        let tags =
+            [&self.rows[shape.span(node)]].into_iter().chain(nodes.map(|nodes| &self.nodes[nodes]));
+        tags.map(<[Tag]>::as_flattened).chain([own]).collect()
     }
 }
 
@@ -93,11 +102,15 @@ pub(crate) struct Seekers {
 impl Seekers {
     pub(crate) const WORDS: usize = 4 * BLOCK;
 
-    /// `seeker` gives a limit and a label for each of the block's `rows`. `None` if none seeks anything.
-    pub(crate) fn new(rows: &[u32], seeker: &dyn Fn(usize) -> Tag, bound: f64) -> Option<Self> {
+    /// `seeker` gives a limit and a label for each of the block's positions. `None` if none seeks anything.
+    pub(crate) fn new(
+        span: Range<usize>,
+        seeker: &dyn Fn(usize) -> Tag,
+        bound: f64,
+    ) -> Option<Self> {
         let (mut limits, mut labels) = ([0; BLOCK], [0; BLOCK]);
-        for (index, &row) in rows.iter().enumerate() {
-            [limits[index], labels[index]] = seeker(row as usize);
+        for (index, position) in span.enumerate() {
+            [limits[index], labels[index]] = seeker(position);
         }
         (limits != [0; BLOCK]).then_some(Self { limits, labels, bounds: [bound; BLOCK] })
     }

@@ -132,6 +132,33 @@ impl Case {
         Self { rows, periods, radii, is_single: layout.is_single, undivided, recipe }
     }
 
+    /// Rows on a ray from the centre, each so close to the middle between two halves that all its values
+    /// are rounded as far as can be, and the same way. Some lie so far out that they are clamped.
+    pub(crate) fn against_halves(layout: Layout, seed: u64) -> Self {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let signs = Vec::from_iter((0..layout.columns).map(|_| [-1.0, 1.0][random.usize(..2)]));
+        let mut length = |row: usize| match row {
+            ..180 => 0.0,
+            180..298 => {
+                1.0 + (f64::from(random.u8(..24)) + [0.499, 0.501][random.usize(..2)]) / 1024.0
+            }
+            _ => 600.0 * (row - 297) as f64,
+        };
+        let lengths = Vec::from_iter((0..300).map(|row| f64::from(length(row) as f32)));
+        let rows =
+            Array2::from_shape_fn((300, layout.columns), |(row, at)| lengths[row] * signs[at]);
+        let periods = vec![0.0; layout.columns];
+        let mut radius = |_| {
+            let [a, b] = [(); 2]
+                .map(|()| rows.row(random.usize(if seed % 3 == 0 { 178 } else { 180 }..298)));
+            let distance = plain_distance_squared(a, b, &periods).sqrt();
+            Radius::try_from(distance + 1e-3 * random.f64()).unwrap()
+        };
+        let radii = (0..layout.radii).map(&mut radius).collect();
+        let recipe = format!("{layout:?} against halves, seed {seed}");
+        Self { rows, periods, radii, is_single: layout.is_single, undivided: None, recipe }
+    }
+
     pub(crate) fn reordered(&self, order: &[usize]) -> Self {
         let select = |rows: &Array2<f64>| rows.select(Axis(0), order);
         Self {
@@ -197,17 +224,20 @@ pub(crate) fn plain_distance_squared(
     d2
 }
 
-/// Runs a check on seeded cases of these layouts. `CLUSTERING_TEST_EFFORT` multiplies their number.
+/// It multiplies the number of cases.
+pub(crate) fn effort() -> u32 {
+    std::env::var("CLUSTERING_TEST_EFFORT").map_or(1, |effort| effort.parse().unwrap())
+}
+
+/// Runs a check on seeded cases of these layouts.
 pub(crate) fn for_cases(
     layouts: impl Strategy<Value = Layout>,
     cases: u32,
     most_rows: usize,
     check: impl Fn(&Case) -> Result<(), TestCaseError>,
 ) {
-    let effort =
-        std::env::var("CLUSTERING_TEST_EFFORT").map_or(1, |effort| effort.parse().unwrap());
     let config = ProptestConfig {
-        cases: cases * effort,
+        cases: cases * effort(),
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         max_shrink_iters: 0,

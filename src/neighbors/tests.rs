@@ -7,6 +7,7 @@ use super::testing::*;
 use super::{Nearest, Neighbors};
 use crate::device::Shard;
 use crate::points::{NONE, Radius};
+use crate::tiles::gathered;
 
 type Outcome = Result<(), TestCaseError>;
 
@@ -117,8 +118,11 @@ fn check_searches(case: &Case, back_ends: &[BackEnd]) -> Outcome {
         compare(&pairs(found), &lower, &format!("lower on {name}"))?;
         let found = index.nearest(Some(radius), |row| keys[row], |_| 3, control).unwrap();
         compare(&pairs(found), &bounded, &format!("bounded on {name}"))?;
-        let found = index.link(radius, &ranks, &labels, &asks, control).unwrap();
-        compare(&found, &links, &format!("link on {name}"))?;
+        let order = &index.space.rows.order;
+        let (keys, labels) = (gathered(&ranks, order), gathered(&labels, order));
+        let found =
+            index.link(radius, &keys, &labels, &|at| asks[order[at] as usize], control).unwrap();
+        compare(&found, &gathered(&links, order), &format!("link on {name}"))?;
     }
     Ok(())
 }
@@ -246,6 +250,32 @@ fn kernels_divide_directions_as_the_plain_loop_does() {
     for_cases(Just(layout), 12, 400, |case| {
         check_counts(case, &back_ends).and(check_neighbors(case, &back_ends, 5))
     });
+}
+
+/// On tensor cores where there are any, and else on their emulation, however many pairs are in doubt.
+#[test]
+fn halves_give_the_answers_of_the_plain_loop() {
+    let wide = Layout { columns: 20, radii: 2, ..Layout::PLAIN };
+    let directions =
+        Layout { columns: 70, is_single: false, are_directions: true, ..Layout::PLAIN };
+    let back_ends = device_back_ends(wide.columns, &["tensor=1"]);
+    for_cases(Just(wide), 8, 500, |case| {
+        check_counts(case, &back_ends)?;
+        check_searches(case, &back_ends)?;
+        check_neighbors(case, &back_ends, 5)
+    });
+    let back_ends = device_back_ends(directions.columns, &["tensor=1"]);
+    for_cases(Just(directions), 6, 300, |case| check_counts(case, &back_ends));
+}
+
+#[test]
+fn halves_that_all_round_one_way_stay_within_their_margins() {
+    let layout = Layout { columns: 20, radii: 2, ..Layout::PLAIN };
+    let back_ends = device_back_ends(layout.columns, &["tensor=1"]);
+    for seed in 0..6 * u64::from(effort()) {
+        check_counts(&Case::against_halves(layout, seed), &back_ends[..back_ends.len() / 2])
+            .unwrap();
+    }
 }
 
 #[test]

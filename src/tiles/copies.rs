@@ -17,7 +17,7 @@ impl Tiles<'_> {
         let row_at = |position: u32| self.order[position as usize] as usize;
         let suspects_in = |leaf: usize| {
             let mut hashes = [0_u32; LEAF];
-            for column in self.leaf(leaf) {
+            for column in self.lines(leaf, self.boxed) {
                 for (hash, value) in hashes.iter_mut().zip(column) {
                     *hash =
                         (hash.rotate_left(13) ^ (value + 0.0).to_bits()).wrapping_mul(0x9E37_79B9);

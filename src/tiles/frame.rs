@@ -165,6 +165,14 @@ impl Frame {
         self.columns().min(MOST_BOXED)
     }
 
+    /// By column of the input, if the rows are wide and the map only shifts, scales and rotates them.
+    pub(crate) fn plain_centres(&self) -> Option<Vec<f64>> {
+        self.rotation.as_ref().filter(|_| self.horizon.is_none())?;
+        let mut centres = vec![0.0; self.columns()];
+        self.axes.iter().for_each(|axis| centres[axis.column] = axis.centre);
+        Some(centres)
+    }
+
     /// Room for [`Self::project`] to work in.
     pub(super) fn workspace(&self) -> Vec<[f64; LEAF]> {
         vec![[0.0; LEAF]; 2 * self.columns()]

@@ -16,6 +16,16 @@ const STORING: f32 = 2.5 * UNIT;
 /// Added to the squared distances of padding, which puts it beyond every radius.
 pub(crate) const FAR: f32 = (1_u128 << 125) as f32;
 
+/// Halves are filter coordinates times this, which puts the usual ones in the middle of their range.
+const HALF_SCALE: f32 = (1 << 16) as f32;
+const LARGEST_HALF: f32 = (1 << 15) as f32;
+/// Smaller ones are subnormal, and become 0.
+const SMALLEST_HALF: f32 = 1.0 / (1 << 14) as f32;
+/// Twice the unit roundoff of a half, for two rows, with room for the roundings on the way to one.
+const HALF_STORING: f32 = 2.01 / (1 << 11) as f32;
+/// A row with a clamped half is longer than this, by more than any slack of a shorter row.
+const UNCLAMPED_NORM: f32 = 0.9 * LARGEST_HALF / HALF_SCALE;
+
 #[derive(Clone, Copy)]
 pub(crate) struct Margins {
     /// Filter units per input unit.
@@ -46,6 +56,19 @@ impl Margins {
         Self { scale, floor, widening: 7.0 * one_sum, cancelling: 12.0 * one_sum }
     }
 
+    /// Those of the filter on tensor cores, which round the rows to halves and cut their sums off.
+    pub(crate) fn for_halves(self, columns: usize) -> Self {
+        let one_sum = (columns.next_multiple_of(32) + 8) as f32 * UNIT;
+        let floor = self.floor + 2.01 * SMALLEST_HALF / HALF_SCALE * (columns as f32).sqrt();
+        Self { floor, widening: 9.0 * one_sum + HALF_STORING, cancelling: 14.0 * one_sum, ..self }
+    }
+
+    /// Whether these margins for halves leave few pairs in doubt at this distance from a row of this norm.
+    pub(crate) fn are_narrow(&self, norm: f32, distance: f32) -> bool {
+        let band = HALF_STORING * norm + self.floor + self.cancelling * norm * norm / distance;
+        32.0 * band <= distance && norm + distance < UNCLAMPED_NORM
+    }
+
     /// The constants of `kernels/filter/margins.cl`, bit for bit. They depend only on the columns.
     pub(crate) fn defines(&self) -> String {
         let constants = [
@@ -56,6 +79,12 @@ impl Margins {
             ("ENDLESS_RADIUS", ENDLESS_RADIUS as f32),
             ("UNDERFLOW", UNDERFLOW),
             ("FAR", FAR),
+            ("CLAMP", CLAMP as f32),
+            ("HALF_SCALE", HALF_SCALE),
+            ("LARGEST_HALF", LARGEST_HALF),
+            ("SMALLEST_HALF", SMALLEST_HALF),
+            ("HALF_STORING", HALF_STORING),
+            ("UNCLAMPED_NORM", UNCLAMPED_NORM),
         ];
         constants
             .map(|(name, value)| format!("#define {name} as_float({}u)\n", value.to_bits()))

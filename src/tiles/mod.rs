@@ -4,6 +4,7 @@
 //! its margins say when they are too close to call, and then the [`Points`] decide. A *position* is
 //! a row's place in the sorted order; a *row* is its number in the input.
 
+mod bulk;
 mod copies;
 mod frame;
 mod gaps;
@@ -14,11 +15,14 @@ mod rotation;
 mod tree;
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
+pub(crate) use bulk::{
+    atomics, follow_to_ends, gathered, inverse, number_ends, plain, scattered, zeros,
+};
 pub(crate) use frame::Frame;
 pub(crate) use gaps::horizon;
 pub(crate) use margins::{FAR, Margins};
@@ -39,8 +43,10 @@ pub(crate) struct Tiles<'a> {
     pub(crate) shape: Shape,
     /// The row at each position.
     pub(crate) order: Vec<u32>,
-    /// `[leaf][column][lane]`, for whole blocks. Padding is finite.
-    pub(crate) values: Vec<f32>,
+    /// `[leaf][column][lane]` of the boxed columns, for whole blocks. Padding is finite.
+    heads: Vec<f32>,
+    /// The same of all columns, if there are more. Tensor cores do without.
+    unfolded: OnceLock<Vec<f32>>,
     /// `[node][column]`.
     pub(crate) boxes: Vec<Side>,
     boxed: usize,
@@ -53,67 +59,92 @@ impl<'a> Tiles<'a> {
     /// `points` has at least one row.
     pub(crate) fn build(points: &'a Points<'a>, frame: &Frame, level: Level) -> Self {
         let shape = Shape::of(points.rows());
-        let (columns, boxed) = (frame.columns(), frame.boxed());
+        let boxed = frame.boxed();
         let length = shape.rows.next_multiple_of(LEAF);
         let mut keys = zeros(boxed * length);
         let mut order = zeros(length);
         fill_keys(points, frame, level, &mut keys, &mut order);
 
         // The tiles are filled last, so until then they serve as the sort's scratch space.
-        let mut values = zeros(shape.padded() * columns);
+        let mut heads = zeros(shape.padded() * boxed);
         let mut spare = zeros(length);
         let sorted = keys.chunks_mut(length).chain([bytemuck::cast_slice_mut(&mut order)]);
-        let scratch = values.chunks_exact_mut(length).take(boxed).chain([&mut spare[..]]);
+        let scratch = heads.chunks_exact_mut(length).take(boxed).chain([&mut spare[..]]);
         order::sort(level, sorted.collect(), shape.rows, scratch.collect());
         order.truncate(shape.rows);
 
         let boxes = zeros(shape.nodes() * boxed);
         static BUILT: AtomicU64 = AtomicU64::new(0);
-        let (serial, copies) = (BUILT.fetch_add(1, Relaxed), OnceLock::new());
-        let mut tiles = Self { points, shape, order, values, boxes, boxed, serial, copies };
-        tiles.fill_leaves(frame, level, &keys);
+        let (serial, (unfolded, copies)) = (BUILT.fetch_add(1, Relaxed), Default::default());
+        let mut tiles =
+            Self { points, shape, order, heads, unfolded, boxes, boxed, serial, copies };
+        tiles.fill_leaves(level, &keys);
         tree::finish_boxes(shape, &mut tiles.boxes, boxed);
         tiles
     }
 
     /// Lays the sorted rows out as leaves, and gives each leaf its `[low, high]`.
-    fn fill_leaves(&mut self, frame: &Frame, level: Level, keys: &[f32]) {
-        let (columns, boxed, points) = (frame.columns(), self.boxed, self.points);
-        let length = keys.len() / boxed;
-        let (values, padding) = self.values.split_at_mut(length * columns);
+    fn fill_leaves(&mut self, level: Level, keys: &[f32]) {
+        let (boxed, length) = (self.boxed, keys.len() / self.boxed);
+        let (values, padding) = self.heads.split_at_mut(length * boxed);
         padding.fill(0.0);
-        let leaves = values.as_chunks_mut::<LEAF>().0.par_chunks_mut(columns);
+        let leaves = values.as_chunks_mut::<LEAF>().0.par_chunks_mut(boxed);
         let bounds = self.boxes[self.shape.leaves * boxed..].par_chunks_mut(boxed);
         let all = leaves.zip(bounds).zip(self.order.par_chunks(LEAF)).enumerate();
-        all.with_min_len(BATCH).for_each_init(
+        all.with_min_len(BATCH).for_each(|(leaf, ((values, bounds), rows))| {
+            dispatch!(level, _ => for (column, (lanes, bounds)) in values.iter_mut().zip(bounds).enumerate() {
+                lanes.copy_from_slice(&keys[column * length + leaf * LEAF..][..LEAF]);
+                repeat_first(lanes, rows.len());
+                *bounds = range_of(lanes);
+            })
+        });
+    }
+
+    /// Lays out all columns. Call it before anything that needs more than the boxed ones.
+    pub(crate) fn unfold(&self, frame: &Frame, level: Level) {
+        // Not `get_or_init`: a thread of the pool that waits in there may be given a task that asks again.
+        if frame.columns() == self.boxed || self.unfolded.get().is_some() {
+            return;
+        }
+        let mut values = zeros(self.shape.padded() * frame.columns());
+        let leaves = values.as_chunks_mut::<LEAF>().0.par_chunks_mut(frame.columns());
+        leaves.zip(self.order.par_chunks(LEAF)).with_min_len(BATCH).for_each_init(
             || frame.workspace(),
-            |workspace, (leaf, ((values, bounds), rows))| dispatch!(level, _ => {
-                if columns == boxed {
-                    for (column, lanes) in values.iter_mut().enumerate() {
-                        lanes.copy_from_slice(&keys[column * length + leaf * LEAF..][..LEAF]);
-                    }
-                } else {
-                    for (lanes, projected) in values.iter_mut().zip(frame.project(points, rows, workspace)) {
-                        narrow(projected, lanes);
-                    }
-                }
-                if rows.len() < LEAF {
-                    values.iter_mut().for_each(|lanes| {
-                        let first = lanes[0];
-                        lanes[rows.len()..].fill(first);
-                    });
-                }
-                for (bounds, lanes) in bounds.iter_mut().zip(values) {
-                    *bounds = range_of(lanes);
+            |workspace, (values, rows)| dispatch!(level, _ => {
+                for (lanes, projected) in values.iter_mut().zip(frame.project(self.points, rows, workspace)) {
+                    narrow(projected, lanes);
+                    repeat_first(lanes, rows.len());
                 }
             }),
         );
+        let _ = self.unfolded.set(values);
+    }
+
+    /// `[leaf][column][lane]`, of the boxed columns or of all.
+    #[inline(always)]
+    pub(crate) fn values(&self, columns: usize) -> &[f32] {
+        if columns == self.boxed { &self.heads } else { self.unfolded.get().expect("unfolded") }
+    }
+
+    #[inline(always)]
+    fn lines(&self, leaf: usize, columns: usize) -> &[[f32; LEAF]] {
+        &self.values(columns).as_chunks().0[leaf * columns..][..columns]
     }
 
     #[inline(always)]
     pub(crate) fn leaf(&self, leaf: usize) -> &[[f32; LEAF]] {
-        let columns = self.points.columns();
-        &self.values.as_chunks().0[leaf * columns..][..columns]
+        self.lines(leaf, self.points.columns())
+    }
+
+    /// The greatest squared norm among a block's rows.
+    pub(crate) fn widest_norm(&self, block: usize, frame: &Frame) -> f32 {
+        let mut workspace = frame.workspace();
+        let of_leaf = |rows: &[u32]| {
+            let projected = frame.project(self.points, rows, &mut workspace);
+            let norm = |lane: usize| projected.iter().map(|lanes| lanes[lane] * lanes[lane]).sum();
+            (0..rows.len()).map(norm).fold(0.0, f64::max)
+        };
+        self.order[self.block_span(block)].chunks(LEAF).map(of_leaf).fold(0.0, f64::max) as f32
     }
 
     #[inline(always)]
@@ -130,12 +161,13 @@ impl<'a> Tiles<'a> {
     }
 
     /// A point amid a block's rows that no single outlier can drag away, as a mean would be.
-    pub(crate) fn block_centre(&self, block: usize) -> impl Iterator<Item = f32> {
+    pub(crate) fn block_centre(&self, block: usize, columns: usize) -> impl Iterator<Item = f32> {
         let span = self.block_span(block);
         let [a, b, c] = [1, 3, 5].map(|sixths| span.start + span.len() * sixths / 6);
-        let value =
-            |position: usize, column: usize| self.leaf(position / LEAF)[column][position % LEAF];
-        (0..self.points.columns()).map(move |column| {
+        let value = move |position: usize, column: usize| {
+            self.lines(position / LEAF, columns)[column][position % LEAF]
+        };
+        (0..columns).map(move |column| {
             let (a, b, c) = (value(a, column), value(b, column), value(c, column));
             a.min(b).max(a.max(b).min(c))
         })
@@ -161,20 +193,14 @@ impl<'a> Tiles<'a> {
         width: usize,
         value: impl Fn(usize, usize) -> u32 + Sync,
     ) -> Vec<u32> {
-        let result: Vec<AtomicU32> =
-            rayon::iter::repeat_n(0, self.shape.rows * width).map(AtomicU32::new).collect();
+        let result = atomics(self.shape.rows * width, 0);
         self.order.par_iter().enumerate().with_min_len(1 << 13).for_each(|(position, &row)| {
             for (index, slot) in result[row as usize * width..][..width].iter().enumerate() {
                 slot.store(value(position, index), Relaxed);
             }
         });
-        result.into_iter().map(AtomicU32::into_inner).collect()
+        plain(result)
     }
-}
-
-/// On all cores: with `vec!`, one thread would clear the memory, or take all its page faults.
-pub(crate) fn zeros<T: bytemuck::Pod + Send>(length: usize) -> Vec<T> {
-    rayon::iter::repeat_n(T::zeroed(), length).with_min_len(1 << 18).collect()
 }
 
 /// Writes the boxed columns one after another, padded with infinity, and numbers the rows.
@@ -200,6 +226,12 @@ fn fill_keys(points: &Points, frame: &Frame, level: Level, keys: &mut [f32], ord
             }
         }),
     );
+}
+
+#[inline(always)]
+fn repeat_first(lanes: &mut [f32; LEAF], rows: usize) {
+    let first = lanes[0];
+    lanes[rows..].fill(first);
 }
 
 #[inline(always)]

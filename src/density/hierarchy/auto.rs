@@ -7,7 +7,7 @@ use crate::control::{Control, Result, Setting, message, note};
 use crate::density::states::{by_falling_size, inherit};
 use crate::density::{Clustering, Descent, Method, MinPopulation};
 use crate::device::Engine;
-use crate::neighbors::Index;
+use crate::neighbors::{Index, Upcoming};
 use crate::points::{NONE, Points};
 
 /// Barriers, in units of the scatter: below the first one is chance, and from the second on firm.
@@ -43,6 +43,7 @@ impl AutoCluster {
         let k = self.k.unwrap_or(usual_neighbors(index.points().rows()));
         index.ensure_neighbors(k, Setting::Neighbors)?;
         index.reserve(self.row_bytes(), "clustering")?;
+        index.foresee(&[Upcoming::Nearest]);
         let (mut hierarchy, ranking) = Hierarchy::find(index, k, control)?;
         hierarchy.denser = Descent::along(index, ranking, control)?.denser.rows;
         self.finish(hierarchy, control, &|key, limit| {

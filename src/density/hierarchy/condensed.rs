@@ -5,6 +5,7 @@
 use rayon::prelude::*;
 
 use super::Link;
+use super::basins::{Basins, Step};
 use crate::control::{Control, Result};
 use crate::points::{ExactSum, NONE};
 
@@ -27,12 +28,11 @@ pub(super) struct Branch {
 
 impl Branch {
     /// The sum over its rows of the density at which they joined, less that at its end.
-    pub(super) fn excess_mass(&self, density: impl Fn(f64) -> f64) -> f64 {
-        let (mut total, at_end) = (ExactSum::default(), density(self.end));
-        self.joins
-            .iter()
-            .for_each(|&(level, rows)| total.add(f64::from(rows) * (density(level) - at_end)));
-        total.rounded()
+    pub(super) fn excess_mass(&self, density: impl Fn(f64) -> f64 + Sync) -> f64 {
+        let at_end = density(self.end);
+        ExactSum::over(self.joins.len(), |at| {
+            f64::from(self.joins[at].1) * (density(self.joins[at].0) - at_end)
+        })
     }
 }
 
@@ -47,26 +47,39 @@ pub(super) struct Condensed {
     absorbed: Vec<u32>,
 }
 
-/// Links whose rows are fetched from memory at once.
+/// Links whose basins are fetched from memory at once.
 const LOOK_AHEAD: usize = 64;
 
-/// A row's way to its component's root, and there what is known of the component. It is one record,
-/// not a union-find and some arrays, since the rows come in no order and each costs a cache miss.
+/// A basin's way to its component's root, and there what is known of the component. It is one record,
+/// not a union-find and some arrays, since the basins come in no order and each costs a cache miss.
 #[derive(Clone, Copy)]
 struct Part {
     parent: u32,
+    /// In rows.
     size: u32,
     branch: u32,
-    /// While it is no branch, the rows of a component form a ring.
+    /// While it is no branch, the basins of a component form a ring.
     next: u32,
 }
 
-fn root_of(parts: &mut [Part], mut row: u32) -> u32 {
-    while parts[row as usize].parent != row {
-        parts[row as usize].parent = parts[parts[row as usize].parent as usize].parent;
-        row = parts[row as usize].parent;
+/// The branches, while the links are being added.
+struct Growth {
+    branches: Vec<Branch>,
+    absorbed: Vec<u32>,
+    /// By basin.
+    parts: Vec<Part>,
+    /// By basin: the first branch that holds it, and the level from which it does.
+    arrivals: Vec<(u32, f64)>,
+    least_rows: usize,
+    chance: f64,
+}
+
+fn root_of(parts: &mut [Part], mut basin: u32) -> u32 {
+    while parts[basin as usize].parent != basin {
+        parts[basin as usize].parent = parts[parts[basin as usize].parent as usize].parent;
+        basin = parts[basin as usize].parent;
     }
-    row
+    basin
 }
 
 impl Condensed {
@@ -79,124 +92,51 @@ impl Condensed {
         chance: f64,
         control: &Control,
     ) -> Result<Self> {
-        let (rows, start) = (links.len() + 1, std::time::Instant::now());
-        let (row_branches, row_levels) = (vec![NONE; rows], vec![0.0; rows]);
-        let mut tree = Self {
-            branches: Vec::new(),
-            root: NONE,
-            row_branches,
-            row_levels,
-            absorbed: Vec::new(),
-        };
-        let mut parts = Vec::from_iter((0..rows as u32).map(|row| Part {
-            parent: row,
-            size: 1,
+        let start = std::time::Instant::now();
+        let Basins { count, first_links, steps } = Basins::of(links);
+        let parts = Vec::from_iter((0..count as u32).map(|own| Part {
+            parent: own,
+            size: 0,
             branch: NONE,
-            next: row,
+            next: own,
         }));
+        let (branches, absorbed) = Default::default();
+        let mut growth = Growth {
+            branches,
+            absorbed,
+            parts,
+            arrivals: vec![(NONE, 0.0); count],
+            least_rows,
+            chance,
+        };
         let levels: Vec<f64> =
             links.par_iter().with_min_len(1 << 12).map(|link| level(link.height_squared)).collect();
-        let (mut meeting, mut done, mut fetched) = (Vec::new(), 0, 0);
+        // By link: the branch that holds it at its own level, if any does.
+        let mut holders = Vec::with_capacity(links.len());
+        let (mut meeting, mut fetched) = (Vec::new(), 0);
         for tied in levels.chunk_by(|a, b| a == b) {
+            let (done, parts) = (holders.len(), &growth.parts);
             if done >= fetched {
                 control.check()?;
                 fetched = links.len().min(done + LOOK_AHEAD);
-                let rows = links[done..fetched].iter().flat_map(|link| link.rows);
-                let above = |row: u32| parts[parts[row as usize].parent as usize].parent;
-                std::hint::black_box(rows.map(above).fold(0, u32::wrapping_add));
+                let above = |step: &Step| parts[parts[step.basin as usize].parent as usize].parent;
+                std::hint::black_box(
+                    steps[done..fetched].iter().map(above).fold(0, u32::wrapping_add),
+                );
             }
-            meeting.clear();
-            for link in &links[done..done + tied.len()] {
-                meeting.extend(link.rows.map(|row| [NONE, root_of(&mut parts, row)]));
-            }
-            done += tied.len();
-            for ends in meeting.as_chunks::<2>().0 {
-                let [a, b] = ends.map(|end| root_of(&mut parts, end[1]) as usize);
-                let (small, large) = if parts[a].size < parts[b].size { (a, b) } else { (b, a) };
-                parts[small].parent = large as u32;
-            }
-            meeting.iter_mut().for_each(|[top, part]| *top = root_of(&mut parts, *part));
-            meeting.sort_unstable();
-            meeting.dedup();
-            for group in meeting.chunk_by(|a, b| a[0] == b[0]) {
-                tree.merge(group, &mut parts, tied[0], least_rows, chance);
-            }
+            growth.add_level(&steps[done..done + tied.len()], tied[0], &mut meeting, &mut holders);
         }
-        let root = root_of(&mut parts, 0);
-        tree.root = parts[root as usize].branch;
+        let root = if links.is_empty() { NONE } else { growth.branch_of(0) };
+        let Growth { branches, absorbed, arrivals, .. } = growth;
+        let of_row = |&link: &u32| match holders.get(link as usize) {
+            None => (NONE, 0.0),
+            Some(&NONE) => arrivals[steps[link as usize].basin as usize],
+            Some(&branch) => (branch, levels[link as usize]),
+        };
+        let (row_branches, row_levels) =
+            first_links.par_iter().with_min_len(1 << 12).map(of_row).unzip();
         log::debug!("condensing: {:.4} s", start.elapsed().as_secs_f64());
-        Ok(tree)
-    }
-
-    /// Each of `group` is the new root and an old one.
-    fn merge(
-        &mut self,
-        group: &[[u32; 2]],
-        parts: &mut [Part],
-        level: f64,
-        least_rows: usize,
-        chance: f64,
-    ) {
-        let (top, members) = (group[0][0] as usize, group.iter().map(|pair| pair[1] as usize));
-        let size: u32 = members.clone().map(|part| parts[part].size).sum();
-        let mut peaks =
-            members.clone().map(|part| parts[part].branch).filter(|&branch| branch != NONE);
-        let branch = match (peaks.next(), peaks.next()) {
-            (None, _) if (size as usize) < least_rows => {
-                for part in members.filter(|&part| part != top) {
-                    (parts[top].next, parts[part].next) = (parts[part].next, parts[top].next);
-                }
-                return parts[top].size = size;
-            }
-            (None, _) => self.add(level, Vec::new()),
-            (Some(only), None) => only,
-            (Some(first), Some(second)) => {
-                self.meet([first, second].into_iter().chain(peaks).collect(), level, chance)
-            }
-        };
-        for start in members.filter(|&part| parts[part].branch == NONE) {
-            let mut row = start;
-            for _ in 0..parts[start].size {
-                (self.row_branches[row], self.row_levels[row]) = (branch, level);
-                row = parts[row].next as usize;
-            }
-        }
-        let own = &mut self.branches[branch as usize];
-        own.joins.push((level, size - own.size));
-        (own.size, parts[top].size, parts[top].branch) = (size, size, branch);
-    }
-
-    fn add(&mut self, floor: f64, children: Vec<u32>) -> u32 {
-        let (end, joins) = (f64::INFINITY, Vec::new());
-        self.branches.push(Branch {
-            floor,
-            end,
-            parent: NONE,
-            children,
-            joins,
-            size: 0,
-            is_absorbed: false,
-        });
-        self.branches.len() as u32 - 1
-    }
-
-    /// Gives the branch that goes on.
-    fn meet(&mut self, mut peaks: Vec<u32>, level: f64, chance: f64) -> u32 {
-        let depth = |peak: &u32| {
-            let Branch { floor, size, joins, .. } = &self.branches[*peak as usize];
-            (floor, std::cmp::Reverse(size), joins)
-        };
-        peaks.sort_by(|a, b| depth(a).partial_cmp(&depth(b)).expect("levels are numbers"));
-        let standing = peaks.partition_point(|peak| level - depth(peak).0 >= chance).max(1);
-        let floor = self.branches[peaks[0] as usize].floor;
-        let next =
-            if standing > 1 { self.add(floor, peaks[..standing].to_vec()) } else { peaks[0] };
-        for (place, &peak) in peaks.iter().enumerate().filter(|&(_, &peak)| peak != next) {
-            let branch = &mut self.branches[peak as usize];
-            (branch.end, branch.parent, branch.is_absorbed) = (level, next, place >= standing);
-        }
-        self.absorbed.extend(&peaks[standing..]);
-        next
+        Ok(Self { branches, root, row_branches, row_levels, absorbed })
     }
 
     /// By row: the topmost chosen branch that holds it, or [`NONE`].
@@ -233,5 +173,112 @@ impl Condensed {
             is_whole
         };
         self.branches.iter().enumerate().map(mark).collect()
+    }
+}
+
+impl Growth {
+    fn branch_of(&mut self, basin: u32) -> u32 {
+        let root = root_of(&mut self.parts, basin);
+        self.parts[root as usize].branch
+    }
+
+    /// Adds the links of one level, and their branches to the `holders`. `meeting` is room to work in.
+    fn add_level(
+        &mut self,
+        steps: &[Step],
+        level: f64,
+        meeting: &mut Vec<[u32; 2]>,
+        holders: &mut Vec<u32>,
+    ) {
+        let parts = &mut self.parts;
+        meeting.clear();
+        for step in steps {
+            let root = root_of(parts, step.basin);
+            parts[root as usize].size += step.new_rows();
+            meeting.push([root; 2]);
+            meeting.extend(step.other_basin().map(|other| [root_of(parts, other); 2]));
+        }
+        if meeting.len() > steps.len() {
+            for (basin, other) in
+                steps.iter().filter_map(|step| Some((step.basin, step.other_basin()?)))
+            {
+                let [a, b] = [basin, other].map(|end| root_of(parts, end) as usize);
+                let (small, large) = if parts[a].size < parts[b].size { (a, b) } else { (b, a) };
+                parts[small].parent = large as u32;
+            }
+            meeting.iter_mut().for_each(|[top, part]| *top = root_of(parts, *part));
+        }
+        if meeting.len() > 1 {
+            meeting.sort_unstable();
+            meeting.dedup();
+        }
+        meeting.chunk_by(|a, b| a[0] == b[0]).for_each(|group| self.merge(group, level));
+        holders.extend(steps.iter().map(|step| self.branch_of(step.basin)));
+    }
+
+    /// Each of `group` is the new root and an old one.
+    fn merge(&mut self, group: &[[u32; 2]], level: f64) {
+        let (top, members) = (group[0][0] as usize, group.iter().map(|pair| pair[1] as usize));
+        let parts = &mut self.parts;
+        let size: u32 = members.clone().map(|part| parts[part].size).sum();
+        let mut peaks =
+            members.clone().map(|part| parts[part].branch).filter(|&branch| branch != NONE);
+        let branch = match (peaks.next(), peaks.next()) {
+            (None, _) if (size as usize) < self.least_rows => {
+                for part in members.filter(|&part| part != top) {
+                    (parts[top].next, parts[part].next) = (parts[part].next, parts[top].next);
+                }
+                return parts[top].size = size;
+            }
+            (None, _) => self.add(level, Vec::new()),
+            (Some(only), None) => only,
+            (Some(first), Some(second)) => {
+                let peaks = [first, second].into_iter().chain(peaks).collect();
+                self.meet(peaks, level)
+            }
+        };
+        let parts = &mut self.parts;
+        for start in members.filter(|&part| parts[part].branch == NONE) {
+            let next =
+                |&basin: &usize| Some(parts[basin].next as usize).filter(|&next| next != start);
+            std::iter::successors(Some(start), next)
+                .for_each(|basin| self.arrivals[basin] = (branch, level));
+        }
+        let own = &mut self.branches[branch as usize];
+        own.joins.push((level, size - own.size));
+        (own.size, parts[top].size, parts[top].branch) = (size, size, branch);
+    }
+
+    fn add(&mut self, floor: f64, children: Vec<u32>) -> u32 {
+        let (end, joins) = (f64::INFINITY, Vec::new());
+        self.branches.push(Branch {
+            floor,
+            end,
+            parent: NONE,
+            children,
+            joins,
+            size: 0,
+            is_absorbed: false,
+        });
+        self.branches.len() as u32 - 1
+    }
+
+    /// Gives the branch that goes on.
+    fn meet(&mut self, mut peaks: Vec<u32>, level: f64) -> u32 {
+        let depth = |peak: &u32| {
+            let Branch { floor, size, joins, .. } = &self.branches[*peak as usize];
+            (floor, std::cmp::Reverse(size), joins)
+        };
+        peaks.sort_by(|a, b| depth(a).partial_cmp(&depth(b)).expect("levels are numbers"));
+        let standing = peaks.partition_point(|peak| level - depth(peak).0 >= self.chance).max(1);
+        let floor = self.branches[peaks[0] as usize].floor;
+        let next =
+            if standing > 1 { self.add(floor, peaks[..standing].to_vec()) } else { peaks[0] };
+        for (place, &peak) in peaks.iter().enumerate().filter(|&(_, &peak)| peak != next) {
+            let branch = &mut self.branches[peak as usize];
+            (branch.end, branch.parent, branch.is_absorbed) = (level, next, place >= standing);
+        }
+        self.absorbed.extend(&peaks[standing..]);
+        next
     }
 }

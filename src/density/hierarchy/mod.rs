@@ -1,6 +1,7 @@
 //! The methods that stand on the spanning tree of mutual reachability.
 
 mod auto;
+mod basins;
 mod condensed;
 mod hdbscan;
 #[cfg(test)]
@@ -14,7 +15,7 @@ pub(crate) use hdbscan::{Hdbscan, Selection};
 use super::NOISE;
 use super::ranking::Ranking;
 use crate::control::{Control, Note, Result, Setting, note};
-use crate::neighbors::Index;
+use crate::neighbors::{Index, Upcoming};
 use crate::points::ExactSum;
 
 /// Memory for each row, besides the index, if a branch has at least this many.
@@ -47,36 +48,32 @@ impl Hierarchy {
     /// Also gives the rows in the order of their cores.
     fn find(index: &Index, k: usize, control: &Control) -> Result<(Self, Ranking)> {
         index.ensure_self_query()?;
+        index.foresee(&[Upcoming::Reach]);
         let (rows, columns) = (index.points().rows(), index.points().columns());
         let (inner, cores_squared): (Vec<f64>, Vec<f64>) = {
             let found = index.ranked_distances(k.div_ceil(2), k, control)?;
             let pair = |row| (found.distances_squared(row)[0], found.distances_squared(row)[1]);
             (0..rows).into_par_iter().with_min_len(1 << 12).map(pair).unzip()
         };
-        let start = std::time::Instant::now();
         let (dimension, ranking) =
             (dimension(inner, &cores_squared, k, columns), Ranking::new(&cores_squared));
-        log::debug!("ranking: {:.4} s", start.elapsed().as_secs_f64());
-        let edges =
-            index.reachability_tree(&cores_squared, &ranking.ranks, &ranking.rows, control)?;
-        log::debug!("ranking and the whole tree: {:.4} s", start.elapsed().as_secs_f64());
-        // Which end found an edge is a matter of timing.
-        let links = edges.into_par_iter().map(|edge| {
-            let [a, b] = edge.rows;
-            Link { height_squared: f64::from_bits(edge.order.0), rows: [a.min(b), a.max(b)] }
-        });
-        Ok((
-            Self { k, dimension, cores_squared, links: links.collect(), denser: Vec::new() },
-            ranking,
-        ))
+        let start = std::time::Instant::now();
+        let edges = index.reachability_tree(&cores_squared, &ranking.ranks, control)?;
+        let link = |(height, ranks): (u64, [u32; 2])| {
+            let [a, b] = ranks.map(|rank| ranking.rows[rank as usize]);
+            Link { height_squared: f64::from_bits(height), rows: [a.min(b), a.max(b)] }
+        };
+        let links = edges.into_par_iter().with_min_len(1 << 12).map(link).collect();
+        log::debug!("the whole tree: {:.4} s", start.elapsed().as_secs_f64());
+        Ok((Self { k, dimension, cores_squared, links, denser: Vec::new() }, ranking))
     }
 
     /// In kT, from a squared height: 0 up to the lowest that is positive.
     pub(crate) fn free_energy(&self) -> impl Fn(f64) -> f64 + Sync + use<> {
-        let heights = self.links.iter().map(|link| link.height_squared);
+        let heights = self.links.par_iter().map(|link| link.height_squared);
         let positive =
-            heights.chain(self.cores_squared.iter().copied()).filter(|&height| height > 0.0);
-        let (lowest, half) = (positive.reduce(f64::min).unwrap_or(1.0), self.dimension / 2.0);
+            heights.chain(self.cores_squared.par_iter().copied()).filter(|&height| height > 0.0);
+        let (lowest, half) = (positive.reduce_with(f64::min).unwrap_or(1.0), self.dimension / 2.0);
         move |height| half * log_ratio(height.max(lowest), lowest)
     }
 
@@ -110,9 +107,10 @@ fn log_ratio(above: f64, below: f64) -> f64 {
 
 /// From how fast the distances grow between the `inner` neighbour, halfway, and the k-th.
 fn dimension(inner: Vec<f64>, cores: &[f64], k: usize, columns: usize) -> f64 {
-    let pairs = inner.par_iter().zip(cores).filter(|(inner, _)| **inner > 0.0);
-    let logs: Vec<f64> = pairs.map(|(&inner, &core)| log_ratio(core, inner)).collect();
-    let growth = ExactSum::of(&logs).rounded() / logs.len().max(1) as f64 / 2.0;
+    let log_of =
+        |row: usize| if inner[row] > 0.0 { log_ratio(cores[row], inner[row]) } else { 0.0 };
+    let count = inner.par_iter().filter(|&&inner| inner > 0.0).count();
+    let growth = ExactSum::over(inner.len(), log_of) / count.max(1) as f64 / 2.0;
     let expected: f64 = (k.div_ceil(2)..k).map(|rank| 1.0 / rank as f64).sum();
     if growth * columns as f64 <= expected { columns as f64 } else { (expected / growth).max(1.0) }
 }

@@ -32,7 +32,7 @@ impl Group {
         let (queries, frame) = (space.queries(), &space.frame);
         (self.block, self.rows) = (block, queries.block_span(block).len());
         self.centre.clear();
-        self.centre.extend(queries.block_centre(block));
+        self.centre.extend(queries.block_centre(block, space.frame.columns()));
         for (slack, norm) in self.slacks.iter_mut().zip(queries.block_norms(block)) {
             *slack = frame.margins.slack(norm);
         }

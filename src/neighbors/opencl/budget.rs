@@ -2,6 +2,7 @@
 
 use indicatif::BinaryBytes;
 
+use super::Form;
 use super::buffers::{Chunk, JobBuffers, capacity, needs_no_stream};
 use crate::control::{Result, Setting, require};
 use crate::device::{Session, Station};
@@ -9,18 +10,23 @@ use crate::neighbors::query::Query;
 use crate::tiles::{BLOCK, LEAF};
 
 /// A larger job would only delay the first launch.
-const LARGEST_JOB_BYTES: u64 = 32 << 20;
+const LARGEST_JOB_BYTES: u64 = 128 << 20;
 /// With what never leaves the device.
 const LARGEST_JOB_ROOM: u64 = 512 << 20;
 
 pub(super) struct Budget<'a> {
     query: &'a dyn Query,
+    form: Form,
     bytes: u64,
     largest_buffer: u64,
 }
 
-pub(in crate::neighbors) fn ensure_room(query: &dyn Query, station: &Station) -> Result<()> {
-    let least = Budget { query, bytes: 0, largest_buffer: 0 }.least();
+pub(in crate::neighbors) fn ensure_room(
+    query: &dyn Query,
+    form: Form,
+    station: &Station,
+) -> Result<()> {
+    let least = Budget { query, form, bytes: 0, largest_buffer: 0 }.least();
     let (info, allowed, needed) =
         (&station.device.info, BinaryBytes(station.allowed), BinaryBytes(least));
     require!(
@@ -32,9 +38,10 @@ pub(in crate::neighbors) fn ensure_room(query: &dyn Query, station: &Station) ->
 }
 
 impl<'a> Budget<'a> {
-    pub(super) fn new(query: &'a dyn Query, session: &Session) -> Self {
+    pub(super) fn new(query: &'a dyn Query, form: Form, session: &Session) -> Self {
         let given = Self {
             query,
+            form,
             bytes: session.budget,
             largest_buffer: session.device.info.largest_buffer,
         };
@@ -42,11 +49,12 @@ impl<'a> Budget<'a> {
     }
 
     /// The sizes of a chunk's buffers.
-    fn chunk_buffers(&self, node: usize) -> [u64; 5] {
+    fn chunk_buffers(&self, node: usize) -> [u64; 6] {
         let space = self.query.space();
-        let [tiles, originals, row_numbers, boxes] = Chunk::lengths(space, node);
+        let [tiles, originals, row_numbers, boxes, halves] = Chunk::lengths(space, self.form, node);
         let state = self.query.chunk_words(capacity(space, node));
-        [4 * tiles, originals, 4 * row_numbers, 8 * boxes, 4 * state].map(|bytes| bytes as u64)
+        [4 * tiles, originals, 4 * row_numbers, 8 * boxes, 4 * halves, 4 * state]
+            .map(|bytes| bytes as u64)
     }
 
     pub(super) fn chunk_bytes(&self, node: usize) -> u64 {
@@ -54,8 +62,9 @@ impl<'a> Budget<'a> {
     }
 
     fn block_bytes(&self, node: usize) -> u64 {
-        let [headers, seeds, states, tiles, originals] = JobBuffers::lengths(self.query, node);
-        (4 * (headers + seeds + states + tiles) + originals) as u64
+        let [headers, seeds, states, tiles, originals, halves] =
+            JobBuffers::lengths(self.query, self.form, node);
+        (4 * (headers + seeds + states + tiles + halves) + originals) as u64
     }
 
     /// What it takes to work at all.

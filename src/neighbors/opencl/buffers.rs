@@ -3,7 +3,9 @@
 use bytemuck::Pod;
 use rayon::prelude::*;
 
-use crate::device::{Buffer, Device, Fault, Queue, Session};
+use super::Form;
+use super::program::Loaded;
+use crate::device::{Argument, Buffer, Device, Fault, Kernel, Session};
 use crate::neighbors::query::{Query, Question};
 use crate::neighbors::schedule::Task;
 use crate::neighbors::space::Space;
@@ -22,11 +24,13 @@ pub(super) fn download(
 /// A subtree of the reference rows. It stays on the device from one query to the next.
 pub(in crate::neighbors) struct Chunk {
     pub(super) node: usize,
+    pub(super) form: Form,
     pub(super) tiles: Buffer<f32>,
     pub(super) originals: Buffer<u8>,
     /// Empty unless this is the root, whose originals go up as they are instead of being sorted first.
     pub(super) row_numbers: Buffer<u32>,
     pub(super) boxes: Buffer<Side>,
+    pub(super) halves: Buffer<u32>,
 }
 
 /// What a node's buffers have room for. Below the root that is a full subtree, so that the next chunk
@@ -37,33 +41,39 @@ pub(super) fn capacity(space: &Space, node: usize) -> Shape {
 }
 
 impl Chunk {
-    /// The lengths of the four buffers.
-    pub(super) fn lengths(space: &Space, node: usize) -> [usize; 4] {
+    /// The lengths of the five buffers.
+    pub(super) fn lengths(space: &Space, form: Form, node: usize) -> [usize; 5] {
         let room = capacity(space, node);
         [
-            room.padded() * space.frame.columns(),
+            room.padded() * form.tile_columns(&space.frame),
             room.rows * space.rows.points.row_bytes(),
             if node == ROOT { room.rows } else { 0 },
             room.nodes() * space.frame.boxed(),
+            room.blocks() * form.record_words(&space.frame),
         ]
     }
 
-    /// `spare` is a chunk of the same depth.
+    /// `spare` is a chunk of the same depth and form.
     pub(super) fn upload(
         session: &Session,
         space: &Space,
+        program: &Loaded,
         node: usize,
         spare: Option<Self>,
     ) -> Result<Self, Fault> {
         let Session { device, transfer: queue, .. } = session;
-        let (rows, columns) = (&space.rows, space.frame.columns());
+        let (rows, form) = (&space.rows, program.form);
+        let columns = form.tile_columns(&space.frame);
         let mut chunk = match spare {
             Some(spare) if spare.node == node => return Ok(spare),
             Some(spare) => Self { node, ..spare },
             None => {
-                let [tiles, originals, row_numbers, boxes] = Self::lengths(space, node);
+                let [tiles, originals, row_numbers, boxes, halves] =
+                    Self::lengths(space, form, node);
                 Self {
                     node,
+                    form,
+                    halves: device.buffer(halves)?,
                     tiles: device.buffer(tiles)?,
                     originals: device.buffer(originals)?,
                     row_numbers: device.buffer(row_numbers)?,
@@ -72,7 +82,10 @@ impl Chunk {
             }
         };
         let (span, padded) = (rows.shape.span(node), rows.shape.subtree(node).padded());
-        queue.write(&mut chunk.tiles, &rows.values[span.start * columns..][..padded * columns])?;
+        queue.write(
+            &mut chunk.tiles,
+            &rows.values(columns)[span.start * columns..][..padded * columns],
+        )?;
         if node == ROOT {
             queue.write(&mut chunk.originals, rows.points.bytes())?;
             queue.write(&mut chunk.row_numbers, &rows.order)?;
@@ -81,7 +94,7 @@ impl Chunk {
             let mut sorted = zeros(span.len() * rows.points.row_bytes());
             let pieces = sorted
                 .par_chunks_mut(BLOCK * rows.points.row_bytes())
-                .zip(rows.order[span].par_chunks(BLOCK));
+                .zip(rows.order[span.clone()].par_chunks(BLOCK));
             pieces
                 .with_min_len(16)
                 .for_each(|(sorted, numbers)| gather(rows.points, numbers, sorted));
@@ -91,8 +104,29 @@ impl Chunk {
                 &rows.shape.extract(node, &rows.boxes, space.frame.boxed()),
             )?;
         }
+        if let Some(packer) = &program.packer {
+            let (flags, count) = (u32::from(node == ROOT), span.len() as u32);
+            let arguments: [&dyn Argument; 6] = [
+                &chunk.originals,
+                &chunk.row_numbers,
+                &flags,
+                &count,
+                &packer.frame,
+                &chunk.halves,
+            ];
+            pack(session, &packer.rows, &arguments, padded / BLOCK)?;
+        }
         Ok(chunk)
     }
+}
+
+fn pack(
+    session: &Session,
+    kernel: &Kernel,
+    arguments: &[&dyn Argument],
+    blocks: usize,
+) -> Result<(), Fault> {
+    session.transfer.launch(kernel, arguments, blocks, BLOCK)?.wait().map(drop)
 }
 
 fn gather(points: &Points, numbers: &[u32], sorted: &mut [u8]) {
@@ -101,8 +135,8 @@ fn gather(points: &Points, numbers: &[u32], sorted: &mut [u8]) {
     }
 }
 
-fn header_length(frame: &Frame) -> usize {
-    4 + 2 * frame.boxed() + frame.columns()
+fn header_length(frame: &Frame, form: Form) -> usize {
+    4 + 2 * frame.boxed() + form.tile_columns(frame)
 }
 
 /// Resident query rows are rows of the chunk, and need no transfer.
@@ -123,45 +157,56 @@ pub(super) struct JobBuffers {
     pub(super) states: Buffer<u32>,
     pub(super) tiles: Buffer<f32>,
     pub(super) originals: Buffer<u8>,
+    pub(super) halves: Buffer<u32>,
 }
 
 impl JobBuffers {
-    /// The lengths of the five buffers, for one block of any job on this node.
-    pub(super) fn lengths(query: &dyn Query, node: usize) -> [usize; 5] {
+    /// The lengths of the six buffers, for one block of any job on this node.
+    pub(super) fn lengths(query: &dyn Query, form: Form, node: usize) -> [usize; 6] {
         let (space, is_resident) = (query.space(), needs_no_stream(query.space(), node));
         let streamed_rows = if is_resident { 0 } else { BLOCK };
         [
-            header_length(&space.frame),
+            header_length(&space.frame, form),
             query.seed_words(),
             query.block_words(node, is_resident) + query.scratch_words(node),
-            streamed_rows * space.frame.columns(),
+            streamed_rows * form.tile_columns(&space.frame),
             streamed_rows * space.queries().points.row_bytes(),
+            streamed_rows / BLOCK * form.record_words(&space.frame),
         ]
     }
 
     pub(super) fn new(
         device: &Device,
         query: &dyn Query,
+        form: Form,
         node: usize,
         blocks: usize,
     ) -> Result<Self, Fault> {
-        let [headers, seeds, states, tiles, originals] =
-            Self::lengths(query, node).map(|length| length * blocks);
+        let [headers, seeds, states, tiles, originals, halves] =
+            Self::lengths(query, form, node).map(|length| length * blocks);
         Ok(Self {
             headers: device.buffer(headers)?,
             seeds: device.buffer(seeds)?,
             states: device.buffer(states)?,
             tiles: device.buffer(tiles)?,
             originals: device.buffer(originals)?,
+            halves: device.buffer(halves)?,
         })
     }
 
-    pub(super) fn fill(&mut self, to: &Queue, question: Question, job: &Task) -> Result<(), Fault> {
-        let query = question.query();
+    pub(super) fn fill(
+        &mut self,
+        session: &Session,
+        program: &Loaded,
+        question: Question,
+        job: &Task,
+    ) -> Result<(), Fault> {
+        let (query, to, form) = (question.query(), &session.transfer, program.form);
         let (space, queries) = (query.space(), query.space().queries());
         let is_resident = is_resident(space, job);
+        let columns = form.tile_columns(&space.frame);
         let chunk_start = space.rows.shape.span(job.node).start;
-        let headers = per_block(job, header_length(&space.frame), |turn, block, header| {
+        let headers = per_block(job, header_length(&space.frame, form), |turn, block, header| {
             let first = if is_resident { block * BLOCK - chunk_start } else { turn * BLOCK };
             let numbers = [first as u32, queries.block_span(block).len() as u32];
             let floats = queries
@@ -169,7 +214,7 @@ impl JobBuffers {
                 .as_flattened()
                 .iter()
                 .copied()
-                .chain(queries.block_centre(block));
+                .chain(queries.block_centre(block, columns));
             let words = numbers
                 .into_iter()
                 .chain(query.header_words(block, job.node))
@@ -189,9 +234,9 @@ impl JobBuffers {
             )?;
         }
         if !is_resident {
-            let length = BLOCK * space.frame.columns();
+            let length = BLOCK * columns;
             let tiles = per_block(job, length, |_, block, tiles| {
-                tiles.copy_from_slice(&queries.values[block * length..][..length])
+                tiles.copy_from_slice(&queries.values(columns)[block * length..][..length])
             });
             to.write(&mut self.tiles, &tiles)?;
             let originals =
@@ -199,6 +244,12 @@ impl JobBuffers {
                     gather(queries.points, &queries.order[queries.block_span(block)], sorted);
                 });
             to.write(&mut self.originals, &originals)?;
+            if let Some(packer) = &program.packer {
+                let count = (job.blocks.len() * BLOCK) as u32;
+                let arguments: [&dyn Argument; 6] =
+                    [&self.originals, &self.headers, &0_u32, &count, &packer.frame, &self.halves];
+                pack(session, &packer.queries, &arguments, job.blocks.len())?;
+            }
         }
         Ok(())
     }

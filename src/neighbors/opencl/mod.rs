@@ -2,10 +2,12 @@
 
 mod budget;
 mod buffers;
+mod form;
 mod program;
 mod shift;
 
 pub(super) use budget::ensure_room;
 pub(super) use buffers::Chunk;
+pub(super) use form::Form;
 pub(super) use program::Recipe;
 pub(super) use shift::Walks;

@@ -9,6 +9,7 @@ use std::time::Duration;
 use log::debug;
 use rayon::prelude::*;
 
+use super::Form;
 use super::budget::Budget;
 use super::buffers::{Chunk, JobBuffers, capacity, download, is_resident};
 use super::program::{Loaded, Recipe};
@@ -58,7 +59,7 @@ impl Shift for Walks<'_> {
         if self.attempt.program.is_none() {
             self.attempt.program = Some(self.recipe.load(session, self.pool.query.space())?);
         }
-        let budget = Budget::new(self.pool.query, session);
+        let budget = Budget::new(self.pool.query, self.form(), session);
         let open = self.attempt.open.map(|(node, _)| node);
         if open.is_none() || self.take(session, &budget, open).is_none() {
             if !is_idle {
@@ -105,6 +106,10 @@ impl Shift for Walks<'_> {
 }
 
 impl Walks<'_> {
+    fn form(&self) -> Form {
+        self.attempt.program.as_ref().expect("loaded").form
+    }
+
     /// Moves a job from the pool to the flying ones, and gives its node.
     fn take(&mut self, session: &Session, budget: &Budget, only: Option<usize>) -> Option<usize> {
         let size = |task: &Task| self.job_size(session, task).min(budget.job_blocks(task.node));
@@ -112,16 +117,22 @@ impl Walks<'_> {
         // Dear blocks go first, so that cheap ones fill the launch's tail. To a sum the small boxes are
         // dear, being dense; to a search the large ones.
         let (queries, prunes) = (self.pool.query.space().queries(), self.pool.question.prunes());
-        job.blocks.par_sort_by_cached_key(|&block| {
+        let cheapness = |&block: &u32| {
             let halves = queries.block_sides(block as usize).iter().map(|side| side[1]);
             let girth = halves.sum::<f32>().to_bits();
             (if prunes { !girth } else { girth }) >> 21
-        });
+        };
+        match self.form() {
+            Form::Singles => job.blocks.par_sort_by_cached_key(cheapness),
+            // Tensor cores outrun the memory, unless the blocks at work read the same rows.
+            Form::Halves => job.blocks.sort_unstable(),
+        }
         Some(self.attempt.flying.push_back_mut(job).node)
     }
 
     fn most_parts(&self, node: usize) -> usize {
-        let subtrees = self.pool.query.space().rows.shape.span(node).len() / 1024;
+        let subtrees =
+            self.pool.query.space().rows.shape.span(node).len() / (32 * self.form().stride());
         if self.pool.question.prunes() { 1 } else { subtrees.clamp(1, MOST_PARTS) }
     }
 
@@ -141,11 +152,15 @@ impl Walks<'_> {
     fn open_chunk(&mut self, session: &Session, node: usize) -> Result<(), Fault> {
         let (query, attempt) = (self.pool.query, &mut self.attempt);
         // Buffers of another size must go before the new ones come.
-        let spare = self.chunk.take().filter(|chunk| chunk.node.ilog2() == node.ilog2());
+        let program = attempt.program.as_ref().expect("loaded");
+        let spare = self
+            .chunk
+            .take()
+            .filter(|chunk| chunk.node.ilog2() == node.ilog2() && chunk.form == program.form);
         if spare.is_none() {
             (attempt.chunk_state, attempt.buffers) = Default::default();
         }
-        *self.chunk = Some(Chunk::upload(session, query.space(), node, spare)?);
+        *self.chunk = Some(Chunk::upload(session, query.space(), program, node, spare)?);
         let words = query.chunk_words(capacity(query.space(), node));
         let state = attempt.chunk_state.take().map_or_else(|| session.device.buffer(words), Ok)?;
         let state = attempt.chunk_state.insert(state);
@@ -156,7 +171,9 @@ impl Walks<'_> {
         );
         match self.pool.question {
             Question::Sum(_) => session.transfer.clear(state, words),
-            Question::Minimum(query) => session.transfer.write(state, &query.chunk_state(node)),
+            Question::Minimum(query) => {
+                session.transfer.write_parts(state, &query.chunk_state(node))
+            }
         }
     }
 
@@ -186,11 +203,11 @@ impl Walks<'_> {
         };
         if buffers.len() == place {
             let blocks = budget.job_blocks(node);
-            buffers.push_back(JobBuffers::new(session.device, query, node, blocks)?);
+            buffers.push_back(JobBuffers::new(session.device, query, program.form, node, blocks)?);
         }
         let (job, buffers, chunk) =
             (&flying[place], &mut buffers[place], self.chunk.as_ref().expect("open"));
-        buffers.fill(&session.transfer, self.pool.question, job)?;
+        buffers.fill(session, program, self.pool.question, job)?;
 
         let (blocks, is_resident) = (job.blocks.len(), is_resident(query.space(), job));
         let ample = (info.compute_units * AMPLE_GROUPS).div_ceil(blocks);
@@ -198,9 +215,9 @@ impl Walks<'_> {
         let flags = u32::from(node == ROOT) | u32::from(is_resident) << 1;
         let shape = query.space().rows.shape.subtree(node);
         let [rows, leaves, sharers] = [shape.rows, shape.leaves, parts].map(|number| number as u32);
-        let (tiles, originals) = match is_resident {
-            true => (&chunk.tiles, &chunk.originals),
-            false => (&buffers.tiles, &buffers.originals),
+        let (tiles, originals, halves) = match is_resident {
+            true => (&chunk.tiles, &chunk.originals, &chunk.halves),
+            false => (&buffers.tiles, &buffers.originals, &buffers.halves),
         };
         let arguments: [&[&dyn Argument]; 4] = [
             &[&chunk.tiles, &chunk.originals, &chunk.row_numbers, &chunk.boxes],
@@ -208,6 +225,8 @@ impl Walks<'_> {
             &[
                 tiles,
                 originals,
+                &chunk.halves,
+                halves,
                 &buffers.headers,
                 &buffers.seeds,
                 &buffers.states,

@@ -148,19 +148,19 @@ impl Reach for Count<'_> {
     }
 }
 
+pub(super) fn source(radii_squared: Vec<f64>, is_mirrored: bool) -> KernelSource {
+    KernelSource {
+        name: "count_rows",
+        is_divergent: false,
+        source: include_str!("../../../kernels/count.cl"),
+        defines: format!("-DRADII={} -DMIRRORED={}", radii_squared.len(), u8::from(is_mirrored)),
+        radii_squared,
+    }
+}
+
 impl Kernel for Count<'_> {
     fn source(&self) -> KernelSource {
-        KernelSource {
-            name: "count_rows",
-            is_divergent: false,
-            source: include_str!("../../../kernels/count.cl"),
-            defines: format!(
-                "-DRADII={} -DMIRRORED={}",
-                self.radii_squared.len(),
-                u8::from(self.is_mirrored)
-            ),
-            radii_squared: self.radii_squared.clone(),
-        }
+        source(self.radii_squared.clone(), self.is_mirrored)
     }
 
     fn chunk_words(&self, chunk: Shape) -> usize {

@@ -13,7 +13,7 @@ use crate::neighbors::query::{Kernel, KernelSource, Minimum, Native, Question, R
 use crate::neighbors::space::Space;
 use crate::neighbors::tags::{FOREIGN, Seekers, Tags, double_at};
 use crate::points::NONE;
-use crate::tiles::{BLOCK, ROOT, Shape};
+use crate::tiles::{BLOCK, ROOT, Shape, inverse};
 
 pub(crate) const MOST_NEIGHBORS: usize = 1 << 14;
 /// Bounds the lists that wait on the host for a further chunk's answers.
@@ -149,9 +149,9 @@ impl Index<'_> {
         let row_parts =
             rows.chunks_mut(BLOCK * width).chain(std::iter::repeat_with(Default::default));
         let parts = Vec::from_iter(distances_squared.chunks_mut(BLOCK * width).zip(row_parts));
-        let seeker = |row| [u32::from(asks(row)), FOREIGN];
-        let start = |(block, ((distances, rows), numbers)): (usize, (_, &[u32]))| {
-            let seekers = Seekers::new(numbers, &seeker, bound)
+        let seeker = |at: usize| [u32::from(asks(queries.order[at] as usize)), FOREIGN];
+        let start = |(block, (distances, rows))| {
+            let seekers = Seekers::new(queries.block_span(block), &seeker, bound)
                 .filter(|_| self.engine.rank().holds(block))?;
             Some(Mutex::new(Block {
                 seekers,
@@ -161,9 +161,9 @@ impl Index<'_> {
                 rows,
             }))
         };
-        let blocks = parts.into_par_iter().zip(queries.order.par_chunks(BLOCK)).enumerate();
+        let blocks = parts.into_par_iter().enumerate();
         let blocks = blocks.with_min_len(32).map(start).collect();
-        let tags = Tags::new(space, &|row| [0, row as u32], Some(wanted.count));
+        let tags = Tags::new(space, &|at| [0, space.rows.order[at]], Some(wanted.count));
         let knn = Knn { space, wanted, tags, blocks, is_streamed: AtomicBool::new(false) };
 
         // Few lists wait unless the rows are streamed, so until then the batches grow fast.
@@ -180,7 +180,7 @@ impl Index<'_> {
         drop(knn);
         self.merge(bytemuck::cast_slice_mut(&mut distances_squared));
         self.merge(&mut rows);
-        let positions = queries.to_input_order(1, |position, _| position as u32);
+        let positions = inverse(&queries.order);
         Ok(Neighbors { width, positions, distances_squared, rows })
     }
 }
@@ -332,8 +332,8 @@ impl Kernel for Knn<'_> {
 }
 
 impl Minimum for Knn<'_> {
-    fn chunk_state(&self, node: usize) -> Vec<u32> {
-        self.tags.chunk_state(self.space, node, &[])
+    fn chunk_state(&self, node: usize) -> Vec<&[u32]> {
+        self.tags.chunk_state(self.space.rows.shape, node, &[])
     }
 
     fn write_seed(&self, block: usize, seed: &mut [u32]) {

@@ -4,3 +4,26 @@ pub(super) mod count;
 pub(super) mod knn;
 pub(super) mod search;
 mod shortlist;
+
+use super::query::KernelSource;
+
+/// A query whose program can be built before it is asked.
+#[derive(Clone, Copy)]
+pub(crate) enum Upcoming {
+    /// Of the rows themselves, at one radius.
+    Count,
+    Nearest,
+    Link,
+    Reach,
+}
+
+impl Upcoming {
+    pub(super) fn source(self) -> KernelSource {
+        match self {
+            Self::Count => count::source(vec![0.0], true),
+            Self::Nearest => search::source("NEAREST"),
+            Self::Link => search::source("LOWEST_KEY"),
+            Self::Reach => search::source("REACHABLE"),
+        }
+    }
+}

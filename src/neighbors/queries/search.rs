@@ -6,6 +6,7 @@ use std::sync::{Mutex, MutexGuard};
 
 use rayon::prelude::*;
 
+use super::Upcoming;
 use crate::control::{Control, Result, Work, lock};
 use crate::neighbors::index::Index;
 use crate::neighbors::native::{Candidates, Group, Judge, Tile, seek};
@@ -13,7 +14,7 @@ use crate::neighbors::query::{Kernel, KernelSource, Minimum, Native, Question, R
 use crate::neighbors::space::Space;
 use crate::neighbors::tags::{FOREIGN, Seekers, Tag, Tags, double_at};
 use crate::points::{NONE, Radius};
-use crate::tiles::{BLOCK, Shape};
+use crate::tiles::{BLOCK, Shape, inverse, zeros};
 
 /// For each row: its tag, what it seeks, and the answer twice.
 pub(crate) const SEARCH_BYTES: usize = 96;
@@ -70,40 +71,48 @@ impl Index<'_> {
         limit: &(dyn Fn(usize) -> u32 + Sync),
         control: &Control,
     ) -> Result<Nearest> {
-        let is_self_query = self.space.is_self_query();
-        let tag = |row| [key(row), row as u32];
-        let seeker = |row| [limit(row), if is_self_query { row as u32 } else { FOREIGN }];
+        let (is_self_query, rows, queries) =
+            (self.space.is_self_query(), &self.space.rows.order, &self.space.queries().order);
+        let tag = |at: usize| [key(rows[at] as usize), rows[at]];
+        let seeker = |at: usize| {
+            [limit(queries[at] as usize), if is_self_query { queries[at] } else { FOREIGN }]
+        };
         let bound = radius_squared.unwrap_or(f64::INFINITY);
         let search = Search::new(&self.space, Best::Nearest, bound, &tag, &seeker);
-        let words = self.search("finding nearest rows", search, 3, control)?;
-        let unpack = |words: &[u32; 3]| match words[0] {
+        let (Found { found, bounds }, positions) =
+            (self.search("finding nearest rows", search, control)?, inverse(queries));
+        let answer = |&at: &u32| match found[at as usize] {
             NONE => (NONE, f64::INFINITY),
-            row => (row, double_at(&words[1..], 0)),
+            row => (row, bounds[at as usize]),
         };
         let (rows, distances_squared) =
-            words.as_chunks().0.par_iter().with_min_len(1 << 14).map(unpack).unzip();
+            positions.par_iter().with_min_len(1 << 14).map(answer).unzip();
         Ok(Nearest { rows, distances_squared })
     }
 
-    /// For each row that `asks`: the lowest rank among the rows within the radius that have another
-    /// label, or [`NONE`]. Rows of rank `NONE` are never found.
-    pub(crate) fn link(
+    /// For each position that `asks`: the lowest key within the radius that has another label. Rows
+    /// whose key is [`NONE`] are never found. All go by position.
+    pub(in crate::neighbors) fn link(
         &self,
         radius: Radius,
-        ranks: &[u32],
+        keys: &[u32],
         labels: &[u32],
-        asks: &[bool],
+        asks: &(dyn Fn(usize) -> bool + Sync),
         control: &Control,
     ) -> Result<Vec<u32>> {
-        let tag = |row: usize| [ranks[row], labels[row]];
-        let seeker = |row: usize| if asks[row] { [NONE, labels[row]] } else { [0; 2] };
-        let search =
-            Search::new(&self.space, Best::LowestKey, self.space.untied(radius), &tag, &seeker);
-        self.search("linking", search, 1, control)
+        let search = Search::across(
+            &self.space,
+            Best::LowestKey,
+            self.space.untied(radius),
+            keys,
+            labels,
+            asks,
+        );
+        Ok(self.search("linking", search, control)?.found)
     }
 
-    /// For each row that `asks`: the key of its most reachable row in another component, and that
-    /// edge's squared height, as three words. Or [`NONE`], and a height that all its edges exceed.
+    /// For each position that `asks`: the key of its most reachable row in another component, and that
+    /// edge's squared height. Or [`NONE`], and a height that all its edges exceed. All go by position.
     ///
     /// Equal rows must be in one component, unless each row is one of its own.
     pub(in crate::neighbors) fn reach(
@@ -113,28 +122,32 @@ impl Index<'_> {
         components: &[u32],
         asks: &(dyn Fn(usize) -> bool + Sync),
         control: &Control,
-    ) -> Result<Vec<u32>> {
-        let tag = |row: usize| [keys[row], components[row]];
-        let seeker = |row: usize| if asks(row) { [NONE, components[row]] } else { [0; 2] };
-        let search =
-            Search::new(&self.space, Best::Reachable(reachability), f64::INFINITY, &tag, &seeker);
-        self.search("spanning", search, 3, control)
+    ) -> Result<Found> {
+        let best = Best::Reachable(reachability);
+        self.search(
+            "spanning",
+            Search::across(&self.space, best, f64::INFINITY, keys, components, asks),
+            control,
+        )
     }
 
-    fn search(
-        &self,
-        step: &str,
-        search: Search,
-        width: usize,
-        control: &Control,
-    ) -> Result<Vec<u32>> {
+    fn search(&self, step: &str, search: Search, control: &Control) -> Result<Found> {
         let rank = self.engine.rank();
         let takes = |block| rank.holds(block) && search.blocks[block].is_some();
         self.run(step, Question::Minimum(&search), takes, control)?;
-        let mut words = search.finish(width, |block| rank.holds(block));
-        self.merge(&mut words);
-        Ok(words)
+        let mut found = search.finish(|block| rank.holds(block));
+        self.merge(&mut found.found);
+        self.merge(bytemuck::cast_slice_mut(&mut found.bounds));
+        Ok(found)
     }
+}
+
+/// By position.
+pub(in crate::neighbors) struct Found {
+    /// Or [`NONE`].
+    pub(in crate::neighbors) found: Vec<u32>,
+    /// Squared, where they can change.
+    pub(in crate::neighbors) bounds: Vec<f64>,
 }
 
 #[derive(Clone, Copy)]
@@ -195,7 +208,7 @@ struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    /// `tag` is asked for each reference row, and `seeker`, for a limit and a label, for each query row.
+    /// `tag` takes the position of a reference row. `seeker` gives a query row's limit and label.
     fn new(
         space: &'a Space<'a>,
         best: Best<'a>,
@@ -205,13 +218,29 @@ impl<'a> Search<'a> {
     ) -> Self {
         // Of two copies, at least one is not the seeker itself.
         let tags = Tags::new(space, tag, (!matches!(best, Best::LowestKey)).then_some(2));
-        let start_block = |rows: &[u32]| {
-            let seekers = Seekers::new(rows, seeker, radius_squared)?;
+        let start_block = |block: usize| {
+            let seekers = Seekers::new(space.queries().block_span(block), seeker, radius_squared)?;
             Some(Box::new(Mutex::new(Finds { seekers, found: [NONE; BLOCK] })))
         };
-        let blocks =
-            space.queries().order.par_chunks(BLOCK).with_min_len(32).map(start_block).collect();
+        let blocks = (0..space.queries().shape.blocks())
+            .into_par_iter()
+            .with_min_len(32)
+            .map(start_block)
+            .collect();
         Self { space, best, tags, blocks }
+    }
+
+    /// Each row that `asks` seeks rows with another label.
+    fn across(
+        space: &'a Space<'a>,
+        best: Best<'a>,
+        radius_squared: f64,
+        keys: &[u32],
+        labels: &[u32],
+        asks: &(dyn Fn(usize) -> bool + Sync),
+    ) -> Self {
+        let seeker = |at: usize| if asks(at) { [NONE, labels[at]] } else { [0; 2] };
+        Self::new(space, best, radius_squared, &|at| [keys[at], labels[at]], &seeker)
     }
 
     fn finds(&self, block: usize) -> MutexGuard<'_, Finds> {
@@ -249,22 +278,28 @@ impl<'a> Search<'a> {
         if matches!(self.best, Best::Reachable(_)) { 2 } else { 0 }
     }
 
-    /// Per query row, in input order, the first `width` of: what was found, and the two halves of its
-    /// squared distance. Zeros for blocks that are not `own`, so that the shards' words add up.
-    fn finish(self, width: usize, own: impl Fn(usize) -> bool + Sync) -> Vec<u32> {
-        let is_own: Vec<_> = (0..self.blocks.len()).map(own).collect();
-        let blocks: Vec<_> = self.blocks.iter().map(|finds| finds.as_deref().map(lock)).collect();
-        self.space.queries().to_input_order(width, |position, word| {
-            let (block, row) = (position / BLOCK, position % BLOCK);
-            match (&blocks[block], word) {
-                _ if !is_own[block] => 0,
-                (None, _) => NONE,
-                (Some(finds), 0) => finds.found[row],
-                (Some(finds), half) => {
-                    (finds.seekers.bounds[row].to_bits() >> (32 * (half - 1))) as u32
+    /// Zeros for blocks that are not `own`, so that the shards' words add up.
+    fn finish(self, own: impl Fn(usize) -> bool + Sync) -> Found {
+        let (rows, Self { blocks, tags, best, .. }) = (self.space.queries().shape.rows, self);
+        drop(tags);
+        let (mut found, mut bounds) =
+            (zeros(rows), zeros(if matches!(best, Best::LowestKey) { 0 } else { rows }));
+        let parts = Vec::from_iter(
+            found
+                .chunks_mut(BLOCK)
+                .zip(bounds.chunks_mut(BLOCK).chain(std::iter::repeat_with(Default::default))),
+        );
+        blocks.into_par_iter().zip(parts).enumerate().with_min_len(32).for_each(
+            |(block, (finds, (found, bounds)))| match finds.as_deref().map(lock) {
+                _ if !own(block) => {}
+                None => found.fill(NONE),
+                Some(finds) => {
+                    found.copy_from_slice(&finds.found[..found.len()]);
+                    bounds.copy_from_slice(&finds.seekers.bounds[..bounds.len()]);
                 }
-            }
-        })
+            },
+        );
+        Found { found, bounds }
     }
 }
 
@@ -287,23 +322,27 @@ impl Reach for Search<'_> {
     }
 }
 
+pub(super) fn source(best: &str) -> KernelSource {
+    KernelSource {
+        name: "search",
+        is_divergent: false,
+        source: concat!(
+            include_str!("../../../kernels/seek.cl"),
+            include_str!("../../../kernels/search.cl")
+        ),
+        defines: format!("-DBEST={best}"),
+        radii_squared: Vec::new(),
+    }
+}
+
 impl Kernel for Search<'_> {
     fn source(&self) -> KernelSource {
-        let best = match self.best {
-            Best::Nearest => "NEAREST",
-            Best::LowestKey => "LOWEST_KEY",
-            Best::Reachable(_) => "REACHABLE",
-        };
-        KernelSource {
-            name: "search",
-            is_divergent: false,
-            source: concat!(
-                include_str!("../../../kernels/seek.cl"),
-                include_str!("../../../kernels/search.cl")
-            ),
-            defines: format!("-DBEST={best}"),
-            radii_squared: Vec::new(),
+        match self.best {
+            Best::Nearest => Upcoming::Nearest,
+            Best::LowestKey => Upcoming::Link,
+            Best::Reachable(_) => Upcoming::Reach,
         }
+        .source()
     }
 
     fn chunk_words(&self, chunk: Shape) -> usize {
@@ -334,8 +373,12 @@ impl Kernel for Search<'_> {
 }
 
 impl Minimum for Search<'_> {
-    fn chunk_state(&self, node: usize) -> Vec<u32> {
-        self.tags.chunk_state(self.space, node, self.cores(self.space.rows.shape.span(node)))
+    fn chunk_state(&self, node: usize) -> Vec<&[u32]> {
+        self.tags.chunk_state(
+            self.space.rows.shape,
+            node,
+            self.cores(self.space.rows.shape.span(node)),
+        )
     }
 
     fn write_seed(&self, block: usize, seed: &mut [u32]) {

@@ -3,12 +3,14 @@
 //! Transfers block, so the driver never holds host memory past a borrow. Launches do not: to
 //! overlap the two, launch on one queue and transfer on another.
 
+mod staging;
+
 use std::collections::HashMap;
 use std::ops::Deref;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
@@ -21,12 +23,15 @@ use opencl3::program::Program as ClProgram;
 use opencl3::types::CL_BLOCKING;
 
 use super::fault::{Health, Quirk};
-use super::{Fault, Info, cache};
+use super::{Fault, Info, Kind, cache};
 use crate::control::{Control, lock, message};
+use staging::Staging;
 
 /// Put before every source. A fused multiply-add would move rows across a boundary.
 const PREAMBLE: &str =
     "#pragma OPENCL FP_CONTRACT OFF\n#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n#line 1\n";
+
+type Shared<T> = Arc<Mutex<T>>;
 
 /// An OpenCL object that is leaked once its device is lost: the crate panics if a release fails.
 struct Handle<T> {
@@ -62,8 +67,11 @@ pub(crate) struct Device {
     pub(crate) info: Info,
     /// Whether it has passed its trial.
     pub(super) is_trusted: AtomicBool,
-    programs: Mutex<HashMap<cache::Key, Program>>,
-    context: Handle<Context>,
+    /// Each is locked while it is built, so that none is built twice.
+    programs: Mutex<HashMap<cache::Key, Shared<Option<Program>>>>,
+    /// Made at the first large transfer.
+    staging: Shared<Option<Staging>>,
+    context: Arc<Handle<Context>>,
 }
 
 impl Device {
@@ -71,8 +79,14 @@ impl Device {
         let health = Arc::new(Health::of(&info));
         let handle = info.handle.ok_or_else(|| Fault::Failed(message!("it has no handle")))?;
         let context = health.call("open", || Context::from_device(&handle))?;
-        let (is_trusted, programs) = Default::default();
-        Ok(Self { info, is_trusted, programs, context: Handle::new(context, &health) })
+        let (is_trusted, programs, staging) = Default::default();
+        Ok(Self {
+            info,
+            is_trusted,
+            programs,
+            staging,
+            context: Arc::new(Handle::new(context, &health)),
+        })
     }
 
     fn health(&self) -> &Arc<Health> {
@@ -89,9 +103,12 @@ impl Device {
         let (source, options) =
             (format!("{preamble}{source}"), format!("-cl-std=CL1.2 -w {plainly}{options}"));
         let key = cache::key(&self.info, &source, &options);
-        // Held throughout, so that no program is built twice; some compilers take one at a time.
         let mut programs = lock(&self.programs);
-        if let Some(program) = programs.get(&key) {
+        let slot = programs.entry(key.clone()).or_default().clone();
+        // Some compilers for CPUs take one program at a time.
+        let _turn = (self.info.kind != Kind::Gpu).then_some(programs);
+        let mut slot = lock(&slot);
+        if let Some(program) = &*slot {
             return Ok(program.clone());
         }
         trace!("{}: program with {options}\n{source}", self.info);
@@ -115,8 +132,7 @@ impl Device {
         };
         debug!("{}: program {origin} in {:.3} s", self.info, start.elapsed().as_secs_f64());
         let program = Program(Arc::new(Handle::new(program, self.health())));
-        programs.insert(key, program.clone());
-        Ok(program)
+        Ok(slot.insert(program).clone())
     }
 
     /// A queue whose commands run in order. It counts its uploads as work of `control`.
@@ -132,7 +148,16 @@ impl Device {
         })?;
         let (handle, control) = (Handle::new(queue, self.health()), control.clone());
         let (device, largest_group) = (self.info.handle, self.info.group_limit.clone());
-        Ok(Queue { handle, control, device: device.expect("it was opened"), largest_group })
+        // Tests must meet it on any device.
+        let pays = self.info.kind == Kind::Gpu || cfg!(test);
+        let staging = pays.then(|| (self.context.clone(), self.staging.clone()));
+        Ok(Queue {
+            handle,
+            control,
+            staging,
+            device: device.expect("it was opened"),
+            largest_group,
+        })
     }
 
     /// Room for `len` values, which may be 0. Drivers may find out only at first use that there is none.
@@ -190,21 +215,48 @@ pub(crate) struct Queue {
     control: Control,
     device: opencl3::device::Device,
     largest_group: Arc<AtomicUsize>,
+    staging: Option<(Arc<Handle<Context>>, Shared<Option<Staging>>)>,
 }
 
 impl Queue {
     /// Copies `values` to the start of the buffer, and waits.
     pub(crate) fn write<T: Pod>(&self, buffer: &mut Buffer<T>, values: &[T]) -> Result<(), Fault> {
-        let Some(memory) = buffer.0.object.as_mut().filter(|_| !values.is_empty()) else {
-            return Ok(());
-        };
-        let event = self.handle.health.call("write", || {
-            // SAFETY: a blocking write is done with the slice on return; the driver checks the range.
-            unsafe { self.handle.enqueue_write_buffer(memory, CL_BLOCKING, 0, values, &[]) }
-        })?;
-        self.control.work().uploaded_bytes += size_of_val(values) as u64;
-        // A blocking write may return once it has staged the data, which another queue cannot see yet.
-        self.handle.health.call("write", || event.wait())
+        self.write_parts(buffer, &[values])
+    }
+
+    /// The same for several slices, end to end.
+    pub(crate) fn write_parts<T: Pod>(
+        &self,
+        buffer: &mut Buffer<T>,
+        parts: &[&[T]],
+    ) -> Result<(), Fault> {
+        let (memory, mut offset) = (buffer.0.object.as_mut().expect("only `drop` takes it"), 0);
+        for values in parts.iter().filter(|values| !values.is_empty()) {
+            self.handle.health.call("write", || {
+                match self.stage(size_of_val(*values)).as_deref_mut() {
+                    Some(Some(staging)) => staging.write(&self.handle, memory, offset, values),
+                    // SAFETY: a blocking write is done with the slice on return; the driver checks the range.
+                    // It may return once it has staged the data, which another queue cannot see yet.
+                    _ => unsafe {
+                        self.handle.enqueue_write_buffer(memory, CL_BLOCKING, offset, values, &[])
+                    }?
+                    .wait(),
+                }
+            })?;
+            offset += size_of_val(*values);
+        }
+        self.control.work().uploaded_bytes += offset as u64;
+        Ok(())
+    }
+
+    /// The pinned memory, if that pays for this many bytes, can be had and is free.
+    fn stage(&self, bytes: usize) -> Option<MutexGuard<'_, Option<Staging>>> {
+        let (context, staging) = self.staging.as_ref().filter(|_| bytes >= Staging::LEAST_BYTES)?;
+        let mut staging = staging.try_lock().ok()?;
+        if staging.is_none() && bytes >= Staging::FIRST_BYTES {
+            *staging = Staging::new(context, &self.handle).ok();
+        }
+        Some(staging)
     }
 
     /// Sets the first `len` elements to zero, and waits.
@@ -228,11 +280,12 @@ impl Queue {
         if values.is_empty() {
             return Ok(());
         }
-        let event = self.handle.health.call("read", || {
+        self.handle.health.call("read", || match self.stage(size_of_val(values)).as_deref_mut() {
+            Some(Some(staging)) => staging.read(&self.handle, &buffer.0, values),
             // SAFETY: a blocking read is done with the slice on return, and any bytes are a `Pod`.
-            unsafe { self.handle.enqueue_read_buffer(&buffer.0, CL_BLOCKING, 0, values, &[]) }
-        });
-        event.map(drop)
+            _ => unsafe { self.handle.enqueue_read_buffer(&buffer.0, CL_BLOCKING, 0, values, &[]) }
+                .map(drop),
+        })
     }
 
     /// Starts `groups` work-groups of `group_size` items, and returns at once.

@@ -1,0 +1,63 @@
+//! The least spanning forest of the rows within a radius of each other, by the ranks of an edge's rows.
+
+use rayon::prelude::*;
+
+use super::Index;
+use super::spanning::{Graph, UNKNOWN, span};
+use crate::control::{Control, Result};
+use crate::points::{NONE, Radius};
+use crate::tiles::{gathered, inverse, scattered};
+
+struct Links<'a> {
+    index: &'a Index<'a>,
+    radius: Radius,
+    /// By position, and the other way.
+    ranks: Vec<u32>,
+    positions: Vec<u32>,
+    control: &'a Control,
+}
+
+impl Graph for Links<'_> {
+    /// The worse rank, and then the better.
+    type Order = [u32; 2];
+    const LAST: [u32; 2] = [NONE; 2];
+
+    fn search(&mut self, components: &[u32], _: usize, others: &mut [u32]) -> Result<()> {
+        let asks = |at: usize| others[at] == UNKNOWN;
+        let found = self.index.link(self.radius, &self.ranks, components, &asks, self.control)?;
+        let asked = others
+            .par_iter_mut()
+            .zip(found)
+            .with_min_len(1 << 12)
+            .filter(|(other, _)| **other == UNKNOWN);
+        asked.for_each(|(other, rank)| {
+            *other = self.positions.get(rank as usize).copied().unwrap_or(NONE)
+        });
+        Ok(())
+    }
+
+    fn order(&self, at: usize, other: u32) -> [u32; 2] {
+        let (a, b) = (self.ranks[at], self.ranks[other as usize]);
+        [a.max(b), a.min(b)]
+    }
+}
+
+impl Index<'_> {
+    /// Joins `count` components. Gives the worse and the better rank of each edge that does so, in that
+    /// order, and for each row a number that connected rows share. Rows of rank [`NONE`] take no part.
+    pub(crate) fn linking_forest(
+        &self,
+        radius: Radius,
+        ranks: &[u32],
+        (components, count): (&[u32], usize),
+        control: &Control,
+    ) -> Result<(Vec<[u32; 2]>, Vec<u32>)> {
+        let closed = self.close_up(Some(radius), control)?;
+        let index = closed.as_ref().unwrap_or(self);
+        let order = &index.space.rows.order;
+        let (ranks, mut components) = (gathered(ranks, order), gathered(components, order));
+        let mut links = Links { index, radius, positions: inverse(&ranks), ranks, control };
+        let edges = span(&mut links, &mut components, count, control)?;
+        Ok((edges, scattered(order.len(), order, |at| components[at])))
+    }
+}
