@@ -4,16 +4,19 @@
     cargo build --release --bins --examples
     bench/run.py target/release/clustering [PART...]
 
-Needs NumPy and SciPy. scikit-learn, PyTorch, quitefastmst and Matplotlib are used where they are
-installed.
+Needs NumPy and SciPy. PyTorch, KeOps, quitefastmst, scikit-learn and Matplotlib are used where they
+are installed.
 """
 
 import argparse
 import importlib.util
+import sys
 import tempfile
+from collections import ChainMap
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import peers
@@ -22,6 +25,7 @@ import workloads
 from tool import Times, Tool, Words, digest, print_table, require
 
 PROTEIN_RADIUS = workloads.WORKLOADS["protein"][1]
+Column = dict[str, object]
 
 
 class Bench:
@@ -54,42 +58,93 @@ class Bench:
         )
 
     def table(self) -> None:
-        """Each workload with each tool."""
-        table: dict[str, list[object]] = {}
-
-        def add(row: str, cell: object) -> None:
-            table.setdefault(row, []).append(cell)
-
+        """Each workload with each command, beside each peer."""
+        columns: dict[str, Column] = {}
         for name in self.args.workloads:
-            path, radius = self.file(name), workloads.WORKLOADS[name][1]
-            add(
-                "whole process, `--device auto`",
-                self.tool.whole(self.pops(path, radius, "auto"), self.out),
-            )
-            points, counts = np.load(path), np.load(self.out)
-            for row in (0, len(points) // 2, len(points) - 1):
-                require(peers.plain_loop(points, row, radius) == counts[row], f"{name}, row {row}")
-            for device in self.devices:
-                words = self.pops(path, radius, device)
-                if device == "gpu" or len(self.devices) == 1:
-                    add(f"whole process, {device.upper()}", self.tool.whole(words, self.out))
-                phases = self.tool.phases(words, self.out)
-                require(np.array_equal(np.load(self.out), counts), f"{name} on the {device}")
-                add(f"compute, {device.upper()}", phases["compute"])
-                if device == "gpu":
-                    add("of which sorting", phases["sorting"])
-                    add("of which kernels", phases["kernels"])
-            if "gpu" in self.devices and "all-pairs" not in self.args.skip:
-                add("our kernel on all pairs, GPU", self.all_pairs(path, radius, counts))
-            for label, (peer, is_exact) in peers.installed(self.args.skip).items():
-                times, rows, found = peers.measure(
-                    peer, points, radius, self.tool.runs, self.args.patience
-                )
-                wrong = np.mean(found != counts[rows])
-                require(wrong == 0 or not is_exact, f"{label} differs on {name}")
-                add(label, f"{times}, {wrong:.1%} of rows wrong" if wrong else times)
-            add("sum of all counts", counts.sum())
-        print_table(["seconds", *self.args.workloads], table)
+            columns[name] = self.counting(name) | self.listing(name) | self.clustering(name)
+            print(name, {row: str(cell) for row, cell in columns[name].items()}, file=sys.stderr)
+        rows = max(columns.values(), key=len) | dict(ChainMap(*columns.values()))
+        print_table(
+            ["seconds", *columns],
+            {row: [column.get(row, "") for column in columns.values()] for row in rows},
+        )
+
+    def devices_for(self, name: str) -> list[str]:
+        """Beside a GPU, the CPU gets only the workloads that it finishes within seconds."""
+        return self.devices if name in ("protein", "halos") else self.devices[:1]
+
+    def measure_peer(
+        self, label: str, build: Callable[[peers.Points], Callable[[peers.Points], Any]], path: Path
+    ) -> tuple[Times, Any, Any]:
+        least = peers.ROWS_FOR_KEOPS if "KeOps" in label else 0
+        runs = 1 if least else self.tool.runs
+        return peers.measure(build, np.load(path), runs, self.args.patience, least)
+
+    def counting(self, name: str) -> Column:
+        path, radius, column = self.file(name), workloads.WORKLOADS[name][1], Column()
+        column["`pops`, whole process"] = self.tool.whole(self.pops(path, radius, "auto"), self.out)
+        points, counts = np.load(path), np.load(self.out)
+        row = len(points) // 2
+        require(peers.plain_loop(points, row, radius) == counts[row], f"{name}, row {row}")
+        for device in self.devices_for(name):
+            phases = self.tool.phases(self.pops(path, radius, device), self.out)
+            require(np.array_equal(np.load(self.out), counts), f"{name} on the {device}")
+            column[f"**`pops`, compute, {device.upper()}**"] = phases["compute"]
+            if device == "gpu":
+                column["of which the tree"] = phases["sorting"]
+                column["of which counting kernels"] = phases["kernels"]
+        for label, (peer, is_exact) in peers.installed(self.args.skip).items():
+            times, rows, found = self.measure_peer(label, partial(peer, radius=radius), path)
+            wrong = np.mean(found != counts[rows])
+            require(wrong == 0 or not is_exact, f"{label} differs on {name}")
+            column[label] = f"{times}, {wrong:.0%} wrong" if wrong else times
+        column["sum of all counts"] = counts.sum()
+        return column
+
+    def listing(self, name: str) -> Column:
+        path, column, digests, skip = self.file(name), Column(), set(), self.args.skip
+        for device in self.devices_for(name):
+            phases = self.tool.phases(["knn", path, "-k", trees.K, "--device", device], self.out)
+            column[f"**`knn`, compute, {device.upper()}**"] = phases["compute"]
+            if device == "gpu":
+                column["of which searching kernels"] = phases["kernels"]
+            digests.add(digest(self.out))
+        require(len(digests) == 1, f"knn on {name}")
+        distances = np.load(self.out, "r")
+        for label, peer, needs in (
+            ("PyTorch `topk`, half precision, GPU", trees.torch_knn, ["torch"]),
+            ("KeOps `Kmin`, GPU", trees.keops_knn, ["torch", "pykeops"]),
+            ("SciPy cKDTree `query`, all cores", trees.scipy_knn, ["scipy"]),
+        ):
+            if all(peers.has(package, skip) for package in needs):
+                column[label], rows, found = self.measure_peer(label, peer, path)
+                agrees = np.allclose(found, distances[rows], rtol=1e-12, atol=0)
+                require(agrees or "GPU" in label, f"{label} differs on {name}")
+        return column
+
+    def clustering(self, name: str) -> Column:
+        """Whole processes, beside the compute time of peers."""
+        path, column, skip = self.file(name), Column(), self.args.skip
+        sizes: Words = ["--min-cluster-size", trees.MIN_CLUSTER_SIZE, "--min-samples", trees.K]
+        dense: Words = ["-r", workloads.WORKLOADS[name][1], "--min-points", trees.K]
+        commands: dict[str, Words] = {"cluster": [], "dbscan": dense, "auto": [], "hdbscan": sizes}
+        for command, flags in commands.items():
+            digests = set()
+            for device in self.devices_for(name)[: 2 if name == "protein" else 1]:
+                words = [command, path, *flags, "--device", device]
+                column[f"**`{command}`, {device.upper()}**"] = self.tool.whole(words, self.out)
+                digests.add(digest(self.out))
+            require(len(digests) == 1, f"{command} on {name}")
+        points, labels = np.load(path, "r"), np.load(self.out)
+        if peers.has("quitefastmst", skip) and points.shape[1] <= trees.MOST_COLUMNS_FOR_TREES:
+            saved = self.tool.scratch / "saved"
+            self.tool.run(["hdbscan", path, *sizes, "--out-dir", saved], self.out)
+            heights = np.sqrt(np.load(saved / "spanning_tree.npy")[:, 2])
+            times = trees.quitefastmst_tree(points.astype(float), heights)
+            column["quitefastmst, the tree alone, all cores"] = times
+        if peers.has("sklearn", skip) and len(points) <= trees.MOST_ROWS_FOR_SKLEARN:
+            column["scikit-learn HDBSCAN"] = trees.sklearn_hdbscan(points.astype(float), labels)
+        return column
 
     def options(self) -> None:
         """What text, a cold start, more radii, a period and a small budget cost on `protein`."""
@@ -134,48 +189,6 @@ class Bench:
         table["the same with no kernel cached"] = [Times(cold), "", ""]
         print_table(["`protein`, seconds", "whole process", "compute", "kernels"], table)
 
-    def cluster(self) -> None:
-        """`cluster` with no flags."""
-        table: dict[str, list[object]] = {}
-        for name in [name for name in self.args.workloads if name.startswith("protein")]:
-            words: Words = ["cluster", self.file(name)]
-            times, found = self.tool.whole(words, self.out), digest(self.out)
-            on_cpu = self.tool.run([*words, "--device", "cpu"], self.out)[0]
-            require(digest(self.out) == found, f"cluster on {name}")
-            table[name] = [times, f"{on_cpu:.3g}"]
-        print_table(["`cluster`, whole process, seconds", "`auto`", "`cpu`, one run"], table)
-
-    def hierarchy(self) -> None:
-        """`knn`, `hdbscan` and `auto` as whole processes, beside the compute time of peers."""
-        table: dict[str, list[object]] = {}
-        names = [name for name in self.args.workloads if name.startswith("protein")]
-        sizes: Words = ["--min-cluster-size", trees.MIN_CLUSTER_SIZE, "--min-samples", trees.K]
-        commands: dict[str, Words] = {"knn": ["-k", trees.K], "hdbscan": sizes, "auto": []}
-        for name in names:
-            path, answers, column = self.file(name), {}, dict[str, object]()
-            for command, flags in commands.items():
-                digests = set()
-                for device in self.devices:
-                    words = [command, path, *flags, "--device", device]
-                    column[f"`{command}`, {device.upper()}"] = self.tool.whole(words, self.out)
-                    digests.add(digest(self.out))
-                require(len(digests) == 1, f"{command} on {name}")
-                answers[command] = np.load(self.out)
-            saved, points = self.tool.scratch / "saved", np.load(path).astype(float)
-            runs, skip = self.tool.runs, self.args.skip
-            if "scipy" not in skip:
-                column["SciPy cKDTree"] = trees.scipy_knn(points, answers["knn"], runs)
-                self.tool.run(["hdbscan", path, *sizes, "--out-dir", saved], self.out)
-                heights = np.sqrt(np.load(saved / "spanning_tree.npy")[:, 2])
-                column["quitefastmst, the tree alone"] = trees.quitefastmst_tree(
-                    points, heights, runs
-                )
-            if "sklearn" not in skip:
-                column["scikit-learn HDBSCAN"] = trees.sklearn_hdbscan(points, answers["hdbscan"])
-            for row, cell in column.items():
-                table.setdefault(row, []).append(cell or "")
-        print_table(["seconds", *names], table)
-
     def cliffs(self) -> None:
         """Inputs that defeat culling or the filter, beside the all-pairs kernel."""
         table: dict[str, list[object]] = {}
@@ -206,9 +219,8 @@ class Bench:
                 times = self.tool.whole(self.pops(path, PROTEIN_RADIUS, device), self.out)
                 table.setdefault(f"--device {device}", []).append(times)
                 answers.append(np.load(self.out))
-            scipy = peers.measure(
-                peers.scipy_tree, np.load(path), PROTEIN_RADIUS, 1, self.args.patience
-            )
+            peer = partial(peers.scipy_tree, radius=PROTEIN_RADIUS)
+            scipy = peers.measure(peer, np.load(path), 1, self.args.patience)
             for answer in answers:
                 agrees = np.array_equal(answer[scipy[1]], scipy[2])
                 require(agrees and np.array_equal(answer, answers[0]), f"{rows} rows")
@@ -269,8 +281,6 @@ def main() -> None:
         for part in (
             Bench.table,
             Bench.options,
-            Bench.cluster,
-            Bench.hierarchy,
             Bench.cliffs,
             Bench.growth,
             Bench.shards,
@@ -287,9 +297,8 @@ def main() -> None:
         "--workloads", nargs="+", choices=workloads.WORKLOADS, default=[*workloads.WORKLOADS]
     )
     parser.add_argument("--rows", type=int, help="shrink the workloads to this many rows")
-    parser.add_argument(
-        "--skip", nargs="+", default=[], choices=["cpu", "all-pairs", "torch", "scipy", "sklearn"]
-    )
+    packages = ["torch", "pykeops", "numpy", "scipy", "sklearn", "quitefastmst"]
+    parser.add_argument("--skip", nargs="+", default=[], choices=["cpu", *packages])
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument(
         "--patience",

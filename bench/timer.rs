@@ -1,4 +1,4 @@
-//! Times the library from rows in memory to counts in memory, several times with one engine, and
+//! Times the library from rows in memory to results in memory, several times with one engine, and
 //! logs each phase. `run.py` calls it.
 
 use std::fs::File;
@@ -16,6 +16,9 @@ struct Job {
     input: PathBuf,
     #[arg(short, value_delimiter = ',')]
     radii: Vec<f64>,
+    /// Find this many nearest rows instead
+    #[arg(short)]
+    k: Option<usize>,
     #[arg(long, default_value_t = 0.0)]
     period: f64,
     #[arg(long, default_value = "cpu")]
@@ -45,9 +48,15 @@ fn main() -> anyhow::Result<()> {
     for _ in 0..job.runs {
         let start = Instant::now();
         let index = Index::new(&points, &engine, &control)?;
-        let counts = index.count(&job.radii, &control)?;
-        log::info!("compute: {:.4} s", start.elapsed().as_secs_f64());
-        println!("{}", counts.iter().map(|&count| u64::from(count)).sum::<u64>());
+        let stop = || log::info!("compute: {:.4} s", start.elapsed().as_secs_f64());
+        if let Some(k) = job.k {
+            let found = index.knn(k, &control).inspect(|_| stop())?;
+            let farthest = (0..shape.0).map(|row| found.distances_squared(row)[k - 1].sqrt());
+            println!("{}", farthest.fold(0, |sum, distance| distance.to_bits() ^ sum));
+        } else {
+            let counts = index.count(&job.radii, &control).inspect(|_| stop())?;
+            println!("{}", counts.iter().map(|&count| u64::from(count)).sum::<u64>());
+        }
     }
     Ok(())
 }

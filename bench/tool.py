@@ -59,18 +59,23 @@ class Tool:
         return Times([self.run(words, output)[0] for _ in range(self.runs + 1)][1:])
 
     def phases(self, words: Words, output: Path) -> dict[str, Times]:
-        """The phases of the library doing what `pops` does, with its programs ready."""
+        """The phases of the library doing what `pops` or `knn` does, with its programs ready."""
         self.run(words, output)
-        command = [str(word) for word in (self.timer, *words[1:], "--runs", self.runs + 1)]
+        command = [str(word) for word in (self.timer, *words[1:], "--runs", self.runs + 2)]
         done = subprocess.run(command, check=True, capture_output=True, text=True)
-        agrees = set(done.stdout.split()) == {str(np.load(output).sum())}
+        found = np.load(output)
+        check = (
+            np.bitwise_xor.reduce(found[:, -1].view(np.uint64)) if "-k" in words else found.sum()
+        )
+        agrees = set(done.stdout.split()) == {str(check)}
         require(agrees and "goes elsewhere" not in done.stderr, " ".join(command))
-        return phases_in(done.stderr)
+        # While the driver starts, the host sorts. So it takes two runs to ready all programs.
+        return phases_in(done.stderr, warm_ups=2)
 
     def logged_phases(self, words: Words, output: Path) -> dict[str, Times]:
         """The phases of whole processes, for what only the command can do."""
         logs = [self.run([*words, "-v"], output)[1] for _ in range(self.runs + 1)]
-        return phases_in("".join(logs))
+        return phases_in("".join(logs), warm_ups=1)
 
     def has_gpu(self) -> bool:
         listing = subprocess.run(
@@ -79,14 +84,17 @@ class Tool:
         return any(": GPU," in line and "passed over" not in line for line in listing.splitlines())
 
 
-def phases_in(log: str) -> dict[str, Times]:
-    """Of each run but the first. Where devices work side by side, the slowest counts."""
+def phases_in(log: str, warm_ups: int) -> dict[str, Times]:
+    """Of each further run. Of the kernels of devices that work side by side, the slowest count."""
     found: dict[str, list[float]] = {}
-    for run in log.split("sorting")[2:]:
-        times: dict[str, float] = {}
-        for name, seconds in re.findall(r"(\w+):? ([\d.]+) s$", "sorting" + run, re.MULTILINE):
-            times[name] = max(times.get(name, 0.0), float(seconds))
-        for name, longest in times.items():
+    for run in log.split("sorting:")[1 + warm_ups :]:
+        sums: dict[tuple[str, str], float] = {}
+        pattern = r"^(.*\d launches, )?.*?(\w+):? ([\d.]+) s$"
+        for device, name, seconds in re.findall(pattern, "sorting:" + run, re.MULTILINE):
+            key = (device.rpartition(":")[0], name)
+            sums[key] = sums.get(key, 0.0) + float(seconds)
+        for name in {name for _, name in sums}:
+            longest = max(total for (_, own), total in sums.items() if own == name)
             found.setdefault(name, []).append(longest)
     return {name: Times(seconds) for name, seconds in found.items()}
 

@@ -1,12 +1,11 @@
 """The peers of `knn` and `hdbscan`, where installed. Each checks our answer against its own."""
 
-import importlib.util
 import time
 from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
-from peers import THREADS
+from peers import THREADS, Points, keops_squares, torch_products
 from tool import Times, require
 
 Floats = NDArray[np.float64]
@@ -14,6 +13,8 @@ K = 16
 MIN_CLUSTER_SIZE = 100
 # Beyond this scikit-learn needs hours.
 MOST_ROWS_FOR_SKLEARN = 200_000
+# And so does quitefastmst beyond this, with millions of rows.
+MOST_COLUMNS_FOR_TREES = 5
 
 
 def timed(work: Callable[[], object], runs: int) -> Times:
@@ -25,30 +26,43 @@ def timed(work: Callable[[], object], runs: int) -> Times:
     return Times(seconds)
 
 
-def scipy_knn(points: Floats, distances: Floats, runs: int) -> Times:
+def scipy_knn(points: Points) -> Callable[[Points], Floats]:
     from scipy.spatial import cKDTree
 
-    def search() -> Floats:
-        return cKDTree(points).query(points, K + 1, workers=THREADS)[0][:, 1:]
-
-    require(np.allclose(search(), distances, rtol=1e-12, atol=0), "knn")
-    return timed(search, runs)
+    tree = cKDTree(points)
+    return lambda rows: tree.query(rows, K + 1, workers=THREADS)[0][:, 1:]
 
 
-def quitefastmst_tree(points: Floats, heights: Floats, runs: int) -> Times | None:
-    if not importlib.util.find_spec("quitefastmst"):
-        return None
+def torch_knn(points: Points) -> Callable[[Points], Floats]:
+    """In half precision, so not exact."""
+    import torch
+
+    tiles = torch_products(points, "float16")
+
+    def ask(rows: Points) -> Floats:
+        found = [own + rest.topk(K + 1, largest=False).values for own, rest in tiles(rows)]
+        return np.asarray(torch.cat(found)[:, 1:].clamp(min=0).sqrt().double().cpu())
+
+    return ask
+
+
+def keops_knn(points: Points) -> Callable[[Points], Floats]:
+    """In single precision, so not exact."""
+    squares = keops_squares(points)
+    return lambda rows: np.asarray(squares(rows).Kmin(K + 1, 1)[:, 1:].sqrt().double().cpu())
+
+
+def quitefastmst_tree(points: Floats, heights: Floats) -> Times:
     from quitefastmst import mst_euclid
 
     # It does not count the row itself, and lifts equal heights apart a little.
-    theirs = np.sort(mst_euclid(points, K - 1)[0])
-    require(np.allclose(theirs, heights, rtol=1e-5, atol=0), "the spanning tree")
-    return timed(lambda: mst_euclid(points, K - 1), runs)
+    found: list[Floats] = []
+    times = timed(lambda: found.append(mst_euclid(points, K - 1)[0]), 1)
+    require(np.allclose(np.sort(found[0]), heights, rtol=1e-5, atol=0), "the spanning tree")
+    return times
 
 
-def sklearn_hdbscan(points: Floats, labels: NDArray[np.int64]) -> Times | None:
-    if not importlib.util.find_spec("sklearn") or len(points) > MOST_ROWS_FOR_SKLEARN:
-        return None
+def sklearn_hdbscan(points: Floats, labels: NDArray[np.int64]) -> Times:
     from sklearn.cluster import HDBSCAN
     from sklearn.metrics import adjusted_rand_score
 

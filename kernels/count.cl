@@ -293,3 +293,14 @@ void count_rows(KERNEL_PARAMETERS) {
         counts += visitor.own_pitch;
     }
 }
+
+// The counts in the root's state, as [row of the input][radius].
+kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
+void to_rows(global const uint *restrict state, global const uint *restrict row_numbers, uint rows, uint leaves,
+             global uint *restrict counts) {
+    uint position = get_global_id(0), padded = (rows + BLOCK - 1) / BLOCK * BLOCK, owed = 0;
+    for (uint radius = 0; radius < RADII && position < rows; radius++, state += (size_t)padded + 2 * leaves) {
+        for (uint node = leaves + position / LEAF; node; node /= 2) owed += state[(size_t)padded + node];
+        counts[(size_t)row_numbers[position] * RADII + radius] = state[position] + owed;
+    }
+}

@@ -28,7 +28,7 @@ pub use density::{Clustering, Dbscan, DensityCluster};
 pub use device::{Devices, Engine};
 /// The version of `ndarray` whose views [`Points`] and [`Counter`] take.
 pub use ndarray;
-pub use neighbors::{Counter, Index};
+pub use neighbors::{Counter, Index, Neighbors};
 pub use points::{Float, Points};
 #[cfg(fuzzing)]
 pub use table::fuzzing::fuzz_reader;

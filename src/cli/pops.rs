@@ -46,6 +46,8 @@ impl Pops {
 
     pub(crate) fn run(self) -> Result<()> {
         let engine = self.devices.start()?;
+        // Shards must agree on the order, whatever devices they have.
+        engine.tuning.device_sort = self.shard.map(|_| false).or(engine.tuning.device_sort);
         self.rows.ensure_spared_by(self.output.path())?;
         let output =
             ranks::is_writer().then(|| self.output.open_at(self.output.path())).transpose()?;

@@ -10,10 +10,13 @@ use std::time::{Duration, Instant};
 
 use log::debug;
 
-use super::opencl::{Chunk, Form, Recipe, Walks, ensure_room};
+use super::forecast;
+use super::opencl::{Chunk, Form, Recipe, Sorting, Walks, ensure_room};
 use super::schedule::{Pool, RUN, Task};
 use crate::control::{Control, Result, Work};
-use crate::device::{self, DRIVER_SECONDS, Devices, Engine, Leaving, Station};
+use crate::device::{self, DRIVER_SECONDS, Devices, Engine, Kind, Leaving, Shift, Station};
+use crate::points::Points;
+use crate::tiles::{Frame, Tiles};
 
 /// A start that the CPU outruns is pure loss, so a late one needs a clear gain.
 const LATE_START_SECONDS: f64 = 1.2 * DRIVER_SECONDS;
@@ -21,6 +24,8 @@ const LATE_START_SECONDS: f64 = 1.2 * DRIVER_SECONDS;
 const TRIAL: Duration = Duration::from_millis(20);
 /// A starting driver that has to fight for a core takes nearly twice as long.
 const CORES_FOR_DRIVER: usize = 3;
+/// What a sort on a device costs at the least: its launches, and loading its program.
+const SORT_SECONDS: f64 = 0.008;
 const GLANCE: Duration = Duration::from_millis(2);
 
 /// What is carried from one query on an index to the next.
@@ -43,6 +48,47 @@ pub(super) struct Run<'a> {
 }
 
 impl Dispatcher {
+    /// Has the first device sort the rows, if that pays and it can.
+    pub(super) fn sort<'a>(
+        &mut self,
+        points: &'a Points<'a>,
+        frame: &Frame,
+        engine: &Engine,
+        control: &Control,
+    ) -> Result<Option<Tiles<'a>>> {
+        let host_seconds = forecast::sorting(points) / rayon::current_num_threads() as f64;
+        // While a driver starts, the host has nothing else to do.
+        let pays = host_seconds > if engine.is_ready() { SORT_SECONDS } else { DRIVER_SECONDS };
+        // Ranks must agree on the order, and devices may round the rotation differently.
+        let is_wanted = engine.tuning.device_sort.unwrap_or(pays) && engine.team.is_none();
+        if !is_wanted || !engine.has_begun() {
+            return Ok(None);
+        }
+        self.hire(engine, control)?;
+        let is_able = |station: &Station| {
+            station.device.info.kind == Kind::Gpu || engine.tuning.device_sort.is_some()
+        };
+        let mut outcome = None;
+        let first = self.stations.iter_mut().find(|(station, _)| is_able(station));
+        let Some(((station, held), shift)) = first.zip(Sorting::new(points, frame, &mut outcome))
+        else {
+            return Ok(None);
+        };
+        oversee(vec![(station, shift)], control, || {});
+        control.check()?;
+        let Some((sorted, chunk)) = outcome else { return Ok(None) };
+        let tiles = Tiles::new(points, frame, sorted);
+        (*held, self.held) = (Some(chunk), tiles.serial);
+        Ok(Some(tiles))
+    }
+
+    fn hire(&mut self, engine: &Engine, control: &Control) -> Result<()> {
+        if self.stations.is_empty() {
+            self.stations.extend(engine.stations(control)?.into_iter().map(|new| (new, None)));
+        }
+        Ok(())
+    }
+
     pub(super) fn run(&mut self, run: &Run) -> Result<()> {
         let Run { pool, engine, control, .. } = *run;
         let serial = pool.query.space().rows.serial;
@@ -57,9 +103,7 @@ impl Dispatcher {
         }
         control.check()?;
         if engine.has_begun() && !(is_auto && pool.is_empty()) {
-            if self.stations.is_empty() {
-                self.stations.extend(engine.stations(control)?.into_iter().map(|new| (new, None)));
-            }
+            self.hire(engine, control)?;
             run.on_devices(&mut self.stations)?;
         }
         self.native_time += run.natively(|| false);
@@ -172,8 +216,7 @@ impl Run<'_> {
             for (station, chunk) in able {
                 let form = recipe.form(&station.device.info);
                 ensure_room(self.pool.query, form, station)?;
-                // Here, or each device's thread would do it.
-                if form == Form::Singles {
+                if form == Form::Singles && chunk.is_none() {
                     pool.query.space().unfold();
                 }
                 crew.push((
@@ -181,19 +224,24 @@ impl Run<'_> {
                     Walks { pool, recipe, control, devices, chunk, attempt: Default::default() },
                 ));
             }
-            device::work(crew, self.control, |is_running| {
-                while is_running() {
-                    self.show(self.pool.done());
-                    // The workers need the thread pool, which may have no thread but this one.
-                    match rayon::yield_now() {
-                        Some(rayon::Yield::Executed) => {}
-                        Some(rayon::Yield::Idle) => thread::park_timeout(GLANCE),
-                        None => thread::park_timeout(25 * GLANCE),
-                    }
-                }
-            });
+            oversee(crew, self.control, || self.show(self.pool.done()));
             self.control.check()?;
         }
         Ok(())
     }
+}
+
+/// Runs the shifts to their ends, and calls `glance` now and then.
+fn oversee(crew: Vec<(&mut Station, impl Shift)>, control: &Control, glance: impl Fn()) {
+    device::work(crew, control, |is_running| {
+        while is_running() {
+            glance();
+            // The workers need the thread pool, which may have no thread but this one.
+            match rayon::yield_now() {
+                Some(rayon::Yield::Executed) => {}
+                Some(rayon::Yield::Idle) => thread::park_timeout(GLANCE),
+                None => thread::park_timeout(25 * GLANCE),
+            }
+        }
+    });
 }

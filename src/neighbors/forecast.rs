@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use crate::device::DRIVER_SECONDS;
 use crate::points::{Points, Radius};
+use crate::tiles::MOST_BOXED;
 
 /// Bytes that a thread reads and sorts in a second.
 const BYTES_PER_SECOND: f64 = 1.5e8;
@@ -20,6 +21,14 @@ const SAMPLE: usize = 256;
 
 pub(crate) fn reading(bytes: u64) -> f64 {
     bytes as f64 / BYTES_PER_SECOND
+}
+
+pub(super) fn sorting(rows: &Points) -> f64 {
+    /// For each row: its way down the tree, each boxed column on that way, and each column's rotation.
+    const NANOSECONDS: [f64; 3] = [100.0, 30.0, 15.0];
+    let (columns, [row, boxed, rotated]) = (rows.columns(), NANOSECONDS);
+    let turning = if columns > MOST_BOXED { rotated * columns as f64 } else { 0.0 };
+    1e-9 * rows.rows() as f64 * (row + boxed * columns.min(MOST_BOXED) as f64 + turning)
 }
 
 pub(crate) fn counting(rows: &Points, queries: &Points, radii: &[Radius]) -> f64 {

@@ -17,7 +17,7 @@ use super::space::Space;
 use crate::control::{Control, Result, lock, memory, require};
 use crate::device::{Engine, Kind};
 use crate::points::{Gauge, Points, Radius};
-use crate::tiles::{self, BLOCK, MOST_BOXED};
+use crate::tiles::{self, BLOCK, Frame, MOST_BOXED};
 
 /// Rows that are ready for any number of queries, and stay on the devices between them.
 ///
@@ -47,9 +47,14 @@ impl<'a> Index<'a> {
     pub fn new(points: &'a Points<'a>, engine: &Engine, control: &Control) -> Result<Self> {
         let simd = engine.tuning.simd.unwrap_or_else(Level::new);
         let bytes = points.bytes().len() + index_bytes(points.rows(), points.columns());
-        let space = sort(points, bytes, engine, control, || Space::new(points, None, None, simd))?;
-        let (engine, (idle, reserved)) = (engine.clone(), Default::default());
-        Ok(Self { engine, space, bytes, reserved, idle })
+        let mut dispatcher = Dispatcher::default();
+        let space = sort(points, bytes, engine, control, || {
+            let frame = Frame::fit(points, None, None);
+            let sorted = dispatcher.sort(points, &frame, engine, control)?;
+            Ok(Space::in_frame(frame, points, sorted.map(Arc::new), None, simd))
+        })?;
+        let (engine, idle) = (engine.clone(), Arc::new(Mutex::new(vec![dispatcher])));
+        Ok(Self { engine, space, bytes, reserved: AtomicUsize::new(0), idle })
     }
 
     /// The same rows, to be asked about from other rows. The periods are those of this index.
@@ -94,7 +99,7 @@ impl<'a> Index<'a> {
         build: impl FnOnce() -> Space<'b>,
     ) -> Result<Index<'b>> {
         let (bytes, reserved) = (self.bytes + more_bytes, self.reserved.load(Relaxed));
-        let space = sort(asking, bytes + reserved, &self.engine, control, build)?;
+        let space = sort(asking, bytes + reserved, &self.engine, control, || Ok(build()))?;
         let (engine, idle) = (self.engine.clone(), self.idle.clone());
         Ok(Index { engine, space, bytes, reserved: reserved.into(), idle })
     }
@@ -177,14 +182,14 @@ fn sort<'a>(
     bytes: usize,
     engine: &Engine,
     control: &Control,
-    build: impl FnOnce() -> Space<'a>,
+    build: impl FnOnce() -> Result<Space<'a>>,
 ) -> Result<Space<'a>> {
     let (rows, start) = (points.rows(), Instant::now());
     require!(rows > 0, "there are no rows");
     memory::ensure_fits(bytes as u64, &format!("sorting {rows} rows"))?;
     control.progress("sorting", 0.0);
     control.check()?;
-    let space = build();
+    let space = build()?;
     control.progress("sorting", 1.0);
     debug!("sorting: {:.4} s", start.elapsed().as_secs_f64());
     engine.team.map_or(Ok(()), |team| ensure_same_rows(team, &space))?;

@@ -29,5 +29,5 @@ pub use index::Index;
 pub(crate) use index::index_bytes;
 pub(crate) use queries::Upcoming;
 pub(crate) use queries::count::COUNT_BYTES;
-pub(crate) use queries::knn::Neighbors;
+pub use queries::knn::Neighbors;
 pub(crate) use queries::search::{Nearest, SEARCH_BYTES};

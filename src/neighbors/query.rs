@@ -66,6 +66,11 @@ impl<Q: Native + Kernel> Query for Q {}
 /// Its states start as zeros, and work-groups may share a block. A chunk's state is a result too.
 pub(super) trait Sum: Query {
     fn merge_chunk(&self, node: usize, state: &[u32]);
+
+    /// What its kernel `to_rows` makes of the root's state: this many words for each row, in input order.
+    fn row_words(&self) -> usize;
+
+    fn merge_rows(&self, sums: Vec<u32>);
 }
 
 /// A block's seed holds the best so far, which prunes the search. A chunk's state is only read.

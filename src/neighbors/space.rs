@@ -37,7 +37,7 @@ impl<'a> Space<'a> {
         Self::in_frame(frame, self.rows.points, sorted, Some(queries), self.simd)
     }
 
-    fn in_frame(
+    pub(super) fn in_frame(
         frame: Frame,
         points: &'a Points<'a>,
         sorted: Option<Arc<Tiles<'a>>>,
@@ -65,9 +65,15 @@ impl<'a> Space<'a> {
         }
     }
 
-    /// Call it before any work on all columns in single precision.
+    /// Call it before any work on the host's tiles, or each thread would lay them out.
     pub(super) fn unfold(&self) {
-        [&*self.rows, self.queries()].iter().for_each(|tiles| tiles.unfold(&self.frame, self.simd));
+        for tiles in [&*self.rows, self.queries()] {
+            self.values(tiles, self.frame.columns());
+        }
+    }
+
+    pub(super) fn values<'t>(&self, tiles: &'t Tiles, columns: usize) -> &'t [f32] {
+        tiles.values(columns, &self.frame, self.simd)
     }
 
     /// Whether halves can call most pairs of most rows, at this radius or among near rows.

@@ -279,6 +279,51 @@ fn halves_that_all_round_one_way_stay_within_their_margins() {
 }
 
 #[test]
+fn a_device_builds_the_tree_of_the_host() {
+    let directions = Layout { columns: 13, are_directions: true, ..Layout::PLAIN };
+    let host = native_back_ends().remove(0);
+    for layout in [DEVICE_LAYOUTS[0], DEVICE_LAYOUTS[1], directions] {
+        let back_ends = device_back_ends(layout.columns, &["sort=device"]);
+        for_cases(Just(layout), 20, 9000, |case| {
+            let points = case.points(..);
+            let expected = host.index(&points).space.rows;
+            for on in back_ends.iter().take(1) {
+                let before = on.control.work().uploaded_bytes;
+                let found = on.index(&points).space.rows;
+                prop_assert!(on.control.work().uploaded_bytes > before, "the host has sorted");
+                compare(&found.order, &expected.order, "the order")?;
+                compare(&found.boxes, &expected.boxes, "the boxes")?;
+                prop_assert!(found.copies().eq(expected.copies()));
+                for block in 0..found.shape.blocks() {
+                    let centres =
+                        [&found, &expected].map(|rows| rows.block_centre(block, layout.columns));
+                    let [found, expected] = centres;
+                    prop_assert!(found.eq(expected));
+                }
+            }
+            Ok(())
+        });
+    }
+}
+
+/// The rotation of wide rows is rounded otherwise than on the host, which may then lay out the same rows.
+#[test]
+fn a_tree_from_a_device_gives_the_answers_of_the_plain_loop() {
+    let wide = Layout { columns: 20, radii: 2, ..Layout::PLAIN };
+    for (layout, tuning, most_rows) in [
+        (DEVICE_LAYOUTS[0], "sort=device", 2500),
+        (DEVICE_LAYOUTS[2], "sort=device", 1200),
+        (wide, "sort=device,tensor=1", 300),
+    ] {
+        let back_ends = device_back_ends(layout.columns, &[tuning]);
+        let whole = &back_ends[..back_ends.len() / 2];
+        for_cases(Just(layout), 6, most_rows, |case| {
+            check_counts(case, whole).and(check_neighbors(case, whole, 5))
+        });
+    }
+}
+
+#[test]
 fn rows_far_longer_than_local_memory_are_counted() {
     let layout = Layout { columns: 4099, ..Layout::PLAIN };
     let back_ends: Vec<_> =

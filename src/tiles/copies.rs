@@ -13,20 +13,29 @@ impl Tiles<'_> {
         self.copies.get_or_init(|| self.find_copies()).chunk_by(|a, b| a[0] == b[0])
     }
 
+    /// A bit for each row of the leaf that may equal another in it.
+    fn twins_in(&self, leaf: usize) -> u32 {
+        if !self.twins.is_empty() {
+            return self.twins[leaf];
+        }
+        let mut hashes = [0_u32; LEAF];
+        for column in self.lines(leaf, self.boxed) {
+            for (hash, value) in hashes.iter_mut().zip(column) {
+                *hash = (hash.rotate_left(13) ^ (value + 0.0).to_bits()).wrapping_mul(0x9E37_79B9);
+            }
+        }
+        let hashes = &hashes[..self.shape.span(self.shape.leaves + leaf).len()];
+        let is_repeated = |own| hashes.iter().filter(|&hash| hash == own).count() > 1;
+        hashes.iter().rev().fold(0, |bits, hash| bits << 1 | u32::from(is_repeated(hash)))
+    }
+
     fn find_copies(&self) -> Vec<Repeat> {
         let row_at = |position: u32| self.order[position as usize] as usize;
         let suspects_in = |leaf: usize| {
-            let mut hashes = [0_u32; LEAF];
-            for column in self.lines(leaf, self.boxed) {
-                for (hash, value) in hashes.iter_mut().zip(column) {
-                    *hash =
-                        (hash.rotate_left(13) ^ (value + 0.0).to_bits()).wrapping_mul(0x9E37_79B9);
-                }
-            }
-            let is_repeated = move |&position: &usize| {
-                hashes.iter().filter(|&&hash| hash == hashes[position % LEAF]).count() > 1
-            };
-            self.shape.span(self.shape.leaves + leaf).filter(is_repeated).map(|at| at as u32)
+            let twins = self.twins_in(leaf);
+            let lanes =
+                (0..u32::BITS - twins.leading_zeros()).filter(move |lane| twins >> lane & 1 == 1);
+            lanes.map(move |lane| (leaf * LEAF) as u32 + lane)
         };
         let leaves = (0..self.shape.rows.div_ceil(LEAF)).into_par_iter().with_min_len(256);
         let with_print = |position| (self.points.fingerprint(row_at(position)), position);

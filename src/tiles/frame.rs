@@ -173,6 +173,25 @@ impl Frame {
         Some(centres)
     }
 
+    /// The map as `kernels/tree/project.cl` takes it, unless it closes gaps or wraps wide rows.
+    pub(crate) fn device_constants(&self) -> Option<Vec<f64>> {
+        let (columns, boxed) = (self.columns(), self.boxed());
+        if self.horizon.is_some() || (columns > boxed && self.rotation.is_none()) {
+            return None;
+        }
+        let (mut centres, width) = (vec![0.0; columns], if columns > boxed { boxed } else { 1 });
+        let mut rest = vec![0.0; columns * width];
+        let source =
+            |axis| self.rotation.as_ref().map(|rotation| rotation.source_of(axis, columns));
+        let sources: Vec<_> = (0..boxed).filter_map(source).collect();
+        for (place, axis) in self.axes.iter().enumerate() {
+            (centres[axis.column], rest[axis.column * width]) = (axis.centre, axis.period);
+            let shares = rest[axis.column * width..].iter_mut().zip(&sources);
+            shares.for_each(|(share, source)| *share = source[place]);
+        }
+        Some([&[self.margins.scale], &centres[..], &rest].concat())
+    }
+
     /// Room for [`Self::project`] to work in.
     pub(super) fn workspace(&self) -> Vec<[f64; LEAF]> {
         vec![[0.0; LEAF]; 2 * self.columns()]

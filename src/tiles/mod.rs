@@ -43,20 +43,42 @@ pub(crate) struct Tiles<'a> {
     pub(crate) shape: Shape,
     /// The row at each position.
     pub(crate) order: Vec<u32>,
-    /// `[leaf][column][lane]` of the boxed columns, for whole blocks. Padding is finite.
-    heads: Vec<f32>,
+    /// `[leaf][column][lane]` of the boxed columns, for whole blocks. Padding is finite. A device that
+    /// has sorted the rows keeps them to itself.
+    heads: OnceLock<Vec<f32>>,
     /// The same of all columns, if there are more. Tensor cores do without.
     unfolded: OnceLock<Vec<f32>>,
     /// `[node][column]`.
     pub(crate) boxes: Vec<Side>,
+    /// `[block][column]`, of the boxed columns.
+    centres: Vec<f32>,
+    /// As in [`Sorted`].
+    twins: Vec<u32>,
     boxed: usize,
     /// No other tiles of this process have it.
     pub(crate) serial: u64,
     copies: OnceLock<Vec<copies::Repeat>>,
 }
 
+/// What a sort gives.
+pub(crate) struct Sorted {
+    pub(crate) order: Vec<u32>,
+    pub(crate) boxes: Vec<Side>,
+    pub(crate) centres: Vec<f32>,
+    /// For each leaf, a bit for each row that may equal another in it. Empty if that is yet to be seen.
+    pub(crate) twins: Vec<u32>,
+}
+
 impl<'a> Tiles<'a> {
-    /// `points` has at least one row.
+    pub(crate) fn new(points: &'a Points<'a>, frame: &Frame, sorted: Sorted) -> Self {
+        static BUILT: AtomicU64 = AtomicU64::new(0);
+        let (Sorted { order, boxes, centres, twins }, boxed) = (sorted, frame.boxed());
+        let (shape, serial) = (Shape::of(points.rows()), BUILT.fetch_add(1, Relaxed));
+        let (heads, unfolded, copies) = Default::default();
+        Self { points, shape, order, heads, unfolded, boxes, centres, twins, boxed, serial, copies }
+    }
+
+    /// Sorts on the host. `points` has at least one row.
     pub(crate) fn build(points: &'a Points<'a>, frame: &Frame, level: Level) -> Self {
         let shape = Shape::of(points.rows());
         let boxed = frame.boxed();
@@ -73,20 +95,21 @@ impl<'a> Tiles<'a> {
         order::sort(level, sorted.collect(), shape.rows, scratch.collect());
         order.truncate(shape.rows);
 
-        let boxes = zeros(shape.nodes() * boxed);
-        static BUILT: AtomicU64 = AtomicU64::new(0);
-        let (serial, (unfolded, copies)) = (BUILT.fetch_add(1, Relaxed), Default::default());
-        let mut tiles =
-            Self { points, shape, order, heads, unfolded, boxes, boxed, serial, copies };
-        tiles.fill_leaves(level, &keys);
+        let (boxes, (centres, twins)) = (zeros(shape.nodes() * boxed), Default::default());
+        let mut tiles = Self::new(points, frame, Sorted { order, boxes, centres, twins });
+        tiles.fill_leaves(level, &keys, &mut heads);
+        tiles.heads = heads.into();
         tree::finish_boxes(shape, &mut tiles.boxes, boxed);
+        let centre = |at: usize| tiles.centre_in(at / boxed, at % boxed, boxed);
+        let entries = (0..shape.blocks() * boxed).into_par_iter().with_min_len(1 << 12);
+        tiles.centres = entries.map(centre).collect();
         tiles
     }
 
     /// Lays the sorted rows out as leaves, and gives each leaf its `[low, high]`.
-    fn fill_leaves(&mut self, level: Level, keys: &[f32]) {
+    fn fill_leaves(&mut self, level: Level, keys: &[f32], heads: &mut [f32]) {
         let (boxed, length) = (self.boxed, keys.len() / self.boxed);
-        let (values, padding) = self.heads.split_at_mut(length * boxed);
+        let (values, padding) = heads.split_at_mut(length * boxed);
         padding.fill(0.0);
         let leaves = values.as_chunks_mut::<LEAF>().0.par_chunks_mut(boxed);
         let bounds = self.boxes[self.shape.leaves * boxed..].par_chunks_mut(boxed);
@@ -100,14 +123,14 @@ impl<'a> Tiles<'a> {
         });
     }
 
-    /// Lays out all columns. Call it before anything that needs more than the boxed ones.
-    pub(crate) fn unfold(&self, frame: &Frame, level: Level) {
+    /// `[leaf][column][lane]`, of the boxed columns or of all. It lays them out if nothing has yet.
+    pub(crate) fn values(&self, columns: usize, frame: &Frame, level: Level) -> &[f32] {
         // Not `get_or_init`: a thread of the pool that waits in there may be given a task that asks again.
-        if frame.columns() == self.boxed || self.unfolded.get().is_some() {
-            return;
+        if let Some(values) = self.laid_out(columns).get() {
+            return values;
         }
-        let mut values = zeros(self.shape.padded() * frame.columns());
-        let leaves = values.as_chunks_mut::<LEAF>().0.par_chunks_mut(frame.columns());
+        let mut values = zeros(self.shape.padded() * columns);
+        let leaves = values.as_chunks_mut::<LEAF>().0.par_chunks_mut(columns);
         leaves.zip(self.order.par_chunks(LEAF)).with_min_len(BATCH).for_each_init(
             || frame.workspace(),
             |workspace, (values, rows)| dispatch!(level, _ => {
@@ -117,18 +140,19 @@ impl<'a> Tiles<'a> {
                 }
             }),
         );
-        let _ = self.unfolded.set(values);
+        self.laid_out(columns).get_or_init(|| values)
     }
 
-    /// `[leaf][column][lane]`, of the boxed columns or of all.
     #[inline(always)]
-    pub(crate) fn values(&self, columns: usize) -> &[f32] {
-        if columns == self.boxed { &self.heads } else { self.unfolded.get().expect("unfolded") }
+    fn laid_out(&self, columns: usize) -> &OnceLock<Vec<f32>> {
+        if columns == self.boxed { &self.heads } else { &self.unfolded }
     }
 
+    /// This and all that reads single rows come after [`Self::values`].
     #[inline(always)]
     fn lines(&self, leaf: usize, columns: usize) -> &[[f32; LEAF]] {
-        &self.values(columns).as_chunks().0[leaf * columns..][..columns]
+        let values = self.laid_out(columns).get().expect("they were laid out");
+        &values.as_chunks().0[leaf * columns..][..columns]
     }
 
     #[inline(always)]
@@ -162,15 +186,19 @@ impl<'a> Tiles<'a> {
 
     /// A point amid a block's rows that no single outlier can drag away, as a mean would be.
     pub(crate) fn block_centre(&self, block: usize, columns: usize) -> impl Iterator<Item = f32> {
-        let span = self.block_span(block);
-        let [a, b, c] = [1, 3, 5].map(|sixths| span.start + span.len() * sixths / 6);
-        let value = move |position: usize, column: usize| {
-            self.lines(position / LEAF, columns)[column][position % LEAF]
-        };
-        (0..columns).map(move |column| {
-            let (a, b, c) = (value(a, column), value(b, column), value(c, column));
-            a.min(b).max(a.max(b).min(c))
+        (0..columns).map(move |column| match column < self.boxed {
+            true => self.centres[block * self.boxed + column],
+            false => self.centre_in(block, column, columns),
         })
+    }
+
+    fn centre_in(&self, block: usize, column: usize, columns: usize) -> f32 {
+        let span = self.block_span(block);
+        let [a, b, c] = [1, 3, 5].map(|sixths| {
+            let position = span.start + span.len() * sixths / 6;
+            self.lines(position / LEAF, columns)[column][position % LEAF]
+        });
+        a.min(b).max(a.max(b).min(c))
     }
 
     /// The squared norms of a block's rows; 0 for padding.

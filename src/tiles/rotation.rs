@@ -46,7 +46,7 @@ impl Rotation {
     }
 
     /// The unit vector that is turned into this axis.
-    fn source_of(&self, axis: usize, columns: usize) -> Vec<f64> {
+    pub(super) fn source_of(&self, axis: usize, columns: usize) -> Vec<f64> {
         let mut vector = vec![0.0; columns];
         vector[axis] = 1.0;
         for (first, normal) in self.normals.iter().enumerate().rev() {

@@ -23,7 +23,7 @@ pub(crate) struct Shape {
 }
 
 impl Shape {
-    pub(super) fn of(rows: usize) -> Self {
+    pub(crate) fn of(rows: usize) -> Self {
         Self { rows, leaves: rows.max(BLOCK).next_power_of_two() / LEAF }
     }
 

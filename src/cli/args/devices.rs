@@ -34,12 +34,12 @@ impl DeviceArgs {
     /// Call this first in a subcommand, so that the threads and the drivers start meanwhile.
     ///
     /// The engine is never dropped: the system takes devices back faster than their drivers do.
-    pub(crate) fn start(&self) -> Result<&'static Engine> {
+    pub(crate) fn start(&self) -> Result<&'static mut Engine> {
         self.verbosity.apply();
         self.engine()
     }
 
-    pub(crate) fn engine(&self) -> Result<&'static Engine> {
+    pub(crate) fn engine(&self) -> Result<&'static mut Engine> {
         start_threads(self.threads)?;
         let mut tuning = Tuning::default();
         for entry in &self.tune {

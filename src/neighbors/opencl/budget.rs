@@ -84,6 +84,12 @@ impl<'a> Budget<'a> {
                 && self.chunk_buffers(node).iter().all(|&bytes| bytes <= self.largest_buffer))
     }
 
+    /// Whether one more buffer has room beside this chunk and its jobs.
+    pub(super) fn has_to_spare(&self, node: usize, bytes: u64) -> bool {
+        let jobs = 2 * self.job_blocks(node) as u64 * self.block_bytes(node);
+        self.chunk_bytes(node) + jobs + bytes <= self.bytes && bytes <= self.largest_buffer
+    }
+
     /// The most blocks of a job beside this chunk.
     pub(super) fn job_blocks(&self, node: usize) -> usize {
         let room = self.bytes.saturating_sub(self.chunk_bytes(node)) / 2;

@@ -12,12 +12,12 @@ use crate::neighbors::space::Space;
 use crate::points::Points;
 use crate::tiles::{BLOCK, Frame, LEAF, ROOT, Shape, Side, zeros};
 
-pub(super) fn download(
+pub(super) fn download<T: Pod + Send>(
     session: &Session,
-    buffer: &Buffer<u32>,
-    words: usize,
-) -> Result<Vec<u32>, Fault> {
-    let mut values = zeros(words);
+    buffer: &Buffer<T>,
+    length: usize,
+) -> Result<Vec<T>, Fault> {
+    let mut values = zeros(length);
     session.transfer.read(buffer, &mut values).map(|()| values)
 }
 
@@ -30,7 +30,8 @@ pub(in crate::neighbors) struct Chunk {
     /// Empty unless this is the root, whose originals go up as they are instead of being sorted first.
     pub(super) row_numbers: Buffer<u32>,
     pub(super) boxes: Buffer<Side>,
-    pub(super) halves: Buffer<u32>,
+    /// `None` until a program packs them.
+    pub(super) halves: Option<Buffer<u32>>,
 }
 
 /// What a node's buffers have room for. Below the root that is a full subtree, so that the next chunk
@@ -65,15 +66,15 @@ impl Chunk {
         let (rows, form) = (&space.rows, program.form);
         let columns = form.tile_columns(&space.frame);
         let mut chunk = match spare {
-            Some(spare) if spare.node == node => return Ok(spare),
+            Some(spare) if spare.node == node && spare.halves.is_some() => return Ok(spare),
+            Some(spare) if spare.node == node => return spare.packed(session, space, program),
             Some(spare) => Self { node, ..spare },
             None => {
-                let [tiles, originals, row_numbers, boxes, halves] =
-                    Self::lengths(space, form, node);
+                let [tiles, originals, row_numbers, boxes, _] = Self::lengths(space, form, node);
                 Self {
                     node,
                     form,
-                    halves: device.buffer(halves)?,
+                    halves: None,
                     tiles: device.buffer(tiles)?,
                     originals: device.buffer(originals)?,
                     row_numbers: device.buffer(row_numbers)?,
@@ -84,7 +85,7 @@ impl Chunk {
         let (span, padded) = (rows.shape.span(node), rows.shape.subtree(node).padded());
         queue.write(
             &mut chunk.tiles,
-            &rows.values(columns)[span.start * columns..][..padded * columns],
+            &space.values(rows, columns)[span.start * columns..][..padded * columns],
         )?;
         if node == ROOT {
             queue.write(&mut chunk.originals, rows.points.bytes())?;
@@ -104,19 +105,20 @@ impl Chunk {
                 &rows.shape.extract(node, &rows.boxes, space.frame.boxed()),
             )?;
         }
+        chunk.packed(session, space, program)
+    }
+
+    fn packed(mut self, session: &Session, space: &Space, program: &Loaded) -> Result<Self, Fault> {
+        let [.., length] = Self::lengths(space, self.form, self.node);
+        let halves = self.halves.take().map_or_else(|| session.device.buffer(length), Ok)?;
         if let Some(packer) = &program.packer {
-            let (flags, count) = (u32::from(node == ROOT), span.len() as u32);
-            let arguments: [&dyn Argument; 6] = [
-                &chunk.originals,
-                &chunk.row_numbers,
-                &flags,
-                &count,
-                &packer.frame,
-                &chunk.halves,
-            ];
-            pack(session, &packer.rows, &arguments, padded / BLOCK)?;
+            let shape = space.rows.shape.subtree(self.node);
+            let (flags, count) = (u32::from(self.node == ROOT), shape.rows as u32);
+            let arguments: [&dyn Argument; 6] =
+                [&self.originals, &self.row_numbers, &flags, &count, &packer.frame, &halves];
+            pack(session, &packer.rows, &arguments, shape.blocks())?;
         }
-        Ok(chunk)
+        Ok(Self { halves: Some(halves), ..self })
     }
 }
 
@@ -234,9 +236,9 @@ impl JobBuffers {
             )?;
         }
         if !is_resident {
-            let length = BLOCK * columns;
+            let (length, values) = (BLOCK * columns, space.values(queries, columns));
             let tiles = per_block(job, length, |_, block, tiles| {
-                tiles.copy_from_slice(&queries.values(columns)[block * length..][..length])
+                tiles.copy_from_slice(&values[block * length..][..length])
             });
             to.write(&mut self.tiles, &tiles)?;
             let originals =

@@ -5,9 +5,11 @@ mod buffers;
 mod form;
 mod program;
 mod shift;
+mod sorting;
 
 pub(super) use budget::ensure_room;
 pub(super) use buffers::Chunk;
 pub(super) use form::Form;
 pub(super) use program::Recipe;
 pub(super) use shift::Walks;
+pub(super) use sorting::Sorting;

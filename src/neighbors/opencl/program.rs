@@ -11,7 +11,7 @@ use crate::device::{
 use crate::neighbors::query::KernelSource;
 use crate::neighbors::space::Space;
 use crate::points::Points;
-use crate::tiles::{BLOCK, LEAF, Margins};
+use crate::tiles::{BLOCK, Frame, LEAF, Margins};
 
 const FILTER: &str = concat!(
     include_str!("../../../kernels/filter/layout.cl"),
@@ -34,6 +34,7 @@ const TENSOR_LOCAL_BYTES: usize = 40 << 10;
 /// A kernel, with the last three of its arguments.
 pub(super) struct Loaded {
     pub(super) kernel: Kernel,
+    pub(super) program: Program,
     pub(super) group_size: usize,
     pub(super) form: Form,
     /// For halves.
@@ -52,7 +53,7 @@ pub(super) struct Packer {
 
 impl Loaded {
     pub(super) fn work(self, session: &Session) -> Result<Work, Fault> {
-        let words = download(session, &self.work, 4)?;
+        let words: Vec<u32> = download(session, &self.work, 4)?;
         let [tiles, exact_checks] =
             [0, 2].map(|at| u64::from(words[at + 1]) << 32 | u64::from(words[at]));
         Ok(Work { pairs: tiles * (LEAF * BLOCK) as u64, exact_checks, ..Work::default() })
@@ -75,14 +76,8 @@ pub(in crate::neighbors) struct Recipe {
 impl Recipe {
     pub(in crate::neighbors) fn new(space: &Space, kernel: KernelSource, tuning: Tuning) -> Self {
         let frame = &space.frame;
-        let real = |points: &Points| if points.is_single() { "float" } else { "double" };
-        let [rows, queries] = [space.rows.points, space.queries().points].map(real);
-        let (columns, boxed, periodic) = (frame.columns(), frame.boxed(), u8::from(frame.may_wrap));
-        let directions = u8::from(space.rows.points.are_directions());
-        let data_defines = format!(
-            "-DLEAF={LEAF} -DBLOCK={BLOCK} -DCOLUMNS={columns} -DBOXED={boxed} -DROW_REAL={rows} \
-             -DQUERY_REAL={queries} -DPERIODIC={periodic} -DDIRECTIONS={directions}"
-        );
+        let (columns, boxed) = (frame.columns(), frame.boxed());
+        let data_defines = data_defines(space.rows.points, space.queries().points, frame);
         let ends = [kernel.radii_squared.first(), kernel.radii_squared.last()];
         let pays = |centres: &[f64]| {
             ends.iter().all(|end| space.suits_halves(centres, *end.unwrap_or(&0.0)))
@@ -194,12 +189,14 @@ impl Recipe {
                 frame: session.upload(&[&[margins.scale], centres].concat())?,
             }),
             None => {
-                space.unfold();
+                // Its headers need all columns.
+                (!self.is_narrow).then(|| space.unfold());
                 None
             }
         };
         Ok(Loaded {
             kernel: program.kernel(self.kernel.name)?,
+            program,
             group_size,
             form,
             packer,
@@ -209,6 +206,17 @@ impl Recipe {
             work: session.upload(&[0; 4])?,
         })
     }
+}
+
+pub(super) fn data_defines(rows: &Points, queries: &Points, frame: &Frame) -> String {
+    let [periodic, directions] = [frame.may_wrap, rows.are_directions()].map(u8::from);
+    let [rows, queries] =
+        [rows, queries].map(|points| if points.is_single() { "float" } else { "double" });
+    let (columns, boxed) = (frame.columns(), frame.boxed());
+    format!(
+        "-DLEAF={LEAF} -DBLOCK={BLOCK} -DCOLUMNS={columns} -DBOXED={boxed} -DROW_REAL={rows} \
+         -DQUERY_REAL={queries} -DPERIODIC={periodic} -DDIRECTIONS={directions}"
+    )
 }
 
 fn is_ptx_warp(device: &Info, group_size: usize) -> bool {

@@ -65,7 +65,7 @@ impl Shift for Walks<'_> {
             if !is_idle {
                 return Ok(None);
             }
-            self.close_chunk(session)?;
+            self.close_chunk(session, &budget)?;
             let Some(node) = self.take(session, &budget, None) else {
                 self.control
                     .work()
@@ -177,13 +177,23 @@ impl Walks<'_> {
         }
     }
 
-    fn close_chunk(&mut self, session: &Session) -> Result<(), Fault> {
-        let Attempt { open, chunk_state, held, .. } = &mut self.attempt;
-        if let (Question::Sum(query), Some((node, _)), Some(state)) =
-            (self.pool.question, *open, chunk_state)
+    fn close_chunk(&mut self, session: &Session, budget: &Budget) -> Result<(), Fault> {
+        let Attempt { open, chunk_state, held, program, .. } = &mut self.attempt;
+        if let (Question::Sum(query), Some((node, _)), Some(state), Some(chunk), Some(loaded)) =
+            (self.pool.question, *open, chunk_state, &self.chunk, program)
         {
-            let words = query.chunk_words(query.space().rows.shape.subtree(node));
-            if words > 0 {
+            let shape = query.space().rows.shape.subtree(node);
+            let (words, by_row) = (query.chunk_words(shape), query.row_words() * shape.rows);
+            if words > 0 && node == ROOT && budget.has_to_spare(node, 4 * by_row as u64) {
+                let (kernel, sums) =
+                    (loaded.program.kernel("to_rows")?, session.device.buffer(by_row)?);
+                let [rows, leaves] = [shape.rows, shape.leaves].map(|number| number as u32);
+                let arguments: [&dyn Argument; 5] =
+                    [state, &chunk.row_numbers, &rows, &leaves, &sums];
+                let (items, queue) = (loaded.group_size, &session.transfer);
+                queue.launch(&kernel, &arguments, shape.rows.div_ceil(items), items)?.wait()?;
+                query.merge_rows(download(session, &sums, by_row)?);
+            } else if words > 0 {
                 query.merge_chunk(node, &download(session, state, words)?);
             }
             held.drain(..).for_each(|(job, states)| merge_blocks(query, &job, &states));
@@ -215,8 +225,9 @@ impl Walks<'_> {
         let flags = u32::from(node == ROOT) | u32::from(is_resident) << 1;
         let shape = query.space().rows.shape.subtree(node);
         let [rows, leaves, sharers] = [shape.rows, shape.leaves, parts].map(|number| number as u32);
+        let chunk_halves = chunk.halves.as_ref().expect("it was uploaded");
         let (tiles, originals, halves) = match is_resident {
-            true => (&chunk.tiles, &chunk.originals, &chunk.halves),
+            true => (&chunk.tiles, &chunk.originals, chunk_halves),
             false => (&buffers.tiles, &buffers.originals, &buffers.halves),
         };
         let arguments: [&[&dyn Argument]; 4] = [
@@ -225,7 +236,7 @@ impl Walks<'_> {
             &[
                 tiles,
                 originals,
-                &chunk.halves,
+                chunk_halves,
                 halves,
                 &buffers.headers,
                 &buffers.seeds,

@@ -17,7 +17,7 @@ use crate::neighbors::native::*;
 use crate::neighbors::query::{Kernel, KernelSource, Native, Question, Reach, Sum};
 use crate::neighbors::space::Space;
 use crate::points::Radius;
-use crate::tiles::{BLOCK, LEAF, Shape};
+use crate::tiles::{BLOCK, LEAF, Shape, atomics, plain};
 
 /// For each row and radius: a count in sorted order, in input order, and in the order of the radii.
 pub(crate) const COUNT_BYTES: usize = 13;
@@ -83,7 +83,9 @@ struct Count<'a> {
     radii_squared: Vec<f64>,
     is_mirrored: bool,
     culls: bool,
-    /// `[radius][position]` for each page of query rows.
+    /// `[row][radius]`, from devices that have put their sums in input order.
+    by_row: Mutex<Option<Vec<u32>>>,
+    /// `[radius][position]` for each page of query rows; empty while that is all zeros.
     pages: Vec<Mutex<Vec<u32>>>,
     /// `[radius][node]`: owed to all rows beneath the node, at this radius and all larger ones.
     node_credits: Vec<AtomicU32>,
@@ -92,10 +94,10 @@ struct Count<'a> {
 impl<'a> Count<'a> {
     fn new(space: &'a Space<'a>, radii_squared: &[f64], is_mirrored: bool, culls: bool) -> Self {
         let (shape, radii) = (space.queries().shape, radii_squared.len());
-        let pages = (0..shape.rows.div_ceil(PAGE)).into_par_iter().with_min_len(256);
-        let pages = pages.map(|_| Mutex::new(vec![0; radii * PAGE])).collect();
-        let node_credits = (0..radii * shape.nodes()).map(|_| AtomicU32::new(0)).collect();
-        Self { space, radii_squared: radii_squared.into(), is_mirrored, culls, pages, node_credits }
+        let pages = (0..shape.rows.div_ceil(PAGE)).map(|_| Mutex::default()).collect();
+        let (node_credits, by_row) = (atomics(radii * shape.nodes(), 0), Mutex::default());
+        let radii_squared = radii_squared.into();
+        Self { space, radii_squared, is_mirrored, culls, by_row, pages, node_credits }
     }
 
     /// The first position that a block looks at, and the first that it credits.
@@ -107,6 +109,7 @@ impl<'a> Count<'a> {
     #[inline(always)]
     fn add<'c>(&self, first: usize, lines: impl Iterator<Item = &'c [u32]>) {
         let mut page = lock(&self.pages[first / PAGE]);
+        page.resize(self.radii_squared.len() * PAGE, 0);
         for (totals, line) in page.chunks_exact_mut(PAGE).zip(lines) {
             totals[first % PAGE..].iter_mut().zip(line).for_each(|(total, count)| *total += count);
         }
@@ -117,22 +120,25 @@ impl<'a> Count<'a> {
     }
 
     /// `[row][radius]`, in input order.
-    fn finish(self) -> Vec<u32> {
-        let queries = self.space.queries();
+    fn finish(mut self) -> Vec<u32> {
+        let (queries, radii) = (self.space.queries(), self.radii_squared.len());
         let (nodes, leaves) = (queries.shape.nodes(), queries.shape.leaves);
-        let mut credits: Vec<u32> =
-            self.node_credits.into_iter().map(AtomicU32::into_inner).collect();
-        for index in nodes..credits.len() {
-            credits[index] += credits[index - nodes];
-        }
-        for credits in credits.chunks_mut(nodes) {
-            (2..nodes).for_each(|node| credits[node] += credits[node / 2]);
-        }
         let pages: Vec<_> = self.pages.iter().map(lock).collect();
-        queries.to_input_order(self.radii_squared.len(), |position, radius| {
-            pages[position / PAGE][radius * PAGE + position % PAGE]
-                + credits[radius * nodes + leaves + position / LEAF]
-        })
+        // Whoever credits a node also adds to a page.
+        if lock(&self.by_row).is_none() || pages.iter().any(|page| !page.is_empty()) {
+            let mut credits = plain(std::mem::take(&mut self.node_credits));
+            for index in nodes..credits.len() {
+                credits[index] += credits[index - nodes];
+            }
+            for credits in credits.chunks_mut(nodes) {
+                (2..nodes).for_each(|node| credits[node] += credits[node / 2]);
+            }
+            self.merge_rows(queries.to_input_order(radii, |position, radius| {
+                pages[position / PAGE].get(radius * PAGE + position % PAGE).unwrap_or(&0)
+                    + credits[radius * nodes + leaves + position / LEAF]
+            }));
+        }
+        lock(&self.by_row).take().expect("something was merged")
     }
 }
 
@@ -187,6 +193,18 @@ impl Kernel for Count<'_> {
 }
 
 impl Sum for Count<'_> {
+    fn row_words(&self) -> usize {
+        self.radii_squared.len()
+    }
+
+    fn merge_rows(&self, mut sums: Vec<u32>) {
+        let mut by_row = lock(&self.by_row);
+        if let Some(earlier) = by_row.take() {
+            sums.iter_mut().zip(earlier).for_each(|(sum, earlier)| *sum += earlier);
+        }
+        *by_row = Some(sums);
+    }
+
     fn merge_chunk(&self, node: usize, state: &[u32]) {
         let shape = self.space.rows.shape;
         let (chunk, first) = (shape.subtree(node), shape.span(node).start);

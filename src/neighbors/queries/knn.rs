@@ -20,12 +20,13 @@ pub(crate) const MOST_NEIGHBORS: usize = 1 << 14;
 const WAITING_BYTES: usize = if cfg!(test) { 1 << 16 } else { 128 << 20 };
 const NOBODY: Entry = Entry::new(f64::INFINITY, NONE);
 
-/// For each query row, its nearest rows or two of their distances.
-pub(crate) struct Neighbors {
+/// For each query row, its nearest rows: by distance, then by row.
+#[derive(Debug)]
+pub struct Neighbors {
     width: usize,
     /// By row.
     positions: Vec<u32>,
-    /// By position, `width` each. There are no rows for ranks.
+    /// By position, `width` each. For ranks there are two distances, and no rows.
     distances_squared: Vec<f64>,
     rows: Vec<u32>,
 }
@@ -46,11 +47,13 @@ impl Neighbors {
         start..start + self.width
     }
 
-    pub(crate) fn distances_squared(&self, row: usize) -> &[f64] {
+    /// Panics, as [`Self::rows`] does, if there is no such query row.
+    pub fn distances_squared(&self, row: usize) -> &[f64] {
         &self.distances_squared[self.span(row)]
     }
 
-    pub(crate) fn rows(&self, row: usize) -> &[u32] {
+    /// Their numbers, from 0.
+    pub fn rows(&self, row: usize) -> &[u32] {
         &self.rows[self.span(row)]
     }
 }
@@ -65,8 +68,11 @@ struct Wanted {
 }
 
 impl Index<'_> {
-    /// Each query row's `k` nearest rows, itself left out: by distance, then by row.
-    pub(crate) fn knn(&self, k: usize, control: &Control) -> Result<Neighbors> {
+    /// Each query row's `k` nearest rows, itself left out.
+    ///
+    /// Fails if there are fewer, or `k` is 0 or above 16,384.
+    pub fn knn(&self, k: usize, control: &Control) -> Result<Neighbors> {
+        require!(k > 0, "no neighbours were asked for\n  Raise ", Setting::Neighbors);
         self.ensure_neighbors(k, Setting::Neighbors)?;
         let count = k + usize::from(self.space.is_self_query());
         self.neighbors(Wanted { count, rank: None, width: k }, control)

@@ -138,6 +138,6 @@ impl Density {
         let (device, device_memory) = (self.device.clone(), self.device_memory);
         let threads = NonZeroUsize::new(self.nthreads).or_else(inherited);
         let (tune, verbosity) = Default::default();
-        DeviceArgs { device, device_memory, threads, tune, verbosity }.engine()
+        Ok(DeviceArgs { device, device_memory, threads, tune, verbosity }.engine()?)
     }
 }

@@ -1,0 +1,175 @@
+//! Builds the tree on a device that has room for all rows, which then stay there.
+
+use std::time::{Duration, Instant};
+
+use log::debug;
+
+use super::Form;
+use super::buffers::{Chunk, download};
+use super::program::data_defines;
+use crate::device::{
+    Argument, Buffer, CONTRACT, Device, Event, Fault, Program, Session, Shift, pass_directions,
+};
+use crate::points::Points;
+use crate::tiles::{BLOCK, Frame, LEAF, ROOT, Shape, Sorted};
+
+const SOURCE: &str = concat!(
+    include_str!("../../../kernels/tree/project.cl"),
+    include_str!("../../../kernels/tree/split.cl"),
+    include_str!("../../../kernels/tree/boxes.cl"),
+);
+const ITEMS: usize = 256;
+const TILE: usize = 4 * ITEMS;
+/// Of a node: its plan, and its count of each byte.
+const PLAN_WORDS: usize = 3;
+const BINS: usize = 256;
+
+pub(in crate::neighbors) struct Sorting<'a> {
+    points: &'a Points<'a>,
+    frame: &'a Frame,
+    constants: Vec<f64>,
+    /// Stays empty if the device is too small.
+    outcome: &'a mut Option<(Sorted, Chunk)>,
+}
+
+impl<'a> Sorting<'a> {
+    /// `None` if only the host can work out this frame.
+    pub(in crate::neighbors) fn new(
+        points: &'a Points<'a>,
+        frame: &'a Frame,
+        outcome: &'a mut Option<(Sorted, Chunk)>,
+    ) -> Option<Self> {
+        Some(Self { points, frame, constants: frame.device_constants()?, outcome })
+    }
+
+    /// Of a column of keys.
+    fn length(&self) -> usize {
+        self.points.rows().next_multiple_of(TILE)
+    }
+
+    fn key_bytes(&self) -> usize {
+        4 * self.length() * self.frame.boxed()
+    }
+
+    /// Boxes and all else take less than another copy of the keys and their numbers.
+    fn bytes(&self) -> u64 {
+        (self.points.bytes().len() + 3 * (self.key_bytes() + 4 * self.length())) as u64
+    }
+
+    fn fits(&self, session: &Session) -> bool {
+        let (info, largest) =
+            (&session.device.info, self.points.bytes().len().max(self.key_bytes()));
+        self.bytes() <= session.budget
+            && largest as u64 <= info.largest_buffer
+            && info.largest_group() >= ITEMS
+            && self.length() <= 1 << 31
+    }
+
+    fn build(&self, device: &Device) -> Result<Program, Fault> {
+        let data = data_defines(self.points, self.points, self.frame);
+        let source = [CONTRACT, &self.frame.margins.defines(), SOURCE].concat();
+        device.program(&source, &format!("{data} -DITEMS={ITEMS} -DTILE={TILE}"))
+    }
+
+    fn sort(&self, session: &Session) -> Result<(Sorted, Chunk), Fault> {
+        let Self { points, frame, .. } = *self;
+        if points.are_directions() {
+            pass_directions(session)?;
+        }
+        let (device, shape, boxed) = (session.device, Shape::of(points.rows()), frame.boxed());
+        let (program, start) = (self.build(device)?, Instant::now());
+        let (originals, constants) =
+            (session.upload(points.bytes())?, session.upload(&self.constants)?);
+        let (uploaded, mut events) = (start.elapsed(), Vec::new());
+        let mut launch = |name, arguments: &[&dyn Argument], groups, items| {
+            events.push(session.compute.launch(
+                &program.kernel(name)?,
+                arguments,
+                groups,
+                items,
+            )?);
+            Ok::<_, Fault>(())
+        };
+
+        let [rows, length] = &[shape.rows, self.length()].map(|count| count as u32);
+        let side = || -> Result<(Buffer<f32>, Buffer<u32>), Fault> {
+            Ok((device.buffer(self.length() * boxed)?, device.buffer(self.length())?))
+        };
+        let (mut from, mut to, tiles) = (side()?, side()?, self.length() / TILE);
+        let plans = &device.buffer::<u32>(tiles.div_ceil(2) * PLAN_WORDS)?;
+        let bins = &device.buffer::<u32>(tiles.div_ceil(2) * BINS)?;
+        let weights = &device.buffer::<u64>(tiles)?;
+        launch(
+            "project",
+            &[&originals, rows, length, &constants, &from.0, &from.1],
+            4 * tiles,
+            ITEMS,
+        )?;
+        for shift in (TILE.ilog2() + 1..=self.length().next_power_of_two().ilog2()).rev() {
+            let (keys, nodes, shift) = (&from.0, self.length().div_ceil(1 << shift), &shift);
+            launch("plan", &[keys, length, shift, plans, bins, rows], nodes, LEAF)?;
+            for low in &[24_u32, 16, 8, 0] {
+                launch("tally", &[keys, length, shift, plans, bins, low], tiles, ITEMS)?;
+                launch("narrow", &[plans, bins, low], nodes, LEAF)?;
+            }
+            launch("weigh", &[keys, length, shift, plans, weights], tiles, ITEMS)?;
+            launch("accumulate", &[length, shift, weights], nodes, ITEMS)?;
+            launch(
+                "divide",
+                &[keys, length, shift, plans, weights, &from.1, &to.0, &to.1],
+                tiles,
+                ITEMS,
+            )?;
+            std::mem::swap(&mut from, &mut to);
+        }
+        launch("sort_tiles", &[&from.0, length, rows, &from.1, &to.0, &to.1], tiles, ITEMS)?;
+
+        let ((keys, row_numbers), tiles) = (to, from.0);
+        let lengths = [shape.nodes() * boxed, shape.blocks() * boxed, shape.padded() / LEAF];
+        let (boxes, centres, twins) =
+            (device.buffer(lengths[0])?, device.buffer(lengths[1])?, device.buffer(lengths[2])?);
+        let blocks = shape.leaves * LEAF / BLOCK;
+        launch("lay_out", &[&keys, length, rows, &tiles, &boxes, &centres, &twins], blocks, BLOCK)?;
+        for nodes in (0..shape.leaves.ilog2()).rev().map(|depth| 1_u32 << depth) {
+            launch(
+                "join_boxes",
+                &[&boxes, &nodes],
+                (nodes as usize * boxed).div_ceil(BLOCK),
+                BLOCK,
+            )?;
+        }
+        let time = events.iter().map(Event::wait).sum::<Result<Duration, _>>()?;
+        let [uploaded, time, built] =
+            [uploaded, time, start.elapsed()].map(|time| time.as_secs_f64());
+        debug!(
+            "{}: the tree after {built:.4} s, of which {uploaded:.4} sending and {time:.4} computing",
+            device.info
+        );
+
+        let sorted = Sorted {
+            order: download(session, &row_numbers, shape.rows)?,
+            boxes: download(session, &boxes, lengths[0])?,
+            centres: download(session, &centres, lengths[1])?,
+            twins: download(session, &twins, lengths[2])?,
+        };
+        let form = if boxed == frame.columns() { Form::Singles } else { Form::Halves };
+        Ok((sorted, Chunk { node: ROOT, form, tiles, originals, row_numbers, boxes, halves: None }))
+    }
+}
+
+impl Shift for Sorting<'_> {
+    fn launch(&mut self, session: &Session, _: bool) -> Result<Option<Vec<Event>>, Fault> {
+        if self.fits(session) {
+            *self.outcome = Some(self.sort(session)?);
+        }
+        Ok(None)
+    }
+
+    fn land(&mut self, _: &Session, _: Duration) -> Result<(), Fault> {
+        unreachable!("it leaves nothing in flight")
+    }
+
+    fn abandon(&mut self) -> Option<u64> {
+        Some(self.bytes())
+    }
+}
