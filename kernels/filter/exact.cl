@@ -21,14 +21,7 @@
 #endif
 #define EACH_FETCH(column) IN_ORDER for (uint column = 0; column < COLUMNS; column += FETCHED)
 
-INLINE double exact_distance_squared(const Group *group, uint query, uint position) {
-    atomic_inc(group->shared->work + 1);
-    if (group->flags & IS_PERMUTED) {
-        position = group->row_numbers[position];
-        if (group->flags & IS_RESIDENT) query = group->row_numbers[query];
-    }
-    global const QUERY_REAL *own = group->query_originals + (size_t)query * COLUMNS;
-    global const ROW_REAL *other = group->originals + (size_t)position * COLUMNS;
+INLINE double contract(global const QUERY_REAL *own, global const ROW_REAL *other, global const double *doubles) {
     double a[FETCHED], b[FETCHED], a_length = 0.0, b_length = 0.0, total = 0.0;
 #if DIRECTIONS
     EACH_FETCH(column) {
@@ -46,9 +39,18 @@ INLINE double exact_distance_squared(const Group *group, uint query, uint positi
         FETCH(QUERY_REAL, own, column, a);
         FETCH(ROW_REAL, other, column, b);
         for (uint k = 0; k < FETCHED; k++) {
-            double period = PERIODIC ? group->doubles[CONSTANT_PERIODS + column + k] : 0.0;
+            double period = PERIODIC ? doubles[CONSTANT_PERIODS + column + k] : 0.0;
             total = add_step(total, DIRECTIONS ? a[k] / a_length - b[k] / b_length : a[k] - b[k], period);
         }
     }
     return total;
+}
+
+INLINE double exact_distance_squared(const Group *group, uint query, uint position) {
+    atomic_inc(group->shared->work + 1);
+    if (group->flags & IS_PERMUTED) {
+        position = group->row_numbers[position];
+        if (group->flags & IS_RESIDENT) query = group->row_numbers[query];
+    }
+    return contract(group->query_originals + (size_t)query * COLUMNS, group->originals + (size_t)position * COLUMNS, group->doubles);
 }

@@ -66,7 +66,7 @@ INLINE void add_step_products(const Group *group, Products *products, global con
 INLINE void add_tile(float *sums, uint4 a, uint low, uint high) {
     asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
         : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
-        : "r"(a.x), "r"(a.z), "r"(a.y), "r"(a.w), "r"(low), "r"(high));
+        : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(low), "r"(high));
 }
 
 INLINE void add_step_products(const Group *group, Products *products, const uint4 *own, local const uint4 *others) {
@@ -77,6 +77,11 @@ INLINE void add_step_products(const Group *group, Products *products, const uint
             add_tile(products->of[m][2 * pair + 1], own[m], b.z, b.w);
         }
     }
+}
+
+// Query rows are wanted in another order than reference rows. Plain moves would be made anew for each product.
+INLINE uint4 reordered(const Group *group, uint4 quad) {
+    return quad.xzyw ^ group->flags >> 31;
 }
 
 INLINE void fetch_own(const Group *group, uint stage, uint4 own[2][2]) {
@@ -95,15 +100,24 @@ INLINE uint multiply(Group *group, Products *products, uint block, float most, b
     EACH(pair, BLOCK / 16) {
         float4 starts = ((global const float4 *)LINE(record, STARTS_LINE))[group->item % 4 * 8 + pair];
         EACH(m, 2) EACH(h, 2) {
-            products->of[m][2 * pair][2 * h] = starts.x, products->of[m][2 * pair][2 * h + 1] = starts.y;
-            products->of[m][2 * pair + 1][2 * h] = starts.z, products->of[m][2 * pair + 1][2 * h + 1] = starts.w;
+#ifdef OPAQUE
+            float4 own = as_float4(as_uint4(starts) ^ group->flags >> (28 + 2 * m + h));
+#else
+            float4 own = starts;
+#endif
+            products->of[m][2 * pair][2 * h] = own.x, products->of[m][2 * pair][2 * h + 1] = own.y;
+            products->of[m][2 * pair + 1][2 * h] = own.z, products->of[m][2 * pair + 1][2 * h + 1] = own.w;
         }
     }
 #if !EMULATED
     uint4 own[2][2], coming[2][2];
     fetch_own(group, stage, coming);
 #endif
+#ifdef FULL
+#pragma unroll
+#else
 #pragma unroll 1
+#endif
     for (uint turn = 0; turn < STEPS / 2; turn++, stage += stride) {
         await_stage();
         request_stage(group, record, turn + STAGES - 1, stage + (STAGES - 1) * stride);
@@ -111,7 +125,7 @@ INLINE uint multiply(Group *group, Products *products, uint block, float most, b
 #if EMULATED
         EACH(step, 2) add_step_products(group, products, group->own_halves + (2 * stage + step) * STEP_QUADS, others + step * STEP_QUADS);
 #else
-        EACH(step, 2) EACH(m, 2) own[step][m] = coming[step][m];
+        EACH(step, 2) EACH(m, 2) own[step][m] = reordered(group, coming[step][m]);
         if (turn + 1 < STEPS / 2) fetch_own(group, stage + stride, coming);
         EACH(step, 2) add_step_products(group, products, own[step], others + step * STEP_QUADS);
 #endif
@@ -125,6 +139,9 @@ INLINE uint multiply(Group *group, Products *products, uint block, float most, b
             wanted |= (uint)(best >= least) << leaf;
         }
     }
+#ifdef NOWANT
+    wanted = most == -1234.0f ? wanted : 0;
+#endif
     return group_or(group, wanted);
 }
 
@@ -133,16 +150,26 @@ INLINE local float4 *place_of(const Group *group, uint row, uint quad) {
     return (local float4 *)group->shared->ring + 8 * row + (quad ^ (row % 4 * 2 + row / 4 % 2));
 }
 
+// Under plain `if`s, a compiler joins the leaves' stores into one with an index, and keeps the products in memory.
+INLINE void put(local float2 *place, const float *two, uint is_wanted) {
+#if EMULATED
+    if (is_wanted) *place = (float2)(two[0], two[1]);
+#elif defined(SCALAR)
+    EACH(e, 2) asm volatile("{ .reg .pred yes; setp.ne.u32 yes, %2, 0; @yes st.shared.f32 [%0], %1; }"
+                 ::"l"((local float *)place + e), "f"(two[e]), "r"(is_wanted) : "memory");
+#else
+    asm volatile("{ .reg .pred yes; setp.ne.u32 yes, %3, 0; @yes st.shared.v2.f32 [%0], {%1, %2}; }"
+                 ::"l"(place), "f"(two[0]), "f"(two[1]), "r"(is_wanted) : "memory");
+#endif
+}
+
 // Readies one of the block's leaves for `measure`, which may follow after a barrier.
 INLINE void hand_over(Group *group, const Products *products, uint block, uint wanted) {
     uint t = group->item % 4;
     if (group->item < LEAF) group->shared->positions[group->item] = block * BLOCK + wanted * LEAF + group->item;
-    EACH(leaf, BLOCK / LEAF) if (leaf == wanted) {
-        EACH(m, 2) EACH(h, 2) EACH(n, 4) {
-            uint row = group->item / 32 * 32 + 16 * m + 8 * h + group->item / 4 % 8;
-            const float *two = products->of[m][4 * leaf + n] + 2 * h;
-            ((local float2 *)place_of(group, row, 2 * n + t / 2))[t % 2] = (float2)(two[0], two[1]);
-        }
+    EACH(leaf, BLOCK / LEAF) EACH(m, 2) EACH(h, 2) EACH(n, 4) {
+        uint row = group->item / 32 * 32 + 16 * m + 8 * h + group->item / 4 % 8;
+        put((local float2 *)place_of(group, row, 2 * n + t / 2) + t % 2, products->of[m][4 * leaf + n] + 2 * h, leaf == wanted);
     }
 }
 

@@ -1,6 +1,7 @@
 //! What the methods say of their states, on stderr.
 
 use log::info;
+use rayon::prelude::*;
 
 use crate::density::{Clustering, NOISE};
 use crate::points::Roster;
@@ -10,7 +11,7 @@ const SHOWN_STATES: usize = 10;
 
 /// `noun` is what the method calls a state.
 pub(crate) fn log_states(found: &Clustering, roster: &Roster, noun: &str) {
-    let noise = found.states.iter().filter(|&&state| state == NOISE).count();
+    let noise = found.states.par_iter().filter(|&&state| state == NOISE).count();
     let noise =
         if found.method.has_noise() { format!(", {noise} of them noise") } else { String::new() };
     let (states, rows) = (found.state_count(), counted(found.states.len(), "row"));

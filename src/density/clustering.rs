@@ -2,6 +2,8 @@
 
 use std::num::NonZeroUsize;
 
+use rayon::prelude::*;
+
 use super::ranking::free_energy;
 use super::states::summarize;
 use super::{Decimal, Hdbscan, Hierarchy, Landscape, NOISE, Selection, StateSummary, signed};
@@ -135,12 +137,12 @@ impl Clustering {
 
     /// Each row's state as the command prints it: from 1 by falling size, and -1 for noise.
     pub fn labels(&self) -> Vec<i64> {
-        self.states.iter().map(|&state| signed(state)).collect()
+        self.states.par_iter().map(|&state| signed(state)).collect()
     }
 
     /// How many states there are, apart from the noise.
     pub fn state_count(&self) -> usize {
-        self.states.iter().copied().max().unwrap_or(NOISE) as usize
+        self.states.par_iter().copied().max().unwrap_or(NOISE) as usize
     }
 
     /// Reasons to doubt the result.

@@ -1,5 +1,7 @@
 //! The lumping radius: the default scale, from the distances between nearest rows.
 
+use rayon::prelude::*;
+
 use crate::control::{Control, Message, Note, Result, Setting, message, note};
 use crate::neighbors::{Index, Nearest};
 use crate::points::{ExactSum, Gauge, Radius};
@@ -38,6 +40,12 @@ impl Lumping {
         let squares = &self.nearest.distances_squared;
         let rows = Some(squares.len()).filter(|&rows| rows >= 10)?;
         let few = (rows / 100).clamp(1, 10).max(rows / 10_000);
+        // The rows below this, however many of them are among the few, supply a sixth at most.
+        let total: f64 = squares.par_iter().sum();
+        let far = squares.par_iter().filter(|&&square| square > total / (6 * few) as f64);
+        if far.sum::<f64>() < total / 3.0 {
+            return None;
+        }
         let mut sorted = squares.clone();
         sorted.select_nth_unstable_by(rows - few, f64::total_cmp);
         let without = lumping_radius(&sorted[..rows - few]);

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use crate::control::{Control, Result};
 use crate::neighbors::{Index, Nearest};
-use crate::tiles::inverse;
+use crate::tiles::{inverse, sorted_pairs};
 
 /// `ln(highest population / population)`, with a logarithm that is the same on every machine.
 pub(crate) fn free_energy(population: u32, highest: u32) -> f64 {
@@ -12,7 +12,7 @@ pub(crate) fn free_energy(population: u32, highest: u32) -> f64 {
 }
 
 pub(crate) fn free_energies(populations: &[u32]) -> Vec<f64> {
-    let highest = populations.iter().copied().max().unwrap_or(1);
+    let highest = populations.par_iter().copied().max().unwrap_or(1);
     populations
         .par_iter()
         .with_min_len(1 << 12)
@@ -39,14 +39,10 @@ impl Ranking {
             let bits = (energy + 0.0).to_bits();
             if bits >> 63 == 0 { bits | 1 << 63 } else { !bits }
         };
-        let mut sorted: Vec<_> = energies
-            .par_iter()
-            .enumerate()
-            .map(|(row, &energy)| (key(energy), row as u32))
-            .collect();
-        sorted.par_sort_by_key(|&(key, _)| key);
+        let energy = |key: u64| f64::from_bits(if key >> 63 == 1 { key ^ 1 << 63 } else { !key });
+        let sorted = sorted_pairs(energies.len(), |row| [key(energies[row]), row as u64]);
         let (rows, sorted_energies): (Vec<u32>, _) =
-            sorted.into_par_iter().map(|(_, row)| (row, energies[row as usize])).unzip();
+            sorted.into_par_iter().map(|[key, row]| (row as u32, energy(key))).unzip();
         log::debug!("ranking: {:.4} s", start.elapsed().as_secs_f64());
         Self { ranks: inverse(&rows), rows, energies: sorted_energies }
     }

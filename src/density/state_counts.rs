@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use rayon::prelude::*;
+
 use super::{Landscape, MergeTree};
 use crate::points::NONE;
 
@@ -21,8 +23,8 @@ pub(crate) fn state_count_steps(landscape: &Landscape) -> Vec<(u64, i64)> {
     let MergeTree { nodes, row_nodes, .. } = &landscape.tree;
     // A summit is a row with no denser one. Summits outside every seed make one more state.
     let mut summits = vec![0; nodes.len()];
-    for (_, &node) in landscape.denser.iter().zip(row_nodes).filter(|(denser, _)| **denser == NONE)
-    {
+    let rows = landscape.denser.par_iter().zip(row_nodes).filter(|(denser, _)| **denser == NONE);
+    for &node in rows.map(|(_, node)| node).collect::<Vec<_>>() {
         summits[node as usize] += 1;
     }
     let all_summits: i64 = summits.iter().sum();

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use crate::points::NONE;
-use crate::tiles::{follow_to_ends, gathered};
+use crate::tiles::{follow_to_ends, gathered, tabulate};
 
 /// The state of rows that DBSCAN leaves out. Users see it as -1.
 pub(crate) const NOISE: u32 = 0;
@@ -16,7 +16,7 @@ pub(crate) fn signed(state: u32) -> i64 {
 /// [`by_falling_size`] does. Also gives how many rows no seed reached; they are one more state.
 pub(crate) fn microstates(mut labels: Vec<u32>, denser: &[u32]) -> (Vec<u32>, usize) {
     inherit(&mut labels, 0, denser);
-    let unreached = labels.iter().filter(|&&label| label == 0).count();
+    let unreached = labels.par_iter().filter(|&&label| label == 0).count();
     (by_falling_size(labels, None), unreached)
 }
 
@@ -34,7 +34,7 @@ pub(super) fn inherit(labels: &mut Vec<u32>, blank: u32, denser: &[u32]) {
 /// becomes [`NOISE`].
 pub(super) fn by_falling_size(mut labels: Vec<u32>, noise: Option<u32>) -> Vec<u32> {
     let is_kept = |label: &u32| Some(*label) != noise;
-    let highest = labels.iter().copied().filter(is_kept).max().unwrap_or(0) as usize;
+    let highest = labels.par_iter().copied().filter(is_kept).max().unwrap_or(0) as usize;
     // Labels from a user's file may be sparse and huge.
     let names = (highest > 4 * labels.len()).then(|| {
         let mut names = labels.clone();
@@ -45,17 +45,13 @@ pub(super) fn by_falling_size(mut labels: Vec<u32>, noise: Option<u32>) -> Vec<u
     let place = |label: u32| {
         names.as_ref().map_or(label as usize, |names| names.partition_point(|&name| name < label))
     };
-    let mut sizes = vec![0_u32; place(highest as u32) + 1];
-    let mut by_first_row = Vec::new();
-    for label in labels.iter().copied().filter(is_kept).map(place) {
-        if sizes[label] == 0 {
-            by_first_row.push(label);
-        }
-        sizes[label] += 1;
-    }
-    by_first_row.sort_by_key(|&label| std::cmp::Reverse(sizes[label]));
-    let mut numbers = sizes;
-    (1..).zip(by_first_row).for_each(|(number, label)| numbers[label] = number);
+    let entry = |row: usize| is_kept(&labels[row]).then(|| (place(labels[row]), (1, row as u32)));
+    let join = |a: (u32, u32), b: (u32, u32)| (a.0 + b.0, a.1.min(b.1));
+    let sizes = tabulate((labels.len(), place(highest as u32) + 1), (0, NONE), entry, join);
+    let mut order = Vec::from_iter((0..sizes.len()).filter(|&label| sizes[label].0 > 0));
+    order.par_sort_unstable_by_key(|&label| (std::cmp::Reverse(sizes[label].0), sizes[label].1));
+    let mut numbers = vec![0; sizes.len()];
+    (1..).zip(order).for_each(|(number, label)| numbers[label] = number);
     labels
         .par_iter_mut()
         .with_min_len(1 << 14)
@@ -75,18 +71,16 @@ pub(crate) struct StateSummary {
 /// the free energy of a row above that of the densest.
 pub(super) fn summarize(
     states: &[u32],
-    sparseness: impl Fn(usize) -> f64,
+    sparseness: impl Fn(usize) -> f64 + Sync,
     energy: impl Fn(usize, usize) -> f64,
 ) -> Vec<StateSummary> {
-    let count = states.iter().copied().max().unwrap_or(NOISE) as usize;
-    let mut found = vec![(0, f64::INFINITY, 0); count + 1];
-    for (row, &state) in states.iter().enumerate() {
-        let (size, lowest, representative) = &mut found[state as usize];
-        *size += 1;
-        if sparseness(row) < *lowest {
-            (*lowest, *representative) = (sparseness(row), row);
-        }
-    }
+    let count = states.par_iter().copied().max().unwrap_or(NOISE) as usize;
+    let entry = |row: usize| Some((states[row] as usize, (1, sparseness(row), row)));
+    let found =
+        tabulate((states.len(), count + 1), (0, f64::INFINITY, 0), entry, |earlier, later| {
+            let (_, lowest, representative) = if later.1 < earlier.1 { later } else { earlier };
+            (earlier.0 + later.0, lowest, representative)
+        });
     let densest = found.iter().min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |state| state.2);
     let summary = |&(size, _, representative)| StateSummary {
         size,

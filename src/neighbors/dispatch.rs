@@ -11,9 +11,11 @@ use std::time::{Duration, Instant};
 use log::debug;
 
 use super::forecast;
-use super::opencl::{Chunk, Form, Recipe, Sorting, Walks, ensure_room};
+use super::opencl::{Chunk, Form, Recipe, Rounds, Sketch, Sorting, Walks, ensure_room};
 use super::schedule::{Pool, RUN, Task};
-use crate::control::{Control, Result, Work};
+use super::space::Space;
+use super::spanning::Joins;
+use crate::control::{Control, Result, Work, lock};
 use crate::device::{self, DRIVER_SECONDS, Devices, Engine, Kind, Leaving, Shift, Station};
 use crate::points::Points;
 use crate::tiles::{Frame, Tiles};
@@ -57,8 +59,9 @@ impl Dispatcher {
         control: &Control,
     ) -> Result<Option<Tiles<'a>>> {
         let host_seconds = forecast::sorting(points) / rayon::current_num_threads() as f64;
-        // While a driver starts, the host has nothing else to do.
-        let pays = host_seconds > if engine.is_ready() { SORT_SECONDS } else { DRIVER_SECONDS };
+        // While a driver starts, the host has time for a short sort. A long one slows that start.
+        let pays =
+            host_seconds > if engine.is_ready() { SORT_SECONDS } else { DRIVER_SECONDS / 4.0 };
         // Ranks must agree on the order, and devices may round the rotation differently.
         let is_wanted = engine.tuning.device_sort.unwrap_or(pays) && engine.team.is_none();
         if !is_wanted || !engine.has_begun() {
@@ -82,6 +85,40 @@ impl Dispatcher {
         Ok(Some(tiles))
     }
 
+    /// Has one device do all of Boruvka's rounds, if that pays and it can.
+    pub(super) fn span(
+        &mut self,
+        step: &str,
+        sketch: Sketch,
+        engine: &Engine,
+        control: &Control,
+    ) -> Result<Option<(Joins, Vec<u32>)>> {
+        let space = sketch.search.space();
+        self.turn_to(space);
+        self.hire(engine, control)?;
+        let mut able = self.stations.iter_mut().filter(|(station, _)| !station.is_lost);
+        // Only among wide rows do further devices gain more than the way through the host costs.
+        let is_narrow = space.frame.columns() == space.frame.boxed();
+        let Some((station, chunk)) = able.next().filter(|_| is_narrow || able.next().is_none())
+        else {
+            return Ok(None);
+        };
+        let recipe = &Recipe::new(space, sketch.search.source(), engine.tuning);
+        let (mut found, progress, planned_bytes, attempt) = Default::default();
+        let (outcome, progress) = (&mut found, &progress);
+        let rounds =
+            Rounds { sketch, recipe, chunk, control, outcome, progress, planned_bytes, attempt };
+        oversee(vec![(station, rounds)], control, || show(control, step, *lock(progress)));
+        control.check().map(|()| found)
+    }
+
+    /// Drops the rows of any other space.
+    fn turn_to(&mut self, space: &Space) {
+        if std::mem::replace(&mut self.held, space.rows.serial) != space.rows.serial {
+            self.stations.iter_mut().for_each(|(_, chunk)| *chunk = None);
+        }
+    }
+
     fn hire(&mut self, engine: &Engine, control: &Control) -> Result<()> {
         if self.stations.is_empty() {
             self.stations.extend(engine.stations(control)?.into_iter().map(|new| (new, None)));
@@ -91,10 +128,7 @@ impl Dispatcher {
 
     pub(super) fn run(&mut self, run: &Run) -> Result<()> {
         let Run { pool, engine, control, .. } = *run;
-        let serial = pool.query.space().rows.serial;
-        if std::mem::replace(&mut self.held, serial) != serial {
-            self.stations.iter_mut().for_each(|(_, chunk)| *chunk = None);
-        }
+        self.turn_to(pool.query.space());
         run.show(0.0);
         let is_auto = engine.is(Devices::Auto);
         // A thread of the pool cannot watch a race, so there only a forecast starts the drivers.
@@ -113,7 +147,7 @@ impl Dispatcher {
 
 impl Run<'_> {
     fn show(&self, done: f64) {
-        self.control.progress(self.step, done.clamp(0.0, 1_f64.next_down()));
+        show(self.control, self.step, done);
     }
 
     /// Works on the CPU until the job is done or the devices are ready.
@@ -229,6 +263,10 @@ impl Run<'_> {
         }
         Ok(())
     }
+}
+
+fn show(control: &Control, step: &str, done: f64) {
+    control.progress(step, done.clamp(0.0, 1_f64.next_down()));
 }
 
 /// Runs the shifts to their ends, and calls `glance` now and then.

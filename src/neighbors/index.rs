@@ -9,13 +9,14 @@ use log::debug;
 
 use super::digest::ensure_same_rows;
 use super::dispatch::{Dispatcher, Run};
-use super::opencl::Recipe;
+use super::opencl::{Recipe, Sketch};
 use super::queries::Upcoming;
 use super::query::Question;
 use super::schedule::Pool;
 use super::space::Space;
+use super::spanning::Joins;
 use crate::control::{Control, Result, lock, memory, require};
-use crate::device::{Engine, Kind};
+use crate::device::{Devices, Engine, Kind};
 use crate::points::{Gauge, Points, Radius};
 use crate::tiles::{self, BLOCK, Frame, MOST_BOXED};
 
@@ -143,6 +144,31 @@ impl<'a> Index<'a> {
         control.progress(step, 1.0);
         debug!("{step}: {:.4} s", start.elapsed().as_secs_f64());
         Ok(())
+    }
+
+    /// Whether [`Self::span_on_device`] is worth a try.
+    pub(super) fn may_span_on_device(&self) -> bool {
+        let engine = &self.engine;
+        engine.has_begun()
+            && engine.team.is_none()
+            && (engine.is_ready() || !engine.is(Devices::Auto))
+    }
+
+    /// The edges and each position's component, unless the rounds are left to the host.
+    pub(super) fn span_on_device(
+        &self,
+        step: &str,
+        sketch: Sketch,
+        control: &Control,
+    ) -> Result<Option<(Joins, Vec<u32>)>> {
+        let (start, mut dispatcher) = (Instant::now(), lock(&self.idle).pop().unwrap_or_default());
+        let outcome = dispatcher.span(step, sketch, &self.engine, control);
+        lock(&self.idle).push(dispatcher);
+        if let Ok(Some(_)) = outcome {
+            control.progress(step, 1.0);
+            debug!("{step}: {:.4} s", start.elapsed().as_secs_f64());
+        }
+        outcome
     }
 
     /// Has the GPUs build the programs of later queries meanwhile, if they are in use.

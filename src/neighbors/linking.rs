@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::Index;
-use super::spanning::{Graph, UNKNOWN, span};
+use super::spanning::{Edge, Graph, Joins, UNKNOWN, join_ranks, span, split_ranks};
 use crate::control::{Control, Result};
 use crate::points::{NONE, Radius};
 use crate::tiles::{gathered, inverse, scattered};
@@ -18,10 +18,6 @@ struct Links<'a> {
 }
 
 impl Graph for Links<'_> {
-    /// The worse rank, and then the better.
-    type Order = [u32; 2];
-    const LAST: [u32; 2] = [NONE; 2];
-
     fn search(&mut self, components: &[u32], _: usize, others: &mut [u32]) -> Result<()> {
         let asks = |at: usize| others[at] == UNKNOWN;
         let found = self.index.link(self.radius, &self.ranks, components, &asks, self.control)?;
@@ -36,9 +32,9 @@ impl Graph for Links<'_> {
         Ok(())
     }
 
-    fn order(&self, at: usize, other: u32) -> [u32; 2] {
+    fn edge(&self, at: usize, other: u32) -> Edge {
         let (a, b) = (self.ranks[at], self.ranks[other as usize]);
-        [a.max(b), a.min(b)]
+        [join_ranks(a.max(b), a.min(b)), 0]
     }
 }
 
@@ -56,8 +52,17 @@ impl Index<'_> {
         let index = closed.as_ref().unwrap_or(self);
         let order = &index.space.rows.order;
         let (ranks, mut components) = (gathered(ranks, order), gathered(components, order));
-        let mut links = Links { index, radius, positions: inverse(&ranks), ranks, control };
-        let edges = span(&mut links, &mut components, count, control)?;
+        let (squared, start) = (index.space.untied(radius), (&mut components, count));
+        let joins = match index.span_at_once((&ranks, None), squared, start, control)? {
+            Some(joins) => joins,
+            None => {
+                let mut joins = Joins::new(count);
+                let mut links = Links { index, radius, positions: inverse(&ranks), ranks, control };
+                span(&mut links, &mut components, &mut joins, control)?;
+                joins
+            }
+        };
+        let edges = joins.into_edges().into_iter().map(|[ranks, _]| split_ranks(ranks)).collect();
         Ok((edges, scattered(order.len(), order, |at| components[at])))
     }
 }

@@ -31,3 +31,4 @@ pub(crate) use queries::Upcoming;
 pub(crate) use queries::count::COUNT_BYTES;
 pub use queries::knn::Neighbors;
 pub(crate) use queries::search::{Nearest, SEARCH_BYTES};
+pub(crate) use spanning::split_ranks;

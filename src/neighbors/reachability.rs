@@ -9,13 +9,10 @@ use rayon::prelude::*;
 use super::Index;
 use super::bridges::Bridges;
 use super::queries::search::{Found, Reachability, lower};
-use super::spanning::{Graph, UNKNOWN, span};
+use super::spanning::{Edge, Graph, Joins, UNKNOWN, join_ranks, span};
 use crate::control::{Control, Result};
 use crate::points::NONE;
 use crate::tiles::{gathered, inverse};
-
-/// The bits of a squared height, then the lower and the higher rank of the two rows.
-pub(crate) type Order = (u64, [u32; 2]);
 
 const STRETCH: usize = 1 << 12;
 
@@ -27,7 +24,7 @@ struct Reaches<'a> {
     cores: &'a [f64],
     /// Of each row's least edge out of its component; while that is unknown, no such edge is lower.
     heights: Vec<f64>,
-    ranks: Vec<u32>,
+    ranks: &'a [u32],
     /// By rank.
     positions: Vec<u32>,
     /// Once no edge is left within the horizon.
@@ -36,35 +33,51 @@ struct Reaches<'a> {
 }
 
 impl Index<'_> {
-    /// Its edges, rising. `cores` are squared, and `ranks` rise with them.
+    /// Its edges, rising: the bits of a squared height, then the lower and the higher rank of the two
+    /// rows. `cores` are squared, and `ranks` rise with them.
     pub(crate) fn reachability_tree(
         &self,
         cores: &[f64],
         ranks: &[u32],
         control: &Control,
-    ) -> Result<Vec<Order>> {
+    ) -> Result<Vec<Edge>> {
+        Ok(self.reachability_joins(cores, ranks, control)?.into_edges())
+    }
+
+    fn reachability_joins(&self, cores: &[f64], ranks: &[u32], control: &Control) -> Result<Joins> {
         let closed = self.close_up(None, control)?;
         let (index, rows) = (closed.as_ref().unwrap_or(self), cores.len());
         let (tiles, horizon) = (&index.space.rows, index.space.frame.horizon);
         let horizon = horizon.map_or(f64::INFINITY, |horizon| horizon * horizon);
-        let (cores, ranks) = (&gathered(cores, &tiles.order), gathered(ranks, &tiles.order));
-        let (heights, positions) = (cores.par_iter().copied().collect(), inverse(&ranks));
-        let mut graph =
-            Reaches { index, horizon, cores, heights, ranks, positions, bridges: None, control };
+        let (cores, ranks) = (&gathered(cores, &tiles.order)[..], &gathered(ranks, &tiles.order));
+        let graph = |bridges| {
+            let (heights, positions) = (cores.par_iter().copied().collect(), inverse(ranks));
+            Reaches { index, horizon, cores, heights, ranks, positions, bridges, control }
+        };
         let mut components: Vec<u32> = (0..rows as u32).into_par_iter().collect();
-        let mut tree = span(&mut graph, &mut components, rows, control)?;
-        if tree.len() + 1 < rows {
-            graph.bridges = Some(Bridges::new(tiles, cores));
-            tree.extend(span(&mut graph, &mut components, rows - tree.len(), control)?);
+        let at_once =
+            index.span_at_once((ranks, Some(cores)), horizon, (&mut components, rows), control)?;
+        let mut joins = match at_once {
+            Some(joins) => joins,
+            None => {
+                let mut joins = Joins::new(rows);
+                span(&mut graph(None), &mut components, &mut joins, control)?;
+                joins
+            }
+        };
+        if joins.count > 1 {
+            span(
+                &mut graph(Some(Bridges::new(tiles, cores))),
+                &mut components,
+                &mut joins,
+                control,
+            )?;
         }
-        Ok(tree)
+        Ok(joins)
     }
 }
 
 impl Graph for Reaches<'_> {
-    type Order = Order;
-    const LAST: Order = (u64::MAX, [NONE; 2]);
-
     fn search(&mut self, components: &[u32], count: usize, others: &mut [u32]) -> Result<()> {
         let Some(bridges) = &self.bridges else {
             return self.search_near(components, count, others);
@@ -80,9 +93,9 @@ impl Graph for Reaches<'_> {
         Ok(())
     }
 
-    fn order(&self, at: usize, other: u32) -> Order {
+    fn edge(&self, at: usize, other: u32) -> Edge {
         let (a, b) = (self.ranks[at], self.ranks[other as usize]);
-        (self.heights[at].to_bits(), [a.min(b), a.max(b)])
+        [self.heights[at].to_bits(), join_ranks(a.min(b), a.max(b))]
     }
 }
 
@@ -117,7 +130,7 @@ impl Reaches<'_> {
         let reachability = Reachability { cores: self.cores, ceilings: &ceilings };
         let Found { found, bounds } = self.index.reach(
             reachability,
-            &self.ranks,
+            self.ranks,
             components,
             &|at| asked[at],
             self.control,

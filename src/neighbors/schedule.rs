@@ -30,13 +30,15 @@ pub(super) struct Pool<'a> {
 }
 
 impl<'a> Pool<'a> {
-    /// Shuffles the blocks, so that any job is a fair sample: its time foretells that of the rest.
     pub(super) fn new(question: Question<'a>, blocks: &[u32]) -> Self {
-        let mut runs: Vec<_> = blocks.chunks(RUN).collect();
-        fastrand::Rng::with_seed(0).shuffle(&mut runs);
         let (tasks, done) = Default::default();
         let pool = Self { question, query: question.query(), tasks, done };
-        pool.give_back([Task { node: ROOT, blocks: runs.concat(), is_home: true, share: 1.0 }]);
+        pool.give_back([Task {
+            node: ROOT,
+            blocks: shuffled(blocks, RUN),
+            is_home: true,
+            share: 1.0,
+        }]);
         pool
     }
 
@@ -139,6 +141,13 @@ impl<'a> Pool<'a> {
         }
         parts
     }
+}
+
+/// So that any job is a fair sample: its time foretells that of the rest.
+pub(super) fn shuffled(blocks: &[u32], run: usize) -> Vec<u32> {
+    let mut runs: Vec<_> = blocks.chunks(run).collect();
+    fastrand::Rng::with_seed(0).shuffle(&mut runs);
+    runs.concat()
 }
 
 /// Joins the task to one of its kind, since a few large launches beat many small ones.

@@ -9,66 +9,104 @@ use rayon::prelude::*;
 
 use crate::control::{Control, Result};
 use crate::points::NONE;
-use crate::tiles::{atomics, follow_to_ends, number_ends, plain};
+use crate::tiles::{atomics, follow_to_ends, number_ends, plain, sorted_pairs};
 
 /// In place of the other end of a row's least edge: it has yet to be sought. [`NONE`] says there is none.
 pub(super) const UNKNOWN: u32 = NONE - 1;
 const STRETCH: usize = 1 << 12;
 
-pub(super) trait Graph: Sync {
-    /// No two edges have the same, or components that choose at once could close a cycle.
-    type Order: Copy + Ord + Send + Sync;
-    /// Beyond that of any edge.
-    const LAST: Self::Order;
+/// What orders an edge. No two have the same, or components that choose at once could close a cycle.
+pub(crate) type Edge = [u64; 2];
+/// Beyond any edge.
+const NO_EDGE: Edge = [u64::MAX; 2];
 
+/// Two ranks as a word of an [`Edge`].
+pub(super) fn join_ranks(first: u32, second: u32) -> u64 {
+    u64::from(first) << 32 | u64::from(second)
+}
+
+pub(crate) fn split_ranks(word: u64) -> [u32; 2] {
+    [(word >> 32) as u32, word as u32]
+}
+
+/// The edges so far, and the `count` of the components that they leave.
+pub(super) struct Joins {
+    pub(super) count: usize,
+    /// Of each round, with gaps.
+    edges: Vec<Vec<Edge>>,
+}
+
+impl Joins {
+    pub(super) fn new(count: usize) -> Self {
+        Self { count, edges: Vec::new() }
+    }
+
+    /// Joins each component to its choice, by its least edge. Gives their new numbers, from 0.
+    pub(super) fn add(&mut self, choices: &[u32], mut edges: Vec<Edge>) -> Vec<u32> {
+        // Two that choose each other have chosen one edge, and the lower of them stays.
+        let parent = |own: usize| match choices[own] {
+            other if choices[other as usize] as usize == own => other.min(own as u32),
+            other => other,
+        };
+        let mut numbers = follow_to_ends(self.count, parent);
+        let entries = edges.par_iter_mut().zip(&numbers).enumerate().with_min_len(STRETCH);
+        entries
+            .filter(|(own, (_, root))| **root as usize == *own)
+            .for_each(|(_, (edge, _))| *edge = NO_EDGE);
+        self.edges.push(edges);
+        self.count = number_ends(&mut numbers);
+        debug!("{} components become {}", choices.len(), self.count);
+        numbers
+    }
+
+    /// Rising.
+    pub(super) fn into_edges(self) -> Vec<Edge> {
+        let mut rounds = self.edges.into_iter();
+        let first = rounds.next().unwrap_or_default();
+        let later = Vec::from_iter(rounds.flatten().filter(|&edge| edge != NO_EDGE));
+        let edge = |at: usize| *first.get(at).unwrap_or_else(|| &later[at - first.len()]);
+        let mut edges = sorted_pairs(first.len() + later.len(), edge);
+        edges.truncate(edges.partition_point(|&edge| edge < NO_EDGE));
+        edges
+    }
+}
+
+pub(super) trait Graph: Sync {
     /// Replaces each [`UNKNOWN`] by the other end of that row's least edge out of its component. It
     /// may leave one whose component has a lesser edge.
     fn search(&mut self, components: &[u32], count: usize, others: &mut [u32]) -> Result<()>;
 
     /// Of an edge that the search has found.
-    fn order(&self, at: usize, other: u32) -> Self::Order;
+    fn edge(&self, at: usize, other: u32) -> Edge;
 }
 
-/// Joins `count` components, and gives the edges that did so, in order. `components` has each row's,
-/// or [`NONE`] for a row that takes no part, and ends up equal for rows that are connected. The
-/// components are numbered anew in each round, from 0.
-pub(super) fn span<G: Graph>(
-    graph: &mut G,
+/// Goes on while any components can be joined. `components` has each row's, or [`NONE`] for a row that
+/// takes no part, and ends up equal for rows that are connected.
+pub(super) fn span(
+    graph: &mut impl Graph,
     components: &mut [u32],
-    mut count: usize,
+    joins: &mut Joins,
     control: &Control,
-) -> Result<Vec<G::Order>> {
+) -> Result<()> {
     // A row with no edge out of its component never gains one, and a row's least such edge stays the
     // least until its two ends are joined. Only then is the row asked again.
     let mut others: Vec<u32> =
         components.par_iter().map(|&own| if own == NONE { NONE } else { UNKNOWN }).collect();
-    let mut forest = Vec::with_capacity(count + count / 4);
-    while count > 1 {
-        let start = std::time::Instant::now();
+    while let count @ 2.. = joins.count {
         control.check()?;
         control.work().rounds += 1;
         if others.par_chunks(STRETCH).any(|others| others.contains(&UNKNOWN)) {
             graph.search(components, count, &mut others)?;
         }
         let least = least_edges(graph, components, count, &others);
-        let choice = |own: usize| match least[own] {
-            NONE => own,
-            at => components[others[at as usize] as usize] as usize,
+        let choose = |(own, &at): (usize, &u32)| match others.get(at as usize) {
+            None => (own as u32, NO_EDGE),
+            Some(&other) => (components[other as usize], graph.edge(at as usize, other)),
         };
-        // Two that choose each other have chosen one edge, and the lower of them stays.
-        let parent = |own: usize| {
-            if choice(choice(own)) == own { own.min(choice(own)) } else { choice(own) }
-        };
-        let mut numbers = follow_to_ends(count, |own| parent(own) as u32);
-        let edge = |(own, (&root, &at)): (usize, (&u32, &u32))| match root as usize == own {
-            true => G::LAST,
-            false => graph.order(at as usize, others[at as usize]),
-        };
-        forest
-            .par_extend(numbers.par_iter().zip(&least).enumerate().with_min_len(STRETCH).map(edge));
-        let before = std::mem::replace(&mut count, number_ends(&mut numbers));
-        debug!("{before} components become {count}");
-        if count == before {
+        let (choices, edges): (Vec<_>, _) =
+            least.par_iter().enumerate().with_min_len(STRETCH).map(choose).unzip();
+        let numbers = joins.add(&choices, edges);
+        if joins.count == count {
             break;
         }
         let members = components.par_iter_mut().with_min_len(STRETCH).filter(|own| **own != NONE);
@@ -78,17 +116,13 @@ pub(super) fn span<G: Graph>(
                 *other = UNKNOWN;
             }
         });
-        debug!("a round: {:.4} s", start.elapsed().as_secs_f64());
     }
-    drop(others);
-    forest.par_sort();
-    forest.truncate(forest.partition_point(|&order| order < G::LAST));
-    Ok(forest)
+    Ok(())
 }
 
 /// By component: the position that has its least edge, or [`NONE`].
 fn least_edges(graph: &impl Graph, components: &[u32], count: usize, others: &[u32]) -> Vec<u32> {
-    let (least, order) = (atomics(count, NONE), |at: usize| graph.order(at, others[at]));
+    let (least, order) = (atomics(count, NONE), |at: usize| graph.edge(at, others[at]));
     let known =
         (0..others.len()).into_par_iter().with_min_len(STRETCH).filter(|&at| others[at] < UNKNOWN);
     known.for_each(|at| {

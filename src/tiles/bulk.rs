@@ -43,6 +43,60 @@ pub(crate) fn inverse(indices: &[u32]) -> Vec<u32> {
     scattered(indices.len(), indices, |at| at as u32)
 }
 
+/// `count` pairs, rising. They are first dealt into buckets by their leading bits, which is twice as
+/// fast as merging.
+pub(crate) fn sorted_pairs(count: usize, pair: impl Fn(usize) -> [u64; 2] + Sync) -> Vec<[u64; 2]> {
+    const LEADING_BITS: u32 = 20;
+    const DRAWS: usize = 16;
+    let (buckets, lead) =
+        ((count >> 14).min(1 << 10), |pair: [u64; 2]| pair[0] >> (64 - LEADING_BITS));
+    let mut sorted = zeros(count);
+    if buckets < 16 {
+        sorted
+            .par_iter_mut()
+            .enumerate()
+            .with_min_len(STRETCH)
+            .for_each(|(at, slot)| *slot = pair(at));
+        sorted.par_sort_unstable();
+        return sorted;
+    }
+    let mut sample =
+        Vec::from_iter((0..count).step_by(count / (DRAWS * buckets)).map(|at| lead(pair(at))));
+    sample.sort_unstable();
+    let mut bucket_by_lead = Vec::with_capacity(1 << LEADING_BITS);
+    for bucket in 0..buckets {
+        let end =
+            if bucket + 1 < buckets { sample[DRAWS * (bucket + 1)] } else { 1 << LEADING_BITS };
+        bucket_by_lead.resize(end as usize, bucket as u16);
+    }
+    let bucket_of = |pair| usize::from(bucket_by_lead[lead(pair) as usize]);
+
+    let dealers = 2 * rayon::current_num_threads();
+    let share_of =
+        |dealer: usize| (count * dealer / dealers..count * (dealer + 1) / dealers).map(&pair);
+    let tally = |dealer| {
+        let mut sizes = vec![0; buckets];
+        share_of(dealer).for_each(|pair| sizes[bucket_of(pair)] += 1);
+        sizes
+    };
+    let sizes: Vec<Vec<usize>> = (0..dealers).into_par_iter().map(tally).collect();
+    let (mut rest, mut hands) = (&mut sorted[..], Vec::from_iter((0..dealers).map(|_| Vec::new())));
+    for bucket in 0..buckets {
+        for (hand, sizes) in hands.iter_mut().zip(&sizes) {
+            hand.push(rest.split_off_mut(..sizes[bucket]).expect("they add up").iter_mut());
+        }
+    }
+    hands.into_par_iter().enumerate().for_each(|(dealer, mut hand)| {
+        share_of(dealer)
+            .for_each(|pair| *hand[bucket_of(pair)].next().expect("it was counted") = pair);
+    });
+    let mut rest = &mut sorted[..];
+    let size = |bucket: usize| sizes.iter().map(|sizes| sizes[bucket]).sum::<usize>();
+    let dealt = Vec::from_iter((0..buckets).flat_map(|bucket| rest.split_off_mut(..size(bucket))));
+    dealt.into_par_iter().for_each(|bucket| bucket.par_sort_unstable());
+    sorted
+}
+
 /// For each of `count` entries, where the way from `next` to `next` ends: at one that is its own.
 pub(crate) fn follow_to_ends(count: usize, next: impl Fn(usize) -> u32 + Sync) -> Vec<u32> {
     let entries = || (0..count).into_par_iter().with_min_len(STRETCH);
@@ -66,11 +120,60 @@ pub(crate) fn follow_to_ends(count: usize, next: impl Fn(usize) -> u32 + Sync) -
 
 /// Replaces each of those ends by its place among them all, and gives their count.
 pub(crate) fn number_ends(ends: &mut [u32]) -> usize {
-    let (mut places, mut count) = (zeros(ends.len()), 0);
-    for (own, (&end, place)) in ends.iter().zip(&mut places).enumerate() {
-        *place = count;
-        count += u32::from(end as usize == own);
+    // For each 64 entries: which are ends, and how many came before.
+    let marks = |(word, ends): (usize, &[u32])| {
+        let is_own = ends.iter().zip(64 * word..).map(|(&end, own)| u64::from(end as usize == own));
+        (is_own.enumerate().fold(0, |bits, (bit, is_own)| bits | is_own << bit), 0)
+    };
+    let mut words: Vec<(u64, u32)> =
+        ends.par_chunks(64).enumerate().with_min_len(64).map(marks).collect();
+    let mut count = 0;
+    for (bits, before) in &mut words {
+        (*before, count) = (count, count + bits.count_ones());
     }
-    ends.par_iter_mut().with_min_len(STRETCH).for_each(|end| *end = places[*end as usize]);
+    let place = |end: u32| {
+        let (bits, before) = words[end as usize / 64];
+        before + (bits & ((1 << (end % 64)) - 1)).count_ones()
+    };
+    ends.par_iter_mut().with_min_len(STRETCH).for_each(|end| *end = place(*end));
     count as usize
+}
+
+/// Folds the entries into a table of so many places, or into several and those into one.
+pub(crate) fn tabulate<T: Copy + Send + Sync>(
+    (entries, places): (usize, usize),
+    blank: T,
+    entry: impl Fn(usize) -> Option<(usize, T)> + Sync,
+    join: impl Fn(T, T) -> T + Sync,
+) -> Vec<T> {
+    let length = entries.div_ceil(rayon::current_num_threads()).max(8 * places).max(STRETCH);
+    let table_from = |first: usize| {
+        let mut table = vec![blank; places];
+        for (place, value) in (first..entries.min(first + length)).filter_map(&entry) {
+            table[place] = join(table[place], value);
+        }
+        table
+    };
+    let tables = (0..entries.max(1)).into_par_iter().step_by(length).map(table_from);
+    let join_tables =
+        |earlier: Vec<T>, later| earlier.into_iter().zip(later).map(|(a, b)| join(a, b)).collect();
+    tables.reduce_with(join_tables).expect("there is one")
+}
+
+#[cfg(test)]
+#[test]
+fn many_pairs_are_sorted_however_their_leading_bits_are_spread() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let firsts: [fn(&mut fastrand::Rng) -> u64; 4] = [
+        |random| random.u64(..),
+        |random| random.f64().to_bits(),
+        |random| random.u64(..9),
+        |random| [0, 1 << 63, u64::MAX][random.usize(..3)],
+    ];
+    for first in firsts {
+        let mut pairs = Vec::from_iter((0..270_001).map(|_| [first(&mut random), random.u64(..)]));
+        let sorted = sorted_pairs(pairs.len(), |at| pairs[at]);
+        pairs.sort_unstable();
+        assert!(sorted == pairs);
+    }
 }

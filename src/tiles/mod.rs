@@ -21,7 +21,8 @@ use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
 pub(crate) use bulk::{
-    atomics, follow_to_ends, gathered, inverse, number_ends, plain, scattered, zeros,
+    atomics, follow_to_ends, gathered, inverse, number_ends, plain, scattered, sorted_pairs,
+    tabulate, zeros,
 };
 pub(crate) use frame::Frame;
 pub(crate) use gaps::horizon;

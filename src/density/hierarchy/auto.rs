@@ -1,6 +1,8 @@
 //! Clustering with no parameter: a valley parts two states only if sampling noise could hardly have
 //! made it. `docs/method.md` gives the steps.
 
+use rayon::prelude::*;
+
 use super::condensed::Condensed;
 use super::{Hierarchy, tree_row_bytes};
 use crate::control::{Control, Result, Setting, message, note};
@@ -114,7 +116,7 @@ impl AutoCluster {
         let mut owners = seeds.clone();
         if !self.noise {
             let is_stranded = |row: usize| seeds[row] == NONE && denser[row] == NONE;
-            if (0..rows).any(is_stranded) {
+            if (0..rows).into_par_iter().any(is_stranded) {
                 let found = nearest(&|row| if seeds[row] == NONE { NONE } else { 0 }, &|row| {
                     is_stranded(row).into()
                 })?;

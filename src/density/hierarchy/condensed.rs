@@ -191,6 +191,14 @@ impl Growth {
         holders: &mut Vec<u32>,
     ) {
         let parts = &mut self.parts;
+        // Most levels only add rows to branches.
+        let is_plain = |step: &Step| {
+            let root = root_of(parts, step.basin) as usize;
+            step.other_basin().is_none() && parts[root].branch != NONE
+        };
+        if steps.iter().all(is_plain) {
+            return holders.extend(steps.iter().map(|&step| self.extend_branch(step, level)));
+        }
         meeting.clear();
         for step in steps {
             let root = root_of(parts, step.basin);
@@ -214,6 +222,20 @@ impl Growth {
         }
         meeting.chunk_by(|a, b| a[0] == b[0]).for_each(|group| self.merge(group, level));
         holders.extend(steps.iter().map(|step| self.branch_of(step.basin)));
+    }
+
+    /// Gives the branch.
+    fn extend_branch(&mut self, step: Step, level: f64) -> u32 {
+        let root = root_of(&mut self.parts, step.basin);
+        let (part, rows) = (&mut self.parts[root as usize], step.new_rows());
+        let branch = &mut self.branches[part.branch as usize];
+        part.size += rows;
+        branch.size += rows;
+        match branch.joins.last_mut() {
+            Some((last, joined)) if *last == level => *joined += rows,
+            _ => branch.joins.push((level, rows)),
+        }
+        part.branch
     }
 
     /// Each of `group` is the new root and an old one.

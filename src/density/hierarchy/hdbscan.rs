@@ -70,11 +70,11 @@ impl Hdbscan {
         // As the only cluster, the root keeps just the rows that last as long as it does.
         let epsilon = self.selection_epsilon.get();
         let reach = |root| if epsilon > 0.0 { epsilon } else { first_level(&tree, root) };
-        for (owner, &level) in owners.iter_mut().zip(&tree.row_levels) {
+        owners.par_iter_mut().zip(&tree.row_levels).for_each(|(owner, &level)| {
             if *owner != NONE && *owner == tree.root && level > reach(*owner) {
                 *owner = NONE;
             }
-        }
+        });
         // Densities are the reciprocals of levels, so that their quotients never are infinite.
         let share = |densest: f64, level: f64| if level > densest { densest / level } else { 1.0 };
         let probability = |(&owner, &level): (&u32, &f64)| match owner {

@@ -15,7 +15,7 @@ pub(crate) use hdbscan::{Hdbscan, Selection};
 use super::NOISE;
 use super::ranking::Ranking;
 use crate::control::{Control, Note, Result, Setting, note};
-use crate::neighbors::{Index, Upcoming};
+use crate::neighbors::{Index, Upcoming, split_ranks};
 use crate::points::ExactSum;
 
 /// Memory for each row, besides the index, if a branch has at least this many.
@@ -59,8 +59,8 @@ impl Hierarchy {
             (dimension(inner, &cores_squared, k, columns), Ranking::new(&cores_squared));
         let start = std::time::Instant::now();
         let edges = index.reachability_tree(&cores_squared, &ranking.ranks, control)?;
-        let link = |(height, ranks): (u64, [u32; 2])| {
-            let [a, b] = ranks.map(|rank| ranking.rows[rank as usize]);
+        let link = |[height, ranks]: [u64; 2]| {
+            let [a, b] = split_ranks(ranks).map(|rank| ranking.rows[rank as usize]);
             Link { height_squared: f64::from_bits(height), rows: [a.min(b), a.max(b)] }
         };
         let links = edges.into_par_iter().with_min_len(1 << 12).map(link).collect();
@@ -91,7 +91,8 @@ impl Hierarchy {
 
     /// `setting` gives the number of neighbours.
     fn repeats(&self, setting: Setting) -> Option<Note> {
-        let (k, count) = (self.k, self.cores_squared.iter().filter(|&&core| core == 0.0).count());
+        let (k, count) =
+            (self.k, self.cores_squared.par_iter().filter(|&&core| core == 0.0).count());
         (k > 0 && count > 0).then(|| note!(
             Repeats: "{count} rows have {k} or more exact copies, so repeats decide where the densest peaks are",
             "\n  If they are artefacts, remove them, or run anew with a higher ", setting

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::Form;
 use super::program::Loaded;
-use crate::device::{Argument, Buffer, Device, Fault, Kernel, Session};
+use crate::device::{Argument, Buffer, Device, Event, Fault, Kernel, Session};
 use crate::neighbors::query::{Query, Question};
 use crate::neighbors::schedule::Task;
 use crate::neighbors::space::Space;
@@ -54,7 +54,12 @@ impl Chunk {
         ]
     }
 
-    /// `spare` is a chunk of the same depth and form.
+    /// Whether its buffers would serve for this node.
+    pub(super) fn can_hold(&self, node: usize, form: Form) -> bool {
+        self.node.ilog2() == node.ilog2() && self.form == form
+    }
+
+    /// `spare` can hold the node.
     pub(super) fn upload(
         session: &Session,
         space: &Space,
@@ -196,6 +201,39 @@ impl JobBuffers {
         })
     }
 
+    /// Starts the query's kernel on so many of these blocks, each in so many parts.
+    pub(super) fn launch(
+        &self,
+        session: &Session,
+        program: &Loaded,
+        (chunk, state): (&Chunk, &Buffer<u32>),
+        space: &Space,
+        (blocks, parts): (usize, usize),
+        is_resident: bool,
+    ) -> Result<Event, Fault> {
+        let flags = u32::from(chunk.node == ROOT) | u32::from(is_resident) << 1;
+        let shape = space.rows.shape.subtree(chunk.node);
+        let [rows, leaves, sharers] = [shape.rows, shape.leaves, parts].map(|number| number as u32);
+        let chunk_halves = chunk.halves.as_ref().expect("it was uploaded");
+        let (tiles, originals, halves) = match is_resident {
+            true => (&chunk.tiles, &chunk.originals, chunk_halves),
+            false => (&self.tiles, &self.originals, &self.halves),
+        };
+        let arguments: [&[&dyn Argument]; 5] = [
+            &[&chunk.tiles, &chunk.originals, &chunk.row_numbers, &chunk.boxes],
+            &[state, &rows, &leaves],
+            &[tiles, originals, chunk_halves, halves],
+            &[&self.headers, &self.seeds, &self.states, &sharers, &flags],
+            &[&program.floats, &program.doubles, &program.work],
+        ];
+        session.compute.launch(
+            &program.kernel,
+            &arguments.concat(),
+            blocks * parts,
+            program.group_size,
+        )
+    }
+
     pub(super) fn fill(
         &mut self,
         session: &Session,
@@ -207,23 +245,7 @@ impl JobBuffers {
         let (space, queries) = (query.space(), query.space().queries());
         let is_resident = is_resident(space, job);
         let columns = form.tile_columns(&space.frame);
-        let chunk_start = space.rows.shape.span(job.node).start;
-        let headers = per_block(job, header_length(&space.frame, form), |turn, block, header| {
-            let first = if is_resident { block * BLOCK - chunk_start } else { turn * BLOCK };
-            let numbers = [first as u32, queries.block_span(block).len() as u32];
-            let floats = queries
-                .block_sides(block)
-                .as_flattened()
-                .iter()
-                .copied()
-                .chain(queries.block_centre(block, columns));
-            let words = numbers
-                .into_iter()
-                .chain(query.header_words(block, job.node))
-                .chain(floats.map(f32::to_bits));
-            header.iter_mut().zip(words).for_each(|(slot, word)| *slot = word);
-        });
-        to.write(&mut self.headers, &headers)?;
+        to.write(&mut self.headers, &headers(query, form, job))?;
 
         if let Question::Minimum(query) = question {
             let seeds =
@@ -255,6 +277,27 @@ impl JobBuffers {
         }
         Ok(())
     }
+}
+
+pub(super) fn headers(query: &dyn Query, form: Form, job: &Task) -> Vec<u32> {
+    let (space, queries) = (query.space(), query.space().queries());
+    let (is_resident, columns) = (is_resident(space, job), form.tile_columns(&space.frame));
+    let chunk_start = space.rows.shape.span(job.node).start;
+    per_block(job, header_length(&space.frame, form), |turn, block, header| {
+        let first = if is_resident { block * BLOCK - chunk_start } else { turn * BLOCK };
+        let numbers = [first as u32, queries.block_span(block).len() as u32];
+        let floats = queries
+            .block_sides(block)
+            .as_flattened()
+            .iter()
+            .copied()
+            .chain(queries.block_centre(block, columns));
+        let words = numbers
+            .into_iter()
+            .chain(query.header_words(block, job.node))
+            .chain(floats.map(f32::to_bits));
+        header.iter_mut().zip(words).for_each(|(slot, word)| *slot = word);
+    })
 }
 
 /// `length` values for each block of a job, from `write(turn, block, values)`.

@@ -3,7 +3,9 @@
 mod budget;
 mod buffers;
 mod form;
+mod pace;
 mod program;
+mod rounds;
 mod shift;
 mod sorting;
 
@@ -11,5 +13,6 @@ pub(super) use budget::ensure_room;
 pub(super) use buffers::Chunk;
 pub(super) use form::Form;
 pub(super) use program::Recipe;
+pub(super) use rounds::{Rounds, Sketch};
 pub(super) use shift::Walks;
 pub(super) use sorting::Sorting;

@@ -12,19 +12,15 @@ use rayon::prelude::*;
 use super::Form;
 use super::budget::Budget;
 use super::buffers::{Chunk, JobBuffers, capacity, download, is_resident};
+use super::pace::{Pace, busy_groups};
 use super::program::{Loaded, Recipe};
 use crate::control::Control;
 use crate::device::{Argument, Buffer, Event, Fault, Session, Shift};
 use crate::neighbors::query::{Query, Question};
 use crate::neighbors::schedule::{Pool, Task};
-use crate::tiles::{BLOCK, ROOT};
+use crate::tiles::ROOT;
 
-/// Short enough for a desktop driver's watchdog and for a live progress bar.
-const LAUNCH_SECONDS: f64 = 0.1;
-/// Multiply-adds that any compute unit does well within a second. Sizes the first launch.
-const SAFE_WORK_PER_UNIT: f64 = 1e10;
-/// Work-groups per compute unit that keep it busy, and that leave a launch only a short tail.
-const BUSY_GROUPS: usize = 32;
+/// Work-groups per compute unit that leave a launch only a short tail.
 const AMPLE_GROUPS: usize = 256;
 const MOST_PARTS: usize = 64;
 
@@ -50,8 +46,7 @@ pub(crate) struct Attempt {
     buffers: VecDeque<JobBuffers>,
     /// Landed jobs of a sum, with their blocks' states.
     held: Vec<(Task, Vec<u32>)>,
-    /// Blocks that take about [`LAUNCH_SECONDS`], once a launch has been timed.
-    pace: Option<f64>,
+    pace: Pace,
 }
 
 impl Shift for Walks<'_> {
@@ -59,7 +54,7 @@ impl Shift for Walks<'_> {
         if self.attempt.program.is_none() {
             self.attempt.program = Some(self.recipe.load(session, self.pool.query.space())?);
         }
-        let budget = Budget::new(self.pool.query, self.form(), session);
+        let budget = Budget::new(self.pool.query, self.program().form, session);
         let open = self.attempt.open.map(|(node, _)| node);
         if open.is_none() || self.take(session, &budget, open).is_none() {
             if !is_idle {
@@ -87,7 +82,7 @@ impl Shift for Walks<'_> {
         let states = download(session, &buffers[0].states, words)?;
         let job = flying.pop_front().expect("it was launched");
         buffers.rotate_left(1);
-        *pace = Some(blocks as f64 * (LAUNCH_SECONDS / time.as_secs_f64()).min(64.0));
+        *pace = Pace::after(blocks, time);
         self.pool.advance(job.share);
         match self.pool.question {
             Question::Sum(_) => held.push((job, states)),
@@ -106,8 +101,8 @@ impl Shift for Walks<'_> {
 }
 
 impl Walks<'_> {
-    fn form(&self) -> Form {
-        self.attempt.program.as_ref().expect("loaded").form
+    fn program(&self) -> &Loaded {
+        self.attempt.program.as_ref().expect("loaded")
     }
 
     /// Moves a job from the pool to the flying ones, and gives its node.
@@ -122,7 +117,7 @@ impl Walks<'_> {
             let girth = halves.sum::<f32>().to_bits();
             (if prunes { !girth } else { girth }) >> 21
         };
-        match self.form() {
+        match self.program().form {
             Form::Singles => job.blocks.par_sort_by_cached_key(cheapness),
             // Tensor cores outrun the memory, unless the blocks at work read the same rows.
             Form::Halves => job.blocks.sort_unstable(),
@@ -131,21 +126,18 @@ impl Walks<'_> {
     }
 
     fn most_parts(&self, node: usize) -> usize {
-        let subtrees =
-            self.pool.query.space().rows.shape.span(node).len() / (32 * self.form().stride());
+        let subtrees = self.pool.query.space().rows.shape.span(node).len()
+            / (32 * self.program().form.stride());
         if self.pool.question.prunes() { 1 } else { subtrees.clamp(1, MOST_PARTS) }
     }
 
     fn job_size(&self, session: &Session, task: &Task) -> usize {
-        let (space, units) = (self.pool.query.space(), session.device.info.compute_units);
-        let worst_block =
-            BLOCK * space.rows.shape.span(task.node).len() * (space.frame.columns() + 3);
-        let safe = SAFE_WORK_PER_UNIT * units as f64 / worst_block as f64;
-        let mut blocks = self.attempt.pace.unwrap_or(safe) as usize;
+        let info = &session.device.info;
+        let mut blocks = self.attempt.pace.most_blocks(info, self.pool.query.space(), task.node);
         if self.devices > 1 {
             blocks = blocks.min(task.blocks.len() / (2 * self.devices));
         }
-        let busy = (units * BUSY_GROUPS).div_ceil(self.most_parts(task.node));
+        let busy = busy_groups(info, self.program()).div_ceil(self.most_parts(task.node));
         self.recipe.tuning.launch.unwrap_or(blocks.max(busy))
     }
 
@@ -153,10 +145,7 @@ impl Walks<'_> {
         let (query, attempt) = (self.pool.query, &mut self.attempt);
         // Buffers of another size must go before the new ones come.
         let program = attempt.program.as_ref().expect("loaded");
-        let spare = self
-            .chunk
-            .take()
-            .filter(|chunk| chunk.node.ilog2() == node.ilog2() && chunk.form == program.form);
+        let spare = self.chunk.take().filter(|chunk| chunk.can_hold(node, program.form));
         if spare.is_none() {
             (attempt.chunk_state, attempt.buffers) = Default::default();
         }
@@ -222,32 +211,14 @@ impl Walks<'_> {
         let (blocks, is_resident) = (job.blocks.len(), is_resident(query.space(), job));
         let ample = (info.compute_units * AMPLE_GROUPS).div_ceil(blocks);
         let parts = self.recipe.tuning.parts.unwrap_or(ample).min(most_parts);
-        let flags = u32::from(node == ROOT) | u32::from(is_resident) << 1;
-        let shape = query.space().rows.shape.subtree(node);
-        let [rows, leaves, sharers] = [shape.rows, shape.leaves, parts].map(|number| number as u32);
-        let chunk_halves = chunk.halves.as_ref().expect("it was uploaded");
-        let (tiles, originals, halves) = match is_resident {
-            true => (&chunk.tiles, &chunk.originals, chunk_halves),
-            false => (&buffers.tiles, &buffers.originals, &buffers.halves),
-        };
-        let arguments: [&[&dyn Argument]; 4] = [
-            &[&chunk.tiles, &chunk.originals, &chunk.row_numbers, &chunk.boxes],
-            &[state, &rows, &leaves],
-            &[
-                tiles,
-                originals,
-                chunk_halves,
-                halves,
-                &buffers.headers,
-                &buffers.seeds,
-                &buffers.states,
-                &sharers,
-                &flags,
-            ],
-            &[&program.floats, &program.doubles, &program.work],
-        ];
-        let (groups, group_size) = (blocks * parts, program.group_size);
-        session.compute.launch(&program.kernel, &arguments.concat(), groups, group_size)
+        buffers.launch(
+            session,
+            program,
+            (chunk, state),
+            query.space(),
+            (blocks, parts),
+            is_resident,
+        )
     }
 }
 

@@ -13,7 +13,7 @@ use crate::neighbors::query::{Kernel, KernelSource, Minimum, Native, Question, R
 use crate::neighbors::space::Space;
 use crate::neighbors::tags::{FOREIGN, Seekers, Tags, double_at};
 use crate::points::NONE;
-use crate::tiles::{BLOCK, ROOT, Shape, inverse};
+use crate::tiles::{BLOCK, ROOT, Shape, inverse, zeros};
 
 pub(crate) const MOST_NEIGHBORS: usize = 1 << 14;
 /// Bounds the lists that wait on the host for a further chunk's answers.
@@ -150,8 +150,8 @@ impl Index<'_> {
         self.reserve(row_bytes, "listing the neighbours of")?;
         let row_width = if wanted.rank.is_none() { width } else { 0 };
         // Zeros where another rank answers, so that the ranks' words add up.
-        let mut distances_squared = vec![0.0; queries.shape.rows * width];
-        let mut rows = vec![0; queries.shape.rows * row_width];
+        let mut distances_squared = zeros(queries.shape.rows * width);
+        let mut rows = zeros(queries.shape.rows * row_width);
         let row_parts =
             rows.chunks_mut(BLOCK * width).chain(std::iter::repeat_with(Default::default));
         let parts = Vec::from_iter(distances_squared.chunks_mut(BLOCK * width).zip(row_parts));

@@ -10,14 +10,19 @@ use super::Upcoming;
 use crate::control::{Control, Result, Work, lock};
 use crate::neighbors::index::Index;
 use crate::neighbors::native::{Candidates, Group, Judge, Tile, seek};
+use crate::neighbors::opencl::Sketch;
 use crate::neighbors::query::{Kernel, KernelSource, Minimum, Native, Question, Reach};
 use crate::neighbors::space::Space;
+use crate::neighbors::spanning::Joins;
 use crate::neighbors::tags::{FOREIGN, Seekers, Tag, Tags, double_at};
 use crate::points::{NONE, Radius};
 use crate::tiles::{BLOCK, Shape, inverse, zeros};
 
 /// For each row: its tag, what it seeks, and the answer twice.
 pub(crate) const SEARCH_BYTES: usize = 96;
+
+const LINKING: &str = "linking";
+const SPANNING: &str = "spanning";
 
 /// Per query row; [`NONE`] and infinity where there is none.
 #[derive(Clone, Debug, PartialEq)]
@@ -108,7 +113,7 @@ impl Index<'_> {
             labels,
             asks,
         );
-        Ok(self.search("linking", search, control)?.found)
+        Ok(self.search(LINKING, search, control)?.found)
     }
 
     /// For each position that `asks`: the key of its most reachable row in another component, and that
@@ -125,10 +130,36 @@ impl Index<'_> {
     ) -> Result<Found> {
         let best = Best::Reachable(reachability);
         self.search(
-            "spanning",
+            SPANNING,
             Search::across(&self.space, best, f64::INFINITY, keys, components, asks),
             control,
         )
+    }
+
+    /// All rounds of [`Self::link`], or with `cores` of [`Self::reach`], if a device can do them alone.
+    /// It then brings the `components` up to date.
+    pub(in crate::neighbors) fn span_at_once(
+        &self,
+        (ranks, cores): (&[u32], Option<&[f64]>),
+        horizon_squared: f64,
+        (components, count): (&mut Vec<u32>, usize),
+        control: &Control,
+    ) -> Result<Option<Joins>> {
+        if count < 2 || !self.may_span_on_device() {
+            return Ok(None);
+        }
+        let (step, best) = match cores {
+            Some(cores) => (SPANNING, Best::Reachable(Reachability { cores, ceilings: &[] })),
+            None => (LINKING, Best::LowestKey),
+        };
+        let search =
+            &Search::across(&self.space, best, horizon_squared, ranks, components, &|_| false);
+        let found =
+            self.span_on_device(step, Sketch { search, ranks, horizon_squared, count }, control)?;
+        Ok(found.map(|(joins, joined)| {
+            *components = joined;
+            joins
+        }))
     }
 
     fn search(&self, step: &str, search: Search, control: &Control) -> Result<Found> {
@@ -323,13 +354,15 @@ impl Reach for Search<'_> {
 }
 
 pub(super) fn source(best: &str) -> KernelSource {
+    const SOURCE: &str = concat!(
+        include_str!("../../../kernels/seek.cl"),
+        include_str!("../../../kernels/search.cl"),
+        include_str!("../../../kernels/rounds.cl")
+    );
     KernelSource {
         name: "search",
         is_divergent: false,
-        source: concat!(
-            include_str!("../../../kernels/seek.cl"),
-            include_str!("../../../kernels/search.cl")
-        ),
+        source: SOURCE,
         defines: format!("-DBEST={best}"),
         radii_squared: Vec::new(),
     }
