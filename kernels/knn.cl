@@ -53,48 +53,6 @@ INLINE void consider(const Group *group, Visitor *visitor, Finds *finds, uint i,
     set_reach(group, visitor, i);
 }
 
-#define KEPT 20
-#ifndef AROUND
-#define AROUND BLOCK
-#endif
-
-// The squared distance, by the filter, within which `wanted` of every `stride`-th row in a span lie.
-INLINE float distance_at_rank(const Group *group, const uint i, global const uint2 *tags, uint2 span, uint stride, uint wanted) {
-    float own[BOXED], nearest[KEPT];
-    UNROLL for (uint column = 0; column < BOXED; column++) own[column] = group->query_tiles[AT(own_query(group, i), column)];
-    UNROLL for (uint place = 0; place < KEPT; place++) nearest[place] = place + wanted < KEPT ? 0.0f : INFINITY;
-    for (uint position = span.x; position < span.y; position += stride) {
-        float apart = tags[position].x == NONE ? INFINITY : 0.0f;
-        UNROLL for (uint column = 0; column < BOXED; column++) {
-            float step = distance_along(own[column], group->tiles[AT(position, column)], period_of(group, column));
-            apart = fma(step, step, apart);
-        }
-        UNROLL for (uint place = 0; place < KEPT; place++) {
-            float farther = fmax(nearest[place], apart);
-            nearest[place] = fmin(nearest[place], apart);
-            apart = farther;
-        }
-    }
-    return nearest[KEPT - 1];
-}
-
-// Starts each bound from the rows around home, which spares half of the exact checks. Registers hold
-// only KEPT distances, so more are shared out among interleaved rows.
-INLINE void narrow_bounds(const Group *group, Visitor *visitor, global const uint2 *tags, uint count) {
-    uint shares = (count + KEPT - 1) / KEPT, width = AROUND << (32 - clz(shares - 1));
-    uint first = group->header[2] * LEAF / width * width, end = first + min(width, group->chunk_rows - first);
-    EACH_OWN(i) {
-        float farthest = 0.0f;
-        for (uint share = 0; share < shares; share++) {
-            uint2 span = (uint2)(first + share, end);
-            farthest = fmax(farthest, distance_at_rank(group, i, tags, span, shares, (count + shares - 1) / shares));
-        }
-        double radius = enclosing(farthest, group->slack[i]) / group->doubles[0];
-        visitor->bounds[i] = fmin(visitor->bounds[i], radius * radius);
-        set_reach(group, visitor, i);
-    }
-}
-
 kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
 void knn(KERNEL_PARAMETERS) {
     local Desk desk;
@@ -103,9 +61,6 @@ void knn(KERNEL_PARAMETERS) {
     Visitor visitor;
     start_seeking(&group, &visitor, seeds + block * SEEKER_WORDS);
     uint count = group.header[3] & 0xffffu, rank = group.header[3] >> 16;
-#if NARROW && !defined(NOSEED)
-    narrow_bounds(&group, &visitor, (global const uint2 *)chunk_state, count);
-#endif
     global uint *list = block_states + (rank ? get_num_groups(0) * 4 * BLOCK : 0) + block * 3 * count * BLOCK;
     Finds finds;
     finds.distances = (global double *)list + group.item;

@@ -41,7 +41,7 @@ fn a_fault_at_any_step_changes_no_byte() {
             ("open", 1),
             ("build", 2),
             ("allocate", 5),
-            ("write", 6),
+            ("write", 4),
             ("launch", 4),
             ("wait", 3),
             ("read", 2),

@@ -53,6 +53,13 @@ fn wide_rows_are_counted() {
 }
 
 #[test]
+fn halves_are_counted_in_a_tree_that_the_device_has_built() {
+    if has_opencl() {
+        check_pops(&lattice(131, 17, 3), &[0.4], 0.0, "--tune tensor=1,sort=device");
+    }
+}
+
+#[test]
 fn directions_are_counted_as_on_the_cpu() {
     if has_opencl() {
         let sandbox = Sandbox::new();

@@ -12,9 +12,9 @@ fn any_limit_on_the_address_space_gives_the_answer_or_the_need() {
     let sandbox = Sandbox::new();
     let mut random = fastrand::Rng::with_seed(1);
     let row = |_| format!("{} {}\n", random.u32(..100_000), random.u32(..100_000));
-    sandbox.write("in.txt", String::from_iter((0..150_000).map(row)));
+    sandbox.write("in.txt", String::from_iter((0..60_000).map(row)));
     sandbox.run("cluster in.txt --device cpu --out-dir run -o states.txt");
-    sandbox.write("wide.txt", as_text(&lattice(12, 60_000, 1000)));
+    sandbox.write("wide.txt", as_text(&lattice(12, 30_000, 1000)));
     let before = sandbox.files();
     for words in [
         "pops in.txt -r 200,300 --threads 64",

@@ -187,3 +187,17 @@ fn far_clusters_in_a_periodic_box_are_no_cliff() {
         assert!(cost(far) <= 3 * cost(near), "{far:?} against {near:?}");
     }
 }
+
+#[test]
+fn a_device_with_room_for_all_rows_keeps_their_components_through_the_rounds() {
+    if has_opencl() {
+        let sandbox = Sandbox::new();
+        sandbox.write("in.txt", as_text(&uniform(3000)));
+        let [whole, streamed] = ["1G", "40K"].map(|memory| {
+            sandbox.run(&format!("hdbscan in.txt -v --device 0 --device-memory {memory}"))
+        });
+        assert!(whole.stdout == streamed.stdout && Work::of(&whole).rounds > 2);
+        let searches = |printed: &Printed| printed.stderr.matches("spanning:").count();
+        assert!(searches(&whole) == 1 && searches(&streamed) > 2, "{}", whole.stderr);
+    }
+}

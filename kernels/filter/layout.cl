@@ -46,9 +46,7 @@
 #define SLACKS_LINE 2
 #define LINE(record, line) ((global float *)((record) + STEPS * STEP_QUADS) + (line) * BLOCK)
 // Reference rows pass through local memory in stages of two steps.
-#ifndef STAGES
 #define STAGES (EMULATED ? 2 : 3)
-#endif
 #define STAGE_QUADS (2 * STEP_QUADS)
 
 // What every query's kernel takes. A chunk is a subtree of the reference rows. `row_numbers` leads

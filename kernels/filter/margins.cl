@@ -17,9 +17,3 @@ INLINE float inner(float radius, float slack) {
     float sure = fmax(fmin(radius, LARGEST_SURE_RADIUS) - slack, 0.0f);
     return sure * sure * (1.0f - WIDENING) - UNDERFLOW * UNDERFLOW;
 }
-
-// `inner` backwards, with room for its own roundings.
-INLINE float enclosing(float squared, float slack) {
-    float radius = (sqrt((squared + UNDERFLOW * UNDERFLOW) / (1.0f - WIDENING)) + slack) * (1.0f + 0x1p-19f);
-    return radius <= LARGEST_SURE_RADIUS ? radius : INFINITY;
-}

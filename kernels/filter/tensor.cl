@@ -16,6 +16,12 @@ typedef struct {
     float of[2][BLOCK / 8][4];
 } Products;
 
+// The same bits, in registers of their own for each `copy` from 0 to 3: the high flags are 0, which the
+// compiler cannot know. It would make a plain move anew for each product.
+INLINE uint4 afresh(const Group *group, uint4 bits, uint copy) {
+    return bits ^ group->flags >> (28 + copy);
+}
+
 // Starts to copy the item's share of a stage, if there is one.
 INLINE void request_stage(Group *group, global const uint4 *record, uint turn, uint stage) {
     local uint4 *to = group->shared->ring + turn % STAGES * STAGE_QUADS + group->item;
@@ -79,11 +85,6 @@ INLINE void add_step_products(const Group *group, Products *products, const uint
     }
 }
 
-// Query rows are wanted in another order than reference rows. Plain moves would be made anew for each product.
-INLINE uint4 reordered(const Group *group, uint4 quad) {
-    return quad.xzyw ^ group->flags >> 31;
-}
-
 INLINE void fetch_own(const Group *group, uint stage, uint4 own[2][2]) {
     global const uint4 *first = group->own_halves + stage * STAGE_QUADS + group->item / 32 * 64 + group->item % 32;
     EACH(step, 2) EACH(m, 2) own[step][m] = first[step * STEP_QUADS + 32 * m];
@@ -100,11 +101,7 @@ INLINE uint multiply(Group *group, Products *products, uint block, float most, b
     EACH(pair, BLOCK / 16) {
         float4 starts = ((global const float4 *)LINE(record, STARTS_LINE))[group->item % 4 * 8 + pair];
         EACH(m, 2) EACH(h, 2) {
-#ifdef OPAQUE
-            float4 own = as_float4(as_uint4(starts) ^ group->flags >> (28 + 2 * m + h));
-#else
-            float4 own = starts;
-#endif
+            float4 own = as_float4(afresh(group, as_uint4(starts), 2 * m + h));
             products->of[m][2 * pair][2 * h] = own.x, products->of[m][2 * pair][2 * h + 1] = own.y;
             products->of[m][2 * pair + 1][2 * h] = own.z, products->of[m][2 * pair + 1][2 * h + 1] = own.w;
         }
@@ -113,7 +110,7 @@ INLINE uint multiply(Group *group, Products *products, uint block, float most, b
     uint4 own[2][2], coming[2][2];
     fetch_own(group, stage, coming);
 #endif
-#ifdef FULL
+#if !EMULATED && STEPS <= 32  // Longer code takes too long to build.
 #pragma unroll
 #else
 #pragma unroll 1
@@ -125,7 +122,8 @@ INLINE uint multiply(Group *group, Products *products, uint block, float most, b
 #if EMULATED
         EACH(step, 2) add_step_products(group, products, group->own_halves + (2 * stage + step) * STEP_QUADS, others + step * STEP_QUADS);
 #else
-        EACH(step, 2) EACH(m, 2) own[step][m] = reordered(group, coming[step][m]);
+        // Query rows are wanted in another order than reference rows.
+        EACH(step, 2) EACH(m, 2) own[step][m] = afresh(group, coming[step][m].xzyw, 3);
         if (turn + 1 < STEPS / 2) fetch_own(group, stage + stride, coming);
         EACH(step, 2) add_step_products(group, products, own[step], others + step * STEP_QUADS);
 #endif
@@ -139,9 +137,6 @@ INLINE uint multiply(Group *group, Products *products, uint block, float most, b
             wanted |= (uint)(best >= least) << leaf;
         }
     }
-#ifdef NOWANT
-    wanted = most == -1234.0f ? wanted : 0;
-#endif
     return group_or(group, wanted);
 }
 
@@ -154,9 +149,6 @@ INLINE local float4 *place_of(const Group *group, uint row, uint quad) {
 INLINE void put(local float2 *place, const float *two, uint is_wanted) {
 #if EMULATED
     if (is_wanted) *place = (float2)(two[0], two[1]);
-#elif defined(SCALAR)
-    EACH(e, 2) asm volatile("{ .reg .pred yes; setp.ne.u32 yes, %2, 0; @yes st.shared.f32 [%0], %1; }"
-                 ::"l"((local float *)place + e), "f"(two[e]), "r"(is_wanted) : "memory");
 #else
     asm volatile("{ .reg .pred yes; setp.ne.u32 yes, %3, 0; @yes st.shared.v2.f32 [%0], {%1, %2}; }"
                  ::"l"(place), "f"(two[0]), "f"(two[1]), "r"(is_wanted) : "memory");

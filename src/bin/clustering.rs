@@ -19,5 +19,7 @@ fn main() {
     {
         let _ = Command::new(program).arg0(name).args(env::args_os().skip(1)).envs(THRIFT).exec();
     }
+    // In milliseconds. With its usual second, one step's freed memory adds to the next step's peak.
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 100);
     clustering::run()
 }

@@ -46,6 +46,31 @@ impl Ranking {
         log::debug!("ranking: {:.4} s", start.elapsed().as_secs_f64());
         Self { ranks: inverse(&rows), rows, energies: sorted_energies }
     }
+
+    /// As in a [`Descent`], with less held in memory meanwhile.
+    pub(super) fn into_denser(self, index: &Index, control: &Control) -> Result<Nearest> {
+        let first_equals = first_equals(&self.energies);
+        drop((self.rows, self.energies));
+        nearest_denser(index, &self.ranks, &first_equals, control)
+    }
+}
+
+/// For each of some rising energies, the place of the first that equals it.
+fn first_equals(energies: &[f64]) -> Vec<u32> {
+    let mut firsts = Vec::with_capacity(energies.len());
+    for equals in energies.chunk_by(|a, b| a == b) {
+        firsts.extend(std::iter::repeat_n(firsts.len() as u32, equals.len()));
+    }
+    firsts
+}
+
+fn nearest_denser(
+    index: &Index,
+    ranks: &[u32],
+    first_equals: &[u32],
+    control: &Control,
+) -> Result<Nearest> {
+    index.nearest(None, |row| ranks[row], |row| first_equals[ranks[row] as usize], control)
 }
 
 /// The way down from each row.
@@ -57,16 +82,9 @@ pub(crate) struct Descent {
 
 impl Descent {
     pub(crate) fn find(index: &Index, energies: &[f64], control: &Control) -> Result<Self> {
-        Self::along(index, Ranking::new(energies), control)
-    }
-
-    pub(super) fn along(index: &Index, ranking: Ranking, control: &Control) -> Result<Self> {
-        let (ranks, mut first_equal) = (&ranking.ranks, Vec::with_capacity(ranking.ranks.len()));
-        for equals in ranking.energies.chunk_by(|a, b| a == b) {
-            first_equal.extend(std::iter::repeat_n(first_equal.len() as u32, equals.len()));
-        }
-        let limit = |row: usize| first_equal[ranks[row] as usize];
-        Ok(Self { denser: index.nearest(None, |row| ranks[row], limit, control)?, ranking })
+        let ranking = Ranking::new(energies);
+        let first_equals = first_equals(&ranking.energies);
+        Ok(Self { denser: nearest_denser(index, &ranking.ranks, &first_equals, control)?, ranking })
     }
 
     pub(crate) fn of(energies: &[f64], denser: Nearest) -> Self {

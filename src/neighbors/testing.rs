@@ -140,7 +140,9 @@ impl Case {
         let mut length = |row: usize| match row {
             ..180 => 0.0,
             180..298 => {
-                1.0 + (f64::from(random.u8(..24)) + [0.499, 0.501][random.usize(..2)]) / 1024.0
+                1.0 + (f64::from(random.u16(..[24, 300][seed as usize % 2]))
+                    + [0.499, 0.501][random.usize(..2)])
+                    / 1024.0
             }
             _ => 600.0 * (row - 297) as f64,
         };

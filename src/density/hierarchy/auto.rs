@@ -7,7 +7,7 @@ use super::condensed::Condensed;
 use super::{Hierarchy, tree_row_bytes};
 use crate::control::{Control, Result, Setting, message, note};
 use crate::density::states::{by_falling_size, inherit};
-use crate::density::{Clustering, Descent, Method, MinPopulation};
+use crate::density::{Clustering, Method, MinPopulation};
 use crate::device::Engine;
 use crate::neighbors::{Index, Upcoming};
 use crate::points::{NONE, Points};
@@ -47,7 +47,7 @@ impl AutoCluster {
         index.reserve(self.row_bytes(), "clustering")?;
         index.foresee(&[Upcoming::Nearest]);
         let (mut hierarchy, ranking) = Hierarchy::find(index, k, control)?;
-        hierarchy.denser = Descent::along(index, ranking, control)?.denser.rows;
+        hierarchy.denser = ranking.into_denser(index, control)?.rows;
         self.finish(hierarchy, control, &|key, limit| {
             Ok(index.nearest(None, key, limit, control)?.rows)
         })

@@ -19,21 +19,11 @@ pub(super) struct Branch {
     pub(super) parent: u32,
     /// Deepest first. There are none, or at least two.
     pub(super) children: Vec<u32>,
-    /// Each level at which rows joined it, rising, and their number.
-    pub(super) joins: Vec<(f64, u32)>,
+    /// The first link of each level at which rows joined it, rising, and their number.
+    joins: Vec<(u32, u32)>,
     pub(super) size: u32,
     /// Whether it was too shallow to count. Its rows then joined its parent as loose ones.
     pub(super) is_absorbed: bool,
-}
-
-impl Branch {
-    /// The sum over its rows of the density at which they joined, less that at its end.
-    pub(super) fn excess_mass(&self, density: impl Fn(f64) -> f64 + Sync) -> f64 {
-        let at_end = density(self.end);
-        ExactSum::over(self.joins.len(), |at| {
-            f64::from(self.joins[at].1) * (density(self.joins[at].0) - at_end)
-        })
-    }
 }
 
 pub(super) struct Condensed {
@@ -41,9 +31,11 @@ pub(super) struct Condensed {
     pub(super) branches: Vec<Branch>,
     /// [`NONE`] if no component ever holds enough rows.
     pub(super) root: u32,
-    /// By row: the first branch that holds it, and the level from which it does.
+    /// By row: the first branch that holds it, and a link of the level from which it does.
     pub(super) row_branches: Vec<u32>,
-    pub(super) row_levels: Vec<f64>,
+    row_links: Vec<u32>,
+    /// By link.
+    levels: Vec<f64>,
     absorbed: Vec<u32>,
 }
 
@@ -68,8 +60,10 @@ struct Growth {
     absorbed: Vec<u32>,
     /// By basin.
     parts: Vec<Part>,
-    /// By basin: the first branch that holds it, and the level from which it does.
-    arrivals: Vec<(u32, f64)>,
+    /// By basin: the first branch that holds it, and a link of the level from which it does.
+    arrivals: Vec<(u32, u32)>,
+    /// The first of the present level.
+    link: u32,
     least_rows: usize,
     chance: f64,
 }
@@ -93,7 +87,7 @@ impl Condensed {
         control: &Control,
     ) -> Result<Self> {
         let start = std::time::Instant::now();
-        let Basins { count, first_links, steps } = Basins::of(links);
+        let Basins { count, first_links: mut row_links, steps } = Basins::of(links);
         let parts = Vec::from_iter((0..count as u32).map(|own| Part {
             parent: own,
             size: 0,
@@ -105,7 +99,8 @@ impl Condensed {
             branches,
             absorbed,
             parts,
-            arrivals: vec![(NONE, 0.0); count],
+            arrivals: vec![(NONE, NONE); count],
+            link: 0,
             least_rows,
             chance,
         };
@@ -124,19 +119,44 @@ impl Condensed {
                     steps[done..fetched].iter().map(above).fold(0, u32::wrapping_add),
                 );
             }
+            growth.link = done as u32;
             growth.add_level(&steps[done..done + tied.len()], tied[0], &mut meeting, &mut holders);
         }
         let root = if links.is_empty() { NONE } else { growth.branch_of(0) };
-        let Growth { branches, absorbed, arrivals, .. } = growth;
-        let of_row = |&link: &u32| match holders.get(link as usize) {
-            None => (NONE, 0.0),
-            Some(&NONE) => arrivals[steps[link as usize].basin as usize],
-            Some(&branch) => (branch, levels[link as usize]),
+        let Growth { branches, absorbed, arrivals, parts, .. } = growth;
+        drop(parts);
+        let branch_of = |link: &mut u32| {
+            let mut branch = holders.get(*link as usize).copied();
+            if branch == Some(NONE) {
+                let arrival = arrivals[steps[*link as usize].basin as usize];
+                (branch, *link) = (Some(arrival.0), arrival.1);
+            }
+            branch.unwrap_or(NONE)
         };
-        let (row_branches, row_levels) =
-            first_links.par_iter().with_min_len(1 << 12).map(of_row).unzip();
+        let row_branches = row_links.par_iter_mut().with_min_len(1 << 12).map(branch_of).collect();
         log::debug!("condensing: {:.4} s", start.elapsed().as_secs_f64());
-        Ok(Self { branches, root, row_branches, row_levels, absorbed })
+        Ok(Self { branches, root, row_branches, row_links, levels, absorbed })
+    }
+
+    /// By row: the level from which a branch holds it.
+    pub(super) fn row_levels(&self) -> impl IndexedParallelIterator<Item = f64> {
+        self.row_links
+            .par_iter()
+            .map(|&link| self.levels.get(link as usize).map_or(0.0, |own| *own))
+    }
+
+    /// Where a branch begins: at its floor, or where its children meet.
+    pub(super) fn first_level(&self, branch: u32) -> f64 {
+        self.levels[self.branches[branch as usize].joins[0].0 as usize]
+    }
+
+    /// The sum over its rows of the density at which they joined, less that at its end.
+    fn excess_mass(&self, branch: &Branch, density: impl Fn(f64) -> f64 + Sync) -> f64 {
+        let at_end = density(branch.end);
+        ExactSum::over(branch.joins.len(), |at| {
+            let (link, rows) = branch.joins[at];
+            f64::from(rows) * (density(self.levels[link as usize]) - at_end)
+        })
     }
 
     /// By row: the topmost chosen branch that holds it, or [`NONE`].
@@ -162,7 +182,7 @@ impl Condensed {
         stays_whole: impl Fn(usize, f64, f64) -> bool,
     ) -> Vec<bool> {
         let mut masses: Vec<f64> =
-            self.branches.par_iter().map(|branch| branch.excess_mass(&density)).collect();
+            self.branches.par_iter().map(|branch| self.excess_mass(branch, &density)).collect();
         let mark = |(place, branch): (usize, &Branch)| {
             let below = Vec::from_iter(branch.children.iter().map(|&child| masses[child as usize]));
             let below = ExactSum::of(&below).rounded();
@@ -197,7 +217,7 @@ impl Growth {
             step.other_basin().is_none() && parts[root].branch != NONE
         };
         if steps.iter().all(is_plain) {
-            return holders.extend(steps.iter().map(|&step| self.extend_branch(step, level)));
+            return holders.extend(steps.iter().map(|&step| self.extend_branch(step)));
         }
         meeting.clear();
         for step in steps {
@@ -225,15 +245,15 @@ impl Growth {
     }
 
     /// Gives the branch.
-    fn extend_branch(&mut self, step: Step, level: f64) -> u32 {
+    fn extend_branch(&mut self, step: Step) -> u32 {
         let root = root_of(&mut self.parts, step.basin);
         let (part, rows) = (&mut self.parts[root as usize], step.new_rows());
         let branch = &mut self.branches[part.branch as usize];
         part.size += rows;
         branch.size += rows;
         match branch.joins.last_mut() {
-            Some((last, joined)) if *last == level => *joined += rows,
-            _ => branch.joins.push((level, rows)),
+            Some((last, joined)) if *last == self.link => *joined += rows,
+            _ => branch.joins.push((self.link, rows)),
         }
         part.branch
     }
@@ -264,10 +284,10 @@ impl Growth {
             let next =
                 |&basin: &usize| Some(parts[basin].next as usize).filter(|&next| next != start);
             std::iter::successors(Some(start), next)
-                .for_each(|basin| self.arrivals[basin] = (branch, level));
+                .for_each(|basin| self.arrivals[basin] = (branch, self.link));
         }
         let own = &mut self.branches[branch as usize];
-        own.joins.push((level, size - own.size));
+        own.joins.push((self.link, size - own.size));
         (own.size, parts[top].size, parts[top].branch) = (size, size, branch);
     }
 

@@ -69,31 +69,33 @@ impl Hdbscan {
         let mut owners = tree.owners(&self.choose(&tree));
         // As the only cluster, the root keeps just the rows that last as long as it does.
         let epsilon = self.selection_epsilon.get();
-        let reach = |root| if epsilon > 0.0 { epsilon } else { first_level(&tree, root) };
-        owners.par_iter_mut().zip(&tree.row_levels).for_each(|(owner, &level)| {
+        let reach = |root| if epsilon > 0.0 { epsilon } else { tree.first_level(root) };
+        owners.par_iter_mut().zip(tree.row_levels()).for_each(|(owner, level)| {
             if *owner != NONE && *owner == tree.root && level > reach(*owner) {
                 *owner = NONE;
             }
         });
         // Densities are the reciprocals of levels, so that their quotients never are infinite.
         let share = |densest: f64, level: f64| if level > densest { densest / level } else { 1.0 };
-        let probability = |(&owner, &level): (&u32, &f64)| match owner {
+        let probability = |(&owner, level): (&u32, f64)| match owner {
             NONE => 0.0,
-            _ => share(first_level(&tree, owner), level),
+            _ => share(tree.first_level(owner), level),
         };
-        let outlier = |(&branch, &level): (&u32, &f64)| {
+        let outlier = |(&branch, level): (&u32, f64)| {
             tree.branches
                 .get(branch as usize)
                 .map_or(0.0, |branch| 1.0 - share(branch.floor, level))
         };
-        let probabilities = owners.par_iter().zip(&tree.row_levels).map(probability).collect();
+        let probabilities = owners.par_iter().zip(tree.row_levels()).map(probability).collect();
         let outlier_scores =
-            tree.row_branches.par_iter().zip(&tree.row_levels).map(outlier).collect();
+            tree.row_branches.par_iter().zip(tree.row_levels()).map(outlier).collect();
+        let branches = tree.branches.len();
+        drop(tree);
         let states = by_falling_size(owners, Some(NONE));
         let mut notes = Vec::from_iter(hierarchy.repeats(Setting::MinSamples));
         if states.iter().all(|&state| state == NOISE) {
             let size = self.min_cluster_size;
-            let (cause, cure) = match tree.branches.len() {
+            let (cause, cure) = match branches {
                 0 => (
                     format!("there are fewer than {size}"),
                     message!("Lower ", Setting::MinClusterSize),
@@ -157,9 +159,4 @@ impl Hdbscan {
         }
         is_chosen
     }
-}
-
-/// Where a branch begins: at its floor, or where its children meet.
-fn first_level(tree: &Condensed, branch: u32) -> f64 {
-    tree.branches[branch as usize].joins[0].0
 }
