@@ -25,6 +25,7 @@ import workloads
 from tool import Times, Tool, Words, digest, print_table, require
 
 PROTEIN_RADIUS = workloads.WORKLOADS["protein"][1]
+HDBSCAN_SIZES: Words = ["--min-cluster-size", trees.MIN_CLUSTER_SIZE, "--min-samples", trees.K]
 Column = dict[str, object]
 
 
@@ -73,6 +74,11 @@ class Bench:
         """Beside a GPU, the CPU gets only the workloads that it finishes within seconds."""
         return self.devices if name in ("protein", "halos") else self.devices[:1]
 
+    def skipped_on(self, path: Path) -> list[str]:
+        """On wide rows, k-d trees need hours."""
+        is_wide = np.load(path, "r").shape[1] > 16
+        return [*self.args.skip, *(["scipy", "sklearn"] if is_wide else [])]
+
     def measure_peer(
         self, label: str, build: Callable[[peers.Points], Callable[[peers.Points], Any]], path: Path
     ) -> tuple[Times, Any, Any]:
@@ -93,7 +99,7 @@ class Bench:
             if device == "gpu":
                 column["of which the tree"] = phases["sorting"]
                 column["of which counting kernels"] = phases["kernels"]
-        for label, (peer, is_exact) in peers.installed(self.args.skip).items():
+        for label, (peer, is_exact) in peers.installed(self.skipped_on(path)).items():
             times, rows, found = self.measure_peer(label, partial(peer, radius=radius), path)
             wrong = np.mean(found != counts[rows])
             require(wrong == 0 or not is_exact, f"{label} differs on {name}")
@@ -102,7 +108,8 @@ class Bench:
         return column
 
     def listing(self, name: str) -> Column:
-        path, column, digests, skip = self.file(name), Column(), set(), self.args.skip
+        path, column, digests = self.file(name), Column(), set()
+        skip = self.skipped_on(path)
         for device in self.devices_for(name):
             phases = self.tool.phases(["knn", path, "-k", trees.K, "--device", device], self.out)
             column[f"**`knn`, compute, {device.upper()}**"] = phases["compute"]
@@ -125,7 +132,7 @@ class Bench:
     def clustering(self, name: str) -> Column:
         """Whole processes, beside the compute time of peers."""
         path, column, skip = self.file(name), Column(), self.args.skip
-        sizes: Words = ["--min-cluster-size", trees.MIN_CLUSTER_SIZE, "--min-samples", trees.K]
+        sizes = HDBSCAN_SIZES
         dense: Words = ["-r", workloads.WORKLOADS[name][1], "--min-points", trees.K]
         commands: dict[str, Words] = {"cluster": [], "dbscan": dense, "auto": [], "hdbscan": sizes}
         for command, flags in commands.items():
@@ -189,6 +196,26 @@ class Bench:
         table["the same with no kernel cached"] = [Times(cold), "", ""]
         print_table(["`protein`, seconds", "whole process", "compute", "kernels"], table)
 
+    def choice(self) -> None:
+        """Each command with each choice of device, on `protein` of a size where it is close."""
+        dense: Words = ["-r", PROTEIN_RADIUS, "--min-points", trees.K]
+        commands: dict[str, Words] = {
+            "knn": ["-k", trees.K],
+            "dbscan": dense,
+            "cluster": [],
+            "hdbscan": HDBSCAN_SIZES,
+            "auto": [],
+        }
+        table: dict[str, list[object]] = {}
+        for rows in [self.args.rows] if self.args.rows else [100_000, 500_000]:
+            path = self.file("protein", "npy", rows)
+            for device in ["auto", *self.devices]:
+                table[f"{rows:,} rows, `--device {device}`"] = [
+                    self.tool.whole([command, path, *flags, "--device", device], self.out)
+                    for command, flags in commands.items()
+                ]
+        print_table(["whole process, seconds", *(f"`{name}`" for name in commands)], table)
+
     def cliffs(self) -> None:
         """Inputs that defeat culling or the filter, beside the all-pairs kernel."""
         table: dict[str, list[object]] = {}
@@ -208,7 +235,7 @@ class Bench:
         """Whole processes from 1,000 rows up, with each choice of device."""
         sizes = [
             rows
-            for rows in (1_000, 10_000, 100_000, 300_000, 600_000, 1_000_000, 2_000_000, 4_000_000)
+            for rows in (1_000, 10_000, 100_000, 300_000, 600_000, 1_000_000, 2_000_000)
             if rows <= (self.args.rows or rows)
         ]
         table: dict[str, list[Times]] = {}
@@ -281,6 +308,7 @@ def main() -> None:
         for part in (
             Bench.table,
             Bench.options,
+            Bench.choice,
             Bench.cliffs,
             Bench.growth,
             Bench.shards,

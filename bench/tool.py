@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 Words = list[str | float | Path]
+LONG_SECONDS = 6
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ class Times:
         """The median, and half the range."""
         spread = 50 * (max(self.seconds) - min(self.seconds)) / self.median
         figure = f"{self.median:.3g}" if self.median < 999 else f"{self.median:.0f}"
-        return f"{'~' if self.is_scaled else ''}{figure} ±{spread:.0f}%"
+        figure = f"~{figure}" if self.is_scaled else figure
+        return f"{figure} ±{spread:.0f}%" if len(self.seconds) > 1 else figure
 
 
 @dataclass(frozen=True)
@@ -55,8 +57,10 @@ class Tool:
         return seconds, done.stderr
 
     def whole(self, words: Words, output: Path) -> Times:
-        """Whole processes, after one that fills the caches."""
-        return Times([self.run(words, output)[0] for _ in range(self.runs + 1)][1:])
+        """Whole processes, after one that fills the caches. If that is long, it is the only one."""
+        if (first := self.run(words, output)[0]) > LONG_SECONDS:
+            return Times([first])
+        return Times([self.run(words, output)[0] for _ in range(self.runs)])
 
     def phases(self, words: Words, output: Path) -> dict[str, Times]:
         """The phases of the library doing what `pops` or `knn` does, with its programs ready."""
