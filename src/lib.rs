@@ -9,6 +9,8 @@
 //! ```
 
 mod array;
+#[doc(hidden)]
+pub mod bindings;
 mod cli;
 mod control;
 mod density;
@@ -23,6 +25,9 @@ mod table;
 mod tiles;
 
 pub use cli::run;
+// Like `bindings`, these are for this project's own programs, and may change.
+#[doc(hidden)]
+pub use cli::{restart_if_addresses_are_few, run_with};
 pub use control::{Control, Error, ErrorKind, Note, NoteKind};
 pub use density::{Clustering, Dbscan, DensityCluster};
 pub use device::{Devices, Engine};

@@ -1,24 +1,9 @@
-use std::env;
-use std::os::unix::process::CommandExt;
-use std::process::Command;
-
-use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
-
 // It asks for huge pages and reuses freed memory, and page faults are much of a short run.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Else mimalloc takes addresses by the gigabyte, and the C library 64 MiB for each thread.
-const THRIFT: [(&str, &str); 2] = [("MIMALLOC_ARENA_RESERVE", "0"), ("MALLOC_ARENA_MAX", "1")];
-
 fn main() {
-    // Allocators read their settings before `main`, so under `ulimit -v` the program starts again.
-    if getrlimit(Resource::RLIMIT_AS).is_ok_and(|(soft, _)| soft != RLIM_INFINITY)
-        && THRIFT.iter().any(|&(name, value)| env::var_os(name) != Some(value.into()))
-        && let (Ok(program), Some(name)) = (env::current_exe(), env::args_os().next())
-    {
-        let _ = Command::new(program).arg0(name).args(env::args_os().skip(1)).envs(THRIFT).exec();
-    }
+    clustering::restart_if_addresses_are_few();
     // In milliseconds. With its usual second, one step's freed memory adds to the next step's peak.
     mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 100);
     clustering::run()

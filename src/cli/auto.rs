@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use anyhow::{Context, Result};
 use log::info;
 
-use super::args::{Extra, parse_count};
+use super::args::{Extra, parse_barrier, parse_count};
 use super::messages::CONTROL;
 use super::method::{FromArgs, MethodArgs, Recut, Steps};
 use super::summary::log_states;
@@ -40,11 +40,6 @@ pub(crate) struct Auto {
     from: FromArgs,
     #[command(flatten)]
     shared: MethodArgs,
-}
-
-fn parse_barrier(text: &str) -> Result<f64> {
-    let barrier = text.parse().ok().filter(|barrier| (0.0..=f64::MAX).contains(barrier));
-    barrier.context("give a free energy from 0, such as 1.5")
 }
 
 impl Auto {

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use log::info;
 
 use super::args::{Extra, parse_frames};
@@ -37,7 +37,7 @@ pub(crate) struct Cluster {
     #[arg(long, value_name = "N|P%", allow_negative_numbers = true)]
     min_population: Option<MinPopulation>,
     /// Distance between the free-energy thresholds, in kT [default: 0.1]
-    #[arg(long, value_name = "STEP", value_parser = parse_step, allow_negative_numbers = true)]
+    #[arg(long, value_name = "STEP", value_parser = Decimal::parse_step, allow_negative_numbers = true)]
     #[arg(conflicts_with = "from")]
     step: Option<Decimal>,
     /// Count a change of state only if the new state lasts this many frames
@@ -47,12 +47,6 @@ pub(crate) struct Cluster {
     from: FromArgs,
     #[command(flatten)]
     shared: MethodArgs,
-}
-
-fn parse_step(text: &str) -> Result<Decimal> {
-    let step = text.parse()?;
-    ensure!(step > Decimal::ZERO, "the step must be at least 1e-9, such as 0.1");
-    Ok(step)
 }
 
 impl Cluster {
@@ -87,9 +81,7 @@ impl Steps for Cluster {
     }
 
     fn radii(&self) -> Vec<Radius> {
-        let linking =
-            if let Some(GivenRadius::Given(own)) = self.link_radius { Some(own) } else { None };
-        self.radius.into_iter().chain(linking).collect()
+        self.radius.into_iter().chain(self.link_radius.and_then(GivenRadius::given)).collect()
     }
 
     fn row_bytes(&self) -> usize {

@@ -51,7 +51,7 @@ impl Steps for Dbscan {
     const RECUT: Option<Recut<Self>> = None;
 
     fn radius(&self) -> Option<Radius> {
-        if let GivenRadius::Given(radius) = self.radius { Some(radius) } else { None }
+        self.radius.given()
     }
 
     fn row_bytes(&self) -> usize {
@@ -59,10 +59,8 @@ impl Steps for Dbscan {
     }
 
     fn find(&self, _: &Coordinates, index: &Index) -> Result<Clustering> {
-        let min_points = self.min_points;
-        let radius =
-            self.radius().map_or_else(|| density::Dbscan::knee(index, min_points, &CONTROL), Ok)?;
-        Ok(density::Dbscan { radius, min_points }.run(index, &CONTROL)?)
+        Ok(density::Dbscan::at(self.radius(), self.min_points, index, &CONTROL)?
+            .run(index, &CONTROL)?)
     }
 
     fn log_summary(&self, found: &Clustering, roster: &Roster) {

@@ -3,7 +3,6 @@
 use std::io::Write;
 
 use anyhow::Result;
-use serde_json::json;
 
 use super::args::Verbosity;
 use crate::device::{self, Info, Kind};
@@ -25,7 +24,7 @@ impl Devices {
         let found = device::discover();
         let mut out = std::io::stdout().lock();
         if self.json {
-            writeln!(out, "{:#}", found.iter().map(as_json).collect::<serde_json::Value>())?;
+            writeln!(out, "{:#}", found.iter().map(Info::as_json).collect::<serde_json::Value>())?;
         } else {
             found.iter().try_for_each(|info| writeln!(out, "{}", as_text(info)))?;
         }
@@ -35,22 +34,6 @@ impl Devices {
         }
         Ok(())
     }
-}
-
-fn as_json(info: &Info) -> serde_json::Value {
-    json!({
-        "number": info.number,
-        "name": info.name,
-        "type": info.kind,
-        "platform": info.platform,
-        "driver": info.driver,
-        "compute_units": info.compute_units,
-        "memory_bytes": info.memory,
-        "largest_buffer_bytes": info.largest_buffer,
-        "local_memory_bytes": info.local_memory,
-        "usable": info.objection().is_none(),
-        "reason": info.objection(),
-    })
 }
 
 fn as_text(info: &Info) -> String {

@@ -19,12 +19,19 @@ mod report;
 mod results;
 mod signals;
 mod summary;
+mod thrift;
 
+use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
+use std::sync::OnceLock;
 
 use clap::Parser;
 
 use ranks::Role;
+pub use thrift::restart_if_addresses_are_few;
+
+/// With the name of the program first.
+static ARGUMENTS: OnceLock<Vec<OsString>> = OnceLock::new();
 
 /// Exact neighbour counts and density clustering, on GPUs and CPUs
 #[derive(Parser)]
@@ -81,7 +88,7 @@ impl Command {
     fn start(self) -> anyhow::Result<()> {
         use Command::{Coring, Filter, Network, Noise, Stats};
         if matches!(self, Network(_) | Noise(_) | Coring(_) | Filter(_) | Stats(_)) {
-            args::start_threads(None)?;
+            crate::device::start_threads(None)?;
         }
         self.run()
     }
@@ -103,17 +110,22 @@ impl Command {
 
 /// Runs the `clustering` command on the arguments of this process, and ends the process.
 pub fn run() -> ! {
-    let succeeded = run_command();
+    run_with(std::env::args_os().collect())
+}
+
+/// The same, on these arguments, with the name of the program first.
+pub fn run_with(arguments: Vec<OsString>) -> ! {
+    let succeeded = run_command(ARGUMENTS.get_or_init(|| arguments));
     let _ = std::io::stdout().flush();
     // No exit handlers: a driver's would only cost time, and it may still be starting.
     signal_hook::low_level::exit(i32::from(!succeeded))
 }
 
-fn run_command() -> bool {
+fn run_command(arguments: &[OsString]) -> bool {
     messages::start();
     signals::watch();
     crate::table::hush_caught_panics();
-    let command = match Cli::try_parse() {
+    let command = match Cli::try_parse_from(arguments) {
         Ok(cli) => cli.command,
         Err(usage) => {
             let _ = usage.print();

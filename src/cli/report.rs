@@ -42,7 +42,7 @@ impl Report {
             self.output.is_some() || !std::io::stdout().is_terminal(),
             "a web page is of no use in a terminal\n  Name a file, as in -o report.html"
         );
-        super::args::start_threads(None)?;
+        crate::device::start_threads(None)?;
         outputs::ensure_harmless(self.output.as_deref(), self.directory.as_slice())?;
         let mut page = AtomicFile::create(self.output.as_deref().unwrap_or(Path::new("-")))?;
         let saved = Saved::read(&self.directory.or(self.input).unwrap_or_default())?;

@@ -172,5 +172,11 @@ fn add_extra<'a>(answer: &mut Answer<'a>, extra: Extra, saved: &'a Saved) {
 
 /// The arguments of this run, for the record.
 pub(crate) fn command_line() -> Vec<String> {
-    std::env::args_os().skip(1).map(|argument| argument.to_string_lossy().into_owned()).collect()
+    super::ARGUMENTS
+        .get()
+        .into_iter()
+        .flatten()
+        .skip(1)
+        .map(|argument| argument.to_string_lossy().into_owned())
+        .collect()
 }

@@ -1,6 +1,7 @@
 //! Refuses work that cannot fit in the host's memory, before the kernel kills it.
 
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use nix::sys::resource::{Resource, getrlimit};
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
@@ -17,9 +18,24 @@ const THREAD_ADDRESSES: u64 = 32 << 20;
 const DRIVER_ADDRESSES: u64 = 8 << 30;
 
 static PHYSICAL: LazyLock<u64> = LazyLock::new(|| physical_limit().unwrap_or(u64::MAX));
+/// What a program that embeds us holds besides our rows: addresses, and resident memory.
+static FOREIGN: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
+
 /// Some schedulers limit the address space, as `ulimit -v` does.
-static ADDRESSES: LazyLock<u64> =
-    LazyLock::new(|| getrlimit(Resource::RLIMIT_AS).map_or(u64::MAX, |(soft, _)| soft));
+fn address_limit() -> u64 {
+    getrlimit(Resource::RLIMIT_AS).map_or(u64::MAX, |(soft, _)| soft)
+}
+
+/// From now on, allows for all that the process holds at present, but for `rows_bytes`, which each
+/// check counts anyway.
+pub(crate) fn allow_for_embedder(rows_bytes: usize) {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    for (key, foreign) in ["VmSize:", "RssAnon:"].into_iter().zip(&FOREIGN) {
+        let size = status.split_whitespace().skip_while(|&word| word != key).nth(1);
+        let bytes = size.and_then(|kib| kib.parse::<u64>().ok()).unwrap_or(0) << 10;
+        foreign.store(bytes.saturating_sub(rows_bytes as u64), Relaxed);
+    }
+}
 
 /// Memory and swap of the machine, or the limit of our control group (a Slurm job's) if lower.
 fn physical_limit() -> Option<u64> {
@@ -36,7 +52,7 @@ fn physical_limit() -> Option<u64> {
 
 /// How many threads leave most of the address space to the data. Fails if not even one fits.
 pub(crate) fn most_threads() -> Result<usize> {
-    let (least, limit) = (PROGRAM_BYTES + THREAD_ADDRESSES, *ADDRESSES);
+    let (least, limit) = (PROGRAM_BYTES + THREAD_ADDRESSES, address_limit());
     let [needed, allowed] = [least, limit].map(format_size);
     require!(Memory: limit >= least, "the program needs {needed} of memory, but may use {allowed}\n  {RAISE}");
     Ok((limit / 4 / THREAD_ADDRESSES).clamp(1, u32::MAX.into()) as usize)
@@ -44,8 +60,8 @@ pub(crate) fn most_threads() -> Result<usize> {
 
 /// Why OpenCL must not be loaded, if so.
 pub(crate) fn no_room_for_drivers() -> Option<String> {
-    let [needed, allowed] = [DRIVER_ADDRESSES, *ADDRESSES].map(format_size);
-    (*ADDRESSES < DRIVER_ADDRESSES)
+    let [needed, allowed] = [DRIVER_ADDRESSES, address_limit()].map(format_size);
+    (address_limit() < DRIVER_ADDRESSES)
         .then(|| format!("a driver needs {needed} of addresses, but ulimit -v allows {allowed}"))
 }
 
@@ -55,10 +71,11 @@ const RAISE: &str = "Ask for more memory, or raise ulimit -v";
 fn broken_limit(bytes: u64) -> Option<(u64, u64)> {
     let breaks =
         |&(limit, own): &(u64, u64)| bytes.saturating_add(own) > limit.min(isize::MAX as u64);
-    let addresses = (*ADDRESSES < u64::MAX).then(|| {
-        (*ADDRESSES, PROGRAM_BYTES + THREAD_ADDRESSES * rayon::current_num_threads() as u64)
-    });
-    let physical = (bytes > ALWAYS_FITS).then(|| (*PHYSICAL, PROGRAM_BYTES));
+    let [mapped, resident] = FOREIGN.each_ref().map(|bytes| PROGRAM_BYTES + bytes.load(Relaxed));
+    let addresses = Some(address_limit()).filter(|&limit| limit < u64::MAX);
+    let addresses = addresses
+        .map(|limit| (limit, mapped + THREAD_ADDRESSES * rayon::current_num_threads() as u64));
+    let physical = (bytes > ALWAYS_FITS).then(|| (*PHYSICAL, resident));
     addresses.into_iter().chain(physical).find(breaks)
 }
 

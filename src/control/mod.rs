@@ -4,6 +4,7 @@ mod error;
 pub(crate) mod memory;
 mod message;
 mod note;
+pub(crate) mod parse;
 mod work;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

@@ -20,6 +20,12 @@ pub(crate) enum GivenRadius {
     Given(Radius),
 }
 
+impl GivenRadius {
+    pub(crate) fn given(self) -> Option<Radius> {
+        if let Self::Given(radius) = self { Some(radius) } else { None }
+    }
+}
+
 impl FromStr for GivenRadius {
     type Err = Error;
 
@@ -69,6 +75,7 @@ impl FromStr for MinPopulation {
 }
 
 /// All that the neighbour searches found. Cutting it into states needs no more of them.
+#[derive(Clone)]
 pub(crate) struct Landscape {
     pub(crate) energies: Vec<f64>,
     /// By row: the nearest row of lower free energy, or `NONE`.

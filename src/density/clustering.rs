@@ -93,6 +93,7 @@ fn given(settings: impl IntoIterator<Item = (Setting, Option<String>)>) -> Vec<(
 }
 
 /// A state for each row, and what the method noticed.
+#[derive(Clone)]
 pub struct Clustering {
     pub(crate) method: Method,
     /// By row, from 1 by falling size, or [`NOISE`].

@@ -28,6 +28,17 @@ impl Dbscan {
         Ok(Self { radius: radius.try_into()?, min_points })
     }
 
+    /// With no radius, at the [knee](Self::knee).
+    pub(crate) fn at(
+        radius: Option<Radius>,
+        min_points: u32,
+        index: &Index,
+        control: &Control,
+    ) -> Result<Self> {
+        let radius = radius.map_or_else(|| Self::knee(index, min_points, control), Ok)?;
+        Ok(Self { radius, min_points })
+    }
+
     /// A row that is no core row joins its nearest one within the radius.
     ///
     /// Fails if it is cancelled, or the devices that were asked for are missing.

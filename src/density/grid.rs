@@ -26,6 +26,12 @@ impl Decimal {
     pub(crate) const ZERO: Self = Self { billionths: 0 };
     pub(crate) const TENTH: Self = Self { billionths: BILLION / 10 };
 
+    pub(crate) fn parse_step(text: &str) -> Result<Self> {
+        let step = text.parse()?;
+        require!(step > Self::ZERO, "the step must be at least 1e-9, such as 0.1");
+        Ok(step)
+    }
+
     /// The nearest double.
     pub(crate) fn get(self) -> f64 {
         self.billionths as f64 / BILLION as f64

@@ -23,6 +23,7 @@ pub(crate) struct Node {
     pub(crate) peak: u32,
 }
 
+#[derive(Clone)]
 pub(crate) struct MergeTree {
     pub(crate) grid: Grid,
     /// By rising level, then by the rank of their peaks.

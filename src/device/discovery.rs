@@ -76,6 +76,22 @@ impl Identity {
 }
 
 impl Info {
+    pub(crate) fn as_json(&self) -> serde_json::Value {
+        serde_json::json!({
+            "number": self.number,
+            "name": self.name,
+            "type": self.kind,
+            "platform": self.platform,
+            "driver": self.driver,
+            "compute_units": self.compute_units,
+            "memory_bytes": self.memory,
+            "largest_buffer_bytes": self.largest_buffer,
+            "local_memory_bytes": self.local_memory,
+            "usable": self.objection().is_none(),
+            "reason": self.objection(),
+        })
+    }
+
     /// One whose wavefronts have 32 items.
     #[cfg(test)]
     pub(crate) fn gpu(ptx_generation: Option<u32>) -> Self {

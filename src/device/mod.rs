@@ -13,6 +13,7 @@ mod hooks;
 mod opencl;
 mod selection;
 mod team;
+mod threads;
 mod trial;
 mod tuning;
 mod worker;
@@ -26,6 +27,7 @@ pub(crate) use opencl::{Argument, Buffer, Device, Event, Kernel, Program, Queue}
 pub use selection::Devices;
 pub(crate) use selection::Selection;
 pub(crate) use team::{Shard, Team};
+pub(crate) use threads::{start_threads, thread_count};
 pub(crate) use trial::{CONTRACT, pass_directions};
 pub(crate) use tuning::Tuning;
 #[cfg(test)]

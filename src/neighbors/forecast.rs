@@ -23,7 +23,7 @@ pub(crate) fn reading(bytes: u64) -> f64 {
     bytes as f64 / BYTES_PER_SECOND
 }
 
-pub(super) fn sorting(rows: &Points) -> f64 {
+pub(crate) fn sorting(rows: &Points) -> f64 {
     /// For each row: its way down the tree, each boxed column on that way, and each column's rotation.
     const NANOSECONDS: [f64; 3] = [100.0, 30.0, 15.0];
     let (columns, [row, boxed, rotated]) = (rows.columns(), NANOSECONDS);

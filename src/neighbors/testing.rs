@@ -151,8 +151,9 @@ impl Case {
             Array2::from_shape_fn((300, layout.columns), |(row, at)| lengths[row] * signs[at]);
         let periods = vec![0.0; layout.columns];
         let mut radius = |_| {
-            let [a, b] = [(); 2]
-                .map(|()| rows.row(random.usize(if seed % 3 == 0 { 178 } else { 180 }..298)));
+            let [a, b] = [(); 2].map(|()| {
+                rows.row(random.usize(if seed.is_multiple_of(3) { 178 } else { 180 }..298))
+            });
             let distance = plain_distance_squared(a, b, &periods).sqrt();
             Radius::try_from(distance + 1e-3 * random.f64()).unwrap()
         };

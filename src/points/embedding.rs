@@ -20,15 +20,15 @@ pub(crate) enum Misfit {
     TooLarge(usize),
 }
 
-pub(crate) struct Embedded {
-    pub(crate) points: Points<'static>,
+pub(crate) struct Embedded<'a> {
+    pub(crate) points: Points<'a>,
     /// The rows as they came, unless `points` still stores just those.
-    pub(crate) given: Option<Points<'static>>,
+    pub(crate) given: Option<Points<'a>>,
 }
 
 impl Embedding {
     /// Places are a latitude and a longitude, in degrees. Fails with the first row that has no place.
-    pub(crate) fn apply(&self, given: Points<'static>) -> Result<Embedded, (usize, Misfit)> {
+    pub(crate) fn apply<'a>(&self, given: Points<'a>) -> Result<Embedded<'a>, (usize, Misfit)> {
         let (mut points, given) = match (&self.scale, self.gauge) {
             (_, Gauge::Haversine { .. }) => (on_sphere(&given)?, Some(given)),
             (Some(scale), _) => {

@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use super::{Radius, Unit};
+use super::{Radius, Scaler, Unit};
 use crate::control::{Result, Setting, require};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -46,6 +46,24 @@ impl Gauge {
             Setting::Metric.to("haversine")
         );
         Ok(Self::Haversine { unit })
+    }
+
+    pub(crate) fn ensure_suits(self, periods: &[f64], scaler: Option<Scaler>) -> Result<()> {
+        let metric = || Setting::Metric.to(self.name());
+        require!(
+            self == Self::Euclidean || periods.iter().all(|&period| period == 0.0),
+            metric(),
+            " has no use for a period\n  Leave out ",
+            Setting::Period
+        );
+        require!(
+            self.unit().is_none() || scaler.is_none(),
+            "scaled degrees are no places\n  Leave out ",
+            Setting::Scale,
+            ", or ",
+            metric()
+        );
+        Ok(())
     }
 
     /// Refuses a radius that lacks a unit which it needs, or has one that means nothing.

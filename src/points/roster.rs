@@ -89,6 +89,14 @@ impl Roster {
         (input, number - (self.ends[input] - self.inputs[input].rows as u64))
     }
 
+    /// How many lines each input has.
+    pub(crate) fn lengths(&self) -> Vec<usize> {
+        let lines = |(input, &end): (&Source, &u64)| {
+            (self.range.before(end) - self.range.before(end - input.rows as u64)) as usize
+        };
+        self.inputs.iter().zip(&self.ends).map(lines).collect()
+    }
+
     /// The inputs that have rows, with the count of those.
     pub(crate) fn sources(&self) -> Vec<Source> {
         let before = |number| self.rows_before(self.range.before(number) as usize);

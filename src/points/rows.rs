@@ -64,6 +64,14 @@ impl<'a> Points<'a> {
     ///
     /// Fails if a value is not finite or beyond 1e150, or there are no columns.
     pub fn new<T: Float>(rows: ArrayView2<'a, T>) -> Result<Self> {
+        Self::with_places(rows, |row, column| format!("rows[{row}, {column}]"))
+    }
+
+    /// The same, with the caller's words for a row and a column.
+    pub(crate) fn with_places<T: Real>(
+        rows: ArrayView2<'a, T>,
+        place: impl Fn(usize, usize) -> String,
+    ) -> Result<Self> {
         let columns = rows.ncols();
         require!(
             (1..=MAX_COLUMNS).contains(&columns),
@@ -72,8 +80,11 @@ impl<'a> Points<'a> {
         require!(rows.nrows() <= MAX_ROWS, "there may be at most {MAX_ROWS} rows");
         let values = rows.to_slice().map_or_else(|| rows.iter().copied().collect(), Cow::Borrowed);
         if let Some(at) = first_unfit(&values) {
-            let (row, column, value) = (at / columns, at % columns, values[at].into());
-            refuse!("rows[{row}, {column}] is {value:e}, not a number within ±1e150");
+            let value = values[at].into();
+            refuse!(
+                place(at / columns, at % columns),
+                " is {value:e}, not a number within ±1e150\n  Remove such rows"
+            );
         }
         Ok(Self::checked(values, vec![0.0; columns]))
     }
@@ -254,6 +265,7 @@ impl<'a> Points<'a> {
 /// The place of the first value that is no coordinate.
 pub(crate) fn first_unfit<T: Real>(values: &[T]) -> Option<usize> {
     // Without an early exit, this loop is vectorised.
-    let are_fit = values.iter().fold(true, |fit, value| fit & value.is_coordinate());
+    let are_fit = |part: &[T]| part.iter().fold(true, |fit, value| fit & value.is_coordinate());
+    let are_fit = values.par_chunks(1 << 20).all(are_fit);
     if are_fit { None } else { values.iter().position(|value| !value.is_coordinate()) }
 }

@@ -25,6 +25,8 @@ pub(crate) struct Scale {
 }
 
 impl Scaler {
+    pub(crate) const ALL: [Self; 3] = [Self::Standard, Self::Robust, Self::Range];
+
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Standard => "standard",

@@ -16,6 +16,7 @@ pub(crate) struct Unit {
 
 impl Unit {
     pub(crate) const KILOMETRE: Self = Self::new("km", EARTH_METRES / 1000.0);
+    pub(crate) const RADIAN: Self = Self::new("rad", 1.0);
     const ALL: [Self; 9] = [
         Self::new("m", EARTH_METRES),
         Self::KILOMETRE,
@@ -25,7 +26,7 @@ impl Unit {
         Self::new("arcmin", 10_800.0 / PI),
         Self::new("arcsec", 648_000.0 / PI),
         Self::new("mas", 648_000_000.0 / PI),
-        Self::new("rad", 1.0),
+        Self::RADIAN,
     ];
 
     const fn new(name: &'static str, per_radian: f64) -> Self {

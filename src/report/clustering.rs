@@ -31,7 +31,7 @@ const PAGE: Page = Page {
 /// `name` says what the page calls a setting.
 pub(crate) fn write_report(
     saved: &Saved,
-    name: fn(Setting) -> String,
+    name: impl Fn(Setting) -> String,
     out: &mut impl Write,
 ) -> Result<()> {
     let (coordinates, Clustering { method, states, landscape, .. }) =
@@ -107,7 +107,7 @@ fn tree(
     }))
 }
 
-fn provenance(saved: &Saved, name: fn(Setting) -> String) -> Vec<(String, String)> {
+fn provenance(saved: &Saved, name: impl Fn(Setting) -> String) -> Vec<(String, String)> {
     let (mut lines, rows) = (made_by(&saved.command, &saved.version), &saved.coordinates);
     let settings = saved.clustering.method.settings().into_iter();
     lines.extend(settings.map(|(setting, value)| (name(setting), value)));

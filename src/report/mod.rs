@@ -29,8 +29,9 @@ fn made_by(arguments: &[String], version: &str) -> Vec<(String, String)> {
             true => format!(" {word}"),
             false => format!(" '{}'", word.replace('\'', r"'\''")),
         });
-    vec![
-        ("Command".into(), format!("clustering{}", String::from_iter(quoted))),
-        ("Version".into(), format!("clustering {version}")),
-    ]
+    let origin = match arguments {
+        [call] if call.ends_with(')') => ("Python".into(), format!("clustering.{call}")),
+        _ => ("Command".into(), format!("clustering{}", String::from_iter(quoted))),
+    };
+    vec![origin, ("Version".into(), format!("clustering {version}"))]
 }

@@ -64,19 +64,19 @@ pub(crate) fn holds_states(file: &Path) -> bool {
     file.ends_with(STATES)
 }
 
-pub(crate) struct Saved {
+pub(crate) struct Saved<'a> {
     /// Of the program.
     pub(crate) version: String,
-    /// Its arguments, from the subcommand on.
+    /// Its arguments, from the subcommand on; or the one call in Python.
     pub(crate) command: Vec<String>,
-    pub(crate) coordinates: Coordinates,
+    pub(crate) coordinates: Coordinates<'a>,
     pub(crate) clustering: Clustering,
 }
 
-impl Saved {
+impl<'a> Saved<'a> {
     pub(crate) fn new(
         command: Vec<String>,
-        coordinates: Coordinates,
+        coordinates: Coordinates<'a>,
         clustering: Clustering,
     ) -> Self {
         Self { version: env!("CARGO_PKG_VERSION").to_owned(), command, coordinates, clustering }

@@ -68,7 +68,7 @@ fn in_file<T>(path: &Path, read: impl FnOnce() -> Result<T>) -> Result<T> {
     })
 }
 
-impl Saved {
+impl Saved<'static> {
     pub(crate) fn read(directory: &Path) -> Result<Self> {
         let record = record(directory)?;
         let copies = 1 + usize::from(record.scale.is_some());
@@ -110,6 +110,22 @@ impl Saved {
         }
         Ok(Self { version: record.version, command: record.command, coordinates, clustering })
     }
+
+    /// Adds what no later step needs: the scores of `hdbscan`, and the barriers of `auto`.
+    pub(crate) fn read_scores(&mut self, directory: &Path) -> Result<()> {
+        let found = &mut self.clustering;
+        let files = Files { directory, rows: found.states.len(), roster: &self.coordinates.roster };
+        let shares = |name| files.by_row(name, |_, own| (0.0..=1.0).contains(&own).then_some(own));
+        match found.method {
+            Method::Hdbscan(_) => {
+                found.probabilities = shares(PROBABILITIES)?;
+                found.outlier_scores = shares(OUTLIER_SCORES)?;
+            }
+            Method::Auto { .. } => found.barriers = files.barriers(found.state_count())?,
+            _ => {}
+        }
+        Ok(())
+    }
 }
 
 impl Record {
@@ -126,7 +142,7 @@ impl Record {
     }
 }
 
-fn coordinates(directory: &Path, record: &Record) -> Result<Coordinates> {
+fn coordinates(directory: &Path, record: &Record) -> Result<Coordinates<'static>> {
     let (range, embedding) = in_file(&directory.join(RECORD), || {
         let range = record.chosen_rows.as_deref().map_or(Ok(RowRange::default()), str::parse)?;
         Ok((range, record.embedding()?))
@@ -253,6 +269,19 @@ impl Files<'_> {
             Vec::new()
         };
         Ok(Hierarchy { k, dimension, cores_squared: cores, links, denser })
+    }
+
+    fn barriers(&self, states: usize) -> Result<Vec<Option<f64>>> {
+        #[derive(Deserialize)]
+        struct State {
+            barrier: Option<f64>,
+        }
+        let path = self.directory.join(SUMMARY);
+        in_file(&path, || {
+            let lines = csv::Reader::from_path(&path)?.into_deserialize::<State>();
+            let barriers: Vec<_> = lines.map(|line| Ok(line?.barrier)).collect::<Result<_>>()?;
+            ensure_shape([barriers.len(), 1], [states, 1]).map(|()| barriers)
+        })
     }
 
     fn landscape(&self, populations: &[u32], step: Decimal) -> Result<Landscape> {

@@ -19,11 +19,11 @@ use crate::points::{
 };
 
 #[derive(Clone, Debug)]
-pub(crate) struct Coordinates {
+pub(crate) struct Coordinates<'a> {
     /// At least one row, for the engine. Single precision only where every input stores that.
-    pub(crate) points: Points<'static>,
+    pub(crate) points: Points<'a>,
     /// See [`Self::given`].
-    pub(crate) original: Option<Points<'static>>,
+    pub(crate) original: Option<Points<'a>>,
     pub(crate) embedding: Embedding,
     /// As in the first file.
     pub(crate) headings: Vec<Heading>,
@@ -33,7 +33,7 @@ pub(crate) struct Coordinates {
     pub(crate) kept: Kept,
 }
 
-impl Coordinates {
+impl Coordinates<'_> {
     /// The rows as they were read, with one column for each heading.
     pub(crate) fn given(&self) -> Points<'_> {
         self.original.as_ref().unwrap_or(&self.points).stored()
@@ -51,7 +51,10 @@ impl Coordinates {
     }
 }
 
-pub(crate) fn read_coordinates(paths: &[PathBuf], options: &ReadOptions) -> Result<Coordinates> {
+pub(crate) fn read_coordinates(
+    paths: &[PathBuf],
+    options: &ReadOptions,
+) -> Result<Coordinates<'static>> {
     let mut stack = Stack::new(options, Purpose::Coordinates);
     let mut pile = gather(&mut stack, paths, options)?;
     let (selected, name) = (stack.selected(), pile.inputs[0].name.clone());

@@ -18,7 +18,7 @@ pub(crate) struct Pattern {
     pub(super) embedding: Embedding,
 }
 
-impl Coordinates {
+impl Coordinates<'_> {
     /// For rows that are to be compared with these.
     pub(crate) fn likeness(&self) -> Shaping {
         Shaping::Like(Arc::new(Pattern {

@@ -45,7 +45,10 @@ pub(crate) use block::Block;
 pub(crate) use coordinates::{Coordinates, read_coordinates};
 pub(crate) use input::{Input, display_name};
 pub(crate) use npy::{ArrayHeader, is_array};
-pub(crate) use options::{DecimalMark, Delimiter, Keep, ReadOptions, Shaping, Side, parse_period};
+pub(crate) use options::{
+    DecimalMark, Delimiter, Keep, ReadOptions, Shaping, Side, parse_decimal, parse_delimiter,
+    parse_period,
+};
 pub(crate) use output::{
     AtomicDir, AtomicFile, Field, FinishedFile, Number, Output, as_cell_text, commit_all,
     remove_temporaries,

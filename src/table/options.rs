@@ -132,6 +132,29 @@ pub(super) enum Purpose {
     Values,
 }
 
+pub(crate) fn parse_delimiter(text: &str) -> Result<Delimiter> {
+    Ok(match text.as_bytes() {
+        b"space" | b" " => Delimiter::Blanks,
+        b"tab" | b"\t" | b"\\t" => Delimiter::Byte(b'\t'),
+        b"comma" => Delimiter::Byte(b','),
+        b"semicolon" => Delimiter::Byte(b';'),
+        &[byte] if byte.is_ascii_punctuation() && !b"\"#+-.".contains(&byte) => {
+            Delimiter::Byte(byte)
+        }
+        _ => bail!(
+            "give space, tab, comma, semicolon, or one punctuation mark other than \" # + - ."
+        ),
+    })
+}
+
+pub(crate) fn parse_decimal(text: &str) -> Result<DecimalMark> {
+    match text {
+        "point" | "dot" | "." => Ok(DecimalMark::Point),
+        "comma" | "," => Ok(DecimalMark::Comma),
+        _ => bail!("give point or comma"),
+    }
+}
+
 /// Reads a period such as `360`, `pi` or `2pi`.
 pub(crate) fn parse_period(text: &str) -> Result<f64> {
     match parse_angle(text) {

@@ -101,6 +101,8 @@ pub(super) struct Stack {
     first_name: String,
 }
 
+type PlacedColumn = (usize, Column);
+
 impl Stack {
     pub(super) fn new(options: &ReadOptions, purpose: Purpose) -> Self {
         let (selected, narrowed, copied, latest, first_name) = Default::default();
@@ -180,7 +182,7 @@ impl Stack {
         &mut self,
         columns: &[Column],
         name: &str,
-    ) -> Result<(Vec<usize>, Vec<(usize, Column)>)> {
+    ) -> Result<(Vec<usize>, Vec<PlacedColumn>)> {
         let mut choice = Choice::new(columns, &self.options, self.purpose)?;
         if self.options.gauge().unit().is_some() {
             let is_reversed = match (&self.selected[..], &self.options.shaping) {

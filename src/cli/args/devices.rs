@@ -2,14 +2,10 @@
 
 use std::num::NonZeroUsize;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
 use crate::cli::ranks;
-use crate::control::memory;
-use crate::device::{Engine, Selection, Tuning};
-
-/// More threads than this are a typing error, and would exhaust the process table.
-const MOST_THREADS: usize = 4096;
+use crate::device::{Engine, Selection, Tuning, start_threads};
 
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Devices")]
@@ -49,28 +45,6 @@ impl DeviceArgs {
         (engine.memory, engine.tuning) = (self.device_memory, tuning);
         Ok(Box::leak(Box::new(engine)))
     }
-}
-
-/// Sizes the thread pool. Call it once, before any parallel work.
-pub(crate) fn start_threads(requested: Option<NonZeroUsize>) -> Result<()> {
-    let threads = requested.map_or_else(allotted_cores, NonZeroUsize::get);
-    let threads = threads.min(MOST_THREADS).min(memory::most_threads()?);
-    log::debug!("CPU threads: {threads}");
-    match rayon::ThreadPoolBuilder::new().num_threads(threads).build_global() {
-        // One without a source says that a program which embeds us has a pool already.
-        Err(why) if std::error::Error::source(&why).is_some() => {
-            bail!("cannot start {threads} threads: {why}\n  Ask for fewer, or raise ulimit -u")
-        }
-        _ => Ok(()),
-    }
-}
-
-/// The system knows affinity and cgroup quotas, but not every Slurm sets either.
-fn allotted_cores() -> usize {
-    let visible = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-    let variable = |name| std::env::var(name).ok()?.parse::<NonZeroUsize>().ok();
-    let slurm = variable("SLURM_CPUS_PER_TASK").or_else(|| variable("SLURM_CPUS_ON_NODE"));
-    slurm.map_or(visible, |cores| cores.get().min(visible))
 }
 
 pub(crate) fn parse_size(text: &str) -> Result<u64, &'static str> {

@@ -2,12 +2,15 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use clap::ValueHint;
 
+use super::parse_yes_or_no;
 use crate::cli::messages::CONTROL;
 use crate::points::RowRange;
-use crate::table::{ColumnList, DecimalMark, Delimiter, Output, ReadOptions};
+use crate::table::{
+    ColumnList, DecimalMark, Delimiter, Output, ReadOptions, parse_decimal, parse_delimiter,
+};
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Input")]
@@ -72,37 +75,6 @@ impl InputArgs {
             control,
             ..usual
         }
-    }
-}
-
-fn parse_delimiter(text: &str) -> Result<Delimiter> {
-    Ok(match text.as_bytes() {
-        b"space" | b" " => Delimiter::Blanks,
-        b"tab" | b"\t" | b"\\t" => Delimiter::Byte(b'\t'),
-        b"comma" => Delimiter::Byte(b','),
-        b"semicolon" => Delimiter::Byte(b';'),
-        &[byte] if byte.is_ascii_punctuation() && !b"\"#+-.".contains(&byte) => {
-            Delimiter::Byte(byte)
-        }
-        _ => bail!(
-            "give space, tab, comma, semicolon, or one punctuation mark other than \" # + - ."
-        ),
-    })
-}
-
-fn parse_decimal(text: &str) -> Result<DecimalMark> {
-    match text {
-        "point" | "dot" | "." => Ok(DecimalMark::Point),
-        "comma" | "," => Ok(DecimalMark::Comma),
-        _ => bail!("give point or comma"),
-    }
-}
-
-fn parse_yes_or_no(text: &str) -> Result<bool> {
-    match text {
-        "yes" | "true" => Ok(true),
-        "no" | "false" => Ok(false),
-        _ => bail!("give yes or no"),
     }
 }
 

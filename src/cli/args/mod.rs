@@ -1,6 +1,5 @@
 //! Groups of flags that mean the same in every subcommand that has them.
 
-mod counts;
 mod devices;
 mod extras;
 mod files;
@@ -10,10 +9,11 @@ mod queries;
 pub(crate) mod reading;
 mod verbosity;
 
-pub(crate) use counts::{parse_count, parse_frames, parse_group_size};
-pub(crate) use devices::{DeviceArgs, parse_size, start_threads};
+pub(crate) use devices::{DeviceArgs, parse_size};
 pub(crate) use extras::{Extra, ExtraArgs};
 pub(crate) use files::{InputArgs, OutputArgs};
 pub(crate) use points::{PeriodArgs, PointArgs, TableArgs, UnitArgs};
 pub(crate) use queries::{QueryArgs, Question};
 pub(crate) use verbosity::Verbosity;
+
+pub(crate) use crate::control::parse::*;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::ValueEnum;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
@@ -86,15 +86,7 @@ impl PointArgs {
         let gauge = self.metric.unwrap_or_default().shown_in(self.unit.unit)?;
         radii.iter().try_for_each(|&radius| gauge.check(radius))?;
         let periods = self.periods.periods.clone();
-        ensure!(
-            gauge == Gauge::Euclidean || periods.iter().flatten().all(|&period| period == 0.0),
-            "--metric {} has no use for a period\n  Leave out --period",
-            gauge.name()
-        );
-        ensure!(
-            gauge.unit().is_none() || self.scale.is_none(),
-            "scaled degrees are no places\n  Leave out --scale, or --metric haversine"
-        );
+        gauge.ensure_suits(periods.as_deref().unwrap_or_default(), self.scale)?;
         let shaping = Shaping::Fit { gauge, scaler: self.scale };
         Ok(ReadOptions { periods, shaping, ..self.table.options(row_bytes) })
     }
@@ -104,7 +96,7 @@ impl PointArgs {
         engine: &Engine,
         radii: &[Radius],
         row_bytes: usize,
-    ) -> Result<Coordinates> {
+    ) -> Result<Coordinates<'static>> {
         reading::read(engine, &self.paths(), &self.options(radii, row_bytes)?)
     }
 }
@@ -124,7 +116,7 @@ fn gauge_parser() -> impl TypedValueParser<Value = Gauge> {
 
 impl ValueEnum for Scaler {
     fn value_variants<'a>() -> &'a [Self] {
-        &[Self::Standard, Self::Robust, Self::Range]
+        &Self::ALL
     }
 
     fn to_possible_value(&self) -> Option<PossibleValue> {

@@ -25,9 +25,9 @@ pub(crate) struct QueryArgs {
 /// None of it is ever dropped: freeing device memory takes longer than leaving it to the system.
 pub(crate) struct Question {
     pub(crate) index: &'static Index<'static>,
-    pub(crate) rows: &'static Coordinates,
+    pub(crate) rows: &'static Coordinates<'static>,
     /// Those that get an answer.
-    pub(crate) queries: &'static Coordinates,
+    pub(crate) queries: &'static Coordinates<'static>,
 }
 
 impl QueryArgs {

@@ -14,7 +14,7 @@ pub(crate) fn read(
     engine: &Engine,
     paths: &[PathBuf],
     options: &ReadOptions,
-) -> Result<Coordinates> {
+) -> Result<Coordinates<'static>> {
     ensure!(
         ranks::team().is_none() || !is_standard_input(paths),
         "standard input reaches only one of the ranks\n  Pass a file that all of them can read, with -i"

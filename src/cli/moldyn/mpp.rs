@@ -7,9 +7,9 @@ use rayon::prelude::*;
 
 use super::shared::{MOST_THRESHOLDS, Progress, TrajectoryArgs, create_dat, inherit_keys};
 use crate::cli::args::parse_frames;
-use crate::cli::args::start_threads;
 use crate::cli::messages::CONTROL;
 use crate::density::{Decimal, Grid};
+use crate::device::start_threads;
 use crate::kinetics::{Lumping, Microstates, State, TransitionMatrix};
 use crate::moldyn::{self, Header, general};
 use crate::points::Trajectories;

@@ -32,6 +32,7 @@ const PREAMBLE: &str =
     "#pragma OPENCL FP_CONTRACT OFF\n#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n#line 1\n";
 
 type Shared<T> = Arc<Mutex<T>>;
+type StagingInContext = (Arc<Handle<Context>>, Shared<Option<Staging>>);
 
 /// An OpenCL object that is leaked once its device is lost: the crate panics if a release fails.
 struct Handle<T> {
@@ -104,7 +105,7 @@ impl Device {
             (format!("{preamble}{source}"), format!("-cl-std=CL1.2 -w {plainly}{options}"));
         let key = cache::key(&self.info, &source, &options);
         let mut programs = lock(&self.programs);
-        let slot = programs.entry(key.clone()).or_default().clone();
+        let slot = programs.entry(key).or_default().clone();
         // Some compilers for CPUs take one program at a time.
         let _turn = (self.info.kind != Kind::Gpu).then_some(programs);
         let mut slot = lock(&slot);
@@ -215,7 +216,7 @@ pub(crate) struct Queue {
     control: Control,
     device: opencl3::device::Device,
     largest_group: Arc<AtomicUsize>,
-    staging: Option<(Arc<Handle<Context>>, Shared<Option<Staging>>)>,
+    staging: Option<StagingInContext>,
 }
 
 impl Queue {

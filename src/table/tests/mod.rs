@@ -32,11 +32,11 @@ fn with_files<T>(contents: &[&[u8]], read: impl FnOnce(&[PathBuf]) -> T) -> T {
     read(&paths)
 }
 
-fn load(content: impl AsRef<[u8]>, options: &ReadOptions) -> Result<Coordinates> {
+fn load(content: impl AsRef<[u8]>, options: &ReadOptions) -> Result<Coordinates<'static>> {
     with_files(&[content.as_ref()], |paths| read_coordinates(paths, options))
 }
 
-impl Coordinates {
+impl Coordinates<'_> {
     fn labels(&self) -> Vec<String> {
         self.headings.iter().map(Heading::label).collect()
     }
@@ -66,7 +66,7 @@ fn assert_reads<const N: usize>(
     content: &str,
     options: &ReadOptions,
     rows: &[[f64; N]],
-) -> Coordinates {
+) -> Coordinates<'static> {
     let coordinates =
         load(content, options).unwrap_or_else(|error| panic!("{content:?}: {error:#}"));
     assert_eq!(rows_of(&coordinates), rows, "from {content:?}");

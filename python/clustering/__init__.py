@@ -1,0 +1,46 @@
+"""Exact neighbour counts and density clustering for millions of points, on GPUs and CPUs.
+
+>>> from clustering import AutoCluster
+>>> labels = AutoCluster().fit_predict(X)
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from ._native import VERSION
+
+__version__ = VERSION
+__all__ = [
+    "DBSCAN",
+    "HDBSCAN",
+    "AutoCluster",
+    "ClusteringWarning",
+    "DensityCluster",
+    "Report",
+    "Table",
+    "devices",
+    "knn",
+    "load",
+    "pops",
+    "read",
+    "read_table",
+]
+
+if TYPE_CHECKING:
+    from ._call import ClusteringWarning
+    from ._estimator import Report
+    from ._functions import devices, knn, pops, read, read_table
+    from ._methods import DBSCAN, HDBSCAN, AutoCluster, DensityCluster, load
+    from ._rows import Table
+else:
+
+    def __getattr__(name: str) -> object:
+        # Loaded at first use: the command starts through this file, and must not wait for NumPy.
+        if name in __all__:
+            for part in ("_call", "_rows", "_functions", "_estimator", "_methods"):
+                if found := getattr(import_module(f"{__name__}.{part}"), name, None):
+                    return globals().setdefault(name, found)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

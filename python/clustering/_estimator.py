@@ -1,0 +1,231 @@
+"""What the four estimators share: scikit-learn's protocol, without scikit-learn."""
+
+from __future__ import annotations
+
+import html
+import inspect
+import pathlib
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from . import _native
+from ._call import Path, Result, from_flag, perform
+from ._rows import Data, Rows, table_of
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+# As scikit-learn's HDBSCAN has them.
+INFINITE_LABEL, MISSING_LABEL = -2, -3
+
+
+@dataclass(frozen=True)
+class Report:
+    """A page that needs no other file. It shows itself in a notebook.
+
+    Attributes
+    ----------
+    html : str
+        The whole page.
+    """
+
+    __module__ = "clustering"
+
+    html: str = field(repr=False)
+
+    def _repr_html_(self) -> str:
+        # A frame keeps its styles and scripts apart from the notebook's.
+        return (
+            '<iframe title="Clustering report" style="width:100%;height:800px;border:0" '
+            f'srcdoc="{html.escape(self.html)}"></iframe>'
+        )
+
+
+class NotFittedError(ValueError, AttributeError):
+    """Stands in where scikit-learn is not installed."""
+
+
+def read_directory(directory: Path) -> tuple[dict[str, Any], Rows]:
+    found, fields = perform(lambda call: call.load(directory), {})
+    return found, Rows.of_table(table_of(fields), holes=fields["holes"])
+
+
+class Estimator:
+    """A subclass names its method, and takes its parameters in `__init__`."""
+
+    _METHOD: ClassVar[str]
+    # The library's name for each parameter of the method.
+    _SETTINGS: ClassVar[dict[str, str]]
+    _LABELS_ROWS_THAT_ARE_NOT_FINITE: ClassVar[bool] = False
+
+    labels_: Any
+    n_clusters_: int
+    n_features_in_: int
+    chosen_params_: dict[str, Any]
+
+    def fit(self, X: Data, y: object = None, sample_weight: None = None) -> Self:
+        """Cluster the rows. X is kept, not copied: leave it as it is while you use the estimator.
+
+        Parameters
+        ----------
+        X : array of shape (rows, columns), data frame, Table, or list of arrays
+            A list holds trajectories. They are clustered together, and get lists back.
+        y : ignored
+        sample_weight : None
+            Weights are refused.
+        """
+        if sample_weight is not None:
+            raise ValueError("`sample_weight` is not supported: every row counts once.")
+        arguments = self._arguments()
+        given, has_nan = self._rows_of(X)
+        if len(given.values) == 0:
+            raise ValueError("Every row of X holds NaN or infinity.")
+        rows = given.under(arguments["metric"])
+        if arguments["period"] is None:
+            arguments["period"] = rows.periods
+        written = repr(self)
+        try:
+            found = perform(
+                lambda call: call.fit(self._METHOD, rows, written), arguments, self._SETTINGS
+            )
+        except ValueError as error:
+            if len(rows.values) > 1:
+                raise
+            raise ValueError(f"{error} (n_samples=1)") from None
+        self._adopt(found, rows, has_nan)
+        self._given = given.values
+        return self
+
+    def fit_predict(self, X: Data, y: object = None, sample_weight: None = None) -> Any:
+        """Do as `fit` does, and return `labels_`."""
+        return self.fit(X, y, sample_weight).labels_
+
+    def predict(self, X: Data) -> Any:
+        """Give each new row the label of its nearest fitted row, or -1 if it is out of reach."""
+        self._ensure_fitted()
+        new, has_nan = self._rows_of(X)
+        new.ensure_columns_of(self._rows, "X", type(self).__name__)
+        new = new.under(self.chosen_params_["metric"])
+        labels = np.zeros(0, np.int64)
+        if len(new.values):
+            labels = self._use(lambda call: call.predict(self._model, self._rows, new))
+        return new.spread(labels, self._labels_of_holes(has_nan))
+
+    def save(self, directory: Path) -> None:
+        """Write the directory of the command's `--out-dir`, which `clustering.load` opens too."""
+        self._use(lambda call: call.save(self._model, self._rows, directory))
+
+    def report(self, path: Path | None = None) -> Report:
+        """Draw the results as a page, and write it to `path` if that is given."""
+        return Report(self._use(lambda call: call.report(self._model, self._rows, path)))
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the arguments of the constructor, by name."""
+        return {name: getattr(self, name) for name in self._defaults()}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change arguments of the constructor, for the next `fit`."""
+        if unknown := params.keys() - self._defaults():
+            raise ValueError(
+                f"Invalid parameter {min(unknown)!r} for estimator {self}. "
+                f"Valid parameters are: {sorted(self._defaults())}."
+            )
+        vars(self).update(params)
+        return self
+
+    @classmethod
+    def _defaults(cls) -> dict[str, Any]:
+        return {name: own.default for name, own in inspect.signature(cls).parameters.items()}
+
+    def _arguments(self) -> dict[str, Any]:
+        names = [*self._SETTINGS, "metric", "period", "scale", "device"]
+        return {name: getattr(self, name) for name in names}
+
+    def _rows_of(self, X: Data) -> tuple[Rows, Any]:
+        rows = Rows.of(X)
+        return rows.only_finite() if self._LABELS_ROWS_THAT_ARE_NOT_FINITE else (rows, True)
+
+    def _labels_of_holes(self, has_nan: Any) -> Any:
+        if not self._LABELS_ROWS_THAT_ARE_NOT_FINITE:
+            return -1
+        return np.where(has_nan, MISSING_LABEL, INFINITE_LABEL)
+
+    def _use(self, work: Callable[[_native.Call], Result]) -> Result:
+        self._ensure_fitted()
+        return perform(work, self._arguments(), self._SETTINGS)
+
+    def _ensure_fitted(self) -> None:
+        if self.__sklearn_is_fitted__():
+            return
+        try:
+            from sklearn.exceptions import NotFittedError as Error
+        except ImportError:
+            Error = NotFittedError
+        raise Error(f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first.")
+
+    def _adopt(self, found: dict[str, Any], rows: Rows, has_nan: Any) -> None:
+        self._model: _native.Model = found["model"]
+        self._rows = rows
+        names = {setting: name for name, setting in self._SETTINGS.items()}
+        self.chosen_params_ = {
+            names.get(setting, setting): from_flag(text) for setting, text in found["settings"]
+        }
+        self.labels_ = rows.spread(found["labels"], self._labels_of_holes(has_nan))
+        self.n_clusters_ = int(found["labels"].max()) + 1
+        self.n_features_in_ = rows.values.shape[1]
+        vars(self).pop("feature_names_in_", None)
+        if rows.names:
+            self.feature_names_in_ = np.array(rows.names, object)
+        self._adopt_results(found, rows, has_nan)
+
+    def _adopt_results(self, found: dict[str, Any], rows: Rows, has_nan: Any) -> None:
+        """Sets the attributes that are particular to the method."""
+        raise NotImplementedError
+
+    @classmethod
+    def _from_directory(cls, found: dict[str, Any], rows: Rows) -> Self:
+        estimator = cls()
+        estimator._adopt(found, rows, has_nan=True)
+        is_places = estimator.chosen_params_["metric"] == "haversine"
+        estimator._given = np.radians(rows.values) if is_places else rows.values
+        return estimator.set_params(**estimator.chosen_params_)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The model travels as its directory, which later releases keep opening."""
+        state = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        if self.__sklearn_is_fitted__():
+            with tempfile.TemporaryDirectory() as directory:
+                self.save(directory)
+                files = sorted(pathlib.Path(directory).iterdir())
+                state["_files"] = {file.name: file.read_bytes() for file in files}
+            state["_given"] = None if self._given is self._rows.values else self._given
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(self._defaults() | state)
+        if files := vars(self).pop("_files", None):
+            with tempfile.TemporaryDirectory() as directory:
+                for name, content in files.items():
+                    pathlib.Path(directory, name).write_bytes(content)
+                found, rows = read_directory(directory)
+            self._model, self._rows = found["model"], rows
+            self._given = rows.values if state["_given"] is None else state["_given"]
+
+    def __repr__(self) -> str:
+        given = {name: repr(value) for name, value in self.get_params().items()}
+        defaults = self._defaults()
+        changed = (f"{name}={text}" for name, text in given.items() if text != repr(defaults[name]))
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import InputTags, Tags, TargetTags
+
+        inputs = InputTags(allow_nan=self._LABELS_ROWS_THAT_ARE_NOT_FINITE)
+        return Tags("clusterer", TargetTags(required=False), input_tags=inputs)

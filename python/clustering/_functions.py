@@ -1,0 +1,198 @@
+"""The calls that keep nothing."""
+
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Literal, TypeAlias, TypedDict, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._call import Path, as_flag, perform, warn
+from ._convert import Floats
+from ._rows import Data, Rows, Table, table_of
+
+Metric: TypeAlias = Literal["euclidean", "cosine", "haversine"]
+Scale: TypeAlias = Literal["standard", "robust", "range"] | None
+Period: TypeAlias = float | str | Sequence[float | str] | NDArray[Any] | None
+Device: TypeAlias = str | int | Sequence[int]
+Radius: TypeAlias = float | str
+Columns: TypeAlias = str | int | Sequence[str | int] | None
+
+
+class DeviceInfo(TypedDict):
+    number: int
+    name: str
+    type: str
+    platform: str
+    driver: str
+    compute_units: int
+    memory_bytes: int
+    largest_buffer_bytes: int
+    local_memory_bytes: int
+    usable: bool
+    reason: str | None
+
+
+def rows_and_queries(X: Data, queries: Data | None, metric: Metric) -> tuple[Rows, Rows | None]:
+    rows = Rows.of(X).under(metric)
+    if queries is None:
+        return rows, None
+    asking = Rows.of(queries, "queries").under(metric)
+    asking.ensure_columns_of(rows, "queries", "the search in X")
+    return rows, asking
+
+
+def pops(
+    X: Data,
+    r: Radius | Sequence[Radius] | NDArray[Any],
+    *,
+    queries: Data | None = None,
+    metric: Metric = "euclidean",
+    period: Period = None,
+    scale: Scale = None,
+    device: Device = "auto",
+) -> Any:
+    """Count, for each row, the rows within a radius, itself included.
+
+    Parameters
+    ----------
+    X : array of shape (rows, columns), data frame, Table, or list of arrays
+        A list holds trajectories. They are searched together, and get a list back.
+    r : float, str, or a sequence of them
+        The radius, or several. Between places it is in radians, or has a unit, as "500m".
+    queries : like X, optional
+        Count around these rows instead.
+    metric : "euclidean", "cosine" or "haversine"
+        The last takes latitude and longitude, in radians.
+    period : float or sequence, optional
+        One for all columns, or one for each; 0 is none.
+    scale : "standard", "robust" or "range", optional
+        Scale the columns first.
+    device : "auto", "cpu", "gpu", "opencl", or numbers from `devices()`
+        The answer is the same on each.
+
+    Returns
+    -------
+    ndarray of int64
+        Of shape (rows,), or (rows, radii) for a sequence of radii.
+    """
+    rows, asking = rows_and_queries(X, queries, metric)
+    period = rows.periods if period is None else period
+    arguments = {"r": r, "metric": metric, "period": period, "scale": scale, "device": device}
+    counts = perform(lambda call: call.pops(rows, asking), arguments, {"r": "radius"})
+    asking = asking or rows
+    has_columns = np.ndim(r) > 0 or len(counts) > len(asking.values)
+    return asking.spread(counts.reshape(len(asking.values), -1) if has_columns else counts)
+
+
+def knn(
+    X: Data,
+    k: int,
+    *,
+    queries: Data | None = None,
+    metric: Metric = "euclidean",
+    period: Period = None,
+    scale: Scale = None,
+    device: Device = "auto",
+) -> tuple[Any, Any]:
+    """Find each row's k nearest other rows. Of equally near ones, the lower comes first.
+
+    Parameters
+    ----------
+    k : int
+        From 1 to 16,384.
+    queries : like X, optional
+        Find the nearest rows of X for these instead. No row is then left out.
+    X, metric, period, scale, device
+        As in `pops`.
+
+    Returns
+    -------
+    distances : ndarray of float64, of shape (rows, k)
+        Rising within each row.
+    indices : ndarray of int64, of shape (rows, k)
+        Rows of X, counted through all trajectories.
+    """
+    rows, asking = rows_and_queries(X, queries, metric)
+    period = rows.periods if period is None else period
+    arguments = {"k": k, "metric": metric, "period": period, "scale": scale, "device": device}
+    found = perform(lambda call: call.knn(rows, asking), arguments, {"k": "neighbors"})
+    asking = asking or rows
+    distances, indices = (asking.spread(flat.reshape(len(asking.values), -1)) for flat in found)
+    return distances, indices
+
+
+def read_table(
+    path: Path | Sequence[Path],
+    *,
+    columns: Columns = None,
+    drop: Columns = None,
+    rows: slice | str | None = None,
+    missing: Literal["error", "skip"] = "error",
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    header: bool | None = None,
+    comments: bool | None = None,
+    skip: int | None = None,
+    array: str | None = None,
+) -> Table:
+    """Read any file that the command reads, with the names and periods that it declares.
+
+    Parameters
+    ----------
+    path : path, or a list of them
+        Several are stacked.
+    columns, drop : str, int or a sequence of them, optional
+        Those to use or to leave out: names, or positions from 1 as in the flags, such as "2-4,7".
+    rows : slice, optional
+        Those to use, from 0.
+    missing : "error" or "skip"
+        The latter leaves out the rows with a missing value.
+    delimiter, decimal : str, optional
+        The marks between fields and within numbers, where they cannot be told.
+    header : bool, optional
+        Whether the first line holds names, where that cannot be told.
+    comments : bool, optional
+        False takes lines that start with "#" for data.
+    skip : int, optional
+        Lines to pass over at the start of each file.
+    array : str, optional
+        Which one of an `.npz` file.
+    """
+    arguments = {name: value for name, value in locals().items() if name != "path"}
+    paths = [path] if isinstance(path, str | os.PathLike) else list(path)
+    if not paths:
+        raise ValueError("`path` names no file.")
+    fields = perform(lambda call: call.read(paths), arguments)
+    table = table_of(fields)
+    holes = np.diff(np.searchsorted(fields["holes"], np.cumsum([0, *table.lengths])))
+    return replace(table, lengths=(table.lengths - holes).tolist())
+
+
+@overload
+def read(path: Path, **options: Any) -> Floats: ...  # type: ignore[overload-overlap]
+@overload
+def read(path: Sequence[Path], **options: Any) -> list[Floats]: ...
+def read(path: Path | Sequence[Path], **options: Any) -> Floats | list[Floats]:
+    """Read any file that the command reads, as an array of shape (rows, columns).
+
+    A list of paths gets a list of arrays. The options are those of `read_table`, which also keeps
+    the names and periods of the columns.
+    """
+    table = read_table(path, **options)
+    if any(table.periods):
+        warn(
+            "the file declares periods, which an array cannot hold\n  "
+            f"Pass period=[{as_flag(table.periods)}] along with it, or use read_table()",
+            "Reading",
+        )
+    if isinstance(path, str | os.PathLike):
+        return table.values
+    return np.split(table.values, np.cumsum(table.lengths)[:-1])
+
+
+def devices() -> list[DeviceInfo]:
+    """List the OpenCL devices. A `number` can be passed as `device`. The CPU needs none of them."""
+    return json.loads(perform(lambda call: call.devices(), {}))

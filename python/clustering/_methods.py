@@ -1,0 +1,306 @@
+"""The four methods."""
+
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from ._call import Path
+from ._convert import Floats
+from ._estimator import Estimator, read_directory
+from ._functions import Device, Metric, Period, Radius, Scale
+from ._rows import Rows
+
+
+def refuse_unless(estimator: Estimator, **supported: tuple[object, ...]) -> None:
+    """For scikit-learn's arguments that would change the answer, and that we lack."""
+    for name, values in supported.items():
+        if (value := getattr(estimator, name)) not in values:
+            raise ValueError(f"{name}={value!r} is not supported: leave it at {values[0]!r}.")
+
+
+def with_our_metric(arguments: dict[str, Any]) -> dict[str, Any]:
+    is_euclidean = arguments["metric"] in ("l2", "minkowski")
+    return arguments | {"metric": "euclidean"} if is_euclidean else arguments
+
+
+class DBSCAN(Estimator):
+    """DBSCAN, with scikit-learn's arguments and attributes.
+
+    Parameters
+    ----------
+    eps : float or str
+        The radius. "auto" takes the knee of the distances to the `min_samples`-th nearest row.
+    min_samples : int
+        The rows within the radius, itself included, that make a row a core row.
+    metric, period, scale, device
+        As in `pops`.
+    algorithm, leaf_size, n_jobs
+        Accepted, and without effect.
+    metric_params, p
+        Refused, unless they leave the metric as it is.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (rows,)
+        From 0 by falling size; noise is -1.
+    core_sample_indices_ : ndarray
+        The core rows, rising.
+    components_ : ndarray of shape (core rows, columns)
+        Their coordinates.
+    populations_ : ndarray of shape (rows,)
+        The rows within the radius.
+    n_clusters_, n_features_in_, feature_names_in_, chosen_params_
+        As in `AutoCluster`.
+    """
+
+    __module__ = "clustering"
+    _METHOD = "dbscan"
+    _SETTINGS: ClassVar = {"eps": "radius", "min_samples": "min_points"}
+
+    def __init__(
+        self,
+        eps: Radius = 0.5,
+        *,
+        min_samples: int = 5,
+        metric: Metric | Literal["l2", "minkowski"] = "euclidean",
+        metric_params: None = None,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = None,
+        n_jobs: int | None = None,
+        period: Period = None,
+        scale: Scale = None,
+        device: Device = "auto",
+    ) -> None:
+        self.eps, self.min_samples, self.p = eps, min_samples, p
+        self.metric, self.metric_params = metric, metric_params
+        self.algorithm, self.leaf_size, self.n_jobs = algorithm, leaf_size, n_jobs
+        self.period, self.scale, self.device = period, scale, device
+
+    def _arguments(self) -> dict[str, Any]:
+        refuse_unless(self, metric_params=(None, {}), p=(None, 2))
+        return with_our_metric(super()._arguments())
+
+    def _adopt_results(self, found: dict[str, Any], rows: Rows, has_nan: Any) -> None:
+        self.core_sample_indices_ = rows.numbers(found["core_rows"])
+        self.populations_ = rows.spread(found["populations"])
+
+    @property
+    def components_(self) -> Floats:
+        """The coordinates of the core rows, copied at each use."""
+        self._ensure_fitted()
+        populations = np.hstack(self.populations_) if self._rows.is_list else self.populations_
+        is_core = np.delete(populations, self._rows.holes) >= self.chosen_params_["min_samples"]
+        return self._given[is_core]
+
+
+class HDBSCAN(Estimator):
+    """HDBSCAN on the exact tree, with scikit-learn's arguments and attributes.
+
+    Parameters
+    ----------
+    min_cluster_size : int
+        The rows that a cluster needs.
+    min_samples : int, optional
+        The nearest rows, itself included, whose farthest gives a row's core distance. By default
+        `min_cluster_size`. The time grows with it, so set it beside a large one.
+    cluster_selection_epsilon : float or str
+        Clusters that part below this distance stay together.
+    max_cluster_size : int, optional
+        "eom" chooses no larger cluster.
+    cluster_selection_method : "eom" or "leaf"
+        By excess of mass, or the finest clusters.
+    allow_single_cluster : bool
+        Whether the root may be the cluster.
+    metric, period, scale, device
+        As in `pops`.
+    algorithm, leaf_size, n_jobs, copy
+        Accepted, and without effect. X is never changed.
+    metric_params, alpha, store_centers
+        Refused, unless they have their defaults.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (rows,)
+        From 0 by falling size. Noise is -1, a row with infinity -2, and one with NaN -3.
+    probabilities_ : ndarray of shape (rows,)
+        How firmly each row belongs to its cluster, from 0 to 1.
+    outlier_scores_ : ndarray of shape (rows,)
+        GLOSH, from 0 to 1.
+    n_clusters_, n_features_in_, feature_names_in_, chosen_params_
+        As in `AutoCluster`.
+    """
+
+    __module__ = "clustering"
+    _METHOD = "hdbscan"
+    _SETTINGS: ClassVar = {
+        "min_cluster_size": "min_cluster_size",
+        "min_samples": "min_samples",
+        "cluster_selection_epsilon": "selection_epsilon",
+        "max_cluster_size": "max_cluster_size",
+        "cluster_selection_method": "selection",
+        "allow_single_cluster": "allow_single_cluster",
+    }
+    _LABELS_ROWS_THAT_ARE_NOT_FINITE = True
+
+    def __init__(
+        self,
+        min_cluster_size: int = 5,
+        min_samples: int | None = None,
+        cluster_selection_epsilon: Radius = 0.0,
+        max_cluster_size: int | None = None,
+        metric: Metric | Literal["l2", "minkowski"] = "euclidean",
+        metric_params: None = None,
+        alpha: float = 1.0,
+        algorithm: str = "auto",
+        leaf_size: int = 40,
+        n_jobs: int | None = None,
+        cluster_selection_method: Literal["eom", "leaf"] = "eom",
+        allow_single_cluster: bool = False,
+        store_centers: None = None,
+        copy: bool | str = "warn",
+        *,
+        period: Period = None,
+        scale: Scale = None,
+        device: Device = "auto",
+    ) -> None:
+        self.min_cluster_size, self.max_cluster_size = min_cluster_size, max_cluster_size
+        self.min_samples, self.alpha, self.store_centers = min_samples, alpha, store_centers
+        self.cluster_selection_epsilon = cluster_selection_epsilon
+        self.cluster_selection_method = cluster_selection_method
+        self.allow_single_cluster = allow_single_cluster
+        self.metric, self.metric_params = metric, metric_params
+        self.algorithm, self.leaf_size, self.n_jobs, self.copy = algorithm, leaf_size, n_jobs, copy
+        self.period, self.scale, self.device = period, scale, device
+
+    def _arguments(self) -> dict[str, Any]:
+        refuse_unless(self, metric_params=(None, {}, {"p": 2}), alpha=(1.0,), store_centers=(None,))
+        return with_our_metric(super()._arguments())
+
+    def _adopt_results(self, found: dict[str, Any], rows: Rows, has_nan: Any) -> None:
+        self.probabilities_ = rows.spread(found["probabilities"], np.where(has_nan, np.nan, 0))
+        self.outlier_scores_ = rows.spread(found["outlier_scores"], np.nan)
+
+
+class AutoCluster(Estimator):
+    """The basins of the density that sampling noise cannot explain. It needs no parameter.
+
+    Parameters
+    ----------
+    k : int, optional
+        The neighbours that give a row's density. Larger is smoother.
+    min_population : int or str, optional
+        The rows that a cluster needs, or a share such as "1%".
+    min_barrier : float, optional
+        Take exactly the basins behind a barrier of this many kT.
+    noise : bool
+        Leave the rows between the clusters as noise.
+    metric, period, scale, device
+        As in `pops`.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (rows,)
+        From 0 by falling size; noise is -1.
+    free_energies_ : ndarray of shape (rows,)
+        In kT, from the densest row.
+    barriers_ : ndarray of shape (clusters,)
+        In kT. A lone cluster has NaN.
+    n_clusters_ : int
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only if the columns have names.
+    chosen_params_ : dict
+        The parameters of the fit, with those that were taken from the data.
+    """
+
+    __module__ = "clustering"
+    _METHOD = "auto"
+    _SETTINGS: ClassVar = {
+        "k": "neighbors",
+        "min_population": "min_population",
+        "min_barrier": "min_barrier",
+        "noise": "noise",
+    }
+
+    def __init__(
+        self,
+        *,
+        k: int | None = None,
+        min_population: int | str | None = None,
+        min_barrier: float | None = None,
+        noise: bool = False,
+        metric: Metric = "euclidean",
+        period: Period = None,
+        scale: Scale = None,
+        device: Device = "auto",
+    ) -> None:
+        self.k, self.min_population = k, min_population
+        self.min_barrier, self.noise = min_barrier, noise
+        self.metric, self.period, self.scale, self.device = metric, period, scale, device
+
+    def _adopt_results(self, found: dict[str, Any], rows: Rows, has_nan: Any) -> None:
+        self.free_energies_ = rows.spread(found["free_energies"], np.nan)
+        self.barriers_ = found["barriers"]
+
+
+class DensityCluster(Estimator):
+    """The robust density-based clustering of Sittel and Stock, as the command `cluster` has it.
+
+    Parameters
+    ----------
+    radius : float or str, optional
+        For counting and linking. By default the lumping radius.
+    link_radius : float or str, optional
+        Sets the linking radius apart. "auto" is the lumping radius.
+    min_population : int or str, optional
+        The rows that a cluster needs, or a share such as "1%".
+    step : float, optional
+        Between thresholds of free energy, in kT. Lower barriers may be missed.
+    core : int, optional
+        A change of cluster counts only if it lasts this many frames, within each trajectory.
+    metric, period, scale, device
+        As in `pops`.
+
+    Attributes
+    ----------
+    populations_ : ndarray of shape (rows,)
+        The rows within the radius.
+    labels_, free_energies_, n_clusters_, n_features_in_, feature_names_in_, chosen_params_
+        As in `AutoCluster`.
+    """
+
+    __module__ = "clustering"
+    _METHOD = "cluster"
+    _SETTINGS: ClassVar = {
+        name: name for name in ("radius", "link_radius", "min_population", "step", "core")
+    }
+
+    def __init__(
+        self,
+        radius: Radius | None = None,
+        *,
+        link_radius: Radius | None = None,
+        min_population: int | str | None = None,
+        step: float | None = None,
+        core: int | None = None,
+        metric: Metric = "euclidean",
+        period: Period = None,
+        scale: Scale = None,
+        device: Device = "auto",
+    ) -> None:
+        self.radius, self.link_radius = radius, link_radius
+        self.min_population, self.step, self.core = min_population, step, core
+        self.metric, self.period, self.scale, self.device = metric, period, scale, device
+
+    def _adopt_results(self, found: dict[str, Any], rows: Rows, has_nan: Any) -> None:
+        self.populations_ = rows.spread(found["populations"])
+        self.free_energies_ = rows.spread(found["free_energies"], np.nan)
+
+
+def load(directory: Path) -> DBSCAN | HDBSCAN | AutoCluster | DensityCluster:
+    """Open what `save` or the command's `--out-dir` wrote, as a fitted estimator."""
+    found, rows = read_directory(directory)
+    kinds: list[type[DBSCAN | HDBSCAN | AutoCluster | DensityCluster]]
+    kinds = [DBSCAN, HDBSCAN, AutoCluster, DensityCluster]
+    return {kind._METHOD: kind for kind in kinds}[found["method"]]._from_directory(found, rows)

@@ -1,0 +1,146 @@
+"""The caller's rows as the library takes them, and results in the shape of those rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ._call import warn
+from ._convert import Floats, as_matrix, column_names, in_degrees
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Rows with what their files say about them. It works wherever an array does.
+
+    Attributes
+    ----------
+    values : ndarray of shape (rows, columns)
+        The rows of all files, stacked.
+    names : list of str, or None
+        Those of the columns.
+    periods : list of float
+        One for each column; 0 is none. They apply unless a call gives `period`.
+    lengths : list of int
+        The rows from each file. Several files are trajectories, and get lists back.
+    """
+
+    __module__ = "clustering"
+
+    values: Floats
+    names: list[str] | None
+    periods: list[float]
+    lengths: list[int]
+
+
+Data: TypeAlias = ArrayLike | Sequence[ArrayLike] | Table
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The native module reads the first four fields."""
+
+    values: Floats
+    names: list[str] | None
+    # The name and the length of each trajectory.
+    inputs: list[tuple[str, int]]
+    # Those of their rows that `values` leaves out.
+    holes: list[int] = field(default_factory=list)
+    is_list: bool = False
+    periods: list[float] | None = None
+
+    @classmethod
+    def of(cls, X: Any, name: str = "X") -> "Rows":
+        if isinstance(X, Table):
+            rows = cls.of_table(X, name)
+        elif isinstance(X, list | tuple) and X and np.ndim(X[0]) == 2:
+            rows = cls.of_trajectories(X, name)
+        else:
+            values = as_matrix(X, name)
+            rows = cls(values, column_names(X), [(name, len(values))])
+        if len(rows.values) == 0:
+            raise ValueError(
+                f"Found array with 0 sample(s) (shape={rows.values.shape}) while a minimum of 1 "
+                f"is required for {name}."
+            )
+        return rows
+
+    @classmethod
+    def of_table(cls, table: Table, name: str = "X", holes: Sequence[int] = ()) -> "Rows":
+        values, lengths = as_matrix(table.values, name), table.lengths
+        if sum(lengths) != len(values) + len(holes) or min(lengths, default=0) < 0:
+            raise ValueError(f"{name}.lengths must add up to its {len(values)} rows.")
+        is_list = len(lengths) > 1
+        inputs = [(f"{name}[{at}]" if is_list else name, rows) for at, rows in enumerate(lengths)]
+        periods = table.periods if any(table.periods) else None
+        return cls(values, table.names, inputs, list(holes), is_list, periods)
+
+    @classmethod
+    def of_trajectories(cls, X: Sequence[Any], name: str) -> "Rows":
+        parts = [as_matrix(part, f"{name}[{at}]") for at, part in enumerate(X)]
+        columns = [
+            column_names(given) or part.shape[1] for given, part in zip(X, parts, strict=True)
+        ]
+        for at, own in enumerate(columns):
+            if own != columns[0]:
+                raise ValueError(
+                    f"The columns of {name}[{at}] ({own}) are not those of {name}[0] "
+                    f"({columns[0]})."
+                )
+        inputs = [(f"{name}[{at}]", len(part)) for at, part in enumerate(parts)]
+        values = np.concatenate(parts) if len(parts) > 1 else parts[0]
+        return cls(values, column_names(X[0]), inputs, is_list=True)
+
+    def under(self, metric: object) -> "Rows":
+        """The library takes places in degrees."""
+        return replace(self, values=in_degrees(self.values)) if metric == "haversine" else self
+
+    def only_finite(self) -> tuple["Rows", NDArray[np.bool_]]:
+        """Also tells which of the rows that it leaves out hold NaN."""
+        if np.isfinite([self.values.min(), self.values.max()]).all():
+            return self, np.zeros(0, bool)
+        is_finite = np.isfinite(self.values).all(axis=1)
+        holes = np.flatnonzero(~is_finite)
+        has_nan = np.asarray(np.isnan(self.values[holes]).any(axis=1))
+        return replace(self, values=self.values[is_finite], holes=holes.tolist()), has_nan
+
+    def ensure_columns_of(self, known: "Rows", name: str, owner: str) -> None:
+        if self.names and known.names and self.names != known.names:
+            raise ValueError(
+                "The feature names should match those that were passed during fit, in the same "
+                f"order: {name} has {self.names}, but {owner} is expecting {known.names}."
+            )
+        own, expected = self.values.shape[1], known.values.shape[1]
+        if own != expected:
+            raise ValueError(
+                f"{name} has {own} features, but {owner} is expecting {expected} features as input."
+            )
+        if known.names and not self.names:
+            warn(f"{name} has no column names, so they are taken to be {known.names}", "Reading")
+
+    def starts(self) -> NDArray[np.intp]:
+        """Of all trajectories but the first."""
+        return np.cumsum([length for _, length in self.inputs[:-1]], dtype=np.intp)
+
+    def spread(self, results: NDArray[Any], in_holes: ArrayLike = -1) -> Any:
+        """From a result for each row of `values` to one for each of the caller's."""
+        if self.holes:
+            results = np.insert(results, self.holes - np.arange(len(self.holes)), in_holes)
+        return np.split(results, self.starts()) if self.is_list else results
+
+    def numbers(self, rows: NDArray[np.int64]) -> Any:
+        """From rising rows of `values` to the caller's, which count within each trajectory."""
+        if self.holes:
+            rows = rows + np.searchsorted(self.holes - np.arange(len(self.holes)), rows, "right")
+        if not self.is_list:
+            return rows
+        parts = np.split(rows, np.searchsorted(rows, self.starts()))
+        return [part - start for part, start in zip(parts, [0, *self.starts()], strict=True)]
+
+
+def table_of(fields: dict[str, Any]) -> Table:
+    """Its lengths count the holes too."""
+    values = fields["values"].reshape(-1, len(fields["periods"]))
+    return Table(values, fields["names"], fields["periods"], fields["lengths"])

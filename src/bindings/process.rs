@@ -1,0 +1,79 @@
+//! What all calls share: the threads and the devices. A forked child has neither, only their remains.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{LazyLock, Mutex};
+
+use anyhow::Result;
+
+use crate::control::{self, Setting, lock, memory, refuse, require};
+use crate::device::{Devices, Engine, Selection, start_threads, thread_count};
+
+/// Work that the CPU finishes in this time is not worth the launches, even on a device that is ready.
+const SHORT_SECONDS: f64 = 0.02;
+
+static ENGINES: Mutex<Vec<(Selection, Engine)>> = Mutex::new(Vec::new());
+
+/// Whether the first call was made by an ancestor of this process.
+fn is_forked() -> bool {
+    static FIRST: AtomicU32 = AtomicU32::new(0);
+    let own = std::process::id();
+    FIRST.compare_exchange(0, own, Relaxed, Relaxed).is_err_and(|first| first != own)
+}
+
+pub(super) fn on_threads<T: Send>(
+    rows_bytes: usize,
+    work: impl FnOnce() -> Result<T> + Send,
+) -> Result<T> {
+    static POOL: LazyLock<control::Result<()>> = LazyLock::new(|| {
+        crate::table::hush_caught_panics();
+        start_threads(None)?;
+        // The C library maps a thread's heap when it is first used, which must come before the reckoning.
+        rayon::broadcast(|_| drop(std::hint::black_box(Box::new(0))));
+        Ok(())
+    });
+    let reckoned = || {
+        memory::allow_for_embedder(rows_bytes);
+        work()
+    };
+    if !is_forked() {
+        POOL.clone()?;
+        return reckoned();
+    }
+    match rayon::ThreadPoolBuilder::new().num_threads(thread_count(None)?).build() {
+        Ok(pool) => pool.install(reckoned),
+        Err(why) => refuse!(Device: "cannot start threads: {why}"),
+    }
+}
+
+pub(super) fn ensure_drivers_work() -> Result<()> {
+    require!(
+        Device: !is_forked(),
+        "a forked process cannot use a device once its parent has made a call",
+        "\n  Start it with the method \"spawn\" or \"forkserver\", or pass ",
+        Setting::Device.to("cpu")
+    );
+    Ok(())
+}
+
+pub(super) fn engine(selection: Selection, thread_seconds: f64) -> Result<Engine> {
+    let is_short = thread_seconds < SHORT_SECONDS * rayon::current_num_threads() as f64;
+    match selection {
+        Selection::Kind(Devices::Auto) if !is_short && !is_forked() => {}
+        Selection::Kind(Devices::Auto | Devices::Cpu) => return Ok(Engine::new(Devices::Cpu)),
+        _ => ensure_drivers_work()?,
+    }
+    let mut engines = lock(&ENGINES);
+    let place = engines.iter().position(|(own, _)| *own == selection).unwrap_or_else(|| {
+        engines.push((selection.clone(), Engine::start(selection, None)));
+        engines.len() - 1
+    });
+    engines[place].1.expect(|| thread_seconds);
+    Ok(engines[place].1.clone())
+}
+
+/// Call this before the process ends: under a driver that is still starting, it may crash.
+pub fn release_devices() {
+    if !is_forked() {
+        lock(&ENGINES).clear();
+    }
+}

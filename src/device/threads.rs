@@ -1,0 +1,34 @@
+//! The CPU's threads.
+
+use std::num::NonZeroUsize;
+
+use crate::control::{Result, memory, refuse};
+
+/// More threads than this are a typing error, and would exhaust the process table.
+const MOST_THREADS: usize = 4096;
+
+/// Sizes the thread pool. Call it before any parallel work.
+pub(crate) fn start_threads(requested: Option<NonZeroUsize>) -> Result<()> {
+    let threads = thread_count(requested)?;
+    log::debug!("CPU threads: {threads}");
+    match rayon::ThreadPoolBuilder::new().num_threads(threads).build_global() {
+        // One without a source says that a program which embeds us has a pool already.
+        Err(why) if std::error::Error::source(&why).is_some() => {
+            refuse!(Device: "cannot start {threads} threads: {why}\n  Ask for fewer, or raise ulimit -u")
+        }
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn thread_count(requested: Option<NonZeroUsize>) -> Result<usize> {
+    let threads = requested.map_or_else(allotted_cores, NonZeroUsize::get);
+    Ok(threads.min(MOST_THREADS).min(memory::most_threads()?))
+}
+
+/// The system knows affinity and cgroup quotas, but not every Slurm sets either.
+fn allotted_cores() -> usize {
+    let visible = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    let variable = |name| std::env::var(name).ok()?.parse::<NonZeroUsize>().ok();
+    let slurm = variable("SLURM_CPUS_PER_TASK").or_else(|| variable("SLURM_CPUS_ON_NODE"));
+    slurm.map_or(visible, |cores| cores.get().min(visible))
+}
