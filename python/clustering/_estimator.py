@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import html
 import inspect
 import pathlib
@@ -67,7 +68,7 @@ class Estimator:
     n_features_in_: int
     chosen_params_: dict[str, Any]
 
-    def fit(self, X: Data, y: object = None, sample_weight: None = None) -> Self:
+    def fit(self, X: Data, y: object = None, **unsupported: None) -> Self:
         """Cluster the rows. X is kept, not copied: leave it as it is while you use the estimator.
 
         Parameters
@@ -75,11 +76,12 @@ class Estimator:
         X : array of shape (rows, columns), data frame, Table, or list of arrays
             A list holds trajectories. They are clustered together, and get lists back.
         y : ignored
-        sample_weight : None
-            Weights are refused.
+        **unsupported
+            Such as `sample_weight`. They are refused unless they are None.
         """
-        if sample_weight is not None:
-            raise ValueError("`sample_weight` is not supported: every row counts once.")
+        for name, value in unsupported.items():
+            if value is not None:
+                raise ValueError(f"`{name}` is not supported: leave it out.")
         arguments = self._arguments()
         given, has_nan = self._rows_of(X)
         if len(given.values) == 0:
@@ -100,9 +102,9 @@ class Estimator:
         self._given = given.values
         return self
 
-    def fit_predict(self, X: Data, y: object = None, sample_weight: None = None) -> Any:
+    def fit_predict(self, X: Data, y: object = None, **unsupported: None) -> Any:
         """Do as `fit` does, and return `labels_`."""
-        return self.fit(X, y, sample_weight).labels_
+        return self.fit(X, y, **unsupported).labels_
 
     def predict(self, X: Data) -> Any:
         """Give each new row the label of its nearest fitted row, or -1 if it is out of reach."""
@@ -138,6 +140,7 @@ class Estimator:
         return self
 
     @classmethod
+    @functools.cache
     def _defaults(cls) -> dict[str, Any]:
         return {name: own.default for name, own in inspect.signature(cls).parameters.items()}
 

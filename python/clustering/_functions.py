@@ -178,7 +178,7 @@ def read(path: Sequence[Path], **options: Any) -> list[Floats]: ...
 def read(path: Path | Sequence[Path], **options: Any) -> Floats | list[Floats]:
     """Read any file that the command reads, as an array of shape (rows, columns).
 
-    A list of paths gets a list of arrays. The options are those of `read_table`, which also keeps
+    A list of paths gets an array for each trajectory. The options are those of `read_table`, which also keeps
     the names and periods of the columns.
     """
     table = read_table(path, **options)

@@ -107,6 +107,7 @@ def test_trajectories_are_cored_one_by_one(X):
     np.testing.assert_equal(clustering.load("saved").labels_, fitted.labels_)
 
 
+@pytest.mark.filterwarnings("ignore:.*look like angles")
 def test_places_are_in_radians():
     places = np.radians(clustering.read("data/places.csv", columns=["lat", "lon"]))
     states = numbers("dbscan data/places.csv --metric haversine -r 500m --out-dir saved")
@@ -121,8 +122,8 @@ def test_places_are_in_radians():
 
 def test_reading():
     assert_array_equal(clustering.read("data/coords.txt"), np.loadtxt("data/coords.txt"))
-    parts = clustering.read([Path("data/coords.txt")] * 2, columns=[3, 1], rows=slice(5, 20, 4))
-    np.testing.assert_equal(parts, [np.loadtxt("data/coords.txt")[5:20:4, [2, 0]]] * 2)
+    parts = clustering.read([Path("data/coords.txt")] * 2, columns=[3, 1], rows=slice(1, None, 4))
+    np.testing.assert_equal(parts, [np.loadtxt("data/coords.txt")[1::4, [2, 0]]] * 2)
     assert clustering.read("data/embeddings.parquet", drop="id").dtype == np.float32
     Path("holes.csv").write_text('"a,b",c\n1,\n3,4\n5,6\n')
     with pytest.warns(ClusteringWarning, match="leaving out 2 of 6 rows"):
