@@ -4,8 +4,8 @@
     cargo build --release --bins --examples
     bench/run.py target/release/clustering [PART...]
 
-Needs NumPy and SciPy. PyTorch, KeOps, quitefastmst, scikit-learn and Matplotlib are used where they
-are installed.
+Needs NumPy and SciPy. PyTorch, KeOps, quitefastmst, scikit-learn, Matplotlib and our own
+module are used where they are installed.
 """
 
 import argparse
@@ -216,6 +216,34 @@ class Bench:
                 ]
         print_table(["whole process, seconds", *(f"`{name}`" for name in commands)], table)
 
+    def python(self) -> None:
+        """The installed module: later calls in one process, on `protein` and on 1,000 rows of it."""
+        if not peers.has("clustering", self.args.skip):
+            return
+        import clustering
+
+        path, device = self.file("protein"), self.devices[0]
+        points, few = np.load(path), np.load(self.file("protein", "npy", 1000))
+        compute = self.tool.phases(self.pops(path, PROTEIN_RADIUS), self.out)["compute"]
+        count = partial(clustering.pops, points, PROTEIN_RADIUS, device=device)
+        calls = [trees.timed(count, 1) for _ in range(2)]
+        later = trees.timed(count, self.tool.runs)
+        require(np.array_equal(count(), np.load(self.out)), "pops from Python")
+        print_table(
+            ["seconds", "first call", "second", "later ones", "compute time of the library"],
+            {"`pops` on `protein`": [*calls, later, compute]},
+        )
+        short: dict[str, Callable[[], object]] = {
+            "pops": partial(clustering.pops, few, PROTEIN_RADIUS),
+            "knn": partial(clustering.knn, few, trees.K),
+        }
+        for name in ("DBSCAN", "HDBSCAN", "AutoCluster", "DensityCluster"):
+            short[name] = partial(getattr(clustering, name)().fit, few)
+        row: list[object] = [
+            f"{1000 * trees.timed(call, 200).median:.1f}" for call in short.values()
+        ]
+        print_table(["milliseconds", *(f"`{name}`" for name in short)], {"1,000 rows": row})
+
     def cliffs(self) -> None:
         """Inputs that defeat culling or the filter, beside the all-pairs kernel."""
         table: dict[str, list[object]] = {}
@@ -309,6 +337,7 @@ def main() -> None:
             Bench.table,
             Bench.options,
             Bench.choice,
+            Bench.python,
             Bench.cliffs,
             Bench.growth,
             Bench.shards,
