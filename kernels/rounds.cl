@@ -6,7 +6,8 @@
 // others      by position: the other end of its least edge, UNKNOWN, or NONE if it has none
 // heights     by position, if REACHABLE: that edge's; while it is unknown, no edge is lower
 // ceilings    by component: the high word of a height that its least edge does not exceed
-// least       by component: the position that has its least edge
+// least       by component: the position that has its least edge. Between rounds it carries the component's
+//             choice to the host and its new number back, and in the end each position's component.
 // horizon     the height beyond which there are no edges
 // Heights are squared, and held as their bits, which sort as they do.
 

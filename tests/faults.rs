@@ -217,6 +217,19 @@ fn a_device_with_inexact_doubles_gets_no_work() {
 }
 
 #[test]
+fn a_device_that_cannot_sort_still_counts() {
+    if has_opencl() {
+        let (sandbox, expected) = prepared();
+        let command = || sandbox.command("pops in.txt -r 1.5 -v --device 0 --tune sort=device");
+        let printed = succeeds(command().env("CLUSTERING_FAULT", "refuses:sort_tiles"));
+        assert_eq!(printed.stdout, expected);
+        assert_mentions(&printed.stderr, &["leaving the tree to the host"]);
+        assert!(!printed.stderr.contains("CPU ("), "{}", printed.stderr);
+        assert!(fail_each_call(command(), "memory", "", 7, &expected) > 20);
+    }
+}
+
+#[test]
 fn a_kernel_gets_no_larger_groups_than_it_takes_and_a_failed_one_another_try() {
     if has_opencl() {
         let (sandbox, _) = prepared();

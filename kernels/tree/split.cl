@@ -87,7 +87,7 @@ KERNEL(LEAF) plan(global const float *restrict keys, uint length, uint shift, gl
                   global uint *restrict bins, uint rows) {
     local float variances[LEAF];
     uint node = get_group_id(0), item = get_local_id(0), middle = 1u << (shift - 1), start = node * 2 * middle;
-    uint count = shift < 32 ? rows_from(start, 2 * middle, rows) : rows;
+    uint count = rows_from(start, 2 * middle, rows);
     float variance = 0.0f;
 #define AT(at) keys[(size_t)item * length + start + (at)]
     if (item < BOXED && count > middle) VARIANCE(variance, count, AT)

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::call::{in_radians, parse_truth};
 use super::{Call, Failure, Rows, Table};
 use crate::control::parse::*;
-use crate::control::{Setting, memory};
+use crate::control::{STRETCH, Setting, memory};
 use crate::density::{
     AutoCluster, Clustering, Dbscan, Decimal, DensityCluster, GivenRadius, Hdbscan, Method,
     Selection,
@@ -63,7 +63,7 @@ impl Fit {
                 Vec::from_iter(periods.iter().copied().map(format_float)).join(","),
             ));
         }
-        let rows = || (0..found.states.len()).into_par_iter().with_min_len(1 << 12);
+        let rows = || (0..found.states.len()).into_par_iter().with_min_len(STRETCH);
         let core_rows = match found.method {
             Method::Dbscan { min_points, .. } => rows()
                 .filter(|&row| found.populations[row] >= min_points)

@@ -17,6 +17,9 @@ pub(crate) use note::note;
 pub use note::{Note, NoteKind};
 pub(crate) use work::Work;
 
+/// Entries that are worth a task of their own.
+pub(crate) const STRETCH: usize = 1 << 12;
+
 type OnProgress = dyn Fn(&str, f64) + Send + Sync;
 
 /// Watches and cancels the calls that it is passed to. Cancelling a clone cancels them all.

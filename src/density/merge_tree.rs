@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::forest::Forest;
 use super::{Descent, Grid};
-use crate::control::{Control, Result};
+use crate::control::{Control, Result, STRETCH};
 use crate::neighbors::Index;
 use crate::points::{NONE, Radius};
 use crate::tiles::gathered;
@@ -149,9 +149,9 @@ impl Growth {
             changed.extend([a, b]);
         }
         let leader = |&basin: &u32| self.peaks[self.sets.find(basin) as usize];
-        let mut leaders: Vec<u32> = basins.par_iter().with_min_len(1 << 12).map(leader).collect();
+        let mut leaders: Vec<u32> = basins.par_iter().with_min_len(STRETCH).map(leader).collect();
         // Most rows join a few large sets.
-        changed.extend(leaders.chunks(1 << 12).flat_map(|some| {
+        changed.extend(leaders.chunks(STRETCH).flat_map(|some| {
             let mut recent = [NONE; 64];
             some.iter()
                 .copied()

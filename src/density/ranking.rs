@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use crate::control::{Control, Result};
+use crate::control::{Control, Result, STRETCH};
 use crate::neighbors::{Index, Nearest};
 use crate::tiles::{inverse, sorted_pairs};
 
@@ -15,7 +15,7 @@ pub(crate) fn free_energies(populations: &[u32]) -> Vec<f64> {
     let highest = populations.par_iter().copied().max().unwrap_or(1);
     populations
         .par_iter()
-        .with_min_len(1 << 12)
+        .with_min_len(STRETCH)
         .map(|&population| free_energy(population, highest))
         .collect()
 }

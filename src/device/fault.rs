@@ -33,6 +33,8 @@ impl From<Fault> for Message {
 pub(super) enum Quirk {
     Fuses,
     LimitsKernelsTo(usize),
+    /// Programs with this word.
+    Refuses(String),
 }
 
 /// What has gone wrong on one device.

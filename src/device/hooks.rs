@@ -4,7 +4,7 @@
 //! makes the Nth call (from 0) of a step fail, on each device or on the numbered one. STEP is
 //! `open`, `build`, `allocate`, `write`, `launch`, `wait`, `read` or `any`. KIND is `memory`, which
 //! fails that call alone, or `lost`, which fails all later ones too, or `status`, which
-//! says only that a command has failed. `fuses` and `groups:N` give the driver a [`Quirk`].
+//! says only that a command has failed. `fuses`, `groups:N` and `refuses:WORD` give the driver a [`Quirk`].
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -31,6 +31,7 @@ impl Hooks {
         match &self.plan[..] {
             [name] if name == "fuses" => Some(Quirk::Fuses),
             [name, items] if name == "groups" => items.parse().ok().map(Quirk::LimitsKernelsTo),
+            [name, word] if name == "refuses" => Some(Quirk::Refuses(word.clone())),
             _ => None,
         }
     }

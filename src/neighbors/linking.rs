@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::Index;
 use super::spanning::{Edge, Graph, Joins, UNKNOWN, join_ranks, span, split_ranks};
-use crate::control::{Control, Result};
+use crate::control::{Control, Result, STRETCH};
 use crate::points::{NONE, Radius};
 use crate::tiles::{gathered, inverse, scattered};
 
@@ -24,7 +24,7 @@ impl Graph for Links<'_> {
         let asked = others
             .par_iter_mut()
             .zip(found)
-            .with_min_len(1 << 12)
+            .with_min_len(STRETCH)
             .filter(|(other, _)| **other == UNKNOWN);
         asked.for_each(|(other, rank)| {
             *other = self.positions.get(rank as usize).copied().unwrap_or(NONE)

@@ -10,11 +10,9 @@ use super::Index;
 use super::bridges::Bridges;
 use super::queries::search::{Found, Reachability, lower};
 use super::spanning::{Edge, Graph, Joins, UNKNOWN, join_ranks, span};
-use crate::control::{Control, Result};
+use crate::control::{Control, Result, STRETCH};
 use crate::points::NONE;
 use crate::tiles::{gathered, inverse};
-
-const STRETCH: usize = 1 << 12;
 
 /// All by position.
 struct Reaches<'a> {

@@ -7,13 +7,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use log::debug;
 use rayon::prelude::*;
 
-use crate::control::{Control, Result};
+use crate::control::{Control, Result, STRETCH};
 use crate::points::NONE;
 use crate::tiles::{atomics, follow_to_ends, number_ends, plain, sorted_pairs};
 
 /// In place of the other end of a row's least edge: it has yet to be sought. [`NONE`] says there is none.
 pub(super) const UNKNOWN: u32 = NONE - 1;
-const STRETCH: usize = 1 << 12;
 
 /// What orders an edge. No two have the same, or components that choose at once could close a cycle.
 pub(crate) type Edge = [u64; 2];

@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use super::{Gauge, Points, Scale, first_unfit};
+use crate::control::STRETCH;
 
 /// The scale comes first.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -49,7 +50,7 @@ impl Embedding {
 }
 
 fn on_sphere(places: &Points) -> Result<Points<'static>, (usize, Misfit)> {
-    let rows = (0..places.rows()).into_par_iter().with_min_len(1 << 12);
+    let rows = (0..places.rows()).into_par_iter().with_min_len(STRETCH);
     if let Some(row) = rows.clone().find_first(|&row| places.value(row, 0).abs() > 90.0) {
         return Err((row, Misfit::Latitude(places.value(row, 0))));
     }

@@ -4,8 +4,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-/// Entries that are worth a task of their own.
-const STRETCH: usize = 1 << 12;
+use crate::control::STRETCH;
 
 /// With `vec!`, one thread would clear the memory, or take all its page faults.
 pub(crate) fn zeros<T: bytemuck::Pod + Send>(length: usize) -> Vec<T> {

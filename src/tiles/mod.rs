@@ -29,6 +29,7 @@ pub(crate) use gaps::horizon;
 pub(crate) use margins::{FAR, Margins};
 pub(crate) use tree::{ROOT, Shape, Side, separation, side_between};
 
+use crate::control::STRETCH;
 use crate::points::Points;
 
 pub(crate) const LEAF: usize = 32;
@@ -102,7 +103,7 @@ impl<'a> Tiles<'a> {
         tiles.heads = heads.into();
         tree::finish_boxes(shape, &mut tiles.boxes, boxed);
         let centre = |at: usize| tiles.centre_in(at / boxed, at % boxed, boxed);
-        let entries = (0..shape.blocks() * boxed).into_par_iter().with_min_len(1 << 12);
+        let entries = (0..shape.blocks() * boxed).into_par_iter().with_min_len(STRETCH);
         tiles.centres = entries.map(centre).collect();
         tiles
     }

@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use rayon::prelude::*;
 
 use super::Link;
+use crate::control::STRETCH;
 use crate::points::NONE;
 use crate::tiles::{atomics, follow_to_ends, number_ends, plain};
 
@@ -41,7 +42,7 @@ pub(super) struct Basins {
 
 impl Basins {
     pub(super) fn of(links: &[Link]) -> Self {
-        let numbered = || links.par_iter().map(|link| link.rows).enumerate().with_min_len(1 << 12);
+        let numbered = || links.par_iter().map(|link| link.rows).enumerate().with_min_len(STRETCH);
         let first_links = atomics(links.len() + 1, NONE);
         numbered().for_each(|(link, rows)| {
             for first in rows.map(|row| &first_links[row as usize]) {
@@ -66,7 +67,7 @@ impl Basins {
             };
             Step { basin: basins[link], other }
         };
-        let steps = (0..links.len()).into_par_iter().with_min_len(1 << 12).map(step).collect();
+        let steps = (0..links.len()).into_par_iter().with_min_len(STRETCH).map(step).collect();
         Self { count, first_links, steps }
     }
 }

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::Link;
 use super::basins::{Basins, Step};
-use crate::control::{Control, Result};
+use crate::control::{Control, Result, STRETCH};
 use crate::points::{ExactSum, NONE};
 
 #[derive(Debug)]
@@ -105,7 +105,7 @@ impl Condensed {
             chance,
         };
         let levels: Vec<f64> =
-            links.par_iter().with_min_len(1 << 12).map(|link| level(link.height_squared)).collect();
+            links.par_iter().with_min_len(STRETCH).map(|link| level(link.height_squared)).collect();
         // By link: the branch that holds it at its own level, if any does.
         let mut holders = Vec::with_capacity(links.len());
         let (mut meeting, mut fetched) = (Vec::new(), 0);
@@ -133,7 +133,7 @@ impl Condensed {
             }
             branch.unwrap_or(NONE)
         };
-        let row_branches = row_links.par_iter_mut().with_min_len(1 << 12).map(branch_of).collect();
+        let row_branches = row_links.par_iter_mut().with_min_len(STRETCH).map(branch_of).collect();
         log::debug!("condensing: {:.4} s", start.elapsed().as_secs_f64());
         Ok(Self { branches, root, row_branches, row_links, levels, absorbed })
     }

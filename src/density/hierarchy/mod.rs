@@ -14,7 +14,7 @@ pub(crate) use hdbscan::{Hdbscan, Selection};
 
 use super::NOISE;
 use super::ranking::Ranking;
-use crate::control::{Control, Note, Result, Setting, note};
+use crate::control::{Control, Note, Result, STRETCH, Setting, note};
 use crate::neighbors::{Index, Upcoming, split_ranks};
 use crate::points::ExactSum;
 
@@ -53,7 +53,7 @@ impl Hierarchy {
         let (inner, cores_squared): (Vec<f64>, Vec<f64>) = {
             let found = index.ranked_distances(k.div_ceil(2), k, control)?;
             let pair = |row| (found.distances_squared(row)[0], found.distances_squared(row)[1]);
-            (0..rows).into_par_iter().with_min_len(1 << 12).map(pair).unzip()
+            (0..rows).into_par_iter().with_min_len(STRETCH).map(pair).unzip()
         };
         let (dimension, ranking) =
             (dimension(inner, &cores_squared, k, columns), Ranking::new(&cores_squared));
@@ -63,7 +63,7 @@ impl Hierarchy {
             let [a, b] = split_ranks(ranks).map(|rank| ranking.rows[rank as usize]);
             Link { height_squared: f64::from_bits(height), rows: [a.min(b), a.max(b)] }
         };
-        let links = edges.into_par_iter().with_min_len(1 << 12).map(link).collect();
+        let links = edges.into_par_iter().with_min_len(STRETCH).map(link).collect();
         log::debug!("the whole tree: {:.4} s", start.elapsed().as_secs_f64());
         Ok((Self { k, dimension, cores_squared, links, denser: Vec::new() }, ranking))
     }

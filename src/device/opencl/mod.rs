@@ -24,13 +24,15 @@ use opencl3::types::CL_BLOCKING;
 
 use super::fault::{Health, Quirk};
 use super::{Fault, Info, Kind, cache};
-use crate::control::{Control, lock, message};
+use crate::control::{Control, Message, lock, message};
 use staging::Staging;
 
 /// Put before every source. A fused multiply-add would move rows across a boundary.
 const PREAMBLE: &str =
     "#pragma OPENCL FP_CONTRACT OFF\n#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n#line 1\n";
 
+/// A failure is kept too, or each query would compile again what the driver refuses.
+type Build = Result<Program, Message>;
 type Shared<T> = Arc<Mutex<T>>;
 type StagingInContext = (Arc<Handle<Context>>, Shared<Option<Staging>>);
 
@@ -69,7 +71,7 @@ pub(crate) struct Device {
     /// Whether it has passed its trial.
     pub(super) is_trusted: AtomicBool,
     /// Each is locked while it is built, so that none is built twice.
-    programs: Mutex<HashMap<cache::Key, Shared<Option<Program>>>>,
+    programs: Mutex<HashMap<cache::Key, Shared<Option<Build>>>>,
     /// Made at the first large transfer.
     staging: Shared<Option<Staging>>,
     context: Arc<Handle<Context>>,
@@ -98,8 +100,11 @@ impl Device {
     pub(crate) fn program(&self, source: &str, options: &str) -> Result<Program, Fault> {
         // The simulator cannot run all that its optimiser emits.
         let plainly = if self.health().is_simulator() { "-cl-opt-disable " } else { "" };
-        let fuses = matches!(self.health().quirk(), Some(Quirk::Fuses));
-        let preamble = if fuses { &PREAMBLE.replace("OFF", "ON") } else { PREAMBLE };
+        let preamble = match self.health().quirk() {
+            Some(Quirk::Fuses) => &PREAMBLE.replace("OFF", "ON"),
+            Some(Quirk::Refuses(word)) if source.contains(&word) => "#error\n",
+            _ => PREAMBLE,
+        };
         // Some compilers print their count of warnings on our stderr.
         let (source, options) =
             (format!("{preamble}{source}"), format!("-cl-std=CL1.2 -w {plainly}{options}"));
@@ -109,31 +114,33 @@ impl Device {
         // Some compilers for CPUs take one program at a time.
         let _turn = (self.info.kind != Kind::Gpu).then_some(programs);
         let mut slot = lock(&slot);
-        if let Some(program) = &*slot {
-            return Ok(program.clone());
-        }
+        slot.get_or_insert_with(|| self.build(&key, &source, &options))
+            .clone()
+            .map_err(Fault::Failed)
+    }
+
+    fn build(&self, key: &cache::Key, source: &str, options: &str) -> Build {
         trace!("{}: program with {options}\n{source}", self.info);
         let start = Instant::now();
         let load = |binary: Vec<u8>| {
-            ClProgram::create_and_build_from_binary(&self.context, &[&binary], &options).ok()
+            ClProgram::create_and_build_from_binary(&self.context, &[&binary], options).ok()
         };
-        let (program, origin) = match cache::load(&key).and_then(load) {
+        let (program, origin) = match cache::load(key).and_then(load) {
             Some(program) => (program, "loaded from the cache"),
             None => {
                 let program =
-                    ClProgram::create_and_build_from_source(&self.context, &source, &options)
-                        .map_err(|log| Fault::Failed(message!("a kernel did not build: {log}")))?;
+                    ClProgram::create_and_build_from_source(&self.context, source, options)
+                        .map_err(|log| message!("a kernel did not build: {log}"))?;
                 if let Ok([binary]) = program.get_binaries().as_deref()
                     && !binary.is_empty()
                 {
-                    cache::store(&key, binary);
+                    cache::store(key, binary);
                 }
                 (program, "built")
             }
         };
         debug!("{}: program {origin} in {:.3} s", self.info, start.elapsed().as_secs_f64());
-        let program = Program(Arc::new(Handle::new(program, self.health())));
-        Ok(slot.insert(program).clone())
+        Ok(Program(Arc::new(Handle::new(program, self.health()))))
     }
 
     /// A queue whose commands run in order. It counts its uploads as work of `control`.

@@ -84,9 +84,9 @@ impl<'a> Budget<'a> {
                 && self.chunk_buffers(node).iter().all(|&bytes| bytes <= self.largest_buffer))
     }
 
-    /// Whether one more buffer has room beside this chunk and its jobs.
-    pub(super) fn has_to_spare(&self, node: usize, bytes: u64) -> bool {
-        let jobs = 2 * self.job_blocks(node) as u64 * self.block_bytes(node);
+    /// Whether one more buffer has room beside this chunk and so many of its jobs.
+    pub(super) fn has_to_spare(&self, node: usize, jobs: u64, bytes: u64) -> bool {
+        let jobs = jobs * self.job_blocks(node) as u64 * self.block_bytes(node);
         self.chunk_bytes(node) + jobs + bytes <= self.bytes && bytes <= self.largest_buffer
     }
 

@@ -59,7 +59,7 @@ impl Chunk {
         self.node.ilog2() == node.ilog2() && self.form == form
     }
 
-    /// `spare` can hold the node.
+    /// `spare` can hold the node. If it does so already, nothing is sent.
     pub(super) fn upload(
         session: &Session,
         space: &Space,

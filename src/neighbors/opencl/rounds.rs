@@ -137,7 +137,7 @@ impl Rounds<'_> {
         let (form, budget) = (program.form, Budget::new(search, program.form, session));
         let [header_words, ..] = JobBuffers::lengths(search, form, ROOT);
         let bytes = shape.rows * ROW_BYTES + 4 * header_words * shape.blocks();
-        if !budget.fits(ROOT) || !budget.has_to_spare(ROOT, bytes as u64) {
+        if !budget.fits(ROOT) || !budget.has_to_spare(ROOT, 1, bytes as u64) {
             return Ok(None);
         }
         self.planned_bytes = Some(budget.chunk_bytes(ROOT) + bytes as u64);

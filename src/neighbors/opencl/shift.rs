@@ -119,7 +119,7 @@ impl Walks<'_> {
         };
         match self.program().form {
             Form::Singles => job.blocks.par_sort_by_cached_key(cheapness),
-            // Tensor cores outrun the memory, unless the blocks at work read the same rows.
+            // Neighbouring blocks read the same rows, which the cache then holds.
             Form::Halves => job.blocks.sort_unstable(),
         }
         Some(self.attempt.flying.push_back_mut(job).node)
@@ -173,7 +173,7 @@ impl Walks<'_> {
         {
             let shape = query.space().rows.shape.subtree(node);
             let (words, by_row) = (query.chunk_words(shape), query.row_words() * shape.rows);
-            if words > 0 && node == ROOT && budget.has_to_spare(node, 4 * by_row as u64) {
+            if words > 0 && node == ROOT && budget.has_to_spare(node, 2, 4 * by_row as u64) {
                 let (kernel, sums) =
                     (loaded.program.kernel("to_rows")?, session.device.buffer(by_row)?);
                 let [rows, leaves] = [shape.rows, shape.leaves].map(|number| number as u32);

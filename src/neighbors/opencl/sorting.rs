@@ -28,7 +28,7 @@ pub(in crate::neighbors) struct Sorting<'a> {
     points: &'a Points<'a>,
     frame: &'a Frame,
     constants: Vec<f64>,
-    /// Stays empty if the device is too small.
+    /// Stays empty if the device is too small, or refuses the program.
     outcome: &'a mut Option<(Sorted, Chunk)>,
 }
 
@@ -71,13 +71,13 @@ impl<'a> Sorting<'a> {
         device.program(&source, &format!("{data} -DITEMS={ITEMS} -DTILE={TILE}"))
     }
 
-    fn sort(&self, session: &Session) -> Result<(Sorted, Chunk), Fault> {
+    fn sort(&self, session: &Session, program: &Program) -> Result<(Sorted, Chunk), Fault> {
         let Self { points, frame, .. } = *self;
         if points.are_directions() {
             pass_directions(session)?;
         }
         let (device, shape, boxed) = (session.device, Shape::of(points.rows()), frame.boxed());
-        let (program, start) = (self.build(device)?, Instant::now());
+        let start = Instant::now();
         let (originals, constants) =
             (session.upload(points.bytes())?, session.upload(&self.constants)?);
         let (uploaded, mut events) = (start.elapsed(), Vec::new());
@@ -160,7 +160,13 @@ impl<'a> Sorting<'a> {
 impl Shift for Sorting<'_> {
     fn launch(&mut self, session: &Session, _: bool) -> Result<Option<Vec<Event>>, Fault> {
         if self.fits(session) {
-            *self.outcome = Some(self.sort(session)?);
+            match self.build(session.device) {
+                Ok(program) => *self.outcome = Some(self.sort(session, &program)?),
+                // The programs of the queries may build all the same.
+                Err(fault) => {
+                    debug!("{}: leaving the tree to the host: {fault:?}", session.device.info)
+                }
+            }
         }
         Ok(None)
     }
