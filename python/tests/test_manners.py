@@ -9,8 +9,8 @@ from conftest import ROOT, python, script
 
 import clustering
 
-# Noise in many columns costs all pairs: minutes.
-ENDLESS = "clustering.pops(np.random.default_rng(1).random((2_000_000, 24)), 1.5, device='cpu')"
+# Noise in many columns costs all pairs.
+ENDLESS = "clustering.pops(np.random.default_rng(1).random((500_000, 64)), 3, device='cpu')"
 
 
 def test_findings_are_warnings_in_the_callers_words(X):
@@ -50,7 +50,7 @@ def test_progress_shows_in_a_notebook_and_ctrl_c_ends_the_work():
 def test_a_forked_child_computes_or_says_why_not():
     done = script("""
         import os
-        X = np.random.default_rng(1).random((50_000, 3))
+        X = np.random.default_rng(1).random((20_000, 3))
         expected = clustering.pops(X, 0.1, device="opencl")
         if os.fork() == 0:
             print((clustering.pops(X, 0.1) == expected).all())
