@@ -50,6 +50,28 @@ def write_embeddings(rng: np.random.Generator, path: Path) -> None:
     pq.write_table(pa.table({"id": ids, "embedding": list(rows)}), path, use_dictionary=False)
 
 
+def write_runs(rng: np.random.Generator, here: Path) -> None:
+    """Two runs through three wells, seen in eight features whose widest directions are mere noise."""
+    wells, mixing = np.array([[0, 0], [1, 0.2], [0.4, 1]]), rng.normal(size=(8, 8))
+    steps = np.array([[0.99, 0.008, 0.002], [0.012, 0.985, 0.003], [0.004, 0.004, 0.992]])
+    for name, frames in (("run1.npy", 3000), ("run2.npy", 2000)):
+        states = [0]
+        while len(states) < frames:
+            states.append(rng.choice(3, p=steps[states[-1]]))
+        hidden = rng.normal(0, [0.12, 0.12, 2, 2, 1, 1, 0.5, 0.5], (frames, 8))
+        hidden[:, :2] += wells[states]
+        np.save(here / name, (hidden @ mixing).astype(np.float32))
+
+
+def write_biased_run(rng: np.random.Generator, path: Path) -> None:
+    """Two wells that hold 90% and 10%, under a bias in kJ/mol at 300 K that makes them equal."""
+    x = np.repeat(rng.permutation([-1, 1] * 20), 40) + rng.normal(0, 0.2, 1600)
+    bias = 2.494 * np.log(9) * (x < 0)
+    table = np.column_stack([np.arange(len(x)), x, bias])
+    header = "#! FIELDS time x opes.bias"
+    np.savetxt(path, table, fmt=["%d", "%.4f", "%.3f"], header=header, comments="")
+
+
 def main() -> None:
     here, rng = Path(__file__).parent, np.random.default_rng(2)
 
@@ -75,6 +97,8 @@ def main() -> None:
     write_customers(rng, here / "customers.csv")
     write_places(rng, here / "places.csv")
     write_embeddings(rng, here / "embeddings.parquet")
+    write_runs(rng, here)
+    write_biased_run(rng, here / "BIASED")
 
 
 if __name__ == "__main__":

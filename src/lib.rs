@@ -19,6 +19,7 @@ mod kinetics;
 mod moldyn;
 mod neighbors;
 mod points;
+mod projection;
 mod report;
 mod store;
 mod table;

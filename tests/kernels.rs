@@ -60,6 +60,19 @@ fn halves_are_counted_in_a_tree_that_the_device_has_built() {
 }
 
 #[test]
+fn weights_add_up_as_on_the_cpu() {
+    if has_opencl() {
+        let sandbox = Sandbox::new();
+        sandbox.write("in.txt", as_text(&blobs(150, 3, 4)));
+        let words = "pops in.txt --log-weights 3 -r 0.5,30 -q";
+        assert_eq!(
+            on_device(&sandbox, words),
+            sandbox.run(&format!("{words} --device cpu")).stdout
+        );
+    }
+}
+
+#[test]
 fn directions_are_counted_as_on_the_cpu() {
     if has_opencl() {
         let sandbox = Sandbox::new();

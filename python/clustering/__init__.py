@@ -21,15 +21,19 @@ __all__ = [
     "devices",
     "knn",
     "load",
+    "lump",
     "pops",
     "read",
     "read_table",
+    "timescales",
+    "transition_matrix",
 ]
 
 if TYPE_CHECKING:
     from ._call import ClusteringWarning
     from ._estimator import Report
     from ._functions import devices, knn, pops, read, read_table
+    from ._kinetics import lump, timescales, transition_matrix
     from ._methods import DBSCAN, HDBSCAN, AutoCluster, DensityCluster, load
     from ._rows import Table
 else:
@@ -37,7 +41,7 @@ else:
     def __getattr__(name: str) -> object:
         # Loaded at first use: the command starts through this file, and must not wait for NumPy.
         if name in __all__:
-            for part in ("_call", "_rows", "_functions", "_estimator", "_methods"):
+            for part in ("_call", "_rows", "_functions", "_kinetics", "_estimator", "_methods"):
                 if found := getattr(import_module(f"{__name__}.{part}"), name, None):
                     return globals().setdefault(name, found)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

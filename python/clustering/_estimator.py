@@ -15,6 +15,7 @@ import numpy as np
 
 from . import _native
 from ._call import Path, Result, from_flag, perform
+from ._convert import Floats
 from ._rows import Data, Rows, table_of
 
 if TYPE_CHECKING:
@@ -65,10 +66,11 @@ class Estimator:
 
     labels_: Any
     n_clusters_: int
+    shares_: Floats
     n_features_in_: int
     chosen_params_: dict[str, Any]
 
-    def fit(self, X: Data, y: object = None, **unsupported: None) -> Self:
+    def fit(self, X: Data, y: object = None, sample_weight: Data | None = None) -> Self:
         """Cluster the rows. X is kept, not copied: leave it as it is while you use the estimator.
 
         Parameters
@@ -76,17 +78,15 @@ class Estimator:
         X : array of shape (rows, columns), data frame, Table, or list of arrays
             A list holds trajectories. They are clustered together, and get lists back.
         y : ignored
-        **unsupported
-            Such as `sample_weight`. They are refused unless they are None.
+        sample_weight : array of shape (rows,), or list of them, optional
+            What each row counts for in a population, and in `shares_`. None is negative. The
+            labels of `HDBSCAN` and `AutoCluster` do not depend on it.
         """
-        for name, value in unsupported.items():
-            if value is not None:
-                raise ValueError(f"`{name}` is not supported: leave it out.")
         arguments = self._arguments()
         given, has_nan = self._rows_of(X)
         if len(given.values) == 0:
             raise ValueError("Every row of X holds NaN or infinity.")
-        rows = given.under(arguments["metric"])
+        rows = given.under(arguments["metric"]).weighted(sample_weight)
         if arguments["period"] is None:
             arguments["period"] = rows.periods
         written = repr(self)
@@ -102,9 +102,9 @@ class Estimator:
         self._given = given.values
         return self
 
-    def fit_predict(self, X: Data, y: object = None, **unsupported: None) -> Any:
+    def fit_predict(self, X: Data, y: object = None, sample_weight: Data | None = None) -> Any:
         """Do as `fit` does, and return `labels_`."""
-        return self.fit(X, y, **unsupported).labels_
+        return self.fit(X, y, sample_weight).labels_
 
     def predict(self, X: Data) -> Any:
         """Give each new row the label of its nearest fitted row, or -1 if it is out of reach."""
@@ -179,6 +179,7 @@ class Estimator:
         }
         self.labels_ = rows.spread(found["labels"], self._labels_of_holes(has_nan))
         self.n_clusters_ = int(found["labels"].max()) + 1
+        self.shares_ = found["shares"]
         self.n_features_in_ = rows.values.shape[1]
         vars(self).pop("feature_names_in_", None)
         if rows.names:

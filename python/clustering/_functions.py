@@ -4,13 +4,12 @@ import json
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Literal, TypeAlias, TypedDict, overload
+from typing import Any, Literal, TypeAlias, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._call import Path, as_flag, perform, warn
-from ._convert import Floats
 from ._rows import Data, Rows, Table, table_of
 
 Metric: TypeAlias = Literal["euclidean", "cosine", "haversine"]
@@ -48,6 +47,7 @@ def pops(
     X: Data,
     r: Radius | Sequence[Radius] | NDArray[Any],
     *,
+    sample_weight: Data | None = None,
     queries: Data | None = None,
     metric: Metric = "euclidean",
     period: Period = None,
@@ -62,6 +62,8 @@ def pops(
         A list holds trajectories. They are searched together, and get a list back.
     r : float, str, or a sequence of them
         The radius, or several. Between places it is in radians, or has a unit, as "500m".
+    sample_weight : array of shape (rows,), or list of them, optional
+        Add up these, one for each row of X, in place of counting. None is negative.
     queries : like X, optional
         Count around these rows instead.
     metric : "euclidean", "cosine" or "haversine"
@@ -75,10 +77,11 @@ def pops(
 
     Returns
     -------
-    ndarray of int64
+    ndarray of int64, or with weights of float64
         Of shape (rows,), or (rows, radii) for a sequence of radii.
     """
     rows, asking = rows_and_queries(X, queries, metric)
+    rows = rows.weighted(sample_weight)
     period = rows.periods if period is None else period
     arguments = {"r": r, "metric": metric, "period": period, "scale": scale, "device": device}
     counts = perform(lambda call: call.pops(rows, asking), arguments, {"r": "radius"})
@@ -171,15 +174,11 @@ def read_table(
     return replace(table, lengths=(table.lengths - holes).tolist())
 
 
-@overload
-def read(path: Path, **options: Any) -> Floats: ...  # type: ignore[overload-overlap]
-@overload
-def read(path: Sequence[Path], **options: Any) -> list[Floats]: ...
-def read(path: Path | Sequence[Path], **options: Any) -> Floats | list[Floats]:
+def read(path: Path | Sequence[Path], **options: Any) -> Any:
     """Read any file that the command reads, as an array of shape (rows, columns).
 
-    A list of paths gets an array for each trajectory. The options are those of `read_table`, which also keeps
-    the names and periods of the columns.
+    A list of paths, or a file of several trajectories, gets an array for each trajectory. The
+    options are those of `read_table`, which also keeps the names and periods of the columns.
     """
     table = read_table(path, **options)
     if any(table.periods):
@@ -188,7 +187,7 @@ def read(path: Path | Sequence[Path], **options: Any) -> Floats | list[Floats]:
             f"Pass period=[{as_flag(table.periods)}] along with it, or use read_table()",
             "Reading",
         )
-    if isinstance(path, str | os.PathLike):
+    if isinstance(path, str | os.PathLike) and len(table.lengths) == 1:
         return table.values
     return np.split(table.values, np.cumsum(table.lengths)[:-1])
 

@@ -48,8 +48,8 @@ class DBSCAN(Estimator):
     components_ : ndarray of shape (core rows, columns)
         Their coordinates.
     populations_ : ndarray of shape (rows,)
-        The rows within the radius.
-    n_clusters_, n_features_in_, feature_names_in_, chosen_params_
+        The rows within the radius, or their weight.
+    shares_, n_clusters_, n_features_in_, feature_names_in_, chosen_params_
         As in `AutoCluster`.
     """
 
@@ -127,7 +127,7 @@ class HDBSCAN(Estimator):
         How firmly each row belongs to its cluster, from 0 to 1.
     outlier_scores_ : ndarray of shape (rows,)
         GLOSH, from 0 to 1.
-    n_clusters_, n_features_in_, feature_names_in_, chosen_params_
+    shares_, n_clusters_, n_features_in_, feature_names_in_, chosen_params_
         As in `AutoCluster`.
     """
 
@@ -206,6 +206,8 @@ class AutoCluster(Estimator):
         In kT, from the densest row.
     barriers_ : ndarray of shape (clusters,)
         In kT. A lone cluster has NaN.
+    shares_ : ndarray of shape (clusters,)
+        Each cluster's part of all rows, or of all their weight.
     n_clusters_ : int
     n_features_in_ : int
     feature_names_in_ : ndarray of str
@@ -265,8 +267,8 @@ class DensityCluster(Estimator):
     Attributes
     ----------
     populations_ : ndarray of shape (rows,)
-        The rows within the radius.
-    labels_, free_energies_, n_clusters_, n_features_in_, feature_names_in_, chosen_params_
+        The rows within the radius, or their weight.
+    labels_, free_energies_, shares_, n_clusters_, n_features_in_, feature_names_in_, chosen_params_
         As in `AutoCluster`.
     """
 

@@ -40,7 +40,7 @@ Data: TypeAlias = ArrayLike | Sequence[ArrayLike] | Table
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """The native module reads the first four fields."""
+    """The native module reads the first five fields."""
 
     values: Floats
     names: list[str] | None
@@ -48,6 +48,7 @@ class Rows:
     inputs: list[tuple[str, int]]
     # Those of their rows that `values` leaves out.
     holes: list[int] = field(default_factory=list)
+    weights: NDArray[np.float64] | None = None
     is_list: bool = False
     periods: list[float] | None = None
 
@@ -75,7 +76,7 @@ class Rows:
         is_list = len(lengths) > 1
         inputs = [(f"{name}[{at}]" if is_list else name, rows) for at, rows in enumerate(lengths)]
         periods = table.periods if any(table.periods) else None
-        return cls(values, table.names, inputs, list(holes), is_list, periods)
+        return cls(values, table.names, inputs, list(holes), is_list=is_list, periods=periods)
 
     @classmethod
     def of_trajectories(cls, X: Sequence[Any], name: str) -> "Rows":
@@ -96,6 +97,24 @@ class Rows:
     def under(self, metric: object) -> "Rows":
         """The library takes places in degrees."""
         return replace(self, values=in_degrees(self.values)) if metric == "haversine" else self
+
+    def weighted(self, given: Any) -> "Rows":
+        """Takes a weight for each of the caller's rows, or one for all."""
+        if given is None:
+            return self
+        count = len(self.values) + len(self.holes)
+        is_list = self.is_list and isinstance(given, list | tuple) and given and np.ndim(given[0]) > 0
+        parts = [np.asarray(part) for part in (given if is_list else [given])]
+        if not is_list and parts[0].ndim == 0:
+            parts = [np.full(count, parts[0])]
+        expected = [(length,) for _, length in self.inputs] if is_list else [(count,)]
+        if (shapes := [part.shape for part in parts]) != expected:
+            raise ValueError(
+                f"sample_weight.shape == {', '.join(map(str, shapes))}, but one weight for each "
+                f"row is expected: {', '.join(map(str, expected))}."
+            )
+        weights = as_matrix(np.concatenate(parts)[:, None], "sample_weight")[:, 0]
+        return replace(self, weights=np.delete(weights, self.holes).astype(np.float64, copy=False))
 
     def only_finite(self) -> tuple["Rows", NDArray[np.bool_]]:
         """Also tells which of the rows that it leaves out hold NaN."""

@@ -5,8 +5,8 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clustering::ErrorKind;
-use clustering::bindings::{self, Argument, Failure, Fit, Matrix, Table, Values};
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray2};
+use clustering::bindings::{self, Argument, Failure, Fit, Matrix, Sums, Table, Values};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -26,6 +26,7 @@ struct Rows<'py> {
     names: Option<Vec<String>>,
     inputs: Vec<(String, usize)>,
     holes: Vec<u32>,
+    weights: Option<PyReadonlyArray1<'py, f64>>,
 }
 
 impl Rows<'_> {
@@ -35,7 +36,8 @@ impl Rows<'_> {
             Floats::Double(values) => Matrix::Double(values.as_array()),
         };
         let (names, inputs, holes) = (self.names.clone(), self.inputs.clone(), self.holes.clone());
-        bindings::Rows { values, names, inputs, holes }
+        let weights = self.weights.as_ref().map(|weights| weights.as_slice().unwrap_or_default());
+        bindings::Rows { values, names, inputs, holes, weights }
     }
 }
 
@@ -55,6 +57,13 @@ macro_rules! dict {
         $(dict.set_item(stringify!($array), $array.into_pyarray($py))?;)*
         Ok(dict)
     }};
+}
+
+fn sums_as_array(py: Python<'_>, sums: Sums) -> Bound<'_, PyAny> {
+    match sums {
+        Sums::Counts(counts) => counts.into_pyarray(py).into_any(),
+        Sums::Weights(weights) => weights.into_pyarray(py).into_any(),
+    }
 }
 
 fn table_as_dict(py: Python<'_>, table: Table) -> PyResult<Dict<'_>> {
@@ -78,10 +87,11 @@ fn fit_as_dict(py: Python<'_>, fit: Fit) -> PyResult<Dict<'_>> {
         probabilities,
         outlier_scores,
         barriers,
+        shares,
     } = fit;
-    let model = Model(model);
-    dict!(py; model, method, settings;
-        labels, free_energies, populations, core_rows, probabilities, outlier_scores, barriers)
+    let (model, populations) = (Model(model), sums_as_array(py, populations));
+    dict!(py; model, method, settings, populations;
+        labels, free_energies, core_rows, probabilities, outlier_scores, barriers, shares)
 }
 
 #[pyclass(frozen, module = "clustering._native")]
@@ -124,9 +134,29 @@ impl Call {
         py: Python<'py>,
         rows: Rows,
         queries: Option<Rows>,
-    ) -> PyResult<Array<'py, i64>> {
+    ) -> PyResult<Bound<'py, PyAny>> {
         let (rows, queries) = (rows.view(), queries.as_ref().map(Rows::view));
-        Ok(detached(py, || self.0.pops(&rows, queries.as_ref()))?.into_pyarray(py))
+        Ok(sums_as_array(py, detached(py, || self.0.pops(&rows, queries.as_ref()))?))
+    }
+
+    fn lump<'py>(&self, py: Python<'py>, states: Rows) -> PyResult<Array<'py, i64>> {
+        let states = states.view();
+        Ok(detached(py, || self.0.lump(&states))?.into_pyarray(py))
+    }
+
+    fn timescales<'py>(&self, py: Python<'py>, states: Rows) -> PyResult<Array<'py, f64>> {
+        let states = states.view();
+        Ok(detached(py, || self.0.timescales(&states))?.into_pyarray(py))
+    }
+
+    fn transition_matrix<'py>(
+        &self,
+        py: Python<'py>,
+        states: Rows,
+    ) -> PyResult<(Array<'py, f64>, Array<'py, i64>)> {
+        let states = states.view();
+        let (matrix, kept) = detached(py, || self.0.transition_matrix(&states))?;
+        Ok((matrix.into_pyarray(py), kept.into_pyarray(py)))
     }
 
     fn knn<'py>(

@@ -158,3 +158,30 @@ def test_the_report_is_the_page_in_a_frame(X, kind):
     assert Path("page.html").read_text() == report.html
     assert f"{kind.__name__}()" in report.html
     assert report._repr_html_().count("<") == 2
+
+
+def test_weights_lumps_and_timescales_of_trajectories(X):
+    runs, weights = [X[:200], X[200:]], np.linspace(0, 1, 600)
+    np.savez("runs.npz", *runs)
+    np.save("weights.npy", weights)
+    assert_array_equal(clustering.read("runs.npz")[1], runs[1])
+    found = clustering.pops(runs, 0.5, sample_weight=[weights[:200], weights[200:]])
+    assert_array_equal(np.hstack(found), numbers("pops -r 0.5 runs.npz --weights weights.npy"))
+    model = pickle.loads(pickle.dumps(DensityCluster().fit(runs, sample_weight=weights)))
+    model.save("saved")
+    command("cluster runs.npz --weights weights.npy -o states.npz")
+    assert_array_equal(labels(np.load("states.npz")["arr_1"]), model.labels_[1])
+    assert_array_equal(clustering.load("saved").shares_, model.shares_)
+
+    rng = np.random.default_rng(3)
+    micro = [np.repeat(rng.integers(0, 3, 12), 50) * 9 + rng.integers(0, 4, 600) for _ in range(2)]
+    np.savez_compressed("micro.npz", *micro)
+    assert_array_equal(np.hstack(clustering.lump(micro, 2)), labels(numbers("lump --lag 2 micro.npz")))
+    times = clustering.timescales(micro, [1, 3], reversible=True)
+    assert_array_equal(times, numbers("timescales --lag 1,3 --reversible micro.npz")[:, 1:])
+    matrix, kept = clustering.transition_matrix(micro, 3)
+    assert_array_equal(kept, np.unique(micro))
+    moduli = np.sort(abs(np.linalg.eigvals(matrix)))[::-1]
+    assert_allclose(clustering.timescales(micro, 3, count=11), -3 / np.log(moduli[1:]))
+    with pytest.raises(ValueError, match=r"states\[1\]\[0\]: 0.5 is not a state"):
+        clustering.lump([micro[0], [0.5]], 1)

@@ -128,6 +128,10 @@ def test_bad_arguments(estimator, message):
     assert "--" not in str(caught.value)
 
 
-def test_weights_are_refused():
-    with pytest.raises(ValueError, match="sample_weight"):
-        DBSCAN().fit(GOOD, sample_weight=np.ones(6))
+@pytest.mark.parametrize(
+    "weights, words",
+    [(np.ones(5), "sample_weight.shape"), ([1, 1, -1, 1, 1, 1], r"X\[2\] is -1"), (0, "zero")],
+)
+def test_bad_weights(weights, words):
+    with pytest.raises(ValueError, match=words):
+        DBSCAN().fit(GOOD, sample_weight=weights)

@@ -1,5 +1,8 @@
 //! The rows that a command works on, and the columns that its formulas make of them.
 
+use std::cell::RefCell;
+use std::rc::Rc;
+
 use anyhow::Result;
 
 use super::expression::{Expressions, Formulas};
@@ -12,12 +15,36 @@ pub(crate) trait Feed {
     fn read(&mut self, rows: usize, values: &mut Vec<f64>) -> Result<usize>;
 }
 
+/// The rows at which one trajectory follows another. A feed marks each before it gives that row.
+#[derive(Clone, Default)]
+pub(crate) struct Borders(Rc<RefCell<Vec<usize>>>);
+
+impl Borders {
+    pub(crate) fn mark(&self, row: usize) {
+        let mut borders = self.0.borrow_mut();
+        if row > borders.last().copied().unwrap_or(0) {
+            borders.push(row);
+        }
+    }
+
+    pub(crate) fn to_vec(&self) -> Vec<usize> {
+        self.0.borrow().clone()
+    }
+
+    pub(super) fn after(&self, row: usize) -> Option<usize> {
+        let borders = self.0.borrow();
+        borders.get(borders.partition_point(|&border| border <= row)).copied()
+    }
+}
+
 /// The columns that a command works on: the results of its formulas, if it has any.
 pub(crate) struct Columns {
     pub(super) formulas: Option<Formulas>,
     pub(crate) names: Vec<String>,
     /// What users call each by: its position in the file, or among the expressions.
-    pub(super) positions: Vec<usize>,
+    pub(crate) positions: Vec<usize>,
+    /// As the input has them; 0 is none. The results of formulas have none.
+    pub(crate) periods: Vec<f64>,
     /// How many times they stand in a row, once for each file that is layered.
     pub(super) layers: usize,
 }
@@ -28,6 +55,10 @@ pub(super) struct Rows {
     pub(super) width: usize,
     pub(super) numbers: RowRange,
     given: u64,
+    pub(super) borders: Borders,
+    /// The first row of the present trajectory, and what has been read beyond its end.
+    start: usize,
+    held: Option<Piece>,
 }
 
 pub(crate) struct Source {
@@ -42,8 +73,48 @@ impl Source {
         feed: impl Feed + 'static,
         width: usize,
         numbers: RowRange,
+        borders: Borders,
     ) -> Self {
-        Self { columns, rows: Rows { feed: Box::new(feed), width, numbers, given: 0 } }
+        let feed = Box::new(feed);
+        Self {
+            columns,
+            rows: Rows { feed, width, numbers, given: 0, borders, start: 0, held: None },
+        }
+    }
+
+    pub(crate) fn borders(&self) -> Borders {
+        self.rows.borders.clone()
+    }
+
+    /// The same rows twice, from what `store` makes of the feed and its width. There are no formulas.
+    pub(crate) fn replayed<F: Feed + Clone + 'static>(
+        self,
+        store: impl FnOnce(&mut dyn Feed, usize) -> Result<F>,
+    ) -> Result<[Self; 2]> {
+        let Rows { mut feed, width, numbers, borders, .. } = self.rows;
+        let (stored, Columns { names, positions, periods, layers, .. }) =
+            (store(&mut *feed, width)?, self.columns);
+        Ok([(); 2].map(|()| {
+            let (names, positions, periods) = (names.clone(), positions.clone(), periods.clone());
+            let columns = Columns { formulas: None, names, positions, periods, layers };
+            Self::new(columns, stored.clone(), width, numbers, borders.clone())
+        }))
+    }
+
+    /// Hands over the values of up to `rows` rows at a time, and whether they start a trajectory.
+    pub(crate) fn visit(
+        mut self,
+        rows: usize,
+        mut take: impl FnMut(&[f64], bool) -> Result<()>,
+    ) -> Result<()> {
+        let mut is_start = true;
+        while is_start {
+            while let Some(piece) = self.rows.next_in_trajectory(rows)? {
+                take(&self.columns.values(&piece), std::mem::take(&mut is_start))?;
+            }
+            is_start = self.rows.next_trajectory();
+        }
+        Ok(())
     }
 }
 
@@ -55,14 +126,33 @@ impl Columns {
         layers: usize,
     ) -> Result<Self> {
         let Some(expressions) = expressions else {
-            return Ok(Self { formulas: None, names, positions, layers });
+            return Ok(Self {
+                formulas: None,
+                periods: vec![0.0; names.len()],
+                names,
+                positions,
+                layers,
+            });
         };
         let (formulas, names) = Formulas::bind(expressions, &names)?;
         let positions = match expressions {
             Expressions::List(list) => (1..=list.len()).collect(),
             Expressions::Each(_) => positions,
         };
-        Ok(Self { formulas: Some(formulas), names, positions, layers })
+        Ok(Self {
+            formulas: Some(formulas),
+            periods: vec![0.0; names.len()],
+            names,
+            positions,
+            layers,
+        })
+    }
+
+    /// Takes the periods of the input's columns.
+    pub(crate) fn declare(&mut self, periods: Vec<f64>) {
+        if self.formulas.is_none() {
+            self.periods = periods[..self.len()].to_vec();
+        }
     }
 
     /// Lists the input's columns that are used, if some are not, and from now on expects only those.
@@ -91,5 +181,20 @@ impl Rows {
         let piece = (count > 0).then(|| Piece::new(values, self.width, self.given, self.numbers));
         self.given += count as u64;
         Ok(piece)
+    }
+
+    /// As [`Self::next`], but it ends with the present trajectory.
+    pub(super) fn next_in_trajectory(&mut self, rows: usize) -> Result<Option<Piece>> {
+        let piece = self.held.take().map_or_else(|| self.next(rows), |held| Ok(Some(held)))?;
+        let Some(piece) = piece else { return Ok(None) };
+        let end = self.borders.after(self.start).unwrap_or(usize::MAX);
+        let own = piece.len().min(end - piece.first_index() as usize);
+        self.held = (own < piece.len()).then(|| piece.part(own..piece.len()));
+        Ok((own > 0).then(|| piece.part(0..own)))
+    }
+
+    /// Call it at the end of a trajectory. Gives whether another follows.
+    pub(super) fn next_trajectory(&mut self) -> bool {
+        self.held.as_ref().map(|held| self.start = held.first_index() as usize).is_some()
     }
 }

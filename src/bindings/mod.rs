@@ -2,6 +2,7 @@
 //! and may change with any release.
 
 mod call;
+mod kinetics;
 mod model;
 mod process;
 mod queries;
@@ -10,6 +11,7 @@ mod rows;
 pub use call::{Argument, Call, Failure};
 pub use model::{Fit, Model};
 pub use process::release_devices;
+pub use queries::Sums;
 pub use rows::{Matrix, Rows, Table};
 
 pub use crate::points::Values;

@@ -4,11 +4,11 @@ use std::io::Write;
 use std::num::NonZeroU32;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
 
 use super::call::{in_radians, parse_truth};
-use super::{Call, Failure, Rows, Table};
+use super::{Call, Failure, Rows, Sums, Table};
 use crate::control::parse::*;
 use crate::control::{STRETCH, Setting, memory};
 use crate::density::{
@@ -36,15 +36,16 @@ pub struct Fit {
     /// From 0; noise is -1.
     pub labels: Vec<i64>,
     pub free_energies: Vec<f64>,
-    pub populations: Vec<i64>,
+    pub populations: Sums,
     pub core_rows: Vec<i64>,
     pub probabilities: Vec<f64>,
     pub outlier_scores: Vec<f64>,
     /// By state.
     pub barriers: Vec<f64>,
+    pub shares: Vec<f64>,
 }
 
-fn labels(states: &[u32]) -> Vec<i64> {
+pub(super) fn labels(states: &[u32]) -> Vec<i64> {
     states.par_iter().with_min_len(1 << 16).map(|&state| i64::from(state) - 1).collect()
 }
 
@@ -65,10 +66,9 @@ impl Fit {
         }
         let rows = || (0..found.states.len()).into_par_iter().with_min_len(STRETCH);
         let core_rows = match found.method {
-            Method::Dbscan { min_points, .. } => rows()
-                .filter(|&row| found.populations[row] >= min_points)
-                .map(|row| row as i64)
-                .collect(),
+            Method::Dbscan { .. } => {
+                rows().filter(|&row| found.is_core(row)).map(|row| row as i64).collect()
+            }
             _ => Vec::new(),
         };
         let free_energies = {
@@ -83,11 +83,12 @@ impl Fit {
                 .collect(),
             labels: labels(&found.states),
             free_energies,
-            populations: found.populations.iter().copied().map(i64::from).collect(),
+            populations: (&found.populations).into(),
             core_rows,
             probabilities: found.probabilities.clone(),
             outlier_scores: found.outlier_scores.clone(),
             barriers: found.barriers.iter().map(|barrier| barrier.unwrap_or(f64::NAN)).collect(),
+            shares: found.shares(shape.weights.as_ref()).iter().map(|own| own.share).collect(),
             model: Model(saved),
         }
     }
@@ -102,6 +103,7 @@ fn without_rows(rows: &Coordinates) -> Coordinates<'static> {
         are_chosen: rows.are_chosen,
         roster: rows.roster.clone(),
         kept: Default::default(),
+        weights: rows.weights.clone(),
     }
 }
 
@@ -141,7 +143,8 @@ impl Call {
                     |text: &str| anyhow::Ok(NonZeroU32::try_from(parse_count(text)?)?.get());
                 let min_points = self.need(Setting::MinPoints, points)?;
                 run(radius, &|index| {
-                    Dbscan::at(radius, min_points, index, control)?.run(index, control)
+                    Dbscan::at(radius, min_points, rows.weights.clone(), index, control)?
+                        .run(index, control)
                 })
             }
             "hdbscan" => {
@@ -181,6 +184,7 @@ impl Call {
                         .get(Setting::Core, parse_frames)?
                         .map(|frames| (frames, rows.trajectories())),
                     roster: None,
+                    weights: rows.weights.clone(),
                 };
                 run(method.radius, &|index| method.run(index, control))
             }
@@ -191,6 +195,11 @@ impl Call {
     pub fn load(&self, directory: &Path) -> Result<(Fit, Table), Failure> {
         self.perform(0, || {
             let mut saved = Saved::read(directory)?;
+            ensure!(
+                saved.clustering.lumped.is_none(),
+                "{} is from lump, which has no estimator\n  Read its states.npy",
+                directory.display()
+            );
             saved.read_scores(directory)?;
             let shape = without_rows(&saved.coordinates);
             let table = Table::of(std::mem::replace(&mut saved.coordinates, shape));

@@ -10,14 +10,31 @@ use super::{Call, Failure, Rows, Table, process};
 use crate::control::Setting;
 use crate::control::parse::parse_count;
 use crate::device::{Info, discover};
-use crate::neighbors::{COUNT_BYTES, Index, Neighbors, forecast};
+use crate::neighbors::{COUNT_BYTES, Index, Neighbors, Populations, forecast};
 use crate::points::{Points, Radius};
 use crate::table::{Coordinates, ReadOptions, parse_decimal, parse_delimiter, read_coordinates};
 use crate::tiles::zeros;
 
+/// Populations for the caller.
+pub enum Sums {
+    Counts(Vec<i64>),
+    Weights(Vec<f64>),
+}
+
+impl From<&Populations> for Sums {
+    fn from(populations: &Populations) -> Self {
+        match populations {
+            Populations::Counted(counts) => Self::Counts(
+                counts.par_iter().with_min_len(1 << 16).map(|&count| count.into()).collect(),
+            ),
+            Populations::Weighted(_) => Self::Weights(populations.values().collect()),
+        }
+    }
+}
+
 impl Call {
     /// Query row by query row, with a count for each radius.
-    pub fn pops(&self, rows: &Rows, queries: Option<&Rows>) -> Result<Vec<i64>, Failure> {
+    pub fn pops(&self, rows: &Rows, queries: Option<&Rows>) -> Result<Sums, Failure> {
         self.with_rows(rows, queries, |rows, queries| {
             let gauge = rows.embedding.gauge;
             let parse = |list: &str| list.split(',').map(|one| in_radians(gauge, one)).collect();
@@ -26,9 +43,7 @@ impl Call {
             let seconds = forecast::counting(&rows.points, queries.unwrap_or(&rows.points), &radii);
             self.with_index(&rows.points, queries, seconds, |index| {
                 index.reserve((COUNT_BYTES + 8) * radii.len(), "counting around")?;
-                let (counts, _) =
-                    index.count_at(&radii, None, &self.control)?.into_raw_vec_and_offset();
-                Ok(counts.into_par_iter().with_min_len(1 << 16).map(i64::from).collect())
+                Ok((&index.populations(&radii, rows.weights.as_ref(), None, &self.control)?).into())
             })
         })
     }

@@ -7,6 +7,7 @@ use super::Call;
 use crate::control::{Error, Setting, message, require};
 use crate::points::{
     Embedded, Embedding, Gauge, Heading, Misfit, Points, Roster, Scaler, Source, Unit, Values,
+    Weights,
 };
 use crate::table::{Coordinates, parse_period};
 
@@ -24,6 +25,8 @@ pub struct Rows<'a> {
     pub inputs: Vec<(String, usize)>,
     /// Those of their rows that `values` leaves out, rising.
     pub holes: Vec<u32>,
+    /// One for each row of `values`.
+    pub weights: Option<&'a [f64]>,
 }
 
 /// Rows for the caller.
@@ -47,7 +50,20 @@ impl Table {
     }
 }
 
+/// As the caller would index it.
+pub(super) fn place(roster: &Roster, row: usize, column: Option<usize>) -> String {
+    let (input, frame) = roster.origin(roster.line_of(row));
+    let column = column.map(|column| format!(", {column}")).unwrap_or_default();
+    format!("{}[{frame}{column}]", roster.inputs()[input].name)
+}
+
 impl<'a> Rows<'a> {
+    pub(super) fn roster(&self) -> Roster {
+        let inputs = self.inputs.iter().filter(|input| input.1 > 0).cloned();
+        let sources = inputs.map(|(name, rows)| Source { name, rows }).collect();
+        Roster::new(sources, Default::default(), self.holes.clone())
+    }
+
     pub(super) fn bytes(&self) -> usize {
         match self.values {
             Matrix::Single(values) => 4 * values.len(),
@@ -70,10 +86,17 @@ impl<'a> Rows<'a> {
             call.get(Setting::Period, |list| list.split(',').map(parse_period).collect())?;
         let periods: Vec<f64> = periods.unwrap_or(vec![0.0]);
         gauge.ensure_suits(&periods, scaler)?;
-        self.embedded(&periods, |points| Embedding {
+        let mut rows = self.embedded(&periods, |points| Embedding {
             gauge,
             scale: scaler.map(|scaler| scaler.fit(points).0),
-        })
+        })?;
+        if let Some(values) = self.weights {
+            require!(values.len() == rows.points.rows(), "there must be one weight for each row");
+            let name = |row| format!("the weight of {}", place(&rows.roster, row, None));
+            let weights = rows.weights.insert(Weights::new(values.to_vec(), name)?);
+            weights.vanishing().into_iter().for_each(|note| call.control.note(note));
+        }
+        Ok(rows)
     }
 
     /// With those of `known` rows.
@@ -86,14 +109,8 @@ impl<'a> Rows<'a> {
         periods: &[f64],
         fit: impl Fn(&Points) -> Embedding,
     ) -> Result<Coordinates<'a>> {
-        let inputs = self.inputs.iter().filter(|input| input.1 > 0).cloned();
-        let sources = inputs.map(|(name, rows)| Source { name, rows }).collect();
-        let roster = Roster::new(sources, Default::default(), self.holes.clone());
-        let place = |row: usize, column: Option<usize>| {
-            let (input, frame) = roster.origin(roster.line_of(row));
-            let column = column.map(|column| format!(", {column}")).unwrap_or_default();
-            format!("{}[{frame}{column}]", roster.inputs()[input].name)
-        };
+        let roster = self.roster();
+        let place = |row, column| place(&roster, row, column);
         let cell = |row, column| place(row, Some(column));
         let points = match self.values {
             Matrix::Single(values) => Points::with_places(values, cell),
@@ -130,7 +147,7 @@ impl<'a> Rows<'a> {
             })?;
         let name = |at: usize| Some(self.names.as_ref()?.get(at)?.as_str());
         let headings = (0..columns).map(|at| Heading::read(name(at), at + 1)).collect();
-        let (are_chosen, kept) = Default::default();
-        Ok(Coordinates { points, original, embedding, headings, are_chosen, roster, kept })
+        let (are_chosen, kept, weights) = Default::default();
+        Ok(Coordinates { points, original, embedding, headings, are_chosen, roster, kept, weights })
     }
 }

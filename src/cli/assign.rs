@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::ValueHint;
 
 use super::args::{
@@ -23,7 +23,7 @@ use crate::table::{Answer, ReadOptions, commit_all};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  clustering assign run -i new.txt -o new-states.txt")]
 pub(crate) struct Assign {
-    /// What --out-dir of auto, hdbscan, cluster or dbscan wrote
+    /// What --out-dir of auto, hdbscan, cluster, dbscan or lump wrote
     #[arg(value_name = "DIR", value_hint = ValueHint::DirPath)]
     directory: PathBuf,
     #[command(flatten)]
@@ -46,6 +46,11 @@ impl Assign {
         let output = ranks::is_writer().then(|| self.output.open_at(path)).transpose()?;
         self.extras.check("assign", &[Extra::Distance], &self.table, output.as_ref())?;
         let Saved { coordinates: mut known, clustering, .. } = Saved::read(&self.directory)?;
+        ensure!(
+            !known.headings.is_empty(),
+            "{} holds states, but no coordinates\n  Give lump the directory that the clustering saved",
+            self.directory.display()
+        );
         known.show_in(self.unit.unit)?;
         // The saved periods apply, so the new file's own, and hints about them, do not matter.
         let options = ReadOptions {

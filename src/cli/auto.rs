@@ -11,7 +11,6 @@ use super::method::{FromArgs, MethodArgs, Recut, Steps};
 use super::summary::log_states;
 use crate::density::{AutoCluster, Clustering, Method, MinPopulation};
 use crate::neighbors::Index;
-use crate::points::Roster;
 use crate::table::Coordinates;
 
 /// Find the clusters, with no parameter
@@ -69,7 +68,7 @@ impl Steps for Auto {
         Ok(self.method().run(index, &CONTROL)?)
     }
 
-    fn log_summary(&self, found: &Clustering, roster: &Roster) {
+    fn log_summary(&self, found: &Clustering, rows: &Coordinates) {
         if let (Method::Auto { k, min_population, .. }, Some(hierarchy)) =
             (found.method, &found.hierarchy)
         {
@@ -79,6 +78,6 @@ impl Steps for Auto {
                 "k {k}, dimension {dimension:.2}, min-population {min_population}; a barrier is chance below {chance:.2} kT, and firm from {firm:.2}"
             );
         }
-        log_states(found, roster, "state");
+        log_states(found, rows, "state");
     }
 }

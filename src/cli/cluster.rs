@@ -13,7 +13,7 @@ use crate::density::{
     Clustering, Decimal, DensityCluster, GivenRadius, Landscape, Method, MinPopulation,
 };
 use crate::neighbors::Index;
-use crate::points::{Radius, Roster};
+use crate::points::Radius;
 use crate::table::Coordinates;
 
 /// Find the density peaks, and give every row the state of one
@@ -65,6 +65,7 @@ impl Cluster {
             min_population,
             core,
             roster: Some(coordinates.roster.clone()),
+            weights: coordinates.weights.clone(),
         }
     }
 }
@@ -92,12 +93,12 @@ impl Steps for Cluster {
         Ok(self.method(rows).run(index, &CONTROL)?)
     }
 
-    fn log_summary(&self, found: &Clustering, roster: &Roster) {
-        log_summary(found, roster);
+    fn log_summary(&self, found: &Clustering, rows: &Coordinates) {
+        log_summary(found, rows);
     }
 }
 
-fn log_summary(found: &Clustering, roster: &Roster) {
+fn log_summary(found: &Clustering, rows: &Coordinates) {
     let (Method::Cluster { radius, link_radius, step, min_population, core }, Some(landscape)) =
         (found.method, &found.landscape)
     else {
@@ -106,7 +107,7 @@ fn log_summary(found: &Clustering, roster: &Roster) {
     let linking =
         if link_radius == radius { String::new() } else { format!(", link radius {link_radius}") };
     info!("radius {radius}{linking}, step {step}, min-population {min_population}");
-    log_states(found, roster, "state");
+    log_states(found, rows, "state");
     let (when, others) =
         (core.map_or("", |_| ", before coring"), describe_alternatives(landscape, min_population));
     info!("states at other values of --min-population{when}:\n  {others}");

@@ -9,7 +9,7 @@ use super::method::{MethodArgs, Recut, Steps};
 use super::summary::{counted, log_largest_states};
 use crate::density::{self, Clustering, GivenRadius, Method, NOISE};
 use crate::neighbors::Index;
-use crate::points::{Radius, Roster};
+use crate::points::Radius;
 use crate::table::Coordinates;
 
 /// Find connected regions of dense rows, and mark the rest as noise
@@ -25,7 +25,7 @@ pub(crate) struct Dbscan {
     /// distances to their N-th nearest
     #[arg(short, long, visible_alias = "eps", value_name = "EPS|auto", allow_hyphen_values = true)]
     radius: GivenRadius,
-    /// Rows within the radius, itself included, that make a row a core row
+    /// Rows within the radius, itself included, that make a row a core row; with weights, their sum
     #[arg(
         long,
         visible_alias = "min-samples",
@@ -58,20 +58,26 @@ impl Steps for Dbscan {
         density::Dbscan::ROW_BYTES
     }
 
-    fn find(&self, _: &Coordinates, index: &Index) -> Result<Clustering> {
-        Ok(density::Dbscan::at(self.radius(), self.min_points, index, &CONTROL)?
-            .run(index, &CONTROL)?)
+    fn find(&self, rows: &Coordinates, index: &Index) -> Result<Clustering> {
+        Ok(density::Dbscan::at(
+            self.radius(),
+            self.min_points,
+            rows.weights.clone(),
+            index,
+            &CONTROL,
+        )?
+        .run(index, &CONTROL)?)
     }
 
-    fn log_summary(&self, found: &Clustering, roster: &Roster) {
+    fn log_summary(&self, found: &Clustering, rows: &Coordinates) {
         if let (None, Method::Dbscan { radius, .. }) = (self.radius(), found.method) {
             info!("radius {radius}, at the knee");
         }
-        let core = found.populations.iter().filter(|&&rows| rows >= self.min_points).count();
+        let core = (0..found.states.len()).filter(|&row| found.is_core(row)).count();
         let noise = found.states.iter().filter(|&&state| state == NOISE).count();
         let (clusters, border) =
             (counted(found.state_count(), "cluster"), found.states.len() - core - noise);
         info!("{clusters}; rows: {core} core, {border} border, {noise} noise");
-        log_largest_states(found, roster);
+        log_largest_states(found, rows);
     }
 }

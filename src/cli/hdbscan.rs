@@ -11,7 +11,7 @@ use super::method::{FromArgs, MethodArgs, Recut, Steps};
 use super::summary::log_states;
 use crate::density::{self, Clustering, Method, Selection, tree_row_bytes};
 use crate::neighbors::Index;
-use crate::points::{Radius, Roster};
+use crate::points::Radius;
 use crate::table::Coordinates;
 
 /// Find clusters of any density, and mark the rest as noise, as scikit-learn's HDBSCAN does
@@ -103,10 +103,10 @@ impl Steps for Hdbscan {
         Ok(self.method().run(index, &CONTROL)?)
     }
 
-    fn log_summary(&self, found: &Clustering, roster: &Roster) {
+    fn log_summary(&self, found: &Clustering, rows: &Coordinates) {
         if let Method::Hdbscan(density::Hdbscan { min_samples: Some(samples), .. }) = found.method {
             info!("min-cluster-size {}, min-samples {samples}", self.min_cluster_size);
         }
-        log_states(found, roster, "cluster");
+        log_states(found, rows, "cluster");
     }
 }

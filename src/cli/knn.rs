@@ -3,10 +3,10 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::ValueHint;
 
-use super::args::{DeviceArgs, ExtraArgs, OutputArgs, QueryArgs, Question, parse_count};
+use super::args::{DeviceArgs, ExtraArgs, OutputArgs, QueryArgs, Question, outputs, parse_count};
 use super::messages::CONTROL;
 use super::ranks;
 use crate::neighbors::{Neighbors, forecast};
@@ -41,13 +41,12 @@ pub(crate) struct Knn {
 impl Knn {
     pub(crate) fn run(self) -> Result<()> {
         let (engine, k, indices) = (self.devices.start()?, self.k.get(), self.indices.as_deref());
-        [self.output.path(), indices]
-            .into_iter()
-            .try_for_each(|path| self.rows.ensure_spared_by(path))?;
-        ensure!(
-            indices.is_none_or(|path| path != self.output.path().unwrap_or("-".as_ref())),
-            "the distances and --indices go to the same place\n  Give each a file of its own"
-        );
+        outputs::ensure_all_harmless(
+            self.output.path(),
+            indices,
+            "--indices",
+            &self.rows.inputs(),
+        )?;
         let open = || {
             anyhow::Ok((
                 self.output.open_at(self.output.path())?,
@@ -59,7 +58,7 @@ impl Knn {
         self.extras.check("knn", &[], table, outputs.as_ref().map(|own| &own.0))?;
         let seconds = |_: &Points, queries: &Points| forecast::listing(queries, k);
         let Question { index, rows, queries } =
-            self.rows.read(engine, &[], Neighbors::row_bytes(k), seconds)?;
+            self.rows.read(engine, &[], Default::default(), Neighbors::row_bytes(k), seconds)?;
         let (found, gauge) = (&index.knn(k, &CONTROL)?, index.gauge());
 
         let Some((distances, indices)) = outputs else { return Ok(()) };

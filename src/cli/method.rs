@@ -5,21 +5,23 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use clap::ValueHint;
 
-use super::args::{DeviceArgs, Extra, PointArgs};
+use super::args::{DeviceArgs, Extra, PointArgs, WeightArgs, reading};
 use super::messages::CONTROL;
 use super::results::ResultArgs;
 use crate::control::memory;
 use crate::density::Clustering;
 use crate::device::Engine;
 use crate::neighbors::{Index, forecast};
-use crate::points::{Radius, Roster};
+use crate::points::Radius;
 use crate::store::{self, Saved};
-use crate::table::{Coordinates, parts_of};
+use crate::table::{Coordinates, ReadOptions, parts_of, paths_or_stdin};
 
 #[derive(clap::Args)]
 pub(crate) struct MethodArgs {
     #[command(flatten)]
     points: PointArgs,
+    #[command(flatten)]
+    weights: WeightArgs,
     #[command(flatten)]
     results: ResultArgs,
     #[command(flatten)]
@@ -29,7 +31,7 @@ pub(crate) struct MethodArgs {
 #[derive(clap::Args)]
 pub(crate) struct FromArgs {
     /// Cut the results that --out-dir saved anew, without the neighbour searches
-    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, conflicts_with_all = ["InputArgs", "PeriodArgs", "missing", "metric", "scale"])]
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, conflicts_with_all = ["InputArgs", "PeriodArgs", "WeightArgs", "missing", "metric", "scale"])]
     pub(crate) from: Option<PathBuf>,
 }
 
@@ -60,7 +62,7 @@ pub(crate) trait Steps {
 
     fn find(&self, rows: &Coordinates, index: &Index) -> Result<Clustering>;
 
-    fn log_summary(&self, found: &Clustering, roster: &Roster);
+    fn log_summary(&self, found: &Clustering, rows: &Coordinates);
 }
 
 impl MethodArgs {
@@ -70,7 +72,16 @@ impl MethodArgs {
             from.is_none() || self.points.table.keep.is_none(),
             "saved results have no columns to keep\n  Cut them anew with --out-dir, and then run: clustering assign DIR FILE --keep ..."
         );
-        let results = self.results.open(S::NAME, S::EXTRAS, &self.points.table, from.is_some())?;
+        let weighing = self.weights.weighing();
+        let inputs = match from {
+            // A run from saved results reads no other file.
+            Some(_) => vec![PathBuf::new()],
+            None => paths_or_stdin(&self.points.paths())
+                .into_iter()
+                .chain(weighing.path().filter(|path| path.exists()))
+                .collect(),
+        };
+        let results = self.results.open(S::NAME, S::EXTRAS, &self.points.table, &inputs)?;
         let (rows, found) = match from.zip(S::RECUT) {
             Some((directory, recut)) => {
                 let Saved { mut coordinates, clustering, .. } = Saved::read(directory)?;
@@ -104,14 +115,15 @@ impl MethodArgs {
                         "{directory} is a directory\n  To use results that --out-dir saved, pass --from {directory}"
                     );
                 }
-                let rows = self.points.read(engine, &steps.radii(), steps.row_bytes())?;
+                let options = self.points.options(&steps.radii(), steps.row_bytes())?;
+                let rows = reading::read(engine, &paths, &ReadOptions { weighing, ..options })?;
                 engine.expect(|| forecast::clustering(&rows.points, steps.radius()));
                 let found = steps.find(&rows, &Index::new(&rows.points, engine, &CONTROL)?)?;
                 (rows, found)
             }
         };
         let Some(results) = results else { return Ok(()) };
-        steps.log_summary(&found, &rows.roster);
+        steps.log_summary(&found, &rows);
         results.commit(rows, found)
     }
 }

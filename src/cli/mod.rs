@@ -9,17 +9,20 @@ mod dbscan;
 mod devices;
 mod hdbscan;
 mod knn;
+mod lump;
 mod manual;
 pub(crate) mod messages;
 mod method;
 mod moldyn;
 mod pops;
+mod project;
 mod ranks;
 mod report;
 mod results;
 mod signals;
 mod summary;
 mod thrift;
+mod timescales;
 
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
@@ -67,6 +70,9 @@ subcommands! {
     Dbscan(dbscan::Dbscan),
     Assign(assign::Assign),
     Report(report::Report),
+    Project(project::Project),
+    Lump(lump::Lump),
+    Timescales(timescales::Timescales),
     Sum(array::sum::Sum),
     Reduce(array::reduce::Reduce),
     Window(array::window::Window),

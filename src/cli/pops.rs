@@ -4,9 +4,10 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use log::debug;
-use ndarray::Axis;
 
-use super::args::{DeviceArgs, Extra, ExtraArgs, OutputArgs, QueryArgs, Question};
+use super::args::{
+    DeviceArgs, Extra, ExtraArgs, OutputArgs, QueryArgs, Question, WeightArgs, outputs,
+};
 use super::messages::CONTROL;
 use super::ranks::{self, Role};
 use crate::density::free_energy;
@@ -18,7 +19,7 @@ use crate::table::{Answer, Output, commit_all};
 /// Count the rows within a radius of each row, itself included
 ///
 /// Prints one line per row, in input order, with one column per radius. The counts are those of a
-/// plain double-precision loop, on every device.
+/// plain double-precision loop, on every device. With weights, they are the sums of those.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  clustering pops -i coords.txt -r 0.1,0.2 -o pops.txt")]
 pub(crate) struct Pops {
@@ -31,6 +32,8 @@ pub(crate) struct Pops {
     shard: Option<Shard>,
     #[command(flatten)]
     rows: QueryArgs,
+    #[command(flatten)]
+    weights: WeightArgs,
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
@@ -48,7 +51,11 @@ impl Pops {
         let engine = self.devices.start()?;
         // Shards must agree on the order, whatever devices they have.
         engine.tuning.device_sort = self.shard.map(|_| false).or(engine.tuning.device_sort);
-        self.rows.ensure_spared_by(self.output.path())?;
+        let weighing = self.weights.weighing();
+        outputs::ensure_harmless(
+            self.output.path(),
+            &[self.rows.inputs(), Vec::from_iter(weighing.path())].concat(),
+        )?;
         let output =
             ranks::is_writer().then(|| self.output.open_at(self.output.path())).transpose()?;
         let table = &self.rows.points.table;
@@ -63,34 +70,32 @@ impl Pops {
         );
         let shards = self.shard.map_or(1, |shard| shard.count) as f64;
         let row_bytes = COUNT_BYTES * self.radii.len();
-        let Question { index, queries, .. } =
-            self.rows.read(engine, &self.radii, row_bytes, |rows, queries| {
+        let Question { index, rows, queries } =
+            self.rows.read(engine, &self.radii, weighing, row_bytes, |rows, queries| {
                 forecast::counting(rows, queries, &self.radii) / shards
             })?;
-        let counts = &index.count_at(&self.radii, self.shard, &CONTROL)?;
+        let (weights, radii) = (rows.weights.as_ref(), self.radii.len());
+        let found = &index.populations(&self.radii, weights, self.shard, &CONTROL)?;
 
         let (start, Some(mut output)) = (Instant::now(), output) else { return Ok(()) };
         if let Some(shard) = self.shard {
             output.comment(&format!(
                 "clustering shard {shard} {}",
-                index.digest(&self.radii, &CONTROL)?
+                index.digest(&self.radii, weights, &CONTROL)?
             ))?;
         }
         let names =
             |start: &str| self.radii.iter().map(|radius| format!("{start}r={radius}")).collect();
         let mut answer = Answer::new(queries);
-        answer.integers(names(""), |row, cells| {
-            cells
-                .iter_mut()
-                .enumerate()
-                .for_each(|(radius, cell)| *cell = counts[[row, radius]].into());
-        });
+        super::results::add_populations(&mut answer, names(""), found);
         self.extras.add_to(&mut answer, |answer, _| {
-            let highest = counts.fold_axis(Axis(0), 1, |&most, &count| count.max(most));
+            let column = |radius| (radius..found.len()).step_by(radii).map(|at| found.get(at));
+            let highest =
+                Vec::from_iter((0..radii).map(|radius| column(radius).fold(0.0, f64::max)));
             answer.floats(names("free_energy "), move |row, cells| {
-                cells.iter_mut().enumerate().for_each(|(radius, cell)| {
-                    *cell = free_energy(counts[[row, radius]], highest[radius])
-                });
+                for (radius, cell) in cells.iter_mut().enumerate() {
+                    *cell = free_energy(found.get(row * radii + radius), highest[radius]);
+                }
             });
         });
         commit_all(vec![answer.write(output)?])?;

@@ -21,7 +21,7 @@ use crate::table::AtomicFile;
                         clustering report run -o report.html"
 )]
 pub(crate) struct Report {
-    /// A directory that --out-dir of auto, hdbscan, cluster or dbscan wrote
+    /// A directory that --out-dir of auto, hdbscan, cluster, dbscan or lump wrote
     #[arg(value_name = "DIR", value_hint = ValueHint::DirPath, required_unless_present = "input")]
     directory: Option<PathBuf>,
     /// The same as DIR

@@ -8,7 +8,8 @@ use clap::ValueHint;
 
 use super::args::{Extra, ExtraArgs, OutputArgs, TableArgs, outputs};
 use super::{messages, ranks};
-use crate::density::{Clustering, Method, signed};
+use crate::density::{Clustering, signed};
+use crate::neighbors::Populations;
 use crate::report::write_report;
 use crate::store::{self, OutDir, Saved};
 use crate::table::{Answer, AtomicFile, Coordinates, Output, commit_all};
@@ -34,21 +35,19 @@ impl ResultArgs {
         method: &str,
         extras: &[Extra],
         table: &TableArgs,
-        is_recalled: bool,
+        inputs: &[PathBuf],
     ) -> Result<Option<Results<'_>>> {
         if !ranks::is_writer() {
             return self.extras.check(method, extras, table, None).map(|()| None);
         }
         let report = self.report.as_deref();
-        // A run from saved results reads no other file.
-        let inputs = if is_recalled { vec![PathBuf::new()] } else { table.input.paths() };
         let options = table.options(0);
         let is_part = options.chooses_columns()
             || options.skips_missing
             || options.rows != Default::default();
-        self.ensure_spares(&inputs, is_part)?;
-        report.map_or(Ok(()), |page| outputs::ensure_harmless(Some(page), &inputs))?;
-        let overwritten = self.overwritten_states(&inputs)?;
+        self.ensure_spares(inputs, is_part)?;
+        report.map_or(Ok(()), |page| outputs::ensure_harmless(Some(page), inputs))?;
+        let overwritten = self.overwritten_states(inputs)?;
         let directory =
             self.out_dir.as_deref().map(|path| OutDir::create(path, method)).transpose()?;
         let place = |path: &Path, holds_states| match &directory {
@@ -137,6 +136,17 @@ impl Results<'_> {
                 directory.join(store::STATES).display()
             );
         } else if let Some(output) = self.output {
+            let trajectories = saved.coordinates.roster.sources().len();
+            let is_plain = self.flags.out_dir.is_none() && !self.flags.extras.has_any();
+            if trajectories > 1
+                && is_plain
+                && self.flags.output.path().is_some()
+                && !output.keeps_borders()
+            {
+                log::info!(
+                    "the {trajectories} inputs are stacked in the output; to keep them apart as trajectories, pass -o NAME.npz"
+                );
+            }
             let (found, mut answer) = (&saved.clustering, Answer::new(&saved.coordinates));
             answer.integer("state", |row| signed(found.states[row]));
             self.flags.extras.add_to(&mut answer, |answer, extra| add_extra(answer, extra, saved));
@@ -149,23 +159,45 @@ impl Results<'_> {
     }
 }
 
+/// With a name for each radius.
+pub(crate) fn add_populations<'a>(
+    answer: &mut Answer<'a>,
+    names: Vec<String>,
+    found: &'a Populations,
+) {
+    let radii = names.len();
+    match found {
+        Populations::Counted(counts) => answer.integers(names, move |row, cells| {
+            cells
+                .iter_mut()
+                .zip(&counts[row * radii..])
+                .for_each(|(cell, &count)| *cell = count.into());
+        }),
+        Populations::Weighted(sums) => {
+            answer.floats(names, move |row, cells| {
+                cells.copy_from_slice(&sums[row * radii..][..radii])
+            });
+        }
+    }
+}
+
 fn add_extra<'a>(answer: &mut Answer<'a>, extra: Extra, saved: &'a Saved) {
     let (found, gauge) = (&saved.clustering, saved.coordinates.embedding.gauge);
-    match (extra, &found.hierarchy, found.method) {
+    match (extra, &found.hierarchy) {
         (Extra::FreeEnergy, ..) => answer.float("free_energy", found.free_energy()),
-        (Extra::Density, None, _) => answer.integer("density", |row| found.populations[row].into()),
-        (Extra::Density, Some(_), _) => {
+        (Extra::Density, None) => {
+            add_populations(answer, vec!["density".into()], &found.populations)
+        }
+        (Extra::Density, Some(_)) => {
             let energy = found.free_energy();
             answer.float("density", move |row| libm::exp(-energy(row)));
         }
         (Extra::Probability, ..) => answer.float("probability", |row| found.probabilities[row]),
         (Extra::Outlier, ..) => answer.float("outlier", |row| found.outlier_scores[row]),
-        (Extra::Core, Some(tree), _) => {
+        (Extra::Core, Some(tree)) => {
             answer.float("core_distance", move |row| gauge.shown(tree.cores_squared[row]))
         }
-        (Extra::Core, _, Method::Dbscan { min_points, .. }) => {
-            answer.integer("core", move |row| (found.populations[row] >= min_points).into());
-        }
+        (Extra::Core, None) => answer.integer("core", |row| found.is_core(row).into()),
         _ => unreachable!("the method has said what it has"),
     }
 }

@@ -26,6 +26,8 @@ pub enum NoteKind {
     AllNoise,
     /// Some rows have so many exact copies that their density has no bound.
     Repeats,
+    /// Some states or transitions are left out of a kinetic model, or it has not converged.
+    Kinetics,
 }
 
 /// Prints as the finding and, on a second line, what to do about it.

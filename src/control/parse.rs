@@ -21,6 +21,16 @@ pub(crate) fn parse_barrier(text: &str) -> Result<f64> {
     barrier.context("give a free energy from 0, such as 1.5")
 }
 
+pub(crate) fn parse_positive(text: &str) -> Result<f64> {
+    let number = text.parse().ok().filter(|&number: &f64| number > 0.0 && number.is_finite());
+    number.context("give a number above 0")
+}
+
+pub(crate) fn parse_fraction(text: &str) -> Result<f64> {
+    let fraction = text.parse().ok().filter(|fraction| (0.0..1.0).contains(fraction));
+    fraction.context("give a number from 0 to below 1")
+}
+
 pub(crate) fn parse_yes_or_no(text: &str) -> Result<bool> {
     match text {
         "yes" | "true" => Ok(true),

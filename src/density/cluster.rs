@@ -10,8 +10,8 @@ use super::{
 };
 use crate::control::{Control, Error, Note, Result, Setting, message, note, refuse};
 use crate::kinetics::{Windows, coring};
-use crate::neighbors::{Index, Upcoming};
-use crate::points::{Radius, Roster, Trajectories};
+use crate::neighbors::{Index, Populations, Upcoming};
+use crate::points::{Radius, Roster, Trajectories, Weights};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum GivenRadius {
@@ -84,9 +84,10 @@ pub(crate) struct Landscape {
 }
 
 impl Landscape {
-    /// Thresholds start at 0.1, whatever the step.
+    /// Thresholds start at 0.1, whatever the step. A row that has no weight around it is above all.
     pub(crate) fn grid(energies: &[f64], step: Decimal) -> Result<Grid> {
-        Grid::covering(Decimal::TENTH, step, energies.iter().copied().fold(0.0, f64::max))
+        let finite = energies.iter().copied().filter(|energy| energy.is_finite());
+        Grid::covering(Decimal::TENTH, step, finite.fold(0.0, f64::max))
     }
 
     /// By row, and how many rows no seed reached.
@@ -106,6 +107,7 @@ pub struct DensityCluster {
     pub(crate) core: Option<(NonZeroUsize, Trajectories)>,
     /// For the notes, if rows of the input were left out.
     pub(crate) roster: Option<Roster>,
+    pub(crate) weights: Option<Weights>,
 }
 
 impl DensityCluster {
@@ -137,7 +139,8 @@ impl DensityCluster {
     pub fn run(&self, index: &Index, control: &Control) -> Result<Clustering> {
         index.ensure_self_query()?;
         index.reserve(Self::ROW_BYTES, "clustering")?;
-        index.foresee(&[Upcoming::Count, Upcoming::Nearest, Upcoming::Link]);
+        let counting = if self.weights.is_some() { Upcoming::Weigh } else { Upcoming::Count };
+        index.foresee(&[counting, Upcoming::Nearest, Upcoming::Link]);
         let lumping_radius = |instead| {
             let lumping = Lumping::find(index, instead, control)?;
             // At once, since a user may want to stop a long run at a useless radius.
@@ -153,7 +156,7 @@ impl DensityCluster {
             }
             _ => radius,
         };
-        let (populations, _) = index.count_at(&[radius], None, control)?.into_raw_vec_and_offset();
+        let populations = index.populations(&[radius], self.weights.as_ref(), None, control)?;
         let (energies, step) = (free_energies(&populations), self.step.unwrap_or(Decimal::TENTH));
         let descent = Descent::find(index, &energies, control)?;
         let grid = Landscape::grid(&energies, step)?;
@@ -180,7 +183,8 @@ impl DensityCluster {
         (found.states, unreached) = landscape.states(*min_population);
         let (least, is_single) = (*min_population, found.states.iter().all(|&state| state == 1));
         if rows > 1 && is_single {
-            let is_lonely = found.populations.iter().all(|&population| population == 1);
+            let is_lonely = matches!(found.populations, Populations::Counted(_))
+                && found.populations.highest() == 1.0;
             found.notes.push(single_state(&landscape.tree, is_lonely, unreached > 0, least));
         } else if rows > 1 && unreached > 0 {
             found.notes.push(note!(

@@ -5,11 +5,14 @@ use std::num::NonZeroUsize;
 use rayon::prelude::*;
 
 use super::ranking::free_energy;
-use super::states::summarize;
-use super::{Decimal, Hdbscan, Hierarchy, Landscape, NOISE, Selection, StateSummary, signed};
+use super::states::{shares, summarize};
+use super::{
+    Decimal, Hdbscan, Hierarchy, Landscape, Lump, Lumped, NOISE, Selection, Share, StateSummary,
+    signed,
+};
 use crate::control::{Control, Note, Result, Setting, require};
-use crate::neighbors::Index;
-use crate::points::{Points, Radius, format_float};
+use crate::neighbors::{Index, Populations};
+use crate::points::{Points, Radius, Weights, format_float};
 
 /// A method, and the values that it ran with. Saved directories hold these names.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -34,6 +37,7 @@ pub(crate) enum Method {
         min_barrier: Option<f64>,
         noise: bool,
     },
+    Lump(Lump),
 }
 
 impl Method {
@@ -43,6 +47,7 @@ impl Method {
             Self::Dbscan { .. } => "dbscan",
             Self::Hdbscan(_) => "hdbscan",
             Self::Auto { .. } => "auto",
+            Self::Lump(_) => "lump",
         }
     }
 
@@ -84,6 +89,11 @@ impl Method {
                 (Setting::MinBarrier, min_barrier.map(format_float)),
                 (Setting::Noise, noise.then(|| "yes".into())),
             ]),
+            Self::Lump(Lump { lag, min_share, min_metastability }) => vec![
+                (Setting::Lag, lag.to_string()),
+                (Setting::MinShare, format_float(min_share)),
+                (Setting::MinMetastability, format_float(min_metastability)),
+            ],
         }
     }
 }
@@ -99,7 +109,7 @@ pub struct Clustering {
     /// By row, from 1 by falling size, or [`NOISE`].
     pub(crate) states: Vec<u32>,
     /// By row, after `cluster` and `dbscan` only.
-    pub(crate) populations: Vec<u32>,
+    pub(crate) populations: Populations,
     /// After `cluster` only.
     pub(crate) landscape: Option<Landscape>,
     /// After `hdbscan` and `auto` only.
@@ -109,6 +119,8 @@ pub struct Clustering {
     pub(crate) outlier_scores: Vec<f64>,
     /// By state, in kT, straight after `auto` only. A lone state has none.
     pub(crate) barriers: Vec<Option<f64>>,
+    /// After `lump` only.
+    pub(crate) lumped: Option<Lumped>,
     pub(crate) notes: Vec<Note>,
 }
 
@@ -121,7 +133,7 @@ impl std::fmt::Debug for Clustering {
 impl Clustering {
     /// With nothing that is particular to a method.
     pub(crate) fn new(method: Method, states: Vec<u32>, notes: Vec<Note>) -> Self {
-        let (populations, landscape, hierarchy, probabilities, outlier_scores, barriers) =
+        let (populations, landscape, hierarchy, probabilities, outlier_scores, barriers, lumped) =
             Default::default();
         Self {
             method,
@@ -132,6 +144,7 @@ impl Clustering {
             probabilities,
             outlier_scores,
             barriers,
+            lumped,
             notes,
         }
     }
@@ -153,20 +166,39 @@ impl Clustering {
 
     /// Of a row, in kT.
     pub(crate) fn free_energy(&self) -> Box<dyn Fn(usize) -> f64 + Sync + '_> {
+        if let Some(lumped) = &self.lumped {
+            return Box::new(|row| lumped.energies[row]);
+        }
         let Some(hierarchy) = &self.hierarchy else {
-            let highest = self.populations.iter().copied().max().unwrap_or(1);
-            return Box::new(move |row| free_energy(self.populations[row], highest));
+            let highest = self.populations.highest();
+            return Box::new(move |row| free_energy(self.populations.get(row), highest));
         };
         let energy = hierarchy.free_energy();
         Box::new(move |row| energy(hierarchy.cores_squared[row]))
     }
 
+    /// After `dbscan`; after any other method, every row is one.
+    pub(crate) fn is_core(&self, row: usize) -> bool {
+        let Method::Dbscan { min_points, .. } = self.method else { return true };
+        self.populations.get(row) >= min_points.into()
+    }
+
+    pub(crate) fn shares(&self, weights: Option<&Weights>) -> Vec<Share> {
+        shares(&self.states, self.state_count(), weights)
+    }
+
     pub(crate) fn summaries(&self) -> Vec<StateSummary> {
+        if let Some(Lumped { energies, .. }) = &self.lumped {
+            return summarize(
+                &self.states,
+                |row| energies[row].min(f64::MAX),
+                |row, _| energies[row],
+            );
+        }
         let Some(hierarchy) = &self.hierarchy else {
-            let populations = &self.populations;
-            let energy =
-                |row: usize, densest: usize| free_energy(populations[row], populations[densest]);
-            return summarize(&self.states, |row| -f64::from(populations[row]), energy);
+            let population = |row| self.populations.get(row);
+            let energy = |row, densest| free_energy(population(row), population(densest));
+            return summarize(&self.states, |row| -population(row), energy);
         };
         let (cores, energy) = (&hierarchy.cores_squared, hierarchy.free_energy());
         summarize(&self.states, |row| cores[row], |row, _| energy(cores[row]))
@@ -182,11 +214,9 @@ impl Clustering {
         control: &Control,
     ) -> Result<(Vec<u32>, Vec<f64>)> {
         require!(index.points().rows() == self.states.len(), "these are not the clustered rows");
-        let (within, least) = match self.method {
-            Method::Dbscan { radius, min_points } => (Some(radius), min_points),
-            _ => (None, 0),
-        };
-        let is_sparse = |row: usize| u32::from(least > 0 && self.populations[row] < least);
+        let within =
+            if let Method::Dbscan { radius, .. } = self.method { Some(radius) } else { None };
+        let is_sparse = |row: usize| u32::from(!self.is_core(row));
         let nearest = index.around(rows, control)?.nearest(within, is_sparse, |_| 1, control)?;
         let limited = self.hierarchy.as_ref().filter(|_| self.method.has_noise());
         let reaches = limited.map(|hierarchy| hierarchy.reaches(&self.states));

@@ -8,13 +8,14 @@ use super::states::by_falling_size;
 use super::{Clustering, Method};
 use crate::control::{Control, Result, Setting, note};
 use crate::neighbors::{Index, Upcoming};
-use crate::points::{NONE, Radius};
+use crate::points::{NONE, Radius, Weights, format_float};
 
 /// Finds connected regions of dense rows, and marks the rest as noise, as `clustering dbscan` does.
 #[derive(Clone, Debug)]
 pub struct Dbscan {
     pub(crate) radius: Radius,
     pub(crate) min_points: u32,
+    pub(crate) weights: Option<Weights>,
 }
 
 impl Dbscan {
@@ -25,18 +26,19 @@ impl Dbscan {
     ///
     /// Fails if the radius is negative or beyond 1e150.
     pub fn new(radius: f64, min_points: u32) -> Result<Self> {
-        Ok(Self { radius: radius.try_into()?, min_points })
+        Ok(Self { radius: radius.try_into()?, min_points, weights: None })
     }
 
     /// With no radius, at the [knee](Self::knee).
     pub(crate) fn at(
         radius: Option<Radius>,
         min_points: u32,
+        weights: Option<Weights>,
         index: &Index,
         control: &Control,
     ) -> Result<Self> {
         let radius = radius.map_or_else(|| Self::knee(index, min_points, control), Ok)?;
-        Ok(Self { radius, min_points })
+        Ok(Self { radius, min_points, weights })
     }
 
     /// A row that is no core row joins its nearest one within the radius.
@@ -45,25 +47,25 @@ impl Dbscan {
     pub fn run(&self, index: &Index, control: &Control) -> Result<Clustering> {
         index.ensure_self_query()?;
         index.reserve(Self::ROW_BYTES, "clustering")?;
-        let Self { radius, min_points } = *self;
+        let (&Self { radius, min_points, .. }, least) = (self, f64::from(self.min_points));
         let closed = index.close_up(Some(radius), control)?;
         let index = closed.as_ref().unwrap_or(index);
         index.foresee(&[Upcoming::Nearest, Upcoming::Link]);
-        let (populations, _) = index.count_at(&[radius], None, control)?.into_raw_vec_and_offset();
+        let populations = index.populations(&[radius], self.weights.as_ref(), None, control)?;
         // Any order would do. By density, most rows find a better neighbour, which leaves few basins.
-        let sparseness: Vec<f64> = populations.par_iter().map(|&count| -f64::from(count)).collect();
+        let sparseness: Vec<f64> = populations.values().map(|population| -population).collect();
         let mut ranking = Ranking::new(&sparseness);
         let Ranking { rows, ranks, .. } = &mut ranking;
-        let (fullest, mut notes) = (populations[rows[0] as usize], Vec::new());
-        if radius.get() == 0.0 && fullest >= min_points.max(2) {
+        let (fullest, mut notes) = (populations.get(rows[0] as usize), Vec::new());
+        if radius.get() == 0.0 && fullest >= least.max(2.0) && self.weights.is_none() {
             notes.push(note!(Repeats: "the radius is 0, so repeats decide: only exact copies are neighbours\n  If they are artefacts, remove them or pass a larger ", Setting::Radius));
-        } else if fullest < min_points {
+        } else if fullest < least {
             notes.push(note!(
-                AllNoise: "all rows are noise: the fullest neighbourhood holds {fullest}, not {min_points}",
+                AllNoise: "all rows are noise: the fullest neighbourhood holds ", format_float(fullest), ", not {min_points}",
                 "\n  Pass a larger ", Setting::Radius, ", or a lower ", Setting::MinPoints
             ));
         }
-        rows.truncate(rows.partition_point(|&row| populations[row as usize] >= min_points));
+        rows.truncate(rows.partition_point(|&row| populations.get(row as usize) >= least));
         let sparse = ranks.par_iter_mut().filter(|rank| **rank as usize >= rows.len());
         sparse.for_each(|rank| *rank = NONE);
         // Every core row is below the limit of a row without a rank.

@@ -2,22 +2,18 @@
 
 use rayon::prelude::*;
 
-use crate::control::{Control, Result, STRETCH};
-use crate::neighbors::{Index, Nearest};
+use crate::control::{Control, Result};
+use crate::neighbors::{Index, Nearest, Populations};
 use crate::tiles::{inverse, sorted_pairs};
 
 /// `ln(highest population / population)`, with a logarithm that is the same on every machine.
-pub(crate) fn free_energy(population: u32, highest: u32) -> f64 {
-    libm::log(f64::from(highest) / f64::from(population))
+pub(crate) fn free_energy(population: f64, highest: f64) -> f64 {
+    if population == 0.0 { f64::INFINITY } else { libm::log(highest / population) }
 }
 
-pub(crate) fn free_energies(populations: &[u32]) -> Vec<f64> {
-    let highest = populations.par_iter().copied().max().unwrap_or(1);
-    populations
-        .par_iter()
-        .with_min_len(STRETCH)
-        .map(|&population| free_energy(population, highest))
-        .collect()
+pub(crate) fn free_energies(populations: &Populations) -> Vec<f64> {
+    let highest = populations.highest();
+    populations.values().map(|population| free_energy(population, highest)).collect()
 }
 
 /// Rows by rising free energy, then by row number.
@@ -31,7 +27,7 @@ pub(super) struct Ranking {
 }
 
 impl Ranking {
-    /// The energies are finite.
+    /// No energy is NaN.
     pub(super) fn new(energies: &[f64]) -> Self {
         let start = std::time::Instant::now();
         // Adding 0 turns -0 into 0, and the rest makes bits sort as the numbers do.

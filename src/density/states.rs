@@ -2,7 +2,8 @@
 
 use rayon::prelude::*;
 
-use crate::points::NONE;
+use super::free_energy;
+use crate::points::{NONE, Weights, two_sum};
 use crate::tiles::{follow_to_ends, gathered, tabulate};
 
 /// The state of rows that DBSCAN leaves out. Users see it as -1.
@@ -88,4 +89,39 @@ pub(super) fn summarize(
         lowest_free_energy: energy(representative, densest),
     };
     found[1..].iter().map(summary).collect()
+}
+
+/// A state's part of all rows, or of all their weight.
+#[derive(Clone, Copy)]
+pub(crate) struct Share {
+    pub(crate) share: f64,
+    /// In kT, above the state with the largest.
+    pub(crate) free_energy: f64,
+}
+
+/// For the states 1, 2, ...
+pub(super) fn shares(states: &[u32], count: usize, weights: Option<&Weights>) -> Vec<Share> {
+    let held: Vec<f64> = match weights {
+        None => tabulate(
+            (states.len(), count + 1),
+            0.0,
+            |row| Some((states[row] as usize, 1.0)),
+            |a, b| a + b,
+        ),
+        Some(weights) => {
+            let mut sums = vec![(0.0, 0.0); count + 1];
+            for (&state, &weight) in states.iter().zip(weights.values()) {
+                let (sum, lost) = sums[state as usize];
+                let (sum, error) = two_sum(sum, weight);
+                sums[state as usize] = (sum, lost + error);
+            }
+            sums.into_iter().map(|(sum, lost)| sum + lost).collect()
+        }
+    };
+    let (total, largest) =
+        (held.iter().sum::<f64>(), held[1..].iter().copied().fold(0.0, f64::max));
+    held[1..]
+        .iter()
+        .map(|&own| Share { share: own / total, free_energy: free_energy(own, largest) })
+        .collect()
 }

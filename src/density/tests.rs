@@ -5,6 +5,7 @@ use proptest::prelude::*;
 
 use super::lumping::lumping_radius;
 use super::*;
+use crate::neighbors::Populations;
 use crate::neighbors::testing::*;
 use crate::points::NONE;
 
@@ -63,7 +64,7 @@ fn check_method(case: &Case, back_ends: &[BackEnd]) -> Result<(), TestCaseError>
     let (points, distances, count) = (case.points(..), case.distances_squared(), case.rows.nrows());
     let (counting, linking) = (case.radii[0], case.radii[case.radii.len() - 1]);
     let populations = plain_populations(&distances, counting.get());
-    let energies = free_energies(&populations);
+    let energies = free_energies(&Populations::Counted(populations.clone()));
     let mut order: Vec<usize> = (0..count).collect();
     order.sort_by(|&a, &b| energies[a].total_cmp(&energies[b]));
     let step: Decimal = "0.3".parse().unwrap();
@@ -105,7 +106,12 @@ fn check_method(case: &Case, back_ends: &[BackEnd]) -> Result<(), TestCaseError>
         let (index, method) =
             (on.index(&points), DensityCluster { radius, link_radius, step, ..Default::default() });
         let found = method.run(&index, control).unwrap();
-        prop_assert_eq!(&found.populations, &populations, "on {}", name);
+        prop_assert_eq!(
+            &found.populations,
+            &Populations::Counted(populations.clone()),
+            "on {}",
+            name
+        );
         let (landscape, descent) =
             (found.landscape.unwrap(), Descent::find(&index, &energies, control).unwrap());
         for (number, level) in levels.iter().enumerate() {
@@ -145,7 +151,8 @@ fn check_dbscan(case: &Case, back_ends: &[BackEnd]) -> Result<(), TestCaseError>
     };
     let expected = plain_numbers(&(0..populations.len()).map(cluster_of).collect::<Vec<_>>());
     for on @ BackEnd { name, control, .. } in back_ends {
-        let found = Dbscan { radius, min_points }.run(&on.index(&points), control).unwrap();
+        let found =
+            Dbscan { radius, min_points, weights: None }.run(&on.index(&points), control).unwrap();
         prop_assert_eq!(&found.states, &expected, "on {}", name);
     }
     Ok(())

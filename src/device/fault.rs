@@ -57,7 +57,7 @@ impl Health {
         self.lost.load(Relaxed)
     }
 
-    /// The simulator on which tests check the kernels has three faults of its own to steer round.
+    /// The simulator on which tests check the kernels has faults of its own to steer round.
     pub(super) fn is_simulator(&self) -> bool {
         #[cfg(debug_assertions)]
         return self.hooks.is_simulator;

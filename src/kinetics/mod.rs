@@ -3,18 +3,24 @@
 //! Several trajectories may lie end to end in one slice. [`Trajectories`] says where, and nothing here
 //! looks across a border between two of them.
 
+mod chain;
 mod coring;
+mod macrostates;
 mod mpp;
 mod noise;
 mod stats;
 #[cfg(test)]
 mod strategies;
+mod timescales;
 mod transitions;
 
+pub(crate) use chain::Chain;
 pub(crate) use coring::{Windows, coring, iterative_coring};
+pub(crate) use macrostates::{Fate, macrostates};
 pub(crate) use mpp::Lumping;
 pub(crate) use noise::{in_small_clusters, reassign_noise};
 pub(crate) use stats::{StateStats, state_stats, waiting_times};
+pub(crate) use timescales::{MarkovModel, implied_timescales, parse_timescale_count};
 pub(crate) use transitions::{Microstates, TransitionMatrix};
 
 use crate::points::Trajectories;

@@ -30,13 +30,22 @@ impl Lumping {
         free_energies: &[f64],
         matrix: TransitionMatrix,
     ) -> Self {
-        let empty = |&name| Lump { name, frames: 0, depth: f64::INFINITY };
-        let mut lumps: Vec<Lump> = microstates.names.iter().map(empty).collect();
+        let mut lumps =
+            Vec::from_iter(microstates.names.iter().map(|&name| (name, 0, f64::INFINITY)));
         for (&position, &energy) in microstates.positions.iter().zip(free_energies) {
-            let lump = &mut lumps[position as usize];
-            lump.frames += 1;
-            lump.depth = lump.depth.min(energy + 0.0); // Adding 0 drops the sign of a zero.
+            let (_, frames, depth) = &mut lumps[position as usize];
+            *frames += 1;
+            *depth = depth.min(energy + 0.0); // Adding 0 drops the sign of a zero.
         }
+        Self::of(lumps.into_iter(), matrix)
+    }
+
+    /// From the name, the frames and the depth of each microstate.
+    pub(super) fn of(
+        lumps: impl Iterator<Item = (State, usize, f64)>,
+        matrix: TransitionMatrix,
+    ) -> Self {
+        let lumps = Vec::from_iter(lumps.map(|(name, frames, depth)| Lump { name, frames, depth }));
         Self { lump_of_microstate: (0..lumps.len()).collect(), lumps, matrix }
     }
 

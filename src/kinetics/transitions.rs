@@ -31,6 +31,7 @@ impl Microstates {
 }
 
 /// Rows and columns are positions in a list of states. Only positive entries are kept.
+#[derive(Clone)]
 pub(crate) struct TransitionMatrix {
     rows: Vec<Vec<(usize, f64)>>,
 }
@@ -60,21 +61,29 @@ impl TransitionMatrix {
 
     /// The share of each state's frames that are in each state `lag` frames later.
     pub(crate) fn count(microstates: &Microstates, lag: usize, pieces: &Trajectories) -> Self {
-        let mut counts: HashMap<(u32, u32), u64> = HashMap::new();
+        Self::tally(microstates, lag, pieces).normalised()
+    }
+
+    /// The same as counts. Positions that have no name are passed over.
+    pub(super) fn tally(microstates: &Microstates, lag: usize, pieces: &Trajectories) -> Self {
+        let (mut counts, states) = (HashMap::<(u32, u32), u64>::new(), microstates.names.len());
         for piece in pieces.split(&microstates.positions) {
             for (&from, &to) in zip(piece, piece.get(lag..).unwrap_or_default()) {
                 *counts.entry((from, to)).or_default() += 1;
             }
         }
         let entries = counts.iter().map(|(&(from, to), &n)| (from as usize, to as usize, n as f64));
-        Self::from_entries(microstates.names.len(), entries).normalised()
+        Self::from_entries(states, entries.filter(|&(from, to, _)| from.max(to) < states))
+    }
+
+    pub(super) fn entries(&self) -> impl Iterator<Item = (usize, usize, f64)> {
+        let rows = self.rows.iter().enumerate();
+        rows.flat_map(|(from, row)| row.iter().map(move |&(to, value)| (from, to, value)))
     }
 
     /// The matrix over `groups` groups of states, where each state has a `share` of its group.
     pub(super) fn lumped(&self, groups: usize, group: &[usize], share: &[f64]) -> Self {
-        let entries = self.rows.iter().enumerate().flat_map(|(from, row)| {
-            row.iter().map(move |&(to, p)| (group[from], group[to], share[from] * p))
-        });
+        let entries = self.entries().map(|(from, to, p)| (group[from], group[to], share[from] * p));
         Self::from_entries(groups, entries).normalised()
     }
 
@@ -82,7 +91,7 @@ impl TransitionMatrix {
         &self.rows[from]
     }
 
-    fn normalised(mut self) -> Self {
+    pub(super) fn normalised(mut self) -> Self {
         for row in &mut self.rows {
             let sum: f64 = row.iter().map(|&(_, weight)| weight).sum();
             row.iter_mut().for_each(|(_, weight)| *weight /= sum);

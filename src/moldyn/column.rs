@@ -8,13 +8,16 @@ use super::Keys;
 use super::fields::{Kind, STATE, whole_number};
 use crate::control::{Control, memory, note};
 use crate::kinetics::State;
-use crate::points::format_float;
+use crate::points::{Roster, Source, Trajectories, format_float};
+use crate::store::{self, SavedStates};
 use crate::table::{Lines, ReadOptions, RowReader, display_name};
 
 /// At least one value.
 pub(crate) struct Column<T> {
     pub(crate) values: Vec<T>,
     pub(crate) keys: Keys,
+    /// More than one only from an `.npz` file or a saved directory.
+    pub(crate) trajectories: Trajectories,
     name: String,
 }
 
@@ -36,7 +39,18 @@ pub(super) fn ensure_frames(name: &str, found: usize, other: &Path, frames: usiz
 }
 
 pub(crate) fn read_states(path: &Path, control: &Control) -> Result<Column<State>> {
-    read(path, &STATE, control)
+    if !store::has_record(path) {
+        return read(path, &STATE, control);
+    }
+    let (saved, name) = (SavedStates::find(path)?, display_name(path));
+    let convert = |value: f64| whole_number(if value == -1.0 { 0.0 } else { value });
+    let column = read(&saved.path, &Kind { convert, ..STATE }, control)?;
+    let file = vec![Source { name: String::new(), rows: column.values.len() }];
+    let roster = saved.roster(&Roster::new(file, Default::default(), Vec::new()), control)?;
+    if column.values.contains(&0) {
+        control.note(note!(SuspectInput: "{name} has noise, which is state 0 here"));
+    }
+    Ok(Column { trajectories: Trajectories::new(roster.lengths()), name, ..column })
 }
 
 pub(crate) fn read_free_energies(path: &Path, control: &Control) -> Result<Column<f64>> {
@@ -53,14 +67,17 @@ pub(crate) fn read_lengths(path: &Path, control: &Control) -> Result<Vec<usize>>
 
 fn read<T>(path: &Path, kind: &Kind<T>, control: &Control) -> Result<Column<T>> {
     let name = display_name(path);
-    let is_table = |part: &str| ["npy", "npz", "csv", "tsv"].contains(&part);
+    let is_table = |part: &str| ["npy", "npz", "csv", "tsv", "parquet"].contains(&part);
+    let mut ends = vec![0];
     let (values, keys) = if name.to_ascii_lowercase().rsplit('.').take(2).any(is_table) {
-        read_table(path, kind, control)?
+        read_table(path, kind, &mut ends, control)?
     } else {
         read_stream(path, kind, control)?
     };
     ensure!(!values.is_empty(), "{name} holds no numbers");
-    Ok(Column { values, keys, name })
+    ends.push(values.len());
+    let trajectories = Trajectories::new(ends.array_windows().map(|[start, end]| end - start));
+    Ok(Column { values, keys, trajectories, name })
 }
 
 fn ensure_room(path: &Path, frames: usize) -> Result<()> {
@@ -98,8 +115,13 @@ fn read_stream<T>(path: &Path, kind: &Kind<T>, control: &Control) -> Result<(Vec
     Ok((values, keys))
 }
 
-/// The formats in which `cluster` and NumPy also save a column.
-fn read_table<T>(path: &Path, kind: &Kind<T>, control: &Control) -> Result<(Vec<T>, Keys)> {
+/// The formats in which `cluster` and NumPy also save a column. `borders` gets those between trajectories.
+fn read_table<T>(
+    path: &Path,
+    kind: &Kind<T>,
+    borders: &mut Vec<usize>,
+    control: &Control,
+) -> Result<(Vec<T>, Keys)> {
     let options = ReadOptions { control: control.clone(), ..ReadOptions::default() };
     let mut reader = RowReader::open(&[path.to_owned()], &options)?;
     let (name, columns) = (display_name(path), reader.labels().len());
@@ -108,6 +130,7 @@ fn read_table<T>(path: &Path, kind: &Kind<T>, control: &Control) -> Result<(Vec<
     reader.comments().iter().for_each(|comment| keys.read_comment(comment.as_bytes()));
     let mut values = Vec::new();
     while let Some(block) = reader.next_block()? {
+        borders.extend(reader.is_at_border().then_some(values.len()));
         for (row, &value) in block.values.iter().enumerate() {
             let refusal = || kind.refusal(&block.place(row), &format_float(value));
             values.push((kind.convert)(value).ok_or_else(refusal)?);

@@ -20,6 +20,8 @@ pub(crate) struct Header {
     pub(crate) command: Vec<String>,
     pub(crate) remarks: Vec<String>,
     pub(crate) keys: Keys,
+    /// Between trajectories, for the files that can keep them.
+    pub(crate) borders: Vec<usize>,
 }
 
 impl Header {
@@ -43,7 +45,8 @@ impl OutputFile {
     }
 
     /// Starts the file with the header, and a `legend` of its columns.
-    pub(crate) fn under(self, header: &Header, legend: &str) -> Content {
+    pub(crate) fn under(mut self, header: &Header, legend: &str) -> Content {
+        self.0.borders = header.borders.clone();
         Content { file: self.0, text: header.text(legend).into_bytes() }
     }
 }

@@ -7,7 +7,7 @@ use super::Index;
 use super::space::Space;
 use crate::control::{Control, Result, require};
 use crate::device::{Team, short_hex};
-use crate::points::{Gauge, Radius};
+use crate::points::{Gauge, Radius, Weights};
 
 /// Ranks that read a growing file, or different copies of one, would add up to nonsense.
 pub(super) fn ensure_same_rows(team: &dyn Team, space: &Space) -> Result<()> {
@@ -23,9 +23,18 @@ pub(super) fn ensure_same_rows(team: &dyn Team, space: &Space) -> Result<()> {
 
 impl Index<'_> {
     /// Equal for shards that fit together.
-    pub(crate) fn digest(&self, radii: &[Radius], control: &Control) -> Result<String> {
+    pub(crate) fn digest(
+        &self,
+        radii: &[Radius],
+        weights: Option<&Weights>,
+        control: &Control,
+    ) -> Result<String> {
         let closed = self.close_up(Some(Radius::largest(radii)), control)?;
-        Ok(digest(&closed.as_ref().unwrap_or(self).space, radii))
+        let of_rows = digest(&closed.as_ref().unwrap_or(self).space, radii);
+        let Some(weights) = weights else { return Ok(of_rows) };
+        let hash =
+            Sha256::new_with_prefix(of_rows).chain_update(bytemuck::cast_slice(weights.values()));
+        Ok(short_hex(&hash.finalize()) + " weighted")
     }
 }
 

@@ -16,7 +16,7 @@ use super::schedule::Pool;
 use super::space::Space;
 use super::spanning::Joins;
 use crate::control::{Control, Result, lock, memory, require};
-use crate::device::{Devices, Engine, Kind};
+use crate::device::{Devices, Engine};
 use crate::points::{Gauge, Points, Radius};
 use crate::tiles::{self, BLOCK, Frame, MOST_BOXED};
 
@@ -177,7 +177,7 @@ impl<'a> Index<'a> {
             let recipe = Recipe::new(&self.space, query.source(), self.engine.tuning);
             // Faults are left for the workers to meet.
             drop(self.engine.prepare(move |device| {
-                if device.info.kind == Kind::Gpu {
+                if device.builds_ahead() {
                     drop(recipe.build(device));
                 }
             }));

@@ -28,7 +28,7 @@ pub use counter::Counter;
 pub use index::Index;
 pub(crate) use index::index_bytes;
 pub(crate) use queries::Upcoming;
-pub(crate) use queries::count::COUNT_BYTES;
+pub(crate) use queries::count::{COUNT_BYTES, Populations};
 pub use queries::knn::Neighbors;
 pub(crate) use queries::search::{Nearest, SEARCH_BYTES};
 pub(crate) use spanning::split_ranks;

@@ -40,6 +40,11 @@ pub(super) trait Kernel: Reach {
     /// The length of a chunk's state.
     fn chunk_words(&self, chunk: Shape) -> usize;
 
+    /// In parts, if it is only read. Else it starts as zeros.
+    fn chunk_state(&self, _node: usize) -> Option<Vec<&[u32]>> {
+        None
+    }
+
     /// The length of a block's state. Resident blocks are rows of the chunk itself.
     fn block_words(&self, node: usize, is_resident: bool) -> usize;
 
@@ -63,8 +68,15 @@ pub(super) trait Query: Native + Kernel {}
 
 impl<Q: Native + Kernel> Query for Q {}
 
-/// Its states start as zeros, and work-groups may share a block. A chunk's state is a result too.
+/// Its blocks' states start as zeros, and work-groups may share a block.
 pub(super) trait Sum: Query {
+    fn credits(&self) -> Option<&dyn Credits> {
+        None
+    }
+}
+
+/// Takes a chunk's state, where that is a result too.
+pub(super) trait Credits {
     fn merge_chunk(&self, node: usize, state: &[u32]);
 
     /// What its kernel `to_rows` makes of the root's state: this many words for each row, in input order.
@@ -73,11 +85,8 @@ pub(super) trait Sum: Query {
     fn merge_rows(&self, sums: Vec<u32>);
 }
 
-/// A block's seed holds the best so far, which prunes the search. A chunk's state is only read.
+/// A block's seed holds the best so far, which prunes the search.
 pub(super) trait Minimum: Query {
-    /// In parts.
-    fn chunk_state(&self, node: usize) -> Vec<&[u32]>;
-
     fn write_seed(&self, block: usize, seed: &mut [u32]);
 }
 

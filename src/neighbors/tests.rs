@@ -4,9 +4,9 @@ use ndarray::{Array2, Axis, s};
 use proptest::prelude::*;
 
 use super::testing::*;
-use super::{Nearest, Neighbors};
+use super::{Nearest, Neighbors, Populations};
 use crate::device::Shard;
-use crate::points::{NONE, Radius};
+use crate::points::{NONE, Radius, Weights};
 use crate::tiles::gathered;
 
 type Outcome = Result<(), TestCaseError>;
@@ -38,6 +38,67 @@ fn check_counts(case: &Case, back_ends: &[BackEnd]) -> Outcome {
         compare(&on.index(&points).count_at(&case.radii, None, control).unwrap(), &expected, name)?;
     }
     Ok(())
+}
+
+/// Of the rows themselves, or from the first third. The weights span less than 2^40.
+fn check_weights(case: &Case, back_ends: &[BackEnd]) -> Outcome {
+    let count = case.rows.nrows();
+    let (cut, mut random) =
+        (if count % 4 == 3 { count / 3 } else { 0 }, fastrand::Rng::with_seed(count as u64));
+    let scale = [1.0, 1e-300, 1e140][count % 3];
+    // The last kind has all bits set, so that each word of a sum overflows.
+    let weight = |row: usize| match (random.u8(..8), count % 5) {
+        (0, _) if row > cut => 0.0,
+        (_, 0) => 1_f64.next_down() * 0.5_f64.powi(random.i32(0..3) * 19),
+        _ => scale * (1.0 + random.f64()) * 2_f64.powi(random.i32(-19..19) - 20),
+    };
+    let values = Vec::from_iter((cut..count).map(weight));
+    let distances = case.distances_squared();
+    let asking = distances.slice(s![..if cut > 0 { cut } else { count }, cut..]);
+    let sum_within = |row: usize, radius: &Radius| {
+        let near = asking
+            .row(row)
+            .into_iter()
+            .zip(&values)
+            .filter(|(d2, _)| **d2 <= radius.get() * radius.get());
+        fsum::FSum::new().add_all(near.map(|(_, &weight)| weight)).value()
+    };
+    let sums_of = |row| case.radii.iter().map(move |radius| sum_within(row, radius));
+    let expected = Vec::from_iter((0..asking.nrows()).flat_map(sums_of));
+    let weights = Weights::new(values.clone(), |_| String::new()).unwrap();
+    let (rows, queries) = (case.points(cut..), (cut > 0).then(|| case.points(..cut)));
+    for on @ BackEnd { name, control, .. } in back_ends {
+        let index = on.index(&rows);
+        let around = queries.as_ref().map(|queries| index.around(queries, control).unwrap());
+        let found = around.as_ref().unwrap_or(&index).populations(
+            &case.radii,
+            Some(&weights),
+            None,
+            control,
+        );
+        let Populations::Weighted(found) = found.unwrap() else { panic!("they are counts") };
+        compare(&found, &expected, name)?;
+    }
+    Ok(())
+}
+
+#[test]
+fn native_weights_add_up_as_fsum_does() {
+    let back_ends = native_back_ends();
+    for_cases(any_layout(), 80, 700, |case| check_weights(case, &back_ends));
+}
+
+#[test]
+fn kernel_weights_add_up_as_fsum_does() {
+    let wide = Layout { columns: 20, radii: 2, ..Layout::PLAIN };
+    for (layout, tuning, cases, most_rows) in [
+        (DEVICE_LAYOUTS[0], "", 14, 2500),
+        (DEVICE_LAYOUTS[1], "group_size=64", 10, 900),
+        (wide, "tensor=1", 4, 300),
+    ] {
+        let back_ends = device_back_ends(layout.columns + 4, &[tuning]);
+        for_cases(Just(layout), cases, most_rows, |case| check_weights(case, &back_ends));
+    }
 }
 
 /// The first third of the rows asks about the rest.
@@ -347,7 +408,7 @@ fn shards_are_the_same_everywhere_and_add_up() {
                 })
                 .collect();
             (
-                rows.digest(&case.radii, &back_end.control).unwrap(),
+                rows.digest(&case.radii, None, &back_end.control).unwrap(),
                 ndarray::stack(Axis(0), &[parts[0].view(), parts[1].view(), parts[2].view()])
                     .unwrap(),
             )

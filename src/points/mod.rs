@@ -1,5 +1,6 @@
-//! Plain data: rows and the distance between two, metrics, scales, radii, trajectories and exact sums.
+//! Plain data: rows and the distance between two, metrics, scales, radii, weights, trajectories and exact sums.
 
+mod circles;
 mod embedding;
 mod exact_sum;
 mod gauge;
@@ -13,13 +14,15 @@ mod rows;
 mod scale;
 mod trajectories;
 mod unit;
+mod weights;
 
+pub(crate) use circles::Circles;
 pub(crate) use embedding::{Embedded, Embedding, Misfit};
 pub(crate) use exact_sum::{ExactSum, two_sum};
 pub(crate) use gauge::Gauge;
 pub(crate) use heading::{Heading, is_short_for, without_marker, without_unit};
 pub(crate) use metric::Metric;
-pub(crate) use number::{format_float, push_float, round_to_digits};
+pub(crate) use number::{format_float, format_period, push_float, round_to_digits};
 pub(crate) use radius::Radius;
 pub(crate) use roster::{Roster, Source};
 pub(crate) use row_range::RowRange;
@@ -29,6 +32,7 @@ pub(crate) use rows::{Real, first_unfit};
 pub(crate) use scale::{Scale, Scaler};
 pub(crate) use trajectories::Trajectories;
 pub(crate) use unit::Unit;
+pub(crate) use weights::Weights;
 
 /// Row numbers are `u32`, with room left for markers, and for the tree's nodes beside them.
 pub(crate) const MAX_ROWS: usize = 4_000_000_000;

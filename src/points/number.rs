@@ -19,3 +19,8 @@ pub(crate) fn round_to_digits(value: f64, digits: usize) -> f64 {
     let rounded = format!("{value:.0$e}", digits - 1).parse();
     rounded.ok().filter(|rounded: &f64| rounded.is_finite()).unwrap_or(value)
 }
+
+/// As a user would write it.
+pub(crate) fn format_period(period: f64) -> String {
+    if period == std::f64::consts::TAU { "2pi".to_owned() } else { format_float(period) }
+}

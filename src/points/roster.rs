@@ -5,7 +5,8 @@
 
 use super::RowRange;
 
-/// A separate trajectory: an input, or a set of an `.xvg` file. Saved directories hold these names.
+/// A separate trajectory: an input, a set of an `.xvg` file, or an array of an `.npz` file.
+/// Saved directories hold these names.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Source {
     pub(crate) name: String,
@@ -51,8 +52,13 @@ impl Roster {
         self.range.is_prefix() && self.holes.is_empty()
     }
 
+    /// The rows of the inputs, chosen or not.
+    pub(crate) fn read(&self) -> u64 {
+        self.ends.last().copied().unwrap_or(0)
+    }
+
     pub(crate) fn lines(&self) -> usize {
-        self.range.before(self.ends.last().copied().unwrap_or(0)) as usize
+        self.range.before(self.read()) as usize
     }
 
     fn rows_before(&self, line: usize) -> usize {

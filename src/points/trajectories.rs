@@ -52,6 +52,11 @@ impl Trajectories {
         })
     }
 
+    /// The frames at which one follows another.
+    pub(crate) fn borders(&self) -> Vec<usize> {
+        self.ranges().skip(1).map(|range| range.start).collect()
+    }
+
     pub(crate) fn split<'a, T>(&self, frames: &'a [T]) -> impl Iterator<Item = &'a [T]> {
         assert_eq!(
             self.0.iter().sum::<usize>(),

@@ -17,6 +17,9 @@ use crate::kinetics::{Windows, coring, state_stats};
 use crate::points::{Embedding, Gauge, NONE, Trajectories};
 use crate::store::Saved;
 
+/// Of a representative row's coordinates.
+const SHOWN_COLUMNS: usize = 5;
+
 const PAGE: Page = Page {
     body: include_str!("page/report.html"),
     scripts: &[
@@ -39,10 +42,17 @@ pub(crate) fn write_report(
     let trajectories = coordinates.trajectories();
     let (summaries, stats) = (saved.clustering.summaries(), state_stats(states, &trajectories));
     let listed = &summaries[..summaries.len().min(MOST_STATES)];
+    let (points, weights) = (coordinates.given(), coordinates.weights.as_ref());
+    let (shares, shown) =
+        (saved.clustering.shares(weights), coordinates.headings.len().min(SHOWN_COLUMNS));
     let table_row = |(state, summary): (u32, &StateSummary)| {
+        let share = shares[state as usize - 1];
         json!({
             "state": state,
             "size": summary.size,
+            "share": share.share,
+            "stateEnergy": share.free_energy,
+            "place": Vec::from_iter((0..shown).map(|column| points.value(summary.representative, column))),
             "freeEnergy": summary.lowest_free_energy,
             "lifetime": stats[&state].mean_lifetime(),
             "row": coordinates.roster.number(summary.representative),
@@ -56,9 +66,13 @@ pub(crate) fn write_report(
         "noise": stats.get(&NOISE).map_or(0, |noise| noise.frames),
         "stateCount": summaries.len(),
         "states": Vec::from_iter((1..).zip(listed).map(table_row)),
-        "landscape": pack(&Maps::new(&coordinates.given(), &coordinates.headings, states, &representatives))?,
+        "isWeighted": weights.is_some(),
         "timeline": pack(&Timeline::new(states, listed.len(), &coordinates.roster))?,
     });
+    if shown > 0 {
+        let maps = Maps::new(&points, &coordinates.headings, weights, states, &representatives);
+        data["landscape"] = pack(&maps)?.into();
+    }
     if let (Some(landscape), Method::Cluster { min_population: chosen, core, .. }) =
         (landscape, *method)
     {
@@ -118,7 +132,11 @@ fn provenance(saved: &Saved, name: impl Fn(Setting) -> String) -> Vec<(String, S
                 _ => format!("{} (period {period})", heading.label()),
             },
         );
-    lines.push(("Columns".into(), Vec::from_iter(columns).join(", ")));
+    lines.extend(
+        rows.headings.first().map(|_| ("Columns".into(), Vec::from_iter(columns).join(", "))),
+    );
+    let sizes = rows.weights.iter().map(|weights| format!("{:.1}", weights.effective_size()));
+    lines.extend(sizes.map(|size| ("Effective sample size".into(), size)));
     let Embedding { gauge, scale } = &rows.embedding;
     lines
         .extend((*gauge != Gauge::Euclidean).then(|| (name(Setting::Metric), gauge.name().into())));

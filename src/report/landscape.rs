@@ -7,11 +7,14 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::listed;
-use crate::points::{Heading, Points};
+use crate::points::{Heading, Points, Weights, round_to_digits};
+use crate::tiles::gathered;
 
 const FULLY_BINNED_COLUMNS: usize = 10;
 const SAMPLE_VALUES: usize = 1_500_000;
 const FEWEST_SAMPLE_ROWS: usize = 200;
+/// More would only make the page larger.
+const WEIGHT_DIGITS: usize = 3;
 /// The bin of a value outside its axis.
 const OUTSIDE: u8 = u8::MAX;
 
@@ -32,13 +35,14 @@ struct Column {
     representatives: Vec<u8>,
 }
 
-/// The two bins, the rows in them, and the commonest state of those.
+/// The two bins, the rows in them, the commonest state of those, and their weight if they have any.
 #[derive(Debug, PartialEq, Serialize)]
-struct Cell(u8, u8, u32, u32);
+struct Cell(u8, u8, u32, u32, #[serde(skip_serializing_if = "Option::is_none")] Option<f64>);
 
 #[derive(Serialize)]
 struct Sample {
     states: Vec<u32>,
+    weights: Option<Vec<f64>>,
     /// Per column, per row.
     bins: Vec<Vec<u8>>,
 }
@@ -47,6 +51,7 @@ impl Maps {
     pub(super) fn new(
         points: &Points,
         headings: &[Heading],
+        weights: Option<&Weights>,
         states: &[u32],
         representatives: &[usize],
     ) -> Self {
@@ -66,8 +71,12 @@ impl Maps {
             .par_iter()
             .map(|axis| axis.bins_of(by_state.iter().map(|&row| row as usize)))
             .collect();
+        let sorted_weights = weights.map(|weights| gathered(weights.values(), &by_state));
         let maps_with = |b: usize| {
-            binned[..=b].par_iter().map(|across| map(across, &binned[b], &groups)).collect()
+            binned[..=b]
+                .par_iter()
+                .map(|across| map(across, &binned[b], &groups, sorted_weights.as_deref()))
+                .collect()
         };
 
         let sample_size = (SAMPLE_VALUES / columns).max(FEWEST_SAMPLE_ROWS);
@@ -87,6 +96,12 @@ impl Maps {
             maps: (0..binned.len()).map(maps_with).collect(),
             sample: Sample {
                 states: sampled.iter().map(|&row| listed(states[row])).collect(),
+                weights: weights.map(|all| {
+                    sampled
+                        .iter()
+                        .map(|&row| round_to_digits(all.values()[row], WEIGHT_DIGITS))
+                        .collect()
+                }),
                 bins: axes.iter().map(|axis| axis.bins_of(sampled.iter().copied())).collect(),
             },
         }
@@ -94,19 +109,21 @@ impl Maps {
 }
 
 /// The rows are sorted by state, and `groups` gives each state with its number of rows.
-fn map(across: &[u8], up: &[u8], groups: &[(u32, usize)]) -> Vec<Cell> {
+fn map(across: &[u8], up: &[u8], groups: &[(u32, usize)], weights: Option<&[f64]>) -> Vec<Cell> {
     #[derive(Clone, Copy, Default)]
     struct Tally {
         rows: u32,
+        weight: f64,
         present: (u32, u32),
         commonest: (u32, u32),
     }
     let mut tallies = vec![Tally::default(); 1 << 16];
-    let mut places = across.iter().zip(up).map(|(&i, &j)| u16::from_be_bytes([i, j]));
+    let mut places = across.iter().zip(up).map(|(&i, &j)| u16::from_be_bytes([i, j])).enumerate();
     for &(state, rows) in groups {
-        for place in places.by_ref().take(rows) {
+        for (row, place) in places.by_ref().take(rows) {
             let tally = &mut tallies[usize::from(place)];
             tally.rows += 1;
+            tally.weight += weights.map_or(0.0, |weights| weights[row]);
             tally.present = (state, if tally.present.0 == state { tally.present.1 + 1 } else { 1 });
             if tally.present.1 > tally.commonest.1 {
                 tally.commonest = tally.present;
@@ -116,7 +133,15 @@ fn map(across: &[u8], up: &[u8], groups: &[(u32, usize)]) -> Vec<Cell> {
     let cells = (0..=u16::MAX).map(u16::to_be_bytes).zip(tallies);
     cells
         .filter(|(place, tally)| tally.rows > 0 && !place.contains(&OUTSIDE))
-        .map(|([i, j], tally)| Cell(i, j, tally.rows, tally.commonest.0))
+        .map(|([i, j], tally)| {
+            Cell(
+                i,
+                j,
+                tally.rows,
+                tally.commonest.0,
+                weights.map(|_| round_to_digits(tally.weight, WEIGHT_DIGITS)),
+            )
+        })
         .collect()
 }
 
@@ -201,7 +226,7 @@ mod tests {
         let values = Array2::from_shape_fn((2000, 12), |_| f64::from(random.u8(0..24)));
         let states: Vec<u32> = (0..2000).map(|_| random.u32(1..4)).collect();
         let headings = Vec::from_iter((1..=12).map(Heading::unnamed));
-        let landscape = Maps::new(&points(&values, 0.0), &headings, &states, &[7]);
+        let landscape = Maps::new(&points(&values, 0.0), &headings, None, &states, &[7]);
 
         let mut members: BTreeMap<(u8, u8), Vec<u32>> = BTreeMap::new();
         for (row, &state) in values.rows().into_iter().zip(&states) {
@@ -209,7 +234,7 @@ mod tests {
         }
         let cell = |((i, j), states): ((u8, u8), Vec<u32>)| {
             let count = |state: &u32| states.iter().filter(|other| *other == state).count();
-            Cell(i, j, states.len() as u32, (1..4).min_by_key(|s| Reverse(count(s))).unwrap())
+            Cell(i, j, states.len() as u32, (1..4).min_by_key(|s| Reverse(count(s))).unwrap(), None)
         };
         assert_eq!(landscape.maps[5][2], members.into_iter().map(cell).collect::<Vec<_>>());
         assert_eq!(landscape.sample.bins[11], values.column(11).mapv(|v| v as u8).to_vec());

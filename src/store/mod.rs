@@ -3,6 +3,7 @@
 //! Every later release must open what this one writes: a change of layout needs a new [`FORMAT`],
 //! and a reader for the old one.
 
+mod projection;
 mod read;
 mod write;
 
@@ -10,14 +11,16 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use projection::{read_projection, write_projection};
+pub(crate) use read::SavedStates;
 pub(crate) use write::OutDir;
 
 use crate::density::{Clustering, Method};
-use crate::points::{Scale, Source};
+use crate::points::{Heading, MAX_MAGNITUDE, Scale, Source};
 use crate::table::Coordinates;
 
 /// The newest. A directory carries the oldest that can hold it, so that earlier releases open it.
-const FORMAT: u32 = 3;
+const FORMAT: u32 = 4;
 
 const RECORD: &str = "record.json";
 const COORDINATES: &str = "coordinates.npy";
@@ -32,13 +35,17 @@ const CORES: &str = "squared_core_distances.npy";
 const LINKS: &str = "spanning_tree.npy";
 const PROBABILITIES: &str = "probabilities.npy";
 const OUTLIER_SCORES: &str = "outlier_scores.npy";
+const WEIGHTS: &str = "row_weights.npy";
+const MICROSTATES: &str = "microstates.npy";
+const FATES: &str = "microstates.csv";
 
-/// Those that the method of this name writes, besides the record.
+/// Those that the method of this name writes, besides the record and the weights.
 fn files_of(method: &str) -> impl Iterator<Item = &'static str> {
     let own: &[&str] = match method {
         "cluster" => &[POPULATIONS, ENERGIES, DENSER, ROW_NODES, TREE],
         "dbscan" => &[POPULATIONS],
         "hdbscan" => &[CORES, LINKS, PROBABILITIES, OUTLIER_SCORES],
+        "lump" => &[MICROSTATES, ENERGIES, FATES],
         _ => &[CORES, LINKS, DENSER],
     };
     [COORDINATES, STATES, SUMMARY].into_iter().chain(own.iter().copied())
@@ -48,12 +55,17 @@ fn files_of(method: &str) -> impl Iterator<Item = &'static str> {
 pub(crate) fn directory_of(file: &Path) -> Option<PathBuf> {
     let file = file.canonicalize().ok()?;
     let directory = file.parent()?;
-    let mut names = files_of(read::record(directory).ok()?.method.name()).chain([RECORD]);
+    let mut names = read::record(directory).ok()?.files().chain([RECORD]);
     names.any(|name| file.ends_with(name)).then(|| directory.to_owned())
 }
 
 pub(crate) fn is_saved(directory: &Path) -> bool {
     read::record(directory).is_ok()
+}
+
+/// Also if that is damaged.
+pub(crate) fn has_record(directory: &Path) -> bool {
+    directory.join(RECORD).exists()
 }
 
 pub(crate) fn holds_coordinates(file: &Path) -> bool {
@@ -95,6 +107,7 @@ struct Record {
     dimension: Option<f64>,
     /// Those that were clustered.
     rows: usize,
+    /// None if states were lumped without their coordinates.
     columns: Vec<Column>,
     /// With all the rows that were read.
     inputs: Vec<Source>,
@@ -109,6 +122,19 @@ struct Record {
     scale: Option<Scale>,
     #[serde(skip_serializing_if = "Option::is_none")]
     chosen_rows: Option<String>,
+    /// This needs format 4, as `lump` does.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    weighted: bool,
+}
+
+impl Record {
+    /// Those of its directory, besides itself.
+    fn files(&self) -> impl Iterator<Item = &'static str> + use<> {
+        let has_columns = !self.columns.is_empty();
+        let own =
+            files_of(self.method.name()).filter(move |&name| has_columns || name != COORDINATES);
+        own.chain(self.weighted.then_some(WEIGHTS))
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -119,4 +145,21 @@ struct Column {
     position: usize,
     /// 0 is none.
     period: f64,
+}
+
+impl Column {
+    fn list(headings: &[Heading], periods: &[f64]) -> Vec<Self> {
+        let pairs = headings.iter().zip(periods);
+        pairs
+            .map(|(own, &period)| Self { name: own.label(), position: own.position, period })
+            .collect()
+    }
+
+    fn heading(&self) -> Heading {
+        Heading::read(Some(&self.name), self.position)
+    }
+
+    fn has_a_fit_period(&self) -> bool {
+        (0.0..=MAX_MAGNITUDE).contains(&self.period)
+    }
 }

@@ -6,11 +6,12 @@ use anyhow::{Context, Result, ensure};
 use petgraph::unionfind::UnionFind;
 
 use super::*;
-use crate::control::{Control, Setting, memory, refuse};
-use crate::density::{Decimal, Hierarchy, Landscape, Link, MergeTree, NOISE, Node, free_energies};
-use crate::points::{
-    Embedded, Embedding, Gauge, Heading, MAX_COLUMNS, MAX_MAGNITUDE, NONE, Roster, RowRange,
+use crate::control::{Control, Setting, memory, note, refuse};
+use crate::density::{
+    Decimal, Hierarchy, Landscape, Link, Lumped, MergeTree, NOISE, Node, free_energies,
 };
+use crate::neighbors::Populations;
+use crate::points::{Embedded, Embedding, Gauge, MAX_COLUMNS, NONE, Roster, RowRange, Weights};
 use crate::table::{ReadOptions, RowReader, read_coordinates};
 
 /// Memory for the results of each row, and for drawing them. Those with a spanning tree take twice that.
@@ -50,9 +51,13 @@ pub(super) fn record(directory: &Path) -> Result<Record> {
             "the inputs' rows do not add up to {}",
             record.rows
         );
-        ensure!(record.rows > 0 && !record.columns.is_empty(), "it has no rows or no columns");
-        let is_period = |column: &Column| (0.0..=MAX_MAGNITUDE).contains(&column.period);
-        ensure!(record.columns.iter().all(is_period), "a period is out of range");
+        let may_lack_columns = matches!(record.method, Method::Lump(_));
+        ensure!(
+            record.rows > 0 && (may_lack_columns || !record.columns.is_empty()),
+            "it has no rows or no columns"
+        );
+        ensure!(record.columns.iter().all(Column::has_a_fit_period), "a period is out of range");
+        record.range()?;
         Ok(record)
     })
 }
@@ -68,6 +73,35 @@ fn in_file<T>(path: &Path, read: impl FnOnce() -> Result<T>) -> Result<T> {
     })
 }
 
+/// The states of a directory, for those who need nothing else of it.
+pub(crate) struct SavedStates {
+    pub(crate) path: PathBuf,
+    /// With a row for each line of the file.
+    trajectories: Vec<Source>,
+    is_weighted: bool,
+}
+
+impl SavedStates {
+    pub(crate) fn find(directory: &Path) -> Result<Self> {
+        let record = record(directory)?;
+        let trajectories =
+            Roster::new(record.inputs.clone(), record.range()?, Vec::new()).sources();
+        Ok(Self { path: directory.join(STATES), trajectories, is_weighted: record.weighted })
+    }
+
+    /// That of the trajectories, from that which was `read` of the file.
+    pub(crate) fn roster(&self, read: &Roster, control: &Control) -> Result<Roster> {
+        let roster = Roster::new(self.trajectories.clone(), read.range(), Vec::new());
+        in_file(&self.path, || ensure_shape([read.lines(), 1], [roster.lines(), 1]))?;
+        if self.is_weighted {
+            control.note(note!(
+                Kinetics: self.path.display().to_string(), " is from a run with weights, but frames and transitions count as they were sampled"
+            ));
+        }
+        Ok(roster)
+    }
+}
+
 impl Saved<'static> {
     pub(crate) fn read(directory: &Path) -> Result<Self> {
         let record = record(directory)?;
@@ -78,8 +112,13 @@ impl Saved<'static> {
             record.rows.saturating_mul(row_bytes) as u64,
             &format!("working on {}", directory.display()),
         )?;
-        let coordinates = coordinates(directory, &record)?;
+        let mut coordinates = coordinates(directory, &record)?;
         let files = Files { directory, rows: record.rows, roster: &coordinates.roster };
+        if record.weighted {
+            let values = files.by_row(WEIGHTS, |_, weight| Some(weight))?;
+            let weights = || Ok(Weights::new(values, |row| format!("row {row}"))?);
+            coordinates.weights = Some(in_file(&directory.join(WEIGHTS), weights)?);
+        }
         let counts = 1..=record.rows as u32;
         let has_noise = record.method.has_noise();
         let mut states = files
@@ -92,8 +131,15 @@ impl Saved<'static> {
             Ok(())
         })?;
         let mut clustering = Clustering::new(record.method, states, Vec::new());
-        let populations =
-            || files.numbers(POPULATIONS, |_, population| counts.contains(&population));
+        let is_sum = |sum: &f64| (0.0..=f64::MAX).contains(sum);
+        let populations = || match record.weighted {
+            true => files
+                .by_row(POPULATIONS, |_, sum| Some(sum).filter(is_sum))
+                .map(Populations::Weighted),
+            false => files
+                .numbers(POPULATIONS, |_, count| counts.contains(&count))
+                .map(Populations::Counted),
+        };
         match record.method {
             Method::Cluster { step, .. } => {
                 clustering.populations = populations()?;
@@ -106,6 +152,12 @@ impl Saved<'static> {
             }
             Method::Auto { k, .. } => {
                 clustering.hierarchy = Some(files.hierarchy(Some(k), record.dimension, true)?)
+            }
+            Method::Lump(_) => {
+                let microstates = files.numbers(MICROSTATES, |_, _| true)?;
+                let energies =
+                    files.by_row(ENERGIES, |_, energy| (energy >= 0.0).then_some(energy))?;
+                clustering.lumped = Some(Lumped { microstates, energies, fates: Vec::new() });
             }
         }
         Ok(Self { version: record.version, command: record.command, coordinates, clustering })
@@ -129,6 +181,10 @@ impl Saved<'static> {
 }
 
 impl Record {
+    fn range(&self) -> Result<RowRange> {
+        self.chosen_rows.as_deref().map_or(Ok(RowRange::default()), str::parse)
+    }
+
     fn embedding(&self) -> Result<Embedding> {
         let gauge = self.metric.as_deref().map_or(Some(Gauge::Euclidean), Gauge::named);
         let (gauge, columns) = (gauge.context("its metric is unknown")?, self.columns.len());
@@ -143,10 +199,13 @@ impl Record {
 }
 
 fn coordinates(directory: &Path, record: &Record) -> Result<Coordinates<'static>> {
-    let (range, embedding) = in_file(&directory.join(RECORD), || {
-        let range = record.chosen_rows.as_deref().map_or(Ok(RowRange::default()), str::parse)?;
-        Ok((range, record.embedding()?))
-    })?;
+    let (range, path) = (record.range()?, directory.join(RECORD));
+    if record.columns.is_empty() {
+        let roster = Roster::new(record.inputs.clone(), range, Vec::new());
+        in_file(&path, || ensure_shape([roster.lines(), 1], [record.rows, 1]))?;
+        return Ok(Coordinates::unknown(roster));
+    }
+    let embedding = in_file(&path, || record.embedding())?;
     let paths = [directory.join(COORDINATES)];
     in_file(&paths[0], || {
         let skips_missing = record.chosen_rows.is_some();
@@ -164,12 +223,20 @@ fn coordinates(directory: &Path, record: &Record) -> Result<Coordinates<'static>
         let embedded = embedding.apply(points.with_periods(&periods)?);
         let Embedded { points, given: original } =
             embedded.ok().context("a row does not fit the metric")?;
-        let heading = |column: &Column| Heading::read(Some(&column.name), column.position);
-        let headings = record.columns.iter().map(heading).collect();
+        let headings = record.columns.iter().map(Column::heading).collect();
         // The first release holds this only in the text of the command.
         let are_chosen = record.columns_are_chosen
             || record.command.iter().any(|word| word.starts_with("--columns"));
-        Ok(Coordinates { points, original, embedding, headings, are_chosen, roster, kept })
+        Ok(Coordinates {
+            points,
+            original,
+            embedding,
+            headings,
+            are_chosen,
+            roster,
+            kept,
+            weights: None,
+        })
     })
 }
 
@@ -284,10 +351,10 @@ impl Files<'_> {
         })
     }
 
-    fn landscape(&self, populations: &[u32], step: Decimal) -> Result<Landscape> {
+    fn landscape(&self, populations: &Populations, step: Decimal) -> Result<Landscape> {
         let energies = free_energies(populations);
         let grid = in_file(&self.directory.join(RECORD), || Ok(Landscape::grid(&energies, step)?))?;
-        let denser = self.denser(|other, row| populations[other] > populations[row])?;
+        let denser = self.denser(|other, row| populations.get(other) > populations.get(row))?;
         let path = self.directory.join(TREE);
         let nodes = in_file(&path, || {
             let mut nodes = Vec::new();
@@ -314,11 +381,14 @@ impl Files<'_> {
                 .filter(|node| node.parent == NONE)
                 .map(|node| node.population as usize)
                 .sum();
-            ensure!(total == self.rows, "it holds {total} rows, not {}", self.rows);
+            let rows = energies.iter().filter(|energy| energy.is_finite()).count();
+            ensure!(total == rows, "it holds {total} rows, not {rows}");
             Ok(nodes)
         })?;
         let is_its_node = |row: usize, node: u32| {
-            nodes.get(node as usize).is_some_and(|node| node.level == grid.level_of(energies[row]))
+            let level = energies[row].is_finite().then(|| grid.level_of(energies[row]));
+            nodes.get(node as usize).map(|node| node.level) == level
+                && (level.is_some() || node == NONE)
         };
         let row_nodes = self.numbers(ROW_NODES, is_its_node)?;
         Ok(Landscape { energies, denser, tree: MergeTree { grid, nodes, row_nodes } })

@@ -9,8 +9,10 @@ use npyz::{AutoSerialize as Element, WriterBuilder};
 use super::*;
 use crate::control::{Setting, require};
 use crate::density::{Hierarchy, Link, MergeTree, signed};
+use crate::kinetics::Fate;
+use crate::neighbors::Populations;
 use crate::points::{Embedding, Gauge, NONE, Real, Roster, Values, format_float};
-use crate::table::{AtomicDir, AtomicFile, FinishedFile, as_cell_text, commit_all};
+use crate::table::{AtomicDir, AtomicFile, FinishedFile, as_cell_text, commit_all, distinct};
 
 pub(crate) struct OutDir {
     target: PathBuf,
@@ -27,19 +29,8 @@ impl OutDir {
     pub(crate) fn create(target: &Path, method: &str) -> Result<Self> {
         let fresh = (!target.is_dir()).then(|| AtomicDir::create(target)).transpose()?;
         let earlier = target.join(RECORD).exists().then(|| read::record(target)).transpose()?;
-        let earlier =
-            Vec::from_iter(earlier.into_iter().flat_map(|record| files_of(record.method.name())));
-        for name in files_of(method).filter(|name| !earlier.contains(name)) {
-            let (path, cause) =
-                (target.join(name), "would be overwritten, and is not from an earlier run");
-            require!(
-                !path.exists(),
-                path.display().to_string(),
-                " {cause}\n  Give ",
-                Setting::OutDir,
-                " a new directory"
-            );
-        }
+        let earlier = Vec::from_iter(earlier.into_iter().flat_map(|record| record.files()));
+        files_of(method).try_for_each(|name| ensure_free(target, name, &earlier))?;
         let record =
             AtomicFile::create(&fresh.as_ref().map_or(target, AtomicDir::path).join(RECORD))?;
         Ok(Self {
@@ -59,8 +50,12 @@ impl OutDir {
         else {
             return Ok(path.to_owned());
         };
-        let is_own =
-            self.own.iter().chain(&self.earlier).chain(&[RECORD]).any(|name| inside == *name);
+        let is_own = self
+            .own
+            .iter()
+            .chain(&self.earlier)
+            .chain(&[RECORD, WEIGHTS])
+            .any(|name| inside == *name);
         require!(
             !is_own || (holds_states && inside == STATES),
             path.display().to_string(),
@@ -89,9 +84,10 @@ impl OutDir {
             write(&mut file)?;
             file.finish().map(|file| files.push(file))
         };
-        let Clustering { method, states, populations, landscape, hierarchy, .. } =
+        let Clustering { method, states, populations, landscape, hierarchy, lumped, .. } =
             &saved.clustering;
-        let Coordinates { headings, roster, embedding, are_chosen, .. } = &saved.coordinates;
+        let Coordinates { headings, roster, embedding, are_chosen, weights, .. } =
+            &saved.coordinates;
         let points = saved.coordinates.given();
         let lines = [roster.lines() as u64];
         let whole = |out: &mut AtomicFile, value: &dyn Fn(usize) -> i64| {
@@ -107,10 +103,16 @@ impl OutDir {
         let floats = |out: &mut AtomicFile, values: &[f64]| {
             write_array(out, &lines, roster.by_line(|row| row.map_or(f64::NAN, |row| values[row])))
         };
-        add(COORDINATES, &|out| match &points.values {
-            Values::Single(values) => write_rows(out, values, points.columns(), roster),
-            Values::Double(values) => write_rows(out, values, points.columns(), roster),
-        })?;
+        if let Some(weights) = weights {
+            ensure_free(&self.target, WEIGHTS, &self.earlier)?;
+            add(WEIGHTS, &|out| floats(out, weights.values()))?;
+        }
+        if !headings.is_empty() {
+            add(COORDINATES, &|out| match &points.values {
+                Values::Single(values) => write_rows(out, values, points.columns(), roster),
+                Values::Double(values) => write_rows(out, values, points.columns(), roster),
+            })?;
+        }
         add(STATES, &|out| whole(out, &|row| signed(states[row])))?;
         add(SUMMARY, &|out| write_summary(out, saved))?;
         if let Some(Hierarchy { cores_squared, links, denser, .. }) = hierarchy {
@@ -128,8 +130,15 @@ impl OutDir {
             } else {
                 add(DENSER, &|out| references(out, denser))?;
             }
+        } else if let Some(lumped) = lumped {
+            add(MICROSTATES, &|out| numbers(out, &lumped.microstates))?;
+            add(ENERGIES, &|out| floats(out, &lumped.energies))?;
+            add(FATES, &|out| write_fates(out, &lumped.fates))?;
         } else {
-            add(POPULATIONS, &|out| numbers(out, populations))?;
+            add(POPULATIONS, &|out| match populations {
+                Populations::Counted(counts) => numbers(out, counts),
+                Populations::Weighted(sums) => floats(out, sums),
+            })?;
         }
         if let Some(landscape) = landscape {
             add(ENERGIES, &|out| floats(out, &landscape.energies))?;
@@ -138,9 +147,10 @@ impl OutDir {
             add(TREE, &|out| write_tree(out, &landscape.tree, roster))?;
         }
         let is_plain = roster.is_whole() && *embedding == Embedding::default();
-        let columns = headings.iter().zip(&points.metric.periods);
         let record = Record {
-            format: if !is_plain {
+            format: if weights.is_some() || lumped.is_some() {
+                4
+            } else if !is_plain {
                 3
             } else if hierarchy.is_some() {
                 2
@@ -151,24 +161,35 @@ impl OutDir {
             command: saved.command.clone(),
             method: *method,
             dimension: hierarchy.as_ref().map(|hierarchy| hierarchy.dimension),
-            rows: points.rows(),
-            columns: columns
-                .map(|(h, &period)| Column { name: h.label(), position: h.position, period })
-                .collect(),
+            rows: states.len(),
+            columns: Column::list(headings, &points.metric.periods),
             inputs: roster.inputs().to_vec(),
             columns_are_chosen: *are_chosen,
             metric: (embedding.gauge != Gauge::Euclidean)
                 .then(|| embedding.gauge.name().to_owned()),
             scale: embedding.scale.clone(),
             chosen_rows: (!roster.is_whole()).then(|| roster.range().to_string()),
+            weighted: weights.is_some(),
         };
         writeln!(self.record, "{}", serde_json::to_string_pretty(&record)?)?;
         files.push(self.record.finish()?);
         commit_all(files)?;
-        let stale = self.earlier.iter().filter(|name| !self.own.contains(name));
+        let stale = self.earlier.iter().filter(|&&name| record.files().all(|own| own != name));
         stale.for_each(|name| drop(std::fs::remove_file(base.join(name))));
         self.fresh.map_or(Ok(()), AtomicDir::commit)
     }
+}
+
+fn ensure_free(directory: &Path, name: &str, earlier: &[&str]) -> Result<()> {
+    let path = directory.join(name);
+    require!(
+        earlier.contains(&name) || !path.exists(),
+        path.display().to_string(),
+        " would be overwritten, and is not from an earlier run\n  Give ",
+        Setting::OutDir,
+        " a new directory"
+    );
+    Ok(())
 }
 
 fn write_array(out: impl Write, shape: &[u64], values: impl Iterator<Item: Element>) -> Result<()> {
@@ -196,11 +217,16 @@ fn or_minus_one(number: u32) -> i64 {
 
 fn write_summary(out: impl Write, saved: &Saved) -> Result<()> {
     let mut table = csv::Writer::from_writer(out);
-    let barriers = &saved.clustering.barriers;
+    let (found, Coordinates { roster, headings, weights, .. }) =
+        (&saved.clustering, &saved.coordinates);
+    let (barriers, points) = (&found.barriers, saved.coordinates.given());
     let names = "state,size,lowest_free_energy,representative_row,file,row_in_file".split(',');
-    table.write_record(names.chain(barriers.first().map(|_| "barrier")))?;
-    let roster = &saved.coordinates.roster;
-    for (state, summary) in (1_u32..).zip(saved.clustering.summaries()) {
+    let names = names.chain(barriers.first().map(|_| "barrier")).chain(["share", "free_energy"]);
+    let coordinates = headings.iter().map(|heading| as_cell_text(&heading.label()));
+    table.write_record(distinct(names.map(String::from).chain(coordinates)))?;
+    for ((state, summary), share) in
+        (1_u32..).zip(found.summaries()).zip(found.shares(weights.as_ref()))
+    {
         let (row, energy) = (summary.representative, format_float(summary.lowest_free_energy));
         let (input, frame) = roster.origin(roster.line_of(row));
         let file = as_cell_text(&roster.inputs()[input].name);
@@ -214,6 +240,10 @@ fn write_summary(out: impl Write, saved: &Saved) -> Result<()> {
             file,
             frame,
             barrier.as_slice(),
+            [share.share, share.free_energy].map(format_float),
+            Vec::from_iter(
+                (0..headings.len()).map(|column| format_float(points.value(row, column))),
+            ),
         ))?;
     }
     Ok(table.flush()?)
@@ -230,6 +260,17 @@ fn write_tree(mut out: impl Write, tree: &MergeTree, roster: &Roster) -> Result<
             node.population,
             roster.number(node.peak as usize)
         )?;
+    }
+    Ok(())
+}
+
+fn write_fates(mut out: impl Write, fates: &[Fate]) -> Result<()> {
+    writeln!(out, "microstate,size,state,joins,metastability")?;
+    for Fate { name, frames, joins, group } in fates {
+        let state = group.map_or(-1, |state| state as i64);
+        let joins =
+            joins.map_or(",".to_owned(), |(other, q)| format!("{other},{}", format_float(q)));
+        writeln!(out, "{name},{frames},{state},{joins}")?;
     }
     Ok(())
 }

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::cells::{Cell, CellType};
 use super::output::distinct;
 use super::{Coordinates, Field, FinishedFile, Output};
-use crate::points::Roster;
+use crate::points::{Roster, Trajectories};
 
 /// Columns side by side. A line that was left out has missing values in those that come by row.
 pub(crate) struct Answer<'a> {
@@ -90,6 +90,7 @@ impl<'a> Answer<'a> {
 
     pub(crate) fn write(self, mut output: Output) -> Result<FinishedFile> {
         output.set_names(if self.has_kept { distinct(self.names.into_iter()) } else { self.names });
+        output.borders = Trajectories::new(self.roster.lengths()).borders();
         output.write_fields(self.roster.lines(), &self.fields)?;
         output.finish()
     }

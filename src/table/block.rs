@@ -12,7 +12,7 @@ pub(crate) struct Block {
     pub(crate) columns: usize,
     /// Those of the columns that are copied, row by row.
     pub(super) cells: Cells,
-    /// Which of the sets of an `.xvg` file, counted from 0.
+    /// Which of the sets of an `.xvg` file, or of the arrays of an `.npz` file, counted from 0.
     pub(super) set: usize,
     pub(super) origin: Origin,
 }

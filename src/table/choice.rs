@@ -11,6 +11,7 @@ use crate::control::{Message, Setting, message, require};
 pub(super) struct Choice {
     pub(super) picked: Vec<usize>,
     pub(super) copied: Vec<usize>,
+    pub(super) weight: Option<usize>,
     /// What was decided for the user.
     pub(super) remarks: Vec<Message>,
 }
@@ -28,7 +29,7 @@ impl Choice {
         };
         let dropped = options.drop.as_ref().map(|list| resolve(list, Setting::Drop, Side::Query));
         let is_dropped = marks(&dropped.transpose()?.unwrap_or_default());
-        let (copied, is_aside) = match &options.keep {
+        let (copied, mut is_aside) = match &options.keep {
             Some(Keep::Only(list)) => {
                 let copied = resolve(list, Setting::Keep, Side::Reference)?;
                 (copied.clone(), marks(&copied))
@@ -37,7 +38,10 @@ impl Choice {
             None => (Vec::new(), marks(&[])),
         };
         let copied = if options.side == Side::Reference { Vec::new() } else { copied };
-        let mut choice = Self { picked: Vec::new(), copied, remarks: Vec::new() };
+        let column = options.weighing.column(columns);
+        column.into_iter().for_each(|index| is_aside[index] = true);
+        let weight = column.filter(|_| options.side != Side::Query);
+        let mut choice = Self { picked: Vec::new(), copied, weight, remarks: Vec::new() };
 
         let present = Vec::from_iter((0..columns.len()).filter(|&index| !is_dropped[index]));
         if let Some(chosen) = &options.columns {
@@ -46,7 +50,7 @@ impl Choice {
             let both = describe(columns, choice.picked.iter().filter(|&&index| is_aside[index]));
             if !both.is_empty() {
                 let why = message!("which ", Setting::Columns, " names too");
-                choice.remarks.push(message!("the distance still counts the kept {both}, ", why));
+                choice.remarks.push(message!("the distance still counts {both}, ", why));
             }
         } else {
             choice.pick_unasked(columns, &present, &is_aside, options, purpose)?;
@@ -60,6 +64,13 @@ impl Choice {
         );
 
         Ok(choice)
+    }
+
+    /// Has the weights read too, and gives their place among the values.
+    pub(super) fn place_weight(&mut self) -> Option<usize> {
+        let weight = self.weight?;
+        self.picked.extend((!self.picked.contains(&weight)).then_some(weight));
+        self.picked.iter().position(|&index| index == weight)
     }
 
     fn pick_unasked(

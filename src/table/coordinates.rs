@@ -7,20 +7,20 @@ use anyhow::Result;
 use super::cells::Kept;
 use super::columns::{Column, list, overridden_by, unfit_coordinate};
 use super::input::display_name;
-use super::options::{Purpose, Shaping};
+use super::options::{Purpose, Shaping, Side};
 use super::pile::Pile;
 use super::places::is_named_axis;
 use super::stack::{Stack, paths_or_stdin};
 use super::{ReadOptions, hints, sift};
 use crate::control::{Error, Setting, message, note, refuse, require};
 use crate::points::{
-    Embedded, Embedding, Gauge, Heading, Misfit, Points, Real, Roster, Trajectories, Unit,
-    format_float,
+    Embedded, Embedding, Gauge, Heading, Misfit, Points, Real, Roster, Trajectories, Unit, Weights,
+    format_float, format_period,
 };
 
 #[derive(Clone, Debug)]
 pub(crate) struct Coordinates<'a> {
-    /// At least one row, for the engine. Single precision only where every input stores that.
+    /// For the engine: at least one row, if there are headings. Single precision only where every input stores that.
     pub(crate) points: Points<'a>,
     /// See [`Self::given`].
     pub(crate) original: Option<Points<'a>>,
@@ -31,9 +31,17 @@ pub(crate) struct Coordinates<'a> {
     pub(crate) are_chosen: bool,
     pub(crate) roster: Roster,
     pub(crate) kept: Kept,
+    pub(crate) weights: Option<Weights>,
 }
 
 impl Coordinates<'_> {
+    /// For rows of which nothing is known but where they came from.
+    pub(crate) fn unknown(roster: Roster) -> Self {
+        let (original, embedding, headings, are_chosen, kept, weights) = Default::default();
+        let points = Points::checked::<f64>(Vec::new().into(), vec![0.0]);
+        Self { points, original, embedding, headings, are_chosen, roster, kept, weights }
+    }
+
     /// The rows as they were read, with one column for each heading.
     pub(crate) fn given(&self) -> Points<'_> {
         self.original.as_ref().unwrap_or(&self.points).stored()
@@ -63,7 +71,8 @@ pub(crate) fn read_coordinates(
         _ => periods(options, selected, &name)?,
     };
     let lay_out = if pile.needs_doubles { lay_out::<f64> } else { lay_out::<f32> };
-    let (points, holes) = lay_out(&mut pile, periods, selected, options)?;
+    let slot = stack.weight.as_ref().map(|own| own.0);
+    let (points, holes, column) = lay_out(&mut pile, periods, slot, selected, options)?;
     let Pile { inputs, cells, ledger, .. } = pile;
     let roster = Roster::new(inputs, options.rows, holes);
     hints::give(&points, &roster.sources()[0], selected, options);
@@ -73,12 +82,30 @@ pub(crate) fn read_coordinates(
         refuse_misfit(misfit, &embedding, ledger.place(roster.line_of(row)), selected)
     })?;
     let (headings, kept) = (stack.headings(), Kept { cells, ..stack.kept() });
-    let are_chosen = options.chooses_columns();
-    Ok(Coordinates { points, original: given, embedding, headings, are_chosen, roster, kept })
+    let place = |line: usize| {
+        let ((place, indices), (slot, column)) =
+            (ledger.place(line), stack.weight.as_ref().expect("it was read"));
+        format!("{place}: {}", column.describe(indices[*slot]))
+    };
+    let weights = match options.side {
+        Side::Query => None,
+        _ => options.weighing.weights(column, place, &roster, &options.control)?,
+    };
+    let are_chosen = options.chooses_columns() || slot.is_some();
+    Ok(Coordinates {
+        points,
+        original: given,
+        embedding,
+        headings,
+        are_chosen,
+        roster,
+        kept,
+        weights,
+    })
 }
 
 /// Gives at least one line.
-fn gather(stack: &mut Stack, paths: &[PathBuf], options: &ReadOptions) -> Result<Pile> {
+pub(super) fn gather(stack: &mut Stack, paths: &[PathBuf], options: &ReadOptions) -> Result<Pile> {
     let is_scaled = match &options.shaping {
         Shaping::None => false,
         Shaping::Fit { scaler, .. } => scaler.is_some(),
@@ -120,14 +147,16 @@ fn gather(stack: &mut Stack, paths: &[PathBuf], options: &ReadOptions) -> Result
     Ok(pile)
 }
 
-/// Also gives the lines that are left out.
+/// Also gives the lines that are left out, and each line's value in the `slot` of the weights.
 fn lay_out<T: Real>(
     pile: &mut Pile,
     periods: Vec<f64>,
+    slot: Option<usize>,
     selected: &[(usize, Column)],
     options: &ReadOptions,
-) -> Result<(Points<'static>, Vec<u32>)> {
+) -> Result<(Points<'static>, Vec<u32>, Option<Vec<f64>>)> {
     let (mut values, columns, lines) = (pile.assemble::<T>()?, periods.len(), pile.lines());
+    let weights = slot.map(|slot| sift::take_column(&mut values, lines, slot, columns));
     let describe = |line: usize, column: usize| {
         let (place, indices) = pile.ledger.place(line);
         (place, selected[column].1.describe(indices[column]))
@@ -151,7 +180,7 @@ fn lay_out<T: Real>(
         ));
         sift::close(&mut values, columns, &holes);
     }
-    Ok((Points::checked(values.into(), periods), holes))
+    Ok((Points::checked(values.into(), periods), holes, weights))
 }
 
 fn embedding(
@@ -222,7 +251,10 @@ fn refuse_misfit(
     message!("{place}: ", cause).into()
 }
 
-fn check_period_count(options: &ReadOptions, selected: &[(usize, Column)]) -> Result<()> {
+pub(super) fn check_period_count(
+    options: &ReadOptions,
+    selected: &[(usize, Column)],
+) -> Result<()> {
     match options.periods.as_ref().map(Vec::len) {
         Some(count) if count != 1 && count != selected.len() && !selected.is_empty() => refuse!(
             Setting::Period,
@@ -234,7 +266,11 @@ fn check_period_count(options: &ReadOptions, selected: &[(usize, Column)]) -> Re
     }
 }
 
-fn periods(options: &ReadOptions, selected: &[(usize, Column)], name: &str) -> Result<Vec<f64>> {
+pub(super) fn periods(
+    options: &ReadOptions,
+    selected: &[(usize, Column)],
+    name: &str,
+) -> Result<Vec<f64>> {
     if options.gauge().unit().is_some() {
         return Ok(vec![0.0; selected.len()]);
     }
@@ -243,9 +279,7 @@ fn periods(options: &ReadOptions, selected: &[(usize, Column)], name: &str) -> R
     }
     let periodic = selected.iter().filter(|(_, column)| column.period > 0.0);
     let declared = list(periodic.map(|(index, column)| {
-        let is_full_turn = column.period == std::f64::consts::TAU;
-        let period = if is_full_turn { "2pi".to_owned() } else { format_float(column.period) };
-        format!("{period} for {}", column.describe(*index))
+        format!("{} for {}", format_period(column.period), column.describe(*index))
     }));
     if !declared.is_empty() {
         require!(

@@ -30,6 +30,12 @@ pub(crate) fn display_name(path: &Path) -> String {
     if path == "-" { "standard input".to_owned() } else { path.display().to_string() }
 }
 
+pub(super) fn can_be_read_again(path: &Path) -> bool {
+    // Opening /dev/stdin again shares its position on some systems.
+    let is_open = path == "-" || path.starts_with("/dev/stdin") || path.starts_with("/dev/fd");
+    !is_open && (path.is_file() || path.is_dir())
+}
+
 impl Input {
     /// `-` is standard input.
     pub(crate) fn open(path: &Path) -> Result<Self> {
@@ -42,9 +48,7 @@ impl Input {
             !kind.is_dir(),
             "this is a directory, and holds no Parquet files\n  Name the files in it"
         );
-        // Opening /dev/stdin again shares its position on some systems.
-        let reopens =
-            kind.is_file() && !path.starts_with("/dev/stdin") && !path.starts_with("/dev/fd");
+        let reopens = can_be_read_again(path);
         Ok(Self { path: reopens.then(|| path.to_owned()), ..Self::new(Box::new(file))? })
     }
 

@@ -21,13 +21,21 @@ pub(crate) struct Pattern {
 impl Coordinates<'_> {
     /// For rows that are to be compared with these.
     pub(crate) fn likeness(&self) -> Shaping {
-        Shaping::Like(Arc::new(Pattern {
-            name: self.roster.inputs()[0].name.clone(),
-            headings: self.headings.clone(),
-            are_chosen: self.are_chosen,
-            periods: self.given().metric.periods,
-            embedding: self.embedding.clone(),
-        }))
+        let (name, periods) = (self.roster.inputs()[0].name.clone(), self.given().metric.periods);
+        Shaping::like(name, self.headings.clone(), self.are_chosen, periods, self.embedding.clone())
+    }
+}
+
+impl Shaping {
+    /// `name` is that of the file which had these columns.
+    pub(crate) fn like(
+        name: String,
+        headings: Vec<Heading>,
+        are_chosen: bool,
+        periods: Vec<f64>,
+        embedding: Embedding,
+    ) -> Self {
+        Self::Like(Arc::new(Pattern { name, headings, are_chosen, periods, embedding }))
     }
 }
 

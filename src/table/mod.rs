@@ -5,6 +5,7 @@
 //!
 //! - [`read_coordinates`] loads a whole matrix of finite values, without time and bookkeeping.
 //! - [`RowReader`] streams [`Block`]s of every column in constant memory, missing values as NaN.
+//! - [`Series`] loads a single column, such as states or weights.
 //! - [`Lines`] and [`Input`] give the lines or the bytes of a file that is no table.
 //!
 //! Writing replaces a file whole or not at all.
@@ -33,29 +34,33 @@ mod pile;
 mod places;
 mod rows;
 mod selection;
+mod series;
 mod sift;
 mod stack;
 mod stream;
 #[cfg(test)]
 mod tests;
 mod text;
+mod weighing;
 
 pub(crate) use answer::Answer;
 pub(crate) use block::Block;
 pub(crate) use coordinates::{Coordinates, read_coordinates};
 pub(crate) use input::{Input, display_name};
-pub(crate) use npy::{ArrayHeader, is_array};
+pub(crate) use npy::{Archive, ArrayHeader, is_archive, is_array};
 pub(crate) use options::{
     DecimalMark, Delimiter, Keep, ReadOptions, Shaping, Side, parse_decimal, parse_delimiter,
     parse_period,
 };
 pub(crate) use output::{
-    AtomicDir, AtomicFile, Field, FinishedFile, Number, Output, as_cell_text, commit_all,
+    AtomicDir, AtomicFile, Field, FinishedFile, Number, Output, as_cell_text, commit_all, distinct,
     remove_temporaries,
 };
 pub(crate) use parquet::{hush_caught_panics, is_named as is_named_parquet, parts_of};
 pub(crate) use rows::RowReader;
 pub(crate) use selection::ColumnList;
+pub(crate) use series::Series;
 pub(crate) use stack::paths_or_stdin;
-pub(crate) use stream::{Layout, Request};
+pub(crate) use stream::{Layout, Request, Shards};
 pub(crate) use text::Lines;
+pub(crate) use weighing::Weighing;

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use anyhow::{Error, Result, bail};
 
-use super::ColumnList;
 use super::matching::Pattern;
+use super::{ColumnList, Weighing};
 use crate::control::Control;
 use crate::points::{Gauge, MAX_MAGNITUDE, RowRange, Scaler};
 
@@ -22,7 +22,10 @@ pub(crate) struct ReadOptions {
     pub(crate) rows: RowRange,
     /// Whether a row with a missing coordinate is left out, and not refused.
     pub(crate) skips_missing: bool,
+    /// Whether the caller judges the values itself.
+    pub(crate) takes_any_value: bool,
     pub(crate) shaping: Shaping,
+    pub(crate) weighing: Weighing,
     pub(crate) delimiter: Option<Delimiter>,
     pub(crate) decimal: Option<DecimalMark>,
     /// Whether the first line that is not a comment holds the names of the columns.

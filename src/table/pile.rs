@@ -74,6 +74,7 @@ impl Pile {
         (self.name, self.indices) = (name.clone(), indices.into());
         self.needs_doubles |= !table.is_single();
         let is_prefix = self.ledger.range.is_prefix();
+        let names = if let Table::Arrays(arrays) = &table { arrays.names() } else { Vec::new() };
         let sets = match table {
             Table::Array(array) if is_prefix && let Some(stored) = array.stored() => {
                 let origins = vec![(0, Origin::of_rows(&name.as_str().into(), 0))];
@@ -95,6 +96,7 @@ impl Pile {
             "{name}: it is empty, or holds no rows of numbers"
         );
         self.inputs.extend(sets.iter().enumerate().map(|(set, &rows)| match sets.len() {
+            _ if !names.is_empty() => Source { name: names[set].clone(), rows },
             1 => Source { name: name.clone(), rows },
             _ => Source { name: format!("{name} (set {})", set + 1), rows },
         }));

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::options::Purpose;
+use super::options::{Purpose, Shaping};
 use super::stack::{Stack, Table, paths_or_stdin};
-use super::{Block, ReadOptions};
-use crate::points::Heading;
+use super::{Block, ReadOptions, coordinates, display_name, hints};
+use crate::points::{Heading, Points, Source, first_unfit};
 
 /// Leaves no column out unasked, and lets missing values (as NaN) and infinities through.
 pub(crate) struct RowReader {
@@ -16,15 +16,27 @@ pub(crate) struct RowReader {
     input: usize,
     table: Table,
     rows: u64,
+    /// The input and the set of the latest block, and whether it is their first.
+    trajectory: Option<(usize, usize)>,
+    is_at_border: bool,
 }
 
 impl RowReader {
     /// Reads far enough to know the columns. Input without rows is no error: it gives no blocks.
     pub(crate) fn open(paths: &[PathBuf], options: &ReadOptions) -> Result<Self> {
+        Self::open_for(Purpose::Values, paths, options)
+    }
+
+    pub(super) fn open_for(
+        purpose: Purpose,
+        paths: &[PathBuf],
+        options: &ReadOptions,
+    ) -> Result<Self> {
         let paths = paths_or_stdin(paths);
-        let mut stack = Stack::new(options, Purpose::Values);
+        let mut stack = Stack::new(options, purpose);
         let table = stack.open(&paths[0], 0, paths.len() == 1)?;
-        let mut reader = Self { paths, stack, input: 0, table, rows: 0 };
+        let mut reader =
+            Self { paths, stack, input: 0, table, rows: 0, trajectory: None, is_at_border: false };
         while reader.stack.selected().is_empty() && reader.advance()? {}
         Ok(reader)
     }
@@ -44,11 +56,41 @@ impl RowReader {
         self.stack.headings().iter().map(|heading| heading.position).collect()
     }
 
+    pub(super) fn declared_periods(&self) -> Vec<f64> {
+        self.stack.periods()
+    }
+
+    /// Those that the columns have as coordinates, once they are known to be the wanted ones.
+    pub(super) fn periods(&self, options: &ReadOptions) -> Result<Vec<f64>> {
+        let (name, selected) = (display_name(&self.paths[self.input]), self.stack.selected());
+        anyhow::ensure!(!selected.is_empty(), "{name}: it is empty, or holds no rows of numbers");
+        if let Shaping::Like(pattern) = &options.shaping {
+            pattern.ensure_met_by(&name, &self.stack.headings(), &options.control)?;
+            return Ok(pattern.periods.clone());
+        }
+        coordinates::check_period_count(options, selected)?;
+        coordinates::periods(options, selected, &name)
+    }
+
+    /// Points out what looks wrong with a block of coordinates.
+    pub(super) fn give_hints(&self, block: &Block, options: &ReadOptions) {
+        if first_unfit(&block.values).is_none() {
+            let points = Points::checked(block.values[..].into(), self.stack.periods());
+            let source = Source { name: display_name(&self.paths[self.input]), rows: block.rows() };
+            hints::give(&points, &source, self.stack.selected(), options);
+        }
+    }
+
+    /// Whether the latest block starts another trajectory than the first.
+    pub(crate) fn is_at_border(&self) -> bool {
+        self.is_at_border
+    }
+
     /// The `#` lines above the first row of the input now being read, each with its `#`.
     pub(crate) fn comments(&self) -> &[String] {
         match &self.table {
             Table::Text(table) => table.comments(),
-            Table::Array(_) | Table::Parquet(_) => &[],
+            Table::Array(_) | Table::Arrays(_) | Table::Parquet(_) => &[],
         }
     }
 
@@ -56,6 +98,8 @@ impl RowReader {
         loop {
             if let Some(block) = self.table.next_block()? {
                 self.rows += block.rows() as u64;
+                let own = (self.input, block.set);
+                self.is_at_border = self.trajectory.replace(own).is_some_and(|last| last != own);
                 return Ok(Some(block));
             }
             if !self.advance()? {

@@ -46,3 +46,17 @@ pub(super) fn close<T: Real>(values: &mut Vec<T>, columns: usize, holes: &[u32])
     }
     values.truncate(values.len() - holes.len() * columns);
 }
+
+/// Gives the values in a `slot` of each row, and leaves the rows with their first `kept` ones.
+pub(super) fn take_column<T: Real>(
+    values: &mut Vec<T>,
+    rows: usize,
+    slot: usize,
+    kept: usize,
+) -> Vec<f64> {
+    let width = values.len() / rows;
+    let column = values[slot..].iter().step_by(width).map(|&value| value.into()).collect();
+    (1..rows).for_each(|row| values.copy_within(row * width..row * width + kept, row * kept));
+    values.truncate(rows * kept);
+    column
+}

@@ -10,7 +10,7 @@ use super::cells::{CellType, Kept};
 use super::choice::Choice;
 use super::columns::{Column, List, quote};
 use super::input::{Input, display_name, refuse_foreign};
-use super::npy::{self, ArrayTable};
+use super::npy::{self, Archive, ArraySequence, ArrayTable};
 use super::options::{Purpose, Shaping, Side, Span};
 use super::parquet::{self, ParquetTable};
 use super::text::TextTable;
@@ -25,6 +25,7 @@ const COLUMN_BYTES: usize = 2048;
 pub(super) enum Table {
     Text(Box<TextTable>),
     Array(Box<ArrayTable>),
+    Arrays(Box<ArraySequence>),
     Parquet(Box<ParquetTable>),
 }
 
@@ -35,7 +36,15 @@ impl Table {
         let array = if npy::is_array(&input.head) {
             open_array(input)
         } else if npy::is_archive(&input.head) {
-            npy::open_member(input, options.array.as_deref()).and_then(open_array)
+            let (archive, members) =
+                Archive::open(input, options.array.as_deref()).context(name.clone())?;
+            if members.len() > 1 {
+                let arrays = ArraySequence::open(archive, members, &name, &options.control, span);
+                let arrays = arrays.context(name)?;
+                arrays.table.remark_on_shape();
+                return Ok(Self::Arrays(Box::new(arrays)));
+            }
+            archive.input(&members[0]).and_then(open_array)
         } else if parquet::is_parquet(&input.head) || foreign.is_err() && parquet::is_named(&*name)
         {
             let table = ParquetTable::of_file(input, name, &options.control, span)?;
@@ -44,7 +53,9 @@ impl Table {
             foreign.context(name.clone())?;
             return Ok(Self::Text(Box::new(TextTable::open(input, name, options, span)?)));
         };
-        Ok(Self::Array(Box::new(array.context(name)?)))
+        let array = array.context(name)?;
+        array.remark_on_shape();
+        Ok(Self::Array(Box::new(array)))
     }
 
     /// Empty for an input with neither rows nor names.
@@ -52,6 +63,7 @@ impl Table {
         match self {
             Self::Text(table) => table.columns(),
             Self::Array(table) => table.columns(),
+            Self::Arrays(arrays) => arrays.table.columns(),
             Self::Parquet(table) => table.columns(),
         }
     }
@@ -61,6 +73,7 @@ impl Table {
         match self {
             Self::Text(table) => table.select(picked, copied, purpose),
             Self::Array(table) => table.select(picked, copied),
+            Self::Arrays(arrays) => arrays.table.select(picked, copied),
             Self::Parquet(table) => table.select(picked, &kept, purpose),
         }
     }
@@ -70,6 +83,7 @@ impl Table {
         match self {
             Self::Text(_) => false,
             Self::Array(table) => table.is_single(),
+            Self::Arrays(arrays) => arrays.is_single,
             Self::Parquet(table) => table.is_single(),
         }
     }
@@ -78,6 +92,7 @@ impl Table {
         match self {
             Self::Text(table) => table.next_block(),
             Self::Array(table) => table.next_block(),
+            Self::Arrays(arrays) => arrays.next_block(),
             Self::Parquet(table) => table.next_block(),
         }
     }
@@ -96,7 +111,9 @@ pub(super) struct Stack {
     narrowed: Option<Vec<usize>>,
     /// The columns to copy, in the same way as `selected`.
     copied: Vec<(usize, Column)>,
-    /// Where the selected columns stand in the latest input.
+    /// The column of weights, with its place in a row of values: that of a selected one, or after them.
+    pub(super) weight: Option<(usize, Column)>,
+    /// Where the values of a row stand in the latest input.
     pub(super) latest: Vec<usize>,
     first_name: String,
 }
@@ -105,8 +122,17 @@ type PlacedColumn = (usize, Column);
 
 impl Stack {
     pub(super) fn new(options: &ReadOptions, purpose: Purpose) -> Self {
-        let (selected, narrowed, copied, latest, first_name) = Default::default();
-        Self { options: options.clone(), purpose, selected, narrowed, copied, latest, first_name }
+        let (selected, narrowed, copied, weight, latest, first_name) = Default::default();
+        Self {
+            options: options.clone(),
+            purpose,
+            selected,
+            narrowed,
+            copied,
+            weight,
+            latest,
+            first_name,
+        }
     }
 
     pub(super) fn selected(&self) -> &[(usize, Column)] {
@@ -117,6 +143,11 @@ impl Stack {
         let heading =
             |(at, column): &(usize, Column)| Heading::read(column.name.as_deref(), at + 1);
         self.narrowed_of(self.selected.iter().map(heading).collect())
+    }
+
+    /// As the inputs so far declare them.
+    pub(super) fn periods(&self) -> Vec<f64> {
+        self.narrowed_of(self.selected.iter().map(|(_, column)| column.period).collect())
     }
 
     /// With no cells yet.
@@ -202,6 +233,11 @@ impl Stack {
         if !self.selected.is_empty() {
             self.match_first(columns, &mut choice.picked, name)?;
             let copied = self.match_copied(copied)?;
+            let (first_name, slot) = (&self.first_name, choice.place_weight());
+            require!(
+                slot == self.weight.as_ref().map(|own| own.0),
+                "it does not have its weights where {first_name} does\n  Name a column that all inputs have, or a file"
+            );
             return Ok((choice.picked, copied));
         }
         for remark in &choice.remarks {
@@ -217,6 +253,11 @@ impl Stack {
             }
         }
         self.first_name = name.to_owned();
+        self.weight =
+            choice.place_weight().map(|slot| (slot, columns[choice.picked[slot]].clone()));
+        let hint =
+            self.options.weighing.hint(columns, name).filter(|_| self.options.side != Side::Query);
+        hint.into_iter().for_each(|hint| self.options.control.note(hint));
         Ok((choice.picked, copied))
     }
 

@@ -1,5 +1,6 @@
 //! Reduces all values, each column, each row or each cell, to any mix of statistics in one pass.
 
+mod circular;
 mod opencl;
 mod shape;
 mod summary;
@@ -10,7 +11,7 @@ use anyhow::Result;
 use super::runner::Runner;
 use super::source::{Columns, Source};
 use super::{Missing, Sink, as_rows};
-use crate::points::RowRange;
+use crate::points::{Circles, RowRange};
 use shape::Shape;
 use summary::{Needs, Summary};
 use task::{Outcome, Summarise};
@@ -73,6 +74,8 @@ pub(crate) struct Reduction {
     /// What `var` and `std` take from the count before they divide.
     pub(crate) ddof: u64,
     pub(crate) missing: Missing,
+    /// For the mean of angles, which is then the only operation.
+    pub(crate) circles: Option<Circles>,
 }
 
 impl Reduction {
@@ -80,6 +83,21 @@ impl Reduction {
     /// each operation, and nothing is returned. Otherwise this returns a line for each operation:
     /// a number per column, or a single one, or the row and column of a matrix's extreme.
     pub(crate) fn run(&self, source: Source, runner: &mut Runner, sink: Sink) -> Result<Vec<Line>> {
+        let (lines, missing) = match &self.circles {
+            Some(circles) => self.on_circles(circles, source, runner, sink),
+            None => self.on_lines(source, runner, sink),
+        }?;
+        self.missing.report(missing, &runner.control);
+        Ok(lines)
+    }
+
+    /// Also gives how many values were missing.
+    fn on_lines(
+        &self,
+        source: Source,
+        runner: &mut Runner,
+        sink: Sink,
+    ) -> Result<(Vec<Line>, u64)> {
         let Source { columns, mut rows, .. } = source;
         let answers = Answers { reduction: self, columns: &columns, rows: rows.numbers };
         let needs = Needs::of(&self.operations);
@@ -107,9 +125,8 @@ impl Reduction {
         };
         runner.run(&task, || rows.next(chunk_rows), gather)?;
         missing += totals.iter().map(|total| total.missing).sum::<u64>();
-        self.missing.report(missing, &runner.control);
         let operations = self.operations.iter().filter(|_| !totals.is_empty());
-        Ok(operations.map(|&operation| answers.line(operation, &totals)).collect())
+        Ok((operations.map(|&operation| answers.line(operation, &totals)).collect(), missing))
     }
 }
 

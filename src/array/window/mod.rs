@@ -1,6 +1,7 @@
 //! Statistics over a window around each row, down each column.
 
 mod aggregate;
+mod gaussian;
 mod native;
 mod opencl;
 mod slider;
@@ -11,8 +12,9 @@ use ndarray::{ArrayView2, s};
 use super::missing::{COMPUTED_NAN, is_missing};
 use super::reduce::Operation;
 use super::runner::Runner;
-use super::{Missing, Sink, Source, as_rows};
-use crate::control::{memory, note};
+use super::{Missing, Sink, Source, as_rows, unwrapped};
+use crate::control::{Setting, memory, note};
+use crate::points::Circles;
 
 /// The operations that windows have; the first three also run on devices.
 pub(crate) const OPERATIONS: [Operation; 7] = {
@@ -23,9 +25,16 @@ pub(crate) const OPERATIONS: [Operation; 7] = {
 /// The rows that belong to a row's window, itself among them.
 #[derive(Clone, Copy)]
 pub(crate) enum Extent {
-    Sliding { before: usize, after: usize },
+    Sliding {
+        before: usize,
+        after: usize,
+    },
     FromStart,
     ToEnd,
+    /// For the mean alone, under a bell curve.
+    Gaussian {
+        sigma: f64,
+    },
 }
 
 pub(crate) struct Windows {
@@ -35,6 +44,10 @@ pub(crate) struct Windows {
     pub(crate) min_count: u64,
     pub(crate) ddof: u64,
     pub(crate) missing: Missing,
+    /// Whether no window reaches into another trajectory.
+    pub(crate) per_trajectory: bool,
+    /// For the mean of angles, which is then the only operation.
+    pub(crate) circles: Option<Circles>,
 }
 
 /// An extent that can be streamed. With no `before`, it reaches back to the start.
@@ -64,34 +77,61 @@ impl Windows {
     /// `sink` gets a row for each row of the input, with a block of columns for each operation.
     pub(crate) fn run(&self, source: Source, runner: &mut Runner, sink: Sink) -> Result<()> {
         let Source { columns, rows: mut input, .. } = source;
-        let width = columns.len();
+        let width = self.circles.as_ref().map_or(columns.len(), Circles::width);
         if width == 0 {
             return Ok(());
         }
         let per_cell = self.operations.len().max(opencl::TOTAL_WORDS);
         let rows = runner.chunk_rows(input.width.max(width * per_cell));
-        let mut missing = 0;
-        let mut next = || {
-            let Some(piece) = input.next(rows)? else { return Ok(None) };
-            self.ensure_room(piece.first_index() as usize + piece.len(), width)?;
-            let mut values = columns.values(&piece).into_owned();
-            for value in values.iter_mut().filter(|value| is_missing(**value)) {
-                missing += 1;
-                if self.missing == Missing::Propagate {
-                    *value = COMPUTED_NAN;
-                }
+        let sink: Sink = match &self.circles {
+            Some(circles) => {
+                &mut |rows| sink(as_rows(&circles.wrap(rows.iter().copied()), columns.len()))
             }
-            Ok(Some(values))
+            None => sink,
         };
-        let chunks = Chunks { width, rows, next: &mut next };
-        match self.extent {
-            Extent::Sliding { before, after } => {
-                self.stream(Reach { before: Some(before), after }, chunks, runner, sink)?;
+        let (mut missing, mut goes_on) = (0, true);
+        while goes_on {
+            let mut seen = 0;
+            let mut next = || {
+                let piece = if self.per_trajectory {
+                    input.next_in_trajectory(rows)
+                } else {
+                    input.next(rows)
+                };
+                let Some(piece) = piece? else { return Ok(None) };
+                seen += piece.len();
+                self.ensure_room(seen, width)?;
+                let mut values = columns.values(&piece).into_owned();
+                for value in values.iter_mut().filter(|value| is_missing(**value)) {
+                    missing += 1;
+                    if self.missing == Missing::Propagate {
+                        *value = COMPUTED_NAN;
+                    }
+                }
+                Ok(Some(
+                    self.circles
+                        .as_ref()
+                        .map(|circles| unwrapped(circles, &values))
+                        .unwrap_or(values),
+                ))
+            };
+            let chunks = Chunks { width, rows, next: &mut next };
+            match self.extent {
+                Extent::Sliding { before, after } => {
+                    self.stream(Reach { before: Some(before), after }, chunks, runner, sink)?;
+                }
+                Extent::FromStart => self.stream(Reach::FROM_START, chunks, runner, sink)?,
+                Extent::ToEnd => self.backwards(chunks, runner, sink)?,
+                Extent::Gaussian { sigma } => gaussian::run(sigma, chunks, sink)?,
             }
-            Extent::FromStart => self.stream(Reach::FROM_START, chunks, runner, sink)?,
-            Extent::ToEnd => self.backwards(chunks, runner, sink)?,
+            goes_on = input.next_trajectory();
         }
         self.missing.report(missing, &runner.control);
+        if !self.per_trajectory && input.borders.after(0).is_some() {
+            runner.control.note(note!(
+                Reading: "the windows run on from each trajectory into the next; to start them anew, pass ", Setting::PerTrajectory
+            ));
+        }
         Ok(())
     }
 
@@ -101,6 +141,7 @@ impl Windows {
             Extent::Sliding { before, after } => (rows.min(before.saturating_add(after)), 40),
             Extent::FromStart => return Ok(()),
             Extent::ToEnd => (rows, 16),
+            Extent::Gaussian { sigma } => (2 * gaussian::reach(sigma), 24),
         };
         let bytes = held * width * self.operations.len() * cell_bytes;
         Ok(memory::ensure_fits(bytes as u64, "a window this long")?)

@@ -47,6 +47,25 @@ impl DeviceArgs {
     }
 }
 
+/// For the commands that use no device.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Devices")]
+pub(crate) struct HostArgs {
+    /// CPU threads [default: the cores that Slurm or the system allots]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+    #[command(flatten)]
+    verbosity: super::Verbosity,
+}
+
+impl HostArgs {
+    /// Call this first in a subcommand.
+    pub(crate) fn start(&self) -> Result<()> {
+        self.verbosity.apply();
+        Ok(start_threads(self.threads)?)
+    }
+}
+
 pub(crate) fn parse_size(text: &str) -> Result<u64, &'static str> {
     let upper = text.trim().to_ascii_uppercase();
     let bare = upper.strip_suffix("IB").or(upper.strip_suffix('B')).unwrap_or(&upper);

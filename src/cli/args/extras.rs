@@ -44,9 +44,13 @@ pub(crate) struct ExtraArgs {
 }
 
 impl ExtraArgs {
+    pub(crate) fn has_any(&self) -> bool {
+        !self.with.is_empty()
+    }
+
     /// Whether anything but the result itself is written.
     pub(crate) fn widen(&self, table: &TableArgs) -> bool {
-        !self.with.is_empty() || table.keep.is_some()
+        self.has_any() || table.keep.is_some()
     }
 
     /// Call this before the long work. Every command has the file and the frame besides its `own`.

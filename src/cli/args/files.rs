@@ -81,8 +81,8 @@ impl InputArgs {
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Output")]
 pub(crate) struct OutputArgs {
-    /// Output file: text, or .csv, .tsv, .npy or .parquet by extension, with .gz, .zst, .bz2 or .xz to
-    /// compress [default: standard output]
+    /// Output file: text, or .csv, .tsv, .npy, .parquet or .npz (an array for each trajectory) by
+    /// extension, with .gz, .zst, .bz2 or .xz to compress [default: standard output]
     #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     output: Option<PathBuf>,
     /// Print results with this many significant digits [default: as many as keep them exact]

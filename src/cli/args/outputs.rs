@@ -16,6 +16,21 @@ pub(crate) fn ensure_harmless(output: Option<&Path>, inputs: &[PathBuf]) -> Resu
     ensure_not_saved(Some(output))
 }
 
+/// The same for an `output` and a `second` one, which `flag` names.
+pub(crate) fn ensure_all_harmless(
+    output: Option<&Path>,
+    second: Option<&Path>,
+    flag: &str,
+    inputs: &[PathBuf],
+) -> Result<()> {
+    let place = |path: &Path| std::path::absolute(path).ok();
+    ensure!(
+        second.is_none_or(|second| place(second) != place(output.unwrap_or("-".as_ref()))),
+        "the results and {flag} go to the same place\n  Give each a file of its own"
+    );
+    ensure_harmless(output, inputs).and(ensure_harmless(second, inputs))
+}
+
 /// For the commands that may write over their input.
 pub(crate) fn ensure_not_saved(output: Option<&Path>) -> Result<()> {
     let Some(output) = output else { return Ok(()) };

@@ -6,10 +6,9 @@ use anyhow::Result;
 use clap::ValueEnum;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
-use super::{InputArgs, reading};
-use crate::device::Engine;
+use super::InputArgs;
 use crate::points::{Gauge, Radius, Scaler, Unit};
-use crate::table::{Coordinates, Keep, ReadOptions, Shaping, parse_period};
+use crate::table::{Keep, ReadOptions, Shaping, parse_period};
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Input")]
@@ -44,6 +43,10 @@ enum MissingArg {
 }
 
 impl TableArgs {
+    pub(crate) fn of(input: InputArgs) -> Self {
+        Self { input, missing: None, keep: None }
+    }
+
     /// For work that takes `row_bytes` for each row.
     pub(crate) fn options(&self, row_bytes: usize) -> ReadOptions {
         let (keep, skips_missing) = (self.keep.clone(), self.missing == Some(MissingArg::Skip));
@@ -89,15 +92,6 @@ impl PointArgs {
         gauge.ensure_suits(periods.as_deref().unwrap_or_default(), self.scale)?;
         let shaping = Shaping::Fit { gauge, scaler: self.scale };
         Ok(ReadOptions { periods, shaping, ..self.table.options(row_bytes) })
-    }
-
-    pub(crate) fn read(
-        &self,
-        engine: &Engine,
-        radii: &[Radius],
-        row_bytes: usize,
-    ) -> Result<Coordinates<'static>> {
-        reading::read(engine, &self.paths(), &self.options(radii, row_bytes)?)
     }
 }
 

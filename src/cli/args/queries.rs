@@ -1,16 +1,16 @@
 //! The flags of the commands that answer for each row of the input, or of another file.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::ValueHint;
 
-use super::{PointArgs, outputs, reading};
+use super::{PointArgs, reading};
 use crate::cli::messages::CONTROL;
 use crate::device::Engine;
 use crate::neighbors::Index;
 use crate::points::{Points, Radius};
-use crate::table::{Coordinates, ReadOptions, Side, paths_or_stdin};
+use crate::table::{Coordinates, ReadOptions, Side, Weighing, paths_or_stdin};
 
 #[derive(clap::Args)]
 pub(crate) struct QueryArgs {
@@ -31,9 +31,8 @@ pub(crate) struct Question {
 }
 
 impl QueryArgs {
-    pub(crate) fn ensure_spared_by(&self, output: Option<&Path>) -> Result<()> {
-        let inputs = [paths_or_stdin(&self.points.paths()), Vec::from_iter(self.query.clone())];
-        outputs::ensure_harmless(output, &inputs.concat())
+    pub(crate) fn inputs(&self) -> Vec<PathBuf> {
+        [paths_or_stdin(&self.points.paths()), Vec::from_iter(self.query.clone())].concat()
     }
 
     /// For work at these radii that takes `row_bytes` for each query row, and that one CPU thread
@@ -42,11 +41,12 @@ impl QueryArgs {
         &self,
         engine: &Engine,
         radii: &[Radius],
+        weighing: Weighing,
         row_bytes: usize,
         seconds: impl FnOnce(&Points, &Points) -> f64,
     ) -> Result<Question> {
         let (paths, query_paths) = (self.points.paths(), self.query.as_slice());
-        let options = self.points.options(radii, row_bytes)?;
+        let options = ReadOptions { weighing, ..self.points.options(radii, row_bytes)? };
         let read = |paths, options| reading::read(engine, paths, &options).map(leak);
         let (rows, foreign) = if self.query.is_some() {
             ensure!(

@@ -1,18 +1,19 @@
 //! The flags that the array subcommands share.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use crate::array::reduce::{Operation, Per};
-use crate::array::{Expression, Expressions, Missing, Runner, Source};
+use crate::array::{Columns, Expression, Expressions, Missing, Runner, Source};
 use crate::cli::args::{DeviceArgs, InputArgs, OutputArgs, reading};
 use crate::cli::messages::CONTROL;
-use crate::table::{Layout, Output, Request};
+use crate::points::{Circles, format_period};
+use crate::table::{Layout, Output, Request, Shards, parse_period};
 
 pub(super) struct Stream {
     pub(super) source: Source,
-    pub(super) is_shards: bool,
+    pub(super) shards: Option<Shards>,
     pub(super) runner: Runner,
     pub(super) output: Output,
 }
@@ -47,8 +48,8 @@ impl StreamArgs {
         reading::announce_terminal(&paths);
         let refuse_missing = self.missing == MissingArg::Error;
         let request = Request { paths, options, layout, expressions, refuse_missing };
-        let (source, is_shards) = request.open()?;
-        Ok(Stream { source, is_shards, runner, output })
+        let (source, shards) = request.open()?;
+        Ok(Stream { source, shards, runner, output })
     }
 
     pub(super) fn missing(&self) -> Missing {
@@ -88,9 +89,59 @@ impl ExpressionArgs {
     }
 }
 
-pub(super) fn operation_parser(
-    known: &'static [Operation],
-) -> impl TypedValueParser<Value = Operation> {
+#[derive(clap::Args)]
+pub(super) struct CircleArgs {
+    /// Take the circular mean, with this period for all columns or for each (0 for none): 360, 2pi or 0,360
+    #[arg(long = "period", value_name = "P", value_parser = parse_period)]
+    #[arg(value_delimiter = ',', allow_negative_numbers = true)]
+    periods: Option<Vec<f64>>,
+}
+
+impl CircleArgs {
+    /// Warns of a plain mean of angles.
+    pub(super) fn of(
+        &self,
+        columns: &Columns,
+        operations: &[Operation],
+    ) -> Result<Option<Circles>> {
+        let Columns { names, periods: declared, .. } = columns;
+        let Some(given) = &self.periods else {
+            let angle = declared.iter().position(|&period| period > 0.0);
+            if let Some(at) = angle.filter(|_| operations.contains(&Operation::Mean)) {
+                let mut periods = Vec::from_iter(declared.iter().copied().map(format_period));
+                periods.truncate(if periods.iter().all(|own| *own == periods[0]) {
+                    1
+                } else {
+                    usize::MAX
+                });
+                log::warn!(
+                    "{:?} is periodic, and its plain mean is wrong where it wraps round\n  \
+                     For the circular mean pass --period {}; to keep the plain one, --period 0",
+                    names[at],
+                    periods.join(",")
+                );
+            }
+            return Ok(None);
+        };
+        let (count, width) = (given.len(), names.len());
+        if width == 0 || given.iter().all(|&period| period == 0.0) {
+            return Ok(None);
+        }
+        ensure!(
+            operations == [Operation::Mean],
+            "only the mean is circular\n  With --period, ask for nothing else"
+        );
+        ensure!(
+            count == 1 || count == width,
+            "--period has {count} values, but there are {width} columns\n  \
+             Give one value for all, or one for each, with 0 for a column that is not periodic"
+        );
+        Ok(Some(Circles(given.iter().copied().cycle().take(width).collect())))
+    }
+}
+
+pub(super) fn operation_parser() -> impl TypedValueParser<Value = Operation> {
+    let known = Operation::ALL;
     PossibleValuesParser::new(known.iter().map(|operation| operation.name())).map(move |name| {
         *known.iter().find(|operation| operation.name() == name).expect("clap has checked the name")
     })

@@ -3,10 +3,10 @@
 use anyhow::{Result, bail};
 use ndarray::{Array2, ArrayView2};
 
-use super::args::{ExpressionArgs, Stream, StreamArgs, operation_parser};
+use super::args::{CircleArgs, ExpressionArgs, Stream, StreamArgs, operation_parser};
 use crate::array::reduce::{Operation, Per, Reduction, block_names};
 use crate::points::Heading;
-use crate::table::{Field, Layout};
+use crate::table::{Field, Layout, Shards};
 
 /// Compute sums, means, extremes, norms and more, in one pass
 ///
@@ -19,7 +19,7 @@ use crate::table::{Field, Layout};
 pub(crate) struct Reduce {
     /// What to compute, in this order
     #[arg(long = "op", value_name = "OP", required = true, value_delimiter = ',')]
-    #[arg(value_parser = operation_parser(&Operation::ALL))]
+    #[arg(value_parser = operation_parser())]
     operations: Vec<Operation>,
     /// What gets a result of its own
     #[arg(long, value_name = "WHAT", default_value = "all")]
@@ -31,6 +31,8 @@ pub(crate) struct Reduce {
     #[arg(long, value_name = "K", conflicts_with = "paste")]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "0")]
     diagonal: Option<i64>,
+    #[command(flatten)]
+    circles: CircleArgs,
     #[command(flatten)]
     expressions: ExpressionArgs,
     #[command(flatten)]
@@ -48,18 +50,20 @@ impl Reduce {
             _ => layout,
         };
         let stream = self.stream.open(layout, self.expressions.parse()?)?;
+        let circles = self.circles.of(&stream.source.columns, &self.operations)?;
         let Self { operations, per, ddof, .. } = self;
-        let reduction = Reduction { operations, per, ddof, missing: self.stream.missing() };
+        let reduction =
+            Reduction { operations, per, ddof, missing: self.stream.missing(), circles };
         write_reduction(&reduction, stream)
     }
 }
 
 pub(super) fn write_reduction(reduction: &Reduction, stream: Stream) -> Result<()> {
-    let Stream { source, is_shards, mut runner, mut output } = stream;
+    let Stream { source, shards, mut runner, mut output } = stream;
     let operations = &reduction.operations[..];
     output.set_names(match (reduction.per, operations) {
         // A shard's mark is no header, even if it has a word for each column.
-        _ if is_shards => {
+        _ if shards.is_some() => {
             (1..=source.columns.names.len()).map(|n| Heading::unnamed(n).label()).collect()
         }
         (Per::Row, _) | (Per::All, [_]) => operations.iter().map(|op| op.name()).collect(),
@@ -67,7 +71,8 @@ pub(super) fn write_reduction(reduction: &Reduction, stream: Stream) -> Result<(
         (Per::Column, _) | (Per::Cell, [_]) => source.columns.names.clone(),
         (Per::Cell, _) => block_names(operations, &source.columns.names),
     });
-    let are_counts = is_shards || operations.iter().all(|&op| op == Operation::Count);
+    let are_counts =
+        shards == Some(Shards::Counts) || operations.iter().all(|&op| op == Operation::Count);
     let mut write = |rows: ArrayView2<f64>| match are_counts {
         true if rows.iter().any(|count| count.fract() != 0.0 && !count.is_nan()) => {
             bail!("a shard holds something other than counts\n  Compute the shards again")
@@ -81,6 +86,7 @@ pub(super) fn write_reduction(reduction: &Reduction, stream: Stream) -> Result<(
         }
         false => output.write(rows),
     };
+    let borders = source.borders();
     let lines = reduction.run(source, &mut runner, &mut write)?;
 
     let width = lines.first().map_or(0, Vec::len);
@@ -95,6 +101,9 @@ pub(super) fn write_reduction(reduction: &Reduction, stream: Stream) -> Result<(
         } else {
             write(rows.view())?;
         }
+    }
+    if lines.is_empty() {
+        output.borders = borders.to_vec();
     }
     output.commit()
 }

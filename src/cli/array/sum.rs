@@ -29,9 +29,10 @@ impl Sum {
         let layout = if self.per == Per::Cell { Layout::Shards } else { Layout::Stacked };
         let stream = self.stream.open(layout, None)?;
         // A row that every shard has left out has no count, which is not a count of 0.
-        let missing = if stream.is_shards { Missing::Propagate } else { self.stream.missing() };
+        let missing =
+            if stream.shards.is_some() { Missing::Propagate } else { self.stream.missing() };
         let operations = vec![Operation::Sum];
-        let reduction = Reduction { operations, per: self.per, ddof: 0, missing };
+        let reduction = Reduction { operations, per: self.per, ddof: 0, missing, circles: None };
         write_reduction(&reduction, stream)
     }
 }

@@ -26,7 +26,9 @@ impl Transform {
         let Stream { source, mut runner, mut output, .. } =
             self.stream.open(self.expressions.layout(), self.expressions.parse()?)?;
         output.set_names(&source.columns.names);
+        let borders = source.borders();
         transform(source, &mut runner, &mut |rows| output.write(rows))?;
+        output.borders = borders.to_vec();
         output.commit()
     }
 }

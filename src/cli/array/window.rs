@@ -1,25 +1,35 @@
 //! `clustering window`
 
-use anyhow::{Result, ensure};
-use clap::builder::RangedU64ValueParser;
+use anyhow::{Result, bail, ensure};
+use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 
-use super::args::{ExpressionArgs, Stream, StreamArgs, operation_parser};
+use super::args::{CircleArgs, ExpressionArgs, Stream, StreamArgs};
 use crate::array::reduce::{Operation, block_names};
 use crate::array::window::{Extent, OPERATIONS, Windows};
+use crate::control::parse::parse_positive;
 
-/// Compute moving and running sums, means, deviations and extremes down each column
+const GAUSSIAN: &str = "gaussian";
+/// The work grows with it.
+const LARGEST_SIGMA: f64 = 1e5;
+
+/// Compute moving and running sums, means, deviations and extremes down each column, or smooth it
 ///
 /// Prints one row for each input row, with a block of columns for each operation.
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("extent").required(true)))]
 #[command(after_help = "Examples:
   clustering window --op mean --size 100 --center COLVAR
+  clustering window --op gaussian --sigma 10 run*.npy -o smooth.npz
   clustering window --op sum --from-start -e 'x*y' data.txt")]
 pub(crate) struct Window {
     /// What to compute, in this order
     #[arg(long = "op", value_name = "OP", required = true, value_delimiter = ',')]
-    #[arg(value_parser = operation_parser(&OPERATIONS))]
-    operations: Vec<Operation>,
+    #[arg(value_parser = operation_parser())]
+    operations: Vec<Option<Operation>>,
+    /// The width of the bell curve of gaussian, in rows; each trajectory is smoothed by itself
+    #[arg(long, value_name = "ROWS", group = "extent", allow_negative_numbers = true)]
+    #[arg(value_parser = parse_positive, conflicts_with_all = ["leading", "center", "min_count"])]
+    sigma: Option<f64>,
     /// Slide a window of this many rows, which ends at each row
     #[arg(long, value_name = "ROWS", group = "extent", allow_negative_numbers = true)]
     #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=1 << 48))]
@@ -36,12 +46,17 @@ pub(crate) struct Window {
     /// Take all rows from each row to the last; this holds the input in memory
     #[arg(long, group = "extent")]
     to_end: bool,
+    /// Start the windows anew in each input, or array of an .npz file
+    #[arg(long)]
+    per_trajectory: bool,
     /// A window with fewer values gives nan
     #[arg(long, value_name = "N", default_value_t = 1, allow_negative_numbers = true)]
     min_count: u64,
     /// var and std divide by the count less this: 1 for a sample, 0 for a population
     #[arg(long, value_name = "N", default_value_t = 1, allow_negative_numbers = true)]
     ddof: u64,
+    #[command(flatten)]
+    circles: CircleArgs,
     #[command(flatten)]
     expressions: ExpressionArgs,
     #[command(flatten)]
@@ -53,15 +68,40 @@ impl Window {
         let extent = self.extent()?;
         let Stream { source, mut runner, mut output, .. } =
             self.stream.open(self.expressions.layout(), self.expressions.parse()?)?;
-        output.set_names(block_names(&self.operations, &source.columns.names));
-        let Self { operations, min_count, ddof, .. } = self;
-        let windows =
-            Windows { operations, extent, min_count, ddof, missing: self.stream.missing() };
+        let operations =
+            Vec::from_iter(self.operations.iter().map(|own| own.unwrap_or(Operation::Mean)));
+        let (names, borders) = (&source.columns.names, source.borders());
+        output.set_names(match self.sigma {
+            Some(_) => names.iter().map(|name| format!("{GAUSSIAN}({name})")).collect(),
+            None => block_names(&operations, names),
+        });
+        let windows = Windows {
+            circles: self.circles.of(&source.columns, &operations)?,
+            operations,
+            extent,
+            min_count: self.min_count,
+            ddof: self.ddof,
+            missing: self.stream.missing(),
+            per_trajectory: self.per_trajectory || self.sigma.is_some(),
+        };
         windows.run(source, &mut runner, &mut |rows| output.write(rows))?;
+        output.borders = borders.to_vec();
         output.commit()
     }
 
     fn extent(&self) -> Result<Extent> {
+        if self.sigma.is_some() || self.operations.contains(&None) {
+            let (Some(sigma), [None]) = (self.sigma, &self.operations[..]) else {
+                bail!(
+                    "gaussian goes with --sigma, and neither with anything else\n  Pass --op gaussian --sigma ROWS"
+                )
+            };
+            ensure!(
+                sigma <= LARGEST_SIGMA,
+                "--sigma can be {LARGEST_SIGMA} at most\n  Thin the rows with --rows ::STEP"
+            );
+            return Ok(Extent::Gaussian { sigma });
+        }
         let Some(size) = self.size else {
             return Ok(if self.to_end { Extent::ToEnd } else { Extent::FromStart });
         };
@@ -77,4 +117,11 @@ impl Window {
         };
         Ok(Extent::Sliding { before, after: size - 1 - before })
     }
+}
+
+/// Gaussian is none of the operations that `reduce` has too.
+fn operation_parser() -> impl TypedValueParser<Value = Option<Operation>> {
+    let names = OPERATIONS.map(Operation::name).into_iter().chain([GAUSSIAN.to_owned()]);
+    PossibleValuesParser::new(names)
+        .map(|name| OPERATIONS.into_iter().find(|own| own.name() == name))
 }

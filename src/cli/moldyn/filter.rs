@@ -21,13 +21,13 @@ use crate::table;
                   clustering filter -s microstates -c traj.xtc -S 1 2 --nRandom 100"
 )]
 pub(crate) struct Filter {
-    /// State trajectory: one whole number per frame
+    /// State trajectory: one whole number per frame, an .npz file of several, or a saved directory
     #[arg(short, long, value_name = "FILE")]
     states: PathBuf,
-    /// The frames: text with one per line, .npy, or GROMACS .xtc
-    #[arg(short, long, value_name = "FILE")]
-    coords: PathBuf,
-    /// Stem of the output files [default: the name of --coords without its extension]
+    /// The frames: text with one per line, .npy, .npz, or GROMACS .xtc. Several are stacked
+    #[arg(short, long, value_name = "FILE", num_args = 1.., required = true)]
+    coords: Vec<PathBuf>,
+    /// Stem of the output files [default: the name of the first of --coords without its extension]
     #[arg(short, long, value_name = "STEM")]
     output: Option<PathBuf>,
     /// States to extract [default: all that occur]
@@ -54,7 +54,8 @@ impl Filter {
             self.random == 0 || self.every_nth.get() == 1,
             "--nRandom and --every-nth exclude each other; give one of them"
         );
-        let states = moldyn::read_states(&self.states, &CONTROL)?.values;
+        let moldyn::Column { values: states, trajectories, .. } =
+            moldyn::read_states(&self.states, &CONTROL)?;
         let mut frames_of: BTreeMap<State, Vec<usize>> =
             self.selected_states.iter().map(|&state| (state, Vec::new())).collect();
         for (frame, &state) in states.iter().enumerate() {
@@ -63,7 +64,7 @@ impl Filter {
             }
         }
 
-        let (stem, extension) = frames::split_name(&self.coords);
+        let (stem, extension) = frames::split_name(&self.coords[0]);
         let stem = self.output.as_ref().unwrap_or(&stem);
         let mut extracts = Vec::new();
         for (state, frames) in frames_of {
@@ -75,7 +76,7 @@ impl Filter {
             self.progress.say(format_args!("{}: {} frames", path.display(), frames.len()));
             extracts.push(Extract { path, frames });
         }
-        let files = frames::write_extracts(&self.coords, &extracts, states.len(), &self.states)?;
+        let files = frames::write_extracts(&self.coords, &extracts, &trajectories, &self.states)?;
         table::commit_all(files)
     }
 

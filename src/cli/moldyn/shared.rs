@@ -30,7 +30,13 @@ impl Progress {
     /// Call this first in a mode. Without -v, a run says nothing but warnings.
     pub(super) fn start(self, mode: &'static str) -> Header {
         log::set_max_level(if self.verbose { LevelFilter::Debug } else { LevelFilter::Warn });
-        Header { mode, command: command_line(), remarks: Vec::new(), keys: Keys::default() }
+        Header {
+            mode,
+            command: command_line(),
+            remarks: Vec::new(),
+            keys: Keys::default(),
+            borders: Vec::new(),
+        }
     }
 
     pub(super) fn say(self, line: impl Display) {
@@ -49,7 +55,7 @@ impl Progress {
 
 #[derive(clap::Args)]
 pub(super) struct TrajectoryArgs {
-    /// State trajectory: one whole number per frame
+    /// State trajectory: one whole number per frame, an .npz file of several, or a saved directory
     #[arg(short, long, value_name = "FILE")]
     pub(super) states: PathBuf,
     /// The file holds several trajectories of this many frames each
@@ -76,8 +82,9 @@ impl TrajectoryArgs {
             }
             (None, Some(length)) => Trajectories::of_equal_length(length, frames)
                 .with_context(|| format!("--concat-nframes does not fit {name}"))?,
-            (None, None) => Trajectories::new([frames]),
+            (None, None) => states.trajectories,
         };
+        header.borders = trajectories.borders();
         if let Some(limits) =
             states.keys.get(keys::LIMITS).filter(|&n| n != trajectories.count() as f64)
         {

@@ -143,6 +143,11 @@ impl Device {
         Ok(Program(Arc::new(Handle::new(program, self.health()))))
     }
 
+    /// Whether a program is best built while others run. The simulator crashes if it is.
+    pub(crate) fn builds_ahead(&self) -> bool {
+        self.info.kind == super::Kind::Gpu && !self.health().is_simulator()
+    }
+
     /// A queue whose commands run in order. It counts its uploads as work of `control`.
     pub(crate) fn queue(&self, control: &Control) -> Result<Queue, Fault> {
         // Its check for uninitialised values crashes on a thread that never made a context.
@@ -238,6 +243,10 @@ impl Queue {
         buffer: &mut Buffer<T>,
         parts: &[&[T]],
     ) -> Result<(), Fault> {
+        // The simulator forgets the rest of a buffer when a part is written.
+        if parts.len() > 1 && self.handle.health.is_simulator() {
+            return self.write(buffer, &parts.concat());
+        }
         let (memory, mut offset) = (buffer.0.object.as_mut().expect("only `drop` takes it"), 0);
         for values in parts.iter().filter(|values| !values.is_empty()) {
             self.handle.health.call("write", || {

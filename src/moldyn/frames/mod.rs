@@ -12,7 +12,10 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 use super::column::ensure_frames;
 use crate::control::{Setting, require};
-use crate::table::{AtomicFile, FinishedFile, Input, Lines, display_name, is_array};
+use crate::points::Trajectories;
+use crate::table::{
+    Archive, AtomicFile, FinishedFile, Input, Lines, display_name, is_archive, is_array,
+};
 
 /// Bounds the memory of the outputs' buffers.
 const MOST_OPEN_FILES: u64 = 4096;
@@ -20,6 +23,8 @@ const MOST_OPEN_FILES: u64 = 4096;
 trait Frames {
     /// The bytes of the next frame.
     fn next(&mut self) -> Result<Option<&[u8]>>;
+
+    fn kind(&self) -> &'static str;
 
     /// What a file of this many frames starts with.
     fn preamble(&self, _frames: usize) -> Vec<u8> {
@@ -33,45 +38,110 @@ pub(crate) struct Extract {
     pub(crate) frames: Vec<usize>,
 }
 
-/// `source` must have the `frames` of the file `states`. No frame may be in two extracts.
+/// The `sources` must have the `trajectories` of the file `states`. No frame may be in two extracts.
 pub(crate) fn write_extracts(
-    source: &Path,
+    sources: &[PathBuf],
     extracts: &[Extract],
-    frames: usize,
+    trajectories: &Trajectories,
     states: &Path,
 ) -> Result<Vec<FinishedFile>> {
     let (mut finished, at_once) = (Vec::new(), files_at_once());
-    let is_stream = source == "-" || source.metadata().is_ok_and(|found| !found.is_file());
-    require!(
-        extracts.len() <= at_once || !is_stream,
-        display_name(source),
-        " can be read only once, and at most {at_once} states are written at a time",
-        "\n  Save it to a file, or choose fewer states with ",
-        Setting::SelectedStates
-    );
+    let is_stream =
+        |source: &&PathBuf| *source == "-" || source.metadata().is_ok_and(|found| !found.is_file());
+    if let Some(stream) = sources.iter().find(is_stream) {
+        require!(
+            extracts.len() <= at_once,
+            display_name(stream),
+            " can be read only once, and at most {at_once} states are written at a time",
+            "\n  Save it to a file, or choose fewer states with ",
+            Setting::SelectedStates
+        );
+    }
+    let lengths = Vec::from_iter(trajectories.ranges().map(|range| range.len()));
     for batch in extracts.chunks(at_once) {
-        let mut reader = open(source)?;
-        let mut outputs = Vec::new();
-        let mut output_of_frame = vec![usize::MAX; frames];
-        for extract in batch {
-            extract.frames.iter().for_each(|&frame| output_of_frame[frame] = outputs.len());
-            let mut output = AtomicFile::create(&extract.path)?;
-            output.write_all(&reader.preamble(extract.frames.len()))?;
-            outputs.push(output);
+        let mut dealer = Dealer::new(batch, lengths.iter().sum());
+        sources.iter().try_for_each(|source| dealer.deal_file(source))?;
+        if dealer.parts.len() == lengths.len() {
+            let mut pairs = dealer.parts.iter().zip(&lengths);
+            pairs.try_for_each(|((name, found), &frames)| {
+                ensure_frames(name, *found, states, frames)
+            })?;
         }
-        let mut found = 0;
-        while let Some(bytes) = reader.next()? {
-            if let Some(output) = output_of_frame.get(found).and_then(|&at| outputs.get_mut(at)) {
-                output.write_all(bytes)?;
-            }
-            found += 1;
-        }
-        ensure_frames(&display_name(source), found, states, frames)?;
-        for output in outputs {
+        let name = display_name(&sources[0])
+            + if sources.len() > 1 { ", with those after it," } else { "" };
+        ensure_frames(&name, dealer.dealt, states, dealer.output_of_frame.len())?;
+        for output in dealer.outputs {
             finished.push(output.finish()?);
         }
     }
     Ok(finished)
+}
+
+/// One pass over the sources.
+struct Dealer<'a> {
+    extracts: &'a [Extract],
+    outputs: Vec<AtomicFile>,
+    output_of_frame: Vec<usize>,
+    dealt: usize,
+    /// The name and the frames of each file or array so far.
+    parts: Vec<(String, usize)>,
+    /// What they all must share.
+    form: Option<(&'static str, Vec<u8>)>,
+}
+
+impl<'a> Dealer<'a> {
+    fn new(extracts: &'a [Extract], frames: usize) -> Self {
+        let mut output_of_frame = vec![usize::MAX; frames];
+        for (output, extract) in extracts.iter().enumerate() {
+            extract.frames.iter().for_each(|&frame| output_of_frame[frame] = output);
+        }
+        Self {
+            extracts,
+            outputs: Vec::new(),
+            output_of_frame,
+            dealt: 0,
+            parts: Vec::new(),
+            form: None,
+        }
+    }
+
+    fn deal_file(&mut self, path: &Path) -> Result<()> {
+        let (name, (_, extension)) = (display_name(path), split_name(path));
+        let input = Input::open(path).with_context(|| name.clone())?;
+        if !is_archive(&input.head) {
+            return self.deal(open(input, name.clone(), &extension)?, name);
+        }
+        let (archive, members) = Archive::open(input, None).with_context(|| name.clone())?;
+        members.iter().try_for_each(|member| {
+            let name = format!("{name} ({})", member.name);
+            let input = archive.input(member).with_context(|| name.clone())?;
+            self.deal(open(input, name.clone(), &extension)?, name)
+        })
+    }
+
+    fn deal(&mut self, mut reader: Box<dyn Frames>, name: String) -> Result<()> {
+        let form = (reader.kind(), reader.preamble(0));
+        ensure!(
+            *self.form.get_or_insert_with(|| form.clone()) == form,
+            "{name} differs from {} in its format, its type or its columns\n  Frames are copied as they are, so all inputs must be alike",
+            self.parts[0].0
+        );
+        for extract in &self.extracts[self.outputs.len()..] {
+            let output = self.outputs.push_mut(AtomicFile::create(&extract.path)?);
+            output.write_all(&reader.preamble(extract.frames.len()))?;
+        }
+        let start = self.dealt;
+        while let Some(bytes) = reader.next()? {
+            if let Some(output) =
+                self.output_of_frame.get(self.dealt).and_then(|&at| self.outputs.get_mut(at))
+            {
+                output.write_all(bytes)?;
+            }
+            self.dealt += 1;
+        }
+        self.parts.push((name, self.dealt - start));
+        Ok(())
+    }
 }
 
 /// The stem and the extension from which the extracts' names are made. As in the old tool, an
@@ -83,24 +153,22 @@ pub(crate) fn split_name(source: &Path) -> (PathBuf, String) {
         _ => source.to_owned(),
     };
     match plain.extension().and_then(|end| end.to_str()) {
+        Some("npz") => (plain.with_extension(""), ".npy".to_owned()),
         Some(end) if end.len() == 3 => (plain.with_extension(""), format!(".{end}")),
         _ => (plain, String::new()),
     }
 }
 
-fn open(path: &Path) -> Result<Box<dyn Frames>> {
-    let name = display_name(path);
-    let input = Input::open(path).with_context(|| name.clone())?;
+fn open(input: Input, name: String, extension: &str) -> Result<Box<dyn Frames>> {
     let buffered = |input: Input| Box::new(BufReader::with_capacity(1 << 16, input.bytes));
-    let (_, extension) = split_name(path);
     Ok(if is_array(&input.head) {
         Box::new(npy::Rows::new(buffered(input), name.clone()).context(name)?)
     } else if extension == ".xtc" || xtc::length_field_bytes(&input.head).is_some() {
         Box::new(xtc::Trajectory::new(buffered(input), name))
     } else {
-        let keeps_names = [".csv", ".tsv"].contains(&extension.as_str());
+        let keeps_names = [".csv", ".tsv"].contains(&extension);
         let rows = Lines::new(input, name).and_then(|lines| text::Rows::new(lines, keeps_names));
-        Box::new(rows.context("frames are read from text, .npy and .xtc")?)
+        Box::new(rows.context("frames are read from text, .npy, .npz and .xtc")?)
     })
 }
 

@@ -44,6 +44,10 @@ impl Rows {
 }
 
 impl Frames for Rows {
+    fn kind(&self) -> &'static str {
+        "npy"
+    }
+
     fn next(&mut self) -> Result<Option<&[u8]>> {
         if self.number == self.header.rows {
             return Ok(None);

@@ -21,6 +21,10 @@ impl Rows {
 }
 
 impl Frames for Rows {
+    fn kind(&self) -> &'static str {
+        "text"
+    }
+
     fn next(&mut self) -> Result<Option<&[u8]>> {
         let has_frame = std::mem::take(&mut self.is_pending) || self.lines.advance(|_| {})?;
         Ok(has_frame.then(|| self.lines.text()))

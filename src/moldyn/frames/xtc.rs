@@ -62,6 +62,10 @@ impl Trajectory {
 }
 
 impl Frames for Trajectory {
+    fn kind(&self) -> &'static str {
+        "xtc"
+    }
+
     fn next(&mut self) -> Result<Option<&[u8]>> {
         let found =
             self.read_frame().with_context(|| format!("{}, frame {}", self.name, self.number))?;

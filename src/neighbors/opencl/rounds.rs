@@ -144,7 +144,7 @@ impl Rounds<'_> {
         let spare = self.chunk.take().filter(|chunk| chunk.can_hold(ROOT, form));
         *self.chunk = Some(Chunk::upload(session, space, &program, ROOT, spare)?);
         let mut tags = device.buffer(search.chunk_words(shape))?;
-        session.transfer.write_parts(&mut tags, &search.chunk_state(ROOT))?;
+        session.transfer.write_parts(&mut tags, &search.chunk_state(ROOT).unwrap_or_default())?;
         let run = if form == Form::Halves { RUN_OF_HALVES } else { RUN };
         let blocks = shuffled(&Vec::from_iter(0..shape.blocks() as u32), run);
         let all = Task { node: ROOT, blocks, is_home: true, share: 1.0 };

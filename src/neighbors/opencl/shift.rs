@@ -158,11 +158,9 @@ impl Walks<'_> {
             session.device.info,
             query.space().rows.shape.span(node)
         );
-        match self.pool.question {
-            Question::Sum(_) => session.transfer.clear(state, words),
-            Question::Minimum(query) => {
-                session.transfer.write_parts(state, &query.chunk_state(node))
-            }
+        match query.chunk_state(node) {
+            Some(parts) => session.transfer.write_parts(state, &parts),
+            None => session.transfer.clear(state, words),
         }
     }
 
@@ -171,19 +169,21 @@ impl Walks<'_> {
         if let (Question::Sum(query), Some((node, _)), Some(state), Some(chunk), Some(loaded)) =
             (self.pool.question, *open, chunk_state, &self.chunk, program)
         {
-            let shape = query.space().rows.shape.subtree(node);
-            let (words, by_row) = (query.chunk_words(shape), query.row_words() * shape.rows);
-            if words > 0 && node == ROOT && budget.has_to_spare(node, 2, 4 * by_row as u64) {
-                let (kernel, sums) =
-                    (loaded.program.kernel("to_rows")?, session.device.buffer(by_row)?);
-                let [rows, leaves] = [shape.rows, shape.leaves].map(|number| number as u32);
-                let arguments: [&dyn Argument; 5] =
-                    [state, &chunk.row_numbers, &rows, &leaves, &sums];
-                let (items, queue) = (loaded.group_size, &session.transfer);
-                queue.launch(&kernel, &arguments, shape.rows.div_ceil(items), items)?.wait()?;
-                query.merge_rows(download(session, &sums, by_row)?);
-            } else if words > 0 {
-                query.merge_chunk(node, &download(session, state, words)?);
+            if let Some(credits) = query.credits() {
+                let shape = query.space().rows.shape.subtree(node);
+                let by_row = credits.row_words() * shape.rows;
+                if node == ROOT && budget.has_to_spare(node, 2, 4 * by_row as u64) {
+                    let (kernel, sums) =
+                        (loaded.program.kernel("to_rows")?, session.device.buffer(by_row)?);
+                    let [rows, leaves] = [shape.rows, shape.leaves].map(|number| number as u32);
+                    let arguments: [&dyn Argument; 5] =
+                        [state, &chunk.row_numbers, &rows, &leaves, &sums];
+                    let (items, queue) = (loaded.group_size, &session.transfer);
+                    queue.launch(&kernel, &arguments, shape.rows.div_ceil(items), items)?.wait()?;
+                    credits.merge_rows(download(session, &sums, by_row)?);
+                } else {
+                    credits.merge_chunk(node, &download(session, state, query.chunk_words(shape))?);
+                }
             }
             held.drain(..).for_each(|(job, states)| merge_blocks(query, &job, &states));
         }

@@ -304,6 +304,10 @@ impl Kernel for Knn<'_> {
         Tags::chunk_words(chunk)
     }
 
+    fn chunk_state(&self, node: usize) -> Option<Vec<&[u32]>> {
+        Some(self.tags.chunk_state(self.space.rows.shape, node, &[]))
+    }
+
     fn block_words(&self, node: usize, _is_resident: bool) -> usize {
         self.rank_for(node).map_or(3 * self.wanted.count, |_| 4) * BLOCK
     }
@@ -338,10 +342,6 @@ impl Kernel for Knn<'_> {
 }
 
 impl Minimum for Knn<'_> {
-    fn chunk_state(&self, node: usize) -> Vec<&[u32]> {
-        self.tags.chunk_state(self.space.rows.shape, node, &[])
-    }
-
     fn write_seed(&self, block: usize, seed: &mut [u32]) {
         self.block(block).seekers.write(seed);
     }

@@ -12,6 +12,8 @@ use super::query::KernelSource;
 pub(crate) enum Upcoming {
     /// Of the rows themselves, at one radius.
     Count,
+    /// The same with weights.
+    Weigh,
     Nearest,
     Link,
     Reach,
@@ -20,7 +22,8 @@ pub(crate) enum Upcoming {
 impl Upcoming {
     pub(super) fn source(self) -> KernelSource {
         match self {
-            Self::Count => count::source(vec![0.0], true),
+            Self::Count => count::source(vec![0.0], count::Adds::MirroredRows),
+            Self::Weigh => count::source(vec![0.0], count::Adds::Weights),
             Self::Nearest => search::source("NEAREST"),
             Self::Link => search::source("LOWEST_KEY"),
             Self::Reach => search::source("REACHABLE"),

@@ -382,6 +382,14 @@ impl Kernel for Search<'_> {
         Tags::chunk_words(chunk) + self.core_words() * chunk.rows
     }
 
+    fn chunk_state(&self, node: usize) -> Option<Vec<&[u32]>> {
+        Some(self.tags.chunk_state(
+            self.space.rows.shape,
+            node,
+            self.cores(self.space.rows.shape.span(node)),
+        ))
+    }
+
     fn block_words(&self, _node: usize, _is_resident: bool) -> usize {
         4 * BLOCK
     }
@@ -406,14 +414,6 @@ impl Kernel for Search<'_> {
 }
 
 impl Minimum for Search<'_> {
-    fn chunk_state(&self, node: usize) -> Vec<&[u32]> {
-        self.tags.chunk_state(
-            self.space.rows.shape,
-            node,
-            self.cores(self.space.rows.shape.span(node)),
-        )
-    }
-
     fn write_seed(&self, block: usize, seed: &mut [u32]) {
         let finds = &mut *self.finds(block);
         self.lower_bounds(block, finds);

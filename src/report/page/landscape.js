@@ -8,32 +8,36 @@ function showLandscape({ bins, columns, maps, sample }, describe) {
   const [cellWidth, cellHeight] = [width / bins, height / bins];
   let view;
 
-  // Each is `{i, j, count, state}`, for bin `i` of column `a` and bin `j` of column `b`.
+  // Each is `{i, j, count, state, weight}`, for bin `i` of column `a` and bin `j` of column `b`.
   function cellsOf(a, b) {
     if (a > b) return cellsOf(b, a).map((cell) => ({ ...cell, i: cell.j, j: cell.i }));
     const map = maps[b]?.[a];
-    if (map) return map.map(([i, j, count, state]) => ({ i, j, count, state }));
+    if (map) return map.map(([i, j, count, state, weight = count]) => ({ i, j, count, state, weight }));
     const [across, up] = [sample.bins[a], sample.bins[b]];
     const inRange = d3.range(sample.states.length).filter((row) => across[row] < bins && up[row] < bins);
     return d3.groups(inRange, (row) => across[row] * bins + up[row]).map(([, rows]) => ({
       i: across[rows[0]],
       j: up[rows[0]],
       count: rows.length,
+      weight: sample.weights ? d3.sum(rows, (row) => sample.weights[row]) : rows.length,
       state: d3.mode(rows, (row) => sample.states[row]),
     }));
   }
 
   function project(a, b) {
     const cells = cellsOf(a, b);
-    const fullest = d3.max(cells, (cell) => cell.count) ?? 1;
-    const highest = Math.max(1, Math.log(fullest));
+    const fullest = d3.max(cells, (cell) => cell.weight) || 1;
+    const emptiest = data.isWeighted ? d3.min(cells, (cell) => cell.weight || undefined) ?? 1 : 1;
+    // Weights may span hundreds of kT, of which only the lowest are of interest.
+    const highest = Math.min(Math.max(1, Math.log(fullest / emptiest)), 25);
     const isProfile = a === b;
     const x = d3.scaleLinear(columns[a].range, [0, width]);
     const y = d3.scaleLinear(isProfile ? [-0.06 * highest, 1.08 * highest] : columns[b].range, [height, 0]);
     for (const cell of cells) {
-      cell.energy = Math.log(fullest / cell.count);
+      cell.energy = Math.log(fullest / cell.weight);
+      cell.level = Math.min(cell.energy, highest);
       cell.box = isProfile
-        ? [cell.i * cellWidth, 0, cellWidth, y(cell.energy)]
+        ? [cell.i * cellWidth, 0, cellWidth, y(cell.level)]
         : [cell.i * cellWidth, height - (cell.j + 1) * cellHeight, cellWidth, cellHeight];
     }
     const key = (i, j) => (isProfile ? i : i * bins + j);
@@ -41,11 +45,11 @@ function showLandscape({ bins, columns, maps, sample }, describe) {
     const cellAt = (i, j) => byPlace.get(key(i, j));
     function representative(state) {
       const [i, j] = [a, b].map((column) => columns[column].representatives[state - 1]);
-      const atY = isProfile ? y(cellAt(i, j)?.energy ?? highest) - 10 : height - (j + 0.5) * cellHeight;
+      const atY = isProfile ? y(cellAt(i, j)?.level ?? highest) - 10 : height - (j + 0.5) * cellHeight;
       return { text: String(state), x: (i + 0.5) * cellWidth, y: atY, isTop: cellAt(i, j)?.state === state };
     }
     const shade = d3.scaleSequential([0, highest], d3.interpolateViridis);
-    const colourIn = (figure, cell) => (figure === energyFigure ? shade(cell.energy) : colourOf(cell.state));
+    const colourIn = (figure, cell) => (figure === energyFigure ? shade(cell.level) : colourOf(cell.state));
     return { a, b, x, y, isProfile, cells, cellAt, representative, shade, colourIn };
   }
 
@@ -89,7 +93,7 @@ function showLandscape({ bins, columns, maps, sample }, describe) {
     const outside = binned - d3.sum(view.cells, (cell) => cell.count);
     const source = isComplete ? counted(binned, "row") : `a sample of ${counted(binned, "row")}`;
     const remark = outside ? ` ${counted(outside, "outlier")} left out.` : "";
-    energyFigure.note.text(`−ln of each bin's count over the highest, from ${source}.${remark}`);
+    energyFigure.note.text(`−ln of each bin's ${data.isWeighted ? "weight" : "count"} over the highest, from ${source}.${remark}`);
     stateFigure.note.text("Each bin's commonest state; numbers mark densest rows.");
   }
 

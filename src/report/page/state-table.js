@@ -1,11 +1,14 @@
 // The table of states, which sorts by any column.
 
-function showStateTable(states, inputs) {
+function showStateTable(states, inputs, coordinates) {
+  // JSON has no infinity.
+  const energy = (value) => (value === null ? "∞" : value.toFixed(2));
   const columns = [
     { name: "State", key: "state", format: String },
     { name: "Rows", key: "size", format: whole },
-    { name: "Share", key: "size", format: (size) => d3.format(".2%")(size / data.rows) },
-    { name: "Lowest free energy", key: "freeEnergy", format: d3.format(".2f") },
+    { name: data.isWeighted ? "Weighted share" : "Share", key: "share", format: d3.format(".2%") },
+    ...(data.isWeighted ? [{ name: "Free energy", key: "stateEnergy", format: energy }] : []),
+    { name: "Lowest free energy", key: "freeEnergy", format: energy },
     { name: "Mean lifetime", key: "lifetime", format: d3.format(",.1f") },
     { name: "Represent\u00adative row", key: "row", format: String },
   ];
@@ -26,10 +29,11 @@ function showStateTable(states, inputs) {
   });
   sortBy(columns[0], "ascending");
 
-  makePointable(rows, (_, { state, row }) => {
+  makePointable(rows, (_, { state, row, place }) => {
     const input = inputs.findLast(({ start }) => start <= row);
-    const text = inputs.length > 1 ? `Representative: row ${row - input.start} of ${input.name}` : null;
-    return { state, text };
+    const origin = inputs.length > 1 ? `row ${row - input.start} of ${input.name}` : `row ${row}`;
+    const values = place.map((value, at) => `\n${coordinates[at].name} = ${d3.format(".4~g")(value)}`);
+    return { state, text: `Representative: ${origin}${values.join("")}` };
   });
   rows
     .on("focus", (_, { state }) => marking.set({ pointed: state }))

@@ -1,7 +1,9 @@
-//! Finds one array in an `.npz` archive.
+//! Finds the arrays in an `.npz` archive.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Cursor, Read, Seek, SeekFrom};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use flate2::CrcReader;
@@ -12,43 +14,83 @@ use crate::control::{Setting, refuse};
 use crate::table::columns::{list, quote};
 use crate::table::input::{Bytes, DAMAGED, Input, read_whole};
 
-pub(in crate::table) fn is_archive(head: &[u8]) -> bool {
+pub(crate) fn is_archive(head: &[u8]) -> bool {
     head.starts_with(b"PK\x03\x04") || head.starts_with(b"PK\x05\x06")
 }
 
-/// The `.npy` bytes of the array called `wanted`, or of the only one.
-pub(in crate::table) fn open_member(input: Input, wanted: Option<&str>) -> Result<Input> {
-    match input.random_access() {
-        Some(path) => member_of(File::open(path)?, wanted),
-        // The directory of an archive is at its end.
-        None => member_of(Cursor::new(read_whole(input.bytes, Vec::new())?), wanted),
+pub(crate) enum Archive {
+    File(PathBuf),
+    /// The directory of an archive is at its end, so a stream is read whole.
+    Memory(bytes::Bytes),
+}
+
+/// Where an array lies. The crate's own reader borrows the archive, so it could not be handed on.
+pub(crate) struct Member {
+    pub(crate) name: String,
+    start: u64,
+    length: u64,
+    method: CompressionMethod,
+    checksum: u32,
+}
+
+trait Seekable: Read + Seek + Send {}
+
+impl<T: Read + Seek + Send> Seekable for T {}
+
+impl Archive {
+    /// Also gives the array called `wanted`, or the only one, or those of a list.
+    pub(crate) fn open(input: Input, wanted: Option<&str>) -> Result<(Self, Vec<Member>)> {
+        let archive = match input.random_access() {
+            Some(path) => Self::File(path.to_owned()),
+            None => Self::Memory(read_whole(input.bytes, Vec::new())?.into()),
+        };
+        let mut directory = ZipArchive::new(archive.bytes()?).context(DAMAGED)?;
+        let names = directory.file_names().map(|name| name.map(String::from));
+        let names = names.collect::<Result<Vec<_>, _>>()?;
+        let locate = |index: usize| {
+            let member = directory.by_index_raw(index).context(DAMAGED)?;
+            ensure!(!member.encrypted(), "the archive is encrypted");
+            Ok(Member {
+                name: names[index].trim_end_matches(".npy").to_owned(),
+                start: member.data_start().context(DAMAGED)?,
+                length: member.compressed_size(),
+                method: member.compression(),
+                checksum: member.crc32(),
+            })
+        };
+        let members = choose(&names, wanted)?.into_iter().map(locate).collect::<Result<_>>()?;
+        Ok((archive, members))
+    }
+
+    fn bytes(&self) -> Result<Box<dyn Seekable>> {
+        Ok(match self {
+            Self::File(path) => Box::new(File::open(path)?),
+            Self::Memory(bytes) => Box::new(Cursor::new(bytes.clone())),
+        })
+    }
+
+    /// The `.npy` bytes of an array.
+    pub(crate) fn input(&self, member: &Member) -> Result<Input> {
+        let (&Member { start, length, checksum, .. }, mut file) = (member, self.bytes()?);
+        file.seek(SeekFrom::Start(start))?;
+        let bytes: Bytes = match member.method {
+            CompressionMethod::Stored => Box::new(file.take(length)),
+            CompressionMethod::Deflated => Box::new(DeflateDecoder::new(file.take(length))),
+            _ => bail!(
+                "the archive is compressed in a way that NumPy does not write\n  Unpack it first"
+            ),
+        };
+        Input::new(Box::new(Verified { bytes: CrcReader::new(bytes), checksum }))
     }
 }
 
-fn member_of(file: impl Read + Seek + Send + 'static, wanted: Option<&str>) -> Result<Input> {
-    let mut archive = ZipArchive::new(file).context(DAMAGED)?;
-    let names = archive.file_names().map(|name| name.map(String::from));
-    let index = choose(&names.collect::<Result<Vec<_>, _>>()?, wanted)?;
-
-    // The crate's own reader borrows the archive, so it could not be handed on.
-    let member = archive.by_index_raw(index).context(DAMAGED)?;
-    ensure!(!member.encrypted(), "the archive is encrypted");
-    let (start, length) = (member.data_start().context(DAMAGED)?, member.compressed_size());
-    let (method, checksum) = (member.compression(), member.crc32());
-    drop(member);
-    let mut file = archive.into_inner();
-    file.seek(SeekFrom::Start(start))?;
-    let bytes: Bytes = match method {
-        CompressionMethod::Stored => Box::new(file.take(length)),
-        CompressionMethod::Deflated => Box::new(DeflateDecoder::new(file.take(length))),
-        _ => {
-            bail!("the archive is compressed in a way that NumPy does not write\n  Unpack it first")
-        }
-    };
-    Input::new(Box::new(Verified { bytes: CrcReader::new(bytes), checksum }))
+/// Those called `arr_0`, `arr_1`, ... in that order, if there are no others.
+fn as_list(arrays: &[(usize, &str)]) -> Option<Vec<usize>> {
+    let by_name: HashMap<_, _> = arrays.iter().map(|&(index, name)| (name, index)).collect();
+    (0..arrays.len()).map(|number| by_name.get(&*format!("arr_{number}")).copied()).collect()
 }
 
-fn choose(files: &[String], wanted: Option<&str>) -> Result<usize> {
+fn choose(files: &[String], wanted: Option<&str>) -> Result<Vec<usize>> {
     let arrays: Vec<(usize, &str)> = (files.iter().enumerate())
         .filter_map(|(index, file)| Some((index, file.strip_suffix(".npy")?)))
         .collect();
@@ -58,13 +100,14 @@ fn choose(files: &[String], wanted: Option<&str>) -> Result<usize> {
             bail!("this is a spreadsheet workbook\n  Save the sheet as CSV")
         }
         ([], _) => bail!("this zip archive holds no NumPy array\n  Unpack it first"),
-        ([(index, _)], None) => Ok(*index),
+        ([(index, _)], None) => Ok(vec![*index]),
+        (_, None) if let Some(list) = as_list(&arrays) => Ok(list),
         (_, None) => refuse!(
             "it holds several arrays: {names}\n  Choose one with ",
             Setting::Array.to("NAME")
         ),
         (_, Some(wanted)) => match arrays.iter().find(|(_, name)| *name == wanted) {
-            Some((index, _)) => Ok(*index),
+            Some((index, _)) => Ok(vec![*index]),
             None => refuse!(
                 "it has no array named ",
                 quote(wanted),

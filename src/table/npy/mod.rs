@@ -3,6 +3,7 @@
 mod archive;
 mod element;
 mod header;
+mod sequence;
 
 use std::fs::{self, File};
 use std::io::Read;
@@ -13,17 +14,18 @@ use std::sync::{Arc, Once};
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
-pub(super) use archive::{is_archive, open_member};
+pub(crate) use archive::{Archive, is_archive};
 use element::Element;
 pub(crate) use header::ArrayHeader;
+pub(super) use sequence::ArraySequence;
 
 use super::block::{Block, Origin};
 use super::cells::Cells;
 use super::columns::{Column, rounded};
 use super::input::{Bytes, DAMAGED, Input, read_whole};
 use super::options::Span;
-use crate::control::Control;
 use crate::control::memory::{self, format_size};
+use crate::control::{Control, note};
 use crate::points::{FIRST_SPARSE_WHOLE, MAX_COLUMNS, Real};
 
 /// Small enough to be checked while it is still in the cache.
@@ -157,6 +159,18 @@ impl ArrayTable {
         let (columns, bytes) = (vec![column; array.header.columns], input.bytes);
         let (copied, most_rows) = (Vec::new(), span.most_rows);
         Ok(Self { columns, array, copied, most_rows, bytes, path, buffer, next_row: 0 })
+    }
+
+    pub(super) fn remark_on_shape(&self) {
+        let Array { name, header: ArrayHeader { rows, row_shape, columns, .. }, control, .. } =
+            &self.array;
+        if row_shape.len() > 1 {
+            let shape = Vec::from_iter(row_shape.iter().map(usize::to_string)).join(", ");
+            control.note(note!(
+                Reading: "{name}: its shape ({rows}, {shape}) is read as {rows} rows of {columns} columns",
+                "; if it holds {rows} trajectories, save it with numpy.savez(FILE, *array)"
+            ));
+        }
     }
 
     pub(super) fn columns(&self) -> &[Column] {

@@ -1,5 +1,6 @@
-//! Writes rows as text, CSV, TSV, `.npy` or Parquet, compressed or not, by extension.
+//! Writes rows as text, CSV, TSV, `.npy`, `.npz` or Parquet, compressed or not, by extension.
 
+mod archive;
 mod atomic;
 mod compression;
 mod field;
@@ -37,6 +38,8 @@ enum Format {
         separator: u8,
     },
     Npy,
+    /// An array for each trajectory.
+    Npz,
     Parquet,
 }
 
@@ -63,7 +66,9 @@ pub(crate) struct Output {
     names: Vec<String>,
     shape: Option<Shape>,
     rows: usize,
-    /// Holds the rows of an `.npy` whose header cannot be rewritten once they are counted.
+    /// The rows at which one trajectory follows another, rising. They may be set until the end.
+    pub(crate) borders: Vec<usize>,
+    /// Holds the rows of arrays whose headers cannot be rewritten once they are counted.
     spool: Option<File>,
     parquet: Option<ParquetWriter>,
     /// The significant digits of a float in text, if not as many as tell it from all others.
@@ -82,29 +87,36 @@ impl Output {
             "csv" => Format::Text { separator: b',' },
             "tsv" => Format::Text { separator: b'\t' },
             "npy" => Format::Npy,
+            "npz" => Format::Npz,
             "parquet" | "parq" | "pq" => Format::Parquet,
-            extension @ ("npz" | "xlsx" | "xls" | "h5" | "hdf5" | "zip") => bail!(
+            extension @ ("xlsx" | "xls" | "h5" | "hdf5" | "zip") => bail!(
                 "cannot write {name}: .{extension} is not an output format\n  \
-                 Use .txt, .csv, .tsv, .npy or .parquet"
+                 Use .txt, .csv, .tsv, .npy, .npz or .parquet"
             ),
             _ => Format::Text { separator: b' ' },
         };
         let can_rewrite = matches!(&sink, Sink::Plain(file) if file.can_rewrite());
-        let spool = (format == Format::Npy && !can_rewrite).then(tempfile::tempfile).transpose();
+        let spool = (format == Format::Npz || format == Format::Npy && !can_rewrite)
+            .then(tempfile::tempfile)
+            .transpose();
         let spool = spool.with_context(|| format!("cannot make a temporary file for {name}"))?;
-        let (names, shape, rows, parquet, digits) = Default::default();
-        Ok(Self { name, sink, format, names, shape, rows, spool, parquet, digits })
+        let (names, shape, rows, borders, parquet, digits) = Default::default();
+        Ok(Self { name, sink, format, names, shape, rows, borders, spool, parquet, digits })
     }
 
     pub(crate) fn takes_comments(&self) -> bool {
         matches!(self.format, Format::Text { .. })
     }
 
+    pub(crate) fn keeps_borders(&self) -> bool {
+        self.format == Format::Npz
+    }
+
     /// Fails unless cells may hold text, as `setting` needs.
     pub(crate) fn ensure_takes_text(&self, setting: Message) -> Result<()> {
         let name = &self.name;
         require!(
-            self.format != Format::Npy,
+            !matches!(self.format, Format::Npy | Format::Npz),
             setting,
             " writes text, but {name} holds only numbers\n  Give it a name that ends in .csv or .parquet"
         );
@@ -118,7 +130,7 @@ impl Output {
 
     /// Writes whole lines as they are. It fails unless this is text.
     pub(crate) fn write_text(&mut self, text: &[u8]) -> Result<()> {
-        let cure = "Give it a name that does not end in .npy or .parquet";
+        let cure = "Give it a name that does not end in .npy, .npz or .parquet";
         ensure!(self.takes_comments(), "{} must be text, as it has # lines\n  {cure}", self.name);
         Ok(self.sink.writer().write_all(text)?)
     }
@@ -143,7 +155,7 @@ impl Output {
                     text.push(if column + 1 == columns { b'\n' } else { separator });
                 });
             }),
-            (Format::Npy, _) => self.write_pieces(lines, columns, |lines, bytes| {
+            (Format::Npy | Format::Npz, _) => self.write_pieces(lines, columns, |lines, bytes| {
                 field::visit(fields, lines, |_, entry| bytes.extend(entry.npy_bytes(integers)));
             }),
             (_, Some(parquet)) if columns > 0 => parquet.write(fields, lines, self.sink.writer()),
@@ -178,9 +190,17 @@ impl Output {
             parquet.finish(self.sink.writer())?;
         }
         if let Some(spool) = &mut self.spool {
-            self.sink.writer().write_all(&shape.npy_header(self.rows))?;
             spool.rewind()?;
-            io::copy(spool, self.sink.writer())?;
+            if self.format == Format::Npz {
+                self.borders.retain(|&border| 0 < border && border < self.rows);
+                self.borders.dedup();
+                let ends = [&[0], &self.borders[..], &[self.rows]].concat();
+                let lengths = ends.array_windows().map(|[start, end]| end - start);
+                archive::write(spool, shape, lengths, self.sink.writer())?;
+            } else {
+                self.sink.writer().write_all(&shape.npy_header(self.rows))?;
+                io::copy(spool, self.sink.writer())?;
+            }
         }
         let mut file = self.sink.finish()?;
         if self.format == Format::Npy && self.spool.is_none() {
@@ -293,7 +313,7 @@ pub(crate) fn as_cell_text(name: &str) -> String {
 }
 
 /// A name that comes again gets a number: `state`, `state_2`.
-pub(super) fn distinct(names: impl Iterator<Item = String>) -> Vec<String> {
+pub(crate) fn distinct(names: impl Iterator<Item = String>) -> Vec<String> {
     let mut taken = HashSet::new();
     let free = |name: String| {
         let numbered = (2..).map(|number| format!("{name}_{number}"));

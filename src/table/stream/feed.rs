@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 
-use super::Request;
-use crate::array::Feed;
-use crate::control::{Setting, refuse};
-use crate::points::RowRange;
-use crate::table::{Block, RowReader};
+use super::{Layout, Request};
+use crate::array::{Borders, Feed};
+use crate::control::{Setting, refuse, require};
+use crate::points::{RowRange, first_unfit, format_float};
+use crate::table::{Block, ReadOptions, RowReader};
 
 /// The cells to take from each row.
 pub(super) enum Cells {
@@ -18,16 +18,36 @@ pub(super) struct ReaderFeed {
     reader: RowReader,
     rows: RowRange,
     cells: Cells,
+    borders: Borders,
     refuse_missing: bool,
+    /// If the values are coordinates.
+    options: Option<ReadOptions>,
     block: Option<Block>,
     rows_before_block: u64,
     given: u64,
 }
 
 impl ReaderFeed {
-    pub(super) fn new(reader: RowReader, rows: RowRange, cells: Cells, request: &Request) -> Self {
+    pub(super) fn new(
+        reader: RowReader,
+        rows: RowRange,
+        cells: Cells,
+        borders: Borders,
+        request: &Request,
+    ) -> Self {
+        let options = (request.layout == Layout::Coordinates).then(|| request.options.clone());
         let refuse_missing = request.refuse_missing;
-        Self { reader, rows, cells, refuse_missing, block: None, rows_before_block: 0, given: 0 }
+        Self {
+            reader,
+            rows,
+            cells,
+            borders,
+            refuse_missing,
+            options,
+            block: None,
+            rows_before_block: 0,
+            given: 0,
+        }
     }
 
     /// Appends up to `most` rows of `block`, from `row` on, and says how many.
@@ -45,9 +65,12 @@ impl ReaderFeed {
                     .extend(rows.zip(first_column + self.given as usize..).map(|(row, c)| row[c]));
             }
         }
-        if self.refuse_missing
-            && let Some(at) = values[start..].iter().position(|value| value.is_nan())
-        {
+        let unfit = match self.options {
+            Some(_) => first_unfit(&values[start..]),
+            None if self.refuse_missing => values[start..].iter().position(|value| value.is_nan()),
+            None => None,
+        };
+        if let Some(at) = unfit {
             let width = (values.len() - start) / count;
             let column = match &self.cells {
                 Cells::All => at % width,
@@ -55,6 +78,13 @@ impl ReaderFeed {
             };
             let (place, column) =
                 (block.place(row + at / width * step), self.reader.positions()[column]);
+            require!(
+                self.options.is_none(),
+                "{place}: column {column} holds ",
+                format_float(values[start + at]),
+                ", but must hold a finite number up to 1e150\n  Remove such rows, or choose other columns with ",
+                Setting::Columns
+            );
             refuse!(
                 "{place}: column {column} has a missing value\n  To allow that, leave out ",
                 Setting::Missing.to("error")
@@ -78,9 +108,14 @@ impl Feed for ReaderFeed {
                 _ => {
                     self.rows_before_block += self.block.take().map_or(0, |old| old.rows() as u64);
                     self.block = self.reader.next_block()?;
-                    if self.block.is_none() {
+                    let Some(block) = &self.block else {
                         self.rows = self.rows.part(0, self.given);
                         break;
+                    };
+                    if self.reader.is_at_border() {
+                        self.borders.mark(self.given as usize);
+                    } else if let (Some(options), 0) = (&self.options, self.rows_before_block) {
+                        self.reader.give_hints(block, options);
                     }
                 }
             }

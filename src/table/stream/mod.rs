@@ -9,14 +9,21 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{ReadOptions, RowReader};
-use crate::array::{Columns, Expressions, Source};
+use super::input::can_be_read_again;
+use super::options::Purpose;
+use super::{ReadOptions, RowReader, paths_or_stdin};
+use crate::array::{Borders, Columns, Expressions, Source};
+use crate::control::Control;
 use feed::{Cells, ReaderFeed};
+pub(crate) use shards::Shards;
 use side_by_side::SideBySide;
+use spool::Spool;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Layout {
     Stacked,
+    /// The same, with the columns, the periods and the checks of coordinates.
+    Coordinates,
     /// One column: the diagonal that lies this far above the main one, of the stacked inputs.
     Diagonal(i64),
     Pasted,
@@ -35,16 +42,47 @@ pub(crate) struct Request {
 }
 
 impl Request {
+    pub(crate) fn coordinates(paths: Vec<PathBuf>, options: ReadOptions) -> Self {
+        Self {
+            paths,
+            options,
+            layout: Layout::Coordinates,
+            expressions: None,
+            refuse_missing: false,
+        }
+    }
+
     /// Also says whether the files are a whole set of shards.
-    pub(crate) fn open(&self) -> Result<(Source, bool)> {
+    pub(crate) fn open(&self) -> Result<(Source, Option<Shards>)> {
         match self.layout {
-            Layout::Stacked | Layout::Diagonal(_) => Ok((self.stacked()?, false)),
+            Layout::Stacked | Layout::Coordinates | Layout::Diagonal(_) => {
+                Ok((self.stacked()?, None))
+            }
             Layout::Pasted | Layout::Layered | Layout::Shards => self.side_by_side(),
         }
     }
 
+    /// Stacked rows for two passes. What cannot be read twice waits in a temporary file.
+    pub(crate) fn open_twice(mut self) -> Result<(Source, Box<dyn FnOnce() -> Result<Source>>)> {
+        let source = self.stacked()?;
+        if paths_or_stdin(&self.paths).iter().all(|path| can_be_read_again(path)) {
+            // All has been said by then.
+            self.options.control = Control::new();
+            return Ok((source, Box::new(move || self.stacked())));
+        }
+        let [first, second] = source.replayed(|feed, width| Spool::new()?.park(feed, width))?;
+        Ok((first, Box::new(|| Ok(second))))
+    }
+
     fn stacked(&self) -> Result<Source> {
-        let mut reader = RowReader::open(&self.paths, &self.options)?;
+        let are_coordinates = self.layout == Layout::Coordinates;
+        let purpose = if are_coordinates { Purpose::Coordinates } else { Purpose::Values };
+        let mut reader = RowReader::open_for(purpose, &self.paths, &self.options)?;
+        let mut periods = if are_coordinates {
+            reader.periods(&self.options)?
+        } else {
+            reader.declared_periods()
+        };
         let (mut names, mut positions) = (reader.labels(), reader.positions());
         let (mut numbers, mut cells) = (self.options.rows, Cells::All);
         if let Layout::Diagonal(offset) = self.layout {
@@ -52,24 +90,27 @@ impl Request {
             numbers =
                 numbers.part(offset.min(0).unsigned_abs(), (names.len() - first_column) as u64);
             cells = Cells::Diagonal { first_column };
-            (names, positions) = (vec!["diagonal".into()], vec![1]);
+            (names, positions, periods) = (vec!["diagonal".into()], vec![1], vec![0.0]);
         }
         let mut width = names.len();
         let mut columns = Columns::new(self.expressions.as_ref(), names, positions, 1)?;
+        columns.declare(periods);
         if let Some(used) = columns.narrow() {
             width = used.len();
             reader.keep(used);
         }
-        let feed = ReaderFeed::new(reader, numbers, cells, self);
-        Ok(Source::new(columns, feed, width, numbers))
+        let borders = Borders::default();
+        let feed = ReaderFeed::new(reader, numbers, cells, borders.clone(), self);
+        Ok(Source::new(columns, feed, width, numbers, borders))
     }
 
-    fn side_by_side(&self) -> Result<(Source, bool)> {
-        let files = SideBySide::open(self)?;
+    fn side_by_side(&self) -> Result<(Source, Option<Shards>)> {
+        let borders = Borders::default();
+        let files = SideBySide::open(self, &borders)?;
         let (members, width) = (&files.members, files.width());
         let marks = members.iter().map(|file| (file.name.as_str(), file.first_comment.as_deref()));
-        let is_shards = self.layout == Layout::Shards && shards::check(marks)?;
-        let columns = if self.layout == Layout::Pasted {
+        let shards = if self.layout == Layout::Shards { shards::check(marks)? } else { None };
+        let mut columns = if self.layout == Layout::Pasted {
             let names = members.iter().flat_map(|file| file.columns.clone()).collect();
             Columns::new(self.expressions.as_ref(), names, (1..=width).collect(), 1)?
         } else {
@@ -77,6 +118,7 @@ impl Request {
             let (names, positions) = (members[0].columns.clone(), members[0].positions.clone());
             Columns::new(self.expressions.as_ref(), names, positions, members.len())?
         };
-        Ok((Source::new(columns, files, width, self.options.rows), is_shards))
+        columns.declare(members.iter().flat_map(|file| file.periods.clone()).collect());
+        Ok((Source::new(columns, files, width, self.options.rows, borders), shards))
     }
 }

@@ -5,6 +5,14 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, bail};
 
 const MARK: &str = "# clustering shard ";
+const WEIGHTED: &str = " weighted";
+
+/// What the shards of a run hold.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Shards {
+    Counts,
+    Weights,
+}
 
 struct Shard<'a> {
     file: &'a str,
@@ -19,13 +27,16 @@ impl<'a> Shard<'a> {
         let (index, rest) = text.split_once('/')?;
         let (count, digest) = rest.split_once(' ')?;
         let (index, count, digest) = (index.parse().ok()?, count.parse().ok()?, digest.trim());
-        let is_hex = !digest.is_empty() && digest.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let hex = digest.strip_suffix(WEIGHTED).unwrap_or(digest);
+        let is_hex = !hex.is_empty() && hex.bytes().all(|byte| byte.is_ascii_hexdigit());
         (index < count && is_hex).then_some(Self { file, index, count, digest })
     }
 }
 
 /// Takes each file's name and first comment, and says whether they are shards.
-pub(super) fn check<'a>(files: impl Iterator<Item = (&'a str, Option<&'a str>)>) -> Result<bool> {
+pub(super) fn check<'a>(
+    files: impl Iterator<Item = (&'a str, Option<&'a str>)>,
+) -> Result<Option<Shards>> {
     let mut runs = BTreeMap::<_, Vec<Shard>>::new();
     let mut unmarked = Vec::new();
     for (file, comment) in files {
@@ -41,7 +52,7 @@ pub(super) fn check<'a>(files: impl Iterator<Item = (&'a str, Option<&'a str>)>)
     // The run that most files belong to is the one that was meant; of equals, the first by name.
     let mut runs: Vec<_> = runs.into_values().collect();
     runs.sort_by_key(|run| (std::cmp::Reverse(run.len()), run[0].file));
-    let Some((meant, foreign)) = runs.split_first_mut() else { return Ok(false) };
+    let Some((meant, foreign)) = runs.split_first_mut() else { return Ok(None) };
     meant.sort_by_key(|shard| shard.index);
     let Shard { file: example, count, .. } = meant[0];
 
@@ -60,7 +71,7 @@ pub(super) fn check<'a>(files: impl Iterator<Item = (&'a str, Option<&'a str>)>)
     if !faults.is_empty() {
         bail!("the shards do not fit together\n{faults}  Give each shard of one run exactly once");
     }
-    Ok(true)
+    Ok(Some(if meant[0].digest.ends_with(WEIGHTED) { Shards::Weights } else { Shards::Counts }))
 }
 
 fn gaps(sorted: &[Shard], count: u64) -> Vec<String> {

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use super::feed::{Cells, ReaderFeed};
 use super::spool::Spool;
 use super::{Layout, Request};
-use crate::array::Feed;
+use crate::array::{Borders, Feed};
 use crate::control::{Setting, note, refuse};
 use crate::table::{RowReader, display_name};
 
@@ -20,6 +20,7 @@ pub(super) struct Member {
     pub(super) first_comment: Option<String>,
     pub(super) positions: Vec<usize>,
     pub(super) columns: Vec<String>,
+    pub(super) periods: Vec<f64>,
     feed: Box<dyn Feed>,
 }
 
@@ -38,7 +39,8 @@ pub(super) struct SideBySide {
 }
 
 impl SideBySide {
-    pub(super) fn open(request: &Request) -> Result<Self> {
+    /// `borders` gets those of the first file.
+    pub(super) fn open(request: &Request, borders: &Borders) -> Result<Self> {
         let paths = if request.paths.is_empty() { &["-".into()] } else { &request.paths[..] };
         let from_stdin = paths.iter().filter(|path| *path == "-").count();
         ensure!(from_stdin < 2, "standard input is named {from_stdin} times, but can be read once");
@@ -60,12 +62,14 @@ impl SideBySide {
             }
             let (columns, positions) = (reader.labels(), reader.positions());
             let first_comment = reader.comments().first().cloned();
-            let feed = ReaderFeed::new(reader, options.rows, Cells::All, request);
+            let periods = reader.declared_periods();
+            let borders = if members.is_empty() { borders.clone() } else { Borders::default() };
+            let mut feed = ReaderFeed::new(reader, options.rows, Cells::All, borders, request);
             let feed: Box<dyn Feed> = match &spool {
-                Some(spool) => Box::new(spool.park(feed, columns.len())?),
+                Some(spool) => Box::new(spool.park(&mut feed, columns.len())?),
                 None => Box::new(feed),
             };
-            members.push(Member { name, first_comment, positions, columns, feed });
+            members.push(Member { name, first_comment, positions, columns, periods, feed });
         }
         Ok(Self { members, given: 0 })
     }

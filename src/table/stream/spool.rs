@@ -24,7 +24,7 @@ impl Spool {
     }
 
     /// Reads `feed` to its end. Park every input before reading any back.
-    pub(super) fn park(&self, mut feed: impl Feed, width: usize) -> Result<Parked> {
+    pub(super) fn park(&self, feed: &mut dyn Feed, width: usize) -> Result<Parked> {
         let mut file = BufWriter::new(&*self.0);
         let start = file.stream_position()?;
         let mut compressor = zstd::bulk::Compressor::new(1)?;
@@ -40,6 +40,7 @@ impl Spool {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Parked {
     file: Rc<File>,
     /// What is yet to be read.

@@ -115,7 +115,7 @@ fn a_file_is_replaced_only_by_a_commit_and_keeps_its_mode_and_links() {
 #[test]
 fn a_bad_path_fails_before_any_writing() {
     let directory = TempDir::new().unwrap();
-    for name in ["missing/out", "", "new/", "out.npz"] {
+    for name in ["missing/out", "", "new/", "out.xlsx"] {
         assert_refused(
             Output::create(Some(&directory.path().join(name))).map(drop),
             &["cannot write"],

@@ -134,9 +134,10 @@ impl TextTable {
     }
 
     pub(super) fn select(&mut self, picked: Vec<usize>, copied: Vec<usize>, purpose: Purpose) {
-        let ReadOptions { skips_missing, rows, .. } = self.options;
-        // Else the row of such a value may yet be left out.
-        let is_strict = purpose == Purpose::Coordinates && !skips_missing && rows.is_prefix();
+        let ReadOptions { skips_missing, rows, takes_any_value, .. } = self.options;
+        // Else the row of such a value may yet be left out, or it may be a weight.
+        let is_lenient = skips_missing || takes_any_value || self.options.weighing.path().is_some();
+        let is_strict = purpose == Purpose::Coordinates && !is_lenient && rows.is_prefix();
         self.wishes = Wishes { picked, copied, is_strict, takes_empty_rows: skips_missing };
         self.purpose = purpose;
     }

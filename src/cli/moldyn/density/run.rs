@@ -17,7 +17,7 @@ use crate::kinetics::State;
 use crate::moldyn::keys::{CLUSTERING_RADIUS, LUMPING_RADIUS};
 use crate::moldyn::levels::LevelFiles;
 use crate::moldyn::{self, Column, Header, Keys, NeighborFile, OutputFile, with_suffix};
-use crate::neighbors::{COUNT_BYTES, Index, forecast};
+use crate::neighbors::{COUNT_BYTES, Index, Populations, forecast};
 use crate::points::{Gauge, NONE, Points, Radius};
 use crate::table::{self, FinishedFile, ReadOptions};
 
@@ -222,11 +222,11 @@ impl<'a> Run<'a> {
         let mut energies = Vec::new();
         let counts = self.index.count_at(&radii, None, &CONTROL)?;
         for (populations, files) in counts.columns().into_iter().zip(outputs) {
-            let populations = populations.to_vec();
-            energies = density::free_energies(&populations);
+            energies = density::free_energies(&Populations::Counted(populations.to_vec()));
             if let Some(file) = create_if_named(&files.populations)? {
-                self.files
-                    .push(file.under(&self.header, "population").column(populations.into_iter())?);
+                self.files.push(
+                    file.under(&self.header, "population").column(populations.iter().copied())?,
+                );
             }
             if let Some(file) = create_if_named(&files.energies)? {
                 let energies = energies.iter().copied();

@@ -1,4 +1,4 @@
-// Counts, for each query row, the reference rows within each radius.
+// Counts, for each query row, the reference rows within each radius, or adds up their weights.
 //
 // Each row of a leaf that the walk opens is sieved against the block's box, and those that pass
 // are packed into tiles. `parts` work-groups share a block, and take the subtrees of level 1 in turn.
@@ -7,12 +7,18 @@
 //   RADII     how many, in rising order; with more than one, SPAN is 32
 //   MIRRORED  queries and references are the same rows. A block then looks only at itself and at
 //             later rows, and credits each pair to both.
+//   WEIGHTED  see amounts.cl; never with MIRRORED
 // A header's own words: the first position to look at, and the first to credit.
-// block_states: counts[radius][row of the block], unless MIRRORED and resident.
+// block_states: counts[radius][row of the block][word], unless MIRRORED and resident.
 // chunk_state, if MIRRORED, per radius: a count for each position, then for each node a count that
 // is owed to all rows beneath it, at this radius and all larger ones.
 
 #define SUMS_PITCH (GROUP_SIZE + 4)  // keeps the eight lines in different banks
+#if WEIGHTED
+#define SUMS_QUADS TABLE_QUADS
+#else
+#define SUMS_QUADS (8 * SUMS_PITCH / 4)
+#endif
 
 struct Visitor {
     global uint *credits, *own_counts;
@@ -20,7 +26,7 @@ struct Visitor {
     local uint4 *sums;
     uint credits_pitch, own_pitch, first_node_credit, first_seen, first_credited, part, parts;
     float slack, reach;
-    uint counts[RADII][OWN];
+    Amount counts[RADII][OWN];
 };
 
 INLINE float radius_at(const Group *group, uint radius) {
@@ -43,7 +49,7 @@ INLINE bool passes(Group *group, Visitor *visitor, uint node, uint2 span, uint l
     if (apart.y > inner(radius_at(group, radius), visitor->slack)) return true;
     // The box is wholly inside. Above level 1 every part sees it, and one must speak for all.
     if (level <= 1 || visitor->part == 0) {
-        atomic_add(visitor->settled + radius, span.y - span.x);
+        ADD(visitor->settled + radius * WORDS, amount_in(visitor->credits, visitor->first_node_credit, span));
         global uint *credits = visitor->credits + (size_t)radius * visitor->credits_pitch;
         if (MIRRORED) atomic_add(credits + visitor->first_node_credit + node, group->header[1]);
     }
@@ -113,7 +119,7 @@ INLINE void settle(const Group *group, const Visitor *visitor, uint least) {
         uint2 pair = group->shared->queue[place];
         uint position = pair.x, row = pair.y & 0xffu, radius = pair.y >> 8;
         if (exact_distance_squared(group, group->first_query + row, position) <= group->doubles[CONSTANT_RADII + radius]) {
-            atomic_inc(visitor->own_counts + (size_t)radius * visitor->own_pitch + row);
+            ADD(visitor->own_counts + ((size_t)radius * visitor->own_pitch + row) * WORDS, amount_at(visitor->credits, position));
             if (MIRRORED && position >= visitor->first_credited) {
                 atomic_inc(visitor->credits + (size_t)radius * visitor->credits_pitch + position);
             }
@@ -180,14 +186,18 @@ INLINE void set_margins(const Group *group, uint radius, float *shifts, uint *wi
 // Gives whether any pair was within the radius, or may be. Ends with a barrier, so the tile is free.
 INLINE bool tally(Group *group, Visitor *visitor, const uint *masks, uint slot, uint radius, bool has_doubts) {
     uint any = has_doubts;
-    EACH_OWN(i) {
-        visitor->counts[radius][i] += popcount(masks[i]);
-        any |= masks[i];
-    }
+    EACH_OWN(i) any |= masks[i];
     bool has_pairs = ballot(group, any != 0);
+#if WEIGHTED
+    if (has_pairs && radius == RADII - 1 && group->item < LEAF) fill_table(group, visitor->credits, visitor->sums, slot);
+    SYNC();
+    EACH_OWN(i) if (masks[i]) visitor->counts[radius][i] += amount_under(masks[i], visitor->sums);
+#else
+    EACH_OWN(i) visitor->counts[radius][i] += popcount(masks[i]);
     if (MIRRORED && has_pairs) post_credits(group, visitor, masks);
     SYNC();
     if (MIRRORED && has_pairs && group->item < LEAF) collect_credit(group, visitor, slot, radius);
+#endif
     SYNC();
     return has_pairs;
 }
@@ -221,10 +231,10 @@ INLINE void count_tile(Group *group, Visitor *visitor, uint slot, const float *s
 
 kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
 void count_rows(KERNEL_PARAMETERS) {
-    local uint settled[RADII];
-    local uint4 sums[8 * SUMS_PITCH / 4];
+    local uint settled[RADII * WORDS];
+    local uint4 sums[SUMS_QUADS];
     uint block = get_group_id(0) / parts;
-    if (get_local_id(0) < RADII) settled[get_local_id(0)] = 0;
+    for (uint word = get_local_id(0); word < RADII * WORDS; word += GROUP_SIZE) settled[word] = 0;
     START_GROUP(group, block);
 
     Visitor visitor;
@@ -234,7 +244,7 @@ void count_rows(KERNEL_PARAMETERS) {
     visitor.first_node_credit = (chunk_rows + BLOCK - 1) / BLOCK * BLOCK;
     visitor.credits_pitch = visitor.first_node_credit + 2 * chunk_leaves;
     bool is_in_chunk = MIRRORED && (flags & IS_RESIDENT);
-    visitor.own_counts = is_in_chunk ? chunk_state + group.first_query : block_states + (size_t)block * RADII * BLOCK;
+    visitor.own_counts = is_in_chunk ? chunk_state + group.first_query : block_states + (size_t)block * RADII * BLOCK * WORDS;
     visitor.own_pitch = is_in_chunk ? visitor.credits_pitch : BLOCK;
     visitor.first_seen = group.header[2];
     visitor.first_credited = group.header[3];
@@ -283,14 +293,11 @@ void count_rows(KERNEL_PARAMETERS) {
     hand_in_work(&group, measured, work);
 
     global uint *counts = visitor.own_counts;
-    uint inside = 0;
+    Amount inside = 0;
     for (uint radius = 0; radius < RADII; radius++) {
-        inside += settled[radius];
-        EACH_OWN(i) {
-            uint count = visitor.counts[radius][i] + inside;
-            if (count) atomic_add(counts + i * GROUP_SIZE + group.item, count);
-        }
-        counts += visitor.own_pitch;
+        inside += amount_of(settled + radius * WORDS);
+        EACH_OWN(i) ADD(counts + (i * GROUP_SIZE + group.item) * WORDS, visitor.counts[radius][i] + inside);
+        counts += visitor.own_pitch * WORDS;
     }
 }
 

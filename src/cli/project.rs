@@ -1,0 +1,167 @@
+//! `clustering project`.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+use clap::ValueHint;
+use log::info;
+use ndarray::ArrayView2;
+
+use super::args::{
+    HostArgs, InputArgs, OutputArgs, PeriodArgs, outputs, parse_count, parse_frames, reading,
+};
+use super::messages::CONTROL;
+use crate::array::Source;
+use crate::points::{Circles, Heading};
+use crate::projection::{Moments, Projection};
+use crate::store::{read_projection, write_projection};
+use crate::table::{AtomicFile, Output, ReadOptions, Request, commit_all, paths_or_stdin};
+
+/// Project the rows on their principal or their slowest components (PCA, tICA)
+///
+/// Prints one line per row, with a column for each component. A periodic column counts as its cosine
+/// and its sine. The rows are streamed, so they need not fit in memory.
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  clustering project --method tica --lag 10 --dims 5 run*.npy -o tics.npz --save tica.json\n  \
+                        clustering project --from tica.json new.npy -o new-tics.npy"
+)]
+pub(crate) struct Project {
+    /// Which components [default: pca]
+    #[arg(long, value_name = "NAME")]
+    method: Option<Method>,
+    /// For tica: the rows between the two of a pair, within one trajectory
+    #[arg(long, value_name = "FRAMES", value_parser = parse_frames, allow_negative_numbers = true)]
+    lag: Option<NonZeroUsize>,
+    /// How many components [default: 5, or as many as there are]
+    #[arg(long, value_name = "D", value_parser = parse_count, allow_negative_numbers = true)]
+    dims: Option<NonZeroUsize>,
+    /// Also save the projection, as JSON
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    save: Option<PathBuf>,
+    /// Apply a projection that --save wrote
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    #[arg(conflicts_with_all = ["method", "lag", "save", "PeriodArgs"])]
+    from: Option<PathBuf>,
+    #[command(flatten)]
+    input: InputArgs,
+    #[command(flatten)]
+    periods: PeriodArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    host: HostArgs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Method {
+    /// The directions of most variance
+    Pca,
+    /// The directions that change most slowly, scaled by their eigenvalues
+    Tica,
+}
+
+impl Project {
+    pub(crate) fn run(self) -> Result<()> {
+        self.host.start()?;
+        match (self.method, self.lag) {
+            (Some(Method::Tica), None) => bail!("tica needs a lag\n  Pass --lag FRAMES"),
+            (Some(Method::Pca) | None, Some(_)) => {
+                bail!("pca has no lag\n  Pass --method tica, or leave out --lag")
+            }
+            _ => {}
+        }
+        let (paths, save) = (self.input.paths(), self.save.as_deref());
+        let inputs = [paths_or_stdin(&paths), Vec::from_iter(self.from.clone())].concat();
+        outputs::ensure_all_harmless(self.output.path(), save, "--save", &inputs)?;
+        let (output, mut saved) = (self.output.open()?, save.map(AtomicFile::create).transpose()?);
+        let options = ReadOptions { periods: self.periods.periods.clone(), ..self.input.options() };
+        reading::announce_terminal(&paths);
+        let (projection, rows) = match &self.from {
+            Some(path) => self.recall(path, paths, options)?,
+            None => {
+                let are_chosen = options.chooses_columns();
+                let (rows, again) = Request::coordinates(paths, options).open_twice()?;
+                let columns = rows.columns.names.iter().zip(&rows.columns.positions);
+                let headings =
+                    Vec::from_iter(columns.map(|(name, &at)| Heading::read(Some(name), at)));
+                let projection = self.fit(rows)?;
+                saved.iter_mut().try_for_each(|file| {
+                    write_projection(&projection, &headings, are_chosen, file)
+                })?;
+                (projection, again()?)
+            }
+        };
+        let written = super::unless_pipe_is_closed(write(&projection, rows, output))?;
+        commit_all(written.into_iter().chain(saved.map(AtomicFile::finish).transpose()?).collect())
+    }
+
+    fn fit(&self, rows: Source) -> Result<Projection> {
+        let (circles, borders) = (Circles(rows.columns.periods.clone()), rows.borders());
+        let mut moments = Moments::new(circles, self.lag.map(usize::from))?;
+        rows.visit(moments.chunk_rows(), |rows, is_start| Ok(moments.add(rows, is_start)?))?;
+        let projection = Projection::fit(moments, self.dims.map(usize::from), &CONTROL)?;
+        log_eigenvalues(&projection, borders.to_vec().len() + 1);
+        Ok(projection)
+    }
+
+    fn recall(
+        &self,
+        path: &Path,
+        paths: Vec<PathBuf>,
+        options: ReadOptions,
+    ) -> Result<(Projection, Source)> {
+        let (mut projection, shaping) = read_projection(path)?;
+        let (name, saved) = (path.display(), projection.axes.len());
+        let wanted = self.dims.map_or(saved, usize::from);
+        ensure!(
+            wanted <= saved,
+            "--dims is {wanted}, but {name} holds {saved}\n  Save it again with more"
+        );
+        projection.axes.truncate(wanted);
+        // The saved periods apply, so hints about others do not matter.
+        let options = ReadOptions { shaping, periods: Some(vec![0.0]), ..options };
+        Ok((projection, Request::coordinates(paths, options).open()?.0))
+    }
+}
+
+fn write(
+    projection: &Projection,
+    rows: Source,
+    mut output: Output,
+) -> Result<crate::table::FinishedFile> {
+    let (dimensions, borders) = (projection.axes.len(), rows.borders());
+    let kind = if projection.lag.is_some() { "tic" } else { "pc" };
+    output.set_names((1..=dimensions).map(|number| format!("{kind}{number}")));
+    rows.visit(((1 << 17) / projection.mean.len()).max(256), |rows, _| {
+        let projected = projection.apply(rows);
+        output
+            .write(ArrayView2::from_shape((projected.len() / dimensions, dimensions), &projected)?)
+    })?;
+    output.borders = borders.to_vec();
+    output.finish()
+}
+
+fn log_eigenvalues(Projection { lag, eigenvalues, axes, .. }: &Projection, trajectories: usize) {
+    let total: f64 = eigenvalues.iter().sum();
+    match lag {
+        Some(lag) => info!(
+            "at a lag of {lag}, within {}:\n  component      eigenvalue   timescale",
+            super::summary::counted(trajectories, "trajectory")
+        ),
+        None => info!("  component      eigenvalue    variance"),
+    }
+    for (number, &value) in (1..=axes.len()).zip(eigenvalues) {
+        let meaning = match *lag {
+            Some(lag) => format!("{:.1}", lag as f64 / value.abs().min(1.0).ln().abs()),
+            None => format!("{:.1}%", 100.0 * value / total),
+        };
+        let value = if (1e-3..1e6).contains(&value.abs()) {
+            format!("{value:.8}")
+        } else {
+            format!("{value:.7e}")
+        };
+        info!("{number:11} {value:>15} {meaning:>11}");
+    }
+}

@@ -1,0 +1,70 @@
+//! State trajectories that may have noise, and their transitions.
+
+use super::{Microstates, State, Trajectories, TransitionMatrix};
+use crate::control::{Control, Result, Setting, note, refuse, require};
+use crate::points::{NONE, format_float};
+
+pub(crate) struct Chain {
+    /// Noise has no name, and the position after the last.
+    pub(super) microstates: Microstates,
+    trajectories: Trajectories,
+}
+
+impl Chain {
+    /// -1 and NaN are noise. `place` names a frame for a message.
+    pub(crate) fn new(
+        values: &[f64],
+        trajectories: Trajectories,
+        place: impl Fn(usize) -> String,
+    ) -> Result<Self> {
+        let state_of = |(frame, &value): (usize, &f64)| match value as State {
+            _ if value == -1.0 || value.is_nan() => Ok(NONE),
+            state if state != NONE && f64::from(state) == value => Ok(state),
+            _ => refuse!(
+                place(frame),
+                ": ",
+                format_float(value),
+                " is not a state\n  It must be a whole number from 0 to 4294967294, or -1 for noise"
+            ),
+        };
+        let states = values.iter().enumerate().map(state_of).collect::<Result<Vec<_>>>()?;
+        let mut microstates = Microstates::new(&states);
+        microstates.names.pop_if(|name| *name == NONE);
+        Ok(Self { microstates, trajectories })
+    }
+
+    /// The states that occur, rising.
+    pub(crate) fn names(&self) -> &[State] {
+        &self.microstates.names
+    }
+
+    /// Per frame, a place in [`Self::names`], or none for noise.
+    pub(crate) fn positions(&self) -> impl Iterator<Item = Option<usize>> {
+        let positions = self.microstates.positions.iter().map(|&position| position as usize);
+        positions.map(|position| (position < self.names().len()).then_some(position))
+    }
+
+    /// Noise may lie between the two frames: it sits on the barriers, where the transitions are.
+    pub(super) fn counts(&self, lag: usize, control: &Control) -> Result<TransitionMatrix> {
+        control.check()?;
+        let longest = self.trajectories.longest();
+        require!(
+            lag < longest,
+            "no two frames lie {lag} apart: the longest trajectory has {longest}\n  Give ",
+            Setting::Lag,
+            " in frames, not in units of time"
+        );
+        let counts = TransitionMatrix::tally(&self.microstates, lag, &self.trajectories);
+        let pairs: usize =
+            self.trajectories.ranges().map(|range| range.len().saturating_sub(lag)).sum();
+        let lost = pairs - counts.entries().map(|(_, _, count)| count as usize).sum::<usize>();
+        require!(
+            lost < pairs,
+            "all {pairs} pairs of frames that lie {lag} apart have noise at an end\n  Cluster with less noise"
+        );
+        if lost > 0 {
+            control.note(note!(Reading: "lag {lag}: {lost} of {pairs} pairs of frames are lost to noise at an end"));
+        }
+        Ok(counts)
+    }
+}

@@ -1,0 +1,246 @@
+//! Macrostates from the tree of most probable paths (Nagel, Sartore and Stock, JCTC 2023).
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Chain, Lumping, State, TransitionMatrix};
+use crate::control::{Control, Result, Setting, note, require};
+
+/// What becomes of a microstate.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Fate {
+    pub(crate) name: State,
+    pub(crate) frames: usize,
+    /// The microstate whose branch its own joins in the tree, and at which metastability.
+    pub(crate) joins: Option<(State, f64)>,
+    /// The same for all of one macrostate; none for noise.
+    pub(crate) group: Option<usize>,
+}
+
+/// For each of the chain's states.
+pub(crate) fn macrostates(
+    chain: &Chain,
+    lag: usize,
+    [min_share, min_metastability]: [f64; 2],
+    control: &Control,
+) -> Result<Vec<Fate>> {
+    let (counts, names) = (chain.counts(lag, control)?, chain.names());
+    let mut sizes = vec![0; names.len()];
+    chain.positions().flatten().for_each(|position| sizes[position] += 1);
+    let tree = merges(&counts, &sizes, control)?;
+    let hearts = cut(&tree, &sizes, min_share, min_metastability);
+    require!(
+        !hearts.is_empty(),
+        "no connected group of states holds more than {min_share} of the frames\n  Lower ",
+        Setting::MinShare
+    );
+    if hearts.len() == 1 && names.len() > 1 {
+        control.note(note!(
+            SingleState: "no two large groups of states last a lag of {lag}, so there is one macrostate\n  Lower ",
+            Setting::Lag, ", ", Setting::MinMetastability, " or ", Setting::MinShare
+        ));
+    }
+    let groups = Strays::new(&hearts, &counts, names.len()).place();
+    let fate =
+        |at: usize| Fate { name: names[at], frames: sizes[at], joins: None, group: groups[at] };
+    let mut fates = Vec::from_iter((0..names.len()).map(fate));
+    tree.iter().for_each(|&(branch, other, q)| fates[branch].joins = Some((names[other], q)));
+    let lost = Vec::from_iter(fates.iter().filter(|fate| fate.group.is_none()));
+    if let Some(Fate { name, .. }) = lost.first() {
+        let (count, frames) = (lost.len(), lost.iter().map(|fate| fate.frames).sum::<usize>());
+        control.note(note!(
+            Kinetics: "{count} microstates, such as {name}, are never seen to leave for a macrostate; their {frames} frames are noise (-1)"
+        ));
+    }
+    Ok(fates)
+}
+
+/// A branch that vanishes, that which it joins, and the metastability.
+type Merge = (usize, usize, f64);
+
+/// The more populous of two microstates counts as the deeper.
+fn merges(counts: &TransitionMatrix, sizes: &[usize], control: &Control) -> Result<Vec<Merge>> {
+    let mut order = Vec::from_iter(0..sizes.len());
+    order.sort_by_key(|&state| Reverse(sizes[state]));
+    let mut depths = vec![0.0; sizes.len()];
+    order.into_iter().enumerate().for_each(|(rank, state)| depths[state] = rank as f64);
+    let lumps = (0..sizes.len()).map(|state| (state as State, sizes[state], depths[state]));
+    let (mut lumping, mut tree) = (Lumping::of(lumps, counts.clone().normalised()), Vec::new());
+    for q in (1..=100).map(|percent| f64::from(percent) / 100.0) {
+        control.check()?;
+        tree.extend(lumping.merge_below(q).into_iter().map(|(a, b)| (a as usize, b as usize, q)));
+    }
+    Ok(tree)
+}
+
+/// The microstates at the heart of each macrostate. All others are strays.
+fn cut(tree: &[Merge], sizes: &[usize], min_share: f64, min_metastability: f64) -> Vec<Vec<usize>> {
+    type Branch = (usize, Vec<usize>);
+    let total = sizes.iter().sum::<usize>() as f64;
+    let is_large = |(frames, _): &Branch| *frames as f64 / total > min_share;
+    // A branch that has forked is no longer listed.
+    let mut plain = Vec::from_iter((0..sizes.len()).map(|state| Some((sizes[state], vec![state]))));
+    let mut ended = Vec::new();
+    for &(branch, other, q) in tree {
+        match [plain[branch].take(), plain[other].take()] {
+            [Some(a), Some(b)] if !(q > min_metastability && is_large(&a) && is_large(&b)) => {
+                let (mut long, short) = if a.1.len() > b.1.len() { (a.1, b.1) } else { (b.1, a.1) };
+                long.extend(short);
+                plain[other] = Some((a.0 + b.0, long));
+            }
+            sides => ended.extend(sides),
+        }
+    }
+    ended.into_iter().chain(plain).flatten().filter(is_large).map(|(_, members)| members).collect()
+}
+
+/// The counts between groups of microstates, each named by one of them.
+struct Strays {
+    /// By microstate: the group that it has joined, itself, or none if it is noise.
+    joined: Vec<Option<usize>>,
+    leaving: Vec<BTreeMap<usize, u64>>,
+    /// The groups that have counts to each.
+    sources: Vec<BTreeSet<usize>>,
+    totals: Vec<u64>,
+    /// Those yet to be placed, by the bits of their metastability.
+    waiting: BTreeSet<(u64, usize)>,
+}
+
+impl Strays {
+    fn new(hearts: &[Vec<usize>], counts: &TransitionMatrix, states: usize) -> Self {
+        let (mut names, mut is_stray) = (Vec::from_iter(0..states), vec![true; states]);
+        for heart in hearts {
+            let lowest = heart.iter().copied().min().unwrap_or(0);
+            heart.iter().for_each(|&state| (names[state], is_stray[state]) = (lowest, false));
+        }
+        let mut strays = Self {
+            joined: names.iter().copied().map(Some).collect(),
+            leaving: vec![BTreeMap::new(); states],
+            sources: vec![BTreeSet::new(); states],
+            totals: vec![0; states],
+            waiting: BTreeSet::new(),
+        };
+        counts
+            .entries()
+            .for_each(|(from, to, count)| strays.add(names[from], names[to], count as u64));
+        strays.waiting =
+            (0..states).filter(|&state| is_stray[state]).map(|state| strays.key(state)).collect();
+        strays
+    }
+
+    fn key(&self, group: usize) -> (u64, usize) {
+        let staying = self.leaving[group].get(&group).copied().unwrap_or(0);
+        ((staying as f64 / self.totals[group].max(1) as f64).to_bits(), group)
+    }
+
+    /// Keeps a group's place among the waiting right while its counts change.
+    fn change(&mut self, group: usize, edit: impl FnOnce(&mut Self)) {
+        let is_waiting = self.waiting.remove(&self.key(group));
+        edit(self);
+        if is_waiting {
+            self.waiting.insert(self.key(group));
+        }
+    }
+
+    fn add(&mut self, from: usize, to: usize, count: u64) {
+        self.change(from, |all| {
+            *all.leaving[from].entry(to).or_default() += count;
+            all.totals[from] += count;
+            all.sources[to].insert(from);
+        });
+    }
+
+    /// By microstate: its macrostate.
+    fn place(mut self) -> Vec<Option<usize>> {
+        let mut order = Vec::new();
+        while let Some((_, stray)) = self.waiting.pop_first() {
+            let leaving = std::mem::take(&mut self.leaving[stray]);
+            let away = leaving.iter().filter(|(to, _)| **to != stray);
+            let target = away.min_by_key(|&(_, count)| Reverse(count)).map(|(&to, _)| to);
+            for from in std::mem::take(&mut self.sources[stray]) {
+                let Some(&count) = self.leaving[from].get(&stray) else { continue };
+                self.change(from, |all| {
+                    all.leaving[from].remove(&stray);
+                    all.totals[from] -= count;
+                });
+                target.into_iter().for_each(|target| self.add(from, target, count));
+            }
+            for (target, (to, count)) in target.into_iter().cycle().zip(leaving) {
+                self.add(target, if to == stray { target } else { to }, count);
+            }
+            self.joined[stray] = target;
+            order.push(stray);
+        }
+        for stray in order.into_iter().rev() {
+            self.joined[stray] = self.joined[stray].and_then(|target| self.joined[target]);
+        }
+        self.joined
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Sums all counts anew at each step.
+    fn plain_places(hearts: &[Vec<usize>], counts: &[Vec<u64>]) -> Vec<Option<usize>> {
+        let all = || 0..counts.len();
+        let heart_of = |state: usize| hearts.iter().find(|heart| heart.contains(&state));
+        let mut groups =
+            Vec::from_iter(all().map(|state| {
+                heart_of(state).map_or(Some(state), |heart| heart.iter().copied().min())
+            }));
+        let mut strays = Vec::from_iter(all().filter(|&state| heart_of(state).is_none()));
+        while !strays.is_empty() {
+            let flow = |from: usize, to: usize| -> u64 {
+                let pairs = all().flat_map(|a| all().map(move |b| (a, b)));
+                pairs
+                    .filter(|&(a, b)| (groups[a], groups[b]) == (Some(from), Some(to)))
+                    .map(|(a, b)| counts[a][b])
+                    .sum()
+            };
+            let staying = |own: usize| {
+                flow(own, own) as f64 / all().map(|to| flow(own, to)).sum::<u64>().max(1) as f64
+            };
+            let stray =
+                strays.iter().copied().min_by(|&a, &b| staying(a).total_cmp(&staying(b))).unwrap();
+            let target = all()
+                .rev()
+                .filter(|&to| to != stray && flow(stray, to) > 0)
+                .max_by_key(|&to| flow(stray, to));
+            groups
+                .iter_mut()
+                .filter(|group| **group == Some(stray))
+                .for_each(|group| *group = target);
+            strays.retain(|&other| other != stray);
+        }
+        groups
+    }
+
+    #[test]
+    fn strays_go_where_summing_anew_puts_them() {
+        for seed in 0..400 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let (states, zeros) = (random.usize(3..11), random.u64(..20));
+            let mut row = |_| {
+                Vec::from_iter((0..states).map(|_| random.u64(..4 + zeros).saturating_sub(zeros)))
+            };
+            let counts = Vec::from_iter((0..states).map(&mut row));
+            let hearts = [vec![states - 1, 1], vec![0]];
+            let entries = (0..states * states)
+                .map(|at| (at / states, at % states, counts[at / states][at % states] as f64));
+            let found =
+                Strays::new(&hearts, &TransitionMatrix::from_entries(states, entries), states)
+                    .place();
+            assert_eq!(found, plain_places(&hearts, &counts), "seed {seed}");
+        }
+    }
+
+    #[test]
+    fn only_large_branches_that_last_are_forks() {
+        let tree = [(1, 0, 0.3), (2, 0, 0.6), (3, 0, 0.7), (4, 0, 0.8)];
+        let mut hearts = cut(&tree, &[40, 30, 1, 25, 2, 2, 20], 0.1, 0.5);
+        hearts.iter_mut().for_each(|heart| heart.sort_unstable());
+        assert_eq!(hearts, [vec![3], vec![0, 1, 2], vec![6]]);
+    }
+}

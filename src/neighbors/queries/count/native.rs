@@ -1,0 +1,290 @@
+//! Finds the pairs within each radius on the CPU, for a [`Tally`] to add up.
+
+use fearless_simd::{dispatch, prelude::*};
+
+use super::Pass;
+use crate::control::Work;
+use crate::neighbors::native::*;
+use crate::tiles::BLOCK;
+
+/// What becomes of the pairs.
+pub(super) trait Tally: Sync {
+    /// What a thread holds for each radius, and what for all. Both are blank between blocks.
+    type Sums: Default;
+    type Scratch: Default;
+
+    fn pass(&self) -> &Pass<'_>;
+
+    /// A node that lies within this radius of the whole block, but outside all smaller ones.
+    fn add_node(&self, sums: &mut Self::Sums, radius: usize, node: usize, group: &Group);
+
+    /// Takes the distances from one query row to a strip of the tile, whose sign bits say which are
+    /// surely inside, for each row of a batch. Gives whether any is.
+    fn add_strips<S: Simd, const BATCH: usize>(
+        simd: S,
+        sums: &mut Self::Sums,
+        batch: &[u8; BATCH],
+        slot: usize,
+        strip_of: impl FnMut(usize, usize) -> [S::u32s; STRIP],
+    ) -> bool;
+
+    fn add_pair(sums: &mut Self::Sums, row: usize, slot: usize);
+
+    /// Only these `rows` of the block have met the tile.
+    fn end_tile<S: Simd>(&self, simd: S, desk: &mut Desk<Self>, rows: &[u8]);
+
+    fn end_block<S: Simd>(&self, simd: S, desk: &mut Desk<Self>);
+}
+
+/// One thread's working memory.
+pub(super) struct Desk<T: Tally + ?Sized> {
+    pub(super) group: Group,
+    pub(super) tile: Tile,
+    pub(super) rings: Vec<Ring<T::Sums>>,
+    pub(super) scratch: T::Scratch,
+}
+
+/// All that belongs to one radius.
+pub(super) struct Ring<Sums> {
+    /// The block's loosest margins, for boxes.
+    inner: f32,
+    outer: f32,
+    /// Per query row. After the shift, a distance is negative if surely inside, and from 0 to the
+    /// width if too close to call. As unsigned integers, those are the least of all floats.
+    shifts: [f32; BLOCK + 1],
+    widths: [u32; BLOCK + 1],
+    pub(super) sums: Sums,
+}
+
+pub(super) fn walker<T: Tally>(tally: &T) -> Box<dyn FnMut(usize, usize) -> Work + '_> {
+    let (space, columns) = (tally.pass().space, tally.pass().space.frame.columns());
+    let ring = |_| Ring {
+        inner: 0.0,
+        outer: 0.0,
+        shifts: [0.0; BLOCK + 1],
+        widths: [0; BLOCK + 1],
+        sums: Default::default(),
+    };
+    let mut desk = Desk {
+        group: Group::new(columns),
+        tile: Tile::new(columns),
+        rings: (0..tally.pass().radii()).map(ring).collect(),
+        scratch: Default::default(),
+    };
+    Box::new(move |block, node| {
+        dispatch!(space.simd, simd => {
+            let mut counter = Counter::start(simd, tally, block, &mut desk);
+            walk(space, block, node, 0, &mut counter);
+            counter.finish();
+        });
+        std::mem::take(&mut desk.tile.work)
+    })
+}
+
+struct Counter<'a, S, T: Tally> {
+    simd: S,
+    tally: &'a T,
+    pass: Pass<'a>,
+    desk: &'a mut Desk<T>,
+    /// Squared, at the largest radius: the block's, and each row's.
+    reach: f32,
+    reaches: [f32; BLOCK],
+    first_seen: usize,
+    first_credited: usize,
+}
+
+impl<'a, S: Simd, T: Tally> Counter<'a, S, T> {
+    #[inline(always)]
+    fn start(simd: S, tally: &'a T, block: usize, desk: &'a mut Desk<T>) -> Self {
+        let (Desk { group, rings, .. }, pass) = (&mut *desk, *tally.pass());
+        let (space, margins) = (pass.space, pass.space.frame.margins);
+        group.load(simd, space, block);
+        let slack = group.slacks.iter().copied().fold(0.0, f32::max);
+        let largest = margins.radius(pass.radii_squared[rings.len() - 1]);
+        let reach = margins.outer(largest, slack);
+        group.choose_form(space, reach);
+        for (ring, &radius_squared) in rings.iter_mut().zip(pass.radii_squared) {
+            let radius = margins.radius(radius_squared);
+            (ring.inner, ring.outer) = (margins.inner(radius, slack), margins.outer(radius, slack));
+            for row in 0..BLOCK {
+                let low = margins.inner(radius, group.slacks[row]) - group.cancellation(space, row);
+                let high =
+                    margins.outer(radius, group.slacks[row]) + group.cancellation(space, row);
+                (ring.shifts[row], ring.widths[row]) =
+                    (group.omitted(row) - low, (high - low).to_bits());
+            }
+            ring.shifts[NOBODY] = group.omitted(NOBODY);
+        }
+        let mut reaches = group.slacks;
+        reaches.iter_mut().for_each(|reach| *reach = margins.outer(largest, *reach));
+        let [first_seen, first_credited] = pass.range_of(block);
+        Self { simd, tally, pass, desk, reach, reaches, first_seen, first_credited }
+    }
+
+    #[inline(always)]
+    fn count_tile(&mut self) {
+        // AVX-512 has the registers for twice as many sums.
+        self.simd.vectorize(
+            #[inline(always)]
+            || {
+                if S::f32s::LEN == 16 {
+                    self.count_tile_by::<4>()
+                } else {
+                    self.count_tile_by::<2>()
+                }
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn count_tile_by<const BATCH: usize>(&mut self) {
+        let (simd, space) = (self.simd, self.pass.space);
+        let Desk { group, tile, rings, .. } = self.desk;
+        let sides = tile.seal(simd, space, group);
+        let near = group.rows_near(simd, space, &sides[..space.frame.boxed()], &self.reaches);
+        let mut list = [0; BLOCK];
+        let batches = list_rows::<BATCH>(near, &mut list);
+        tile.work.pairs += (batches.len() * BATCH * tile.rows()) as u64;
+        let (rings, mut exact_checks) = (&mut rings[..], 0);
+        for slot in (0..tile.rows()).step_by(STRIP * S::f32s::LEN) {
+            for batch in batches {
+                let sums = tile.measure(simd, space, group, batch, slot);
+                for (radius, ring) in rings.iter_mut().enumerate().rev() {
+                    let (has_pairs, has_doubts) =
+                        ring.tally::<S, T, BATCH>(simd, &sums, batch, slot);
+                    if has_doubts {
+                        let doubts = ring.doubts::<S, BATCH>(&sums, batch);
+                        exact_checks +=
+                            doubts.iter().map(|bits| u64::from(bits.count_ones())).sum::<u64>();
+                        let pairs = (&batch[..], &doubts[..]);
+                        settle::<T>(
+                            &mut ring.sums,
+                            &self.pass,
+                            radius,
+                            group.block,
+                            tile,
+                            pairs,
+                            slot,
+                        );
+                    } else if radius == 0 || !has_pairs {
+                        break;
+                    }
+                }
+            }
+        }
+        tile.work.exact_checks += exact_checks;
+        self.tally.end_tile(simd, self.desk, batches.as_flattened());
+        self.desk.tile.advance();
+    }
+
+    #[inline(always)]
+    fn finish(mut self) {
+        if self.desk.tile.rows() > 0 {
+            self.count_tile();
+        }
+        self.tally.end_block(self.simd, self.desk);
+    }
+}
+
+impl<S: Simd, T: Tally> Visitor for Counter<'_, S, T> {
+    #[inline(always)]
+    fn enters(&mut self, node: usize, (least, greatest): (f32, f32)) -> bool {
+        let (space, Desk { group, rings, .. }) = (self.pass.space, &mut *self.desk);
+        let span = space.rows.shape.span(node);
+        if least > self.reach || span.end <= self.first_seen {
+            return false;
+        }
+        let radius = rings.iter().take_while(|ring| least > ring.outer).count();
+        let is_inside = greatest <= rings[radius].inner
+            && space.frame.boxed() == space.frame.columns()
+            && !(self.pass.is_mirrored && span.start < self.first_credited);
+        if is_inside {
+            self.tally.add_node(&mut rings[radius].sums, radius, node, group);
+        }
+        !is_inside
+    }
+
+    #[inline(always)]
+    fn visit(&mut self, leaf: usize) {
+        let Desk { group, tile, .. } = self.desk;
+        tile.sieve(self.simd, self.pass.space, group.block, leaf, self.reach);
+        if tile.rows() == TILE {
+            self.count_tile();
+        }
+    }
+}
+
+impl<Sums> Ring<Sums> {
+    /// Adds the pairs that are surely inside. Gives whether there are any, and whether any pair is too
+    /// close to call.
+    #[inline(always)]
+    fn tally<S: Simd, T: Tally<Sums = Sums>, const BATCH: usize>(
+        &mut self,
+        simd: S,
+        sums: &[[S::f32s; STRIP]; BATCH],
+        batch: &[u8; BATCH],
+        slot: usize,
+    ) -> (bool, bool) {
+        let mut in_doubt = S::mask32s::splat(simd, false);
+        let has_pairs = T::add_strips::<S, BATCH>(
+            simd,
+            &mut self.sums,
+            batch,
+            slot,
+            #[inline(always)]
+            |turn, row| {
+                let mut least = S::u32s::splat(simd, u32::MAX);
+                let mut strip = [least; STRIP];
+                for (bits, &sum) in strip.iter_mut().zip(&sums[turn]) {
+                    *bits = (sum + self.shifts[row]).to_bits();
+                    least = least.min(*bits);
+                }
+                in_doubt |= least.simd_le(self.widths[row]);
+                strip
+            },
+        );
+        (has_pairs, in_doubt.any_true())
+    }
+
+    /// For each query row, a bit for each row of the strip that is too close to call.
+    #[inline(always)]
+    fn doubts<S: Simd, const BATCH: usize>(
+        &self,
+        sums: &[[S::f32s; STRIP]; BATCH],
+        batch: &[u8; BATCH],
+    ) -> [u64; BATCH] {
+        let mut doubts = [0; BATCH];
+        for ((doubts, sums), &row) in doubts.iter_mut().zip(sums).zip(batch) {
+            let (shift, width) = (self.shifts[usize::from(row)], self.widths[usize::from(row)]);
+            for (vector, &sum) in sums.iter().enumerate() {
+                *doubts |=
+                    (sum + shift).to_bits().simd_le(width).to_bitmask() << (vector * S::f32s::LEN);
+            }
+        }
+        doubts
+    }
+}
+
+/// Lets doubles decide the pairs in doubt.
+#[cold]
+fn settle<T: Tally>(
+    sums: &mut T::Sums,
+    pass: &Pass,
+    radius: usize,
+    block: usize,
+    tile: &Tile,
+    (batch, doubts): (&[u8], &[u64]),
+    first_slot: usize,
+) {
+    for (&row, &(mut doubts)) in batch.iter().zip(doubts) {
+        while doubts != 0 {
+            let slot = first_slot + doubts.trailing_zeros() as usize;
+            let (query, reference) =
+                (block * BLOCK + usize::from(row), tile.positions.0[slot] as usize);
+            if pass.space.distance_squared(query, reference) <= pass.radii_squared[radius] {
+                T::add_pair(sums, row.into(), slot);
+            }
+            doubts &= doubts - 1;
+        }
+    }
+}

@@ -1,0 +1,257 @@
+//! Adds up weights, as whole numbers of units.
+//!
+//! A weight is cut into four limbs of 24 bits, which are added side by side with no carry. A query
+//! row's pairs with a tile are a mask, and each four of its bits pick a ready sum from a table.
+
+use std::ops::Range;
+
+use fearless_simd::{prelude::*, u32x4};
+use rayon::prelude::*;
+
+use super::native::{Desk, Ring, Tally, walker};
+use super::{Adds, Pages, Pass, source};
+use crate::control::{STRETCH, Work};
+use crate::neighbors::native::*;
+use crate::neighbors::query::{Kernel, KernelSource, Native, Reach, Sum};
+use crate::neighbors::space::Space;
+use crate::points::Weights;
+use crate::tiles::{BLOCK, LEAF, Shape, inverse, zeros};
+
+/// For each weight: itself, its limbs, and its share of the running sums.
+pub(super) const ROW_BYTES: usize = 25;
+/// For each query row and radius: the units from a device and on a page, and the result twice.
+pub(super) const SUM_BYTES: usize = 52;
+const LIMB_BITS: usize = 24;
+
+type Limbs = [u32; 4];
+/// Limbs that have been added to.
+type Amount = [u64; 4];
+
+fn units_of(amount: Amount) -> u128 {
+    (0..4).map(|limb| u128::from(amount[limb]) << (LIMB_BITS * limb)).sum()
+}
+
+#[inline(always)]
+fn add_limbs(amount: &mut Amount, limbs: Limbs) {
+    amount.iter_mut().zip(limbs).for_each(|(sum, limb)| *sum += u64::from(limb));
+}
+
+pub(super) struct Weigh<'a> {
+    pass: Pass<'a>,
+    weights: &'a Weights,
+    /// By position, with zeros for padding.
+    limbs: Vec<Limbs>,
+    /// The sum of all before each leaf, and at last of all.
+    before_leaves: Vec<Amount>,
+    pages: Pages<u128>,
+}
+
+impl<'a> Weigh<'a> {
+    pub(super) fn new(pass: Pass<'a>, weights: &'a Weights) -> Self {
+        let rows = &pass.space.rows;
+        let mut limbs: Vec<Limbs> = zeros(rows.shape.padded());
+        limbs.par_iter_mut().zip(&rows.order).with_min_len(STRETCH).for_each(|(limbs, &row)| {
+            let units = weights.units(row as usize);
+            *limbs =
+                [0, 1, 2, 3].map(|limb| (units >> (LIMB_BITS * limb)) as u32 % (1 << LIMB_BITS));
+        });
+        let mut before_leaves = vec![[0; 4]; limbs.len() / LEAF + 1];
+        let leaves = before_leaves[1..].par_iter_mut().zip(limbs.par_chunks(LEAF));
+        leaves.with_min_len(STRETCH / LEAF).for_each(|(sum, leaf)| {
+            leaf.iter().for_each(|&limbs| add_limbs(sum, limbs));
+        });
+        for leaf in 1..before_leaves.len() {
+            (0..4).for_each(|limb| before_leaves[leaf][limb] += before_leaves[leaf - 1][limb]);
+        }
+        Self { pass, weights, limbs, before_leaves, pages: Pages::new(&pass) }
+    }
+
+    /// `[row][radius]`, in input order.
+    pub(super) fn finish(self) -> Vec<f64> {
+        let (radii, units) = (self.pass.radii(), self.pages.into_lookup());
+        let positions = inverse(&self.pass.space.queries().order);
+        let mut sums = zeros(positions.len() * radii);
+        sums.par_chunks_mut(radii).zip(positions).with_min_len(STRETCH).for_each(|(sums, at)| {
+            for (radius, sum) in sums.iter_mut().enumerate() {
+                *sum = self.weights.total(units(at as usize, radius));
+            }
+        });
+        sums
+    }
+
+    fn leaves_of(&self, node: usize) -> Range<usize> {
+        let span = self.pass.space.rows.shape.span(node);
+        span.start / LEAF..span.end.div_ceil(LEAF)
+    }
+}
+
+impl Reach for Weigh<'_> {
+    fn space(&self) -> &Space<'_> {
+        self.pass.space
+    }
+
+    fn reaches(&self, block: usize, node: usize) -> bool {
+        self.pass.reaches(block, node)
+    }
+}
+
+impl Kernel for Weigh<'_> {
+    fn source(&self) -> KernelSource {
+        source(self.pass.radii_squared.into(), Adds::Weights)
+    }
+
+    fn chunk_words(&self, chunk: Shape) -> usize {
+        4 * chunk.padded() + 8 * (chunk.padded() / LEAF + 1)
+    }
+
+    fn chunk_state(&self, node: usize) -> Option<Vec<&[u32]>> {
+        let first = self.leaves_of(node).start;
+        let leaves = self.pass.space.rows.shape.subtree(node).padded() / LEAF;
+        Some(vec![
+            self.limbs[first * LEAF..][..leaves * LEAF].as_flattened(),
+            bytemuck::cast_slice(&self.before_leaves[first..][..leaves + 1]),
+        ])
+    }
+
+    fn block_words(&self, _node: usize, _is_resident: bool) -> usize {
+        4 * self.pass.radii() * BLOCK
+    }
+
+    fn header_words(&self, block: usize, node: usize) -> [u32; 2] {
+        self.pass.header_words(block, node)
+    }
+
+    fn merge_block(&self, block: usize, _node: usize, state: &[u32]) {
+        let lines = state.as_chunks::<4>().0.chunks(BLOCK);
+        self.pages
+            .add(block * BLOCK, lines.map(|line| line.iter().map(|&words| bytemuck::cast(words))));
+    }
+}
+
+impl Sum for Weigh<'_> {}
+
+impl Native for Weigh<'_> {
+    fn walker(&self) -> Box<dyn FnMut(usize, usize) -> Work + '_> {
+        walker(self)
+    }
+}
+
+pub(super) struct Sums {
+    /// Per query row, a bit for each slot of the tile.
+    masks: [u64; BLOCK + 1],
+    amounts: [Amount; BLOCK + 1],
+    /// The units of boxes that lie within this radius but outside all smaller ones.
+    settled: u128,
+}
+
+impl Default for Sums {
+    fn default() -> Self {
+        Self { masks: [0; BLOCK + 1], amounts: [[0; 4]; BLOCK + 1], settled: 0 }
+    }
+}
+
+/// For each four slots of a tile, the sum of each subset.
+#[derive(Default)]
+#[repr(align(64))]
+pub(super) struct Tables([[Limbs; 16]; TILE / 4]);
+
+impl Tables {
+    #[inline(always)]
+    fn fill<S: Simd>(&mut self, simd: S, limbs: &[Limbs], tile: &Tile) {
+        // What slots past the end hold does not matter, as no mask has them.
+        for (table, positions) in self.0.iter_mut().zip(tile.positions.0[..tile.rows()].chunks(4)) {
+            let mut sums = [u32x4::splat(simd, 0); 16];
+            for bit in 0..4 {
+                let position = positions[bit.min(positions.len() - 1)];
+                let weight = u32x4::from_slice(simd, &limbs[position as usize]);
+                for lower in 0..1 << bit {
+                    sums[(1 << bit) + lower] = sums[lower] + weight;
+                }
+            }
+            for (entry, sum) in table.iter_mut().zip(sums) {
+                sum.store_slice(entry);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn sum<S: Simd>(&self, simd: S, mask: u64) -> Limbs {
+        let (mut sum, mut limbs) = (u32x4::splat(simd, 0), [0; 4]);
+        for (place, table) in self.0.iter().enumerate() {
+            sum += u32x4::from_slice(simd, &table[(mask >> (4 * place)) as usize % 16]);
+        }
+        sum.store_slice(&mut limbs);
+        limbs
+    }
+}
+
+impl Tally for Weigh<'_> {
+    type Sums = Sums;
+    type Scratch = Tables;
+
+    fn pass(&self) -> &Pass<'_> {
+        &self.pass
+    }
+
+    #[inline(always)]
+    fn add_node(&self, sums: &mut Sums, _radius: usize, node: usize, _: &Group) {
+        let Range { start, end } = self.leaves_of(node);
+        sums.settled += units_of(self.before_leaves[end]) - units_of(self.before_leaves[start]);
+    }
+
+    #[inline(always)]
+    fn add_strips<S: Simd, const BATCH: usize>(
+        _: S,
+        sums: &mut Sums,
+        batch: &[u8; BATCH],
+        slot: usize,
+        mut strip_of: impl FnMut(usize, usize) -> [S::u32s; STRIP],
+    ) -> bool {
+        let mut any = 0;
+        for (turn, &row) in batch.iter().enumerate() {
+            let (row, mut mask) = (usize::from(row).min(NOBODY), 0);
+            for (vector, bits) in strip_of(turn, row).into_iter().enumerate() {
+                mask |=
+                    bits.bitcast::<S::i32s>().simd_lt(0).to_bitmask() << (vector * S::u32s::LEN);
+            }
+            sums.masks[row] |= mask << slot;
+            any |= mask;
+        }
+        any != 0
+    }
+
+    fn add_pair(sums: &mut Sums, row: usize, slot: usize) {
+        sums.masks[row] |= 1 << slot;
+    }
+
+    #[inline(always)]
+    fn end_tile<S: Simd>(&self, simd: S, desk: &mut Desk<Self>, rows: &[u8]) {
+        let (Desk { tile, rings, scratch: tables, .. }, mut are_filled) = (desk, false);
+        for Ring { sums, .. } in rings.iter_mut() {
+            // Many masks are empty, and a branch on that could not be predicted.
+            let (mut busy, mut count) = ([0; BLOCK], 0);
+            for &row in rows {
+                busy[count % BLOCK] = row;
+                count += usize::from(sums.masks[usize::from(row).min(NOBODY)] != 0);
+            }
+            if count > 0 && !std::mem::replace(&mut are_filled, true) {
+                tables.fill(simd, &self.limbs, tile);
+            }
+            for row in busy[..count].iter().map(|&row| usize::from(row).min(NOBODY)) {
+                let mask = std::mem::take(&mut sums.masks[row]);
+                add_limbs(&mut sums.amounts[row], tables.sum(simd, mask));
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn end_block<S: Simd>(&self, _: S, Desk { group, rings, .. }: &mut Desk<Self>) {
+        let lines = rings.iter_mut().scan(0, |settled, Ring { sums, .. }| {
+            *settled += std::mem::take(&mut sums.settled);
+            let settled = *settled;
+            let amounts = sums.amounts[..BLOCK].iter_mut().map(std::mem::take);
+            Some(amounts.map(move |amount| settled + units_of(amount)))
+        });
+        self.pages.add(group.block * BLOCK, lines);
+    }
+}

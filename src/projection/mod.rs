@@ -1,0 +1,142 @@
+//! Principal and time-lagged independent components. Periodic columns count as a cosine and a sine.
+//!
+//! All sums run in a fixed order with no fused multiply-add, so every machine gets the same bits.
+
+mod moments;
+#[cfg(test)]
+mod tests;
+
+use nalgebra::{DMatrix, DVector};
+use rayon::prelude::*;
+
+pub(crate) use moments::Moments;
+
+use crate::control::{Control, Result, Setting, note, require};
+use crate::points::Circles;
+
+/// A direction with this part of the largest variance, or less, is left out.
+const NEGLIGIBLE: f64 = 1e-10;
+const USUAL_DIMENSIONS: usize = 5;
+
+pub(crate) struct Projection {
+    pub(crate) circles: Circles,
+    /// With one for tICA.
+    pub(crate) lag: Option<usize>,
+    /// Of the unwrapped columns, as each axis is.
+    pub(crate) mean: Vec<f64>,
+    /// Of all directions, falling.
+    pub(crate) eigenvalues: Vec<f64>,
+    pub(crate) axes: Vec<Vec<f64>>,
+}
+
+impl Projection {
+    /// With no `dimensions`, it has up to five.
+    pub(crate) fn fit(
+        moments: Moments,
+        dimensions: Option<usize>,
+        control: &Control,
+    ) -> Result<Self> {
+        let (mean, instant, lagged) = moments.covariances()?;
+        require!(
+            instant.iter().all(|value| value.is_finite()),
+            "the squares of the values overflow\n  Rescale them"
+        );
+        require!(
+            instant.amax() > 0.0,
+            "every column is constant, so there is no direction to project on"
+        );
+        let (eigenvalues, mut axes) = match &lagged {
+            Some(lagged) => slowest(&instant, lagged)?,
+            None => principal(instant)?,
+        };
+        let (left, width) = (eigenvalues.len(), mean.len());
+        let dimensions = dimensions.unwrap_or(left.min(USUAL_DIMENSIONS));
+        let cause =
+            if left < width { ", as some columns are constant or follow from others" } else { "" };
+        require!(
+            dimensions <= left,
+            Setting::Dims,
+            " is {dimensions}, but the rows have only {left} directions{cause}\n  Pass ",
+            Setting::Dims.to(left)
+        );
+        if left < width {
+            control.note(note!(Reading: "the rows have only {left} of {width} directions{cause}"));
+        }
+        let kept =
+            axes.column_iter_mut().zip(&eigenvalues).take(dimensions).map(|(mut axis, value)| {
+                let nearly_greatest = axis.amax() * (1.0 - 1e-6);
+                let leading = axis.iter().copied().find(|entry| entry.abs() >= nearly_greatest);
+                axis *= leading.unwrap_or(1.0).signum()
+                    * if lagged.is_some() { value.abs() } else { 1.0 };
+                Vec::from_iter(axis.iter().copied())
+            });
+        let axes = kept.collect();
+        Ok(Self { circles: moments.circles, lag: moments.lag, mean, eigenvalues, axes })
+    }
+
+    /// Row by row.
+    pub(crate) fn apply(&self, rows: &[f64]) -> Vec<f64> {
+        /// Axes whose sums grow side by side.
+        const ABREAST: usize = 4;
+        let (width, dimensions, rows) =
+            (self.mean.len(), self.axes.len(), self.circles.unwrap(rows));
+        let abreast = |axes: &[Vec<f64>]| {
+            let entries = |column: usize| {
+                std::array::from_fn(|at| axes.get(at).map_or(0.0, |axis| axis[column]))
+            };
+            Vec::<[f64; ABREAST]>::from_iter((0..width).map(entries))
+        };
+        let groups = Vec::from_iter(self.axes.chunks(ABREAST).map(abreast));
+        let mut projected = vec![0.0; rows.len() / width * dimensions];
+        let pairs = rows.par_chunks(width).zip(projected.par_chunks_mut(dimensions));
+        pairs.with_min_len(64).for_each(|(row, out)| {
+            for (group, out) in groups.iter().zip(out.chunks_mut(ABREAST)) {
+                let mut sums = [0.0; ABREAST];
+                for ((value, mean), entries) in row.iter().zip(&self.mean).zip(group) {
+                    sums.iter_mut()
+                        .zip(entries)
+                        .for_each(|(sum, entry)| *sum += (value - mean) * entry);
+                }
+                out.iter_mut().zip(sums).for_each(|(out, sum)| *out = sum);
+            }
+        });
+        projected
+    }
+}
+
+type Eigen = (Vec<f64>, DMatrix<f64>);
+
+fn falling(matrix: DMatrix<f64>) -> Result<Eigen> {
+    let most_steps = 1000 * matrix.nrows();
+    let Some(found) = matrix.try_symmetric_eigen(f64::EPSILON, most_steps) else {
+        crate::control::refuse!(
+            "the eigenvalues do not converge\n  Choose fewer columns with ",
+            Setting::Columns
+        )
+    };
+    let mut order = Vec::from_iter(0..found.eigenvalues.len());
+    order.sort_by(|&a, &b| found.eigenvalues[b].total_cmp(&found.eigenvalues[a]));
+    Ok((
+        order.iter().map(|&at| found.eigenvalues[at]).collect(),
+        found.eigenvectors.select_columns(&order),
+    ))
+}
+
+fn principal(covariance: DMatrix<f64>) -> Result<Eigen> {
+    let (mut values, vectors) = falling(covariance)?;
+    values.truncate(values.partition_point(|&value| value > NEGLIGIBLE * values[0]));
+    let vectors = vectors.columns(0, values.len()).into_owned();
+    Ok((values, vectors))
+}
+
+/// Whitens the columns, each scaled to unit variance first so that their units do not matter.
+fn slowest(instant: &DMatrix<f64>, lagged: &DMatrix<f64>) -> Result<Eigen> {
+    let scale: DVector<f64> =
+        instant.diagonal().map(|own| if own > 0.0 { 1.0 / own.sqrt() } else { 0.0 });
+    let (variances, directions) =
+        principal(instant.map_with_location(|a, b, value| value * scale[a] * scale[b]))?;
+    let whiten = directions
+        .map_with_location(|column, at, value| scale[column] * value / variances[at].sqrt());
+    let (values, vectors) = falling(whiten.tr_mul(lagged) * &whiten)?;
+    Ok((values, whiten * vectors))
+}

@@ -1,0 +1,189 @@
+//! Covariances in one pass.
+//!
+//! Of pairs `x` and `y` a lag apart, it takes the sums `s` and the differences `d`. Then
+//! `s's + d'd` and `s's - d'd` give both matrices of tICA, from two symmetric products.
+
+use fearless_simd::{Level, dispatch};
+use nalgebra::DMatrix;
+use rayon::prelude::*;
+
+use crate::control::{Result, Setting, memory, require};
+use crate::points::Circles;
+
+/// The eigenproblem grows with the cube of this.
+const MOST_COLUMNS: usize = 4096;
+/// The part of a product that fits in registers.
+const HIGH: usize = 4;
+const WIDE: usize = 8;
+
+pub(crate) struct Moments {
+    pub(super) circles: Circles,
+    pub(super) lag: Option<usize>,
+    /// Ends with the latest rows of the present trajectory, a lag of them if it has so many.
+    recent: Vec<f64>,
+    longest: usize,
+    frames: usize,
+    /// Of the rows, or of the sums of pairs.
+    count: usize,
+    mean: Vec<f64>,
+    scatter: Products,
+    differences: Products,
+}
+
+impl Moments {
+    pub(crate) fn new(circles: Circles, lag: Option<usize>) -> Result<Self> {
+        let width = circles.width();
+        require!(
+            width <= MOST_COLUMNS,
+            "{width} columns, with two for each periodic one, are more than the limit of {MOST_COLUMNS}",
+            "\n  Choose fewer with ",
+            Setting::Columns
+        );
+        memory::ensure_fits(
+            80 * (width * width) as u64,
+            &format!("a projection of {width} columns"),
+        )?;
+        let (scatter, differences) = (Products::new(width), Products::new(width));
+        let (recent, mean) = (Vec::new(), vec![0.0; width]);
+        Ok(Self {
+            circles,
+            lag,
+            recent,
+            longest: 0,
+            frames: 0,
+            count: 0,
+            mean,
+            scatter,
+            differences,
+        })
+    }
+
+    /// How many rows are best added at a time.
+    pub(crate) fn chunk_rows(&self) -> usize {
+        ((1 << 16) / self.mean.len()).max(256)
+    }
+
+    /// `is_start` says that the first of these rows starts a trajectory.
+    pub(crate) fn add(&mut self, rows: &[f64], is_start: bool) -> Result<()> {
+        let (rows, width) = (self.circles.unwrap(rows), self.mean.len());
+        let Some(lag) = self.lag else {
+            self.add_centred(rows);
+            return Ok(());
+        };
+        if is_start {
+            (self.recent, self.frames) = (Vec::new(), 0);
+        }
+        self.frames += rows.len() / width;
+        self.longest = self.longest.max(self.frames);
+        memory::ensure_fits(32 * (self.frames.min(lag) * width) as u64, "a lag this long")?;
+        self.recent.extend_from_slice(&rows);
+        let (paired, end) =
+            (rows.len().min(self.frames.saturating_sub(lag) * width), self.recent.len());
+        if paired > 0 {
+            let (earlier, later) =
+                (&self.recent[end - paired - lag * width..], &self.recent[end - paired..]);
+            let pairs = || later.iter().zip(earlier);
+            let sums = pairs().map(|(y, x)| x + y).collect();
+            self.differences.add(pairs().map(|(y, x)| x - y).collect());
+            self.add_centred(sums);
+            if end > 2 * lag * width {
+                self.recent.drain(..end - lag * width);
+            }
+        }
+        Ok(())
+    }
+
+    /// Each chunk is centred on its own mean, so that no offset cancels. That of a constant column is exact.
+    fn add_centred(&mut self, mut rows: Vec<f64>) {
+        let (width, first) = (self.mean.len(), rows[..self.mean.len()].to_vec());
+        let (count, mut own) = (rows.len() / width, vec![0.0; width]);
+        for row in rows.chunks_exact(width) {
+            own.iter_mut()
+                .zip(row)
+                .zip(&first)
+                .for_each(|((sum, value), first)| *sum += value - first);
+        }
+        own.iter_mut().zip(first).for_each(|(mean, first)| *mean = first + *mean / count as f64);
+        for row in rows.chunks_exact_mut(width) {
+            row.iter_mut().zip(&own).for_each(|(value, mean)| *value -= mean);
+        }
+        let share = count as f64 / (self.count + count) as f64;
+        // One more row carries the scatter between the two means.
+        for (mean, own) in self.mean.iter_mut().zip(own) {
+            rows.push((own - *mean) * (share * self.count as f64).sqrt());
+            *mean += (own - *mean) * share;
+        }
+        self.count += count;
+        self.scatter.add(rows);
+    }
+
+    /// The mean, the covariance, and with a lag the lagged one.
+    pub(super) fn covariances(&self) -> Result<(Vec<f64>, DMatrix<f64>, Option<DMatrix<f64>>)> {
+        let (count, longest) = (self.count, self.longest);
+        let Some(lag) = self.lag else {
+            require!(count > 1, "a projection needs two rows at least, but there are {count}");
+            return Ok((self.mean.clone(), self.scatter.matrix() / (count - 1) as f64, None));
+        };
+        require!(
+            count > 0,
+            "no two rows lie {lag} apart: the longest trajectory has {longest}\n  Give ",
+            Setting::Lag,
+            " in rows, not in units of time"
+        );
+        let [sums, differences] =
+            [&self.scatter, &self.differences].map(|own| own.matrix() / (4 * count) as f64);
+        let mean = self.mean.iter().map(|both| both / 2.0).collect();
+        Ok((mean, &sums + &differences, Some(sums - differences)))
+    }
+}
+
+/// The sum of each row's product with itself. Only the upper triangle is kept up.
+struct Products {
+    width: usize,
+    /// `[row][column]`, both padded.
+    sums: Vec<f64>,
+}
+
+impl Products {
+    fn new(width: usize) -> Self {
+        Self { width, sums: vec![0.0; width.next_multiple_of(HIGH) * width.next_multiple_of(WIDE)] }
+    }
+
+    fn add(&mut self, mut rows: Vec<f64>) {
+        let (width, pitch, count) =
+            (self.width, self.width.next_multiple_of(WIDE), rows.len() / self.width);
+        // Padding sums up the start of the next row, and is never looked at.
+        rows.extend([0.0; WIDE]);
+        let level = Level::new();
+        self.sums.par_chunks_mut(HIGH * pitch).enumerate().with_max_len(1).for_each(
+            |(band, sums)| {
+                dispatch!(level, _simd => add_band(&rows, [count, width], band * HIGH, sums));
+            },
+        );
+    }
+
+    fn matrix(&self) -> DMatrix<f64> {
+        let pitch = self.width.next_multiple_of(WIDE);
+        DMatrix::from_fn(self.width, self.width, |a, b| self.sums[a.min(b) * pitch + a.max(b)])
+    }
+}
+
+#[inline(always)]
+fn add_band(rows: &[f64], [count, width]: [usize; 2], top: usize, sums: &mut [f64]) {
+    let pitch = sums.len() / HIGH;
+    for left in (top / WIDE * WIDE..pitch).step_by(WIDE) {
+        let mut part = [[0.0; WIDE]; HIGH];
+        for row in 0..count {
+            let (down, across) =
+                (&rows[row * width + top..][..HIGH], &rows[row * width + left..][..WIDE]);
+            for line in 0..HIGH {
+                for at in 0..WIDE {
+                    part[line][at] += down[line] * across[at];
+                }
+            }
+        }
+        for (line, part) in sums.chunks_mut(pitch).zip(part) {
+            line[left..].iter_mut().zip(part).for_each(|(sum, more)| *sum += more);
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! The file that holds a projection (`docs/md.md` lists its keys). Every later release must open it.
+
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::Column;
+use crate::points::{Circles, Heading};
+use crate::projection::Projection;
+use crate::table::Shaping;
+
+const FORMAT: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Record {
+    projection_format: u32,
+    version: String,
+    lag: Option<usize>,
+    columns: Vec<Column>,
+    columns_are_chosen: bool,
+    mean: Vec<f64>,
+    eigenvalues: Vec<f64>,
+    axes: Vec<Vec<f64>>,
+}
+
+pub(crate) fn write_projection(
+    projection: &Projection,
+    headings: &[Heading],
+    columns_are_chosen: bool,
+    mut out: impl Write,
+) -> Result<()> {
+    let record = Record {
+        projection_format: FORMAT,
+        version: env!("CARGO_PKG_VERSION").to_owned(),
+        lag: projection.lag,
+        columns: Column::list(headings, &projection.circles.0),
+        columns_are_chosen,
+        mean: projection.mean.clone(),
+        eigenvalues: projection.eigenvalues.clone(),
+        axes: projection.axes.clone(),
+    };
+    Ok(writeln!(out, "{}", serde_json::to_string_pretty(&record)?)?)
+}
+
+/// Also gives what new rows must be like.
+pub(crate) fn read_projection(path: &Path) -> Result<(Projection, Shaping)> {
+    #[derive(Deserialize)]
+    struct Version {
+        projection_format: u32,
+    }
+    let name = path.display().to_string();
+    let text = std::fs::read(path).with_context(|| format!("cannot read {name}"))?;
+    let damaged = |why: &dyn std::fmt::Display| {
+        anyhow::anyhow!(
+            "{name} is damaged, or no saved projection: {why}\n  Give a file that `clustering project` saved"
+        )
+    };
+    let Version { projection_format } =
+        serde_json::from_slice(&text).map_err(|why| damaged(&why))?;
+    ensure!(
+        projection_format <= FORMAT,
+        "{name} is from a newer version of clustering\n  Upgrade clustering"
+    );
+    let Record { lag, columns, columns_are_chosen, mean, eigenvalues, axes, .. } =
+        serde_json::from_slice(&text).map_err(|why| damaged(&why))?;
+    let circles = Circles(columns.iter().map(|column| column.period).collect());
+    let fits = (1..=eigenvalues.len()).contains(&axes.len())
+        && !columns.is_empty()
+        && columns.iter().all(Column::has_a_fit_period)
+        && axes.iter().chain([&mean]).all(|own| own.len() == circles.width());
+    ensure!(fits, damaged(&"its parts do not fit together"));
+    let headings = columns.iter().map(Column::heading).collect();
+    let shaping =
+        Shaping::like(name, headings, columns_are_chosen, circles.0.clone(), Default::default());
+    Ok((Projection { circles, lag, mean, eigenvalues, axes }, shaping))
+}
