@@ -160,13 +160,18 @@ def measure(
     ask = build(points)
     built = time.perf_counter() - start
     size, seconds = max(least_rows, 4 * THREADS), list[float]()
+    is_warm = least_rows > 0
     while True:
         rows = np.linspace(0, len(points) - 1, min(size, len(points))).astype(np.int64)
         sample, start = points[rows], time.perf_counter()
         found = ask(sample)
         took = time.perf_counter() - start
         if not seconds and took < patience / 2 and size < len(points):
-            size = int(size * min(16, patience / took))
+            size, is_warm = int(size * min(16, patience / took)), least_rows > 0
+            continue
+        if not is_warm:
+            # A new size may load other kernels.
+            is_warm = True
             continue
         seconds.append(took)
         if len(seconds) == runs:

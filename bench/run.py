@@ -244,6 +244,24 @@ class Bench:
         ]
         print_table(["milliseconds", *(f"`{name}`" for name in short)], {"1,000 rows": row})
 
+    def weights(self) -> None:
+        """Whole processes of `pops` on `protein`, and their counting, with and without weights."""
+        path, logs = self.file("protein"), self.tool.scratch / "log-weights.npy"
+        np.save(logs, np.random.default_rng(1).normal(0, 2, len(np.load(path, "r"))))
+        table: dict[str, list[object]] = {}
+        cases: dict[str, Words] = {"plain": [], "`--log-weights`": ["--log-weights", logs]}
+        for label, flags in cases.items():
+            table[label], digests = [], set()
+            for device in self.devices:
+                words = [*self.pops(path, PROTEIN_RADIUS, device), *flags]
+                phases = self.tool.logged_phases(words, self.out)
+                table[label] += [phases["whole"], phases.get("kernels", phases["counting"])]
+                digests.add(digest(self.out))
+            require(len(digests) == 1, label)
+        kinds = ("whole process", "counting")
+        names = (f"{device.upper()}, {kind}" for device in self.devices for kind in kinds)
+        print_table(["`protein`, seconds", *names], table)
+
     def cliffs(self) -> None:
         """Inputs that defeat culling or the filter, beside the all-pairs kernel."""
         table: dict[str, list[object]] = {}
@@ -337,10 +355,11 @@ def main() -> None:
             Bench.table,
             Bench.options,
             Bench.choice,
-            Bench.python,
+            Bench.weights,
             Bench.cliffs,
             Bench.growth,
             Bench.shards,
+            Bench.python,
         )
     }
     parser = argparse.ArgumentParser(

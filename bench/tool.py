@@ -78,8 +78,10 @@ class Tool:
 
     def logged_phases(self, words: Words, output: Path) -> dict[str, Times]:
         """The phases of whole processes, for what only the command can do."""
-        logs = [self.run([*words, "-v"], output)[1] for _ in range(self.runs + 1)]
-        return phases_in("".join(logs), warm_ups=1)
+        seconds, logs = zip(
+            *(self.run([*words, "-v"], output) for _ in range(self.runs + 1)), strict=True
+        )
+        return phases_in("".join(logs), warm_ups=1) | {"whole": Times([*seconds[1:]])}
 
     def has_gpu(self) -> bool:
         listing = subprocess.run(

@@ -103,7 +103,9 @@ class Rows:
         if given is None:
             return self
         count = len(self.values) + len(self.holes)
-        is_list = self.is_list and isinstance(given, list | tuple) and given and np.ndim(given[0]) > 0
+        is_list = (
+            self.is_list and isinstance(given, list | tuple) and given and np.ndim(given[0]) > 0
+        )
         parts = [np.asarray(part) for part in (given if is_list else [given])]
         if not is_list and parts[0].ndim == 0:
             parts = [np.full(count, parts[0])]

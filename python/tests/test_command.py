@@ -176,7 +176,9 @@ def test_weights_lumps_and_timescales_of_trajectories(X):
     rng = np.random.default_rng(3)
     micro = [np.repeat(rng.integers(0, 3, 12), 50) * 9 + rng.integers(0, 4, 600) for _ in range(2)]
     np.savez_compressed("micro.npz", *micro)
-    assert_array_equal(np.hstack(clustering.lump(micro, 2)), labels(numbers("lump --lag 2 micro.npz")))
+    assert_array_equal(
+        np.hstack(clustering.lump(micro, 2)), labels(numbers("lump --lag 2 micro.npz"))
+    )
     times = clustering.timescales(micro, [1, 3], reversible=True)
     assert_array_equal(times, numbers("timescales --lag 1,3 --reversible micro.npz")[:, 1:])
     matrix, kept = clustering.transition_matrix(micro, 3)

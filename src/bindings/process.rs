@@ -64,7 +64,9 @@ pub(super) fn engine(selection: Selection, thread_seconds: f64) -> Result<Engine
     }
     let mut engines = lock(&ENGINES);
     let place = engines.iter().position(|(own, _)| *own == selection).unwrap_or_else(|| {
-        engines.push((selection.clone(), Engine::start(selection, None)));
+        let mut engine = Engine::start(selection.clone(), None);
+        engine.is_lasting = true;
+        engines.push((selection, engine));
         engines.len() - 1
     });
     engines[place].1.expect(|| thread_seconds);

@@ -24,6 +24,8 @@ pub struct Engine {
     pub(crate) memory: Option<u64>,
     pub(crate) tuning: Tuning,
     pub(crate) team: Option<&'static dyn Team>,
+    /// Whether more calls are likely, so that the first had better ready all that they need.
+    pub(crate) is_lasting: bool,
 }
 
 struct Drivers {
@@ -69,7 +71,7 @@ impl Engine {
         let (devices, notes, threads, memory, tuning) = Default::default();
         let drivers =
             Arc::new(Drivers { selection, local_rank, begun: Once::new(), devices, notes });
-        let engine = Self { drivers, threads, memory, tuning, team };
+        let engine = Self { drivers, threads, memory, tuning, team, is_lasting: false };
         if !engine.is(Devices::Auto) && !engine.is(Devices::Cpu) {
             engine.begin();
         }

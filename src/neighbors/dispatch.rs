@@ -60,8 +60,8 @@ impl Dispatcher {
     ) -> Result<Option<Tiles<'a>>> {
         let host_seconds = forecast::sorting(points) / rayon::current_num_threads() as f64;
         // While a driver starts, the host has time for a short sort. A long one slows that start.
-        let pays =
-            host_seconds > if engine.is_ready() { SORT_SECONDS } else { DRIVER_SECONDS / 4.0 };
+        let is_ready = engine.is_ready() || engine.is_lasting;
+        let pays = host_seconds > if is_ready { SORT_SECONDS } else { DRIVER_SECONDS / 4.0 };
         // Ranks must agree on the order, and devices may round the rotation differently.
         let is_wanted = engine.tuning.device_sort.unwrap_or(pays) && engine.team.is_none();
         if !is_wanted || !engine.has_begun() {

@@ -33,7 +33,7 @@ fn units_of(amount: Amount) -> u128 {
 
 #[inline(always)]
 fn add_limbs(amount: &mut Amount, limbs: Limbs) {
-    amount.iter_mut().zip(limbs).for_each(|(sum, limb)| *sum += u64::from(limb));
+    amount.iter_mut().zip(&limbs).for_each(|(sum, &limb)| *sum += u64::from(limb));
 }
 
 pub(super) struct Weigh<'a> {
@@ -160,16 +160,13 @@ impl Tables {
     fn fill<S: Simd>(&mut self, simd: S, limbs: &[Limbs], tile: &Tile) {
         // What slots past the end hold does not matter, as no mask has them.
         for (table, positions) in self.0.iter_mut().zip(tile.positions.0[..tile.rows()].chunks(4)) {
-            let mut sums = [u32x4::splat(simd, 0); 16];
             for bit in 0..4 {
                 let position = positions[bit.min(positions.len() - 1)];
                 let weight = u32x4::from_slice(simd, &limbs[position as usize]);
                 for lower in 0..1 << bit {
-                    sums[(1 << bit) + lower] = sums[lower] + weight;
+                    let sum = u32x4::from_slice(simd, &table[lower]) + weight;
+                    sum.store_slice(&mut table[(1 << bit) + lower]);
                 }
-            }
-            for (entry, sum) in table.iter_mut().zip(sums) {
-                sum.store_slice(entry);
             }
         }
     }
@@ -210,7 +207,7 @@ impl Tally for Weigh<'_> {
         let mut any = 0;
         for (turn, &row) in batch.iter().enumerate() {
             let (row, mut mask) = (usize::from(row).min(NOBODY), 0);
-            for (vector, bits) in strip_of(turn, row).into_iter().enumerate() {
+            for (vector, bits) in strip_of(turn, row).iter().enumerate() {
                 mask |=
                     bits.bitcast::<S::i32s>().simd_lt(0).to_bitmask() << (vector * S::u32s::LEN);
             }
