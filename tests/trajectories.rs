@@ -72,6 +72,14 @@ fn no_transition_crosses_a_border() {
             &["leaving out 1 of 2"],
         );
     }
+    assert_eq!(transitions(&sandbox, "run/states.npy"), 2.0);
+    sandbox.run("coring -s run -w 1 -o cored");
+    assert_mentions(&sandbox.run("timescales --lag 1 cored").stderr, &["made as 2 trajectories"]);
+    sandbox.run("dbscan -r 1 --min-points 5 a b -o noisy.npz");
+    assert_mentions(&sandbox.run("stats -s noisy.npz").stderr, &["noise, which is state 0"]);
+    for words in ["pops -r 1 a b --rows 5:", "transform a b --rows 5:", "project a b --rows :4"] {
+        assert_mentions(&sandbox.run(words).stderr, &["which then is no trajectory"]);
+    }
     sandbox.run("filter -s run -c a b -o own");
     assert_eq!(sandbox.read("own.state2"), "9\n9\n9\n9\n");
     sandbox.run("transform a b -o ab.npz");

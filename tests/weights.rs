@@ -164,3 +164,25 @@ fn bad_weights_are_refused_by_their_cause() {
         &["1 of the weights", "count as 0"],
     );
 }
+
+#[test]
+fn the_weights_follow_a_restart_and_must_be_in_the_order_of_the_inputs() {
+    let (sandbox, start) = (Sandbox::new(), "#! FIELDS time x m.bias\n0 0 1\n1 0.1 2\n");
+    sandbox.write("moved", format!("{start}#! FIELDS time m.bias y x\n2 4 7 0.2\n"));
+    assert_mentions(&sandbox.refused("pops -r 1 moved --weights m.bias"), &["pass --columns x\n"]);
+    assert_eq!(sandbox.run("pops -r 1 moved --weights m.bias --columns x").stdout, "7\n7\n7\n");
+    sandbox.write("gone", format!("{start}#! FIELDS time x\n2 0.2\n"));
+    assert_mentions(
+        &sandbox.refused("pops -r 1 gone --weights m.bias --columns x"),
+        &["line 4", "is gone"],
+    );
+
+    sandbox.write("a", "1\n2\n");
+    sandbox.write("b", "3\n");
+    sandbox.run("transform b a -o swapped.npz");
+    assert_mentions(
+        &sandbox.refused("pops -r 1 a b --weights swapped.npz"),
+        &["a has 2 rows", "same order"],
+    );
+    assert_eq!(sandbox.run("pops -r 0 b a --weights swapped.npz").stdout, "3\n1\n2\n");
+}

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._call import perform
-from ._rows import Data, Rows, Table
+from ._rows import Data, Rows, Table, unpacked
 
 
 def as_column(states: Any) -> NDArray[Any]:
@@ -16,6 +16,7 @@ def as_column(states: Any) -> NDArray[Any]:
 
 
 def rows_of(states: Data) -> Rows:
+    states = unpacked(states)
     if isinstance(states, list | tuple) and states and np.ndim(states[0]) > 0:
         states = [as_column(part) for part in states]
     elif not isinstance(states, Table):

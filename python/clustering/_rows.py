@@ -54,6 +54,7 @@ class Rows:
 
     @classmethod
     def of(cls, X: Any, name: str = "X") -> "Rows":
+        X = unpacked(X)
         if isinstance(X, Table):
             rows = cls.of_table(X, name)
         elif isinstance(X, list | tuple) and X and np.ndim(X[0]) == 2:
@@ -159,6 +160,13 @@ class Rows:
             return rows
         parts = np.split(rows, np.searchsorted(rows, self.starts()))
         return [part - start for part, start in zip(parts, [0, *self.starts()], strict=True)]
+
+
+def unpacked(X: Any) -> Any:
+    """What `numpy.load` makes of a saved list is that list."""
+    names = getattr(X, "files", None)
+    is_list = isinstance(names, list) and names == [f"arr_{at}" for at in range(len(names))]
+    return list(X.values()) if is_list else X
 
 
 def table_of(fields: dict[str, Any]) -> Table:

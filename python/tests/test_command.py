@@ -179,7 +179,7 @@ def test_weights_lumps_and_timescales_of_trajectories(X):
     assert_array_equal(
         np.hstack(clustering.lump(micro, 2)), labels(numbers("lump --lag 2 micro.npz"))
     )
-    times = clustering.timescales(micro, [1, 3], reversible=True)
+    times = clustering.timescales(np.load("micro.npz"), [1, 3], reversible=True)
     assert_array_equal(times, numbers("timescales --lag 1,3 --reversible micro.npz")[:, 1:])
     matrix, kept = clustering.transition_matrix(micro, 3)
     assert_array_equal(kept, np.unique(micro))

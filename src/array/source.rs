@@ -20,11 +20,12 @@ pub(crate) trait Feed {
 pub(crate) struct Borders(Rc<RefCell<Vec<usize>>>);
 
 impl Borders {
-    pub(crate) fn mark(&self, row: usize) {
+    /// Gives whether the trajectory that ends there has any rows.
+    pub(crate) fn mark(&self, row: usize) -> bool {
         let mut borders = self.0.borrow_mut();
-        if row > borders.last().copied().unwrap_or(0) {
-            borders.push(row);
-        }
+        let has_rows = row > borders.last().copied().unwrap_or(0);
+        borders.extend(has_rows.then_some(row));
+        has_rows
     }
 
     pub(crate) fn to_vec(&self) -> Vec<usize> {

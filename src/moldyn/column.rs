@@ -9,7 +9,7 @@ use super::fields::{Kind, STATE, whole_number};
 use crate::control::{Control, memory, note};
 use crate::kinetics::State;
 use crate::points::{Roster, Source, Trajectories, format_float};
-use crate::store::{self, SavedStates};
+use crate::store::SavedStates;
 use crate::table::{Lines, ReadOptions, RowReader, display_name};
 
 /// At least one value.
@@ -39,18 +39,38 @@ pub(super) fn ensure_frames(name: &str, found: usize, other: &Path, frames: usiz
 }
 
 pub(crate) fn read_states(path: &Path, control: &Control) -> Result<Column<State>> {
-    if !store::has_record(path) {
-        return read(path, &STATE, control);
+    let saved = SavedStates::find(path)?;
+    let file = saved.as_ref().map_or(path, |saved| &saved.path);
+    if !is_table(file) {
+        return read(file, &STATE, control);
     }
-    let (saved, name) = (SavedStates::find(path)?, display_name(path));
-    let convert = |value: f64| whole_number(if value == -1.0 { 0.0 } else { value });
-    let column = read(&saved.path, &Kind { convert, ..STATE }, control)?;
-    let file = vec![Source { name: String::new(), rows: column.values.len() }];
-    let roster = saved.roster(&Roster::new(file, Default::default(), Vec::new()), control)?;
-    if column.values.contains(&0) {
+    let convert =
+        |value: f64| if value == -1.0 { Some(None) } else { whole_number(value).map(Some) };
+    let Column { values, keys, mut trajectories, name } =
+        read(file, &Kind { name: STATE.name, rule: STATE.rule, convert }, control)?;
+    if values.contains(&None) {
+        ensure!(
+            !values.contains(&Some(0)),
+            "{name} has noise (-1), which is state 0 here, and a state 0 too\n  Number the states from 1"
+        );
         control.note(note!(SuspectInput: "{name} has noise, which is state 0 here"));
     }
-    Ok(Column { trajectories: Trajectories::new(roster.lengths()), name, ..column })
+    if let Some(saved) = &saved {
+        let whole = vec![Source { name: String::new(), rows: values.len() }];
+        let roster = saved.roster(&Roster::new(whole, Default::default(), Vec::new()), control)?;
+        trajectories = Trajectories::new(roster.lengths());
+    }
+    Ok(Column {
+        values: values.into_iter().map(|state| state.unwrap_or(0)).collect(),
+        keys,
+        trajectories,
+        name,
+    })
+}
+
+fn is_table(path: &Path) -> bool {
+    let is_known = |part: &str| ["npy", "npz", "csv", "tsv", "parquet"].contains(&part);
+    display_name(path).to_ascii_lowercase().rsplit('.').take(2).any(is_known)
 }
 
 pub(crate) fn read_free_energies(path: &Path, control: &Control) -> Result<Column<f64>> {
@@ -67,9 +87,8 @@ pub(crate) fn read_lengths(path: &Path, control: &Control) -> Result<Vec<usize>>
 
 fn read<T>(path: &Path, kind: &Kind<T>, control: &Control) -> Result<Column<T>> {
     let name = display_name(path);
-    let is_table = |part: &str| ["npy", "npz", "csv", "tsv", "parquet"].contains(&part);
     let mut ends = vec![0];
-    let (values, keys) = if name.to_ascii_lowercase().rsplit('.').take(2).any(is_table) {
+    let (values, keys) = if is_table(path) {
         read_table(path, kind, &mut ends, control)?
     } else {
         read_stream(path, kind, control)?

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use crate::table::Lines;
+
 pub(crate) const CLUSTERING_RADIUS: &str = "clustering_radius";
 pub(crate) const CMIN: &str = "cmin";
 pub(crate) const LIMITS: &str = "limits";
@@ -26,6 +28,16 @@ const CLASH: f64 = 0.001;
 pub(crate) struct Keys(BTreeMap<&'static str, f64>);
 
 impl Keys {
+    /// None, unless it is text that can be read.
+    pub(crate) fn of_file(path: &std::path::Path) -> Self {
+        let mut keys = Self::default();
+        drop(
+            Lines::open(path)
+                .and_then(|mut lines| lines.advance(|comment| keys.read_comment(comment))),
+        );
+        keys
+    }
+
     pub(crate) fn get(&self, key: &str) -> Option<f64> {
         self.0.get(key).copied()
     }

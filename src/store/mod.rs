@@ -63,11 +63,6 @@ pub(crate) fn is_saved(directory: &Path) -> bool {
     read::record(directory).is_ok()
 }
 
-/// Also if that is damaged.
-pub(crate) fn has_record(directory: &Path) -> bool {
-    directory.join(RECORD).exists()
-}
-
 pub(crate) fn holds_coordinates(file: &Path) -> bool {
     file.ends_with(COORDINATES)
 }

@@ -75,6 +75,7 @@ fn in_file<T>(path: &Path, read: impl FnOnce() -> Result<T>) -> Result<T> {
 
 /// The states of a directory, for those who need nothing else of it.
 pub(crate) struct SavedStates {
+    pub(crate) directory: PathBuf,
     pub(crate) path: PathBuf,
     /// With a row for each line of the file.
     trajectories: Vec<Source>,
@@ -82,11 +83,18 @@ pub(crate) struct SavedStates {
 }
 
 impl SavedStates {
-    pub(crate) fn find(directory: &Path) -> Result<Self> {
+    /// If the path is a saved directory, or the file of states in one.
+    pub(crate) fn find(path: &Path) -> Result<Option<Self>> {
+        let is_within = holds_states(path) && directory_of(path).is_some();
+        let directory = if is_within { path.parent().unwrap_or(path) } else { path };
+        if !directory.join(RECORD).exists() {
+            return Ok(None);
+        }
         let record = record(directory)?;
         let trajectories =
             Roster::new(record.inputs.clone(), record.range()?, Vec::new()).sources();
-        Ok(Self { path: directory.join(STATES), trajectories, is_weighted: record.weighted })
+        let (path, directory) = (directory.join(STATES), directory.to_owned());
+        Ok(Some(Self { directory, path, trajectories, is_weighted: record.weighted }))
     }
 
     /// That of the trajectories, from that which was `read` of the file.

@@ -55,6 +55,17 @@ impl Choice {
         } else {
             choice.pick_unasked(columns, &present, &is_aside, options, purpose)?;
         }
+        if let Some(index) = weight {
+            let name = columns[index].describe(index);
+            require!(
+                !columns[index].holds_text,
+                "{name} holds text, but weights are numbers\n  Name another column"
+            );
+            require!(
+                !choice.picked.is_empty(),
+                "{name} holds the weights, and no other is left as a coordinate\n  Name a file of weights instead"
+            );
+        }
         require!(
             !choice.picked.is_empty(),
             "no column is left to read\n  Name fewer in ",

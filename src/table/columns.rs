@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use super::cells::CellType;
-use super::options::Purpose;
 use crate::control::{Message, Note, Setting, message, note};
 use crate::points::{Heading, MAX_MAGNITUDE, format_float, without_marker, without_unit};
 
@@ -152,10 +151,10 @@ pub(super) fn unfit_coordinate(value: f64) -> Message {
 }
 
 /// What to do about a column of text, if `others` are the columns of numbers.
-pub(super) fn without_text(others: &[usize], purpose: Purpose) -> Message {
-    let or_keep = match purpose {
-        Purpose::Coordinates => message!("; to copy it to the output, name it in ", Setting::Keep),
-        Purpose::Values => message!(""),
+pub(super) fn without_text(others: &[usize], offers_keep: bool) -> Message {
+    let or_keep = match offers_keep {
+        true => message!("; to copy it to the output, name it in ", Setting::Keep),
+        false => message!(""),
     };
     message!("To leave it out, pass ", choice_of(others), or_keep)
 }

@@ -12,7 +12,7 @@ use super::pile::Pile;
 use super::places::is_named_axis;
 use super::stack::{Stack, paths_or_stdin};
 use super::{ReadOptions, hints, sift};
-use crate::control::{Error, Setting, message, note, refuse, require};
+use crate::control::{Error, Note, Setting, message, note, refuse, require};
 use crate::points::{
     Embedded, Embedding, Gauge, Heading, Misfit, Points, Real, Roster, Trajectories, Unit, Weights,
     format_float, format_period,
@@ -138,6 +138,10 @@ pub(super) fn gather(stack: &mut Stack, paths: &[PathBuf], options: &ReadOptions
             break;
         }
     }
+    let lengths = Roster::new(pile.inputs.clone(), range, Vec::new()).lengths();
+    if let Some(empty) = lengths.iter().position(|&lines| lines == 0).filter(|_| pile.lines() > 0) {
+        options.control.note(passed_over(&pile.inputs[empty].name));
+    }
     let (read, start) = (pile.read, range.number(0));
     require!(
         pile.lines() > 0,
@@ -145,6 +149,10 @@ pub(super) fn gather(stack: &mut Stack, paths: &[PathBuf], options: &ReadOptions
         " starts at row {start}, but there are only {read} rows\n  Give it a lower START"
     );
     Ok(pile)
+}
+
+pub(super) fn passed_over(input: &str) -> Note {
+    note!(Reading: Setting::Rows, " counts over all inputs, and leaves out {input}, which then is no trajectory")
 }
 
 /// Also gives the lines that are left out, and each line's value in the `slot` of the weights.

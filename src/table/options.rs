@@ -55,6 +55,11 @@ impl ReadOptions {
         self.columns.is_some() || self.drop.is_some() || matches!(self.keep, Some(Keep::Only(_)))
     }
 
+    /// Only the neighbour commands, which say what their work takes, can keep columns.
+    pub(super) fn offers_keep(&self) -> bool {
+        self.work_bytes.is_some()
+    }
+
     pub(super) fn gauge(&self) -> Gauge {
         match &self.shaping {
             Shaping::None => Gauge::Euclidean,

@@ -81,6 +81,11 @@ impl RowReader {
         }
     }
 
+    /// The first input that has not been reached.
+    pub(super) fn unopened(&self) -> Option<String> {
+        self.paths.get(self.input + 1).map(|path| display_name(path))
+    }
+
     /// Whether the latest block starts another trajectory than the first.
     pub(crate) fn is_at_border(&self) -> bool {
         self.is_at_border

@@ -68,13 +68,18 @@ impl Table {
         }
     }
 
-    fn select(&mut self, picked: Vec<usize>, kept: Vec<(usize, Column)>, purpose: Purpose) {
+    fn select(
+        &mut self,
+        picked: Vec<usize>,
+        kept: Vec<(usize, Column)>,
+        Stack { purpose, options, .. }: &Stack,
+    ) {
         let copied = kept.iter().map(|own| own.0).collect();
         match self {
-            Self::Text(table) => table.select(picked, copied, purpose),
+            Self::Text(table) => table.select(picked, copied, *purpose),
             Self::Array(table) => table.select(picked, copied),
             Self::Arrays(arrays) => arrays.table.select(picked, copied),
-            Self::Parquet(table) => table.select(picked, &kept, purpose),
+            Self::Parquet(table) => table.select(picked, &kept, options.offers_keep()),
         }
     }
 
@@ -161,7 +166,7 @@ impl Stack {
     /// From now on delivers only these of the selected columns. `first` is the input that has them.
     pub(super) fn narrow(&mut self, narrowed: Vec<usize>, first: &mut Table) {
         let picked = narrowed.iter().map(|&at| self.selected[at].0).collect();
-        first.select(picked, Vec::new(), self.purpose);
+        first.select(picked, Vec::new(), self);
         self.narrowed = Some(narrowed);
     }
 
@@ -202,7 +207,7 @@ impl Stack {
         if width > 0 {
             let (picked, copied) =
                 self.choose(table.columns(), name).with_context(|| name.to_owned())?;
-            table.select(self.narrowed_of(picked.clone()), copied, self.purpose);
+            table.select(self.narrowed_of(picked.clone()), copied, self);
             self.latest = picked;
         }
         Ok(table)

@@ -6,8 +6,10 @@ use anyhow::Result;
 
 use super::columns::{Column, quote};
 use super::{ColumnList, ReadOptions, Series};
-use crate::control::{Control, Note, Setting, message, note, require};
-use crate::points::{Roster, Weights};
+use crate::control::{Control, Note, Setting, message, note, refuse, require};
+use crate::points::{Roster, Weights, format_float};
+
+const FEW_ROWS: f64 = 10.0;
 
 #[derive(Clone, Default)]
 pub(crate) enum Weighing {
@@ -81,7 +83,12 @@ impl Weighing {
             None => Weights::new(values, place),
         }?;
         let (size, rows) = (weights.effective_size(), weights.values().len());
-        control.note(note!(Reading: "effective sample size {size:.3}, of {rows} rows"));
+        let at = kt.map(|kt| format!(", at a kT of {}", format_float(kt))).unwrap_or_default();
+        let size_of_rows = format!("effective sample size {size:.3}, of {rows} rows{at}");
+        control.note(match size < FEW_ROWS && 10.0 * size < rows as f64 {
+            true => note!(SuspectInput: size_of_rows, "\n  A few rows outweigh all others: check the weights' units"),
+            false => note!(Reading: size_of_rows),
+        });
         weights.vanishing().into_iter().for_each(|note| control.note(note));
         Ok(Some(weights))
     }
@@ -105,5 +112,12 @@ fn read_file(source: &str, setting: Setting, roster: &Roster, control: &Control)
         own == rows,
         "{source} has {own} weights, but the input has {rows} rows\n  Give one for each row, through all inputs"
     );
+    let pairs = file.roster.inputs().iter().zip(roster.inputs());
+    if file.roster.inputs().len() == roster.inputs().len()
+        && let Some((own, other)) = pairs.into_iter().find(|(own, other)| own.rows != other.rows)
+    {
+        let [own, other] = [own, other].map(|input| format!("{} has {}", input.name, input.rows));
+        refuse!("{own} weights, but {other} rows\n  Give both in the same order");
+    }
     Ok(file)
 }

@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 
 use super::{InputArgs, reading};
 use crate::cli::messages::CONTROL;
 use crate::control::{Setting, message};
 use crate::kinetics::Chain;
+use crate::moldyn::keys::{Keys, LIMITS};
 use crate::points::{Roster, Trajectories};
 use crate::store::{self, SavedStates};
 use crate::table::Series;
@@ -16,38 +17,53 @@ pub(crate) struct StateInput<'a> {
     flags: &'a InputArgs,
     /// The files to read.
     pub(crate) paths: Vec<PathBuf>,
-    saved: Option<(PathBuf, SavedStates)>,
+    saved: Option<SavedStates>,
 }
 
 impl<'a> StateInput<'a> {
     pub(crate) fn find(flags: &'a InputArgs) -> Result<Self> {
         let paths = flags.paths();
-        let Some(directory) = paths.iter().find(|path| store::has_record(path)) else {
-            return Ok(Self { flags, paths, saved: None });
+        let saved = match &paths[..] {
+            [only] => SavedStates::find(only)?,
+            _ => None,
         };
-        ensure!(
-            paths.len() == 1,
-            "{} numbers its states in its own way, so it must be the only input\n  Cluster all trajectories in one run",
-            directory.display()
-        );
-        let saved = SavedStates::find(directory)?;
-        Ok(Self { flags, paths: vec![saved.path.clone()], saved: Some((directory.clone(), saved)) })
+        if let Some(directory) = paths.iter().find(|path| saved.is_none() && store::is_saved(path))
+        {
+            bail!(
+                "{} numbers its states in its own way, so it must be the only input\n  Cluster all trajectories in one run",
+                directory.display()
+            );
+        }
+        let paths = saved.as_ref().map_or(paths, |saved| vec![saved.path.clone()]);
+        Ok(Self { flags, paths, saved })
     }
 
     pub(crate) fn directory(&self) -> Option<&Path> {
-        self.saved.as_ref().map(|own| own.0.as_path())
+        self.saved.as_ref().map(|saved| saved.directory.as_path())
     }
 
     pub(crate) fn read(&self) -> Result<(Chain, Roster)> {
         reading::announce_terminal(&self.paths);
+        for path in self.paths.iter().filter(|path| path.is_file()) {
+            if let Some(count) = Keys::of_file(path).get(LIMITS).filter(|&count| count > 1.0) {
+                let name = path.display();
+                log::warn!(
+                    "{name} was made as {count} trajectories, but is now read as one\n  Write it with -o NAME.npz"
+                );
+            }
+        }
         let options = self.flags.options();
         let series = Series::read(
             &self.paths,
             &options,
-            message!("Choose the states with ", Setting::Columns),
+            message!(
+                "Choose the states with ",
+                Setting::Columns,
+                "; if the rows are trajectories, save them with numpy.savez(FILE, *array)"
+            ),
         )?;
         let roster = match &self.saved {
-            Some((_, saved)) => saved.roster(&series.roster, &CONTROL)?,
+            Some(saved) => saved.roster(&series.roster, &CONTROL)?,
             None => series.roster.clone(),
         };
         let chain = Chain::new(&series.values, Trajectories::new(roster.lengths()), |frame| {

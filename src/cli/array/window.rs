@@ -25,7 +25,7 @@ pub(crate) struct Window {
     /// What to compute, in this order
     #[arg(long = "op", value_name = "OP", required = true, value_delimiter = ',')]
     #[arg(value_parser = operation_parser())]
-    operations: Vec<Option<Operation>>,
+    operations: Vec<Op>,
     /// The width of the bell curve of gaussian, in rows; each trajectory is smoothed by itself
     #[arg(long, value_name = "ROWS", group = "extent", allow_negative_numbers = true)]
     #[arg(value_parser = parse_positive, conflicts_with_all = ["leading", "center", "min_count"])]
@@ -68,8 +68,7 @@ impl Window {
         let extent = self.extent()?;
         let Stream { source, mut runner, mut output, .. } =
             self.stream.open(self.expressions.layout(), self.expressions.parse()?)?;
-        let operations =
-            Vec::from_iter(self.operations.iter().map(|own| own.unwrap_or(Operation::Mean)));
+        let operations = Vec::from_iter(self.operations.iter().map(|own| own.operation()));
         let (names, borders) = (&source.columns.names, source.borders());
         output.set_names(match self.sigma {
             Some(_) => names.iter().map(|name| format!("{GAUSSIAN}({name})")).collect(),
@@ -90,8 +89,8 @@ impl Window {
     }
 
     fn extent(&self) -> Result<Extent> {
-        if self.sigma.is_some() || self.operations.contains(&None) {
-            let (Some(sigma), [None]) = (self.sigma, &self.operations[..]) else {
+        if self.sigma.is_some() || self.operations.contains(&Op::Gaussian) {
+            let (Some(sigma), [Op::Gaussian]) = (self.sigma, &self.operations[..]) else {
                 bail!(
                     "gaussian goes with --sigma, and neither with anything else\n  Pass --op gaussian --sigma ROWS"
                 )
@@ -119,9 +118,20 @@ impl Window {
     }
 }
 
-/// Gaussian is none of the operations that `reduce` has too.
-fn operation_parser() -> impl TypedValueParser<Value = Option<Operation>> {
+#[derive(Clone, Copy, PartialEq)]
+enum Op {
+    Plain(Operation),
+    Gaussian,
+}
+
+impl Op {
+    fn operation(self) -> Operation {
+        if let Self::Plain(operation) = self { operation } else { Operation::Mean }
+    }
+}
+
+fn operation_parser() -> impl TypedValueParser<Value = Op> {
     let names = OPERATIONS.map(Operation::name).into_iter().chain([GAUSSIAN.to_owned()]);
-    PossibleValuesParser::new(names)
-        .map(|name| OPERATIONS.into_iter().find(|own| own.name() == name))
+    let plain = |name: String| OPERATIONS.into_iter().find(|own| own.name() == name);
+    PossibleValuesParser::new(names).map(move |name| plain(name).map_or(Op::Gaussian, Op::Plain))
 }

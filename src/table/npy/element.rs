@@ -33,7 +33,7 @@ impl FromStr for Element {
             "b1" | "u1" | "u2" | "u4" | "u8" => (Kind::Unsigned, &code[1..]),
             "O" | "O4" | "O8" => bail!(
                 "it holds pickled Python objects, such as a list of trajectories\n  \
-                 Save each array to a file of its own, and name them all as inputs"
+                 Save it with numpy.savez(FILE, *arrays)"
             ),
             _ => bail!(
                 "its type {} is neither real nor integer\n  Save an array of plain numbers",

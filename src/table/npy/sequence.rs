@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::archive::{Archive, Member};
 use super::{ArrayHeader, ArrayTable, Element};
-use crate::control::Control;
+use crate::control::{Control, note};
 use crate::table::Block;
 use crate::table::options::Span;
 
 pub(in crate::table) struct ArraySequence {
     archive: Archive,
-    /// Those that have rows, each with its name for messages.
+    /// Each with its name for messages.
     members: Vec<(Arc<str>, Member)>,
     set: usize,
     pub(in crate::table) table: ArrayTable,
@@ -23,33 +23,32 @@ pub(in crate::table) struct ArraySequence {
 impl ArraySequence {
     pub(in crate::table) fn open(
         archive: Archive,
-        mut members: Vec<Member>,
+        members: Vec<Member>,
         name: &str,
         control: &Control,
         span: Span,
     ) -> Result<Self> {
-        let (mut used, mut first, mut is_single) = (Vec::new(), None, true);
-        for (turn, member) in members.iter().enumerate() {
-            let own = &member.name;
-            let header =
-                ArrayHeader::read(&mut archive.input(member)?.bytes).context(own.clone())?;
-            if header.rows > 0 {
-                let (columns, first) = (header.columns, first.get_or_insert((own, header.columns)));
-                ensure!(
-                    columns == first.1,
-                    "{own} has {columns} columns, but {} has {}\n  As trajectories, they need the same; save them apart",
-                    first.0,
-                    first.1
-                );
-                is_single &=
-                    header.description.parse::<Element>().context(own.clone())?.is_float_of(4);
-                used.push(turn);
-            }
+        let read = |member: &Member| {
+            let header = ArrayHeader::read(&mut archive.input(member)?.bytes)?;
+            ensure!(header.rows > 0, "it is empty\n  Save the archive without it");
+            Ok((header.description.parse::<Element>()?, header))
+        };
+        let headers = members.iter().map(|member| read(member).context(member.name.clone()));
+        let (elements, headers): (Vec<_>, Vec<_>) = headers.collect::<Result<_>>()?;
+        let ArrayHeader { rows, columns, .. } = headers[0];
+        if let Some(other) = headers.iter().position(|header| header.columns != columns) {
+            let (own, first) = (headers[other].columns, &members[0].name);
+            bail!(
+                "arr_{other} has {own} columns, but {first} has {columns}\n  As trajectories, they need the same"
+            );
         }
-        let mut turns = 0..;
-        members.retain(|_| {
-            turns.next().is_some_and(|turn| used.is_empty() || used.binary_search(&turn).is_ok())
-        });
+        let is_like_columns =
+            headers.iter().all(|own| own.row_shape.is_empty() && own.rows == rows);
+        if is_like_columns && elements.iter().all(|own| own.is_float_of(4) || own.is_float_of(8)) {
+            let count = members.len();
+            control.note(note!(Reading: "{name}: its {count} arrays are read as trajectories, not as columns"));
+        }
+        let is_single = elements.iter().all(|element| element.is_float_of(4));
         let named = |member: Member| (format!("{name} ({})", member.name).into(), member);
         let members: Vec<(Arc<str>, Member)> = members.into_iter().map(named).collect();
         let table =

@@ -25,7 +25,7 @@ use super::block::{Block, Origin};
 use super::cells::{CellType, Cells};
 use super::columns::{Column, List, Role, quote, without_text};
 use super::input::{Input, read_whole};
-use super::options::{Purpose, Span};
+use super::options::Span;
 use crate::control::{Control, lock, message, refuse};
 use crate::points::{MAX_COLUMNS, Real};
 
@@ -71,7 +71,7 @@ pub(super) struct ParquetTable {
     elements: Vec<(usize, usize)>,
     picked: Vec<usize>,
     copied: Vec<Wanted>,
-    purpose: Purpose,
+    offers_keep: bool,
     progress: Mutex<Progress>,
     control: Control,
     has_rounded: Once,
@@ -121,7 +121,7 @@ impl ParquetTable {
             }
         }
         let (leaves, columns, elements, picked, copied, progress) = Default::default();
-        let (purpose, control, has_rounded) = (Purpose::Values, control.clone(), Once::new());
+        let (offers_keep, control, has_rounded) = (false, control.clone(), Once::new());
         let mut table = Self {
             parts,
             groups,
@@ -130,7 +130,7 @@ impl ParquetTable {
             elements,
             picked,
             copied,
-            purpose,
+            offers_keep,
             progress,
             control,
             has_rounded,
@@ -226,14 +226,14 @@ impl ParquetTable {
         &mut self,
         picked: Vec<usize>,
         kept: &[(usize, Column)],
-        purpose: Purpose,
+        offers_keep: bool,
     ) {
         let wanted = |(index, column): &(usize, Column)| {
             let (leaf, element) = self.elements[*index];
             (leaf, (!matches!(column.cell_type, CellType::List(_))).then_some(element))
         };
-        (self.picked, self.copied, self.purpose) =
-            (picked, kept.iter().map(wanted).collect(), purpose);
+        (self.picked, self.copied, self.offers_keep) =
+            (picked, kept.iter().map(wanted).collect(), offers_keep);
     }
 
     fn wanted(&self, columns: &[usize]) -> Vec<Wanted> {
@@ -271,7 +271,7 @@ impl ParquetTable {
         let (name, column) = (&self.parts[0].0.name, self.columns[index].describe(index));
         let cure = match others.is_empty() {
             true => message!("Store numbers, or lists of numbers"),
-            false => without_text(&others, self.purpose),
+            false => without_text(&others, self.offers_keep),
         };
         refuse!("{name}: {column} holds text, not numbers\n  ", cure)
     }

@@ -4,8 +4,9 @@ use anyhow::Result;
 
 use super::{Layout, Request};
 use crate::array::{Borders, Feed};
-use crate::control::{Setting, refuse, require};
+use crate::control::{Control, Setting, refuse, require};
 use crate::points::{RowRange, first_unfit, format_float};
+use crate::table::coordinates::passed_over;
 use crate::table::{Block, ReadOptions, RowReader};
 
 /// The cells to take from each row.
@@ -19,6 +20,7 @@ pub(super) struct ReaderFeed {
     rows: RowRange,
     cells: Cells,
     borders: Borders,
+    control: Control,
     refuse_missing: bool,
     /// If the values are coordinates.
     options: Option<ReadOptions>,
@@ -36,12 +38,13 @@ impl ReaderFeed {
         request: &Request,
     ) -> Self {
         let options = (request.layout == Layout::Coordinates).then(|| request.options.clone());
-        let refuse_missing = request.refuse_missing;
+        let (refuse_missing, control) = (request.refuse_missing, request.options.control.clone());
         Self {
             reader,
             rows,
             cells,
             borders,
+            control,
             refuse_missing,
             options,
             block: None,
@@ -113,12 +116,20 @@ impl Feed for ReaderFeed {
                         break;
                     };
                     if self.reader.is_at_border() {
-                        self.borders.mark(self.given as usize);
+                        if !self.borders.mark(self.given as usize) {
+                            self.control.note(passed_over("a whole input"));
+                        }
                     } else if let (Some(options), 0) = (&self.options, self.rows_before_block) {
                         self.reader.give_hints(block, options);
                     }
                 }
             }
+        }
+        if before < self.given && self.given == self.rows.len() && self.options.is_some() {
+            self.reader
+                .unopened()
+                .into_iter()
+                .for_each(|name| self.control.note(passed_over(&name)));
         }
         Ok((self.given - before) as usize)
     }

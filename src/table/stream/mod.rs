@@ -43,6 +43,8 @@ pub(crate) struct Request {
 
 impl Request {
     pub(crate) fn coordinates(paths: Vec<PathBuf>, options: ReadOptions) -> Self {
+        // The feed checks them, and offers no cure that only a loaded table has.
+        let options = ReadOptions { takes_any_value: true, ..options };
         Self {
             paths,
             options,

@@ -7,14 +7,13 @@ use super::syntax::Cell;
 use crate::control::{Message, Setting, message};
 use crate::table::Delimiter;
 use crate::table::columns::{choice_of, quote, unfit_coordinate, without_text};
-use crate::table::options::Purpose;
 
 /// `row` is the text of the line.
 pub(super) fn describe(
     fault: &Fault,
     layout: &Layout,
     picked: &[usize],
-    purpose: Purpose,
+    offers_keep: bool,
     line: usize,
     row: &[u8],
 ) -> Message {
@@ -70,7 +69,7 @@ pub(super) fn describe(
                     " and ",
                     Setting::Columns
                 ),
-                (_, true) => without_text(&kept, purpose),
+                (_, true) => without_text(&kept, offers_keep),
                 _ => message!("Mend the line, or leave the column out with ", choice_of(&kept)),
             };
             let has_names = columns.iter().any(|column| column.name.is_some());

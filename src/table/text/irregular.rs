@@ -66,7 +66,7 @@ impl TextTable {
                     &fault,
                     &self.layout,
                     &self.wishes.picked,
-                    self.purpose,
+                    self.options.offers_keep(),
                     self.line,
                     first_line(self.unparsed[0].text()),
                 );
@@ -154,7 +154,15 @@ impl TextTable {
                 self.follow_by_name(&columns).with_context(|| self.place(self.line))?
             else {
                 let names: HashSet<_> = columns.iter().map(|c| &c.name).collect();
-                let shared = self.wishes.picked.iter().map(|&index| &old[index].name);
+                let weight = self.options.weighing.column(old);
+                if let Some(lost) = weight.filter(|&index| !names.contains(&old[index].name)) {
+                    let (lost, cure) =
+                        (old[lost].describe(lost), "Give the weights as a file of their own");
+                    return Err(self
+                        .error(message!("the fields change here, and {lost} is gone\n  {cure}")));
+                }
+                let coordinates = self.wishes.picked.iter().filter(|&&index| Some(index) != weight);
+                let shared = coordinates.map(|&index| &old[index].name);
                 let shared = shared.filter(|name| names.contains(name)).flatten().cloned();
                 let shared = shared.collect::<Vec<_>>().join(",");
                 let shared = if shared.is_empty() { "NAMES" } else { &shared }.escape_debug();
@@ -186,7 +194,12 @@ impl TextTable {
         let (before, after) = (resolve(&self.layout.columns)?, resolve(columns)?);
         let is_same_count = before.len() == after.len();
         let moved: HashMap<_, _> = before.into_iter().zip(after).collect();
-        Ok(is_same_count.then(|| self.wishes.picked.iter().map(|index| moved[index]).collect()))
+        // The weights are picked too, but by their own name.
+        let find = |&index: &usize| {
+            let name = &self.layout.columns[index].name;
+            moved.get(&index).copied().or_else(|| columns.iter().position(|new| new.name == *name))
+        };
+        Ok(self.wishes.picked.iter().map(find).collect::<Option<_>>().filter(|_| is_same_count))
     }
 
     pub(super) fn check_time_after_restart(&mut self, text: &[u8], line: usize) {
