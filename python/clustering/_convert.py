@@ -16,10 +16,14 @@ def column_names(X: object) -> list[str] | None:
 
 def as_matrix(X: Any, name: str) -> Floats:
     """X itself, if it holds singles or doubles in C order."""
-    if hasattr(X, "toarray"):
+    if hasattr(type(X), "toarray"):
         raise TypeError(
             f"Sparse data was passed for {name}, but dense data is required. Use {name}.toarray()."
         )
+    # Polars would give times as plain numbers.
+    is_polars = isinstance(X, getattr(sys.modules.get("polars"), "DataFrame", ()))
+    if is_polars and any(kind.is_temporal() for kind in X.dtypes):
+        raise TypeError(f"{name} has a column of times. Convert it, or leave it out.")
     try:
         array = np.asarray(X)
     except ValueError as error:
@@ -43,6 +47,11 @@ def is_masked(X: object) -> bool:
 
 
 def ensure_two_dimensions(array: NDArray[Any], name: str) -> None:
+    if array.ndim == 0 and array.dtype.kind in "OSU":
+        raise ValueError(
+            f"Expected 2D array for {name}, got {type(array.item()).__name__} instead. "
+            "Pass the rows themselves; `read` gives those of a file."
+        )
     if array.ndim < 2:
         raise ValueError(
             f"Expected 2D array for {name}, got {'1D' if array.ndim else 'scalar'} array instead. "

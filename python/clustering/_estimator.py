@@ -16,7 +16,7 @@ import numpy as np
 from . import _native
 from ._call import Path, Result, from_flag, perform
 from ._convert import Floats
-from ._rows import Data, Rows, table_of
+from ._rows import Data, PerRow, Rows, Weights, table_of
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -51,7 +51,29 @@ class NotFittedError(ValueError, AttributeError):
     """Stands in where scikit-learn is not installed."""
 
 
+class Fit:
+    """What an estimator keeps for later calls."""
+
+    def __init__(self, found: dict[str, Any], rows: Rows, given: Floats | None) -> None:
+        self.model: _native.Model = found["model"]
+        self.rows, self.core_rows = rows, found["core_rows"]
+        self.metric: str = dict(found["settings"])["metric"]
+        if given is None:
+            given = np.radians(rows.values) if self.metric == "haversine" else rows.values
+        # The rows as the caller has them.
+        self.given = given
+        self.sampled = self.sample()
+
+    def sample(self) -> bytes:
+        return self.given[:: 1 + self.given.size // 4096].tobytes()
+
+    def ensure_unchanged(self) -> None:
+        if self.sample() != self.sampled:
+            raise ValueError("The array that was fitted has changed since. Fit X.copy() instead.")
+
+
 def read_directory(directory: Path) -> tuple[dict[str, Any], Rows]:
+    pathlib.Path(directory).stat()  # A missing one is a FileNotFoundError, as in `read`.
     found, fields = perform(lambda call: call.load(directory), {})
     return found, Rows.of_table(table_of(fields), holes=fields["holes"])
 
@@ -64,13 +86,13 @@ class Estimator:
     _SETTINGS: ClassVar[dict[str, str]]
     _LABELS_ROWS_THAT_ARE_NOT_FINITE: ClassVar[bool] = False
 
-    labels_: Any
+    labels_: PerRow
     n_clusters_: int
     shares_: Floats
     n_features_in_: int
     chosen_params_: dict[str, Any]
 
-    def fit(self, X: Data, y: object = None, sample_weight: Data | None = None) -> Self:
+    def fit(self, X: Data, y: object = None, sample_weight: Weights = None) -> Self:
         """Cluster the rows. X is kept, not copied: leave it as it is while you use the estimator.
 
         Parameters
@@ -79,7 +101,7 @@ class Estimator:
             A list holds trajectories. They are clustered together, and get lists back.
         y : ignored
         sample_weight : array of shape (rows,), or list of them, optional
-            What each row counts for in a population, and in `shares_`. None is negative. The
+            What each row counts for in a population, and in `shares_`. It must not be negative. The
             labels of `HDBSCAN` and `AutoCluster` do not depend on it.
         """
         arguments = self._arguments()
@@ -87,8 +109,7 @@ class Estimator:
         if len(given.values) == 0:
             raise ValueError("Every row of X holds NaN or infinity.")
         rows = given.under(arguments["metric"]).weighted(sample_weight)
-        if arguments["period"] is None:
-            arguments["period"] = rows.periods
+        arguments["period"] = rows.or_declared(arguments["period"])
         written = repr(self)
         try:
             found = perform(
@@ -98,32 +119,31 @@ class Estimator:
             if len(rows.values) > 1:
                 raise
             raise ValueError(f"{error} (n_samples=1)") from None
-        self._adopt(found, rows, has_nan)
-        self._given = given.values
+        self._adopt(found, rows, has_nan, given.values)
         return self
 
-    def fit_predict(self, X: Data, y: object = None, sample_weight: Data | None = None) -> Any:
+    def fit_predict(self, X: Data, y: object = None, sample_weight: Weights = None) -> PerRow:
         """Do as `fit` does, and return `labels_`."""
         return self.fit(X, y, sample_weight).labels_
 
-    def predict(self, X: Data) -> Any:
+    def predict(self, X: Data) -> PerRow:
         """Give each new row the label of its nearest fitted row, or -1 if it is out of reach."""
         self._ensure_fitted()
         new, has_nan = self._rows_of(X)
-        new.ensure_columns_of(self._rows, "X", type(self).__name__)
-        new = new.under(self.chosen_params_["metric"])
+        new.ensure_columns_of(self._fit.rows, "X", type(self).__name__)
+        new = new.under(self._fit.metric)
         labels = np.zeros(0, np.int64)
         if len(new.values):
-            labels = self._use(lambda call: call.predict(self._model, self._rows, new))
+            labels = self._use(lambda call: call.predict(self._fit.model, self._fit.rows, new))
         return new.spread(labels, self._labels_of_holes(has_nan))
 
     def save(self, directory: Path) -> None:
         """Write the directory of the command's `--out-dir`, which `clustering.load` opens too."""
-        self._use(lambda call: call.save(self._model, self._rows, directory))
+        self._use(lambda call: call.save(self._fit.model, self._fit.rows, directory))
 
     def report(self, path: Path | None = None) -> Report:
         """Draw the results as a page, and write it to `path` if that is given."""
-        return Report(self._use(lambda call: call.report(self._model, self._rows, path)))
+        return Report(self._use(lambda call: call.report(self._fit.model, self._fit.rows, path)))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the arguments of the constructor, by name."""
@@ -159,7 +179,9 @@ class Estimator:
 
     def _use(self, work: Callable[[_native.Call], Result]) -> Result:
         self._ensure_fitted()
-        return perform(work, self._arguments(), self._SETTINGS)
+        self._fit.ensure_unchanged()
+        # Parameters that were set since the fit are for the next one.
+        return perform(work, Estimator._arguments(self), self._SETTINGS)
 
     def _ensure_fitted(self) -> None:
         if self.__sklearn_is_fitted__():
@@ -170,9 +192,8 @@ class Estimator:
             Error = NotFittedError
         raise Error(f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first.")
 
-    def _adopt(self, found: dict[str, Any], rows: Rows, has_nan: Any) -> None:
-        self._model: _native.Model = found["model"]
-        self._rows = rows
+    def _adopt(self, found: dict[str, Any], rows: Rows, has_nan: Any, given: Floats | None) -> None:
+        self._fit = Fit(found, rows, given)
         names = {setting: name for name, setting in self._SETTINGS.items()}
         self.chosen_params_ = {
             names.get(setting, setting): from_flag(text) for setting, text in found["settings"]
@@ -193,20 +214,19 @@ class Estimator:
     @classmethod
     def _from_directory(cls, found: dict[str, Any], rows: Rows) -> Self:
         estimator = cls()
-        estimator._adopt(found, rows, has_nan=True)
-        is_places = estimator.chosen_params_["metric"] == "haversine"
-        estimator._given = np.radians(rows.values) if is_places else rows.values
+        estimator._adopt(found, rows, has_nan=True, given=None)
         return estimator.set_params(**estimator.chosen_params_)
 
     def __getstate__(self) -> dict[str, Any]:
         """The model travels as its directory, which later releases keep opening."""
-        state = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        state = {name: value for name, value in vars(self).items() if name != "_fit"}
         if self.__sklearn_is_fitted__():
             with tempfile.TemporaryDirectory() as directory:
                 self.save(directory)
                 files = sorted(pathlib.Path(directory).iterdir())
                 state["_files"] = {file.name: file.read_bytes() for file in files}
-            state["_given"] = None if self._given is self._rows.values else self._given
+            is_own = self._fit.given is self._fit.rows.values
+            state["_given"] = None if is_own else self._fit.given
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -216,8 +236,7 @@ class Estimator:
                 for name, content in files.items():
                     pathlib.Path(directory, name).write_bytes(content)
                 found, rows = read_directory(directory)
-            self._model, self._rows = found["model"], rows
-            self._given = rows.values if state["_given"] is None else state["_given"]
+            self._fit = Fit(found, rows, vars(self).pop("_given"))
 
     def __repr__(self) -> str:
         given = {name: repr(value) for name, value in self.get_params().items()}
@@ -226,7 +245,7 @@ class Estimator:
         return f"{type(self).__name__}({', '.join(changed)})"
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_model")
+        return hasattr(self, "_fit")
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import InputTags, Tags, TargetTags

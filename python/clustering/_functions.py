@@ -1,5 +1,7 @@
 """The calls that keep nothing."""
 
+from __future__ import annotations
+
 import json
 import os
 from collections.abc import Sequence
@@ -10,17 +12,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._call import Path, as_flag, perform, warn
-from ._rows import Data, Rows, Table, table_of
+from ._rows import Data, PerRow, Rows, Table, Weights, table_of
 
 Metric: TypeAlias = Literal["euclidean", "cosine", "haversine"]
 Scale: TypeAlias = Literal["standard", "robust", "range"] | None
 Period: TypeAlias = float | str | Sequence[float | str] | NDArray[Any] | None
 Device: TypeAlias = str | int | Sequence[int]
-Radius: TypeAlias = float | str
+Radius: TypeAlias = float | np.floating[Any] | str
 Columns: TypeAlias = str | int | Sequence[str | int] | None
 
 
 class DeviceInfo(TypedDict):
+    """What `devices` gives of each."""
+
     number: int
     name: str
     type: str
@@ -47,13 +51,13 @@ def pops(
     X: Data,
     r: Radius | Sequence[Radius] | NDArray[Any],
     *,
-    sample_weight: Data | None = None,
+    sample_weight: Weights = None,
     queries: Data | None = None,
     metric: Metric = "euclidean",
     period: Period = None,
     scale: Scale = None,
     device: Device = "auto",
-) -> Any:
+) -> PerRow:
     """Count, for each row, the rows within a radius, itself included.
 
     Parameters
@@ -63,7 +67,7 @@ def pops(
     r : float, str, or a sequence of them
         The radius, or several. Between places it is in radians, or has a unit, as "500m".
     sample_weight : array of shape (rows,), or list of them, optional
-        Add up these, one for each row of X, in place of counting. None is negative.
+        Add up these, one for each row of X, in place of counting. They must not be negative.
     queries : like X, optional
         Count around these rows instead.
     metric : "euclidean", "cosine" or "haversine"
@@ -82,11 +86,16 @@ def pops(
     """
     rows, asking = rows_and_queries(X, queries, metric)
     rows = rows.weighted(sample_weight)
-    period = rows.periods if period is None else period
-    arguments = {"r": r, "metric": metric, "period": period, "scale": scale, "device": device}
+    arguments = {
+        "r": r,
+        "metric": metric,
+        "period": rows.or_declared(period),
+        "scale": scale,
+        "device": device,
+    }
     counts = perform(lambda call: call.pops(rows, asking), arguments, {"r": "radius"})
     asking = asking or rows
-    has_columns = np.ndim(r) > 0 or len(counts) > len(asking.values)
+    has_columns = np.asarray(r).ndim > 0 or len(counts) > len(asking.values)
     return asking.spread(counts.reshape(len(asking.values), -1) if has_columns else counts)
 
 
@@ -99,7 +108,7 @@ def knn(
     period: Period = None,
     scale: Scale = None,
     device: Device = "auto",
-) -> tuple[Any, Any]:
+) -> tuple[PerRow, PerRow]:
     """Find each row's k nearest other rows. Of equally near ones, the lower comes first.
 
     Parameters
@@ -119,8 +128,13 @@ def knn(
         Rows of X, counted through all trajectories.
     """
     rows, asking = rows_and_queries(X, queries, metric)
-    period = rows.periods if period is None else period
-    arguments = {"k": k, "metric": metric, "period": period, "scale": scale, "device": device}
+    arguments = {
+        "k": k,
+        "metric": metric,
+        "period": rows.or_declared(period),
+        "scale": scale,
+        "device": device,
+    }
     found = perform(lambda call: call.knn(rows, asking), arguments, {"k": "neighbors"})
     asking = asking or rows
     distances, indices = (asking.spread(flat.reshape(len(asking.values), -1)) for flat in found)
@@ -174,7 +188,7 @@ def read_table(
     return replace(table, lengths=(table.lengths - holes).tolist())
 
 
-def read(path: Path | Sequence[Path], **options: Any) -> Any:
+def read(path: Path | Sequence[Path], **options: Any) -> PerRow:
     """Read any file that the command reads, as an array of shape (rows, columns).
 
     A list of paths, or a file of several trajectories, gets an array for each trajectory. The

@@ -1,5 +1,7 @@
 """The calls on state trajectories."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,11 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._call import perform
-from ._rows import Data, Rows, Table, unpacked
+from ._estimator import INFINITE_LABEL, MISSING_LABEL
+from ._rows import Data, PerRow, Rows, Table, unpacked
 
 
 def as_column(states: Any) -> NDArray[Any]:
     array = np.asarray(states)
+    if array.dtype.kind == "i":
+        array = np.where(np.isin(array, [INFINITE_LABEL, MISSING_LABEL]), -1, array)
     return array[:, None] if array.ndim == 1 else array
 
 
@@ -36,13 +41,13 @@ def lump(
     *,
     min_share: float | None = None,
     min_metastability: float | None = None,
-) -> Any:
+) -> PerRow:
     """Join microstates into metastable macrostates.
 
     Parameters
     ----------
     states : array of shape (frames,), Table, or list of arrays
-        Whole numbers from 0; -1 is noise. A list holds trajectories, and gets a list back.
+        Whole numbers from 0; -1 is noise, as are -2 and -3. A list holds trajectories, and gets a list back.
     lag : int
         Transitions are counted between frames this far apart, within one trajectory.
     min_share : float, default 0.005

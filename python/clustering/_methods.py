@@ -1,5 +1,7 @@
 """The four methods."""
 
+from __future__ import annotations
+
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -8,7 +10,7 @@ from ._call import Path
 from ._convert import Floats
 from ._estimator import Estimator, read_directory
 from ._functions import Device, Metric, Period, Radius, Scale
-from ._rows import Rows
+from ._rows import PerRow, Rows
 
 
 def refuse_unless(estimator: Estimator, **supported: tuple[object, ...]) -> None:
@@ -78,20 +80,19 @@ class DBSCAN(Estimator):
         self.period, self.scale, self.device = period, scale, device
 
     def _arguments(self) -> dict[str, Any]:
-        refuse_unless(self, metric_params=(None, {}), p=(None, 2))
+        refuse_unless(self, metric_params=(None, {}, {"p": 2}), p=(None, 2))
         return with_our_metric(super()._arguments())
 
     def _adopt_results(self, found: dict[str, Any], rows: Rows, has_nan: Any) -> None:
-        self.core_sample_indices_ = rows.numbers(found["core_rows"])
-        self.populations_ = rows.spread(found["populations"])
+        self.core_sample_indices_: PerRow = rows.numbers(found["core_rows"])
+        self.populations_: PerRow = rows.spread(found["populations"])
 
     @property
     def components_(self) -> Floats:
         """The coordinates of the core rows, copied at each use."""
         self._ensure_fitted()
-        populations = np.hstack(self.populations_) if self._rows.is_list else self.populations_
-        is_core = np.delete(populations, self._rows.holes) >= self.chosen_params_["min_samples"]
-        return self._given[is_core]
+        self._fit.ensure_unchanged()
+        return np.asarray(self._fit.given[self._fit.core_rows])
 
 
 class HDBSCAN(Estimator):
@@ -178,12 +179,16 @@ class HDBSCAN(Estimator):
         return with_our_metric(super()._arguments())
 
     def _adopt_results(self, found: dict[str, Any], rows: Rows, has_nan: Any) -> None:
-        self.probabilities_ = rows.spread(found["probabilities"], np.where(has_nan, np.nan, 0))
-        self.outlier_scores_ = rows.spread(found["outlier_scores"], np.nan)
+        self.probabilities_: PerRow = rows.spread(
+            found["probabilities"], np.where(has_nan, np.nan, 0)
+        )
+        self.outlier_scores_: PerRow = rows.spread(found["outlier_scores"], np.nan)
 
 
 class AutoCluster(Estimator):
-    """The basins of the density that sampling noise cannot explain. It needs no parameter.
+    """The basins of the density whose barriers stand out. It needs no parameter.
+
+    Among a few hundred rows of one or two columns, chance may still split a single blob.
 
     Parameters
     ----------
@@ -242,8 +247,8 @@ class AutoCluster(Estimator):
         self.metric, self.period, self.scale, self.device = metric, period, scale, device
 
     def _adopt_results(self, found: dict[str, Any], rows: Rows, has_nan: Any) -> None:
-        self.free_energies_ = rows.spread(found["free_energies"], np.nan)
-        self.barriers_ = found["barriers"]
+        self.free_energies_: PerRow = rows.spread(found["free_energies"], np.nan)
+        self.barriers_: Floats = found["barriers"]
 
 
 class DensityCluster(Estimator):
@@ -296,8 +301,8 @@ class DensityCluster(Estimator):
         self.metric, self.period, self.scale, self.device = metric, period, scale, device
 
     def _adopt_results(self, found: dict[str, Any], rows: Rows, has_nan: Any) -> None:
-        self.populations_ = rows.spread(found["populations"])
-        self.free_energies_ = rows.spread(found["free_energies"], np.nan)
+        self.populations_: PerRow = rows.spread(found["populations"])
+        self.free_energies_: PerRow = rows.spread(found["free_energies"], np.nan)
 
 
 def load(directory: Path) -> DBSCAN | HDBSCAN | AutoCluster | DensityCluster:

@@ -13,7 +13,7 @@ from ._convert import Floats, as_matrix, column_names, in_degrees
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Rows with what their files say about them. It works wherever an array does.
+    """Rows with what their files say about them. It can be passed for any `X`.
 
     Attributes
     ----------
@@ -34,7 +34,16 @@ class Table:
     periods: list[float]
     lengths: list[int]
 
+    def __len__(self) -> int:
+        return len(self.values)
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self.values, dtype) if copy else np.asarray(self.values, dtype)
+
+
+# An array, or for a list of trajectories a list of them.
+PerRow: TypeAlias = NDArray[Any] | Any
+Weights: TypeAlias = ArrayLike | Sequence[ArrayLike] | None
 Data: TypeAlias = ArrayLike | Sequence[ArrayLike] | Table
 
 
@@ -99,6 +108,9 @@ class Rows:
         """The library takes places in degrees."""
         return replace(self, values=in_degrees(self.values)) if metric == "haversine" else self
 
+    def or_declared(self, period: object) -> object:
+        return self.periods if period is None else period
+
     def weighted(self, given: Any) -> "Rows":
         """Takes a weight for each of the caller's rows, or one for all."""
         if given is None:
@@ -107,7 +119,7 @@ class Rows:
         is_list = (
             self.is_list and isinstance(given, list | tuple) and given and np.ndim(given[0]) > 0
         )
-        parts = [np.asarray(part) for part in (given if is_list else [given])]
+        parts = [np.asanyarray(part) for part in (given if is_list else [given])]
         if not is_list and parts[0].ndim == 0:
             parts = [np.full(count, parts[0])]
         expected = [(length,) for _, length in self.inputs] if is_list else [(count,)]
@@ -116,7 +128,9 @@ class Rows:
                 f"sample_weight.shape == {', '.join(map(str, shapes))}, but one weight for each "
                 f"row is expected: {', '.join(map(str, expected))}."
             )
-        weights = as_matrix(np.concatenate(parts)[:, None], "sample_weight")[:, 0]
+        weights = np.concatenate(
+            [as_matrix(part[:, None], "sample_weight")[:, 0] for part in parts]
+        )
         return replace(self, weights=np.delete(weights, self.holes).astype(np.float64, copy=False))
 
     def only_finite(self) -> tuple["Rows", NDArray[np.bool_]]:

@@ -1,5 +1,6 @@
 """What is taken as rows and as arguments, and what is refused."""
 
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal, assert_equal
 from scipy import sparse
 
+import clustering
 from clustering import DBSCAN, HDBSCAN, AutoCluster, ClusteringWarning, DensityCluster, knn, pops
 
 NAMES = ["a", "b", "c"]
@@ -135,3 +137,22 @@ def test_bad_arguments(estimator, message):
 def test_bad_weights(weights, words):
     with pytest.raises(ValueError, match=words):
         DBSCAN().fit(GOOD, sample_weight=weights)
+
+
+def test_a_fit_outlives_new_parameters_but_not_new_rows(X):
+    model = DBSCAN().fit([X, X[:0]]).set_params(p=1)
+    assert_array_equal(pickle.loads(pickle.dumps(model)).components_, model.components_)
+    model = DBSCAN().fit(X)
+    X *= 100
+    for use in (lambda: model.predict(X[:3]), lambda: model.components_):
+        with pytest.raises(ValueError, match="has changed"):
+            use()
+
+
+@pytest.mark.filterwarnings("ignore::clustering.ClusteringWarning")
+def test_tables_masked_weights_and_labels_of_rows_that_are_not_finite(X):
+    table = clustering.read_table("data/coords.txt")
+    assert np.asarray(table).shape == (len(table), 3)
+    with pytest.raises(ValueError, match=r"X\[4\] is missing"):
+        clustering.pops(X, 1, sample_weight=np.ma.masked_greater(np.arange(600.0), 3))
+    assert clustering.lump([0, 0, 0, -3, -2, 0], 1).tolist() == [0, 0, 0, -1, -1, 0]

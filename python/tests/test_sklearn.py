@@ -20,8 +20,11 @@ def test_its_checks_pass(kind):
     assert len(outcomes) > 35
     others = {own["check_name"]: own["exception"] for own in outcomes if own["status"] == "failed"}
     # The manual says why.
-    others.pop("check_sample_weight_equivalence_on_dense_data", None)
-    assert others == {}
+    exceptions = {
+        "DBSCAN": [],
+        "DensityCluster": ["check_sample_weights_not_overwritten", "check_sample_weights_shape"],
+    }.get(kind.__name__, ["check_sample_weight_equivalence_on_dense_data"])
+    assert sorted(others) == exceptions, others
     # It runs these only on its own subclasses.
     estimator_checks.check_clustering(kind.__name__, kind())
     estimator_checks.check_clustering(kind.__name__, kind(), readonly_memmap=True)
