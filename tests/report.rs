@@ -2,6 +2,8 @@
 
 mod common;
 
+use std::collections::BTreeSet;
+
 use base64::Engine;
 use common::{Sandbox, assert_mentions};
 use serde_json::{Value, from_value};
@@ -33,9 +35,11 @@ fn count_states(printed: &str) -> u64 {
 #[test]
 fn a_directory_gives_the_same_page_as_the_run_itself() {
     let sandbox = with_wells();
-    sandbox.run("cluster wells --out-dir run --report run/first.html");
-    sandbox.run("report run -o second.html");
-    assert!(sandbox.read("run/first.html") == sandbox.read("second.html"));
+    for method in ["cluster", "auto", "hdbscan --keep 2", "dbscan -r 0.3"] {
+        sandbox.run(&format!("{method} wells --out-dir run --report run/first.html"));
+        sandbox.run("report run -o second.html");
+        assert!(sandbox.read("run/first.html") == sandbox.read("second.html"), "{method}");
+    }
     assert!(sandbox.run("report -i run").stdout == sandbox.read("second.html"));
 }
 
@@ -43,14 +47,66 @@ fn a_directory_gives_the_same_page_as_the_run_itself() {
 fn every_step_of_the_curve_is_what_cluster_gives() {
     let sandbox = with_wells();
     sandbox.run("cluster wells --out-dir run --report page");
-    let curve = data_of(&sandbox.read("page"))["minPopulation"].take();
-    let steps: Vec<(u64, u64)> = from_value(curve["steps"].clone()).unwrap();
+    let curve = data_of(&sandbox.read("page"))["stateCounts"].take();
+    let steps: Vec<(u64, u64)> = from_value(curve["points"].clone()).unwrap();
     assert!(steps.len() > 5 && steps[0].0 == 1);
     for pair in steps.windows(2) {
         for (value, states) in [(pair[1].0 - 1, pair[0].1), pair[1]] {
             let printed = sandbox.run(&format!("cluster --from run --min-population {value}"));
             assert_eq!(count_states(&printed.stdout), states, "at {value}");
         }
+    }
+}
+
+#[test]
+fn the_condensed_tree_and_its_curve_are_what_the_method_gives() {
+    let sandbox = with_wells();
+    for (method, flag) in [("hdbscan", "--min-cluster-size"), ("auto", "--min-population")] {
+        let printed = sandbox.run(&format!("{method} wells --out-dir run --report page")).stdout;
+        let data = data_of(&sandbox.read("page"));
+        let points: Vec<(u64, i64)> = from_value(data["stateCounts"]["points"].clone()).unwrap();
+        assert!(points.len() > 8);
+        for (size, states) in points {
+            let labels = sandbox.run(&format!("{method} --from run {flag} {size}")).stdout;
+            assert_eq!(
+                labels.lines().map(|line| line.parse().unwrap()).fold(0, i64::max),
+                states,
+                "{method} at {size}"
+            );
+        }
+        let tree = unpack(&data["tree"]);
+        let drawn = tree.as_array().unwrap().iter().map(|branch| branch["state"].to_string());
+        let (drawn, labels) =
+            (BTreeSet::from_iter(drawn), printed.lines().map(|own| own.replace("-1", "0")));
+        assert_eq!(drawn, labels.chain(["0".to_owned()]).collect());
+    }
+    let states = data_of(&sandbox.read("page"))["states"].take();
+    for (line, state) in
+        sandbox.read("run/states.csv").lines().skip(1).zip(states.as_array().unwrap())
+    {
+        assert_eq!(line.split(',').nth(6).unwrap().parse().ok(), state["barrier"].as_f64());
+    }
+}
+
+#[test]
+fn the_other_curves_are_those_of_knn_and_timescales() {
+    let sandbox = with_wells();
+    sandbox.run("dbscan wells -r 0.3 --min-points 7 --report page --out-dir run");
+    let curve: Vec<f64> =
+        from_value(data_of(&sandbox.read("page"))["coreDistances"]["distances"].take()).unwrap();
+    let printed = sandbox.run("knn -k 6 wells --digits 5").stdout;
+    let mut distances: Vec<f64> =
+        printed.lines().map(|line| line.rsplit(' ').next().unwrap().parse().unwrap()).collect();
+    distances.sort_by(f64::total_cmp);
+    assert_eq!(curve, Vec::from_iter(distances.into_iter().skip(5).step_by(6)));
+
+    sandbox.run("lump run --lag 2 --report page -o macro");
+    let points: Vec<(u64, Vec<f64>)> =
+        from_value(data_of(&sandbox.read("page"))["timescales"]["points"].take()).unwrap();
+    assert!(points.len() > 4);
+    for (lag, times) in points {
+        let printed = sandbox.run(&format!("timescales macro --lag {lag} --count 1")).stdout;
+        assert_eq!(printed, format!("{lag} {}\n", times[0]));
     }
 }
 

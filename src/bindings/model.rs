@@ -1,7 +1,6 @@
 //! A clustering that the caller keeps. It keeps the rows too, and hands them in for each use.
 
 use std::io::Write;
-use std::num::NonZeroU32;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -140,7 +139,7 @@ impl Call {
             "dbscan" => {
                 let radius = self.need(Setting::Radius, or_auto)?.given();
                 let points =
-                    |text: &str| anyhow::Ok(NonZeroU32::try_from(parse_count(text)?)?.get());
+                    |text: &str| u32::try_from(parse_count(text)?.get()).ok().context("that is more than there can be rows");
                 let min_points = self.need(Setting::MinPoints, points)?;
                 run(radius, &|index| {
                     Dbscan::at(radius, min_points, rows.weights.clone(), index, control)?
@@ -233,7 +232,12 @@ impl Call {
     ) -> Result<String, Failure> {
         self.perform(rows.bytes(), || {
             let (file, mut page) = (path.map(AtomicFile::create).transpose()?, Vec::new());
-            write_report(&model.with(rows)?, |setting| self.name(setting), &mut page)?;
+            write_report(
+                &model.with(rows)?,
+                |setting| self.name(setting),
+                &mut page,
+                &self.control,
+            )?;
             if let Some(mut file) = file {
                 file.write_all(&page)?;
                 file.commit()?;
@@ -245,7 +249,7 @@ impl Call {
 
 impl Model {
     fn with<'a>(&self, rows: &Rows<'a>) -> Result<Saved<'a>> {
-        let Saved { version, command, coordinates: shape, clustering } = &self.0;
+        let Saved { version, command, coordinates: shape, clustering, names } = &self.0;
         let bytes = rows.bytes() + ROW_BYTES * clustering.states.len();
         memory::ensure_fits(bytes as u64, "writing the results")?;
         let Coordinates { points, original, .. } = rows.like(shape)?;
@@ -255,6 +259,7 @@ impl Model {
             command,
             coordinates: Coordinates { points, original, ..shape.clone() },
             clustering,
+            names: names.clone(),
         })
     }
 }

@@ -13,8 +13,8 @@ use crate::table::AtomicFile;
 
 /// Draw saved results as one HTML page, which works offline
 ///
-/// The page shows the free-energy landscape, the states, the merge tree, the state over time, and
-/// how the number of states depends on --min-population.
+/// The page shows the free-energy landscape, the states, their tree, the state over time, and a curve
+/// by which to judge the main parameter.
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  clustering cluster -i coords.txt -o states.txt --out-dir run\n  \
@@ -46,7 +46,7 @@ impl Report {
         outputs::ensure_harmless(self.output.as_deref(), self.directory.as_slice())?;
         let mut page = AtomicFile::create(self.output.as_deref().unwrap_or(Path::new("-")))?;
         let saved = Saved::read(&self.directory.or(self.input).unwrap_or_default())?;
-        write_report(&saved, super::messages::long_flag, &mut page)?;
+        write_report(&saved, super::messages::long_flag, &mut page, &super::messages::CONTROL)?;
         page.commit()
     }
 }

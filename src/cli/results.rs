@@ -126,7 +126,7 @@ impl Results<'_> {
         found.notes().iter().for_each(messages::show);
         let (saved, mut files) = (&Saved::new(command_line(), coordinates, found), Vec::new());
         if let Some(mut page) = self.page {
-            write_report(saved, messages::long_flag, &mut page)?;
+            write_report(saved, messages::long_flag, &mut page, &messages::CONTROL)?;
             files.push(page.finish()?);
         }
         let floods = self.flags.output.path().is_none() && std::io::stdout().is_terminal();

@@ -10,8 +10,8 @@ use crate::control::{Error, Result, message, require};
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 #[serde(into = "Stored", try_from = "Stored")]
 pub(crate) struct Radius {
-    pub(super) value: f64,
-    pub(super) unit: Option<Unit>,
+    pub(crate) value: f64,
+    pub(crate) unit: Option<Unit>,
 }
 
 impl Radius {

@@ -4,28 +4,27 @@ use std::collections::{HashMap, HashSet};
 use std::io::Write;
 
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::html::{Page, pack};
 use super::landscape::Maps;
-use super::timeline::Timeline;
-use super::tree::{Branch, Cluster, branches};
-use super::{MOST_STATES, made_by};
-use crate::control::Setting;
-use crate::density::{Clustering, Landscape, Method, NOISE, StateSummary, state_count_steps};
+use super::timeline::{Timeline, shows_order};
+use super::tree::{Branch, Cluster, branches, condensed};
+use super::{MOST_STATES, curves, made_by};
+use crate::control::{Control, Setting};
+use crate::density::{Landscape, Method, NOISE, StateSummary, state_count_steps};
 use crate::kinetics::{Windows, coring, state_stats};
-use crate::points::{Embedding, Gauge, NONE, Trajectories};
+use crate::points::{Embedding, Gauge, Heading, NONE, Trajectories, round_to_digits};
 use crate::store::Saved;
 
 /// Of a representative row's coordinates.
 const SHOWN_COLUMNS: usize = 5;
 
 const PAGE: Page = Page {
-    body: include_str!("page/report.html"),
     scripts: &[
         include_str!("page/landscape.js"),
         include_str!("page/timeline.js"),
-        include_str!("page/min-population.js"),
+        include_str!("page/curves.js"),
         include_str!("page/state-table.js"),
         include_str!("page/report.js"),
     ],
@@ -36,55 +35,109 @@ pub(crate) fn write_report(
     saved: &Saved,
     name: impl Fn(Setting) -> String,
     out: &mut impl Write,
+    control: &Control,
 ) -> Result<()> {
-    let (coordinates, Clustering { method, states, landscape, .. }) =
-        (&saved.coordinates, &saved.clustering);
-    let trajectories = coordinates.trajectories();
-    let (summaries, stats) = (saved.clustering.summaries(), state_stats(states, &trajectories));
-    let listed = &summaries[..summaries.len().min(MOST_STATES)];
-    let (points, weights) = (coordinates.given(), coordinates.weights.as_ref());
-    let (shares, shown) =
-        (saved.clustering.shares(weights), coordinates.headings.len().min(SHOWN_COLUMNS));
-    let table_row = |(state, summary): (u32, &StateSummary)| {
-        let share = shares[state as usize - 1];
-        json!({
-            "state": state,
-            "size": summary.size,
-            "share": share.share,
-            "stateEnergy": share.free_energy,
-            "place": Vec::from_iter((0..shown).map(|column| points.value(summary.representative, column))),
-            "freeEnergy": summary.lowest_free_energy,
-            "lifetime": stats[&state].mean_lifetime(),
-            "row": coordinates.roster.number(summary.representative),
-        })
-    };
-    let representatives: Vec<usize> = listed.iter().map(|state| state.representative).collect();
-    let mut data = json!({
-        "provenance": provenance(saved, name),
-        "method": method.name(),
-        "rows": states.len(),
-        "noise": stats.get(&NOISE).map_or(0, |noise| noise.frames),
-        "stateCount": summaries.len(),
-        "states": Vec::from_iter((1..).zip(listed).map(table_row)),
-        "isWeighted": weights.is_some(),
-        "timeline": pack(&Timeline::new(states, listed.len(), &coordinates.roster))?,
+    let (coordinates, found) = (&saved.coordinates, &saved.clustering);
+    let (states, summaries, headings) = (&found.states, found.summaries(), &coordinates.headings);
+    let inputs = coordinates.roster.inputs().iter().scan(0, |end, source| {
+        *end += source.rows;
+        Some(json!({ "name": source.name, "start": *end - source.rows }))
     });
-    if shown > 0 {
-        let maps = Maps::new(&points, &coordinates.headings, weights, states, &representatives);
-        data["landscape"] = pack(&maps)?.into();
+    let mut data = json!({
+        "provenance": provenance(saved, &name),
+        "method": found.method.name(),
+        "rows": states.len(),
+        "stateCount": summaries.len(),
+        "isWeighted": coordinates.weights.is_some(),
+        "inputs": Vec::from_iter(inputs),
+        "columnCount": headings.len(),
+        "coordinates": Vec::from_iter(headings.iter().take(SHOWN_COLUMNS).map(Heading::label)),
+    });
+    add_states(&mut data, saved, &summaries);
+    if !headings.is_empty() {
+        let representatives = Vec::from_iter(summaries.iter().map(|state| state.representative));
+        data["landscape"] = pack(&Maps::new(coordinates, states, &representatives))?.into();
     }
-    if let (Some(landscape), Method::Cluster { min_population: chosen, core, .. }) =
-        (landscape, *method)
-    {
-        let cored = core.map(|frames| (Windows::uniform(frames), trajectories));
-        data["tree"] = pack(&tree(landscape, chosen, cored, states))?.into();
-        data["minPopulation"] = json!({
-            "chosen": chosen,
-            "isCored": core.is_some(),
-            "steps": state_count_steps(landscape),
+    if shows_order(states) {
+        let listed = summaries.len().min(MOST_STATES);
+        data["timeline"] = pack(&Timeline::new(states, listed, &coordinates.roster))?.into();
+    }
+    match (found.method, &found.landscape) {
+        (Method::Cluster { min_population: chosen, core, .. }, Some(landscape)) => {
+            let cored = core.map(|frames| (Windows::uniform(frames), coordinates.trajectories()));
+            data["tree"] = pack(&tree(landscape, chosen, cored, states))?.into();
+            data["stateCounts"] = json!({
+                "setting": name(Setting::MinPopulation),
+                "chosen": chosen,
+                "isCored": core.is_some(),
+                "areSteps": true,
+                "points": state_count_steps(landscape),
+            });
+        }
+        (Method::Dbscan { radius, min_points }, _) => {
+            data["coreDistances"] =
+                curves::core_distances(coordinates, radius, min_points, control)?;
+        }
+        (Method::Lump(lump), _) => {
+            data["timescales"] = curves::timescales(states, &coordinates.roster, lump, control)?;
+        }
+        _ => {}
+    }
+    if let Some(portrait) = found.portrait(coordinates.embedding.gauge, MOST_STATES, control)? {
+        let is_auto = matches!(found.method, Method::Auto { .. });
+        data["stateCounts"] = json!({
+            "setting": name(if is_auto { Setting::MinPopulation } else { Setting::MinClusterSize }),
+            "chosen": portrait.least_size,
+            "points": portrait.state_counts,
         });
+        if !portrait.limbs.is_empty() {
+            data["tree"] = pack(&condensed(&portrait.limbs))?.into();
+        }
+        for (at, barrier) in portrait.barriers.into_iter().enumerate() {
+            barrier.into_iter().for_each(|barrier| data["states"][at]["barrier"] = barrier.into());
+        }
     }
     PAGE.write(&data, out)
+}
+
+/// The rows of the table: the listed `states`, and the `rest`.
+fn add_states(data: &mut Value, saved: &Saved, summaries: &[StateSummary]) {
+    /// As the page numbers them.
+    const NOISE_AND_UNLISTED: [i32; 2] = [-1, -2];
+    let (rows, found) = (&saved.coordinates, &saved.clustering);
+    let (stats, points) = (state_stats(&found.states, &rows.trajectories()), rows.given());
+    let (shares, shown) =
+        (found.shares(rows.weights.as_ref()), rows.headings.len().min(SHOWN_COLUMNS));
+    let table_row = |(at, summary): (usize, &StateSummary)| {
+        let place = (0..shown)
+            .map(|column| round_to_digits(points.value(summary.representative, column), 6));
+        let mut row = json!({
+            "state": at + 1,
+            "size": summary.size,
+            "share": shares[at].share,
+            "stateEnergy": shares[at].free_energy,
+            "place": Vec::from_iter(place),
+            "freeEnergy": summary.lowest_free_energy,
+            "lifetime": stats[&(at as u32 + 1)].mean_lifetime(),
+            "row": rows.roster.number(summary.representative),
+        });
+        saved.names.by_state.get(at).into_iter().for_each(|cells| row["kept"] = cells[..].into());
+        row
+    };
+    let (listed, noise) =
+        (summaries.len().min(MOST_STATES), stats.get(&NOISE).map_or(0, |noise| noise.frames));
+    let share_from = |first: usize| shares[first..].iter().map(|own| own.share).sum::<f64>();
+    let sizes = [noise, summaries[listed..].iter().map(|own| own.size).sum()];
+    let rest = NOISE_AND_UNLISTED
+        .into_iter()
+        .zip(sizes)
+        .zip([(1.0 - share_from(0)).max(0.0), share_from(listed)]);
+    let rest = rest
+        .filter(|own| own.0.1 > 0)
+        .map(|((state, size), share)| json!({ "state": state, "size": size, "share": share }));
+    data["states"] = summaries[..listed].iter().enumerate().map(table_row).collect();
+    (data["rest"], data["noise"], data["kept"]) =
+        (rest.collect(), noise.into(), saved.names.columns[..].into());
 }
 
 /// One leaf for each of the final `states`, which starts at the peak of its seed.

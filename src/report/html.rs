@@ -16,7 +16,6 @@ const COMMON_SCRIPTS: [&str; 3] =
     [include_str!("page/page.js"), include_str!("page/figure.js"), include_str!("page/tree.js")];
 
 pub(super) struct Page {
-    pub(super) body: &'static str,
     /// They share one scope with the common scripts, and run after them.
     pub(super) scripts: &'static [&'static str],
 }
@@ -31,7 +30,6 @@ impl Page {
             include_str!("page/frame.html"),
             policy = POLICY,
             style = include_str!("page/style.css"),
-            body = self.body,
             data = data,
             d3_licence = include_str!("vendor/d3.LICENSE"),
             d3 = include_str!("vendor/d3.min.js"),

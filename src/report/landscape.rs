@@ -6,8 +6,10 @@
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::listed;
-use crate::points::{Heading, Points, Weights, round_to_digits};
+use super::axes::{Axis, OUTSIDE, quantities};
+use super::{MOST_STATES, listed, sample};
+use crate::points::round_to_digits;
+use crate::table::Coordinates;
 use crate::tiles::gathered;
 
 const FULLY_BINNED_COLUMNS: usize = 10;
@@ -15,11 +17,12 @@ const SAMPLE_VALUES: usize = 1_500_000;
 const FEWEST_SAMPLE_ROWS: usize = 200;
 /// More would only make the page larger.
 const WEIGHT_DIGITS: usize = 3;
-/// The bin of a value outside its axis.
-const OUTSIDE: u8 = u8::MAX;
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) struct Maps {
+    /// Whether the columns are a longitude and a latitude.
+    are_places: bool,
     bins: usize,
     columns: Vec<Column>,
     /// `maps[b][a]`, for `a <= b`, lists the occupied bins of columns `a` and `b`.
@@ -28,9 +31,13 @@ pub(super) struct Maps {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct Column {
     name: String,
-    range: (f64, f64),
+    range: [f64; 2],
+    is_across_date_line: bool,
+    far_states: Vec<u32>,
+    states_beyond: Vec<u32>,
     /// The bin of each state's representative row.
     representatives: Vec<u8>,
 }
@@ -48,17 +55,23 @@ struct Sample {
 }
 
 impl Maps {
+    /// `representatives` has a row of each state.
     pub(super) fn new(
-        points: &Points,
-        headings: &[Heading],
-        weights: Option<&Weights>,
+        coordinates: &Coordinates,
         states: &[u32],
         representatives: &[usize],
     ) -> Self {
-        let (rows, columns) = (states.len(), headings.len());
-        let bins = (rows.isqrt() / 2).clamp(24, 160);
-        let axes: Vec<Axis> =
-            (0..columns).into_par_iter().map(|column| Axis::new(points, column, bins)).collect();
+        let (tables, weights, rows) =
+            (quantities(coordinates), coordinates.weights.as_ref(), states.len());
+        let all = tables.iter().flat_map(|(points, names)| {
+            names.iter().enumerate().map(move |(at, name)| (points, at, name))
+        });
+        let (all, bins) = (Vec::from_iter(all), (rows.isqrt() / 2).clamp(24, 160));
+        let axes: Vec<Axis> = all
+            .par_iter()
+            .map(|&(points, at, _)| Axis::new(points, at, bins, representatives))
+            .collect();
+        let (columns, are_places) = (axes.len(), coordinates.embedding.gauge.unit().is_some());
 
         let mut by_state: Vec<u32> = (0..rows as u32).collect();
         by_state.par_sort_by_key(|&row| listed(states[row as usize]));
@@ -69,7 +82,7 @@ impl Maps {
             .collect();
         let binned: Vec<Vec<u8>> = axes[..columns.min(FULLY_BINNED_COLUMNS)]
             .par_iter()
-            .map(|axis| axis.bins_of(by_state.iter().map(|&row| row as usize)))
+            .map(|axis| axis.bins_of(by_state.iter().map(|&row| row as usize), states))
             .collect();
         let sorted_weights = weights.map(|weights| gathered(weights.values(), &by_state));
         let maps_with = |b: usize| {
@@ -81,18 +94,30 @@ impl Maps {
 
         let sample_size = (SAMPLE_VALUES / columns).max(FEWEST_SAMPLE_ROWS);
         let sampled = if columns > binned.len() { sample(rows, sample_size) } else { Vec::new() };
-        let column = |(axis, name): (&Axis, &String)| Column {
-            name: name.clone(),
-            range: (axis.low, axis.high),
-            representatives: axis.bins_of(representatives.iter().copied()),
+        let shown = &representatives[..representatives.len().min(MOST_STATES)];
+        let first_few = |states: &[u32]| {
+            states
+                .iter()
+                .copied()
+                .take_while(|&own| own as usize <= MOST_STATES)
+                .take(100)
+                .collect()
+        };
+        let has_west = are_places
+            && (0..rows)
+                .any(|row| coordinates.original.iter().any(|given| given.value(row, 1) < 0.0));
+        let column = |(axis, own): (&Axis, &(_, _, &String))| Column {
+            name: own.2.clone(),
+            range: axis.range,
+            is_across_date_line: has_west && axis.range[1] > 180.0,
+            far_states: first_few(&axis.far_states),
+            states_beyond: first_few(&axis.states_beyond),
+            representatives: axis.bins_of(shown.iter().copied(), states),
         };
         Self {
+            are_places,
             bins,
-            columns: axes
-                .iter()
-                .zip(&Vec::from_iter(headings.iter().map(Heading::label)))
-                .map(column)
-                .collect(),
+            columns: axes.iter().zip(&all).map(column).collect(),
             maps: (0..binned.len()).map(maps_with).collect(),
             sample: Sample {
                 states: sampled.iter().map(|&row| listed(states[row])).collect(),
@@ -102,7 +127,10 @@ impl Maps {
                         .map(|&row| round_to_digits(all.values()[row], WEIGHT_DIGITS))
                         .collect()
                 }),
-                bins: axes.iter().map(|axis| axis.bins_of(sampled.iter().copied())).collect(),
+                bins: axes
+                    .iter()
+                    .map(|axis| axis.bins_of(sampled.iter().copied(), states))
+                    .collect(),
             },
         }
     }
@@ -145,67 +173,6 @@ fn map(across: &[u8], up: &[u8], groups: &[(u32, usize)], weights: Option<&[f64]
         .collect()
 }
 
-/// One row at random from each of `size` equal stretches; a fixed stride could beat with the data.
-fn sample(rows: usize, size: usize) -> Vec<usize> {
-    let (size, mut random) = (size.min(rows), fastrand::Rng::with_seed(0));
-    (0..size).map(|part| random.usize(part * rows / size..(part + 1) * rows / size)).collect()
-}
-
-struct Axis<'a> {
-    points: &'a Points<'a>,
-    column: usize,
-    /// Where the period starts, if the values spread over more than one and must be wrapped.
-    wrapped_from: Option<f64>,
-    low: f64,
-    high: f64,
-    bins: usize,
-}
-
-impl<'a> Axis<'a> {
-    fn new(points: &'a Points<'a>, column: usize, bins: usize) -> Self {
-        let (rows, period) = (points.rows(), points.metric.periods[column]);
-        let at = |row| points.value(row, column);
-        let (mut low, mut high) = (0..rows)
-            .map(at)
-            .fold((f64::MAX, f64::MIN), |(low, high), value| (value.min(low), value.max(high)));
-        let mut wrapped_from = None;
-        if period > 0.0 && high - low > period {
-            low = if low < 0.0 { -period / 2.0 } else { 0.0 };
-            (high, wrapped_from) = (low + period, Some(low));
-        } else {
-            // A few far outliers must not squeeze all other rows into one bin.
-            let mut values: Vec<f64> = sample(rows, 20_000).into_iter().map(at).collect();
-            values.sort_by(f64::total_cmp);
-            let tail = (values.len() / 200).max(usize::from(values.len() > 20));
-            let (bulk_low, bulk_high) = (values[tail], values[values.len() - 1 - tail]);
-            let margin = bulk_high - bulk_low;
-            if margin > 0.0 && high - low > 4.0 * margin {
-                (low, high) =
-                    (low.max(bulk_low - margin / 2.0), high.min(bulk_high + margin / 2.0));
-            }
-        }
-        if low == high {
-            let margin = (low.abs() / 2.0).max(0.5);
-            (low, high) = (low - margin, high + margin);
-        }
-        Self { points, column, wrapped_from, low, high, bins }
-    }
-
-    fn bins_of(&self, rows: impl Iterator<Item = usize>) -> Vec<u8> {
-        let width = self.high - self.low;
-        let bin = |row| {
-            let value = self.points.value(row, self.column);
-            let offset = match self.wrapped_from {
-                Some(start) => (value - start).rem_euclid(width),
-                None if (self.low..=self.high).contains(&value) => value - self.low,
-                None => return OUTSIDE,
-            };
-            ((offset / width * self.bins as f64) as usize).min(self.bins - 1) as u8
-        };
-        rows.map(bin).collect()
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use std::cmp::Reverse;
@@ -214,10 +181,7 @@ mod tests {
     use ndarray::Array2;
 
     use super::*;
-
-    fn points(values: &Array2<f64>, period: f64) -> Points<'static> {
-        Points::checked(values.iter().copied().collect(), vec![period; values.ncols()])
-    }
+    use crate::points::{Heading, Points, Roster};
 
     #[test]
     fn each_bin_has_its_count_and_its_commonest_state() {
@@ -225,8 +189,11 @@ mod tests {
         // With 24 bins from 0 to 23, a whole number is its own bin.
         let values = Array2::from_shape_fn((2000, 12), |_| f64::from(random.u8(0..24)));
         let states: Vec<u32> = (0..2000).map(|_| random.u32(1..4)).collect();
-        let headings = Vec::from_iter((1..=12).map(Heading::unnamed));
-        let landscape = Maps::new(&points(&values, 0.0), &headings, None, &states, &[7]);
+        let mut rows = Coordinates::unknown(Roster::default());
+        rows.points = Points::checked(values.iter().copied().collect(), vec![0.0; 12]);
+        rows.headings = (1..=12).map(Heading::unnamed).collect();
+        // Three principal components come first.
+        let landscape = Maps::new(&rows, &states, &[7]);
 
         let mut members: BTreeMap<(u8, u8), Vec<u32>> = BTreeMap::new();
         for (row, &state) in values.rows().into_iter().zip(&states) {
@@ -236,23 +203,8 @@ mod tests {
             let count = |state: &u32| states.iter().filter(|other| *other == state).count();
             Cell(i, j, states.len() as u32, (1..4).min_by_key(|s| Reverse(count(s))).unwrap(), None)
         };
-        assert_eq!(landscape.maps[5][2], members.into_iter().map(cell).collect::<Vec<_>>());
-        assert_eq!(landscape.sample.bins[11], values.column(11).mapv(|v| v as u8).to_vec());
-        assert_eq!(landscape.columns[3].representatives, [values[[7, 3]] as u8]);
-    }
-
-    #[test]
-    fn an_axis_leaves_out_far_outliers_and_wraps_angles() {
-        let column =
-            |value: fn(usize) -> f64| Array2::from_shape_fn((100, 1), |(row, _)| value(row));
-        let outlier = points(&column(|row| if row == 50 { 1e9 } else { row as f64 }), 0.0);
-        let axis = Axis::new(&outlier, 0, 24);
-        assert!(axis.low == 0.0 && axis.high < 200.0);
-        assert_eq!(axis.bins_of([0, 50].into_iter()), [0, OUTSIDE]);
-
-        let angles = points(&column(|row| 10.0 * row as f64 - 5.0), 360.0);
-        let axis = Axis::new(&angles, 0, 24);
-        assert_eq!((axis.low, axis.high), (-180.0, 180.0));
-        assert_eq!(axis.bins_of([1, 37, 73].into_iter()), [12; 3]);
+        assert_eq!(landscape.maps[8][5], members.into_iter().map(cell).collect::<Vec<_>>());
+        assert_eq!(landscape.sample.bins[14], values.column(11).mapv(|v| v as u8).to_vec());
+        assert_eq!(landscape.columns[6].representatives, [values[[7, 3]] as u8]);
     }
 }

@@ -1,7 +1,9 @@
 //! Self-contained HTML pages. This side bins and thins the results, so that a page stays small
 //! however many rows there are; the scripts in `page/` draw them.
 
+mod axes;
 mod clustering;
+mod curves;
 mod html;
 mod landscape;
 mod network;
@@ -12,12 +14,17 @@ pub(crate) use clustering::write_report;
 pub(crate) use network::write_network;
 pub(crate) use tree::Cluster;
 
-/// A page tells this many states apart. Beyond that it would be slow, and no use to the eye.
-const MOST_STATES: usize = 2000;
+use crate::store::NAMED_STATES as MOST_STATES;
 
-/// The state as the page knows it: 0 if it is too small to be listed.
+/// The state as the page knows it: all that are too small to be listed are one more.
 fn listed(state: u32) -> u32 {
-    if state as usize <= MOST_STATES { state } else { 0 }
+    state.min(MOST_STATES as u32 + 1)
+}
+
+/// One row at random from each of `size` equal stretches; a fixed stride could beat with the data.
+fn sample(rows: usize, size: usize) -> Vec<usize> {
+    let (size, mut random) = (size.min(rows), fastrand::Rng::with_seed(0));
+    (0..size).map(|part| random.usize(part * rows / size..(part + 1) * rows / size)).collect()
 }
 
 /// The first lines of "How this was made". The command can be pasted into a shell.

@@ -9,8 +9,7 @@ use super::html::{Page, pack};
 use super::tree::{Cluster, branches};
 use super::{MOST_STATES, made_by};
 
-const PAGE: Page =
-    Page { body: include_str!("page/network.html"), scripts: &[include_str!("page/network.js")] };
+const PAGE: Page = Page { scripts: &[include_str!("page/network.js")] };
 
 /// `ids` are those of the leaves, in the order of their states.
 pub(crate) fn write_network(

@@ -15,15 +15,19 @@ pub(super) struct Timeline {
     /// Per listed state, per slice. Rounded up, so that even a single row shows.
     shares: Vec<Vec<u8>>,
     full: usize,
-    inputs: Vec<Input>,
     /// The numbers of the first row and of the one after the last, in the input.
     span: [u64; 2],
 }
 
-#[derive(Serialize)]
-struct Input {
-    name: String,
-    start: usize,
+/// Whether neighbouring rows share their state clearly more often than any two do.
+pub(super) fn shows_order(states: &[u32]) -> bool {
+    let mut sizes = vec![0.0; listed(u32::MAX) as usize + 1];
+    states.iter().for_each(|&state| sizes[listed(state) as usize] += 1.0);
+    let rows = states.len() as f64;
+    let by_chance: f64 = sizes.iter().map(|size| size * (size - 1.0) / (rows * (rows - 1.0))).sum();
+    let staying = states.array_windows().filter(|[a, b]| listed(*a) == listed(*b)).count() as f64
+        / (rows - 1.0);
+    (staying - by_chance) / (1.0 - by_chance) > (3.0 / rows.sqrt()).clamp(0.01, 0.5)
 }
 
 impl Timeline {
@@ -33,18 +37,14 @@ impl Timeline {
         let mut shares = vec![Vec::with_capacity(slices); listed_states];
         for slice in 0..slices {
             let stretch = &states[slice * rows / slices..(slice + 1) * rows / slices];
-            let mut counts = vec![0; listed_states + 1];
+            let mut counts = vec![0; listed_states + 2];
             stretch.iter().for_each(|&state| counts[listed(state) as usize] += 1);
             for (shares, count) in shares.iter_mut().zip(&counts[1..]) {
                 shares.push((FULL * count).div_ceil(stretch.len()) as u8);
             }
         }
-        let inputs = roster.inputs().iter().scan(0, |end, source| {
-            *end += source.rows;
-            Some(Input { name: source.name.clone(), start: *end - source.rows })
-        });
         let span = [roster.range().number(0), roster.range().number(rows as u64 - 1) + 1];
-        Self { shares, full: FULL, inputs: inputs.collect(), span }
+        Self { shares, full: FULL, span }
     }
 }
 

@@ -4,10 +4,14 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::listed;
+use super::MOST_STATES;
+use crate::density::Limb;
+use crate::points::round_to_digits;
 
 /// Enough for a smooth outline, however fine the thresholds are.
 const MOST_OUTLINE_POINTS: usize = 48;
+/// Of all branches together, so that the page stays small.
+const MOST_POINTS: usize = 50_000;
 
 /// A cluster at one threshold.
 pub(crate) struct Cluster {
@@ -34,7 +38,7 @@ pub(super) fn branches(clusters: impl IntoIterator<Item = Cluster>) -> Vec<Branc
     let mut branches: Vec<Branch> = Vec::new();
     let mut arriving: HashMap<usize, Vec<usize>> = HashMap::new();
     for cluster in clusters {
-        let state = listed(cluster.state);
+        let state = if cluster.state as usize <= MOST_STATES { cluster.state } else { 0 };
         let branch = match arriving.remove(&cluster.id).unwrap_or_default().as_slice() {
             [] if state == 0 => continue,
             &[only] => only,
@@ -50,11 +54,25 @@ pub(super) fn branches(clusters: impl IntoIterator<Item = Cluster>) -> Vec<Branc
             arriving.entry(parent).or_default().push(branch);
         }
     }
+    let most = (MOST_POINTS / branches.len().max(1)).clamp(4, MOST_OUTLINE_POINTS);
     for Branch { outline, .. } in &mut branches {
-        let (last, points) = (outline.len() - 1, outline.len().min(MOST_OUTLINE_POINTS));
+        let (last, points) = (outline.len() - 1, outline.len().min(most));
         *outline = (0..points).map(|point| outline[point * last / (points - 1).max(1)]).collect();
     }
     branches
+}
+
+pub(super) fn condensed(limbs: &[Limb]) -> Vec<Branch> {
+    // All levels of a limb have its id.
+    branches(limbs.iter().enumerate().flat_map(|(id, Limb { parent, state, outline })| {
+        outline.iter().enumerate().map(move |(level, &(threshold, population))| Cluster {
+            id,
+            parent: if level + 1 < outline.len() { Some(id) } else { *parent },
+            threshold: round_to_digits(threshold, 5),
+            population,
+            state: *state,
+        })
+    }))
 }
 
 #[cfg(test)]

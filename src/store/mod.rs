@@ -78,6 +78,51 @@ pub(crate) struct Saved<'a> {
     pub(crate) command: Vec<String>,
     pub(crate) coordinates: Coordinates<'a>,
     pub(crate) clustering: Clustering,
+    pub(crate) names: Names,
+}
+
+/// This many states are told apart in a report. More would be slow, and no use to the eye.
+pub(crate) const NAMED_STATES: usize = 2000;
+
+/// What the first few kept columns say of the largest states' representative rows.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Names {
+    pub(crate) columns: Vec<String>,
+    pub(crate) by_state: Vec<Vec<String>>,
+}
+
+impl Names {
+    fn of(rows: &Coordinates, found: &Clustering) -> Self {
+        const MOST_COLUMNS: usize = 2;
+        const MOST_CHARACTERS: usize = 120;
+        let is_coordinate =
+            |name: &String| rows.headings.iter().any(|heading| heading.label() == *name);
+        let others = rows.kept.names.iter().enumerate().filter(|own| !is_coordinate(own.1));
+        let (places, columns): (Vec<_>, Vec<String>) =
+            others.take(MOST_COLUMNS).map(|(at, name)| (at, name.clone())).unzip();
+        if columns.is_empty() {
+            return Self::default();
+        }
+        let text = |line, at| {
+            String::from_utf8_lossy(rows.kept.cell(line, at).text)
+                .chars()
+                .take(MOST_CHARACTERS)
+                .collect()
+        };
+        let lines = found
+            .summaries()
+            .into_iter()
+            .take(NAMED_STATES)
+            .map(|own| rows.roster.line_of(own.representative));
+        Self {
+            columns,
+            by_state: lines.map(|line| places.iter().map(|&at| text(line, at)).collect()).collect(),
+        }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.columns.is_empty()
+    }
 }
 
 impl<'a> Saved<'a> {
@@ -86,7 +131,9 @@ impl<'a> Saved<'a> {
         coordinates: Coordinates<'a>,
         clustering: Clustering,
     ) -> Self {
-        Self { version: env!("CARGO_PKG_VERSION").to_owned(), command, coordinates, clustering }
+        let (version, names) =
+            (env!("CARGO_PKG_VERSION").to_owned(), Names::of(&coordinates, &clustering));
+        Self { version, command, coordinates, clustering, names }
     }
 }
 
@@ -120,6 +167,8 @@ struct Record {
     /// This needs format 4, as `lump` does.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     weighted: bool,
+    #[serde(default, skip_serializing_if = "Names::is_empty")]
+    kept: Names,
 }
 
 impl Record {

@@ -168,7 +168,8 @@ impl Saved<'static> {
                 clustering.lumped = Some(Lumped { microstates, energies, fates: Vec::new() });
             }
         }
-        Ok(Self { version: record.version, command: record.command, coordinates, clustering })
+        let Record { version, command, kept: names, .. } = record;
+        Ok(Self { version, command, coordinates, clustering, names })
     }
 
     /// Adds what no later step needs: the scores of `hdbscan`, and the barriers of `auto`.

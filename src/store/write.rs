@@ -170,6 +170,7 @@ impl OutDir {
             scale: embedding.scale.clone(),
             chosen_rows: (!roster.is_whole()).then(|| roster.range().to_string()),
             weighted: weights.is_some(),
+            kept: saved.names.clone(),
         };
         writeln!(self.record, "{}", serde_json::to_string_pretty(&record)?)?;
         files.push(self.record.finish()?);

@@ -24,7 +24,7 @@ impl<'a> Answer<'a> {
     pub(crate) fn new(rows: &'a Coordinates) -> Self {
         let (kept, mut answer) = (&rows.kept, Self::bare(&rows.roster));
         if !kept.names.is_empty() {
-            let look = |line, column| kept.cells.get(line * kept.names.len() + column);
+            let look = |line, column| kept.cell(line, column);
             answer.fields.push(Field::Texts(kept.types.clone(), Box::new(look)));
             (answer.names, answer.has_kept) = (kept.names.clone(), true);
         }

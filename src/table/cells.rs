@@ -103,8 +103,14 @@ impl Cells {
 /// Columns of the input that go before the results.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Kept {
-    pub(super) names: Vec<String>,
+    pub(crate) names: Vec<String>,
     pub(super) types: Vec<CellType>,
     /// Line by line.
     pub(super) cells: Cells,
+}
+
+impl Kept {
+    pub(crate) fn cell(&self, line: usize, column: usize) -> Cell<'_> {
+        self.cells.get(line * self.names.len() + column)
+    }
 }

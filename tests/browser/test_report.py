@@ -1,248 +1,373 @@
 #!/usr/bin/env python3
-"""Opens the report in headless Chromium and uses it as a reader would.
+"""Opens the report in a headless browser, and uses it as a reader would.
 
-    python3 tests/browser/test_report.py target/debug/clustering [unittest options]
+    AXE=axe.min.js python3 tests/browser/test_report.py target/debug/clustering chromium|firefox
 
-Needs the `playwright` package, and `chromium` on the PATH or named by CHROMIUM.
+Needs the packages `selenium` and `pypdf`, the browser and its driver on the PATH, and axe-core.
 """
 
-import csv
-import os
+import base64
+import io
+import math
 import random
-import shutil
+import re
 import struct
-import subprocess
 import sys
-import tempfile
 import unittest
 from collections import Counter
-from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
 from xml.etree import ElementTree
 
-from playwright.sync_api import Browser, expect, sync_playwright
+from browser import InBrowser, hopping, two_wells
+from pypdf import PdfReader
+from selenium.webdriver import Keys
 
-FIGURES = ["landscape", "state-map", "merge-tree", "timeline", "min-population"]
+FIGURES = ["landscape", "state-map", "merge-tree", "timeline", "state-counts"]
 SVG = "{http://www.w3.org/2000/svg}"
 
-Rows = list[list[float]]
 
+class Report(InBrowser):
+    def wells(self, method: str = "cluster -r 1") -> list[int]:
+        self.write("a.csv", two_wells(), ["phi", "psi (°)", "z"])
+        return self.report(f"{method} a.csv")
 
-def hopping(centres: Sequence[Sequence[float]], visits: Sequence[int], stay: int) -> Rows:
-    """A trajectory that spends `stay` rows around each visited centre."""
-    noise = random.Random(1)
-    return [[noise.gauss(x, 1) for x in centres[v]] for v in visits for _ in range(stay)]
-
-
-def two_wells(columns: int = 3) -> Rows:
-    return hopping([[0] * columns, [12] * columns], [0, 1, 0, 0, 1, 0], 500)
-
-
-class Report(unittest.TestCase):
-    binary: Path
-    browser: Browser
-
-    @classmethod
-    def setUpClass(cls) -> None:
-        playwright = cls.enterClassContext(sync_playwright())
-        cls.browser = playwright.chromium.launch(
-            executable_path=os.environ.get("CHROMIUM") or shutil.which("chromium")
-        )
-        cls.addClassCleanup(cls.browser.close)
-
-    def setUp(self) -> None:
-        self.directory = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        self.page = self.browser.new_page(viewport={"width": 1440, "height": 1700})
-        self.addCleanup(self.page.close)
-        self.faults: list[str] = []
-        self.requests: list[str] = []
-        self.page.on("console", lambda message: self.faults.append(message.text))
-        self.page.on("pageerror", lambda error: self.faults.append(str(error)))
-        self.page.on("request", lambda request: self.requests.append(request.url))
-
-    def tearDown(self) -> None:
-        self.assertEqual(self.faults, [])
-        fetched = {url for url in self.requests if not url.startswith(("data:", "blob:"))}
-        self.assertEqual(fetched, {self.page.url})
-
-    def clustering(self, *arguments: str) -> str:
-        done = subprocess.run(
-            [self.binary, *arguments], cwd=self.directory, capture_output=True, check=False
-        )
-        self.assertEqual(done.returncode, 0, done.stderr.decode())
-        return done.stdout.decode()
-
-    def write(self, name: str, rows: Rows, columns: Sequence[str] = ()) -> None:
-        with (self.directory / name).open("w", newline="", encoding="utf-8") as file:
-            csv.writer(file).writerows([columns, *rows] if columns else rows)
-
-    def open(self, name: str, last_drawn: str = "tbody tr") -> None:
-        self.page.goto((self.directory / name).as_uri())
-        self.page.locator(last_drawn).first.wait_for()
-
-    def cluster_and_open(self, *arguments: str) -> list[int]:
-        states = self.clustering("cluster", "--device=cpu", "--report=report.html", *arguments)
-        self.open("report.html")
-        return [int(state) for state in states.split()]
-
-    def table(self) -> list[list[str]]:
-        return [row.split("\t") for row in self.page.locator("tbody tr").all_inner_texts()]
-
-    def axis_names(self, figure: str) -> list[str]:
-        return self.page.locator(f"#{figure} .axis-name").all_text_contents()[:2]
-
-    def point_at(self, figure: str, across: float, down: float) -> None:
-        box = self.page.locator(f"#{figure} .surface").bounding_box()
-        assert box is not None
-        self.page.mouse.move(box["x"] + across * box["width"], box["y"] + down * box["height"])
-
-    def assert_marked(self, state: int) -> None:
-        expect(self.page.locator(f'.marks[data-state="{state}"]')).to_have_count(len(FIGURES))
-        expect(self.page.locator("tr.marked td").first).to_have_text(str(state))
-
-    def save(self, figure: str, kind: str) -> bytes:
-        with self.page.expect_download() as download:
-            self.page.locator(f"#{figure}").get_by_label(f"Save as {kind}").click()
-        self.assertEqual(download.value.suggested_filename, f"{figure}.{kind.lower()}")
-        return download.value.path().read_bytes()
+    def many_wells(self, count: int = 22) -> None:
+        """Of unlike size and close enough to merge, so that numbers lie on other states' branches."""
+        noise = random.Random(2)
+        centres = [[6.5 * (well % 8), 6.5 * (well // 8)] for well in range(count)]
+        visits = [well for well in range(count) for _ in range(noise.choice([3, 4, 6, 12, 30]))]
+        self.write("a.csv", hopping(centres, visits, 20))
+        states = self.report("cluster a.csv -r 1.3 --min-population 25 --out-dir run")
+        self.assertEqual(max(states), count)
 
     def test_the_table_describes_the_states(self) -> None:
         rows = two_wells()
         # The border cuts a visit in two.
         self.write("a.csv", rows[:1500])
         self.write("b.csv", rows[1500:])
-        states = self.cluster_and_open("a.csv", "b.csv", "-r", "1")
+        states = self.report("cluster a.csv b.csv -r 1")
         pieces = (states[:1500], states[1500:])
         visits = Counter(state for piece in pieces for state, _ in groupby(piece))
         self.assertEqual(len(self.table()), 2)
-        for state, size, _, _, lifetime, row in self.table():
-            frames = states.count(int(state))
-            self.assertEqual(size, f"{frames:,}")
-            self.assertEqual(lifetime, f"{frames / visits[int(state)]:,.1f}")
-            self.assertEqual(states[int(row)], int(state))
-        self.page.get_by_role("button", name="Rows").click()
-        self.assertEqual([row[0] for row in self.table()], ["2", "1"])
-        expect(self.page.locator("#provenance")).to_contain_text("a.csv b.csv -r 1")
-        expect(self.page.locator("#provenance")).to_contain_text(self.clustering("--version"))
+        for state, row in enumerate(self.table(), 1):
+            frames = states.count(state)
+            self.assertEqual(row["Rows"], f"{frames:,}")
+            self.assertEqual(row["Mean lifetime"], f"{frames / visits[state]:,.1f}")
+            self.assertEqual(states[int(row["Representative row"])], state)
+        self.assertIn("a.csv b.csv -r 1", self.texts("#provenance")[0])
+        self.assertIn(self.clustering("--version").strip(), self.texts("#provenance")[0])
 
-    def test_pointing_at_a_state_marks_it_everywhere(self) -> None:
-        self.write("a.csv", two_wells())
-        self.cluster_and_open("a.csv", "-r", "1")
+    def test_pointing_at_a_state_marks_it_everywhere_until_escape(self) -> None:
+        self.wells()
         for figure, across, down, state in [
-            ("landscape", 0.18, 0.82, 1),
-            ("state-map", 0.82, 0.18, 2),
-            ("merge-tree", 0.3, 0.1, 1),
-            ("timeline", 0.5, 0.75, 2),
+            ("landscape", 0.18, 0.82, "1"),
+            ("state-map", 0.82, 0.18, "2"),
+            ("merge-tree", 0.3, 0.1, "1"),
+            ("timeline", 0.5, 0.75, "2"),
         ]:
-            self.point_at(figure, across, down)
-            self.assert_marked(state)
-            expect(self.page.locator("#tooltip")).to_contain_text(f"State {state}")
-        self.page.locator("tbody tr").first.click()
-        self.page.mouse.move(0, 0)
-        self.assert_marked(1)
-        self.page.keyboard.press("Escape")
-        expect(self.page.locator(".marks[data-state], tr.marked")).to_have_count(0)
-        self.point_at("min-population", 0.6, 0.5)
-        expect(self.page.locator("#tooltip")).to_contain_text("gives 2 states")
+            self.point_at(f"#{figure} .surface", across, down)
+            self.assertEqual((self.marked(), self.texts("tr.marked td")[0]), (state, state))
+            self.assertIn(f"State {state}", self.tooltip())
+        self.click("tbody tr")
+        self.point_at("#state-counts .surface", 0.6)
+        self.assertEqual(self.marked(), "1")
+        self.assertIn("gives 2 states", self.tooltip())
+        self.press(Keys.ESCAPE)
+        self.assertEqual((self.marked(), self.tooltip()), ("", ""))
 
-    def test_any_two_columns_can_be_picked(self) -> None:
-        self.write("a.csv", two_wells(14), [f"pc{number}" for number in range(1, 15)])
-        self.cluster_and_open("a.csv", "-r", "4")
+    def test_each_number_marks_the_state_that_it_names(self) -> None:
+        self.many_wells()
+        for figure in ("merge-tree", "state-map"):
+            numbers = self.texts(f"#{figure} .plot .label text:last-child")
+            self.assertGreater(len(numbers), 18)
+            for at, number in enumerate(numbers):
+                self.point_at(f"#{figure} .plot .label", index=at)
+                self.assertEqual(self.marked(), number)
+        self.assertIn("+6more", self.texts(".legend")[0])
+
+    def test_a_state_lasts_as_long_as_the_page_says(self) -> None:
+        self.many_wells(6)
+        limits = []
+        for row in range(6):
+            self.point_at("tbody tr", index=row)
+            limits.append(
+                re.sub(r".*(about |every )|,", "", self.texts("#state-counts .marks text")[0])
+            )
+        self.assertEqual(limits.count("value"), 1)
+        ends = sorted(int(limit) for limit in limits if limit != "value")
+        for value in [*ends, *(end + 1 for end in ends)]:
+            states = self.clustering(f"cluster --from run --min-population {value}").split()
+            self.assertEqual(len(set(states)), 1 + sum(end >= value for end in ends))
+
+    def test_a_small_far_state_is_on_both_maps_and_noise_in_the_table(self) -> None:
+        for far in (100, 1e6):
+            self.write("a.csv", two_wells(2) * 40 + [[far, far]] * 5 + [[-1e7, 0]])
+            self.report("dbscan a.csv -r 1")
+            state, noise = self.table()[-2:]
+            self.assertEqual(
+                [state["Share"], noise["State"], noise["Rows"]], ["0.0042%", "noise", "1"]
+            )
+            for figure in FIGURES[:2]:
+                self.point_at(f"#{figure} .plot .label", index=-1)
+                self.assertEqual(self.marked(), state["State"])
+                self.assertTrue(self.texts(f"#{figure} .marks path"))
+            self.assertEqual("beyond the axes" in self.texts("#state-map .note")[0], far > 100)
+
+    def test_everything_works_by_keyboard(self) -> None:
+        self.many_wells()
+        stops = []
+        self.js('one("th button").focus()')
+        while self.js("return root.activeElement.tagName") != "DL":
+            self.press(Keys.TAB)
+            stops.append(self.js("return root.activeElement.tagName"))
+        self.assertEqual((stops.count("TR"), stops.count("svg")), (1, len(FIGURES)))
+        self.press(Keys.DOWN, Keys.DOWN, Keys.ENTER, Keys.TAB, on="tbody tr")
+        self.assertEqual(self.marked(), "3")
+        for figure in FIGURES[:4]:
+            self.press(Keys.DOWN, on=f"#{figure} svg")
+            self.assertEqual(self.marked(), "4")
+            self.assertIn("State 4", self.texts("#spoken")[0])
+        self.press(Keys.ESCAPE, "+", on="#merge-tree svg")
+        before = self.js('return one("#merge-tree .plot").innerHTML')
+        self.press(Keys.RIGHT)
+        self.assertNotEqual(self.js('return one("#merge-tree .plot").innerHTML'), before)
+        self.press(Keys.RIGHT, on="#state-counts svg")
+        self.assertEqual(self.tooltip(), "--min-population 25 gives 22 states")
+        self.press(Keys.RIGHT)
+        self.assertLess(int(self.tooltip().split()[-2]), 22)
+        self.assert_accessible()
+
+    def test_zooming_keeps_the_marked_state_in_view(self) -> None:
+        self.many_wells()
+        for row in (0, 12, 21):
+            self.click("tbody tr", row)
+            for _ in range(4):
+                self.click('button[title="Zoom in"]')
+            label, plot = self.box("#merge-tree .marks .label"), self.box("#merge-tree .surface")
+            self.assertTrue(plot["left"] < label["left"] and label["right"] < plot["right"])
+            self.click('button[title^="Reset"]')
+
+    def test_a_narrow_window_keeps_the_text_and_puts_the_table_first(self) -> None:
+        self.many_wells()
+        self.resize(375, 700)
+        self.wait_for('all("svg").every((own) => own.viewBox.baseVal.width < 375)')
+        heights = self.js(
+            'return all("svg text").map((own) => own.getBoundingClientRect()).map((box) => Math.max(box.width, box.height))'
+        )
+        self.assertGreaterEqual(min(heights), 10)
+        self.assertLess(self.box("#state-table")["top"], self.box("#landscape")["top"])
+        self.assertLessEqual(self.js("return document.documentElement.scrollWidth"), 375)
+        self.js('one(".scroller").scrollTop = 999')
+        self.click("th button", 1)
+        self.assertEqual(
+            (self.table()[0]["Rows"], self.js('return one(".scroller").scrollTop')),
+            (min((row["Rows"] for row in self.table()), key=int), 0),
+        )
+        self.assert_accessible()
+
+    def test_a_print_has_all_rows_and_figures(self) -> None:
+        self.many_wells(64)
+        pages = PdfReader(io.BytesIO(base64.b64decode(self.driver.print_page()))).pages
+        printed = " ".join(" ".join(page.extract_text() for page in pages).split())
+        for row in self.table():
+            self.assertIn(" ".join(row.values()), printed)
+        for words in ("Free-energy landscape", "--min-population (rows)", "a.csv ("):
+            self.assertIn(words, printed)
+
+    def test_two_pages_work_inline_in_a_notebook(self) -> None:
+        self.wells()
+        (self.directory / "notebook.html").write_text(
+            '<!doctype html><link rel="icon" href="data:,"><title>Notes</title><style>h1, td { display: none }</style>'
+            "<script>window.define = () => { throw Error('taken for a module') }; define.amd = {}</script><p>Cell</p>"
+        )
+        self.driver.get((self.directory / "notebook.html").as_uri())
+        for _ in range(2):
+            # As Jupyter shows an output of HTML.
+            self.js(
+                """const cell = document.body.insertAdjacentElement("beforeend", document.createElement("div"));
+                cell.style.cssText = "width: 800px; height: 700px; overflow: auto; contain: strict";
+                cell.innerHTML = a[0].replace(/<meta http-equiv[^>]*>/, "");
+                for (const old of cell.querySelectorAll("script:not([type])")) {
+                    old.replaceWith(Object.assign(document.createElement("script"), { text: old.text }));
+                }""",
+                (self.directory / "report.html").read_text(),
+            )
+            self.wait_for('one("#provenance")')
+        self.point_at("tbody tr", index=1)
+        self.assertEqual(self.marked(), "2")
+        self.assertLess(abs(self.box("#tooltip")["top"] - self.box("tbody tr", 1)["top"]), 40)
+        own = self.js(
+            'return [document.title, typeof d3, getComputedStyle(document.body).margin, document.querySelector(".clustering-page").shadowRoot.querySelectorAll("svg").length]'
+        )
+        self.assertEqual(own, ["Notes", "undefined", "8px", len(FIGURES)])
+
+    def test_wide_rows_open_on_components_and_any_columns_can_be_picked(self) -> None:
+        self.write("a.csv", two_wells(14), [f"x{number}" for number in range(1, 15)])
+        self.report("cluster a.csv -r 4")
+        self.assertEqual(self.axis_names("state-map"), [f"principal component {n}" for n in (1, 2)])
+        first, second = (self.box("#state-map .plot .label", at)["x"] for at in (0, 1))
+        self.assertGreater(abs(first - second), 0.7 * self.box("#state-map .surface")["width"])
         pictures = set()
-        for x, y in [("pc1", "pc2"), ("pc2", "pc1"), ("pc14", "pc3"), ("pc12", "pc12")]:
-            self.page.get_by_label("Horizontal axis").select_option(label=x)
-            self.page.get_by_label("Vertical axis").select_option(label=y)
+        for x, y in [("x1", "x2"), ("x2", "x1"), ("x14", "x3"), ("x12", "x12")]:
+            self.pick(x, y)
             for figure in FIGURES[:2]:
                 self.assertEqual(self.axis_names(figure), [x, "free energy (kT)" if x == y else y])
-            self.point_at("state-map", 0.82, 0.18)
-            self.assert_marked(2)
-            pictures.add(self.page.locator("#landscape image").get_attribute("href"))
+            self.point_at("#state-map .surface", 0.82, 0.18)
+            self.assertEqual(self.marked(), "2")
+            pictures.add(self.js('return one("#landscape image").href.baseVal'))
         self.assertEqual(len(pictures), 4)
+
+    def test_places_are_true_to_scale_across_the_date_line(self) -> None:
+        spots = hopping(
+            [[60_000, 179_980], [60_000, 180_020], [60_020, 179_980]], [0, 0, 0, 1, 1, 2], 200
+        )
+        self.write(
+            "a.csv",
+            [[lat / 1e3, (lon / 1e3 + 180) % 360 - 180] for lat, lon in spots],
+            ["lat", "lon"],
+        )
+        self.report("dbscan a.csv --metric haversine -r 200m")
+        self.assertEqual(self.axis_names("state-map"), ["lon", "lat"])
+        corner, east, north = (self.box("#state-map .plot .label", at) for at in range(3))
+        self.assertTrue(
+            math.isclose(east["x"] - corner["x"], corner["y"] - north["y"], rel_tol=0.15)
+        )
+        self.assertIn("radius 200 m", self.texts("#core-distances .label")[0])
 
     def test_names_stay_text_in_the_page_and_in_saved_figures(self) -> None:
         columns = ["</script><img src=x onerror=alert(1)>", "<!--<script> \"φ\" & '{data}'"]
-        name = "<img src=y>\x01&amp;.csv"
-        self.write(name, two_wells(2), columns)
-        self.cluster_and_open(name, "-r", "1")
+        name, kept = "<img src=y>\x01&amp;.csv", "</template><img src=z>"
+        self.write(
+            name,
+            [[*row, f"{kept}{at}"] for at, row in enumerate(two_wells(2))],
+            [*columns, "<img>"],
+        )
+        self.report("cluster -r 1 --keep 3", name)
         self.assertEqual(self.axis_names("landscape"), columns)
-        self.assertIn(name, self.page.locator("#summary").text_content() or "")
-        expect(self.page.locator("img")).to_have_count(0)
+        self.assertIn(name, self.texts("#summary")[0])
+        for row in self.table():
+            self.assertEqual(row["<img>"], kept + row["Representative row"])
+        self.point_at("tbody tr")
+        self.assertEqual(self.js('return all("img").length + document.images.length'), 0)
         for figure in FIGURES:
-            drawing = ElementTree.fromstring(self.save(figure, "SVG"))
+            (name, content), (_, picture) = self.save(figure, "SVG"), self.save(figure, "PNG")
+            drawing = ElementTree.fromstring(content)
             texts = {text.text for text in drawing.iter(f"{SVG}text")}
             self.assertLessEqual(set(self.axis_names(figure)), texts)
-            picture = self.save(figure, "PNG")
+            self.assertRegex(name, rf"^{figure}[\w.-]*\.svg$")
             width, _ = struct.unpack(">II", picture[16:24])
             self.assertEqual((picture[1:4], width), (b"PNG", 3 * int(drawing.attrib["width"])))
+        self.wells()
+        self.pick("z", "phi")
+        self.assertEqual(self.save("landscape", "PNG")[0], "landscape-z-phi.png")
 
-    def test_five_hundred_states_from_a_directory(self) -> None:
-        centres = [[30 * (well % 25), 30 * (well // 25)] for well in range(500)]
-        self.write("a.csv", hopping(centres, range(500), 30))
-        flags = ["--device=cpu", "--radius=5", "--min-population=10", "--out-dir=run"]
-        self.clustering("cluster", "a.csv", *flags)
-        self.clustering("report", "run", "-o", "report.html")
-        self.open("report.html")
-        self.assertEqual(len(self.table()), 500)
-        self.page.locator("tbody tr").last.hover()
-        self.assert_marked(500)
+    def test_each_method_has_its_own_views(self) -> None:
+        maps = ["landscape", "state-map"]
+        for method, views, setting in [
+            ("auto --out-dir run", ["merge-tree", "timeline", "state-counts"], "--min-population"),
+            (
+                "hdbscan --min-cluster-size 50",
+                ["merge-tree", "timeline", "state-counts"],
+                "--min-cluster-size 50",
+            ),
+            ("dbscan -r 1", ["timeline", "core-distances"], "core rows"),
+        ]:
+            self.wells(method)
+            self.assertEqual(
+                self.js('return all("svg").map((own) => own.parentNode.id)'), maps + views
+            )
+            self.press(Keys.RIGHT, on=f"#{views[-1]} svg")
+            self.assertIn(setting, self.tooltip())
+            if "merge-tree" in views:
+                barriers = [
+                    float(text[:-3])
+                    for text in self.texts("#merge-tree .label text:last-child")
+                    if "kT" in text
+                ]
+                for drawn, row in zip(barriers, self.table()[:2], strict=True):
+                    self.assertAlmostEqual(drawn, float(row["Barrier"]), delta=0.06)
+        self.assert_accessible()
+        for states, views in [("run", maps), ("run/states.npy run/states.npy", [])]:
+            self.report(f"lump --lag 10 {states}")
+            self.assertEqual(
+                self.js('return all("svg").map((own) => own.parentNode.id)'),
+                [*views, "timeline", "timescales"],
+            )
+            self.press(Keys.RIGHT, on="#timescales svg")
+            self.assertIn("At a lag of 10", self.tooltip())
 
-    def test_a_single_row_and_a_single_column(self) -> None:
-        for rows in ([[5.0, 5.0]], two_wells(1)):
+    def test_weights_shift_the_landscape_and_shuffled_rows_have_no_timeline(self) -> None:
+        rows = [[*row, 1 + 99 * (row[0] > 6)] for row in two_wells(2)]
+        random.Random(1).shuffle(rows)
+        self.write("a.csv", rows)
+        self.report("auto a.csv --weights 3")
+        self.assertEqual(
+            (self.texts("#timeline"), self.table()[1]["Share of weight"]), ([], "98.04%")
+        )
+        energies = []
+        for at in (0, 1):
+            self.point_at("#landscape .plot .label", 2.5, index=at)
+            energies.append(float(self.tooltip().split()[-1]))
+        self.assertAlmostEqual(energies[0] - energies[1], math.log(50), delta=1.2)
+
+    def test_odd_results_have_a_sensible_page(self) -> None:
+        pairs = [[10 * (row // 2)] for row in range(200_000)]
+        for rows, method, title, table in [
+            ([[5.0, 5.0]], "cluster -r 1", "1 state in 1 row", ["1"]),
+            ([[5.0, 5.0]] * 9, "auto", "1 state in 9 rows", ["1"]),
+            (two_wells(1), "auto", "2 states", ["1", "2"]),
+            (two_wells(), "dbscan -r 1 --min-points 9999", "0 states", ["noise"]),
+            (two_wells(), "hdbscan --min-cluster-size 2000 --min-samples 5", "0 states", ["noise"]),
+            (
+                pairs,
+                "hdbscan --min-cluster-size 2",
+                "100,000 states",
+                [*map(str, range(1, 2001)), "98,000 more"],
+            ),
+        ]:
             self.write("a.csv", rows)
-            states = self.cluster_and_open("a.csv", "-r", "0.5")
-            self.page.locator("tbody tr").last.hover()
-            self.assert_marked(max(states))
-
-    def test_dbscan_has_no_tree_and_may_have_no_state(self) -> None:
-        self.write("a.csv", two_wells())
-        for points, states in [("10", 2), ("9999", 0)]:
-            flags = ["-r", "1", "--min-points", points, "--out-dir=run"]
-            noise = self.clustering("dbscan", "a.csv", *flags).split().count("-1")
-            self.clustering("report", "run", "-o", "report.html")
-            self.open("report.html", "th")
-            self.assertEqual(len(self.table()), states)
-            expect(self.page.locator("#merge-tree")).to_have_count(0)
-            expect(self.page.locator("#summary")).to_contain_text(f"Noise, in grey: {noise:,} rows")
-            expect(self.page.locator("#state-map svg")).to_contain_text("noise")
-
-    def test_the_methods_of_the_spanning_tree_have_a_page(self) -> None:
-        self.write("a.csv", two_wells())
-        for words, title in [("auto", "Density"), ("hdbscan --min-cluster-size 50", "HDBSCAN")]:
-            self.clustering(*words.split(), "a.csv", "--device=cpu", "--report=report.html")
-            self.open("report.html")
-            self.assertEqual(len(self.table()), 2)
-            expect(self.page.locator("#summary")).to_contain_text(title)
+            self.report(f"{method} a.csv")
+            self.assertIn(title, self.texts("h1")[0])
+            self.assertEqual([row["State"] for row in self.table()], table)
+            self.press(Keys.END, on="tbody tr")
+            self.assertNotEqual(self.marked(), "")
+            self.assertNotRegex(
+                self.js('return one("#views").innerHTML.replace(/"data:[^"]*"/g, "")'),
+                "NaN|undefined|Infinity",
+            )
+            self.assertLess((self.directory / "report.html").stat().st_size, 3e6)
 
     def test_long_numbers_keep_clear_of_the_axis_name(self) -> None:
         self.write("a.csv", [[x, y / 10 - 402_480] for x, y in two_wells(2)])
-        self.cluster_and_open("a.csv", "-r", "1")
-        name = self.page.locator("#landscape .axis-name").nth(1).bounding_box()
-        labels = self.page.locator("#landscape .tick text", has_text="402").all()
-        assert name is not None and labels
-        for label in labels:
-            box = label.bounding_box()
-            assert box is not None
-            self.assertGreater(box["x"], name["x"] + name["width"])
+        self.report("cluster a.csv -r 1")
+        labels = [
+            at for at, text in enumerate(self.texts("#landscape .tick text")) if "402" in text
+        ]
+        self.assertTrue(labels)
+        for at in labels:
+            self.assertGreater(
+                self.box("#landscape .tick text", at)["x"],
+                self.box("#landscape .axis-name", 1)["right"],
+            )
 
     def test_the_network_page_zooms(self) -> None:
         self.write("a.csv", two_wells(2))
-        self.clustering("density", "-f", "a.csv", "-T", "-1", "-o", "clust", "--device=cpu")
-        self.clustering("network", "-p", "100", "--network-html")
-        self.open("network_visualization.html", "#merge-tree .axis-name")
+        self.clustering("density -f a.csv -T -1 -o clust --device=cpu")
+        self.clustering("network -p 100 --network-html")
+        self.open("network_visualization.html")
         leaves = (self.directory / "network_leaves.dat").read_text().splitlines()
-        labels = self.page.locator("#merge-tree .plot text").all_text_contents()
+        labels = self.texts("#merge-tree .plot text")
         self.assertEqual(set(labels), {line for line in leaves if not line.startswith("#")})
-        drawing = self.page.locator("#merge-tree .plot")
-        whole = drawing.inner_html()
-        self.page.get_by_label("Zoom in").click()
-        self.assertNotEqual(drawing.inner_html(), whole)
-        self.page.get_by_label("Show the whole tree").click()
-        self.assertEqual(drawing.inner_html(), whole)
+        drawings = []
+        for button in ("Reset", "Zoom in", "Reset"):
+            self.click(f'button[title^="{button}"]')
+            drawings.append(self.js('return one("#merge-tree .plot").innerHTML'))
+        self.assertTrue(drawings[0] == drawings[2] != drawings[1])
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2:
+    if len(sys.argv) < 3:
         sys.exit(__doc__)
-    Report.binary = Path(sys.argv.pop(1)).resolve()
+    Report.binary, Report.browser_name = Path(sys.argv.pop(1)).resolve(), sys.argv.pop(1)
     unittest.main()

@@ -76,17 +76,14 @@ impl AutoCluster {
         self.min_barrier.map_or(usual, |barrier| [barrier; 2])
     }
 
-    fn finish(
+    /// Also gives each row's chosen branch, or [`NONE`].
+    pub(super) fn condense(
         &self,
-        hierarchy: Hierarchy,
+        hierarchy: &Hierarchy,
+        min_population: usize,
         control: &Control,
-        nearest: &Search,
-    ) -> Result<Clustering> {
-        let Hierarchy { k, ref denser, .. } = hierarchy;
-        let rows = hierarchy.cores_squared.len();
-        let usual = k.max(rows.saturating_sub(1).isqrt() / 2 + 1);
-        let min_population = self.min_population.map_or(usual, |given| given.of(rows));
-        let [chance, firm] = self.barrier_limits(&hierarchy);
+    ) -> Result<(Condensed, Vec<u32>)> {
+        let [chance, firm] = self.barrier_limits(hierarchy);
 
         let tree = Condensed::grow(
             &hierarchy.links,
@@ -111,7 +108,25 @@ impl AutoCluster {
                     || (!is_firm[place] && own * weight > below)
             },
         );
-        let seeds = if tree.root == NONE { vec![0; rows] } else { tree.owners(&is_chosen) };
+        let seeds = if tree.root == NONE {
+            vec![0; hierarchy.cores_squared.len()]
+        } else {
+            tree.owners(&is_chosen)
+        };
+        Ok((tree, seeds))
+    }
+
+    fn finish(
+        &self,
+        hierarchy: Hierarchy,
+        control: &Control,
+        nearest: &Search,
+    ) -> Result<Clustering> {
+        let Hierarchy { k, ref denser, .. } = hierarchy;
+        let rows = hierarchy.cores_squared.len();
+        let usual = k.max(rows.saturating_sub(1).isqrt() / 2 + 1);
+        let min_population = self.min_population.map_or(usual, |given| given.of(rows));
+        let (tree, seeds) = self.condense(&hierarchy, min_population, control)?;
 
         let mut owners = seeds.clone();
         if !self.noise {

@@ -20,7 +20,7 @@ pub(super) struct Branch {
     /// Deepest first. There are none, or at least two.
     pub(super) children: Vec<u32>,
     /// The first link of each level at which rows joined it, rising, and their number.
-    joins: Vec<(u32, u32)>,
+    pub(super) joins: Vec<(u32, u32)>,
     pub(super) size: u32,
     /// Whether it was too shallow to count. Its rows then joined its parent as loose ones.
     pub(super) is_absorbed: bool,

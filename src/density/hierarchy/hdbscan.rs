@@ -64,17 +64,7 @@ impl Hdbscan {
         gauge: Gauge,
         control: &Control,
     ) -> Result<Clustering> {
-        let level = |squared| gauge.distance(squared);
-        let tree = Condensed::grow(&hierarchy.links, level, self.min_cluster_size, 0.0, control)?;
-        let mut owners = tree.owners(&self.choose(&tree));
-        // As the only cluster, the root keeps just the rows that last as long as it does.
-        let epsilon = self.selection_epsilon.get();
-        let reach = |root| if epsilon > 0.0 { epsilon } else { tree.first_level(root) };
-        owners.par_iter_mut().zip(tree.row_levels()).for_each(|(owner, level)| {
-            if *owner != NONE && *owner == tree.root && level > reach(*owner) {
-                *owner = NONE;
-            }
-        });
+        let (tree, owners) = self.condense(&hierarchy, gauge, control)?;
         // Densities are the reciprocals of levels, so that their quotients never are infinite.
         let share = |densest: f64, level: f64| if level > densest { densest / level } else { 1.0 };
         let probability = |(&owner, level): (&u32, f64)| match owner {
@@ -126,6 +116,27 @@ impl Hdbscan {
         let method = Method::Hdbscan(Self { min_samples: Some(hierarchy.k + 1), ..*self });
         let found = Clustering::new(method, states, notes);
         Ok(Clustering { hierarchy: Some(hierarchy), probabilities, outlier_scores, ..found })
+    }
+
+    /// Also gives each row's chosen branch, or [`NONE`].
+    pub(super) fn condense(
+        &self,
+        hierarchy: &Hierarchy,
+        gauge: Gauge,
+        control: &Control,
+    ) -> Result<(Condensed, Vec<u32>)> {
+        let level = |squared| gauge.distance(squared);
+        let tree = Condensed::grow(&hierarchy.links, level, self.min_cluster_size, 0.0, control)?;
+        let mut owners = tree.owners(&self.choose(&tree));
+        // As the only cluster, the root keeps just the rows that last as long as it does.
+        let epsilon = self.selection_epsilon.get();
+        let reach = |root| if epsilon > 0.0 { epsilon } else { tree.first_level(root) };
+        owners.par_iter_mut().zip(tree.row_levels()).for_each(|(owner, level)| {
+            if *owner != NONE && *owner == tree.root && level > reach(*owner) {
+                *owner = NONE;
+            }
+        });
+        Ok((tree, owners))
     }
 
     /// Marks branches, of which the topmost are the clusters.

@@ -4,6 +4,7 @@ mod auto;
 mod basins;
 mod condensed;
 mod hdbscan;
+mod portrait;
 #[cfg(test)]
 mod tests;
 
@@ -11,6 +12,7 @@ use rayon::prelude::*;
 
 pub(crate) use auto::AutoCluster;
 pub(crate) use hdbscan::{Hdbscan, Selection};
+pub(crate) use portrait::Limb;
 
 use super::NOISE;
 use super::ranking::Ranking;

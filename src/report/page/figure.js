@@ -5,29 +5,66 @@ const RESOLUTION = 3;
 // In characters. Longer labels would run into each other, or into the name of the axis.
 const LONGEST_TICK = 6;
 
+const MARGIN = { left: 62, top: 10, bottom: 44 };
+const figures = [];
+
+// Figures are drawn anew for each width, so that their text keeps its size.
+const fitFigures = () => figures.forEach((figure) => figure.fit());
+new ResizeObserver(() => requestAnimationFrame(fitFigures)).observe(host);
+for (const [name, isPrinting] of [["beforeprint", true], ["afterprint", false]]) {
+  window.addEventListener(name, () => {
+    page.classed("printing", isPrinting);
+    fitFigures();
+  });
+}
+
 class Figure {
-  constructor(id, outerWidth, outerHeight, rightMargin = 34) {
-    const margin = { left: 62, top: 10, right: rightMargin, bottom: 44 };
-    Object.assign(this, { id, outerWidth, outerHeight });
-    this.width = outerWidth - margin.left - margin.right;
-    this.height = outerHeight - margin.top - margin.bottom;
-    this.section = d3.select(`#${id}`);
+  // `heightFor(width)` is of the whole figure. `right` is the margin there.
+  constructor(id, title, heightFor, { isWide = false, right = 24 } = {}) {
+    Object.assign(this, { id, title, heightFor, right, fileName: () => id });
+    this.section = addSection(id, title, isWide);
     this.svg = this.section.append("svg")
-      .attr("viewBox", [0, 0, outerWidth, outerHeight])
-      .attr("role", "img")
-      .attr("aria-label", this.section.select("h2").text())
+      .attr("role", "application")
+      .attr("tabindex", 0)
       .attr("font-family", "Helvetica, Arial, sans-serif")
       .attr("font-size", 12)
-      .attr("color", INK);
-    this.svg.append("rect").attr("width", outerWidth).attr("height", outerHeight).attr("fill", "white");
-    this.svg.append("clipPath").attr("id", `${id}-clip`).call((clip) => this.cover(clip));
-    this.frame = this.svg.append("g").attr("transform", `translate(${margin.left},${margin.top})`);
+      .attr("color", INK)
+      .on("blur", () => pointAt(null));
+    this.svg.append("rect").attr("width", "100%").attr("height", "100%").attr("fill", "white");
+    this.clip = this.svg.append("clipPath").attr("id", `${id}-clip`).append("rect");
+    this.frame = this.svg.append("g").attr("transform", `translate(${MARGIN.left},${MARGIN.top})`);
     const clipped = this.frame.append("g").attr("clip-path", `url(#${id}-clip)`);
-    [this.plot, this.marks] = ["plot", "marks"].map((name) => clipped.append("g").attr("class", name));
+    [this.plot, this.marks, this.cursor] =
+      ["plot", "marks", "cursor"].map((name) => clipped.append("g").attr("class", name));
     this.axes = this.frame.append("g");
-    this.surface = this.cover(this.frame)
+    this.surface = this.frame.append("rect")
       .attr("class", "surface").attr("fill", "none").attr("stroke", INK).attr("pointer-events", "all");
     this.note = this.section.append("p").attr("class", "note");
+  }
+
+  // `draw()` starts from an empty figure, and `mark(state)` comes after it and with each change.
+  show(draw, mark = () => {}) {
+    this.redraw = () => {
+      this.clear();
+      draw();
+      mark(marking.state);
+    };
+    marking.follow(mark);
+    this.offerSaving();
+    figures.push(this);
+    this.fit();
+  }
+
+  fit() {
+    // In a hidden tab of a notebook it has no width yet.
+    const outerWidth = Math.max(220, Math.floor(this.svg.node().getBoundingClientRect().width) || 600);
+    if (outerWidth === this.outerWidth) return;
+    const outerHeight = Math.round(this.heightFor(outerWidth));
+    const [width, height] = [outerWidth - MARGIN.left - this.right, outerHeight - MARGIN.top - MARGIN.bottom];
+    Object.assign(this, { outerWidth, outerHeight, width, height });
+    this.svg.attr("viewBox", [0, 0, outerWidth, outerHeight]);
+    for (const rectangle of [this.clip, this.surface]) rectangle.attr("width", width).attr("height", height);
+    this.redraw();
   }
 
   cover(parent) {
@@ -35,7 +72,7 @@ class Figure {
   }
 
   clear() {
-    for (const layer of [this.plot, this.marks, this.axes]) layer.selectChildren().remove();
+    for (const layer of [this.plot, this.marks, this.cursor, this.axes]) layer.selectChildren().remove();
   }
 
   // Removes the marks. For a state, fades the plot and gives the layer to draw it on.
@@ -48,7 +85,7 @@ class Figure {
 
   bottomAxis(axis, name) {
     this.axis(axis, `translate(0,${this.height})`);
-    this.axisName(name, `translate(${this.width / 2},${this.height + 37})`);
+    this.axisName(name, `translate(${this.width / 2},${this.height + 37})`, this.outerWidth);
   }
 
   leftAxis(axis, name) {
@@ -58,7 +95,7 @@ class Figure {
       const anchor = (value) => (axis.scale()(value) < 30 ? "end" : "middle");
       labels.attr("transform", "translate(-15,0) rotate(-90)").attr("x", 0).attr("text-anchor", anchor);
     }
-    this.axisName(name, `translate(-49,${this.height / 2}) rotate(-90)`);
+    this.axisName(name, `translate(-49,${this.height / 2}) rotate(-90)`, this.outerHeight);
   }
 
   axis(axis, transform) {
@@ -68,9 +105,9 @@ class Figure {
     return group;
   }
 
-  axisName(name, transform) {
+  axisName(name, transform, room) {
     this.axes.append("text").attr("class", "axis-name").attr("transform", transform)
-      .attr("text-anchor", "middle").attr("font-size", 13).attr("fill", INK).text(labelText(name));
+      .attr("text-anchor", "middle").attr("font-size", 13).attr("fill", INK).text(labelText(name, Math.floor(room / 8.5)));
   }
 
   // `paint(fill)` calls `fill(colour, x, y, width, height)` for each cell, in the figure's units.
@@ -91,18 +128,41 @@ class Figure {
     makePointable(this.surface, (event) => inspect(...d3.pointer(event, this.frame.node())));
   }
 
+  // Of a point of the plot, in the window.
+  placeOf(x, y) {
+    const { left, top } = this.surface.node().getBoundingClientRect();
+    return { clientX: left + within(x, 0, this.width), clientY: top + within(y, 0, this.height) };
+  }
+
+  onKeys(help, actions) {
+    onKeys(this.svg.attr("aria-label", `${this.title}. ${help}`), actions);
+  }
+
+  // The keys that go from state to state. `reach(state)` gives its `{x, y, text}`.
+  stateKeys(count, reach, back = ["ArrowUp", "ArrowLeft"], forth = ["ArrowDown", "ArrowRight"]) {
+    const move = (steps) => {
+      if (!count) return;
+      const state = within(Math.max(0, marking.state) + steps, 1, count);
+      const { x, y, text } = reach(state);
+      stepTo({ state, text }, this.placeOf(x, y));
+    };
+    return { ...stepKeys(move, back, forth), ...pinKeys };
+  }
+
   button(text, title, action) {
-    this.section.select("header").append("button")
+    this.section.select(".heading").append("button")
       .attr("title", title).attr("aria-label", title).text(text).on("click", action);
   }
 
   offerSaving() {
-    this.button("SVG", "Save as SVG", () => download(this.asSvg(), `${this.id}.svg`));
-    this.button("PNG", "Save as PNG", async () => download(await this.asPng(), `${this.id}.png`));
+    const name = (extension) => `${this.fileName()}.${extension}`;
+    this.button("SVG", `Save as SVG: ${this.title}`, () => download(this.asSvg(), name("svg")));
+    this.button("PNG", `Save as PNG: ${this.title}`, async () => download(await this.asPng(), name("png")));
   }
 
   asSvg() {
     const copy = d3.select(this.svg.node().cloneNode(true));
+    copy.attr("role", "img").attr("tabindex", null).attr("aria-label", this.title);
     copy.attr("width", this.outerWidth).attr("height", this.outerHeight);
     return new Blob([new XMLSerializer().serializeToString(copy.node())], { type: "image/svg+xml" });
   }
@@ -129,21 +189,21 @@ function download(blob, name) {
 }
 
 // Short enough for an axis, and free of the characters that XML forbids.
-function labelText(text) {
+function labelText(text, most) {
   const characters = [...text.replace(/[\p{Cc}\p{Noncharacter_Code_Point}]/gu, " ")];
-  return characters.length > 56 ? `${characters.slice(0, 55).join("")}…` : characters.join("");
+  return characters.length > most ? `${characters.slice(0, most - 1).join("")}…` : characters.join("");
 }
 
 // Legible on any ground: a white copy lies under the text.
 function addLabel(parent, text, x, y, anchor = "middle") {
-  const label = parent.append("g").attr("transform", `translate(${x},${y})`)
+  const label = parent.append("g").attr("class", "label").attr("transform", `translate(${x},${y})`)
     .attr("text-anchor", anchor).attr("font-size", 11).attr("font-weight", "bold");
   label.append("text").attr("dy", "0.35em").text(text)
     .attr("stroke", "white").attr("stroke-width", 3).attr("stroke-linejoin", "round");
   label.append("text").attr("dy", "0.35em").attr("fill", INK).text(text);
 }
 
-// Adds each `{text, x, y}` that does not collide with an earlier one.
+// Adds each `{text, x, y}` that does not collide with an earlier one, and gives those.
 function addSpacedLabels(parent, labels) {
   const placed = [];
   for (const label of labels) {
@@ -154,6 +214,12 @@ function addSpacedLabels(parent, labels) {
     placed.push(label);
     addLabel(parent, label.text, label.x, label.y);
   }
+  return placed;
+}
+
+function labelAt(labels, x, y) {
+  const covers = (label) => Math.abs(label.x - x) <= 3.5 * label.text.length + 2 && Math.abs(label.y - y) <= 6.5;
+  return labels.find(covers);
 }
 
 const rectanglePath = (x, y, width, height) => `M${x},${y}h${width}v${height}h${-width}z`;
@@ -161,8 +227,19 @@ const rectanglePath = (x, y, width, height) => `M${x},${y}h${width}v${height}h${
 function numberAxis(side, scale) {
   const largest = d3.max(scale.domain(), Math.abs);
   const format = largest >= 1e6 || largest < 1e-3 ? "~e" : "~f";
-  const isLong = scale.ticks(6).map(scale.tickFormat(6, format)).some((label) => label.length > LONGEST_TICK);
-  return side(scale).ticks(isLong ? 3 : 6, format);
+  const count = within(Math.floor(d3.max(scale.range()) / 56), 2, 6);
+  const isLong = scale.ticks(count).map(scale.tickFormat(count, format)).some((label) => label.length > LONGEST_TICK);
+  return side(scale).ticks(isLong ? count / 2 : count, format);
+}
+
+function logAxis(side, scale) {
+  const [low, high] = scale.domain();
+  const [first, last] = [Math.floor(Math.log10(low)), Math.log10(high)];
+  const room = d3.max(scale.range()) / (last - Math.log10(low));
+  const powers = d3.range(first, last + 1e-9, Math.ceil(34 / room));
+  const values = d3.cross(powers, room > 100 ? [1, 2, 5] : [1], (power, factor) => factor * 10 ** power);
+  const format = (value) => d3.format(value < 1 ? "~g" : "~s")(value);
+  return side(scale).tickValues(values.filter((value) => low <= value && value <= high)).tickFormat(format);
 }
 
 function wholeNumberAxis(side, scale, count) {

@@ -7,8 +7,11 @@ showHeading(
   (data.leafCount > data.leaves.length ? ` The ${whole(data.leaves.length)} deepest are drawn.` : ""),
 );
 showTree(await unpack(data.tree), {
-  width: 1400,
-  height: 640,
+  title: "Merge tree",
+  tallest: 640,
+  count: data.leaves.length,
   nameOf,
   describe: (state) => `Leaf ${nameOf(state)}`,
 });
+showProvenance(true);
+fitFigures();

@@ -1,34 +1,40 @@
 // Puts the report together.
 
-const [landscape, timeline] = await Promise.all([data.landscape, data.timeline].map((packed) => packed && unpack(packed)));
+const [landscape, timeline, branches] = await Promise.all([data.landscape, data.timeline, data.tree].map(unpack));
 
-const share = (rows) => `${counted(rows, "row")} (${d3.format(".2~%")(rows / data.rows)})`;
-const weight = (state) => (data.isWeighted ? `, ${d3.format(".2~%")(state.share)} of the weight` : "");
+function sizeOf({ size, share }) {
+  const weight = data.isWeighted ? `, ${percent(share)} of the weight` : "";
+  return `${counted(size, "row")} (${percent(size / data.rows)})${weight}`;
+}
 
 function describe(state) {
-  if (state) return `State ${state}: ${share(data.states[state - 1].size)}${weight(data.states[state - 1])}`;
-  if (!data.noise) return "A state too small to be listed";
-  return data.stateCount > data.states.length ? "Noise, or a state too small to be listed" : `Noise: ${share(data.noise)}`;
+  if (state < 0) {
+    const name = state === NOISE ? "Noise" : "The states that are too small to be listed";
+    return `${name}: ${sizeOf(data.rest.find((own) => own.state === state))}`;
+  }
+  const { kept } = data.states[state - 1];
+  return `State ${state}${kept ? ` (${kept[0]})` : ""}: ${sizeOf(data.states[state - 1])}`;
 }
 
-const { inputs } = timeline;
-const source = inputs.length > 3 ? counted(inputs.length, "file") : inputs.map(({ name }) => name).join(", ");
+const { inputs } = data;
+const source = inputs.length > 3 ? counted(inputs.length, "input") : inputs.map(({ name }) => name).join(", ");
+const method = { dbscan: "DBSCAN", hdbscan: "HDBSCAN", lump: "Macrostates" }[data.method] ?? "Density clustering";
 showHeading(
   `${counted(data.stateCount, "state")} in ${counted(data.rows, "row")}`,
-  `${{ dbscan: "DBSCAN", hdbscan: "HDBSCAN", lump: "Macrostates" }[data.method] ?? "Density clustering"} of ${source}` +
-    (landscape ? `, in ${counted(landscape.columns.length, "column")}` : "") +
-    (data.noise ? `. Noise, in grey: ${share(data.noise)}` : ""),
+  `${method} of ${source}${landscape ? `, in ${counted(data.columnCount, "column")}` : ""}` +
+    (data.noise ? `. Noise, in grey: ${sizeOf(data.rest.find((own) => own.state === NOISE))}` : ""),
 );
+// The table comes first, as the figures take the room that it leaves.
+showStateTable(Boolean(timeline));
 if (landscape) showLandscape(landscape, describe);
-else d3.selectAll("#columns, #landscape, #state-map").remove();
-if (data.tree) {
-  const branches = await unpack(data.tree);
-  showTree(branches, { width: 1000, height: 380, nameOf: String, describe });
-  showMinPopulation(data.minPopulation, branches);
-} else {
-  d3.selectAll("#merge-tree, #min-population").remove();
-  d3.select("#provenance").classed("wide", true);
+if (branches) {
+  const title = data.method === "cluster" ? "Merge tree" : "Condensed tree";
+  const barrierOf = (state) => data.states[state - 1]?.barrier ?? null;
+  showTree(branches, { title, tallest: 380, count: data.states.length, nameOf: String, describe, barrierOf });
 }
-if (data.states.length) showTimeline(timeline, describe);
-else d3.select("#timeline").remove();
-showStateTable(data.states, inputs, landscape?.columns);
+if (timeline) showTimeline(timeline, describe);
+if (data.stateCounts) showStateCounts(data.stateCounts, branches);
+if (data.coreDistances) showCoreDistances(data.coreDistances);
+if (data.timescales) showTimescales(data.timescales);
+showProvenance(!(data.stateCounts ?? data.coreDistances ?? data.timescales));
+fitFigures();

@@ -2,6 +2,7 @@
 // merger. Its `outline` lists [free energy, population], and it comes before its parent.
 
 const lastPopulation = (branch) => branch.outline.at(-1)[1];
+const bottomOf = (branch) => branch.outline[0][0];
 
 // Sets `x`, the middle of each branch, in rows. Gives the range that the tree covers.
 function layOutTree(branches) {
@@ -42,19 +43,32 @@ function layOutTree(branches) {
   return range;
 }
 
-// `nameOf(state)` labels a leaf, and `describe(state)` starts its tooltip.
-function showTree(branches, { width, height, nameOf, describe }) {
-  const figure = new Figure("merge-tree", width, height);
-  const wholeTree = d3.scaleLinear(layOutTree(branches), [12, figure.width - 12]);
-  const bottomOf = (branch) => branch.outline[0][0];
+// Gives each branch the state that all beneath it share, if any. By state: its deepest and its top branch.
+function statesOfTree(branches) {
+  const states = new Map();
+  for (const branch of branches) {
+    const [first, ...others] = branch.children;
+    if (first && others.every((other) => other.state === first.state)) branch.state = first.state;
+    if (!branch.state) continue;
+    const deepest = states.get(branch.state)?.deepest ?? branch;
+    states.set(branch.state, { deepest: bottomOf(branch) < bottomOf(deepest) ? branch : deepest, top: branch });
+  }
+  return states;
+}
+
+// `nameOf(state)` labels a state, `describe(state)` starts its tooltip, and `barrierOf(state)` is in kT.
+function showTree(branches, { title, tallest, count, nameOf, describe, barrierOf = () => null }) {
+  const figure = new Figure("merge-tree", title, (width) => within(0.6 * width, 300, tallest), { isWide: true });
+  const [range, states] = [layOutTree(branches), statesOfTree(branches)];
   const lowest = d3.min(branches, bottomOf) ?? 0;
   const highest = d3.max(branches, (branch) => branch.outline.at(-1)[0]) ?? 1;
   const span = highest - lowest || 1;
   // A cluster that never merges runs out of the figure.
   const topOf = (branch) => (branch.parent === null ? highest + span / 20 : bottomOf(branches[branch.parent]));
-  const y = d3.scaleLinear([lowest - 0.08 * span, highest + span / 20], [figure.height, 0]);
-  const leaves = d3.sort(branches.filter((branch) => branch.state), (branch) => branch.state);
-  let x = wholeTree;
+  const y = d3.scaleLinear().domain([lowest - 0.1 * span, highest + span / 20]);
+  // The middle of the view, as a share of the whole width, and the magnification.
+  const view = { middle: 0.5, times: 1 };
+  let x, labels;
 
   const halfWidth = (population) => Math.max(0.3, (x(population) - x(0)) / 2);
   const shape = (branch) => d3.area()
@@ -66,8 +80,20 @@ function showTree(branches, { width, height, nameOf, describe }) {
   const joint = (branch) => branch.parent === null
     ? ""
     : `M${x(branch.x)},${y(topOf(branch))}H${x(branches[branch.parent].x)}`;
-  const labelOf = (leaf) =>
-    ({ text: String(nameOf(leaf.state)), x: x(leaf.x), y: y(bottomOf(leaf)) + 9 });
+  function labelOf(state) {
+    const { deepest } = states.get(state);
+    return { state, text: String(nameOf(state)), x: x(deepest.x), y: y(bottomOf(deepest)) + 9 };
+  }
+
+  // Beside the state, from its floor up to where it meets another.
+  function barrierLabel(layer, state) {
+    const [{ deepest, top }, barrier] = [states.get(state), barrierOf(state)];
+    if (barrier === null) return [];
+    const [at, low, high] = [x(deepest.x), y(bottomOf(deepest)), y(topOf(top))];
+    layer.append("path").attr("d", `M${at},${low}V${high}m-4,0h8`)
+      .attr("fill", "none").attr("stroke", INK).attr("stroke-dasharray", "2 2");
+    return [{ text: `${barrier.toFixed(1)} kT`, x: at, y: (low + high) / 2 }];
+  }
 
   function drawBranches(layer, shown, ink) {
     layer.append("path").attr("d", shown.map(joint).join("")).attr("fill", "none").attr("stroke", ink);
@@ -79,19 +105,26 @@ function showTree(branches, { width, height, nameOf, describe }) {
 
   function mark(state) {
     const layer = figure.startMarks(state);
-    const lineage = leaves.filter((leaf) => leaf.state === state);
-    if (!lineage.length) return;
+    if (!states.has(state)) return;
+    const lineage = branches.filter((branch) => branch.state === state);
     while (lineage.at(-1).parent !== null) lineage.push(branches[lineage.at(-1).parent]);
     drawBranches(layer, lineage, "#8d97a3");
-    layer.append("path").attr("d", shape(lineage[0])).attr("fill", "none").attr("stroke", INK);
-    addSpacedLabels(layer, [labelOf(lineage[0])]);
+    layer.append("path").attr("d", shape(states.get(state).top)).attr("fill", "none").attr("stroke", INK);
+    addSpacedLabels(layer, [labelOf(state), ...barrierLabel(layer, state)]);
   }
 
+  const atShare = d3.scaleLinear(range);
   function draw() {
-    figure.clear();
+    view.times = within(view.times, 1, 1000);
+    view.middle = within(view.middle, 0.5 / view.times, 1 - 0.5 / view.times);
+    x = d3.scaleLinear([-0.5, 0.5].map((side) => atShare(view.middle + side / view.times)), [12, figure.width - 12]);
+    y.range([figure.height, 0]);
     drawBranches(figure.plot, branches, GREY);
-    const inView = leaves.map(labelOf).filter((label) => label.x > 0 && label.x < figure.width);
-    addSpacedLabels(figure.plot, inView.slice(0, 30));
+    const inView = d3.sort(states.keys()).map(labelOf).filter((label) => label.x > 0 && label.x < figure.width);
+    labels = addSpacedLabels(figure.plot, inView.slice(0, 60));
+    if (inView.length <= figure.width / 70) {
+      addSpacedLabels(figure.plot, inView.flatMap(({ state }) => barrierLabel(figure.plot, state)));
+    }
     figure.leftAxis(numberAxis(d3.axisLeft, y), "free energy (kT)");
     const [rows] = d3.ticks(0, x.invert(figure.width / 5) - x.invert(0), 2).slice(-1);
     const [barY, barWidth] = [figure.height + 20, x(rows) - x(0)];
@@ -100,10 +133,12 @@ function showTree(branches, { width, height, nameOf, describe }) {
       figure.axes.append("text").attr("x", barWidth + 6).attr("y", barY + 4).attr("fill", INK)
         .text(counted(rows, "row"));
     }
-    mark(marking.state);
   }
 
   figure.onPointer((atX, atY) => {
+    // A number may lie on another state's branch. That of the marked state is drawn last.
+    const label = labelAt([...(states.has(marking.pinned) ? [labelOf(marking.pinned)] : []), ...labels], atX, atY);
+    if (label) return { state: label.state, text: describe(label.state) };
     const energy = y.invert(atY);
     const levelOf = (branch) => branch.outline.findLast(([at]) => at <= energy) ?? branch.outline[0];
     const distance = (branch) => Math.hypot(
@@ -116,26 +151,48 @@ function showTree(branches, { width, height, nameOf, describe }) {
     const title = branch.state ? describe(branch.state) : "Merged clusters";
     return {
       state: branch.state,
-      text: `${title}\n${counted(population, "row")} at free energy ${threshold} or below`,
+      text: `${title}\n${counted(population, "row")} at free energy ${brief(threshold)} or below`,
     };
   });
 
-  const extent = [[0, 0], [figure.width, figure.height]];
-  const zoom = d3.zoom().scaleExtent([1, 1000]).extent(extent).translateExtent(extent)
-    .filter((event) => (event.type === "wheel" ? event.ctrlKey : !event.button))
-    .on("zoom", ({ transform }) => {
-      x = transform.rescaleX(wholeTree);
-      draw();
-    });
-  figure.surface.call(zoom);
-  figure.button("+", "Zoom in", () => figure.surface.call(zoom.scaleBy, 2));
-  figure.button("−", "Zoom out", () => figure.surface.call(zoom.scaleBy, 0.5));
-  figure.button("Reset", "Show the whole tree", () => figure.surface.call(zoom.transform, d3.zoomIdentity));
-  figure.offerSaving();
+  function change(changes) {
+    Object.assign(view, changes);
+    figure.redraw();
+  }
+  const middleOf = (state) => (states.has(state) ? atShare.invert(states.get(state).deepest.x) : view.middle);
+  const zoomBy = (factor) => change({ times: view.times * factor, middle: middleOf(marking.state) });
+  const panBy = (widths) => change({ middle: view.middle + widths / view.times });
+  const reset = () => change({ times: 1 });
+  function reach(state) {
+    if (!states.has(state)) return { x: 0, y: 0, text: describe(state) };
+    if (Math.abs(middleOf(state) - view.middle) > 0.5 / view.times) change({ middle: middleOf(state) });
+    return { ...labelOf(state), text: describe(state) };
+  }
+  figure.surface
+    .call(d3.drag().clickDistance(3).touchable(false).on("drag", ({ dx }) => panBy(-dx / figure.width)))
+    .on("wheel", (event) => {
+      if (!event.ctrlKey) return;
+      event.preventDefault();
+      const pointed = atShare.invert(x.invert(d3.pointer(event, figure.frame.node())[0]));
+      const times = within(view.times * 2 ** -within(event.deltaY / 50, -1, 1), 1, 1000);
+      change({ times, middle: pointed + ((view.middle - pointed) * view.times) / times });
+    }, { passive: false });
+  figure.onKeys("Up and down go through the states, left and right move, plus and minus zoom.", {
+    ...figure.stateKeys(count, reach, ["ArrowUp"], ["ArrowDown"]),
+    ArrowLeft: () => panBy(-0.2),
+    ArrowRight: () => panBy(0.2),
+    "+": () => zoomBy(2),
+    "=": () => zoomBy(2),
+    "-": () => zoomBy(0.5),
+    0: reset,
+  });
+  figure.button("+", "Zoom in", () => zoomBy(2));
+  figure.button("−", "Zoom out", () => zoomBy(0.5));
+  figure.button("Reset", "Reset: show the whole tree", reset);
   figure.note.text(branches.length
     ? "A branch is a connected cluster, as wide as its population up to that free energy. " +
-      "Ctrl and the wheel zoom; dragging moves."
+      (barrierOf(1) === null ? "" : "A barrier is the rise from a state's floor to where it meets another. ") +
+      "Ctrl and the wheel, or + and −, zoom; dragging, or ← and →, moves."
     : "No cluster reaches the least population below the top level.");
-  marking.follow(mark);
-  draw();
+  figure.show(draw, mark);
 }

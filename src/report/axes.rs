@@ -1,0 +1,223 @@
+//! What the maps can show along their axes, and the bins of each.
+
+use rayon::prelude::*;
+
+use super::sample;
+use crate::control::Control;
+use crate::density::NOISE;
+use crate::points::{Circles, Gauge, Heading, Points};
+use crate::projection::{Moments, Projection};
+use crate::table::Coordinates;
+
+/// Of more columns than this, two show little.
+const MOST_PLAIN_COLUMNS: usize = 10;
+const COMPONENTS: usize = 3;
+/// More columns are folded into this many with random signs, which keeps distances roughly.
+const MOST_PROJECTED_COLUMNS: usize = 512;
+/// To take in a far state, an axis may grow to this many times the range of the bulk.
+const MOST_GROWTH: f64 = 10.0;
+/// The bin of a value outside its axis.
+pub(super) const OUTSIDE: u8 = u8::MAX;
+
+/// Tables, each with a name for each column.
+pub(super) fn quantities<'a>(rows: &'a Coordinates) -> Vec<(Points<'a>, Vec<String>)> {
+    let (given, names) = (rows.given(), Vec::from_iter(rows.headings.iter().map(Heading::label)));
+    let most = match rows.embedding.gauge {
+        Gauge::Haversine { .. } => {
+            return vec![(longitude_first(&given), names.into_iter().rev().collect())];
+        }
+        Gauge::Cosine => COMPONENTS,
+        Gauge::Euclidean => MOST_PLAIN_COLUMNS,
+    };
+    let components = (given.columns() > most).then(|| principal_components(&rows.points)).flatten();
+    let named = components.map(|points| {
+        let names =
+            (1..=points.columns()).map(|number| format!("principal component {number}")).collect();
+        (points, names)
+    });
+    named.into_iter().chain([(given, names)]).collect()
+}
+
+/// The longitudes start after their widest gap, so that the date line cuts nothing in two.
+fn longitude_first(places: &Points) -> Points<'static> {
+    let longitudes = || (0..places.rows()).map(|row| places.value(row, 1));
+    let mut is_used = [false; 360];
+    longitudes().for_each(|own| is_used[own.rem_euclid(360.0) as usize % 360] = true);
+    // Right ascensions run from 0.
+    let usual = if longitudes().any(|own| own > 180.0) { 0 } else { 180 };
+    let gap_before =
+        |degree: usize| (1..360).take_while(|back| !is_used[(degree + 360 - back) % 360]).count();
+    let first = (usual..usual + 360)
+        .map(|degree| degree % 360)
+        .rev()
+        .filter(|&degree| is_used[degree])
+        .max_by_key(|&degree| gap_before(degree));
+    let start = first.unwrap_or(usual) as f64;
+    let start = if usual == 180 && start >= 180.0 { start - 360.0 } else { start };
+    let place =
+        |row| [start + (places.value(row, 1) - start).rem_euclid(360.0), places.value(row, 0)];
+    Points::checked((0..places.rows()).flat_map(place).collect(), vec![0.0; 2])
+}
+
+/// Of a sample of the rows as they were clustered. None if that does not vary.
+fn principal_components(points: &Points) -> Option<Points<'static>> {
+    let circles = Circles(points.metric.periods.clone());
+    let (width, mut random) =
+        (circles.width().min(MOST_PROJECTED_COLUMNS), fastrand::Rng::with_seed(0));
+    let signs = Vec::from_iter(
+        (0..circles.width()).map(|at| if at < width || random.bool() { 1.0 } else { -1.0 }),
+    );
+    let folded = |rows: &[usize]| {
+        let values =
+            rows.iter().flat_map(|&row| (0..points.columns()).map(move |at| points.value(row, at)));
+        let mut folded = vec![0.0; rows.len() * width];
+        for (row, sums) in circles
+            .unwrap(&Vec::from_iter(values))
+            .chunks(signs.len())
+            .zip(folded.chunks_mut(width))
+        {
+            for (values, signs) in row.chunks(width).zip(signs.chunks(width)) {
+                sums.iter_mut()
+                    .zip(values)
+                    .zip(signs)
+                    .for_each(|((sum, value), sign)| *sum += sign * value);
+            }
+        }
+        folded
+    };
+    let mut moments = Moments::new(Circles(vec![0.0; width]), None).ok()?;
+    sample(points.rows(), 10_000)
+        .chunks(256)
+        .try_for_each(|rows| moments.add(&folded(rows), false))
+        .ok()?;
+    let mut projection = Projection::fit(moments, None, &Control::new()).ok()?;
+    projection.axes.truncate(COMPONENTS);
+    let rows = (0..points.rows()).into_par_iter().chunks(64);
+    let values: Vec<f64> = rows.flat_map_iter(|rows| projection.apply(&folded(&rows))).collect();
+    Some(Points::checked(values.into(), vec![0.0; projection.axes.len()]))
+}
+
+pub(super) struct Axis<'a> {
+    points: &'a Points<'a>,
+    column: usize,
+    /// Where the period starts, if the values spread over more than one and must be wrapped.
+    wrapped_from: Option<f64>,
+    pub(super) range: [f64; 2],
+    bins: usize,
+    /// Those that lie apart from the bulk, rising. No row of theirs is left out.
+    pub(super) far_states: Vec<u32>,
+    /// Those of them that the range does not take in. They are put at its end.
+    pub(super) states_beyond: Vec<u32>,
+}
+
+impl<'a> Axis<'a> {
+    /// `representatives` has a row of each state.
+    pub(super) fn new(
+        points: &'a Points<'a>,
+        column: usize,
+        bins: usize,
+        representatives: &[usize],
+    ) -> Self {
+        let (rows, period) = (points.rows(), points.metric.periods[column]);
+        let at = |row| points.value(row, column);
+        let (mut low, mut high) = (0..rows)
+            .map(at)
+            .fold((f64::MAX, f64::MIN), |(low, high), value| (value.min(low), value.max(high)));
+        let (mut wrapped_from, mut far_states, mut states_beyond) = Default::default();
+        let outside = |low: f64, high: f64| {
+            let states =
+                (1..).zip(representatives).filter(|own| !(low..=high).contains(&at(*own.1)));
+            Vec::<u32>::from_iter(states.map(|own| own.0))
+        };
+        if period > 0.0 && high - low > period {
+            low = if low < 0.0 { -period / 2.0 } else { 0.0 };
+            (high, wrapped_from) = (low + period, Some(low));
+        } else {
+            // A few far outliers must not squeeze all other rows into one bin.
+            let mut values: Vec<f64> = sample(rows, 20_000).into_iter().map(at).collect();
+            values.sort_by(f64::total_cmp);
+            let tail = (values.len() / 200).max(usize::from(values.len() > 20));
+            let (bulk_low, bulk_high) = (values[tail], values[values.len() - 1 - tail]);
+            let bulk = bulk_high - bulk_low;
+            if bulk > 0.0 && high - low > 4.0 * bulk {
+                let near = bulk_high - MOST_GROWTH * bulk..=bulk_low + MOST_GROWTH * bulk;
+                let peaks =
+                    representatives.iter().map(|&row| at(row)).filter(|peak| near.contains(peak));
+                let (first, last) = peaks.fold((bulk_low, bulk_high), |(first, last), peak| {
+                    (first.min(peak), last.max(peak))
+                });
+                (low, high) = (low.max(first - bulk / 2.0), high.min(last + bulk / 2.0));
+                (far_states, states_beyond) = (outside(bulk_low, bulk_high), outside(low, high));
+            }
+        }
+        if low == high {
+            let margin = (low.abs() / 2.0).max(0.5);
+            (low, high) = (low - margin, high + margin);
+        }
+        Self { points, column, wrapped_from, range: [low, high], bins, far_states, states_beyond }
+    }
+
+    pub(super) fn bins_of(&self, rows: impl Iterator<Item = usize>, states: &[u32]) -> Vec<u8> {
+        let ([low, high], width) = (self.range, self.range[1] - self.range[0]);
+        let is_far = |state: u32| state != NOISE && self.far_states.binary_search(&state).is_ok();
+        let bin = |row| {
+            let value = self.points.value(row, self.column);
+            let offset = match self.wrapped_from {
+                Some(start) => (value - start).rem_euclid(width),
+                None if (low..=high).contains(&value) || is_far(states[row]) => value - low,
+                None => return OUTSIDE,
+            };
+            ((offset / width * self.bins as f64) as usize).min(self.bins - 1) as u8
+        };
+        rows.map(bin).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn column(value: impl Fn(usize) -> f64, period: f64) -> Points<'static> {
+        Points::checked((0..1000).map(value).collect(), vec![period])
+    }
+
+    #[test]
+    fn an_axis_leaves_out_far_outliers_but_no_state() {
+        let states = Vec::from_iter((0..1000).map(|row| if row == 50 { 2 } else { 1 }));
+        for (far, representatives, bin, beyond) in [
+            (1e9, &[0][..], OUTSIDE, &[][..]),
+            (8e3, &[0, 50], 23, &[]),
+            (1e9, &[0, 50], 23, &[2]),
+            (-1e9, &[0, 50], 0, &[2]),
+        ] {
+            let points = column(|row| if row == 50 { far } else { row as f64 }, 0.0);
+            let axis = Axis::new(&points, 0, 24, representatives);
+            assert!(axis.range[0] > -1e3 && axis.range[1] < 1e4);
+            assert_eq!(
+                (axis.bins_of([50].into_iter(), &states)[0], &axis.states_beyond[..]),
+                (bin, beyond)
+            );
+        }
+    }
+
+    #[test]
+    fn an_axis_wraps_angles() {
+        let angles = column(|row| 10.0 * row as f64 - 5.0, 360.0);
+        let axis = Axis::new(&angles, 0, 24, &[]);
+        assert_eq!(axis.range, [-180.0, 180.0]);
+        assert_eq!(axis.bins_of([1, 37, 73].into_iter(), &[]), [12; 3]);
+    }
+
+    #[test]
+    fn longitudes_stay_in_one_piece() {
+        for (given, shown) in [
+            ([179.5, -179.0], [179.5, 181.0]),
+            ([-3.0, 2.0], [-3.0, 2.0]),
+            ([200.0, 210.0], [200.0, 210.0]),
+            ([-100.0, -90.0], [-100.0, -90.0]),
+        ] {
+            let places = Points::checked(vec![0.0, given[0], 0.0, given[1]].into(), vec![0.0; 2]);
+            assert_eq!([0, 1].map(|row| longitude_first(&places).value(row, 0)), shown);
+        }
+    }
+}
