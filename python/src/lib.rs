@@ -36,7 +36,8 @@ impl Rows<'_> {
             Floats::Double(values) => Matrix::Double(values.as_array()),
         };
         let (names, inputs, holes) = (self.names.clone(), self.inputs.clone(), self.holes.clone());
-        let weights = self.weights.as_ref().map(|weights| weights.as_slice().expect("a fresh copy"));
+        let weights =
+            self.weights.as_ref().map(|weights| weights.as_slice().expect("a fresh copy"));
         bindings::Rows { values, names, inputs, holes, weights }
     }
 }

@@ -138,8 +138,11 @@ impl Call {
         match method {
             "dbscan" => {
                 let radius = self.need(Setting::Radius, or_auto)?.given();
-                let points =
-                    |text: &str| u32::try_from(parse_count(text)?.get()).ok().context("that is more than there can be rows");
+                let points = |text: &str| {
+                    u32::try_from(parse_count(text)?.get())
+                        .ok()
+                        .context("that is more than there can be rows")
+                };
                 let min_points = self.need(Setting::MinPoints, points)?;
                 run(radius, &|index| {
                     Dbscan::at(radius, min_points, rows.weights.clone(), index, control)?

@@ -119,7 +119,11 @@ impl<'a> Rows<'a> {
         let columns = points.columns();
         let periods = if periods.len() == 1 { &vec![periods[0]; columns] } else { periods };
         let count = periods.len();
-        require!(count == columns, Setting::Period, " has {count} values, but there are {columns} columns");
+        require!(
+            count == columns,
+            Setting::Period,
+            " has {count} values, but there are {columns} columns"
+        );
         let points = points.with_periods(periods)?;
         let embedding = fit(&points);
         require!(

@@ -90,6 +90,11 @@ pub(crate) fn write_report(
             "chosen": portrait.least_size,
             "points": portrait.state_counts,
         });
+        // Its default would follow the size.
+        if let Method::Hdbscan(method) = found.method {
+            let samples = method.min_samples.unwrap_or(method.min_cluster_size);
+            data["stateCounts"]["held"] = format!("{} {samples}", name(Setting::MinSamples)).into();
+        }
         if !portrait.limbs.is_empty() {
             data["tree"] = pack(&condensed(&portrait.limbs))?.into();
         }
@@ -185,15 +190,16 @@ fn provenance(saved: &Saved, name: impl Fn(Setting) -> String) -> Vec<(String, S
                 _ => format!("{} (period {period})", heading.label()),
             },
         );
-    lines.extend(
-        rows.headings.first().map(|_| ("Columns".into(), Vec::from_iter(columns).join(", "))),
-    );
     let sizes = rows.weights.iter().map(|weights| format!("{:.1}", weights.effective_size()));
     lines.extend(sizes.map(|size| ("Effective sample size".into(), size)));
     let Embedding { gauge, scale } = &rows.embedding;
     lines
         .extend((*gauge != Gauge::Euclidean).then(|| (name(Setting::Metric), gauge.name().into())));
     lines.extend(scale.iter().map(|scale| (name(Setting::Scale), scale.kind.name().into())));
+    // After the settings, which hundreds of names would push out of sight.
+    lines.extend(
+        rows.headings.first().map(|_| ("Columns".into(), Vec::from_iter(columns).join(", "))),
+    );
     let inputs = rows
         .roster
         .sources()

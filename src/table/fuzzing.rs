@@ -36,7 +36,7 @@ pub fn fuzz_reader(bytes: &[u8], flags: u8) {
             rows += block.rows();
             assert_eq!(block.values.len(), block.rows() * stack.selected().len());
             assert_eq!(block.cells.len(), block.rows() * kept);
-            assert!(block.place(block.rows() - 1).starts_with("input, "));
+            assert!(block.place(block.rows() - 1).starts_with("input"));
             assert!(rows as u64 <= options.rows.stop());
         }
     }

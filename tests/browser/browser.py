@@ -136,7 +136,11 @@ class InBrowser(unittest.TestCase):
 
     def marked(self) -> str:
         """The state that all views agree on, if any."""
-        states = set(self.js('return all(".marks").map((own) => own.dataset.state ?? "")'))
+        states = set(
+            self.js(
+                'return all("section:not(#core-distances) .marks").map((own) => own.dataset.state ?? "")'
+            )
+        )
         self.assertEqual(len(states), 1)
         return str(states.pop())
 

@@ -114,6 +114,18 @@ class Report(InBrowser):
                 self.assertTrue(self.texts(f"#{figure} .marks path"))
             self.assertEqual("beyond the axes" in self.texts("#state-map .note")[0], far > 100)
 
+    def test_states_beyond_one_edge_each_have_a_number(self) -> None:
+        rows = two_wells(2) * 2 + [[1e4, 1e4]] * 6 + [[2e4, 2e4]] * 5
+        self.write("a.csv", [[*row, 6010 - at, 1] for at, row in enumerate(rows)])
+        self.report("dbscan a.csv -r 1 --keep 3 --weights 4")
+        for figure in FIGURES[:2]:
+            self.assertEqual(self.texts(f"#{figure} .plot .label text:last-child"), list("1234"))
+            self.assertIn("edge: state 3, 4", self.texts(f"#{figure} .note")[0])
+        self.click("th button", 1)
+        self.assertEqual(self.texts("td.text")[:2], ["4", "10"])
+        self.press(Keys.RIGHT, on="#core-distances svg")
+        self.assertIn("holds 5 rows around", self.tooltip())
+
     def test_everything_works_by_keyboard(self) -> None:
         self.many_wells()
         stops = []
@@ -269,7 +281,7 @@ class Report(InBrowser):
             (
                 "hdbscan --min-cluster-size 50",
                 ["merge-tree", "timeline", "state-counts"],
-                "--min-cluster-size 50",
+                "--min-cluster-size 50 with --min-samples 50 gives 2 states",
             ),
             ("dbscan -r 1", ["timeline", "core-distances"], "core rows"),
         ]:

@@ -54,7 +54,7 @@ function largestValueKeeping(branches, state) {
 }
 
 // Each of `points` is [value, states]. If `areSteps`, it holds up to the next; else only those values were tried.
-function showStateCounts({ setting, points, chosen, areSteps, isCored }, branches) {
+function showStateCounts({ setting, points, chosen, areSteps, isCored, held }, branches) {
   const figure = newCurve("state-counts", `Choosing ${setting}`);
   const ends = areSteps ? [1, Math.max(10, data.rows, chosen * 1.5)] : [points[0][0] / 1.3, points.at(-1)[0] * 1.3];
   const most = d3.max(points, ([, states]) => states);
@@ -83,11 +83,12 @@ function showStateCounts({ setting, points, chosen, areSteps, isCored }, branche
   }
   function read(value) {
     const [atX, atY] = placeOf(value);
-    return { x: atX, y: atY, text: `${setting} ${value} gives ${counted(statesAt(value), "state")}` };
+    return { x: atX, y: atY, text: `${setting} ${value} ${held ? `with ${held} ` : ""}gives ${counted(statesAt(value), "state")}` };
   }
   const stops = d3.sort(new Set([...values, chosen]));
   offerReading(figure, stops, stops.indexOf(chosen), read, areSteps ? (at) => Math.max(1, Math.round(x.invert(at))) : undefined);
-  figure.note.text(`On a long flat stretch, the choice hardly matters.${areSteps ? "" : " Each dot is a value that was tried."}`);
+  const tried = ` Each dot is a value that was tried${held ? `, with ${held}` : ""}.`;
+  figure.note.text(`On a long flat stretch, the choice hardly matters.${areSteps ? "" : tried}`);
   figure.show(draw, mark);
 }
 
@@ -100,7 +101,9 @@ function showCoreDistances({ distances, radius, k, unit, sampled }) {
   const shareAt = (place) => (100 * (place + 1)) / distances.length;
   const length = (distance) => `${brief(distance)}${unit ? ` ${unit}` : ""}`;
   function read(place) {
-    const text = `A radius of ${length(distances[place])} makes ${d3.format(".3~r")(shareAt(place))}% of the rows core rows`;
+    const some = `${d3.format(".3~r")(shareAt(place))}% of the rows`;
+    const effect = data.isWeighted ? `holds ${counted(k, "row")} around ${some}` : `makes ${some} core rows`;
+    const text = `A radius of ${length(distances[place])} ${effect}`;
     return { x: x(shareAt(place)), y: y(distances[place]), text };
   }
   function draw() {
@@ -116,7 +119,9 @@ function showCoreDistances({ distances, radius, k, unit, sampled }) {
   offerReading(figure, d3.range(distances.length), Math.max(0, d3.bisectRight(distances, radius) - 1), read);
   figure.note.text(
     `The radius that holds ${counted(k, "row")} around each${sampled < data.rows ? ` of a sample of ${whole(sampled)}` : ""}` +
-    `${data.isWeighted ? ", whatever they weigh" : ""}. Those below the line are core rows; a good radius lies near the bend.`,
+    (data.isWeighted
+      ? ". This shows how densely the rows were sampled. Which are core rows depends on their weights too."
+      : ". Those below the line are core rows; a good radius lies near the bend."),
   );
   figure.show(draw);
 }

@@ -38,7 +38,8 @@ function showLandscape({ bins, columns, maps, sample, arePlaces }, describe) {
     const byPlace = d3.index(cells, (cell) => key(cell.i, cell.j));
     const cellAt = (i, j) => (isProfile || (j >= 0 && j < bins) ? byPlace.get(key(i, j)) : undefined);
     const shade = d3.scaleSequential([0, highest], d3.interpolateViridis);
-    return { a, b, isProfile, cells, cellAt, shade, highest };
+    const beyond = d3.sort(new Set([a, b].flatMap((column) => columns[column].statesBeyond)));
+    return { a, b, isProfile, cells, cellAt, shade, highest, beyond };
   }
 
   // Widens one range, so that a kilometre is as long across as up in the middle of the map.
@@ -57,9 +58,14 @@ function showLandscape({ bins, columns, maps, sample, arePlaces }, describe) {
     const [ofI, ofJ] = [x, y].map((scale, axis) => d3.scaleLinear([0, bins], ranges[axis].map(scale)));
     const [wide, high] = [ofI(1) - ofI(0), ofJ(0) - ofJ(1)];
     const boxOf = ({ i, j, level }) => (isProfile ? [ofI(i), 0, wide, y(level)] : [ofI(i), ofJ(j + 1), wide, high]);
+    const binOf = (state) => [a, b].map((column) => columns[column].representatives[state - 1]);
+    // States beyond the axes may share a bin of the edge. Their numbers then line up inwards.
+    const lines = d3.groups(view.beyond, (state) => String(binOf(state)));
+    const placeInLine = new Map(lines.flatMap(([, states]) => states.map((state, place) => [state, place])));
     function representative(state) {
-      const [i, j] = [a, b].map((column) => columns[column].representatives[state - 1]);
-      const atY = isProfile ? y(view.cellAt(i, j)?.level ?? highest) - 10 : ofJ(j + 0.5);
+      const [i, j] = binOf(state);
+      const own = within(isProfile ? y(view.cellAt(i, j)?.level ?? highest) - 10 : ofJ(j + 0.5), 7, height - 7);
+      const atY = own + (own < height / 2 ? 14 : -14) * (placeInLine.get(state) ?? 0);
       const [text, half] = [String(state), 2 + 3.5 * String(state).length];
       return { state, text, x: within(ofI(i + 0.5), half, width - half), y: within(atY, 7, height - 7) };
     }
@@ -153,15 +159,15 @@ function showLandscape({ bins, columns, maps, sample, arePlaces }, describe) {
     const outside = binned - d3.sum(view.cells, (cell) => cell.count);
     const source = isComplete ? counted(binned, "row") : `a sample of ${counted(binned, "row")}`;
     const remark = outside ? ` ${counted(outside, "outlier")} left out.` : "";
-    return `−ln of each bin's ${data.isWeighted ? "weight" : "count"} over the highest, from ${source}.${remark}`;
+    return `−ln of each bin's ${data.isWeighted ? "weight" : "count"} over the highest, from ${source}.${remark}${explainEdge()}`;
   }
 
-  function explainStates(hidden) {
-    const beyond = d3.sort(new Set([view.a, view.b].flatMap((column) => columns[column].statesBeyond)));
-    const named = beyond.length > 5 ? whole(beyond.length) + " states" : `state ${beyond.join(", ")}`;
-    return "Each bin's commonest state; numbers mark densest rows." +
-      (hidden ? " Dots mark states that are nowhere the commonest." : "") +
-      (beyond.length ? ` Far beyond the axes, and drawn at their edge: ${named}.` : "");
+  const explainStates = (hidden) => "Each bin's commonest state; numbers mark densest rows." +
+    (hidden ? " Dots mark states that are nowhere the commonest." : "") + explainEdge();
+
+  function explainEdge({ beyond } = view) {
+    const named = beyond.length > 5 ? `${whole(beyond.length)} states` : `state ${beyond.join(", ")}`;
+    return beyond.length ? ` Far beyond the axes, and drawn at their edge: ${named}.` : "";
   }
 
   const pickers = ["Horizontal axis", "Vertical axis"].map((name, axis) => {

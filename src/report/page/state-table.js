@@ -16,7 +16,7 @@ function showStateTable(hasTime) {
     { name: "Lowest free energy", value: field("freeEnergy"), format: energy },
     states.some((state) => state.barrier !== undefined) && { name: "Barrier", value: field("barrier"), format: energy },
     hasTime && { name: "Mean lifetime", value: field("lifetime"), format: d3.format(",.1f") },
-    { name: "Represent\u00adative row", value: field("row"), format: String },
+    { name: data.columnCount ? "Represent\u00adative row" : "First row", value: field("row"), format: String },
   ].filter(Boolean);
 
   const panel = page.select("#views").classed("with-table", true).insert("section", "#figures").attr("id", "state-table");
@@ -36,7 +36,8 @@ function showStateTable(hasTime) {
   // The table is one stop of the Tab key, and the arrows move within it.
   const letTabStopAt = (row) => rows.attr("tabindex", function () { return this === row ? 0 : -1; });
   function sortBy(column, order) {
-    const key = (state) => column.value(state) ?? Infinity;
+    const isOfNumbers = column.isText && states.every((state) => !Number.isNaN(Number(column.value(state))));
+    const key = (state) => (isOfNumbers ? Number(column.value(state)) : column.value(state)) ?? Infinity;
     heads.attr("aria-sort", (other) => (other === column ? order : null));
     rows = rows.sort((a, b) => (a.state < 0) - (b.state < 0) || d3[order](key(a), key(b)) || a.state - b.state);
     letTabStopAt(rows.node());
@@ -53,7 +54,7 @@ function showStateTable(hasTime) {
     const origin = inputs.length > 1 ? `row ${row - input.start} of ${input.name}` : `row ${row}`;
     const names = kept.map((value, at) => `\n${data.kept[at]}: ${value}`);
     const values = place.map((value, at) => `\n${data.coordinates[at]} = ${brief(value)}`);
-    return { state, text: `Representative: ${origin}${[...names, ...values].join("")}` };
+    return { state, text: `${data.columnCount ? "Representative" : "First"}: ${origin}${[...names, ...values].join("")}` };
   }
   function move(steps) {
     const all = rows.nodes();
@@ -83,6 +84,6 @@ function showStateTable(hasTime) {
 
   panel.append("p").attr("class", "note").text(
     "Point at a state, or reach it with the arrow keys, to mark it in every view. A click or Enter keeps it marked. " +
-    `Energies are in kT${hasTime ? ", and lifetimes in rows" : ""}. Rows count from\u00a00.`,
+    `Energies are in kT${hasTime ? ", and lifetimes in clustered rows" : ""}. Rows count from\u00a00.`,
   );
 }

@@ -191,7 +191,7 @@ function showTree(branches, { title, tallest, count, nameOf, describe, barrierOf
   figure.button("Reset", "Reset: show the whole tree", reset);
   figure.note.text(branches.length
     ? "A branch is a connected cluster, as wide as its population up to that free energy. " +
-      (barrierOf(1) === null ? "" : "A barrier is the rise from a state's floor to where it meets another. ") +
+      (barrierOf(1) === null ? "" : "A branch starts where it first holds the least size of a state, and a barrier is the rise from there to where it meets another. ") +
       "Ctrl and the wheel, or + and −, zoom; dragging, or ← and →, moves."
     : "No cluster reaches the least population below the top level.");
   figure.show(draw, mark);
