@@ -159,6 +159,26 @@ class Parquet(Case):
         self.assertRegex(self.run_command("pops in.parquet -r 1", 1), 'row 1: .*"v" has 1 values')
         self.assertEqual(self.run_command("pops in.parquet -r 1 --drop v"), "2\n3\n2\n")
 
+    def test_lists_and_text_span_pages_and_row_groups(self):
+        rows, path = (
+            np.random.default_rng(1).integers(999, size=(9000, 40)),
+            self.root / "in.parquet",
+        )
+        names = [f"row-{row}" for row in range(len(rows))]
+        table = pa.table({"id": names, "v": rows.tolist(), "tags": [[name] for name in names]})
+        small = {"data_page_size": 999, "row_group_size": 4000}
+        for write in [
+            lambda: pq.write_table(table, path, data_page_version="1.0", **small),
+            lambda: pq.write_table(table, path, data_page_version="2.0", **small),
+            lambda: pq.write_table(table, path, use_dictionary=False, write_page_index=True),
+            lambda: pq.write_table(table, path, write_page_checksum=True, **small),
+            lambda: pl.from_arrow(table).write_parquet(path, **small),
+        ]:
+            write()
+            np.testing.assert_array_equal(self.numbers("transform in.parquet --columns v"), rows)
+            printed = self.run_command("pops in.parquet -r 0 --rows 4500::7 --keep id,tags")
+            self.assertEqual(printed, "".join(f"{name} [{name}] 1\n" for name in names[4500::7]))
+
     def test_kept_columns_come_back_with_their_types(self):
         moment = datetime.datetime(1969, 12, 31, 23, 59, 58, 123000)
         table = pa.table(

@@ -143,8 +143,19 @@ impl Length for PageBytes {
     }
 }
 
+/// None if it is not credible. That is an error only once it is read: after a look ahead, as
+/// lists take, the library also opens a stream at the page's body, and leaves it unread.
+struct Header(Option<BufReader<Onward>>);
+
+impl Read for Header {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let fault = "a page has no header, or claims a size that it cannot have";
+        self.0.as_mut().ok_or_else(|| io::Error::other(fault))?.read(buffer)
+    }
+}
+
 impl ChunkReader for PageBytes {
-    type T = BufReader<Onward>;
+    type T = Header;
 
     /// A header starts with the page's kind, its size, and its size when compressed.
     fn get_read(&self, start: u64) -> Result<Self::T> {
@@ -165,9 +176,9 @@ impl ChunkReader for PageBytes {
             [Some(_), Some(size), Some(stored)]
                 if size <= SMALL_PAGE_BYTES.max(BEST_COMPRESSION * stored) =>
             {
-                self.0.get_read(start)
+                Ok(Header(Some(self.0.get_read(start)?)))
             }
-            _ => Err(damage("a page has no header, or claims a size that it cannot have")),
+            _ => Ok(Header(None)),
         }
     }
 

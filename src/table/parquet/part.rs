@@ -158,8 +158,8 @@ impl Part {
 
 pub(super) fn damaged(name: &str, why: ParquetError) -> Error {
     let why = why.to_string();
-    let why =
-        why.trim_start_matches("Parquet error: ").trim_start_matches("Invalid Parquet file. ");
+    let prefixes = ["Parquet error: ", "External: ", "Invalid Parquet file. "];
+    let why = prefixes.iter().fold(&why[..], |why, prefix| why.trim_start_matches(prefix));
     let why = String::from_iter(why.chars().filter(|c| !c.is_control()).take(120));
     anyhow!("{name}: this Parquet file is damaged or cut short ({why})\n  Write or copy it again")
 }
