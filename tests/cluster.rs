@@ -61,9 +61,9 @@ fn the_state_table_names_the_file_of_each_representative() {
     sandbox.run("cluster a.txt =b.txt -r 0.15 --min-population 3 --out-dir run");
     assert_eq!(
         sandbox.read("run/states.csv"),
-        "state,size,lowest_free_energy,representative_row,file,row_in_file\n\
-         1,5,0,5,'=b.txt,2\n\
-         2,3,0.2876820724517809,1,a.txt,1\n"
+        "state,size,lowest_free_energy,representative_row,file,row_in_file,share,free_energy,column 1\n\
+         1,5,0,5,'=b.txt,2,0.625,0,9.05\n\
+         2,3,0.2876820724517809,1,a.txt,1,0.375,0.5108256237659907,0.1\n"
     );
 }
 
@@ -110,7 +110,7 @@ fn foreign_damaged_and_newer_directories_are_refused() {
         }
         fs::write(&path, whole).unwrap();
     }
-    let newer = sandbox.read("run/record.json").replace("\"format\": 1", "\"format\": 4");
+    let newer = sandbox.read("run/record.json").replace("\"format\": 1", "\"format\": 99");
     sandbox.write("run/record.json", &newer);
     for words in ["cluster --from run", "assign run -i in.txt", "cluster in.txt --out-dir run"] {
         assert_mentions(&sandbox.refused(words), &["newer version"]);

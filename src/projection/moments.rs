@@ -16,6 +16,9 @@ const MOST_COLUMNS: usize = 4096;
 const HIGH: usize = 4;
 const WIDE: usize = 8;
 
+/// The mean, the covariance, and with a lag the lagged one.
+type Covariances = (Vec<f64>, DMatrix<f64>, Option<DMatrix<f64>>);
+
 pub(crate) struct Moments {
     pub(super) circles: Circles,
     pub(super) lag: Option<usize>,
@@ -117,8 +120,7 @@ impl Moments {
         self.scatter.add(rows);
     }
 
-    /// The mean, the covariance, and with a lag the lagged one.
-    pub(super) fn covariances(&self) -> Result<(Vec<f64>, DMatrix<f64>, Option<DMatrix<f64>>)> {
+    pub(super) fn covariances(&self) -> Result<Covariances> {
         let (count, longest) = (self.count, self.longest);
         let Some(lag) = self.lag else {
             require!(count > 1, "a projection needs two rows at least, but there are {count}");

@@ -41,6 +41,8 @@ pub(crate) struct Request {
     pub(crate) refuse_missing: bool,
 }
 
+type Reopen = Box<dyn FnOnce() -> Result<Source>>;
+
 impl Request {
     pub(crate) fn coordinates(paths: Vec<PathBuf>, options: ReadOptions) -> Self {
         // The feed checks them, and offers no cure that only a loaded table has.
@@ -65,7 +67,7 @@ impl Request {
     }
 
     /// Stacked rows for two passes. What cannot be read twice waits in a temporary file.
-    pub(crate) fn open_twice(mut self) -> Result<(Source, Box<dyn FnOnce() -> Result<Source>>)> {
+    pub(crate) fn open_twice(mut self) -> Result<(Source, Reopen)> {
         let source = self.stacked()?;
         if paths_or_stdin(&self.paths).iter().all(|path| can_be_read_again(path)) {
             // All has been said by then.
