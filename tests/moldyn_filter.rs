@@ -57,7 +57,7 @@ fn a_wrong_number_of_frames_is_refused() {
     }
     sandbox.assert_refuses("filter -s s -c c.txt --nRandom 1 --every-nth 2", &["exclude"]);
     sandbox.write("c.dcd", b"T\0\0\0CORD");
-    sandbox.assert_refuses("filter -s s -c c.dcd", &["text, .npy and .xtc", "c.dcd"]);
+    sandbox.assert_refuses("filter -s s -c c.dcd", &["text, .npy, .npz and .xtc", "c.dcd"]);
 }
 
 #[test]
