@@ -116,8 +116,10 @@ class Figure {
     const context = canvas.getContext("2d");
     // Nudged, so that two cells round their common edge alike when it falls on half a pixel.
     const pixel = (at) => Math.round(at * RESOLUTION + 1e-6);
+    let current;
     paint((colour, x, y, width, height) => {
-      context.fillStyle = colour;
+      // Parsing a colour costs more than filling a cell.
+      if (colour !== current) context.fillStyle = current = colour;
       context.fillRect(pixel(x), pixel(y), pixel(x + width) - pixel(x), pixel(y + height) - pixel(y));
     });
     this.plot.append("image").attr("width", this.width).attr("height", this.height)

@@ -21,9 +21,16 @@ function showTimeline({ shares, full, span }, describe) {
     x.range([0, figure.width]);
     y.range([0, figure.height]);
     figure.bitmap((fill) => shares.forEach((row, index) => {
-      const tint = (share) => d3.rgb(colourOf(index + 1)).copy({ opacity: 0.3 + (0.7 * share) / full });
-      const tints = d3.range(full + 1).map((share) => tint(share).formatRgb());
-      row.forEach((share, slice) => share && fill(tints[share], ...boxOf(index + 1, slice, 1.4)));
+      const [, top, width, height] = boxOf(index + 1, 0, 1.4);
+      const step = figure.width / row.length;
+      // A tint at a time, and a run of slices as one box: there may be a million slices in all.
+      for (const share of d3.range(1, full + 1)) {
+        const tint = d3.rgb(colourOf(index + 1)).copy({ opacity: 0.3 + (0.7 * share) / full }).formatRgb();
+        for (let first = row.indexOf(share), last; first >= 0; first = row.indexOf(share, last + 1)) {
+          for (last = first; row[last + 1] === share; ) last++;
+          fill(tint, first * step, top, (last - first) * step + width, height);
+        }
+      }
     }));
     figure.plot.append("path")
       .attr("d", borders.map((input) => `M${x(input.start)},0V${figure.height}`).join(""))
