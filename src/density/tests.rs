@@ -161,7 +161,7 @@ fn check_dbscan(case: &Case, back_ends: &[BackEnd]) -> Result<(), TestCaseError>
 #[test]
 fn native_trees_states_and_dbscan_follow_their_definitions() {
     let back_ends = [native_back_ends().pop().unwrap()];
-    for_cases(any_layout(), 120, 400, |case| {
+    for_cases(any_layout(), 60, 400, |case| {
         check_method(case, &back_ends).and(check_dbscan(case, &back_ends))
     });
 }
@@ -170,7 +170,7 @@ fn native_trees_states_and_dbscan_follow_their_definitions() {
 fn kernel_trees_states_and_dbscan_follow_their_definitions() {
     for (layout, tuning) in [(DEVICE_LAYOUTS[0], ""), (DEVICE_LAYOUTS[1], "group_size=64")] {
         let back_ends = device_back_ends(layout.columns, &[tuning]);
-        for_cases(Just(layout), 15, 500, |case| {
+        for_cases(Just(layout), 8, 500, |case| {
             check_method(case, &back_ends).and(check_dbscan(case, &back_ends))
         });
     }

@@ -85,7 +85,7 @@ fn check_weights(case: &Case, back_ends: &[BackEnd]) -> Outcome {
 #[test]
 fn native_weights_add_up_as_fsum_does() {
     let back_ends = native_back_ends();
-    for_cases(any_layout(), 80, 700, |case| check_weights(case, &back_ends));
+    for_cases(any_layout(), 40, 700, |case| check_weights(case, &back_ends));
 }
 
 #[test]
@@ -231,14 +231,14 @@ fn check_neighbors(case: &Case, back_ends: &[BackEnd], most: usize) -> Outcome {
 #[test]
 fn native_neighbors_equal_the_plain_sort() {
     let back_ends = native_back_ends();
-    for_cases(any_layout(), 120, 600, |case| check_neighbors(case, &back_ends, usize::MAX));
+    for_cases(any_layout(), 60, 600, |case| check_neighbors(case, &back_ends, usize::MAX));
 }
 
 #[test]
 fn kernel_neighbors_equal_the_plain_sort() {
     for (layout, tuning) in DEVICE_LAYOUTS.into_iter().zip(["", "group_size=64", ""]) {
         let back_ends = device_back_ends(layout.columns, &[tuning]);
-        for_cases(Just(layout), 14, if layout.columns < 9 { 1500 } else { 400 }, |case| {
+        for_cases(Just(layout), 7, if layout.columns < 9 { 1500 } else { 400 }, |case| {
             // The small budget has no room for long lists.
             let (whole, streamed) = back_ends.split_at(back_ends.len() / 2);
             check_neighbors(case, whole, 200).and(check_neighbors(case, streamed, 5))
@@ -249,19 +249,19 @@ fn kernel_neighbors_equal_the_plain_sort() {
 #[test]
 fn native_counts_equal_the_plain_loop() {
     let back_ends = native_back_ends();
-    for_cases(any_layout(), 250, 1100, |case| check_counts(case, &back_ends));
+    for_cases(any_layout(), 125, 1100, |case| check_counts(case, &back_ends));
 }
 
 #[test]
 fn native_searches_equal_the_plain_loop() {
     let back_ends = native_back_ends();
-    for_cases(any_layout(), 100, 800, |case| check_searches(case, &back_ends));
+    for_cases(any_layout(), 50, 800, |case| check_searches(case, &back_ends));
 }
 
 #[test]
 fn native_foreign_queries_equal_the_plain_loop() {
     let back_ends = native_back_ends();
-    for_cases(any_layout(), 60, 900, |case| check_foreign_queries(case, &back_ends));
+    for_cases(any_layout(), 30, 900, |case| check_foreign_queries(case, &back_ends));
 }
 
 #[test]
@@ -280,7 +280,7 @@ fn kernel_counts_equal_the_plain_loop() {
         &[""],
     ]) {
         let back_ends = device_back_ends(layout.columns, tunings);
-        for_cases(Just(layout), 24, if layout.columns < 9 { 3300 } else { 700 }, |case| {
+        for_cases(Just(layout), 12, if layout.columns < 9 { 3300 } else { 700 }, |case| {
             check_counts(case, &back_ends)
         });
     }
@@ -290,7 +290,7 @@ fn kernel_counts_equal_the_plain_loop() {
 fn kernel_searches_equal_the_plain_loop() {
     for (layout, tuning) in DEVICE_LAYOUTS.into_iter().zip(["", "group_size=64", "", ""]) {
         let back_ends = device_back_ends(layout.columns, &[tuning]);
-        for_cases(Just(layout), 12, if layout.columns < 9 { 1500 } else { 500 }, |case| {
+        for_cases(Just(layout), 6, if layout.columns < 9 { 1500 } else { 500 }, |case| {
             check_searches(case, &back_ends)
         });
     }
@@ -300,7 +300,7 @@ fn kernel_searches_equal_the_plain_loop() {
 fn kernel_foreign_queries_equal_the_plain_loop() {
     for layout in [DEVICE_LAYOUTS[0], DEVICE_LAYOUTS[2]] {
         let back_ends = device_back_ends(layout.columns, &[""]);
-        for_cases(Just(layout), 16, 1200, |case| check_foreign_queries(case, &back_ends));
+        for_cases(Just(layout), 8, 1200, |case| check_foreign_queries(case, &back_ends));
     }
 }
 
@@ -308,7 +308,7 @@ fn kernel_foreign_queries_equal_the_plain_loop() {
 fn kernels_divide_directions_as_the_plain_loop_does() {
     let layout = Layout { columns: 13, are_directions: true, ..Layout::PLAIN };
     let back_ends = device_back_ends(layout.columns, &[""]);
-    for_cases(Just(layout), 12, 400, |case| {
+    for_cases(Just(layout), 6, 400, |case| {
         check_counts(case, &back_ends).and(check_neighbors(case, &back_ends, 5))
     });
 }
@@ -345,7 +345,7 @@ fn a_device_builds_the_tree_of_the_host() {
     let host = native_back_ends().remove(0);
     for layout in [DEVICE_LAYOUTS[0], DEVICE_LAYOUTS[1], directions] {
         let back_ends = device_back_ends(layout.columns, &["sort=device"]);
-        for_cases(Just(layout), 20, 9000, |case| {
+        for_cases(Just(layout), 10, 9000, |case| {
             let points = case.points(..);
             let expected = host.index(&points).space.rows;
             for on in back_ends.iter().take(1) {

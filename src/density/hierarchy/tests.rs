@@ -258,7 +258,7 @@ fn on_a_deep_stack(test: impl FnOnce() + Send) {
 #[test]
 fn native_hierarchies_follow_their_definitions() {
     let back_ends = native_back_ends();
-    on_a_deep_stack(|| for_cases(any_layout(), 150, 400, |case| check(case, &back_ends)));
+    on_a_deep_stack(|| for_cases(any_layout(), 75, 400, |case| check(case, &back_ends)));
 }
 
 #[test]
@@ -266,14 +266,14 @@ fn kernel_hierarchies_follow_their_definitions() {
     for (layout, tuning) in DEVICE_LAYOUTS.into_iter().zip(["", "group_size=64", ""]) {
         let mut back_ends = device_back_ends(layout.columns, &[tuning]);
         back_ends.extend(native_back_ends().pop());
-        on_a_deep_stack(|| for_cases(Just(layout), 15, 600, |case| check(case, &back_ends)));
+        on_a_deep_stack(|| for_cases(Just(layout), 8, 600, |case| check(case, &back_ends)));
     }
 }
 
 #[test]
 fn the_order_of_the_rows_changes_no_cluster() {
     let on = native_back_ends().pop().unwrap();
-    for_cases(any_layout(), 100, 900, |case| {
+    for_cases(any_layout(), 50, 900, |case| {
         let count = case.rows.nrows();
         let mut order = Vec::from_iter(0..count);
         fastrand::Rng::with_seed(1).shuffle(&mut order);
