@@ -129,7 +129,9 @@ impl Results<'_> {
             write_report(saved, messages::long_flag, &mut page, &messages::CONTROL)?;
             files.push(page.finish()?);
         }
-        let floods = self.flags.output.path().is_none() && std::io::stdout().is_terminal();
+        let floods = self.flags.output.path().is_none()
+            && std::io::stdout().is_terminal()
+            && !ranks::is_launched();
         if let Some(directory) = self.flags.out_dir.as_ref().filter(|_| floods) {
             log::info!(
                 "the states go to {}; to see them here, pass -o -",

@@ -30,6 +30,11 @@ pub(crate) fn team() -> Option<&'static dyn Team> {
     TEAM.get().map(|team| &**team)
 }
 
+/// A launcher may give its ranks a terminal, though its own output goes to a file.
+pub(crate) fn is_launched() -> bool {
+    SIZE_VARIABLES.iter().any(|name| std::env::var_os(name).is_some())
+}
+
 /// Only the first rank writes results.
 pub(crate) fn is_writer() -> bool {
     team().is_none_or(|team| team.rank().index == 0)
