@@ -1,6 +1,5 @@
 //! `clustering report`.
 
-use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
@@ -39,7 +38,7 @@ impl Report {
     pub(crate) fn run(self) -> Result<()> {
         self.verbosity.apply();
         ensure!(
-            self.output.is_some() || !std::io::stdout().is_terminal(),
+            self.output.is_some() || !super::ranks::prints_to_screen(),
             "a web page is of no use in a terminal\n  Name a file, as in -o report.html"
         );
         crate::device::start_threads(None)?;

@@ -1,6 +1,5 @@
 //! What the methods do with their states.
 
-use std::io::IsTerminal;
 use std::path::{Path, PathBuf, absolute};
 
 use anyhow::{Result, ensure};
@@ -129,9 +128,7 @@ impl Results<'_> {
             write_report(saved, messages::long_flag, &mut page, &messages::CONTROL)?;
             files.push(page.finish()?);
         }
-        let floods = self.flags.output.path().is_none()
-            && std::io::stdout().is_terminal()
-            && !ranks::is_launched();
+        let floods = self.flags.output.path().is_none() && ranks::prints_to_screen();
         if let Some(directory) = self.flags.out_dir.as_ref().filter(|_| floods) {
             log::info!(
                 "the states go to {}; to see them here, pass -o -",

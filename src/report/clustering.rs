@@ -84,15 +84,12 @@ pub(crate) fn write_report(
         _ => {}
     }
     if let Some(portrait) = found.portrait(coordinates.embedding.gauge, MOST_STATES, control)? {
-        let is_auto = matches!(found.method, Method::Auto { .. });
         data["stateCounts"] = json!({
-            "setting": name(if is_auto { Setting::MinPopulation } else { Setting::MinClusterSize }),
+            "setting": name(portrait.setting),
             "chosen": portrait.least_size,
             "points": portrait.state_counts,
         });
-        // Its default would follow the size.
-        if let Method::Hdbscan(method) = found.method {
-            let samples = method.min_samples.unwrap_or(method.min_cluster_size);
+        if let Some(samples) = portrait.held_samples {
             data["stateCounts"]["held"] = format!("{} {samples}", name(Setting::MinSamples)).into();
         }
         if !portrait.limbs.is_empty() {

@@ -4,6 +4,7 @@
 #[cfg(feature = "mpi")]
 mod mpi;
 
+use std::io::IsTerminal;
 use std::sync::OnceLock;
 
 use anyhow::{Result, bail};
@@ -30,9 +31,11 @@ pub(crate) fn team() -> Option<&'static dyn Team> {
     TEAM.get().map(|team| &**team)
 }
 
-/// A launcher may give its ranks a terminal, though its own output goes to a file.
-pub(crate) fn is_launched() -> bool {
-    SIZE_VARIABLES.iter().any(|name| std::env::var_os(name).is_some())
+/// Whether standard output goes to the user's screen. A launcher may give its ranks a terminal, though
+/// its own output goes to a file.
+pub(crate) fn prints_to_screen() -> bool {
+    std::io::stdout().is_terminal()
+        && SIZE_VARIABLES.iter().all(|name| std::env::var_os(name).is_none())
 }
 
 /// Only the first rank writes results.

@@ -2,7 +2,7 @@
 
 use super::condensed::Condensed;
 use super::{AutoCluster, Hdbscan, Hierarchy};
-use crate::control::{Control, Result};
+use crate::control::{Control, Result, Setting};
 use crate::density::{Clustering, Method};
 use crate::points::{Gauge, NONE};
 
@@ -27,9 +27,13 @@ pub(crate) struct Portrait {
     pub(crate) limbs: Vec<Limb>,
     /// For each of those states, in kT, if it meets another.
     pub(crate) barriers: Vec<Option<f64>>,
-    /// The least size of a state in this result, and some sizes with their numbers of states, rising.
+    /// What gives the least size of a state, its value in this result, and some sizes with their numbers
+    /// of states, rising.
+    pub(crate) setting: Setting,
     pub(crate) least_size: usize,
     pub(crate) state_counts: Vec<(usize, usize)>,
+    /// Of `hdbscan`, at all those sizes, though their default would follow the size.
+    pub(crate) held_samples: Option<usize>,
 }
 
 impl Clustering {
@@ -40,9 +44,12 @@ impl Clustering {
         most_states: usize,
         control: &Control,
     ) -> Result<Option<Portrait>> {
-        let (hierarchy, least_size) = match (&self.hierarchy, self.method) {
-            (Some(hierarchy), Method::Auto { min_population, .. }) => (hierarchy, min_population),
-            (Some(hierarchy), Method::Hdbscan(method)) => (hierarchy, method.min_cluster_size),
+        let Some(hierarchy) = &self.hierarchy else { return Ok(None) };
+        let (setting, least_size, held_samples) = match self.method {
+            Method::Auto { min_population, .. } => (Setting::MinPopulation, min_population, None),
+            Method::Hdbscan(Hdbscan { min_cluster_size, .. }) => {
+                (Setting::MinClusterSize, min_cluster_size, Some(hierarchy.k + 1))
+            }
             _ => return Ok(None),
         };
         let condense = |size: usize| match self.method {
@@ -78,7 +85,7 @@ impl Clustering {
             state_counts.push((size, is_owner.into_iter().filter(|&own| own).count()));
         }
         state_counts.sort_unstable();
-        Ok(Some(Portrait { limbs, barriers, least_size, state_counts }))
+        Ok(Some(Portrait { limbs, barriers, setting, least_size, state_counts, held_samples }))
     }
 }
 
