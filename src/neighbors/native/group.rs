@@ -7,6 +7,8 @@ use crate::tiles::{BLOCK, FAR, LEAF, Side};
 
 /// A query row that is far from everything. It fills up the last batch of a list.
 pub(crate) const NOBODY: usize = BLOCK;
+/// Columns that are measured before it is asked whether any pair can still be near.
+pub(super) const STAGE: usize = 32;
 
 pub(crate) struct Group {
     pub(crate) block: usize,
@@ -19,12 +21,15 @@ pub(crate) struct Group {
     pub(crate) wraps: bool,
     /// Squared distances from the centre.
     offsets: [f32; BLOCK],
+    /// Their parts that lie before each stage.
+    offsets_before: Vec<[f32; BLOCK]>,
 }
 
 impl Group {
     pub(crate) fn new(columns: usize) -> Self {
         let (doubled, [slacks, offsets]) = (vec![0.0; (BLOCK + 1) * columns], [[0.0; BLOCK]; 2]);
-        Self { block: 0, rows: 0, centre: Vec::new(), doubled, slacks, wraps: false, offsets }
+        let (centre, offsets_before) = (Vec::new(), vec![offsets; columns.div_ceil(STAGE)]);
+        Self { block: 0, rows: 0, centre, doubled, slacks, wraps: false, offsets, offsets_before }
     }
 
     #[inline(always)]
@@ -40,6 +45,9 @@ impl Group {
         for first in (0..BLOCK).step_by(lanes) {
             let mut offset = S::f32s::splat(simd, 0.0);
             for (column, line) in queries.leaf((block * BLOCK + first) / LEAF).iter().enumerate() {
+                if column % STAGE == 0 {
+                    offset.store_slice(&mut self.offsets_before[column / STAGE][first..][..lanes]);
+                }
                 let values = S::f32s::from_slice(simd, &line[first % LEAF..][..lanes]);
                 let moved =
                     nearest_image(simd, values - self.centre[column], frame.periods[column]);
@@ -86,6 +94,22 @@ impl Group {
     #[inline(always)]
     pub(crate) fn cancellation(&self, space: &Space, row: usize) -> f32 {
         if self.wraps { 0.0 } else { space.frame.margins.cancellation(self.offsets[row]) }
+    }
+
+    /// The most that the columns before a stage may measure for a pair within the row's squared reach.
+    #[inline(always)]
+    pub(super) fn most_before(
+        &self,
+        space: &Space,
+        stage: usize,
+        row: usize,
+        reaches: &[f32; BLOCK],
+    ) -> f32 {
+        match row {
+            NOBODY => -FAR,
+            _ if self.wraps => reaches[row],
+            _ => reaches[row] + self.cancellation(space, row) - self.offsets_before[stage][row],
+        }
     }
 
     /// A bit for each row that has the box within its squared reach.

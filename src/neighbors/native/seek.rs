@@ -7,9 +7,6 @@ use crate::neighbors::space::Space;
 use crate::neighbors::tags::{Seekers, Tags};
 use crate::tiles::{BLOCK, Margins};
 
-/// Query rows that are measured at once.
-const BATCH: usize = 2;
-
 /// Decides among the rows that the filter lets through.
 pub(crate) trait Judge {
     fn seekers(&self) -> &Seekers;
@@ -104,14 +101,24 @@ impl<S: Simd> Searcher<'_, S> {
 
     #[inline(always)]
     fn search_tile(&mut self) {
+        // Few rows want a narrow tile. A wide one outgrows the nearest cache, so more should share a pass.
+        match self.tile.is_wide() {
+            false => self.search_tile_by::<2, false>(),
+            true if S::f32s::LEN == 16 => self.search_tile_by::<4, true>(),
+            true => self.search_tile_by::<2, true>(),
+        }
+    }
+
+    #[inline(always)]
+    fn search_tile_by<const BATCH: usize, const IS_WIDE: bool>(&mut self) {
         self.simd.vectorize(
             #[inline(always)]
-            || self.search_tile_inlined(),
+            || self.search_tile_inlined::<BATCH, IS_WIDE>(),
         );
     }
 
     #[inline(always)]
-    fn search_tile_inlined(&mut self) {
+    fn search_tile_inlined<const BATCH: usize, const IS_WIDE: bool>(&mut self) {
         let (simd, space, lanes) = (self.simd, self.space, S::f32s::LEN);
         self.group.choose_form(space, self.reach);
         let sides = self.tile.seal(simd, space, self.group);
@@ -126,7 +133,12 @@ impl<S: Simd> Searcher<'_, S> {
         for batch in list_rows::<BATCH>(near & self.tile_wanted_by, &mut list) {
             self.tile.work.pairs += (BATCH * self.tile.rows()) as u64;
             for first in (0..self.tile.rows()).step_by(STRIP * lanes) {
-                let sums = self.tile.measure(simd, space, self.group, batch, first);
+                let asking = (&*self.group, &self.reaches);
+                let Some(sums) =
+                    self.tile.measure::<S, BATCH, IS_WIDE>(simd, space, asking, batch, first)
+                else {
+                    continue;
+                };
                 for (sums, &row) in
                     sums.iter().zip(batch).filter(|&(_, &row)| usize::from(row) != NOBODY)
                 {

@@ -1,11 +1,13 @@
 //! Packs the reference rows that may be near a block, and measures their distances from its rows.
 
+use std::ops::Range;
+
 use fearless_simd::prelude::*;
 
-use super::group::{Group, gaps_to_box, nearest_image};
+use super::group::{Group, STAGE, gaps_to_box, nearest_image};
 use crate::control::Work;
 use crate::neighbors::space::Space;
-use crate::tiles::{FAR, LEAF, MOST_BOXED, Side, side_between};
+use crate::tiles::{BLOCK, FAR, LEAF, MOST_BOXED, Side, side_between};
 
 /// Rows of a full tile.
 pub(crate) const TILE: usize = 64;
@@ -26,7 +28,8 @@ impl<T: Copy + Default> Default for Line<T> {
 #[derive(Default)]
 pub(crate) struct Tile {
     columns: Vec<Line<f32>>,
-    norms: Line<f32>,
+    /// Squared, within each stage.
+    norms: Vec<Line<f32>>,
     pub(crate) positions: Line<u32>,
     /// May exceed [`TILE`]: the surplus opens the next tile.
     held: usize,
@@ -36,11 +39,18 @@ pub(crate) struct Tile {
 
 impl Tile {
     pub(crate) fn new(columns: usize) -> Self {
-        Self { columns: vec![Line::default(); columns], ..Self::default() }
+        let [columns, norms] =
+            [columns, columns.div_ceil(STAGE)].map(|lines| vec![Line::default(); lines]);
+        Self { columns, norms, ..Self::default() }
     }
 
     pub(crate) fn rows(&self) -> usize {
         self.held.min(TILE)
+    }
+
+    /// Whether its columns are measured in several stages.
+    pub(crate) fn is_wide(&self) -> bool {
+        self.norms.len() > 1
     }
 
     /// Takes in the rows of a leaf that have the block's box within this squared reach.
@@ -85,53 +95,92 @@ impl Tile {
     ) -> [Side; MOST_BOXED] {
         let (lanes, rows) = (S::f32s::LEN, self.rows());
         let mut sides = [[0.0; 2]; MOST_BOXED];
-        let mut norms = [S::f32s::splat(simd, 0.0); TILE / 4];
-        for (column, line) in self.columns.iter_mut().enumerate() {
-            let first = line.0[0];
-            line.0[rows..TILE].fill(first);
-            let (mut low, mut high) = (S::f32s::splat(simd, first), S::f32s::splat(simd, first));
-            let (centre, period) = (group.centre[column], space.frame.periods[column]);
-            for (norm, slots) in norms.iter_mut().zip(line.0[..TILE].chunks_exact_mut(lanes)) {
-                let values = S::f32s::from_slice(simd, slots);
-                (low, high) = (low.min(values), high.max(values));
-                let mut moved = values - centre;
-                if space.frame.may_wrap {
-                    moved = nearest_image(simd, moved, period);
+        for (stage, lines) in self.columns.chunks_mut(STAGE).enumerate() {
+            let mut norms = [S::f32s::splat(simd, 0.0); TILE / 4];
+            for (column, line) in (stage * STAGE..).zip(lines) {
+                let first = line.0[0];
+                line.0[rows..TILE].fill(first);
+                let [mut low, mut high] = [S::f32s::splat(simd, first); 2];
+                let (centre, period) = (group.centre[column], space.frame.periods[column]);
+                for (norm, slots) in norms.iter_mut().zip(line.0[..TILE].chunks_exact_mut(lanes)) {
+                    let values = S::f32s::from_slice(simd, slots);
+                    (low, high) = (low.min(values), high.max(values));
+                    let mut moved = values - centre;
+                    if space.frame.may_wrap {
+                        moved = nearest_image(simd, moved, period);
+                    }
+                    moved.store_slice(slots);
+                    *norm = moved.mul_add(moved, *norm);
                 }
-                moved.store_slice(slots);
-                *norm = moved.mul_add(moved, *norm);
+                if let Some(side) = sides.get_mut(column) {
+                    *side = side_between(low.reduce_min(), high.reduce_max());
+                }
             }
-            if let Some(side) = sides.get_mut(column) {
-                *side = side_between(low.reduce_min(), high.reduce_max());
+            let line = self.norms[stage].0[..TILE].chunks_exact_mut(lanes);
+            for (norm, slots) in norms.iter().zip(line) {
+                (*norm * if group.wraps { 0.0 } else { 1.0 }).store_slice(slots);
             }
         }
-        for (norm, slots) in norms.iter().zip(self.norms.0[..TILE].chunks_exact_mut(lanes)) {
-            (*norm * if group.wraps { 0.0 } else { 1.0 }).store_slice(slots);
-        }
-        self.norms.0[rows..TILE].fill(FAR);
+        self.norms[0].0[rows..TILE].fill(FAR);
         sides
     }
 
     /// Squared distances, less what [`Group::omitted`] says, from some query rows to a strip of the
-    /// tile, which starts at `slot`.
+    /// tile, which starts at `slot`. `None` once the leading columns put all beyond their squared `reaches`.
+    ///
+    /// `IS_WIDE` is [`Self::is_wide`]. As a constant it keeps the stages out of the loops on narrow rows.
     #[inline(always)]
-    pub(crate) fn measure<S: Simd, const BATCH: usize>(
+    pub(crate) fn measure<S: Simd, const BATCH: usize, const IS_WIDE: bool>(
         &self,
         simd: S,
         space: &Space,
-        group: &Group,
+        (group, reaches): (&Group, &[f32; BLOCK]),
         batch: &[u8; BATCH],
         slot: usize,
-    ) -> [[S::f32s; STRIP]; BATCH] {
-        let columns = self.columns.len();
-        let mut rows = [&group.doubled[..columns]; BATCH];
-        for (row, &number) in rows.iter_mut().zip(batch) {
-            *row = &group.doubled[usize::from(number) * columns..][..columns];
+    ) -> Option<[[S::f32s; STRIP]; BATCH]> {
+        let (columns, strip) = (self.columns.len(), (group, batch, slot));
+        let mut sums = [load_strip(simd, &self.norms[0], slot); BATCH];
+        self.add_columns(simd, space, strip, 0..if IS_WIDE { STAGE } else { columns }, &mut sums);
+        if !IS_WIDE {
+            return Some(sums);
         }
-        let mut sums = [load_strip(simd, &self.norms, slot); BATCH];
+        for (stage, norms) in self.norms.iter().enumerate().skip(1) {
+            let (norms, mut is_near) =
+                (load_strip(simd, norms, slot), S::mask32s::splat(simd, false));
+            for (sums, &row) in sums.iter_mut().zip(batch) {
+                let mut least = sums[0];
+                for (sum, &norm) in sums.iter_mut().zip(&norms) {
+                    (least, *sum) = (least.min(*sum), *sum + norm);
+                }
+                is_near |= least.simd_le(group.most_before(space, stage, row.into(), reaches));
+            }
+            if !is_near.any_true() {
+                return None;
+            }
+            let next = stage * STAGE..columns.min((stage + 1) * STAGE);
+            self.add_columns(simd, space, strip, next, &mut sums);
+        }
+        Some(sums)
+    }
+
+    #[inline(always)]
+    fn add_columns<S: Simd, const BATCH: usize>(
+        &self,
+        simd: S,
+        space: &Space,
+        (group, batch, slot): (&Group, &[u8; BATCH], usize),
+        columns: Range<usize>,
+        sums: &mut [[S::f32s; STRIP]; BATCH],
+    ) {
+        let lines = &self.columns[columns.clone()];
+        let mut rows = [&group.doubled[..lines.len()]; BATCH];
+        for (row, &number) in rows.iter_mut().zip(batch) {
+            let first = usize::from(number) * self.columns.len() + columns.start;
+            *row = &group.doubled[first..][..lines.len()];
+        }
         if group.wraps {
             for (column, (line, &period)) in
-                self.columns.iter().zip(&space.frame.periods).enumerate()
+                lines.iter().zip(&space.frame.periods[columns]).enumerate()
             {
                 let strip = load_strip(simd, line, slot);
                 for (sums, row) in sums.iter_mut().zip(&rows) {
@@ -143,8 +192,8 @@ impl Tile {
                 }
             }
         } else {
-            for column in 0..columns {
-                let strip = load_strip(simd, &self.columns[column], slot);
+            for column in 0..lines.len() {
+                let strip = load_strip(simd, &lines[column], slot);
                 for (sums, row) in sums.iter_mut().zip(&rows) {
                     for (sum, values) in sums.iter_mut().zip(&strip) {
                         *sum = values.mul_add(row[column], *sum);
@@ -152,7 +201,6 @@ impl Tile {
                 }
             }
         }
-        sums
     }
 
     /// Drops the sealed rows, and keeps the surplus.

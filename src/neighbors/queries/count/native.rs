@@ -123,21 +123,26 @@ impl<'a, S: Simd, T: Tally> Counter<'a, S, T> {
 
     #[inline(always)]
     fn count_tile(&mut self) {
+        if self.desk.tile.is_wide() { self.count_as::<true>() } else { self.count_as::<false>() }
+    }
+
+    #[inline(always)]
+    fn count_as<const IS_WIDE: bool>(&mut self) {
         // AVX-512 has the registers for twice as many sums.
         self.simd.vectorize(
             #[inline(always)]
             || {
                 if S::f32s::LEN == 16 {
-                    self.count_tile_by::<4>()
+                    self.count_tile_by::<4, IS_WIDE>()
                 } else {
-                    self.count_tile_by::<2>()
+                    self.count_tile_by::<2, IS_WIDE>()
                 }
             },
         );
     }
 
     #[inline(always)]
-    fn count_tile_by<const BATCH: usize>(&mut self) {
+    fn count_tile_by<const BATCH: usize, const IS_WIDE: bool>(&mut self) {
         let (simd, space) = (self.simd, self.pass.space);
         let Desk { group, tile, rings, .. } = self.desk;
         let sides = tile.seal(simd, space, group);
@@ -148,7 +153,15 @@ impl<'a, S: Simd, T: Tally> Counter<'a, S, T> {
         let (rings, mut exact_checks) = (&mut rings[..], 0);
         for slot in (0..tile.rows()).step_by(STRIP * S::f32s::LEN) {
             for batch in batches {
-                let sums = tile.measure(simd, space, group, batch, slot);
+                let Some(sums) = tile.measure::<S, BATCH, IS_WIDE>(
+                    simd,
+                    space,
+                    (group, &self.reaches),
+                    batch,
+                    slot,
+                ) else {
+                    continue;
+                };
                 for (radius, ring) in rings.iter_mut().enumerate().rev() {
                     let (has_pairs, has_doubts) =
                         ring.tally::<S, T, BATCH>(simd, &sums, batch, slot);
