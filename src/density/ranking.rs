@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use crate::control::{Control, Result};
-use crate::neighbors::{Index, Nearest, Populations};
+use crate::neighbors::{Index, Nearest, Neighbors, Populations};
 use crate::tiles::{inverse, sorted_pairs};
 
 /// `ln(highest population / population)`, with a logarithm that is the same on every machine.
@@ -44,10 +44,15 @@ impl Ranking {
     }
 
     /// As in a [`Descent`], with less held in memory meanwhile.
-    pub(super) fn into_denser(self, index: &Index, control: &Control) -> Result<Nearest> {
+    pub(super) fn into_denser(
+        self,
+        index: &Index,
+        lists: Option<&Neighbors>,
+        control: &Control,
+    ) -> Result<Nearest> {
         let first_equals = first_equals(&self.energies);
         drop((self.rows, self.energies));
-        nearest_denser(index, &self.ranks, &first_equals, control)
+        nearest_denser(index, lists, &self.ranks, &first_equals, control)
     }
 }
 
@@ -62,11 +67,12 @@ fn first_equals(energies: &[f64]) -> Vec<u32> {
 
 fn nearest_denser(
     index: &Index,
+    lists: Option<&Neighbors>,
     ranks: &[u32],
     first_equals: &[u32],
     control: &Control,
 ) -> Result<Nearest> {
-    index.nearest(None, |row| ranks[row], |row| first_equals[ranks[row] as usize], control)
+    index.nearest_with(lists, |row| ranks[row], |row| first_equals[ranks[row] as usize], control)
 }
 
 /// The way down from each row.
@@ -80,7 +86,10 @@ impl Descent {
     pub(crate) fn find(index: &Index, energies: &[f64], control: &Control) -> Result<Self> {
         let ranking = Ranking::new(energies);
         let first_equals = first_equals(&ranking.energies);
-        Ok(Self { denser: nearest_denser(index, &ranking.ranks, &first_equals, control)?, ranking })
+        Ok(Self {
+            denser: nearest_denser(index, None, &ranking.ranks, &first_equals, control)?,
+            ranking,
+        })
     }
 
     pub(crate) fn of(energies: &[f64], denser: Nearest) -> Self {

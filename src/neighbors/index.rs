@@ -112,6 +112,13 @@ impl<'a> Index<'a> {
         memory::ensure_fits((self.bytes + rows * row_bytes) as u64, &format!("{work} {rows} rows"))
     }
 
+    /// Whether this many bytes for each row fit besides all that was reserved, and a [closer](Self::close_up) index.
+    pub(super) fn has_room_for_more(&self, row_bytes: usize) -> bool {
+        let (rows, columns) = (self.points().rows(), self.points().columns());
+        let more = rows * row_bytes + index_bytes(rows, columns);
+        memory::fits((self.bytes + self.reserved.load(Relaxed) + more) as u64)
+    }
+
     pub(crate) fn points(&self) -> &Points<'_> {
         self.space.rows.points
     }

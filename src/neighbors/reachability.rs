@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use petgraph::unionfind::UnionFind;
 use rayon::prelude::*;
 
-use super::Index;
 use super::bridges::Bridges;
 use super::queries::search::{Found, Reachability, lower};
-use super::spanning::{Edge, Graph, Joins, UNKNOWN, join_ranks, span};
+use super::spanning::{Edge, Graph, Joins, NO_EDGE, UNKNOWN, join_ranks, span};
+use super::{Index, Neighbors};
 use crate::control::{Control, Result, STRETCH};
 use crate::points::NONE;
 use crate::tiles::{gathered, inverse};
@@ -32,37 +32,41 @@ struct Reaches<'a> {
 
 impl Index<'_> {
     /// Its edges, rising: the bits of a squared height, then the lower and the higher rank of the two
-    /// rows. `cores` are squared, and `ranks` rise with them.
+    /// rows. `cores` are squared, and `ranks` rise with them. `lists` spare the first round.
     pub(crate) fn reachability_tree(
         &self,
-        cores: &[f64],
-        ranks: &[u32],
+        by_row: (&[f64], &[u32]),
+        lists: Option<&Neighbors>,
         control: &Control,
     ) -> Result<Vec<Edge>> {
-        Ok(self.reachability_joins(cores, ranks, control)?.into_edges())
+        Ok(self.reachability_joins(by_row, lists, control)?.into_edges())
     }
 
-    fn reachability_joins(&self, cores: &[f64], ranks: &[u32], control: &Control) -> Result<Joins> {
+    fn reachability_joins(
+        &self,
+        (cores, ranks): (&[f64], &[u32]),
+        lists: Option<&Neighbors>,
+        control: &Control,
+    ) -> Result<Joins> {
         let closed = self.close_up(None, control)?;
         let (index, rows) = (closed.as_ref().unwrap_or(self), cores.len());
         let (tiles, horizon) = (&index.space.rows, index.space.frame.horizon);
         let horizon = horizon.map_or(f64::INFINITY, |horizon| horizon * horizon);
+        let mut joins = Joins::new(rows);
+        let mut components = match lists.filter(|_| closed.is_none()) {
+            Some(lists) => gathered(&join_listed(lists, cores, ranks, &mut joins), &tiles.order),
+            None => (0..rows as u32).into_par_iter().collect(),
+        };
         let (cores, ranks) = (&gathered(cores, &tiles.order)[..], &gathered(ranks, &tiles.order));
         let graph = |bridges| {
             let (heights, positions) = (cores.par_iter().copied().collect(), inverse(ranks));
             Reaches { index, horizon, cores, heights, ranks, positions, bridges, control }
         };
-        let mut components: Vec<u32> = (0..rows as u32).into_par_iter().collect();
-        let at_once =
-            index.span_at_once((ranks, Some(cores)), horizon, (&mut components, rows), control)?;
-        let mut joins = match at_once {
-            Some(joins) => joins,
-            None => {
-                let mut joins = Joins::new(rows);
-                span(&mut graph(None), &mut components, &mut joins, control)?;
-                joins
-            }
-        };
+        let start = (&mut components, joins.count);
+        match index.span_at_once((ranks, Some(cores)), horizon, start, control)? {
+            Some(later) => joins.append(later),
+            None => span(&mut graph(None), &mut components, &mut joins, control)?,
+        }
         if joins.count > 1 {
             span(
                 &mut graph(Some(Bridges::new(tiles, cores))),
@@ -73,6 +77,29 @@ impl Index<'_> {
         }
         Ok(joins)
     }
+}
+
+/// A round with no search, for the rows whose least edge is lower than any row off their list is far.
+/// All goes by row. Gives their components.
+fn join_listed(lists: &Neighbors, cores: &[f64], ranks: &[u32], joins: &mut Joins) -> Vec<u32> {
+    let choose = |row: usize| {
+        let distances = lists.distances_squared(row);
+        let edges = lists.rows(row).iter().zip(distances).map(|(&other, distance)| {
+            let height = distance.max(cores[row]).max(cores[other as usize]);
+            (edge_between(height, ranks[row], ranks[other as usize]), other)
+        });
+        match edges.min().zip(distances.last()) {
+            Some(((edge, other), farthest)) if edge[0] < farthest.to_bits() => (other, edge),
+            _ => (row as u32, NO_EDGE),
+        }
+    };
+    let (choices, edges): (Vec<_>, _) =
+        (0..cores.len()).into_par_iter().with_min_len(STRETCH).map(choose).unzip();
+    joins.add(&choices, edges)
+}
+
+fn edge_between(height: f64, a: u32, b: u32) -> Edge {
+    [height.to_bits(), join_ranks(a.min(b), a.max(b))]
 }
 
 impl Graph for Reaches<'_> {
@@ -92,8 +119,7 @@ impl Graph for Reaches<'_> {
     }
 
     fn edge(&self, at: usize, other: u32) -> Edge {
-        let (a, b) = (self.ranks[at], self.ranks[other as usize]);
-        [self.heights[at].to_bits(), join_ranks(a.min(b), a.max(b))]
+        edge_between(self.heights[at], self.ranks[at], self.ranks[other as usize])
     }
 }
 

@@ -17,7 +17,7 @@ pub(super) const UNKNOWN: u32 = NONE - 1;
 /// What orders an edge. No two have the same, or components that choose at once could close a cycle.
 pub(crate) type Edge = [u64; 2];
 /// Beyond any edge.
-const NO_EDGE: Edge = [u64::MAX; 2];
+pub(super) const NO_EDGE: Edge = [u64::MAX; 2];
 
 /// Two ranks as a word of an [`Edge`].
 pub(super) fn join_ranks(first: u32, second: u32) -> u64 {
@@ -56,6 +56,12 @@ impl Joins {
         self.count = number_ends(&mut numbers);
         debug!("{} components become {}", choices.len(), self.count);
         numbers
+    }
+
+    /// Takes over rounds that went on from these components.
+    pub(super) fn append(&mut self, later: Self) {
+        self.count = later.count;
+        self.edges.extend(later.edges);
     }
 
     /// Rising.

@@ -46,8 +46,9 @@ impl AutoCluster {
         index.ensure_neighbors(k, Setting::Neighbors)?;
         index.reserve(self.row_bytes(), "clustering")?;
         index.foresee(&[Upcoming::Nearest]);
-        let (mut hierarchy, ranking) = Hierarchy::find(index, k, control)?;
-        hierarchy.denser = ranking.into_denser(index, control)?.rows;
+        let (mut hierarchy, ranking, lists) = Hierarchy::find(index, k, control)?;
+        hierarchy.denser = ranking.into_denser(index, lists.as_ref(), control)?.rows;
+        drop(lists);
         self.finish(hierarchy, control, &|key, limit| {
             Ok(index.nearest(None, key, limit, control)?.rows)
         })

@@ -17,7 +17,7 @@ pub(crate) use portrait::Limb;
 use super::NOISE;
 use super::ranking::Ranking;
 use crate::control::{Control, Note, Result, STRETCH, Setting, note};
-use crate::neighbors::{Index, Upcoming, split_ranks};
+use crate::neighbors::{Index, Neighbors, Upcoming, split_ranks};
 use crate::points::ExactSum;
 
 /// Memory for each row, besides the index, if a branch has at least this many.
@@ -47,27 +47,37 @@ pub(crate) struct Hierarchy {
 }
 
 impl Hierarchy {
-    /// Also gives the rows in the order of their cores.
-    fn find(index: &Index, k: usize, control: &Control) -> Result<(Self, Ranking)> {
+    /// Also gives the rows in the order of their cores, and their lists of nearest rows if those were kept.
+    fn find(
+        index: &Index,
+        k: usize,
+        control: &Control,
+    ) -> Result<(Self, Ranking, Option<Neighbors>)> {
         index.ensure_self_query()?;
         index.foresee(&[Upcoming::Reach]);
         let (rows, columns) = (index.points().rows(), index.points().columns());
-        let (inner, cores_squared): (Vec<f64>, Vec<f64>) = {
-            let found = index.ranked_distances(k.div_ceil(2), k, control)?;
-            let pair = |row| (found.distances_squared(row)[0], found.distances_squared(row)[1]);
-            (0..rows).into_par_iter().with_min_len(STRETCH).map(pair).unzip()
+        // The one more shows whether a row off the list is as near as the k-th.
+        let (lists, halfway) = (index.lists_to_keep(k + 1, control)?, k.div_ceil(2));
+        let distances_at = |found: &Neighbors, places: [usize; 2]| -> (Vec<f64>, Vec<f64>) {
+            let pair = |row| places.map(|place| found.distances_squared(row)[place]).into();
+            (0..rows).into_par_iter().with_min_len(STRETCH).map(pair).unzip::<f64, f64, _, _>()
+        };
+        let (inner, cores_squared) = match &lists {
+            Some(lists) => distances_at(lists, [halfway - 1, k - 1]),
+            None => distances_at(&index.ranked_distances(halfway, k, control)?, [0, 1]),
         };
         let (dimension, ranking) =
             (dimension(inner, &cores_squared, k, columns), Ranking::new(&cores_squared));
         let start = std::time::Instant::now();
-        let edges = index.reachability_tree(&cores_squared, &ranking.ranks, control)?;
+        let edges =
+            index.reachability_tree((&cores_squared, &ranking.ranks), lists.as_ref(), control)?;
         let link = |[height, ranks]: [u64; 2]| {
             let [a, b] = split_ranks(ranks).map(|rank| ranking.rows[rank as usize]);
             Link { height_squared: f64::from_bits(height), rows: [a.min(b), a.max(b)] }
         };
         let links = edges.into_par_iter().with_min_len(STRETCH).map(link).collect();
         log::debug!("the whole tree: {:.4} s", start.elapsed().as_secs_f64());
-        Ok((Self { k, dimension, cores_squared, links, denser: Vec::new() }, ranking))
+        Ok((Self { k, dimension, cores_squared, links, denser: Vec::new() }, ranking, lists))
     }
 
     /// In kT, from a squared height: 0 up to the lowest that is positive.

@@ -134,6 +134,13 @@ impl Index<'_> {
         Ok(found)
     }
 
+    /// Memory for each query row, while `held` answers of this `width` come from lists of `count`.
+    pub(super) fn listing_bytes(&self, width: usize, count: usize, held: usize) -> usize {
+        let shape = self.space.queries().shape;
+        let lists = rayon::current_num_threads().min(shape.blocks()) * Shortlists::bytes(count);
+        held * Neighbors::row_bytes(width) + lists / shape.rows
+    }
+
     /// `held` is how many such answers are then in memory.
     fn neighbors_within(
         &self,
@@ -144,10 +151,7 @@ impl Index<'_> {
         control: &Control,
     ) -> Result<Neighbors> {
         let (space, queries, width) = (&self.space, self.space.queries(), wanted.width);
-        let lists = rayon::current_num_threads().min(queries.shape.blocks())
-            * Shortlists::bytes(wanted.count);
-        let row_bytes = held * Neighbors::row_bytes(width) + lists / queries.shape.rows;
-        self.reserve(row_bytes, "listing the neighbours of")?;
+        self.reserve(self.listing_bytes(width, wanted.count, held), "listing the neighbours of")?;
         let row_width = if wanted.rank.is_none() { width } else { 0 };
         // Zeros where another rank answers, so that the ranks' words add up.
         let mut distances_squared = zeros(queries.shape.rows * width);

@@ -2,6 +2,7 @@
 
 pub(super) mod count;
 pub(super) mod knn;
+mod lists;
 pub(super) mod search;
 mod shortlist;
 

@@ -119,7 +119,8 @@ impl Index<'_> {
     /// For each position that `asks`: the key of its most reachable row in another component, and that
     /// edge's squared height. Or [`NONE`], and a height that all its edges exceed. All go by position.
     ///
-    /// Equal rows must be in one component, unless each row is one of its own.
+    /// Of equal rows only two can be found. So those after the lowest key must share a component, or each
+    /// be one of its own.
     pub(in crate::neighbors) fn reach(
         &self,
         reachability: Reachability,
