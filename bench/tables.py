@@ -8,6 +8,7 @@ import argparse
 import re
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -52,6 +53,13 @@ def loading(binary: Path, path: Path) -> float:
     return taken
 
 
+def pyarrow_loading(path: Path) -> float:
+    """In a new process, like ours: one that has read before has its memory at hand."""
+    timed = "t = time.time(); pq.read_table(sys.argv[1]); print(time.time() - t)"
+    script = f"import sys, time, pyarrow.dataset, pyarrow.parquet as pq; {timed}"
+    return float(subprocess.check_output([sys.executable, "-c", script, path]))
+
+
 def compare_parquet(binary: Path, rows: Singles, path: Path) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
@@ -62,8 +70,10 @@ def compare_parquet(binary: Path, rows: Singles, path: Path) -> None:
     }
     for name, columns in shapes.items():
         pq.write_table(pa.table(columns()), path)
-        ours, theirs = median(loading, binary, path), median(seconds, pq.read_table, path)
-        print(f"{name}: {ours:.2f} s, pyarrow {pa.__version__} {theirs:.2f} s", flush=True)
+        ours, theirs = median(loading, binary, path), median(pyarrow_loading, path)
+        again = median(seconds, pq.read_table, path)
+        peer = f"pyarrow {pa.__version__} {theirs:.2f} s, or {again:.2f} s when it reads again"
+        print(f"{name}: {ours:.2f} s, {peer}", flush=True)
 
 
 def compare_metrics(binary: Path, rows: Singles, path: Path, device: str) -> None:

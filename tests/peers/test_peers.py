@@ -179,6 +179,12 @@ class Parquet(Case):
             printed = self.run_command("pops in.parquet -r 0 --rows 4500::7 --keep id,tags")
             self.assertEqual(printed, "".join(f"{name} [{name}] 1\n" for name in names[4500::7]))
 
+    def test_many_columns_beside_a_list_keep_their_places(self):
+        rows = np.random.default_rng(1).integers(999, size=(9001, 40))
+        plain = {f"c{at}": rows[:, at] for at in range(37)}
+        pq.write_table(pa.table(plain | {"v": rows[:, 37:].tolist()}), self.root / "in.parquet")
+        np.testing.assert_array_equal(self.numbers("transform in.parquet"), rows)
+
     def test_kept_columns_come_back_with_their_types(self):
         moment = datetime.datetime(1969, 12, 31, 23, 59, 58, 123000)
         table = pa.table(

@@ -11,8 +11,9 @@ use crate::points::{FIRST_SPARSE_WHOLE, Real};
 use crate::table::cells::{CellType, Cells};
 use crate::table::columns::{quote, rounded};
 
-/// Rows that are filled together, while they stay in the cache.
-const TILE_ROWS: usize = 32;
+/// Rows and columns that are turned together.
+const TILE_ROWS: usize = 128;
+const TILE_COLUMNS: usize = 16;
 
 struct Lane<T> {
     leaf: usize,
@@ -106,14 +107,8 @@ impl<T: Real> GroupReader<T> {
             }
             _ => {
                 let tiles = targets.par_chunks_mut(TILE_ROWS * columns).enumerate();
-                tiles.with_min_len(1 + 1024 / columns).for_each(|(tile, targets)| {
-                    for (slot, &(lane, element)) in self.slots.iter().enumerate() {
-                        let (numbers, width) = lanes[lane];
-                        for row in 0..targets.len() / columns {
-                            targets[row * columns + slot] =
-                                numbers[(tile * TILE_ROWS + row) * width + element];
-                        }
-                    }
+                tiles.with_min_len(1 + 256 / columns).for_each(|(tile, targets)| {
+                    fill_rows(targets, tile * TILE_ROWS, &lanes, &self.slots)
                 });
             }
         }
@@ -149,6 +144,35 @@ impl<T: Real> GroupReader<T> {
             }
         }
         Ok(cells)
+    }
+}
+
+/// Fills up to a tile's rows, from `first` on. Each lane has its numbers and its width.
+///
+/// The lanes tend to lie a power of two apart, and read side by side they would evict each other from
+/// the cache. So a stretch of each is copied first.
+fn fill_rows<T: Real>(
+    targets: &mut [T],
+    first: usize,
+    lanes: &[(&[T], usize)],
+    slots: &[(usize, usize)],
+) {
+    let (columns, rows) = (slots.len(), targets.len() / slots.len());
+    let mut tile = [[T::zeroed(); TILE_ROWS]; TILE_COLUMNS];
+    for (start, slots) in (0..).step_by(TILE_COLUMNS).zip(slots.chunks(TILE_COLUMNS)) {
+        for (line, &(lane, element)) in tile.iter_mut().zip(slots) {
+            match lanes[lane] {
+                (numbers, 1) => line[..rows].copy_from_slice(&numbers[first..][..rows]),
+                (numbers, width) => {
+                    let own = numbers[first * width + element..].iter().step_by(width);
+                    line.iter_mut().zip(own).for_each(|(slot, &number)| *slot = number);
+                }
+            }
+        }
+        for (row, targets) in (0..TILE_ROWS).zip(targets.chunks_exact_mut(columns)) {
+            let targets = targets[start..][..slots.len()].iter_mut();
+            targets.zip(&tile).for_each(|(target, line)| *target = line[row]);
+        }
     }
 }
 
