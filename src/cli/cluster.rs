@@ -9,9 +9,7 @@ use super::args::{Extra, parse_frames};
 use super::messages::CONTROL;
 use super::method::{FromArgs, MethodArgs, Recut, Steps};
 use super::summary::log_states;
-use crate::density::{
-    Clustering, Decimal, DensityCluster, GivenRadius, Landscape, Method, MinPopulation,
-};
+use crate::density::{Clustering, Decimal, DensityCluster, GivenRadius, Method, MinPopulation};
 use crate::neighbors::Index;
 use crate::points::Radius;
 use crate::table::Coordinates;
@@ -108,11 +106,11 @@ fn log_summary(found: &Clustering, rows: &Coordinates) {
         if link_radius == radius { String::new() } else { format!(", link radius {link_radius}") };
     info!("radius {radius}{linking}, step {step}, min-population {min_population}");
     log_states(found, rows, "state");
-    let (when, others) =
-        (core.map_or("", |_| ", before coring"), describe_alternatives(landscape, min_population));
+    let (when, states_at) = (core.map_or("", |_| ", before coring"), landscape.state_counts());
+    let others = describe_alternatives(&states_at, found.states.len(), min_population);
     info!("states at other values of --min-population{when}:\n  {others}");
     let around = [min_population.div_ceil(2), min_population, min_population.saturating_mul(2)];
-    let counts = landscape.state_counts(&around);
+    let counts = around.map(states_at);
     if counts[1] == 1 || !found.notes().is_empty() || counts.iter().any(|&count| count != counts[1])
     {
         info!(
@@ -121,16 +119,17 @@ fn log_summary(found: &Clustering, rows: &Coordinates) {
     }
 }
 
-fn describe_alternatives(landscape: &Landscape, chosen: usize) -> String {
+fn describe_alternatives(states_at: impl Fn(usize) -> usize, rows: usize, chosen: usize) -> String {
     // The value that the method's authors use for microstates.
-    let published = landscape.energies.len().div_ceil(10_000);
+    let published = rows.div_ceil(10_000);
     let mut values = [2, 4].map(|by| [chosen.div_ceil(by), chosen.saturating_mul(by)]).concat();
-    values.retain(|&value| value != chosen && value <= landscape.energies.len());
+    values.retain(|&value| value != chosen && value <= rows);
     values.push(published);
     values.sort_unstable();
     values.dedup();
-    let describe = |(&value, states)| {
-        format!("{value}{}: {states}", if value == published { " (0.01%)" } else { "" })
+    let describe = |value: usize| {
+        let remark = if value == published { " (0.01%)" } else { "" };
+        format!("{value}{remark}: {}", states_at(value))
     };
-    values.iter().zip(landscape.state_counts(&values)).map(describe).collect::<Vec<_>>().join(",  ")
+    Vec::from_iter(values.into_iter().map(describe)).join(",  ")
 }

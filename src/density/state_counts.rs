@@ -8,13 +8,12 @@ use super::{Landscape, MergeTree};
 use crate::points::NONE;
 
 impl Landscape {
-    /// How many states each of these least populations gives, without working them out.
-    pub(crate) fn state_counts(&self, min_populations: &[usize]) -> Vec<usize> {
+    /// How many states a least population gives, without working them out.
+    pub(crate) fn state_counts(&self) -> impl Fn(usize) -> usize + use<> {
         let steps = state_count_steps(self);
-        let count = |&wanted: &usize| {
+        move |wanted| {
             steps[steps.partition_point(|&(least, _)| least <= wanted.max(1) as u64) - 1].1 as usize
-        };
-        min_populations.iter().map(count).collect()
+        }
     }
 }
 

@@ -129,7 +129,7 @@ fn check_method(case: &Case, back_ends: &[BackEnd]) -> Result<(), TestCaseError>
         for (least, states) in &expected {
             prop_assert_eq!(&landscape.states(*least).0, states, "at {} on {}", least, name);
             let count = *states.iter().max().unwrap() as usize;
-            prop_assert_eq!(landscape.state_counts(&[*least]), [count]);
+            prop_assert_eq!(landscape.state_counts()(*least), count);
         }
     }
     Ok(())

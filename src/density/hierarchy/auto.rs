@@ -3,7 +3,7 @@
 
 use rayon::prelude::*;
 
-use super::condensed::Condensed;
+use super::condensed::{Branch, Condensed};
 use super::{Hierarchy, tree_row_bytes};
 use crate::control::{Control, Result, Setting, message, note};
 use crate::density::states::{by_falling_size, inherit};
@@ -11,6 +11,7 @@ use crate::density::{Clustering, Method, MinPopulation};
 use crate::device::Engine;
 use crate::neighbors::{Index, Upcoming};
 use crate::points::{NONE, Points};
+use crate::tiles::tabulate;
 
 /// Barriers, in units of the scatter: below the first one is chance, and from the second on firm.
 const CHANCE: f64 = 0.2;
@@ -128,8 +129,10 @@ impl AutoCluster {
         let usual = k.max(rows.saturating_sub(1).isqrt() / 2 + 1);
         let min_population = self.min_population.map_or(usual, |given| given.of(rows));
         let (tree, seeds) = self.condense(&hierarchy, min_population, control)?;
+        let barrier = |branch: Branch| (branch.parent != NONE).then_some(branch.end - branch.floor);
+        let barriers = Vec::from_iter(tree.into_branches().into_iter().map(barrier));
 
-        let mut owners = seeds.clone();
+        let mut owners: Vec<u32> = seeds.par_iter().copied().collect();
         if !self.noise {
             let is_stranded = |row: usize| seeds[row] == NONE && denser[row] == NONE;
             if (0..rows).into_par_iter().any(is_stranded) {
@@ -147,14 +150,9 @@ impl AutoCluster {
             Method::Auto { k, min_population, min_barrier: self.min_barrier, noise: self.noise };
         let mut found =
             Clustering::new(method, states, Vec::from_iter(hierarchy.repeats(Setting::Neighbors)));
-        found.barriers = vec![None; found.state_count()];
-        for (&seed, &state) in seeds.iter().zip(&found.states) {
-            if let Some(branch) =
-                tree.branches.get(seed as usize).filter(|branch| branch.parent != NONE)
-            {
-                found.barriers[state as usize - 1] = Some(branch.end - branch.floor);
-            }
-        }
+        let seed_of = |row: usize| Some((found.states[row] as usize, seeds[row]));
+        let branches = tabulate((rows, found.state_count() + 1), NONE, seed_of, u32::min);
+        found.barriers = branches[1..].iter().map(|&own| *barriers.get(own as usize)?).collect();
         if found.state_count() == 1 && rows > 1 {
             let (cause, cure) = if min_population > rows / 2 {
                 (

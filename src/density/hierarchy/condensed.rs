@@ -138,6 +138,11 @@ impl Condensed {
         Ok(Self { branches, root, row_branches, row_links, levels, absorbed })
     }
 
+    /// Frees all that goes by row or by link.
+    pub(super) fn into_branches(self) -> Vec<Branch> {
+        self.branches
+    }
+
     /// By row: the level from which a branch holds it.
     pub(super) fn row_levels(&self) -> impl IndexedParallelIterator<Item = f64> {
         self.row_links
