@@ -66,6 +66,16 @@ fn the_spanning_tree_takes_linear_work_even_among_repeats_and_beside_an_outlier(
 }
 
 #[test]
+fn among_wide_rows_the_neighbour_lists_spare_two_searches() {
+    let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(1));
+    let noise: Rows = (0..2000).map(|_| (0..48).map(|_| random.f64()).collect()).collect();
+    sandbox.write("in.txt", as_text(&noise));
+    // No box culls here, so each search that all rows take part in tests all pairs.
+    let work = Work::of(&sandbox.run("auto in.txt -k 12 -v --device cpu"));
+    assert!(work.pairs < 3 * 2000 * 2000 / 2, "{work:?}");
+}
+
+#[test]
 fn rows_are_uploaded_once_for_all_queries() {
     if has_opencl() {
         let (sandbox, rows) = (Sandbox::new(), blobs(2000, 2, 5));

@@ -264,6 +264,11 @@ pub(crate) fn any_layout() -> impl Strategy<Value = Layout> {
     (columns, 0..5, any::<bool>(), 1..4_usize).prop_map(layout)
 }
 
+/// The CPU measures these in stages, and their lists of nearest rows are kept.
+pub(crate) fn wide_layout() -> impl Strategy<Value = Layout> {
+    (any_layout(), 33..140_usize).prop_map(|(layout, columns)| Layout { columns, ..layout })
+}
+
 /// Few, since each costs a build.
 pub(crate) const DEVICE_LAYOUTS: [Layout; 4] = [
     Layout::PLAIN,

@@ -177,6 +177,10 @@ fn check_searches(case: &Case, back_ends: &[BackEnd]) -> Outcome {
         compare(&pairs(found), &other, &format!("nearest on {name}"))?;
         let found = index.nearest(None, |row| keys[row], |row| keys[row], control).unwrap();
         compare(&pairs(found), &lower, &format!("lower on {name}"))?;
+        if let Some(lists) = index.lists_to_keep(4, control).unwrap() {
+            let found = index.nearest_with(Some(&lists), |row| keys[row], |row| keys[row], control);
+            compare(&pairs(found.unwrap()), &lower, &format!("lower by lists on {name}"))?;
+        }
         let found = index.nearest(Some(radius), |row| keys[row], |_| 3, control).unwrap();
         compare(&pairs(found), &bounded, &format!("bounded on {name}"))?;
         let order = &index.space.rows.order;
@@ -256,6 +260,16 @@ fn native_counts_equal_the_plain_loop() {
 fn native_searches_equal_the_plain_loop() {
     let back_ends = native_back_ends();
     for_cases(any_layout(), 50, 800, |case| check_searches(case, &back_ends));
+}
+
+#[test]
+fn wide_rows_that_are_measured_in_stages_give_the_answers_of_the_plain_loop() {
+    let back_ends = native_back_ends();
+    for_cases(wide_layout(), 30, 260, |case| {
+        check_counts(case, &back_ends)?;
+        check_searches(case, &back_ends)?;
+        check_neighbors(case, &back_ends, 5)
+    });
 }
 
 #[test]

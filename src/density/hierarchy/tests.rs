@@ -271,6 +271,23 @@ fn kernel_hierarchies_follow_their_definitions() {
 }
 
 #[test]
+fn kept_lists_change_no_edge_of_the_tree() {
+    let on = native_back_ends().pop().unwrap();
+    for_cases(wide_layout(), 80, 300, |case| {
+        let points = case.points(..);
+        let (index, k) = (on.index(&points), (1 + points.rows() % 9).min(points.rows() - 1));
+        let (found, ranking, lists) = Hierarchy::find(&index, k, &on.control).unwrap();
+        prop_assert_eq!(lists.is_some(), k > 0 && k + 1 < points.rows());
+        let [listed, searched] = [lists.as_ref(), None].map(|lists| {
+            let by_row = (&found.cores_squared[..], &ranking.ranks[..]);
+            index.reachability_tree(by_row, lists, &on.control).unwrap()
+        });
+        prop_assert_eq!(listed, searched);
+        Ok(())
+    });
+}
+
+#[test]
 fn the_order_of_the_rows_changes_no_cluster() {
     let on = native_back_ends().pop().unwrap();
     for_cases(any_layout(), 50, 900, |case| {
