@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::{Chain, State, TransitionMatrix};
 use crate::control::{Control, Result, Setting, memory, note, refuse, require};
+use crate::projection::lift_off_zero;
 
 /// The eigenproblem grows with the cube of this.
 const MOST_STATES: usize = 3000;
@@ -103,9 +104,10 @@ impl MarkovModel {
     pub(crate) fn timescales(&self, count: usize) -> Result<Vec<f64>> {
         let mut moduli = if self.is_symmetric {
             let roots = self.flows.column_sum().map(f64::sqrt);
-            let similar =
+            let mut similar =
                 self.flows.map_with_location(|from, to, flow| flow / (roots[from] * roots[to]));
-            similar.symmetric_eigenvalues().abs().data.into()
+            let lift = lift_off_zero(&mut similar);
+            similar.symmetric_eigenvalues().add_scalar(-lift).abs().data.into()
         } else {
             moduli(self.probabilities())?
         };

@@ -42,8 +42,8 @@ impl Projection {
             "the squares of the values overflow\n  Rescale them"
         );
         require!(
-            instant.amax() > 0.0,
-            "every column is constant, so there is no direction to project on"
+            instant.amax().is_normal(),
+            "every column is constant, or varies by less than 1e-154, so there is no direction to project on"
         );
         let (eigenvalues, mut axes) = match &lagged {
             Some(lagged) => slowest(&instant, lagged)?,
@@ -106,9 +106,20 @@ impl Projection {
 
 type Eigen = (Vec<f64>, DMatrix<f64>);
 
-fn falling(matrix: DMatrix<f64>) -> Result<Eigen> {
-    let most_steps = 1000 * matrix.nrows();
-    let Some(found) = matrix.try_symmetric_eigen(f64::EPSILON, most_steps) else {
+/// Adds a little to the diagonal of a symmetric matrix, and so to its eigenvalues, and gives how much.
+///
+/// `nalgebra` takes an entry for zero only beside a larger diagonal one. In a matrix of low rank both would
+/// shrink until their squares underflow, and the result would be NaN.
+pub(crate) fn lift_off_zero(matrix: &mut DMatrix<f64>) -> f64 {
+    let lift = matrix.amax() / (1_u64 << 36) as f64;
+    matrix.set_diagonal(&matrix.diagonal().add_scalar(lift));
+    lift
+}
+
+fn falling(mut matrix: DMatrix<f64>) -> Result<Eigen> {
+    let (most_steps, lift) = (1000 * matrix.nrows(), lift_off_zero(&mut matrix));
+    let found = matrix.try_symmetric_eigen(f64::EPSILON, most_steps);
+    let Some(found) = found.filter(|found| !found.eigenvalues.sum().is_nan()) else {
         crate::control::refuse!(
             "the eigenvalues do not converge\n  Choose fewer columns with ",
             Setting::Columns
@@ -117,7 +128,7 @@ fn falling(matrix: DMatrix<f64>) -> Result<Eigen> {
     let mut order = Vec::from_iter(0..found.eigenvalues.len());
     order.sort_by(|&a, &b| found.eigenvalues[b].total_cmp(&found.eigenvalues[a]));
     Ok((
-        order.iter().map(|&at| found.eigenvalues[at]).collect(),
+        order.iter().map(|&at| found.eigenvalues[at] - lift).collect(),
         found.eigenvectors.select_columns(&order),
     ))
 }
@@ -131,8 +142,9 @@ fn principal(covariance: DMatrix<f64>) -> Result<Eigen> {
 
 /// Whitens the columns, each scaled to unit variance first so that their units do not matter.
 fn slowest(instant: &DMatrix<f64>, lagged: &DMatrix<f64>) -> Result<Eigen> {
+    // A variance that has begun to underflow would bring only its rounding.
     let scale: DVector<f64> =
-        instant.diagonal().map(|own| if own > 0.0 { 1.0 / own.sqrt() } else { 0.0 });
+        instant.diagonal().map(|own| if own.is_normal() { 1.0 / own.sqrt() } else { 0.0 });
     let (variances, directions) =
         principal(instant.map_with_location(|a, b, value| value * scale[a] * scale[b]))?;
     let whiten = directions

@@ -81,3 +81,25 @@ fn the_axes_solve_the_eigenproblem_of_the_plain_covariances() {
         }
     }
 }
+
+#[test]
+fn wide_rows_of_low_rank_keep_all_their_variance() {
+    for seed in 0..12 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let (columns, is_sparse) = (random.usize(100..200), seed % 2 == 0);
+        // Else the columns are of such different sizes that most vanish beside the first.
+        let rows = Array2::from_shape_fn((16, columns), |(_, column)| match is_sparse {
+            true => f64::from(random.usize(..columns) < 2),
+            false => random.f64() * 0.1_f64.powi(column as i32 * 37 % 170),
+        });
+        let [plain, lagged] = [None, Some(1)].map(|lag| {
+            let mut moments = Moments::new(Circles(vec![0.0; columns]), lag).unwrap();
+            moments.add(rows.as_slice().unwrap(), true).unwrap();
+            Projection::fit(moments, None, &Control::new()).unwrap()
+        });
+        let variance = rows.var_axis(Axis(0), 1.0).sum();
+        assert!((plain.eigenvalues.iter().sum::<f64>() / variance - 1.0).abs() < 1e-8, "{seed}");
+        assert!(plain.eigenvalues.len() < 16 && lagged.eigenvalues.len() < 16, "{seed}");
+        assert!(lagged.eigenvalues.iter().all(|value| value.abs() < 1.0 + 1e-6), "{seed}");
+    }
+}
