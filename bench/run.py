@@ -29,6 +29,12 @@ HDBSCAN_SIZES: Words = ["--min-cluster-size", trees.MIN_CLUSTER_SIZE, "--min-sam
 Column = dict[str, object]
 
 
+def methods(radius: float) -> dict[str, Words]:
+    """Each with its flags."""
+    dense: Words = ["-r", radius, "--min-points", trees.K]
+    return {"cluster": [], "dbscan": dense, "auto": [], "hdbscan": HDBSCAN_SIZES}
+
+
 class Bench:
     def __init__(self, tool: Tool, args: argparse.Namespace) -> None:
         self.tool, self.args = tool, args
@@ -132,10 +138,7 @@ class Bench:
     def clustering(self, name: str) -> Column:
         """Whole processes, beside the compute time of peers."""
         path, column, skip = self.file(name), Column(), self.args.skip
-        sizes = HDBSCAN_SIZES
-        dense: Words = ["-r", workloads.WORKLOADS[name][1], "--min-points", trees.K]
-        commands: dict[str, Words] = {"cluster": [], "dbscan": dense, "auto": [], "hdbscan": sizes}
-        for command, flags in commands.items():
+        for command, flags in methods(workloads.WORKLOADS[name][1]).items():
             digests = set()
             for device in self.devices_for(name)[: 2 if name == "protein" else 1]:
                 words = [command, path, *flags, "--device", device]
@@ -145,7 +148,7 @@ class Bench:
         points, labels = np.load(path, "r"), np.load(self.out)
         if peers.has("quitefastmst", skip) and points.shape[1] <= trees.MOST_COLUMNS_FOR_TREES:
             saved = self.tool.scratch / "saved"
-            self.tool.run(["hdbscan", path, *sizes, "--out-dir", saved], self.out)
+            self.tool.run(["hdbscan", path, *HDBSCAN_SIZES, "--out-dir", saved], self.out)
             heights = np.sqrt(np.load(saved / "spanning_tree.npy")[:, 2])
             times = trees.quitefastmst_tree(points.astype(float), heights)
             column["quitefastmst, the tree alone, all cores"] = times
@@ -198,14 +201,7 @@ class Bench:
 
     def choice(self) -> None:
         """Each command with each choice of device, on `protein` of a size where it is close."""
-        dense: Words = ["-r", PROTEIN_RADIUS, "--min-points", trees.K]
-        commands: dict[str, Words] = {
-            "knn": ["-k", trees.K],
-            "dbscan": dense,
-            "cluster": [],
-            "hdbscan": HDBSCAN_SIZES,
-            "auto": [],
-        }
+        commands: dict[str, Words] = {"knn": ["-k", trees.K], **methods(PROTEIN_RADIUS)}
         table: dict[str, list[object]] = {}
         for rows in [self.args.rows] if self.args.rows else [100_000, 500_000]:
             path = self.file("protein", "npy", rows)
@@ -215,6 +211,18 @@ class Bench:
                     for command, flags in commands.items()
                 ]
         print_table(["whole process, seconds", *(f"`{name}`" for name in commands)], table)
+
+    def memory(self) -> None:
+        """Each method's peak of host memory on `protein10x`."""
+        path, commands = self.file("protein10x"), methods(workloads.WORKLOADS["protein10x"][1])
+        peaks = [
+            self.tool.peak_bytes([command, path, *flags, "--device", self.devices[0]], self.out)
+            for command, flags in commands.items()
+        ]
+        print_table(
+            ["peak memory", "the input", *(f"`{name}`" for name in commands)],
+            {"MiB": [size >> 20 for size in (path.stat().st_size, *peaks)]},
+        )
 
     def python(self) -> None:
         """The installed module: later calls in one process, on `protein` and on 1,000 rows of it."""
@@ -355,6 +363,7 @@ def main() -> None:
             Bench.table,
             Bench.options,
             Bench.choice,
+            Bench.memory,
             Bench.weights,
             Bench.cliffs,
             Bench.growth,

@@ -5,6 +5,7 @@ import os
 import re
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -82,6 +83,15 @@ class Tool:
             *(self.run([*words, "-v"], output) for _ in range(self.runs + 1)), strict=True
         )
         return phases_in("".join(logs), warm_ups=1) | {"whole": Times([*seconds[1:]])}
+
+    def peak_bytes(self, words: Words, output: Path) -> int:
+        """Of resident memory. A child starts with its parent's peak, so a small one is the parent."""
+        script = (
+            "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+            "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+        )
+        command = (sys.executable, "-c", script, self.binary, *words, "-q", "-o", output)
+        return 1024 * int(subprocess.check_output([str(word) for word in command]))
 
     def has_gpu(self) -> bool:
         listing = subprocess.run(
