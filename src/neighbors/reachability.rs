@@ -32,7 +32,7 @@ struct Reaches<'a> {
 
 impl Index<'_> {
     /// Its edges, rising: the bits of a squared height, then the lower and the higher rank of the two
-    /// rows. `cores` are squared, and `ranks` rise with them. `lists` spare the first round.
+    /// rows. `cores` are squared, and `ranks` rise with them. `lists` may spare the first round.
     pub(crate) fn reachability_tree(
         &self,
         by_row: (&[f64], &[u32]),
@@ -53,6 +53,7 @@ impl Index<'_> {
         let (tiles, horizon) = (&index.space.rows, index.space.frame.horizon);
         let horizon = horizon.map_or(f64::INFINITY, |horizon| horizon * horizon);
         let mut joins = Joins::new(rows);
+        // A list may reach beyond the horizon, where bridges settle ties in their own way.
         let mut components = match lists.filter(|_| closed.is_none()) {
             Some(lists) => gathered(&join_listed(lists, cores, ranks, &mut joins), &tiles.order),
             None => (0..rows as u32).into_par_iter().collect(),
@@ -79,8 +80,10 @@ impl Index<'_> {
     }
 }
 
-/// A round with no search, for the rows whose least edge is lower than any row off their list is far.
-/// All goes by row. Gives their components.
+/// A round with no search. A row joins by its least listed edge if that is lower than the distance of its
+/// list's last row, since no row off the list can then offer less. All goes by row. Gives the components.
+///
+/// Equal rows either all join or all wait, and others choose only the lowest of them, as [`Index::reach`] needs.
 fn join_listed(lists: &Neighbors, cores: &[f64], ranks: &[u32], joins: &mut Joins) -> Vec<u32> {
     let choose = |row: usize| {
         let distances = lists.distances_squared(row);

@@ -225,3 +225,28 @@ fn load_strip<S: Simd>(simd: S, line: &Line<f32>, slot: usize) -> [S::f32s; STRI
     }
     vectors
 }
+
+#[cfg(test)]
+#[test]
+fn wide_rows_are_given_up_only_where_the_leading_columns_put_all_out_of_reach() {
+    use crate::points::Points;
+
+    // Two groups, one for each block, that lie apart in every column.
+    let (columns, mut random) = (3 * STAGE, fastrand::Rng::with_seed(1));
+    let value = |at: usize| (at / columns % 2) as f64 + 0.01 * random.f64();
+    let values: Vec<f64> = (0..2 * BLOCK * columns).map(value).collect();
+    let points = Points::checked(values.into(), vec![0.0; columns]);
+    let space = Space::new(&points, None, None, fearless_simd::Level::new());
+    space.unfold();
+    let reaches = [space.frame.margins.radius(1.0).powi(2); BLOCK];
+    let is_measured = |leaf: usize| {
+        let (mut group, mut tile) = (Group::new(columns), Tile::new(columns));
+        fearless_simd::dispatch!(space.simd, simd => {
+            group.load(simd, &space, 0);
+            tile.sieve(simd, &space, 0, leaf, f32::INFINITY);
+            tile.seal(simd, &space, &group);
+            tile.measure::<_, 2, true>(simd, &space, (&group, &reaches), &[0, 1], 0).is_some()
+        })
+    };
+    assert!(is_measured(1) && !is_measured(BLOCK / LEAF));
+}
