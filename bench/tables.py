@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Time Parquet against pyarrow, and the cosine metric against the Euclidean one.
 
-python3 bench/tables.py target/release/clustering [--rows N] [--device WHICH]
+python3 bench/tables.py target/release/clustering [--rows N] [--runs N] [--device WHICH]
 """
 
 import argparse
@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -31,8 +32,10 @@ def unit_rows(count: int) -> Singles:
     return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
 
-def median(measure: Callable[..., float], *arguments: object) -> float:
-    return statistics.median(measure(*arguments) for _ in range(3))
+def medians(runs: int, *measures: Callable[[], float]) -> list[float]:
+    """They take turns, so that a machine whose speed drifts favours none."""
+    rounds = [[measure() for measure in measures] for _ in range(runs)]
+    return [statistics.median(own) for own in zip(*rounds, strict=True)]
 
 
 def seconds(call: Callable[..., object], *arguments: object) -> float:
@@ -60,7 +63,7 @@ def pyarrow_loading(path: Path) -> float:
     return float(subprocess.check_output([sys.executable, "-c", script, path]))
 
 
-def compare_parquet(binary: Path, rows: Singles, path: Path) -> None:
+def compare_parquet(binary: Path, rows: Singles, path: Path, runs: int) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -70,20 +73,25 @@ def compare_parquet(binary: Path, rows: Singles, path: Path) -> None:
     }
     for name, columns in shapes.items():
         pq.write_table(pa.table(columns()), path)
-        ours, theirs = median(loading, binary, path), median(pyarrow_loading, path)
-        again = median(seconds, pq.read_table, path)
+        ours, theirs, again = medians(
+            runs,
+            partial(loading, binary, path),
+            partial(pyarrow_loading, path),
+            partial(seconds, pq.read_table, path),
+        )
         peer = f"pyarrow {pa.__version__} {theirs:.2f} s, or {again:.2f} s when it reads again"
         print(f"{name}: {ours:.2f} s, {peer}", flush=True)
 
 
-def compare_metrics(binary: Path, rows: Singles, path: Path, device: str) -> None:
+def compare_metrics(binary: Path, rows: Singles, path: Path, runs: int, device: str) -> None:
     def run(flags: str) -> None:
         words = [str(binary), *flags.split(), str(path), "--device", device, "-q"]
         subprocess.run([*words, "-o", str(path.with_name("out.npy"))], check=True)
 
     np.save(path, rows)
     for plain, cosine in [("pops -r 0.4", "pops -r 0.08"), ("knn -k 16", "knn -k 16")]:
-        times = [median(seconds, run, flags) for flags in (plain, f"{cosine} --metric cosine")]
+        both = (plain, f"{cosine} --metric cosine")
+        times = medians(runs, *(partial(seconds, run, flags) for flags in both))
         print(f"{plain}: {times[0]:.2f} s, cosine {times[1]:.2f} s", flush=True)
 
 
@@ -92,14 +100,17 @@ def main() -> None:
     parser.add_argument("binary", type=Path)
     parser.add_argument("--only", choices=["parquet", "metrics"])
     parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--runs", type=int, default=9)
     parser.add_argument("--device", default="auto")
     given = parser.parse_args()
     rows = unit_rows(given.rows)
     with tempfile.TemporaryDirectory() as directory:
         if given.only != "metrics":
-            compare_parquet(given.binary, rows, Path(directory) / "rows.parquet")
+            compare_parquet(given.binary, rows, Path(directory) / "rows.parquet", given.runs)
         if given.only != "parquet":
-            compare_metrics(given.binary, rows, Path(directory) / "rows.npy", given.device)
+            compare_metrics(
+                given.binary, rows, Path(directory) / "rows.npy", given.runs, given.device
+            )
 
 
 if __name__ == "__main__":
