@@ -1,42 +1,82 @@
 // Finds, for each query row, the K nearest of the reference rows that seek.cl lets it consider; of
 // equally near ones, the lowest labels.
 //
-// They wait in a heap with the farthest on top, which starts full of the bound and the label NONE.
+// They wait in a heap with the farthest on top. It starts full of infinity and the label NONE, and fills
+// from its end. Going through it is most of the work, so labels are touched only where they must be.
 // A header's second own word: K, and above it, from bit 16 on, a rank from 1 or else 0.
 // A block's list: squared distances as doubles [place][row of the block], then labels alike.
 // block_states, with no rank: the lists, nearest first.
 // block_states, with a rank: the squared distances of that rank and of K, or infinity. The lists
-// follow the states of all blocks, and stay on the device.
+// follow the states of all blocks, have no labels, and stay on the device.
+
+// Among few columns measuring is little work, and short heaps in local memory are worth the work-groups
+// that they displace. Set with -D: PLACES, at least K, or 0 if that is large.
+#define IS_LOCAL (PLACES && SHARES > 1 && COLUMNS <= 5)
+#if IS_LOCAL
+#define HEAP local
+#define HEAP_PITCH (BLOCK / SHARES)
+#else
+#define HEAP global
+#define HEAP_PITCH BLOCK
+#endif
+
+typedef struct {
+    HEAP double *distances;
+    HEAP uint *labels;
+    bool has_labels;
+} Heap;
+
+typedef struct {
+    double distance;
+    uint label;
+} Entry;
 
 struct Finds {
-    global double *distances;
-    global uint *labels;
+    Heap heap;  // of the item's first row
     uint count;
+    uint vacant[OWN];
     uint farthest[OWN];  // the label on top
 };
 
-INLINE bool is_before(double distance, uint label, double other, uint other_label) {
-    return distance < other || (distance == other && label < other_label);
+INLINE Heap heap_of(const Finds *finds, uint i) {
+    Heap heap = {finds->heap.distances + i * GROUP_SIZE, finds->heap.labels + i * GROUP_SIZE, finds->heap.has_labels};
+    return heap;
 }
 
-// Puts an entry in the place of the top of a heap of `count` entries.
-INLINE void replace_top(global double *distances, global uint *labels, uint count, double distance, uint label) {
-    uint place = 0;
+INLINE uint label_at(Heap heap, uint place) {
+    return heap.has_labels ? heap.labels[place * HEAP_PITCH] : 0;
+}
+
+INLINE Entry entry_at(Heap heap, uint place) {
+    Entry entry = {heap.distances[place * HEAP_PITCH], label_at(heap, place)};
+    return entry;
+}
+
+INLINE void put(Heap heap, uint place, Entry entry) {
+    heap.distances[place * HEAP_PITCH] = entry.distance;
+    if (heap.has_labels) heap.labels[place * HEAP_PITCH] = entry.label;
+}
+
+INLINE bool is_before(Entry entry, double distance, uint label) {
+    return entry.distance < distance || (entry.distance == distance && entry.label < label);
+}
+
+// Lets an entry sink from a place of a heap of `count`. Gives what ends up in that place.
+INLINE Entry sink(Heap heap, uint count, uint start, Entry entry) {
+    uint place = start;
+    Entry first = entry;
     for (uint child; (child = 2 * place + 1) < count; place = child) {
         uint other = min(child + 1, count - 1);
-        double child_distance = distances[child * BLOCK], other_distance = distances[other * BLOCK];
-        uint child_label = labels[child * BLOCK], other_label = labels[other * BLOCK];
-        if (is_before(child_distance, child_label, other_distance, other_label)) {
-            child = other;
-            child_distance = other_distance;
-            child_label = other_label;
-        }
-        if (!is_before(distance, label, child_distance, child_label)) break;
-        distances[place * BLOCK] = child_distance;
-        labels[place * BLOCK] = child_label;
+        double left = heap.distances[child * HEAP_PITCH], right = heap.distances[other * HEAP_PITCH];
+        if (left < right || (left == right && label_at(heap, child) < label_at(heap, other))) child = other;
+        if (entry.distance > fmax(left, right)) break;
+        Entry rising = {fmax(left, right), label_at(heap, child)};
+        if (!is_before(entry, rising.distance, rising.label)) break;
+        put(heap, place, rising);
+        if (place == start) first = rising;
     }
-    distances[place * BLOCK] = distance;
-    labels[place * BLOCK] = label;
+    put(heap, place, entry);
+    return first;
 }
 
 INLINE bool may_improve(const Group *group, const Visitor *visitor, const Finds *finds, uint i, uint position, uint2 tag) {
@@ -44,54 +84,63 @@ INLINE bool may_improve(const Group *group, const Visitor *visitor, const Finds 
 }
 
 INLINE void consider(const Group *group, Visitor *visitor, Finds *finds, uint i, uint position, uint2 tag, double exact) {
-    if (!is_before(exact, tag.y, visitor->bounds[i], finds->farthest[i])) return;
-    global double *distances = finds->distances + i * GROUP_SIZE;
-    global uint *labels = finds->labels + i * GROUP_SIZE;
-    replace_top(distances, labels, finds->count, exact, tag.y);
-    visitor->bounds[i] = distances[0];
-    finds->farthest[i] = labels[0];
+    Entry entry = {exact, finds->heap.has_labels ? tag.y : 0};
+    if (!is_before(entry, visitor->bounds[i], finds->farthest[i])) return;
+    finds->vacant[i] = sub_sat(finds->vacant[i], 1u);
+    Entry top = sink(heap_of(finds, i), finds->count, finds->vacant[i], entry);
+    if (finds->vacant[i]) return;
+    visitor->bounds[i] = top.distance;
+    finds->farthest[i] = top.label;
     set_reach(group, visitor, i);
 }
 
 kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
 void knn(KERNEL_PARAMETERS) {
     local Desk desk;
-    size_t block = get_group_id(0);
+    size_t block = get_group_id(0) / SHARES;
     START_GROUP(group, block);
     Visitor visitor;
     start_seeking(&group, &visitor, seeds + block * SEEKER_WORDS);
     uint count = group.header[3] & 0xffffu, rank = group.header[3] >> 16;
-    global uint *list = block_states + (rank ? get_num_groups(0) * 4 * BLOCK : 0) + block * 3 * count * BLOCK;
+    global uint *list = block_states + (rank ? get_num_groups(0) / SHARES * 4 * BLOCK + block * 2 * count * BLOCK : block * 3 * count * BLOCK);
     Finds finds;
-    finds.distances = (global double *)list + group.item;
-    finds.labels = list + 2 * count * BLOCK + group.item;
+#if IS_LOCAL
+    local double held_distances[PLACES * HEAP_PITCH];
+    local uint held_labels[PLACES * HEAP_PITCH];
+    finds.heap.distances = held_distances + group.item;
+    finds.heap.labels = held_labels + group.item;
+#else
+    finds.heap.distances = (global double *)list + own_row(&group, 0);
+    finds.heap.labels = list + 2 * count * BLOCK + own_row(&group, 0);
+#endif
+    finds.heap.has_labels = !rank;
     finds.count = count;
     EACH_OWN(i) {
+        Entry nobody = {(double)INFINITY, NONE};
         finds.farthest[i] = NONE;
-        for (uint at = i * GROUP_SIZE; at < count * BLOCK; at += BLOCK) {
-            finds.distances[at] = visitor.bounds[i];
-            finds.labels[at] = NONE;
-        }
+        finds.vacant[i] = count;
+        for (uint place = 0; place < count; place++) put(heap_of(&finds, i), place, nobody);
     }
 
     seek(&group, &visitor, &finds, chunk_state, &desk, work);
 
 #pragma unroll 1
-    for (uint row = 0; row < BLOCK; row += GROUP_SIZE) {
-        global double *distances = finds.distances + row;
-        global uint *labels = finds.labels + row;
+    for (uint i = 0; i < OWN; i++) {
+        Heap heap = heap_of(&finds, i);
         // Sorts from the far end, as far as is asked for.
+        Entry top = entry_at(heap, 0);
         for (uint last = count - 1; last > 0 && last + 1 >= rank; last--) {
-            double distance = distances[last * BLOCK];
-            uint label = labels[last * BLOCK];
-            distances[last * BLOCK] = distances[0];
-            labels[last * BLOCK] = labels[0];
-            replace_top(distances, labels, last, distance, label);
+            Entry entry = entry_at(heap, last);
+            put(heap, last, top);
+            top = sink(heap, last, 0, entry);
         }
-        global double *ranked = (global double *)block_states + block * 2 * BLOCK + row + group.item;
-        for (uint turn = 0; rank && turn < 2; turn++) {
-            uint at = ((turn ? count : rank) - 1) * BLOCK;
-            ranked[turn * BLOCK] = labels[at] == NONE ? (double)INFINITY : distances[at];
+        global double *ranked = (global double *)block_states + block * 2 * BLOCK + own_row(&group, i);
+        for (uint turn = 0; rank && turn < 2; turn++) ranked[turn * BLOCK] = heap.distances[((turn ? count : rank) - 1) * HEAP_PITCH];
+#if IS_LOCAL
+        for (uint place = 0; !rank && place < count; place++) {
+            ((global double *)list)[place * BLOCK + own_row(&group, i)] = heap.distances[place * HEAP_PITCH];
+            list[(2 * count + place) * BLOCK + own_row(&group, i)] = label_at(heap, place);
         }
+#endif
     }
 }

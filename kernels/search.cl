@@ -24,7 +24,7 @@ INLINE bool improves(const Visitor *visitor, const Finds *finds, uint i, double 
 }
 
 INLINE double least_height(const Group *group, const Finds *finds, uint i, uint position) {
-    return BEST == REACHABLE ? fmax(finds->own_cores[i * GROUP_SIZE + group->item], finds->cores[position]) : 0.0;
+    return BEST == REACHABLE ? fmax(finds->own_cores[own_row(group, i)], finds->cores[position]) : 0.0;
 }
 
 INLINE bool may_improve(const Group *group, const Visitor *visitor, const Finds *finds, uint i, uint position, uint2 tag) {
@@ -48,20 +48,21 @@ INLINE void consider(const Group *group, Visitor *visitor, Finds *finds, uint i,
 kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
 void search(KERNEL_PARAMETERS) {
     local Desk desk;
-    START_GROUP(group, get_group_id(0));
-    global const uint *seed = seeds + (size_t)get_group_id(0) * SEED_WORDS;
+    size_t block = get_group_id(0) / SHARES;
+    START_GROUP(group, block);
+    global const uint *seed = seeds + block * SEED_WORDS;
     Visitor visitor;
     start_seeking(&group, &visitor, seed);
     Finds finds;
-    EACH_OWN(i) finds.found[i] = seed[SEEKER_WORDS + i * GROUP_SIZE + group.item];
+    EACH_OWN(i) finds.found[i] = seed[SEEKER_WORDS + own_row(&group, i)];
     finds.own_cores = (global const double *)(seed + SEEKER_WORDS + BLOCK);
     finds.cores = (global const double *)chunk_state + chunk_rows + 2 * chunk_leaves;
 
     seek(&group, &visitor, &finds, chunk_state, &desk, work);
 
-    global uint *state = block_states + (size_t)get_group_id(0) * 4 * BLOCK;
+    global uint *state = block_states + block * 4 * BLOCK;
     EACH_OWN(i) {
-        uint row = i * GROUP_SIZE + group.item;
+        uint row = own_row(&group, i);
         state[row] = visitor.limits[i];
         state[BLOCK + row] = finds.found[i];
         ((global double *)(state + 2 * BLOCK))[row] = visitor.bounds[i];

@@ -16,9 +16,11 @@
 typedef struct Finds Finds;
 
 // Leaves of the walk for which a pair may wait in the queue, while the bounds stay as they are.
-#define PATIENCE 16
+#define PATIENCE (TENSOR ? 128 : 16)
 // Pairs that a row may queue before its bound is looked at again.
 #define QUOTA 4
+// Nodes that were entered in a row, after which only one in so many is asked about.
+#define STREAK 16
 
 // In local memory.
 typedef struct {
@@ -33,6 +35,7 @@ struct Visitor {
     local Desk *desk;
     uint latest[OWN];  // 1 + the place in the queue of the row's latest pair, which has the one before
     uint waited;       // 1 + the leaves since the queue got its first pair
+    uint streak;
     uint limits[OWN], labels[OWN];
     double bounds[OWN];
     float reaches[OWN];  // the bounds as the filter sees them; 0 for rows that want nothing
@@ -47,11 +50,13 @@ INLINE void set_reach(const Group *group, Visitor *visitor, uint i) {
     visitor->reaches[i] = visitor->limits[i] ? outer(radius, group->slack[i]) : 0.0f;
 }
 
-INLINE void before_step(Group *group, Visitor *visitor) {
-    float reach = 0.0f;
-    EACH_OWN(i) reach = fmax(reach, visitor->reaches[i]);
-    visitor->reach = group_max(group, reach);
-    choose_form(group, visitor->reach);
+INLINE void before_step(Group *group, Visitor *visitor, bool looks) {
+    ONCE_IF(looks || (PERIODIC && NARROW)) {
+        float reach = 0.0f;
+        EACH_OWN(i) reach = fmax(reach, visitor->reaches[i]);
+        visitor->reach = group_max(group, reach);
+        choose_form(group, visitor->reach);
+    }
 }
 
 INLINE bool passes(Group *group, Visitor *visitor, uint node, uint2 span, uint level, float2 apart) {
@@ -62,9 +67,9 @@ INLINE bool is_eligible(const Visitor *visitor, uint i, uint2 key_and_label) {
     return key_and_label.x < visitor->limits[i] && key_and_label.y != visitor->labels[i];
 }
 
-INLINE bool enters(Group *group, Visitor *visitor, uint node) {
+INLINE bool is_wanted(const Group *group, const Visitor *visitor, uint node) {
     uint2 summary = visitor->nodes[node];
-    bool is_wanted = false;
+    bool is_near = false;
     EACH_OWN(i) {
         if (is_eligible(visitor, i, summary)) {
             float gap = 0.0f;
@@ -74,10 +79,18 @@ INLINE bool enters(Group *group, Visitor *visitor, uint node) {
                 float step = fmax(distance_along(value, side.x, period_of(group, column)) - side.y, 0.0f);
                 gap = fma(step, step, gap);
             }
-            is_wanted |= gap <= visitor->reaches[i];
+            is_near |= gap <= visitor->reaches[i];
         }
     }
-    return ballot(group, is_wanted);
+    return is_near;
+}
+
+// Asking takes half as long as tensor cores need for the block. So while the answer stays yes, it is seldom asked.
+INLINE bool enters(Group *group, Visitor *visitor, uint node) {
+    bool is_entered = true;
+    ONCE_IF(!TENSOR || visitor->streak < STREAK || visitor->streak % STREAK == 0) is_entered = ballot(group, is_wanted(group, visitor, node));
+    visitor->streak = is_entered ? visitor->streak + 1 : 0;
+    return is_entered;
 }
 
 // A bit for each of the SPAN rows that were measured, the first on top: whether it may be in reach.
@@ -112,7 +125,7 @@ INLINE void search_tile(Group *group, Visitor *visitor, Finds *finds, uint leaf)
 #else
 // All items check the pairs that wait, and then each row considers its own. It comes after a barrier.
 INLINE void settle(Group *group, Visitor *visitor, Finds *finds, bool is_due) {
-    for (; is_due; is_due = false) {
+    ONCE_IF(is_due) {
         for (uint place = group->item; place < min(group->shared->queued, (uint)QUEUE); place += GROUP_SIZE) {
             uint2 pair = group->shared->queue[place];
             visitor->desk->exact[place] = exact_distance_squared(group, group->first_query + (pair.y & 0xffu), pair.x);
@@ -182,14 +195,14 @@ INLINE void stage_leaf(Group *group, Visitor *visitor, uint leaf) {
 
 INLINE void start_seeking(Group *group, Visitor *visitor, global const uint *seed) {
     EACH_OWN(i) {
-        uint row = i * GROUP_SIZE + group->item;
+        uint row = own_row(group, i);
         visitor->limits[i] = seed[row];
         visitor->labels[i] = seed[BLOCK + row];
         visitor->bounds[i] = ((global const double *)(seed + 2 * BLOCK))[row];
         visitor->latest[i] = 0;
         set_reach(group, visitor, i);
     }
-    visitor->waited = 0;
+    visitor->waited = visitor->streak = 0;
 }
 
 INLINE void seek(Group *group, Visitor *visitor, Finds *finds, global const uint *chunk_state,
@@ -198,19 +211,25 @@ INLINE void seek(Group *group, Visitor *visitor, Finds *finds, global const uint
     visitor->nodes = visitor->row_tags + group->chunk_rows;
     visitor->desk = desk;
     Walk walk;
-    start_walk(group, &walk, group->header[2]);
-    uint measured = 0, leaf;
+    uint postponed[MOST_LEVELS], measured = 0, leaf;
+    start_walk(group, &walk, postponed, group->header[2] + group->share);
     do {
         leaf = next_leaf(group, visitor, &walk);
-        for (uint todo = leaf != NONE; todo; todo--) {
+        ONCE_IF(leaf != NONE) {
 #if TENSOR
-            Products products;
             float most = visitor->reaches[0] + cancellation(group, 0);
-            for (uint wanted = multiply(group, &products, leaf, most, measured & BLOCK / LEAF); wanted;) {
-                uint part = take_lowest(&wanted);
-                hand_over(group, &products, leaf, part);
-                stage_leaf(group, visitor, leaf * (BLOCK / LEAF) + part);
-                search_tile(group, visitor, finds, leaf * (BLOCK / LEAF) + part);
+            Remains remains;
+            uint wanted = screen(group, &remains, leaf, most, false);
+            ONCE_IF(wanted) {
+                Products products;
+                single_out(&products, &remains);
+                ONCE_IF(wanted & IS_CROWDED) wanted = multiply(group, &products, leaf, most, measured & BLOCK / LEAF);
+                while (wanted) {
+                    uint part = take_lowest(&wanted);
+                    hand_over(group, &products, leaf, part);
+                    stage_leaf(group, visitor, leaf * (BLOCK / LEAF) + part);
+                    search_tile(group, visitor, finds, leaf * (BLOCK / LEAF) + part);
+                }
             }
 #else
             stage_leaf(group, visitor, leaf);

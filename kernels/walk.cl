@@ -1,13 +1,12 @@
 // Walks a chunk's tree of boxes, five levels at a step: 32 items look at 32 descendants at once.
 // A work-group walks as one and branches only on votes, so all its items reach every barrier.
-// Barriers stay out of `if`s here and in the queries: CPU drivers copy all code after such a one.
 //
 // The walk knows nothing of the question. A query defines its Visitor and the three functions below.
 
 typedef struct Visitor Visitor;
 
-// Called by the whole group before each step.
-INLINE void before_step(Group *group, Visitor *visitor);
+// Called by the whole group before each step, with whether that looks at 32 new nodes.
+INLINE void before_step(Group *group, Visitor *visitor, bool looks);
 // Called by one item per node, with the positions beneath it and the least and greatest squared
 // distance between its box and the block's.
 INLINE bool passes(Group *group, Visitor *visitor, uint node, uint2 span, uint level, float2 apart);
@@ -29,10 +28,11 @@ typedef struct {
     uint first;  // index, within the level, of the 32 nodes in hand
     uint todo;
     bool is_new;  // whether they have yet to be looked at
-    uint postponed[MOST_LEVELS];
+    uint *postponed;  // by level. As a member it would drag the others from registers into memory.
 } Walk;
 
-INLINE void start_walk(const Group *group, Walk *walk, uint home) {
+INLINE void start_walk(const Group *group, Walk *walk, uint postponed[MOST_LEVELS], uint home) {
+    walk->postponed = postponed;
     walk->home = home >> COARSENESS;
     walk->level = walk->top = (30 - clz(nodes_in_level(group, 0) | 2)) / 5;
     walk->first = walk->todo = 0;
@@ -71,9 +71,8 @@ INLINE bool own_node_passes(Group *group, Visitor *visitor, const Walk *walk) {
 INLINE uint next_leaf(Group *group, Visitor *visitor, Walk *walk) {
     uint leaf = NONE;
     do {
-        before_step(group, visitor);
-        bool is_looking = walk->is_new && group->item < 32;
-        walk->todo |= ballot(group, is_looking && own_node_passes(group, visitor, walk));
+        before_step(group, visitor, walk->is_new);
+        ONCE_IF(walk->is_new) walk->todo = ballot(group, group->item < 32 && own_node_passes(group, visitor, walk));
         walk->is_new = false;
         while (!walk->todo && walk->level < walk->top) {
             walk->level++;

@@ -60,6 +60,13 @@ fn halves_are_counted_in_a_tree_that_the_device_has_built() {
 }
 
 #[test]
+fn narrow_rows_are_counted_as_pairs_of_halves() {
+    if has_opencl() {
+        check_pops(&lattice(67, 2, 9), &[0.3], 0.0, "--tune tensor=1,group_size=32");
+    }
+}
+
+#[test]
 fn weights_add_up_as_on_the_cpu() {
     if has_opencl() {
         let sandbox = Sandbox::new();

@@ -27,13 +27,16 @@ struct Visitor {
     uint credits_pitch, own_pitch, first_node_credit, first_seen, first_credited, part, parts;
     float slack, reach;
     Amount counts[RADII][OWN];
+#if SPLIT
+    Split split;
+#endif
 };
 
 INLINE float radius_at(const Group *group, uint radius) {
     return group->floats[CONSTANT_RADII + radius];
 }
 
-INLINE void before_step(Group *group, Visitor *visitor) {}
+INLINE void before_step(Group *group, Visitor *visitor, bool looks) {}
 
 INLINE bool enters(Group *group, Visitor *visitor, uint node) {
     return true;
@@ -87,12 +90,12 @@ INLINE void post_credits(const Group *group, Visitor *visitor, const uint *masks
     }
 }
 
-// Then one item per row of the tile adds the words of all items.
+// Then, among each LEAF items, one per row of the tile adds the words of them all.
 INLINE void collect_credit(const Group *group, Visitor *visitor, uint slot, uint radius) {
-    uint bit = 31 - group->item, position = group->shared->positions[slot + group->item];
+    uint lane = group->item % LEAF, bit = 31 - lane, position = group->shared->positions[slot + lane];
     uint4 bytes = 0;
-    UNROLL for (uint quad = 0; quad < GROUP_SIZE / 4; quad++) {
-        bytes += visitor->sums[bit % 8 * SUMS_PITCH / 4 + quad];
+    UNROLL for (uint quad = 0; quad < LEAF / 4; quad++) {
+        bytes += visitor->sums[(bit % 8 * SUMS_PITCH + group->item - lane) / 4 + quad];
     }
     uint count = (bytes.x + bytes.y + bytes.z + bytes.w) >> bit / 8 * 8 & 0xffu;
     if (count && position >= visitor->first_credited) {
@@ -114,54 +117,83 @@ INLINE bool postpone(const Group *group, uint i, uint position, uint radius) {
 // Checks the pairs that wait, if there are that many. It comes after a barrier, and before another.
 INLINE void settle(const Group *group, const Visitor *visitor, uint least) {
 #if !NARROW
-    uint count = group->shared->queued < least ? 0 : min(group->shared->queued, (uint)QUEUE);
-    for (uint place = group->item; place < count; place += GROUP_SIZE) {
-        uint2 pair = group->shared->queue[place];
-        uint position = pair.x, row = pair.y & 0xffu, radius = pair.y >> 8;
-        if (exact_distance_squared(group, group->first_query + row, position) <= group->doubles[CONSTANT_RADII + radius]) {
-            ADD(visitor->own_counts + ((size_t)radius * visitor->own_pitch + row) * WORDS, amount_at(visitor->credits, position));
-            if (MIRRORED && position >= visitor->first_credited) {
-                atomic_inc(visitor->credits + (size_t)radius * visitor->credits_pitch + position);
+    uint count = min(group->shared->queued, (uint)QUEUE);
+    ONCE_IF(count >= least) {
+        for (uint place = group->item; place < count; place += GROUP_SIZE) {
+            uint2 pair = group->shared->queue[place];
+            uint position = pair.x, row = pair.y & 0xffu, radius = pair.y >> 8;
+            if (exact_distance_squared(group, group->first_query + row, position) <= group->doubles[CONSTANT_RADII + radius]) {
+                ADD(visitor->own_counts + ((size_t)radius * visitor->own_pitch + row) * WORDS, amount_at(visitor->credits, position));
+                if (MIRRORED && position >= visitor->first_credited) {
+                    atomic_inc(visitor->credits + (size_t)radius * visitor->credits_pitch + position);
+                }
             }
         }
+        SYNC();
+        if (group->item == 0) group->shared->queued = 0;
     }
-    SYNC();
-    if (count && group->item == 0) group->shared->queued = 0;
 #endif
 }
 
-// Appends a bit to each mask for each of the SPAN rows from `slot` on: whether it is within the radius.
-// Gives whether any was too close to call. The bit of one that waits in the queue is not set.
-INLINE bool classify(const Group *group, float4 sums[OWN][QUADS], uint *masks, uint slot, uint radius,
-                     const float *shifts, const uint *widths) {
-    // After the shift, a distance is negative if surely inside, and from 0 to `width` if too close
-    // to call. As unsigned integers, those are the least of all floats.
-    bool is_in_doubt = false;
-    EACH_OWN(i) {
-        uint least = NONE;
-        EACH_QUAD(j) {
-            float4 shifted = sums[i][j] + shifts[i];
-            uint4 bits = as_uint4(shifted);
-            masks[i] = push_signs(masks[i], shifted);
-            least = min(min(min(min(least, bits.x), bits.y), bits.z), bits.w);
-        }
-        is_in_doubt |= least <= widths[i];
+// After the shift, a distance is negative if surely inside, and from 0 to the row's width if too close to call.
+// These two append a bit for each of the SPAN rows that were measured: whether it is the one, and the other.
+INLINE void mark_inside(const float4 *sums, float shift, uint *mask, uint *least) {
+    EACH_QUAD(j) {
+        *mask = push_signs(*mask, sums[j] + shift);
+        *least = least_bits(*least, sums[j] + shift);
     }
-    if (!is_in_doubt) return false;
+}
+
+INLINE void mark_doubts(const float4 *sums, float shift, uint width, uint *doubts) {
+    EACH_QUAD(j) {
+        uint4 close = as_uint4(as_uint4(sums[j] + shift) <= width) & (uint4)(8, 4, 2, 1);
+        *doubts = *doubts << 4 | close.x | close.y | close.z | close.w;
+    }
+}
+
+// Gives the mask of one query row that has a pair in doubt. That is seldom, so measuring again costs less
+// than a branch for each span would. The bit of a pair that waits in the queue is not set.
+INLINE uint resolve(Group *group, float4 sums[OWN][QUADS], uint i, uint slot, uint radius, float shift, uint width) {
+    uint mask = 0, least = NONE, doubts = 0;
+#pragma unroll 1
+    for (uint first = 0; first < LEAF; first += SPAN) {
+        if (SPAN < LEAF || SPLIT) measure(group, sums, slot + first);
+        mark_inside(sums[i], shift, &mask, &least);
+        mark_doubts(sums[i], shift, width, &doubts);
+    }
+    while (doubts) {
+        uint bit = take_lowest(&doubts), position = group->shared->positions[slot + LEAF - 1 - bit];
+        if (!postpone(group, i, position, radius)) {
+            double exact = exact_distance_squared(group, own_query(group, i), position);
+            mask |= (uint)(exact <= group->doubles[CONSTANT_RADII + radius]) << bit;
+        }
+    }
+    return mask;
+}
+
+// Sets a bit of each mask for each row of the tile that is within the radius. Gives whether any was too
+// close to call. If a SPAN is the whole tile, that has been measured.
+INLINE bool classify(Group *group, Visitor *visitor, float4 sums[OWN][QUADS], uint *masks, uint slot, uint radius,
+                     const float *shifts, const uint *widths) {
+#if SPLIT
+    uint doubts = mark_split(group, &visitor->split, slot, masks);
+#else
+    uint least[OWN], doubts = 0;
+    EACH_OWN(i) masks[i] = 0, least[i] = NONE;
+#pragma unroll 1
+    for (uint first = 0; first < LEAF; first += SPAN) {
+        if (SPAN < LEAF) measure(group, sums, slot + first);
+        EACH_OWN(i) mark_inside(sums[i], shifts[i], masks + i, least + i);
+    }
+    EACH_OWN(i) doubts |= (uint)(least[i] <= widths[i]) << i;
+#endif
+    if (!doubts) return false;
     EACH_OWN(i) {
-        uint doubts = 0;
-        EACH_QUAD(j) {
-            uint4 close = as_uint4(as_uint4(sums[i][j] + shifts[i]) <= widths[i]) & (uint4)(8, 4, 2, 1);
-            doubts = doubts << 4 | close.x | close.y | close.z | close.w;
-        }
-        while (doubts) {
-            uint bit = 31 - clz(doubts), position = group->shared->positions[slot + SPAN - 1 - bit];
-            if (!postpone(group, i, position, radius)) {
-                double exact = exact_distance_squared(group, own_query(group, i), position);
-                masks[i] |= (uint)(exact <= group->doubles[CONSTANT_RADII + radius]) << bit;
-            }
-            doubts ^= 1u << bit;
-        }
+        if (!(doubts >> i & 1)) continue;
+#if SPLIT
+        fetch_doubled(group, i);
+#endif
+        masks[i] = resolve(group, sums, i, slot, radius, shifts[i], widths[i]);
     }
     return true;
 }
@@ -187,7 +219,8 @@ INLINE void set_margins(const Group *group, uint radius, float *shifts, uint *wi
 INLINE bool tally(Group *group, Visitor *visitor, const uint *masks, uint slot, uint radius, bool has_doubts) {
     uint any = has_doubts;
     EACH_OWN(i) any |= masks[i];
-    bool has_pairs = ballot(group, any != 0);
+    // Tensor cores hand over only tiles that have some at the largest radius.
+    bool has_pairs = (TENSOR && RADII == 1) || ballot(group, any != 0);
 #if WEIGHTED
     if (has_pairs && radius == RADII - 1 && group->item < LEAF) fill_table(group, visitor->credits, visitor->sums, slot);
     SYNC();
@@ -196,7 +229,7 @@ INLINE bool tally(Group *group, Visitor *visitor, const uint *masks, uint slot, 
     EACH_OWN(i) visitor->counts[radius][i] += popcount(masks[i]);
     if (MIRRORED && has_pairs) post_credits(group, visitor, masks);
     SYNC();
-    if (MIRRORED && has_pairs && group->item < LEAF) collect_credit(group, visitor, slot, radius);
+    if (MIRRORED && has_pairs) collect_credit(group, visitor, slot, radius);
 #endif
     SYNC();
     return has_pairs;
@@ -206,34 +239,32 @@ INLINE bool tally(Group *group, Visitor *visitor, const uint *masks, uint slot, 
 INLINE void count_tile(Group *group, Visitor *visitor, uint slot, const float *shifts, const uint *widths) {
     float4 sums[OWN][QUADS];
     uint masks[OWN];
+    if (SPAN == LEAF && !SPLIT) measure(group, sums, slot);
 #if RADII == 1
-    EACH_OWN(i) masks[i] = 0;
-#pragma unroll 1
-    for (uint first = 0; first < LEAF; first += SPAN) {
-        measure(group, sums, slot + first);
-        classify(group, sums, masks, slot + first, 0, shifts, widths);
-    }
+    classify(group, visitor, sums, masks, slot, 0, shifts, widths);
     tally(group, visitor, masks, slot, 0, false);
 #else
-    measure(group, sums, slot);
     uint radius = RADII;
     bool has_doubts;
     do {
         float own_shifts[OWN];
         uint own_widths[OWN];
         set_margins(group, --radius, own_shifts, own_widths);
-        EACH_OWN(i) masks[i] = 0;
-        has_doubts = classify(group, sums, masks, slot, radius, own_shifts, own_widths);
+        has_doubts = classify(group, visitor, sums, masks, slot, radius, own_shifts, own_widths);
     } while (tally(group, visitor, masks, slot, radius, has_doubts) && radius > 0);
 #endif
     settle(group, visitor, 2 * GROUP_SIZE);
 }
 
-kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
-void count_rows(KERNEL_PARAMETERS) {
+// Told the size, NVIDIA's compiler would ignore the limit that it is given for registers.
+#if !SPLIT || EMULATED
+__attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
+#endif
+kernel void count_rows(KERNEL_PARAMETERS) {
     local uint settled[RADII * WORDS];
     local uint4 sums[SUMS_QUADS];
-    uint block = get_group_id(0) / parts;
+    // Tensor cores outrun the memory, unless the groups at work all read the same part.
+    uint blocks = get_num_groups(0) / parts, block = TENSOR ? get_group_id(0) % blocks : get_group_id(0) / parts;
     for (uint word = get_local_id(0); word < RADII * WORDS; word += GROUP_SIZE) settled[word] = 0;
     START_GROUP(group, block);
 
@@ -248,7 +279,7 @@ void count_rows(KERNEL_PARAMETERS) {
     visitor.own_pitch = is_in_chunk ? visitor.credits_pitch : BLOCK;
     visitor.first_seen = group.header[2];
     visitor.first_credited = group.header[3];
-    visitor.part = get_group_id(0) % parts;
+    visitor.part = TENSOR ? get_group_id(0) / blocks : get_group_id(0) % parts;
     visitor.parts = parts;
     float slack = 0.0f;
     EACH_OWN(i) {
@@ -261,20 +292,28 @@ void count_rows(KERNEL_PARAMETERS) {
     float shifts[OWN];
     uint widths[OWN];
     set_margins(&group, RADII - 1, shifts, widths);
+#if SPLIT
+    local Exchange exchange;
+    start_split(&group, &visitor.split, &exchange, visitor.reach, shifts, widths);
+#endif
 
     Walk walk;
-    start_walk(&group, &walk, 0);
-    uint measured = 0;
+    uint postponed[MOST_LEVELS], measured = 0;
+    start_walk(&group, &walk, postponed, 0);
 #if TENSOR
     for (uint other; (other = next_leaf(&group, &visitor, &walk)) != NONE; measured += BLOCK / LEAF) {
-        Products products;
-        uint leaves = multiply(&group, &products, other, highest(&group, 0, RADII - 1), measured & BLOCK / LEAF);
-        while (leaves) {
-            hand_over(&group, &products, other, take_lowest(&leaves));
-            SYNC();
-            count_tile(&group, &visitor, 0, shifts, widths);
+        float most = highest(&group, 0, RADII - 1);
+        Remains remains;
+        ONCE_IF(screen(&group, &remains, other, most, true)) {
+            Products products;
+            for (uint leaves = multiply(&group, &products, other, most, measured & BLOCK / LEAF); leaves;) {
+                hand_over(&group, &products, other, take_lowest(&leaves));
+                SYNC();
+                count_tile(&group, &visitor, 0, shifts, widths);
+            }
         }
     }
+    SYNC();
 #else
     for (uint held = 0;; measured++) {
         uint leaf, slot = measured % 2 * LEAF;

@@ -4,6 +4,10 @@ typedef struct {
 #if TENSOR
     uint4 ring[STAGES * STAGE_QUADS];  // stages of reference rows; between blocks, one leaf's products
     float floors[BLOCK];               // the least product that matters to each query row
+#if SCREENED
+    int2 byte_starts[BLOCK / 2];
+    int byte_floors[BLOCK];
+#endif
 #else
     float4 tile[(SLAB + 1) * PITCH / 4];  // [column][slot]; the last line holds squared norms
 #endif
@@ -27,7 +31,8 @@ typedef struct {
     global const float2 *boxes;
     global const double *doubles;
     global const uint4 *halves, *own_halves;
-    uint item, round, flags, chunk_rows, chunk_leaves, first_query;
+    uint item, share, round, flags, chunk_rows, chunk_leaves, first_query;
+    uint misses;        // of the screen, lately
     bool wraps;         // whether to take differences: dot products know one periodic image only
     float slack[OWN];
     float offset[OWN];  // squared distance from the centre; FAR for padding
@@ -49,8 +54,13 @@ INLINE float distance_along(float a, float b, float period) {
     return PERIODIC ? fmin(apart, period - apart) : apart;
 }
 
+// Of the block.
+INLINE uint own_row(const Group *group, uint i) {
+    return group->share * LEAF + i * GROUP_SIZE + group->item;
+}
+
 INLINE uint own_query(const Group *group, uint i) {
-    return group->first_query + i * GROUP_SIZE + group->item;
+    return group->first_query + own_row(group, i);
 }
 
 INLINE float period_of(const Group *group, uint column) {
@@ -81,18 +91,26 @@ INLINE float recentred(const Group *group, global const float *tiles, uint row, 
     group.doubles = doubles; \
     load_block(&group)
 
+// Of the box around the group's rows.
+INLINE float2 own_side(const Group *group, uint column) {
+    if (SHARES == 1) return vload2(column, (global const float *)group->header + HEADER_BOX);
+    global const float *values = group->query_tiles + AT(group->first_query + group->share * LEAF, column);
+    float2 ends = values[0];
+    for (uint lane = 1; lane < LEAF; lane++) ends = (float2)(fmin(ends.x, values[lane]), fmax(ends.y, values[lane]));
+    return side_between(ends);
+}
+
 INLINE void load_block(Group *group) {
     group->item = get_local_id(0);
+    group->share = get_group_id(0) % SHARES;
     group->first_query = group->header[0];
     group->centre = (global const float *)group->header + HEADER_CENTRE;
     group->wraps = PERIODIC;
-    group->round = 0;
+    group->round = group->misses = 0;
     if (group->item == 0) group->shared->votes[0] = group->shared->work[0] = group->shared->work[1] = 0;
     if (group->item < BOXED) {
         uint column = group->item;
-        global const float *side = (global const float *)group->header + HEADER_BOX + 2 * column;
-        group->shared->axes[column] =
-            (float4)(side[0], side[1], group->centre[column], period_of(group, column));
+        group->shared->axes[column] = (float4)(own_side(group, column), group->centre[column], period_of(group, column));
     }
 #if !NARROW
     if (group->item == 0) group->shared->queued = 0;

@@ -9,18 +9,23 @@
 //   ROW_REAL, QUERY_REAL   the types of the original values
 //   PERIODIC               whether any column has a period, or gaps are closed
 //   GROUP_SIZE             32, 64 or 128 work-items
+//   SHARES                 1, or 4 if each leaf of a block has a work-group of its own
 //   SPAN                   8, 16 or 32 rows of a tile whose distances are in registers at once
 //   PTX                    whether a work-group is one NVIDIA warp, which votes in one instruction
 //   TENSOR                 whether wide rows are measured in half precision (tensor.cl), and
+//   SCREENED               whether rows of bytes rule out most pairs before that (screen.cl)
+//   SPLIT                  whether narrow rows are measured as pairs of halves (split.cl)
 //   EMULATED               whether plain code stands in for the tensor cores
 //   CULL                   0 makes this the classic all-pairs method, for comparison
 
-#define OWN (BLOCK / GROUP_SIZE)
+#define OWN (BLOCK / SHARES / GROUP_SIZE)
 #define QUADS (SPAN / 4)
 #define NONE 0xffffffffu
 #define TILE_COLUMNS (TENSOR ? BOXED : COLUMNS)
 #define AT(row, column) (((size_t)((row) / LEAF) * TILE_COLUMNS + (column)) * LEAF + (row) % LEAF)
 #define SYNC() barrier(CLK_LOCAL_MEM_FENCE)
+// An `if` that may hold a barrier: CPU drivers copy all code after a plain one.
+#define ONCE_IF(condition) for (uint todo_ = (condition) != 0; todo_; todo_--)
 #define UNROLL _Pragma("unroll")
 #define EACH_OWN(i) UNROLL for (uint i = 0; i < OWN; i++)
 #define EACH_QUAD(j) UNROLL for (uint j = 0; j < QUADS; j++)
@@ -36,15 +41,18 @@
 // Between wide rows an exact check is long, so pairs wait in a queue until each item can take one.
 #define QUEUE (4 * GROUP_SIZE)
 
-// halves[block]: a step for each 16 columns, which is [16 rows][lane], and then three lines of
-// floats. Lane 4 g + t has columns 4 t to 4 t + 3 of row g, and then of row g + 8.
+// halves[block]: a step for each 16 columns, which is [16 rows][lane]; if SCREENED, a step of bytes for
+// each 32; then four lines of words. Lane 4 g + t has quarter t of the step's columns of row g, and
+// then of row g + 8.
 #define STEPS ((COLUMNS + 31) / 32 * 2)
+#define BYTE_STEPS (SCREENED * ((COLUMNS + 63) / 64 * 2))
 #define STEP_QUADS (2 * BLOCK)
-#define RECORD_QUADS (STEPS * STEP_QUADS + 3 * BLOCK / 4)
+#define RECORD_QUADS ((STEPS + BYTE_STEPS) * STEP_QUADS + BLOCK)
 #define STARTS_LINE 0   // minus half the squared norms of the halves, in the order of `start_of`
 #define OFFSETS_LINE 1  // the squared norms, in the frame's units
 #define SLACKS_LINE 2
-#define LINE(record, line) ((global float *)((record) + STEPS * STEP_QUADS) + (line) * BLOCK)
+#define BYTES_LINE 3    // half the squared norms of the bytes, rounded down, as integers
+#define LINE(record, line) ((global float *)((record) + (STEPS + BYTE_STEPS) * STEP_QUADS) + (line) * BLOCK)
 // Reference rows pass through local memory in stages of two steps.
 #define STAGES (EMULATED ? 2 : 3)
 #define STAGE_QUADS (2 * STEP_QUADS)

@@ -1,14 +1,17 @@
-// Makes the halves of some blocks from their original values, a row for each item.
+// Makes the halves and bytes of some blocks from their original values, a row for each item.
 
 // The place of a row's start: each item of `multiply` then finds all of its own side by side.
 INLINE uint start_of(uint row) {
     return row % 8 / 2 * 32 + row / 8 * 2 + row % 2;
 }
 
-// The nearest half, without subnormals, as a float.
-INLINE float to_half(float value) {
-    float held = clamp(value, -LARGEST_HALF, LARGEST_HALF);
-    return fabs(held) < SMALLEST_HALF ? 0.0f : as_float(as_uint(held) + 0x1000u & ~0x1fffu);
+// Gives the sum of their squares.
+INLINE int store_bytes(float4 values, global uint4 *record, uint row, uint first) {
+    int4 whole = convert_int4_rte(clamp(values, -LARGEST_BYTE, LARGEST_BYTE));
+    uint quad = (STEPS + first / 32) * STEP_QUADS + row / 16 * 32 + row % 8 * 4 + first / 8 % 4;
+    ((global char4 *)(record + quad))[row / 8 % 2 * 2 + first / 4 % 2] = convert_char4(whole);
+    whole *= whole;
+    return whole.x + whole.y + whole.z + whole.w;
 }
 
 // frame: the scale, and then the centre of each column. Rows from `count` on are padding.
@@ -23,7 +26,8 @@ void name(global const REAL *restrict originals, global const uint *restrict row
     double length = DIRECTIONS ? 0.0 : 1.0, norm = 0.0, unclamped = 0.0; \
     for (uint column = 0; DIRECTIONS && column < COLUMNS; column++) length = add_step(length, own[column], 0.0); \
     length = sqrt(length); \
-    for (uint first = 0; first < 16 * STEPS; first += 4) { \
+    int byte_norm = 0; \
+    for (uint first = 0; first < (SCREENED ? 32 * BYTE_STEPS : 16 * STEPS); first += 4) { \
         float four[4]; \
         for (uint column = first; column < first + 4; column++) { \
             double value = 0.0; \
@@ -36,12 +40,14 @@ void name(global const REAL *restrict originals, global const uint *restrict row
             norm += (double)four[column - first] * four[column - first]; \
         } \
         uint quad = first / 16 * STEP_QUADS + row / 16 * 32 + row % 8 * 4 + first / 4 % 4; \
-        vstorea_half4(vload4(0, four), row / 8 % 2, (global half *)(record + quad)); \
+        if (first < 16 * STEPS) vstorea_half4(vload4(0, four), row / 8 % 2, (global half *)(record + quad)); \
+        if (SCREENED) byte_norm += store_bytes(vload4(0, four), record, row, first); \
     } \
     float offset = (float)norm / (HALF_SCALE * HALF_SCALE); \
     LINE(record, STARTS_LINE)[start_of(row)] = is_row ? (float)(-0.5 * norm) : -INFINITY; \
     LINE(record, OFFSETS_LINE)[row] = offset; \
     LINE(record, SLACKS_LINE)[row] = slack_of((float)unclamped, HALF_STORING * sqrt(offset)); \
+    ((global int *)LINE(record, BYTES_LINE))[row] = is_row ? byte_norm / 2 : INT_MAX; \
 }
 
 PACK(pack_rows, ROW_REAL)

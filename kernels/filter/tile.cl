@@ -5,13 +5,14 @@ INLINE void stage(Group *group, uint slot, uint position, const float *values) {
     group->shared->positions[slot] = position;
 #if NARROW
     local float *tile = (local float *)group->shared->tile;
-    float norm = 0.0f;
+    float moved[COLUMNS], norm = 0.0f;
     UNROLL for (uint column = 0; column < COLUMNS; column++) {
         float4 axis = group->shared->axes[column];
-        float moved = nearest_image(values[column] - axis.z, axis.w);
-        tile[column * PITCH + slot] = moved;
-        norm = fma(moved, moved, norm);
+        moved[column] = nearest_image(values[column] - axis.z, axis.w);
+        norm = fma(moved[column], moved[column], norm);
     }
+    // Each store would hold up the next load, which it might change for all a compiler knows.
+    UNROLL for (uint column = 0; column < COLUMNS; column++) tile[column * PITCH + slot] = moved[column];
     tile[COLUMNS * PITCH + slot] = group->wraps ? 0.0f : norm;
 #endif
 }

@@ -48,6 +48,12 @@ INLINE uint push_signs(uint mask, float4 values) {
     return push_sign(push_sign(push_sign(push_sign(mask, values.x), values.y), values.z), values.w);
 }
 
+// As unsigned integers, the floats from 0 on come before all negative ones.
+INLINE uint least_bits(uint least, float4 values) {
+    uint4 bits = as_uint4(values);
+    return min(min(min(min(least, bits.x), bits.y), bits.z), bits.w);
+}
+
 // Takes the lowest bit out of a mask, and gives its place.
 INLINE uint take_lowest(uint *mask) {
     uint place = 31 - clz(*mask & -*mask);

@@ -37,11 +37,6 @@ KERNEL(BLOCK) lay_out(global const float *restrict keys, uint length, uint rows,
     if (item < PARTS && count) twins[block * PARTS + item] = own_twins[item];
 }
 
-INLINE float2 side_between(float2 ends) {
-    float middle = 0.5f * (ends.x + ends.y);
-    return (float2)(middle, fmax(fmax(ends.y - middle, middle - ends.x), 0.0f) * (1.0f + 4.0f * FLT_EPSILON));
-}
-
 // Gives each of a level's `nodes` its ends, and turns those of its children into sides; the root's too.
 KERNEL(BLOCK) join_boxes(global float2 *boxes, uint nodes) {
     size_t own = (size_t)nodes * BOXED + get_global_id(0), child = own + own / BOXED * BOXED;

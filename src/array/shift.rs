@@ -126,8 +126,7 @@ impl<T: Task> Shift for Pieces<'_, T> {
     fn land(&mut self, session: &Session, time: Duration) -> Result<(), Fault> {
         let (info, piece) = (&session.device.info, &self.pieces[0]);
         let lengths = self.buffer_lengths(info, piece);
-        let mut result = vec![0.0; lengths[1]];
-        session.transfer.read(&self.slots[0].0[1], &mut result)?;
+        let result = session.download(&self.slots[0].0[1], lengths[1])?;
         let bytes = lengths[0] * size_of::<f64>();
         log::debug!("{info}: kernels read {bytes} bytes in {} ns", time.as_nanos());
         // Nobody listens once another device is lost, and the chunks are dealt anew.

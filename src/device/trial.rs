@@ -46,8 +46,7 @@ fn compare(session: &Session, kernel: &str, pairs: Vec<Pair>, gauge: Gauge) -> R
     let (given, squares) =
         (session.upload(pairs.as_flattened())?, session.device.buffer(pairs.len())?);
     session.compute.launch(&kernel, &[&given, &squares], pairs.len(), 1)?.wait()?;
-    let mut found = vec![0.0_f64; pairs.len()];
-    session.transfer.read(&squares, &mut found)?;
+    let found: Vec<f64> = session.download(&squares, pairs.len())?;
     let is_right = |(pair, found): (&Pair, f64)| {
         let (values, period) = (pair[..2 * COLUMNS].to_vec(), pair[2 * COLUMNS]);
         let rows = Points::checked(values.into(), vec![period; COLUMNS]);

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
+use bytemuck::Pod;
 use indicatif::BinaryBytes;
 use log::debug;
 
@@ -36,9 +37,18 @@ pub(crate) struct Session<'a> {
 }
 
 impl Session<'_> {
-    pub(crate) fn upload<T: bytemuck::Pod>(&self, values: &[T]) -> Result<Buffer<T>, Fault> {
+    pub(crate) fn upload<T: Pod + Send + Sync>(&self, values: &[T]) -> Result<Buffer<T>, Fault> {
         let mut buffer = self.device.buffer(values.len())?;
         self.transfer.write(&mut buffer, values).map(|()| buffer)
+    }
+
+    /// Its first values.
+    pub(crate) fn download<T: Pod + Send + Sync>(
+        &self,
+        buffer: &Buffer<T>,
+        length: usize,
+    ) -> Result<Vec<T>, Fault> {
+        self.transfer.read(buffer, length)
     }
 }
 

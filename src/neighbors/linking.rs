@@ -21,13 +21,10 @@ impl Graph for Links<'_> {
     fn search(&mut self, components: &[u32], _: usize, others: &mut [u32]) -> Result<()> {
         let asks = |at: usize| others[at] == UNKNOWN;
         let found = self.index.link(self.radius, &self.ranks, components, &asks, self.control)?;
-        let asked = others
-            .par_iter_mut()
-            .zip(found)
-            .with_min_len(STRETCH)
-            .filter(|(other, _)| **other == UNKNOWN);
-        asked.for_each(|(other, rank)| {
-            *other = self.positions.get(rank as usize).copied().unwrap_or(NONE)
+        others.par_iter_mut().enumerate().with_min_len(STRETCH).for_each(|(at, other)| {
+            if *other == UNKNOWN {
+                *other = self.positions.get(found.at(at).0 as usize).copied().unwrap_or(NONE);
+            }
         });
         Ok(())
     }

@@ -21,14 +21,25 @@ pub(super) trait Native: Reach {
     fn walker(&self) -> Box<dyn FnMut(usize, usize) -> Work + '_>;
 }
 
+/// What a kernel spends its time on among narrow rows, which decides how it is best run.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Habit {
+    /// Measuring pairs.
+    #[default]
+    Counting,
+    /// Adding up their weights.
+    Weighing,
+    /// Waiting for memory, each work-item for its own, so that more of them pay.
+    Seeking,
+}
+
 /// A query's own part of an OpenCL program.
 #[derive(Clone)]
 pub(super) struct KernelSource {
     pub(super) name: &'static str,
     pub(super) source: &'static str,
     pub(super) defines: String,
-    /// Whether its work-items mostly wait for memory, each for its own, so that more of them pay.
-    pub(super) is_divergent: bool,
+    pub(super) habit: Habit,
     /// In rising order.
     pub(super) radii_squared: Vec<f64>,
 }

@@ -7,7 +7,7 @@ use petgraph::unionfind::UnionFind;
 use rayon::prelude::*;
 
 use super::bridges::Bridges;
-use super::queries::search::{Found, Reachability, lower};
+use super::queries::search::{Reachability, lower};
 use super::spanning::{Edge, Graph, Joins, NO_EDGE, UNKNOWN, join_ranks, span};
 use super::{Index, Neighbors};
 use crate::control::{Control, Result, STRETCH};
@@ -155,7 +155,7 @@ impl Reaches<'_> {
         let asked: Vec<bool> =
             (0..others.len()).into_par_iter().with_min_len(STRETCH).map(may_win).collect();
         let reachability = Reachability { cores: self.cores, ceilings: &ceilings };
-        let Found { found, bounds } = self.index.reach(
+        let found = self.index.reach(
             reachability,
             self.ranks,
             components,
@@ -164,9 +164,10 @@ impl Reaches<'_> {
         )?;
         let rows = others.par_iter_mut().zip(&mut self.heights).enumerate().with_min_len(STRETCH);
         rows.filter(|&(at, _)| asked[at]).for_each(|(at, (other, height))| {
-            *height = height.max(bounds[at]);
-            *other = match found[at] {
-                NONE if bounds[at] < self.horizon => UNKNOWN,
+            let (rank, bound) = found.at(at);
+            *height = height.max(bound);
+            *other = match rank {
+                NONE if bound < self.horizon => UNKNOWN,
                 NONE => NONE,
                 rank => self.positions[rank as usize],
             };

@@ -162,6 +162,39 @@ impl Case {
         Self { rows, periods, radii, is_single: layout.is_single, undivided: None, recipe }
     }
 
+    /// Two blocks of equal rows, at just the radius from each other, whose bytes lie as much further apart
+    /// as can be. Other rows fix the frame: the centre is 0, and a byte counts ones.
+    pub(crate) fn against_bytes(layout: Layout, seed: u64) -> Self {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let near = f64::from(random.u8(1..4)) + 0.49;
+        let far = near + f64::from(random.u8(1..4)) + 0.02;
+        let length = |row: usize| [near, far, 100.0].get(row / 128).copied().unwrap_or(0.0);
+        let rows = Array2::from_shape_fn((896, layout.columns), |(row, _)| length(row) as f32);
+        let (rows, periods) = (rows.mapv(f64::from), vec![0.0; layout.columns]);
+        let distance = plain_distance_squared(rows.row(0), rows.row(128), &periods).sqrt();
+        let radii = vec![Radius::try_from(distance.next_up()).unwrap()];
+        let recipe = format!("{layout:?} against bytes, seed {seed}");
+        Self { rows, periods, radii, is_single: layout.is_single, undivided: None, recipe }
+    }
+
+    /// Evenly spread rows, some with a partner that misses or meets the radius by a few millionths.
+    pub(crate) fn on_a_shell(layout: Layout, seed: u64) -> Self {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let spread = [1.0, 4.0][seed as usize % 2];
+        let mut rows =
+            Array2::from_shape_fn((600, layout.columns), |_| spread * (random.f64() - 0.5));
+        for row in (0..600).step_by(6) {
+            let step = ndarray::Array1::from_shape_fn(layout.columns, |_| random.f64() - 0.5);
+            let length = 1.0 + (random.f64() - 0.5) * 0.5_f64.powi(random.i32(15..24));
+            let partner = &rows.row(row) + &step * (length / step.dot(&step).sqrt());
+            rows.row_mut(row + 1).assign(&partner);
+        }
+        rows.mapv_inplace(|x| if layout.is_single { f64::from(x as f32) } else { x });
+        let (periods, radii) = (vec![0.0; layout.columns], vec![Radius::try_from(1.0).unwrap()]);
+        let recipe = format!("{layout:?} on a shell, seed {seed}");
+        Self { rows, periods, radii, is_single: layout.is_single, undivided: None, recipe }
+    }
+
     pub(crate) fn reordered(&self, order: &[usize]) -> Self {
         let select = |rows: &Array2<f64>| rows.select(Axis(0), order);
         Self {

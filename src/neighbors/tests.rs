@@ -187,6 +187,7 @@ fn check_searches(case: &Case, back_ends: &[BackEnd]) -> Outcome {
         let (keys, labels) = (gathered(&ranks, order), gathered(&labels, order));
         let found =
             index.link(radius, &keys, &labels, &|at| asks[order[at] as usize], control).unwrap();
+        let found = Vec::from_iter((0..count).map(|at| found.at(at).0));
         compare(&found, &gathered(&links, order), &format!("link on {name}"))?;
     }
     Ok(())
@@ -350,6 +351,32 @@ fn halves_that_all_round_one_way_stay_within_their_margins() {
     for seed in 0..6 * u64::from(effort()) {
         check_counts(&Case::against_halves(layout, seed), &back_ends[..back_ends.len() / 2])
             .unwrap();
+    }
+}
+
+#[test]
+fn bytes_rule_out_no_pair_that_matters() {
+    let layout = Layout { columns: 100, ..Layout::PLAIN };
+    let back_ends = device_back_ends(layout.columns + 30, &["tensor=1"]);
+    for_cases(Just(layout), 2, 400, |case| check_counts(case, &back_ends));
+    let whole = &back_ends[..back_ends.len() / 2];
+    for seed in 0..u64::from(effort()) {
+        check_counts(&Case::against_bytes(layout, seed), whole).unwrap();
+        // Here later blocks hold a few nearer rows, which go straight to the doubles.
+        check_neighbors(&Case::on_a_shell(layout, seed), &back_ends, 1).unwrap();
+    }
+}
+
+/// On tensor cores or their emulation, with one, two, three and four words for each lane.
+#[test]
+fn split_rows_give_the_counts_of_the_plain_loop() {
+    for columns in [2, 3, 6, 10] {
+        let layout = Layout { columns, is_single: columns % 2 == 0, ..Layout::PLAIN };
+        let back_ends = device_back_ends(columns, &["tensor=1"]);
+        for_cases(Just(layout), 6, 600, |case| check_counts(case, &back_ends));
+        for seed in 0..2 * u64::from(effort()) {
+            check_counts(&Case::on_a_shell(layout, seed), &back_ends).unwrap();
+        }
     }
 }
 

@@ -32,6 +32,10 @@ pub(crate) fn horizon(rows: &Points, radius: Option<f64>) -> Option<f64> {
             let wrapped = |value: f64| if period > 0.0 { value.rem_euclid(period) } else { value };
             let mut values =
                 Vec::from_iter(sample.iter().map(|&row| wrapped(rows.value(row, column))));
+            if gap == f64::INFINITY {
+                let ends = |pick| values.iter().copied().reduce(pick).unwrap_or(0.0);
+                return ends(f64::max as fn(_, _) -> _) - ends(f64::min);
+            }
             values.sort_unstable_by(f64::total_cmp);
             let steps = values.windows(2).map(|pair| pair[1] - pair[0]);
             steps.map(|step| step.min(gap)).sum()

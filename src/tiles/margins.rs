@@ -83,6 +83,7 @@ impl Margins {
             ("HALF_SCALE", HALF_SCALE),
             ("LARGEST_HALF", LARGEST_HALF),
             ("SMALLEST_HALF", SMALLEST_HALF),
+            ("LARGEST_BYTE", i8::MAX.into()),
             ("HALF_STORING", HALF_STORING),
             ("UNCLAMPED_NORM", UNCLAMPED_NORM),
         ];

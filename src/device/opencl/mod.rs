@@ -233,12 +233,16 @@ pub(crate) struct Queue {
 
 impl Queue {
     /// Copies `values` to the start of the buffer, and waits.
-    pub(crate) fn write<T: Pod>(&self, buffer: &mut Buffer<T>, values: &[T]) -> Result<(), Fault> {
+    pub(crate) fn write<T: Pod + Send + Sync>(
+        &self,
+        buffer: &mut Buffer<T>,
+        values: &[T],
+    ) -> Result<(), Fault> {
         self.write_parts(buffer, &[values])
     }
 
     /// The same for several slices, end to end.
-    pub(crate) fn write_parts<T: Pod>(
+    pub(crate) fn write_parts<T: Pod + Send + Sync>(
         &self,
         buffer: &mut Buffer<T>,
         parts: &[&[T]],
@@ -292,16 +296,25 @@ impl Queue {
         })
     }
 
-    /// Fills `values` from the start of the buffer, and waits.
-    pub(crate) fn read<T: Pod>(&self, buffer: &Buffer<T>, values: &mut [T]) -> Result<(), Fault> {
-        if values.is_empty() {
-            return Ok(());
+    /// The first `len` values of the buffer.
+    pub(super) fn read<T: Pod + Send + Sync>(
+        &self,
+        buffer: &Buffer<T>,
+        len: usize,
+    ) -> Result<Vec<T>, Fault> {
+        if len == 0 {
+            return Ok(Vec::new());
         }
-        self.handle.health.call("read", || match self.stage(size_of_val(values)).as_deref_mut() {
-            Some(Some(staging)) => staging.read(&self.handle, &buffer.0, values),
+        self.handle.health.call("read", || {
+            if let Some(Some(staging)) = self.stage(len * size_of::<T>()).as_deref_mut() {
+                return staging.read(&self.handle, &buffer.0, len);
+            }
+            let mut values = vec![T::zeroed(); len];
             // SAFETY: a blocking read is done with the slice on return, and any bytes are a `Pod`.
-            _ => unsafe { self.handle.enqueue_read_buffer(&buffer.0, CL_BLOCKING, 0, values, &[]) }
-                .map(drop),
+            unsafe {
+                self.handle.enqueue_read_buffer(&buffer.0, CL_BLOCKING, 0, &mut values, &[])
+            }?;
+            Ok(values)
         })
     }
 

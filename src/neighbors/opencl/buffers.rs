@@ -12,15 +12,6 @@ use crate::neighbors::space::Space;
 use crate::points::Points;
 use crate::tiles::{BLOCK, Frame, LEAF, ROOT, Shape, Side, zeros};
 
-pub(super) fn download<T: Pod + Send>(
-    session: &Session,
-    buffer: &Buffer<T>,
-    length: usize,
-) -> Result<Vec<T>, Fault> {
-    let mut values = zeros(length);
-    session.transfer.read(buffer, &mut values).map(|()| values)
-}
-
 /// A subtree of the reference rows. It stays on the device from one query to the next.
 pub(in crate::neighbors) struct Chunk {
     pub(super) node: usize,
@@ -68,7 +59,7 @@ impl Chunk {
         spare: Option<Self>,
     ) -> Result<Self, Fault> {
         let Session { device, transfer: queue, .. } = session;
-        let (rows, form) = (&space.rows, program.form);
+        let (rows, form) = (&space.rows, program.plan.form);
         let columns = form.tile_columns(&space.frame);
         let mut chunk = match spare {
             Some(spare) if spare.node == node && spare.halves.is_some() => return Ok(spare),
@@ -229,8 +220,8 @@ impl JobBuffers {
         session.compute.launch(
             &program.kernel,
             &arguments.concat(),
-            blocks * parts,
-            program.group_size,
+            blocks * parts * program.plan.shares,
+            program.plan.group_size,
         )
     }
 
@@ -241,7 +232,7 @@ impl JobBuffers {
         question: Question,
         job: &Task,
     ) -> Result<(), Fault> {
-        let (query, to, form) = (question.query(), &session.transfer, program.form);
+        let (query, to, form) = (question.query(), &session.transfer, program.plan.form);
         let (space, queries) = (query.space(), query.space().queries());
         let is_resident = is_resident(space, job);
         let columns = form.tile_columns(&space.frame);

@@ -30,6 +30,7 @@ impl Pace {
     }
 }
 
+/// Those that share the rows of a block count as one.
 pub(super) fn busy_groups(device: &Info, program: &Loaded) -> usize {
-    device.compute_units * BUSY_ITEMS / program.group_size
+    device.compute_units * BUSY_ITEMS / (program.plan.group_size * program.plan.shares)
 }

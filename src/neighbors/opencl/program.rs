@@ -3,17 +3,17 @@
 use log::debug;
 
 use super::Form;
-use super::buffers::download;
 use crate::control::Work;
 use crate::device::{
     Buffer, CONTRACT, Device, Fault, Info, Kernel, Kind, Program, Session, Tuning, pass_directions,
 };
-use crate::neighbors::query::KernelSource;
+use crate::neighbors::query::{Habit, KernelSource};
 use crate::neighbors::space::Space;
 use crate::points::Points;
 use crate::tiles::{BLOCK, Frame, LEAF, Margins};
 
 const FILTER: &str = concat!(
+    include_str!("../../../kernels/side.cl"),
     include_str!("../../../kernels/filter/layout.cl"),
     include_str!("../../../kernels/filter/margins.cl"),
     include_str!("../../../kernels/filter/group.cl"),
@@ -23,20 +23,40 @@ const FILTER: &str = concat!(
 const TILE: &str = include_str!("../../../kernels/filter/tile.cl");
 const NARROW: &str = include_str!("../../../kernels/filter/narrow.cl");
 const WIDE: &str = include_str!("../../../kernels/filter/wide.cl");
-const PACK: &str = include_str!("../../../kernels/filter/pack.cl");
-const TENSOR: &str = include_str!("../../../kernels/filter/tensor.cl");
+const HALVES: &str = include_str!("../../../kernels/filter/halves.cl");
+const SPLIT: &str = include_str!("../../../kernels/filter/split.cl");
+const TENSOR: &str = concat!(
+    include_str!("../../../kernels/filter/pack.cl"),
+    include_str!("../../../kernels/filter/products.cl"),
+    include_str!("../../../kernels/filter/screen.cl"),
+    include_str!("../../../kernels/filter/tensor.cl"),
+);
 const WALK: &str = include_str!("../../../kernels/walk.cl");
 
-/// The first generation of NVIDIA's that has the instructions of `tensor.cl`, and the local memory for it.
+/// The first generation of NVIDIA's that has the instructions of `products.cl`, and the local memory for it.
 const TENSOR_GENERATION: u32 = 8;
 const TENSOR_LOCAL_BYTES: usize = 40 << 10;
+/// The halves of more columns would take a third product, and more registers than there are.
+const MOST_SPLIT_COLUMNS: usize = 10;
+/// Left alone it takes a few more, and a quarter fewer warps fit.
+const SPLIT_REGISTERS: &str = "-cl-nv-maxrregcount=128";
+
+/// How a program does its work.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(in crate::neighbors) struct Plan {
+    pub(super) form: Form,
+    pub(super) group_size: usize,
+    /// The work-groups among which a block's rows are dealt.
+    pub(super) shares: usize,
+    /// Whether tensor cores measure narrow rows.
+    splits: bool,
+}
 
 /// A kernel, with the last three of its arguments.
 pub(super) struct Loaded {
     pub(super) kernel: Kernel,
     pub(super) program: Program,
-    pub(super) group_size: usize,
-    pub(super) form: Form,
+    pub(super) plan: Plan,
     /// For halves.
     pub(super) packer: Option<Packer>,
     pub(super) floats: Buffer<f32>,
@@ -53,7 +73,7 @@ pub(super) struct Packer {
 
 impl Loaded {
     pub(super) fn work(self, session: &Session) -> Result<Work, Fault> {
-        let words: Vec<u32> = download(session, &self.work, 4)?;
+        let words: Vec<u32> = session.download(&self.work, 4)?;
         let [tiles, exact_checks] =
             [0, 2].map(|at| u64::from(words[at + 1]) << 32 | u64::from(words[at]));
         Ok(Work { pairs: tiles * (LEAF * BLOCK) as u64, exact_checks, ..Work::default() })
@@ -69,6 +89,7 @@ pub(in crate::neighbors) struct Recipe {
     columns: usize,
     data_defines: String,
     is_narrow: bool,
+    may_wrap: bool,
     /// Those of the columns, if the rows are to be halves wherever a device can do that.
     centres: Option<Vec<f64>>,
 }
@@ -91,6 +112,7 @@ impl Recipe {
             columns,
             data_defines,
             is_narrow: columns == boxed,
+            may_wrap: frame.may_wrap,
             centres,
         }
     }
@@ -103,12 +125,21 @@ impl Recipe {
 
     /// Unless its program then fails to build.
     pub(in crate::neighbors) fn form(&self, device: &Info) -> Form {
-        let is_able = self.has_tensor_cores(device) || self.tuning.tensor.is_some();
-        if self.centres.is_some() && is_able && device.largest_group() >= BLOCK {
-            Form::Halves
-        } else {
-            Form::Singles
-        }
+        self.plan_for_tensor_cores(device).map_or(Form::Singles, |plan| plan.form)
+    }
+
+    fn plan_for_tensor_cores(&self, device: &Info) -> Option<Plan> {
+        let (plain, tuning) = (self.plain_plan(device), self.tuning);
+        let splits = self.columns <= MOST_SPLIT_COLUMNS
+            && self.kernel.habit == Habit::Counting
+            && self.kernel.radii_squared.len() == 1
+            && plain.group_size == LEAF
+            && !(self.may_wrap || tuning.no_culling);
+        let is_halved = self.centres.is_some() && device.largest_group() >= BLOCK;
+        let (form, group_size) =
+            if is_halved { (Form::Halves, BLOCK) } else { (Form::Singles, plain.group_size) };
+        let is_wanted = tuning.tensor.unwrap_or(self.has_tensor_cores(device));
+        (is_wanted && (splits || is_halved)).then_some(Plan { form, group_size, splits, ..plain })
     }
 
     fn margins(&self, form: Form) -> Margins {
@@ -117,59 +148,61 @@ impl Recipe {
 
     /// One NVIDIA warp votes in one instruction. Else 64 items need half the registers each, which
     /// wide rows are short of, and which 32 would spill on other GPUs.
-    fn group_size(&self, device: &Info) -> usize {
+    fn plain_plan(&self, device: &Info) -> Plan {
         let takes_32 = device.kind == Kind::Cpu || (self.is_narrow && is_ptx_warp(device, 32));
-        let is_crowded = self.kernel.is_divergent && self.is_narrow && device.kind != Kind::Cpu;
-        let wanted = self.tuning.group_size.unwrap_or(if is_crowded {
-            BLOCK
-        } else if takes_32 {
-            32
-        } else {
-            64
-        });
+        let is_divergent = self.kernel.habit == Habit::Seeking && self.is_narrow;
+        let usual = match (takes_32, is_divergent) {
+            (true, _) => 32,
+            (false, false) => 64,
+            (false, true) => BLOCK,
+        };
         let most = 1 << device.largest_group().max(1).ilog2();
-        wanted.next_power_of_two().min(most).clamp(LEAF, BLOCK)
+        let wanted = self.tuning.group_size.unwrap_or(usual);
+        let group_size = wanted.next_power_of_two().min(most).clamp(LEAF, BLOCK);
+        let shares = if is_divergent && group_size == LEAF { BLOCK / LEAF } else { 1 };
+        Plan { form: Form::Singles, group_size, shares, splits: false }
     }
 
-    /// Also gives the form that it takes, and the size of its work-groups.
-    pub(in crate::neighbors) fn build(
-        &self,
-        device: &Device,
-    ) -> Result<(Program, Form, usize), Fault> {
-        if self.form(&device.info) == Form::Halves {
-            match self.build_for(device, Form::Halves, BLOCK) {
-                Ok(program) => return Ok((program, Form::Halves, BLOCK)),
+    pub(in crate::neighbors) fn build(&self, device: &Device) -> Result<(Program, Plan), Fault> {
+        if let Some(plan) = self.plan_for_tensor_cores(&device.info) {
+            match self.build_for(device, plan) {
+                Ok(program) => return Ok((program, plan)),
                 Err(fault) if self.tuning.tensor.is_some() => return Err(fault),
                 Err(fault) => debug!("{}: doing without tensor cores: {fault:?}", device.info),
             }
         }
-        let group_size = self.group_size(&device.info);
-        Ok((self.build_for(device, Form::Singles, group_size)?, Form::Singles, group_size))
+        let plan = self.plain_plan(&device.info);
+        Ok((self.build_for(device, plan)?, plan))
     }
 
-    fn build_for(&self, device: &Device, form: Form, group_size: usize) -> Result<Program, Fault> {
+    fn build_for(&self, device: &Device, plan: Plan) -> Result<Program, Fault> {
+        let Plan { form, group_size, shares, splits } = plan;
         // Wide rows and further radii reuse a whole tile's sums; else fewer registers are worth more.
         let keeps_whole_tile = !self.is_narrow || self.kernel.radii_squared.len() > 1;
         let span = if keeps_whole_tile { 32 } else { self.tuning.span.unwrap_or(8) };
-        let [ptx, cull, tensor, emulated] = [
+        let [ptx, cull, tensor, emulated, screened, split] = [
             is_ptx_warp(&device.info, group_size) && !self.tuning.no_ptx,
             !self.tuning.no_culling,
             form == Form::Halves,
             !self.has_tensor_cores(&device.info),
+            form.is_screened(self.columns),
+            splits,
         ]
         .map(u8::from);
         let (data, own) = (&self.data_defines, &self.kernel.defines);
+        let limit = if splits && emulated == 0 { SPLIT_REGISTERS } else { "" };
         let options = format!(
-            "{data} {own} -DGROUP_SIZE={group_size} -DSPAN={span} -DPTX={ptx} -DCULL={cull} \
-             -DTENSOR={tensor} -DEMULATED={emulated}"
+            "{data} {own} -DGROUP_SIZE={group_size} -DSHARES={shares} -DSPAN={span} -DPTX={ptx} -DCULL={cull} \
+             -DTENSOR={tensor} -DSCREENED={screened} -DSPLIT={split} -DEMULATED={emulated} {limit}"
         );
-        let [first, second] = match form {
-            Form::Halves => [PACK, TENSOR],
-            Form::Singles => [TILE, if self.is_narrow { NARROW } else { WIDE }],
+        let measuring = match form {
+            Form::Halves => [HALVES, TENSOR].concat(),
+            Form::Singles if splits => [TILE, NARROW, HALVES, SPLIT].concat(),
+            Form::Singles => [TILE, if self.is_narrow { NARROW } else { WIDE }].concat(),
         };
         let margins = self.margins(form).defines();
         device.program(
-            &[CONTRACT, &margins, FILTER, first, second, WALK, self.kernel.source].concat(),
+            &[CONTRACT, &margins, FILTER, &measuring, WALK, self.kernel.source].concat(),
             &options,
         )
     }
@@ -178,7 +211,7 @@ impl Recipe {
         if space.rows.points.are_directions() {
             pass_directions(session)?;
         }
-        let (program, form, group_size) = self.build(session.device)?;
+        let (program, plan @ Plan { form, .. }) = self.build(session.device)?;
         let (margins, squares) = (self.margins(form), &self.kernel.radii_squared[..]);
         let radii = Vec::from_iter(squares.iter().map(|&squared| margins.radius(squared)));
         let periods = &space.rows.points.metric.periods;
@@ -197,8 +230,7 @@ impl Recipe {
         Ok(Loaded {
             kernel: program.kernel(self.kernel.name)?,
             program,
-            group_size,
-            form,
+            plan,
             packer,
             floats: session
                 .upload(&[&[margins.floor][..], &space.frame.periods, &radii].concat())?,
@@ -231,8 +263,8 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         let rows = (0..500 * columns).map(|at| (at / columns % 2) as f64 + spread * random.f64());
         let points = Points::checked(rows.collect(), vec![0.0; columns]);
-        let (name, source, defines, is_divergent, radii_squared) = Default::default();
-        let kernel = KernelSource { name, source, defines, is_divergent, radii_squared };
+        let (name, source, defines, habit, radii_squared) = Default::default();
+        let kernel = KernelSource { name, source, defines, habit, radii_squared };
         Recipe::new(&Space::new(&points, None, None, fearless_simd::Level::new()), kernel, tuning)
     }
 
@@ -240,7 +272,27 @@ mod tests {
     fn only_a_ptx_warp_or_a_cpu_gets_groups_of_32() {
         let recipe = recipe(3, 1.0, Tuning::default());
         let (rdna, nvidia) = (Info::gpu(None), Info::gpu(Some(9)));
-        assert_eq!([recipe.group_size(&rdna), recipe.group_size(&nvidia)], [64, 32]);
+        assert_eq!([rdna, nvidia].map(|device| recipe.plain_plan(&device).group_size), [64, 32]);
+    }
+
+    #[test]
+    fn narrow_rows_are_split_only_on_tensor_cores_and_for_plain_counts_at_one_radius() {
+        for (columns, generation, habit, radii, splits) in [
+            (10, Some(8), Habit::Counting, 1, true),
+            (10, Some(7), Habit::Counting, 1, false),
+            (11, Some(9), Habit::Counting, 1, false),
+            (3, Some(9), Habit::Counting, 2, false),
+            (3, Some(9), Habit::Weighing, 1, false),
+        ] {
+            let (mut device, mut recipe) =
+                (Info::gpu(generation), recipe(columns, 1.0, Tuning::default()));
+            device.local_memory = 48 << 10;
+            (recipe.kernel.habit, recipe.kernel.radii_squared) = (habit, vec![1.0; radii]);
+            assert_eq!(
+                recipe.plan_for_tensor_cores(&device).is_some_and(|plan| plan.splits),
+                splits
+            );
+        }
     }
 
     #[test]

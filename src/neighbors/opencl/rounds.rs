@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Form;
 use super::budget::Budget;
-use super::buffers::{Chunk, JobBuffers, download, headers};
+use super::buffers::{Chunk, JobBuffers, headers};
 use super::pace::{Pace, busy_groups};
 use super::program::{Loaded, Recipe};
 use crate::control::{Control, lock};
@@ -93,7 +93,7 @@ impl Attempt {
         } = &self.state;
         let shared: [&dyn Argument; 10] =
             [tags, rows, leaves, ranks, positions, others, heights, ceilings, least, horizon];
-        let (kernel, size) = (self.program.program.kernel(name)?, self.program.group_size);
+        let (kernel, size) = (self.program.program.kernel(name)?, self.program.plan.group_size);
         session.compute.launch(&kernel, &[&shared, own].concat(), items.div_ceil(size), size)
     }
 
@@ -114,8 +114,8 @@ impl Attempt {
         let count = self.joins.count;
         self.step(session, "choose", self.state.rows as usize, &[])?.wait()?;
         self.step(session, "report", count, &[&(count as u32), &self.edges])?.wait()?;
-        let choices = download(session, &self.state.least, count)?;
-        let numbers = self.joins.add(&choices, download(session, &self.edges, count)?);
+        let choices = session.download(&self.state.least, count)?;
+        let numbers = self.joins.add(&choices, session.download(&self.edges, count)?);
         session.transfer.write(&mut self.state.least, &numbers)?;
         (self.done, self.pace, self.round) = (0, Pace::default(), self.round + 1);
         Ok((2..count).contains(&self.joins.count))
@@ -125,7 +125,7 @@ impl Attempt {
         let rows = self.state.rows as usize;
         self.step(session, "renumber", rows, &[&0_u32])?.wait()?;
         self.step(session, "list_components", rows, &[&self.state.least])?.wait()?;
-        download(session, &self.state.least, rows)
+        session.download(&self.state.least, rows)
     }
 }
 
@@ -134,7 +134,7 @@ impl Rounds<'_> {
         let Sketch { search, ranks, horizon_squared, count } = self.sketch;
         let (space, device) = (search.space(), session.device);
         let (shape, program) = (space.rows.shape, self.recipe.load(session, space)?);
-        let (form, budget) = (program.form, Budget::new(search, program.form, session));
+        let (form, budget) = (program.plan.form, Budget::new(search, program.plan.form, session));
         let [header_words, ..] = JobBuffers::lengths(search, form, ROOT);
         let bytes = shape.rows * ROW_BYTES + 4 * header_words * shape.blocks();
         if !budget.fits(ROOT) || !budget.has_to_spare(ROOT, 1, bytes as u64) {
@@ -197,7 +197,8 @@ impl Shift for Rounds<'_> {
 
         let Attempt { program, state, all_headers, job, done, flying, .. } = &*attempt;
         let mut events = if *done == 0 { attempt.open_round(session, chunk)? } else { Vec::new() };
-        let (items, JobBuffers { headers, seeds, states, .. }) = (flying * program.group_size, job);
+        let (items, JobBuffers { headers, seeds, states, .. }) =
+            (flying * program.plan.group_size, job);
         events.extend([
             attempt.step(session, "sow", items, &[all_headers, &(*done as u32), headers, seeds])?,
             job.launch(session, program, (chunk, &state.tags), space, (*flying, 1), true)?,

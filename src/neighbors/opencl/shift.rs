@@ -9,9 +9,8 @@ use std::time::Duration;
 use log::debug;
 use rayon::prelude::*;
 
-use super::Form;
 use super::budget::Budget;
-use super::buffers::{Chunk, JobBuffers, capacity, download, is_resident};
+use super::buffers::{Chunk, JobBuffers, capacity, is_resident};
 use super::pace::{Pace, busy_groups};
 use super::program::{Loaded, Recipe};
 use crate::control::Control;
@@ -20,8 +19,8 @@ use crate::neighbors::query::{Query, Question};
 use crate::neighbors::schedule::{Pool, Task};
 use crate::tiles::ROOT;
 
-/// Work-groups per compute unit that leave a launch only a short tail.
-const AMPLE_GROUPS: usize = 256;
+/// Work-items per compute unit that leave a launch only a short tail.
+const AMPLE_ITEMS: usize = 1 << 15;
 const MOST_PARTS: usize = 64;
 
 pub(in crate::neighbors) struct Walks<'a> {
@@ -54,7 +53,7 @@ impl Shift for Walks<'_> {
         if self.attempt.program.is_none() {
             self.attempt.program = Some(self.recipe.load(session, self.pool.query.space())?);
         }
-        let budget = Budget::new(self.pool.query, self.program().form, session);
+        let budget = Budget::new(self.pool.query, self.program().plan.form, session);
         let open = self.attempt.open.map(|(node, _)| node);
         if open.is_none() || self.take(session, &budget, open).is_none() {
             if !is_idle {
@@ -79,7 +78,7 @@ impl Shift for Walks<'_> {
         let blocks = flying[0].blocks.len();
         let words =
             blocks * query.block_words(flying[0].node, is_resident(query.space(), &flying[0]));
-        let states = download(session, &buffers[0].states, words)?;
+        let states = session.download(&buffers[0].states, words)?;
         let job = flying.pop_front().expect("it was launched");
         buffers.rotate_left(1);
         *pace = Pace::after(blocks, time);
@@ -109,25 +108,23 @@ impl Walks<'_> {
     fn take(&mut self, session: &Session, budget: &Budget, only: Option<usize>) -> Option<usize> {
         let size = |task: &Task| self.job_size(session, task).min(budget.job_blocks(task.node));
         let mut job = self.pool.take(only, |node| budget.fits(node), size)?;
-        // Dear blocks go first, so that cheap ones fill the launch's tail. To a sum the small boxes are
-        // dear, being dense; to a search the large ones.
-        let (queries, prunes) = (self.pool.query.space().queries(), self.pool.question.prunes());
-        let cheapness = |&block: &u32| {
+        // Dear blocks go first, so that cheap ones fill the launch's tail. To a search the large boxes are
+        // dear. To a mirrored sum the early blocks are, and neighbours read the same rows.
+        let queries = self.pool.query.space().queries();
+        let smallness = |&block: &u32| {
             let halves = queries.block_sides(block as usize).iter().map(|side| side[1]);
-            let girth = halves.sum::<f32>().to_bits();
-            (if prunes { !girth } else { girth }) >> 21
+            !halves.sum::<f32>().to_bits() >> 21
         };
-        match self.program().form {
-            Form::Singles => job.blocks.par_sort_by_cached_key(cheapness),
-            // Neighbouring blocks read the same rows, which the cache then holds.
-            Form::Halves => job.blocks.sort_unstable(),
+        match self.pool.question {
+            Question::Minimum(_) => job.blocks.par_sort_by_cached_key(smallness),
+            Question::Sum(_) => job.blocks.sort_unstable(),
         }
         Some(self.attempt.flying.push_back_mut(job).node)
     }
 
     fn most_parts(&self, node: usize) -> usize {
         let subtrees = self.pool.query.space().rows.shape.span(node).len()
-            / (32 * self.program().form.stride());
+            / (32 * self.program().plan.form.stride());
         if self.pool.question.prunes() { 1 } else { subtrees.clamp(1, MOST_PARTS) }
     }
 
@@ -145,7 +142,7 @@ impl Walks<'_> {
         let (query, attempt) = (self.pool.query, &mut self.attempt);
         // Buffers of another size must go before the new ones come.
         let program = attempt.program.as_ref().expect("loaded");
-        let spare = self.chunk.take().filter(|chunk| chunk.can_hold(node, program.form));
+        let spare = self.chunk.take().filter(|chunk| chunk.can_hold(node, program.plan.form));
         if spare.is_none() {
             (attempt.chunk_state, attempt.buffers) = Default::default();
         }
@@ -178,11 +175,11 @@ impl Walks<'_> {
                     let [rows, leaves] = [shape.rows, shape.leaves].map(|number| number as u32);
                     let arguments: [&dyn Argument; 5] =
                         [state, &chunk.row_numbers, &rows, &leaves, &sums];
-                    let (items, queue) = (loaded.group_size, &session.transfer);
+                    let (items, queue) = (loaded.plan.group_size, &session.transfer);
                     queue.launch(&kernel, &arguments, shape.rows.div_ceil(items), items)?.wait()?;
-                    credits.merge_rows(download(session, &sums, by_row)?);
+                    credits.merge_rows(session.download(&sums, by_row)?);
                 } else {
-                    credits.merge_chunk(node, &download(session, state, query.chunk_words(shape))?);
+                    credits.merge_chunk(node, &session.download(state, query.chunk_words(shape))?);
                 }
             }
             held.drain(..).for_each(|(job, states)| merge_blocks(query, &job, &states));
@@ -202,14 +199,20 @@ impl Walks<'_> {
         };
         if buffers.len() == place {
             let blocks = budget.job_blocks(node);
-            buffers.push_back(JobBuffers::new(session.device, query, program.form, node, blocks)?);
+            buffers.push_back(JobBuffers::new(
+                session.device,
+                query,
+                program.plan.form,
+                node,
+                blocks,
+            )?);
         }
         let (job, buffers, chunk) =
             (&flying[place], &mut buffers[place], self.chunk.as_ref().expect("open"));
         buffers.fill(session, program, self.pool.question, job)?;
 
         let (blocks, is_resident) = (job.blocks.len(), is_resident(query.space(), job));
-        let ample = (info.compute_units * AMPLE_GROUPS).div_ceil(blocks);
+        let ample = (info.compute_units * AMPLE_ITEMS).div_ceil(blocks * program.plan.group_size);
         let parts = self.recipe.tuning.parts.unwrap_or(ample).min(most_parts);
         buffers.launch(
             session,

@@ -1,11 +1,12 @@
 //! Builds the tree on a device that has room for all rows, which then stay there.
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use log::debug;
 
 use super::Form;
-use super::buffers::{Chunk, download};
+use super::buffers::Chunk;
 use super::program::data_defines;
 use crate::device::{
     Argument, Buffer, CONTRACT, Device, Event, Fault, Program, Session, Shift, pass_directions,
@@ -14,6 +15,7 @@ use crate::points::Points;
 use crate::tiles::{BLOCK, Frame, LEAF, ROOT, Shape, Sorted};
 
 const SOURCE: &str = concat!(
+    include_str!("../../../kernels/side.cl"),
     include_str!("../../../kernels/tree/project.cl"),
     include_str!("../../../kernels/tree/split.cl"),
     include_str!("../../../kernels/tree/boxes.cl"),
@@ -81,13 +83,13 @@ impl<'a> Sorting<'a> {
         let (originals, constants) =
             (session.upload(points.bytes())?, session.upload(&self.constants)?);
         let (uploaded, mut events) = (start.elapsed(), Vec::new());
+        // Making a kernel takes about as long as these run.
+        let mut kernels = HashMap::new();
         let mut launch = |name, arguments: &[&dyn Argument], groups, items| {
-            events.push(session.compute.launch(
-                &program.kernel(name)?,
-                arguments,
-                groups,
-                items,
-            )?);
+            if !kernels.contains_key(name) {
+                kernels.insert(name, program.kernel(name)?);
+            }
+            events.push(session.compute.launch(&kernels[name], arguments, groups, items)?);
             Ok::<_, Fault>(())
         };
 
@@ -147,10 +149,10 @@ impl<'a> Sorting<'a> {
         );
 
         let sorted = Sorted {
-            order: download(session, &row_numbers, shape.rows)?,
-            boxes: download(session, &boxes, lengths[0])?,
-            centres: download(session, &centres, lengths[1])?,
-            twins: download(session, &twins, lengths[2])?,
+            order: session.download(&row_numbers, shape.rows)?,
+            boxes: session.download(&boxes, lengths[0])?,
+            centres: session.download(&centres, lengths[1])?,
+            twins: session.download(&twins, lengths[2])?,
         };
         let form = if boxed == frame.columns() { Form::Singles } else { Form::Halves };
         Ok((sorted, Chunk { node: ROOT, form, tiles, originals, row_numbers, boxes, halves: None }))

@@ -9,7 +9,7 @@ use super::shortlist::{Entry, Shortlists};
 use crate::control::{Control, Result, Setting, Work, lock, require};
 use crate::neighbors::index::Index;
 use crate::neighbors::native::{Group, Tile, seek};
-use crate::neighbors::query::{Kernel, KernelSource, Minimum, Native, Question, Reach};
+use crate::neighbors::query::{Habit, Kernel, KernelSource, Minimum, Native, Question, Reach};
 use crate::neighbors::space::Space;
 use crate::neighbors::tags::{FOREIGN, Seekers, Tags, double_at};
 use crate::points::NONE;
@@ -18,6 +18,8 @@ use crate::tiles::{BLOCK, ROOT, Shape, inverse, zeros};
 pub(crate) const MOST_NEIGHBORS: usize = 1 << 14;
 /// Bounds the lists that wait on the host for a further chunk's answers.
 const WAITING_BYTES: usize = if cfg!(test) { 1 << 16 } else { 128 << 20 };
+/// Lists of up to 16 neighbours may stay in local memory, and share one program.
+const SHORT_LIST: usize = 17;
 const NOBODY: Entry = Entry::new(f64::INFINITY, NONE);
 
 /// For each query row, its nearest rows: by distance, then by row.
@@ -254,19 +256,31 @@ impl<'a> Knn<'a> {
 
     fn answer(&self, own: &mut Block, row: usize, position: usize, entries: &mut [Entry]) {
         let Wanted { count, rank, width } = self.wanted;
-        let distances = &mut own.distances[row * width..][..width];
         if let Some(rank) = rank {
+            let distances = &mut own.distances[row * width..][..width];
             distances[1] = entries.select_nth_unstable(count - 1).1.distance_squared();
             distances[0] = entries[..count].select_nth_unstable(rank - 1).1.distance_squared();
             return;
         }
         entries.sort_unstable();
+        self.write_list(own, row, position, entries.iter().copied());
+    }
+
+    /// From rising entries.
+    fn write_list(
+        &self,
+        own: &mut Block,
+        row: usize,
+        position: usize,
+        entries: impl Iterator<Item = Entry>,
+    ) {
+        let Wanted { count, width, .. } = self.wanted;
         // Behind enough copies of itself, a row is not in its own list, and the last drops out.
         let itself = (count > width).then(|| self.space.rows.order[position]);
-        let others = entries.iter().filter(|entry| Some(entry.row()) != itself);
-        for ((distance, number), entry) in
-            distances.iter_mut().zip(&mut own.rows[row * width..]).zip(others)
-        {
+        let others = entries.filter(|entry| Some(entry.row()) != itself);
+        let places =
+            own.distances[row * width..][..width].iter_mut().zip(&mut own.rows[row * width..]);
+        for ((distance, number), entry) in places.zip(others) {
             (*distance, *number) = (entry.distance_squared(), entry.row());
         }
     }
@@ -292,14 +306,15 @@ impl Reach for Knn<'_> {
 
 impl Kernel for Knn<'_> {
     fn source(&self) -> KernelSource {
+        let is_short = self.wanted.rank.is_none() && self.wanted.count <= SHORT_LIST;
         KernelSource {
             name: "knn",
-            is_divergent: true,
+            habit: Habit::Seeking,
             source: concat!(
                 include_str!("../../../kernels/seek.cl"),
                 include_str!("../../../kernels/knn.cl")
             ),
-            defines: String::new(),
+            defines: format!("-DPLACES={}", if is_short { SHORT_LIST } else { 0 }),
             radii_squared: Vec::new(),
         }
     }
@@ -321,7 +336,7 @@ impl Kernel for Knn<'_> {
     }
 
     fn scratch_words(&self, node: usize) -> usize {
-        self.rank_for(node).map_or(0, |_| 3 * self.wanted.count * BLOCK)
+        self.rank_for(node).map_or(0, |_| 2 * self.wanted.count * BLOCK)
     }
 
     fn header_words(&self, block: usize, node: usize) -> [u32; 2] {
@@ -337,11 +352,15 @@ impl Kernel for Knn<'_> {
             }
             return own.is_done = true;
         }
-        self.take(block, own, node, |row, entries| {
-            let entry = |at: usize| Entry::new(double_at(state, at), state[2 * count * BLOCK + at]);
-            let places = (row..count * BLOCK).step_by(BLOCK);
-            entries.extend(places.map(entry).take_while(|entry| entry.row() != NONE));
-        });
+        let entry = |at: usize| Entry::new(double_at(state, at), state[2 * count * BLOCK + at]);
+        let list = |row: usize| (0..count).map(move |place| entry(place * BLOCK + row));
+        if node != ROOT {
+            return self.take(block, own, node, |row, entries| entries.extend(list(row)));
+        }
+        for (row, position) in self.space.queries().block_span(block).enumerate() {
+            self.write_list(own, row, position, list(row));
+        }
+        own.is_done = true;
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rayon::prelude::*;
 
@@ -11,12 +11,12 @@ use crate::control::{Control, Result, Work, lock};
 use crate::neighbors::index::Index;
 use crate::neighbors::native::{Candidates, Group, Judge, Tile, seek};
 use crate::neighbors::opencl::Sketch;
-use crate::neighbors::query::{Kernel, KernelSource, Minimum, Native, Question, Reach};
+use crate::neighbors::query::{Habit, Kernel, KernelSource, Minimum, Native, Question, Reach};
 use crate::neighbors::space::Space;
 use crate::neighbors::spanning::Joins;
 use crate::neighbors::tags::{FOREIGN, Seekers, Tag, Tags, double_at};
 use crate::points::{NONE, Radius};
-use crate::tiles::{BLOCK, Shape, inverse, zeros};
+use crate::tiles::{BLOCK, Shape, inverse};
 
 /// For each row: its tag, what it seeks, and the answer twice.
 pub(crate) const SEARCH_BYTES: usize = 96;
@@ -84,14 +84,13 @@ impl Index<'_> {
         };
         let bound = radius_squared.unwrap_or(f64::INFINITY);
         let search = Search::new(&self.space, Best::Nearest, bound, &tag, &seeker);
-        let (Found { found, bounds }, positions) =
-            (self.search("finding nearest rows", search, control)?, inverse(queries));
-        let answer = |&at: &u32| match found[at as usize] {
-            NONE => (NONE, f64::INFINITY),
-            row => (row, bounds[at as usize]),
+        let found = self.search("finding nearest rows", search, control)?;
+        let answer = |at: u32| match found.at(at as usize) {
+            (NONE, _) => (NONE, f64::INFINITY),
+            answer => answer,
         };
         let (rows, distances_squared) =
-            positions.par_iter().with_min_len(1 << 14).map(answer).unzip();
+            inverse(queries).into_par_iter().with_min_len(1 << 14).map(answer).unzip();
         Ok(Nearest { rows, distances_squared })
     }
 
@@ -104,7 +103,7 @@ impl Index<'_> {
         labels: &[u32],
         asks: &(dyn Fn(usize) -> bool + Sync),
         control: &Control,
-    ) -> Result<Vec<u32>> {
+    ) -> Result<Found> {
         let search = Search::across(
             &self.space,
             Best::LowestKey,
@@ -113,7 +112,7 @@ impl Index<'_> {
             labels,
             asks,
         );
-        Ok(self.search(LINKING, search, control)?.found)
+        self.search(LINKING, search, control)
     }
 
     /// For each position that `asks`: the key of its most reachable row in another component, and that
@@ -167,19 +166,40 @@ impl Index<'_> {
         let rank = self.engine.rank();
         let takes = |block| rank.holds(block) && search.blocks[block].is_some();
         self.run(step, Question::Minimum(&search), takes, control)?;
-        let mut found = search.finish(|block| rank.holds(block));
-        self.merge(&mut found.found);
-        self.merge(bytemuck::cast_slice_mut(&mut found.bounds));
-        Ok(found)
+        let free = |finds: Mutex<_>| finds.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let mut blocks = Vec::from_iter(search.blocks.into_iter().map(|finds| finds.map(free)));
+        if self.engine.team.is_some() {
+            self.merge_finds(&mut blocks);
+        }
+        Ok(Found(blocks))
+    }
+
+    /// The same blocks seek in all ranks. Each adds zeros for those of the others.
+    fn merge_finds(&self, blocks: &mut [Option<Box<Finds>>]) {
+        let (mut found, mut bounds) = (Vec::new(), Vec::new());
+        for (block, finds) in blocks.iter().enumerate() {
+            let Some(finds) = finds else { continue };
+            let is_own = self.engine.rank().holds(block);
+            found.push(if is_own { finds.found } else { [0; BLOCK] });
+            bounds.push(if is_own { finds.seekers.bounds } else { [0.0; BLOCK] });
+        }
+        self.merge(found.as_flattened_mut());
+        self.merge(bytemuck::cast_slice_mut(bounds.as_flattened_mut()));
+        for (finds, merged) in blocks.iter_mut().flatten().zip(found.into_iter().zip(bounds)) {
+            (finds.found, finds.seekers.bounds) = merged;
+        }
     }
 }
 
-/// By position.
-pub(in crate::neighbors) struct Found {
-    /// Or [`NONE`].
-    pub(in crate::neighbors) found: Vec<u32>,
-    /// Squared, where they can change.
-    pub(in crate::neighbors) bounds: Vec<f64>,
+/// By block.
+pub(in crate::neighbors) struct Found(Vec<Option<Box<Finds>>>);
+
+impl Found {
+    /// What a position has found, or [`NONE`], and its squared bound.
+    pub(in crate::neighbors) fn at(&self, position: usize) -> (u32, f64) {
+        let (finds, row) = (self.0[position / BLOCK].as_ref(), position % BLOCK);
+        finds.map_or((NONE, 0.0), |finds| (finds.found[row], finds.seekers.bounds[row]))
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -236,7 +256,7 @@ struct Search<'a> {
     best: Best<'a>,
     tags: Tags,
     /// By block; `None` where no row seeks anything.
-    blocks: Vec<Option<Box<Mutex<Finds>>>>,
+    blocks: Vec<Option<Mutex<Box<Finds>>>>,
 }
 
 impl<'a> Search<'a> {
@@ -252,7 +272,7 @@ impl<'a> Search<'a> {
         let tags = Tags::new(space, tag, (!matches!(best, Best::LowestKey)).then_some(2));
         let start_block = |block: usize| {
             let seekers = Seekers::new(space.queries().block_span(block), seeker, radius_squared)?;
-            Some(Box::new(Mutex::new(Finds { seekers, found: [NONE; BLOCK] })))
+            Some(Mutex::new(Box::new(Finds { seekers, found: [NONE; BLOCK] })))
         };
         let blocks = (0..space.queries().shape.blocks())
             .into_par_iter()
@@ -275,7 +295,7 @@ impl<'a> Search<'a> {
         Self::new(space, best, radius_squared, &|at| [keys[at], labels[at]], &seeker)
     }
 
-    fn finds(&self, block: usize) -> MutexGuard<'_, Finds> {
+    fn finds(&self, block: usize) -> MutexGuard<'_, Box<Finds>> {
         lock(self.blocks[block].as_ref().expect("only blocks that seek are scheduled"))
     }
 
@@ -309,30 +329,6 @@ impl<'a> Search<'a> {
     fn core_words(&self) -> usize {
         if matches!(self.best, Best::Reachable(_)) { 2 } else { 0 }
     }
-
-    /// Zeros for blocks that are not `own`, so that the shards' words add up.
-    fn finish(self, own: impl Fn(usize) -> bool + Sync) -> Found {
-        let (rows, Self { blocks, tags, best, .. }) = (self.space.queries().shape.rows, self);
-        drop(tags);
-        let (mut found, mut bounds) =
-            (zeros(rows), zeros(if matches!(best, Best::LowestKey) { 0 } else { rows }));
-        let parts = Vec::from_iter(
-            found
-                .chunks_mut(BLOCK)
-                .zip(bounds.chunks_mut(BLOCK).chain(std::iter::repeat_with(Default::default))),
-        );
-        blocks.into_par_iter().zip(parts).enumerate().with_min_len(32).for_each(
-            |(block, (finds, (found, bounds)))| match finds.as_deref().map(lock) {
-                _ if !own(block) => {}
-                None => found.fill(NONE),
-                Some(finds) => {
-                    found.copy_from_slice(&finds.found[..found.len()]);
-                    bounds.copy_from_slice(&finds.seekers.bounds[..bounds.len()]);
-                }
-            },
-        );
-        Found { found, bounds }
-    }
 }
 
 /// Doubles that are not negative sort as their bits do. Most calls change nothing, and only read.
@@ -362,7 +358,7 @@ pub(super) fn source(best: &str) -> KernelSource {
     );
     KernelSource {
         name: "search",
-        is_divergent: false,
+        habit: Habit::Seeking,
         source: SOURCE,
         defines: format!("-DBEST={best}"),
         radii_squared: Vec::new(),

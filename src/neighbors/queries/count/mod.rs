@@ -16,7 +16,7 @@ use rayon::prelude::*;
 use crate::control::{Control, Result, STRETCH, lock};
 use crate::device::Shard;
 use crate::neighbors::index::Index;
-use crate::neighbors::query::{KernelSource, Question, Sum};
+use crate::neighbors::query::{Habit, KernelSource, Question, Sum};
 use crate::neighbors::space::Space;
 use crate::points::{Radius, Weights};
 use crate::tiles::BLOCK;
@@ -240,7 +240,7 @@ pub(super) fn source(radii_squared: Vec<f64>, adds: Adds) -> KernelSource {
     let [mirrored, weighted] = [Adds::MirroredRows, Adds::Weights].map(|own| u8::from(adds == own));
     KernelSource {
         name: "count_rows",
-        is_divergent: false,
+        habit: if adds == Adds::Weights { Habit::Weighing } else { Habit::Counting },
         source: concat!(
             include_str!("../../../../kernels/count/amounts.cl"),
             include_str!("../../../../kernels/count/count.cl")

@@ -1,0 +1,23 @@
+// The arithmetic of tensor cores, in floats.
+
+// The nearest float that has only a half's 11 bits.
+INLINE float to_half_digits(float value) {
+    return as_float(as_uint(value) + 0x1000u & ~0x1fffu);
+}
+
+// The nearest half, without subnormals.
+INLINE float to_half(float value) {
+    float held = clamp(value, -LARGEST_HALF, LARGEST_HALF);
+    return fabs(held) < SMALLEST_HALF ? 0.0f : to_half_digits(held);
+}
+
+// As the worst tensor cores do it: four products at a time are cut off below the 24 bits of the largest
+// term, and so is their sum.
+INLINE float add_truncating(float sum, float4 products) {
+    float4 sizes = fabs(products);
+    float largest = fmax(fmax(fmax(sizes.x, sizes.y), fmax(sizes.z, sizes.w)), fabs(sum));
+    if (largest == 0.0f || isinf(largest)) return sum;
+    double unit = as_float(as_uint(largest) & 0x7f800000u) * 0x1p-23;
+    double4 cut = trunc(convert_double4(products) / unit);
+    return convert_float_rtz((trunc(sum / unit) + cut.x + cut.y + cut.z + cut.w) * unit);
+}
