@@ -160,7 +160,7 @@ impl DensityCluster {
         let (energies, step) = (free_energies(&populations), self.step.unwrap_or(Decimal::TENTH));
         let descent = Descent::find(index, &energies, control)?;
         let grid = Landscape::grid(&energies, step)?;
-        let tree = MergeTree::build(index, &descent, link_radius, grid, control)?;
+        let tree = MergeTree::build(index, (&energies, &descent), link_radius, grid, control)?;
         let landscape = Some(Landscape { energies, denser: descent.denser.rows, tree });
         let method = Method::Cluster { radius, link_radius, step, min_population: 0, core: None };
         let uncut = Clustering {

@@ -53,8 +53,7 @@ impl Dbscan {
         index.foresee(&[Upcoming::Nearest, Upcoming::Link]);
         let populations = index.populations(&[radius], self.weights.as_ref(), None, control)?;
         // Any order would do. By density, most rows find a better neighbour, which leaves few basins.
-        let sparseness: Vec<f64> = populations.values().map(|population| -population).collect();
-        let mut ranking = Ranking::new(&sparseness);
+        let mut ranking = Ranking::new(populations.len(), |row| -populations.get(row));
         let Ranking { rows, ranks, .. } = &mut ranking;
         let (fullest, mut notes) = (populations.get(rows[0] as usize), Vec::new());
         if radius.get() == 0.0 && fullest >= least.max(2.0) && self.weights.is_none() {

@@ -36,7 +36,7 @@ impl MergeTree {
     /// Joins rows within `radius`.
     pub(crate) fn build(
         index: &Index,
-        descent: &Descent,
+        (energies, descent): (&[f64], &Descent),
         radius: Radius,
         grid: Grid,
         control: &Control,
@@ -49,20 +49,25 @@ impl MergeTree {
             latest: vec![NONE; forest.basin_count],
             nodes: Vec::new(),
         };
-        let mut merges = forest.edges.iter().peekable();
-        let mut rank_nodes = Vec::with_capacity(basins.len());
-        while let Some(&lowest) = ranking.energies.get(rank_nodes.len()) {
-            let level = grid.level_of(lowest);
-            let end = ranking.energies.partition_point(|&energy| energy <= grid.threshold(level));
-            if level >= grid.levels() || end == rank_nodes.len() {
+        let merge = |edge: &[u32; 2]| (edge[0], edge.map(|rank| basins[rank as usize]));
+        let merges: Vec<_> = forest.edges.par_iter().with_min_len(STRETCH).map(merge).collect();
+        let mut merges = merges.into_iter().peekable();
+        // Each basin gives way to its row's node.
+        let (mut rank_nodes, mut done) = (basins, 0);
+        while let Some(&lowest) = ranking.rows.get(done) {
+            let level = grid.level_of(energies[lowest as usize]);
+            let is_under = |&row: &u32| energies[row as usize] <= grid.threshold(level);
+            let end = ranking.rows.partition_point(is_under);
+            if level >= grid.levels() || end == done {
                 break;
             }
-            let joined = std::iter::from_fn(|| merges.next_if(|edge| (edge[0] as usize) < end));
-            let merges = joined.map(|edge| edge.map(|rank| basins[rank as usize]));
-            let (basins, rows) =
-                (&basins[rank_nodes.len()..end], &ranking.rows[rank_nodes.len()..end]);
-            rank_nodes.extend(growth.add_level(level, merges, basins, rows));
+            let joined =
+                std::iter::from_fn(|| merges.next_if(|(worse, _)| (*worse as usize) < end));
+            let (basins, rows) = (&mut rank_nodes[done..end], &ranking.rows[done..end]);
+            growth.add_level(level, joined.map(|(_, basins)| basins), basins, rows);
+            done = end;
         }
+        rank_nodes.truncate(done);
         log::debug!("the merge tree: {:.4} s", start.elapsed().as_secs_f64());
         let node_of = |&rank: &u32| rank_nodes.get(rank as usize).copied().unwrap_or(NONE);
         Ok(Self {
@@ -133,14 +138,14 @@ impl Growth {
         self.peaks[self.sets.find_mut(basin) as usize]
     }
 
-    /// Gives the nodes of the new rows, which come by rank. Every merge is due to one of them.
+    /// Replaces the `basins` of the new rows, which come by rank, by their nodes. Every merge is due to one of them.
     fn add_level(
         &mut self,
         level: usize,
         merges: impl Iterator<Item = [u32; 2]>,
-        basins: &[u32],
+        basins: &mut [u32],
         rows: &[u32],
-    ) -> Vec<u32> {
+    ) {
         let mut changed = Vec::new();
         for ends in merges {
             let [a, b] = ends.map(|basin| self.leader(basin));
@@ -148,15 +153,11 @@ impl Growth {
             self.peaks[self.sets.find_mut(a) as usize] = a.min(b);
             changed.extend([a, b]);
         }
-        let leader = |&basin: &u32| self.peaks[self.sets.find(basin) as usize];
-        let mut leaders: Vec<u32> = basins.par_iter().with_min_len(STRETCH).map(leader).collect();
-        // Most rows join a few large sets.
-        changed.extend(leaders.chunks(STRETCH).flat_map(|some| {
-            let mut recent = [NONE; 64];
-            some.iter()
-                .copied()
-                .filter(move |&own| std::mem::replace(&mut recent[own as usize % 64], own) != own)
-        }));
+        let arrivals: Vec<Vec<Arrival>> = (basins.par_chunks_mut(STRETCH))
+            .zip(rows.par_chunks(STRETCH))
+            .map(|(basins, rows)| self.arrivals(basins, rows))
+            .collect();
+        changed.extend(arrivals.iter().flatten().map(|arrival| arrival.leader));
         changed.par_sort_unstable();
         changed.dedup();
         // A set's leader comes before the basins that it has absorbed, and so does its peak.
@@ -173,14 +174,36 @@ impl Growth {
                 self.nodes[parent as usize].population += self.nodes[child as usize].population;
             }
         }
-        for (leader, &row) in leaders.iter_mut().zip(rows) {
-            *leader = self.latest[*leader as usize];
-            let node = &mut self.nodes[*leader as usize];
-            node.population += 1;
+        for &Arrival { leader, first_row, rows } in arrivals.iter().flatten() {
+            let node = &mut self.nodes[self.latest[leader as usize] as usize];
+            node.population += rows;
             if node.peak == NONE {
-                node.peak = row;
+                node.peak = first_row;
             }
         }
-        leaders
+        let leaders = basins.par_iter_mut().with_min_len(STRETCH);
+        leaders.for_each(|leader| *leader = self.latest[*leader as usize]);
     }
+
+    /// Replaces the basins by their leaders. Most rows join a few large sets, so this is a short list.
+    fn arrivals(&self, basins: &mut [u32], rows: &[u32]) -> Vec<Arrival> {
+        let (mut arrivals, mut recent) = (Vec::<Arrival>::new(), [0; 64]);
+        for (basin, &first_row) in basins.iter_mut().zip(rows) {
+            *basin = self.peaks[self.sets.find(*basin) as usize];
+            let place = &mut recent[*basin as usize % 64];
+            if arrivals.get(*place).is_none_or(|arrival| arrival.leader != *basin) {
+                *place = arrivals.len();
+                arrivals.push(Arrival { leader: *basin, first_row, rows: 0 });
+            }
+            arrivals[*place].rows += 1;
+        }
+        arrivals
+    }
+}
+
+/// Some of the rows that join a set at one level.
+struct Arrival {
+    leader: u32,
+    first_row: u32,
+    rows: u32,
 }

@@ -2,9 +2,9 @@
 
 use rayon::prelude::*;
 
-use crate::control::{Control, Result};
+use crate::control::{Control, Result, STRETCH};
 use crate::neighbors::{Index, Nearest, Neighbors, Populations};
-use crate::tiles::{inverse, sorted_pairs};
+use crate::tiles::{gathered, inverse, sorted_pairs, zeros};
 
 /// `ln(highest population / population)`, with a logarithm that is the same on every machine.
 pub(crate) fn free_energy(population: f64, highest: f64) -> f64 {
@@ -22,57 +22,59 @@ pub(super) struct Ranking {
     pub(super) rows: Vec<u32>,
     /// By row.
     pub(super) ranks: Vec<u32>,
-    /// By rank.
-    pub(super) energies: Vec<f64>,
+    /// By rank: whether its energy is above that of the one before.
+    rises: Vec<bool>,
 }
 
 impl Ranking {
     /// No energy is NaN.
-    pub(super) fn new(energies: &[f64]) -> Self {
+    pub(super) fn new(count: usize, energy: impl Fn(usize) -> f64 + Sync) -> Self {
         let start = std::time::Instant::now();
         // Adding 0 turns -0 into 0, and the rest makes bits sort as the numbers do.
         let key = |energy: f64| {
             let bits = (energy + 0.0).to_bits();
             if bits >> 63 == 0 { bits | 1 << 63 } else { !bits }
         };
-        let energy = |key: u64| f64::from_bits(if key >> 63 == 1 { key ^ 1 << 63 } else { !key });
-        let sorted = sorted_pairs(energies.len(), |row| [key(energies[row]), row as u64]);
-        let (rows, sorted_energies): (Vec<u32>, _) =
-            sorted.into_par_iter().map(|[key, row]| (row as u32, energy(key))).unzip();
+        let sorted = sorted_pairs(count, |row| [key(energy(row)), row as u64]);
+        let entry = |rank: usize| {
+            (sorted[rank][1] as u32, rank == 0 || sorted[rank - 1][0] < sorted[rank][0])
+        };
+        let (rows, rises): (Vec<u32>, _) =
+            (0..count).into_par_iter().with_min_len(STRETCH).map(entry).unzip();
+        drop(sorted);
         log::debug!("ranking: {:.4} s", start.elapsed().as_secs_f64());
-        Self { ranks: inverse(&rows), rows, energies: sorted_energies }
+        Self { ranks: inverse(&rows), rows, rises }
     }
 
-    /// As in a [`Descent`], with less held in memory meanwhile.
-    pub(super) fn into_denser(
-        self,
+    pub(super) fn of(energies: &[f64]) -> Self {
+        Self::new(energies.len(), |row| energies[row])
+    }
+
+    /// By row: how many rows have a strictly lower energy.
+    fn lower_counts(&self) -> Vec<u32> {
+        let mut firsts = zeros(self.rises.len());
+        let length = firsts.len().div_ceil(rayon::current_num_threads()).max(STRETCH);
+        firsts.par_chunks_mut(length).enumerate().for_each(|(part, firsts)| {
+            let start = part * length;
+            let mut first = self.rises[..start].iter().rposition(|&rises| rises).unwrap_or(0);
+            for (rank, slot) in (start..).zip(firsts) {
+                first = if self.rises[rank] { rank } else { first };
+                *slot = first as u32;
+            }
+        });
+        gathered(&firsts, &self.ranks)
+    }
+
+    /// Each row's nearest row of strictly lower energy.
+    pub(super) fn denser(
+        &self,
         index: &Index,
         lists: Option<&Neighbors>,
         control: &Control,
     ) -> Result<Nearest> {
-        let first_equals = first_equals(&self.energies);
-        drop((self.rows, self.energies));
-        nearest_denser(index, lists, &self.ranks, &first_equals, control)
+        let limits = self.lower_counts();
+        index.nearest_with(lists, |row| self.ranks[row], |row| limits[row], control)
     }
-}
-
-/// For each of some rising energies, the place of the first that equals it.
-fn first_equals(energies: &[f64]) -> Vec<u32> {
-    let mut firsts = Vec::with_capacity(energies.len());
-    for equals in energies.chunk_by(|a, b| a == b) {
-        firsts.extend(std::iter::repeat_n(firsts.len() as u32, equals.len()));
-    }
-    firsts
-}
-
-fn nearest_denser(
-    index: &Index,
-    lists: Option<&Neighbors>,
-    ranks: &[u32],
-    first_equals: &[u32],
-    control: &Control,
-) -> Result<Nearest> {
-    index.nearest_with(lists, |row| ranks[row], |row| first_equals[ranks[row] as usize], control)
 }
 
 /// The way down from each row.
@@ -84,15 +86,11 @@ pub(crate) struct Descent {
 
 impl Descent {
     pub(crate) fn find(index: &Index, energies: &[f64], control: &Control) -> Result<Self> {
-        let ranking = Ranking::new(energies);
-        let first_equals = first_equals(&ranking.energies);
-        Ok(Self {
-            denser: nearest_denser(index, None, &ranking.ranks, &first_equals, control)?,
-            ranking,
-        })
+        let ranking = Ranking::of(energies);
+        Ok(Self { denser: ranking.denser(index, None, control)?, ranking })
     }
 
     pub(crate) fn of(energies: &[f64], denser: Nearest) -> Self {
-        Self { ranking: Ranking::new(energies), denser }
+        Self { ranking: Ranking::of(energies), denser }
     }
 }

@@ -48,8 +48,8 @@ impl AutoCluster {
         index.reserve(self.row_bytes(), "clustering")?;
         index.foresee(&[Upcoming::Nearest]);
         let (mut hierarchy, ranking, lists) = Hierarchy::find(index, k, control)?;
-        hierarchy.denser = ranking.into_denser(index, lists.as_ref(), control)?.rows;
-        drop(lists);
+        hierarchy.denser = ranking.denser(index, lists.as_ref(), control)?.rows;
+        drop((ranking, lists));
         self.finish(hierarchy, control, &|key, limit| {
             Ok(index.nearest(None, key, limit, control)?.rows)
         })

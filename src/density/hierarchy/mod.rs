@@ -67,7 +67,7 @@ impl Hierarchy {
             None => distances_at(&index.ranked_distances(halfway, k, control)?, [0, 1]),
         };
         let (dimension, ranking) =
-            (dimension(inner, &cores_squared, k, columns), Ranking::new(&cores_squared));
+            (dimension(inner, &cores_squared, k, columns), Ranking::of(&cores_squared));
         let start = std::time::Instant::now();
         let edges =
             index.reachability_tree((&cores_squared, &ranking.ranks), lists.as_ref(), control)?;

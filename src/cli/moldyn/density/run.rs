@@ -274,7 +274,7 @@ impl<'a> Run<'a> {
         self.flags
             .progress
             .say(format_args!("linking within {radius}, at {} thresholds", grid.levels()));
-        let tree = MergeTree::build(&self.index, descent, radius, grid, &CONTROL)?;
+        let tree = MergeTree::build(&self.index, (energies, descent), radius, grid, &CONTROL)?;
         self.files.extend(screening.write(&tree, descent, &self.header)?);
         Ok(())
     }
