@@ -38,18 +38,10 @@ struct Finds {
     uint farthest[OWN];  // the label on top
 };
 
-INLINE Heap heap_of(const Finds *finds, uint i) {
-    Heap heap = {finds->heap.distances + i * GROUP_SIZE, finds->heap.labels + i * GROUP_SIZE, finds->heap.has_labels};
-    return heap;
-}
+#define HEAP_OF(first, i) ((Heap){(first).distances + (i) * GROUP_SIZE, (first).labels + (i) * GROUP_SIZE, (first).has_labels})
 
 INLINE uint label_at(Heap heap, uint place) {
     return heap.has_labels ? heap.labels[place * HEAP_PITCH] : 0;
-}
-
-INLINE Entry entry_at(Heap heap, uint place) {
-    Entry entry = {heap.distances[place * HEAP_PITCH], label_at(heap, place)};
-    return entry;
 }
 
 INLINE void put(Heap heap, uint place, Entry entry) {
@@ -61,10 +53,10 @@ INLINE bool is_before(Entry entry, double distance, uint label) {
     return entry.distance < distance || (entry.distance == distance && entry.label < label);
 }
 
-// Lets an entry sink from a place of a heap of `count`. Gives what ends up in that place.
-INLINE Entry sink(Heap heap, uint count, uint start, Entry entry) {
+// Lets an entry sink from a place of a heap of `count`. `top` is what ends up in that place.
+INLINE void sink(Heap heap, uint count, uint start, Entry entry, Entry *top) {
     uint place = start;
-    Entry first = entry;
+    *top = entry;
     for (uint child; (child = 2 * place + 1) < count; place = child) {
         uint other = min(child + 1, count - 1);
         double left = heap.distances[child * HEAP_PITCH], right = heap.distances[other * HEAP_PITCH];
@@ -73,10 +65,9 @@ INLINE Entry sink(Heap heap, uint count, uint start, Entry entry) {
         Entry rising = {fmax(left, right), label_at(heap, child)};
         if (!is_before(entry, rising.distance, rising.label)) break;
         put(heap, place, rising);
-        if (place == start) first = rising;
+        if (place == start) *top = rising;
     }
     put(heap, place, entry);
-    return first;
 }
 
 INLINE bool may_improve(const Group *group, const Visitor *visitor, const Finds *finds, uint i, uint position, uint2 tag) {
@@ -84,10 +75,10 @@ INLINE bool may_improve(const Group *group, const Visitor *visitor, const Finds 
 }
 
 INLINE void consider(const Group *group, Visitor *visitor, Finds *finds, uint i, uint position, uint2 tag, double exact) {
-    Entry entry = {exact, finds->heap.has_labels ? tag.y : 0};
+    Entry entry = {exact, finds->heap.has_labels ? tag.y : 0}, top;
     if (!is_before(entry, visitor->bounds[i], finds->farthest[i])) return;
     finds->vacant[i] = sub_sat(finds->vacant[i], 1u);
-    Entry top = sink(heap_of(finds, i), finds->count, finds->vacant[i], entry);
+    sink(HEAP_OF(finds->heap, i), finds->count, finds->vacant[i], entry, &top);
     if (finds->vacant[i]) return;
     visitor->bounds[i] = top.distance;
     finds->farthest[i] = top.label;
@@ -119,20 +110,20 @@ void knn(KERNEL_PARAMETERS) {
         Entry nobody = {(double)INFINITY, NONE};
         finds.farthest[i] = NONE;
         finds.vacant[i] = count;
-        for (uint place = 0; place < count; place++) put(heap_of(&finds, i), place, nobody);
+        for (uint place = 0; place < count; place++) put(HEAP_OF(finds.heap, i), place, nobody);
     }
 
     seek(&group, &visitor, &finds, chunk_state, &desk, work);
 
 #pragma unroll 1
     for (uint i = 0; i < OWN; i++) {
-        Heap heap = heap_of(&finds, i);
+        Heap heap = HEAP_OF(finds.heap, i);
         // Sorts from the far end, as far as is asked for.
-        Entry top = entry_at(heap, 0);
+        Entry top = {heap.distances[0], label_at(heap, 0)};
         for (uint last = count - 1; last > 0 && last + 1 >= rank; last--) {
-            Entry entry = entry_at(heap, last);
+            Entry entry = {heap.distances[last * HEAP_PITCH], label_at(heap, last)};
             put(heap, last, top);
-            top = sink(heap, last, 0, entry);
+            sink(heap, last, 0, entry, &top);
         }
         global double *ranked = (global double *)block_states + block * 2 * BLOCK + own_row(&group, i);
         for (uint turn = 0; rank && turn < 2; turn++) ranked[turn * BLOCK] = heap.distances[((turn ? count : rank) - 1) * HEAP_PITCH];

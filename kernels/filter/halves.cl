@@ -16,8 +16,9 @@ INLINE float to_half(float value) {
 INLINE float add_truncating(float sum, float4 products) {
     float4 sizes = fabs(products);
     float largest = fmax(fmax(fmax(sizes.x, sizes.y), fmax(sizes.z, sizes.w)), fabs(sum));
-    if (largest == 0.0f || isinf(largest)) return sum;
-    double unit = as_float(as_uint(largest) & 0x7f800000u) * 0x1p-23;
+    if (isinf(largest)) return sum;
+    // A subnormal sum has no exponent bits, but the unit of the least normal one.
+    double unit = as_float(as_uint(fmax(largest, FLT_MIN)) & 0x7f800000u) * 0x1p-23;
     double4 cut = trunc(convert_double4(products) / unit);
     return convert_float_rtz((trunc(sum / unit) + cut.x + cut.y + cut.z + cut.w) * unit);
 }

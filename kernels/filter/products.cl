@@ -48,11 +48,10 @@ INLINE void request_stage(Group *group, Sweep sweep, uint turn) {
 #endif
 }
 
-INLINE Sweep start_sweep(Group *group, uint block, bool are_bytes, bool goes_back) {
+INLINE void start_sweep(Group *group, Sweep *sweep, uint block, bool are_bytes, bool goes_back) {
     uint turns = (are_bytes ? BYTE_STEPS : STEPS) / 2, first = (are_bytes ? STEPS / 2 : 0) + (goes_back ? turns - 1 : 0);
-    Sweep sweep = {group->halves + (size_t)block * RECORD_QUADS, are_bytes, turns, first, goes_back ? -1 : 1};
-    EACH(turn, STAGES - 1) request_stage(group, sweep, turn);
-    return sweep;
+    *sweep = (Sweep){group->halves + (size_t)block * RECORD_QUADS, are_bytes, turns, first, goes_back ? -1 : 1};
+    EACH(turn, STAGES - 1) request_stage(group, *sweep, turn);
 }
 
 // Waits for the oldest stage that was requested.

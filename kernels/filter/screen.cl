@@ -15,7 +15,8 @@ typedef struct {
 
 #if SCREENED
 INLINE uint look(Group *group, Remains *remains, uint block, float reach) {
-    Sweep sweep = start_sweep(group, block, true, false);
+    Sweep sweep;
+    start_sweep(group, &sweep, block, true, false);
     float widest = sqrt(reach) * HALF_SCALE * (1.0f + WIDENING) + sqrt((float)COLUMNS);
     int own = ((global const int *)LINE(group->own_halves, BYTES_LINE))[group->item];
     int other = ((global const int *)LINE(sweep.record, BYTES_LINE))[group->item];

@@ -8,7 +8,8 @@
 // Gives a bit for each leaf of the block in which some row may measure no more than its `most`. The
 // whole group must call it. Every other call goes backwards, and finds the last query columns cached.
 INLINE uint multiply(Group *group, Products *products, uint block, float most, bool goes_back) {
-    Sweep sweep = start_sweep(group, block, false, goes_back);
+    Sweep sweep;
+    start_sweep(group, &sweep, block, false, goes_back);
     group->shared->floors[group->item] = (most - group->offset[0]) * (1.0f / TO_SQUARE);
     EACH(pair, BLOCK / 16) {
         float4 starts = ((global const float4 *)LINE(sweep.record, STARTS_LINE))[group->item % 4 * 8 + pair];

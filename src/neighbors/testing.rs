@@ -93,6 +93,7 @@ impl Case {
                     .for_each(|(x, period)| *x += period * f64::from(random.i16(..))),
                 3 if random.usize(..10) == 0 => row.slice_mut(s![seed as usize % 2..]).fill(1e12),
                 4 => row += 1e7 * f64::from(random.i8(-2..3)),
+                5 => row *= 0.1_f64.powi(random.i32(0..30)),
                 _ => {}
             }
         }
@@ -192,6 +193,21 @@ impl Case {
         rows.mapv_inplace(|x| if layout.is_single { f64::from(x as f32) } else { x });
         let (periods, radii) = (vec![0.0; layout.columns], vec![Radius::try_from(1.0).unwrap()]);
         let recipe = format!("{layout:?} on a shell, seed {seed}");
+        Self { rows, periods, radii, is_single: layout.is_single, undivided: None, recipe }
+    }
+
+    /// One block of rows of all sizes. Beside the two largest, the squares of some are subnormal floats.
+    pub(crate) fn of_all_sizes(layout: Layout) -> Self {
+        let mut random = fastrand::Rng::with_seed(1);
+        let size = |row: usize| match row {
+            0 | 1 => 1e11,
+            2..60 => 1.0,
+            _ => 1e-8 * 0.7_f64.powi(row as i32 - 60),
+        };
+        let value = |(row, _)| (size(row) * (random.f64() + 0.1) * [1.0, -1.0][row % 2]) as f32;
+        let rows = Array2::from_shape_fn((110, layout.columns), value).mapv(f64::from);
+        let (periods, radii) = (vec![0.0; layout.columns], vec![Radius::try_from(0.3).unwrap()]);
+        let recipe = format!("{layout:?} of all sizes");
         Self { rows, periods, radii, is_single: layout.is_single, undivided: None, recipe }
     }
 

@@ -377,6 +377,7 @@ fn split_rows_give_the_counts_of_the_plain_loop() {
         for seed in 0..2 * u64::from(effort()) {
             check_counts(&Case::on_a_shell(layout, seed), &back_ends).unwrap();
         }
+        check_counts(&Case::of_all_sizes(layout), &back_ends).unwrap();
     }
 }
 
