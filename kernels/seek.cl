@@ -162,7 +162,7 @@ INLINE void search_tile(Group *group, Visitor *visitor, Finds *finds, uint leaf)
                     uint place = atomic_inc(&group->shared->queued);
                     news |= place + 1 < GROUP_SIZE ? HAS_QUEUED : IS_FULL;
                     if (place >= QUEUE) break;
-                    group->shared->queue[place] = (uint2)(position, visitor->latest[i] << 8 | (i * GROUP_SIZE + group->item));
+                    group->shared->queue[place] = (uint2)(position, visitor->latest[i] << 8 | own_row(group, i));
                     visitor->latest[i] = place + 1;
                     quota--;
                 }

@@ -32,6 +32,18 @@ fn the_walk_culls_on_all_its_levels_and_floats_decide_nearly_all() {
 }
 
 #[test]
+fn each_pair_counts_once_however_a_block_is_dealt_out() {
+    if has_opencl() {
+        let sandbox = Sandbox::new();
+        sandbox.write("in.txt", as_text(&uniform(128)));
+        for size in [32, 128] {
+            let words = format!("knn in.txt -k 127 -v --device 0 --tune group_size={size}");
+            assert_eq!(Work::of(&sandbox.run(&words)).pairs, 128 * 128);
+        }
+    }
+}
+
+#[test]
 fn clustering_takes_few_rounds_and_linear_work() {
     let sandbox = Sandbox::new();
     sandbox.write("in.txt", as_text(&uniform(ROWS)));

@@ -109,7 +109,7 @@ INLINE bool postpone(const Group *group, uint i, uint position, uint radius) {
     return false;
 #else
     uint place = atomic_inc(&group->shared->queued);
-    if (place < QUEUE) group->shared->queue[place] = (uint2)(position, radius << 8 | (i * GROUP_SIZE + group->item));
+    if (place < QUEUE) group->shared->queue[place] = (uint2)(position, radius << 8 | own_row(group, i));
     return place < QUEUE;
 #endif
 }
@@ -335,7 +335,7 @@ kernel void count_rows(KERNEL_PARAMETERS) {
     Amount inside = 0;
     for (uint radius = 0; radius < RADII; radius++) {
         inside += amount_of(settled + radius * WORDS);
-        EACH_OWN(i) ADD(counts + (i * GROUP_SIZE + group.item) * WORDS, visitor.counts[radius][i] + inside);
+        EACH_OWN(i) ADD(counts + own_row(&group, i) * WORDS, visitor.counts[radius][i] + inside);
         counts += visitor.own_pitch * WORDS;
     }
 }

@@ -2,7 +2,7 @@
 // against tiles of LEAF reference rows. Floats filter; doubles decide (docs/design.md).
 //
 // Layout: tiles[leaf][column][lane], so that adjacent items read adjacent floats. Item t of a
-// work-group owns the block's rows t, t + GROUP_SIZE, ...
+// work-group owns the rows t, t + GROUP_SIZE, ... of its share of the block.
 // Set by src/neighbors/opencl/program.rs, which alone holds the defaults and joins the files:
 //   LEAF, BLOCK            32 and 128 rows
 //   COLUMNS, BOXED         coordinates per row, and how many leading ones have boxes

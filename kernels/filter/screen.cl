@@ -5,7 +5,7 @@
 #define IS_CROWDED (1u << BLOCK / LEAF)
 // Pairs that may be left to each item. With more, their exact checks would take longer than the halves.
 #define FEW_PAIRS 4
-// After so many more crowded blocks than others, it rests for as many.
+// After so many more crowded blocks than others, it rests for about as many.
 #define MOST_MISSES 16
 
 // A bit for each of the item's products, the first on top: whether its pair is left.
@@ -51,7 +51,7 @@ INLINE uint look(Group *group, Remains *remains, uint block, float reach) {
 #endif
 
 // Gives a bit for each leaf with a row that may lie within the squared `reach` of a query row, or else
-// IS_CROWDED. The whole group must call it.
+// IS_CROWDED, as it does for any such leaf if the query `needs_distances`. The whole group must call it.
 INLINE uint screen(Group *group, Remains *remains, uint block, float reach, bool needs_distances) {
     uint found = IS_CROWDED;
     EACH(m, 2) EACH(h, 2) remains->of[m][h] = 0;

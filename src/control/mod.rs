@@ -17,8 +17,8 @@ pub(crate) use note::note;
 pub use note::{Note, NoteKind};
 pub(crate) use work::Work;
 
-/// Entries that are worth a task of their own.
-pub(crate) const STRETCH: usize = 1 << 12;
+/// Entries that are worth a task of their own. Few in tests, whose small inputs must cross the seams.
+pub(crate) const STRETCH: usize = if cfg!(test) { 100 } else { 1 << 12 };
 
 type OnProgress = dyn Fn(&str, f64) + Send + Sync;
 

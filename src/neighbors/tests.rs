@@ -357,6 +357,7 @@ fn halves_that_all_round_one_way_stay_within_their_margins() {
 #[test]
 fn bytes_rule_out_no_pair_that_matters() {
     let layout = Layout { columns: 100, ..Layout::PLAIN };
+    // With its bytes, a row takes the room of a longer one.
     let back_ends = device_back_ends(layout.columns + 30, &["tensor=1"]);
     for_cases(Just(layout), 2, 400, |case| check_counts(case, &back_ends));
     let whole = &back_ends[..back_ends.len() / 2];
@@ -372,7 +373,7 @@ fn bytes_rule_out_no_pair_that_matters() {
 fn split_rows_give_the_counts_of_the_plain_loop() {
     for columns in [2, 3, 6, 10] {
         let layout = Layout { columns, is_single: columns % 2 == 0, ..Layout::PLAIN };
-        let back_ends = device_back_ends(columns, &["tensor=1"]);
+        let back_ends = device_back_ends(columns, &["tensor=1,group_size=32"]);
         for_cases(Just(layout), 6, 600, |case| check_counts(case, &back_ends));
         for seed in 0..2 * u64::from(effort()) {
             check_counts(&Case::on_a_shell(layout, seed), &back_ends).unwrap();

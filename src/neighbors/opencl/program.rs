@@ -76,7 +76,8 @@ impl Loaded {
         let words: Vec<u32> = session.download(&self.work, 4)?;
         let [tiles, exact_checks] =
             [0, 2].map(|at| u64::from(words[at + 1]) << 32 | u64::from(words[at]));
-        Ok(Work { pairs: tiles * (LEAF * BLOCK) as u64, exact_checks, ..Work::default() })
+        let pairs = tiles * (LEAF * BLOCK / self.plan.shares) as u64;
+        Ok(Work { pairs, exact_checks, ..Work::default() })
     }
 }
 

@@ -169,25 +169,27 @@ impl Index<'_> {
         let free = |finds: Mutex<_>| finds.into_inner().unwrap_or_else(PoisonError::into_inner);
         let mut blocks = Vec::from_iter(search.blocks.into_iter().map(|finds| finds.map(free)));
         if self.engine.team.is_some() {
-            self.merge_finds(&mut blocks);
+            self.merge_finds(search.best, &mut blocks);
         }
         Ok(Found(blocks))
     }
 
     /// The same blocks seek in all ranks. Each adds zeros for those of the others.
-    fn merge_finds(&self, blocks: &mut [Option<Box<Finds>>]) {
+    fn merge_finds(&self, best: Best, blocks: &mut [Option<Box<Finds>>]) {
         let (mut found, mut bounds) = (Vec::new(), Vec::new());
+        let has_own_bounds = !matches!(best, Best::LowestKey);
         for (block, finds) in blocks.iter().enumerate() {
             let Some(finds) = finds else { continue };
             let is_own = self.engine.rank().holds(block);
             found.push(if is_own { finds.found } else { [0; BLOCK] });
-            bounds.push(if is_own { finds.seekers.bounds } else { [0.0; BLOCK] });
+            if has_own_bounds {
+                bounds.push(if is_own { finds.seekers.bounds } else { [0.0; BLOCK] });
+            }
         }
         self.merge(found.as_flattened_mut());
         self.merge(bytemuck::cast_slice_mut(bounds.as_flattened_mut()));
-        for (finds, merged) in blocks.iter_mut().flatten().zip(found.into_iter().zip(bounds)) {
-            (finds.found, finds.seekers.bounds) = merged;
-        }
+        blocks.iter_mut().flatten().zip(found).for_each(|(finds, all)| finds.found = all);
+        blocks.iter_mut().flatten().zip(bounds).for_each(|(finds, all)| finds.seekers.bounds = all);
     }
 }
 
