@@ -7,10 +7,11 @@ mod staging;
 
 use std::collections::HashMap;
 use std::ops::Deref;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
@@ -114,9 +115,8 @@ impl Device {
         // Some compilers for CPUs take one program at a time.
         let _turn = (self.info.kind != Kind::Gpu).then_some(programs);
         let mut slot = lock(&slot);
-        slot.get_or_insert_with(|| self.build(&key, &source, &options))
-            .clone()
-            .map_err(Fault::Failed)
+        let build = || with_deep_stack(|| self.build(&key, &source, &options));
+        slot.get_or_insert_with(build).clone().map_err(Fault::Failed)
     }
 
     fn build(&self, key: &cache::Key, source: &str, options: &str) -> Build {
@@ -181,6 +181,15 @@ impl Device {
         })?;
         Ok(Buffer(Handle::new(memory, self.health())))
     }
+}
+
+/// A compiler recurses on its caller's stack, and Intel's overflows that of a usual thread.
+fn with_deep_stack(build: impl FnOnce() -> Build + Send) -> Build {
+    thread::scope(|scope| {
+        let thread = thread::Builder::new().stack_size(64 << 20).spawn_scoped(scope, build);
+        let thread = thread.map_err(|error| message!("no thread could build a kernel: {error}"))?;
+        thread.join().unwrap_or_else(|panic| resume_unwind(panic))
+    })
 }
 
 #[derive(Clone)]
