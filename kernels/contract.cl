@@ -19,5 +19,10 @@ static inline double add_step(double total, double step, double period) {
         if (step >= period) step = exact_remainder(step, period);
         step = fmin(step, period - step);
     }
-    return total + step * step;
+#ifdef ON_CPU
+    // Or Intel's vectoriser reorders a long sum, though only in some kernels, so that no trial shows it.
+    volatile
+#endif
+    double sum = total + step * step;
+    return sum;
 }

@@ -95,6 +95,20 @@ fn directions_are_counted_as_on_the_cpu() {
     }
 }
 
+/// Left alone, Intel's vectoriser adds this many columns in another order.
+#[test]
+fn searches_give_the_last_bits_of_long_sums() {
+    if has_opencl() {
+        let sandbox = Sandbox::new();
+        sandbox.write("in.txt", as_text(&blobs(20, 65, 3)));
+        let words = "knn in.txt -k 1";
+        assert_eq!(
+            on_device(&sandbox, words),
+            sandbox.run(&format!("{words} --device cpu")).stdout
+        );
+    }
+}
+
 #[test]
 fn searches_give_the_states_of_the_cpu() {
     if has_opencl() {

@@ -106,9 +106,10 @@ impl Device {
             Some(Quirk::Refuses(word)) if source.contains(&word) => "#error\n",
             _ => PREAMBLE,
         };
+        let kind = if self.info.kind == Kind::Cpu { "-DON_CPU " } else { "" };
         // Some compilers print their count of warnings on our stderr.
         let (source, options) =
-            (format!("{preamble}{source}"), format!("-cl-std=CL1.2 -w {plainly}{options}"));
+            (format!("{preamble}{source}"), format!("-cl-std=CL1.2 -w {plainly}{kind}{options}"));
         let key = cache::key(&self.info, &source, &options);
         let mut programs = lock(&self.programs);
         let slot = programs.entry(key).or_default().clone();
