@@ -106,12 +106,14 @@ void knn(KERNEL_PARAMETERS) {
 #endif
     finds.heap.has_labels = !rank;
     finds.count = count;
-    EACH_OWN(i) {
-        Entry nobody = {(double)INFINITY, NONE};
-        finds.farthest[i] = NONE;
-        finds.vacant[i] = count;
-        for (uint place = 0; place < count; place++) put(HEAP_OF(finds.heap, i), place, nobody);
-    }
+    EACH_OWN(i) finds.farthest[i] = NONE, finds.vacant[i] = count;
+    // One loop that is always entered: PoCL copies the whole search for each way to come to it.
+    Entry nobody = {(double)INFINITY, NONE};
+    uint filled = 0;
+#pragma unroll 1
+    do {
+        EACH_OWN(i) put(HEAP_OF(finds.heap, i), filled, nobody);
+    } while (++filled < count);
 
     seek(&group, &visitor, &finds, chunk_state, &desk, work);
 

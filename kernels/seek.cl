@@ -51,7 +51,7 @@ INLINE void set_reach(const Group *group, Visitor *visitor, uint i) {
 }
 
 INLINE void before_step(Group *group, Visitor *visitor, bool looks) {
-    ONCE_IF(looks || (PERIODIC && NARROW)) {
+    AT_LEAST_IF(looks || (PERIODIC && NARROW)) {
         float reach = 0.0f;
         EACH_OWN(i) reach = fmax(reach, visitor->reaches[i]);
         visitor->reach = group_max(group, reach);
@@ -88,7 +88,7 @@ INLINE bool is_wanted(const Group *group, const Visitor *visitor, uint node) {
 // Asking takes half as long as tensor cores need for the block. So while the answer stays yes, it is seldom asked.
 INLINE bool enters(Group *group, Visitor *visitor, uint node) {
     bool is_entered = true;
-    ONCE_IF(!TENSOR || visitor->streak < STREAK || visitor->streak % STREAK == 0) is_entered = ballot(group, is_wanted(group, visitor, node));
+    AT_LEAST_IF(!TENSOR || visitor->streak < STREAK || visitor->streak % STREAK == 0) is_entered = ballot(group, is_wanted(group, visitor, node));
     visitor->streak = is_entered ? visitor->streak + 1 : 0;
     return is_entered;
 }

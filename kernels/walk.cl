@@ -72,7 +72,7 @@ INLINE uint next_leaf(Group *group, Visitor *visitor, Walk *walk) {
     uint leaf = NONE;
     do {
         before_step(group, visitor, walk->is_new);
-        ONCE_IF(walk->is_new) walk->todo = ballot(group, group->item < 32 && own_node_passes(group, visitor, walk));
+        AT_LEAST_IF(walk->is_new) walk->todo |= ballot(group, walk->is_new && group->item < 32 && own_node_passes(group, visitor, walk));
         walk->is_new = false;
         while (!walk->todo && walk->level < walk->top) {
             walk->level++;

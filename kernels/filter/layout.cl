@@ -26,6 +26,13 @@
 #define SYNC() barrier(CLK_LOCAL_MEM_FENCE)
 // An `if` that may hold a barrier: CPU drivers copy all code after a plain one.
 #define ONCE_IF(condition) for (uint todo_ = (condition) != 0; todo_; todo_--)
+// The same around a step that does no harm where it is not needed. PoCL takes it every time, as each
+// barrier that may be skipped multiplies the time of its builds.
+#ifdef POCL_DEVICE_ADDRESS_BITS
+#define AT_LEAST_IF(condition)
+#else
+#define AT_LEAST_IF ONCE_IF
+#endif
 #define UNROLL _Pragma("unroll")
 #define EACH_OWN(i) UNROLL for (uint i = 0; i < OWN; i++)
 #define EACH_QUAD(j) UNROLL for (uint j = 0; j < QUADS; j++)
