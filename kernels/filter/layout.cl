@@ -36,7 +36,7 @@
 #define UNROLL _Pragma("unroll")
 #define EACH_OWN(i) UNROLL for (uint i = 0; i < OWN; i++)
 #define EACH_QUAD(j) UNROLL for (uint j = 0; j < QUADS; j++)
-// None returns a struct: Oclgrind cannot run what that is inlined to.
+// None returns a struct: the simulator of the tests cannot run what that is inlined to.
 #define INLINE static inline __attribute__((always_inline))
 
 // Narrow rows wait in local memory, in a ring of two tiles, and query rows stay in registers. Of
