@@ -33,9 +33,11 @@ struct Reaches<'a> {
 impl Index<'_> {
     /// Its edges, rising: the bits of a squared height, then the lower and the higher rank of the two
     /// rows. `cores` are squared, and `ranks` rise with them. `lists` may spare the first round.
+    ///
+    /// The cores are lent, so that they need not be held in two orders. They are lost if this fails.
     pub(crate) fn reachability_tree(
         &self,
-        by_row: (&[f64], &[u32]),
+        by_row: (&mut Vec<f64>, &[u32]),
         lists: Option<&Neighbors>,
         control: &Control,
     ) -> Result<Vec<Edge>> {
@@ -44,21 +46,21 @@ impl Index<'_> {
 
     fn reachability_joins(
         &self,
-        (cores, ranks): (&[f64], &[u32]),
+        (lent, ranks): (&mut Vec<f64>, &[u32]),
         lists: Option<&Neighbors>,
         control: &Control,
     ) -> Result<Joins> {
         let closed = self.close_up(None, control)?;
-        let (index, rows) = (closed.as_ref().unwrap_or(self), cores.len());
+        let (index, rows) = (closed.as_ref().unwrap_or(self), lent.len());
         let (tiles, horizon) = (&index.space.rows, index.space.frame.horizon);
         let horizon = horizon.map_or(f64::INFINITY, |horizon| horizon * horizon);
         let mut joins = Joins::new(rows);
         // A list may reach beyond the horizon, where bridges settle ties in their own way.
         let mut components = match lists.filter(|_| closed.is_none()) {
-            Some(lists) => gathered(&join_listed(lists, cores, ranks, &mut joins), &tiles.order),
+            Some(lists) => gathered(&join_listed(lists, lent, ranks, &mut joins), &tiles.order),
             None => (0..rows as u32).into_par_iter().collect(),
         };
-        let (cores, ranks) = (&gathered(cores, &tiles.order)[..], &gathered(ranks, &tiles.order));
+        let (cores, ranks) = (&gathered(lent, &tiles.order)[..], &gathered(ranks, &tiles.order));
         let graph = |bridges| {
             let (heights, positions) = (cores.par_iter().copied().collect(), inverse(ranks));
             Reaches { index, horizon, cores, heights, ranks, positions, bridges, control }
@@ -66,7 +68,12 @@ impl Index<'_> {
         let start = (&mut components, joins.count);
         match index.span_at_once((ranks, Some(cores)), horizon, start, control)? {
             Some(later) => joins.append(later),
-            None => span(&mut graph(None), &mut components, &mut joins, control)?,
+            None => {
+                // The host's rounds are the peak of memory.
+                *lent = Vec::new();
+                span(&mut graph(None), &mut components, &mut joins, control)?;
+                *lent = gathered(cores, &inverse(&tiles.order));
+            }
         }
         if joins.count > 1 {
             span(

@@ -104,12 +104,12 @@ pub(super) fn span(
             graph.search(components, count, &mut others)?;
         }
         let least = least_edges(graph, components, count, &others);
-        let choose = |(own, &at): (usize, &u32)| match others.get(at as usize) {
+        let choose = |(own, at): (usize, u32)| match others.get(at as usize) {
             None => (own as u32, NO_EDGE),
             Some(&other) => (components[other as usize], graph.edge(at as usize, other)),
         };
         let (choices, edges): (Vec<_>, _) =
-            least.par_iter().enumerate().with_min_len(STRETCH).map(choose).unzip();
+            least.into_par_iter().enumerate().with_min_len(STRETCH).map(choose).unzip();
         let numbers = joins.add(&choices, edges);
         if joins.count == count {
             break;

@@ -62,15 +62,15 @@ impl Hierarchy {
             let pair = |row| places.map(|place| found.distances_squared(row)[place]).into();
             (0..rows).into_par_iter().with_min_len(STRETCH).map(pair).unzip::<f64, f64, _, _>()
         };
-        let (inner, cores_squared) = match &lists {
+        let (inner, mut cores_squared) = match &lists {
             Some(lists) => distances_at(lists, [halfway - 1, k - 1]),
             None => distances_at(&index.ranked_distances(halfway, k, control)?, [0, 1]),
         };
         let (dimension, ranking) =
             (dimension(inner, &cores_squared, k, columns), Ranking::of(&cores_squared));
         let start = std::time::Instant::now();
-        let edges =
-            index.reachability_tree((&cores_squared, &ranking.ranks), lists.as_ref(), control)?;
+        let by_row = (&mut cores_squared, &ranking.ranks[..]);
+        let edges = index.reachability_tree(by_row, lists.as_ref(), control)?;
         let link = |[height, ranks]: [u64; 2]| {
             let [a, b] = split_ranks(ranks).map(|rank| ranking.rows[rank as usize]);
             Link { height_squared: f64::from_bits(height), rows: [a.min(b), a.max(b)] }

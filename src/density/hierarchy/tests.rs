@@ -279,8 +279,9 @@ fn kept_lists_change_no_edge_of_the_tree() {
         let (found, ranking, lists) = Hierarchy::find(&index, k, &on.control).unwrap();
         prop_assert_eq!(lists.is_some(), k > 0 && k + 1 < points.rows());
         let [listed, searched] = [lists.as_ref(), None].map(|lists| {
-            let by_row = (&found.cores_squared[..], &ranking.ranks[..]);
-            index.reachability_tree(by_row, lists, &on.control).unwrap()
+            let mut cores = found.cores_squared.clone();
+            let edges = index.reachability_tree((&mut cores, &ranking.ranks), lists, &on.control);
+            (edges.unwrap(), cores)
         });
         prop_assert_eq!(listed, searched);
         Ok(())

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use rayon::prelude::*;
 
@@ -83,8 +83,8 @@ impl Index<'_> {
             [limit(queries[at] as usize), if is_self_query { queries[at] } else { FOREIGN }]
         };
         let bound = radius_squared.unwrap_or(f64::INFINITY);
-        let search = Search::new(&self.space, Best::Nearest, bound, &tag, &seeker);
-        let found = self.search("finding nearest rows", search, control)?;
+        let start = Found::start(&self.space, bound, &seeker);
+        let found = self.search("finding nearest rows", Best::Nearest, &tag, start, control)?;
         let answer = |at: u32| match found.at(at as usize) {
             (NONE, _) => (NONE, f64::INFINITY),
             answer => answer,
@@ -104,15 +104,8 @@ impl Index<'_> {
         asks: &(dyn Fn(usize) -> bool + Sync),
         control: &Control,
     ) -> Result<Found> {
-        let search = Search::across(
-            &self.space,
-            Best::LowestKey,
-            self.space.untied(radius),
-            keys,
-            labels,
-            asks,
-        );
-        self.search(LINKING, search, control)
+        let start = Found::across(&self.space, self.space.untied(radius), labels, asks);
+        self.search(LINKING, Best::LowestKey, &|at| [keys[at], labels[at]], start, control)
     }
 
     /// For each position that `asks`: the key of its most reachable row in another component, and that
@@ -128,12 +121,9 @@ impl Index<'_> {
         asks: &(dyn Fn(usize) -> bool + Sync),
         control: &Control,
     ) -> Result<Found> {
-        let best = Best::Reachable(reachability);
-        self.search(
-            SPANNING,
-            Search::across(&self.space, best, f64::INFINITY, keys, components, asks),
-            control,
-        )
+        let start = Found::across(&self.space, f64::INFINITY, components, asks);
+        let tag = |at: usize| [keys[at], components[at]];
+        self.search(SPANNING, Best::Reachable(reachability), &tag, start, control)
     }
 
     /// All rounds of [`Self::link`], or with `cores` of [`Self::reach`], if a device can do them alone.
@@ -152,8 +142,8 @@ impl Index<'_> {
             Some(cores) => (SPANNING, Best::Reachable(Reachability { cores, ceilings: &[] })),
             None => (LINKING, Best::LowestKey),
         };
-        let search =
-            &Search::across(&self.space, best, horizon_squared, ranks, components, &|_| false);
+        let mut idle = Found::across(&self.space, horizon_squared, components, &|_| false);
+        let search = &Search::new(&self.space, best, &|at| [ranks[at], components[at]], &mut idle);
         let found =
             self.span_on_device(step, Sketch { search, ranks, horizon_squared, count }, control)?;
         Ok(found.map(|(joins, joined)| {
@@ -162,24 +152,30 @@ impl Index<'_> {
         }))
     }
 
-    fn search(&self, step: &str, search: Search, control: &Control) -> Result<Found> {
-        let rank = self.engine.rank();
+    fn search(
+        &self,
+        step: &str,
+        best: Best,
+        tag: &(dyn Fn(usize) -> Tag + Sync),
+        mut found: Found,
+        control: &Control,
+    ) -> Result<Found> {
+        let (rank, search) = (self.engine.rank(), Search::new(&self.space, best, tag, &mut found));
         let takes = |block| rank.holds(block) && search.blocks[block].is_some();
         self.run(step, Question::Minimum(&search), takes, control)?;
-        let free = |finds: Mutex<_>| finds.into_inner().unwrap_or_else(PoisonError::into_inner);
-        let mut blocks = Vec::from_iter(search.blocks.into_iter().map(|finds| finds.map(free)));
+        drop(search);
         if self.engine.team.is_some() {
-            self.merge_finds(search.best, &mut blocks);
+            self.merge_finds(best, &mut found);
         }
-        Ok(Found(blocks))
+        Ok(found)
     }
 
     /// The same blocks seek in all ranks. Each adds zeros for those of the others.
-    fn merge_finds(&self, best: Best, blocks: &mut [Option<Box<Finds>>]) {
+    fn merge_finds(&self, best: Best, Found { places, finds }: &mut Found) {
         let (mut found, mut bounds) = (Vec::new(), Vec::new());
         let has_own_bounds = !matches!(best, Best::LowestKey);
-        for (block, finds) in blocks.iter().enumerate() {
-            let Some(finds) = finds else { continue };
+        for (block, &place) in places.iter().enumerate() {
+            let Some(finds) = finds.get(place as usize) else { continue };
             let is_own = self.engine.rank().holds(block);
             found.push(if is_own { finds.found } else { [0; BLOCK] });
             if has_own_bounds {
@@ -188,18 +184,47 @@ impl Index<'_> {
         }
         self.merge(found.as_flattened_mut());
         self.merge(bytemuck::cast_slice_mut(bounds.as_flattened_mut()));
-        blocks.iter_mut().flatten().zip(found).for_each(|(finds, all)| finds.found = all);
-        blocks.iter_mut().flatten().zip(bounds).for_each(|(finds, all)| finds.seekers.bounds = all);
+        finds.iter_mut().zip(found).for_each(|(finds, all)| finds.found = all);
+        finds.iter_mut().zip(bounds).for_each(|(finds, all)| finds.seekers.bounds = all);
     }
 }
 
-/// By block.
-pub(in crate::neighbors) struct Found(Vec<Option<Box<Finds>>>);
+pub(in crate::neighbors) struct Found {
+    /// By block: where its finds are, or [`NONE`] if no row of it seeks anything.
+    places: Vec<u32>,
+    /// In one piece: the allocator would keep many small ones from the arrays of later steps.
+    finds: Vec<Finds>,
+}
 
 impl Found {
+    /// Nothing yet. `seeker` gives the limit and the label at a query row's position.
+    fn start(space: &Space, radius_squared: f64, seeker: &(dyn Fn(usize) -> Tag + Sync)) -> Self {
+        let (queries, count) = (space.queries(), space.queries().shape.blocks());
+        let seeks = |&block: &usize| queries.block_span(block).any(|at| seeker(at)[0] > 0);
+        let blocks: Vec<_> = (0..count).into_par_iter().with_min_len(32).filter(seeks).collect();
+        let mut places = vec![NONE; count];
+        blocks.iter().zip(0..).for_each(|(&block, place)| places[block] = place);
+        let start_block = |block: usize| {
+            let seekers = Seekers::new(queries.block_span(block), seeker, radius_squared);
+            Finds { seekers: seekers.expect("a row of it seeks"), found: [NONE; BLOCK] }
+        };
+        Self { places, finds: blocks.into_par_iter().with_min_len(32).map(start_block).collect() }
+    }
+
+    /// Each row that `asks` seeks rows with another label.
+    fn across(
+        space: &Space,
+        radius_squared: f64,
+        labels: &[u32],
+        asks: &(dyn Fn(usize) -> bool + Sync),
+    ) -> Self {
+        Self::start(space, radius_squared, &|at| if asks(at) { [NONE, labels[at]] } else { [0; 2] })
+    }
+
     /// What a position has found, or [`NONE`], and its squared bound.
     pub(in crate::neighbors) fn at(&self, position: usize) -> (u32, f64) {
-        let (finds, row) = (self.0[position / BLOCK].as_ref(), position % BLOCK);
+        let (place, row) = (self.places[position / BLOCK], position % BLOCK);
+        let finds = self.finds.get(place as usize);
         finds.map_or((NONE, 0.0), |finds| (finds.found[row], finds.seekers.bounds[row]))
     }
 }
@@ -258,46 +283,25 @@ struct Search<'a> {
     best: Best<'a>,
     tags: Tags,
     /// By block; `None` where no row seeks anything.
-    blocks: Vec<Option<Mutex<Box<Finds>>>>,
+    blocks: Vec<Option<Mutex<&'a mut Finds>>>,
 }
 
 impl<'a> Search<'a> {
-    /// `tag` takes the position of a reference row. `seeker` gives a query row's limit and label.
+    /// `tag` takes the position of a reference row.
     fn new(
         space: &'a Space<'a>,
         best: Best<'a>,
-        radius_squared: f64,
         tag: &(dyn Fn(usize) -> Tag + Sync),
-        seeker: &(dyn Fn(usize) -> Tag + Sync),
+        Found { places, finds }: &'a mut Found,
     ) -> Self {
         // Of two copies, at least one is not the seeker itself.
         let tags = Tags::new(space, tag, (!matches!(best, Best::LowestKey)).then_some(2));
-        let start_block = |block: usize| {
-            let seekers = Seekers::new(space.queries().block_span(block), seeker, radius_squared)?;
-            Some(Mutex::new(Box::new(Finds { seekers, found: [NONE; BLOCK] })))
-        };
-        let blocks = (0..space.queries().shape.blocks())
-            .into_par_iter()
-            .with_min_len(32)
-            .map(start_block)
-            .collect();
-        Self { space, best, tags, blocks }
+        let mut finds = finds.iter_mut().map(Mutex::new);
+        let blocks = places.iter().map(|&place| if place == NONE { None } else { finds.next() });
+        Self { space, best, tags, blocks: blocks.collect() }
     }
 
-    /// Each row that `asks` seeks rows with another label.
-    fn across(
-        space: &'a Space<'a>,
-        best: Best<'a>,
-        radius_squared: f64,
-        keys: &[u32],
-        labels: &[u32],
-        asks: &(dyn Fn(usize) -> bool + Sync),
-    ) -> Self {
-        let seeker = |at: usize| if asks(at) { [NONE, labels[at]] } else { [0; 2] };
-        Self::new(space, best, radius_squared, &|at| [keys[at], labels[at]], &seeker)
-    }
-
-    fn finds(&self, block: usize) -> MutexGuard<'_, Box<Finds>> {
+    fn finds(&self, block: usize) -> MutexGuard<'_, &'a mut Finds> {
         lock(self.blocks[block].as_ref().expect("only blocks that seek are scheduled"))
     }
 
@@ -438,14 +442,14 @@ impl Native for Search<'_> {
     }
 }
 
-struct Chooser<'a> {
-    search: &'a Search<'a>,
+struct Chooser<'a, 'space> {
+    search: &'a Search<'space>,
     finds: &'a mut Finds,
     block: usize,
     exact_checks: u64,
 }
 
-impl Judge for Chooser<'_> {
+impl Judge for Chooser<'_, '_> {
     fn seekers(&self) -> &Seekers {
         &self.finds.seekers
     }
