@@ -65,22 +65,8 @@ impl Hdbscan {
         control: &Control,
     ) -> Result<Clustering> {
         let (tree, owners) = self.condense(&hierarchy, gauge, control)?;
-        // Densities are the reciprocals of levels, so that their quotients never are infinite.
-        let share = |densest: f64, level: f64| if level > densest { densest / level } else { 1.0 };
-        let probability = |(&owner, level): (&u32, f64)| match owner {
-            NONE => 0.0,
-            _ => share(tree.first_level(owner), level),
-        };
-        let outlier = |(&branch, level): (&u32, f64)| {
-            tree.branches
-                .get(branch as usize)
-                .map_or(0.0, |branch| 1.0 - share(branch.floor, level))
-        };
-        let probabilities = owners.par_iter().zip(tree.row_levels()).map(probability).collect();
-        let outlier_scores =
-            tree.row_branches.par_iter().zip(tree.row_levels()).map(outlier).collect();
         let branches = tree.branches.len();
-        drop(tree);
+        let [probabilities, outlier_scores] = scores(tree, &owners);
         let states = by_falling_size(owners, Some(NONE));
         let mut notes = Vec::from_iter(hierarchy.repeats(Setting::MinSamples));
         if states.iter().all(|&state| state == NOISE) {
@@ -170,4 +156,23 @@ impl Hdbscan {
         }
         is_chosen
     }
+}
+
+/// By row: its probability, and its outlier score. Most of the tree is freed before they take room.
+fn scores(mut tree: Condensed, owners: &[u32]) -> [Vec<f64>; 2] {
+    let mut levels: Vec<f64> = tree.row_levels().collect();
+    let start_of = |at: usize| (tree.first_level(at as u32), tree.branches[at].floor);
+    let (firsts, floors): (Vec<f64>, Vec<f64>) = (0..tree.branches.len()).map(start_of).unzip();
+    let row_branches = std::mem::take(&mut tree.row_branches);
+    drop(tree);
+    // Densities are the reciprocals of levels, so that their quotients never are infinite.
+    let share = |densest: f64, level: f64| if level > densest { densest / level } else { 1.0 };
+    let probability = |(&owner, &level): (&u32, &f64)| {
+        firsts.get(owner as usize).map_or(0.0, |&first| share(first, level))
+    };
+    let probabilities = owners.par_iter().zip(&levels).map(probability).collect();
+    levels.par_iter_mut().zip(row_branches).for_each(|(level, branch)| {
+        *level = floors.get(branch as usize).map_or(0.0, |&floor| 1.0 - share(floor, *level));
+    });
+    [probabilities, levels]
 }
