@@ -32,9 +32,9 @@ struct Reaches<'a> {
 
 impl Index<'_> {
     /// Its edges, rising: the bits of a squared height, then the lower and the higher rank of the two
-    /// rows. `cores` are squared, and `ranks` rise with them. `lists` may spare the first round.
+    /// rows. `by_row` has the squared cores, and ranks that rise with them. `lists` may spare the first round.
     ///
-    /// The cores are lent, so that they need not be held in two orders. They are lost if this fails.
+    /// The cores may be freed meanwhile, to save memory. They are back unless this fails.
     pub(crate) fn reachability_tree(
         &self,
         by_row: (&mut Vec<f64>, &[u32]),

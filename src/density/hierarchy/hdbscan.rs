@@ -161,8 +161,8 @@ impl Hdbscan {
 /// By row: its probability, and its outlier score. Most of the tree is freed before they take room.
 fn scores(mut tree: Condensed, owners: &[u32]) -> [Vec<f64>; 2] {
     let mut levels: Vec<f64> = tree.row_levels().collect();
-    let start_of = |at: usize| (tree.first_level(at as u32), tree.branches[at].floor);
-    let (firsts, floors): (Vec<f64>, Vec<f64>) = (0..tree.branches.len()).map(start_of).unzip();
+    let lows = |at: usize| (tree.first_level(at as u32), tree.branches[at].floor);
+    let (firsts, floors): (Vec<f64>, Vec<f64>) = (0..tree.branches.len()).map(lows).unzip();
     let row_branches = std::mem::take(&mut tree.row_branches);
     drop(tree);
     // Densities are the reciprocals of levels, so that their quotients never are infinite.
@@ -171,6 +171,7 @@ fn scores(mut tree: Condensed, owners: &[u32]) -> [Vec<f64>; 2] {
         firsts.get(owner as usize).map_or(0.0, |&first| share(first, level))
     };
     let probabilities = owners.par_iter().zip(&levels).map(probability).collect();
+    // Each level gives way to its outlier score.
     levels.par_iter_mut().zip(row_branches).for_each(|(level, branch)| {
         *level = floors.get(branch as usize).map_or(0.0, |&floor| 1.0 - share(floor, *level));
     });

@@ -189,15 +189,17 @@ impl Index<'_> {
     }
 }
 
+/// What the query rows seek, and the best that each has met so far.
 pub(in crate::neighbors) struct Found {
     /// By block: where its finds are, or [`NONE`] if no row of it seeks anything.
     places: Vec<u32>,
-    /// In one piece: the allocator would keep many small ones from the arrays of later steps.
+    /// In the order of their blocks. One array, as the allocator is slow to give back many small pieces.
     finds: Vec<Finds>,
 }
 
 impl Found {
-    /// Nothing yet. `seeker` gives the limit and the label at a query row's position.
+    /// Nothing yet. `seeker` gives the limit and the label at a query row's position. It is asked
+    /// twice, and must answer alike.
     fn start(space: &Space, radius_squared: f64, seeker: &(dyn Fn(usize) -> Tag + Sync)) -> Self {
         let (queries, count) = (space.queries(), space.queries().shape.blocks());
         let seeks = |&block: &usize| queries.block_span(block).any(|at| seeker(at)[0] > 0);
