@@ -4,7 +4,6 @@
 //! long it would need, and the GPUs take over if that is worth their start.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::mpsc::TryRecvError;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -150,10 +149,11 @@ impl Run<'_> {
         show(self.control, self.step, done);
     }
 
-    /// Works on the CPU until the job is done or the devices are ready.
+    /// Works on the CPU until the job is done or the devices are open. Not while they build a first
+    /// program: that must be waited for, or it would never reach the cache, and busy cores slow it.
     fn race(&self, earlier: Duration) -> Duration {
-        let (engine, start, mut preparation) = (self.engine, Instant::now(), None);
-        let time = self.natively(|| {
+        let (engine, start, mut is_ordered) = (self.engine, Instant::now(), false);
+        self.natively(|| {
             let (elapsed, done) = (start.elapsed(), self.pool.done());
             // The first blocks are a small and slow sample, so let them finish before judging.
             let is_telling = elapsed > 3 * TRIAL || (elapsed > TRIAL && done > 0.002);
@@ -161,21 +161,13 @@ impl Run<'_> {
             if is_telling && earlier.as_secs_f64() + left > LATE_START_SECONDS {
                 engine.begin();
             }
-            // Faults are left for the workers to meet.
-            let prepare = || {
+            if engine.has_begun() && !std::mem::replace(&mut is_ordered, true) {
                 let recipe = self.recipe.clone();
-                engine.prepare(move |device| drop(recipe.build(device)))
-            };
-            engine.has_begun()
-                && preparation.get_or_insert_with(prepare).try_recv() != Err(TryRecvError::Empty)
-        });
-        // A first build is worth waiting for, or it would never reach the cache.
-        if let Some(preparation) =
-            preparation.filter(|_| engine.is_ready() && !self.control.is_cancelled())
-        {
-            let _ = preparation.recv();
-        }
-        time
+                // Faults are left for the workers to meet.
+                engine.prepare(move |device| drop(recipe.build(device)));
+            }
+            engine.is_ready()
+        })
     }
 
     fn natively(&self, mut should_stop: impl FnMut() -> bool) -> Duration {
