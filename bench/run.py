@@ -35,6 +35,13 @@ def methods(radius: float) -> dict[str, Words]:
     return {"cluster": [], "dbscan": dense, "auto": [], "hdbscan": HDBSCAN_SIZES}
 
 
+COMMANDS: dict[str, Words] = {
+    "pops": ["-r", PROTEIN_RADIUS],
+    "knn": ["-k", trees.K],
+    **methods(PROTEIN_RADIUS),
+}
+
+
 class Bench:
     def __init__(self, tool: Tool, args: argparse.Namespace) -> None:
         self.tool, self.args = tool, args
@@ -157,7 +164,7 @@ class Bench:
         return column
 
     def options(self) -> None:
-        """What text, a cold start, more radii, a period and a small budget cost on `protein`."""
+        """What text, more radii, a period and a small budget cost on `protein`."""
         path, tool = self.file("protein"), self.tool
         plain = self.pops(path, PROTEIN_RADIUS)
         radii = ",".join(f"{PROTEIN_RADIUS * tenths / 10:.6g}" for tenths in range(1, 11))
@@ -187,30 +194,34 @@ class Bench:
             tool.scratch / "out.txt",
         )
         table["text in, text out, `--device auto`"] = [tool.whole(text, text_out), "", ""]
-        cold = []
-        for _ in range(tool.runs):
-            with tempfile.TemporaryDirectory() as empty:
-                cold.append(
-                    tool.run(text, text_out, XDG_CACHE_HOME=empty, CUDA_CACHE_PATH=empty)[0]
-                )
         found = digest(text_out)
         tool.run(["cpu" if word == "auto" else word for word in text], text_out)
         require(digest(text_out) == found, "text")
-        table["the same with no kernel cached"] = [Times(cold), "", ""]
         print_table(["`protein`, seconds", "whole process", "compute", "kernels"], table)
+
+    def cold(self) -> None:
+        """Each command's first run ever, on `protein`."""
+        row: list[object] = []
+        for command, flags in COMMANDS.items():
+            words = [command, self.file("protein"), *flags]
+            row.append(self.tool.cold(words, self.out))
+            found = digest(self.out)
+            self.tool.run([*words, "--device", "cpu"], self.out)
+            require(digest(self.out) == found, f"the first {command}")
+        names = (f"`{name}`" for name in COMMANDS)
+        print_table(["whole process, seconds", *names], {"no kernel cached": row})
 
     def choice(self) -> None:
         """Each command with each choice of device, on `protein` of a size where it is close."""
-        commands: dict[str, Words] = {"knn": ["-k", trees.K], **methods(PROTEIN_RADIUS)}
         table: dict[str, list[object]] = {}
         for rows in [self.args.rows] if self.args.rows else [100_000, 500_000]:
             path = self.file("protein", "npy", rows)
             for device in ["auto", *self.devices]:
                 table[f"{rows:,} rows, `--device {device}`"] = [
                     self.tool.whole([command, path, *flags, "--device", device], self.out)
-                    for command, flags in commands.items()
+                    for command, flags in COMMANDS.items()
                 ]
-        print_table(["whole process, seconds", *(f"`{name}`" for name in commands)], table)
+        print_table(["whole process, seconds", *(f"`{name}`" for name in COMMANDS)], table)
 
     def memory(self) -> None:
         """Each method's peak of host memory on `protein10x`."""
@@ -362,6 +373,7 @@ def main() -> None:
         for part in (
             Bench.table,
             Bench.options,
+            Bench.cold,
             Bench.choice,
             Bench.memory,
             Bench.weights,

@@ -6,6 +6,7 @@ import re
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -58,10 +59,18 @@ class Tool:
         return seconds, done.stderr
 
     def whole(self, words: Words, output: Path) -> Times:
-        """Whole processes, after one that fills the caches. If that is long, it is the only one."""
-        if (first := self.run(words, output)[0]) > LONG_SECONDS:
-            return Times([first])
-        return Times([self.run(words, output)[0] for _ in range(self.runs)])
+        """Whole processes, after one that fills the caches. If that is long, only one follows."""
+        runs = 1 if self.run(words, output)[0] > LONG_SECONDS else self.runs
+        return Times([self.run(words, output)[0] for _ in range(runs)])
+
+    def cold(self, words: Words, output: Path) -> Times:
+        """Whole processes that find no kernel in our cache or in the driver's."""
+        seconds = []
+        for _ in range(self.runs):
+            with tempfile.TemporaryDirectory() as empty:
+                caches = {"XDG_CACHE_HOME": empty, "CUDA_CACHE_PATH": empty}
+                seconds.append(self.run(words, output, **caches)[0])
+        return Times(seconds)
 
     def phases(self, words: Words, output: Path) -> dict[str, Times]:
         """The phases of the library doing what `pops` or `knn` does, with its programs ready."""
