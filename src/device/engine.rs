@@ -1,7 +1,7 @@
 //! The devices of a process. Their drivers start on threads of their own, since that takes longer
 //! than many a whole job.
 
-use std::sync::{Arc, Mutex, Once, OnceLock};
+use std::sync::{Arc, Mutex, Once, OnceLock, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::Instant;
 
@@ -98,7 +98,7 @@ impl Engine {
     }
 
     pub(crate) fn begin(&self) {
-        self.drivers.begun.call_once(|| self.prepare(|device| drop(trial::build(device))));
+        self.drivers.begun.call_once(|| drop(self.prepare(|device| drop(trial::build(device)))));
     }
 
     pub(crate) fn has_begun(&self) -> bool {
@@ -109,14 +109,16 @@ impl Engine {
         self.drivers.devices.get().is_some()
     }
 
-    /// Opens and readies each device in the background.
-    pub(crate) fn prepare(&self, ready: impl Fn(&Device) + Send + 'static) {
-        let drivers = self.drivers.clone();
+    /// Opens and readies each device in the background. The channel closes when that is done.
+    pub(crate) fn prepare(&self, ready: impl Fn(&Device) + Send + 'static) -> mpsc::Receiver<()> {
+        let (drivers, (sender, receiver)) = (self.drivers.clone(), mpsc::channel());
         let mut threads = lock(&self.threads.0);
         threads.retain(|thread| !thread.is_finished());
         threads.push(thread::spawn(move || {
             drivers.devices().iter().flatten().for_each(|device| ready(device));
+            drop(sender);
         }));
+        receiver
     }
 
     /// Waits for the drivers. No stations means the CPU.

@@ -4,6 +4,7 @@
 //! long it would need, and the GPUs take over if that is worth their start.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc::RecvTimeoutError::Timeout;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -149,11 +150,10 @@ impl Run<'_> {
         show(self.control, self.step, done);
     }
 
-    /// Works on the CPU until the job is done or the devices are open. Not while they build a first
-    /// program: that must be waited for, or it would never reach the cache, and busy cores slow it.
+    /// Works on the CPU until the job is done or the devices are open, and then waits for their program.
     fn race(&self, earlier: Duration) -> Duration {
-        let (engine, start, mut is_ordered) = (self.engine, Instant::now(), false);
-        self.natively(|| {
+        let (engine, start, mut preparation) = (self.engine, Instant::now(), None);
+        let time = self.natively(|| {
             let (elapsed, done) = (start.elapsed(), self.pool.done());
             // The first blocks are a small and slow sample, so let them finish before judging.
             let is_telling = elapsed > 3 * TRIAL || (elapsed > TRIAL && done > 0.002);
@@ -161,13 +161,19 @@ impl Run<'_> {
             if is_telling && earlier.as_secs_f64() + left > LATE_START_SECONDS {
                 engine.begin();
             }
-            if engine.has_begun() && !std::mem::replace(&mut is_ordered, true) {
+            if engine.has_begun() && preparation.is_none() {
                 let recipe = self.recipe.clone();
                 // Faults are left for the workers to meet.
-                engine.prepare(move |device| drop(recipe.build(device)));
+                preparation = Some(engine.prepare(move |device| drop(recipe.build(device))));
             }
             engine.is_ready()
-        })
+        });
+        // A first build must end, or it would never reach the cache, and busy cores would slow it.
+        if let Some(preparation) = preparation.filter(|_| engine.is_ready()) {
+            let is_building = || preparation.recv_timeout(GLANCE) == Err(Timeout);
+            while !self.control.is_cancelled() && is_building() {}
+        }
+        time
     }
 
     fn natively(&self, mut should_stop: impl FnMut() -> bool) -> Duration {

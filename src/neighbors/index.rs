@@ -183,11 +183,11 @@ impl<'a> Index<'a> {
         for query in queries.iter().filter(|_| self.engine.has_begun()) {
             let recipe = Recipe::new(&self.space, query.source(), self.engine.tuning);
             // Faults are left for the workers to meet.
-            self.engine.prepare(move |device| {
+            drop(self.engine.prepare(move |device| {
                 if device.builds_ahead() {
                     drop(recipe.build(device));
                 }
-            });
+            }));
         }
     }
 
