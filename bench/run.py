@@ -186,28 +186,22 @@ class Bench:
                 phases["compute"],
                 phases.get("kernels", ""),
             ]
-            found = digest(self.out)
-            tool.run(["cpu" if word == "gpu" else word for word in words], self.out)
-            require(digest(self.out) == found, label)
+            tool.require_same_on_cpu(words, self.out, label)
         text, text_out = (
             self.pops(self.file("protein", "txt"), PROTEIN_RADIUS, "auto"),
             tool.scratch / "out.txt",
         )
         table["text in, text out, `--device auto`"] = [tool.whole(text, text_out), "", ""]
-        found = digest(text_out)
-        tool.run(["cpu" if word == "auto" else word for word in text], text_out)
-        require(digest(text_out) == found, "text")
+        tool.require_same_on_cpu(text, text_out, "text")
         print_table(["`protein`, seconds", "whole process", "compute", "kernels"], table)
 
     def cold(self) -> None:
         """Each command's first run ever, on `protein`."""
         row: list[object] = []
         for command, flags in COMMANDS.items():
-            words = [command, self.file("protein"), *flags]
+            words = [command, self.file("protein"), *flags, "--device", "auto"]
             row.append(self.tool.cold(words, self.out))
-            found = digest(self.out)
-            self.tool.run([*words, "--device", "cpu"], self.out)
-            require(digest(self.out) == found, f"the first {command}")
+            self.tool.require_same_on_cpu(words, self.out, f"the first {command}")
         names = (f"`{name}`" for name in COMMANDS)
         print_table(["whole process, seconds", *names], {"no kernel cached": row})
 

@@ -72,6 +72,12 @@ class Tool:
                 seconds.append(self.run(words, output, **caches)[0])
         return Times(seconds)
 
+    def require_same_on_cpu(self, words: Words, output: Path, what: str) -> None:
+        """`output` is what `words`, which name a device, have just written."""
+        found, at = digest(output), words.index("--device") + 1
+        self.run([*words[:at], "cpu", *words[at + 1 :]], output)
+        require(digest(output) == found, what)
+
     def phases(self, words: Words, output: Path) -> dict[str, Times]:
         """The phases of the library doing what `pops` or `knn` does, with its programs ready."""
         self.run(words, output)
