@@ -75,7 +75,7 @@ class Fit:
 def read_directory(directory: Path) -> tuple[dict[str, Any], Rows]:
     pathlib.Path(directory).stat()  # A missing one is a FileNotFoundError, as in `read`.
     found, fields = perform(lambda call: call.load(directory), {})
-    return found, Rows.of_table(table_of(fields), holes=fields["holes"])
+    return found, Rows.of_table(table_of(fields), skipped_rows=fields["skipped_rows"])
 
 
 class Estimator:
@@ -135,7 +135,7 @@ class Estimator:
         labels = np.zeros(0, np.int64)
         if len(new.values):
             labels = self._use(lambda call: call.predict(self._fit.model, self._fit.rows, new))
-        return new.spread(labels, self._labels_of_holes(has_nan))
+        return new.spread(labels, self._labels_of_skipped_rows(has_nan))
 
     def save(self, directory: Path) -> None:
         """Write the directory of the command's `--out-dir`, which `clustering.load` opens too."""
@@ -172,7 +172,7 @@ class Estimator:
         rows = Rows.of(X)
         return rows.only_finite() if self._LABELS_ROWS_THAT_ARE_NOT_FINITE else (rows, True)
 
-    def _labels_of_holes(self, has_nan: Any) -> Any:
+    def _labels_of_skipped_rows(self, has_nan: Any) -> Any:
         if not self._LABELS_ROWS_THAT_ARE_NOT_FINITE:
             return -1
         return np.where(has_nan, MISSING_LABEL, INFINITE_LABEL)
@@ -198,7 +198,7 @@ class Estimator:
         self.chosen_params_ = {
             names.get(setting, setting): from_flag(text) for setting, text in found["settings"]
         }
-        self.labels_ = rows.spread(found["labels"], self._labels_of_holes(has_nan))
+        self.labels_ = rows.spread(found["labels"], self._labels_of_skipped_rows(has_nan))
         self.n_clusters_ = int(found["labels"].max()) + 1
         self.shares_ = found["shares"]
         self.n_features_in_ = rows.values.shape[1]

@@ -184,8 +184,8 @@ def read_table(
         raise ValueError("`path` names no file.")
     fields = perform(lambda call: call.read(paths), arguments)
     table = table_of(fields)
-    holes = np.diff(np.searchsorted(fields["holes"], np.cumsum([0, *table.lengths])))
-    return replace(table, lengths=(table.lengths - holes).tolist())
+    skipped_rows = np.diff(np.searchsorted(fields["skipped_rows"], np.cumsum([0, *table.lengths])))
+    return replace(table, lengths=(table.lengths - skipped_rows).tolist())
 
 
 def read(path: Path | Sequence[Path], **options: Any) -> PerRow:

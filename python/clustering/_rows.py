@@ -56,7 +56,7 @@ class Rows:
     # The name and the length of each trajectory.
     inputs: list[tuple[str, int]]
     # Those of their rows that `values` leaves out.
-    holes: list[int] = field(default_factory=list)
+    skipped_rows: list[int] = field(default_factory=list)
     weights: NDArray[np.float64] | None = None
     is_list: bool = False
     periods: list[float] | None = None
@@ -79,14 +79,14 @@ class Rows:
         return rows
 
     @classmethod
-    def of_table(cls, table: Table, name: str = "X", holes: Sequence[int] = ()) -> "Rows":
+    def of_table(cls, table: Table, name: str = "X", skipped_rows: Sequence[int] = ()) -> "Rows":
         values, lengths = as_matrix(table.values, name), table.lengths
-        if sum(lengths) != len(values) + len(holes) or min(lengths, default=0) < 0:
+        if sum(lengths) != len(values) + len(skipped_rows) or min(lengths, default=0) < 0:
             raise ValueError(f"{name}.lengths must add up to its {len(values)} rows.")
         is_list = len(lengths) > 1
         inputs = [(f"{name}[{at}]" if is_list else name, rows) for at, rows in enumerate(lengths)]
         periods = table.periods if any(table.periods) else None
-        return cls(values, table.names, inputs, list(holes), is_list=is_list, periods=periods)
+        return cls(values, table.names, inputs, list(skipped_rows), is_list=is_list, periods=periods)
 
     @classmethod
     def of_trajectories(cls, X: Sequence[Any], name: str) -> "Rows":
@@ -115,7 +115,7 @@ class Rows:
         """Takes a weight for each of the caller's rows, or one for all."""
         if given is None:
             return self
-        count = len(self.values) + len(self.holes)
+        count = len(self.values) + len(self.skipped_rows)
         is_list = (
             self.is_list and isinstance(given, list | tuple) and given and np.ndim(given[0]) > 0
         )
@@ -131,16 +131,16 @@ class Rows:
         weights = np.concatenate(
             [as_matrix(part[:, None], "sample_weight")[:, 0] for part in parts]
         )
-        return replace(self, weights=np.delete(weights, self.holes).astype(np.float64, copy=False))
+        return replace(self, weights=np.delete(weights, self.skipped_rows).astype(np.float64, copy=False))
 
     def only_finite(self) -> tuple["Rows", NDArray[np.bool_]]:
         """Also tells which of the rows that it leaves out hold NaN."""
         if np.isfinite([self.values.min(), self.values.max()]).all():
             return self, np.zeros(0, bool)
         is_finite = np.isfinite(self.values).all(axis=1)
-        holes = np.flatnonzero(~is_finite)
-        has_nan = np.asarray(np.isnan(self.values[holes]).any(axis=1))
-        return replace(self, values=self.values[is_finite], holes=holes.tolist()), has_nan
+        skipped_rows = np.flatnonzero(~is_finite)
+        has_nan = np.asarray(np.isnan(self.values[skipped_rows]).any(axis=1))
+        return replace(self, values=self.values[is_finite], skipped_rows=skipped_rows.tolist()), has_nan
 
     def ensure_columns_of(self, known: "Rows", name: str, owner: str) -> None:
         if self.names and known.names and self.names != known.names:
@@ -160,16 +160,16 @@ class Rows:
         """Of all trajectories but the first."""
         return np.cumsum([length for _, length in self.inputs[:-1]], dtype=np.intp)
 
-    def spread(self, results: NDArray[Any], in_holes: ArrayLike = -1) -> Any:
+    def spread(self, results: NDArray[Any], fill: ArrayLike = -1) -> Any:
         """From a result for each row of `values` to one for each of the caller's."""
-        if self.holes:
-            results = np.insert(results, self.holes - np.arange(len(self.holes)), in_holes)
+        if self.skipped_rows:
+            results = np.insert(results, self.skipped_rows - np.arange(len(self.skipped_rows)), fill)
         return np.split(results, self.starts()) if self.is_list else results
 
     def numbers(self, rows: NDArray[np.int64]) -> Any:
         """From rising rows of `values` to the caller's, which count within each trajectory."""
-        if self.holes:
-            rows = rows + np.searchsorted(self.holes - np.arange(len(self.holes)), rows, "right")
+        if self.skipped_rows:
+            rows = rows + np.searchsorted(self.skipped_rows - np.arange(len(self.skipped_rows)), rows, "right")
         if not self.is_list:
             return rows
         parts = np.split(rows, np.searchsorted(rows, self.starts()))
@@ -184,6 +184,6 @@ def unpacked(X: Any) -> Any:
 
 
 def table_of(fields: dict[str, Any]) -> Table:
-    """Its lengths count the holes too."""
+    """Its lengths count the skipped_rows too."""
     values = fields["values"].reshape(-1, len(fields["periods"]))
     return Table(values, fields["names"], fields["periods"], fields["lengths"])

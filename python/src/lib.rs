@@ -25,7 +25,7 @@ struct Rows<'py> {
     values: Floats<'py>,
     names: Option<Vec<String>>,
     inputs: Vec<(String, usize)>,
-    holes: Vec<u32>,
+    skipped_rows: Vec<u32>,
     weights: Option<PyReadonlyArray1<'py, f64>>,
 }
 
@@ -35,10 +35,11 @@ impl Rows<'_> {
             Floats::Single(values) => Matrix::Single(values.as_array()),
             Floats::Double(values) => Matrix::Double(values.as_array()),
         };
-        let (names, inputs, holes) = (self.names.clone(), self.inputs.clone(), self.holes.clone());
+        let (names, inputs, skipped_rows) =
+            (self.names.clone(), self.inputs.clone(), self.skipped_rows.clone());
         let weights =
             self.weights.as_ref().map(|weights| weights.as_slice().expect("a fresh copy"));
-        bindings::Rows { values, names, inputs, holes, weights }
+        bindings::Rows { values, names, inputs, skipped_rows, weights }
     }
 }
 
@@ -68,12 +69,12 @@ fn sums_as_array(py: Python<'_>, sums: Sums) -> Bound<'_, PyAny> {
 }
 
 fn table_as_dict(py: Python<'_>, table: Table) -> PyResult<Dict<'_>> {
-    let Table { values, periods, names, lengths, holes } = table;
+    let Table { values, periods, names, lengths, skipped_rows } = table;
     let values = match values {
         Values::Single(values) => values.into_owned().into_pyarray(py).into_any(),
         Values::Double(values) => values.into_owned().into_pyarray(py).into_any(),
     };
-    dict!(py; values, periods, names, lengths, holes;)
+    dict!(py; values, periods, names, lengths, skipped_rows;)
 }
 
 fn fit_as_dict(py: Python<'_>, fit: Fit) -> PyResult<Dict<'_>> {

@@ -14,16 +14,16 @@ use crate::device::{Argument, Fault, Info, Tuning};
 pub(crate) fn transform(source: Source, runner: &mut Runner, sink: Sink) -> Result<()> {
     let Source { columns, mut rows, .. } = source;
     let chunk_rows = runner.chunk_rows(rows.width.max(columns.len()));
-    let task = Transform { columns: &columns, tuning: runner.engine.tuning };
+    let task = Evaluation { columns: &columns, tuning: runner.engine.tuning };
     runner.run(&task, || rows.next(chunk_rows), |values| sink(as_rows(&values, columns.len())))
 }
 
-struct Transform<'a> {
+struct Evaluation<'a> {
     columns: &'a Columns,
     tuning: Tuning,
 }
 
-impl Task for Transform<'_> {
+impl Task for Evaluation<'_> {
     type Output = Vec<f64>;
     const KERNELS: &'static [&'static str] = &["transform"];
 

@@ -11,7 +11,7 @@ use super::process;
 use crate::control::parse::parse_yes_or_no;
 use crate::control::{Control, Error, ErrorKind, Message, Note, Setting, lock};
 use crate::device::{Engine, Selection};
-use crate::points::Gauge;
+use crate::points::Metric;
 
 pub struct Argument {
     /// As the caller knows it.
@@ -138,7 +138,7 @@ pub(super) fn parse_truth(text: &str) -> Result<bool> {
 }
 
 /// A radius, or what holds one. Between places, a bare number is in radians.
-pub(super) fn in_radians<T: std::str::FromStr>(gauge: Gauge, text: &str) -> Result<T, T::Err> {
-    let is_angle = gauge.unit().is_some() && text.parse().is_ok_and(f64::is_finite);
+pub(super) fn in_radians<T: std::str::FromStr>(metric: Metric, text: &str) -> Result<T, T::Err> {
+    let is_angle = metric.unit().is_some() && text.parse().is_ok_and(f64::is_finite);
     if is_angle { format!("{text}rad").parse() } else { text.parse() }
 }

@@ -8,18 +8,18 @@ use super::{Call, Failure, Matrix, Rows};
 use crate::control::Setting;
 use crate::control::parse::{parse_fraction, parse_frames};
 use crate::density::Lump;
-use crate::kinetics::{Chain, MarkovModel, implied_timescales, parse_timescale_count};
+use crate::kinetics::{DiscreteTrajectory, MarkovModel, implied_timescales, parse_timescale_count};
 use crate::points::Trajectories;
 
 impl Rows<'_> {
-    fn chain(&self) -> Result<Chain> {
+    fn trajectory(&self) -> Result<DiscreteTrajectory> {
         let values: Vec<f64> = match self.values {
             Matrix::Single(values) => values.iter().map(|&value| value.into()).collect(),
             Matrix::Double(values) => values.iter().copied().collect(),
         };
-        let roster = self.roster();
-        Ok(Chain::new(&values, Trajectories::new(roster.lengths()), |row| {
-            super::rows::place(&roster, row, None)
+        let row_map = self.row_map();
+        Ok(DiscreteTrajectory::new(&values, Trajectories::new(row_map.lengths()), |row| {
+            super::rows::place(&row_map, row, None)
         })?)
     }
 }
@@ -35,7 +35,7 @@ impl Call {
                     .get(Setting::MinMetastability, parse_fraction)?
                     .unwrap_or(Lump::MIN_METASTABILITY),
             };
-            Ok(labels(&method.run(&states.chain()?, &self.control)?.states))
+            Ok(labels(&method.run(&states.trajectory()?, &self.control)?.states))
         })
     }
 
@@ -50,7 +50,13 @@ impl Call {
                 self.need(Setting::Count, parse_timescale_count)?,
             );
             let is_reversible = self.need(Setting::Reversible, parse_truth)?;
-            Ok(implied_timescales(&states.chain()?, &lags, count, is_reversible, &self.control)?)
+            Ok(implied_timescales(
+                &states.trajectory()?,
+                &lags,
+                count,
+                is_reversible,
+                &self.control,
+            )?)
         })
     }
 
@@ -62,7 +68,7 @@ impl Call {
                 self.need(Setting::Reversible, parse_truth)?,
             );
             let model =
-                MarkovModel::new(&states.chain()?, lag.get(), is_reversible, &self.control)?;
+                MarkovModel::new(&states.trajectory()?, lag.get(), is_reversible, &self.control)?;
             Ok((
                 model.transition_matrix(),
                 model.states.iter().map(|&state| state.into()).collect(),

@@ -15,10 +15,10 @@ use crate::density::{
     Selection,
 };
 use crate::neighbors::{Index, forecast};
-use crate::points::{Gauge, Points, Radius, format_float};
+use crate::points::{Metric, Points, Radius, format_float};
 use crate::report::write_report;
 use crate::store::{OutDir, Saved};
-use crate::table::{AtomicFile, Coordinates};
+use crate::table::{AtomicFile, Dataset};
 
 /// Memory for each row while a model is saved or drawn.
 const ROW_BYTES: usize = 200;
@@ -52,11 +52,11 @@ impl Fit {
     fn new(saved: Saved<'static>) -> Self {
         let (found, shape) = (&saved.clustering, &saved.coordinates);
         let mut settings = found.method.settings();
-        settings.push((Setting::Metric, shape.embedding.gauge.name().into()));
+        settings.push((Setting::Metric, shape.transform.metric.name().into()));
         settings.extend(
-            shape.embedding.scale.iter().map(|own| (Setting::Scale, own.kind.name().into())),
+            shape.transform.scale.iter().map(|own| (Setting::Scale, own.kind.name().into())),
         );
-        let periods = &shape.points.metric.periods;
+        let periods = &shape.points.periods;
         if periods.iter().any(|&period| period > 0.0) {
             settings.push((
                 Setting::Period,
@@ -93,22 +93,22 @@ impl Fit {
     }
 }
 
-fn without_rows(rows: &Coordinates) -> Coordinates<'static> {
-    Coordinates {
-        points: Points::checked::<f64>(Vec::new().into(), rows.given().metric.periods),
+fn without_rows(rows: &Dataset) -> Dataset<'static> {
+    Dataset {
+        points: Points::checked::<f64>(Vec::new().into(), rows.given().periods),
         original: None,
-        embedding: rows.embedding.clone(),
+        transform: rows.transform.clone(),
         headings: rows.headings.clone(),
         are_chosen: rows.are_chosen,
-        roster: rows.roster.clone(),
+        row_map: rows.row_map.clone(),
         kept: Default::default(),
         weights: rows.weights.clone(),
     }
 }
 
-fn checked_radius(gauge: Gauge, text: &str) -> Result<Radius> {
-    let radius = in_radians(gauge, text)?;
-    gauge.check(radius)?;
+fn checked_radius(metric: Metric, text: &str) -> Result<Radius> {
+    let radius = in_radians(metric, text)?;
+    metric.check(radius)?;
     Ok(radius)
 }
 
@@ -123,9 +123,9 @@ impl Call {
         })
     }
 
-    fn cluster(&self, method: &str, rows: &Coordinates) -> Result<Clustering> {
+    fn cluster(&self, method: &str, rows: &Dataset) -> Result<Clustering> {
         let control = &self.control;
-        let radius = |text: &str| checked_radius(rows.embedding.gauge, text);
+        let radius = |text: &str| checked_radius(rows.transform.metric, text);
         let or_auto = |text: &str| match text {
             "auto" => Ok(GivenRadius::Auto),
             _ => radius(text).map(GivenRadius::Given),
@@ -185,7 +185,7 @@ impl Call {
                     core: self
                         .get(Setting::Core, parse_frames)?
                         .map(|frames| (frames, rows.trajectories())),
-                    roster: None,
+                    row_map: None,
                     weights: rows.weights.clone(),
                 };
                 run(method.radius, &|index| method.run(index, control))
@@ -255,12 +255,12 @@ impl Model {
         let Saved { version, command, coordinates: shape, clustering, names } = &self.0;
         let bytes = rows.bytes() + ROW_BYTES * clustering.states.len();
         memory::ensure_fits(bytes as u64, "writing the results")?;
-        let Coordinates { points, original, .. } = rows.like(shape)?;
+        let Dataset { points, original, .. } = rows.like(shape)?;
         let (version, command, clustering) = (version.clone(), command.clone(), clustering.clone());
         Ok(Saved {
             version,
             command,
-            coordinates: Coordinates { points, original, ..shape.clone() },
+            coordinates: Dataset { points, original, ..shape.clone() },
             clustering,
             names: names.clone(),
         })

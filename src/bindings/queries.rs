@@ -12,7 +12,7 @@ use crate::control::parse::parse_count;
 use crate::device::{Info, discover};
 use crate::neighbors::{COUNT_BYTES, Index, Neighbors, Populations, forecast};
 use crate::points::{Points, Radius};
-use crate::table::{Coordinates, ReadOptions, parse_decimal, parse_delimiter, read_coordinates};
+use crate::table::{Dataset, ReadOptions, parse_decimal, parse_delimiter, read_dataset};
 use crate::tiles::zeros;
 
 /// Populations for the caller.
@@ -36,10 +36,10 @@ impl Call {
     /// Query row by query row, with a count for each radius.
     pub fn pops(&self, rows: &Rows, queries: Option<&Rows>) -> Result<Sums, Failure> {
         self.with_rows(rows, queries, |rows, queries| {
-            let gauge = rows.embedding.gauge;
-            let parse = |list: &str| list.split(',').map(|one| in_radians(gauge, one)).collect();
+            let metric = rows.transform.metric;
+            let parse = |list: &str| list.split(',').map(|one| in_radians(metric, one)).collect();
             let radii: Vec<Radius> = self.need(Setting::Radius, parse)?;
-            radii.iter().try_for_each(|&radius| gauge.check(radius))?;
+            radii.iter().try_for_each(|&radius| metric.check(radius))?;
             let seconds = forecast::counting(&rows.points, queries.unwrap_or(&rows.points), &radii);
             self.with_index(&rows.points, queries, seconds, |index| {
                 index.reserve((COUNT_BYTES + 8) * radii.len(), "counting around")?;
@@ -60,13 +60,13 @@ impl Call {
             self.with_index(&rows.points, queries, forecast::listing(asking, k), |index| {
                 index.ensure_neighbors(k, Setting::Neighbors)?;
                 index.reserve(Neighbors::row_bytes(k) + 16 * k, "listing the neighbours of")?;
-                let (found, gauge) = (index.knn(k, &self.control)?, index.gauge());
+                let (found, metric) = (index.knn(k, &self.control)?, index.metric());
                 let (mut distances, mut others) =
                     (zeros(asking.rows() * k), zeros(asking.rows() * k));
                 let lists = distances.par_chunks_mut(k).zip(others.par_chunks_mut(k));
                 lists.enumerate().with_min_len(1 << 10).for_each(|(row, (distances, others))| {
                     for rank in 0..k {
-                        distances[rank] = gauge.shown(found.distances_squared(row)[rank]);
+                        distances[rank] = metric.shown(found.distances_squared(row)[rank]);
                         others[rank] = i64::from(found.rows(row)[rank]);
                     }
                 });
@@ -79,7 +79,7 @@ impl Call {
         &self,
         rows: &Rows,
         queries: Option<&Rows>,
-        work: impl FnOnce(&Coordinates, Option<&Points>) -> Result<T> + Send,
+        work: impl FnOnce(&Dataset, Option<&Points>) -> Result<T> + Send,
     ) -> Result<T, Failure> {
         self.perform(rows.bytes() + queries.map_or(0, Rows::bytes), || {
             let rows = rows.shaped(self)?;
@@ -122,7 +122,7 @@ impl Call {
                 control: self.control.clone(),
                 ..ReadOptions::default()
             };
-            Ok(Table::of(read_coordinates(paths, &options)?))
+            Ok(Table::of(read_dataset(paths, &options)?))
         })
     }
 

@@ -55,19 +55,19 @@ impl Assign {
         // The saved periods apply, so the new file's own, and hints about them, do not matter.
         let options = ReadOptions {
             periods: Some(vec![0.0]),
-            shaping: known.likeness(),
+            schema: known.likeness(),
             ..self.table.options(SEARCH_BYTES)
         };
         let rows = reading::read(engine, &paths, &options)?;
         let index = Index::new(&known.points, engine, &CONTROL)?;
-        let ((states, squares), gauge) =
-            (&clustering.assign(&index, &rows.points, &CONTROL)?, index.gauge());
+        let ((states, squares), metric) =
+            (&clustering.assign(&index, &rows.points, &CONTROL)?, index.metric());
 
         let Some(output) = output else { return Ok(()) };
         let mut answer = Answer::new(&rows);
         answer.integer("state", |row| signed(states[row]));
         self.extras.add_to(&mut answer, |answer, _| {
-            answer.float("distance", move |row| gauge.shown(squares[row]))
+            answer.float("distance", move |row| metric.shown(squares[row]))
         });
         commit_all(vec![answer.write(output)?])
     }

@@ -11,7 +11,7 @@ use super::method::{FromArgs, MethodArgs, Recut, Steps};
 use super::summary::log_states;
 use crate::density::{AutoCluster, Clustering, Method, MinPopulation};
 use crate::neighbors::Index;
-use crate::table::Coordinates;
+use crate::table::Dataset;
 
 /// Find the clusters, with no parameter
 ///
@@ -64,11 +64,11 @@ impl Steps for Auto {
         self.method().row_bytes()
     }
 
-    fn find(&self, _: &Coordinates, index: &Index) -> Result<Clustering> {
+    fn find(&self, _: &Dataset, index: &Index) -> Result<Clustering> {
         Ok(self.method().run(index, &CONTROL)?)
     }
 
-    fn log_summary(&self, found: &Clustering, rows: &Coordinates) {
+    fn log_summary(&self, found: &Clustering, rows: &Dataset) {
         if let (Method::Auto { k, min_population, .. }, Some(hierarchy)) =
             (found.method, &found.hierarchy)
         {

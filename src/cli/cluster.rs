@@ -12,7 +12,7 @@ use super::summary::log_states;
 use crate::density::{Clustering, Decimal, DensityCluster, GivenRadius, Method, MinPopulation};
 use crate::neighbors::Index;
 use crate::points::Radius;
-use crate::table::Coordinates;
+use crate::table::Dataset;
 
 /// Find the density peaks, and give every row the state of one
 ///
@@ -52,7 +52,7 @@ impl Cluster {
         self.shared.run(&self, self.from.from.as_deref())
     }
 
-    fn method(&self, coordinates: &Coordinates) -> DensityCluster {
+    fn method(&self, coordinates: &Dataset) -> DensityCluster {
         let Self { radius, link_radius, step, .. } = *self;
         let core = self.core.map(|frames| (frames, coordinates.trajectories()));
         let min_population = self.min_population.unwrap_or_default();
@@ -62,7 +62,7 @@ impl Cluster {
             step,
             min_population,
             core,
-            roster: Some(coordinates.roster.clone()),
+            row_map: Some(coordinates.row_map.clone()),
             weights: coordinates.weights.clone(),
         }
     }
@@ -87,16 +87,16 @@ impl Steps for Cluster {
         DensityCluster::ROW_BYTES
     }
 
-    fn find(&self, rows: &Coordinates, index: &Index) -> Result<Clustering> {
+    fn find(&self, rows: &Dataset, index: &Index) -> Result<Clustering> {
         Ok(self.method(rows).run(index, &CONTROL)?)
     }
 
-    fn log_summary(&self, found: &Clustering, rows: &Coordinates) {
+    fn log_summary(&self, found: &Clustering, rows: &Dataset) {
         log_summary(found, rows);
     }
 }
 
-fn log_summary(found: &Clustering, rows: &Coordinates) {
+fn log_summary(found: &Clustering, rows: &Dataset) {
     let (Method::Cluster { radius, link_radius, step, min_population, core }, Some(landscape)) =
         (found.method, &found.landscape)
     else {

@@ -10,7 +10,7 @@ use super::summary::{counted, log_largest_states};
 use crate::density::{self, Clustering, GivenRadius, Method, NOISE};
 use crate::neighbors::Index;
 use crate::points::Radius;
-use crate::table::Coordinates;
+use crate::table::Dataset;
 
 /// Find connected regions of dense rows, and mark the rest as noise
 ///
@@ -58,7 +58,7 @@ impl Steps for Dbscan {
         density::Dbscan::ROW_BYTES
     }
 
-    fn find(&self, rows: &Coordinates, index: &Index) -> Result<Clustering> {
+    fn find(&self, rows: &Dataset, index: &Index) -> Result<Clustering> {
         Ok(density::Dbscan::at(
             self.radius(),
             self.min_points,
@@ -69,7 +69,7 @@ impl Steps for Dbscan {
         .run(index, &CONTROL)?)
     }
 
-    fn log_summary(&self, found: &Clustering, rows: &Coordinates) {
+    fn log_summary(&self, found: &Clustering, rows: &Dataset) {
         if let (None, Method::Dbscan { radius, .. }) = (self.radius(), found.method) {
             info!("radius {radius}, at the knee");
         }

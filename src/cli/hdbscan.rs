@@ -12,7 +12,7 @@ use super::summary::log_states;
 use crate::density::{self, Clustering, Method, Selection, tree_row_bytes};
 use crate::neighbors::Index;
 use crate::points::Radius;
-use crate::table::Coordinates;
+use crate::table::Dataset;
 
 /// Find clusters of any density, and mark the rest as noise, as scikit-learn's HDBSCAN does
 ///
@@ -88,7 +88,7 @@ impl Steps for Hdbscan {
         &[Extra::Density, Extra::FreeEnergy, Extra::Probability, Extra::Outlier, Extra::Core];
     const RECUT: Option<Recut<Self>> = Some(|flags, rows, saved, _| {
         let hierarchy = saved.hierarchy.context("the directory has no spanning tree")?;
-        Ok(flags.method().cut(hierarchy, rows.embedding.gauge, &CONTROL)?)
+        Ok(flags.method().cut(hierarchy, rows.transform.metric, &CONTROL)?)
     });
 
     fn radii(&self) -> Vec<Radius> {
@@ -99,11 +99,11 @@ impl Steps for Hdbscan {
         tree_row_bytes(self.min_cluster_size)
     }
 
-    fn find(&self, _: &Coordinates, index: &Index) -> Result<Clustering> {
+    fn find(&self, _: &Dataset, index: &Index) -> Result<Clustering> {
         Ok(self.method().run(index, &CONTROL)?)
     }
 
-    fn log_summary(&self, found: &Clustering, rows: &Coordinates) {
+    fn log_summary(&self, found: &Clustering, rows: &Dataset) {
         if let Method::Hdbscan(density::Hdbscan { min_samples: Some(samples), .. }) = found.method {
             info!("min-cluster-size {}, min-samples {samples}", self.min_cluster_size);
         }

@@ -59,16 +59,16 @@ impl Knn {
         let seconds = |_: &Points, queries: &Points| forecast::listing(queries, k);
         let Question { index, rows, queries } =
             self.rows.read(engine, &[], Default::default(), Neighbors::row_bytes(k), seconds)?;
-        let (found, gauge) = (&index.knn(k, &CONTROL)?, index.gauge());
+        let (found, metric) = (&index.knn(k, &CONTROL)?, index.metric());
 
         let Some((distances, indices)) = outputs else { return Ok(()) };
         let names = |name: &str| (1..=k).map(|rank| format!("{name} {rank}")).collect();
-        let mut answer = Answer::bare(&queries.roster);
+        let mut answer = Answer::bare(&queries.row_map);
         answer.integers(names("neighbor"), |row, cells| {
             cells
                 .iter_mut()
                 .zip(found.rows(row))
-                .for_each(|(cell, &other)| *cell = rows.roster.number(other as usize) as i64);
+                .for_each(|(cell, &other)| *cell = rows.row_map.number(other as usize) as i64);
         });
         let mut files = Vec::from_iter(indices.map(|output| answer.write(output)).transpose()?);
         let mut answer = Answer::new(queries);
@@ -76,7 +76,7 @@ impl Knn {
             cells
                 .iter_mut()
                 .zip(found.distances_squared(row))
-                .for_each(|(cell, &squared)| *cell = gauge.shown(squared));
+                .for_each(|(cell, &squared)| *cell = metric.shown(squared));
         });
         self.extras.add_to(&mut answer, |_, _| {});
         files.extend(super::unless_pipe_is_closed(answer.write(distances))?);

@@ -11,7 +11,7 @@ use super::results::ResultArgs;
 use super::summary::{counted, log_states};
 use crate::density;
 use crate::store::Saved;
-use crate::table::Coordinates;
+use crate::table::Dataset;
 
 /// Join microstates into metastable macrostates
 ///
@@ -47,26 +47,27 @@ impl Lump {
         let Some(results) = self.results.open("lump", &[], &table, &input.paths)? else {
             return Ok(());
         };
-        let ((chain, roster), Self { min_share, min_metastability, .. }) = (input.read()?, &self);
+        let ((trajectory, row_map), Self { min_share, min_metastability, .. }) =
+            (input.read()?, &self);
         let method = density::Lump {
             lag: self.lag.get(),
             min_share: *min_share,
             min_metastability: *min_metastability,
         };
-        let found = method.run(&chain, &CONTROL)?;
-        let (rows, found) = match input.directory().filter(|_| roster.range() == Default::default())
-        {
-            Some(directory) => {
-                let Saved { coordinates, clustering, .. } = Saved::read(directory)?;
-                let found = found.upon(&clustering, |row| coordinates.roster.line_of(row));
-                (coordinates, found)
-            }
-            None => (Coordinates::unknown(roster), found),
-        };
-        let trajectories = counted(rows.roster.sources().len(), "trajectory");
+        let found = method.run(&trajectory, &CONTROL)?;
+        let (rows, found) =
+            match input.directory().filter(|_| row_map.range() == Default::default()) {
+                Some(directory) => {
+                    let Saved { coordinates, clustering, .. } = Saved::read(directory)?;
+                    let found = found.upon(&clustering, |row| coordinates.row_map.line_of(row));
+                    (coordinates, found)
+                }
+                None => (Dataset::unknown(row_map), found),
+            };
+        let trajectories = counted(rows.row_map.sources().len(), "trajectory");
         info!(
             "{} in {trajectories}, at a lag of {}",
-            counted(chain.names().len(), "microstate"),
+            counted(trajectory.names().len(), "microstate"),
             self.lag
         );
         log_states(&found, &rows, "macrostate");

@@ -14,7 +14,7 @@ use crate::device::Engine;
 use crate::neighbors::{Index, forecast};
 use crate::points::Radius;
 use crate::store::{self, Saved};
-use crate::table::{Coordinates, ReadOptions, parts_of, paths_or_stdin};
+use crate::table::{Dataset, ReadOptions, parts_of, paths_or_stdin};
 
 #[derive(clap::Args)]
 pub(crate) struct MethodArgs {
@@ -35,7 +35,7 @@ pub(crate) struct FromArgs {
     pub(crate) from: Option<PathBuf>,
 }
 
-pub(crate) type Recut<S> = fn(&S, &Coordinates, Clustering, &Engine) -> Result<Clustering>;
+pub(crate) type Recut<S> = fn(&S, &Dataset, Clustering, &Engine) -> Result<Clustering>;
 
 /// A method, with its flags.
 pub(crate) trait Steps {
@@ -60,9 +60,9 @@ pub(crate) trait Steps {
         Vec::from_iter(self.radius())
     }
 
-    fn find(&self, rows: &Coordinates, index: &Index) -> Result<Clustering>;
+    fn find(&self, rows: &Dataset, index: &Index) -> Result<Clustering>;
 
-    fn log_summary(&self, found: &Clustering, rows: &Coordinates);
+    fn log_summary(&self, found: &Clustering, rows: &Dataset);
 }
 
 impl MethodArgs {
@@ -72,13 +72,13 @@ impl MethodArgs {
             from.is_none() || self.points.table.keep.is_none(),
             "saved results have no columns to keep\n  Cut them anew with --out-dir, and then run: clustering assign DIR FILE --keep ..."
         );
-        let weighing = self.weights.weighing();
+        let weight_source = self.weights.weight_source();
         let inputs = match from {
             // A run from saved results reads no other file.
             Some(_) => vec![PathBuf::new()],
             None => paths_or_stdin(&self.points.paths())
                 .into_iter()
-                .chain(weighing.path().filter(|path| path.exists()))
+                .chain(weight_source.path().filter(|path| path.exists()))
                 .collect(),
         };
         let results = self.results.open(S::NAME, S::EXTRAS, &self.points.table, &inputs)?;
@@ -89,7 +89,7 @@ impl MethodArgs {
                 steps
                     .radii()
                     .into_iter()
-                    .try_for_each(|own| coordinates.embedding.gauge.check(own))?;
+                    .try_for_each(|own| coordinates.transform.metric.check(own))?;
                 let (saved, wanted) = (clustering.method.name(), S::NAME);
                 ensure!(
                     saved == wanted,
@@ -116,7 +116,8 @@ impl MethodArgs {
                     );
                 }
                 let options = self.points.options(&steps.radii(), steps.row_bytes())?;
-                let rows = reading::read(engine, &paths, &ReadOptions { weighing, ..options })?;
+                let rows =
+                    reading::read(engine, &paths, &ReadOptions { weight_source, ..options })?;
                 engine.expect(|| forecast::clustering(&rows.points, steps.radius()));
                 let found = steps.find(&rows, &Index::new(&rows.points, engine, &CONTROL)?)?;
                 (rows, found)

@@ -1,5 +1,6 @@
 //! The command line: flags in, a library call, output out. Only this module prints or exits.
 
+mod alloc_limits;
 mod args;
 mod array;
 mod assign;
@@ -21,7 +22,6 @@ mod report;
 mod results;
 mod signals;
 mod summary;
-mod thrift;
 mod timescales;
 
 use std::ffi::OsString;
@@ -30,8 +30,8 @@ use std::sync::OnceLock;
 
 use clap::Parser;
 
-use ranks::Role;
-pub use thrift::restart_if_addresses_are_few;
+pub use alloc_limits::restart_if_addresses_are_few;
+use ranks::RankRole;
 
 /// With the name of the program first.
 static ARGUMENTS: OnceLock<Vec<OsString>> = OnceLock::new();
@@ -76,7 +76,7 @@ subcommands! {
     Sum(array::sum::Sum),
     Reduce(array::reduce::Reduce),
     Window(array::window::Window),
-    Transform(array::transform::Transform),
+    Transform(array::transform::TransformCommand),
     Density(moldyn::density::Density),
     Network(moldyn::network::Network),
     Noise(moldyn::noise::Noise),
@@ -99,7 +99,7 @@ impl Command {
         self.run()
     }
 
-    fn role(&self) -> Role {
+    fn role(&self) -> RankRole {
         match self {
             Self::Pops(command) => command.role(),
             Self::Knn(_)
@@ -107,9 +107,9 @@ impl Command {
             | Self::Hdbscan(_)
             | Self::Cluster(_)
             | Self::Dbscan(_)
-            | Self::Assign(_) => Role::Shares,
-            Self::Devices(_) | Self::Completions(_) => Role::Ignores,
-            _ => Role::Refuses,
+            | Self::Assign(_) => RankRole::Shares,
+            Self::Devices(_) | Self::Completions(_) => RankRole::Ignores,
+            _ => RankRole::Refuses,
         }
     }
 }

@@ -9,7 +9,7 @@ use super::args::{
     DeviceArgs, Extra, ExtraArgs, OutputArgs, QueryArgs, Question, WeightArgs, outputs,
 };
 use super::messages::CONTROL;
-use super::ranks::{self, Role};
+use super::ranks::{self, RankRole};
 use crate::density::free_energy;
 use crate::device::Shard;
 use crate::neighbors::{COUNT_BYTES, forecast};
@@ -43,18 +43,18 @@ pub(crate) struct Pops {
 }
 
 impl Pops {
-    pub(crate) fn role(&self) -> Role {
-        if self.shard.is_some() { Role::Ignores } else { Role::Shares }
+    pub(crate) fn role(&self) -> RankRole {
+        if self.shard.is_some() { RankRole::Ignores } else { RankRole::Shares }
     }
 
     pub(crate) fn run(self) -> Result<()> {
         let engine = self.devices.start()?;
         // Shards must agree on the order, whatever devices they have.
         engine.tuning.device_sort = self.shard.map(|_| false).or(engine.tuning.device_sort);
-        let weighing = self.weights.weighing();
+        let weight_source = self.weights.weight_source();
         outputs::ensure_harmless(
             self.output.path(),
-            &[self.rows.inputs(), Vec::from_iter(weighing.path())].concat(),
+            &[self.rows.inputs(), Vec::from_iter(weight_source.path())].concat(),
         )?;
         let output =
             ranks::is_writer().then(|| self.output.open_at(self.output.path())).transpose()?;
@@ -71,7 +71,7 @@ impl Pops {
         let shards = self.shard.map_or(1, |shard| shard.count) as f64;
         let row_bytes = COUNT_BYTES * self.radii.len();
         let Question { index, rows, queries } =
-            self.rows.read(engine, &self.radii, weighing, row_bytes, |rows, queries| {
+            self.rows.read(engine, &self.radii, weight_source, row_bytes, |rows, queries| {
                 forecast::counting(rows, queries, &self.radii) / shards
             })?;
         let (weights, radii) = (rows.weights.as_ref(), self.radii.len());

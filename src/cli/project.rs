@@ -112,7 +112,7 @@ impl Project {
         paths: Vec<PathBuf>,
         options: ReadOptions,
     ) -> Result<(Projection, Source)> {
-        let (mut projection, shaping) = read_projection(path)?;
+        let (mut projection, schema) = read_projection(path)?;
         let (name, saved) = (path.display(), projection.axes.len());
         let wanted = self.dims.map_or(saved, usize::from);
         ensure!(
@@ -121,7 +121,7 @@ impl Project {
         );
         projection.axes.truncate(wanted);
         // The saved periods apply, so hints about others do not matter.
-        let options = ReadOptions { shaping, periods: Some(vec![0.0]), ..options };
+        let options = ReadOptions { schema, periods: Some(vec![0.0]), ..options };
         Ok((projection, Request::coordinates(paths, options).open()?.0))
     }
 }

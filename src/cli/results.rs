@@ -11,7 +11,7 @@ use crate::density::{Clustering, signed};
 use crate::neighbors::Populations;
 use crate::report::write_report;
 use crate::store::{self, OutDir, Saved};
-use crate::table::{Answer, AtomicFile, Coordinates, Output, commit_all};
+use crate::table::{Answer, AtomicFile, Dataset, Output, commit_all};
 
 #[derive(clap::Args)]
 pub(crate) struct ResultArgs {
@@ -115,7 +115,7 @@ pub(crate) struct Results<'a> {
 
 impl Results<'_> {
     /// Shows the notes, and puts all outputs in place.
-    pub(crate) fn commit(self, coordinates: Coordinates, found: Clustering) -> Result<()> {
+    pub(crate) fn commit(self, coordinates: Dataset, found: Clustering) -> Result<()> {
         if let Some(directory) = &self.overwritten {
             let earlier = Saved::read(directory)?.clustering;
             if (earlier.method, &earlier.states) != (found.method, &found.states) {
@@ -135,7 +135,7 @@ impl Results<'_> {
                 directory.join(store::STATES).display()
             );
         } else if let Some(output) = self.output {
-            let trajectories = saved.coordinates.roster.sources().len();
+            let trajectories = saved.coordinates.row_map.sources().len();
             let is_plain = self.flags.out_dir.is_none() && !self.flags.extras.has_any();
             if trajectories > 1
                 && is_plain
@@ -181,7 +181,7 @@ pub(crate) fn add_populations<'a>(
 }
 
 fn add_extra<'a>(answer: &mut Answer<'a>, extra: Extra, saved: &'a Saved) {
-    let (found, gauge) = (&saved.clustering, saved.coordinates.embedding.gauge);
+    let (found, metric) = (&saved.clustering, saved.coordinates.transform.metric);
     match (extra, &found.hierarchy) {
         (Extra::FreeEnergy, ..) => answer.float("free_energy", found.free_energy()),
         (Extra::Density, None) => {
@@ -194,7 +194,7 @@ fn add_extra<'a>(answer: &mut Answer<'a>, extra: Extra, saved: &'a Saved) {
         (Extra::Probability, ..) => answer.float("probability", |row| found.probabilities[row]),
         (Extra::Outlier, ..) => answer.float("outlier", |row| found.outlier_scores[row]),
         (Extra::Core, Some(tree)) => {
-            answer.float("core_distance", move |row| gauge.shown(tree.cores_squared[row]))
+            answer.float("core_distance", move |row| metric.shown(tree.cores_squared[row]))
         }
         (Extra::Core, None) => answer.integer("core", |row| found.is_core(row).into()),
         _ => unreachable!("the method has said what it has"),

@@ -5,14 +5,14 @@ use rayon::prelude::*;
 
 use crate::density::{Clustering, NOISE};
 use crate::points::{format_float, round_to_digits};
-use crate::table::Coordinates;
+use crate::table::Dataset;
 
 /// A longer table is in `states.csv`.
 const SHOWN_STATES: usize = 10;
 const SHOWN_COLUMNS: usize = 3;
 
 /// `noun` is what the method calls a state.
-pub(crate) fn log_states(found: &Clustering, coordinates: &Coordinates, noun: &str) {
+pub(crate) fn log_states(found: &Clustering, coordinates: &Dataset, noun: &str) {
     let noise = found.states.par_iter().filter(|&&state| state == NOISE).count();
     let noise =
         if found.method.has_noise() { format!(", {noise} of them noise") } else { String::new() };
@@ -21,7 +21,7 @@ pub(crate) fn log_states(found: &Clustering, coordinates: &Coordinates, noun: &s
     log_largest_states(found, coordinates);
 }
 
-pub(crate) fn log_largest_states(found: &Clustering, rows: &Coordinates) {
+pub(crate) fn log_largest_states(found: &Clustering, rows: &Dataset) {
     let (summaries, points, is_weighted) =
         (found.summaries(), rows.given(), rows.weights.is_some());
     let shown = rows.headings.len().min(SHOWN_COLUMNS);
@@ -51,7 +51,7 @@ pub(crate) fn log_largest_states(found: &Clustering, rows: &Coordinates) {
             summary.size,
             100.0 * share.share,
             summary.lowest_free_energy,
-            rows.roster.number(summary.representative),
+            rows.row_map.number(summary.representative),
             Vec::from_iter(place).join(" ")
         );
         info!("{}", line.trim_end());

@@ -53,21 +53,21 @@ impl Timescales {
         outputs::ensure_all_harmless(self.output.path(), matrix, "--matrix", &input.paths)?;
         let mut output = self.output.open()?;
         let matrix = matrix.map(|path| self.output.open_at(Some(path))).transpose()?;
-        let (chain, roster) = input.read()?;
+        let (trajectory, row_map) = input.read()?;
         log::info!(
             "{} in {}",
-            counted(chain.names().len(), "state"),
-            counted(roster.sources().len(), "trajectory")
+            counted(trajectory.names().len(), "state"),
+            counted(row_map.sources().len(), "trajectory")
         );
 
         let (lags, mut files) = (Vec::from_iter(self.lags.iter().map(|lag| lag.get())), Vec::new());
         let timescales = match matrix {
             Some(output) => {
-                let model = MarkovModel::new(&chain, lags[0], self.reversible, &CONTROL)?;
+                let model = MarkovModel::new(&trajectory, lags[0], self.reversible, &CONTROL)?;
                 files.push(write_matrix(&model, output)?);
                 model.timescales(self.count)?
             }
-            None => implied_timescales(&chain, &lags, self.count, self.reversible, &CONTROL)?,
+            None => implied_timescales(&trajectory, &lags, self.count, self.reversible, &CONTROL)?,
         };
         let names = (1..=self.count).map(|number| format!("timescale {number}"));
         output.set_names(std::iter::once("lag".to_owned()).chain(names));

@@ -11,7 +11,7 @@ use super::{
 use crate::control::{Control, Error, Note, Result, Setting, message, note, refuse};
 use crate::kinetics::{Windows, coring};
 use crate::neighbors::{Index, Populations, Upcoming};
-use crate::points::{Radius, Roster, Trajectories, Weights};
+use crate::points::{Radius, RowMap, Trajectories, Weights};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum GivenRadius {
@@ -106,7 +106,7 @@ pub struct DensityCluster {
     pub(crate) min_population: MinPopulation,
     pub(crate) core: Option<(NonZeroUsize, Trajectories)>,
     /// For the notes, if rows of the input were left out.
-    pub(crate) roster: Option<Roster>,
+    pub(crate) row_map: Option<RowMap>,
     pub(crate) weights: Option<Weights>,
 }
 
@@ -140,11 +140,11 @@ impl DensityCluster {
         index.ensure_self_query()?;
         index.reserve(Self::ROW_BYTES, "clustering")?;
         let counting = if self.weights.is_some() { Upcoming::Weigh } else { Upcoming::Count };
-        index.foresee(&[counting, Upcoming::Nearest, Upcoming::Link]);
+        index.precompile(&[counting, Upcoming::Nearest, Upcoming::Link]);
         let lumping_radius = |instead| {
             let lumping = Lumping::find(index, instead, control)?;
             // At once, since a user may want to stop a long run at a useless radius.
-            let number = |row| self.roster.as_ref().map_or(row as u64, |all| all.number(row));
+            let number = |row| self.row_map.as_ref().map_or(row as u64, |all| all.number(row));
             lumping.outliers(instead, number).into_iter().for_each(|note| control.note(note));
             lumping.objection(instead).map_or(Ok(lumping.radius), |why| Err(Error::from(why)))
         };

@@ -48,9 +48,9 @@ impl Dbscan {
         index.ensure_self_query()?;
         index.reserve(Self::ROW_BYTES, "clustering")?;
         let (&Self { radius, min_points, .. }, least) = (self, f64::from(self.min_points));
-        let closed = index.close_up(Some(radius), control)?;
+        let closed = index.compress_gaps(Some(radius), control)?;
         let index = closed.as_ref().unwrap_or(index);
-        index.foresee(&[Upcoming::Nearest, Upcoming::Link]);
+        index.precompile(&[Upcoming::Nearest, Upcoming::Link]);
         let populations = index.populations(&[radius], self.weights.as_ref(), None, control)?;
         // Any order would do. By density, most rows find a better neighbour, which leaves few basins.
         let mut ranking = Ranking::new(populations.len(), |row| -populations.get(row));
@@ -103,6 +103,6 @@ impl Dbscan {
         let sag = |place: usize| slope * place as f64 - height(place);
         let knee =
             squares[(0..=last).rev().max_by(|&a, &b| sag(a).total_cmp(&sag(b))).unwrap_or(last)];
-        index.gauge().covering(knee)
+        index.metric().covering(knee)
     }
 }

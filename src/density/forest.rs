@@ -31,7 +31,7 @@ impl Forest {
         control: &Control,
     ) -> Result<Self> {
         let Descent { ranking: Ranking { ranks, .. }, denser: better } = descent;
-        let squared = index.gauge().squared(radius);
+        let squared = index.metric().squared(radius);
         let is_led = |row: usize| ranks[row] != NONE && better.distances_squared[row] <= squared;
         let peaks =
             follow_to_ends(

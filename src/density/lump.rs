@@ -3,7 +3,7 @@
 use super::states::by_falling_size;
 use super::{Clustering, Method, free_energy};
 use crate::control::{Control, Result};
-use crate::kinetics::{Chain, Fate, macrostates};
+use crate::kinetics::{Assignment, DiscreteTrajectory, macrostates};
 use crate::points::NONE;
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -21,33 +21,43 @@ pub(crate) struct Lumped {
     /// By row: that of the clustering that made the microstates, or else that of its microstate.
     pub(crate) energies: Vec<f64>,
     /// Straight after lumping only. Their groups are the macrostates.
-    pub(crate) fates: Vec<Fate>,
+    pub(crate) assignments: Vec<Assignment>,
 }
 
 impl Lump {
     pub(crate) const MIN_SHARE: f64 = 0.005;
     pub(crate) const MIN_METASTABILITY: f64 = 0.5;
 
-    pub(crate) fn run(self, chain: &Chain, control: &Control) -> Result<Clustering> {
-        let mut fates =
-            macrostates(chain, self.lag, [self.min_share, self.min_metastability], control)?;
-        let by_row = |value: &dyn Fn(&Fate) -> u32| {
-            Vec::from_iter(chain.positions().map(|at| at.map_or(NONE, |at| value(&fates[at]))))
+    pub(crate) fn run(
+        self,
+        trajectory: &DiscreteTrajectory,
+        control: &Control,
+    ) -> Result<Clustering> {
+        let mut assignments =
+            macrostates(trajectory, self.lag, [self.min_share, self.min_metastability], control)?;
+        let by_row = |value: &dyn Fn(&Assignment) -> u32| {
+            Vec::from_iter(
+                trajectory.positions().map(|at| at.map_or(NONE, |at| value(&assignments[at]))),
+            )
         };
         let states = by_falling_size(
-            by_row(&|fate| fate.group.map_or(NONE, |group| group as u32)),
+            by_row(&|assignment| assignment.group.map_or(NONE, |group| group as u32)),
             Some(NONE),
         );
-        let microstates = by_row(&|fate| fate.name);
-        let largest = fates.iter().map(|fate| fate.frames).max().unwrap_or(1) as f64;
-        let own = Vec::from_iter(fates.iter().map(|fate| free_energy(fate.frames as f64, largest)));
-        let energies = chain.positions().map(|at| at.map_or(f64::INFINITY, |at| own[at])).collect();
+        let microstates = by_row(&|assignment| assignment.name);
+        let largest =
+            assignments.iter().map(|assignment| assignment.frames).max().unwrap_or(1) as f64;
+        let own = Vec::from_iter(
+            assignments.iter().map(|assignment| free_energy(assignment.frames as f64, largest)),
+        );
+        let energies =
+            trajectory.positions().map(|at| at.map_or(f64::INFINITY, |at| own[at])).collect();
         for (at, &state) in
-            chain.positions().zip(&states).filter_map(|(at, state)| Some((at?, state)))
+            trajectory.positions().zip(&states).filter_map(|(at, state)| Some((at?, state)))
         {
-            fates[at].group = fates[at].group.and(Some(state as usize));
+            assignments[at].group = assignments[at].group.and(Some(state as usize));
         }
-        let lumped = Some(Lumped { microstates, energies, fates });
+        let lumped = Some(Lumped { microstates, energies, assignments });
         Ok(Clustering { lumped, ..Clustering::new(Method::Lump(self), states, Vec::new()) })
     }
 }

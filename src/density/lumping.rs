@@ -4,26 +4,26 @@ use rayon::prelude::*;
 
 use crate::control::{Control, Message, Note, Result, Setting, message, note};
 use crate::neighbors::{Index, Nearest};
-use crate::points::{ExactSum, Gauge, Radius};
+use crate::points::{ExactSum, Metric, Radius};
 
 pub(crate) struct Lumping {
     /// Each row's nearest other row.
     pub(crate) nearest: Nearest,
     pub(crate) radius: Radius,
-    gauge: Gauge,
+    metric: Metric,
 }
 
 impl Lumping {
     /// `instead` is what the user can set in its place.
     pub(crate) fn find(index: &Index, instead: Setting, control: &Control) -> Result<Self> {
-        Self::of(index.nearest(None, |_| 0, |_| 1, control)?, index.gauge(), instead)
+        Self::of(index.nearest(None, |_| 0, |_| 1, control)?, index.metric(), instead)
     }
 
-    pub(crate) fn of(nearest: Nearest, gauge: Gauge, instead: Setting) -> Result<Self> {
-        let radius = gauge.of_chord(lumping_radius(&nearest.distances_squared));
+    pub(crate) fn of(nearest: Nearest, metric: Metric, instead: Setting) -> Result<Self> {
+        let radius = metric.of_chord(lumping_radius(&nearest.distances_squared));
         let too_large =
             |_| message!("the lumping radius exceeds 1e150\n  Rescale the rows, or pass ", instead);
-        Ok(Self { radius: radius.map_err(too_large)?, nearest, gauge })
+        Ok(Self { radius: radius.map_err(too_large)?, nearest, metric })
     }
 
     /// Why the radius is of no use at all, if so.
@@ -53,7 +53,7 @@ impl Lumping {
             1.0 - (without / lumping_radius(squares)).powi(2) * (rows - few) as f64 / rows as f64;
         let percent = (share > LARGEST_FAIR_SHARE).then_some((100.0 * share).floor())?;
         let farthest = number((0..rows).rev().max_by(|&a, &b| squares[a].total_cmp(&squares[b]))?);
-        let rounded = self.gauge.of_chord(without).ok()?.rounded();
+        let rounded = self.metric.of_chord(without).ok()?.rounded();
         let cure = match without {
             0.0 => message!("All other rows have exact copies: choose a radius with ", instead),
             _ => {

@@ -22,7 +22,7 @@ pub(crate) use clustering::Method;
 pub use dbscan::Dbscan;
 pub(crate) use grid::{Decimal, Grid};
 pub(crate) use hierarchy::{
-    AutoCluster, Hdbscan, Hierarchy, Limb, Link, Selection, tree_row_bytes,
+    AutoCluster, Branch, Hdbscan, Hierarchy, Link, Selection, tree_row_bytes,
 };
 pub(crate) use lump::{Lump, Lumped};
 pub(crate) use lumping::Lumping;

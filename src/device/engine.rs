@@ -7,8 +7,10 @@ use std::time::Instant;
 
 use log::debug;
 
-use super::team::share_out;
-use super::{Device, Devices, Fault, Selection, Shard, Station, Team, Tuning, discover, trial};
+use super::communicator::share_out;
+use super::{
+    Communicator, Device, Devices, Fault, Selection, Shard, Station, Tuning, discover, trial,
+};
 use crate::control::{Control, Note, Result, lock, memory, message, note, refuse, require};
 
 /// About what starting and stopping a GPU driver costs.
@@ -23,7 +25,7 @@ pub struct Engine {
     threads: Arc<Threads>,
     pub(crate) memory: Option<u64>,
     pub(crate) tuning: Tuning,
-    pub(crate) team: Option<&'static dyn Team>,
+    pub(crate) communicator: Option<&'static dyn Communicator>,
     /// Whether more calls are likely, so that the first had better ready all that they need.
     pub(crate) is_lasting: bool,
 }
@@ -66,12 +68,15 @@ impl Engine {
         Self { memory: Some(bytes), ..self }
     }
 
-    pub(crate) fn start(selection: Selection, team: Option<&'static dyn Team>) -> Self {
-        let local_rank = team.map_or(Shard::WHOLE, Team::local_rank);
+    pub(crate) fn start(
+        selection: Selection,
+        communicator: Option<&'static dyn Communicator>,
+    ) -> Self {
+        let local_rank = communicator.map_or(Shard::WHOLE, Communicator::local_rank);
         let (devices, notes, threads, memory, tuning) = Default::default();
         let drivers =
             Arc::new(Drivers { selection, local_rank, begun: Once::new(), devices, notes });
-        let engine = Self { drivers, threads, memory, tuning, team, is_lasting: false };
+        let engine = Self { drivers, threads, memory, tuning, communicator, is_lasting: false };
         if !engine.is(Devices::Auto) && !engine.is(Devices::Cpu) {
             engine.begin();
         }
@@ -83,7 +88,7 @@ impl Engine {
     }
 
     pub(crate) fn rank(&self) -> Shard {
-        self.team.map_or(Shard::WHOLE, Team::rank)
+        self.communicator.map_or(Shard::WHOLE, Communicator::rank)
     }
 
     /// If the CPU would need this long, `auto` starts the drivers now, not once it has proved slow.

@@ -4,6 +4,7 @@
 //! device returns a [`Fault`], which tells a lack of memory from a lost device.
 
 mod cache;
+mod communicator;
 mod discovery;
 mod engine;
 mod fault;
@@ -12,13 +13,13 @@ mod hooks;
 #[allow(unsafe_code)]
 mod opencl;
 mod selection;
-mod team;
 mod threads;
 mod trial;
 mod tuning;
 mod worker;
 
 pub(crate) use cache::short_hex;
+pub(crate) use communicator::{Communicator, Shard};
 pub(crate) use discovery::{Info, Kind, discover, missing_gpu_advice};
 pub(crate) use engine::DRIVER_SECONDS;
 pub use engine::Engine;
@@ -26,7 +27,6 @@ pub(crate) use fault::Fault;
 pub(crate) use opencl::{Argument, Buffer, Device, Event, Kernel, Program, Queue};
 pub use selection::Devices;
 pub(crate) use selection::Selection;
-pub(crate) use team::{Shard, Team};
 pub(crate) use threads::{start_threads, thread_count};
 pub(crate) use trial::{CONTRACT, pass_directions};
 pub(crate) use tuning::Tuning;

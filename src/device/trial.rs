@@ -2,7 +2,7 @@
 
 use super::{Device, Fault, Program, Session};
 use crate::control::message;
-use crate::points::{Embedding, Gauge, Points};
+use crate::points::{Metric, Points, Transform};
 
 /// For the start of a program that needs the contract's arithmetic.
 pub(crate) const CONTRACT: &str = include_str!("../../kernels/contract.cl");
@@ -30,7 +30,7 @@ fn hard_pairs() -> Vec<Pair> {
 }
 
 pub(super) fn pass(session: &Session) -> Result<(), Fault> {
-    compare(session, "trial", hard_pairs(), Gauge::Euclidean)
+    compare(session, "trial", hard_pairs(), Metric::Euclidean)
 }
 
 /// Apart from the rest, so that a device whose roots or quotients are inexact keeps all other work.
@@ -38,10 +38,10 @@ pub(crate) fn pass_directions(session: &Session) -> Result<(), Fault> {
     let mut pairs = hard_pairs();
     // Rows this short never reach a device as directions.
     pairs.retain(|pair| pair[0] > 1e-100);
-    compare(session, "directions", pairs, Gauge::Cosine)
+    compare(session, "directions", pairs, Metric::Cosine)
 }
 
-fn compare(session: &Session, kernel: &str, pairs: Vec<Pair>, gauge: Gauge) -> Result<(), Fault> {
+fn compare(session: &Session, kernel: &str, pairs: Vec<Pair>, metric: Metric) -> Result<(), Fault> {
     let kernel = build(session.device)?.kernel(kernel)?;
     let (given, squares) =
         (session.upload(pairs.as_flattened())?, session.device.buffer(pairs.len())?);
@@ -50,7 +50,7 @@ fn compare(session: &Session, kernel: &str, pairs: Vec<Pair>, gauge: Gauge) -> R
     let is_right = |(pair, found): (&Pair, f64)| {
         let (values, period) = (pair[..2 * COLUMNS].to_vec(), pair[2 * COLUMNS]);
         let rows = Points::checked(values.into(), vec![period; COLUMNS]);
-        let rows = Embedding { gauge, scale: None }.apply(rows);
+        let rows = Transform { metric, scale: None }.apply(rows);
         rows.is_ok_and(|rows| rows.points.distance_squared(0, &rows.points, 1) == found)
     };
     match pairs.iter().zip(found).all(is_right) {

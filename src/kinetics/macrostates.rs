@@ -3,12 +3,12 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Chain, Lumping, State, TransitionMatrix};
+use super::{DiscreteTrajectory, Lumping, State, TransitionMatrix};
 use crate::control::{Control, Result, Setting, note, require};
 
 /// What becomes of a microstate.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Fate {
+pub(crate) struct Assignment {
     pub(crate) name: State,
     pub(crate) frames: usize,
     /// The microstate whose branch its own joins in the tree, and at which metastability.
@@ -17,16 +17,16 @@ pub(crate) struct Fate {
     pub(crate) group: Option<usize>,
 }
 
-/// For each of the chain's states.
+/// For each of the trajectory's states.
 pub(crate) fn macrostates(
-    chain: &Chain,
+    trajectory: &DiscreteTrajectory,
     lag: usize,
     [min_share, min_metastability]: [f64; 2],
     control: &Control,
-) -> Result<Vec<Fate>> {
-    let (counts, names) = (chain.counts(lag, control)?, chain.names());
+) -> Result<Vec<Assignment>> {
+    let (counts, names) = (trajectory.counts(lag, control)?, trajectory.names());
     let mut sizes = vec![0; names.len()];
-    chain.positions().flatten().for_each(|position| sizes[position] += 1);
+    trajectory.positions().flatten().for_each(|position| sizes[position] += 1);
     let tree = merges(&counts, &sizes, control)?;
     let hearts = cut(&tree, &sizes, min_share, min_metastability);
     require!(
@@ -41,18 +41,23 @@ pub(crate) fn macrostates(
         ));
     }
     let groups = Strays::new(&hearts, &counts, names.len()).place();
-    let fate =
-        |at: usize| Fate { name: names[at], frames: sizes[at], joins: None, group: groups[at] };
-    let mut fates = Vec::from_iter((0..names.len()).map(fate));
-    tree.iter().for_each(|&(branch, other, q)| fates[branch].joins = Some((names[other], q)));
-    let lost = Vec::from_iter(fates.iter().filter(|fate| fate.group.is_none()));
-    if let Some(Fate { name, .. }) = lost.first() {
-        let (count, frames) = (lost.len(), lost.iter().map(|fate| fate.frames).sum::<usize>());
+    let assignment = |at: usize| Assignment {
+        name: names[at],
+        frames: sizes[at],
+        joins: None,
+        group: groups[at],
+    };
+    let mut assignments = Vec::from_iter((0..names.len()).map(assignment));
+    tree.iter().for_each(|&(branch, other, q)| assignments[branch].joins = Some((names[other], q)));
+    let lost = Vec::from_iter(assignments.iter().filter(|assignment| assignment.group.is_none()));
+    if let Some(Assignment { name, .. }) = lost.first() {
+        let (count, frames) =
+            (lost.len(), lost.iter().map(|assignment| assignment.frames).sum::<usize>());
         control.note(note!(
             Kinetics: "{count} microstates, such as {name}, are never seen to leave for a macrostate; their {frames} frames are noise (-1)"
         ));
     }
-    Ok(fates)
+    Ok(assignments)
 }
 
 /// A branch that vanishes, that which it joins, and the metastability.

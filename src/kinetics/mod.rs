@@ -3,8 +3,8 @@
 //! Several trajectories may lie end to end in one slice. [`Trajectories`] says where, and nothing here
 //! looks across a border between two of them.
 
-mod chain;
 mod coring;
+mod discrete_trajectory;
 mod macrostates;
 mod mpp;
 mod noise;
@@ -14,9 +14,9 @@ mod strategies;
 mod timescales;
 mod transitions;
 
-pub(crate) use chain::Chain;
 pub(crate) use coring::{Windows, coring, iterative_coring};
-pub(crate) use macrostates::{Fate, macrostates};
+pub(crate) use discrete_trajectory::DiscreteTrajectory;
+pub(crate) use macrostates::{Assignment, macrostates};
 pub(crate) use mpp::Lumping;
 pub(crate) use noise::{in_small_clusters, reassign_noise};
 pub(crate) use stats::{StateStats, state_stats, waiting_times};

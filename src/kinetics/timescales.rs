@@ -4,7 +4,7 @@ use nalgebra::{DMatrix, DVector};
 use petgraph::graph::DiGraph;
 use rayon::prelude::*;
 
-use super::{Chain, State, TransitionMatrix};
+use super::{DiscreteTrajectory, State, TransitionMatrix};
 use crate::control::{Control, Result, Setting, memory, note, refuse, require};
 use crate::projection::lift_off_zero;
 
@@ -19,7 +19,7 @@ pub(crate) fn parse_timescale_count(text: &str) -> Result<usize> {
 
 /// Lag by lag.
 pub(crate) fn implied_timescales(
-    chain: &Chain,
+    trajectory: &DiscreteTrajectory,
     lags: &[usize],
     count: usize,
     is_reversible: bool,
@@ -28,7 +28,8 @@ pub(crate) fn implied_timescales(
     let mut all = Vec::new();
     for lags in lags.chunks(rayon::current_num_threads()) {
         // Only the eigenproblems run side by side, so that the notes keep their order.
-        let models = lags.iter().map(|&lag| MarkovModel::new(chain, lag, is_reversible, control));
+        let models =
+            lags.iter().map(|&lag| MarkovModel::new(trajectory, lag, is_reversible, control));
         let models = models.collect::<Result<Vec<_>>>()?;
         all.extend(
             models.par_iter().map(|model| model.timescales(count)).collect::<Result<Vec<_>>>()?,
@@ -48,12 +49,12 @@ pub(crate) struct MarkovModel {
 
 impl MarkovModel {
     pub(crate) fn new(
-        chain: &Chain,
+        trajectory: &DiscreteTrajectory,
         lag: usize,
         is_reversible: bool,
         control: &Control,
     ) -> Result<Self> {
-        let (counts, names) = (chain.counts(lag, control)?, chain.names());
+        let (counts, names) = (trajectory.counts(lag, control)?, trajectory.names());
         let kept = largest_connected(&counts, names.len());
         let (size, all) = (kept.len(), names.len());
         require!(
@@ -71,8 +72,11 @@ impl MarkovModel {
             let shown = Vec::from_iter(others.take(12).map(|position| names[position].to_string()))
                 .join(", ");
             let (out, more) = (all - size, if all - size > 12 { ", ..." } else { "" });
-            let frames =
-                chain.positions().flatten().filter(|&position| place(position).is_none()).count();
+            let frames = trajectory
+                .positions()
+                .flatten()
+                .filter(|&position| place(position).is_none())
+                .count();
             control.note(note!(
                 Kinetics: "lag {lag}: leaving out {out} of {all} states, with {frames} frames, which are never reached from the others or never left for them: {shown}{more}"
             ));
@@ -229,8 +233,8 @@ mod tests {
         is_reversible: bool,
     ) -> Result<MarkovModel> {
         let values = Vec::from_iter(states.iter().map(|&state| f64::from(state) - 1.0));
-        let chain = Chain::new(&values, pieces.clone(), |_| String::new())?;
-        MarkovModel::new(&chain, lag, is_reversible, &Control::new())
+        let trajectory = DiscreteTrajectory::new(&values, pieces.clone(), |_| String::new())?;
+        MarkovModel::new(&trajectory, lag, is_reversible, &Control::new())
     }
 
     proptest! {

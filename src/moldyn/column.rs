@@ -8,7 +8,7 @@ use super::Keys;
 use super::fields::{Kind, STATE, whole_number};
 use crate::control::{Control, memory, note};
 use crate::kinetics::State;
-use crate::points::{Roster, Source, Trajectories, format_float};
+use crate::points::{RowMap, Source, Trajectories, format_float};
 use crate::store::SavedStates;
 use crate::table::{Lines, ReadOptions, RowReader, display_name};
 
@@ -57,8 +57,9 @@ pub(crate) fn read_states(path: &Path, control: &Control) -> Result<Column<State
     }
     if let Some(saved) = &saved {
         let whole = vec![Source { name: String::new(), rows: values.len() }];
-        let roster = saved.roster(&Roster::new(whole, Default::default(), Vec::new()), control)?;
-        trajectories = Trajectories::new(roster.lengths());
+        let row_map =
+            saved.row_map(&RowMap::new(whole, Default::default(), Vec::new()), control)?;
+        trajectories = Trajectories::new(row_map.lengths());
     }
     Ok(Column {
         values: values.into_iter().map(|state| state.unwrap_or(0)).collect(),

@@ -72,7 +72,7 @@ impl<'a> Bridges<'a> {
             let (a, b) = (self.side(a, column), self.side(b, column));
             let (least, most) =
                 ((a[0] - b[1]).max(b[0] - a[1]).max(0.0), (a[1] - b[0]).max(b[1] - a[0]));
-            match points.metric.periods[column] {
+            match points.periods[column] {
                 0.0 => least,
                 // Between two multiples of the period, the step is least at an end of the range.
                 period if most - least < period / 2.0 && least % period <= most % period => {
@@ -81,9 +81,7 @@ impl<'a> Bridges<'a> {
                 _ => 0.0,
             }
         };
-        points
-            .metric
-            .distance_squared(gap)
+        crate::points::distance_squared(&points.periods, gap)
             .max(self.side(a, columns)[0])
             .max(self.side(b, columns)[0])
     }

@@ -6,14 +6,14 @@ use sha2::{Digest, Sha256};
 use super::Index;
 use super::space::Space;
 use crate::control::{Control, Result, require};
-use crate::device::{Team, short_hex};
-use crate::points::{Gauge, Radius, Weights};
+use crate::device::{Communicator, short_hex};
+use crate::points::{Metric, Radius, Weights};
 
 /// Ranks that read a growing file, or different copies of one, would add up to nonsense.
-pub(super) fn ensure_same_rows(team: &dyn Team, space: &Space) -> Result<()> {
+pub(super) fn ensure_same_rows(communicator: &dyn Communicator, space: &Space) -> Result<()> {
     let own: Vec<u32> = digest(space, &[]).bytes().map(u32::from).collect();
-    let mut first = if team.rank().index == 0 { own.clone() } else { vec![0; own.len()] };
-    team.sum(&mut first);
+    let mut first = if communicator.rank().index == 0 { own.clone() } else { vec![0; own.len()] };
+    communicator.sum(&mut first);
     require!(
         own == first,
         "this rank has read other rows than rank 0\n  All must read the same file, which must not grow meanwhile"
@@ -29,7 +29,7 @@ impl Index<'_> {
         weights: Option<&Weights>,
         control: &Control,
     ) -> Result<String> {
-        let closed = self.close_up(Some(Radius::largest(radii)), control)?;
+        let closed = self.compress_gaps(Some(Radius::largest(radii)), control)?;
         let of_rows = digest(&closed.as_ref().unwrap_or(self).space, radii);
         let Some(weights) = weights else { return Ok(of_rows) };
         let hash =
@@ -42,13 +42,13 @@ impl Index<'_> {
 fn digest(space: &Space, radii: &[Radius]) -> String {
     let mut hash = Sha256::new();
     let radii: Vec<f64> = radii.iter().map(|radius| radius.get()).collect();
-    for numbers in [&radii, &space.rows.points.metric.periods] {
+    for numbers in [&radii, &space.rows.points.periods] {
         hash.update((numbers.len() as u64).to_le_bytes());
         numbers.iter().for_each(|number| hash.update(number.to_le_bytes()));
     }
-    let gauge = space.rows.points.metric.gauge;
-    if gauge != Gauge::Euclidean {
-        hash.update(gauge.name());
+    let metric = space.rows.points.metric;
+    if metric != Metric::Euclidean {
+        hash.update(metric.name());
     }
     for tiles in
         [&*space.rows, space.queries()].into_iter().take(if space.is_self_query() { 1 } else { 2 })

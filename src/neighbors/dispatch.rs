@@ -63,7 +63,7 @@ impl Dispatcher {
         let is_ready = engine.is_ready() || engine.is_lasting;
         let pays = host_seconds > if is_ready { SORT_SECONDS } else { DRIVER_SECONDS / 4.0 };
         // Ranks must agree on the order, and devices may round the rotation differently.
-        let is_wanted = engine.tuning.device_sort.unwrap_or(pays) && engine.team.is_none();
+        let is_wanted = engine.tuning.device_sort.unwrap_or(pays) && engine.communicator.is_none();
         if !is_wanted || !engine.has_begun() {
             return Ok(None);
         }

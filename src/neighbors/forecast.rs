@@ -42,7 +42,7 @@ pub(crate) fn counting(rows: &Points, queries: &Points, radii: &[Radius]) -> f64
     {
         return 0.0;
     }
-    let largest = rows.metric.gauge.squared(Radius::largest(radii));
+    let largest = rows.metric.squared(Radius::largest(radii));
     let pick = |points: &Points, quarter: usize| points.rows() * quarter / (4 * SAMPLE);
     let near = |query: usize| {
         let apart = |row| {

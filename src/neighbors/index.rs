@@ -17,7 +17,7 @@ use super::space::Space;
 use super::spanning::Joins;
 use crate::control::{Control, Result, lock, memory, require};
 use crate::device::{Devices, Engine};
-use crate::points::{Gauge, Points, Radius};
+use crate::points::{Metric, Points, Radius};
 use crate::tiles::{self, BLOCK, Frame, MOST_BOXED};
 
 /// Rows that are ready for any number of queries, and stay on the devices between them.
@@ -73,7 +73,7 @@ impl<'a> Index<'a> {
 
     /// The same rows with their wide gaps closed, if the filter needs that for a question within
     /// this radius, or about nearest rows. It is good only up to its horizon, which covers the radius.
-    pub(crate) fn close_up(
+    pub(crate) fn compress_gaps(
         &self,
         radius: Option<Radius>,
         control: &Control,
@@ -112,7 +112,7 @@ impl<'a> Index<'a> {
         memory::ensure_fits((self.bytes + rows * row_bytes) as u64, &format!("{work} {rows} rows"))
     }
 
-    /// Whether this many bytes for each row fit besides all that was reserved, and a [closer](Self::close_up) index.
+    /// Whether this many bytes for each row fit besides all that was reserved, and a [closer](Self::compress_gaps) index.
     pub(super) fn has_room_for_more(&self, row_bytes: usize) -> bool {
         let (rows, columns) = (self.points().rows(), self.points().columns());
         let more = rows * row_bytes + index_bytes(rows, columns);
@@ -123,8 +123,8 @@ impl<'a> Index<'a> {
         self.space.rows.points
     }
 
-    pub(crate) fn gauge(&self) -> Gauge {
-        self.points().metric.gauge
+    pub(crate) fn metric(&self) -> Metric {
+        self.points().metric
     }
 
     pub(crate) fn ensure_self_query(&self) -> Result<()> {
@@ -157,7 +157,7 @@ impl<'a> Index<'a> {
     pub(super) fn may_span_on_device(&self) -> bool {
         let engine = &self.engine;
         engine.has_begun()
-            && engine.team.is_none()
+            && engine.communicator.is_none()
             && (engine.is_ready() || !engine.is(Devices::Auto))
     }
 
@@ -179,7 +179,7 @@ impl<'a> Index<'a> {
     }
 
     /// Has the GPUs build the programs of later queries meanwhile, if they are in use.
-    pub(crate) fn foresee(&self, queries: &[Upcoming]) {
+    pub(crate) fn precompile(&self, queries: &[Upcoming]) {
         for query in queries.iter().filter(|_| self.engine.has_begun()) {
             let recipe = Recipe::new(&self.space, query.source(), self.engine.tuning);
             // Faults are left for the workers to meet.
@@ -193,9 +193,9 @@ impl<'a> Index<'a> {
 
     /// Adds up the ranks' answers.
     pub(super) fn merge(&self, words: &mut [u32]) {
-        if let Some(team) = self.engine.team {
+        if let Some(communicator) = self.engine.communicator {
             let start = Instant::now();
-            team.sum(words);
+            communicator.sum(words);
             debug!("merging the ranks: {:.4} s", start.elapsed().as_secs_f64());
         }
     }
@@ -225,6 +225,6 @@ fn sort<'a>(
     let space = build()?;
     control.progress("sorting", 1.0);
     debug!("sorting: {:.4} s", start.elapsed().as_secs_f64());
-    engine.team.map_or(Ok(()), |team| ensure_same_rows(team, &space))?;
+    engine.communicator.map_or(Ok(()), |communicator| ensure_same_rows(communicator, &space))?;
     Ok(space)
 }

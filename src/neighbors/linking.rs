@@ -45,7 +45,7 @@ impl Index<'_> {
         (components, count): (&[u32], usize),
         control: &Control,
     ) -> Result<(Vec<[u32; 2]>, Vec<u32>)> {
-        let closed = self.close_up(Some(radius), control)?;
+        let closed = self.compress_gaps(Some(radius), control)?;
         let index = closed.as_ref().unwrap_or(self);
         let order = &index.space.rows.order;
         let (ranks, mut components) = (gathered(ranks, order), gathered(components, order));

@@ -28,7 +28,7 @@ pub(super) enum Habit {
     #[default]
     Counting,
     /// Adding up their weights.
-    Weighing,
+    WeightSource,
     /// Waiting for memory, each work-item for its own, so that more of them pay.
     Seeking,
 }

@@ -50,7 +50,7 @@ impl Index<'_> {
         lists: Option<&Neighbors>,
         control: &Control,
     ) -> Result<Joins> {
-        let closed = self.close_up(None, control)?;
+        let closed = self.compress_gaps(None, control)?;
         let (index, rows) = (closed.as_ref().unwrap_or(self), lent.len());
         let (tiles, horizon) = (&index.space.rows, index.space.frame.horizon);
         let horizon = horizon.map_or(f64::INFINITY, |horizon| horizon * horizon);

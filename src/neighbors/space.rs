@@ -58,7 +58,7 @@ impl<'a> Space<'a> {
                 && self.foreign.as_ref().is_none_or(|other| other.points.are_whole_times(factor))
         };
         let find = || [1.0, 2.0, 4.0, 16.0].into_iter().find(is_lattice);
-        let squared = self.rows.points.metric.gauge.squared(radius);
+        let squared = self.rows.points.metric.squared(radius);
         match self.lattice.get_or_init(find).map(|factor| factor * factor) {
             Some(cells) if squared * cells < 1e12 => ((squared * cells).floor() + 0.5) / cells,
             _ => squared,

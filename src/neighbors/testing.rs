@@ -9,7 +9,7 @@ use proptest::test_runner::{RngSeed, TestRunner};
 use super::Index;
 use crate::control::Control;
 use crate::device::{Devices, Engine, simd_levels};
-use crate::points::{Embedding, Gauge, Points, Radius};
+use crate::points::{Metric, Points, Radius, Transform};
 
 #[derive(Clone)]
 pub(crate) struct Case {
@@ -228,10 +228,10 @@ impl Case {
             true => Points::checked(values.iter().map(|&x| x as f32).collect(), periods),
             false => Points::checked(values.iter().copied().collect(), periods),
         };
-        let gauge = if self.undivided.is_some() { Gauge::Cosine } else { Gauge::Euclidean };
-        let mut points = Embedding { gauge, scale: None }.apply(points).unwrap().points;
+        let metric = if self.undivided.is_some() { Metric::Cosine } else { Metric::Euclidean };
+        let mut points = Transform { metric, scale: None }.apply(points).unwrap().points;
         // The radii are plain distances, also between directions.
-        points.metric.gauge = Gauge::Euclidean;
+        points.metric = Metric::Euclidean;
         points
     }
 

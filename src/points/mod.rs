@@ -1,36 +1,34 @@
 //! Plain data: rows and the distance between two, metrics, scales, radii, weights, trajectories and exact sums.
 
 mod circles;
-mod embedding;
 mod exact_sum;
-mod gauge;
 mod heading;
 mod metric;
 mod number;
 mod radius;
-mod roster;
+mod row_map;
 mod row_range;
 mod rows;
 mod scale;
 mod trajectories;
+mod transform;
 mod unit;
 mod weights;
 
 pub(crate) use circles::Circles;
-pub(crate) use embedding::{Embedded, Embedding, Misfit};
 pub(crate) use exact_sum::{ExactSum, two_sum};
-pub(crate) use gauge::Gauge;
 pub(crate) use heading::{Heading, is_short_for, without_marker, without_unit};
-pub(crate) use metric::Metric;
+pub(crate) use metric::{Metric, distance_squared};
 pub(crate) use number::{format_float, format_period, push_float, round_to_digits};
 pub(crate) use radius::Radius;
-pub(crate) use roster::{Roster, Source};
+pub(crate) use row_map::{RowMap, Source};
 pub(crate) use row_range::RowRange;
 pub use rows::Values;
 pub use rows::{Float, Points};
 pub(crate) use rows::{Real, first_unfit};
 pub(crate) use scale::{Scale, Scaler};
 pub(crate) use trajectories::Trajectories;
+pub(crate) use transform::{InvalidRow, Transform, Transformed};
 pub(crate) use unit::Unit;
 pub(crate) use weights::Weights;
 

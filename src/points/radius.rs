@@ -6,7 +6,7 @@ use std::str::FromStr;
 use super::{MAX_MAGNITUDE, Unit, format_float};
 use crate::control::{Error, Result, message, require};
 
-/// A [`Gauge`](super::Gauge) says which squared distances lie within it.
+/// A [`Metric`](super::Metric) says which squared distances lie within it.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 #[serde(into = "Stored", try_from = "Stored")]
 pub(crate) struct Radius {

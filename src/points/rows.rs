@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use ndarray::ArrayView2;
 use rayon::prelude::*;
 
-use super::{Gauge, MAX_COLUMNS, MAX_MAGNITUDE, MAX_ROWS, Metric};
+use super::{MAX_COLUMNS, MAX_MAGNITUDE, MAX_ROWS, Metric, distance_squared};
 use crate::control::{Result, refuse, require};
 
 /// Row by row.
@@ -54,6 +54,9 @@ real!(f64, Values::Double, MAX_MAGNITUDE);
 #[derive(Clone, Debug, PartialEq)]
 pub struct Points<'a> {
     pub(crate) values: Values<'a>,
+    /// One for each column; 0 is none.
+    pub(crate) periods: Vec<f64>,
+    /// What the Euclidean distance between two rows stands for.
     pub(crate) metric: Metric,
     /// By row, if the rows are directions: what its stored values are divided by.
     lengths: Vec<f64>,
@@ -97,13 +100,12 @@ impl<'a> Points<'a> {
         require!(given == columns, "{given} periods for {columns} columns");
         let is_period = |period| (0.0..=MAX_MAGNITUDE).contains(period);
         require!(periods.iter().all(is_period), "a period is a number from 0 to 1e150");
-        Ok(Self { metric: Metric { periods: periods.to_vec(), ..self.metric }, ..self })
+        Ok(Self { periods: periods.to_vec(), ..self })
     }
 
     /// For values that are known to be coordinates, and a period for each column.
     pub(crate) fn checked<T: Real>(values: Cow<'a, [T]>, periods: Vec<f64>) -> Self {
-        let metric = Metric { periods, gauge: Gauge::Euclidean };
-        Self { values: T::wrap(values), metric, lengths: Vec::new() }
+        Self { values: T::wrap(values), periods, metric: Metric::Euclidean, lengths: Vec::new() }
     }
 
     /// The same rows, each divided by its length as it is used, and with no periods.
@@ -125,7 +127,7 @@ impl<'a> Points<'a> {
             values.iter_mut().for_each(|value| *value = libm::scalbn(*value, 700));
             *own = Some(length(values)).filter(|&length| length > 0.0).ok_or(row)?;
         }
-        self.metric.periods.fill(0.0);
+        self.periods.fill(0.0);
         Ok(Self { lengths, ..self })
     }
 
@@ -135,7 +137,7 @@ impl<'a> Points<'a> {
 
     /// The values as they are stored.
     pub(crate) fn stored(&self) -> Points<'_> {
-        let periods = self.metric.periods.clone();
+        let periods = self.periods.clone();
         match &self.values {
             Values::Single(all) => Points::checked(Cow::Borrowed(&all[..]), periods),
             Values::Double(all) => Points::checked(Cow::Borrowed(&all[..]), periods),
@@ -144,7 +146,7 @@ impl<'a> Points<'a> {
 
     #[inline(always)]
     pub(crate) fn columns(&self) -> usize {
-        self.metric.periods.len()
+        self.periods.len()
     }
 
     pub(crate) fn rows(&self) -> usize {
@@ -203,7 +205,7 @@ impl<'a> Points<'a> {
             are_whole(first) && rest.par_chunks(1 << 16).all(are_whole)
         }
         !self.are_directions()
-            && all(&self.metric.periods, factor)
+            && all(&self.periods, factor)
             && match &self.values {
                 Values::Single(values) => all(values, factor),
                 Values::Double(values) => all(values, factor),
@@ -239,25 +241,25 @@ impl<'a> Points<'a> {
     pub(crate) fn distance_squared(&self, row: usize, others: &Points, other: usize) -> f64 {
         #[inline(always)]
         fn between<A: Real, B: Real>(
-            metric: &Metric,
+            periods: &[f64],
             (a, b): (&[A], &[B]),
             [row, other]: [usize; 2],
             lengths: Option<(&f64, &f64)>,
         ) -> f64 {
-            let columns = metric.periods.len();
+            let columns = periods.len();
             let (a, b) = (&a[row * columns..][..columns], &b[other * columns..][..columns]);
             match lengths {
-                None => metric.distance_squared(|column| a[column].into() - b[column].into()),
-                Some((m, n)) => metric.distance_squared(|at| a[at].into() / m - b[at].into() / n),
+                None => distance_squared(periods, |column| a[column].into() - b[column].into()),
+                Some((m, n)) => distance_squared(periods, |at| a[at].into() / m - b[at].into() / n),
             }
         }
-        let (metric, rows) = (&self.metric, [row, other]);
+        let (periods, rows) = (&self.periods, [row, other]);
         let lengths = self.lengths.get(row).zip(others.lengths.get(other));
         match (&self.values, &others.values) {
-            (Values::Single(a), Values::Single(b)) => between(metric, (a, b), rows, lengths),
-            (Values::Single(a), Values::Double(b)) => between(metric, (a, b), rows, lengths),
-            (Values::Double(a), Values::Single(b)) => between(metric, (a, b), rows, lengths),
-            (Values::Double(a), Values::Double(b)) => between(metric, (a, b), rows, lengths),
+            (Values::Single(a), Values::Single(b)) => between(periods, (a, b), rows, lengths),
+            (Values::Single(a), Values::Double(b)) => between(periods, (a, b), rows, lengths),
+            (Values::Double(a), Values::Single(b)) => between(periods, (a, b), rows, lengths),
+            (Values::Double(a), Values::Double(b)) => between(periods, (a, b), rows, lengths),
         }
     }
 }

@@ -43,7 +43,7 @@ impl Scaler {
             _ => (0.0, period / [12_f64.sqrt(), 2.0, 1.0][self as usize]),
         };
         let (centres, mut spreads): (Vec<_>, Vec<_>) =
-            points.metric.periods.par_iter().enumerate().map(of_column).unzip();
+            points.periods.par_iter().enumerate().map(of_column).unzip();
         let flat = Vec::from_iter((0..spreads.len()).filter(|&column| spreads[column] == 0.0));
         flat.iter().for_each(|&column| spreads[column] = 1.0);
         (Scale { kind: self, centres, spreads }, flat)
@@ -90,7 +90,7 @@ impl Scale {
                 *value = (points.value(row, column) - self.centres[column]) / self.spreads[column];
             }
         });
-        let periods = points.metric.periods.iter().zip(&self.spreads);
+        let periods = points.periods.iter().zip(&self.spreads);
         (values, periods.map(|(period, spread)| period / spread).collect())
     }
 }

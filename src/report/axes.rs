@@ -5,9 +5,9 @@ use rayon::prelude::*;
 use super::sample;
 use crate::control::Control;
 use crate::density::NOISE;
-use crate::points::{Circles, Gauge, Heading, Points};
+use crate::points::{Circles, Heading, Metric, Points};
 use crate::projection::{Moments, Projection};
-use crate::table::Coordinates;
+use crate::table::Dataset;
 
 /// Of more columns than this, two show little.
 const MOST_PLAIN_COLUMNS: usize = 10;
@@ -20,14 +20,14 @@ const MOST_GROWTH: f64 = 10.0;
 pub(super) const OUTSIDE: u8 = u8::MAX;
 
 /// Tables, each with a name for each column.
-pub(super) fn quantities<'a>(rows: &'a Coordinates) -> Vec<(Points<'a>, Vec<String>)> {
+pub(super) fn quantities<'a>(rows: &'a Dataset) -> Vec<(Points<'a>, Vec<String>)> {
     let (given, names) = (rows.given(), Vec::from_iter(rows.headings.iter().map(Heading::label)));
-    let most = match rows.embedding.gauge {
-        Gauge::Haversine { .. } => {
+    let most = match rows.transform.metric {
+        Metric::Haversine { .. } => {
             return vec![(longitude_first(&given), names.into_iter().rev().collect())];
         }
-        Gauge::Cosine => COMPONENTS,
-        Gauge::Euclidean => MOST_PLAIN_COLUMNS,
+        Metric::Cosine => COMPONENTS,
+        Metric::Euclidean => MOST_PLAIN_COLUMNS,
     };
     let components = (given.columns() > most).then(|| principal_components(&rows.points)).flatten();
     let named = components.map(|points| {
@@ -61,7 +61,7 @@ fn longitude_first(places: &Points) -> Points<'static> {
 
 /// Of a sample of the rows as they were clustered. None if that does not vary.
 fn principal_components(points: &Points) -> Option<Points<'static>> {
-    let circles = Circles(points.metric.periods.clone());
+    let circles = Circles(points.periods.clone());
     let (width, mut random) =
         (circles.width().min(MOST_PROJECTED_COLUMNS), fastrand::Rng::with_seed(0));
     let signs = Vec::from_iter(
@@ -118,7 +118,7 @@ impl<'a> Axis<'a> {
         bins: usize,
         representatives: &[usize],
     ) -> Self {
-        let (rows, period) = (points.rows(), points.metric.periods[column]);
+        let (rows, period) = (points.rows(), points.periods[column]);
         let at = |row| points.value(row, column);
         let (mut low, mut high) = (0..rows)
             .map(at)

@@ -9,12 +9,12 @@ use serde_json::{Value, json};
 use super::html::{Page, pack};
 use super::landscape::Maps;
 use super::timeline::{Timeline, shows_order};
-use super::tree::{Branch, Cluster, branches, condensed};
+use super::tree::{Cluster, DrawnBranch, branches, condensed};
 use super::{MOST_STATES, curves, made_by};
 use crate::control::{Control, Setting};
 use crate::density::{Landscape, Method, NOISE, StateSummary, state_count_steps};
 use crate::kinetics::{Windows, coring, state_stats};
-use crate::points::{Embedding, Gauge, Heading, NONE, Trajectories, round_to_digits};
+use crate::points::{Heading, Metric, NONE, Trajectories, Transform, round_to_digits};
 use crate::store::Saved;
 
 /// Of a representative row's coordinates.
@@ -39,7 +39,7 @@ pub(crate) fn write_report(
 ) -> Result<()> {
     let (coordinates, found) = (&saved.coordinates, &saved.clustering);
     let (states, summaries, headings) = (&found.states, found.summaries(), &coordinates.headings);
-    let inputs = coordinates.roster.inputs().iter().scan(0, |end, source| {
+    let inputs = coordinates.row_map.inputs().iter().scan(0, |end, source| {
         *end += source.rows;
         Some(json!({ "name": source.name, "start": *end - source.rows }))
     });
@@ -60,7 +60,7 @@ pub(crate) fn write_report(
     }
     if shows_order(states) {
         let listed = summaries.len().min(MOST_STATES);
-        data["timeline"] = pack(&Timeline::new(states, listed, &coordinates.roster))?.into();
+        data["timeline"] = pack(&Timeline::new(states, listed, &coordinates.row_map))?.into();
     }
     match (found.method, &found.landscape) {
         (Method::Cluster { min_population: chosen, core, .. }, Some(landscape)) => {
@@ -79,23 +79,25 @@ pub(crate) fn write_report(
                 curves::core_distances(coordinates, radius, min_points, control)?;
         }
         (Method::Lump(lump), _) => {
-            data["timescales"] = curves::timescales(states, &coordinates.roster, lump, control)?;
+            data["timescales"] = curves::timescales(states, &coordinates.row_map, lump, control)?;
         }
         _ => {}
     }
-    if let Some(portrait) = found.portrait(coordinates.embedding.gauge, MOST_STATES, control)? {
+    if let Some(tree_summary) =
+        found.tree_summary(coordinates.transform.metric, MOST_STATES, control)?
+    {
         data["stateCounts"] = json!({
-            "setting": name(portrait.setting),
-            "chosen": portrait.least_size,
-            "points": portrait.state_counts,
+            "setting": name(tree_summary.setting),
+            "chosen": tree_summary.least_size,
+            "points": tree_summary.state_counts,
         });
-        if let Some(samples) = portrait.held_samples {
+        if let Some(samples) = tree_summary.held_samples {
             data["stateCounts"]["held"] = format!("{} {samples}", name(Setting::MinSamples)).into();
         }
-        if !portrait.limbs.is_empty() {
-            data["tree"] = pack(&condensed(&portrait.limbs))?.into();
+        if !tree_summary.branches.is_empty() {
+            data["tree"] = pack(&condensed(&tree_summary.branches))?.into();
         }
-        for (at, barrier) in portrait.barriers.into_iter().enumerate() {
+        for (at, barrier) in tree_summary.barriers.into_iter().enumerate() {
             barrier.into_iter().for_each(|barrier| data["states"][at]["barrier"] = barrier.into());
         }
     }
@@ -121,7 +123,7 @@ fn add_states(data: &mut Value, saved: &Saved, summaries: &[StateSummary]) {
             "place": Vec::from_iter(place),
             "freeEnergy": summary.lowest_free_energy,
             "lifetime": stats[&(at as u32 + 1)].mean_lifetime(),
-            "row": rows.roster.number(summary.representative),
+            "row": rows.row_map.number(summary.representative),
         });
         saved.names.by_state.get(at).into_iter().for_each(|cells| row["kept"] = cells[..].into());
         row
@@ -148,7 +150,7 @@ fn tree(
     min_population: usize,
     cored: Option<(Windows, Trajectories)>,
     states: &[u32],
-) -> Vec<Branch> {
+) -> Vec<DrawnBranch> {
     let tree = &landscape.tree;
     let (grown, _) = landscape.states(min_population);
     // Coring may have removed a state, or only its peak, and has numbered the states anew.
@@ -181,24 +183,23 @@ fn provenance(saved: &Saved, name: impl Fn(Setting) -> String) -> Vec<(String, S
     let settings = saved.clustering.method.settings().into_iter();
     lines.extend(settings.map(|(setting, value)| (name(setting), value)));
     let columns =
-        rows.headings.iter().zip(rows.given().metric.periods).map(
-            |(heading, period)| match period {
-                0.0 => heading.label(),
-                _ => format!("{} (period {period})", heading.label()),
-            },
-        );
+        rows.headings.iter().zip(rows.given().periods).map(|(heading, period)| match period {
+            0.0 => heading.label(),
+            _ => format!("{} (period {period})", heading.label()),
+        });
     let sizes = rows.weights.iter().map(|weights| format!("{:.1}", weights.effective_size()));
     lines.extend(sizes.map(|size| ("Effective sample size".into(), size)));
-    let Embedding { gauge, scale } = &rows.embedding;
-    lines
-        .extend((*gauge != Gauge::Euclidean).then(|| (name(Setting::Metric), gauge.name().into())));
+    let Transform { metric, scale } = &rows.transform;
+    lines.extend(
+        (*metric != Metric::Euclidean).then(|| (name(Setting::Metric), metric.name().into())),
+    );
     lines.extend(scale.iter().map(|scale| (name(Setting::Scale), scale.kind.name().into())));
     // After the settings, which hundreds of names would push out of sight.
     lines.extend(
         rows.headings.first().map(|_| ("Columns".into(), Vec::from_iter(columns).join(", "))),
     );
     let inputs = rows
-        .roster
+        .row_map
         .sources()
         .into_iter()
         .map(|input| format!("{} ({} rows)", input.name, input.rows));

@@ -7,38 +7,38 @@ use super::sample;
 use crate::control::{Control, Setting};
 use crate::density::{Lump, signed};
 use crate::device::{Devices, Engine};
-use crate::kinetics::{Chain, MarkovModel};
+use crate::kinetics::{DiscreteTrajectory, MarkovModel};
 use crate::neighbors::Index;
-use crate::points::{Points, Radius, Roster, Trajectories, round_to_digits};
-use crate::table::Coordinates;
+use crate::points::{Points, Radius, RowMap, Trajectories, round_to_digits};
+use crate::table::Dataset;
 
 /// Each row's distance to its `min_points`-th nearest, itself included. Null if there are fewer rows.
 pub(super) fn core_distances(
-    rows: &Coordinates,
+    rows: &Dataset,
     radius: Radius,
     min_points: u32,
     control: &Control,
 ) -> Result<Value> {
     const MOST_POINTS: usize = 200;
-    let (given, k, gauge) = (rows.given(), min_points as usize, rows.embedding.gauge);
+    let (given, k, metric) = (rows.given(), min_points as usize, rows.transform.metric);
     let sampled =
         sample(given.rows(), ((1 << 22) / k.max(given.columns())).clamp(MOST_POINTS, 4000));
     let values = sampled.iter().flat_map(|&row| (0..given.columns()).map(move |at| (row, at)));
     let chosen = Points::checked(
         values.map(|(row, at)| given.value(row, at)).collect(),
-        given.metric.periods.clone(),
+        given.periods.clone(),
     );
     let queries =
-        rows.embedding.apply(chosen).ok().context("a row does not fit the metric")?.points;
+        rows.transform.apply(chosen).ok().context("a row does not fit the metric")?.points;
     let index = Index::new(&rows.points, &Engine::new(Devices::Cpu), control)?;
     let around = index.around(&queries, control)?;
     if around.ensure_neighbors(k, Setting::MinPoints).is_err() {
         return Ok(Value::Null);
     }
     // In the unit that the radius was given in.
-    let (found, gauge) = (around.knn(k, control)?, gauge.shown_in(radius.unit)?);
+    let (found, metric) = (around.knn(k, control)?, metric.shown_in(radius.unit)?);
     let mut distances = Vec::from_iter(
-        (0..sampled.len()).map(|row| gauge.shown(found.distances_squared(row)[k - 1])),
+        (0..sampled.len()).map(|row| metric.shown(found.distances_squared(row)[k - 1])),
     );
     distances.sort_by(f64::total_cmp);
     let points = distances.len().min(MOST_POINTS);
@@ -54,18 +54,18 @@ pub(super) fn core_distances(
 /// Of the macrostates, at lags around their own. Null if they have no timescale.
 pub(super) fn timescales(
     states: &[u32],
-    roster: &Roster,
+    row_map: &RowMap,
     Lump { lag, .. }: Lump,
     control: &Control,
 ) -> Result<Value> {
     /// More would take too long, for so many lags.
     const MOST_STATES: usize = 300;
     let values =
-        Vec::from_iter(roster.by_line(|row| row.map_or(-1.0, |row| signed(states[row]) as f64)));
-    let trajectories = Trajectories::new(roster.lengths());
+        Vec::from_iter(row_map.by_line(|row| row.map_or(-1.0, |row| signed(states[row]) as f64)));
+    let trajectories = Trajectories::new(row_map.lengths());
     let longest = (trajectories.longest() / 4).max(lag);
-    let chain = Chain::new(&values, trajectories, |_| String::new())?;
-    let (count, mut points) = (chain.names().len(), Vec::new());
+    let trajectory = DiscreteTrajectory::new(&values, trajectories, |_| String::new())?;
+    let (count, mut points) = (trajectory.names().len(), Vec::new());
     let mut lags = Vec::from_iter(
         [0.05, 0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 20.0]
             .map(|times| (times * lag as f64).ceil() as usize),
@@ -75,7 +75,7 @@ pub(super) fn timescales(
     {
         control.check()?;
         // At another lag, all pairs may have noise at an end.
-        if let Ok(model) = MarkovModel::new(&chain, own, false, &Control::new()) {
+        if let Ok(model) = MarkovModel::new(&trajectory, own, false, &Control::new()) {
             points.push((own, model.timescales(3.min(count - 1))?));
         }
     }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::axes::{Axis, OUTSIDE, quantities};
 use super::{MOST_STATES, listed, sample};
 use crate::points::round_to_digits;
-use crate::table::Coordinates;
+use crate::table::Dataset;
 use crate::tiles::gathered;
 
 const FULLY_BINNED_COLUMNS: usize = 10;
@@ -56,11 +56,7 @@ struct Sample {
 
 impl Maps {
     /// `representatives` has a row of each state.
-    pub(super) fn new(
-        coordinates: &Coordinates,
-        states: &[u32],
-        representatives: &[usize],
-    ) -> Self {
+    pub(super) fn new(coordinates: &Dataset, states: &[u32], representatives: &[usize]) -> Self {
         let (tables, weights, rows) =
             (quantities(coordinates), coordinates.weights.as_ref(), states.len());
         let all = tables.iter().flat_map(|(points, names)| {
@@ -71,7 +67,7 @@ impl Maps {
             .par_iter()
             .map(|&(points, at, _)| Axis::new(points, at, bins, representatives))
             .collect();
-        let (columns, are_places) = (axes.len(), coordinates.embedding.gauge.unit().is_some());
+        let (columns, are_places) = (axes.len(), coordinates.transform.metric.unit().is_some());
 
         let mut by_state: Vec<u32> = (0..rows as u32).collect();
         by_state.par_sort_by_key(|&row| listed(states[row as usize]));
@@ -181,7 +177,7 @@ mod tests {
     use ndarray::Array2;
 
     use super::*;
-    use crate::points::{Heading, Points, Roster};
+    use crate::points::{Heading, Points, RowMap};
 
     #[test]
     fn each_bin_has_its_count_and_its_commonest_state() {
@@ -189,7 +185,7 @@ mod tests {
         // With 24 bins from 0 to 23, a whole number is its own bin.
         let values = Array2::from_shape_fn((2000, 12), |_| f64::from(random.u8(0..24)));
         let states: Vec<u32> = (0..2000).map(|_| random.u32(1..4)).collect();
-        let mut rows = Coordinates::unknown(Roster::default());
+        let mut rows = Dataset::unknown(RowMap::default());
         rows.points = Points::checked(values.iter().copied().collect(), vec![0.0; 12]);
         rows.headings = (1..=12).map(Heading::unnamed).collect();
         // Three principal components come first.

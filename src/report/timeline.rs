@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::listed;
-use crate::points::Roster;
+use crate::points::RowMap;
 
 /// About one per pixel.
 const MOST_SLICES: usize = 900;
@@ -31,8 +31,8 @@ pub(super) fn shows_order(states: &[u32]) -> bool {
 }
 
 impl Timeline {
-    pub(super) fn new(states: &[u32], listed_states: usize, roster: &Roster) -> Self {
-        let states = Vec::from_iter(roster.by_line(|row| row.map_or(0, |row| states[row])));
+    pub(super) fn new(states: &[u32], listed_states: usize, row_map: &RowMap) -> Self {
+        let states = Vec::from_iter(row_map.by_line(|row| row.map_or(0, |row| states[row])));
         let (rows, slices) = (states.len(), states.len().min(MOST_SLICES));
         let mut shares = vec![Vec::with_capacity(slices); listed_states];
         for slice in 0..slices {
@@ -43,7 +43,7 @@ impl Timeline {
                 shares.push((FULL * count).div_ceil(stretch.len()) as u8);
             }
         }
-        let span = [roster.range().number(0), roster.range().number(rows as u64 - 1) + 1];
+        let span = [row_map.range().number(0), row_map.range().number(rows as u64 - 1) + 1];
         Self { shares, full: FULL, span }
     }
 }
@@ -57,8 +57,8 @@ mod tests {
         let mut states = vec![1; 1000 * MOST_SLICES];
         states[5500] = 2;
         let input = crate::points::Source { name: String::new(), rows: states.len() };
-        let roster = Roster::new(vec![input], Default::default(), Vec::new());
-        let Timeline { shares, .. } = Timeline::new(&states, 2, &roster);
+        let row_map = RowMap::new(vec![input], Default::default(), Vec::new());
+        let Timeline { shares, .. } = Timeline::new(&states, 2, &row_map);
         assert_eq!(shares[0], [FULL as u8; MOST_SLICES]);
         assert_eq!(shares[1], Vec::from_iter((0..MOST_SLICES).map(|slice| u8::from(slice == 5))));
     }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::Serialize;
 
 use super::MOST_STATES;
-use crate::density::Limb;
+use crate::density::Branch;
 use crate::points::round_to_digits;
 
 /// Enough for a smooth outline, however fine the thresholds are.
@@ -25,7 +25,7 @@ pub(crate) struct Cluster {
 }
 
 #[derive(Debug, PartialEq, Serialize)]
-pub(super) struct Branch {
+pub(super) struct DrawnBranch {
     /// A later position in the list.
     parent: Option<usize>,
     state: u32,
@@ -34,8 +34,8 @@ pub(super) struct Branch {
 }
 
 /// Children must come before their parents. What leads to no listed state is left out.
-pub(super) fn branches(clusters: impl IntoIterator<Item = Cluster>) -> Vec<Branch> {
-    let mut branches: Vec<Branch> = Vec::new();
+pub(super) fn branches(clusters: impl IntoIterator<Item = Cluster>) -> Vec<DrawnBranch> {
+    let mut branches: Vec<DrawnBranch> = Vec::new();
     let mut arriving: HashMap<usize, Vec<usize>> = HashMap::new();
     for cluster in clusters {
         let state = if cluster.state as usize <= MOST_STATES { cluster.state } else { 0 };
@@ -45,7 +45,7 @@ pub(super) fn branches(clusters: impl IntoIterator<Item = Cluster>) -> Vec<Branc
             children => {
                 let new = branches.len();
                 children.iter().for_each(|&child| branches[child].parent = Some(new));
-                branches.push(Branch { parent: None, state, outline: Vec::new() });
+                branches.push(DrawnBranch { parent: None, state, outline: Vec::new() });
                 new
             }
         };
@@ -55,16 +55,16 @@ pub(super) fn branches(clusters: impl IntoIterator<Item = Cluster>) -> Vec<Branc
         }
     }
     let most = (MOST_POINTS / branches.len().max(1)).clamp(4, MOST_OUTLINE_POINTS);
-    for Branch { outline, .. } in &mut branches {
+    for DrawnBranch { outline, .. } in &mut branches {
         let (last, points) = (outline.len() - 1, outline.len().min(most));
         *outline = (0..points).map(|point| outline[point * last / (points - 1).max(1)]).collect();
     }
     branches
 }
 
-pub(super) fn condensed(limbs: &[Limb]) -> Vec<Branch> {
-    // All levels of a limb have its id.
-    branches(limbs.iter().enumerate().flat_map(|(id, Limb { parent, state, outline })| {
+pub(super) fn condensed(summary: &[Branch]) -> Vec<DrawnBranch> {
+    // All levels of a branch have its id.
+    branches(summary.iter().enumerate().flat_map(|(id, Branch { parent, state, outline })| {
         outline.iter().enumerate().map(move |(level, &(threshold, population))| Cluster {
             id,
             parent: if level + 1 < outline.len() { Some(id) } else { *parent },
@@ -92,9 +92,9 @@ mod tests {
                 state,
             });
         let expected = [
-            Branch { parent: Some(2), state: 2, outline: vec![(0.1, 5), (0.2, 7)] },
-            Branch { parent: Some(2), state: 1, outline: vec![(0.1, 6), (0.2, 9)] },
-            Branch { parent: None, state: 0, outline: vec![(0.3, 20)] },
+            DrawnBranch { parent: Some(2), state: 2, outline: vec![(0.1, 5), (0.2, 7)] },
+            DrawnBranch { parent: Some(2), state: 1, outline: vec![(0.1, 6), (0.2, 9)] },
+            DrawnBranch { parent: None, state: 0, outline: vec![(0.3, 20)] },
         ];
         assert_eq!(branches(clusters), expected);
     }

@@ -17,7 +17,7 @@ pub(crate) use write::OutDir;
 
 use crate::density::{Clustering, Method};
 use crate::points::{Heading, MAX_MAGNITUDE, Scale, Source};
-use crate::table::Coordinates;
+use crate::table::Dataset;
 
 /// The newest. A directory carries the oldest that can hold it, so that earlier releases open it.
 const FORMAT: u32 = 4;
@@ -37,7 +37,7 @@ const PROBABILITIES: &str = "probabilities.npy";
 const OUTLIER_SCORES: &str = "outlier_scores.npy";
 const WEIGHTS: &str = "row_weights.npy";
 const MICROSTATES: &str = "microstates.npy";
-const FATES: &str = "microstates.csv";
+const MICROSTATE_TABLE: &str = "microstates.csv";
 
 /// Those that the method of this name writes, besides the record and the weights.
 fn files_of(method: &str) -> impl Iterator<Item = &'static str> {
@@ -45,7 +45,7 @@ fn files_of(method: &str) -> impl Iterator<Item = &'static str> {
         "cluster" => &[POPULATIONS, ENERGIES, DENSER, ROW_NODES, TREE],
         "dbscan" => &[POPULATIONS],
         "hdbscan" => &[CORES, LINKS, PROBABILITIES, OUTLIER_SCORES],
-        "lump" => &[MICROSTATES, ENERGIES, FATES],
+        "lump" => &[MICROSTATES, ENERGIES, MICROSTATE_TABLE],
         _ => &[CORES, LINKS, DENSER],
     };
     [COORDINATES, STATES, SUMMARY].into_iter().chain(own.iter().copied())
@@ -76,7 +76,7 @@ pub(crate) struct Saved<'a> {
     pub(crate) version: String,
     /// Its arguments, from the subcommand on; or the one call in Python.
     pub(crate) command: Vec<String>,
-    pub(crate) coordinates: Coordinates<'a>,
+    pub(crate) coordinates: Dataset<'a>,
     pub(crate) clustering: Clustering,
     pub(crate) names: Names,
 }
@@ -92,7 +92,7 @@ pub(crate) struct Names {
 }
 
 impl Names {
-    fn of(rows: &Coordinates, found: &Clustering) -> Self {
+    fn of(rows: &Dataset, found: &Clustering) -> Self {
         const MOST_COLUMNS: usize = 2;
         const MOST_CHARACTERS: usize = 120;
         let is_coordinate =
@@ -113,7 +113,7 @@ impl Names {
             .summaries()
             .into_iter()
             .take(NAMED_STATES)
-            .map(|own| rows.roster.line_of(own.representative));
+            .map(|own| rows.row_map.line_of(own.representative));
         Self {
             columns,
             by_state: lines.map(|line| places.iter().map(|&at| text(line, at)).collect()).collect(),
@@ -128,7 +128,7 @@ impl Names {
 impl<'a> Saved<'a> {
     pub(crate) fn new(
         command: Vec<String>,
-        coordinates: Coordinates<'a>,
+        coordinates: Dataset<'a>,
         clustering: Clustering,
     ) -> Self {
         let (version, names) =

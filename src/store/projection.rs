@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::Column;
 use crate::points::{Circles, Heading};
 use crate::projection::Projection;
-use crate::table::Shaping;
+use crate::table::Schema;
 
 const FORMAT: u32 = 1;
 
@@ -45,7 +45,7 @@ pub(crate) fn write_projection(
 }
 
 /// Also gives what new rows must be like.
-pub(crate) fn read_projection(path: &Path) -> Result<(Projection, Shaping)> {
+pub(crate) fn read_projection(path: &Path) -> Result<(Projection, Schema)> {
     #[derive(Deserialize)]
     struct Version {
         projection_format: u32,
@@ -72,7 +72,7 @@ pub(crate) fn read_projection(path: &Path) -> Result<(Projection, Shaping)> {
         && axes.iter().chain([&mean]).all(|own| own.len() == circles.width());
     ensure!(fits, damaged(&"its parts do not fit together"));
     let headings = columns.iter().map(Column::heading).collect();
-    let shaping =
-        Shaping::like(name, headings, columns_are_chosen, circles.0.clone(), Default::default());
-    Ok((Projection { circles, lag, mean, eigenvalues, axes }, shaping))
+    let schema =
+        Schema::like(name, headings, columns_are_chosen, circles.0.clone(), Default::default());
+    Ok((Projection { circles, lag, mean, eigenvalues, axes }, schema))
 }

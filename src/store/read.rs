@@ -11,8 +11,8 @@ use crate::density::{
     Decimal, Hierarchy, Landscape, Link, Lumped, MergeTree, NOISE, Node, free_energies,
 };
 use crate::neighbors::Populations;
-use crate::points::{Embedded, Embedding, Gauge, MAX_COLUMNS, NONE, Roster, RowRange, Weights};
-use crate::table::{ReadOptions, RowReader, read_coordinates};
+use crate::points::{MAX_COLUMNS, Metric, NONE, RowMap, RowRange, Transform, Transformed, Weights};
+use crate::table::{ReadOptions, RowReader, read_dataset};
 
 /// Memory for the results of each row, and for drawing them. Those with a spanning tree take twice that.
 const ROW_BYTES: usize = 100;
@@ -92,21 +92,21 @@ impl SavedStates {
         }
         let record = record(directory)?;
         let trajectories =
-            Roster::new(record.inputs.clone(), record.range()?, Vec::new()).sources();
+            RowMap::new(record.inputs.clone(), record.range()?, Vec::new()).sources();
         let (path, directory) = (directory.join(STATES), directory.to_owned());
         Ok(Some(Self { directory, path, trajectories, is_weighted: record.weighted }))
     }
 
     /// That of the trajectories, from that which was `read` of the file.
-    pub(crate) fn roster(&self, read: &Roster, control: &Control) -> Result<Roster> {
-        let roster = Roster::new(self.trajectories.clone(), read.range(), Vec::new());
-        in_file(&self.path, || ensure_shape([read.lines(), 1], [roster.lines(), 1]))?;
+    pub(crate) fn row_map(&self, read: &RowMap, control: &Control) -> Result<RowMap> {
+        let row_map = RowMap::new(self.trajectories.clone(), read.range(), Vec::new());
+        in_file(&self.path, || ensure_shape([read.lines(), 1], [row_map.lines(), 1]))?;
         if self.is_weighted {
             control.note(note!(
                 Kinetics: self.path.display().to_string(), " is from a run with weights, but frames and transitions count as they were sampled"
             ));
         }
-        Ok(roster)
+        Ok(row_map)
     }
 }
 
@@ -121,7 +121,7 @@ impl Saved<'static> {
             &format!("working on {}", directory.display()),
         )?;
         let mut coordinates = coordinates(directory, &record)?;
-        let files = Files { directory, rows: record.rows, roster: &coordinates.roster };
+        let files = Files { directory, rows: record.rows, row_map: &coordinates.row_map };
         if record.weighted {
             let values = files.by_row(WEIGHTS, |_, weight| Some(weight))?;
             let weights = || Ok(Weights::new(values, |row| format!("row {row}"))?);
@@ -165,7 +165,7 @@ impl Saved<'static> {
                 let microstates = files.numbers(MICROSTATES, |_, _| true)?;
                 let energies =
                     files.by_row(ENERGIES, |_, energy| (energy >= 0.0).then_some(energy))?;
-                clustering.lumped = Some(Lumped { microstates, energies, fates: Vec::new() });
+                clustering.lumped = Some(Lumped { microstates, energies, assignments: Vec::new() });
             }
         }
         let Record { version, command, kept: names, .. } = record;
@@ -175,7 +175,8 @@ impl Saved<'static> {
     /// Adds what no later step needs: the scores of `hdbscan`, and the barriers of `auto`.
     pub(crate) fn read_scores(&mut self, directory: &Path) -> Result<()> {
         let found = &mut self.clustering;
-        let files = Files { directory, rows: found.states.len(), roster: &self.coordinates.roster };
+        let files =
+            Files { directory, rows: found.states.len(), row_map: &self.coordinates.row_map };
         let shares = |name| files.by_row(name, |_, own| (0.0..=1.0).contains(&own).then_some(own));
         match found.method {
             Method::Hdbscan(_) => {
@@ -194,34 +195,34 @@ impl Record {
         self.chosen_rows.as_deref().map_or(Ok(RowRange::default()), str::parse)
     }
 
-    fn embedding(&self) -> Result<Embedding> {
-        let gauge = self.metric.as_deref().map_or(Some(Gauge::Euclidean), Gauge::named);
-        let (gauge, columns) = (gauge.context("its metric is unknown")?, self.columns.len());
+    fn transform(&self) -> Result<Transform> {
+        let metric = self.metric.as_deref().map_or(Some(Metric::Euclidean), Metric::named);
+        let (metric, columns) = (metric.context("its metric is unknown")?, self.columns.len());
         let fits = |scale: &Scale| {
             [&scale.centres, &scale.spreads].map(Vec::len) == [columns; 2]
                 && scale.spreads.iter().all(|&spread| spread > 0.0)
         };
         ensure!(self.scale.iter().all(fits), "its scale does not fit its columns");
-        ensure!(gauge.unit().is_none() || columns == 2, "its places do not have two columns");
-        Ok(Embedding { gauge, scale: self.scale.clone() })
+        ensure!(metric.unit().is_none() || columns == 2, "its places do not have two columns");
+        Ok(Transform { metric, scale: self.scale.clone() })
     }
 }
 
-fn coordinates(directory: &Path, record: &Record) -> Result<Coordinates<'static>> {
+fn coordinates(directory: &Path, record: &Record) -> Result<Dataset<'static>> {
     let (range, path) = (record.range()?, directory.join(RECORD));
     if record.columns.is_empty() {
-        let roster = Roster::new(record.inputs.clone(), range, Vec::new());
-        in_file(&path, || ensure_shape([roster.lines(), 1], [record.rows, 1]))?;
-        return Ok(Coordinates::unknown(roster));
+        let row_map = RowMap::new(record.inputs.clone(), range, Vec::new());
+        in_file(&path, || ensure_shape([row_map.lines(), 1], [record.rows, 1]))?;
+        return Ok(Dataset::unknown(row_map));
     }
-    let embedding = in_file(&path, || record.embedding())?;
+    let transform = in_file(&path, || record.transform())?;
     let paths = [directory.join(COORDINATES)];
     in_file(&paths[0], || {
         let skips_missing = record.chosen_rows.is_some();
         let options = ReadOptions { skips_missing, ..ReadOptions::every_column(&Control::new()) };
-        let Coordinates { points, roster: stored, kept, .. } = read_coordinates(&paths, &options)?;
-        let roster = Roster::new(record.inputs.clone(), range, stored.holes().collect());
-        ensure_shape([stored.lines(), points.columns()], [roster.lines(), record.columns.len()])?;
+        let Dataset { points, row_map: stored, kept, .. } = read_dataset(&paths, &options)?;
+        let row_map = RowMap::new(record.inputs.clone(), range, stored.skipped_rows().collect());
+        ensure_shape([stored.lines(), points.columns()], [row_map.lines(), record.columns.len()])?;
         ensure!(
             points.rows() == record.rows,
             "it has {} whole rows, not {}",
@@ -229,20 +230,20 @@ fn coordinates(directory: &Path, record: &Record) -> Result<Coordinates<'static>
             record.rows
         );
         let periods = Vec::from_iter(record.columns.iter().map(|column| column.period));
-        let embedded = embedding.apply(points.with_periods(&periods)?);
-        let Embedded { points, given: original } =
-            embedded.ok().context("a row does not fit the metric")?;
+        let transformed = transform.apply(points.with_periods(&periods)?);
+        let Transformed { points, given: original } =
+            transformed.ok().context("a row does not fit the metric")?;
         let headings = record.columns.iter().map(Column::heading).collect();
         // The first release holds this only in the text of the command.
         let are_chosen = record.columns_are_chosen
             || record.command.iter().any(|word| word.starts_with("--columns"));
-        Ok(Coordinates {
+        Ok(Dataset {
             points,
             original,
-            embedding,
+            transform,
             headings,
             are_chosen,
-            roster,
+            row_map,
             kept,
             weights: None,
         })
@@ -257,7 +258,7 @@ fn ensure_shape(found: [usize; 2], expected: [usize; 2]) -> Result<()> {
 struct Files<'a> {
     directory: &'a Path,
     rows: usize,
-    roster: &'a Roster,
+    row_map: &'a RowMap,
 }
 
 impl Files<'_> {
@@ -278,9 +279,9 @@ impl Files<'_> {
 
     /// What `read` makes of each row's value, which is nothing if it is out of place.
     fn by_row<T>(&self, name: &str, read: impl Fn(usize, f64) -> Option<T>) -> Result<Vec<T>> {
-        let values = self.values(name, [self.roster.lines(), 1])?;
+        let values = self.values(name, [self.row_map.lines(), 1])?;
         let of_row = |row: usize| {
-            let line = self.roster.line_of(row);
+            let line = self.row_map.line_of(row);
             read(row, values[line])
                 .with_context(|| format!("row {line} cannot be {}", values[line]))
         };
@@ -295,7 +296,7 @@ impl Files<'_> {
     /// The row that has this number in the input.
     fn row(&self, number: f64) -> Option<u32> {
         let whole = Some(number as u64).filter(|&whole| whole as f64 == number)?;
-        self.roster.row_numbered(whole).map(|row| row as u32)
+        self.row_map.row_numbered(whole).map(|row| row as u32)
     }
 
     fn denser(&self, is_denser: impl Fn(usize, usize) -> bool) -> Result<Vec<u32>> {

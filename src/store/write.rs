@@ -9,9 +9,9 @@ use npyz::{AutoSerialize as Element, WriterBuilder};
 use super::*;
 use crate::control::{Setting, require};
 use crate::density::{Hierarchy, Link, MergeTree, signed};
-use crate::kinetics::Fate;
+use crate::kinetics::Assignment;
 use crate::neighbors::Populations;
-use crate::points::{Embedding, Gauge, NONE, Real, Roster, Values, format_float};
+use crate::points::{Metric, NONE, Real, RowMap, Transform, Values, format_float};
 use crate::table::{AtomicDir, AtomicFile, FinishedFile, as_cell_text, commit_all, distinct};
 
 pub(crate) struct OutDir {
@@ -86,22 +86,21 @@ impl OutDir {
         };
         let Clustering { method, states, populations, landscape, hierarchy, lumped, .. } =
             &saved.clustering;
-        let Coordinates { headings, roster, embedding, are_chosen, weights, .. } =
-            &saved.coordinates;
+        let Dataset { headings, row_map, transform, are_chosen, weights, .. } = &saved.coordinates;
         let points = saved.coordinates.given();
-        let lines = [roster.lines() as u64];
+        let lines = [row_map.lines() as u64];
         let whole = |out: &mut AtomicFile, value: &dyn Fn(usize) -> i64| {
-            write_array(out, &lines, roster.by_line(|row| row.map_or(-1, value)))
+            write_array(out, &lines, row_map.by_line(|row| row.map_or(-1, value)))
         };
         let numbers =
             |out: &mut AtomicFile, values: &[u32]| whole(out, &|row| or_minus_one(values[row]));
         let references = |out: &mut AtomicFile, rows: &[u32]| {
             whole(out, &|row| {
-                if rows[row] == NONE { -1 } else { roster.number(rows[row] as usize) as i64 }
+                if rows[row] == NONE { -1 } else { row_map.number(rows[row] as usize) as i64 }
             })
         };
         let floats = |out: &mut AtomicFile, values: &[f64]| {
-            write_array(out, &lines, roster.by_line(|row| row.map_or(f64::NAN, |row| values[row])))
+            write_array(out, &lines, row_map.by_line(|row| row.map_or(f64::NAN, |row| values[row])))
         };
         if let Some(weights) = weights {
             ensure_free(&self.target, WEIGHTS, &self.earlier)?;
@@ -109,8 +108,8 @@ impl OutDir {
         }
         if !headings.is_empty() {
             add(COORDINATES, &|out| match &points.values {
-                Values::Single(values) => write_rows(out, values, points.columns(), roster),
-                Values::Double(values) => write_rows(out, values, points.columns(), roster),
+                Values::Single(values) => write_rows(out, values, points.columns(), row_map),
+                Values::Double(values) => write_rows(out, values, points.columns(), row_map),
             })?;
         }
         add(STATES, &|out| whole(out, &|row| signed(states[row])))?;
@@ -118,7 +117,7 @@ impl OutDir {
         if let Some(Hierarchy { cores_squared, links, denser, .. }) = hierarchy {
             add(CORES, &|out| floats(out, cores_squared))?;
             let cells = |link: &Link| {
-                let [a, b] = link.rows.map(|row| roster.number(row as usize) as f64);
+                let [a, b] = link.rows.map(|row| row_map.number(row as usize) as f64);
                 [a, b, link.height_squared]
             };
             add(LINKS, &|out| {
@@ -133,7 +132,7 @@ impl OutDir {
         } else if let Some(lumped) = lumped {
             add(MICROSTATES, &|out| numbers(out, &lumped.microstates))?;
             add(ENERGIES, &|out| floats(out, &lumped.energies))?;
-            add(FATES, &|out| write_fates(out, &lumped.fates))?;
+            add(MICROSTATE_TABLE, &|out| write_assignments(out, &lumped.assignments))?;
         } else {
             add(POPULATIONS, &|out| match populations {
                 Populations::Counted(counts) => numbers(out, counts),
@@ -144,9 +143,9 @@ impl OutDir {
             add(ENERGIES, &|out| floats(out, &landscape.energies))?;
             add(DENSER, &|out| references(out, &landscape.denser))?;
             add(ROW_NODES, &|out| numbers(out, &landscape.tree.row_nodes))?;
-            add(TREE, &|out| write_tree(out, &landscape.tree, roster))?;
+            add(TREE, &|out| write_tree(out, &landscape.tree, row_map))?;
         }
-        let is_plain = roster.is_whole() && *embedding == Embedding::default();
+        let is_plain = row_map.is_whole() && *transform == Transform::default();
         let record = Record {
             format: if weights.is_some() || lumped.is_some() {
                 4
@@ -162,13 +161,13 @@ impl OutDir {
             method: *method,
             dimension: hierarchy.as_ref().map(|hierarchy| hierarchy.dimension),
             rows: states.len(),
-            columns: Column::list(headings, &points.metric.periods),
-            inputs: roster.inputs().to_vec(),
+            columns: Column::list(headings, &points.periods),
+            inputs: row_map.inputs().to_vec(),
             columns_are_chosen: *are_chosen,
-            metric: (embedding.gauge != Gauge::Euclidean)
-                .then(|| embedding.gauge.name().to_owned()),
-            scale: embedding.scale.clone(),
-            chosen_rows: (!roster.is_whole()).then(|| roster.range().to_string()),
+            metric: (transform.metric != Metric::Euclidean)
+                .then(|| transform.metric.name().to_owned()),
+            scale: transform.scale.clone(),
+            chosen_rows: (!row_map.is_whole()).then(|| row_map.range().to_string()),
             weighted: weights.is_some(),
             kept: saved.names.clone(),
         };
@@ -205,11 +204,12 @@ fn write_rows<T: Real + Element>(
     out: impl Write,
     values: &[T],
     columns: usize,
-    roster: &Roster,
+    row_map: &RowMap,
 ) -> Result<()> {
-    let hole = &vec![T::narrow(f64::NAN); columns][..];
-    let lines = roster.by_line(|row| row.map_or(hole, |row| &values[row * columns..][..columns]));
-    write_array(out, &[roster.lines() as u64, columns as u64], lines.flatten().copied())
+    let skipped = &vec![T::narrow(f64::NAN); columns][..];
+    let lines =
+        row_map.by_line(|row| row.map_or(skipped, |row| &values[row * columns..][..columns]));
+    write_array(out, &[row_map.lines() as u64, columns as u64], lines.flatten().copied())
 }
 
 fn or_minus_one(number: u32) -> i64 {
@@ -218,7 +218,7 @@ fn or_minus_one(number: u32) -> i64 {
 
 fn write_summary(out: impl Write, saved: &Saved) -> Result<()> {
     let mut table = csv::Writer::from_writer(out);
-    let (found, Coordinates { roster, headings, weights, .. }) =
+    let (found, Dataset { row_map, headings, weights, .. }) =
         (&saved.clustering, &saved.coordinates);
     let (barriers, points) = (&found.barriers, saved.coordinates.given());
     let names = "state,size,lowest_free_energy,representative_row,file,row_in_file".split(',');
@@ -229,15 +229,15 @@ fn write_summary(out: impl Write, saved: &Saved) -> Result<()> {
         (1_u32..).zip(found.summaries()).zip(found.shares(weights.as_ref()))
     {
         let (row, energy) = (summary.representative, format_float(summary.lowest_free_energy));
-        let (input, frame) = roster.origin(roster.line_of(row));
-        let file = as_cell_text(&roster.inputs()[input].name);
+        let (input, frame) = row_map.origin(row_map.line_of(row));
+        let file = as_cell_text(&row_map.inputs()[input].name);
         let barrier =
             barriers.get(state as usize - 1).map(|own| own.map(format_float).unwrap_or_default());
         table.serialize((
             state,
             summary.size,
             energy,
-            roster.number(row),
+            row_map.number(row),
             file,
             frame,
             barrier.as_slice(),
@@ -250,7 +250,7 @@ fn write_summary(out: impl Write, saved: &Saved) -> Result<()> {
     Ok(table.flush()?)
 }
 
-fn write_tree(mut out: impl Write, tree: &MergeTree, roster: &Roster) -> Result<()> {
+fn write_tree(mut out: impl Write, tree: &MergeTree, row_map: &RowMap) -> Result<()> {
     writeln!(out, "node,parent,threshold,population,peak_row")?;
     for (number, node) in tree.nodes.iter().enumerate() {
         let (threshold, parent) =
@@ -259,15 +259,15 @@ fn write_tree(mut out: impl Write, tree: &MergeTree, roster: &Roster) -> Result<
             out,
             "{number},{parent},{threshold},{},{}",
             node.population,
-            roster.number(node.peak as usize)
+            row_map.number(node.peak as usize)
         )?;
     }
     Ok(())
 }
 
-fn write_fates(mut out: impl Write, fates: &[Fate]) -> Result<()> {
+fn write_assignments(mut out: impl Write, assignments: &[Assignment]) -> Result<()> {
     writeln!(out, "microstate,size,state,joins,metastability")?;
-    for Fate { name, frames, joins, group } in fates {
+    for Assignment { name, frames, joins, group } in assignments {
         let state = group.map_or(-1, |state| state as i64);
         let joins =
             joins.map_or(",".to_owned(), |(other, q)| format!("{other},{}", format_float(q)));

@@ -4,25 +4,25 @@ use anyhow::Result;
 
 use super::cells::{Cell, CellType};
 use super::output::distinct;
-use super::{Coordinates, Field, FinishedFile, Output};
-use crate::points::{Roster, Trajectories};
+use super::{Dataset, Field, FinishedFile, Output};
+use crate::points::{RowMap, Trajectories};
 
 /// Columns side by side. A line that was left out has missing values in those that come by row.
 pub(crate) struct Answer<'a> {
-    roster: &'a Roster,
+    row_map: &'a RowMap,
     names: Vec<String>,
     fields: Vec<Field<'a>>,
     has_kept: bool,
 }
 
 impl<'a> Answer<'a> {
-    pub(crate) fn bare(roster: &'a Roster) -> Self {
-        Self { roster, names: Vec::new(), fields: Vec::new(), has_kept: false }
+    pub(crate) fn bare(row_map: &'a RowMap) -> Self {
+        Self { row_map, names: Vec::new(), fields: Vec::new(), has_kept: false }
     }
 
     /// It starts with the kept columns.
-    pub(crate) fn new(rows: &'a Coordinates) -> Self {
-        let (kept, mut answer) = (&rows.kept, Self::bare(&rows.roster));
+    pub(crate) fn new(rows: &'a Dataset) -> Self {
+        let (kept, mut answer) = (&rows.kept, Self::bare(&rows.row_map));
         if !kept.names.is_empty() {
             let look = |line, column| kept.cell(line, column);
             answer.fields.push(Field::Texts(kept.types.clone(), Box::new(look)));
@@ -62,15 +62,15 @@ impl<'a> Answer<'a> {
         &self,
         fill: F,
     ) -> impl Fn(usize, &mut [T]) -> bool + use<'a, T, F> {
-        let roster = self.roster;
-        move |line, cells| roster.row_on(line).map(|row| fill(row, cells)).is_some()
+        let row_map = self.row_map;
+        move |line, cells| row_map.row_on(line).map(|row| fill(row, cells)).is_some()
     }
 
     /// The name of each line's input.
     pub(crate) fn file(&mut self) {
-        let roster = self.roster;
+        let row_map = self.row_map;
         let look = |line, _| Cell {
-            text: roster.inputs()[roster.origin(line).0].name.as_bytes(),
+            text: row_map.inputs()[row_map.origin(line).0].name.as_bytes(),
             is_missing: false,
         };
         self.fields.push(Field::Texts(vec![CellType::Text], Box::new(look)));
@@ -79,9 +79,9 @@ impl<'a> Answer<'a> {
 
     /// Each line's number within its input, from 0.
     pub(crate) fn frame(&mut self) {
-        let roster = self.roster;
+        let row_map = self.row_map;
         let fill = |line, cells: &mut [i64]| {
-            cells[0] = roster.origin(line).1 as i64;
+            cells[0] = row_map.origin(line).1 as i64;
             true
         };
         self.fields.push(Field::Integers(1, Box::new(fill)));
@@ -90,8 +90,8 @@ impl<'a> Answer<'a> {
 
     pub(crate) fn write(self, mut output: Output) -> Result<FinishedFile> {
         output.set_names(if self.has_kept { distinct(self.names.into_iter()) } else { self.names });
-        output.borders = Trajectories::new(self.roster.lengths()).borders();
-        output.write_fields(self.roster.lines(), &self.fields)?;
+        output.borders = Trajectories::new(self.row_map.lengths()).borders();
+        output.write_fields(self.row_map.lines(), &self.fields)?;
         output.finish()
     }
 }

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-use super::columns::{Column, Role, choice_of, list, overridden_by};
-use super::options::{Keep, Purpose, ReadOptions, Shaping, Side};
+use super::columns::{Column, ColumnRole, choice_of, list, overridden_by};
+use super::options::{Keep, Purpose, ReadOptions, Role, Schema};
 use super::places;
 use crate::control::{Message, Setting, message, require};
 
@@ -27,20 +27,20 @@ impl Choice {
             indices.iter().for_each(|&index| marks[index] = true);
             marks
         };
-        let dropped = options.drop.as_ref().map(|list| resolve(list, Setting::Drop, Side::Query));
+        let dropped = options.drop.as_ref().map(|list| resolve(list, Setting::Drop, Role::Query));
         let is_dropped = marks(&dropped.transpose()?.unwrap_or_default());
         let (copied, mut is_aside) = match &options.keep {
             Some(Keep::Only(list)) => {
-                let copied = resolve(list, Setting::Keep, Side::Reference)?;
+                let copied = resolve(list, Setting::Keep, Role::Reference)?;
                 (copied.clone(), marks(&copied))
             }
             Some(Keep::All) => (Vec::from_iter(0..columns.len()), marks(&[])),
             None => (Vec::new(), marks(&[])),
         };
-        let copied = if options.side == Side::Reference { Vec::new() } else { copied };
-        let column = options.weighing.column(columns);
+        let copied = if options.side == Role::Reference { Vec::new() } else { copied };
+        let column = options.weight_source.column(columns);
         column.into_iter().for_each(|index| is_aside[index] = true);
-        let weight = column.filter(|_| options.side != Side::Query);
+        let weight = column.filter(|_| options.side != Role::Query);
         let mut choice = Self { picked: Vec::new(), copied, weight, remarks: Vec::new() };
 
         let present = Vec::from_iter((0..columns.len()).filter(|&index| !is_dropped[index]));
@@ -93,14 +93,14 @@ impl Choice {
         purpose: Purpose,
     ) -> Result<()> {
         let (usual, left_out): (Vec<_>, Vec<_>) = (present.iter().filter(|&&at| !is_aside[at]))
-            .partition(|&&at| purpose == Purpose::Values || columns[at].role == Role::Data);
-        let known = match &options.shaping {
-            Shaping::Like(pattern) => pattern.find(columns, present, is_aside),
+            .partition(|&&at| purpose == Purpose::Values || columns[at].role == ColumnRole::Data);
+        let known = match &options.schema {
+            Schema::Like(pattern) => pattern.find(columns, present, is_aside),
             _ => None,
         };
         let known = known.map(|found| (found, "to match the other rows"));
         let place = || {
-            options.gauge().unit()?;
+            options.metric().unit()?;
             Some((places::find(columns, present)?, "as latitude and longitude"))
         };
         if let Some((found, why)) = known.or_else(place).filter(|(found, _)| *found != usual) {
@@ -127,11 +127,11 @@ fn describe<'a>(columns: &[Column], indices: impl Iterator<Item = &'a usize>) ->
 
 fn remark_on_left_out(columns: &[Column], left_out: &[usize]) -> Option<Message> {
     let reasons = [
-        (Role::Time, "time"),
-        (Role::RowName, "row names"),
-        (Role::Bookkeeping, "bookkeeping"),
-        (Role::Attribute, "no position"),
-        (Role::Partition, "the names of directories"),
+        (ColumnRole::Time, "time"),
+        (ColumnRole::RowName, "row names"),
+        (ColumnRole::Bookkeeping, "bookkeeping"),
+        (ColumnRole::Attribute, "no position"),
+        (ColumnRole::Partition, "the names of directories"),
     ];
     let parts = reasons.into_iter().filter_map(|(role, reason)| {
         let described = describe(columns, left_out.iter().filter(|&&at| columns[at].role == role));

@@ -9,7 +9,7 @@ use crate::points::{Heading, MAX_MAGNITUDE, format_float, without_marker, withou
 #[derive(Clone, Debug, Default)]
 pub(super) struct Column {
     pub(super) name: Option<String>,
-    pub(super) role: Role,
+    pub(super) role: ColumnRole,
     /// As the file declares it; 0 if it does not.
     pub(super) period: f64,
     /// Whether the first rows hold text here.
@@ -30,7 +30,7 @@ pub(super) struct List {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) enum Role {
+pub(super) enum ColumnRole {
     #[default]
     Data,
     Time,
@@ -61,7 +61,7 @@ impl Column {
     }
 }
 
-fn role(name: &str) -> Role {
+fn role(name: &str) -> ColumnRole {
     const BOOKKEEPING: [&str; 5] = [".bias", ".rbias", ".rct", ".work", ".acc"];
     const CLOCKS: [&str; 6] = ["time", "step", "steps", "timestep", "frame", "frames"];
     const TIME_UNITS: [&str; 8] = ["fs", "ps", "ns", "us", "µs", "ms", "s", "step"];
@@ -74,14 +74,14 @@ fn role(name: &str) -> Role {
     let has_clock_unit = matches!(words(&name).as_slice(), [word, unit]
         if (word == "t" || word == "time") && TIME_UNITS.contains(&unit.as_str()));
     if has_clock_unit || CLOCKS.contains(&without_unit(&name)) {
-        Role::Time
+        ColumnRole::Time
     } else if name == "logweight" || BOOKKEEPING.iter().any(|end| name.ends_with(end)) {
-        Role::Bookkeeping
+        ColumnRole::Bookkeeping
     } else if name == "unnamed: 0" || name.starts_with("__index_level_") {
         // What pandas calls row names that it has read back and saved again, or put in Parquet.
-        Role::RowName
+        ColumnRole::RowName
     } else {
-        Role::Data
+        ColumnRole::Data
     }
 }
 

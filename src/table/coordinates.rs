@@ -7,39 +7,39 @@ use anyhow::Result;
 use super::cells::Kept;
 use super::columns::{Column, list, overridden_by, unfit_coordinate};
 use super::input::display_name;
-use super::options::{Purpose, Shaping, Side};
-use super::pile::Pile;
+use super::matrix::MatrixBuilder;
+use super::multi_reader::{MultiReader, paths_or_stdin};
+use super::options::{Purpose, Role, Schema};
 use super::places::is_named_axis;
-use super::stack::{Stack, paths_or_stdin};
-use super::{ReadOptions, hints, sift};
+use super::{ReadOptions, drop_missing, hints};
 use crate::control::{Error, Note, Setting, message, note, refuse, require};
 use crate::points::{
-    Embedded, Embedding, Gauge, Heading, Misfit, Points, Real, Roster, Trajectories, Unit, Weights,
-    format_float, format_period,
+    Heading, InvalidRow, Metric, Points, Real, RowMap, Trajectories, Transform, Transformed, Unit,
+    Weights, format_float, format_period,
 };
 
 #[derive(Clone, Debug)]
-pub(crate) struct Coordinates<'a> {
+pub(crate) struct Dataset<'a> {
     /// For the engine: at least one row, if there are headings. Single precision only where every input stores that.
     pub(crate) points: Points<'a>,
     /// See [`Self::given`].
     pub(crate) original: Option<Points<'a>>,
-    pub(crate) embedding: Embedding,
+    pub(crate) transform: Transform,
     /// As in the first file.
     pub(crate) headings: Vec<Heading>,
     /// Whether the user picked these columns.
     pub(crate) are_chosen: bool,
-    pub(crate) roster: Roster,
+    pub(crate) row_map: RowMap,
     pub(crate) kept: Kept,
     pub(crate) weights: Option<Weights>,
 }
 
-impl Coordinates<'_> {
+impl Dataset<'_> {
     /// For rows of which nothing is known but where they came from.
-    pub(crate) fn unknown(roster: Roster) -> Self {
-        let (original, embedding, headings, are_chosen, kept, weights) = Default::default();
+    pub(crate) fn unknown(row_map: RowMap) -> Self {
+        let (original, transform, headings, are_chosen, kept, weights) = Default::default();
         let points = Points::checked::<f64>(Vec::new().into(), vec![0.0]);
-        Self { points, original, embedding, headings, are_chosen, roster, kept, weights }
+        Self { points, original, transform, headings, are_chosen, row_map, kept, weights }
     }
 
     /// The rows as they were read, with one column for each heading.
@@ -48,107 +48,101 @@ impl Coordinates<'_> {
     }
 
     pub(crate) fn trajectories(&self) -> Trajectories {
-        Trajectories::new(self.roster.sources().iter().map(|source| source.rows))
+        Trajectories::new(self.row_map.sources().iter().map(|source| source.rows))
     }
 
     /// Distances are shown in this unit, if one is given.
     pub(crate) fn show_in(&mut self, unit: Option<Unit>) -> Result<()> {
-        self.embedding.gauge = self.embedding.gauge.shown_in(unit)?;
-        self.points.metric.gauge = self.embedding.gauge;
+        self.transform.metric = self.transform.metric.shown_in(unit)?;
+        self.points.metric = self.transform.metric;
         Ok(())
     }
 }
 
-pub(crate) fn read_coordinates(
-    paths: &[PathBuf],
-    options: &ReadOptions,
-) -> Result<Coordinates<'static>> {
-    let mut stack = Stack::new(options, Purpose::Coordinates);
-    let mut pile = gather(&mut stack, paths, options)?;
-    let (selected, name) = (stack.selected(), pile.inputs[0].name.clone());
-    let periods = match &options.shaping {
-        Shaping::Like(pattern) => pattern.periods.clone(),
+pub(crate) fn read_dataset(paths: &[PathBuf], options: &ReadOptions) -> Result<Dataset<'static>> {
+    let mut reader = MultiReader::new(options, Purpose::Coordinates);
+    let mut matrix = gather(&mut reader, paths, options)?;
+    let (selected, name) = (reader.selected(), matrix.inputs[0].name.clone());
+    let periods = match &options.schema {
+        Schema::Like(pattern) => pattern.periods.clone(),
         _ => periods(options, selected, &name)?,
     };
-    let lay_out = if pile.needs_doubles { lay_out::<f64> } else { lay_out::<f32> };
-    let slot = stack.weight.as_ref().map(|own| own.0);
-    let (points, holes, column) = lay_out(&mut pile, periods, slot, selected, options)?;
-    let Pile { inputs, cells, ledger, .. } = pile;
-    let roster = Roster::new(inputs, options.rows, holes);
-    hints::give(&points, &roster.sources()[0], selected, options);
+    let lay_out = if matrix.needs_doubles { lay_out::<f64> } else { lay_out::<f32> };
+    let slot = reader.weight.as_ref().map(|own| own.0);
+    let (points, skipped_rows, column) = lay_out(&mut matrix, periods, slot, selected, options)?;
+    let MatrixBuilder { inputs, cells, provenance, .. } = matrix;
+    let row_map = RowMap::new(inputs, options.rows, skipped_rows);
+    hints::give(&points, &row_map.sources()[0], selected, options);
 
-    let embedding = embedding(&points, selected, &name, options);
-    let Embedded { points, given } = embedding.apply(points).map_err(|(row, misfit)| {
-        refuse_misfit(misfit, &embedding, ledger.place(roster.line_of(row)), selected)
+    let transform = transform(&points, selected, &name, options);
+    let Transformed { points, given } = transform.apply(points).map_err(|(row, cause)| {
+        refuse_invalid_row(cause, &transform, provenance.place(row_map.line_of(row)), selected)
     })?;
-    let (headings, kept) = (stack.headings(), Kept { cells, ..stack.kept() });
+    let (headings, kept) = (reader.headings(), Kept { cells, ..reader.kept() });
     let place = |line: usize| {
         let ((place, indices), (slot, column)) =
-            (ledger.place(line), stack.weight.as_ref().expect("it was read"));
+            (provenance.place(line), reader.weight.as_ref().expect("it was read"));
         format!("{place}: {}", column.describe(indices[*slot]))
     };
     let weights = match options.side {
-        Side::Query => None,
-        _ => options.weighing.weights(column, place, &roster, &options.control)?,
+        Role::Query => None,
+        _ => options.weight_source.weights(column, place, &row_map, &options.control)?,
     };
     let are_chosen = options.chooses_columns() || slot.is_some();
-    Ok(Coordinates {
-        points,
-        original: given,
-        embedding,
-        headings,
-        are_chosen,
-        roster,
-        kept,
-        weights,
-    })
+    Ok(Dataset { points, original: given, transform, headings, are_chosen, row_map, kept, weights })
 }
 
 /// Gives at least one line.
-pub(super) fn gather(stack: &mut Stack, paths: &[PathBuf], options: &ReadOptions) -> Result<Pile> {
-    let is_scaled = match &options.shaping {
-        Shaping::None => false,
-        Shaping::Fit { scaler, .. } => scaler.is_some(),
-        Shaping::Like(pattern) => pattern.embedding.scale.is_some(),
+pub(super) fn gather(
+    reader: &mut MultiReader,
+    paths: &[PathBuf],
+    options: &ReadOptions,
+) -> Result<MatrixBuilder> {
+    let is_scaled = match &options.schema {
+        Schema::None => false,
+        Schema::Fit { scaler, .. } => scaler.is_some(),
+        Schema::Like(pattern) => pattern.transform.scale.is_some(),
     };
-    let embedded_bytes = match options.gauge() {
-        Gauge::Euclidean => 0,
-        Gauge::Cosine => 8,
-        Gauge::Haversine { .. } => 36,
+    let transform_bytes = match options.metric() {
+        Metric::Euclidean => 0,
+        Metric::Cosine => 8,
+        Metric::Haversine { .. } => 36,
     };
-    let work_bytes = options.work_bytes.map(|bytes| bytes + embedded_bytes);
-    let (mut pile, range) = (Pile::new(options.rows, work_bytes, is_scaled), options.rows);
+    let work_bytes = options.work_bytes.map(|bytes| bytes + transform_bytes);
+    let (mut matrix, range) =
+        (MatrixBuilder::new(options.rows, work_bytes, is_scaled), options.rows);
     require!(range.len() > 0, Setting::Rows, " chooses no row\n  Give it a STOP beyond its START");
     let paths = paths_or_stdin(paths);
     for (path, later) in paths.iter().zip((0..paths.len()).rev()) {
         options.control.check()?;
-        let (table, name) = (stack.open(path, pile.read, later == 0)?, display_name(path));
-        check_period_count(options, stack.selected())?;
-        if let Shaping::Like(pattern) = &options.shaping
-            && pile.inputs.is_empty()
-            && !stack.selected().is_empty()
+        let (table, name) = (reader.open(path, matrix.read, later == 0)?, display_name(path));
+        check_period_count(options, reader.selected())?;
+        if let Schema::Like(pattern) = &options.schema
+            && matrix.inputs.is_empty()
+            && !reader.selected().is_empty()
         {
-            pattern.ensure_met_by(&name, &stack.headings(), &options.control)?;
+            pattern.ensure_met_by(&name, &reader.headings(), &options.control)?;
         }
-        pile.add(table, name, &stack.latest)?;
-        if pile.read >= range.stop() {
+        matrix.add(table, name, &reader.latest)?;
+        if matrix.read >= range.stop() {
             if let Some(next) = paths.get(paths.len() - later) {
                 options.control.note(note!(Reading: Setting::Rows, " counts over all inputs, and ends before ", display_name(next)));
             }
             break;
         }
     }
-    let lengths = Roster::new(pile.inputs.clone(), range, Vec::new()).lengths();
-    if let Some(empty) = lengths.iter().position(|&lines| lines == 0).filter(|_| pile.lines() > 0) {
-        options.control.note(passed_over(&pile.inputs[empty].name));
+    let lengths = RowMap::new(matrix.inputs.clone(), range, Vec::new()).lengths();
+    if let Some(empty) = lengths.iter().position(|&lines| lines == 0).filter(|_| matrix.lines() > 0)
+    {
+        options.control.note(passed_over(&matrix.inputs[empty].name));
     }
-    let (read, start) = (pile.read, range.number(0));
+    let (read, start) = (matrix.read, range.number(0));
     require!(
-        pile.lines() > 0,
+        matrix.lines() > 0,
         Setting::Rows,
         " starts at row {start}, but there are only {read} rows\n  Give it a lower START"
     );
-    Ok(pile)
+    Ok(matrix)
 }
 
 pub(super) fn passed_over(input: &str) -> Note {
@@ -157,28 +151,29 @@ pub(super) fn passed_over(input: &str) -> Note {
 
 /// Also gives the lines that are left out, and each line's value in the `slot` of the weights.
 fn lay_out<T: Real>(
-    pile: &mut Pile,
+    matrix: &mut MatrixBuilder,
     periods: Vec<f64>,
     slot: Option<usize>,
     selected: &[(usize, Column)],
     options: &ReadOptions,
 ) -> Result<(Points<'static>, Vec<u32>, Option<Vec<f64>>)> {
-    let (mut values, columns, lines) = (pile.assemble::<T>()?, periods.len(), pile.lines());
-    let weights = slot.map(|slot| sift::take_column(&mut values, lines, slot, columns));
+    let (mut values, columns, lines) = (matrix.assemble::<T>()?, periods.len(), matrix.lines());
+    let weights = slot.map(|slot| drop_missing::take_column(&mut values, lines, slot, columns));
     let describe = |line: usize, column: usize| {
-        let (place, indices) = pile.ledger.place(line);
+        let (place, indices) = matrix.provenance.place(line);
         (place, selected[column].1.describe(indices[column]))
     };
-    let holes = sift::holes(&values, columns, options.skips_missing).map_err(|at| {
-        let (place, column) = describe(at / columns, at % columns);
-        Error::from(message!("{place}: {column}", unfit_coordinate(values[at].into())))
-    })?;
-    if let Some(&first) = holes.first() {
-        let (column, most) = sift::emptiest(&values, columns, &holes);
-        let ((place, column), count) = (describe(first as usize, column), holes.len());
+    let skipped_rows = drop_missing::skipped_rows(&values, columns, options.skips_missing)
+        .map_err(|at| {
+            let (place, column) = describe(at / columns, at % columns);
+            Error::from(message!("{place}: {column}", unfit_coordinate(values[at].into())))
+        })?;
+    if let Some(&first) = skipped_rows.first() {
+        let (column, most) = drop_missing::emptiest(&values, columns, &skipped_rows);
+        let ((place, column), count) = (describe(first as usize, column), skipped_rows.len());
         require!(
             count < lines,
-            pile.inputs[0].name.clone(),
+            matrix.inputs[0].name.clone(),
             ": every row has a missing value, and {most} of the {lines} have one in {column}",
             "\n  Leave such columns out with ",
             Setting::Drop
@@ -186,22 +181,22 @@ fn lay_out<T: Real>(
         options.control.note(note!(
             Reading: "leaving out {count} of {lines} rows for a missing value, most often in {column}; the first is {place}"
         ));
-        sift::close(&mut values, columns, &holes);
+        drop_missing::close(&mut values, columns, &skipped_rows);
     }
-    Ok((Points::checked(values.into(), periods), holes, weights))
+    Ok((Points::checked(values.into(), periods), skipped_rows, weights))
 }
 
-fn embedding(
+fn transform(
     points: &Points,
     selected: &[(usize, Column)],
     name: &str,
     options: &ReadOptions,
-) -> Embedding {
-    match options.shaping {
-        Shaping::None => Embedding::default(),
-        Shaping::Like(ref pattern) => pattern.embedding.clone(),
-        Shaping::Fit { gauge, scaler: None } => Embedding { gauge, scale: None },
-        Shaping::Fit { gauge, scaler: Some(scaler) } => {
+) -> Transform {
+    match options.schema {
+        Schema::None => Transform::default(),
+        Schema::Like(ref pattern) => pattern.transform.clone(),
+        Schema::Fit { metric, scaler: None } => Transform { metric, scale: None },
+        Schema::Fit { metric, scaler: Some(scaler) } => {
             let (scale, flat) = scaler.fit(points);
             let flat = list(flat.iter().map(|&at| selected[at].1.describe(selected[at].0)));
             if !flat.is_empty() {
@@ -210,21 +205,21 @@ fn embedding(
                     " finds no spread in {flat}, which is only shifted"
                 ));
             }
-            Embedding { gauge, scale: Some(scale) }
+            Transform { metric, scale: Some(scale) }
         }
     }
 }
 
-fn refuse_misfit(
-    misfit: Misfit,
-    embedding: &Embedding,
+fn refuse_invalid_row(
+    cause: InvalidRow,
+    transform: &Transform,
     (place, indices): (String, &[usize]),
     selected: &[(usize, Column)],
 ) -> Error {
     let describe = |column: usize| selected[column].1.describe(indices[column]);
-    let cause = match misfit {
-        Misfit::NoDirection => {
-            let when = if embedding.scale.is_some() { " once it is scaled" } else { "" };
+    let cause = match cause {
+        InvalidRow::NoDirection => {
+            let when = if transform.scale.is_some() { " once it is scaled" } else { "" };
             message!(
                 "the row is all zeros{when}, and so has no direction for ",
                 Setting::Metric.to("cosine"),
@@ -232,7 +227,7 @@ fn refuse_misfit(
                 Setting::Missing.to("skip")
             )
         }
-        Misfit::Latitude(value) => {
+        InvalidRow::Latitude(value) => {
             let swap = match selected.iter().any(|own| is_named_axis(&own.1)) {
                 true => message!("swap their names"),
                 false => message!(
@@ -250,7 +245,7 @@ fn refuse_misfit(
                 swap
             )
         }
-        Misfit::TooLarge(column) => message!(
+        InvalidRow::TooLarge(column) => message!(
             describe(column),
             " exceeds 1e150 once it is scaled\n  Remove the row, or try another ",
             Setting::Scale
@@ -279,7 +274,7 @@ pub(super) fn periods(
     selected: &[(usize, Column)],
     name: &str,
 ) -> Result<Vec<f64>> {
-    if options.gauge().unit().is_some() {
+    if options.metric().unit().is_some() {
         return Ok(vec![0.0; selected.len()]);
     }
     if let Some(periods) = &options.periods {
@@ -291,7 +286,7 @@ pub(super) fn periods(
     }));
     if !declared.is_empty() {
         require!(
-            options.gauge() == Gauge::Euclidean,
+            options.metric() == Metric::Euclidean,
             "{name}: it declares the period {declared}, but a direction has none\n  To ignore that, pass ",
             Setting::Period.to(0)
         );

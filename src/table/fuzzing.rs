@@ -4,8 +4,8 @@ use std::io::Cursor;
 use std::sync::Once;
 
 use super::input::Input;
+use super::multi_reader::MultiReader;
 use super::options::Purpose;
-use super::stack::Stack;
 use super::{DecimalMark, Delimiter, Keep, ReadOptions};
 
 /// Reads `bytes` with the options that `flags` encodes, and panics if a promise is broken.
@@ -26,15 +26,15 @@ pub fn fuzz_reader(bytes: &[u8], flags: u8) {
         ..ReadOptions::default()
     };
     for purpose in [Purpose::Coordinates, Purpose::Values] {
-        let mut stack = Stack::new(&options, purpose);
+        let mut reader = MultiReader::new(&options, purpose);
         let Ok(input) = Input::new(Box::new(Cursor::new(bytes.to_vec()))) else { return };
-        let Ok(mut table) = stack.admit(input, "input", stack.span(0, true)) else { continue };
-        let (mut rows, kept) = (0, stack.kept().names.len());
-        while rows * stack.selected().len() < MOST_VALUES
+        let Ok(mut table) = reader.admit(input, "input", reader.span(0, true)) else { continue };
+        let (mut rows, kept) = (0, reader.kept().names.len());
+        while rows * reader.selected().len() < MOST_VALUES
             && let Ok(Some(block)) = table.next_block()
         {
             rows += block.rows();
-            assert_eq!(block.values.len(), block.rows() * stack.selected().len());
+            assert_eq!(block.values.len(), block.rows() * reader.selected().len());
             assert_eq!(block.cells.len(), block.rows() * kept);
             assert!(block.place(block.rows() - 1).starts_with("input"));
             assert!(rows as u64 <= options.rows.stop());

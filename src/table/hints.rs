@@ -5,9 +5,9 @@ use std::f64::consts::TAU;
 
 use super::ReadOptions;
 use super::columns::{Column, choice_of, list};
-use super::options::Shaping;
+use super::options::Schema;
 use crate::control::{Setting, note};
-use crate::points::{FIRST_SPARSE_WHOLE, Gauge, Points, Source};
+use crate::points::{FIRST_SPARSE_WHOLE, Metric, Points, Source};
 
 /// Hints look at a sample, so that they cost nothing on a large input.
 const SAMPLE_ROWS: usize = 2048;
@@ -21,7 +21,7 @@ pub(super) fn give(
     selected: &[(usize, Column)],
     options: &ReadOptions,
 ) {
-    if options.gauge().unit().is_some() {
+    if options.metric().unit().is_some() {
         return;
     }
     let file = &first.name;
@@ -52,7 +52,7 @@ pub(super) fn give(
         ));
     }
 
-    if let Shaping::Fit { gauge: Gauge::Euclidean, scaler: None } = options.shaping
+    if let Schema::Fit { metric: Metric::Euclidean, scaler: None } = options.schema
         && let Some((column, share)) = widest(points, sample).filter(|own| others.contains(&own.0))
     {
         options.control.note(note!(
@@ -61,8 +61,8 @@ pub(super) fn give(
         ));
     }
 
-    if options.periods.is_none() && options.gauge() == Gauge::Euclidean {
-        let open = others.into_iter().filter(|&column| points.metric.periods[column] == 0.0);
+    if options.periods.is_none() && options.metric() == Metric::Euclidean {
+        let open = others.into_iter().filter(|&column| points.periods[column] == 0.0);
         let angles: Vec<_> =
             open.filter_map(|column| Some((column, turn(points, column, sample)?))).collect();
         if let Some((_, turn)) = angles.first() {
@@ -83,7 +83,7 @@ fn widest(points: &Points, sample: usize) -> Option<(usize, f64)> {
         let values = rows.clone().map(|row| points.value(row, column));
         let mean = values.clone().sum::<f64>() / rows.len() as f64;
         let plain = values.map(|value| (value - mean).powi(2)).sum::<f64>() / rows.len() as f64;
-        match points.metric.periods[column] {
+        match points.periods[column] {
             0.0 => plain,
             period => plain.min(period * period / 12.0),
         }

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::Coordinates;
+use super::Dataset;
 use super::columns::Column;
-use super::options::Shaping;
+use super::options::Schema;
 use crate::control::{Control, Result, Setting, note, require};
-use crate::points::{Embedding, Heading};
+use crate::points::{Heading, Transform};
 
 /// What new rows must share with known ones.
 pub(crate) struct Pattern {
@@ -15,27 +15,27 @@ pub(crate) struct Pattern {
     headings: Vec<Heading>,
     are_chosen: bool,
     pub(super) periods: Vec<f64>,
-    pub(super) embedding: Embedding,
+    pub(super) transform: Transform,
 }
 
-impl Coordinates<'_> {
+impl Dataset<'_> {
     /// For rows that are to be compared with these.
-    pub(crate) fn likeness(&self) -> Shaping {
-        let (name, periods) = (self.roster.inputs()[0].name.clone(), self.given().metric.periods);
-        Shaping::like(name, self.headings.clone(), self.are_chosen, periods, self.embedding.clone())
+    pub(crate) fn likeness(&self) -> Schema {
+        let (name, periods) = (self.row_map.inputs()[0].name.clone(), self.given().periods);
+        Schema::like(name, self.headings.clone(), self.are_chosen, periods, self.transform.clone())
     }
 }
 
-impl Shaping {
+impl Schema {
     /// `name` is that of the file which had these columns.
     pub(crate) fn like(
         name: String,
         headings: Vec<Heading>,
         are_chosen: bool,
         periods: Vec<f64>,
-        embedding: Embedding,
+        transform: Transform,
     ) -> Self {
-        Self::Like(Arc::new(Pattern { name, headings, are_chosen, periods, embedding }))
+        Self::Like(Arc::new(Pattern { name, headings, are_chosen, periods, transform }))
     }
 }
 

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use anyhow::{Error, Result, bail};
 
 use super::matching::Pattern;
-use super::{ColumnList, Weighing};
+use super::{ColumnList, WeightSource};
 use crate::control::Control;
-use crate::points::{Gauge, MAX_MAGNITUDE, RowRange, Scaler};
+use crate::points::{MAX_MAGNITUDE, Metric, RowRange, Scaler};
 
 /// `None` means: find out from the file.
 #[derive(Clone, Default)]
@@ -17,15 +17,15 @@ pub(crate) struct ReadOptions {
     pub(crate) columns: Option<ColumnList>,
     pub(crate) drop: Option<ColumnList>,
     pub(crate) keep: Option<Keep>,
-    pub(crate) side: Side,
+    pub(crate) side: Role,
     /// Of the stacked inputs. Nothing past its end is read.
     pub(crate) rows: RowRange,
     /// Whether a row with a missing coordinate is left out, and not refused.
     pub(crate) skips_missing: bool,
     /// Whether the caller judges the values itself.
     pub(crate) takes_any_value: bool,
-    pub(crate) shaping: Shaping,
-    pub(crate) weighing: Weighing,
+    pub(crate) schema: Schema,
+    pub(crate) weight_source: WeightSource,
     pub(crate) delimiter: Option<Delimiter>,
     pub(crate) decimal: Option<DecimalMark>,
     /// Whether the first line that is not a comment holds the names of the columns.
@@ -60,11 +60,11 @@ impl ReadOptions {
         self.work_bytes.is_some()
     }
 
-    pub(super) fn gauge(&self) -> Gauge {
-        match &self.shaping {
-            Shaping::None => Gauge::Euclidean,
-            Shaping::Fit { gauge, .. } => *gauge,
-            Shaping::Like(pattern) => pattern.embedding.gauge,
+    pub(super) fn metric(&self) -> Metric {
+        match &self.schema {
+            Schema::None => Metric::Euclidean,
+            Schema::Fit { metric, .. } => *metric,
+            Schema::Like(pattern) => pattern.transform.metric,
         }
     }
 }
@@ -87,7 +87,7 @@ impl FromStr for Keep {
 
 /// Which of two tables that are read with the same options.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) enum Side {
+pub(crate) enum Role {
     #[default]
     Only,
     /// It gets no output, and so need not have the columns to keep.
@@ -98,12 +98,12 @@ pub(crate) enum Side {
 
 /// What becomes of coordinates once they are read.
 #[derive(Clone, Default)]
-pub(crate) enum Shaping {
+pub(crate) enum Schema {
     /// For callers that offer no metric and no scale.
     #[default]
     None,
     Fit {
-        gauge: Gauge,
+        metric: Metric,
         scaler: Option<Scaler>,
     },
     /// The columns, the periods, the metric and the scale of other rows.

@@ -4,15 +4,15 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::options::{Purpose, Shaping};
-use super::stack::{Stack, Table, paths_or_stdin};
+use super::multi_reader::{MultiReader, Table, paths_or_stdin};
+use super::options::{Purpose, Schema};
 use super::{Block, ReadOptions, coordinates, display_name, hints};
 use crate::points::{Heading, Points, Source, first_unfit};
 
 /// Leaves no column out unasked, and lets missing values (as NaN) and infinities through.
 pub(crate) struct RowReader {
     paths: Vec<PathBuf>,
-    stack: Stack,
+    reader: MultiReader,
     input: usize,
     table: Table,
     rows: u64,
@@ -33,39 +33,39 @@ impl RowReader {
         options: &ReadOptions,
     ) -> Result<Self> {
         let paths = paths_or_stdin(paths);
-        let mut stack = Stack::new(options, purpose);
-        let table = stack.open(&paths[0], 0, paths.len() == 1)?;
+        let mut reader = MultiReader::new(options, purpose);
+        let table = reader.open(&paths[0], 0, paths.len() == 1)?;
         let mut reader =
-            Self { paths, stack, input: 0, table, rows: 0, trajectory: None, is_at_border: false };
-        while reader.stack.selected().is_empty() && reader.advance()? {}
+            Self { paths, reader, input: 0, table, rows: 0, trajectory: None, is_at_border: false };
+        while reader.reader.selected().is_empty() && reader.advance()? {}
         Ok(reader)
     }
 
     /// Keeps these of the selected columns, by index and in this order; the others may then hold
     /// text. Call it once, before the first block.
     pub(crate) fn keep(&mut self, columns: Vec<usize>) {
-        self.stack.narrow(columns, &mut self.table);
+        self.reader.narrow(columns, &mut self.table);
     }
 
     pub(crate) fn labels(&self) -> Vec<String> {
-        self.stack.headings().iter().map(Heading::label).collect()
+        self.reader.headings().iter().map(Heading::label).collect()
     }
 
     /// Where the selected columns stand in the file, from 1.
     pub(crate) fn positions(&self) -> Vec<usize> {
-        self.stack.headings().iter().map(|heading| heading.position).collect()
+        self.reader.headings().iter().map(|heading| heading.position).collect()
     }
 
     pub(super) fn declared_periods(&self) -> Vec<f64> {
-        self.stack.periods()
+        self.reader.periods()
     }
 
     /// Those that the columns have as coordinates, once they are known to be the wanted ones.
     pub(super) fn periods(&self, options: &ReadOptions) -> Result<Vec<f64>> {
-        let (name, selected) = (display_name(&self.paths[self.input]), self.stack.selected());
+        let (name, selected) = (display_name(&self.paths[self.input]), self.reader.selected());
         anyhow::ensure!(!selected.is_empty(), "{name}: it is empty, or holds no rows of numbers");
-        if let Shaping::Like(pattern) = &options.shaping {
-            pattern.ensure_met_by(&name, &self.stack.headings(), &options.control)?;
+        if let Schema::Like(pattern) = &options.schema {
+            pattern.ensure_met_by(&name, &self.reader.headings(), &options.control)?;
             return Ok(pattern.periods.clone());
         }
         coordinates::check_period_count(options, selected)?;
@@ -75,9 +75,9 @@ impl RowReader {
     /// Points out what looks wrong with a block of coordinates.
     pub(super) fn give_hints(&self, block: &Block, options: &ReadOptions) {
         if first_unfit(&block.values).is_none() {
-            let points = Points::checked(block.values[..].into(), self.stack.periods());
+            let points = Points::checked(block.values[..].into(), self.reader.periods());
             let source = Source { name: display_name(&self.paths[self.input]), rows: block.rows() };
-            hints::give(&points, &source, self.stack.selected(), options);
+            hints::give(&points, &source, self.reader.selected(), options);
         }
     }
 
@@ -115,7 +115,7 @@ impl RowReader {
 
     fn advance(&mut self) -> Result<bool> {
         let Some(path) = self.paths.get(self.input + 1) else { return Ok(false) };
-        self.table = self.stack.open(path, self.rows, self.input + 2 == self.paths.len())?;
+        self.table = self.reader.open(path, self.rows, self.input + 2 == self.paths.len())?;
         self.input += 1;
         Ok(true)
     }

@@ -7,39 +7,39 @@ use anyhow::Result;
 use super::ReadOptions;
 use super::columns::list;
 use super::coordinates::gather;
+use super::matrix::{MatrixBuilder, Provenance};
+use super::multi_reader::MultiReader;
 use super::options::Purpose;
-use super::pile::{Ledger, Pile};
-use super::stack::Stack;
 use crate::control::{Message, require};
-use crate::points::Roster;
+use crate::points::RowMap;
 
 pub(crate) struct Series {
     /// A missing one is NaN.
     pub(crate) values: Vec<f64>,
-    pub(crate) roster: Roster,
-    ledger: Ledger,
+    pub(crate) row_map: RowMap,
+    provenance: Provenance,
 }
 
 impl Series {
     /// Time and row names are left out. `cure` is for a file that has several columns besides.
     pub(crate) fn read(paths: &[PathBuf], options: &ReadOptions, cure: Message) -> Result<Self> {
         let options = &ReadOptions { takes_any_value: true, ..options.clone() };
-        let mut stack = Stack::new(options, Purpose::Coordinates);
-        let mut pile = gather(&mut stack, paths, options)?;
+        let mut reader = MultiReader::new(options, Purpose::Coordinates);
+        let mut matrix = gather(&mut reader, paths, options)?;
         require!(
-            stack.selected().len() == 1,
-            pile.inputs[0].name.clone(),
+            reader.selected().len() == 1,
+            matrix.inputs[0].name.clone(),
             " must give one value for each row, but has ",
-            list(stack.selected().iter().map(|(index, column)| column.describe(*index))),
+            list(reader.selected().iter().map(|(index, column)| column.describe(*index))),
             "\n  ",
             cure
         );
-        let values = pile.assemble()?;
-        let Pile { inputs, ledger, .. } = pile;
-        Ok(Self { values, roster: Roster::new(inputs, options.rows, Vec::new()), ledger })
+        let values = matrix.assemble()?;
+        let MatrixBuilder { inputs, provenance, .. } = matrix;
+        Ok(Self { values, row_map: RowMap::new(inputs, options.rows, Vec::new()), provenance })
     }
 
     pub(crate) fn place(&self, row: usize) -> String {
-        self.ledger.place(row).0
+        self.provenance.place(row).0
     }
 }

@@ -91,7 +91,7 @@ pub(crate) struct Frame {
 impl Frame {
     /// A frame that suits `rows`, and is valid for `queries` too.
     pub(crate) fn fit(rows: &Points, queries: Option<&Points>, horizon: Option<f64>) -> Self {
-        let (columns, periods) = (rows.columns(), &rows.metric.periods);
+        let (columns, periods) = (rows.columns(), &rows.periods);
         let sample = sample_of(rows.rows());
         let ranges = periodic_ranges(rows, queries);
         let describe = |column: usize| {
@@ -259,7 +259,7 @@ fn scale_for(spread: f64) -> f64 {
 /// The least and greatest value of each column, if any column is periodic.
 fn periodic_ranges(rows: &Points, queries: Option<&Points>) -> Vec<(f64, f64)> {
     const STRETCH: usize = 4096;
-    let periods = &rows.metric.periods;
+    let periods = &rows.periods;
     let empty = || vec![(f64::INFINITY, f64::NEG_INFINITY); periods.len()];
     if periods.iter().all(|&period| period == 0.0) {
         return empty();

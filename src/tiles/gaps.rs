@@ -40,7 +40,7 @@ pub(crate) fn horizon(rows: &Points, radius: Option<f64>) -> Option<f64> {
             let steps = values.windows(2).map(|pair| pair[1] - pair[0]);
             steps.map(|step| step.min(gap)).sum()
         };
-        let columns = rows.metric.periods.par_iter().enumerate().with_min_len(8);
+        let columns = rows.periods.par_iter().enumerate().with_min_len(8);
         columns.map(of_column).reduce(|| 0.0, f64::max)
     };
     let open = extent(f64::INFINITY);

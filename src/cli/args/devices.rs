@@ -41,7 +41,7 @@ impl DeviceArgs {
         for entry in &self.tune {
             tuning.set(entry).with_context(|| format!("--tune {entry}"))?;
         }
-        let mut engine = Engine::start(self.device.clone(), ranks::team());
+        let mut engine = Engine::start(self.device.clone(), ranks::communicator());
         (engine.memory, engine.tuning) = (self.device_memory, tuning);
         Ok(Box::leak(Box::new(engine)))
     }

@@ -7,8 +7,8 @@ use clap::ValueEnum;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use super::InputArgs;
-use crate::points::{Gauge, Radius, Scaler, Unit};
-use crate::table::{Keep, ReadOptions, Shaping, parse_period};
+use crate::points::{Metric, Radius, Scaler, Unit};
+use crate::table::{Keep, ReadOptions, Schema, parse_period};
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Input")]
@@ -71,7 +71,7 @@ pub(crate) struct PointArgs {
     periods: PeriodArgs,
     /// What a distance is [default: euclidean]
     #[arg(long, value_name = "NAME", value_parser = gauge_parser(), help_heading = "Distance")]
-    metric: Option<Gauge>,
+    metric: Option<Metric>,
     /// Give the columns the same say, whatever their units
     #[arg(long, value_name = "HOW", help_heading = "Distance")]
     scale: Option<Scaler>,
@@ -86,16 +86,16 @@ impl PointArgs {
 
     /// Fails if the flags do not go together, or not with these radii.
     pub(crate) fn options(&self, radii: &[Radius], row_bytes: usize) -> Result<ReadOptions> {
-        let gauge = self.metric.unwrap_or_default().shown_in(self.unit.unit)?;
-        radii.iter().try_for_each(|&radius| gauge.check(radius))?;
+        let metric = self.metric.unwrap_or_default().shown_in(self.unit.unit)?;
+        radii.iter().try_for_each(|&radius| metric.check(radius))?;
         let periods = self.periods.periods.clone();
-        gauge.ensure_suits(periods.as_deref().unwrap_or_default(), self.scale)?;
-        let shaping = Shaping::Fit { gauge, scaler: self.scale };
-        Ok(ReadOptions { periods, shaping, ..self.table.options(row_bytes) })
+        metric.ensure_suits(periods.as_deref().unwrap_or_default(), self.scale)?;
+        let schema = Schema::Fit { metric, scaler: self.scale };
+        Ok(ReadOptions { periods, schema, ..self.table.options(row_bytes) })
     }
 }
 
-fn gauge_parser() -> impl TypedValueParser<Value = Gauge> {
+fn gauge_parser() -> impl TypedValueParser<Value = Metric> {
     let values = [
         ("euclidean", "The straight line, in the units of the columns"),
         ("cosine", "1 - cos of the angle between two rows, as for embeddings"),
@@ -105,7 +105,7 @@ fn gauge_parser() -> impl TypedValueParser<Value = Gauge> {
         ),
     ];
     PossibleValuesParser::new(values.map(|(name, help)| PossibleValue::new(name).help(help)))
-        .map(|name| Gauge::named(&name).expect("clap has checked the name"))
+        .map(|name| Metric::named(&name).expect("clap has checked the name"))
 }
 
 impl ValueEnum for Scaler {

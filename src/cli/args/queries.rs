@@ -10,7 +10,7 @@ use crate::cli::messages::CONTROL;
 use crate::device::Engine;
 use crate::neighbors::Index;
 use crate::points::{Points, Radius};
-use crate::table::{Coordinates, ReadOptions, Side, Weighing, paths_or_stdin};
+use crate::table::{Dataset, ReadOptions, Role, WeightSource, paths_or_stdin};
 
 #[derive(clap::Args)]
 pub(crate) struct QueryArgs {
@@ -25,9 +25,9 @@ pub(crate) struct QueryArgs {
 /// None of it is ever dropped: freeing device memory takes longer than leaving it to the system.
 pub(crate) struct Question {
     pub(crate) index: &'static Index<'static>,
-    pub(crate) rows: &'static Coordinates<'static>,
+    pub(crate) rows: &'static Dataset<'static>,
     /// Those that get an answer.
-    pub(crate) queries: &'static Coordinates<'static>,
+    pub(crate) queries: &'static Dataset<'static>,
 }
 
 impl QueryArgs {
@@ -41,12 +41,12 @@ impl QueryArgs {
         &self,
         engine: &Engine,
         radii: &[Radius],
-        weighing: Weighing,
+        weight_source: WeightSource,
         row_bytes: usize,
         seconds: impl FnOnce(&Points, &Points) -> f64,
     ) -> Result<Question> {
         let (paths, query_paths) = (self.points.paths(), self.query.as_slice());
-        let options = ReadOptions { weighing, ..self.points.options(radii, row_bytes)? };
+        let options = ReadOptions { weight_source, ..self.points.options(radii, row_bytes)? };
         let read = |paths, options| reading::read(engine, paths, &options).map(leak);
         let (rows, foreign) = if self.query.is_some() {
             ensure!(
@@ -55,12 +55,12 @@ impl QueryArgs {
             );
             let rows = read(
                 &paths,
-                ReadOptions { side: Side::Reference, work_bytes: Some(0), ..options.clone() },
+                ReadOptions { side: Role::Reference, work_bytes: Some(0), ..options.clone() },
             )?;
             if options.rows != Default::default() {
                 log::info!("--rows applies to the input and to --query alike");
             }
-            let like_those = ReadOptions { side: Side::Query, shaping: rows.likeness(), ..options };
+            let like_those = ReadOptions { side: Role::Query, schema: rows.likeness(), ..options };
             (rows, Some(read(query_paths, like_those)?))
         } else {
             (read(&paths, options)?, None)

@@ -8,22 +8,22 @@ use anyhow::{Result, ensure};
 use crate::cli::ranks;
 use crate::device::Engine;
 use crate::neighbors::forecast;
-use crate::table::{Coordinates, ReadOptions, read_coordinates};
+use crate::table::{Dataset, ReadOptions, read_dataset};
 
 pub(crate) fn read(
     engine: &Engine,
     paths: &[PathBuf],
     options: &ReadOptions,
-) -> Result<Coordinates<'static>> {
+) -> Result<Dataset<'static>> {
     ensure!(
-        ranks::team().is_none() || !is_standard_input(paths),
+        ranks::communicator().is_none() || !is_standard_input(paths),
         "standard input reaches only one of the ranks\n  Pass a file that all of them can read, with -i"
     );
     announce_terminal(paths);
     let files = || paths.iter().filter_map(|path| path.metadata().ok());
     engine.expect(|| forecast::reading(files().map(|file| file.len()).sum()));
     let start = std::time::Instant::now();
-    let coordinates = read_coordinates(paths, options)?;
+    let coordinates = read_dataset(paths, options)?;
     let (rows, columns) = (coordinates.points.rows(), coordinates.points.columns());
     log::debug!("reading {rows} x {columns}: {:.4} s", start.elapsed().as_secs_f64());
     Ok(coordinates)

@@ -7,9 +7,9 @@ use anyhow::{Result, bail};
 use super::{InputArgs, reading};
 use crate::cli::messages::CONTROL;
 use crate::control::{Setting, message};
-use crate::kinetics::Chain;
+use crate::kinetics::DiscreteTrajectory;
 use crate::moldyn::keys::{Keys, LIMITS};
-use crate::points::{Roster, Trajectories};
+use crate::points::{RowMap, Trajectories};
 use crate::store::{self, SavedStates};
 use crate::table::Series;
 
@@ -42,7 +42,7 @@ impl<'a> StateInput<'a> {
         self.saved.as_ref().map(|saved| saved.directory.as_path())
     }
 
-    pub(crate) fn read(&self) -> Result<(Chain, Roster)> {
+    pub(crate) fn read(&self) -> Result<(DiscreteTrajectory, RowMap)> {
         reading::announce_terminal(&self.paths);
         for path in self.paths.iter().filter(|path| path.is_file()) {
             if let Some(count) = Keys::of_file(path).get(LIMITS).filter(|&count| count > 1.0) {
@@ -62,13 +62,15 @@ impl<'a> StateInput<'a> {
                 "; if the rows are trajectories, save them with numpy.savez(FILE, *array)"
             ),
         )?;
-        let roster = match &self.saved {
-            Some(saved) => saved.roster(&series.roster, &CONTROL)?,
-            None => series.roster.clone(),
+        let row_map = match &self.saved {
+            Some(saved) => saved.row_map(&series.row_map, &CONTROL)?,
+            None => series.row_map.clone(),
         };
-        let chain = Chain::new(&series.values, Trajectories::new(roster.lengths()), |frame| {
-            series.place(frame)
-        })?;
-        Ok((chain, roster))
+        let trajectory = DiscreteTrajectory::new(
+            &series.values,
+            Trajectories::new(row_map.lengths()),
+            |frame| series.place(frame),
+        )?;
+        Ok((trajectory, row_map))
     }
 }

@@ -14,14 +14,14 @@ use crate::array::transform::transform;
   clustering transform -e 'sqrt(x^2 + y^2)' -e 'atan2(y, x)' points.txt
   clustering transform -e 'cos(phi)' -e 'sin(phi)' COLVAR | clustering pops -r 0.1
   clustering transform --each 'radians(x)' dihedrals.txt")]
-pub(crate) struct Transform {
+pub(crate) struct TransformCommand {
     #[command(flatten)]
     expressions: ExpressionArgs,
     #[command(flatten)]
     stream: StreamArgs,
 }
 
-impl Transform {
+impl TransformCommand {
     pub(crate) fn run(self) -> Result<()> {
         let Stream { source, mut runner, mut output, .. } =
             self.stream.open(self.expressions.layout(), self.expressions.parse()?)?;

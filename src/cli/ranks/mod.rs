@@ -9,26 +9,26 @@ use std::sync::OnceLock;
 
 use anyhow::{Result, bail};
 
-use crate::device::Team;
+use crate::device::Communicator;
 
 /// Set by Open MPI; by MPICH, Intel MPI and `srun --mpi=pmi2`; by MVAPICH; and by any `srun`.
 const SIZE_VARIABLES: [&str; 4] =
     ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"];
 const ALONE: &str = "CLUSTERING_ALONE";
 
-static TEAM: OnceLock<Box<dyn Team>> = OnceLock::new();
+static TEAM: OnceLock<Box<dyn Communicator>> = OnceLock::new();
 
 /// What a subcommand does when it is one of several ranks.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Role {
+pub(crate) enum RankRole {
     Shares,
     Refuses,
     /// It has its own piece of the work, or writes no file.
     Ignores,
 }
 
-pub(crate) fn team() -> Option<&'static dyn Team> {
-    TEAM.get().map(|team| &**team)
+pub(crate) fn communicator() -> Option<&'static dyn Communicator> {
+    TEAM.get().map(|communicator| &**communicator)
 }
 
 /// Whether standard output goes to the user's screen. A launcher may give its ranks a terminal, though
@@ -40,7 +40,7 @@ pub(crate) fn prints_to_screen() -> bool {
 
 /// Only the first rank writes results.
 pub(crate) fn is_writer() -> bool {
-    team().is_none_or(|team| team.rank().index == 0)
+    communicator().is_none_or(|communicator| communicator.rank().index == 0)
 }
 
 fn launched_ranks() -> Option<usize> {
@@ -57,13 +57,14 @@ fn launched_ranks() -> Option<usize> {
     SIZE_VARIABLES.into_iter().filter(|name| !is_alone && !is_interactive(name)).find_map(number)
 }
 
-/// Runs a subcommand, as a member of a team if it is one.
-pub(crate) fn run(role: Role, command: impl FnOnce() -> Result<()>) -> Result<()> {
-    let Some(ranks) = launched_ranks().filter(|&ranks| ranks > 1 && role != Role::Ignores) else {
+/// Runs a subcommand, as a member of a communicator if it is one.
+pub(crate) fn run(role: RankRole, command: impl FnOnce() -> Result<()>) -> Result<()> {
+    let Some(ranks) = launched_ranks().filter(|&ranks| ranks > 1 && role != RankRole::Ignores)
+    else {
         return command();
     };
     let alone = format!("If each rank has files of its own, set {ALONE}=1");
-    if role == Role::Refuses {
+    if role == RankRole::Refuses {
         bail!(
             "started as {ranks} ranks, but only pops, knn, auto, hdbscan, cluster, dbscan and assign can share their work\n  Start one process. {alone}"
         );

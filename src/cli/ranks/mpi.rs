@@ -1,4 +1,4 @@
-//! A team of MPI ranks. Only the main thread calls MPI.
+//! A communicator of MPI ranks. Only the main thread calls MPI.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
@@ -9,7 +9,7 @@ use mpi::topology::{Color, SimpleCommunicator};
 use mpi::traits::{Communicator, CommunicatorCollectives};
 
 use crate::cli::messages::show_error;
-use crate::device::{Shard, Team, VISIBILITY_VARIABLES};
+use crate::device::{Communicator, Shard, VISIBILITY_VARIABLES};
 use crate::table::remove_temporaries;
 
 /// MPI counts in `int`, and each piece needs a copy.
@@ -20,7 +20,7 @@ struct World {
     local_rank: Shard,
 }
 
-impl Team for World {
+impl Communicator for World {
     fn rank(&self) -> Shard {
         self.rank
     }

@@ -3,7 +3,7 @@
 
 use rayon::prelude::*;
 
-use super::condensed::{Branch, Condensed};
+use super::condensed::{Condensed, CondensedBranch};
 use super::{Hierarchy, tree_row_bytes};
 use crate::control::{Control, Result, Setting, message, note};
 use crate::density::states::{by_falling_size, inherit};
@@ -46,7 +46,7 @@ impl AutoCluster {
         let k = self.k.unwrap_or(usual_neighbors(index.points().rows()));
         index.ensure_neighbors(k, Setting::Neighbors)?;
         index.reserve(self.row_bytes(), "clustering")?;
-        index.foresee(&[Upcoming::Nearest]);
+        index.precompile(&[Upcoming::Nearest]);
         let (mut hierarchy, ranking, lists) = Hierarchy::find(index, k, control)?;
         hierarchy.denser = ranking.denser(index, lists.as_ref(), control)?.rows;
         drop((ranking, lists));
@@ -129,7 +129,8 @@ impl AutoCluster {
         let usual = k.max(rows.saturating_sub(1).isqrt() / 2 + 1);
         let min_population = self.min_population.map_or(usual, |given| given.of(rows));
         let (tree, seeds) = self.condense(&hierarchy, min_population, control)?;
-        let barrier = |branch: Branch| (branch.parent != NONE).then_some(branch.end - branch.floor);
+        let barrier =
+            |branch: CondensedBranch| (branch.parent != NONE).then_some(branch.end - branch.floor);
         let barriers = Vec::from_iter(tree.into_branches().into_iter().map(barrier));
 
         let mut owners: Vec<u32> = seeds.par_iter().copied().collect();

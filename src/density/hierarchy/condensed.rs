@@ -10,7 +10,7 @@ use crate::control::{Control, Result, STRETCH};
 use crate::points::{ExactSum, NONE};
 
 #[derive(Debug)]
-pub(super) struct Branch {
+pub(super) struct CondensedBranch {
     /// The level at which it, or its deepest part, first held enough rows.
     pub(super) floor: f64,
     /// Where it meets others; infinite for the root.
@@ -28,7 +28,7 @@ pub(super) struct Branch {
 
 pub(super) struct Condensed {
     /// Children come before their parents.
-    pub(super) branches: Vec<Branch>,
+    pub(super) branches: Vec<CondensedBranch>,
     /// [`NONE`] if no component ever holds enough rows.
     pub(super) root: u32,
     /// By row: the first branch that holds it, and a link of the level from which it does.
@@ -56,7 +56,7 @@ struct Part {
 
 /// The branches, while the links are being added.
 struct Growth {
-    branches: Vec<Branch>,
+    branches: Vec<CondensedBranch>,
     absorbed: Vec<u32>,
     /// By basin.
     parts: Vec<Part>,
@@ -139,7 +139,7 @@ impl Condensed {
     }
 
     /// Frees all that goes by row or by link.
-    pub(super) fn into_branches(self) -> Vec<Branch> {
+    pub(super) fn into_branches(self) -> Vec<CondensedBranch> {
         self.branches
     }
 
@@ -156,7 +156,7 @@ impl Condensed {
     }
 
     /// The sum over its rows of the density at which they joined, less that at its end.
-    fn excess_mass(&self, branch: &Branch, density: impl Fn(f64) -> f64 + Sync) -> f64 {
+    fn excess_mass(&self, branch: &CondensedBranch, density: impl Fn(f64) -> f64 + Sync) -> f64 {
         let at_end = density(branch.end);
         ExactSum::over(branch.joins.len(), |at| {
             let (link, rows) = branch.joins[at];
@@ -169,7 +169,7 @@ impl Condensed {
         let mut owners = vec![NONE; self.branches.len()];
         let kept = (0..owners.len()).rev().filter(|&branch| !self.branches[branch].is_absorbed);
         for branch in kept.chain(self.absorbed.iter().rev().map(|&branch| branch as usize)) {
-            let Branch { parent, is_absorbed, .. } = self.branches[branch];
+            let CondensedBranch { parent, is_absorbed, .. } = self.branches[branch];
             owners[branch] = match owners.get(parent as usize) {
                 None | Some(&NONE) if is_chosen[branch] && !is_absorbed => branch as u32,
                 above => above.copied().unwrap_or(NONE),
@@ -188,7 +188,7 @@ impl Condensed {
     ) -> Vec<bool> {
         let mut masses: Vec<f64> =
             self.branches.par_iter().map(|branch| self.excess_mass(branch, &density)).collect();
-        let mark = |(place, branch): (usize, &Branch)| {
+        let mark = |(place, branch): (usize, &CondensedBranch)| {
             let below = Vec::from_iter(branch.children.iter().map(|&child| masses[child as usize]));
             let below = ExactSum::of(&below).rounded();
             let is_whole = stays_whole(place, masses[place], below);
@@ -298,7 +298,7 @@ impl Growth {
 
     fn add(&mut self, floor: f64, children: Vec<u32>) -> u32 {
         let (end, joins) = (f64::INFINITY, Vec::new());
-        self.branches.push(Branch {
+        self.branches.push(CondensedBranch {
             floor,
             end,
             parent: NONE,
@@ -313,7 +313,7 @@ impl Growth {
     /// Gives the branch that goes on.
     fn meet(&mut self, mut peaks: Vec<u32>, level: f64) -> u32 {
         let depth = |peak: &u32| {
-            let Branch { floor, size, joins, .. } = &self.branches[*peak as usize];
+            let CondensedBranch { floor, size, joins, .. } = &self.branches[*peak as usize];
             (floor, std::cmp::Reverse(size), joins)
         };
         peaks.sort_by(|a, b| depth(a).partial_cmp(&depth(b)).expect("levels are numbers"));

@@ -8,7 +8,7 @@ use crate::control::{Control, Result, Setting, message, note, require};
 use crate::density::states::by_falling_size;
 use crate::density::{Clustering, Method, NOISE};
 use crate::neighbors::Index;
-use crate::points::{Gauge, NONE, Radius};
+use crate::points::{Metric, NONE, Radius};
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -54,17 +54,17 @@ impl Hdbscan {
         );
         index.ensure_neighbors(samples - 1, Setting::MinSamples)?;
         index.reserve(tree_row_bytes(self.min_cluster_size), "clustering")?;
-        self.cut(Hierarchy::find(index, samples - 1, control)?.0, index.gauge(), control)
+        self.cut(Hierarchy::find(index, samples - 1, control)?.0, index.metric(), control)
     }
 
     /// Finds the clusters with no neighbour search. The hierarchy's own number of samples holds.
     pub(crate) fn cut(
         &self,
         hierarchy: Hierarchy,
-        gauge: Gauge,
+        metric: Metric,
         control: &Control,
     ) -> Result<Clustering> {
-        let (tree, owners) = self.condense(&hierarchy, gauge, control)?;
+        let (tree, owners) = self.condense(&hierarchy, metric, control)?;
         let branches = tree.branches.len();
         let [probabilities, outlier_scores] = scores(tree, &owners);
         let states = by_falling_size(owners, Some(NONE));
@@ -108,10 +108,10 @@ impl Hdbscan {
     pub(super) fn condense(
         &self,
         hierarchy: &Hierarchy,
-        gauge: Gauge,
+        metric: Metric,
         control: &Control,
     ) -> Result<(Condensed, Vec<u32>)> {
-        let level = |squared| gauge.distance(squared);
+        let level = |squared| metric.distance(squared);
         let tree = Condensed::grow(&hierarchy.links, level, self.min_cluster_size, 0.0, control)?;
         let mut owners = tree.owners(&self.choose(&tree));
         // As the only cluster, the root keeps just the rows that last as long as it does.

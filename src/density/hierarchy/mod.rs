@@ -4,15 +4,15 @@ mod auto;
 mod basins;
 mod condensed;
 mod hdbscan;
-mod portrait;
 #[cfg(test)]
 mod tests;
+mod tree_summary;
 
 use rayon::prelude::*;
 
 pub(crate) use auto::AutoCluster;
 pub(crate) use hdbscan::{Hdbscan, Selection};
-pub(crate) use portrait::Limb;
+pub(crate) use tree_summary::Branch;
 
 use super::NOISE;
 use super::ranking::Ranking;
@@ -54,7 +54,7 @@ impl Hierarchy {
         control: &Control,
     ) -> Result<(Self, Ranking, Option<Neighbors>)> {
         index.ensure_self_query()?;
-        index.foresee(&[Upcoming::Reach]);
+        index.precompile(&[Upcoming::Reach]);
         let (rows, columns) = (index.points().rows(), index.points().columns());
         // The one more shows whether a row off the list is as near as the k-th.
         let (lists, halfway) = (index.lists_to_keep(k + 1, control)?, k.div_ceil(2));

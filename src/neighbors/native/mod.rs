@@ -8,6 +8,6 @@ mod tile;
 mod walk;
 
 pub(super) use group::{Group, NOBODY, list_rows};
-pub(super) use seek::{Candidates, Gauge, Judge, seek};
+pub(super) use seek::{Candidates, ErrorBounds, Judge, seek};
 pub(super) use tile::{Line, STRIP, TILE, Tile};
 pub(super) use walk::{Visitor, walk};

@@ -23,12 +23,12 @@ pub(crate) struct Candidates<'a> {
     pub(crate) lanes: u64,
     pub(crate) positions: &'a [u32],
     pub(crate) measured: &'a [f32; TILE],
-    pub(crate) gauge: Gauge<'a>,
+    pub(crate) error_bounds: ErrorBounds<'a>,
 }
 
 /// What a query row's measurements mean.
 #[derive(Clone, Copy)]
-pub(crate) struct Gauge<'a> {
+pub(crate) struct ErrorBounds<'a> {
     pub(crate) margins: &'a Margins,
     pub(crate) slack: f32,
     pub(crate) cancellation: f32,
@@ -36,7 +36,7 @@ pub(crate) struct Gauge<'a> {
     pub(crate) omitted: f32,
 }
 
-impl Gauge<'_> {
+impl ErrorBounds<'_> {
     /// The greatest squared distance that may be measured within a radius in filter units.
     #[inline(always)]
     pub(crate) fn most(&self, radius: f32) -> f32 {
@@ -162,8 +162,8 @@ impl<S: Simd> Searcher<'_, S> {
                         sum.store_slice(slots);
                     }
                     let (margins, slack) = (&space.frame.margins, self.group.slacks[row]);
-                    let (gauge, positions) = (
-                        Gauge { margins, slack, cancellation, omitted },
+                    let (error_bounds, positions) = (
+                        ErrorBounds { margins, slack, cancellation, omitted },
                         &self.tile.positions.0[first..],
                     );
                     let candidates = Candidates {
@@ -171,7 +171,7 @@ impl<S: Simd> Searcher<'_, S> {
                         lanes: candidates,
                         positions,
                         measured: &measured,
-                        gauge,
+                        error_bounds,
                     };
                     if let Some(radius) = self.judge.consider(candidates) {
                         self.set_reach(row, radius);

@@ -215,7 +215,7 @@ impl Recipe {
         let (program, plan @ Plan { form, .. }) = self.build(session.device)?;
         let (margins, squares) = (self.margins(form), &self.kernel.radii_squared[..]);
         let radii = Vec::from_iter(squares.iter().map(|&squared| margins.radius(squared)));
-        let periods = &space.rows.points.metric.periods;
+        let periods = &space.rows.points.periods;
         let packer = match self.centres.as_deref().filter(|_| form == Form::Halves) {
             Some(centres) => Some(Packer {
                 rows: program.kernel("pack_rows")?,
@@ -283,7 +283,7 @@ mod tests {
             (10, Some(7), Habit::Counting, 1, false),
             (11, Some(9), Habit::Counting, 1, false),
             (3, Some(9), Habit::Counting, 2, false),
-            (3, Some(9), Habit::Weighing, 1, false),
+            (3, Some(9), Habit::WeightSource, 1, false),
         ] {
             let (mut device, mut recipe) =
                 (Info::gpu(generation), recipe(columns, 1.0, Tuning::default()));

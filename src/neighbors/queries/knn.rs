@@ -113,7 +113,7 @@ impl Index<'_> {
     }
 
     fn neighbors(&self, wanted: Wanted, control: &Control) -> Result<Neighbors> {
-        let closed = self.close_up(None, control)?;
+        let closed = self.compress_gaps(None, control)?;
         let Some((near, horizon)) =
             closed.as_ref().and_then(|near| Some((near, near.space.frame.horizon?)))
         else {

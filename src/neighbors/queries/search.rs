@@ -42,7 +42,7 @@ impl Index<'_> {
         control: &Control,
     ) -> Result<Nearest> {
         self.reserve(SEARCH_BYTES, "searching around")?;
-        let closed = self.close_up(within, control)?;
+        let closed = self.compress_gaps(within, control)?;
         let horizon = closed.as_ref().and_then(|closed| closed.space.frame.horizon);
         let bound = within.map(|radius| self.space.untied(radius)).or(horizon.map(|h| h * h));
         let mut found =
@@ -164,7 +164,7 @@ impl Index<'_> {
         let takes = |block| rank.holds(block) && search.blocks[block].is_some();
         self.run(step, Question::Minimum(&search), takes, control)?;
         drop(search);
-        if self.engine.team.is_some() {
+        if self.engine.communicator.is_some() {
             self.merge_finds(best, &mut found);
         }
         Ok(found)
@@ -458,7 +458,7 @@ impl Judge for Chooser<'_, '_> {
 
     /// Lets doubles judge the likeliest first: it rules out most others.
     fn consider(&mut self, candidates: Candidates) -> Option<f32> {
-        let Candidates { row, mut lanes, positions, measured, gauge } = candidates;
+        let Candidates { row, mut lanes, positions, measured, error_bounds } = candidates;
         let (Search { space, best, tags, .. }, finds) = (self.search, &mut *self.finds);
         let (query, mut radius) = (self.block * BLOCK + row, None);
         let least_height = |position: usize| match best {
@@ -466,8 +466,8 @@ impl Judge for Chooser<'_, '_> {
             _ => 0.0,
         };
         loop {
-            let threshold =
-                radius.map_or(f32::INFINITY, |radius| gauge.most(radius) - gauge.omitted);
+            let threshold = radius
+                .map_or(f32::INFINITY, |radius| error_bounds.most(radius) - error_bounds.omitted);
             let (mut likeliest, mut unseen) = (None, lanes);
             while unseen != 0 {
                 let lane = unseen.trailing_zeros() as usize;
@@ -479,9 +479,13 @@ impl Judge for Chooser<'_, '_> {
                     Best::Nearest => (f64::from(measured[lane]), 0),
                     Best::LowestKey => (0.0, key),
                     Best::Reachable(_) => {
-                        let (least, scale) = (least_height(position), gauge.margins.scale);
+                        let (least, scale) = (least_height(position), error_bounds.margins.scale);
                         is_open &= finds.improves(row, least, key);
-                        (f64::from(measured[lane] + gauge.omitted).max(least * scale * scale), key)
+                        (
+                            f64::from(measured[lane] + error_bounds.omitted)
+                                .max(least * scale * scale),
+                            key,
+                        )
                     }
                 };
                 lanes &= !(u64::from(!is_open) << lane);
@@ -500,7 +504,7 @@ impl Judge for Chooser<'_, '_> {
                 if matches!(best, Best::Reachable(_)) && exact <= least {
                     finds.seekers.limits[row] = key;
                 }
-                radius = Some(gauge.margins.radius(finds.seekers.bounds[row]));
+                radius = Some(error_bounds.margins.radius(finds.seekers.bounds[row]));
             }
         }
     }

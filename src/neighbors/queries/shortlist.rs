@@ -3,7 +3,7 @@
 
 use fearless_simd::{dispatch, prelude::*};
 
-use crate::neighbors::native::{Candidates, Gauge, Judge, TILE};
+use crate::neighbors::native::{Candidates, ErrorBounds, Judge, TILE};
 use crate::neighbors::space::Space;
 use crate::neighbors::tags::Seekers;
 use crate::tiles::BLOCK;
@@ -37,7 +37,7 @@ struct Shortlist<'a> {
     positions: Vec<u32>,
     len: usize,
     /// That of the unjudged, with their greatest cancellation.
-    gauge: Gauge<'a>,
+    error_bounds: ErrorBounds<'a>,
     judged: Vec<Entry>,
     /// In filter units: one that holds enough rows.
     radius: f32,
@@ -74,7 +74,7 @@ impl Shortlist<'_> {
             }
             ends[usize::from(within >= count)] = (pivot, within);
         }
-        let Gauge { margins, slack, cancellation, .. } = self.gauge;
+        let ErrorBounds { margins, slack, cancellation, .. } = self.error_bounds;
         self.radius = self.radius.min(margins.enclosing(ends[1].0, slack));
         let most = margins.outer(self.radius, slack) + 2.0 * cancellation;
         self.len = 0;
@@ -102,13 +102,17 @@ impl<'a> Shortlists<'a> {
     pub(super) fn new(space: &'a Space<'a>, count: usize) -> Self {
         let seekers = Seekers { limits: [0; BLOCK], labels: [0; BLOCK], bounds: [0.0; BLOCK] };
         let room = 2 * count + TILE + LANES;
-        let gauge =
-            Gauge { margins: &space.frame.margins, slack: 0.0, cancellation: 0.0, omitted: 0.0 };
+        let error_bounds = ErrorBounds {
+            margins: &space.frame.margins,
+            slack: 0.0,
+            cancellation: 0.0,
+            omitted: 0.0,
+        };
         let list = Shortlist {
             squares: vec![0.0; room],
             positions: vec![0; room],
             len: 0,
-            gauge,
+            error_bounds,
             judged: Vec::new(),
             radius: 0.0,
         };
@@ -153,7 +157,7 @@ impl<'a> Shortlists<'a> {
                 list.judged.push(Entry::new(exact, other));
             }
         }
-        (list.len, list.gauge.cancellation) = (0, 0.0);
+        (list.len, list.error_bounds.cancellation) = (0, 0.0);
     }
 }
 
@@ -163,14 +167,15 @@ impl Judge for Shortlists<'_> {
     }
 
     fn consider(&mut self, candidates: Candidates) -> Option<f32> {
-        let Candidates { row, mut lanes, positions, measured, gauge } = candidates;
+        let Candidates { row, mut lanes, positions, measured, error_bounds } = candidates;
         let (list, count) = (&mut self.lists[row], self.count);
-        (list.gauge.slack, list.gauge.cancellation) =
-            (gauge.slack, list.gauge.cancellation.max(gauge.cancellation));
+        (list.error_bounds.slack, list.error_bounds.cancellation) =
+            (error_bounds.slack, list.error_bounds.cancellation.max(error_bounds.cancellation));
         while lanes != 0 {
             let lane = lanes.trailing_zeros() as usize;
             lanes &= lanes - 1;
-            list.squares[list.len] = measured[lane] + gauge.omitted + gauge.cancellation;
+            list.squares[list.len] =
+                measured[lane] + error_bounds.omitted + error_bounds.cancellation;
             list.positions[list.len] = positions[lane];
             list.len += 1;
         }
@@ -186,7 +191,7 @@ impl Judge for Shortlists<'_> {
                 let bound = list.judged.select_nth_unstable(count - 1).1.distance_squared();
                 list.judged.truncate(count);
                 self.seekers.bounds[row] = bound;
-                list.radius = list.radius.min(gauge.margins.radius(bound));
+                list.radius = list.radius.min(error_bounds.margins.radius(bound));
             }
         }
         Some(self.lists[row].radius)

@@ -23,7 +23,7 @@ use value::Meaning;
 
 use super::block::{Block, Origin};
 use super::cells::{CellType, Cells};
-use super::columns::{Column, List, Role, quote, without_text};
+use super::columns::{Column, ColumnRole, List, quote, without_text};
 use super::input::{Input, read_whole};
 use super::options::Span;
 use crate::control::{Control, lock, message, refuse};
@@ -165,9 +165,9 @@ impl ParquetTable {
         );
         let named = Column::named(&name);
         let role = match named.role {
-            _ if first.keys.contains(&name) => Role::Partition,
-            _ if meaning.is_time() => Role::Time,
-            _ if is_row_name => Role::RowName,
+            _ if first.keys.contains(&name) => ColumnRole::Partition,
+            _ if meaning.is_time() => ColumnRole::Time,
+            _ if is_row_name => ColumnRole::RowName,
             own => own,
         };
         let holds_text = meaning.is_text() && stored.is_some();

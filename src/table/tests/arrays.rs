@@ -93,7 +93,7 @@ fn a_large_array_is_read_and_checked_in_pieces() {
 #[test]
 fn single_precision_is_widened_beside_text() {
     let files: [&[u8]; 2] = [&npy("<f4", false, "1,", &0.1f32.to_le_bytes()), b"0.1\n"];
-    let read = with_files(&files, |paths| read_coordinates(paths, &ReadOptions::default()));
+    let read = with_files(&files, |paths| read_dataset(paths, &ReadOptions::default()));
     assert_eq!(rows_of(&read.unwrap()), [[f64::from(0.1f32)], [0.1]]);
 }
 

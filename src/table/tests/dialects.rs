@@ -13,11 +13,11 @@ fn names(text: &str) -> Vec<String> {
 #[test]
 fn plumed_declares_periods_and_bookkeeping() {
     let read = assert_reads(COLVAR, &ReadOptions::default(), &ROWS);
-    assert_eq!((read.positions(), read.points.metric.periods), (vec![2, 3], vec![TAU, 0.0]));
+    assert_eq!((read.positions(), read.points.periods), (vec![2, 3], vec![TAU, 0.0]));
     let periods =
         |periods: &[f64]| ReadOptions { periods: Some(periods.into()), ..Default::default() };
-    assert_eq!(load(COLVAR, &periods(&[7.0])).unwrap().points.metric.periods, [7.0, 7.0]);
-    assert_eq!(load(COLVAR, &periods(&[0.0, 5.0])).unwrap().points.metric.periods, [0.0, 5.0]);
+    assert_eq!(load(COLVAR, &periods(&[7.0])).unwrap().points.periods, [7.0, 7.0]);
+    assert_eq!(load(COLVAR, &periods(&[0.0, 5.0])).unwrap().points.periods, [0.0, 5.0]);
     assert_refused(load(COLVAR, &periods(&[1.0; 5])), &["--period has 5", "\"phi\""]);
     assert_eq!(["2pi", "2*PI", "360"].map(|p| parse_period(p).unwrap()), [TAU, TAU, 360.0]);
     assert!(["-1", "nan", "inf", "pie", ""].iter().all(|p| parse_period(p).is_err()));
@@ -64,8 +64,8 @@ fn xvg_sets_are_columns_if_they_share_x_and_else_rows() {
     let read = assert_reads(&stacked, &ReadOptions::default(), &ROWS);
     assert_eq!(read.labels()[1], "y");
     assert!(
-        read.roster.sources()[1].name.ends_with("in0 (set 2)")
-            && read.roster.sources()[1].rows == 1
+        read.row_map.sources()[1].name.ends_with("in0 (set 2)")
+            && read.row_map.sources()[1].rows == 1
     );
 }
 

@@ -32,11 +32,11 @@ fn with_files<T>(contents: &[&[u8]], read: impl FnOnce(&[PathBuf]) -> T) -> T {
     read(&paths)
 }
 
-fn load(content: impl AsRef<[u8]>, options: &ReadOptions) -> Result<Coordinates<'static>> {
-    with_files(&[content.as_ref()], |paths| read_coordinates(paths, options))
+fn load(content: impl AsRef<[u8]>, options: &ReadOptions) -> Result<Dataset<'static>> {
+    with_files(&[content.as_ref()], |paths| read_dataset(paths, options))
 }
 
-impl Coordinates<'_> {
+impl Dataset<'_> {
     fn labels(&self) -> Vec<String> {
         self.headings.iter().map(Heading::label).collect()
     }
@@ -46,7 +46,7 @@ impl Coordinates<'_> {
     }
 }
 
-fn rows_of(coordinates: &Coordinates) -> Vec<Vec<f64>> {
+fn rows_of(coordinates: &Dataset) -> Vec<Vec<f64>> {
     let points = &coordinates.points;
     let row = |row| (0..points.columns()).map(|column| points.value(row, column)).collect();
     (0..points.rows()).map(row).collect()
@@ -66,7 +66,7 @@ fn assert_reads<const N: usize>(
     content: &str,
     options: &ReadOptions,
     rows: &[[f64; N]],
-) -> Coordinates<'static> {
+) -> Dataset<'static> {
     let coordinates =
         load(content, options).unwrap_or_else(|error| panic!("{content:?}: {error:#}"));
     assert_eq!(rows_of(&coordinates), rows, "from {content:?}");

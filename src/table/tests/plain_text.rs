@@ -296,13 +296,13 @@ fn only_an_unfinished_last_line_is_dropped() {
 #[test]
 fn inputs_are_stacked_and_their_lengths_kept() {
     let files: [&[u8]; 3] = [b"a,b\n1,2\n3,4\n", b"b a\n6 5\n", b"7 8\n"];
-    let read = with_files(&files, |paths| read_coordinates(paths, &auto())).unwrap();
+    let read = with_files(&files, |paths| read_dataset(paths, &auto())).unwrap();
     assert_eq!(rows_of(&read), [[1.0, 2.0], [3.0, 4.0], [5.0, 6.0], [7.0, 8.0]]);
     assert_eq!(
-        read.roster.sources().iter().map(|source| source.rows).collect::<Vec<_>>(),
+        read.row_map.sources().iter().map(|source| source.rows).collect::<Vec<_>>(),
         [2, 1, 1]
     );
-    let unequal = with_files(&[b"1 2\n", b"3\n"], |paths| read_coordinates(paths, &auto()));
+    let unequal = with_files(&[b"1 2\n", b"3\n"], |paths| read_dataset(paths, &auto()));
     assert_refused(unequal, &["in1: it gives 1", "in0 gives 2"]);
 }
 

@@ -3,8 +3,8 @@
 use anyhow::{Error, Result};
 
 use super::chunks::{count_lines, first_line, lines};
+use super::headers::Trailer;
 use super::parser::{Fault, Parser};
-use super::prefaces::Sequel;
 use super::syntax::Line;
 use super::{TextTable, opening};
 use crate::control::{self, Message, Setting, message};
@@ -14,8 +14,8 @@ impl TextTable {
     pub(super) fn refuse_skewed_box(&self) -> Result<()> {
         let is_felt = self.purpose == Purpose::Coordinates
             && self.options.periods.is_none()
-            && self.wishes.picked.iter().any(|&index| self.layout.columns[index].period > 0.0);
-        let line = self.preface.as_ref().and_then(|preface| preface.skewed_box);
+            && self.projection.picked.iter().any(|&index| self.layout.columns[index].period > 0.0);
+        let line = self.header.as_ref().and_then(|header| header.skewed_box);
         let Some(line) = line.filter(|_| is_felt) else { return Ok(()) };
         let cause =
             "the box is skewed (triclinic), and only a box with right angles can be periodic";
@@ -24,13 +24,13 @@ impl TextTable {
     }
 
     /// Call it once the rows that a header promises are read.
-    pub(super) fn refuse_sequel(&mut self) -> Result<()> {
-        let (after, cause, cure) = match self.preface.as_ref().map(|preface| preface.sequel) {
-            None | Some(Sequel::Anything) => return Ok(()),
-            Some(Sequel::Nothing) => {
+    pub(super) fn refuse_trailer(&mut self) -> Result<()> {
+        let (after, cause, cure) = match self.header.as_ref().map(|header| header.trailer) {
+            None | Some(Trailer::Anything) => return Ok(()),
+            Some(Trailer::Nothing) => {
                 (0, "there are more rows than the header says", "Mend its count")
             }
-            Some(Sequel::Frames { after }) => {
+            Some(Trailer::Frames { after }) => {
                 (after, "a second frame starts here", "Save each frame to a file of its own")
             }
         };
@@ -48,12 +48,12 @@ impl TextTable {
     /// Further cures for a fault in the first unparsed line, which may be no part of the table.
     pub(super) fn ways_around(&self, fault: &Fault) -> Message {
         let (chunk, layout) = (&self.unparsed[0], &self.layout);
-        let is_misfit = match fault {
+        let may_be_footer = match fault {
             Fault::Width(_) => true,
             Fault::Text { column, .. } => self.rows > 0 || !layout.columns[*column].holds_text,
             Fault::NoCoordinate { .. } => false,
         };
-        if self.preface.is_some() {
+        if self.header.is_some() {
             return Message::default();
         }
         let is_head = self.line == 1 + count_lines(&chunk.bytes[..chunk.start]);
@@ -69,8 +69,8 @@ impl TextTable {
         }
         let later = &chunk.text()[first_line(chunk.text()).len()..];
         let next = lines(later).find(|line| layout.syntax.dialect.classify(line) == Line::Content);
-        let is_row = |line| !Parser::new(layout, &self.wishes).parse(line, 1).values.is_empty();
-        let is_footer = is_misfit && self.rows > 0 && !next.is_some_and(is_row);
+        let is_row = |line| !Parser::new(layout, &self.projection).parse(line, 1).values.is_empty();
+        let is_footer = may_be_footer && self.rows > 0 && !next.is_some_and(is_row);
         let cure = |rows| message!("\n  If the table ends above this line, pass ", rows);
         self.up_to_here().filter(|_| is_footer).map(cure).unwrap_or_default()
     }

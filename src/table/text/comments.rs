@@ -8,7 +8,7 @@ use super::sample::{Kind, Record, Sample};
 use super::syntax::{Dialect, filled_width};
 use crate::points::without_unit;
 use crate::table::Delimiter;
-use crate::table::columns::{Column, Role};
+use crate::table::columns::{Column, ColumnRole};
 
 /// From the last `#` line, as NumPy, OpenMM, Colvars and cpptraj write it, unless that holds units
 /// or is one of several notes under the names.
@@ -25,7 +25,7 @@ pub(super) fn commented_columns(
     let above_units = || {
         let columns = columns_from(last.checked_sub(1).filter(|_| are_units(worded[last]))?)?;
         let (mut seen, has_time) =
-            (HashSet::new(), columns.iter().any(|column| column.role == Role::Time));
+            (HashSet::new(), columns.iter().any(|column| column.role == ColumnRole::Time));
         let are_no_names =
             words(worded[last]).any(|word| word.starts_with(['(', '[', '-']) || !seen.insert(word));
         (has_time || are_no_names).then_some(columns)
@@ -41,7 +41,7 @@ pub(super) fn commented_columns(
 
 /// Names that are in doubt must not cost a coordinate.
 fn all_data(columns: Vec<Column>) -> Vec<Column> {
-    let column = |column| Column { role: Role::Data, name_is_guess: true, ..column };
+    let column = |column| Column { role: ColumnRole::Data, name_is_guess: true, ..column };
     columns.into_iter().map(column).collect()
 }
 
@@ -122,8 +122,8 @@ fn columns_of(
     for (index, column) in columns.iter_mut().enumerate() {
         column.name_is_guess = true;
         // `# time series data` over three coordinates must not cost one of them.
-        if column.role == Role::Time && !mostly_rises(sample, rows, index) {
-            column.role = Role::Data;
+        if column.role == ColumnRole::Time && !mostly_rises(sample, rows, index) {
+            column.role = ColumnRole::Data;
         }
     }
     Some(columns)

@@ -1,9 +1,9 @@
 //! The formats that declare their columns, each in its own way.
 
-use super::prefaces;
+use super::headers;
 use super::syntax::{Dialect, Line, trim};
 use crate::points::MAX_MAGNITUDE;
-use crate::table::columns::{Column, Role};
+use crate::table::columns::{Column, ColumnRole};
 use crate::table::options::parse_angle;
 
 /// What PLUMED's biases report, even where the bias itself is not printed. Those that start with an
@@ -16,7 +16,7 @@ const BIAS_PARTS: [&str; 12] = [
 
 /// Recognises a dialect by the lines above the first row.
 pub(super) fn recognise<'a>(lines: impl Iterator<Item = &'a [u8]> + Clone) -> Dialect {
-    if prefaces::is_obj(lines.clone()) {
+    if headers::is_obj(lines.clone()) {
         return Dialect::Obj;
     }
     for line in lines.map(trim) {
@@ -56,7 +56,7 @@ pub(super) fn plumed_columns(comments: &[String]) -> Vec<Column> {
                 .iter()
                 .any(|&end| part == end || (end.starts_with('_') && part.ends_with(end)))
         {
-            column.role = Role::Bookkeeping;
+            column.role = ColumnRole::Bookkeeping;
         }
         let bound = |end: &str| bounds.get(format!("{end}_{}", column.name.as_ref()?).as_str());
         let period = bound("min").zip(bound("max")).map(|(min, max)| max - min);

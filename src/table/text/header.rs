@@ -8,7 +8,7 @@ use super::sample::{Kind, Record, Sample};
 use super::syntax::{Cell, filled_width};
 use crate::control::{Setting, refuse};
 use crate::table::Delimiter;
-use crate::table::columns::{Column, Role};
+use crate::table::columns::{Column, ColumnRole};
 
 /// Indices into the records of a sample. Those above the header and the first row are a title.
 pub(super) struct Parts {
@@ -285,7 +285,7 @@ fn counts_from<'c>(start: usize, cells: impl Iterator<Item = &'c Cell<'c>>) -> b
 pub(super) fn named_columns(names: &[String]) -> Vec<Column> {
     let mut columns: Vec<_> = names.iter().map(|name| Column::named(name)).collect();
     let unnamed = columns.iter().position(|column| column.name.is_some()).unwrap_or(0);
-    columns[..unnamed].iter_mut().for_each(|column| column.role = Role::RowName);
+    columns[..unnamed].iter_mut().for_each(|column| column.role = ColumnRole::RowName);
     columns
 }
 

@@ -9,10 +9,10 @@ use super::chunks::{Chunk, first_line, lines};
 use super::number::Marks;
 use super::parser::{Fault, Parsed, Stop};
 use super::syntax::{Dialect, Line, trim};
-use super::{TextTable, complaint, dialects, layout, number, prefaces, sample};
+use super::{TextTable, dialects, headers, layout, number, parse_error, sample};
 use crate::control::{Setting, message, note};
 use crate::table::DecimalMark;
-use crate::table::columns::{Column, Role, quote};
+use crate::table::columns::{Column, ColumnRole, quote};
 
 /// Beyond this, a quote that goes on over line ends is a stray one.
 const MAX_QUOTED_BYTES: usize = 1 << 20;
@@ -60,17 +60,17 @@ impl TextTable {
                     self.options.control.note(note!(Reading: "{name}, ", remark));
                 }
             }
-            Stop::Fault(_) if self.is_pdb => anyhow::bail!("{}: {}", self.name, prefaces::PDB),
+            Stop::Fault(_) if self.is_pdb => anyhow::bail!("{}: {}", self.name, headers::PDB),
             Stop::Fault(fault) => {
-                let complaint = complaint::describe(
+                let parse_error = parse_error::describe(
                     &fault,
                     &self.layout,
-                    &self.wishes.picked,
+                    &self.projection.picked,
                     self.options.offers_keep(),
                     self.line,
                     first_line(self.unparsed[0].text()),
                 );
-                return Err(self.error(message!(complaint, self.ways_around(&fault))));
+                return Err(self.error(message!(parse_error, self.ways_around(&fault))));
             }
         }
         Ok(())
@@ -146,7 +146,7 @@ impl TextTable {
         let fields = layout::comment_lines(first_line(self.unparsed[0].text()), Dialect::Plumed);
         let columns = dialects::plumed_columns(&fields);
         let old = &self.layout.columns;
-        if old[0].role == Role::Time {
+        if old[0].role == ColumnRole::Time {
             self.time_before_restart = first_number(&self.last_row);
         }
         if !columns.iter().map(|c| &c.name).eq(old.iter().map(|c| &c.name)) {
@@ -154,14 +154,15 @@ impl TextTable {
                 self.follow_by_name(&columns).with_context(|| self.place(self.line))?
             else {
                 let names: HashSet<_> = columns.iter().map(|c| &c.name).collect();
-                let weight = self.options.weighing.column(old);
+                let weight = self.options.weight_source.column(old);
                 if let Some(lost) = weight.filter(|&index| !names.contains(&old[index].name)) {
                     let (lost, cure) =
                         (old[lost].describe(lost), "Give the weights as a file of their own");
                     return Err(self
                         .error(message!("the fields change here, and {lost} is gone\n  {cure}")));
                 }
-                let coordinates = self.wishes.picked.iter().filter(|&&index| Some(index) != weight);
+                let coordinates =
+                    self.projection.picked.iter().filter(|&&index| Some(index) != weight);
                 let shared = coordinates.map(|&index| &old[index].name);
                 let shared = shared.filter(|name| names.contains(name)).flatten().cloned();
                 let shared = shared.collect::<Vec<_>>().join(",");
@@ -171,13 +172,13 @@ impl TextTable {
                 return Err(self.error(message!("the fields change here\n  ", cure)));
             };
             let place = |&index: &usize| columns.iter().position(|new| new.name == old[index].name);
-            let Some(copied) = self.wishes.copied.iter().map(place).collect() else {
+            let Some(copied) = self.projection.copied.iter().map(place).collect() else {
                 return Err(self.error(message!(
                     "the fields change here\n  Name only those that stay in ",
                     Setting::Keep
                 )));
             };
-            (self.layout.columns, self.wishes.picked, self.wishes.copied) =
+            (self.layout.columns, self.projection.picked, self.projection.copied) =
                 (columns, picked, copied);
         }
         self.skip_line();
@@ -199,7 +200,7 @@ impl TextTable {
             let name = &self.layout.columns[index].name;
             moved.get(&index).copied().or_else(|| columns.iter().position(|new| new.name == *name))
         };
-        Ok(self.wishes.picked.iter().map(find).collect::<Option<_>>().filter(|_| is_same_count))
+        Ok(self.projection.picked.iter().map(find).collect::<Option<_>>().filter(|_| is_same_count))
     }
 
     pub(super) fn check_time_after_restart(&mut self, text: &[u8], line: usize) {

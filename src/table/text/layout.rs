@@ -6,8 +6,8 @@ use super::chunks::{count_lines, lines};
 use super::comments::commented_columns;
 use super::dialects;
 use super::header::{Body, Parts};
+use super::headers::Header;
 use super::number::Marks;
-use super::prefaces::Preface;
 use super::sample::{Kind, Record, Sample, infer_marks};
 use super::syntax::{Dialect, Line, Syntax, filled_width, trim};
 use crate::control::{Message, Setting, message, refuse};
@@ -38,9 +38,9 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    /// For a text in which the lines of the preface are emptied.
-    pub(super) fn declared(preface: &Preface, options: &ReadOptions) -> Self {
-        let dialect = preface.field_width.map_or(Dialect::Verbatim, Dialect::Gro);
+    /// For a text in which the lines of the header are emptied.
+    pub(super) fn declared(header: &Header, options: &ReadOptions) -> Self {
+        let dialect = header.field_width.map_or(Dialect::Verbatim, Dialect::Gro);
         let delimiter = options.delimiter.unwrap_or(Delimiter::Blanks);
         let marks = infer_marks(std::iter::empty(), delimiter, options.decimal);
         Self {
@@ -49,7 +49,7 @@ impl Layout {
                 ..Syntax::new(dialect, delimiter)
             },
             marks_are_known: marks.is_some(),
-            columns: preface.columns.clone(),
+            columns: header.columns.clone(),
             header: None,
             comments: Vec::new(),
             start: 0,

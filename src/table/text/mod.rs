@@ -1,19 +1,19 @@
 //! Reads tables of text: the layout from the first lines, then the rest in chunks on all cores.
 
-mod asides;
 mod bounds;
 mod chunks;
+mod comment_checks;
 mod comments;
-mod complaint;
 mod dialects;
 mod header;
+mod headers;
 mod irregular;
 mod layout;
 mod lines;
 mod number;
 mod opening;
+mod parse_error;
 mod parser;
-mod prefaces;
 mod sample;
 mod sets;
 mod syntax;
@@ -25,10 +25,10 @@ use anyhow::{Error, Result};
 use memchr::memchr;
 
 use chunks::{Chunk, Chunks, MAX_LINE_BYTES};
+use headers::Header;
 use layout::Layout;
 pub(crate) use lines::Lines;
-use parser::{Parsed, Parser, Wishes};
-use prefaces::Preface;
+use parser::{ColumnProjection, Parsed, Parser};
 
 use super::ReadOptions;
 use super::block::{Block, Origin, Places};
@@ -45,12 +45,12 @@ pub(super) struct TextTable {
     name: Arc<str>,
     layout: Layout,
     options: ReadOptions,
-    preface: Option<Preface>,
+    header: Option<Header>,
     is_pdb: bool,
     span: Span,
     /// Those parsed so far.
     rows: usize,
-    wishes: Wishes,
+    projection: ColumnProjection,
     purpose: Purpose,
     chunks: Chunks,
     /// Read but not parsed. `line` is the number of the first line of the first.
@@ -68,7 +68,7 @@ pub(super) struct TextTable {
     /// The first field before a PLUMED restart, until the first after it is seen.
     time_before_restart: Option<f64>,
     empty_rows: usize,
-    watch: asides::Watch,
+    watch: comment_checks::Watch,
 }
 
 impl TextTable {
@@ -81,14 +81,14 @@ impl TextTable {
         let path = input.path.clone();
         let in_file = |error: Error| control::Error::of(&error).after(format!("{name}, "));
         let mut chunks = Chunks::new(input, MAX_LINE_BYTES);
-        let first_lines = if options.skip == 0 { prefaces::head(&mut chunks) } else { Vec::new() };
-        let preface = prefaces::find(&first_lines, &mut chunks).map_err(in_file)?;
+        let first_lines = if options.skip == 0 { headers::head(&mut chunks) } else { Vec::new() };
+        let header = headers::find(&first_lines, &mut chunks).map_err(in_file)?;
         let (skip, rows) =
-            preface.as_ref().map_or((options.skip, None), |own| (own.lines, Some(own.rows)));
+            header.as_ref().map_or((options.skip, None), |own| (own.lines, Some(own.rows)));
         let mut chunks = chunks.window(skip, rows);
-        let is_pdb = preface.is_none() && prefaces::is_pdb(&first_lines);
-        let (layout, mut head) = match &preface {
-            Some(preface) => (Layout::declared(preface, options), Chunk::default()),
+        let is_pdb = header.is_none() && headers::is_pdb(&first_lines);
+        let (layout, mut head) = match &header {
+            Some(header) => (Layout::declared(header, options), Chunk::default()),
             None => opening::open(&mut chunks, path.as_deref(), options, span.most_rows)
                 .map_err(in_file)?,
         };
@@ -101,11 +101,11 @@ impl TextTable {
             line: layout.line,
             layout,
             options: options.clone(),
-            preface,
+            header,
             is_pdb,
             span,
             rows: 0,
-            wishes: Wishes::default(),
+            projection: ColumnProjection::default(),
             purpose: Purpose::Values,
             chunks,
             unparsed: VecDeque::new(),
@@ -118,7 +118,7 @@ impl TextTable {
             last_row_line: 0,
             time_before_restart: None,
             empty_rows: 0,
-            watch: asides::Watch::default(),
+            watch: comment_checks::Watch::default(),
         };
         table.inspect_head(&head.bytes);
         table.unparsed.push_back(head);
@@ -136,18 +136,20 @@ impl TextTable {
     pub(super) fn select(&mut self, picked: Vec<usize>, copied: Vec<usize>, purpose: Purpose) {
         let ReadOptions { skips_missing, rows, takes_any_value, .. } = self.options;
         // Else the row of such a value may yet be left out, or it may be a weight.
-        let is_lenient = skips_missing || takes_any_value || self.options.weighing.path().is_some();
+        let is_lenient =
+            skips_missing || takes_any_value || self.options.weight_source.path().is_some();
         let is_strict = purpose == Purpose::Coordinates && !is_lenient && rows.is_prefix();
-        self.wishes = Wishes { picked, copied, is_strict, takes_empty_rows: skips_missing };
+        self.projection =
+            ColumnProjection { picked, copied, is_strict, takes_empty_rows: skips_missing };
         self.purpose = purpose;
     }
 
     pub(super) fn next_block(&mut self) -> Result<Option<Block>> {
         self.refuse_skewed_box()?;
-        while self.blocks.is_empty() && !self.wishes.picked.is_empty() && self.rows_left() > 0 {
+        while self.blocks.is_empty() && !self.projection.picked.is_empty() && self.rows_left() > 0 {
             self.options.control.check()?;
             if !self.has_text()? {
-                self.refuse_sequel()?;
+                self.refuse_trailer()?;
                 self.remark_on_the_end();
                 break;
             }
@@ -194,8 +196,8 @@ impl TextTable {
 
     /// Parses one batch of chunks on all cores, while this thread reads the next.
     fn parse_batch(&mut self) -> Result<()> {
-        let (wishes, most_rows) = (self.wishes.clone(), self.rows_left());
-        let parser = Parser::new(&self.layout, &wishes);
+        let (projection, most_rows) = (self.projection.clone(), self.rows_left());
+        let parser = Parser::new(&self.layout, &projection);
         let count = self.batch_chunks.min(self.unparsed.len());
         let batch: Vec<Chunk> = self.unparsed.drain(..count).collect();
         let mut results: Vec<Parsed> = batch.iter().map(|_| Parsed::default()).collect();
@@ -216,7 +218,7 @@ impl TextTable {
         let mut outcomes = batch.into_iter().zip(results);
         while let Some((mut chunk, mut parsed)) = outcomes.next() {
             if self.rows_left() < most_rows
-                && parsed.values.len() / wishes.picked.len() >= self.rows_left()
+                && parsed.values.len() / projection.picked.len() >= self.rows_left()
             {
                 parsed = parser.parse(chunk.text(), self.rows_left());
             }
@@ -237,14 +239,14 @@ impl TextTable {
 
     fn accept(&mut self, chunk: &mut Chunk, mut parsed: Parsed) {
         let text = chunk.text();
-        let columns = self.wishes.picked.len();
+        let columns = self.projection.picked.len();
         let last_row = &text[parsed.last_row.clone()];
         if chunk.unterminated
             && parsed.last_row.end == text.len()
             && self.lacks_digits(text, &parsed)
         {
             parsed.values.truncate(parsed.values.len() - columns);
-            parsed.cells.truncate(parsed.cells.len() - self.wishes.copied.len());
+            parsed.cells.truncate(parsed.cells.len() - self.projection.copied.len());
             self.warn_of_half_line(self.line + parsed.lines - 1);
         }
         if !self.layout.marks_are_known && memchr(b'.', &text[..parsed.bytes]).is_some() {
@@ -258,7 +260,7 @@ impl TextTable {
             self.set_has_rows = true;
             parsed.runs.iter_mut().for_each(|run| run.1 += self.line);
             self.rows += parsed.values.len() / columns;
-            for (slot, &column) in self.wishes.picked.iter().enumerate() {
+            for (slot, &column) in self.projection.picked.iter().enumerate() {
                 if let Some((start, length)) = self.layout.columns[column].stretch {
                     let values = parsed.values[slot..].iter_mut().step_by(columns);
                     values.for_each(|value| *value = start + *value * length);

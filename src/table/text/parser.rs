@@ -37,7 +37,7 @@ pub(super) struct Parsed {
     pub(super) runs: Vec<(usize, usize)>,
     pub(super) last_row: Range<usize>,
     /// Whether any line is no row.
-    pub(super) has_asides: bool,
+    pub(super) has_other_lines: bool,
     /// The line, from 0, and the column of the first whole number that a double cannot hold.
     pub(super) rounded: Option<(usize, usize)>,
     /// Rows of nothing but delimiters.
@@ -50,7 +50,7 @@ pub(super) struct Parsed {
 
 /// What the reader wants of each row.
 #[derive(Clone, Default)]
-pub(super) struct Wishes {
+pub(super) struct ColumnProjection {
     pub(super) picked: Vec<usize>,
     pub(super) copied: Vec<usize>,
     /// Whether a value that is no coordinate is a fault at once.
@@ -66,15 +66,15 @@ pub(super) struct Parser<'w> {
     /// For each column of the file, its place in a row of values.
     slots: Vec<usize>,
     selected: usize,
-    wishes: &'w Wishes,
+    projection: &'w ColumnProjection,
     is_padding: [bool; 256],
     /// The bytes at which skipping a cell ends, or needs the general splitter.
     ends_skip: [bool; 256],
 }
 
 impl<'w> Parser<'w> {
-    pub(super) fn new(layout: &Layout, wishes: &'w Wishes) -> Self {
-        let (syntax, header, picked) = (layout.syntax, layout.header.clone(), &wishes.picked);
+    pub(super) fn new(layout: &Layout, projection: &'w ColumnProjection) -> Self {
+        let (syntax, header, picked) = (layout.syntax, layout.header.clone(), &projection.picked);
         let mut slots = vec![SKIPPED; layout.columns.len()];
         for (slot, &column) in picked.iter().enumerate() {
             slots[column] = slot;
@@ -88,7 +88,7 @@ impl<'w> Parser<'w> {
         };
         let is_padding = std::array::from_fn(|byte| syntax.is_padding(byte as u8));
         let ends_skip = std::array::from_fn(|byte| ends_skip(byte as u8));
-        Self { syntax, header, slots, selected: picked.len(), wishes, is_padding, ends_skip }
+        Self { syntax, header, slots, selected: picked.len(), projection, is_padding, ends_skip }
     }
 
     /// `text` must end in a line feed.
@@ -99,7 +99,7 @@ impl<'w> Parser<'w> {
             Parsed { values: vec![0.0; most_values + self.selected], ..Parsed::default() };
         let mut cells = Vec::new();
         let is_general =
-            !self.wishes.copied.is_empty() || matches!(self.syntax.dialect, Dialect::Gro(_));
+            !self.projection.copied.is_empty() || matches!(self.syntax.dialect, Dialect::Gro(_));
         let plain = (!is_general).then(|| self.with_decimal_points(text)).flatten();
         let plain = plain.as_deref();
         let (mut rows, mut next_adjacent_line) = (0, None);
@@ -122,7 +122,7 @@ impl<'w> Parser<'w> {
                 },
             };
             if is_row {
-                for &column in &self.wishes.copied {
+                for &column in &self.projection.copied {
                     let is_missing =
                         self.slots[column] != SKIPPED && row[self.slots[column]].is_nan();
                     parsed.cells.push_with(is_missing, |text| cells[column].push_to(text));
@@ -134,7 +134,7 @@ impl<'w> Parser<'w> {
                 parsed.last_row = parsed.bytes..parsed.bytes + length;
                 rows += 1;
             }
-            parsed.has_asides |= !is_row;
+            parsed.has_other_lines |= !is_row;
             parsed.bytes += length;
             parsed.lines += lines;
         }
@@ -241,7 +241,7 @@ impl<'w> Parser<'w> {
         empty_rows: &mut usize,
     ) -> Result<(bool, usize), Stop> {
         let line = first_line(text);
-        if self.wishes.takes_empty_rows
+        if self.projection.takes_empty_rows
             && self.syntax.is_empty_row(line, self.slots.len(), self.header.is_some())
         {
             cells.clear();
@@ -291,7 +291,7 @@ impl<'w> Parser<'w> {
             Reading::Missing => f64::NAN,
             Reading::Text => return Err(Fault::Text { column, text: cell.text.to_vec() }),
         };
-        let is_fit = !self.wishes.is_strict || value.abs() <= MAX_MAGNITUDE;
+        let is_fit = !self.projection.is_strict || value.abs() <= MAX_MAGNITUDE;
         if is_fit { Ok(value) } else { Err(Fault::NoCoordinate { column, value }) }
     }
 }

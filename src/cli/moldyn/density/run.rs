@@ -18,7 +18,7 @@ use crate::moldyn::keys::{CLUSTERING_RADIUS, LUMPING_RADIUS};
 use crate::moldyn::levels::LevelFiles;
 use crate::moldyn::{self, Column, Header, Keys, NeighborFile, OutputFile, with_suffix};
 use crate::neighbors::{COUNT_BYTES, Index, Populations, forecast};
-use crate::points::{Gauge, NONE, Points, Radius};
+use crate::points::{Metric, NONE, Points, Radius};
 use crate::table::{self, FinishedFile, ReadOptions};
 
 pub(super) fn run(flags: &Density, header: Header) -> Result<()> {
@@ -164,7 +164,7 @@ impl<'a> Run<'a> {
         let (neighbor_file, nearest) =
             flags.nearest_neighbors_input.as_deref().map(read).transpose()?.unzip();
         let lumping = nearest
-            .map(|nearest| Lumping::of(nearest, Gauge::Euclidean, Setting::Radius))
+            .map(|nearest| Lumping::of(nearest, Metric::Euclidean, Setting::Radius))
             .transpose()?;
         let (index, claimed_radii, files) =
             (Index::new(points, engine, &CONTROL)?, Vec::new(), Vec::new());

@@ -134,7 +134,7 @@ impl Index<'_> {
         control: &Control,
         answer: impl Fn(&Index, Pass) -> Result<Vec<T>>,
     ) -> Result<Array2<T>> {
-        let closed = self.close_up(Some(Radius::largest(radii)), control)?;
+        let closed = self.compress_gaps(Some(Radius::largest(radii)), control)?;
         let index = closed.as_ref().unwrap_or(self);
         let (space, culls) = (&index.space, !self.engine.tuning.no_culling);
         let given: Vec<f64> = radii.iter().map(|&radius| space.untied(radius)).collect();
@@ -240,7 +240,7 @@ pub(super) fn source(radii_squared: Vec<f64>, adds: Adds) -> KernelSource {
     let [mirrored, weighted] = [Adds::MirroredRows, Adds::Weights].map(|own| u8::from(adds == own));
     KernelSource {
         name: "count_rows",
-        habit: if adds == Adds::Weights { Habit::Weighing } else { Habit::Counting },
+        habit: if adds == Adds::Weights { Habit::WeightSource } else { Habit::Counting },
         source: concat!(
             include_str!("../../../../kernels/count/amounts.cl"),
             include_str!("../../../../kernels/count/count.cl")

@@ -4,13 +4,13 @@ use super::{Microstates, State, Trajectories, TransitionMatrix};
 use crate::control::{Control, Result, Setting, note, refuse, require};
 use crate::points::{NONE, format_float};
 
-pub(crate) struct Chain {
+pub(crate) struct DiscreteTrajectory {
     /// Noise has no name, and the position after the last.
     pub(super) microstates: Microstates,
     trajectories: Trajectories,
 }
 
-impl Chain {
+impl DiscreteTrajectory {
     /// -1 and NaN are noise. `place` names a frame for a message.
     pub(crate) fn new(
         values: &[f64],

@@ -7,12 +7,12 @@ use anyhow::Result;
 use super::columns::{Column, quote};
 use super::{ColumnList, ReadOptions, Series};
 use crate::control::{Control, Note, Setting, message, note, refuse, require};
-use crate::points::{Roster, Weights, format_float};
+use crate::points::{RowMap, Weights, format_float};
 
 const FEW_ROWS: f64 = 10.0;
 
 #[derive(Clone, Default)]
-pub(crate) enum Weighing {
+pub(crate) enum WeightSource {
     /// For callers that have no use for weights.
     #[default]
     NotOffered,
@@ -24,7 +24,7 @@ pub(crate) enum Weighing {
     },
 }
 
-impl Weighing {
+impl WeightSource {
     pub(super) fn column(&self, columns: &[Column]) -> Option<usize> {
         let Self::By { source, .. } = self else { return None };
         let found = source.parse::<ColumnList>().ok()?.resolve_present(columns);
@@ -58,7 +58,7 @@ impl Weighing {
         &self,
         column: Option<Vec<f64>>,
         place: impl Fn(usize) -> String,
-        roster: &Roster,
+        row_map: &RowMap,
         control: &Control,
     ) -> Result<Option<Weights>> {
         let Self::By { source, kt } = self else { return Ok(None) };
@@ -66,17 +66,17 @@ impl Weighing {
         let (mut values, file) = match column {
             Some(values) => (values, None),
             None => {
-                let mut file = read_file(source, setting, roster, control)?;
+                let mut file = read_file(source, setting, row_map, control)?;
                 (std::mem::take(&mut file.values), Some(file))
             }
         };
-        if roster.holes().next().is_some() {
-            let used = (0..values.len()).filter(|&line| roster.row_on(line).is_some());
+        if row_map.skipped_rows().next().is_some() {
+            let used = (0..values.len()).filter(|&line| row_map.row_on(line).is_some());
             values = used.map(|line| values[line]).collect();
         }
         let place = |row: usize| match &file {
-            Some(file) => format!("{}: the value", file.place(roster.line_of(row))),
-            None => place(roster.line_of(row)),
+            Some(file) => format!("{}: the value", file.place(row_map.line_of(row))),
+            None => place(row_map.line_of(row)),
         };
         let weights = match *kt {
             Some(kt) => Weights::from_logs(values, kt, place),
@@ -94,8 +94,13 @@ impl Weighing {
     }
 }
 
-fn read_file(source: &str, setting: Setting, roster: &Roster, control: &Control) -> Result<Series> {
-    let first = &roster.inputs()[0].name;
+fn read_file(
+    source: &str,
+    setting: Setting,
+    row_map: &RowMap,
+    control: &Control,
+) -> Result<Series> {
+    let first = &row_map.inputs()[0].name;
     require!(
         source == "-" || Path::new(source).exists(),
         setting,
@@ -105,15 +110,15 @@ fn read_file(source: &str, setting: Setting, roster: &Roster, control: &Control)
         "\n  Give a column's name, its position from 1, or a file with a value for each row"
     );
     let options =
-        ReadOptions { rows: roster.range(), control: control.clone(), ..Default::default() };
+        ReadOptions { rows: row_map.range(), control: control.clone(), ..Default::default() };
     let file = Series::read(&[source.into()], &options, message!("Save the weights alone"))?;
-    let [own, rows] = [&file.roster, roster].map(Roster::read);
+    let [own, rows] = [&file.row_map, row_map].map(RowMap::read);
     require!(
         own == rows,
         "{source} has {own} weights, but the input has {rows} rows\n  Give one for each row, through all inputs"
     );
-    let pairs = file.roster.inputs().iter().zip(roster.inputs());
-    if file.roster.inputs().len() == roster.inputs().len()
+    let pairs = file.row_map.inputs().iter().zip(row_map.inputs());
+    if file.row_map.inputs().len() == row_map.inputs().len()
         && let Some((own, other)) = pairs.into_iter().find(|(own, other)| own.rows != other.rows)
     {
         let [own, other] = [own, other].map(|input| format!("{} has {}", input.name, input.rows));

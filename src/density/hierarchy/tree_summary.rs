@@ -4,7 +4,7 @@ use super::condensed::Condensed;
 use super::{AutoCluster, Hdbscan, Hierarchy};
 use crate::control::{Control, Result, Setting};
 use crate::density::{Clustering, Method};
-use crate::points::{Gauge, NONE};
+use crate::points::{Metric, NONE};
 
 /// Of one branch.
 const MOST_LEVELS: usize = 48;
@@ -14,7 +14,7 @@ const MOST_DETAILS: usize = 200;
 const SWEPT_LINKS: usize = 100_000_000;
 
 /// A branch of the condensed tree. It comes before its parent.
-pub(crate) struct Limb {
+pub(crate) struct Branch {
     pub(crate) parent: Option<usize>,
     /// That which it is, or is a part of; else 0.
     pub(crate) state: u32,
@@ -22,9 +22,9 @@ pub(crate) struct Limb {
     pub(crate) outline: Vec<(f64, usize)>,
 }
 
-pub(crate) struct Portrait {
+pub(crate) struct TreeSummary {
     /// Those above and within the first states.
-    pub(crate) limbs: Vec<Limb>,
+    pub(crate) branches: Vec<Branch>,
     /// For each of those states, in kT, if it meets another.
     pub(crate) barriers: Vec<Option<f64>>,
     /// What gives the least size of a state, its value in this result, and some sizes with their numbers
@@ -38,12 +38,12 @@ pub(crate) struct Portrait {
 
 impl Clustering {
     /// Of up to `most_states`. None unless the method is `auto` or `hdbscan`.
-    pub(crate) fn portrait(
+    pub(crate) fn tree_summary(
         &self,
-        gauge: Gauge,
+        metric: Metric,
         most_states: usize,
         control: &Control,
-    ) -> Result<Option<Portrait>> {
+    ) -> Result<Option<TreeSummary>> {
         let Some(hierarchy) = &self.hierarchy else { return Ok(None) };
         let (setting, least_size, held_samples) = match self.method {
             Method::Auto { min_population, .. } => (Setting::MinPopulation, min_population, None),
@@ -54,7 +54,7 @@ impl Clustering {
         };
         let condense = |size: usize| match self.method {
             Method::Hdbscan(method) => {
-                Hdbscan { min_cluster_size: size, ..method }.condense(hierarchy, gauge, control)
+                Hdbscan { min_cluster_size: size, ..method }.condense(hierarchy, metric, control)
             }
             Method::Auto { min_barrier, .. } => {
                 AutoCluster { min_barrier, ..Default::default() }.condense(hierarchy, size, control)
@@ -70,8 +70,8 @@ impl Clustering {
                 *own = state;
             }
         }
-        let (limbs, barriers) =
-            limbs(&tree, hierarchy, states, self.state_count().min(most_states));
+        let (branches, barriers) =
+            branches(&tree, hierarchy, states, self.state_count().min(most_states));
         drop((tree, owners));
 
         let mut state_counts = vec![(least_size, self.state_count())];
@@ -85,7 +85,14 @@ impl Clustering {
             state_counts.push((size, is_owner.into_iter().filter(|&own| own).count()));
         }
         state_counts.sort_unstable();
-        Ok(Some(Portrait { limbs, barriers, setting, least_size, state_counts, held_samples }))
+        Ok(Some(TreeSummary {
+            branches,
+            barriers,
+            setting,
+            least_size,
+            state_counts,
+            held_samples,
+        }))
     }
 }
 
@@ -104,12 +111,12 @@ fn other_sizes(chosen: usize, rows: usize) -> Vec<usize> {
 }
 
 /// `states` has the state of each chosen branch, of which there are `count`.
-fn limbs(
+fn branches(
     tree: &Condensed,
     hierarchy: &Hierarchy,
     mut states: Vec<u32>,
     count: usize,
-) -> (Vec<Limb>, Vec<Option<f64>>) {
+) -> (Vec<Branch>, Vec<Option<f64>>) {
     let (branches, energy) = (&tree.branches, hierarchy.free_energy());
     let level = |link: u32| energy(hierarchy.links[link as usize].height_squared);
     let start = |branch: u32| level(branches[branch as usize].joins[0].0);
@@ -147,7 +154,7 @@ fn limbs(
     }
 
     let drawn = Vec::from_iter((0..branches.len()).filter(|&place| is_drawn[place]));
-    let limb = |&place: &usize| {
+    let branch = |&place: &usize| {
         let branch = &branches[place];
         let mut joins = &branch.joins[..];
         if branch.parent == NONE && !branch.children.is_empty() {
@@ -165,11 +172,11 @@ fn limbs(
             outline.push((level(joins[end - 1].0), rows));
             at = end;
         }
-        Limb {
+        Branch {
             parent: drawn.binary_search(&(branch.parent as usize)).ok(),
             state: states[place],
             outline,
         }
     };
-    (drawn.iter().map(limb).collect(), barriers)
+    (drawn.iter().map(branch).collect(), barriers)
 }

@@ -2,57 +2,60 @@
 
 use rayon::prelude::*;
 
-use super::{Gauge, Points, Scale, first_unfit};
+use super::{Metric, Points, Scale, first_unfit};
 use crate::control::STRETCH;
 
 /// The scale comes first.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Embedding {
-    pub(crate) gauge: Gauge,
+pub(crate) struct Transform {
+    pub(crate) metric: Metric,
     pub(crate) scale: Option<Scale>,
 }
 
 /// Why a row has no place.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Misfit {
+pub(crate) enum InvalidRow {
     NoDirection,
     Latitude(f64),
     /// In this column, once it is scaled.
     TooLarge(usize),
 }
 
-pub(crate) struct Embedded<'a> {
+pub(crate) struct Transformed<'a> {
     pub(crate) points: Points<'a>,
     /// The rows as they came, unless `points` still stores just those.
     pub(crate) given: Option<Points<'a>>,
 }
 
-impl Embedding {
+impl Transform {
     /// Places are a latitude and a longitude, in degrees. Fails with the first row that has no place.
-    pub(crate) fn apply<'a>(&self, given: Points<'a>) -> Result<Embedded<'a>, (usize, Misfit)> {
-        let (mut points, given) = match (&self.scale, self.gauge) {
-            (_, Gauge::Haversine { .. }) => (on_sphere(&given)?, Some(given)),
+    pub(crate) fn apply<'a>(
+        &self,
+        given: Points<'a>,
+    ) -> Result<Transformed<'a>, (usize, InvalidRow)> {
+        let (mut points, given) = match (&self.scale, self.metric) {
+            (_, Metric::Haversine { .. }) => (on_sphere(&given)?, Some(given)),
             (Some(scale), _) => {
                 let ((values, periods), columns) = (scale.apply(&given), given.columns());
                 if let Some(at) = first_unfit(&values) {
-                    return Err((at / columns, Misfit::TooLarge(at % columns)));
+                    return Err((at / columns, InvalidRow::TooLarge(at % columns)));
                 }
                 (Points::checked(values.into(), periods), Some(given))
             }
             (None, _) => (given, None),
         };
-        if self.gauge == Gauge::Cosine {
-            points = points.into_directions().map_err(|row| (row, Misfit::NoDirection))?;
+        if self.metric == Metric::Cosine {
+            points = points.into_directions().map_err(|row| (row, InvalidRow::NoDirection))?;
         }
-        points.metric.gauge = self.gauge;
-        Ok(Embedded { points, given })
+        points.metric = self.metric;
+        Ok(Transformed { points, given })
     }
 }
 
-fn on_sphere(places: &Points) -> Result<Points<'static>, (usize, Misfit)> {
+fn on_sphere(places: &Points) -> Result<Points<'static>, (usize, InvalidRow)> {
     let rows = (0..places.rows()).into_par_iter().with_min_len(STRETCH);
     if let Some(row) = rows.clone().find_first(|&row| places.value(row, 0).abs() > 90.0) {
-        return Err((row, Misfit::Latitude(places.value(row, 0))));
+        return Err((row, InvalidRow::Latitude(places.value(row, 0))));
     }
     let vector = |row| {
         let [(up, out), (sine, cosine)] = [0, 1].map(|at| sine_and_cosine(places.value(row, at)));

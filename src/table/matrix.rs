@@ -7,9 +7,9 @@ use rayon::prelude::*;
 
 use super::block::{Block, Origin};
 use super::cells::Cells;
+use super::multi_reader::Table;
 use super::npy::StoredArray;
 use super::parquet::ParquetTable;
-use super::stack::Table;
 use crate::control::memory;
 use crate::neighbors::index_bytes;
 use crate::points::{MAX_ROWS, Real, RowRange, Source};
@@ -24,13 +24,13 @@ enum Piece {
 
 /// Where the rows came from.
 #[derive(Default)]
-pub(super) struct Ledger {
+pub(super) struct Provenance {
     range: RowRange,
     /// The number of the first row of each run, and where the coordinates stand in its file.
     runs: Vec<(u64, Origin, Arc<[usize]>)>,
 }
 
-impl Ledger {
+impl Provenance {
     /// Names a line of the output for a message, and gives the indices of its coordinates.
     pub(super) fn place(&self, line: usize) -> (String, &[usize]) {
         let number = self.range.number(line as u64);
@@ -41,7 +41,7 @@ impl Ledger {
 }
 
 #[derive(Default)]
-pub(super) struct Pile {
+pub(super) struct MatrixBuilder {
     /// Of the latest input.
     name: String,
     indices: Arc<[usize]>,
@@ -56,24 +56,24 @@ pub(super) struct Pile {
     pub(super) needs_doubles: bool,
     pub(super) inputs: Vec<Source>,
     pub(super) cells: Cells,
-    pub(super) ledger: Ledger,
+    pub(super) provenance: Provenance,
 }
 
-impl Pile {
+impl MatrixBuilder {
     pub(super) fn new(range: RowRange, work_bytes: Option<usize>, is_scaled: bool) -> Self {
-        let ledger = Ledger { range, runs: Vec::new() };
-        Self { ledger, work_bytes, is_scaled, ..Self::default() }
+        let provenance = Provenance { range, runs: Vec::new() };
+        Self { provenance, work_bytes, is_scaled, ..Self::default() }
     }
 
     pub(super) fn lines(&self) -> usize {
-        self.ledger.range.before(self.read) as usize
+        self.provenance.range.before(self.read) as usize
     }
 
     /// `indices` are those of the columns that the table gives.
     pub(super) fn add(&mut self, table: Table, name: String, indices: &[usize]) -> Result<()> {
         (self.name, self.indices) = (name.clone(), indices.into());
         self.needs_doubles |= !table.is_single();
-        let is_prefix = self.ledger.range.is_prefix();
+        let is_prefix = self.provenance.range.is_prefix();
         let names = if let Table::Arrays(arrays) = &table { arrays.names() } else { Vec::new() };
         let sets = match table {
             Table::Array(array) if is_prefix && let Some(stored) = array.stored() => {
@@ -111,7 +111,7 @@ impl Pile {
     ) -> Result<Vec<usize>> {
         self.ensure_fits(rows as u64, 0)?;
         let run = |(row, origin)| (self.read + row as u64, origin, self.indices.clone());
-        self.ledger.runs.extend(origins.into_iter().map(run));
+        self.provenance.runs.extend(origins.into_iter().map(run));
         self.pieces.push((piece, rows));
         self.read += rows as u64;
         Ok(vec![rows])
@@ -136,7 +136,7 @@ impl Pile {
     }
 
     fn add_block(&mut self, block: Block, is_single: bool) {
-        let (range, first, count) = (self.ledger.range, self.read, block.rows());
+        let (range, first, count) = (self.provenance.range, self.read, block.rows());
         self.read += count as u64;
         let lines = range.before(first)..range.before(self.read);
         let chosen = lines.clone().map(|line| (range.number(line) - first) as usize);
@@ -155,7 +155,7 @@ impl Pile {
                 false => Piece::Doubles(values),
             };
             self.pieces.push((piece, rows));
-            self.ledger.runs.push((first, origin, self.indices.clone()));
+            self.provenance.runs.push((first, origin, self.indices.clone()));
         }
     }
 
@@ -184,7 +184,7 @@ impl Pile {
     /// until they are assembled.
     fn ensure_fits(&self, more: u64, held_bytes: usize) -> Result<()> {
         let (name, columns) = (&self.name, self.indices.len());
-        let rows = self.ledger.range.before(self.read.saturating_add(more)) as usize;
+        let rows = self.provenance.range.before(self.read.saturating_add(more)) as usize;
         ensure!(rows <= MAX_ROWS, "{name}: {rows} rows are more than the limit of {MAX_ROWS}");
         let value_bytes = if self.needs_doubles { 8 } else { 4 } + 8 * usize::from(self.is_scaled);
         // The allocator may keep the addresses of the parsed pieces, so they are never taken off.

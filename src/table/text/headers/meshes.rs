@@ -2,14 +2,14 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Preface, Sequel, content, count_on, of_a_point};
+use super::{Header, Trailer, content, count_on, of_a_point};
 use crate::control::{Setting, message, refuse};
 use crate::points::MAX_COLUMNS;
 use crate::table::text::comments::component_names;
 use crate::table::text::sample::SAMPLE_ROWS;
 use crate::table::text::syntax::{Dialect, Line, trim};
 
-pub(super) fn ply_or_off(head: &[String]) -> Result<Option<Preface>> {
+pub(super) fn ply_or_off(head: &[String]) -> Result<Option<Header>> {
     let mut lines = content(head);
     match lines.next() {
         Some((_, "ply")) => ply(lines),
@@ -38,8 +38,8 @@ pub(in crate::table::text) fn is_obj<'a>(lines: impl Iterator<Item = &'a [u8]>) 
     vertices >= 3
 }
 
-fn ply<'a>(lines: impl Iterator<Item = (usize, &'a str)>) -> Result<Option<Preface>> {
-    let mut found = Preface { sequel: Sequel::Anything, ..Preface::default() };
+fn ply<'a>(lines: impl Iterator<Item = (usize, &'a str)>) -> Result<Option<Header>> {
+    let mut found = Header { trailer: Trailer::Anything, ..Header::default() };
     let (mut is_vertex, mut has_format) = (false, false);
     for (line, text) in lines {
         match text.split_whitespace().collect::<Vec<_>>()[..] {
@@ -76,7 +76,7 @@ fn ply<'a>(lines: impl Iterator<Item = (usize, &'a str)>) -> Result<Option<Prefa
     Ok(None)
 }
 
-fn refuse_off(line: usize, counts: &str) -> Result<Option<Preface>> {
+fn refuse_off(line: usize, counts: &str) -> Result<Option<Header>> {
     let counts: Result<Vec<usize>, _> = counts.split_whitespace().map(str::parse).collect();
     let Ok(&[vertices, faces, _]) = counts.as_deref() else { return Ok(None) };
     let rest = match faces {
@@ -90,7 +90,7 @@ fn refuse_off(line: usize, counts: &str) -> Result<Option<Preface>> {
 }
 
 /// The Point Cloud Library's format.
-pub(super) fn pcd(head: &[String]) -> Result<Option<Preface>> {
+pub(super) fn pcd(head: &[String]) -> Result<Option<Header>> {
     let (mut names, mut counts, mut rows) = (Vec::new(), Vec::new(), None);
     for (line, text) in content(head) {
         match text.split_whitespace().collect::<Vec<_>>()[..] {
@@ -113,7 +113,7 @@ pub(super) fn pcd(head: &[String]) -> Result<Option<Preface>> {
                 }
                 let names = names.iter().zip(counts).flat_map(|(name, n)| component_names(name, n));
                 let columns = names.map(|name| of_a_point(&name)).collect();
-                return Ok(Some(Preface { lines: line, rows, columns, ..Preface::default() }));
+                return Ok(Some(Header { lines: line, rows, columns, ..Header::default() }));
             }
             _ => break,
         }

@@ -14,27 +14,27 @@ use super::chunks::Chunks;
 use super::number::Marks;
 use super::syntax::{BYTE_ORDER_MARK, Dialect, Line};
 use crate::points::MAX_COLUMNS;
-use crate::table::columns::{Column, Role};
+use crate::table::columns::{Column, ColumnRole};
 
 /// A header must end within this much.
 const MOST_LINES: usize = 1000;
 const MOST_BYTES: usize = 1 << 16;
 
 #[derive(Default)]
-pub(super) struct Preface {
+pub(super) struct Header {
     pub(super) lines: usize,
     pub(super) rows: usize,
     pub(super) columns: Vec<Column>,
     /// Of a number, in a file whose fields have fixed places.
     pub(super) field_width: Option<usize>,
-    pub(super) sequel: Sequel,
+    pub(super) trailer: Trailer,
     /// The line of a periodic box whose edges are not along the axes.
     pub(super) skewed_box: Option<usize>,
 }
 
 /// What may follow the rows.
 #[derive(Clone, Copy, Default)]
-pub(super) enum Sequel {
+pub(super) enum Trailer {
     #[default]
     Nothing,
     Anything,
@@ -60,7 +60,7 @@ fn text_of(line: &[u8]) -> String {
 }
 
 /// Errors start with "line N: ".
-pub(super) fn find(head: &[String], chunks: &mut Chunks) -> Result<Option<Preface>> {
+pub(super) fn find(head: &[String], chunks: &mut Chunks) -> Result<Option<Header>> {
     let finders = [meshes::ply_or_off, meshes::pcd, particles::lammps_dump, particles::xyz, words];
     for find in finders {
         if let found @ Some(_) = find(head)? {
@@ -87,12 +87,13 @@ fn is_number(word: &str) -> bool {
 
 /// Only `x`, `y` and `z` are coordinates.
 fn of_a_point(name: &str) -> Column {
-    let role = if ["x", "y", "z"].contains(&name) { Role::Data } else { Role::Attribute };
+    let role =
+        if ["x", "y", "z"].contains(&name) { ColumnRole::Data } else { ColumnRole::Attribute };
     Column { role, ..Column::named(name) }
 }
 
 /// word2vec and fastText count the words and the dimensions on the first line.
-fn words(head: &[String]) -> Result<Option<Preface>> {
+fn words(head: &[String]) -> Result<Option<Header>> {
     let [counts, first, ..] = head else { return Ok(None) };
     let counts: Result<Vec<usize>, _> = counts.split_ascii_whitespace().map(str::parse).collect();
     let Ok(&[rows @ (1..), width @ 2..MAX_COLUMNS]) = counts.as_deref() else { return Ok(None) };
@@ -104,8 +105,8 @@ fn words(head: &[String]) -> Result<Option<Preface>> {
     if !is_plain || numbers().count() != width || !numbers().all(is_number) {
         return Ok(None);
     }
-    let word = Column { role: Role::RowName, holds_text: true, ..Column::named("word") };
+    let word = Column { role: ColumnRole::RowName, holds_text: true, ..Column::named("word") };
     let vector = (1..=width).map(|number| Column::named(&format!("vector[{number}]")));
     let columns = [word].into_iter().chain(vector).collect();
-    Ok(Some(Preface { lines: 1, rows, columns, ..Preface::default() }))
+    Ok(Some(Header { lines: 1, rows, columns, ..Header::default() }))
 }

@@ -2,9 +2,9 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Preface, Sequel, content, count_on, is_number, of_a_point, text_of};
+use super::{Header, Trailer, content, count_on, is_number, of_a_point, text_of};
 use crate::points::{MAX_COLUMNS, MAX_MAGNITUDE};
-use crate::table::columns::{Column, Role};
+use crate::table::columns::{Column, ColumnRole};
 use crate::table::text::chunks::Chunks;
 use crate::table::text::comments::component_names;
 
@@ -36,13 +36,13 @@ impl SimulationBox {
     }
 
     /// Gives the periods to the columns `x`, `y` and `z`, under whatever names.
-    fn enclose(&self, mut preface: Preface) -> Result<Preface> {
+    fn enclose(&self, mut header: Header) -> Result<Header> {
         ensure!(
             self.lengths.iter().all(|length| (0.0..=MAX_MAGNITUDE).contains(length)),
             "line {}: the box has a length that is negative or too large\n  Mend the line",
             self.line
         );
-        for column in preface.columns.iter_mut().filter(|column| column.role == Role::Data) {
+        for column in header.columns.iter_mut().filter(|column| column.role == ColumnRole::Data) {
             let name = column.name.as_deref().unwrap_or_default();
             let Some(axis) = ["x", "y", "z"].iter().position(|axis| name.starts_with(axis)) else {
                 continue;
@@ -58,7 +58,7 @@ impl SimulationBox {
             column.period = if self.is_periodic[axis] { self.lengths[axis] } else { 0.0 };
         }
         let is_skewed = self.is_skewed && self.is_periodic.contains(&true);
-        Ok(Preface { skewed_box: is_skewed.then_some(self.line), ..preface })
+        Ok(Header { skewed_box: is_skewed.then_some(self.line), ..header })
     }
 }
 
@@ -72,7 +72,7 @@ fn label(name: &str) -> Column {
     Column { holds_text: true, ..of_a_point(name) }
 }
 
-pub(super) fn lammps_dump(head: &[String]) -> Result<Option<Preface>> {
+pub(super) fn lammps_dump(head: &[String]) -> Result<Option<Header>> {
     let mut lines = content(head).peekable();
     if !lines.peek().is_some_and(|(_, first)| first.starts_with("ITEM: ")) {
         return Ok(None);
@@ -98,9 +98,9 @@ pub(super) fn lammps_dump(head: &[String]) -> Result<Option<Preface>> {
                     (1..=MAX_COLUMNS).contains(&names.len()),
                     "line {line}: this LAMMPS dump does not name its columns\n  Write their names after ITEM: ATOMS"
                 );
-                let (columns, sequel) = (lammps_columns(names), Sequel::Frames { after: 0 });
-                let preface = Preface { lines: line, rows, columns, sequel, ..Preface::default() };
-                return cell.enclose(preface).map(Some);
+                let (columns, trailer) = (lammps_columns(names), Trailer::Frames { after: 0 });
+                let header = Header { lines: line, rows, columns, trailer, ..Header::default() };
+                return cell.enclose(header).map(Some);
             }
             _ => {}
         }
@@ -136,7 +136,11 @@ fn lammps_columns(names: &[&str]) -> Vec<Column> {
     };
     let positions = Vec::from_iter(['x', 'y', 'z'].into_iter().filter_map(position));
     let column = |&name: &&str| Column {
-        role: if positions.iter().any(|own| own == name) { Role::Data } else { Role::Attribute },
+        role: if positions.iter().any(|own| own == name) {
+            ColumnRole::Data
+        } else {
+            ColumnRole::Attribute
+        },
         holds_text: ["element", "typelabel"].contains(&name),
         ..Column::named(name)
     };
@@ -144,7 +148,7 @@ fn lammps_columns(names: &[&str]) -> Vec<Column> {
 }
 
 /// A count, a comment, and the atoms. In extended XYZ, the comment has the box and the names.
-pub(super) fn xyz(head: &[String]) -> Result<Option<Preface>> {
+pub(super) fn xyz(head: &[String]) -> Result<Option<Header>> {
     let [count, comment, first, ..] = head else { return Ok(None) };
     let (Ok(rows @ 1..), cells) = (count.trim().parse(), Vec::from_iter(first.split_whitespace()))
     else {
@@ -164,22 +168,22 @@ pub(super) fn xyz(head: &[String]) -> Result<Option<Preface>> {
             && is_atom(cells[0])
             && cells[1..4].iter().all(|cell| is_number(cell)) =>
         {
-            let rest = Column { role: Role::Attribute, ..Column::default() };
+            let rest = Column { role: ColumnRole::Attribute, ..Column::default() };
             let named = [label("element")].into_iter().chain(["x", "y", "z"].map(of_a_point));
             named.chain(std::iter::repeat(rest)).take(cells.len()).collect()
         }
         None => return Ok(None),
     };
-    let sequel = Sequel::Frames { after: 0 };
-    let preface = Preface { lines: 2, rows, columns, sequel, ..Preface::default() };
-    let Some(lattice) = entry(comment, "Lattice") else { return Ok(Some(preface)) };
+    let trailer = Trailer::Frames { after: 0 };
+    let header = Header { lines: 2, rows, columns, trailer, ..Header::default() };
+    let Some(lattice) = entry(comment, "Lattice") else { return Ok(Some(header)) };
     let edges = box_numbers(2, lattice, &[9])?;
     let walls = Vec::from_iter(entry(comment, "pbc").unwrap_or("T").split_whitespace());
     let is_periodic = [0, 1, 2].map(|axis| {
         walls.get(axis).or(walls.first()).is_some_and(|wall| wall.starts_with(['T', 't', '1']))
     });
     let edges = std::array::from_fn(|at| edges[at]);
-    SimulationBox::of_edges(2, &edges, is_periodic).enclose(preface).map(Some)
+    SimulationBox::of_edges(2, &edges, is_periodic).enclose(header).map(Some)
 }
 
 /// The value in `key=value` or `key="some values"`.
@@ -199,7 +203,7 @@ fn xyz_properties(properties: &str) -> Result<Vec<Column>> {
             ["pos", _, "3"] => columns.extend(["x", "y", "z"].map(of_a_point)),
             [name, kind, count] if let Ok(count @ 1..1000) = count.parse() => {
                 let column = |name: String| Column {
-                    role: Role::Attribute,
+                    role: ColumnRole::Attribute,
                     holds_text: ["S", "L"].contains(&kind),
                     ..Column::named(&name)
                 };
@@ -213,7 +217,7 @@ fn xyz_properties(properties: &str) -> Result<Vec<Column>> {
 }
 
 /// A title, a count, the atoms in fixed fields, and the box.
-pub(super) fn gro(head: &[String], chunks: &mut Chunks) -> Result<Option<Preface>> {
+pub(super) fn gro(head: &[String], chunks: &mut Chunks) -> Result<Option<Header>> {
     let [_, count, first, ..] = head else { return Ok(None) };
     let (Ok(rows @ 1..), Some(width)) = (count.trim().parse::<usize>(), gro_field_width(first))
     else {
@@ -234,10 +238,10 @@ pub(super) fn gro(head: &[String], chunks: &mut Chunks) -> Result<Option<Preface
     let labels = [of_a_point("residue"), label("resname"), label("name"), of_a_point("atom")];
     let count = if first.len() >= 20 + 6 * width { 6 } else { 3 };
     let numbers = ["x", "y", "z", "vx", "vy", "vz"].into_iter().take(count).map(of_a_point);
-    let (columns, sequel) =
-        (labels.into_iter().chain(numbers).collect(), Sequel::Frames { after: 1 });
+    let (columns, trailer) =
+        (labels.into_iter().chain(numbers).collect(), Trailer::Frames { after: 1 });
     let field_width = Some(width);
-    cell.enclose(Preface { lines: 2, rows, columns, field_width, sequel, skewed_box: None })
+    cell.enclose(Header { lines: 2, rows, columns, field_width, trailer, skewed_box: None })
         .map(Some)
 }
 

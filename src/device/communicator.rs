@@ -41,7 +41,7 @@ impl fmt::Display for Shard {
 }
 
 /// Processes that run the same queries on the same rows, in the same order, each on its own shard.
-pub(crate) trait Team: Send + Sync {
+pub(crate) trait Communicator: Send + Sync {
     fn rank(&self) -> Shard;
 
     /// Among the processes on this machine that see the same GPUs, and share them out.

@@ -9,7 +9,7 @@ use super::parser::Parsed;
 use super::sample::{Kind, Sample};
 use super::syntax::{Dialect, Line, Syntax, filled_width, trim};
 use crate::control::{Setting, message, note};
-use crate::table::columns::{Role, quote, rounded};
+use crate::table::columns::{ColumnRole, quote, rounded};
 use crate::table::options::Purpose;
 
 /// Each thing is said once.
@@ -39,7 +39,7 @@ impl TextTable {
     /// `text` is what was parsed, from the present line on.
     pub(super) fn inspect(&mut self, text: &[u8], parsed: &Parsed) -> Result<()> {
         let may_hide_rows = self.watch.has_no_rows || self.layout.columns[0].holds_text;
-        let is_watching = parsed.has_asides && (self.watch.is_octave || may_hide_rows);
+        let is_watching = parsed.has_other_lines && (self.watch.is_octave || may_hide_rows);
         for (line, aside) in (self.line..).zip(lines(text)).take_while(|_| is_watching) {
             if let Some(name) = aside.strip_prefix(b"# name: ").filter(|_| self.watch.is_octave) {
                 let name = quote(&String::from_utf8_lossy(trim(name)));
@@ -51,7 +51,7 @@ impl TextTable {
             }
             self.inspect_comment(aside, line);
         }
-        if parsed.has_asides || self.watch.is_after_blank {
+        if parsed.has_other_lines || self.watch.is_after_blank {
             self.watch_for_second_table(text);
         }
         if let Some((line, column)) = parsed.rounded.filter(|_| !self.watch.has_rounded) {
@@ -93,7 +93,8 @@ impl TextTable {
     fn watch_for_second_table(&mut self, text: &[u8]) {
         let dialect = self.layout.syntax.dialect;
         // PLUMED parts the lines of a grid by blank ones.
-        let counts = self.wishes.picked.contains(&0) || self.layout.columns[0].role == Role::Time;
+        let counts =
+            self.projection.picked.contains(&0) || self.layout.columns[0].role == ColumnRole::Time;
         let applies = counts && self.purpose == Purpose::Coordinates && dialect != Dialect::Plumed;
         let Some(start) = self.watch.start.filter(|_| applies) else { return };
         let mut previous = first_number(&self.last_row);

@@ -11,7 +11,7 @@ use super::choice::Choice;
 use super::columns::{Column, List, quote};
 use super::input::{Input, display_name, refuse_foreign};
 use super::npy::{self, Archive, ArraySequence, ArrayTable};
-use super::options::{Purpose, Shaping, Side, Span};
+use super::options::{Purpose, Role, Schema, Span};
 use super::parquet::{self, ParquetTable};
 use super::text::TextTable;
 use super::{Block, ReadOptions, places};
@@ -72,7 +72,7 @@ impl Table {
         &mut self,
         picked: Vec<usize>,
         kept: Vec<(usize, Column)>,
-        Stack { purpose, options, .. }: &Stack,
+        MultiReader { purpose, options, .. }: &MultiReader,
     ) {
         let copied = kept.iter().map(|own| own.0).collect();
         match self {
@@ -107,7 +107,7 @@ pub(crate) fn paths_or_stdin(paths: &[PathBuf]) -> Vec<PathBuf> {
     if paths.is_empty() { vec!["-".into()] } else { paths.to_vec() }
 }
 
-pub(super) struct Stack {
+pub(super) struct MultiReader {
     options: ReadOptions,
     purpose: Purpose,
     /// The selected columns of the first input that has any, each with its index in that file.
@@ -125,7 +125,7 @@ pub(super) struct Stack {
 
 type PlacedColumn = (usize, Column);
 
-impl Stack {
+impl MultiReader {
     pub(super) fn new(options: &ReadOptions, purpose: Purpose) -> Self {
         let (selected, narrowed, copied, weight, latest, first_name) = Default::default();
         Self {
@@ -194,7 +194,7 @@ impl Stack {
 
     pub(super) fn span(&self, rows_before: u64, is_last: bool) -> Span {
         let most_rows = self.options.rows.stop().saturating_sub(rows_before);
-        let is_last = is_last && self.options.side == Side::Only;
+        let is_last = is_last && self.options.side == Role::Only;
         Span { rows_before, is_last, most_rows: most_rows.try_into().unwrap_or(usize::MAX) }
     }
 
@@ -220,10 +220,10 @@ impl Stack {
         name: &str,
     ) -> Result<(Vec<usize>, Vec<PlacedColumn>)> {
         let mut choice = Choice::new(columns, &self.options, self.purpose)?;
-        if self.options.gauge().unit().is_some() {
-            let is_reversed = match (&self.selected[..], &self.options.shaping) {
+        if self.options.metric().unit().is_some() {
+            let is_reversed = match (&self.selected[..], &self.options.schema) {
                 ([(first, _), (second, _)], _) => second < first,
-                (_, Shaping::Like(pattern)) => {
+                (_, Schema::Like(pattern)) => {
                     pattern.is_reversed() && self.options.columns.is_none()
                 }
                 _ => false,
@@ -260,8 +260,11 @@ impl Stack {
         self.first_name = name.to_owned();
         self.weight =
             choice.place_weight().map(|slot| (slot, columns[choice.picked[slot]].clone()));
-        let hint =
-            self.options.weighing.hint(columns, name).filter(|_| self.options.side != Side::Query);
+        let hint = self
+            .options
+            .weight_source
+            .hint(columns, name)
+            .filter(|_| self.options.side != Role::Query);
         hint.into_iter().for_each(|hint| self.options.control.note(hint));
         Ok((choice.picked, copied))
     }

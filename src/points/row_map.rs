@@ -14,25 +14,26 @@ pub(crate) struct Source {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Roster {
+pub(crate) struct RowMap {
     /// With all the rows that were read of each.
     inputs: Vec<Source>,
     /// The number after the last of each input.
     ends: Vec<u64>,
     range: RowRange,
     /// The lines that are no rows, rising, each with the count of the rows before it.
-    holes: Vec<(u32, u32)>,
+    skipped_rows: Vec<(u32, u32)>,
 }
 
-impl Roster {
-    /// `holes` are the lines that were left out, rising.
-    pub(crate) fn new(inputs: Vec<Source>, range: RowRange, holes: Vec<u32>) -> Self {
+impl RowMap {
+    /// `skipped_rows` are the lines that were left out, rising.
+    pub(crate) fn new(inputs: Vec<Source>, range: RowRange, skipped_rows: Vec<u32>) -> Self {
         let ends = inputs.iter().scan(0_u64, |end, input| {
             *end = end.saturating_add(input.rows as u64);
             Some(*end)
         });
-        let holes = holes.into_iter().zip(0..).map(|(line, earlier)| (line, line - earlier));
-        Self { ends: ends.collect(), inputs, range, holes: holes.collect() }
+        let skipped_rows =
+            skipped_rows.into_iter().zip(0..).map(|(line, earlier)| (line, line - earlier));
+        Self { ends: ends.collect(), inputs, range, skipped_rows: skipped_rows.collect() }
     }
 
     pub(crate) fn inputs(&self) -> &[Source] {
@@ -43,13 +44,13 @@ impl Roster {
         self.range
     }
 
-    pub(crate) fn holes(&self) -> impl Iterator<Item = u32> {
-        self.holes.iter().map(|hole| hole.0)
+    pub(crate) fn skipped_rows(&self) -> impl Iterator<Item = u32> {
+        self.skipped_rows.iter().map(|skipped| skipped.0)
     }
 
     /// Whether numbers, lines and rows are the same.
     pub(crate) fn is_whole(&self) -> bool {
-        self.range.is_prefix() && self.holes.is_empty()
+        self.range.is_prefix() && self.skipped_rows.is_empty()
     }
 
     /// The rows of the inputs, chosen or not.
@@ -62,18 +63,18 @@ impl Roster {
     }
 
     fn rows_before(&self, line: usize) -> usize {
-        line - self.holes.partition_point(|hole| (hole.0 as usize) < line)
+        line - self.skipped_rows.partition_point(|skipped| (skipped.0 as usize) < line)
     }
 
     #[inline]
     pub(crate) fn row_on(&self, line: usize) -> Option<usize> {
-        let found = self.holes.binary_search_by_key(&line, |hole| hole.0 as usize);
+        let found = self.skipped_rows.binary_search_by_key(&line, |skipped| skipped.0 as usize);
         found.err().map(|earlier| line - earlier)
     }
 
     #[inline]
     pub(crate) fn line_of(&self, row: usize) -> usize {
-        row + self.holes.partition_point(|hole| hole.1 as usize <= row)
+        row + self.skipped_rows.partition_point(|skipped| skipped.1 as usize <= row)
     }
 
     #[inline]
