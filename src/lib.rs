@@ -2,7 +2,7 @@
 //!
 //! An [`Index`] of some [`Points`] answers queries on the devices of an [`Engine`]. A method, such
 //! as [`DensityCluster`] or [`Dbscan`], turns it into a [`Clustering`]. A [`Control`] shows progress,
-//! and cancels. For counts alone, [`Counter`] does all that in one call.
+//! and cancels.
 //!
 //! ```no_run
 #![doc = include_str!("../examples/cluster.rs")]
@@ -32,9 +32,9 @@ pub use cli::{restart_if_addresses_are_few, run_with};
 pub use control::{Control, Error, ErrorKind, Note, NoteKind};
 pub use density::{Clustering, Dbscan, DensityCluster};
 pub use device::{Devices, Engine};
-/// The version of `ndarray` whose views [`Points`] and [`Counter`] take.
+/// The version of `ndarray` whose views [`Points`] takes.
 pub use ndarray;
-pub use neighbors::{Counter, Index, Neighbors};
+pub use neighbors::{Index, Neighbors};
 pub use points::{Float, Points};
 #[cfg(fuzzing)]
 pub use table::fuzzing::fuzz_reader;

@@ -29,9 +29,8 @@ fn imports_point_down_and_only_the_command_line_speaks() {
     );
     // Besides them there are only `lib.rs` and `bin`.
     assert_eq!(layers.len() + 2, fs::read_dir(root.join("src")).unwrap().count());
-    // Slurm's own flag, one that a saved directory holds as text, and the notes of `Counter`, which
-    // takes no `Control`.
-    let foreign = ["--gpus=1", "starts_with(\"--columns\")", "on_note(|note| log::warn!"];
+    // Slurm's own flag, and one that a saved directory holds as text.
+    let foreign = ["--gpus=1", "starts_with(\"--columns\")"];
     for (depth, layer) in layers.iter().enumerate().skip(1) {
         for (file, code) in sources(&root.join("src").join(layer)) {
             let above = layers[..depth].iter().map(|above| format!("crate::{above}::"));

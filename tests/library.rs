@@ -4,14 +4,12 @@ mod common;
 
 use std::sync::{Arc, Mutex};
 
-use clustering::Counter;
 use clustering::ndarray::{Array2, array, s};
 use clustering::{
     Control, Dbscan, DensityCluster, Devices, Engine, ErrorKind, Index, NoteKind, Points,
 };
 use common::points::*;
 use common::*;
-use rayon::prelude::*;
 
 fn as_array(rows: &Rows) -> Array2<f64> {
     Array2::from_shape_vec((rows.len(), rows[0].len()), rows.concat()).unwrap()
@@ -137,24 +135,11 @@ fn notes_and_errors_have_a_kind_and_name_no_flag() {
 }
 
 #[test]
-fn threads_share_a_counter_and_views_may_be_strided() {
+fn views_may_be_strided() {
     let columns = array![[0.0, 9.0, 0.3, 9.0, 5.0], [0.0, 9.0, 0.4, 9.0, 5.0]];
-    let (rows, counter) =
-        (columns.t().slice_move(s![..;2, ..]), Counter::new(Devices::Auto).unwrap());
-    let counts: Vec<_> =
-        [0.1, 0.5, 9.0].par_iter().map(|&r| counter.count(rows, &[r]).unwrap()).collect();
-    assert_eq!(counts, [array![[1], [1], [1]], array![[2], [2], [1]], array![[3], [3], [3]]]);
-}
-
-#[test]
-fn bad_arguments_of_a_counter_are_errors_and_empty_ones_are_not() {
-    let (counter, rows) =
-        (Counter::new(Devices::Cpu).unwrap(), array![[1.0, 2.0], [3.0, f64::NAN]]);
-    let (good, none) = (rows.slice(s![..1, ..]), rows.slice(s![..0, ..]));
-    assert!(counter.count(rows.view(), &[1.0]).unwrap_err().to_string().contains("rows[1, 1]"));
-    assert!(counter.count(good, &[-1.0]).is_err());
-    assert!(counter.count_around(good, rows.slice(s![.., ..1]), &[1.0]).is_err());
-    assert_eq!(counter.count(none, &[1.0]).unwrap().dim(), (0, 1));
-    assert_eq!(counter.count_around(none, good, &[1.0]).unwrap(), array![[0]]);
-    assert!(counter.with_periods(&[1.0]).count(good, &[1.0]).is_err());
+    let points = Points::new(columns.t().slice_move(s![..;2, ..])).unwrap();
+    let control = Control::new();
+    let index = Index::new(&points, &Engine::new(Devices::Auto), &control).unwrap();
+    let counts = index.count(&[0.1, 0.5, 9.0], &control).unwrap();
+    assert_eq!(counts, array![[1, 2, 3], [1, 2, 3], [1, 1, 3]]);
 }

@@ -17,7 +17,7 @@ pub(crate) mod window;
 pub(crate) use expression::{Expression, Expressions};
 pub(crate) use missing::Missing;
 pub(crate) use runner::Runner;
-pub(crate) use source::{Borders, Columns, Feed, Source};
+pub(crate) use source::{Columns, Feed, SharedTrajectories, Source};
 
 /// Takes the rows of a result as they become ready.
 pub(crate) type Sink<'a> = &'a mut dyn FnMut(ndarray::ArrayView2<f64>) -> anyhow::Result<()>;

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::expression::{Expressions, Formulas};
 use super::piece::Piece;
-use crate::points::RowRange;
+use crate::points::{RowRange, Trajectories};
 
 /// Gives rows of a fixed width, in order.
 pub(crate) trait Feed {
@@ -15,28 +15,8 @@ pub(crate) trait Feed {
     fn read(&mut self, rows: usize, values: &mut Vec<f64>) -> Result<usize>;
 }
 
-/// The rows at which one trajectory follows another. A feed marks each before it gives that row.
-#[derive(Clone, Default)]
-pub(crate) struct Borders(Rc<RefCell<Vec<usize>>>);
-
-impl Borders {
-    /// Gives whether the trajectory that ends there has any rows.
-    pub(crate) fn mark(&self, row: usize) -> bool {
-        let mut borders = self.0.borrow_mut();
-        let has_rows = row > borders.last().copied().unwrap_or(0);
-        borders.extend(has_rows.then_some(row));
-        has_rows
-    }
-
-    pub(crate) fn to_vec(&self) -> Vec<usize> {
-        self.0.borrow().clone()
-    }
-
-    pub(super) fn after(&self, row: usize) -> Option<usize> {
-        let borders = self.0.borrow();
-        borders.get(borders.partition_point(|&border| border <= row)).copied()
-    }
-}
+/// A feed ends each trajectory here before it gives the first row of the next.
+pub(crate) type SharedTrajectories = Rc<RefCell<Trajectories>>;
 
 /// The columns that a command works on: the results of its formulas, if it has any.
 pub(crate) struct Columns {
@@ -56,7 +36,7 @@ pub(super) struct Rows {
     pub(super) width: usize,
     pub(super) numbers: RowRange,
     given: u64,
-    pub(super) borders: Borders,
+    pub(super) trajectories: SharedTrajectories,
     /// The first row of the present trajectory, and what has been read beyond its end.
     start: usize,
     held: Option<Piece>,
@@ -74,17 +54,17 @@ impl Source {
         feed: impl Feed + 'static,
         width: usize,
         numbers: RowRange,
-        borders: Borders,
+        trajectories: SharedTrajectories,
     ) -> Self {
         let feed = Box::new(feed);
         Self {
             columns,
-            rows: Rows { feed, width, numbers, given: 0, borders, start: 0, held: None },
+            rows: Rows { feed, width, numbers, given: 0, trajectories, start: 0, held: None },
         }
     }
 
-    pub(crate) fn borders(&self) -> Borders {
-        self.rows.borders.clone()
+    pub(crate) fn trajectories(&self) -> SharedTrajectories {
+        self.rows.trajectories.clone()
     }
 
     /// The same rows twice, from what `store` makes of the feed and its width. There are no formulas.
@@ -92,13 +72,13 @@ impl Source {
         self,
         store: impl FnOnce(&mut dyn Feed, usize) -> Result<F>,
     ) -> Result<[Self; 2]> {
-        let Rows { mut feed, width, numbers, borders, .. } = self.rows;
+        let Rows { mut feed, width, numbers, trajectories, .. } = self.rows;
         let (stored, Columns { names, positions, periods, layers, .. }) =
             (store(&mut *feed, width)?, self.columns);
         Ok([(); 2].map(|()| {
             let (names, positions, periods) = (names.clone(), positions.clone(), periods.clone());
             let columns = Columns { formulas: None, names, positions, periods, layers };
-            Self::new(columns, stored.clone(), width, numbers, borders.clone())
+            Self::new(columns, stored.clone(), width, numbers, trajectories.clone())
         }))
     }
 
@@ -188,7 +168,7 @@ impl Rows {
     pub(super) fn next_in_trajectory(&mut self, rows: usize) -> Result<Option<Piece>> {
         let piece = self.held.take().map_or_else(|| self.next(rows), |held| Ok(Some(held)))?;
         let Some(piece) = piece else { return Ok(None) };
-        let end = self.borders.after(self.start).unwrap_or(usize::MAX);
+        let end = self.trajectories.borrow().end_after(self.start).unwrap_or(usize::MAX);
         let own = piece.len().min(end - piece.first_index() as usize);
         self.held = (own < piece.len()).then(|| piece.part(own..piece.len()));
         Ok((own > 0).then(|| piece.part(0..own)))

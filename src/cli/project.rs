@@ -98,11 +98,11 @@ impl Project {
     }
 
     fn fit(&self, rows: Source) -> Result<Projection> {
-        let (circles, borders) = (Circles(rows.columns.periods.clone()), rows.borders());
+        let (circles, trajectories) = (Circles(rows.columns.periods.clone()), rows.trajectories());
         let mut moments = Moments::new(circles, self.lag.map(usize::from))?;
         rows.visit(moments.chunk_rows(), |rows, is_start| Ok(moments.add(rows, is_start)?))?;
         let projection = Projection::fit(moments, self.dims.map(usize::from), &CONTROL)?;
-        log_eigenvalues(&projection, borders.to_vec().len() + 1);
+        log_eigenvalues(&projection, trajectories.borrow().count() + 1);
         Ok(projection)
     }
 
@@ -131,7 +131,7 @@ fn write(
     rows: Source,
     mut output: Output,
 ) -> Result<crate::table::FinishedFile> {
-    let (dimensions, borders) = (projection.axes.len(), rows.borders());
+    let (dimensions, trajectories) = (projection.axes.len(), rows.trajectories());
     let kind = if projection.lag.is_some() { "tic" } else { "pc" };
     output.set_names((1..=dimensions).map(|number| format!("{kind}{number}")));
     rows.visit(((1 << 17) / projection.mean.len()).max(256), |rows, _| {
@@ -139,7 +139,7 @@ fn write(
         output
             .write(ArrayView2::from_shape((projected.len() / dimensions, dimensions), &projected)?)
     })?;
-    output.borders = borders.to_vec();
+    output.trajectories = trajectories.take();
     output.finish()
 }
 

@@ -8,6 +8,7 @@ use ndarray::{Array1, Axis};
 
 use super::Keys;
 use crate::kinetics::{Cleaned, State};
+use crate::points::Trajectories;
 use crate::table::{FinishedFile, Number, Output};
 
 const BUFFER_BYTES: usize = 1 << 18;
@@ -20,8 +21,8 @@ pub(crate) struct Header {
     pub(crate) command: Vec<String>,
     pub(crate) remarks: Vec<String>,
     pub(crate) keys: Keys,
-    /// Between trajectories, for the files that can keep them.
-    pub(crate) borders: Vec<usize>,
+    /// An `.npz` file gets an array for each.
+    pub(crate) trajectories: Trajectories,
 }
 
 impl Header {
@@ -46,7 +47,7 @@ impl OutputFile {
 
     /// Starts the file with the header, and a `legend` of its columns.
     pub(crate) fn under(mut self, header: &Header, legend: &str) -> Content {
-        self.0.borders = header.borders.clone();
+        self.0.trajectories = header.trajectories.clone();
         Content { file: self.0, text: header.text(legend).into_bytes() }
     }
 }

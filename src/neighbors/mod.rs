@@ -4,7 +4,6 @@
 //! double-precision loop. Callers see input row numbers only.
 
 mod bridges;
-mod counter;
 mod digest;
 mod dispatch;
 pub(crate) mod forecast;
@@ -24,7 +23,6 @@ pub(crate) mod testing;
 #[cfg(test)]
 mod tests;
 
-pub use counter::Counter;
 pub use index::Index;
 pub(crate) use index::index_bytes;
 pub(crate) use queries::Upcoming;

@@ -5,14 +5,21 @@ use std::ops::Range;
 
 use anyhow::{Result, bail, ensure};
 
-/// The lengths of the trajectories. None is 0.
-#[derive(Clone, Debug)]
-pub(crate) struct Trajectories(Vec<usize>);
+/// No trajectory is empty. While rows are streamed, only those that have ended are listed.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Trajectories {
+    /// The frame after the last of each.
+    ends: Vec<usize>,
+}
 
 impl Trajectories {
     /// Trajectories of these lengths; the empty ones are left out.
     pub(crate) fn new(lengths: impl IntoIterator<Item = usize>) -> Self {
-        Self(lengths.into_iter().filter(|&length| length > 0).collect())
+        let ends = lengths.into_iter().filter(|&length| length > 0).scan(0, |end, length| {
+            *end += length;
+            Some(*end)
+        });
+        Self { ends: ends.collect() }
     }
 
     /// For lengths that a user gave, which are positive and must add up to `frames`.
@@ -26,7 +33,7 @@ impl Trajectories {
             };
             bail!("the trajectory lengths add up to {total}, but there are {frames} frames{hint}");
         }
-        Ok(Self(lengths))
+        Ok(Self::new(lengths))
     }
 
     pub(crate) fn of_equal_length(length: NonZeroUsize, frames: usize) -> Result<Self> {
@@ -34,35 +41,39 @@ impl Trajectories {
             frames % length == 0,
             "{frames} frames are not a whole number of trajectories of {length} frames"
         );
-        Ok(Self(vec![length.get(); frames / length]))
+        Ok(Self::new(vec![length.get(); frames / length]))
+    }
+
+    /// Ends the present trajectory before this frame. Gives whether it has any frames.
+    pub(crate) fn end_at(&mut self, frame: usize) -> bool {
+        let has_frames = frame > self.frames();
+        self.ends.extend(has_frames.then_some(frame));
+        has_frames
+    }
+
+    /// Where the trajectory that holds this frame ends, if it has ended.
+    pub(crate) fn end_after(&self, frame: usize) -> Option<usize> {
+        self.ends.get(self.ends.partition_point(|&end| end <= frame)).copied()
+    }
+
+    pub(crate) fn frames(&self) -> usize {
+        self.ends.last().copied().unwrap_or(0)
     }
 
     pub(crate) fn count(&self) -> usize {
-        self.0.len()
+        self.ends.len()
     }
 
     pub(crate) fn longest(&self) -> usize {
-        self.0.iter().copied().max().unwrap_or(0)
+        self.ranges().map(|range| range.len()).max().unwrap_or(0)
     }
 
     pub(crate) fn ranges(&self) -> impl Iterator<Item = Range<usize>> {
-        self.0.iter().scan(0, |end, length| {
-            *end += length;
-            Some(*end - length..*end)
-        })
-    }
-
-    /// The frames at which one follows another.
-    pub(crate) fn borders(&self) -> Vec<usize> {
-        self.ranges().skip(1).map(|range| range.start).collect()
+        self.ends.iter().scan(0, |start, &end| Some(std::mem::replace(start, end)..end))
     }
 
     pub(crate) fn split<'a, T>(&self, frames: &'a [T]) -> impl Iterator<Item = &'a [T]> {
-        assert_eq!(
-            self.0.iter().sum::<usize>(),
-            frames.len(),
-            "the trajectories must cover the frames"
-        );
+        assert_eq!(self.frames(), frames.len(), "the trajectories must cover the frames");
         self.ranges().map(|range| &frames[range])
     }
 }

@@ -90,7 +90,7 @@ impl<'a> Answer<'a> {
 
     pub(crate) fn write(self, mut output: Output) -> Result<FinishedFile> {
         output.set_names(if self.has_kept { distinct(self.names.into_iter()) } else { self.names });
-        output.borders = Trajectories::new(self.row_map.lengths()).borders();
+        output.trajectories = Trajectories::new(self.row_map.lengths());
         output.write_fields(self.row_map.lines(), &self.fields)?;
         output.finish()
     }

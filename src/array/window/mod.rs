@@ -127,7 +127,7 @@ impl Windows {
             goes_on = input.next_trajectory();
         }
         self.missing.report(missing, &runner.control);
-        if !self.per_trajectory && input.borders.after(0).is_some() {
+        if !self.per_trajectory && input.trajectories.borrow().end_after(0).is_some() {
             runner.control.note(note!(
                 Reading: "the windows run on from each trajectory into the next; to start them anew, pass ", Setting::PerTrajectory
             ));

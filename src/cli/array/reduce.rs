@@ -86,7 +86,7 @@ pub(super) fn write_reduction(reduction: &Reduction, stream: Stream) -> Result<(
         }
         false => output.write(rows),
     };
-    let borders = source.borders();
+    let trajectories = source.trajectories();
     let lines = reduction.run(source, &mut runner, &mut write)?;
 
     let width = lines.first().map_or(0, Vec::len);
@@ -103,7 +103,7 @@ pub(super) fn write_reduction(reduction: &Reduction, stream: Stream) -> Result<(
         }
     }
     if lines.is_empty() {
-        output.borders = borders.to_vec();
+        output.trajectories = trajectories.take();
     }
     output.commit()
 }

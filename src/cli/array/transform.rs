@@ -26,9 +26,9 @@ impl TransformCommand {
         let Stream { source, mut runner, mut output, .. } =
             self.stream.open(self.expressions.layout(), self.expressions.parse()?)?;
         output.set_names(&source.columns.names);
-        let borders = source.borders();
+        let trajectories = source.trajectories();
         transform(source, &mut runner, &mut |rows| output.write(rows))?;
-        output.borders = borders.to_vec();
+        output.trajectories = trajectories.take();
         output.commit()
     }
 }

@@ -69,7 +69,7 @@ impl Window {
         let Stream { source, mut runner, mut output, .. } =
             self.stream.open(self.expressions.layout(), self.expressions.parse()?)?;
         let operations = Vec::from_iter(self.operations.iter().map(|own| own.operation()));
-        let (names, borders) = (&source.columns.names, source.borders());
+        let (names, trajectories) = (&source.columns.names, source.trajectories());
         output.set_names(match self.sigma {
             Some(_) => names.iter().map(|name| format!("{GAUSSIAN}({name})")).collect(),
             None => block_names(&operations, names),
@@ -84,7 +84,7 @@ impl Window {
             per_trajectory: self.per_trajectory || self.sigma.is_some(),
         };
         windows.run(source, &mut runner, &mut |rows| output.write(rows))?;
-        output.borders = borders.to_vec();
+        output.trajectories = trajectories.take();
         output.commit()
     }
 

@@ -35,7 +35,7 @@ impl Progress {
             command: command_line(),
             remarks: Vec::new(),
             keys: Keys::default(),
-            borders: Vec::new(),
+            trajectories: Trajectories::default(),
         }
     }
 
@@ -84,7 +84,7 @@ impl TrajectoryArgs {
                 .with_context(|| format!("--concat-nframes does not fit {name}"))?,
             (None, None) => states.trajectories,
         };
-        header.borders = trajectories.borders();
+        header.trajectories = trajectories.clone();
         if let Some(limits) =
             states.keys.get(keys::LIMITS).filter(|&n| n != trajectories.count() as f64)
         {

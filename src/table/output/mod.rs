@@ -26,7 +26,7 @@ pub(crate) use temporary::remove_temporaries;
 
 use super::npy::ArrayHeader;
 use crate::control::{Message, require};
-use crate::points::{Heading, format_float};
+use crate::points::{Heading, Trajectories, format_float};
 
 /// How many values one thread formats at a time.
 const PIECE_VALUES: usize = 1 << 15;
@@ -66,8 +66,8 @@ pub(crate) struct Output {
     names: Vec<String>,
     shape: Option<Shape>,
     rows: usize,
-    /// The rows at which one trajectory follows another, rising. They may be set until the end.
-    pub(crate) borders: Vec<usize>,
+    /// An `.npz` file gets an array for each, and one for any rows after them. Set it before the end.
+    pub(crate) trajectories: Trajectories,
     /// Holds the rows of arrays whose headers cannot be rewritten once they are counted.
     spool: Option<File>,
     parquet: Option<ParquetWriter>,
@@ -100,8 +100,8 @@ impl Output {
             .then(tempfile::tempfile)
             .transpose();
         let spool = spool.with_context(|| format!("cannot make a temporary file for {name}"))?;
-        let (names, shape, rows, borders, parquet, digits) = Default::default();
-        Ok(Self { name, sink, format, names, shape, rows, borders, spool, parquet, digits })
+        let (names, shape, rows, trajectories, parquet, digits) = Default::default();
+        Ok(Self { name, sink, format, names, shape, rows, trajectories, spool, parquet, digits })
     }
 
     pub(crate) fn takes_comments(&self) -> bool {
@@ -192,10 +192,10 @@ impl Output {
         if let Some(spool) = &mut self.spool {
             spool.rewind()?;
             if self.format == Format::Npz {
-                self.borders.retain(|&border| 0 < border && border < self.rows);
-                self.borders.dedup();
-                let ends = [&[0], &self.borders[..], &[self.rows]].concat();
-                let lengths = ends.array_windows().map(|[start, end]| end - start);
+                self.trajectories.end_at(self.rows);
+                let written = self.trajectories.ranges().filter(|range| range.start < self.rows);
+                let lengths = written.map(|range| range.end.min(self.rows) - range.start);
+                let lengths = lengths.chain((self.rows == 0).then_some(0));
                 archive::write(spool, shape, lengths, self.sink.writer())?;
             } else {
                 self.sink.writer().write_all(&shape.npy_header(self.rows))?;

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{Layout, Request};
-use crate::array::{Borders, Feed};
+use crate::array::{Feed, SharedTrajectories};
 use crate::control::{Control, Setting, refuse, require};
 use crate::points::{RowRange, first_unfit, format_float};
 use crate::table::coordinates::passed_over;
@@ -19,7 +19,7 @@ pub(super) struct ReaderFeed {
     reader: RowReader,
     rows: RowRange,
     cells: Cells,
-    borders: Borders,
+    trajectories: SharedTrajectories,
     control: Control,
     refuse_missing: bool,
     /// If the values are coordinates.
@@ -34,7 +34,7 @@ impl ReaderFeed {
         reader: RowReader,
         rows: RowRange,
         cells: Cells,
-        borders: Borders,
+        trajectories: SharedTrajectories,
         request: &Request,
     ) -> Self {
         let options = (request.layout == Layout::Coordinates).then(|| request.options.clone());
@@ -43,7 +43,7 @@ impl ReaderFeed {
             reader,
             rows,
             cells,
-            borders,
+            trajectories,
             control,
             refuse_missing,
             options,
@@ -116,7 +116,7 @@ impl Feed for ReaderFeed {
                         break;
                     };
                     if self.reader.is_at_border() {
-                        if !self.borders.mark(self.given as usize) {
+                        if !self.trajectories.borrow_mut().end_at(self.given as usize) {
                             self.control.note(passed_over("a whole input"));
                         }
                     } else if let (Some(options), 0) = (&self.options, self.rows_before_block) {

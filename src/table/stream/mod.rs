@@ -12,7 +12,7 @@ use anyhow::Result;
 use super::input::can_be_read_again;
 use super::options::Purpose;
 use super::{ReadOptions, RowReader, paths_or_stdin};
-use crate::array::{Borders, Columns, Expressions, Source};
+use crate::array::{Columns, Expressions, SharedTrajectories, Source};
 use crate::control::Control;
 use feed::{Cells, ReaderFeed};
 pub(crate) use shards::Shards;
@@ -103,14 +103,14 @@ impl Request {
             width = used.len();
             reader.keep(used);
         }
-        let borders = Borders::default();
-        let feed = ReaderFeed::new(reader, numbers, cells, borders.clone(), self);
-        Ok(Source::new(columns, feed, width, numbers, borders))
+        let trajectories = SharedTrajectories::default();
+        let feed = ReaderFeed::new(reader, numbers, cells, trajectories.clone(), self);
+        Ok(Source::new(columns, feed, width, numbers, trajectories))
     }
 
     fn side_by_side(&self) -> Result<(Source, Option<Shards>)> {
-        let borders = Borders::default();
-        let files = SideBySide::open(self, &borders)?;
+        let trajectories = SharedTrajectories::default();
+        let files = SideBySide::open(self, &trajectories)?;
         let (members, width) = (&files.members, files.width());
         let marks = members.iter().map(|file| (file.name.as_str(), file.first_comment.as_deref()));
         let shards = if self.layout == Layout::Shards { shards::check(marks)? } else { None };
@@ -123,6 +123,6 @@ impl Request {
             Columns::new(self.expressions.as_ref(), names, positions, members.len())?
         };
         columns.declare(members.iter().flat_map(|file| file.periods.clone()).collect());
-        Ok((Source::new(columns, files, width, self.options.rows, borders), shards))
+        Ok((Source::new(columns, files, width, self.options.rows, trajectories), shards))
     }
 }

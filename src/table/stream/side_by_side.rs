@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use super::feed::{Cells, ReaderFeed};
 use super::spool::Spool;
 use super::{Layout, Request};
-use crate::array::{Borders, Feed};
+use crate::array::{Feed, SharedTrajectories};
 use crate::control::{Setting, note, refuse};
 use crate::table::{RowReader, display_name};
 
@@ -39,8 +39,8 @@ pub(super) struct SideBySide {
 }
 
 impl SideBySide {
-    /// `borders` gets those of the first file.
-    pub(super) fn open(request: &Request, borders: &Borders) -> Result<Self> {
+    /// `trajectories` gets those of the first file.
+    pub(super) fn open(request: &Request, trajectories: &SharedTrajectories) -> Result<Self> {
         let paths = if request.paths.is_empty() { &["-".into()] } else { &request.paths[..] };
         let from_stdin = paths.iter().filter(|path| *path == "-").count();
         ensure!(from_stdin < 2, "standard input is named {from_stdin} times, but can be read once");
@@ -63,8 +63,12 @@ impl SideBySide {
             let (columns, positions) = (reader.labels(), reader.positions());
             let first_comment = reader.comments().first().cloned();
             let periods = reader.declared_periods();
-            let borders = if members.is_empty() { borders.clone() } else { Borders::default() };
-            let mut feed = ReaderFeed::new(reader, options.rows, Cells::All, borders, request);
+            let trajectories = if members.is_empty() {
+                trajectories.clone()
+            } else {
+                SharedTrajectories::default()
+            };
+            let mut feed = ReaderFeed::new(reader, options.rows, Cells::All, trajectories, request);
             let feed: Box<dyn Feed> = match &spool {
                 Some(spool) => Box::new(spool.park(&mut feed, columns.len())?),
                 None => Box::new(feed),
