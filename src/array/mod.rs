@@ -11,6 +11,7 @@ mod runner;
 mod shift;
 mod source;
 mod spread;
+mod task;
 pub(crate) mod transform;
 pub(crate) mod window;
 

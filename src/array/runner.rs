@@ -7,43 +7,16 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use super::piece::Piece;
-use super::shift::{Launcher, Pieces};
+use super::shift::Pieces;
+use super::task::Task;
 use crate::control::Control;
-use crate::device::{self, Devices, Engine, Fault, IN_FLIGHT, Info, Station, Tuning};
+use crate::device::{self, Devices, Engine, IN_FLIGHT, Station};
 
 /// Values in a chunk. Fixed, so that rounding does not depend on the number of threads.
 const NATIVE_CHUNK: usize = 1 << 19;
 const DEVICE_CHUNK: usize = 1 << 21;
 /// A chunk is shared among the threads in this many pieces.
 const NATIVE_PIECES: usize = 16;
-
-/// The work on one piece, in its two forms.
-pub(super) trait Task: Sync {
-    type Output: Send;
-    const KERNELS: &[&str];
-
-    /// Smaller pieces than this would cost more for each row.
-    fn least_rows(&self) -> usize {
-        1
-    }
-
-    fn native(&self, piece: &Piece) -> Self::Output;
-
-    /// The source and the options of the program.
-    fn program(&self, device: &Info) -> (String, String);
-
-    /// What to send to the first buffer.
-    fn input(&self, piece: &Piece) -> Piece {
-        piece.clone()
-    }
-
-    /// The lengths of the other buffers, in doubles. The first of them gets the result.
-    fn buffers(&self, device: &Info, piece: &Piece) -> Vec<usize>;
-
-    fn launch(&self, launcher: &mut Launcher, piece: &Piece) -> Result<(), Fault>;
-
-    fn decode(&self, piece: &Piece, result: Vec<f64>) -> Self::Output;
-}
 
 pub(crate) struct Runner {
     pub(super) engine: Engine,
@@ -135,10 +108,4 @@ impl Runner {
             }
         })
     }
-}
-
-/// Work-items per group.
-pub(super) fn group_size(tuning: &Tuning, device: &Info) -> usize {
-    let usual = if device.kind == device::Kind::Cpu { 16 } else { 256 };
-    tuning.group_size.unwrap_or(usual).min(device.largest_group()).max(1)
 }

@@ -5,11 +5,9 @@ use std::sync::mpsc::{Receiver, Sender};
 use std::time::Duration;
 
 use super::piece::Piece;
-use super::runner::Task;
+use super::task::{Launcher, Task};
 use crate::control::{Setting, message};
-use crate::device::{
-    Argument, Buffer, Event, Fault, IN_FLIGHT, Info, Kernel, Queue, Session, Shift,
-};
+use crate::device::{Buffer, Event, Fault, IN_FLIGHT, Info, Kernel, Session, Shift};
 
 /// Kernels index with 32 bits.
 const MOST_VALUES: usize = 1 << 30;
@@ -27,30 +25,6 @@ pub(super) struct Pieces<'a, T: Task> {
     /// Buffers and their lengths: one set is filled or emptied while a kernel works on the other.
     slots: [(Vec<Buffer<f64>>, Vec<usize>); IN_FLIGHT],
     planned: Option<u64>,
-}
-
-/// What a task needs to launch its kernels.
-pub(super) struct Launcher<'a> {
-    pub(super) device: &'a Info,
-    /// The input, the result, and then the task's others.
-    pub(super) buffers: &'a [Buffer<f64>],
-    queue: &'a Queue,
-    kernels: &'a [Kernel],
-    events: Vec<Event>,
-}
-
-impl Launcher<'_> {
-    /// `kernel` is an index into [`Task::KERNELS`].
-    pub(super) fn launch(
-        &mut self,
-        kernel: usize,
-        arguments: &[&dyn Argument],
-        groups: usize,
-        group_size: usize,
-    ) -> Result<(), Fault> {
-        let event = self.queue.launch(&self.kernels[kernel], arguments, groups, group_size);
-        event.map(|event| self.events.push(event))
-    }
 }
 
 impl<'a, T: Task> Pieces<'a, T> {

@@ -4,9 +4,9 @@ use anyhow::Result;
 
 use super::expression::{cell_arguments, kernel_prelude};
 use super::piece::Piece;
-use super::runner::{Runner, Task, group_size};
-use super::shift::Launcher;
+use super::runner::Runner;
 use super::source::{Columns, Source};
+use super::task::{Launcher, Task, group_size};
 use super::{Sink, as_rows};
 use crate::device::{Argument, Fault, Info, Tuning};
 

@@ -8,6 +8,7 @@ mod communicator;
 mod discovery;
 mod engine;
 mod fault;
+mod health;
 #[cfg(debug_assertions)]
 mod hooks;
 #[allow(unsafe_code)]
@@ -24,7 +25,7 @@ pub(crate) use discovery::{Info, Kind, discover, missing_gpu_advice};
 pub(crate) use engine::DRIVER_SECONDS;
 pub use engine::Engine;
 pub(crate) use fault::Fault;
-pub(crate) use opencl::{Argument, Buffer, Device, Event, Kernel, Program, Queue};
+pub(crate) use opencl::{Argument, Buffer, Device, Event, Kernel, Program, Queue, Session};
 pub use selection::Devices;
 pub(crate) use selection::Selection;
 pub(crate) use threads::{start_threads, thread_count};
@@ -32,7 +33,7 @@ pub(crate) use trial::{CONTRACT, pass_directions};
 pub(crate) use tuning::Tuning;
 #[cfg(test)]
 pub(crate) use tuning::simd_levels;
-pub(crate) use worker::{IN_FLIGHT, Leaving, Session, Shift, Station, work};
+pub(crate) use worker::{IN_FLIGHT, Leaving, Shift, Station, work};
 
 /// Drivers list only the cards that these name.
 pub(crate) const VISIBILITY_VARIABLES: [&str; 4] =

@@ -7,11 +7,10 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
-use bytemuck::Pod;
 use indicatif::BinaryBytes;
 use log::debug;
 
-use super::{Buffer, Device, Event, Fault, Queue, trial};
+use super::{Device, Event, Fault, Session, trial};
 use crate::control::{Control, note};
 
 pub(crate) const IN_FLIGHT: usize = 2;
@@ -26,30 +25,6 @@ pub(crate) struct Station {
     /// Less than that once memory has run out.
     pub(super) budget: u64,
     pub(crate) is_lost: bool,
-}
-
-/// One try at some work.
-pub(crate) struct Session<'a> {
-    pub(crate) device: &'a Device,
-    pub(crate) transfer: Queue,
-    pub(crate) compute: Queue,
-    pub(crate) budget: u64,
-}
-
-impl Session<'_> {
-    pub(crate) fn upload<T: Pod + Send + Sync>(&self, values: &[T]) -> Result<Buffer<T>, Fault> {
-        let mut buffer = self.device.buffer(values.len())?;
-        self.transfer.write(&mut buffer, values).map(|()| buffer)
-    }
-
-    /// Its first values.
-    pub(crate) fn download<T: Pod + Send + Sync>(
-        &self,
-        buffer: &Buffer<T>,
-        length: usize,
-    ) -> Result<Vec<T>, Fault> {
-        self.transfer.read(buffer, length)
-    }
 }
 
 /// One device's part in some work. Jobs land in the order of their launches.

@@ -3,9 +3,8 @@
 use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 
-use super::Index;
 use super::space::Space;
-use crate::control::{Control, Result, require};
+use crate::control::{Result, require};
 use crate::device::{Communicator, short_hex};
 use crate::points::{Metric, Radius, Weights};
 
@@ -21,21 +20,13 @@ pub(super) fn ensure_same_rows(communicator: &dyn Communicator, space: &Space) -
     Ok(())
 }
 
-impl Index<'_> {
-    /// Equal for shards that fit together.
-    pub(crate) fn digest(
-        &self,
-        radii: &[Radius],
-        weights: Option<&Weights>,
-        control: &Control,
-    ) -> Result<String> {
-        let closed = self.compress_gaps(Some(Radius::largest(radii)), control)?;
-        let of_rows = digest(&closed.as_ref().unwrap_or(self).space, radii);
-        let Some(weights) = weights else { return Ok(of_rows) };
-        let hash =
-            Sha256::new_with_prefix(of_rows).chain_update(bytemuck::cast_slice(weights.values()));
-        Ok(short_hex(&hash.finalize()) + " weighted")
-    }
+/// The digest of a count, which covers its radii and weights too.
+pub(super) fn of_count(space: &Space, radii: &[Radius], weights: Option<&Weights>) -> String {
+    let of_rows = digest(space, radii);
+    let Some(weights) = weights else { return of_rows };
+    let hash =
+        Sha256::new_with_prefix(of_rows).chain_update(bytemuck::cast_slice(weights.values()));
+    short_hex(&hash.finalize()) + " weighted"
 }
 
 /// It covers the sorted order, which says what a shard holds.

@@ -7,17 +7,16 @@ use std::time::Instant;
 use fearless_simd::Level;
 use log::debug;
 
-use super::digest::ensure_same_rows;
+use super::digest::{self, ensure_same_rows};
 use super::dispatch::{Dispatcher, Run};
 use super::opencl::{Recipe, Sketch};
-use super::queries::Upcoming;
 use super::query::Question;
 use super::schedule::Pool;
 use super::space::Space;
 use super::spanning::Joins;
 use crate::control::{Control, Result, lock, memory, require};
 use crate::device::{Devices, Engine};
-use crate::points::{Metric, Points, Radius};
+use crate::points::{Metric, Points, Radius, Weights};
 use crate::tiles::{self, BLOCK, Frame, MOST_BOXED};
 
 /// Rows that are ready for any number of queries, and stay on the devices between them.
@@ -178,17 +177,15 @@ impl<'a> Index<'a> {
         outcome
     }
 
-    /// Has the GPUs build the programs of later queries meanwhile, if they are in use.
-    pub(crate) fn precompile(&self, queries: &[Upcoming]) {
-        for query in queries.iter().filter(|_| self.engine.has_begun()) {
-            let recipe = Recipe::new(&self.space, query.source(), self.engine.tuning);
-            // Faults are left for the workers to meet.
-            drop(self.engine.prepare(move |device| {
-                if device.builds_ahead() {
-                    drop(recipe.build(device));
-                }
-            }));
-        }
+    /// Equal for shards that fit together.
+    pub(crate) fn digest(
+        &self,
+        radii: &[Radius],
+        weights: Option<&Weights>,
+        control: &Control,
+    ) -> Result<String> {
+        let closed = self.compress_gaps(Some(Radius::largest(radii)), control)?;
+        Ok(digest::of_count(&closed.as_ref().unwrap_or(self).space, radii, weights))
     }
 
     /// Adds up the ranks' answers.

@@ -2,9 +2,8 @@
 
 use super::shape::Shape;
 use super::summary::{Extreme, Needs, Product, Squares, Summary};
-use crate::array::runner::group_size;
-use crate::array::shift::Launcher;
 use crate::array::spread::Spread;
+use crate::array::task::{Launcher, group_size};
 use crate::device::{Argument, Fault, Info, Kind, Tuning};
 use crate::points::ExactSum;
 

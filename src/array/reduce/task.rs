@@ -8,8 +8,7 @@ use super::shape::Shape;
 use super::summary::{Needs, Summary};
 use crate::array::expression::{cell_arguments, kernel_prelude};
 use crate::array::piece::Piece;
-use crate::array::runner::Task;
-use crate::array::shift::Launcher;
+use crate::array::task::{Launcher, Task};
 use crate::device::{Fault, Info, Tuning};
 
 pub(super) enum Outcome {

@@ -7,9 +7,8 @@ use super::slider::Slider;
 use super::{Chunks, Reach, Windows};
 use crate::array::expression::kernel_prelude;
 use crate::array::piece::Piece;
-use crate::array::runner::{Runner, Task, group_size};
-use crate::array::shift::Launcher;
-use crate::array::{Sink, as_rows};
+use crate::array::task::{Launcher, Task, group_size};
+use crate::array::{Runner, Sink, as_rows};
 use crate::device::{Argument, Fault, Info, Tuning};
 use crate::points::RowRange;
 

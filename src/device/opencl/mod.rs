@@ -23,7 +23,8 @@ use opencl3::memory::{Buffer as ClBuffer, CL_MEM_READ_WRITE, ClMem};
 use opencl3::program::Program as ClProgram;
 use opencl3::types::CL_BLOCKING;
 
-use super::fault::{Health, Quirk};
+use super::fault::Quirk;
+use super::health::Health;
 use super::{Fault, Info, Kind, cache};
 use crate::control::{Control, Message, lock, message};
 use staging::Staging;
@@ -307,11 +308,7 @@ impl Queue {
     }
 
     /// The first `len` values of the buffer.
-    pub(super) fn read<T: Pod + Send + Sync>(
-        &self,
-        buffer: &Buffer<T>,
-        len: usize,
-    ) -> Result<Vec<T>, Fault> {
+    fn read<T: Pod + Send + Sync>(&self, buffer: &Buffer<T>, len: usize) -> Result<Vec<T>, Fault> {
         if len == 0 {
             return Ok(Vec::new());
         }
@@ -388,6 +385,30 @@ impl Event {
             let (start, end) = (self.0.profiling_command_start()?, self.0.profiling_command_end()?);
             Ok(Duration::from_nanos(end.saturating_sub(start)))
         })
+    }
+}
+
+/// One try at some work.
+pub(crate) struct Session<'a> {
+    pub(crate) device: &'a Device,
+    pub(crate) transfer: Queue,
+    pub(crate) compute: Queue,
+    pub(crate) budget: u64,
+}
+
+impl Session<'_> {
+    pub(crate) fn upload<T: Pod + Send + Sync>(&self, values: &[T]) -> Result<Buffer<T>, Fault> {
+        let mut buffer = self.device.buffer(values.len())?;
+        self.transfer.write(&mut buffer, values).map(|()| buffer)
+    }
+
+    /// Its first values.
+    pub(crate) fn download<T: Pod + Send + Sync>(
+        &self,
+        buffer: &Buffer<T>,
+        length: usize,
+    ) -> Result<Vec<T>, Fault> {
+        self.transfer.read(buffer, length)
     }
 }
 

@@ -6,6 +6,8 @@ mod lists;
 pub(super) mod search;
 mod shortlist;
 
+use super::index::Index;
+use super::opencl::Recipe;
 use super::query::KernelSource;
 
 /// A query whose program can be built before it is asked.
@@ -28,6 +30,21 @@ impl Upcoming {
             Self::Nearest => search::source("NEAREST"),
             Self::Link => search::source("LOWEST_KEY"),
             Self::Reach => search::source("REACHABLE"),
+        }
+    }
+}
+
+impl Index<'_> {
+    /// Has the GPUs build the programs of later queries meanwhile, if they are in use.
+    pub(crate) fn precompile(&self, queries: &[Upcoming]) {
+        for query in queries.iter().filter(|_| self.engine.has_begun()) {
+            let recipe = Recipe::new(&self.space, query.source(), self.engine.tuning);
+            // Faults are left for the workers to meet.
+            drop(self.engine.prepare(move |device| {
+                if device.builds_ahead() {
+                    drop(recipe.build(device));
+                }
+            }));
         }
     }
 }
