@@ -19,6 +19,10 @@ fn on_device(sandbox: &Sandbox, words: &str) -> String {
     printed.stdout
 }
 
+fn assert_as_on_cpu(sandbox: &Sandbox, words: &str) {
+    assert_eq!(on_device(sandbox, words), sandbox.run(&format!("{words} --device cpu")).stdout);
+}
+
 fn check_pops(rows: &Rows, radii: &[f64], period: f64, flags: &str) {
     let sandbox = Sandbox::new();
     sandbox.write("in.txt", as_text(rows));
@@ -71,11 +75,7 @@ fn weights_add_up_as_on_the_cpu() {
     if has_opencl() {
         let sandbox = Sandbox::new();
         sandbox.write("in.txt", as_text(&blobs(150, 3, 4)));
-        let words = "pops in.txt --log-weights 3 -r 0.5,30 -q";
-        assert_eq!(
-            on_device(&sandbox, words),
-            sandbox.run(&format!("{words} --device cpu")).stdout
-        );
+        assert_as_on_cpu(&sandbox, "pops in.txt --log-weights 3 -r 0.5,30 -q");
     }
 }
 
@@ -87,11 +87,7 @@ fn directions_are_counted_as_on_the_cpu() {
         sandbox
             .write("in.txt", as_text(&Vec::from_iter(lattice(131, 3, 3).into_iter().map(shifted))));
         // Only the last bits of the quotients say which parallel rows are no distance apart.
-        let words = "pops in.txt --metric cosine -r 0";
-        assert_eq!(
-            on_device(&sandbox, words),
-            sandbox.run(&format!("{words} --device cpu")).stdout
-        );
+        assert_as_on_cpu(&sandbox, "pops in.txt --metric cosine -r 0");
     }
 }
 
@@ -101,11 +97,7 @@ fn searches_give_the_last_bits_of_long_sums() {
     if has_opencl() {
         let sandbox = Sandbox::new();
         sandbox.write("in.txt", as_text(&blobs(20, 65, 3)));
-        let words = "knn in.txt -k 1";
-        assert_eq!(
-            on_device(&sandbox, words),
-            sandbox.run(&format!("{words} --device cpu")).stdout
-        );
+        assert_as_on_cpu(&sandbox, "knn in.txt -k 1");
     }
 }
 
@@ -118,10 +110,7 @@ fn searches_give_the_states_of_the_cpu() {
         assert_eq!(on_device(&sandbox, "cluster in.txt"), expected);
         assert_eq!(on_device(&sandbox, "cluster in.txt --device-memory 20K"), expected);
         for words in ["auto in.txt -k 3", "knn in.txt -k 2 --device-memory 28K"] {
-            assert_eq!(
-                on_device(&sandbox, words),
-                sandbox.run(&format!("{words} --device cpu")).stdout
-            );
+            assert_as_on_cpu(&sandbox, words);
         }
     }
 }

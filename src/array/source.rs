@@ -106,27 +106,17 @@ impl Columns {
         positions: Vec<usize>,
         layers: usize,
     ) -> Result<Self> {
-        let Some(expressions) = expressions else {
-            return Ok(Self {
-                formulas: None,
-                periods: vec![0.0; names.len()],
-                names,
-                positions,
-                layers,
-            });
+        let (formulas, names) = match expressions {
+            Some(given) => {
+                Formulas::bind(given, &names).map(|(bound, names)| (Some(bound), names))?
+            }
+            None => (None, names),
         };
-        let (formulas, names) = Formulas::bind(expressions, &names)?;
         let positions = match expressions {
-            Expressions::List(list) => (1..=list.len()).collect(),
-            Expressions::Each(_) => positions,
+            Some(Expressions::List(list)) => (1..=list.len()).collect(),
+            _ => positions,
         };
-        Ok(Self {
-            formulas: Some(formulas),
-            periods: vec![0.0; names.len()],
-            names,
-            positions,
-            layers,
-        })
+        Ok(Self { formulas, periods: vec![0.0; names.len()], names, positions, layers })
     }
 
     /// Takes the periods of the input's columns.

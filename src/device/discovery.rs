@@ -96,7 +96,8 @@ impl Info {
     #[cfg(test)]
     pub(crate) fn gpu(ptx_generation: Option<u32>) -> Self {
         let group_limit = Arc::new(256.into());
-        Self { ptx_generation, wavefront: Some(32), group_limit, ..Self::default() }
+        let local_memory = 48 << 10;
+        Self { ptx_generation, wavefront: Some(32), group_limit, local_memory, ..Self::default() }
     }
 
     /// Work-items. It falls when a kernel turns out to take fewer.

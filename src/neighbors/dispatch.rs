@@ -98,7 +98,7 @@ impl Dispatcher {
         self.hire(engine, control)?;
         let mut able = self.stations.iter_mut().filter(|(station, _)| !station.is_lost);
         // Only among wide rows do further devices gain more than the way through the host costs.
-        let is_narrow = space.frame.columns() == space.frame.boxed();
+        let is_narrow = space.frame.is_narrow();
         let Some((station, chunk)) = able.next().filter(|_| is_narrow || able.next().is_none())
         else {
             return Ok(None);

@@ -10,12 +10,12 @@ use log::debug;
 use super::digest::{self, ensure_same_rows};
 use super::dispatch::{Dispatcher, Run};
 use super::opencl::{Recipe, Sketch};
-use super::query::Question;
+use super::query::Query;
 use super::schedule::Pool;
 use super::space::Space;
 use super::spanning::Joins;
 use crate::control::{Control, Result, lock, memory, require};
-use crate::device::{Devices, Engine};
+use crate::device::Engine;
 use crate::points::{Metric, Points, Radius, Weights};
 use crate::tiles::{self, BLOCK, Frame, MOST_BOXED};
 
@@ -135,14 +135,14 @@ impl<'a> Index<'a> {
     pub(super) fn run(
         &self,
         step: &str,
-        question: Question,
+        query: &dyn Query,
         takes: impl Fn(usize) -> bool,
         control: &Control,
     ) -> Result<()> {
         let (start, blocks) = (Instant::now(), 0..self.space.queries().shape.blocks() as u32);
         let blocks: Vec<u32> = blocks.filter(|&block| takes(block as usize)).collect();
-        let (pool, engine) = (&Pool::new(question, &blocks), &self.engine);
-        let recipe = Recipe::new(&self.space, pool.query.source(), engine.tuning);
+        let (pool, engine) = (&Pool::new(query, &blocks), &self.engine);
+        let recipe = Recipe::new(&self.space, query.source(), engine.tuning);
         let mut dispatcher = lock(&self.idle).pop().unwrap_or_default();
         let outcome = dispatcher.run(&Run { step, pool, engine, control, recipe });
         lock(&self.idle).push(dispatcher);
@@ -150,14 +150,6 @@ impl<'a> Index<'a> {
         control.progress(step, 1.0);
         debug!("{step}: {:.4} s", start.elapsed().as_secs_f64());
         Ok(())
-    }
-
-    /// Whether [`Self::span_on_device`] is worth a try.
-    pub(super) fn may_span_on_device(&self) -> bool {
-        let engine = &self.engine;
-        engine.has_begun()
-            && engine.communicator.is_none()
-            && (engine.is_ready() || !engine.is(Devices::Auto))
     }
 
     /// The edges and each position's component, unless the rounds are left to the host.

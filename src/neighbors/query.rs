@@ -1,25 +1,11 @@
 //! What the scheduler and the back ends need to know of a query.
 //!
 //! A query is answered in pieces: one block of query rows against one node's rows at a time, in any
-//! order, on any back end. It merges the pieces itself, as a [`Sum`] or as a [`Minimum`].
+//! order, on any back end. It merges the pieces itself: a count adds them, a search keeps the best.
 
 use super::space::Space;
 use crate::control::Work;
 use crate::tiles::Shape;
-
-/// For the scheduler.
-pub(super) trait Reach: Sync {
-    fn space(&self) -> &Space<'_>;
-
-    /// If not, the piece may be left out.
-    fn reaches(&self, block: usize, node: usize) -> bool;
-}
-
-/// For the CPU.
-pub(super) trait Native: Reach {
-    /// What one thread calls with each block and node. It owns the thread's working memory.
-    fn walker(&self) -> Box<dyn FnMut(usize, usize) -> Work + '_>;
-}
 
 /// What a kernel spends its time on among narrow rows, which decides how it is best run.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -34,7 +20,7 @@ pub(super) enum Habit {
 }
 
 /// A query's own part of an OpenCL program.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct KernelSource {
     pub(super) name: &'static str,
     pub(super) source: &'static str,
@@ -44,8 +30,16 @@ pub(super) struct KernelSource {
     pub(super) radii_squared: Vec<f64>,
 }
 
-/// For devices. The kernel's header gives the layout of the states.
-pub(super) trait Kernel: Reach {
+/// The kernel's header gives the layout of the states and the seeds.
+pub(super) trait Query: Sync {
+    fn space(&self) -> &Space<'_>;
+
+    /// If not, the piece may be left out.
+    fn reaches(&self, block: usize, node: usize) -> bool;
+
+    /// What one thread calls with each block and node. It owns the thread's working memory.
+    fn walker(&self) -> Box<dyn FnMut(usize, usize) -> Work + '_>;
+
     fn source(&self) -> KernelSource;
 
     /// The length of a chunk's state.
@@ -64,6 +58,14 @@ pub(super) trait Kernel: Reach {
         0
     }
 
+    /// A block's seed holds the best so far, which prunes the search.
+    fn write_seed(&self, _block: usize, _seed: &mut [u32]) {}
+
+    /// Whether a piece's answer spares later pieces work. If not, work-groups may share a block.
+    fn prunes(&self) -> bool {
+        self.seed_words() > 0
+    }
+
     /// Room for a block to work in, after the states of all. It never leaves the device.
     fn scratch_words(&self, _node: usize) -> usize {
         0
@@ -73,14 +75,7 @@ pub(super) trait Kernel: Reach {
     fn header_words(&self, block: usize, node: usize) -> [u32; 2];
 
     fn merge_block(&self, block: usize, node: usize, state: &[u32]);
-}
 
-pub(super) trait Query: Native + Kernel {}
-
-impl<Q: Native + Kernel> Query for Q {}
-
-/// Its blocks' states start as zeros, and work-groups may share a block.
-pub(super) trait Sum: Query {
     fn credits(&self) -> Option<&dyn Credits> {
         None
     }
@@ -94,29 +89,4 @@ pub(super) trait Credits {
     fn row_words(&self) -> usize;
 
     fn merge_rows(&self, sums: Vec<u32>);
-}
-
-/// A block's seed holds the best so far, which prunes the search.
-pub(super) trait Minimum: Query {
-    fn write_seed(&self, block: usize, seed: &mut [u32]);
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Question<'a> {
-    Sum(&'a dyn Sum),
-    Minimum(&'a dyn Minimum),
-}
-
-impl<'a> Question<'a> {
-    pub(super) fn query(self) -> &'a dyn Query {
-        match self {
-            Self::Sum(query) => query,
-            Self::Minimum(query) => query,
-        }
-    }
-
-    /// Whether a piece's answer spares later pieces work.
-    pub(super) fn prunes(self) -> bool {
-        matches!(self, Self::Minimum(_))
-    }
 }

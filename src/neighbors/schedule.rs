@@ -6,7 +6,7 @@
 
 use std::sync::Mutex;
 
-use super::query::{Query, Question};
+use super::query::Query;
 use crate::control::lock;
 use crate::tiles::ROOT;
 
@@ -23,22 +23,16 @@ pub(super) struct Task {
 }
 
 pub(super) struct Pool<'a> {
-    pub(super) question: Question<'a>,
     pub(super) query: &'a dyn Query,
     tasks: Mutex<Vec<Task>>,
     done: Mutex<f64>,
 }
 
 impl<'a> Pool<'a> {
-    pub(super) fn new(question: Question<'a>, blocks: &[u32]) -> Self {
-        let (tasks, done) = Default::default();
-        let pool = Self { question, query: question.query(), tasks, done };
-        pool.give_back([Task {
-            node: ROOT,
-            blocks: shuffled(blocks, RUN),
-            is_home: true,
-            share: 1.0,
-        }]);
+    pub(super) fn new(query: &'a dyn Query, blocks: &[u32]) -> Self {
+        let pool = Self { query, tasks: Mutex::default(), done: Mutex::default() };
+        let blocks = shuffled(blocks, RUN);
+        pool.give_back([Task { node: ROOT, blocks, is_home: true, share: 1.0 }]);
         pool
     }
 
@@ -73,7 +67,7 @@ impl<'a> Pool<'a> {
         fits: impl Fn(usize) -> bool,
         size: impl Fn(&Task) -> usize,
     ) -> Option<Task> {
-        let (mut tasks, prunes) = (lock(&self.tasks), self.question.prunes());
+        let (mut tasks, prunes) = (lock(&self.tasks), self.query.prunes());
         loop {
             // What a search finds at home spares it most other nodes.
             let home_first = prunes && tasks.iter().any(|task| task.is_home);

@@ -133,6 +133,13 @@ impl Case {
         Self { rows, periods, radii, is_single: layout.is_single, undivided, recipe }
     }
 
+    fn plain(layout: Layout, rows: Array2<f64>, radii: Vec<f64>, name: &str) -> Self {
+        let periods = vec![0.0; layout.columns];
+        let radii = radii.into_iter().map(|radius| radius.try_into().unwrap()).collect();
+        let recipe = format!("{layout:?} {name}");
+        Self { rows, periods, radii, is_single: layout.is_single, undivided: None, recipe }
+    }
+
     /// Rows on a ray from the centre, each so close to the middle between two halves that all its values
     /// are rounded as far as can be, and the same way. Some lie so far out that they are clamped.
     pub(crate) fn against_halves(layout: Layout, seed: u64) -> Self {
@@ -155,12 +162,10 @@ impl Case {
             let [a, b] = [(); 2].map(|()| {
                 rows.row(random.usize(if seed.is_multiple_of(3) { 178 } else { 180 }..298))
             });
-            let distance = plain_distance_squared(a, b, &periods).sqrt();
-            Radius::try_from(distance + 1e-3 * random.f64()).unwrap()
+            plain_distance_squared(a, b, &periods).sqrt() + 1e-3 * random.f64()
         };
         let radii = (0..layout.radii).map(&mut radius).collect();
-        let recipe = format!("{layout:?} against halves, seed {seed}");
-        Self { rows, periods, radii, is_single: layout.is_single, undivided: None, recipe }
+        Self::plain(layout, rows, radii, &format!("against halves, seed {seed}"))
     }
 
     /// Two blocks of equal rows, at just the radius from each other, whose bytes lie as much further apart
@@ -173,9 +178,7 @@ impl Case {
         let rows = Array2::from_shape_fn((896, layout.columns), |(row, _)| length(row) as f32);
         let (rows, periods) = (rows.mapv(f64::from), vec![0.0; layout.columns]);
         let distance = plain_distance_squared(rows.row(0), rows.row(128), &periods).sqrt();
-        let radii = vec![Radius::try_from(distance.next_up()).unwrap()];
-        let recipe = format!("{layout:?} against bytes, seed {seed}");
-        Self { rows, periods, radii, is_single: layout.is_single, undivided: None, recipe }
+        Self::plain(layout, rows, vec![distance.next_up()], &format!("against bytes, seed {seed}"))
     }
 
     /// Evenly spread rows, some with a partner that misses or meets the radius by a few millionths.
@@ -191,9 +194,7 @@ impl Case {
             rows.row_mut(row + 1).assign(&partner);
         }
         rows.mapv_inplace(|x| if layout.is_single { f64::from(x as f32) } else { x });
-        let (periods, radii) = (vec![0.0; layout.columns], vec![Radius::try_from(1.0).unwrap()]);
-        let recipe = format!("{layout:?} on a shell, seed {seed}");
-        Self { rows, periods, radii, is_single: layout.is_single, undivided: None, recipe }
+        Self::plain(layout, rows, vec![1.0], &format!("on a shell, seed {seed}"))
     }
 
     /// One block of rows of all sizes. Beside the two largest, the squares of some are subnormal floats.
@@ -206,9 +207,7 @@ impl Case {
         };
         let value = |(row, _)| (size(row) * (random.f64() + 0.1) * [1.0, -1.0][row % 2]) as f32;
         let rows = Array2::from_shape_fn((110, layout.columns), value).mapv(f64::from);
-        let (periods, radii) = (vec![0.0; layout.columns], vec![Radius::try_from(0.3).unwrap()]);
-        let recipe = format!("{layout:?} of all sizes");
-        Self { rows, periods, radii, is_single: layout.is_single, undivided: None, recipe }
+        Self::plain(layout, rows, vec![0.3], "of all sizes")
     }
 
     pub(crate) fn reordered(&self, order: &[usize]) -> Self {

@@ -165,6 +165,11 @@ impl Frame {
         self.columns().min(MOST_BOXED)
     }
 
+    /// Whether the boxes cover all columns.
+    pub(crate) fn is_narrow(&self) -> bool {
+        self.columns() <= MOST_BOXED
+    }
+
     /// By column of the input, if the rows are wide and the map only shifts, scales and rotates them.
     pub(crate) fn plain_centres(&self) -> Option<Vec<f64>> {
         self.rotation.as_ref().filter(|_| self.horizon.is_none())?;

@@ -121,11 +121,12 @@ fn resolve(variable: &Variable, names: &[String], each: bool) -> Result<Meaning,
         _ => Ok(Meaning::MissingIfNan(Step::Column(position - 1))),
     };
     let constant = |value| Ok(Meaning::Present(Step::Constant(value)));
+    let named = |name| find(name, names, str::eq);
     match variable {
         Variable::Position(position) => column(*position),
-        Variable::Header(name) => column(named(name, names)?.ok_or_else(|| unknown(name, names))?),
+        Variable::Header(name) => column(named(name)?.ok_or_else(|| unknown(name, names))?),
         Variable::Word(word) if each && word == "x" => Ok(Meaning::MissingIfNan(Step::OwnColumn)),
-        Variable::Word(word) => match (named(word, names)?, word.as_str()) {
+        Variable::Word(word) => match (named(word)?, word.as_str()) {
             (Some(position), _) => column(position),
             (_, "row") => Ok(Meaning::Present(Step::RowNumber)),
             (_, "pi") => constant(PI),
@@ -133,7 +134,8 @@ fn resolve(variable: &Variable, names: &[String], each: bool) -> Result<Meaning,
             (_, "inf") => constant(f64::INFINITY),
             (_, "nan") => constant(f64::NAN),
             (_, "NA") => Ok(Meaning::MissingIfNan(Step::Constant(f64::NAN))),
-            _ => column(match (loosely_named(word, names)?, word.as_str()) {
+            // Under the header `t,X (nm),Y (nm)`, `x` must not mean the first column.
+            _ => column(match (find(word, names, is_short_for)?, word.as_str()) {
                 (Some(position), _) => position,
                 (_, "x") => 1,
                 (_, "y") if !each => 2,
@@ -144,22 +146,13 @@ fn resolve(variable: &Variable, names: &[String], each: bool) -> Result<Meaning,
     }
 }
 
-/// The position of the column with this name, from 1.
-fn named(name: &str, names: &[String]) -> Result<Option<usize>, String> {
-    only_one(name, names, |other| other == name)
-}
-
-/// Under the header `t,X (nm),Y (nm)`, `x` must not mean the first column.
-fn loosely_named(word: &str, names: &[String]) -> Result<Option<usize>, String> {
-    only_one(word, names, |other| is_short_for(word, other))
-}
-
-fn only_one(
+/// The position, from 1, of the one column whose header `matches` this name.
+fn find(
     name: &str,
     names: &[String],
-    matches: impl Fn(&str) -> bool,
+    matches: fn(&str, &str) -> bool,
 ) -> Result<Option<usize>, String> {
-    let mut found = (1..).zip(names).filter(|(_, other)| matches(other)).map(|(at, _)| at);
+    let mut found = (1..).zip(names).filter(|(_, other)| matches(name, other)).map(|(at, _)| at);
     match (found.next(), found.next()) {
         (Some(a), Some(b)) => {
             Err(format!("several columns are named {name:?}; write ${a} or ${b}"))

@@ -307,24 +307,6 @@ impl Queue {
         })
     }
 
-    /// The first `len` values of the buffer.
-    fn read<T: Pod + Send + Sync>(&self, buffer: &Buffer<T>, len: usize) -> Result<Vec<T>, Fault> {
-        if len == 0 {
-            return Ok(Vec::new());
-        }
-        self.handle.health.call("read", || {
-            if let Some(Some(staging)) = self.stage(len * size_of::<T>()).as_deref_mut() {
-                return staging.read(&self.handle, &buffer.0, len);
-            }
-            let mut values = vec![T::zeroed(); len];
-            // SAFETY: a blocking read is done with the slice on return, and any bytes are a `Pod`.
-            unsafe {
-                self.handle.enqueue_read_buffer(&buffer.0, CL_BLOCKING, 0, &mut values, &[])
-            }?;
-            Ok(values)
-        })
-    }
-
     /// Starts `groups` work-groups of `group_size` items, and returns at once.
     pub(crate) fn launch(
         &self,
@@ -402,13 +384,27 @@ impl Session<'_> {
         self.transfer.write(&mut buffer, values).map(|()| buffer)
     }
 
-    /// Its first values.
+    /// The first `len` values of the buffer.
     pub(crate) fn download<T: Pod + Send + Sync>(
         &self,
         buffer: &Buffer<T>,
-        length: usize,
+        len: usize,
     ) -> Result<Vec<T>, Fault> {
-        self.transfer.read(buffer, length)
+        if len == 0 {
+            return Ok(Vec::new());
+        }
+        let queue = &self.transfer;
+        queue.handle.health.call("read", || {
+            if let Some(Some(staging)) = queue.stage(len * size_of::<T>()).as_deref_mut() {
+                return staging.read(&queue.handle, &buffer.0, len);
+            }
+            let mut values = vec![T::zeroed(); len];
+            // SAFETY: a blocking read is done with the slice on return, and any bytes are a `Pod`.
+            unsafe {
+                queue.handle.enqueue_read_buffer(&buffer.0, CL_BLOCKING, 0, &mut values, &[])
+            }?;
+            Ok(values)
+        })
     }
 }
 

@@ -75,7 +75,7 @@ impl Group {
             .map(|(([middle, half], centre), period)| ((middle - centre).abs() + half, period));
         let width = || extents.clone().map(|(extent, _)| extent * extent).sum();
         self.wraps = frame.may_wrap
-            && (frame.boxed() < frame.columns()
+            && (!frame.is_narrow()
                 || extents.clone().any(|(extent, period)| extent + reach > 0.499 * period)
                 || 64.0 * frame.margins.cancellation(width()) > reach_squared);
     }

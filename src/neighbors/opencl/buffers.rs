@@ -5,8 +5,8 @@ use rayon::prelude::*;
 
 use super::Form;
 use super::program::Loaded;
-use crate::device::{Argument, Buffer, Device, Event, Fault, Kernel, Session};
-use crate::neighbors::query::{Query, Question};
+use crate::device::{Argument, Buffer, Device, Event, Fault, Session};
+use crate::neighbors::query::Query;
 use crate::neighbors::schedule::Task;
 use crate::neighbors::space::Space;
 use crate::points::Points;
@@ -112,19 +112,10 @@ impl Chunk {
             let (flags, count) = (u32::from(self.node == ROOT), shape.rows as u32);
             let arguments: [&dyn Argument; 6] =
                 [&self.originals, &self.row_numbers, &flags, &count, &packer.frame, &halves];
-            pack(session, &packer.rows, &arguments, shape.blocks())?;
+            session.transfer.launch(&packer.rows, &arguments, shape.blocks(), BLOCK)?.wait()?;
         }
         Ok(Self { halves: Some(halves), ..self })
     }
-}
-
-fn pack(
-    session: &Session,
-    kernel: &Kernel,
-    arguments: &[&dyn Argument],
-    blocks: usize,
-) -> Result<(), Fault> {
-    session.transfer.launch(kernel, arguments, blocks, BLOCK)?.wait().map(drop)
 }
 
 fn gather(points: &Points, numbers: &[u32], sorted: &mut [u8]) {
@@ -229,16 +220,16 @@ impl JobBuffers {
         &mut self,
         session: &Session,
         program: &Loaded,
-        question: Question,
+        query: &dyn Query,
         job: &Task,
     ) -> Result<(), Fault> {
-        let (query, to, form) = (question.query(), &session.transfer, program.plan.form);
+        let (to, form) = (&session.transfer, program.plan.form);
         let (space, queries) = (query.space(), query.space().queries());
         let is_resident = is_resident(space, job);
         let columns = form.tile_columns(&space.frame);
         to.write(&mut self.headers, &headers(query, form, job))?;
 
-        if let Question::Minimum(query) = question {
+        if query.prunes() {
             let seeds =
                 per_block(job, query.seed_words(), |_, block, seed| query.write_seed(block, seed));
             to.write(&mut self.seeds, &seeds)?;
@@ -263,7 +254,7 @@ impl JobBuffers {
                 let count = (job.blocks.len() * BLOCK) as u32;
                 let arguments: [&dyn Argument; 6] =
                     [&self.originals, &self.headers, &0_u32, &count, &packer.frame, &self.halves];
-                pack(session, &packer.queries, &arguments, job.blocks.len())?;
+                to.launch(&packer.queries, &arguments, job.blocks.len(), BLOCK)?.wait()?;
             }
         }
         Ok(())

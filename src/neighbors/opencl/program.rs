@@ -98,8 +98,6 @@ pub(in crate::neighbors) struct Recipe {
 impl Recipe {
     pub(in crate::neighbors) fn new(space: &Space, kernel: KernelSource, tuning: Tuning) -> Self {
         let frame = &space.frame;
-        let (columns, boxed) = (frame.columns(), frame.boxed());
-        let data_defines = data_defines(space.rows.points, space.queries().points, frame);
         let ends = [kernel.radii_squared.first(), kernel.radii_squared.last()];
         let pays = |centres: &[f64]| {
             ends.iter().all(|end| space.suits_halves(centres, *end.unwrap_or(&0.0)))
@@ -110,9 +108,9 @@ impl Recipe {
             kernel,
             tuning,
             margins: frame.margins,
-            columns,
-            data_defines,
-            is_narrow: columns == boxed,
+            columns: frame.columns(),
+            data_defines: data_defines(space.rows.points, space.queries().points, frame),
+            is_narrow: frame.is_narrow(),
             may_wrap: frame.may_wrap,
             centres,
         }
@@ -260,18 +258,17 @@ fn is_ptx_warp(device: &Info, group_size: usize) -> bool {
 mod tests {
     use super::*;
 
-    fn recipe(columns: usize, spread: f64, tuning: Tuning) -> Recipe {
+    fn recipe(columns: usize, spread: f64) -> Recipe {
         let mut random = fastrand::Rng::with_seed(1);
         let rows = (0..500 * columns).map(|at| (at / columns % 2) as f64 + spread * random.f64());
         let points = Points::checked(rows.collect(), vec![0.0; columns]);
-        let (name, source, defines, habit, radii_squared) = Default::default();
-        let kernel = KernelSource { name, source, defines, habit, radii_squared };
-        Recipe::new(&Space::new(&points, None, None, fearless_simd::Level::new()), kernel, tuning)
+        let space = Space::new(&points, None, None, fearless_simd::Level::new());
+        Recipe::new(&space, KernelSource::default(), Tuning::default())
     }
 
     #[test]
     fn only_a_ptx_warp_or_a_cpu_gets_groups_of_32() {
-        let recipe = recipe(3, 1.0, Tuning::default());
+        let recipe = recipe(3, 1.0);
         let (rdna, nvidia) = (Info::gpu(None), Info::gpu(Some(9)));
         assert_eq!([rdna, nvidia].map(|device| recipe.plain_plan(&device).group_size), [64, 32]);
     }
@@ -285,9 +282,8 @@ mod tests {
             (3, Some(9), Habit::Counting, 2, false),
             (3, Some(9), Habit::WeightSource, 1, false),
         ] {
-            let (mut device, mut recipe) =
-                (Info::gpu(generation), recipe(columns, 1.0, Tuning::default()));
-            device.local_memory = 48 << 10;
+            let device = Info::gpu(generation);
+            let mut recipe = recipe(columns, 1.0);
             (recipe.kernel.habit, recipe.kernel.radii_squared) = (habit, vec![1.0; radii]);
             assert_eq!(
                 recipe.plan_for_tensor_cores(&device).is_some_and(|plan| plan.splits),
@@ -305,9 +301,7 @@ mod tests {
             (16, 1.0, Some(9), Form::Singles),
             (40, 1e-3, Some(9), Form::Singles),
         ] {
-            let mut device = Info::gpu(generation);
-            device.local_memory = 48 << 10;
-            assert_eq!(recipe(columns, spread, Tuning::default()).form(&device), form);
+            assert_eq!(recipe(columns, spread).form(&Info::gpu(generation)), form);
         }
     }
 }

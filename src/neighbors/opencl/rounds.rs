@@ -10,7 +10,7 @@ use super::pace::{Pace, busy_groups};
 use super::program::{Loaded, Recipe};
 use crate::control::{Control, lock};
 use crate::device::{Argument, Buffer, Event, Fault, Session, Shift};
-use crate::neighbors::query::Minimum;
+use crate::neighbors::query::Query;
 use crate::neighbors::schedule::{RUN, Task, shuffled};
 use crate::neighbors::spanning::{Edge, Joins};
 use crate::tiles::ROOT;
@@ -24,7 +24,7 @@ const ROW_BYTES: usize = 44;
 #[derive(Clone, Copy)]
 pub(in crate::neighbors) struct Sketch<'a> {
     /// Its labels are the components.
-    pub(crate) search: &'a dyn Minimum,
+    pub(crate) search: &'a dyn Query,
     pub(crate) ranks: &'a [u32],
     pub(crate) horizon_squared: f64,
     pub(crate) count: usize,

@@ -15,7 +15,7 @@ use super::pace::{Pace, busy_groups};
 use super::program::{Loaded, Recipe};
 use crate::control::Control;
 use crate::device::{Argument, Buffer, Event, Fault, Session, Shift};
-use crate::neighbors::query::{Query, Question};
+use crate::neighbors::query::Query;
 use crate::neighbors::schedule::{Pool, Task};
 use crate::tiles::ROOT;
 
@@ -83,9 +83,9 @@ impl Shift for Walks<'_> {
         buffers.rotate_left(1);
         *pace = Pace::after(blocks, time);
         self.pool.advance(job.share);
-        match self.pool.question {
-            Question::Sum(_) => held.push((job, states)),
-            Question::Minimum(_) => merge_blocks(query, &job, &states),
+        match query.prunes() {
+            true => merge_blocks(query, &job, &states),
+            false => held.push((job, states)),
         }
         Ok(())
     }
@@ -115,9 +115,9 @@ impl Walks<'_> {
             let halves = queries.block_sides(block as usize).iter().map(|side| side[1]);
             !halves.sum::<f32>().to_bits() >> 21
         };
-        match self.pool.question {
-            Question::Minimum(_) => job.blocks.par_sort_by_cached_key(smallness),
-            Question::Sum(_) => job.blocks.sort_unstable(),
+        match self.pool.query.prunes() {
+            true => job.blocks.par_sort_by_cached_key(smallness),
+            false => job.blocks.sort_unstable(),
         }
         Some(self.attempt.flying.push_back_mut(job).node)
     }
@@ -125,7 +125,7 @@ impl Walks<'_> {
     fn most_parts(&self, node: usize) -> usize {
         let subtrees = self.pool.query.space().rows.shape.span(node).len()
             / (32 * self.program().plan.form.stride());
-        if self.pool.question.prunes() { 1 } else { subtrees.clamp(1, MOST_PARTS) }
+        if self.pool.query.prunes() { 1 } else { subtrees.clamp(1, MOST_PARTS) }
     }
 
     fn job_size(&self, session: &Session, task: &Task) -> usize {
@@ -163,27 +163,26 @@ impl Walks<'_> {
 
     fn close_chunk(&mut self, session: &Session, budget: &Budget) -> Result<(), Fault> {
         let Attempt { open, chunk_state, held, program, .. } = &mut self.attempt;
-        if let (Question::Sum(query), Some((node, _)), Some(state), Some(chunk), Some(loaded)) =
-            (self.pool.question, *open, chunk_state, &self.chunk, program)
+        let query = self.pool.query;
+        if let (Some(credits), Some((node, _)), Some(state), Some(chunk), Some(loaded)) =
+            (query.credits(), *open, chunk_state, &self.chunk, program)
         {
-            if let Some(credits) = query.credits() {
-                let shape = query.space().rows.shape.subtree(node);
-                let by_row = credits.row_words() * shape.rows;
-                if node == ROOT && budget.has_to_spare(node, 2, 4 * by_row as u64) {
-                    let (kernel, sums) =
-                        (loaded.program.kernel("to_rows")?, session.device.buffer(by_row)?);
-                    let [rows, leaves] = [shape.rows, shape.leaves].map(|number| number as u32);
-                    let arguments: [&dyn Argument; 5] =
-                        [state, &chunk.row_numbers, &rows, &leaves, &sums];
-                    let (items, queue) = (loaded.plan.group_size, &session.transfer);
-                    queue.launch(&kernel, &arguments, shape.rows.div_ceil(items), items)?.wait()?;
-                    credits.merge_rows(session.download(&sums, by_row)?);
-                } else {
-                    credits.merge_chunk(node, &session.download(state, query.chunk_words(shape))?);
-                }
+            let shape = query.space().rows.shape.subtree(node);
+            let by_row = credits.row_words() * shape.rows;
+            if node == ROOT && budget.has_to_spare(node, 2, 4 * by_row as u64) {
+                let (kernel, sums) =
+                    (loaded.program.kernel("to_rows")?, session.device.buffer(by_row)?);
+                let [rows, leaves] = [shape.rows, shape.leaves].map(|number| number as u32);
+                let arguments: [&dyn Argument; 5] =
+                    [state, &chunk.row_numbers, &rows, &leaves, &sums];
+                let (items, queue) = (loaded.plan.group_size, &session.transfer);
+                queue.launch(&kernel, &arguments, shape.rows.div_ceil(items), items)?.wait()?;
+                credits.merge_rows(session.download(&sums, by_row)?);
+            } else {
+                credits.merge_chunk(node, &session.download(state, query.chunk_words(shape))?);
             }
-            held.drain(..).for_each(|(job, states)| merge_blocks(query, &job, &states));
         }
+        held.drain(..).for_each(|(job, states)| merge_blocks(query, &job, &states));
         *open = None;
         Ok(())
     }
@@ -209,7 +208,7 @@ impl Walks<'_> {
         }
         let (job, buffers, chunk) =
             (&flying[place], &mut buffers[place], self.chunk.as_ref().expect("open"));
-        buffers.fill(session, program, self.pool.question, job)?;
+        buffers.fill(session, program, query, job)?;
 
         let (blocks, is_resident) = (job.blocks.len(), is_resident(query.space(), job));
         let ample = (info.compute_units * AMPLE_ITEMS).div_ceil(blocks * program.plan.group_size);

@@ -154,7 +154,7 @@ impl<'a> Sorting<'a> {
             centres: session.download(&centres, lengths[1])?,
             twins: session.download(&twins, lengths[2])?,
         };
-        let form = if boxed == frame.columns() { Form::Singles } else { Form::Halves };
+        let form = if frame.is_narrow() { Form::Singles } else { Form::Halves };
         Ok((sorted, Chunk { node: ROOT, form, tiles, originals, row_numbers, boxes, halves: None }))
     }
 }

@@ -9,7 +9,7 @@ use super::shortlist::{Entry, Shortlists};
 use crate::control::{Control, Result, Setting, Work, lock, require};
 use crate::neighbors::index::Index;
 use crate::neighbors::native::{Group, Tile, seek};
-use crate::neighbors::query::{Habit, Kernel, KernelSource, Minimum, Native, Question, Reach};
+use crate::neighbors::query::{Habit, KernelSource, Query};
 use crate::neighbors::space::Space;
 use crate::neighbors::tags::{FOREIGN, Seekers, Tags, double_at};
 use crate::points::NONE;
@@ -185,7 +185,7 @@ impl Index<'_> {
             let size = if knn.is_streamed.load(Relaxed) { usual } else { usual.max(7 * first) };
             let batch = first..knn.blocks.len().min(first + size);
             let takes = |block| batch.contains(&block) && knn.blocks[block].is_some();
-            self.run("finding neighbours", Question::Minimum(&knn), takes, control)?;
+            self.run("finding neighbours", &knn, takes, control)?;
             batch.clone().into_par_iter().with_min_len(8).for_each(|block| knn.finish(block));
             first = batch.end;
         }
@@ -294,7 +294,7 @@ impl<'a> Knn<'a> {
     }
 }
 
-impl Reach for Knn<'_> {
+impl Query for Knn<'_> {
     fn space(&self) -> &Space<'_> {
         self.space
     }
@@ -302,9 +302,7 @@ impl Reach for Knn<'_> {
     fn reaches(&self, block: usize, node: usize) -> bool {
         self.block(block).seekers.reach(self.space, &self.tags, block, node)
     }
-}
 
-impl Kernel for Knn<'_> {
     fn source(&self) -> KernelSource {
         let is_short = self.wanted.rank.is_none() && self.wanted.count <= SHORT_LIST;
         KernelSource {
@@ -362,15 +360,11 @@ impl Kernel for Knn<'_> {
         }
         own.is_done = true;
     }
-}
 
-impl Minimum for Knn<'_> {
     fn write_seed(&self, block: usize, seed: &mut [u32]) {
         self.block(block).seekers.write(seed);
     }
-}
 
-impl Native for Knn<'_> {
     fn walker(&self) -> Box<dyn FnMut(usize, usize) -> Work + '_> {
         let columns = self.space.frame.columns();
         let mut scratch = (Group::new(columns), Tile::new(columns));

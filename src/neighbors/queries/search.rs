@@ -8,10 +8,11 @@ use rayon::prelude::*;
 
 use super::Upcoming;
 use crate::control::{Control, Result, Work, lock};
+use crate::device::Devices;
 use crate::neighbors::index::Index;
 use crate::neighbors::native::{Candidates, Group, Judge, Tile, seek};
 use crate::neighbors::opencl::Sketch;
-use crate::neighbors::query::{Habit, Kernel, KernelSource, Minimum, Native, Question, Reach};
+use crate::neighbors::query::{Habit, KernelSource, Query};
 use crate::neighbors::space::Space;
 use crate::neighbors::spanning::Joins;
 use crate::neighbors::tags::{FOREIGN, Seekers, Tag, Tags, double_at};
@@ -135,7 +136,9 @@ impl Index<'_> {
         (components, count): (&mut Vec<u32>, usize),
         control: &Control,
     ) -> Result<Option<Joins>> {
-        if count < 2 || !self.may_span_on_device() {
+        let engine = &self.engine;
+        let is_starting = engine.is(Devices::Auto) && !engine.is_ready();
+        if count < 2 || !engine.has_begun() || is_starting || engine.communicator.is_some() {
             return Ok(None);
         }
         let (step, best) = match cores {
@@ -162,7 +165,7 @@ impl Index<'_> {
     ) -> Result<Found> {
         let (rank, search) = (self.engine.rank(), Search::new(&self.space, best, tag, &mut found));
         let takes = |block| rank.holds(block) && search.blocks[block].is_some();
-        self.run(step, Question::Minimum(&search), takes, control)?;
+        self.run(step, &search, takes, control)?;
         drop(search);
         if self.engine.communicator.is_some() {
             self.merge_finds(best, &mut found);
@@ -346,18 +349,6 @@ pub(in crate::neighbors) fn lower(ceiling: &AtomicU64, height: f64) {
     }
 }
 
-impl Reach for Search<'_> {
-    fn space(&self) -> &Space<'_> {
-        self.space
-    }
-
-    fn reaches(&self, block: usize, node: usize) -> bool {
-        let finds = &mut *self.finds(block);
-        self.lower_bounds(block, finds);
-        finds.seekers.reach(self.space, &self.tags, block, node)
-    }
-}
-
 pub(super) fn source(best: &str) -> KernelSource {
     const SOURCE: &str = concat!(
         include_str!("../../../kernels/seek.cl"),
@@ -373,7 +364,17 @@ pub(super) fn source(best: &str) -> KernelSource {
     }
 }
 
-impl Kernel for Search<'_> {
+impl Query for Search<'_> {
+    fn space(&self) -> &Space<'_> {
+        self.space
+    }
+
+    fn reaches(&self, block: usize, node: usize) -> bool {
+        let finds = &mut *self.finds(block);
+        self.lower_bounds(block, finds);
+        finds.seekers.reach(self.space, &self.tags, block, node)
+    }
+
     fn source(&self) -> KernelSource {
         match self.best {
             Best::Nearest => Upcoming::Nearest,
@@ -416,9 +417,7 @@ impl Kernel for Search<'_> {
         }
         self.lower_ceilings(finds);
     }
-}
 
-impl Minimum for Search<'_> {
     fn write_seed(&self, block: usize, seed: &mut [u32]) {
         let finds = &mut *self.finds(block);
         self.lower_bounds(block, finds);
@@ -427,9 +426,7 @@ impl Minimum for Search<'_> {
         let cores = self.cores(self.space.queries().block_span(block));
         room[..cores.len()].copy_from_slice(cores);
     }
-}
 
-impl Native for Search<'_> {
     fn walker(&self) -> Box<dyn FnMut(usize, usize) -> Work + '_> {
         let columns = self.space.frame.columns();
         let mut scratch = (Group::new(columns), Tile::new(columns));

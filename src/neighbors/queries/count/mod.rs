@@ -16,7 +16,7 @@ use rayon::prelude::*;
 use crate::control::{Control, Result, STRETCH, lock};
 use crate::device::Shard;
 use crate::neighbors::index::Index;
-use crate::neighbors::query::{Habit, KernelSource, Question, Sum};
+use crate::neighbors::query::{Habit, KernelSource, Query};
 use crate::neighbors::space::Space;
 use crate::points::{Radius, Weights};
 use crate::tiles::BLOCK;
@@ -122,9 +122,9 @@ impl Index<'_> {
         Ok(Populations::Weighted(sums.into_raw_vec_and_offset().0))
     }
 
-    fn add_up(&self, query: &dyn Sum, shard: Option<Shard>, control: &Control) -> Result<()> {
+    fn add_up(&self, query: &dyn Query, shard: Option<Shard>, control: &Control) -> Result<()> {
         let own = shard.unwrap_or(self.engine.rank());
-        self.run("counting", Question::Sum(query), |block| own.holds(block), control)
+        self.run("counting", query, |block| own.holds(block), control)
     }
 
     /// `answer` gives `[row][radius]` for a few rising radii.

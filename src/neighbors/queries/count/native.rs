@@ -209,7 +209,7 @@ impl<S: Simd, T: Tally> Visitor for Counter<'_, S, T> {
         }
         let radius = rings.iter().take_while(|ring| least > ring.outer).count();
         let is_inside = greatest <= rings[radius].inner
-            && space.frame.boxed() == space.frame.columns()
+            && space.frame.is_narrow()
             && !(self.pass.is_mirrored && span.start < self.first_credited);
         if is_inside {
             self.tally.add_node(&mut rings[radius].sums, radius, node, group);

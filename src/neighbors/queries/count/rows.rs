@@ -10,7 +10,7 @@ use super::native::{Desk, Ring, Tally, walker};
 use super::{Adds, PAGE, Pages, Pass, source};
 use crate::control::{Work, lock};
 use crate::neighbors::native::*;
-use crate::neighbors::query::{Credits, Kernel, KernelSource, Native, Reach, Sum};
+use crate::neighbors::query::{Credits, KernelSource, Query};
 use crate::neighbors::space::Space;
 use crate::tiles::{BLOCK, LEAF, Shape, atomics, plain};
 
@@ -78,7 +78,7 @@ fn add_rows(by_row: &Mutex<Option<Vec<u32>>>, mut sums: Vec<u32>) {
     *by_row = Some(sums);
 }
 
-impl Reach for Count<'_> {
+impl Query for Count<'_> {
     fn space(&self) -> &Space<'_> {
         self.pass.space
     }
@@ -86,9 +86,7 @@ impl Reach for Count<'_> {
     fn reaches(&self, block: usize, node: usize) -> bool {
         self.pass.reaches(block, node)
     }
-}
 
-impl Kernel for Count<'_> {
     fn source(&self) -> KernelSource {
         let adds = if self.pass.is_mirrored { Adds::MirroredRows } else { Adds::Rows };
         source(self.pass.radii_squared.into(), adds)
@@ -109,11 +107,13 @@ impl Kernel for Count<'_> {
     fn merge_block(&self, block: usize, _node: usize, state: &[u32]) {
         self.add(block * BLOCK, state.chunks(BLOCK));
     }
-}
 
-impl Sum for Count<'_> {
     fn credits(&self) -> Option<&dyn Credits> {
         self.pass.is_mirrored.then_some(self)
+    }
+
+    fn walker(&self) -> Box<dyn FnMut(usize, usize) -> Work + '_> {
+        walker(self)
     }
 }
 
@@ -141,12 +141,6 @@ impl Credits for Count<'_> {
                     .for_each(|(node, &count)| self.credit_node(radius, node, count));
             }
         }
-    }
-}
-
-impl Native for Count<'_> {
-    fn walker(&self) -> Box<dyn FnMut(usize, usize) -> Work + '_> {
-        walker(self)
     }
 }
 

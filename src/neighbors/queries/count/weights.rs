@@ -12,7 +12,7 @@ use super::native::{Desk, Ring, Tally, walker};
 use super::{Adds, Pages, Pass, source};
 use crate::control::{STRETCH, Work};
 use crate::neighbors::native::*;
-use crate::neighbors::query::{Kernel, KernelSource, Native, Reach, Sum};
+use crate::neighbors::query::{KernelSource, Query};
 use crate::neighbors::space::Space;
 use crate::points::Weights;
 use crate::tiles::{BLOCK, LEAF, Shape, inverse, zeros};
@@ -85,7 +85,7 @@ impl<'a> Weigh<'a> {
     }
 }
 
-impl Reach for Weigh<'_> {
+impl Query for Weigh<'_> {
     fn space(&self) -> &Space<'_> {
         self.pass.space
     }
@@ -93,9 +93,7 @@ impl Reach for Weigh<'_> {
     fn reaches(&self, block: usize, node: usize) -> bool {
         self.pass.reaches(block, node)
     }
-}
 
-impl Kernel for Weigh<'_> {
     fn source(&self) -> KernelSource {
         source(self.pass.radii_squared.into(), Adds::Weights)
     }
@@ -126,11 +124,7 @@ impl Kernel for Weigh<'_> {
         self.pages
             .add(block * BLOCK, lines.map(|line| line.iter().map(|&words| bytemuck::cast(words))));
     }
-}
 
-impl Sum for Weigh<'_> {}
-
-impl Native for Weigh<'_> {
     fn walker(&self) -> Box<dyn FnMut(usize, usize) -> Work + '_> {
         walker(self)
     }
