@@ -16,7 +16,8 @@ const ROWS: usize = 70_001;
 
 #[test]
 fn the_walk_culls_on_all_its_levels_and_floats_decide_nearly_all() {
-    let (sandbox, rows) = (Sandbox::new(), uniform(ROWS));
+    let sandbox = Sandbox::new();
+    let rows = uniform(ROWS);
     sandbox.write("in.txt", as_text(&rows));
     let sample: Rows = rows.iter().step_by(97).cloned().collect();
     // The larger one holds whole boxes of the third level.
@@ -79,7 +80,8 @@ fn the_spanning_tree_takes_linear_work_even_among_repeats_and_beside_an_outlier(
 
 #[test]
 fn among_wide_rows_the_neighbour_lists_spare_two_searches() {
-    let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(1));
+    let sandbox = Sandbox::new();
+    let mut random = fastrand::Rng::with_seed(1);
     let noise: Rows = (0..2000).map(|_| (0..48).map(|_| random.f64()).collect()).collect();
     sandbox.write("in.txt", as_text(&noise));
     // No box culls here, so each search that all rows take part in tests all pairs.
@@ -90,7 +92,8 @@ fn among_wide_rows_the_neighbour_lists_spare_two_searches() {
 #[test]
 fn rows_are_uploaded_once_for_all_queries() {
     if has_opencl() {
-        let (sandbox, rows) = (Sandbox::new(), blobs(2000, 2, 5));
+        let sandbox = Sandbox::new();
+        let rows = blobs(2000, 2, 5);
         sandbox.write("in.txt", as_text(&rows));
         // Beyond 16 radii there is a second pass.
         let [one_pass, two_passes] = [16, 32].map(|radii| {

@@ -80,9 +80,11 @@ impl Runner {
         chunks: &mut impl Iterator<Item = Result<Piece>>,
         sink: &mut impl FnMut(T::Output) -> Result<()>,
     ) -> Result<bool> {
-        let (mut crew, mut lines) = (Vec::new(), Vec::new());
+        let mut crew = Vec::new();
+        let mut lines = Vec::new();
         for station in self.stations.iter_mut().filter(|station| !station.is_lost) {
-            let ((to_device, inbox), (outbox, from_device)) = (mpsc::channel(), mpsc::channel());
+            let (to_device, inbox) = mpsc::channel();
+            let (outbox, from_device) = mpsc::channel();
             let shift = Pieces::new(task, station.allowed, inbox, outbox);
             crew.push((station, shift));
             lines.push((to_device, from_device));

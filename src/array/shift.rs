@@ -34,8 +34,17 @@ impl<'a, T: Task> Pieces<'a, T> {
         inbox: Receiver<Piece>,
         outbox: Sender<(usize, T::Output)>,
     ) -> Self {
-        let (pieces, kernels, slots) = Default::default();
-        Self { task, allowed, inbox, outbox, pieces, flying: 0, kernels, slots, planned: None }
+        Self {
+            task,
+            allowed,
+            inbox,
+            outbox,
+            pieces: VecDeque::new(),
+            flying: 0,
+            kernels: Vec::new(),
+            slots: Default::default(),
+            planned: None,
+        }
     }
 
     fn buffer_lengths(&self, device: &Info, piece: &Piece) -> Vec<usize> {
@@ -44,8 +53,10 @@ impl<'a, T: Task> Pieces<'a, T> {
 
     /// Cuts the next piece down to what fits, and gives the lengths of its buffers.
     fn cut(&mut self, session: &Session) -> Result<Vec<usize>, Fault> {
-        let (device, whole) = (&session.device.info, self.pieces[self.flying].clone());
-        let (least, mut rows) = (self.task.least_rows().min(whole.len()), whole.len());
+        let device = &session.device.info;
+        let whole = self.pieces[self.flying].clone();
+        let least = self.task.least_rows().min(whole.len());
+        let mut rows = whole.len();
         loop {
             let lengths = self.buffer_lengths(device, &whole.part(0..rows));
             let needed = (IN_FLIGHT * size_of::<f64>() * lengths.iter().sum::<usize>()) as u64;
@@ -83,14 +94,16 @@ impl<T: Task> Shift for Pieces<'_, T> {
             self.kernels =
                 T::KERNELS.iter().map(|name| program.kernel(name)).collect::<Result<_, _>>()?;
         }
-        let (piece, (buffers, room)) = (&self.pieces[self.flying], &mut self.slots[self.flying]);
+        let piece = &self.pieces[self.flying];
+        let (buffers, room) = &mut self.slots[self.flying];
         if room.len() < lengths.len() || room.iter().zip(&lengths).any(|(have, need)| have < need) {
             buffers.clear();
             *buffers = lengths.iter().map(|&n| device.buffer(n)).collect::<Result<_, _>>()?;
             *room = lengths;
         }
         transfer.write(&mut buffers[0], self.task.input(piece).values())?;
-        let (device, kernels) = (&device.info, &self.kernels[..]);
+        let device = &device.info;
+        let kernels = &self.kernels[..];
         let mut launcher = Launcher { device, buffers, queue, kernels, events: Vec::new() };
         self.task.launch(&mut launcher, piece)?;
         self.flying += 1;
@@ -98,7 +111,8 @@ impl<T: Task> Shift for Pieces<'_, T> {
     }
 
     fn land(&mut self, session: &Session, time: Duration) -> Result<(), Fault> {
-        let (info, piece) = (&session.device.info, &self.pieces[0]);
+        let info = &session.device.info;
+        let piece = &self.pieces[0];
         let lengths = self.buffer_lengths(info, piece);
         let result = session.download(&self.slots[0].0[1], lengths[1])?;
         let bytes = lengths[0] * size_of::<f64>();
@@ -112,7 +126,9 @@ impl<T: Task> Shift for Pieces<'_, T> {
     }
 
     fn abandon(&mut self) -> Option<u64> {
-        (self.flying, self.kernels, self.slots) = Default::default();
+        self.flying = 0;
+        self.kernels.clear();
+        self.slots = Default::default();
         self.planned.take()
     }
 }

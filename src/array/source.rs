@@ -73,10 +73,12 @@ impl Source {
         store: impl FnOnce(&mut dyn Feed, usize) -> Result<F>,
     ) -> Result<[Self; 2]> {
         let Rows { mut feed, width, numbers, trajectories, .. } = self.rows;
-        let (stored, Columns { names, positions, periods, layers, .. }) =
-            (store(&mut *feed, width)?, self.columns);
+        let stored = store(&mut *feed, width)?;
+        let Columns { names, positions, periods, layers, .. } = self.columns;
         Ok([(); 2].map(|()| {
-            let (names, positions, periods) = (names.clone(), positions.clone(), periods.clone());
+            let names = names.clone();
+            let positions = positions.clone();
+            let periods = periods.clone();
             let columns = Columns { formulas: None, names, positions, periods, layers };
             Self::new(columns, stored.clone(), width, numbers, trajectories.clone())
         }))

@@ -43,7 +43,8 @@ impl Task for Evaluation<'_> {
     fn launch(&self, launcher: &mut Launcher, piece: &Piece) -> Result<(), Fault> {
         let (per_row, first_row, row_step) = cell_arguments(self.columns.formulas.as_ref(), piece);
         let cells = piece.len() * self.columns.len();
-        let (buffers, group_size) = (launcher.buffers, group_size(&self.tuning, launcher.device));
+        let buffers = launcher.buffers;
+        let group_size = group_size(&self.tuning, launcher.device);
         let arguments: &[&dyn Argument] =
             &[&buffers[0], &per_row, &first_row, &row_step, &(cells as u32), &buffers[1]];
         launcher.launch(0, arguments, cells.div_ceil(group_size), group_size)

@@ -72,11 +72,21 @@ impl Engine {
         selection: Selection,
         communicator: Option<&'static dyn Communicator>,
     ) -> Self {
-        let local_rank = communicator.map_or(Shard::WHOLE, Communicator::local_rank);
-        let (devices, notes, threads, memory, tuning) = Default::default();
-        let drivers =
-            Arc::new(Drivers { selection, local_rank, begun: Once::new(), devices, notes });
-        let engine = Self { drivers, threads, memory, tuning, communicator, is_lasting: false };
+        let drivers = Drivers {
+            selection,
+            local_rank: communicator.map_or(Shard::WHOLE, Communicator::local_rank),
+            begun: Once::new(),
+            devices: OnceLock::new(),
+            notes: Mutex::default(),
+        };
+        let engine = Self {
+            drivers: Arc::new(drivers),
+            threads: Arc::default(),
+            memory: None,
+            tuning: Tuning::default(),
+            communicator,
+            is_lasting: false,
+        };
         if !engine.is(Devices::Auto) && !engine.is(Devices::Cpu) {
             engine.begin();
         }
@@ -116,7 +126,8 @@ impl Engine {
 
     /// Opens and readies each device in the background. The channel closes when that is done.
     pub(crate) fn prepare(&self, ready: impl Fn(&Device) + Send + 'static) -> mpsc::Receiver<()> {
-        let (drivers, (sender, receiver)) = (self.drivers.clone(), mpsc::channel());
+        let drivers = self.drivers.clone();
+        let (sender, receiver) = mpsc::channel();
         let mut threads = lock(&self.threads.0);
         threads.retain(|thread| !thread.is_finished());
         threads.push(thread::spawn(move || {
@@ -150,7 +161,8 @@ impl Engine {
 impl Drivers {
     fn devices(&self) -> &Result<Vec<Arc<Device>>> {
         self.devices.get_or_init(|| {
-            let (start, notes) = (Instant::now(), &mut *lock(&self.notes));
+            let start = Instant::now();
+            let notes = &mut *lock(&self.notes);
             let mut is_native = self.selection == Selection::Kind(Devices::Cpu);
             if let Some(why) = memory::no_room_for_drivers().filter(|_| !is_native) {
                 if self.selection != Selection::Kind(Devices::Auto) {

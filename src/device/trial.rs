@@ -43,12 +43,13 @@ pub(crate) fn pass_directions(session: &Session) -> Result<(), Fault> {
 
 fn compare(session: &Session, kernel: &str, pairs: Vec<Pair>, metric: Metric) -> Result<(), Fault> {
     let kernel = build(session.device)?.kernel(kernel)?;
-    let (given, squares) =
-        (session.upload(pairs.as_flattened())?, session.device.buffer(pairs.len())?);
+    let given = session.upload(pairs.as_flattened())?;
+    let squares = session.device.buffer(pairs.len())?;
     session.compute.launch(&kernel, &[&given, &squares], pairs.len(), 1)?.wait()?;
     let found: Vec<f64> = session.download(&squares, pairs.len())?;
     let is_right = |(pair, found): (&Pair, f64)| {
-        let (values, period) = (pair[..2 * COLUMNS].to_vec(), pair[2 * COLUMNS]);
+        let values = pair[..2 * COLUMNS].to_vec();
+        let period = pair[2 * COLUMNS];
         let rows = Points::checked(values.into(), vec![period; COLUMNS]);
         let rows = Transform { metric, scale: None }.apply(rows);
         rows.is_ok_and(|rows| rows.points.distance_squared(0, &rows.points, 1) == found)

@@ -48,7 +48,8 @@ pub(crate) fn work<R>(
     control: &Control,
     oversee: impl FnOnce(&dyn Fn() -> bool) -> R,
 ) -> R {
-    let (running, overseer) = (&AtomicUsize::new(crew.len()), &thread::current());
+    let running = &AtomicUsize::new(crew.len());
+    let overseer = &thread::current();
     thread::scope(|scope| {
         for (station, mut shift) in crew {
             scope.spawn(move || {
@@ -62,7 +63,8 @@ pub(crate) fn work<R>(
 
 impl Station {
     fn serve(&mut self, shift: &mut impl Shift, control: &Control) {
-        let (info, mut times) = (&self.device.info, Vec::new());
+        let info = &self.device.info;
+        let mut times = Vec::new();
         for retries in 0.. {
             let Err(fault) = self.attempt(shift, control, &mut times) else { break };
             let planned = shift.abandon();
@@ -91,10 +93,10 @@ impl Station {
         control: &Control,
         times: &mut Vec<Duration>,
     ) -> Result<(), Fault> {
-        let (device, budget) = (&*self.device, self.budget);
+        let device = &*self.device;
         let (transfer, compute) = (device.queue(control)?, device.queue(control)?);
-        let (session, mut flights) =
-            (Session { device, transfer, compute, budget }, VecDeque::new());
+        let session = Session { device, transfer, compute, budget: self.budget };
+        let mut flights = VecDeque::new();
         if !device.is_trusted.load(Relaxed) {
             trial::pass(&session)?;
             device.is_trusted.store(true, Relaxed);

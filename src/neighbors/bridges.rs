@@ -39,7 +39,8 @@ struct Crossing<'a> {
 
 impl<'a> Bridges<'a> {
     pub(super) fn new(tiles: &'a Tiles<'a>, cores: &'a [f64]) -> Self {
-        let (shape, width) = (tiles.shape, tiles.points.columns() + 1);
+        let shape = tiles.shape;
+        let width = tiles.points.columns() + 1;
         let mut bridges = Self { tiles, cores, boxes: Vec::new() };
         let mut boxes = vec![[f64::INFINITY, f64::NEG_INFINITY]; shape.nodes() * width];
         let join = |a: [f64; 2], b: [f64; 2]| [a[0].min(b[0]), a[1].max(b[1])];
@@ -57,7 +58,8 @@ impl<'a> Bridges<'a> {
     }
 
     fn side(&self, part: Part, column: usize) -> [f64; 2] {
-        let (points, columns) = (self.tiles.points, self.tiles.points.columns());
+        let points = self.tiles.points;
+        let columns = self.tiles.points.columns();
         match part {
             Part::Node(node) => self.boxes[node * (columns + 1) + column],
             Part::Row(at) if column == columns => [self.cores[at]; 2],
@@ -67,7 +69,8 @@ impl<'a> Bridges<'a> {
 
     /// No edge between the two is lower. For two rows it is their edge's squared height.
     fn least_height(&self, a: Part, b: Part) -> f64 {
-        let (points, columns) = (self.tiles.points, self.tiles.points.columns());
+        let points = self.tiles.points;
+        let columns = self.tiles.points.columns();
         let gap = |column: usize| {
             let (a, b) = (self.side(a, column), self.side(b, column));
             let (least, most) =
@@ -87,7 +90,8 @@ impl<'a> Bridges<'a> {
     }
 
     fn pieces(&self, node: usize) -> impl Iterator<Item = Part> + use<> {
-        let (shape, is_leaf) = (self.tiles.shape, node >= self.tiles.shape.leaves);
+        let shape = self.tiles.shape;
+        let is_leaf = node >= self.tiles.shape.leaves;
         let children = (2 * node..2 * node + 2)
             .filter(move |&child| !is_leaf && !shape.span(child).is_empty());
         children
@@ -108,7 +112,8 @@ impl<'a> Bridges<'a> {
             .into_par_iter()
             .map(|node| shared(node.max(ROOT)).unwrap_or(NONE))
             .collect();
-        let (mut parts_of, mut mixed) = (BTreeMap::<u32, Vec<Part>>::new(), vec![Part::Node(ROOT)]);
+        let mut parts_of = BTreeMap::<u32, Vec<Part>>::new();
+        let mut mixed = vec![Part::Node(ROOT)];
         while let Some(part) = mixed.pop() {
             match part {
                 Part::Node(node) if nodes[node] == NONE => mixed.extend(self.pieces(node)),
@@ -117,9 +122,13 @@ impl<'a> Bridges<'a> {
             }
         }
         let cross = |(own, parts): (u32, Vec<Part>)| {
-            let (best, work) = ((f64::INFINITY, [NONE; 2]), Work::default());
-            let mut crossing =
-                Crossing { bridges: self, components: [rows, &nodes], own, best, work };
+            let mut crossing = Crossing {
+                bridges: self,
+                components: [rows, &nodes],
+                own,
+                best: (f64::INFINITY, [NONE; 2]),
+                work: Work::default(),
+            };
             for part in parts.into_iter().take_while(|_| !control.is_cancelled()) {
                 crossing.search(part, Part::Node(ROOT), 0.0);
             }
@@ -133,7 +142,8 @@ impl<'a> Bridges<'a> {
 
 impl Crossing<'_> {
     fn search(&mut self, own: Part, other: Part, least_height: f64) {
-        let (bridges, [rows, nodes]) = (self.bridges, self.components);
+        let bridges = self.bridges;
+        let [rows, nodes] = self.components;
         let component = match other {
             Part::Node(node) => nodes[node],
             Part::Row(at) => rows[at],

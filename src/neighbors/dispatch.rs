@@ -3,6 +3,7 @@
 //! Under `auto` nobody has to guess a job's cost. The CPU starts at once, its first blocks show how
 //! long it would need, and the GPUs take over if that is worth their start.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::RecvTimeoutError::Timeout;
 use std::thread;
@@ -81,7 +82,8 @@ impl Dispatcher {
         control.check()?;
         let Some((sorted, chunk)) = outcome else { return Ok(None) };
         let tiles = Tiles::new(points, frame, sorted);
-        (*held, self.held) = (Some(chunk), tiles.serial);
+        *held = Some(chunk);
+        self.held = tiles.serial;
         Ok(Some(tiles))
     }
 
@@ -104,10 +106,18 @@ impl Dispatcher {
             return Ok(None);
         };
         let recipe = &Recipe::new(space, sketch.search.source(), engine.tuning);
-        let (mut found, progress, planned_bytes, attempt) = Default::default();
-        let (outcome, progress) = (&mut found, &progress);
-        let rounds =
-            Rounds { sketch, recipe, chunk, control, outcome, progress, planned_bytes, attempt };
+        let mut found = None;
+        let progress = &Mutex::new(0.0);
+        let rounds = Rounds {
+            sketch,
+            recipe,
+            chunk,
+            control,
+            outcome: &mut found,
+            progress,
+            planned_bytes: None,
+            attempt: None,
+        };
         oversee(vec![(station, rounds)], control, || show(control, step, *lock(progress)));
         control.check().map(|()| found)
     }
@@ -152,9 +162,12 @@ impl Run<'_> {
 
     /// Works on the CPU until the job is done or the devices are open, and then waits for their program.
     fn race(&self, earlier: Duration) -> Duration {
-        let (engine, start, mut preparation) = (self.engine, Instant::now(), None);
+        let engine = self.engine;
+        let start = Instant::now();
+        let mut preparation = None;
         let time = self.natively(|| {
-            let (elapsed, done) = (start.elapsed(), self.pool.done());
+            let elapsed = start.elapsed();
+            let done = self.pool.done();
             // The first blocks are a small and slow sample, so let them finish before judging.
             let is_telling = elapsed > 3 * TRIAL || (elapsed > TRIAL && done > 0.002);
             let left = elapsed.as_secs_f64() * (1.0 - done) / done;
@@ -182,15 +195,18 @@ impl Run<'_> {
             return Duration::ZERO;
         }
         pool.query.space().unfold();
-        let (start, done_before, threads) =
-            (Instant::now(), pool.done(), rayon::current_num_threads());
-        let (stop, running, overseer) =
-            (AtomicBool::new(false), AtomicUsize::new(threads), thread::current());
+        let start = Instant::now();
+        let done_before = pool.done();
+        let threads = rayon::current_num_threads();
+        let stop = AtomicBool::new(false);
+        let running = AtomicUsize::new(threads);
+        let overseer = thread::current();
         let is_stopped = || stop.load(Relaxed) || control.is_cancelled();
         let work = &|thread: usize, watch: &dyn Fn(f64)| {
             let _leaving = Leaving(&running, &overseer);
             let makes_way = thread < CORES_FOR_DRIVER.min(threads / 4);
-            let (mut walker, mut work) = (None, Work::default());
+            let mut walker = None;
+            let mut work = Work::default();
             let size = |task: &Task| (task.blocks.len() / (16 * threads)).min(RUN);
             while !is_stopped()
                 && let Some(mut job) = pool.take(None, |_| true, size)
@@ -241,7 +257,8 @@ impl Run<'_> {
         while !self.pool.is_empty() {
             let able: Vec<_> =
                 stations.iter_mut().filter(|(station, _)| !station.is_lost).collect();
-            let (devices, mut crew) = (able.len(), Vec::new());
+            let devices = able.len();
+            let mut crew = Vec::new();
             if able.is_empty() {
                 return self.engine.ensure_fallback();
             }

@@ -26,7 +26,8 @@ pub(crate) fn reading(bytes: u64) -> f64 {
 pub(crate) fn sorting(rows: &Points) -> f64 {
     /// For each row: its way down the tree, each boxed column on that way, and each column's rotation.
     const NANOSECONDS: [f64; 3] = [100.0, 30.0, 15.0];
-    let (columns, [row, boxed, rotated]) = (rows.columns(), NANOSECONDS);
+    let columns = rows.columns();
+    let [row, boxed, rotated] = NANOSECONDS;
     let turning = if columns > MOST_BOXED { rotated * columns as f64 } else { 0.0 };
     1e-9 * rows.rows() as f64 * (row + boxed * columns.min(MOST_BOXED) as f64 + turning)
 }

@@ -53,8 +53,8 @@ impl<'a> Index<'a> {
             let sorted = dispatcher.sort(points, &frame, engine, control)?;
             Ok(Space::in_frame(frame, points, sorted.map(Arc::new), None, simd))
         })?;
-        let (engine, idle) = (engine.clone(), Arc::new(Mutex::new(vec![dispatcher])));
-        Ok(Self { engine, space, bytes, reserved: AtomicUsize::new(0), idle })
+        let idle = Arc::new(Mutex::new(vec![dispatcher]));
+        Ok(Self { engine: engine.clone(), space, bytes, reserved: AtomicUsize::new(0), idle })
     }
 
     /// The same rows, to be asked about from other rows. The periods are those of this index.
@@ -77,7 +77,8 @@ impl<'a> Index<'a> {
         radius: Option<Radius>,
         control: &Control,
     ) -> Result<Option<Index<'_>>> {
-        let (space, radius) = (&self.space, radius.map(|radius| self.space.untied(radius).sqrt()));
+        let space = &self.space;
+        let radius = radius.map(|radius| self.space.untied(radius).sqrt());
         if let Some(horizon) = space.frame.horizon {
             assert!(radius.is_some_and(|radius| radius <= horizon), "asked beyond the horizon");
             return Ok(None);
@@ -98,10 +99,11 @@ impl<'a> Index<'a> {
         control: &Control,
         build: impl FnOnce() -> Space<'b>,
     ) -> Result<Index<'b>> {
-        let (bytes, reserved) = (self.bytes + more_bytes, self.reserved.load(Relaxed));
+        let bytes = self.bytes + more_bytes;
+        let reserved = self.reserved.load(Relaxed);
         let space = sort(asking, bytes + reserved, &self.engine, control, || Ok(build()))?;
-        let (engine, idle) = (self.engine.clone(), self.idle.clone());
-        Ok(Index { engine, space, bytes, reserved: reserved.into(), idle })
+        let idle = self.idle.clone();
+        Ok(Index { engine: self.engine.clone(), space, bytes, reserved: reserved.into(), idle })
     }
 
     /// Fails unless there is room for work that takes this many bytes for each query row.
@@ -139,9 +141,11 @@ impl<'a> Index<'a> {
         takes: impl Fn(usize) -> bool,
         control: &Control,
     ) -> Result<()> {
-        let (start, blocks) = (Instant::now(), 0..self.space.queries().shape.blocks() as u32);
+        let start = Instant::now();
+        let blocks = 0..self.space.queries().shape.blocks() as u32;
         let blocks: Vec<u32> = blocks.filter(|&block| takes(block as usize)).collect();
-        let (pool, engine) = (&Pool::new(query, &blocks), &self.engine);
+        let pool = &Pool::new(query, &blocks);
+        let engine = &self.engine;
         let recipe = Recipe::new(&self.space, query.source(), engine.tuning);
         let mut dispatcher = lock(&self.idle).pop().unwrap_or_default();
         let outcome = dispatcher.run(&Run { step, pool, engine, control, recipe });
@@ -159,7 +163,8 @@ impl<'a> Index<'a> {
         sketch: Sketch,
         control: &Control,
     ) -> Result<Option<(Joins, Vec<u32>)>> {
-        let (start, mut dispatcher) = (Instant::now(), lock(&self.idle).pop().unwrap_or_default());
+        let start = Instant::now();
+        let mut dispatcher = lock(&self.idle).pop().unwrap_or_default();
         let outcome = dispatcher.span(step, sketch, &self.engine, control);
         lock(&self.idle).push(dispatcher);
         if let Ok(Some(_)) = outcome {
@@ -206,7 +211,8 @@ fn sort<'a>(
     control: &Control,
     build: impl FnOnce() -> Result<Space<'a>>,
 ) -> Result<Space<'a>> {
-    let (rows, start) = (points.rows(), Instant::now());
+    let rows = points.rows();
+    let start = Instant::now();
     require!(rows > 0, "there are no rows");
     memory::ensure_fits(bytes as u64, &format!("sorting {rows} rows"))?;
     control.progress("sorting", 0.0);

@@ -48,8 +48,10 @@ impl Index<'_> {
         let closed = self.compress_gaps(Some(radius), control)?;
         let index = closed.as_ref().unwrap_or(self);
         let order = &index.space.rows.order;
-        let (ranks, mut components) = (gathered(ranks, order), gathered(components, order));
-        let (squared, start) = (index.space.untied(radius), (&mut components, count));
+        let ranks = gathered(ranks, order);
+        let mut components = gathered(components, order);
+        let squared = index.space.untied(radius);
+        let start = (&mut components, count);
         let joins = match index.span_at_once((&ranks, None), squared, start, control)? {
             Some(joins) => joins,
             None => {

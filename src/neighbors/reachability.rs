@@ -51,8 +51,10 @@ impl Index<'_> {
         control: &Control,
     ) -> Result<Joins> {
         let closed = self.compress_gaps(None, control)?;
-        let (index, rows) = (closed.as_ref().unwrap_or(self), lent.len());
-        let (tiles, horizon) = (&index.space.rows, index.space.frame.horizon);
+        let index = closed.as_ref().unwrap_or(self);
+        let rows = lent.len();
+        let tiles = &index.space.rows;
+        let horizon = index.space.frame.horizon;
         let horizon = horizon.map_or(f64::INFINITY, |horizon| horizon * horizon);
         let mut joins = Joins::new(rows);
         // A list may reach beyond the horizon, where bridges settle ties in their own way.
@@ -60,9 +62,11 @@ impl Index<'_> {
             Some(lists) => gathered(&join_listed(lists, lent, ranks, &mut joins), &tiles.order),
             None => (0..rows as u32).into_par_iter().collect(),
         };
-        let (cores, ranks) = (&gathered(lent, &tiles.order)[..], &gathered(ranks, &tiles.order));
+        let cores = &gathered(lent, &tiles.order)[..];
+        let ranks = &gathered(ranks, &tiles.order);
         let graph = |bridges| {
-            let (heights, positions) = (cores.par_iter().copied().collect(), inverse(ranks));
+            let heights = cores.par_iter().copied().collect();
+            let positions = inverse(ranks);
             Reaches { index, horizon, cores, heights, ranks, positions, bridges, control }
         };
         let start = (&mut components, joins.count);

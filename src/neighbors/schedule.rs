@@ -67,7 +67,8 @@ impl<'a> Pool<'a> {
         fits: impl Fn(usize) -> bool,
         size: impl Fn(&Task) -> usize,
     ) -> Option<Task> {
-        let (mut tasks, prunes) = (lock(&self.tasks), self.query.prunes());
+        let mut tasks = lock(&self.tasks);
+        let prunes = self.query.prunes();
         loop {
             // What a search finds at home spares it most other nodes.
             let home_first = prunes && tasks.iter().any(|task| task.is_home);

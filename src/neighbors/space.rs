@@ -45,7 +45,8 @@ impl<'a> Space<'a> {
         simd: Level,
     ) -> Self {
         let sort = |points| Tiles::build(points, &frame, simd);
-        let (rows, foreign) = (sorted.unwrap_or_else(|| sort(points).into()), queries.map(sort));
+        let rows = sorted.unwrap_or_else(|| sort(points).into());
+        let foreign = queries.map(sort);
         let slacks = vec![OnceLock::new(); queries.unwrap_or(points).rows().div_ceil(BLOCK)];
         Self { rows, foreign, frame, simd, slacks, lattice: OnceLock::new() }
     }
@@ -79,12 +80,13 @@ impl<'a> Space<'a> {
     /// Whether halves can call most pairs of most rows, at this radius or among near rows.
     pub(super) fn suits_halves(&self, centres: &[f64], radius_squared: f64) -> bool {
         const SAMPLE: usize = 64;
-        let (points, order) = (self.rows.points, &self.rows.order);
+        let points = self.rows.points;
+        let order = &self.rows.order;
         let margins = self.frame.margins.for_halves(centres.len());
         let suits = |draw: &usize| {
             let at = (2 * draw + 1) * order.len() / (2 * SAMPLE);
-            let (row, leaf) =
-                (order[at] as usize, self.rows.shape.span(self.rows.shape.leaves + at / LEAF));
+            let row = order[at] as usize;
+            let leaf = self.rows.shape.span(self.rows.shape.leaves + at / LEAF);
             let apart = order[leaf]
                 .iter()
                 .map(|&other| points.distance_squared(row, points, other as usize));
@@ -120,7 +122,8 @@ impl<'a> Space<'a> {
         let centre: Vec<_> =
             queries.block_centre(block, self.frame.boxed()).map(|x| [x, 0.0]).collect();
         let apart = |node| separation(&centre, self.rows.sides(node), &self.frame.periods);
-        let (shape, mut node) = (self.rows.shape, ROOT);
+        let shape = self.rows.shape;
+        let mut node = ROOT;
         while node < shape.leaves {
             let goes_right =
                 !shape.span(2 * node + 1).is_empty() && apart(2 * node + 1) < apart(2 * node);

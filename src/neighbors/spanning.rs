@@ -127,7 +127,8 @@ pub(super) fn span(
 
 /// By component: the position that has its least edge, or [`NONE`].
 fn least_edges(graph: &impl Graph, components: &[u32], count: usize, others: &[u32]) -> Vec<u32> {
-    let (least, order) = (atomics(count, NONE), |at: usize| graph.edge(at, others[at]));
+    let least = atomics(count, NONE);
+    let order = |at: usize| graph.edge(at, others[at]);
     let known =
         (0..others.len()).into_par_iter().with_min_len(STRETCH).filter(|&at| others[at] < UNKNOWN);
     known.for_each(|at| {

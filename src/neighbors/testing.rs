@@ -58,7 +58,8 @@ impl Case {
         let extreme = if layout.is_single { [1e-36, 1e25] } else { [1e-165, 1e130] };
         let scale = pick(&[1.0, 1.0, 1.0, 0.1, 360.0, 1e-30, 1e20, extreme[0], extreme[1]]);
         let offset = pick(&[0.0, 0.0, 0.0, -7.3, 1e4, 1e9]);
-        let (kind, flaw) = (random.u8(..5), random.u8(..8));
+        let kind = random.u8(..5);
+        let flaw = random.u8(..8);
         let side = (count as f64).powf(1.0 / layout.columns as f64).ceil() as u32 + 1;
         let centres = Array2::from_shape_fn((3, layout.columns), |_| random.f64());
         let mut rows = Array2::from_shape_fn((count, layout.columns), |(row, column)| match kind {
@@ -176,7 +177,8 @@ impl Case {
         let far = near + f64::from(random.u8(1..4)) + 0.02;
         let length = |row: usize| [near, far, 100.0].get(row / 128).copied().unwrap_or(0.0);
         let rows = Array2::from_shape_fn((896, layout.columns), |(row, _)| length(row) as f32);
-        let (rows, periods) = (rows.mapv(f64::from), vec![0.0; layout.columns]);
+        let rows = rows.mapv(f64::from);
+        let periods = vec![0.0; layout.columns];
         let distance = plain_distance_squared(rows.row(0), rows.row(128), &periods).sqrt();
         Self::plain(layout, rows, vec![distance.next_up()], &format!("against bytes, seed {seed}"))
     }
@@ -236,8 +238,8 @@ impl Case {
 
     /// `[row][other]`.
     pub(crate) fn distances_squared(&self) -> Array2<f64> {
-        let (rows, count) = (&self.rows, self.rows.nrows());
-        Array2::from_shape_fn((count, count), |(a, b)| {
+        let rows = &self.rows;
+        Array2::from_shape_fn((rows.nrows(), rows.nrows()), |(a, b)| {
             plain_distance_squared(rows.row(a), rows.row(b), &self.periods)
         })
     }

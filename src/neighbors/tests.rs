@@ -32,8 +32,8 @@ fn compare<'a, T: PartialEq + std::fmt::Debug + 'a>(
 }
 
 fn check_counts(case: &Case, back_ends: &[BackEnd]) -> Outcome {
-    let (points, expected) =
-        (case.points(..), plain_counts(case.distances_squared().view(), &case.radii));
+    let points = case.points(..);
+    let expected = plain_counts(case.distances_squared().view(), &case.radii);
     for on @ BackEnd { name, control, .. } in back_ends {
         compare(&on.index(&points).count_at(&case.radii, None, control).unwrap(), &expected, name)?;
     }
@@ -43,8 +43,8 @@ fn check_counts(case: &Case, back_ends: &[BackEnd]) -> Outcome {
 /// Of the rows themselves, or from the first third. The weights span less than 2^40.
 fn check_weights(case: &Case, back_ends: &[BackEnd]) -> Outcome {
     let count = case.rows.nrows();
-    let (cut, mut random) =
-        (if count % 4 == 3 { count / 3 } else { 0 }, fastrand::Rng::with_seed(count as u64));
+    let cut = if count % 4 == 3 { count / 3 } else { 0 };
+    let mut random = fastrand::Rng::with_seed(count as u64);
     let scale = [1.0, 1e-300, 1e140][count % 3];
     // The last kind has all bits set, so that each word of a sum overflows.
     let weight = |row: usize| match (random.u8(..8), count % 5) {
@@ -143,7 +143,9 @@ fn pairs(nearest: Nearest) -> Vec<(u32, f64)> {
 }
 
 fn check_searches(case: &Case, back_ends: &[BackEnd]) -> Outcome {
-    let (points, distances, count) = (case.points(..), case.distances_squared(), case.rows.nrows());
+    let points = case.points(..);
+    let distances = case.distances_squared();
+    let count = case.rows.nrows();
     let radius = case.radii[0];
     let within = |row: usize, other: usize| distances[[row, other]] <= radius.get() * radius.get();
     let mut random = fastrand::Rng::with_seed(count as u64);
@@ -195,7 +197,8 @@ fn check_searches(case: &Case, back_ends: &[BackEnd]) -> Outcome {
 
 /// Both as lists and as two ranks, of the rows themselves and from the first third.
 fn check_neighbors(case: &Case, back_ends: &[BackEnd], most: usize) -> Outcome {
-    let (distances, count) = (case.distances_squared(), case.rows.nrows());
+    let distances = case.distances_squared();
+    let count = case.rows.nrows();
     let cut = count / 3;
     let sorted = |row: usize, first: usize| {
         let others = (first..count).filter(|&other| other != row);
@@ -217,7 +220,9 @@ fn check_neighbors(case: &Case, back_ends: &[BackEnd], most: usize) -> Outcome {
             &format!("{k} nearest on {name}"),
         )
     };
-    let (points, queries, rows) = (case.points(..), case.points(..cut), case.points(cut..));
+    let points = case.points(..);
+    let queries = case.points(..cut);
+    let rows = case.points(cut..);
     for on @ BackEnd { name, control, .. } in back_ends.iter().filter(|_| k > 0) {
         let index = on.index(&points);
         check_lists(index.knn(k, control).unwrap(), &own, k, name)?;
@@ -225,7 +230,8 @@ fn check_neighbors(case: &Case, back_ends: &[BackEnd], most: usize) -> Outcome {
         let expected = own.iter().flat_map(|all| [&all[k.div_ceil(2) - 1].0, &all[k - 1].0]);
         compare((0..count).flat_map(|row| found.distances_squared(row)), expected, name)?;
         if cut > 0 {
-            let (index, k) = (on.index(&rows), k.min(count - cut));
+            let index = on.index(&rows);
+            let k = k.min(count - cut);
             let found = index.around(&queries, control).unwrap().knn(k, control).unwrap();
             check_lists(found, &foreign, k, name)?;
         }

@@ -47,8 +47,8 @@ pub(crate) fn inverse(indices: &[u32]) -> Vec<u32> {
 pub(crate) fn sorted_pairs(count: usize, pair: impl Fn(usize) -> [u64; 2] + Sync) -> Vec<[u64; 2]> {
     const LEADING_BITS: u32 = 20;
     const DRAWS: usize = 16;
-    let (buckets, lead) =
-        ((count >> 14).min(1 << 10), |pair: [u64; 2]| pair[0] >> (64 - LEADING_BITS));
+    let buckets = (count >> 14).min(1 << 10);
+    let lead = |pair: [u64; 2]| pair[0] >> (64 - LEADING_BITS);
     let mut sorted = zeros(count);
     if buckets < 16 {
         sorted
@@ -79,7 +79,8 @@ pub(crate) fn sorted_pairs(count: usize, pair: impl Fn(usize) -> [u64; 2] + Sync
         sizes
     };
     let sizes: Vec<Vec<usize>> = (0..dealers).into_par_iter().map(tally).collect();
-    let (mut rest, mut hands) = (&mut sorted[..], Vec::from_iter((0..dealers).map(|_| Vec::new())));
+    let mut rest = &mut sorted[..];
+    let mut hands = Vec::from_iter((0..dealers).map(|_| Vec::new()));
     for bucket in 0..buckets {
         for (hand, sizes) in hands.iter_mut().zip(&sizes) {
             hand.push(rest.split_off_mut(..sizes[bucket]).expect("they add up").iter_mut());

@@ -43,7 +43,8 @@ impl Tiles<'_> {
         // The sort into leaves is stable, so equal rows lie in input order.
         suspects.par_sort_unstable();
         let groups = suspects.par_chunk_by(|a, b| a.0 == b.0).flat_map_iter(|group| {
-            let (first, positions) = (group[0].1, group.iter().map(|&(_, position)| position));
+            let first = group[0].1;
+            let positions = group.iter().map(|&(_, position)| position);
             let is_equal = move |&at: &u32| self.points.are_equal(row_at(first), row_at(at));
             positions.filter(is_equal).map(move |position| [first, position])
         });

@@ -52,7 +52,8 @@ impl Axis {
                 );
                 let (first, last) = (islands.place(low), islands.place(high));
                 let left = (last - first) + (period - (high - low)).clamp(0.0, gap);
-                (axis.closed, axis.islands) = (Some(((first + last) / 2.0, left)), islands);
+                axis.closed = Some(((first + last) / 2.0, left));
+                axis.islands = islands;
             }
             Some(gap) => axis.islands = Islands::find(values, centre, gap),
             None => {}
@@ -62,7 +63,8 @@ impl Axis {
 
     #[inline(always)]
     fn wrapped(&self, value: f64) -> f64 {
-        let (shifted, period) = (value - self.centre, self.period);
+        let Self { centre, period, .. } = *self;
+        let shifted = value - centre;
         // Where the quotient is huge or infinite, so is the error allowed for.
         (shifted - period * (shifted / period).round_ties_even())
             .max(-period / 2.0)
@@ -91,7 +93,8 @@ pub(crate) struct Frame {
 impl Frame {
     /// A frame that suits `rows`, and is valid for `queries` too.
     pub(crate) fn fit(rows: &Points, queries: Option<&Points>, horizon: Option<f64>) -> Self {
-        let (columns, periods) = (rows.columns(), &rows.periods);
+        let columns = rows.columns();
+        let periods = &rows.periods;
         let sample = sample_of(rows.rows());
         let ranges = periodic_ranges(rows, queries);
         let describe = |column: usize| {
@@ -145,8 +148,8 @@ impl Frame {
             };
             Rotation::fit(sample.iter().map(centred).collect(), columns, MOST_BOXED)
         });
-        let (periods, margins) =
-            (axes.iter().map(scaled).collect(), Margins::new(columns, scale, wrapped));
+        let periods = axes.iter().map(scaled).collect();
+        let margins = Margins::new(columns, scale, wrapped);
         let may_wrap = is_periodic || (horizon.is_some() && columns <= MOST_BOXED);
         Self { axes, rotation, periods, may_wrap, margins, horizon }
     }
@@ -184,13 +187,15 @@ impl Frame {
         if self.horizon.is_some() || (columns > boxed && self.rotation.is_none()) {
             return None;
         }
-        let (mut centres, width) = (vec![0.0; columns], if columns > boxed { boxed } else { 1 });
+        let mut centres = vec![0.0; columns];
+        let width = if columns > boxed { boxed } else { 1 };
         let mut rest = vec![0.0; columns * width];
         let source =
             |axis| self.rotation.as_ref().map(|rotation| rotation.source_of(axis, columns));
         let sources: Vec<_> = (0..boxed).filter_map(source).collect();
         for (place, axis) in self.axes.iter().enumerate() {
-            (centres[axis.column], rest[axis.column * width]) = (axis.centre, axis.period);
+            centres[axis.column] = axis.centre;
+            rest[axis.column * width] = axis.period;
             let shares = rest[axis.column * width..].iter_mut().zip(&sources);
             shares.for_each(|(share, source)| *share = source[place]);
         }

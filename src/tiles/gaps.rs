@@ -24,7 +24,8 @@ const LEAST_GAIN: f64 = 8.0;
 pub(crate) fn horizon(rows: &Points, radius: Option<f64>) -> Option<f64> {
     // At random: an even sample of rows that take turns among the clusters has no two of one.
     let size = (SAMPLE_VALUES / rows.columns()).clamp(512, 2048).min(rows.rows() / 8);
-    let (mut random, mut seen) = (fastrand::Rng::with_seed(1), HashSet::new());
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut seen = HashSet::new();
     let mut sample = Vec::from_iter((0..size).map(|_| random.u32(..rows.rows() as u32) as usize));
     sample.retain(|&row| seen.insert(row));
     let extent = |gap: f64| {
@@ -81,7 +82,8 @@ impl Islands {
 
     /// `centre` is one of the values, and goes to 0.
     pub(super) fn find(values: impl Iterator<Item = f64>, centre: f64, mut gap: f64) -> Self {
-        let (mut spans, mut strays) = (vec![[centre; 2]], Vec::new());
+        let mut spans = vec![[centre; 2]];
+        let mut strays = Vec::new();
         for value in values {
             let next = spans.partition_point(|span| span[1] < value);
             if spans.get(next).is_none_or(|span| value < span[0]) {

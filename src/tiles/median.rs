@@ -109,7 +109,8 @@ fn bracket(keys: &[f32], rank: usize, scratch: &mut [f32]) -> (f32, f32) {
         .iter_mut()
         .zip(keys.iter().step_by(keys.len() / size))
         .for_each(|(drawn, key)| *drawn = *key);
-    let (middle, spread) = (rank * size / keys.len(), size.isqrt() + 1);
+    let middle = rank * size / keys.len();
+    let spread = size.isqrt() + 1;
     let low = middle.checked_sub(spread).map_or(f32::NEG_INFINITY, |place| select(sample, place));
     let above = &mut sample[middle.saturating_sub(spread)..];
     let place = middle.min(spread) + spread;

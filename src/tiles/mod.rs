@@ -74,10 +74,19 @@ pub(crate) struct Sorted {
 impl<'a> Tiles<'a> {
     pub(crate) fn new(points: &'a Points<'a>, frame: &Frame, sorted: Sorted) -> Self {
         static BUILT: AtomicU64 = AtomicU64::new(0);
-        let (Sorted { order, boxes, centres, twins }, boxed) = (sorted, frame.boxed());
-        let (shape, serial) = (Shape::of(points.rows()), BUILT.fetch_add(1, Relaxed));
-        let (heads, unfolded, copies) = Default::default();
-        Self { points, shape, order, heads, unfolded, boxes, centres, twins, boxed, serial, copies }
+        Self {
+            points,
+            shape: Shape::of(points.rows()),
+            order: sorted.order,
+            heads: OnceLock::new(),
+            unfolded: OnceLock::new(),
+            boxes: sorted.boxes,
+            centres: sorted.centres,
+            twins: sorted.twins,
+            boxed: frame.boxed(),
+            serial: BUILT.fetch_add(1, Relaxed),
+            copies: OnceLock::new(),
+        }
     }
 
     /// Sorts on the host. `points` has at least one row.
@@ -97,8 +106,9 @@ impl<'a> Tiles<'a> {
         order::sort(level, sorted.collect(), shape.rows, scratch.collect());
         order.truncate(shape.rows);
 
-        let (boxes, (centres, twins)) = (zeros(shape.nodes() * boxed), Default::default());
-        let mut tiles = Self::new(points, frame, Sorted { order, boxes, centres, twins });
+        let boxes = zeros(shape.nodes() * boxed);
+        let sorted = Sorted { order, boxes, centres: Vec::new(), twins: Vec::new() };
+        let mut tiles = Self::new(points, frame, sorted);
         tiles.fill_leaves(level, &keys, &mut heads);
         tiles.heads = heads.into();
         tree::finish_boxes(shape, &mut tiles.boxes, boxed);
@@ -110,7 +120,8 @@ impl<'a> Tiles<'a> {
 
     /// Lays the sorted rows out as leaves, and gives each leaf its `[low, high]`.
     fn fill_leaves(&mut self, level: Level, keys: &[f32], heads: &mut [f32]) {
-        let (boxed, length) = (self.boxed, keys.len() / self.boxed);
+        let boxed = self.boxed;
+        let length = keys.len() / self.boxed;
         let (values, padding) = heads.split_at_mut(length * boxed);
         padding.fill(0.0);
         let leaves = values.as_chunks_mut::<LEAF>().0.par_chunks_mut(boxed);

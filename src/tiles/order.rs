@@ -16,14 +16,17 @@ const HUGE_ROWS: usize = 1 << 17;
 
 /// Sorts `columns` in place. Each holds whole leaves, with infinity after the first `rows` values.
 /// The last is carried along and never compared. `scratch` has room for all of them.
-pub(super) fn sort(level: Level, columns: Vec<&mut [f32]>, rows: usize, scratch: Vec<&mut [f32]>) {
+pub(super) fn sort(
+    level: Level,
+    mut columns: Vec<&mut [f32]>,
+    rows: usize,
+    mut scratch: Vec<&mut [f32]>,
+) {
     let length = columns[0].len();
     if length <= SHARED_ROWS {
-        let mut scratch = scratch;
-        let (mut columns, mut marks) = (columns, [0; SHARED_ROWS / LEAF]);
+        let mut marks = [0; SHARED_ROWS / LEAF];
         return sort_alone(level, &mut columns, 0..length, rows, scratch[0], &mut marks);
     }
-    let (mut columns, mut scratch) = (columns, scratch);
     let half = length.next_power_of_two() / 2;
     let mut marks = vec![0; length / LEAF];
     let axis = widest_column(&columns, 0..rows);

@@ -9,14 +9,16 @@ const BATCH: usize = 128;
 impl Formulas {
     pub(in crate::array) fn evaluate(&self, piece: &Piece) -> Vec<f64> {
         let values = piece.values();
-        let (records, records_per_row) = (values.len() / self.inputs, piece.width() / self.inputs);
+        let records = values.len() / self.inputs;
+        let records_per_row = piece.width() / self.inputs;
         let (first_row, row_step) = piece.numbering();
         let mut results = vec![0.0; records * self.outputs];
         let longest = self.formulas.iter().map(Vec::len).max().unwrap_or(0);
         let mut lines = vec![[0.0; BATCH]; longest];
 
         for (batch, values) in values.chunks(BATCH * self.inputs).enumerate() {
-            let (first, count) = (batch * BATCH, values.len() / self.inputs);
+            let first = batch * BATCH;
+            let count = values.len() / self.inputs;
             let column = |column: usize, line: &mut [f64]| {
                 let records = values.chunks_exact(self.inputs);
                 line.iter_mut().zip(records).for_each(|(cell, record)| *cell = record[column]);

@@ -64,7 +64,8 @@ impl Expression {
         let indent = position.min(CONTEXT);
         let shown = before.chars().skip(position - indent).chain(after.chars().take(CONTEXT));
         let shown: String = shown.map(|c| if c.is_control() { ' ' } else { c }).collect();
-        let (number, pad) = (position + 1, " ".repeat(indent));
+        let number = position + 1;
+        let pad = " ".repeat(indent);
         Error::from(message!(
             "in the expression, at character {number}: ",
             what.into(),

@@ -64,10 +64,12 @@ impl Reduction {
             per => (per, source.columns.layers),
         };
         let results = if spans_columns { Circles(vec![periods[0]]) } else { circles.clone() };
-        let (width, missing) = (results.width(), Rc::new(Cell::new(0)));
+        let width = results.width();
+        let missing = Rc::new(Cell::new(0));
         let columns =
             Columns::new(None, vec![String::new(); width], (1..=width).collect(), layers)?;
-        let (circles, ready) = (circles.clone(), VecDeque::new());
+        let circles = circles.clone();
+        let ready = VecDeque::new();
         let feed =
             Unwrapping { source, circles, width: width * layers, ready, missing: missing.clone() };
         let source =

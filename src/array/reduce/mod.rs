@@ -112,7 +112,8 @@ impl Reduction {
         let input_values = rows.width.max(columns.len() * columns.layers);
         let chunk_rows = runner.chunk_rows(input_values.max(result_values));
 
-        let (mut totals, mut missing) = (vec![Summary::default(); open_series], 0);
+        let mut totals = vec![Summary::default(); open_series];
+        let mut missing = 0;
         let gather = |outcome| match outcome {
             Outcome::Open(summaries, offset) => {
                 totals.iter_mut().zip(&summaries).for_each(|(total, s)| total.append(s, offset));

@@ -41,7 +41,8 @@ impl Summarise<'_> {
         }
         let Shape { outer, inner, .. } = self.shape(piece.len());
         let width = reduction.operations.len() * inner;
-        let (mut values, mut missing) = (vec![0.0; outer * width], 0);
+        let mut values = vec![0.0; outer * width];
+        let mut missing = 0;
         for (series, summary) in summaries.enumerate() {
             let cells = values[series / inner * width + series % inner..].iter_mut().step_by(inner);
             for (cell, &operation) in cells.zip(&reduction.operations) {
@@ -58,7 +59,8 @@ impl Task for Summarise<'_> {
     const KERNELS: &'static [&'static str] = opencl::KERNELS;
 
     fn native(&self, piece: &Piece) -> Outcome {
-        let (shape, values) = (self.shape(piece.len()), self.answers.columns.values(piece));
+        let shape = self.shape(piece.len());
+        let values = self.answers.columns.values(piece);
         let series = 0..shape.series();
         self.outcome(piece, series.map(|series| shape.summarise(&values, series, self.needs)))
     }

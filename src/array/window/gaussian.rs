@@ -22,7 +22,8 @@ pub(super) fn run(sigma: f64, Chunks { width, next, .. }: Chunks, sink: Sink) ->
     let Some(first) = next()? else { return Ok(()) };
     let mut held = [first[..width].repeat(reach), first].concat();
     loop {
-        let (coming, last) = (next()?, held.len() - width);
+        let coming = next()?;
+        let last = held.len() - width;
         if coming.is_none() {
             held.extend(held[last..].repeat(reach));
         }
@@ -38,7 +39,8 @@ pub(super) fn run(sigma: f64, Chunks { width, next, .. }: Chunks, sink: Sink) ->
 fn means(values: &[f64], width: usize, weights: &[f64]) -> Vec<f64> {
     let margin = (weights.len() - 1) * width;
     let mut means = vec![0.0; values.len().saturating_sub(margin)];
-    let (total, has_holes) = (weights.iter().sum(), values.iter().any(|&value| is_missing(value)));
+    let total = weights.iter().sum();
+    let has_holes = values.iter().any(|&value| is_missing(value));
     means.par_chunks_mut(PIECE).enumerate().for_each(|(piece, sums)| {
         let mut totals = [if has_holes { 0.0 } else { total }; PIECE];
         for (step, weight) in weights.iter().enumerate() {

@@ -51,7 +51,7 @@ pub(crate) struct Windows {
 }
 
 /// An extent that can be streamed. With no `before`, it reaches back to the start.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Reach {
     before: Option<usize>,
     after: usize,
@@ -89,7 +89,8 @@ impl Windows {
             }
             None => sink,
         };
-        let (mut missing, mut goes_on) = (0, true);
+        let mut missing = 0;
+        let mut goes_on = true;
         while goes_on {
             let mut seen = 0;
             let mut next = || {

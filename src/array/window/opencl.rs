@@ -55,7 +55,8 @@ struct Overlap<'a> {
 
 impl Overlap<'_> {
     fn next(&mut self) -> Result<Option<Piece>> {
-        let (width, after) = (self.chunks.width, self.reach.after);
+        let width = self.chunks.width;
+        let after = self.reach.after;
         // With more new rows than old ones, the overlap at most doubles the work.
         let wanted = (self.done + self.reach.overlap().max(1)).saturating_add(after);
         while !self.has_ended && self.held.len() / width < wanted {
@@ -117,7 +118,8 @@ impl Task for Totals {
     }
 
     fn native(&self, piece: &Piece) -> Vec<Total> {
-        let ((input, skipped), width) = (self.widened(piece), piece.width());
+        let (input, skipped) = self.widened(piece);
+        let width = piece.width();
         let mut totals = vec![Total::default(); piece.values().len()];
         for column in 0..width {
             let mut slider = Slider::new(self.reach);
@@ -147,7 +149,8 @@ impl Task for Totals {
         let [values, windows, runs, prefixes, suffixes] = launcher.buffers else {
             unreachable!("`buffers` asks for these")
         };
-        let (grid, group_size) = (self.grid(piece), group_size(&self.tuning, launcher.device));
+        let grid = self.grid(piece);
+        let group_size = group_size(&self.tuning, launcher.device);
         let [rows, columns, block_rows, run_rows, block_runs] =
             [grid.rows, piece.width(), grid.block_rows, grid.run_rows, grid.block_runs]
                 .map(|n| n as u32);

@@ -6,6 +6,7 @@
 use super::Reach;
 use super::aggregate::Aggregate;
 
+#[derive(Default)]
 pub(super) struct Slider<A> {
     reach: Reach,
     /// The oldest value is on top.
@@ -18,8 +19,7 @@ pub(super) struct Slider<A> {
 
 impl<A: Aggregate> Slider<A> {
     pub(super) fn new(reach: Reach) -> Self {
-        let (leaving, arrived) = Default::default();
-        Self { reach, leaving, arrived, all_arrived: A::default(), rows_seen: 0, rows_done: 0 }
+        Self { reach, ..Self::default() }
     }
 
     /// Takes the next row, and gives the window that it completes, if any.

@@ -84,12 +84,11 @@ impl Device {
         let health = Arc::new(Health::of(&info));
         let handle = info.handle.ok_or_else(|| Fault::Failed(message!("it has no handle")))?;
         let context = health.call("open", || Context::from_device(&handle))?;
-        let (is_trusted, programs, staging) = Default::default();
         Ok(Self {
             info,
-            is_trusted,
-            programs,
-            staging,
+            is_trusted: AtomicBool::new(false),
+            programs: Mutex::default(),
+            staging: Shared::default(),
             context: Arc::new(Handle::new(context, &health)),
         })
     }
@@ -109,8 +108,8 @@ impl Device {
         };
         let kind = if self.info.kind == Kind::Cpu { "-DON_CPU " } else { "" };
         // Some compilers print their count of warnings on our stderr.
-        let (source, options) =
-            (format!("{preamble}{source}"), format!("-cl-std=CL1.2 -w {plainly}{kind}{options}"));
+        let source = format!("{preamble}{source}");
+        let options = format!("-cl-std=CL1.2 -w {plainly}{kind}{options}");
         let key = cache::key(&self.info, &source, &options);
         let mut programs = lock(&self.programs);
         let slot = programs.entry(key).or_default().clone();
@@ -161,17 +160,15 @@ impl Device {
             // SAFETY: the device is the context's own.
             unsafe { CommandQueue::create(&self.context, device, CL_QUEUE_PROFILING_ENABLE) }
         })?;
-        let (handle, control) = (Handle::new(queue, self.health()), control.clone());
-        let (device, largest_group) = (self.info.handle, self.info.group_limit.clone());
         // Tests must meet it on any device.
         let pays = self.info.kind == Kind::Gpu || cfg!(test);
         let staging = pays.then(|| (self.context.clone(), self.staging.clone()));
         Ok(Queue {
-            handle,
-            control,
+            handle: Handle::new(queue, self.health()),
+            control: control.clone(),
             staging,
-            device: device.expect("it was opened"),
-            largest_group,
+            device: self.info.handle.expect("it was opened"),
+            largest_group: self.info.group_limit.clone(),
         })
     }
 
@@ -262,7 +259,8 @@ impl Queue {
         if parts.len() > 1 && self.handle.health.is_simulator() {
             return self.write(buffer, &parts.concat());
         }
-        let (memory, mut offset) = (buffer.0.object.as_mut().expect("only `drop` takes it"), 0);
+        let memory = buffer.0.object.as_mut().expect("only `drop` takes it");
+        let mut offset = 0;
         for values in parts.iter().filter(|values| !values.is_empty()) {
             self.handle.health.call("write", || {
                 match self.stage(size_of_val(*values)).as_deref_mut() {
@@ -331,7 +329,9 @@ impl Queue {
             for (index, argument) in (0..).zip(arguments) {
                 argument.bind(kernel, index)?;
             }
-            let (queue, kernel, items) = (&self.handle, kernel.0.get(), groups * group_size);
+            let queue = &self.handle;
+            let kernel = kernel.0.get();
+            let items = groups * group_size;
             // SAFETY: the two sizes outlive the call and match its one dimension. Kernels are our
             // own, are given the lengths of their buffers, and are tested for stray accesses.
             let event = unsafe {
@@ -425,7 +425,8 @@ mod tests {
             out[get_local_id(0)] = tile[1 - get_local_id(0)];
         }";
         let kernel = device.program(source, "").unwrap().kernel("racy").unwrap();
-        let (queue, out) = (device.queue(&control).unwrap(), device.buffer::<u32>(2).unwrap());
+        let queue = device.queue(&control).unwrap();
+        let out = device.buffer::<u32>(2).unwrap();
         queue.launch(&kernel, &[&out], 1, 2).unwrap().wait().unwrap();
     }
 }

@@ -34,7 +34,8 @@ impl Staging {
     pub(super) const FIRST_BYTES: usize = BYTES;
 
     pub(super) fn new(context: &Handle<Context>, queue: &CommandQueue) -> Result<Self> {
-        let (mut address, access) = (null_mut(), CL_MAP_READ | CL_MAP_WRITE);
+        let mut address = null_mut();
+        let access = CL_MAP_READ | CL_MAP_WRITE;
         // SAFETY: no host pointer is passed, and the whole buffer is mapped before the call returns.
         let memory = unsafe {
             let memory = Buffer::create(context, CL_MEM_ALLOC_HOST_PTR, BYTES, null_mut())?;
@@ -67,13 +68,15 @@ impl Staging {
         start: usize,
         values: &[T],
     ) -> Result<()> {
-        let (to, health) = (Mutex::new(to), self.memory.health.clone());
+        let to = Mutex::new(to);
+        let health = self.memory.health.clone();
         self.relay(cast_slice::<T, u8>(values).chunks(SLOT_BYTES), |piece, offset, slot| {
             let slot = &mut slot[..piece.len()];
             slot.copy_from_slice(piece);
             // SAFETY: the slot is not touched until the event has ended; the driver checks the range.
             let event = unsafe {
-                let (to, slot) = (&mut lock(&to), cast_slice(slot));
+                let to = &mut lock(&to);
+                let slot = cast_slice(slot);
                 queue.enqueue_write_buffer(to, CL_NON_BLOCKING, start + offset, slot, &[])
             }?;
             Handle::new(event, &health).wait()
@@ -87,7 +90,8 @@ impl Staging {
         from: &Buffer<T>,
         length: usize,
     ) -> Result<Vec<T>> {
-        let (mut values, health) = (Vec::<T>::with_capacity(length), self.memory.health.clone());
+        let mut values = Vec::<T>::with_capacity(length);
+        let health = self.memory.health.clone();
         // SAFETY: the vector has room for that many, and nothing else uses it meanwhile.
         let room: &mut [MaybeUninit<u8>] = unsafe {
             std::slice::from_raw_parts_mut(values.as_mut_ptr().cast(), length * size_of::<T>())

@@ -27,21 +27,26 @@ pub(crate) struct Group {
 
 impl Group {
     pub(crate) fn new(columns: usize) -> Self {
-        let (doubled, [slacks, offsets]) = (vec![0.0; (BLOCK + 1) * columns], [[0.0; BLOCK]; 2]);
-        let (centre, offsets_before) = (Vec::new(), vec![offsets; columns.div_ceil(STAGE)]);
+        let doubled = vec![0.0; (BLOCK + 1) * columns];
+        let [slacks, offsets] = [[0.0; BLOCK]; 2];
+        let centre = Vec::new();
+        let offsets_before = vec![offsets; columns.div_ceil(STAGE)];
         Self { block: 0, rows: 0, centre, doubled, slacks, wraps: false, offsets, offsets_before }
     }
 
     #[inline(always)]
     pub(crate) fn load<S: Simd>(&mut self, simd: S, space: &Space, block: usize) {
-        let (queries, frame) = (space.queries(), &space.frame);
-        (self.block, self.rows) = (block, queries.block_span(block).len());
+        let queries = space.queries();
+        let frame = &space.frame;
+        self.block = block;
+        self.rows = queries.block_span(block).len();
         self.centre.clear();
         self.centre.extend(queries.block_centre(block, space.frame.columns()));
         for (slack, norm) in self.slacks.iter_mut().zip(queries.block_norms(block)) {
             *slack = frame.margins.slack(norm);
         }
-        let (lanes, columns) = (S::f32s::LEN, self.centre.len());
+        let lanes = S::f32s::LEN;
+        let columns = self.centre.len();
         for first in (0..BLOCK).step_by(lanes) {
             let mut offset = S::f32s::splat(simd, 0.0);
             for (column, line) in queries.leaf((block * BLOCK + first) / LEAF).iter().enumerate() {
@@ -68,7 +73,8 @@ impl Group {
     /// and their cancellation is small beside that reach.
     #[inline(always)]
     pub(crate) fn choose_form(&mut self, space: &Space, reach_squared: f32) {
-        let (frame, reach) = (&space.frame, reach_squared.sqrt());
+        let frame = &space.frame;
+        let reach = reach_squared.sqrt();
         let sides =
             space.queries().block_sides(self.block).iter().zip(&self.centre).zip(&frame.periods);
         let extents = sides

@@ -54,9 +54,10 @@ pub(crate) fn seek(
 ) {
     dispatch!(space.simd, simd => {
         group.load(simd, space, block);
-        let (reaches, reach, node_wanted_by, tile_wanted_by) = ([0.0; BLOCK], 0.0, 0, 0);
-        let mut searcher =
-            Searcher { simd, space, tags, group, tile, judge, reaches, reach, node_wanted_by, tile_wanted_by };
+        let mut searcher = Searcher {
+            simd, space, tags, group, tile, judge,
+            reaches: [0.0; BLOCK], reach: 0.0, node_wanted_by: 0, tile_wanted_by: 0,
+        };
         for row in 0..BLOCK {
             searcher.set_reach(row, space.frame.margins.radius(searcher.judge.seekers().bounds[row]));
         }
@@ -119,7 +120,8 @@ impl<S: Simd> Searcher<'_, S> {
 
     #[inline(always)]
     fn search_tile_inlined<const BATCH: usize, const IS_WIDE: bool>(&mut self) {
-        let (simd, space, lanes) = (self.simd, self.space, S::f32s::LEN);
+        let Self { simd, space, .. } = *self;
+        let lanes = S::f32s::LEN;
         self.group.choose_form(space, self.reach);
         let sides = self.tile.seal(simd, space, self.group);
         let near = self.group.rows_near(simd, space, &sides[..space.frame.boxed()], &self.reaches);
@@ -127,7 +129,8 @@ impl<S: Simd> Searcher<'_, S> {
         for (slot, &position) in self.tile.positions.0[..self.tile.rows()].iter().enumerate() {
             [keys.0[slot], labels.0[slot]] = self.tags.rows[position as usize];
         }
-        let (mut list, mut measured) = ([0; BLOCK], [0.0; TILE]);
+        let mut list = [0; BLOCK];
+        let mut measured = [0.0; TILE];
         // A row's limit falls only by its own candidates, and the judge knows the latest.
         let (limits, own_labels) = (self.judge.seekers().limits, self.judge.seekers().labels);
         for batch in list_rows::<BATCH>(near & self.tile_wanted_by, &mut list) {
@@ -143,10 +146,10 @@ impl<S: Simd> Searcher<'_, S> {
                     sums.iter().zip(batch).filter(|&(_, &row)| usize::from(row) != NOBODY)
                 {
                     let row = usize::from(row);
-                    let (cancellation, omitted) =
-                        (self.group.cancellation(space, row), self.group.omitted(row));
-                    let (threshold, mut candidates) =
-                        (self.reaches[row] + cancellation - omitted, 0);
+                    let cancellation = self.group.cancellation(space, row);
+                    let omitted = self.group.omitted(row);
+                    let threshold = self.reaches[row] + cancellation - omitted;
+                    let mut candidates = 0;
                     for (vector, sum) in sums.iter().enumerate() {
                         let slots = first + vector * lanes..first + (vector + 1) * lanes;
                         let is_candidate = sum.simd_le(threshold)
@@ -161,11 +164,10 @@ impl<S: Simd> Searcher<'_, S> {
                     for (sum, slots) in sums.iter().zip(measured.chunks_exact_mut(lanes)) {
                         sum.store_slice(slots);
                     }
-                    let (margins, slack) = (&space.frame.margins, self.group.slacks[row]);
-                    let (error_bounds, positions) = (
-                        ErrorBounds { margins, slack, cancellation, omitted },
-                        &self.tile.positions.0[first..],
-                    );
+                    let margins = &space.frame.margins;
+                    let slack = self.group.slacks[row];
+                    let error_bounds = ErrorBounds { margins, slack, cancellation, omitted };
+                    let positions = &self.tile.positions.0[first..];
                     let candidates = Candidates {
                         row,
                         lanes: candidates,
@@ -191,7 +193,8 @@ impl<S: Simd> Visitor for Searcher<'_, S> {
         if least > self.reach {
             return false;
         }
-        let (simd, space, lanes) = (self.simd, self.space, S::u32s::LEN);
+        let Self { simd, space, .. } = *self;
+        let lanes = S::u32s::LEN;
         let [key, label] = self.tags.nodes[node];
         let seekers = self.judge.seekers();
         let mut eligible = 0;

@@ -63,7 +63,8 @@ impl Tile {
         leaf: usize,
         reach: f32,
     ) {
-        let (lanes, values) = (S::f32s::LEN, space.rows.leaf(leaf));
+        let lanes = S::f32s::LEN;
+        let values = space.rows.leaf(leaf);
         let gaps = gaps_to_box(simd, space, values, space.queries().block_sides(block));
         let real = (space.rows.shape.rows - leaf * LEAF).min(LEAF) as u32;
         for (vector, gap) in gaps[..LEAF / lanes].iter().enumerate() {
@@ -93,7 +94,8 @@ impl Tile {
         space: &Space,
         group: &Group,
     ) -> [Side; MOST_BOXED] {
-        let (lanes, rows) = (S::f32s::LEN, self.rows());
+        let lanes = S::f32s::LEN;
+        let rows = self.rows();
         let mut sides = [[0.0; 2]; MOST_BOXED];
         for (stage, lines) in self.columns.chunks_mut(STAGE).enumerate() {
             let mut norms = [S::f32s::splat(simd, 0.0); TILE / 4];
@@ -101,7 +103,8 @@ impl Tile {
                 let first = line.0[0];
                 line.0[rows..TILE].fill(first);
                 let [mut low, mut high] = [S::f32s::splat(simd, first); 2];
-                let (centre, period) = (group.centre[column], space.frame.periods[column]);
+                let centre = group.centre[column];
+                let period = space.frame.periods[column];
                 for (norm, slots) in norms.iter_mut().zip(line.0[..TILE].chunks_exact_mut(lanes)) {
                     let values = S::f32s::from_slice(simd, slots);
                     (low, high) = (low.min(values), high.max(values));
@@ -138,19 +141,21 @@ impl Tile {
         batch: &[u8; BATCH],
         slot: usize,
     ) -> Option<[[S::f32s; STRIP]; BATCH]> {
-        let (columns, strip) = (self.columns.len(), (group, batch, slot));
+        let columns = self.columns.len();
+        let strip = (group, batch, slot);
         let mut sums = [load_strip(simd, &self.norms[0], slot); BATCH];
         self.add_columns(simd, space, strip, 0..if IS_WIDE { STAGE } else { columns }, &mut sums);
         if !IS_WIDE {
             return Some(sums);
         }
         for (stage, norms) in self.norms.iter().enumerate().skip(1) {
-            let (norms, mut is_near) =
-                (load_strip(simd, norms, slot), S::mask32s::splat(simd, false));
+            let norms = load_strip(simd, norms, slot);
+            let mut is_near = S::mask32s::splat(simd, false);
             for (sums, &row) in sums.iter_mut().zip(batch) {
                 let mut least = sums[0];
                 for (sum, &norm) in sums.iter_mut().zip(&norms) {
-                    (least, *sum) = (least.min(*sum), *sum + norm);
+                    least = least.min(*sum);
+                    *sum += norm;
                 }
                 is_near |= least.simd_le(group.most_before(space, stage, row.into(), reaches));
             }
@@ -232,7 +237,8 @@ fn wide_rows_are_given_up_only_where_the_leading_columns_put_all_out_of_reach() 
     use crate::points::Points;
 
     // Two groups, one for each block, that lie apart in every column.
-    let (columns, mut random) = (3 * STAGE, fastrand::Rng::with_seed(1));
+    let columns = 3 * STAGE;
+    let mut random = fastrand::Rng::with_seed(1);
     let value = |at: usize| (at / columns % 2) as f64 + 0.01 * random.f64();
     let values: Vec<f64> = (0..2 * BLOCK * columns).map(value).collect();
     let points = Points::checked(values.into(), vec![0.0; columns]);
@@ -240,7 +246,8 @@ fn wide_rows_are_given_up_only_where_the_leading_columns_put_all_out_of_reach() 
     space.unfold();
     let reaches = [space.frame.margins.radius(1.0).powi(2); BLOCK];
     let is_measured = |leaf: usize| {
-        let (mut group, mut tile) = (Group::new(columns), Tile::new(columns));
+        let mut group = Group::new(columns);
+        let mut tile = Tile::new(columns);
         fearless_simd::dispatch!(space.simd, simd => {
             group.load(simd, &space, 0);
             tile.sieve(simd, &space, 0, leaf, f32::INFINITY);

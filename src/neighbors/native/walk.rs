@@ -20,8 +20,10 @@ pub(crate) fn walk(
     home: usize,
     visitor: &mut impl Visitor,
 ) {
-    let (shape, own) = (space.rows.shape, space.queries().block_sides(block));
-    let (mut stack, mut depth) = ([root; 33], 1);
+    let shape = space.rows.shape;
+    let own = space.queries().block_sides(block);
+    let mut stack = [root; 33];
+    let mut depth = 1;
     while depth > 0 {
         depth -= 1;
         let node = stack[depth];

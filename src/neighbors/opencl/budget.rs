@@ -27,8 +27,9 @@ pub(in crate::neighbors) fn ensure_room(
     station: &Station,
 ) -> Result<()> {
     let least = Budget { query, form, bytes: 0, largest_buffer: 0 }.least();
-    let (info, allowed, needed) =
-        (&station.device.info, BinaryBytes(station.allowed), BinaryBytes(least));
+    let info = &station.device.info;
+    let allowed = BinaryBytes(station.allowed);
+    let needed = BinaryBytes(least);
     require!(
         Device: station.allowed >= least,
         "{info} may use {allowed}, but rows this long need {needed}\n  Pass ",
@@ -93,7 +94,8 @@ impl<'a> Budget<'a> {
     /// The most blocks of a job beside this chunk.
     pub(super) fn job_blocks(&self, node: usize) -> usize {
         let room = self.bytes.saturating_sub(self.chunk_bytes(node)) / 2;
-        let (whole, scratch) = (self.block_bytes(node), 4 * self.query.scratch_words(node) as u64);
+        let whole = self.block_bytes(node);
+        let scratch = 4 * self.query.scratch_words(node) as u64;
         let blocks = (room.min(LARGEST_JOB_ROOM).min(self.largest_buffer) / whole)
             .min(LARGEST_JOB_BYTES / (whole - scratch));
         (blocks as usize).clamp(1, self.query.space().queries().shape.blocks())

@@ -59,7 +59,8 @@ impl Chunk {
         spare: Option<Self>,
     ) -> Result<Self, Fault> {
         let Session { device, transfer: queue, .. } = session;
-        let (rows, form) = (&space.rows, program.plan.form);
+        let rows = &space.rows;
+        let form = program.plan.form;
         let columns = form.tile_columns(&space.frame);
         let mut chunk = match spare {
             Some(spare) if spare.node == node && spare.halves.is_some() => return Ok(spare),
@@ -78,7 +79,8 @@ impl Chunk {
                 }
             }
         };
-        let (span, padded) = (rows.shape.span(node), rows.shape.subtree(node).padded());
+        let span = rows.shape.span(node);
+        let padded = rows.shape.subtree(node).padded();
         queue.write(
             &mut chunk.tiles,
             &space.values(rows, columns)[span.start * columns..][..padded * columns],
@@ -109,7 +111,8 @@ impl Chunk {
         let halves = self.halves.take().map_or_else(|| session.device.buffer(length), Ok)?;
         if let Some(packer) = &program.packer {
             let shape = space.rows.shape.subtree(self.node);
-            let (flags, count) = (u32::from(self.node == ROOT), shape.rows as u32);
+            let flags = u32::from(self.node == ROOT);
+            let count = shape.rows as u32;
             let arguments: [&dyn Argument; 6] =
                 [&self.originals, &self.row_numbers, &flags, &count, &packer.frame, &halves];
             session.transfer.launch(&packer.rows, &arguments, shape.blocks(), BLOCK)?.wait()?;
@@ -152,7 +155,8 @@ pub(super) struct JobBuffers {
 impl JobBuffers {
     /// The lengths of the six buffers, for one block of any job on this node.
     pub(super) fn lengths(query: &dyn Query, form: Form, node: usize) -> [usize; 6] {
-        let (space, is_resident) = (query.space(), needs_no_stream(query.space(), node));
+        let space = query.space();
+        let is_resident = needs_no_stream(query.space(), node);
         let streamed_rows = if is_resident { 0 } else { BLOCK };
         [
             header_length(&space.frame, form),
@@ -223,8 +227,10 @@ impl JobBuffers {
         query: &dyn Query,
         job: &Task,
     ) -> Result<(), Fault> {
-        let (to, form) = (&session.transfer, program.plan.form);
-        let (space, queries) = (query.space(), query.space().queries());
+        let to = &session.transfer;
+        let form = program.plan.form;
+        let space = query.space();
+        let queries = query.space().queries();
         let is_resident = is_resident(space, job);
         let columns = form.tile_columns(&space.frame);
         to.write(&mut self.headers, &headers(query, form, job))?;
@@ -240,7 +246,8 @@ impl JobBuffers {
             )?;
         }
         if !is_resident {
-            let (length, values) = (BLOCK * columns, space.values(queries, columns));
+            let length = BLOCK * columns;
+            let values = space.values(queries, columns);
             let tiles = per_block(job, length, |_, block, tiles| {
                 tiles.copy_from_slice(&values[block * length..][..length])
             });
@@ -262,8 +269,10 @@ impl JobBuffers {
 }
 
 pub(super) fn headers(query: &dyn Query, form: Form, job: &Task) -> Vec<u32> {
-    let (space, queries) = (query.space(), query.space().queries());
-    let (is_resident, columns) = (is_resident(space, job), form.tile_columns(&space.frame));
+    let space = query.space();
+    let queries = query.space().queries();
+    let is_resident = is_resident(space, job);
+    let columns = form.tile_columns(&space.frame);
     let chunk_start = space.rows.shape.span(job.node).start;
     per_block(job, header_length(&space.frame, form), |turn, block, header| {
         let first = if is_resident { block * BLOCK - chunk_start } else { turn * BLOCK };

@@ -128,7 +128,8 @@ impl Recipe {
     }
 
     fn plan_for_tensor_cores(&self, device: &Info) -> Option<Plan> {
-        let (plain, tuning) = (self.plain_plan(device), self.tuning);
+        let plain = self.plain_plan(device);
+        let tuning = self.tuning;
         let splits = self.columns <= MOST_SPLIT_COLUMNS
             && self.kernel.habit == Habit::Counting
             && self.kernel.radii_squared.len() == 1
@@ -188,7 +189,8 @@ impl Recipe {
             splits,
         ]
         .map(u8::from);
-        let (data, own) = (&self.data_defines, &self.kernel.defines);
+        let data = &self.data_defines;
+        let own = &self.kernel.defines;
         let limit = if splits && emulated == 0 { SPLIT_REGISTERS } else { "" };
         let options = format!(
             "{data} {own} -DGROUP_SIZE={group_size} -DSHARES={shares} -DSPAN={span} -DPTX={ptx} -DCULL={cull} \
@@ -211,7 +213,8 @@ impl Recipe {
             pass_directions(session)?;
         }
         let (program, plan @ Plan { form, .. }) = self.build(session.device)?;
-        let (margins, squares) = (self.margins(form), &self.kernel.radii_squared[..]);
+        let margins = self.margins(form);
+        let squares = &self.kernel.radii_squared[..];
         let radii = Vec::from_iter(squares.iter().map(|&squared| margins.radius(squared)));
         let periods = &space.rows.points.periods;
         let packer = match self.centres.as_deref().filter(|_| form == Form::Halves) {
@@ -284,7 +287,8 @@ mod tests {
         ] {
             let device = Info::gpu(generation);
             let mut recipe = recipe(columns, 1.0);
-            (recipe.kernel.habit, recipe.kernel.radii_squared) = (habit, vec![1.0; radii]);
+            recipe.kernel.habit = habit;
+            recipe.kernel.radii_squared = vec![1.0; radii];
             assert_eq!(
                 recipe.plan_for_tensor_cores(&device).is_some_and(|plan| plan.splits),
                 splits

@@ -93,12 +93,14 @@ impl Attempt {
         } = &self.state;
         let shared: [&dyn Argument; 10] =
             [tags, rows, leaves, ranks, positions, others, heights, ceilings, least, horizon];
-        let (kernel, size) = (self.program.program.kernel(name)?, self.program.plan.group_size);
+        let kernel = self.program.program.kernel(name)?;
+        let size = self.program.plan.group_size;
         session.compute.launch(&kernel, &[&shared, own].concat(), items.div_ceil(size), size)
     }
 
     fn open_round(&self, session: &Session, chunk: &Chunk) -> Result<Vec<Event>, Fault> {
-        let (rows, doubles) = (self.state.rows as usize, &self.program.doubles);
+        let rows = self.state.rows as usize;
+        let doubles = &self.program.doubles;
         let mut events = vec![
             self.step(session, "renumber", rows, &[&u32::from(self.round == 0)])?,
             self.step(session, "reopen", rows, &[&chunk.originals, &chunk.row_numbers, doubles])?,
@@ -117,7 +119,9 @@ impl Attempt {
         let choices = session.download(&self.state.least, count)?;
         let numbers = self.joins.add(&choices, session.download(&self.edges, count)?);
         session.transfer.write(&mut self.state.least, &numbers)?;
-        (self.done, self.pace, self.round) = (0, Pace::default(), self.round + 1);
+        self.done = 0;
+        self.pace = Pace::default();
+        self.round = self.round + 1;
         Ok((2..count).contains(&self.joins.count))
     }
 
@@ -132,9 +136,12 @@ impl Attempt {
 impl Rounds<'_> {
     fn start(&mut self, session: &Session) -> Result<Option<Attempt>, Fault> {
         let Sketch { search, ranks, horizon_squared, count } = self.sketch;
-        let (space, device) = (search.space(), session.device);
-        let (shape, program) = (space.rows.shape, self.recipe.load(session, space)?);
-        let (form, budget) = (program.plan.form, Budget::new(search, program.plan.form, session));
+        let space = search.space();
+        let device = session.device;
+        let shape = space.rows.shape;
+        let program = self.recipe.load(session, space)?;
+        let form = program.plan.form;
+        let budget = Budget::new(search, program.plan.form, session);
         let [header_words, ..] = JobBuffers::lengths(search, form, ROOT);
         let bytes = shape.rows * ROW_BYTES + 4 * header_words * shape.blocks();
         if !budget.fits(ROOT) || !budget.has_to_spare(ROOT, 1, bytes as u64) {
@@ -188,7 +195,8 @@ impl Shift for Rounds<'_> {
         let (Some(attempt), Some(chunk)) = (&mut self.attempt, &*self.chunk) else {
             return Ok(None);
         };
-        let (space, info) = (self.sketch.search.space(), &session.device.info);
+        let space = self.sketch.search.space();
+        let info = &session.device.info;
         let paced =
             attempt.pace.most_blocks(info, space, ROOT).max(busy_groups(info, &attempt.program));
         let left = space.rows.shape.blocks() - attempt.done;
@@ -197,8 +205,8 @@ impl Shift for Rounds<'_> {
 
         let Attempt { program, state, all_headers, job, done, flying, .. } = &*attempt;
         let mut events = if *done == 0 { attempt.open_round(session, chunk)? } else { Vec::new() };
-        let (items, JobBuffers { headers, seeds, states, .. }) =
-            (flying * program.plan.group_size, job);
+        let items = flying * program.plan.group_size;
+        let JobBuffers { headers, seeds, states, .. } = job;
         events.extend([
             attempt.step(session, "sow", items, &[all_headers, &(*done as u32), headers, seeds])?,
             job.launch(session, program, (chunk, &state.tags), space, (*flying, 1), true)?,
@@ -210,8 +218,8 @@ impl Shift for Rounds<'_> {
     fn land(&mut self, session: &Session, time: Duration) -> Result<(), Fault> {
         let attempt = self.attempt.as_mut().expect("it was launched");
         let blocks = self.sketch.search.space().rows.shape.blocks();
-        (attempt.done, attempt.pace) =
-            (attempt.done + attempt.flying, Pace::after(attempt.flying, time));
+        attempt.done = attempt.done + attempt.flying;
+        attempt.pace = Pace::after(attempt.flying, time);
         // Nobody knows how many rounds are to come, but each tends to cost less than the last.
         let left = 0.5_f64.powi(attempt.round) * (1.0 - 0.5 * attempt.done as f64 / blocks as f64);
         *lock(self.progress) = 1.0 - left;
@@ -229,7 +237,8 @@ impl Shift for Rounds<'_> {
     }
 
     fn abandon(&mut self) -> Option<u64> {
-        (*self.chunk, self.attempt) = (None, None);
+        *self.chunk = None;
+        self.attempt = None;
         self.planned_bytes
     }
 }

@@ -73,8 +73,8 @@ impl Shift for Walks<'_> {
     }
 
     fn land(&mut self, session: &Session, time: Duration) -> Result<(), Fault> {
-        let (query, Attempt { flying, buffers, held, pace, .. }) =
-            (self.pool.query, &mut self.attempt);
+        let query = self.pool.query;
+        let Attempt { flying, buffers, held, pace, .. } = &mut self.attempt;
         let blocks = flying[0].blocks.len();
         let words =
             blocks * query.block_words(flying[0].node, is_resident(query.space(), &flying[0]));
@@ -139,12 +139,14 @@ impl Walks<'_> {
     }
 
     fn open_chunk(&mut self, session: &Session, node: usize) -> Result<(), Fault> {
-        let (query, attempt) = (self.pool.query, &mut self.attempt);
+        let query = self.pool.query;
+        let attempt = &mut self.attempt;
         // Buffers of another size must go before the new ones come.
         let program = attempt.program.as_ref().expect("loaded");
         let spare = self.chunk.take().filter(|chunk| chunk.can_hold(node, program.plan.form));
         if spare.is_none() {
-            (attempt.chunk_state, attempt.buffers) = Default::default();
+            attempt.chunk_state = None;
+            attempt.buffers.clear();
         }
         *self.chunk = Some(Chunk::upload(session, query.space(), program, node, spare)?);
         let words = query.chunk_words(capacity(query.space(), node));
@@ -170,12 +172,13 @@ impl Walks<'_> {
             let shape = query.space().rows.shape.subtree(node);
             let by_row = credits.row_words() * shape.rows;
             if node == ROOT && budget.has_to_spare(node, 2, 4 * by_row as u64) {
-                let (kernel, sums) =
-                    (loaded.program.kernel("to_rows")?, session.device.buffer(by_row)?);
+                let kernel = loaded.program.kernel("to_rows")?;
+                let sums = session.device.buffer(by_row)?;
                 let [rows, leaves] = [shape.rows, shape.leaves].map(|number| number as u32);
                 let arguments: [&dyn Argument; 5] =
                     [state, &chunk.row_numbers, &rows, &leaves, &sums];
-                let (items, queue) = (loaded.plan.group_size, &session.transfer);
+                let items = loaded.plan.group_size;
+                let queue = &session.transfer;
                 queue.launch(&kernel, &arguments, shape.rows.div_ceil(items), items)?.wait()?;
                 credits.merge_rows(session.download(&sums, by_row)?);
             } else {
@@ -188,8 +191,10 @@ impl Walks<'_> {
     }
 
     fn start_newest(&mut self, session: &Session, budget: &Budget) -> Result<Event, Fault> {
-        let (query, place) = (self.pool.query, self.attempt.flying.len() - 1);
-        let (node, info) = (self.attempt.flying[place].node, &session.device.info);
+        let query = self.pool.query;
+        let place = self.attempt.flying.len() - 1;
+        let node = self.attempt.flying[place].node;
+        let info = &session.device.info;
         let most_parts = self.most_parts(node);
         let Attempt { program: Some(program), chunk_state: Some(state), flying, buffers, .. } =
             &mut self.attempt
@@ -206,11 +211,13 @@ impl Walks<'_> {
                 blocks,
             )?);
         }
-        let (job, buffers, chunk) =
-            (&flying[place], &mut buffers[place], self.chunk.as_ref().expect("open"));
+        let job = &flying[place];
+        let buffers = &mut buffers[place];
+        let chunk = self.chunk.as_ref().expect("open");
         buffers.fill(session, program, query, job)?;
 
-        let (blocks, is_resident) = (job.blocks.len(), is_resident(query.space(), job));
+        let blocks = job.blocks.len();
+        let is_resident = is_resident(query.space(), job);
         let ample = (info.compute_units * AMPLE_ITEMS).div_ceil(blocks * program.plan.group_size);
         let parts = self.recipe.tuning.parts.unwrap_or(ample).min(most_parts);
         buffers.launch(

@@ -59,8 +59,8 @@ impl<'a> Sorting<'a> {
     }
 
     fn fits(&self, session: &Session) -> bool {
-        let (info, largest) =
-            (&session.device.info, self.points.bytes().len().max(self.key_bytes()));
+        let info = &session.device.info;
+        let largest = self.points.bytes().len().max(self.key_bytes());
         self.bytes() <= session.budget
             && largest as u64 <= info.largest_buffer
             && info.largest_group() >= ITEMS
@@ -78,11 +78,14 @@ impl<'a> Sorting<'a> {
         if points.are_directions() {
             pass_directions(session)?;
         }
-        let (device, shape, boxed) = (session.device, Shape::of(points.rows()), frame.boxed());
+        let device = session.device;
+        let shape = Shape::of(points.rows());
+        let boxed = frame.boxed();
         let start = Instant::now();
-        let (originals, constants) =
-            (session.upload(points.bytes())?, session.upload(&self.constants)?);
-        let (uploaded, mut events) = (start.elapsed(), Vec::new());
+        let originals = session.upload(points.bytes())?;
+        let constants = session.upload(&self.constants)?;
+        let uploaded = start.elapsed();
+        let mut events = Vec::new();
         // Making a kernel takes about as long as these run.
         let mut kernels = HashMap::new();
         let mut launch = |name, arguments: &[&dyn Argument], groups, items| {
@@ -97,7 +100,8 @@ impl<'a> Sorting<'a> {
         let side = || -> Result<(Buffer<f32>, Buffer<u32>), Fault> {
             Ok((device.buffer(self.length() * boxed)?, device.buffer(self.length())?))
         };
-        let (mut from, mut to, tiles) = (side()?, side()?, self.length() / TILE);
+        let (mut from, mut to) = (side()?, side()?);
+        let tiles = self.length() / TILE;
         let plans = &device.buffer::<u32>(tiles.div_ceil(2) * PLAN_WORDS)?;
         let bins = &device.buffer::<u32>(tiles.div_ceil(2) * BINS)?;
         let weights = &device.buffer::<u64>(tiles)?;
@@ -108,7 +112,9 @@ impl<'a> Sorting<'a> {
             ITEMS,
         )?;
         for shift in (TILE.ilog2() + 1..=self.length().next_power_of_two().ilog2()).rev() {
-            let (keys, nodes, shift) = (&from.0, self.length().div_ceil(1 << shift), &shift);
+            let keys = &from.0;
+            let nodes = self.length().div_ceil(1 << shift);
+            let shift = &shift;
             launch("plan", &[keys, length, shift, plans, bins, rows], nodes, LEAF)?;
             for low in &[24_u32, 16, 8, 0] {
                 launch("tally", &[keys, length, shift, plans, bins, low], tiles, ITEMS)?;
@@ -126,10 +132,12 @@ impl<'a> Sorting<'a> {
         }
         launch("sort_tiles", &[&from.0, length, rows, &from.1, &to.0, &to.1], tiles, ITEMS)?;
 
-        let ((keys, row_numbers), tiles) = (to, from.0);
+        let (keys, row_numbers) = to;
+        let tiles = from.0;
         let lengths = [shape.nodes() * boxed, shape.blocks() * boxed, shape.padded() / LEAF];
-        let (boxes, centres, twins) =
-            (device.buffer(lengths[0])?, device.buffer(lengths[1])?, device.buffer(lengths[2])?);
+        let boxes = device.buffer(lengths[0])?;
+        let centres = device.buffer(lengths[1])?;
+        let twins = device.buffer(lengths[2])?;
         let blocks = shape.leaves * LEAF / BLOCK;
         launch("lay_out", &[&keys, length, rows, &tiles, &boxes, &centres, &twins], blocks, BLOCK)?;
         for nodes in (0..shape.leaves.ilog2()).rev().map(|depth| 1_u32 << depth) {

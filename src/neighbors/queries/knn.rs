@@ -152,7 +152,9 @@ impl Index<'_> {
         held: usize,
         control: &Control,
     ) -> Result<Neighbors> {
-        let (space, queries, width) = (&self.space, self.space.queries(), wanted.width);
+        let space = &self.space;
+        let queries = self.space.queries();
+        let width = wanted.width;
         self.reserve(self.listing_bytes(width, wanted.count, held), "listing the neighbours of")?;
         let row_width = if wanted.rank.is_none() { width } else { 0 };
         // Zeros where another rank answers, so that the ranks' words add up.
@@ -179,8 +181,8 @@ impl Index<'_> {
         let knn = Knn { space, wanted, tags, blocks, is_streamed: AtomicBool::new(false) };
 
         // Few lists wait unless the rows are streamed, so until then the batches grow fast.
-        let (mut first, usual) =
-            (0, (WAITING_BYTES / (BLOCK * wanted.count * size_of::<Entry>())).max(1));
+        let mut first = 0;
+        let usual = (WAITING_BYTES / (BLOCK * wanted.count * size_of::<Entry>())).max(1);
         while first < knn.blocks.len() {
             let size = if knn.is_streamed.load(Relaxed) { usual } else { usual.max(7 * first) };
             let batch = first..knn.blocks.len().min(first + size);
@@ -233,7 +235,8 @@ impl<'a> Knn<'a> {
         node: usize,
         mut list: impl FnMut(usize, &mut Vec<Entry>),
     ) {
-        let (count, mut entries) = (self.wanted.count, Vec::new());
+        let count = self.wanted.count;
+        let mut entries = Vec::new();
         if node != ROOT {
             self.is_streamed.store(true, Relaxed);
             own.waiting.resize(BLOCK * count, NOBODY);
@@ -343,7 +346,8 @@ impl Query for Knn<'_> {
     }
 
     fn merge_block(&self, block: usize, node: usize, state: &[u32]) {
-        let (own, count) = (&mut *self.block(block), self.wanted.count);
+        let own = &mut *self.block(block);
+        let count = self.wanted.count;
         if self.rank_for(node).is_some() {
             for (at, distance) in own.distances.iter_mut().enumerate() {
                 *distance = double_at(state, at % 2 * BLOCK + at / 2);

@@ -53,8 +53,10 @@ impl Index<'_> {
         }
         drop(closed);
         // The others look across the gaps, where many rows may tie. So one asks for all its copies.
-        let (queries, mut asks) = (self.space.queries().points, vec![false; found.rows.len()]);
-        let (mut spokesmen, mut lonely) = (HashMap::new(), Vec::new());
+        let queries = self.space.queries().points;
+        let mut asks = vec![false; found.rows.len()];
+        let mut spokesmen = HashMap::new();
+        let mut lonely = Vec::new();
         for row in (0..asks.len()).filter(|&row| found.rows[row] == NONE && limit(row) > 0) {
             let first = *spokesmen.entry((queries.fingerprint(row), limit(row))).or_insert(row);
             let spokesman = if queries.are_equal(row, first) { first } else { row };
@@ -77,8 +79,9 @@ impl Index<'_> {
         limit: &(dyn Fn(usize) -> u32 + Sync),
         control: &Control,
     ) -> Result<Nearest> {
-        let (is_self_query, rows, queries) =
-            (self.space.is_self_query(), &self.space.rows.order, &self.space.queries().order);
+        let is_self_query = self.space.is_self_query();
+        let rows = &self.space.rows.order;
+        let queries = &self.space.queries().order;
         let tag = |at: usize| [key(rows[at] as usize), rows[at]];
         let seeker = |at: usize| {
             [limit(queries[at] as usize), if is_self_query { queries[at] } else { FOREIGN }]
@@ -163,7 +166,8 @@ impl Index<'_> {
         mut found: Found,
         control: &Control,
     ) -> Result<Found> {
-        let (rank, search) = (self.engine.rank(), Search::new(&self.space, best, tag, &mut found));
+        let rank = self.engine.rank();
+        let search = Search::new(&self.space, best, tag, &mut found);
         let takes = |block| rank.holds(block) && search.blocks[block].is_some();
         self.run(step, &search, takes, control)?;
         drop(search);
@@ -175,7 +179,8 @@ impl Index<'_> {
 
     /// The same blocks seek in all ranks. Each adds zeros for those of the others.
     fn merge_finds(&self, best: Best, Found { places, finds }: &mut Found) {
-        let (mut found, mut bounds) = (Vec::new(), Vec::new());
+        let mut found = Vec::new();
+        let mut bounds = Vec::new();
         let has_own_bounds = !matches!(best, Best::LowestKey);
         for (block, &place) in places.iter().enumerate() {
             let Some(finds) = finds.get(place as usize) else { continue };
@@ -204,7 +209,8 @@ impl Found {
     /// Nothing yet. `seeker` gives the limit and the label at a query row's position. It is asked
     /// twice, and must answer alike.
     fn start(space: &Space, radius_squared: f64, seeker: &(dyn Fn(usize) -> Tag + Sync)) -> Self {
-        let (queries, count) = (space.queries(), space.queries().shape.blocks());
+        let queries = space.queries();
+        let count = space.queries().shape.blocks();
         let seeks = |&block: &usize| queries.block_span(block).any(|at| seeker(at)[0] > 0);
         let blocks: Vec<_> = (0..count).into_par_iter().with_min_len(32).filter(seeks).collect();
         let mut places = vec![NONE; count];
@@ -456,8 +462,10 @@ impl Judge for Chooser<'_, '_> {
     /// Lets doubles judge the likeliest first: it rules out most others.
     fn consider(&mut self, candidates: Candidates) -> Option<f32> {
         let Candidates { row, mut lanes, positions, measured, error_bounds } = candidates;
-        let (Search { space, best, tags, .. }, finds) = (self.search, &mut *self.finds);
-        let (query, mut radius) = (self.block * BLOCK + row, None);
+        let Search { space, best, tags, .. } = self.search;
+        let finds = &mut *self.finds;
+        let query = self.block * BLOCK + row;
+        let mut radius = None;
         let least_height = |position: usize| match best {
             Best::Reachable(Reachability { cores, .. }) => cores[query].max(cores[position]),
             _ => 0.0,
@@ -465,7 +473,8 @@ impl Judge for Chooser<'_, '_> {
         loop {
             let threshold = radius
                 .map_or(f32::INFINITY, |radius| error_bounds.most(radius) - error_bounds.omitted);
-            let (mut likeliest, mut unseen) = (None, lanes);
+            let mut likeliest = None;
+            let mut unseen = lanes;
             while unseen != 0 {
                 let lane = unseen.trailing_zeros() as usize;
                 unseen &= unseen - 1;
@@ -476,7 +485,8 @@ impl Judge for Chooser<'_, '_> {
                     Best::Nearest => (f64::from(measured[lane]), 0),
                     Best::LowestKey => (0.0, key),
                     Best::Reachable(_) => {
-                        let (least, scale) = (least_height(position), error_bounds.margins.scale);
+                        let least = least_height(position);
+                        let scale = error_bounds.margins.scale;
                         is_open &= finds.improves(row, least, key);
                         (
                             f64::from(measured[lane] + error_bounds.omitted)
@@ -495,7 +505,8 @@ impl Judge for Chooser<'_, '_> {
             self.exact_checks += 1;
             let [key, label] = tags.rows[position];
             let found = if matches!(best, Best::Nearest) { label } else { key };
-            let (exact, least) = (space.distance_squared(query, position), least_height(position));
+            let exact = space.distance_squared(query, position);
+            let least = least_height(position);
             if finds.offer(*best, row, found, exact.max(least)) {
                 // Where a core sets the height, no higher key can beat it.
                 if matches!(best, Best::Reachable(_)) && exact <= least {

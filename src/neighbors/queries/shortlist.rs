@@ -48,7 +48,8 @@ impl Shortlist<'_> {
     /// that, and drops those beyond it.
     #[inline(always)]
     fn shrink<S: Simd>(&mut self, simd: S, count: usize, spare: usize) {
-        let (lanes, len) = (S::f32s::LEN, self.len);
+        let lanes = S::f32s::LEN;
+        let len = self.len;
         let padded = len.next_multiple_of(lanes);
         self.squares[len..len + LANES].fill(0.0);
         let vectors = self.squares[..padded].chunks_exact(lanes);
@@ -125,7 +126,8 @@ impl<'a> Shortlists<'a> {
     }
 
     pub(super) fn start(&mut self, block: usize, seekers: &Seekers) {
-        (self.block, self.seekers) = (block, seekers.clone());
+        self.block = block;
+        self.seekers = seekers.clone();
         for (list, &bound) in self.lists.iter_mut().zip(&seekers.bounds) {
             list.radius = self.space.frame.margins.radius(bound);
         }
@@ -139,14 +141,16 @@ impl<'a> Shortlists<'a> {
     }
 
     fn shrink(&mut self, row: usize, spare: usize) {
-        let (list, count) = (&mut self.lists[row], self.count);
+        let list = &mut self.lists[row];
+        let count = self.count;
         if list.len >= count {
             dispatch!(self.space.simd, simd => list.shrink(simd, count, spare));
         }
     }
 
     fn judge(&mut self, row: usize) {
-        let (list, bound) = (&mut self.lists[row], self.seekers.bounds[row]);
+        let list = &mut self.lists[row];
+        let bound = self.seekers.bounds[row];
         let (rows, queries) = (&self.space.rows, self.space.queries());
         let query = queries.order[self.block * BLOCK + row] as usize;
         self.exact_checks += list.len as u64;
@@ -157,7 +161,8 @@ impl<'a> Shortlists<'a> {
                 list.judged.push(Entry::new(exact, other));
             }
         }
-        (list.len, list.error_bounds.cancellation) = (0, 0.0);
+        list.len = 0;
+        list.error_bounds.cancellation = 0.0;
     }
 }
 
@@ -168,9 +173,11 @@ impl Judge for Shortlists<'_> {
 
     fn consider(&mut self, candidates: Candidates) -> Option<f32> {
         let Candidates { row, mut lanes, positions, measured, error_bounds } = candidates;
-        let (list, count) = (&mut self.lists[row], self.count);
-        (list.error_bounds.slack, list.error_bounds.cancellation) =
-            (error_bounds.slack, list.error_bounds.cancellation.max(error_bounds.cancellation));
+        let list = &mut self.lists[row];
+        let count = self.count;
+        list.error_bounds.slack = error_bounds.slack;
+        list.error_bounds.cancellation =
+            list.error_bounds.cancellation.max(error_bounds.cancellation);
         while lanes != 0 {
             let lane = lanes.trailing_zeros() as usize;
             lanes &= lanes - 1;

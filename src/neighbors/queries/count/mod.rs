@@ -136,7 +136,8 @@ impl Index<'_> {
     ) -> Result<Array2<T>> {
         let closed = self.compress_gaps(Some(Radius::largest(radii)), control)?;
         let index = closed.as_ref().unwrap_or(self);
-        let (space, culls) = (&index.space, !self.engine.tuning.no_culling);
+        let space = &index.space;
+        let culls = !self.engine.tuning.no_culling;
         let given: Vec<f64> = radii.iter().map(|&radius| space.untied(radius)).collect();
         let mut rising = given.clone();
         rising.sort_by(f64::total_cmp);

@@ -57,7 +57,8 @@ pub(super) struct Ring<Sums> {
 }
 
 pub(super) fn walker<T: Tally>(tally: &T) -> Box<dyn FnMut(usize, usize) -> Work + '_> {
-    let (space, columns) = (tally.pass().space, tally.pass().space.frame.columns());
+    let space = tally.pass().space;
+    let columns = tally.pass().space.frame.columns();
     let ring = |_| Ring {
         inner: 0.0,
         outer: 0.0,
@@ -96,8 +97,10 @@ struct Counter<'a, S, T: Tally> {
 impl<'a, S: Simd, T: Tally> Counter<'a, S, T> {
     #[inline(always)]
     fn start(simd: S, tally: &'a T, block: usize, desk: &'a mut Desk<T>) -> Self {
-        let (Desk { group, rings, .. }, pass) = (&mut *desk, *tally.pass());
-        let (space, margins) = (pass.space, pass.space.frame.margins);
+        let Desk { group, rings, .. } = &mut *desk;
+        let pass = *tally.pass();
+        let space = pass.space;
+        let margins = pass.space.frame.margins;
         group.load(simd, space, block);
         let slack = group.slacks.iter().copied().fold(0.0, f32::max);
         let largest = margins.radius(pass.radii_squared[rings.len() - 1]);
@@ -143,14 +146,16 @@ impl<'a, S: Simd, T: Tally> Counter<'a, S, T> {
 
     #[inline(always)]
     fn count_tile_by<const BATCH: usize, const IS_WIDE: bool>(&mut self) {
-        let (simd, space) = (self.simd, self.pass.space);
+        let simd = self.simd;
+        let space = self.pass.space;
         let Desk { group, tile, rings, .. } = self.desk;
         let sides = tile.seal(simd, space, group);
         let near = group.rows_near(simd, space, &sides[..space.frame.boxed()], &self.reaches);
         let mut list = [0; BLOCK];
         let batches = list_rows::<BATCH>(near, &mut list);
         tile.work.pairs += (batches.len() * BATCH * tile.rows()) as u64;
-        let (rings, mut exact_checks) = (&mut rings[..], 0);
+        let rings = &mut rings[..];
+        let mut exact_checks = 0;
         for slot in (0..tile.rows()).step_by(STRIP * S::f32s::LEN) {
             for batch in batches {
                 let Some(sums) = tile.measure::<S, BATCH, IS_WIDE>(
@@ -202,7 +207,8 @@ impl<'a, S: Simd, T: Tally> Counter<'a, S, T> {
 impl<S: Simd, T: Tally> Visitor for Counter<'_, S, T> {
     #[inline(always)]
     fn enters(&mut self, node: usize, (least, greatest): (f32, f32)) -> bool {
-        let (space, Desk { group, rings, .. }) = (self.pass.space, &mut *self.desk);
+        let space = self.pass.space;
+        let Desk { group, rings, .. } = &mut *self.desk;
         let span = space.rows.shape.span(node);
         if least > self.reach || span.end <= self.first_seen {
             return false;

@@ -46,7 +46,8 @@ impl<'a> Count<'a> {
         let (nodes, leaves) = (queries.shape.nodes(), queries.shape.leaves);
         // Whoever credits a node also adds to a page.
         if lock(&by_row).is_none() || !pages.is_blank() {
-            let (mut credits, counts) = (plain(node_credits), pages.into_lookup());
+            let mut credits = plain(node_credits);
+            let counts = pages.into_lookup();
             for index in nodes..credits.len() {
                 credits[index] += credits[index - nodes];
             }
@@ -128,7 +129,8 @@ impl Credits for Count<'_> {
 
     fn merge_chunk(&self, node: usize, state: &[u32]) {
         let shape = self.pass.space.rows.shape;
-        let (chunk, first) = (shape.subtree(node), shape.span(node).start);
+        let chunk = shape.subtree(node);
+        let first = shape.span(node).start;
         let lines = || state.chunks(chunk.padded() + chunk.nodes());
         (0..chunk.blocks()).into_par_iter().with_min_len(256).for_each(|block| {
             self.add(first + block * BLOCK, lines().map(|line| &line[block * BLOCK..][..BLOCK]));
@@ -189,10 +191,12 @@ impl Tally for Count<'_> {
         slot: usize,
         mut strip_of: impl FnMut(usize, usize) -> [S::u32s; STRIP],
     ) -> bool {
-        let (lanes, zero) = (S::u32s::LEN, S::u32s::splat(simd, 0));
+        let lanes = S::u32s::LEN;
+        let zero = S::u32s::splat(simd, 0);
         let mut credits = [zero; STRIP];
         for (turn, &row) in batch.iter().enumerate() {
-            let (row, mut inside) = (usize::from(row).min(NOBODY), zero);
+            let row = usize::from(row).min(NOBODY);
+            let mut inside = zero;
             for (&bits, credit) in strip_of(turn, row).iter().zip(&mut credits) {
                 inside += bits >> 31;
                 *credit += bits >> 31;
@@ -216,7 +220,8 @@ impl Tally for Count<'_> {
     #[inline(always)]
     fn end_tile<S: Simd>(&self, _: S, desk: &mut Desk<Self>, _: &[u8]) {
         let Desk { group, tile, rings, scratch: held } = desk;
-        let (positions, [_, first_credited]) = (tile.positions, self.pass.range_of(group.block));
+        let positions = tile.positions;
+        let [_, first_credited] = self.pass.range_of(group.block);
         let positions = &positions.0[..tile.rows()];
         let mut slot = if positions[0] as usize >= first_credited {
             0

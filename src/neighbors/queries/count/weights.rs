@@ -68,7 +68,8 @@ impl<'a> Weigh<'a> {
 
     /// `[row][radius]`, in input order.
     pub(super) fn finish(self) -> Vec<f64> {
-        let (radii, units) = (self.pass.radii(), self.pages.into_lookup());
+        let radii = self.pass.radii();
+        let units = self.pages.into_lookup();
         let positions = inverse(&self.pass.space.queries().order);
         let mut sums = zeros(positions.len() * radii);
         sums.par_chunks_mut(radii).zip(positions).with_min_len(STRETCH).for_each(|(sums, at)| {
@@ -167,7 +168,8 @@ impl Tables {
 
     #[inline(always)]
     fn sum<S: Simd>(&self, simd: S, mask: u64) -> Limbs {
-        let (mut sum, mut limbs) = (u32x4::splat(simd, 0), [0; 4]);
+        let mut sum = u32x4::splat(simd, 0);
+        let mut limbs = [0; 4];
         for (place, table) in self.0.iter().enumerate() {
             sum += u32x4::from_slice(simd, &table[(mask >> (4 * place)) as usize % 16]);
         }
@@ -200,7 +202,8 @@ impl Tally for Weigh<'_> {
     ) -> bool {
         let mut any = 0;
         for (turn, &row) in batch.iter().enumerate() {
-            let (row, mut mask) = (usize::from(row).min(NOBODY), 0);
+            let row = usize::from(row).min(NOBODY);
+            let mut mask = 0;
             for (vector, bits) in strip_of(turn, row).iter().enumerate() {
                 mask |=
                     bits.bitcast::<S::i32s>().simd_lt(0).to_bitmask() << (vector * S::u32s::LEN);
@@ -217,10 +220,12 @@ impl Tally for Weigh<'_> {
 
     #[inline(always)]
     fn end_tile<S: Simd>(&self, simd: S, desk: &mut Desk<Self>, rows: &[u8]) {
-        let (Desk { tile, rings, scratch: tables, .. }, mut are_filled) = (desk, false);
+        let Desk { tile, rings, scratch: tables, .. } = desk;
+        let mut are_filled = false;
         for Ring { sums, .. } in rings.iter_mut() {
             // Many masks are empty, and a branch on that could not be predicted.
-            let (mut busy, mut count) = ([0; BLOCK], 0);
+            let mut busy = [0; BLOCK];
+            let mut count = 0;
             for &row in rows {
                 busy[count % BLOCK] = row;
                 count += usize::from(sums.masks[usize::from(row).min(NOBODY)] != 0);
