@@ -31,7 +31,7 @@ typedef struct {
     uint label;
 } Entry;
 
-struct Finds {
+struct ResultSet {
     Heap heap;  // of the item's first row
     uint count;
     uint vacant[OWN];
@@ -70,56 +70,56 @@ INLINE void sink(Heap heap, uint count, uint start, Entry entry, Entry *top) {
     put(heap, place, entry);
 }
 
-INLINE bool may_improve(const Group *group, const Visitor *visitor, const Finds *finds, uint i, uint position, uint2 tag) {
+INLINE bool may_improve(const Group *group, const Visitor *visitor, const ResultSet *results, uint i, uint position, uint2 tag) {
     return true;
 }
 
-INLINE void consider(const Group *group, Visitor *visitor, Finds *finds, uint i, uint position, uint2 tag, double exact) {
-    Entry entry = {exact, finds->heap.has_labels ? tag.y : 0}, top;
-    if (!is_before(entry, visitor->bounds[i], finds->farthest[i])) return;
-    finds->vacant[i] = sub_sat(finds->vacant[i], 1u);
-    sink(HEAP_OF(finds->heap, i), finds->count, finds->vacant[i], entry, &top);
-    if (finds->vacant[i]) return;
+INLINE void consider(const Group *group, Visitor *visitor, ResultSet *results, uint i, uint position, uint2 tag, double exact) {
+    Entry entry = {exact, results->heap.has_labels ? tag.y : 0}, top;
+    if (!is_before(entry, visitor->bounds[i], results->farthest[i])) return;
+    results->vacant[i] = sub_sat(results->vacant[i], 1u);
+    sink(HEAP_OF(results->heap, i), results->count, results->vacant[i], entry, &top);
+    if (results->vacant[i]) return;
     visitor->bounds[i] = top.distance;
-    finds->farthest[i] = top.label;
+    results->farthest[i] = top.label;
     set_reach(group, visitor, i);
 }
 
 kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
 void knn(KERNEL_PARAMETERS) {
-    local Desk desk;
+    local Scratch scratch;
     size_t block = get_group_id(0) / SHARES;
     START_GROUP(group, block);
     Visitor visitor;
-    start_seeking(&group, &visitor, seeds + block * SEEKER_WORDS);
+    start_seeking(&group, &visitor, seeds + block * CRITERIA_WORDS);
     uint count = group.header[3] & 0xffffu, rank = group.header[3] >> 16;
     global uint *list = block_states + (rank ? get_num_groups(0) / SHARES * 4 * BLOCK + block * 2 * count * BLOCK : block * 3 * count * BLOCK);
-    Finds finds;
+    ResultSet results;
 #if IS_LOCAL
     local double held_distances[PLACES * HEAP_PITCH];
     local uint held_labels[PLACES * HEAP_PITCH];
-    finds.heap.distances = held_distances + group.item;
-    finds.heap.labels = held_labels + group.item;
+    results.heap.distances = held_distances + group.item;
+    results.heap.labels = held_labels + group.item;
 #else
-    finds.heap.distances = (global double *)list + own_row(&group, 0);
-    finds.heap.labels = list + 2 * count * BLOCK + own_row(&group, 0);
+    results.heap.distances = (global double *)list + own_row(&group, 0);
+    results.heap.labels = list + 2 * count * BLOCK + own_row(&group, 0);
 #endif
-    finds.heap.has_labels = !rank;
-    finds.count = count;
-    EACH_OWN(i) finds.farthest[i] = NONE, finds.vacant[i] = count;
+    results.heap.has_labels = !rank;
+    results.count = count;
+    EACH_OWN(i) results.farthest[i] = NONE, results.vacant[i] = count;
     // One loop that is always entered: PoCL copies the whole search for each way to come to it.
     Entry nobody = {(double)INFINITY, NONE};
     uint filled = 0;
 #pragma unroll 1
     do {
-        EACH_OWN(i) put(HEAP_OF(finds.heap, i), filled, nobody);
+        EACH_OWN(i) put(HEAP_OF(results.heap, i), filled, nobody);
     } while (++filled < count);
 
-    seek(&group, &visitor, &finds, chunk_state, &desk, work);
+    seek(&group, &visitor, &results, chunk_state, &scratch, work);
 
 #pragma unroll 1
     for (uint i = 0; i < OWN; i++) {
-        Heap heap = HEAP_OF(finds.heap, i);
+        Heap heap = HEAP_OF(results.heap, i);
         // Sorts from the far end, as far as is asked for.
         Entry top = {heap.distances[0], label_at(heap, 0)};
         for (uint last = count - 1; last > 0 && last + 1 >= rank; last--) {

@@ -200,32 +200,32 @@ void merge(Partial *p, const Partial *other) {
 // What a work-item has to do. It is idle if the last group or the last lane has nothing left for it.
 typedef struct {
     uint series, part, lane, lanes, busy;
-} Seat;
+} Assignment;
 
-void find_seat(Seat *seat, uint series, uint across, uint parts) {
+void assign(Assignment *assignment, uint series, uint across, uint parts) {
     const uint item = get_local_id(0), group = get_group_id(0);
-    seat->series = group / parts * across + item % across;
-    seat->part = group % parts;
-    seat->lane = item / across;
-    seat->lanes = GROUP_SIZE / across;
-    seat->busy = seat->series < series && seat->lane < seat->lanes;
+    assignment->series = group / parts * across + item % across;
+    assignment->part = group % parts;
+    assignment->lane = item / across;
+    assignment->lanes = GROUP_SIZE / across;
+    assignment->busy = assignment->series < series && assignment->lane < assignment->lanes;
 }
 
 // Merges the lanes of each series by a tree. Every item of the group must call this.
-void merge_lanes(Partial *mine, const Seat *seat, uint across, uint parts, local Partial *shared,
+void merge_lanes(Partial *mine, const Assignment *assignment, uint across, uint parts, local Partial *shared,
                  global Partial *partials) {
     const uint item = get_local_id(0);
     for (uint live = GROUP_SIZE / across; live > 1; live = (live + 1) / 2) {
         // Each slot is written once and read once, so one barrier a level is enough.
         const uint kept = (live + 1) / 2;
-        if (seat->lane >= kept && seat->lane < live) shared[item] = *mine;
+        if (assignment->lane >= kept && assignment->lane < live) shared[item] = *mine;
         barrier(CLK_LOCAL_MEM_FENCE);
-        if (seat->lane + kept < live) {
+        if (assignment->lane + kept < live) {
             const Partial other = shared[item + kept * across];
             merge(mine, &other);
         }
     }
-    if (seat->busy && seat->lane == 0) partials[(size_t)seat->series * parts + seat->part] = *mine;
+    if (assignment->busy && assignment->lane == 0) partials[(size_t)assignment->series * parts + assignment->part] = *mine;
 }
 
 kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
@@ -233,13 +233,13 @@ void reduce_values(global const double *restrict values, uint cells_per_row, dou
                    double row_step, uint series, uint length, uint inner, uint across, uint parts,
                    global Partial *restrict partials) {
     local Partial shared[GROUP_SIZE];
-    Seat seat;
-    find_seat(&seat, series, across, parts);
+    Assignment assignment;
+    assign(&assignment, series, across, parts);
     Partial mine;
     clear(&mine);
 
-    if (seat.busy) {
-        const uint lanes = seat.lanes * parts, lane = seat.part * seat.lanes + seat.lane;
+    if (assignment.busy) {
+        const uint lanes = assignment.lanes * parts, lane = assignment.part * assignment.lanes + assignment.lane;
         const uint fetches = (length + WIDTH - 1) / WIDTH;
 #if CONTIGUOUS
         const uint share = (fetches + lanes - 1) / lanes, step = 1;
@@ -262,7 +262,7 @@ void reduce_values(global const double *restrict values, uint cells_per_row, dou
                 WITH_WIDTH(TAKE_, WIDTH)(&mine, held[i], (fetch + i * step) * WIDTH);
         }
 #endif
-        const uint origin = seat.series / inner * length * inner + seat.series % inner;
+        const uint origin = assignment.series / inner * length * inner + assignment.series % inner;
         for (; fetch < end; fetch += step) {
             for (uint at = fetch * WIDTH; at < min(length, (fetch + 1) * WIDTH); at++) {
                 const uint index = origin + at * inner;
@@ -270,23 +270,23 @@ void reduce_values(global const double *restrict values, uint cells_per_row, dou
             }
         }
     }
-    merge_lanes(&mine, &seat, across, parts, shared, partials);
+    merge_lanes(&mine, &assignment, across, parts, shared, partials);
 }
 
 kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
 void reduce_partials(global const Partial *restrict earlier, uint series, uint length, uint across,
                      uint parts, global Partial *restrict partials) {
     local Partial shared[GROUP_SIZE];
-    Seat seat;
-    find_seat(&seat, series, across, parts);
+    Assignment assignment;
+    assign(&assignment, series, across, parts);
     Partial mine;
     clear(&mine);
 
-    if (seat.busy) {
-        for (uint at = seat.part * seat.lanes + seat.lane; at < length; at += seat.lanes * parts) {
-            const Partial other = earlier[(size_t)seat.series * length + at];
+    if (assignment.busy) {
+        for (uint at = assignment.part * assignment.lanes + assignment.lane; at < length; at += assignment.lanes * parts) {
+            const Partial other = earlier[(size_t)assignment.series * length + at];
             merge(&mine, &other);
         }
     }
-    merge_lanes(&mine, &seat, across, parts, shared, partials);
+    merge_lanes(&mine, &assignment, across, parts, shared, partials);
 }

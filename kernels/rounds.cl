@@ -85,7 +85,7 @@ PHASE sum_up(ROUND, uint first) {
 }
 
 // Makes a job of the blocks from `first` on. A row asks only if it may beat its component's ceiling.
-PHASE sow(ROUND, global const uint *all_headers, uint first, global uint *headers, global uint *seeds) {
+PHASE write_seeds(ROUND, global const uint *all_headers, uint first, global uint *headers, global uint *seeds) {
     global const uint *header = all_headers + (size_t)(first + get_group_id(0)) * HEADER_WORDS;
     global uint *seed = seeds + (size_t)get_group_id(0) * SEED_WORDS;
     for (uint word = get_local_id(0); word < HEADER_WORDS; word += GROUP_SIZE) {
@@ -98,16 +98,16 @@ PHASE sow(ROUND, global const uint *all_headers, uint first, global uint *header
 #if BEST == REACHABLE
         if (asks) bound = min(horizon, (ulong)ceilings[tags[at].y] << 32 | NONE);
         asks = asks && heights[at] <= bound;
-        ((global ulong *)(seed + SEEKER_WORDS + BLOCK))[row] = asks ? CORES[at] : 0;
+        ((global ulong *)(seed + CRITERIA_WORDS + BLOCK))[row] = asks ? CORES[at] : 0;
 #endif
         seed[row] = asks ? NONE : 0;
         seed[BLOCK + row] = asks ? tags[at].y : 0;
         ((global ulong *)(seed + 2 * BLOCK))[row] = bound;
-        seed[SEEKER_WORDS + row] = NONE;
+        seed[CRITERIA_WORDS + row] = NONE;
     }
 }
 
-PHASE reap(ROUND, global const uint *headers, global const uint *seeds, global const uint *states) {
+PHASE read_results(ROUND, global const uint *headers, global const uint *seeds, global const uint *states) {
     size_t block = get_group_id(0);
     global const uint *state = states + block * 4 * BLOCK;
     for (uint row = get_local_id(0); row < BLOCK; row += GROUP_SIZE) {

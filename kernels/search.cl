@@ -12,32 +12,32 @@
 #define NEAREST 0
 #define LOWEST_KEY 1
 #define REACHABLE 2
-#define SEED_WORDS (SEEKER_WORDS + (BEST == REACHABLE ? 3 : 1) * BLOCK)
+#define SEED_WORDS (CRITERIA_WORDS + (BEST == REACHABLE ? 3 : 1) * BLOCK)
 
-struct Finds {
+struct ResultSet {
     uint found[OWN];
     global const double *own_cores, *cores;
 };
 
-INLINE bool improves(const Visitor *visitor, const Finds *finds, uint i, double height, uint found) {
-    return height < visitor->bounds[i] || (height == visitor->bounds[i] && found < finds->found[i]);
+INLINE bool improves(const Visitor *visitor, const ResultSet *results, uint i, double height, uint found) {
+    return height < visitor->bounds[i] || (height == visitor->bounds[i] && found < results->found[i]);
 }
 
-INLINE double least_height(const Group *group, const Finds *finds, uint i, uint position) {
-    return BEST == REACHABLE ? fmax(finds->own_cores[own_row(group, i)], finds->cores[position]) : 0.0;
+INLINE double least_height(const Group *group, const ResultSet *results, uint i, uint position) {
+    return BEST == REACHABLE ? fmax(results->own_cores[own_row(group, i)], results->cores[position]) : 0.0;
 }
 
-INLINE bool may_improve(const Group *group, const Visitor *visitor, const Finds *finds, uint i, uint position, uint2 tag) {
-    return BEST != REACHABLE || improves(visitor, finds, i, least_height(group, finds, i, position), tag.x);
+INLINE bool may_improve(const Group *group, const Visitor *visitor, const ResultSet *results, uint i, uint position, uint2 tag) {
+    return BEST != REACHABLE || improves(visitor, results, i, least_height(group, results, i, position), tag.x);
 }
 
-INLINE void consider(const Group *group, Visitor *visitor, Finds *finds, uint i, uint position, uint2 tag, double exact) {
+INLINE void consider(const Group *group, Visitor *visitor, ResultSet *results, uint i, uint position, uint2 tag, double exact) {
     uint found = BEST == NEAREST ? tag.y : tag.x;
-    double least = least_height(group, finds, i, position);
+    double least = least_height(group, results, i, position);
     if (BEST == LOWEST_KEY) {
-        if (exact <= visitor->bounds[i]) finds->found[i] = visitor->limits[i] = found;
-    } else if (improves(visitor, finds, i, fmax(exact, least), found)) {
-        finds->found[i] = found;
+        if (exact <= visitor->bounds[i]) results->found[i] = visitor->limits[i] = found;
+    } else if (improves(visitor, results, i, fmax(exact, least), found)) {
+        results->found[i] = found;
         visitor->bounds[i] = fmax(exact, least);
         // Where a core sets the height, no higher key can beat it.
         if (BEST == REACHABLE && exact <= least) visitor->limits[i] = found;
@@ -47,24 +47,24 @@ INLINE void consider(const Group *group, Visitor *visitor, Finds *finds, uint i,
 
 kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
 void search(KERNEL_PARAMETERS) {
-    local Desk desk;
+    local Scratch scratch;
     size_t block = get_group_id(0) / SHARES;
     START_GROUP(group, block);
     global const uint *seed = seeds + block * SEED_WORDS;
     Visitor visitor;
     start_seeking(&group, &visitor, seed);
-    Finds finds;
-    EACH_OWN(i) finds.found[i] = seed[SEEKER_WORDS + own_row(&group, i)];
-    finds.own_cores = (global const double *)(seed + SEEKER_WORDS + BLOCK);
-    finds.cores = (global const double *)chunk_state + chunk_rows + 2 * chunk_leaves;
+    ResultSet results;
+    EACH_OWN(i) results.found[i] = seed[CRITERIA_WORDS + own_row(&group, i)];
+    results.own_cores = (global const double *)(seed + CRITERIA_WORDS + BLOCK);
+    results.cores = (global const double *)chunk_state + chunk_rows + 2 * chunk_leaves;
 
-    seek(&group, &visitor, &finds, chunk_state, &desk, work);
+    seek(&group, &visitor, &results, chunk_state, &scratch, work);
 
     global uint *state = block_states + block * 4 * BLOCK;
     EACH_OWN(i) {
         uint row = own_row(&group, i);
         state[row] = visitor.limits[i];
-        state[BLOCK + row] = finds.found[i];
+        state[BLOCK + row] = results.found[i];
         ((global double *)(state + 2 * BLOCK))[row] = visitor.bounds[i];
     }
 }

@@ -11,12 +11,12 @@
 // chunk_state starts with: key and label of each position, then of each node its least key, and its
 // rows' label if they share one, else NONE.
 
-#define SEEKER_WORDS (4 * BLOCK)
+#define CRITERIA_WORDS (4 * BLOCK)
 
-typedef struct Finds Finds;
+typedef struct ResultSet ResultSet;
 
 // Leaves of the walk for which a pair may wait in the queue, while the bounds stay as they are.
-#define PATIENCE (TENSOR ? 128 : 16)
+#define MOST_WAITING_LEAVES (TENSOR ? 128 : 16)
 // Pairs that a row may queue before its bound is looked at again.
 #define QUOTA 4
 // Nodes that were entered in a row, after which only one in so many is asked about.
@@ -28,11 +28,11 @@ typedef struct {
 #if !NARROW
     double exact[QUEUE];
 #endif
-} Desk;
+} Scratch;
 
 struct Visitor {
     global const uint2 *row_tags, *nodes;
-    local Desk *desk;
+    local Scratch *scratch;
     uint latest[OWN];  // 1 + the place in the queue of the row's latest pair, which has the one before
     uint waited;       // 1 + the leaves since the queue got its first pair
     uint streak;
@@ -42,8 +42,8 @@ struct Visitor {
     float reach;
 };
 
-INLINE bool may_improve(const Group *group, const Visitor *visitor, const Finds *finds, uint i, uint position, uint2 tag);
-INLINE void consider(const Group *group, Visitor *visitor, Finds *finds, uint i, uint position, uint2 tag, double exact);
+INLINE bool may_improve(const Group *group, const Visitor *visitor, const ResultSet *results, uint i, uint position, uint2 tag);
+INLINE void consider(const Group *group, Visitor *visitor, ResultSet *results, uint i, uint position, uint2 tag, double exact);
 
 INLINE void set_reach(const Group *group, Visitor *visitor, uint i) {
     float radius = filter_radius(visitor->bounds[i], group->doubles[0]);
@@ -55,7 +55,7 @@ INLINE void before_step(Group *group, Visitor *visitor, bool looks) {
         float reach = 0.0f;
         EACH_OWN(i) reach = fmax(reach, visitor->reaches[i]);
         visitor->reach = group_max(group, reach);
-        choose_form(group, visitor->reach);
+        choose_formula(group, visitor->reach);
     }
 }
 
@@ -74,9 +74,9 @@ INLINE bool is_wanted(const Group *group, const Visitor *visitor, uint node) {
         if (is_eligible(visitor, i, summary)) {
             float gap = 0.0f;
             UNROLL for (uint column = 0; column < BOXED; column++) {
-                float2 side = group->boxes[(size_t)node * BOXED + column];
+                float2 box_extent = group->boxes[(size_t)node * BOXED + column];
                 float value = group->query_tiles[AT(own_query(group, i), column)];
-                float step = fmax(distance_along(value, side.x, period_of(group, column)) - side.y, 0.0f);
+                float step = fmax(distance_along(value, box_extent.x, period_of(group, column)) - box_extent.y, 0.0f);
                 gap = fma(step, step, gap);
             }
             is_near |= gap <= visitor->reaches[i];
@@ -102,9 +102,9 @@ INLINE uint candidates_of(const Group *group, const Visitor *visitor, float4 sum
 }
 
 #if NARROW
-INLINE void settle(Group *group, Visitor *visitor, Finds *finds, bool is_due) {}
+INLINE void settle(Group *group, Visitor *visitor, ResultSet *results, bool is_due) {}
 
-INLINE void search_tile(Group *group, Visitor *visitor, Finds *finds, uint leaf) {
+INLINE void search_tile(Group *group, Visitor *visitor, ResultSet *results, uint leaf) {
 #pragma unroll 1
     for (uint first = 0; first < LEAF; first += SPAN) {
         float4 sums[OWN][QUADS];
@@ -112,9 +112,9 @@ INLINE void search_tile(Group *group, Visitor *visitor, Finds *finds, uint leaf)
         EACH_OWN(i) {
             for (uint candidates = candidates_of(group, visitor, sums, i); candidates && visitor->limits[i];) {
                 uint bit = 31 - clz(candidates), lane = first + SPAN - 1 - bit, position = leaf * LEAF + lane;
-                uint2 tag = visitor->desk->tags[lane];
-                if (is_eligible(visitor, i, tag) && may_improve(group, visitor, finds, i, position, tag)) {
-                    consider(group, visitor, finds, i, position, tag, exact_distance_squared(group, own_query(group, i), position));
+                uint2 tag = visitor->scratch->tags[lane];
+                if (is_eligible(visitor, i, tag) && may_improve(group, visitor, results, i, position, tag)) {
+                    consider(group, visitor, results, i, position, tag, exact_distance_squared(group, own_query(group, i), position));
                 }
                 candidates ^= 1u << bit;
             }
@@ -124,11 +124,11 @@ INLINE void search_tile(Group *group, Visitor *visitor, Finds *finds, uint leaf)
 }
 #else
 // All items check the pairs that wait, and then each row considers its own. It comes after a barrier.
-INLINE void settle(Group *group, Visitor *visitor, Finds *finds, bool is_due) {
+INLINE void settle(Group *group, Visitor *visitor, ResultSet *results, bool is_due) {
     ONCE_IF(is_due) {
         for (uint place = group->item; place < min(group->shared->queued, (uint)QUEUE); place += GROUP_SIZE) {
             uint2 pair = group->shared->queue[place];
-            visitor->desk->exact[place] = exact_distance_squared(group, group->first_query + (pair.y & 0xffu), pair.x);
+            visitor->scratch->exact[place] = exact_distance_squared(group, group->first_query + (pair.y & 0xffu), pair.x);
         }
         SYNC();
         if (group->item == 0) group->shared->queued = 0;
@@ -136,7 +136,7 @@ INLINE void settle(Group *group, Visitor *visitor, Finds *finds, bool is_due) {
             while (visitor->latest[i]) {
                 uint place = visitor->latest[i] - 1;
                 uint2 pair = group->shared->queue[place], tag = visitor->row_tags[pair.x];
-                if (is_eligible(visitor, i, tag)) consider(group, visitor, finds, i, pair.x, tag, visitor->desk->exact[place]);
+                if (is_eligible(visitor, i, tag)) consider(group, visitor, results, i, pair.x, tag, visitor->scratch->exact[place]);
                 visitor->latest[i] = pair.y >> 8;
             }
         }
@@ -145,7 +145,7 @@ INLINE void settle(Group *group, Visitor *visitor, Finds *finds, bool is_due) {
     }
 }
 
-INLINE void search_tile(Group *group, Visitor *visitor, Finds *finds, uint leaf) {
+INLINE void search_tile(Group *group, Visitor *visitor, ResultSet *results, uint leaf) {
     const uint HAS_MORE = 1, HAS_QUEUED = 2, IS_FULL = 4;
     float4 sums[OWN][QUADS];
     uint unseen[OWN], news;
@@ -157,8 +157,8 @@ INLINE void search_tile(Group *group, Visitor *visitor, Finds *finds, uint leaf)
             unseen[i] &= visitor->limits[i] ? candidates_of(group, visitor, sums, i) : 0;
             for (uint quota = QUOTA; unseen[i] && quota;) {
                 uint lane = clz(unseen[i]), position = leaf * LEAF + lane;
-                uint2 tag = visitor->desk->tags[lane];
-                if (is_eligible(visitor, i, tag) && may_improve(group, visitor, finds, i, position, tag)) {
+                uint2 tag = visitor->scratch->tags[lane];
+                if (is_eligible(visitor, i, tag) && may_improve(group, visitor, results, i, position, tag)) {
                     uint place = atomic_inc(&group->shared->queued);
                     news |= place + 1 < GROUP_SIZE ? HAS_QUEUED : IS_FULL;
                     if (place >= QUEUE) break;
@@ -172,7 +172,7 @@ INLINE void search_tile(Group *group, Visitor *visitor, Finds *finds, uint leaf)
         }
         news = group_or(group, news);
         visitor->waited = max(visitor->waited, (uint)((news & HAS_QUEUED) != 0));
-        settle(group, visitor, finds, news & IS_FULL);
+        settle(group, visitor, results, news & IS_FULL);
     } while (news & HAS_MORE);
 }
 #endif
@@ -182,7 +182,7 @@ INLINE void stage_leaf(Group *group, Visitor *visitor, uint leaf) {
     uint position = leaf * LEAF + group->item;
     if (group->item < LEAF) {
         bool is_row = position < group->chunk_rows;
-        visitor->desk->tags[group->item] = is_row ? visitor->row_tags[position] : (uint2)(NONE);
+        visitor->scratch->tags[group->item] = is_row ? visitor->row_tags[position] : (uint2)(NONE);
 #if !TENSOR
         float values[BOXED];
         UNROLL for (uint column = 0; column < BOXED; column++) values[column] = group->tiles[AT(position, column)];
@@ -205,11 +205,11 @@ INLINE void start_seeking(Group *group, Visitor *visitor, global const uint *see
     visitor->waited = visitor->streak = 0;
 }
 
-INLINE void seek(Group *group, Visitor *visitor, Finds *finds, global const uint *chunk_state,
-                 local Desk *desk, global uint *work) {
+INLINE void seek(Group *group, Visitor *visitor, ResultSet *results, global const uint *chunk_state,
+                 local Scratch *scratch, global uint *work) {
     visitor->row_tags = (global const uint2 *)chunk_state;
     visitor->nodes = visitor->row_tags + group->chunk_rows;
-    visitor->desk = desk;
+    visitor->scratch = scratch;
     Walk walk;
     uint postponed[MOST_LEVELS], measured = 0, leaf;
     start_walk(group, &walk, postponed, group->header[2] + group->share);
@@ -218,27 +218,27 @@ INLINE void seek(Group *group, Visitor *visitor, Finds *finds, global const uint
         ONCE_IF(leaf != NONE) {
 #if TENSOR
             float most = visitor->reaches[0] + cancellation(group, 0);
-            Remains remains;
-            uint wanted = screen(group, &remains, leaf, most, false);
+            Survivors survivors;
+            uint wanted = prefilter(group, &survivors, leaf, most, false);
             ONCE_IF(wanted) {
                 Products products;
-                single_out(&products, &remains);
+                keep_survivors(&products, &survivors);
                 ONCE_IF(wanted & IS_CROWDED) wanted = multiply(group, &products, leaf, most, measured & BLOCK / LEAF);
                 while (wanted) {
                     uint part = take_lowest(&wanted);
-                    hand_over(group, &products, leaf, part);
+                    stage_products(group, &products, leaf, part);
                     stage_leaf(group, visitor, leaf * (BLOCK / LEAF) + part);
-                    search_tile(group, visitor, finds, leaf * (BLOCK / LEAF) + part);
+                    search_tile(group, visitor, results, leaf * (BLOCK / LEAF) + part);
                 }
             }
 #else
             stage_leaf(group, visitor, leaf);
-            search_tile(group, visitor, finds, leaf);
+            search_tile(group, visitor, results, leaf);
 #endif
             measured += 1 << COARSENESS;
         }
         visitor->waited += visitor->waited > 0;
-        settle(group, visitor, finds, visitor->waited > (leaf == NONE ? 0 : PATIENCE));
+        settle(group, visitor, results, visitor->waited > (leaf == NONE ? 0 : MOST_WAITING_LEAVES));
     } while (leaf != NONE);
-    hand_in_work(group, measured, work);
+    report_work(group, measured, work);
 }

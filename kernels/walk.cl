@@ -50,9 +50,9 @@ INLINE float2 separation(const Group *group, uint node) {
     float2 apart = 0.0f;
     UNROLL for (uint column = 0; column < BOXED; column++) {
         float4 axis = group->shared->axes[column];
-        float2 side = group->boxes[(size_t)node * BOXED + column];
-        float middles = distance_along(side.x, axis.x, axis.w), halves = side.y + axis.y;
-        float2 step = (float2)(fmax(middles - halves, 0.0f), middles + halves);
+        float2 box_extent = group->boxes[(size_t)node * BOXED + column];
+        float middles = distance_along(box_extent.x, axis.x, axis.w), half_widths = box_extent.y + axis.y;
+        float2 step = (float2)(fmax(middles - half_widths, 0.0f), middles + half_widths);
         apart = fma(step, step, apart);
     }
     return apart;

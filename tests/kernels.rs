@@ -57,14 +57,14 @@ fn wide_rows_are_counted() {
 }
 
 #[test]
-fn halves_are_counted_in_a_tree_that_the_device_has_built() {
+fn fp16_rows_are_counted_in_a_tree_that_the_device_has_built() {
     if has_opencl() {
         check_pops(&lattice(131, 17, 3), &[0.4], 0.0, "--tune tensor=1,sort=device");
     }
 }
 
 #[test]
-fn narrow_rows_are_counted_as_pairs_of_halves() {
+fn narrow_rows_are_counted_as_pairs_of_fp16_values() {
     if has_opencl() {
         check_pops(&lattice(67, 2, 9), &[0.3], 0.0, "--tune tensor=1,group_size=32");
     }

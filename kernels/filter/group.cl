@@ -4,9 +4,9 @@ typedef struct {
 #if TENSOR
     uint4 ring[STAGES * STAGE_QUADS];  // stages of reference rows; between blocks, one leaf's products
     float floors[BLOCK];               // the least product that matters to each query row
-#if SCREENED
-    int2 byte_starts[BLOCK / 2];
-    int byte_floors[BLOCK];
+#if INT8
+    int2 int8_starts[BLOCK / 2];
+    int int8_floors[BLOCK];
 #endif
 #else
     float4 tile[(SLAB + 1) * PITCH / 4];  // [column][slot]; the last line holds squared norms
@@ -30,7 +30,7 @@ typedef struct {
     global const uint *row_numbers, *header;
     global const float2 *boxes;
     global const double *doubles;
-    global const uint4 *halves, *own_halves;
+    global const uint4 *fp16_rows, *own_fp16;
     uint item, share, round, flags, chunk_rows, chunk_leaves, first_query;
     uint misses;        // of the screen, lately
     bool wraps;         // whether to take differences: dot products know one periodic image only
@@ -84,20 +84,20 @@ INLINE float recentred(const Group *group, global const float *tiles, uint row, 
     group.query_tiles = query_tiles; \
     group.query_originals = query_originals; \
     group.header = headers + (size_t)(block) * HEADER_WORDS; \
-    group.halves = halves; \
-    group.own_halves = query_halves + (size_t)(group.header[0] / BLOCK) * RECORD_QUADS; \
+    group.fp16_rows = fp16_rows; \
+    group.own_fp16 = query_fp16 + (size_t)(group.header[0] / BLOCK) * RECORD_QUADS; \
     group.flags = flags; \
     group.floats = floats; \
     group.doubles = doubles; \
     load_block(&group)
 
 // Of the box around the group's rows.
-INLINE float2 own_side(const Group *group, uint column) {
+INLINE float2 own_extent(const Group *group, uint column) {
     if (SHARES == 1) return vload2(column, (global const float *)group->header + HEADER_BOX);
     global const float *values = group->query_tiles + AT(group->first_query + group->share * LEAF, column);
     float2 ends = values[0];
     for (uint lane = 1; lane < LEAF; lane++) ends = (float2)(fmin(ends.x, values[lane]), fmax(ends.y, values[lane]));
-    return side_between(ends);
+    return extent_between(ends);
 }
 
 INLINE void load_block(Group *group) {
@@ -110,15 +110,15 @@ INLINE void load_block(Group *group) {
     if (group->item == 0) group->shared->votes[0] = group->shared->work[0] = group->shared->work[1] = 0;
     if (group->item < BOXED) {
         uint column = group->item;
-        group->shared->axes[column] = (float4)(own_side(group, column), group->centre[column], period_of(group, column));
+        group->shared->axes[column] = (float4)(own_extent(group, column), group->centre[column], period_of(group, column));
     }
 #if !NARROW
     if (group->item == 0) group->shared->queued = 0;
 #endif
 #if TENSOR
     bool is_row = group->item < group->header[1];
-    group->slack[0] = LINE(group->own_halves, SLACKS_LINE)[group->item] + group->floats[0];
-    group->offset[0] = is_row ? LINE(group->own_halves, OFFSETS_LINE)[group->item] : FAR;
+    group->slack[0] = LINE(group->own_fp16, SLACKS_LINE)[group->item] + group->floats[0];
+    group->offset[0] = is_row ? LINE(group->own_fp16, OFFSETS_LINE)[group->item] : FAR;
 #else
     EACH_OWN(i) {
         uint query = own_query(group, i);
@@ -146,7 +146,7 @@ INLINE void load_block(Group *group) {
 
 // Dot products serve while all that the block can reach lies within half a period of its centre, and
 // their cancellation is small beside that reach.
-INLINE void choose_form(Group *group, float reach_squared) {
+INLINE void choose_formula(Group *group, float reach_squared) {
 #if PERIODIC && NARROW
     float reach = sqrt(reach_squared), width = 0.0f;
     group->wraps = false;
@@ -175,7 +175,7 @@ INLINE float cancellation(const Group *group, uint i) {
 }
 
 // The whole group must call it, after its last tile.
-INLINE void hand_in_work(const Group *group, uint tiles, global uint *work) {
+INLINE void report_work(const Group *group, uint tiles, global uint *work) {
     if (group->item == 0) group->shared->work[0] = tiles;
     SYNC();
     uint count = group->item < 2 ? group->shared->work[group->item] : 0;

@@ -13,7 +13,7 @@
 //   SPAN                   8, 16 or 32 rows of a tile whose distances are in registers at once
 //   PTX                    whether a work-group is one NVIDIA warp, which votes in one instruction
 //   TENSOR                 whether wide rows are measured in half precision (tensor.cl), and
-//   SCREENED               whether rows of bytes rule out most pairs before that (screen.cl)
+//   INT8               whether rows of bytes rule out most pairs before that (int8.cl)
 //   SPLIT                  whether narrow rows are measured as pairs of halves (split.cl)
 //   EMULATED               whether plain code stands in for the tensor cores
 //   CULL                   0 makes this the classic all-pairs method, for comparison
@@ -49,18 +49,18 @@
 // Between wide rows an exact check is long, so pairs wait in a queue until each item can take one.
 #define QUEUE (4 * GROUP_SIZE)
 
-// halves[block]: a step for each 16 columns, which is [16 rows][lane]; if SCREENED, a step of bytes for
+// halves[block]: a step for each 16 columns, which is [16 rows][lane]; if INT8, a step of bytes for
 // each 32; then four lines of words. Lane 4 g + t has quarter t of the step's columns of row g, and
 // then of row g + 8.
 #define STEPS ((COLUMNS + 31) / 32 * 2)
-#define BYTE_STEPS (SCREENED * ((COLUMNS + 63) / 64 * 2))
+#define INT8_STEPS (INT8 * ((COLUMNS + 63) / 64 * 2))
 #define STEP_QUADS (2 * BLOCK)
-#define RECORD_QUADS ((STEPS + BYTE_STEPS) * STEP_QUADS + BLOCK)
+#define RECORD_QUADS ((STEPS + INT8_STEPS) * STEP_QUADS + BLOCK)
 #define STARTS_LINE 0   // minus half the squared norms of the halves, in the order of `start_of`
 #define OFFSETS_LINE 1  // the squared norms, in the frame's units
 #define SLACKS_LINE 2
-#define BYTES_LINE 3    // half the squared norms of the bytes, rounded down, as integers
-#define LINE(record, line) ((global float *)((record) + (STEPS + BYTE_STEPS) * STEP_QUADS) + (line) * BLOCK)
+#define INT8_LINE 3    // half the squared norms of the bytes, rounded down, as integers
+#define LINE(record, line) ((global float *)((record) + (STEPS + INT8_STEPS) * STEP_QUADS) + (line) * BLOCK)
 // Reference rows pass through local memory in stages of two steps.
 #define STAGES (EMULATED ? 2 : 3)
 #define STAGE_QUADS (2 * STEP_QUADS)
@@ -73,7 +73,7 @@
     global const uint *restrict row_numbers, global const float2 *restrict boxes, \
     global uint *chunk_state, uint chunk_rows, uint chunk_leaves, \
     global const float *restrict query_tiles, global const QUERY_REAL *restrict query_originals, \
-    global const uint4 *restrict halves, global const uint4 *restrict query_halves, \
+    global const uint4 *restrict fp16_rows, global const uint4 *restrict query_fp16, \
     global const uint *restrict headers, global const uint *restrict seeds, \
     global uint *block_states, uint parts, uint flags, \
     global const float *restrict floats, global const double *restrict doubles, global uint *work

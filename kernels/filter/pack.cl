@@ -6,8 +6,8 @@ INLINE uint start_of(uint row) {
 }
 
 // Gives the sum of their squares.
-INLINE int store_bytes(float4 values, global uint4 *record, uint row, uint first) {
-    int4 whole = convert_int4_rte(clamp(values, -LARGEST_BYTE, LARGEST_BYTE));
+INLINE int store_int8(float4 values, global uint4 *record, uint row, uint first) {
+    int4 whole = convert_int4_rte(clamp(values, -LARGEST_INT8, LARGEST_INT8));
     uint quad = (STEPS + first / 32) * STEP_QUADS + row / 16 * 32 + row % 8 * 4 + first / 8 % 4;
     ((global char4 *)(record + quad))[row / 8 % 2 * 2 + first / 4 % 2] = convert_char4(whole);
     whole *= whole;
@@ -18,36 +18,36 @@ INLINE int store_bytes(float4 values, global uint4 *record, uint row, uint first
 #define PACK(name, REAL) \
 kernel __attribute__((reqd_work_group_size(BLOCK, 1, 1))) \
 void name(global const REAL *restrict originals, global const uint *restrict row_numbers, uint flags, \
-          uint count, global const double *restrict frame, global uint4 *restrict halves) { \
+          uint count, global const double *restrict normalization, global uint4 *restrict fp16_rows) { \
     uint position = get_global_id(0), row = get_local_id(0); \
     bool is_row = position < count; \
     global const REAL *own = originals + (size_t)(!is_row ? 0 : flags & IS_PERMUTED ? row_numbers[position] : position) * COLUMNS; \
-    global uint4 *record = halves + (size_t)get_group_id(0) * RECORD_QUADS; \
+    global uint4 *record = fp16_rows + (size_t)get_group_id(0) * RECORD_QUADS; \
     double length = DIRECTIONS ? 0.0 : 1.0, norm = 0.0, unclamped = 0.0; \
     for (uint column = 0; DIRECTIONS && column < COLUMNS; column++) length = add_step(length, own[column], 0.0); \
     length = sqrt(length); \
-    int byte_norm = 0; \
-    for (uint first = 0; first < (SCREENED ? 32 * BYTE_STEPS : 16 * STEPS); first += 4) { \
+    int int8_norm = 0; \
+    for (uint first = 0; first < (INT8 ? 32 * INT8_STEPS : 16 * STEPS); first += 4) { \
         float four[4]; \
         for (uint column = first; column < first + 4; column++) { \
             double value = 0.0; \
             if (is_row && column < COLUMNS) { \
-                value = ((DIRECTIONS ? own[column] / length : own[column]) - frame[1 + column]) * frame[0]; \
+                value = ((DIRECTIONS ? own[column] / length : own[column]) - normalization[1 + column]) * normalization[0]; \
                 value = fmin(fmax(value, -(double)CLAMP), (double)CLAMP); \
             } \
-            four[column - first] = to_half((float)value * HALF_SCALE); \
+            four[column - first] = to_fp16((float)value * FP16_SCALE); \
             unclamped += value * value; \
             norm += (double)four[column - first] * four[column - first]; \
         } \
         uint quad = first / 16 * STEP_QUADS + row / 16 * 32 + row % 8 * 4 + first / 4 % 4; \
         if (first < 16 * STEPS) vstorea_half4(vload4(0, four), row / 8 % 2, (global half *)(record + quad)); \
-        if (SCREENED) byte_norm += store_bytes(vload4(0, four), record, row, first); \
+        if (INT8) int8_norm += store_int8(vload4(0, four), record, row, first); \
     } \
-    float offset = (float)norm / (HALF_SCALE * HALF_SCALE); \
+    float offset = (float)norm / (FP16_SCALE * FP16_SCALE); \
     LINE(record, STARTS_LINE)[start_of(row)] = is_row ? (float)(-0.5 * norm) : -INFINITY; \
     LINE(record, OFFSETS_LINE)[row] = offset; \
-    LINE(record, SLACKS_LINE)[row] = slack_of((float)unclamped, HALF_STORING * sqrt(offset)); \
-    ((global int *)LINE(record, BYTES_LINE))[row] = is_row ? byte_norm / 2 : INT_MAX; \
+    LINE(record, SLACKS_LINE)[row] = slack_of((float)unclamped, FP16_STORING * sqrt(offset)); \
+    ((global int *)LINE(record, INT8_LINE))[row] = is_row ? int8_norm / 2 : INT_MAX; \
 }
 
 PACK(pack_rows, ROW_REAL)

@@ -19,14 +19,14 @@ INLINE uint row_of(const Group *group, uint m, uint h) {
 
 // The same bits, in registers of their own for each `copy` from 0 to 3: the high flags are 0, which the
 // compiler cannot know. It would make a plain move anew for each product.
-INLINE uint4 afresh(const Group *group, uint4 bits, uint copy) {
+INLINE uint4 fresh_copy(const Group *group, uint4 bits, uint copy) {
     return bits ^ group->flags >> (28 + copy);
 }
 
 // The way through a block's stages.
 typedef struct {
     global const uint4 *record;
-    bool are_bytes;
+    bool is_int8;
     uint turns, first, stride;
 } Sweep;
 
@@ -48,9 +48,9 @@ INLINE void request_stage(Group *group, Sweep sweep, uint turn) {
 #endif
 }
 
-INLINE void start_sweep(Group *group, Sweep *sweep, uint block, bool are_bytes, bool goes_back) {
-    uint turns = (are_bytes ? BYTE_STEPS : STEPS) / 2, first = (are_bytes ? STEPS / 2 : 0) + (goes_back ? turns - 1 : 0);
-    *sweep = (Sweep){group->halves + (size_t)block * RECORD_QUADS, are_bytes, turns, first, goes_back ? -1 : 1};
+INLINE void start_sweep(Group *group, Sweep *sweep, uint block, bool is_int8, bool goes_back) {
+    uint turns = (is_int8 ? INT8_STEPS : STEPS) / 2, first = (is_int8 ? STEPS / 2 : 0) + (goes_back ? turns - 1 : 0);
+    *sweep = (Sweep){group->fp16_rows + (size_t)block * RECORD_QUADS, is_int8, turns, first, goes_back ? -1 : 1};
     EACH(turn, STAGES - 1) request_stage(group, *sweep, turn);
 }
 
@@ -64,13 +64,13 @@ INLINE void await_stage(void) {
 
 #if EMULATED
 INLINE void add_step_products(const Group *group, Products *products, global const uint4 *own, local const uint4 *others,
-                              bool are_bytes) {
+                              bool is_int8) {
     uint warp = group->item / 32, g = group->item / 4 % 8, t = group->item % 4;
     EACH(m, 2) EACH(n, BLOCK / 8) EACH(e, 4) EACH(k, 4) {
         global const char8 *a = (global const char8 *)(own + (2 * warp + m) * 32 + 4 * g + k) + e / 2;
         local const char8 *b = (local const char8 *)(others + n / 2 * 32 + 4 * (2 * t + e % 2) + k) + n % 2;
         float *sum = products->of[m][n] + e;
-        if (are_bytes) {
+        if (is_int8) {
             int8 terms = convert_int8(*a) * convert_int8(*b);
             int4 four = terms.lo + terms.hi;
             *sum = as_float(as_int(*sum) + four.x + four.y + four.z + four.w);
@@ -80,28 +80,28 @@ INLINE void add_step_products(const Group *group, Products *products, global con
     }
 }
 #else
-INLINE void add_tile(float *sums, uint4 a, uint low, uint high, bool are_bytes) {
+INLINE void add_tile(float *sums, uint4 a, uint low, uint high, bool is_int8) {
 #define ADD_TILE(kind, REGISTER) \
     asm("mma.sync.aligned." kind " {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};" \
         : REGISTER(0), REGISTER(1), REGISTER(2), REGISTER(3) : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(low), "r"(high))
 #define AS_INT(at) "+r"(((int *)sums)[at])
 #define AS_FLOAT(at) "+f"(sums[at])
-    if (are_bytes) ADD_TILE("m16n8k32.row.col.s32.s8.s8.s32", AS_INT);
+    if (is_int8) ADD_TILE("m16n8k32.row.col.s32.s8.s8.s32", AS_INT);
     else ADD_TILE("m16n8k16.row.col.f32.f16.f16.f32", AS_FLOAT);
 }
 
-INLINE void add_step_products(const Group *group, Products *products, const uint4 *own, local const uint4 *others, bool are_bytes) {
+INLINE void add_step_products(const Group *group, Products *products, const uint4 *own, local const uint4 *others, bool is_int8) {
     EACH(pair, BLOCK / 16) {
         uint4 b = others[32 * pair + group->item % 32];
         EACH(m, 2) {
-            add_tile(products->of[m][2 * pair], own[m], b.x, b.y, are_bytes);
-            add_tile(products->of[m][2 * pair + 1], own[m], b.z, b.w, are_bytes);
+            add_tile(products->of[m][2 * pair], own[m], b.x, b.y, is_int8);
+            add_tile(products->of[m][2 * pair + 1], own[m], b.z, b.w, is_int8);
         }
     }
 }
 
 INLINE void fetch_own(const Group *group, uint stage, uint4 own[2][2]) {
-    global const uint4 *first = group->own_halves + stage * STAGE_QUADS + group->item / 32 * 64 + group->item % 32;
+    global const uint4 *first = group->own_fp16 + stage * STAGE_QUADS + group->item / 32 * 64 + group->item % 32;
     EACH(step, 2) EACH(m, 2) own[step][m] = first[step * STEP_QUADS + 32 * m];
 }
 #endif
@@ -123,13 +123,13 @@ INLINE void add_products(Group *group, Products *products, Sweep sweep) {
         request_stage(group, sweep, turn + STAGES - 1);
         local const uint4 *others = group->shared->ring + turn % STAGES * STAGE_QUADS;
 #if EMULATED
-        global const uint4 *own = group->own_halves + stage * STAGE_QUADS;
-        EACH(step, 2) add_step_products(group, products, own + step * STEP_QUADS, others + step * STEP_QUADS, sweep.are_bytes);
+        global const uint4 *own = group->own_fp16 + stage * STAGE_QUADS;
+        EACH(step, 2) add_step_products(group, products, own + step * STEP_QUADS, others + step * STEP_QUADS, sweep.is_int8);
 #else
         // Query rows are wanted in another order than reference rows.
-        EACH(step, 2) EACH(m, 2) own[step][m] = afresh(group, coming[step][m].xzyw, 3);
+        EACH(step, 2) EACH(m, 2) own[step][m] = fresh_copy(group, coming[step][m].xzyw, 3);
         if (turn + 1 < sweep.turns) fetch_own(group, stage + sweep.stride, coming);
-        EACH(step, 2) add_step_products(group, products, own[step], others + step * STEP_QUADS, sweep.are_bytes);
+        EACH(step, 2) add_step_products(group, products, own[step], others + step * STEP_QUADS, sweep.is_int8);
 #endif
     }
 }

@@ -2,10 +2,10 @@
 // high and a low half, which together are nearly as good as a float.
 
 // The words of a row, of two halves each. For a row of a tile: each column's high and low half; the high
-// halves of each two columns; UNIT_HALF twice. For a query row: each high half twice; the low halves; its shift.
+// halves of each two columns; FP16_UNIT twice. For a query row: each high half twice; the low halves; its shift.
 #define ROW_WORDS (COLUMNS + (COLUMNS + 1) / 2 + 1)
 #define LANE_WORDS ((ROW_WORDS + 3) / 4)
-#define UNIT_HALF 4096.0f
+#define FP16_UNIT 4096.0f
 #define WORDS_PITCH (LEAF + 2)  // keeps the four lines in different banks
 // The error of a sum, for each unit of the sum of its terms' sizes (docs/design.md).
 #define SPLITTING ((12 * LANE_WORDS + 16) * 0x1p-24f)
@@ -23,10 +23,10 @@ typedef struct {
     uint4 own[OWN][4];  // in lane 4 g + t, [i][n] is of the row 32 i + 8 n + g; if EMULATED, line n of the item's own
 } Split;
 
-INLINE uint two_halves(float first, float second) {
+INLINE uint pack_fp16_pair(float first, float second) {
     uint word;
 #if EMULATED
-    vstorea_half2((float2)(to_half(first), to_half(second)), 0, (half *)&word);
+    vstorea_half2((float2)(to_fp16(first), to_fp16(second)), 0, (half *)&word);
 #else
     asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(word) : "f"(first), "f"(second));
 #endif
@@ -39,13 +39,13 @@ INLINE void post_words(const Group *group, const Split *split, const float *valu
     float rest[COLUMNS + 1];
     UNROLL for (uint word = 0; word < 16; word++) words[word] = 0;
     UNROLL for (uint column = 0; column < COLUMNS; column++) {
-        float value = values[column] * split->scale, high = to_half_digits(value), low = value - high;
-        words[column] = two_halves(high, is_query ? high : low);
+        float value = values[column] * split->scale, high = to_fp16_digits(value), low = value - high;
+        words[column] = pack_fp16_pair(high, is_query ? high : low);
         rest[column] = is_query ? low : high;
     }
     rest[COLUMNS] = 0.0f;
-    UNROLL for (uint column = 0; column < COLUMNS; column += 2) words[COLUMNS + column / 2] = two_halves(rest[column], rest[column + 1]);
-    words[ROW_WORDS - 1] = two_halves(to_half_digits(last), is_query ? last - to_half_digits(last) : last);
+    UNROLL for (uint column = 0; column < COLUMNS; column += 2) words[COLUMNS + column / 2] = pack_fp16_pair(rest[column], rest[column + 1]);
+    words[ROW_WORDS - 1] = pack_fp16_pair(to_fp16_digits(last), is_query ? last - to_fp16_digits(last) : last);
     UNROLL for (uint t = 0; t < 4; t++) {
         split->exchange->words[t * WORDS_PITCH + group->item] = (uint4)(words[t], words[t + 4], words[t + 8], words[t + 12]);
     }
@@ -66,12 +66,12 @@ INLINE void start_split(Group *group, Split *split, local Exchange *exchange, fl
     EACH_OWN(i) if (!is_padding(group, i)) offset = fmax(offset, group->offset[i]), width = fmax(width, as_float(widths[i]));
     float extent = 2.0f * sqrt(group_max(group, offset)) + sqrt(reach), error = SPLITTING * (extent * extent + reach);
     split->exchange = exchange;
-    split->scale = ldexp(UNIT_HALF, -ilogb(extent));
+    split->scale = ldexp(FP16_UNIT, -ilogb(extent));
     split->width = as_uint((group_max(group, width) + 2.0f * error) * split->scale * split->scale);
     EACH_OWN(i) {
         fetch_doubled(group, i);
-        float shift = (shifts[i] + error) * split->scale * split->scale * (1.0f / UNIT_HALF);
-        post_words(group, split, group->doubled[i], is_padding(group, i) ? LARGEST_HALF : shift, true);
+        float shift = (shifts[i] + error) * split->scale * split->scale * (1.0f / FP16_UNIT);
+        post_words(group, split, group->doubled[i], is_padding(group, i) ? LARGEST_FP16 : shift, true);
         UNROLL for (uint n = 0; n < 4; n++) {
             uint line = EMULATED ? n : group->item % 4, row = EMULATED ? group->item : 8 * n + group->item / 4;
             split->own[i][n] = exchange->words[line * WORDS_PITCH + row];
@@ -81,7 +81,7 @@ INLINE void start_split(Group *group, Split *split, local Exchange *exchange, fl
 }
 
 #if EMULATED
-INLINE float4 four_halves(uint2 words) {
+INLINE float4 unpack_four_fp16(uint2 words) {
     return vloada_half4(0, (const half *)&words);
 }
 
@@ -93,8 +93,8 @@ INLINE uint mark_words(Group *group, const Split *split, local const float *norm
             float sum = norms[slot] * split->scale * split->scale;
             for (uint t = 0; t < 4; t++) {
                 uint4 own = split->own[i][t], other = split->exchange->words[t * WORDS_PITCH + slot];
-                sum = add_truncating(sum, four_halves(own.lo) * four_halves(other.lo));
-                if (LANE_WORDS > 2) sum = add_truncating(sum, four_halves(own.hi) * four_halves(other.hi));
+                sum = add_truncating(sum, unpack_four_fp16(own.lo) * unpack_four_fp16(other.lo));
+                if (LANE_WORDS > 2) sum = add_truncating(sum, unpack_four_fp16(own.hi) * unpack_four_fp16(other.hi));
             }
             masks[i] = push_sign(masks[i], sum);
             doubts |= (uint)(as_uint(sum) <= split->width) << i;
@@ -165,6 +165,6 @@ INLINE uint mark_split(Group *group, const Split *split, uint slot, uint *masks)
     local const float *tile = (local const float *)group->shared->tile + slot;
     float values[COLUMNS];
     UNROLL for (uint column = 0; column < COLUMNS; column++) values[column] = tile[column * PITCH + group->item];
-    post_words(group, split, values, UNIT_HALF, false);
+    post_words(group, split, values, FP16_UNIT, false);
     return mark_words(group, split, tile + COLUMNS * PITCH, masks);
 }

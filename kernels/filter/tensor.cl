@@ -3,7 +3,7 @@
 // Most of them matter to no row, and are only looked at. Those of a leaf that has others are handed to
 // the items that own the rows, as `measure` gives them.
 
-#define TO_SQUARE (-2.0f / (HALF_SCALE * HALF_SCALE))
+#define TO_SQUARE (-2.0f / (FP16_SCALE * FP16_SCALE))
 
 // Gives a bit for each leaf of the block in which some row may measure no more than its `most`. The
 // whole group must call it. Every other call goes backwards, and finds the last query columns cached.
@@ -14,7 +14,7 @@ INLINE uint multiply(Group *group, Products *products, uint block, float most, b
     EACH(pair, BLOCK / 16) {
         float4 starts = ((global const float4 *)LINE(sweep.record, STARTS_LINE))[group->item % 4 * 8 + pair];
         EACH(m, 2) EACH(h, 2) {
-            float4 own = as_float4(afresh(group, as_uint4(starts), 2 * m + h));
+            float4 own = as_float4(fresh_copy(group, as_uint4(starts), 2 * m + h));
             products->of[m][2 * pair][2 * h] = own.x, products->of[m][2 * pair][2 * h + 1] = own.y;
             products->of[m][2 * pair + 1][2 * h] = own.z, products->of[m][2 * pair + 1][2 * h + 1] = own.w;
         }
@@ -51,7 +51,7 @@ INLINE local float4 *place_of(const Group *group, uint row, uint quad) {
     }
 
 // Readies one of the block's leaves for `measure`, which may follow after a barrier.
-INLINE void hand_over(Group *group, const Products *products, uint block, uint wanted) {
+INLINE void stage_products(Group *group, const Products *products, uint block, uint wanted) {
     uint t = group->item % 4;
     if (group->item < LEAF) group->shared->positions[group->item] = block * BLOCK + wanted * LEAF + group->item;
     PUT_LEAF(0) else PUT_LEAF(1) else PUT_LEAF(2) else PUT_LEAF(3)

@@ -1,4 +1,4 @@
-// Makes the keys of the rows: their boxed columns in the filter's frame, as src/tiles/frame.rs does.
+// Makes the keys of the rows: their boxed columns in the filter's frame, as src/tiles/normalization.rs does.
 //
 // Set with -D, besides what layout.cl names:
 //   TILE, ITEMS  a work-group sorts TILE rows, four for each of its ITEMS
@@ -11,20 +11,20 @@
 #define KERNEL(items) kernel __attribute__((reqd_work_group_size(items, 1, 1))) void
 #define EACH_BOXED(column) for (uint column = 0; column < BOXED; column++)
 
-KERNEL(ITEMS) project(global const ROW_REAL *restrict originals, uint rows, uint length, global const double *restrict frame,
+KERNEL(ITEMS) project(global const ROW_REAL *restrict originals, uint rows, uint length, global const double *restrict normalization,
                       global float *restrict keys, global uint *restrict numbers) {
     uint row = get_global_id(0);
     global const ROW_REAL *own = originals + (size_t)min(row, rows - 1) * COLUMNS;
-    global const double *rest = frame + 1 + COLUMNS;
+    global const double *rest = normalization + 1 + COLUMNS;
     double norm = 0.0, projected[BOXED];
     for (uint column = 0; DIRECTIONS && column < COLUMNS; column++) norm = add_step(norm, own[column], 0.0);
     norm = sqrt(norm);
     EACH_BOXED(column) projected[column] = 0.0;
     for (uint column = 0; column < COLUMNS; column++) {
-        double value = (DIRECTIONS ? own[column] / norm : own[column]) - frame[1 + column];
+        double value = (DIRECTIONS ? own[column] / norm : own[column]) - normalization[1 + column];
         double period = COLUMNS == BOXED ? rest[column] : 0.0;
         if (period > 0.0) value = fmin(fmax(value - period * rint(value / period), -period / 2.0), period / 2.0);
-        value = fmin(fmax(value * frame[0], -(double)CLAMP), (double)CLAMP);
+        value = fmin(fmax(value * normalization[0], -(double)CLAMP), (double)CLAMP);
 #if COLUMNS == BOXED
         projected[column] = value;
 #else

@@ -4,11 +4,11 @@
 //! form, and a [`Runner`] runs it on whichever the user chose and hands back the results in order.
 
 mod expression;
+mod job;
 mod missing;
 mod piece;
 pub(crate) mod reduce;
 mod runner;
-mod shift;
 mod source;
 mod spread;
 mod task;

@@ -7,7 +7,7 @@ use crate::points::RowRange;
 
 /// Some rows of a chunk. The others stay within reach, for windows.
 #[derive(Clone)]
-pub(super) struct Piece {
+pub(super) struct ChunkPiece {
     chunk: Arc<Vec<f64>>,
     rows: Range<usize>,
     width: usize,
@@ -16,7 +16,7 @@ pub(super) struct Piece {
     numbers: RowRange,
 }
 
-impl Piece {
+impl ChunkPiece {
     pub(super) fn new(values: Vec<f64>, width: usize, rows_before: u64, numbers: RowRange) -> Self {
         Self { rows: 0..values.len() / width, chunk: Arc::new(values), width, rows_before, numbers }
     }

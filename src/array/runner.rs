@@ -6,11 +6,11 @@ use std::sync::mpsc;
 use anyhow::Result;
 use rayon::prelude::*;
 
-use super::piece::Piece;
-use super::shift::Pieces;
-use super::task::Task;
+use super::job::ArrayJob;
+use super::piece::ChunkPiece;
+use super::task::ArrayTask;
 use crate::control::Control;
-use crate::device::{self, Devices, Engine, IN_FLIGHT, Station};
+use crate::device::{self, DeviceState, Devices, Engine, IN_FLIGHT};
 
 /// Values in a chunk. Fixed, so that rounding does not depend on the number of threads.
 const NATIVE_CHUNK: usize = 1 << 19;
@@ -21,23 +21,23 @@ const NATIVE_PIECES: usize = 16;
 pub(crate) struct Runner {
     pub(super) engine: Engine,
     pub(super) control: Control,
-    stations: Vec<Station>,
+    device_states: Vec<DeviceState>,
 }
 
 impl Runner {
     /// `auto` is the native path: reading takes longer than the arithmetic, and its results are the
     /// same on every machine.
     pub(crate) fn new(engine: &Engine, control: &Control) -> Result<Self> {
-        let stations = if engine.has_begun() && !engine.is(Devices::Auto) {
-            engine.stations(control)?
+        let device_states = if engine.has_begun() && !engine.is(Devices::Auto) {
+            engine.device_states(control)?
         } else {
             Vec::new()
         };
-        Ok(Self { engine: engine.clone(), control: control.clone(), stations })
+        Ok(Self { engine: engine.clone(), control: control.clone(), device_states })
     }
 
     pub(super) fn has_devices(&self) -> bool {
-        !self.stations.is_empty() || self.engine.is(Devices::Gpu)
+        !self.device_states.is_empty() || self.engine.is(Devices::Gpu)
     }
 
     /// How many rows to read at a time, if each takes the room of `row_values` doubles.
@@ -46,15 +46,15 @@ impl Runner {
         (self.engine.tuning.chunk.unwrap_or(usual) / row_values.max(1)).max(1)
     }
 
-    pub(super) fn run<T: Task>(
+    pub(super) fn run<T: ArrayTask>(
         &mut self,
         task: &T,
-        mut read: impl FnMut() -> Result<Option<Piece>>,
+        mut read: impl FnMut() -> Result<Option<ChunkPiece>>,
         mut sink: impl FnMut(T::Output) -> Result<()>,
     ) -> Result<()> {
         let mut chunks = std::iter::from_fn(|| read().transpose()).fuse();
         let mut unfinished = VecDeque::new();
-        while self.stations.iter().any(|station| !station.is_lost) {
+        while self.device_states.iter().any(|state| !state.is_lost) {
             if self.on_devices(task, &mut unfinished, &mut chunks, &mut sink)? {
                 return Ok(());
             }
@@ -73,23 +73,23 @@ impl Runner {
 
     /// Deals the chunks out in turn, so that rounding does not depend on which device is faster.
     /// Gives whether the input has ended; if not, a device is lost.
-    fn on_devices<T: Task>(
+    fn on_devices<T: ArrayTask>(
         &mut self,
         task: &T,
-        unfinished: &mut VecDeque<Piece>,
-        chunks: &mut impl Iterator<Item = Result<Piece>>,
+        unfinished: &mut VecDeque<ChunkPiece>,
+        chunks: &mut impl Iterator<Item = Result<ChunkPiece>>,
         sink: &mut impl FnMut(T::Output) -> Result<()>,
     ) -> Result<bool> {
-        let mut crew = Vec::new();
+        let mut workers = Vec::new();
         let mut lines = Vec::new();
-        for station in self.stations.iter_mut().filter(|station| !station.is_lost) {
+        for state in self.device_states.iter_mut().filter(|state| !state.is_lost) {
             let (to_device, inbox) = mpsc::channel();
             let (outbox, from_device) = mpsc::channel();
-            let shift = Pieces::new(task, station.allowed, inbox, outbox);
-            crew.push((station, shift));
+            let job = ArrayJob::new(task, state.allowed, inbox, outbox);
+            workers.push((state, job));
             lines.push((to_device, from_device));
         }
-        device::work(crew, &self.control, move |_| {
+        device::work(workers, &self.control, move |_| {
             let (mut done, mut dealt) = (0, 0);
             loop {
                 while dealt - done < IN_FLIGHT * lines.len() {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use super::expression::{Expressions, Formulas};
-use super::piece::Piece;
+use super::piece::ChunkPiece;
 use crate::points::{RowRange, Trajectories};
 
 /// Gives rows of a fixed width, in order.
@@ -31,7 +31,7 @@ pub(crate) struct Columns {
 }
 
 /// The rows as they are read, before any formula.
-pub(super) struct Rows {
+pub(super) struct InputRows {
     feed: Box<dyn Feed>,
     pub(super) width: usize,
     pub(super) numbers: RowRange,
@@ -39,12 +39,12 @@ pub(super) struct Rows {
     pub(super) trajectories: SharedTrajectories,
     /// The first row of the present trajectory, and what has been read beyond its end.
     start: usize,
-    held: Option<Piece>,
+    held: Option<ChunkPiece>,
 }
 
 pub(crate) struct Source {
     pub(crate) columns: Columns,
-    pub(super) rows: Rows,
+    pub(super) rows: InputRows,
 }
 
 impl Source {
@@ -59,7 +59,7 @@ impl Source {
         let feed = Box::new(feed);
         Self {
             columns,
-            rows: Rows { feed, width, numbers, given: 0, trajectories, start: 0, held: None },
+            rows: InputRows { feed, width, numbers, given: 0, trajectories, start: 0, held: None },
         }
     }
 
@@ -72,7 +72,7 @@ impl Source {
         self,
         store: impl FnOnce(&mut dyn Feed, usize) -> Result<F>,
     ) -> Result<[Self; 2]> {
-        let Rows { mut feed, width, numbers, trajectories, .. } = self.rows;
+        let InputRows { mut feed, width, numbers, trajectories, .. } = self.rows;
         let stored = store(&mut *feed, width)?;
         let Columns { names, positions, periods, layers, .. } = self.columns;
         Ok([(); 2].map(|()| {
@@ -137,7 +137,7 @@ impl Columns {
         self.names.len()
     }
 
-    pub(super) fn values<'a>(&self, piece: &'a Piece) -> std::borrow::Cow<'a, [f64]> {
+    pub(super) fn values<'a>(&self, piece: &'a ChunkPiece) -> std::borrow::Cow<'a, [f64]> {
         match &self.formulas {
             Some(formulas) => formulas.evaluate(piece).into(),
             None => piece.values().into(),
@@ -145,19 +145,20 @@ impl Columns {
     }
 }
 
-impl Rows {
+impl InputRows {
     /// The next `rows` rows, or those that are left.
-    pub(super) fn next(&mut self, rows: usize) -> Result<Option<Piece>> {
+    pub(super) fn next(&mut self, rows: usize) -> Result<Option<ChunkPiece>> {
         const MOST_RESERVED: usize = 1 << 22;
         let mut values = Vec::with_capacity(rows.saturating_mul(self.width).min(MOST_RESERVED));
         let count = self.feed.read(rows, &mut values)?;
-        let piece = (count > 0).then(|| Piece::new(values, self.width, self.given, self.numbers));
+        let piece =
+            (count > 0).then(|| ChunkPiece::new(values, self.width, self.given, self.numbers));
         self.given += count as u64;
         Ok(piece)
     }
 
     /// As [`Self::next`], but it ends with the present trajectory.
-    pub(super) fn next_in_trajectory(&mut self, rows: usize) -> Result<Option<Piece>> {
+    pub(super) fn next_in_trajectory(&mut self, rows: usize) -> Result<Option<ChunkPiece>> {
         let piece = self.held.take().map_or_else(|| self.next(rows), |held| Ok(Some(held)))?;
         let Some(piece) = piece else { return Ok(None) };
         let end = self.trajectories.borrow().end_after(self.start).unwrap_or(usize::MAX);

@@ -1,10 +1,12 @@
 //! What an array command must provide to run on the CPU and on OpenCL devices.
 
-use super::piece::Piece;
-use crate::device::{Argument, Buffer, Event, Fault, Info, Kernel, Kind, Queue, Tuning};
+use super::piece::ChunkPiece;
+use crate::device::{
+    DeviceBuffer, DeviceResult, Event, Info, Kernel, KernelArg, Kind, Queue, Tuning,
+};
 
 /// The work on one piece, in its two forms.
-pub(super) trait Task: Sync {
+pub(super) trait ArrayTask: Sync {
     type Output: Send;
     const KERNELS: &[&str];
 
@@ -13,43 +15,43 @@ pub(super) trait Task: Sync {
         1
     }
 
-    fn native(&self, piece: &Piece) -> Self::Output;
+    fn native(&self, piece: &ChunkPiece) -> Self::Output;
 
     /// The source and the options of the program.
     fn program(&self, device: &Info) -> (String, String);
 
     /// What to send to the first buffer.
-    fn input(&self, piece: &Piece) -> Piece {
+    fn input(&self, piece: &ChunkPiece) -> ChunkPiece {
         piece.clone()
     }
 
     /// The lengths of the other buffers, in doubles. The first of them gets the result.
-    fn buffers(&self, device: &Info, piece: &Piece) -> Vec<usize>;
+    fn buffers(&self, device: &Info, piece: &ChunkPiece) -> Vec<usize>;
 
-    fn launch(&self, launcher: &mut Launcher, piece: &Piece) -> Result<(), Fault>;
+    fn launch(&self, launcher: &mut Launcher, piece: &ChunkPiece) -> DeviceResult<()>;
 
-    fn decode(&self, piece: &Piece, result: Vec<f64>) -> Self::Output;
+    fn decode(&self, piece: &ChunkPiece, result: Vec<f64>) -> Self::Output;
 }
 
 /// What a task needs to launch its kernels.
 pub(super) struct Launcher<'a> {
     pub(super) device: &'a Info,
     /// The input, the result, and then the task's others.
-    pub(super) buffers: &'a [Buffer<f64>],
+    pub(super) buffers: &'a [DeviceBuffer<f64>],
     pub(super) queue: &'a Queue,
     pub(super) kernels: &'a [Kernel],
     pub(super) events: Vec<Event>,
 }
 
 impl Launcher<'_> {
-    /// `kernel` is an index into [`Task::KERNELS`].
+    /// `kernel` is an index into [`ArrayTask::KERNELS`].
     pub(super) fn launch(
         &mut self,
         kernel: usize,
-        arguments: &[&dyn Argument],
+        arguments: &[&dyn KernelArg],
         groups: usize,
         group_size: usize,
-    ) -> Result<(), Fault> {
+    ) -> DeviceResult<()> {
         let event = self.queue.launch(&self.kernels[kernel], arguments, groups, group_size);
         event.map(|event| self.events.push(event))
     }

@@ -9,7 +9,8 @@ use log::debug;
 
 use super::communicator::share_out;
 use super::{
-    Communicator, Device, Devices, Fault, Selection, Shard, Station, Tuning, discover, trial,
+    Communicator, Device, DeviceFault, DeviceState, Devices, Selection, Shard, Tuning, discover,
+    self_test,
 };
 use crate::control::{Control, Note, Result, lock, memory, message, note, refuse, require};
 
@@ -113,7 +114,9 @@ impl Engine {
     }
 
     pub(crate) fn begin(&self) {
-        self.drivers.begun.call_once(|| drop(self.prepare(|device| drop(trial::build(device)))));
+        self.drivers
+            .begun
+            .call_once(|| drop(self.prepare(|device| drop(self_test::build(device)))));
     }
 
     pub(crate) fn has_begun(&self) -> bool {
@@ -138,17 +141,17 @@ impl Engine {
     }
 
     /// Waits for the drivers. No stations means the CPU.
-    pub(crate) fn stations(&self, control: &Control) -> Result<Vec<Station>> {
+    pub(crate) fn device_states(&self, control: &Control) -> Result<Vec<DeviceState>> {
         let devices = self.drivers.devices().clone();
         std::mem::take(&mut *lock(&self.drivers.notes))
             .into_iter()
             .for_each(|note| control.note(note));
-        let station = |device: Arc<Device>| {
+        let state = |device: Arc<Device>| {
             // The rest is left to the driver and the desktop.
             let allowed = self.memory.unwrap_or(u64::MAX).min(device.info.memory / 5 * 4);
-            Station { device, allowed, budget: allowed, is_lost: false }
+            DeviceState { device, allowed, budget: allowed, is_lost: false }
         };
-        Ok(devices?.into_iter().map(station).collect())
+        Ok(devices?.into_iter().map(state).collect())
     }
 
     /// Whether the CPU may do what no device is left for.
@@ -181,7 +184,7 @@ impl Drivers {
             });
             let mut devices = Vec::new();
             for (info, attempt) in chosen.iter().zip(attempts) {
-                match attempt.unwrap_or(Err(Fault::Failed(message!("its thread panicked")))) {
+                match attempt.unwrap_or(Err(DeviceFault::Failed(message!("its thread panicked")))) {
                     Ok(device) => devices.push(Arc::new(device)),
                     Err(fault) => notes.push(note!(Device: "{info} cannot be used: ", fault)),
                 }

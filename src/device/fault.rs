@@ -2,8 +2,10 @@
 
 use crate::control::{Message, message};
 
+pub(crate) type DeviceResult<T> = Result<T, DeviceFault>;
+
 #[derive(Clone, Debug)]
-pub(crate) enum Fault {
+pub(crate) enum DeviceFault {
     /// A smaller request may succeed. Drivers also say this when they mean worse: bound the tries.
     OutOfMemory(String),
     /// The kernel takes fewer work-items than the device said. `Info::largest_group` now knows.
@@ -11,12 +13,12 @@ pub(crate) enum Fault {
     Failed(Message),
 }
 
-impl From<Fault> for Message {
-    fn from(fault: Fault) -> Self {
+impl From<DeviceFault> for Message {
+    fn from(fault: DeviceFault) -> Self {
         match fault {
-            Fault::OutOfMemory(what) => message!("out of memory ({what})"),
-            Fault::GroupTooLarge => message!("its work-groups are too small"),
-            Fault::Failed(what) => what,
+            DeviceFault::OutOfMemory(what) => message!("out of memory ({what})"),
+            DeviceFault::GroupTooLarge => message!("its work-groups are too small"),
+            DeviceFault::Failed(what) => what,
         }
     }
 }

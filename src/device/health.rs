@@ -8,7 +8,7 @@ use opencl3::error_codes::{
 };
 
 use super::Info;
-use super::fault::{Fault, Quirk};
+use super::fault::{DeviceFault, DeviceResult, Quirk};
 use crate::control::message;
 
 /// What has gone wrong on one device.
@@ -52,7 +52,7 @@ impl Health {
         &self,
         step: &str,
         call: impl FnOnce() -> Result<T, ClError>,
-    ) -> Result<T, Fault> {
+    ) -> DeviceResult<T> {
         #[cfg(debug_assertions)]
         let call = || self.hooks.before(step).and_then(|()| call());
         call().map_err(|error| match error.0 {
@@ -61,10 +61,10 @@ impl Health {
             | CL_OUT_OF_RESOURCES
             // From a blocking transfer, which has no event to ask for the cause.
             | CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
-            | CL_OUT_OF_HOST_MEMORY => Fault::OutOfMemory(format!("{step}: {error}")),
+            | CL_OUT_OF_HOST_MEMORY => DeviceFault::OutOfMemory(format!("{step}: {error}")),
             _ => {
                 self.lost.store(true, Relaxed);
-                Fault::Failed(message!("{step}: {error}"))
+                DeviceFault::Failed(message!("{step}: {error}"))
             }
         })
     }

@@ -1,7 +1,7 @@
 //! All that knows OpenCL: finding devices, choosing among them, and the loop that keeps them busy.
 //!
 //! The library is loaded at run time, so nothing here needs it to be installed. Every call on a
-//! device returns a [`Fault`], which tells a lack of memory from a lost device.
+//! device returns a [`DeviceFault`], which tells a lack of memory from a lost device.
 
 mod cache;
 mod communicator;
@@ -14,8 +14,8 @@ mod hooks;
 #[allow(unsafe_code)]
 mod opencl;
 mod selection;
+mod self_test;
 mod threads;
-mod trial;
 mod tuning;
 mod worker;
 
@@ -24,16 +24,16 @@ pub(crate) use communicator::{Communicator, Shard};
 pub(crate) use discovery::{Info, Kind, discover, missing_gpu_advice};
 pub(crate) use engine::DRIVER_SECONDS;
 pub use engine::Engine;
-pub(crate) use fault::Fault;
-pub(crate) use opencl::{Argument, Buffer, Device, Event, Kernel, Program, Queue, Session};
+pub(crate) use fault::{DeviceFault, DeviceResult};
+pub(crate) use opencl::{Device, DeviceBuffer, Event, Kernel, KernelArg, Program, Queue, Session};
 pub use selection::Devices;
 pub(crate) use selection::Selection;
+pub(crate) use self_test::{CONTRACT, check_directions};
 pub(crate) use threads::{start_threads, thread_count};
-pub(crate) use trial::{CONTRACT, pass_directions};
 pub(crate) use tuning::Tuning;
 #[cfg(test)]
 pub(crate) use tuning::simd_levels;
-pub(crate) use worker::{IN_FLIGHT, Leaving, Shift, Station, work};
+pub(crate) use worker::{DeviceJob, DeviceState, ExitGuard, IN_FLIGHT, work};
 
 /// Drivers list only the cards that these name.
 pub(crate) const VISIBILITY_VARIABLES: [&str; 4] =

@@ -10,7 +10,7 @@ use std::time::Duration;
 use indicatif::BinaryBytes;
 use log::debug;
 
-use super::{Device, Event, Fault, Session, trial};
+use super::{Device, DeviceFault, DeviceResult, Event, Session, self_test};
 use crate::control::{Control, note};
 
 pub(crate) const IN_FLIGHT: usize = 2;
@@ -18,7 +18,7 @@ pub(crate) const IN_FLIGHT: usize = 2;
 const MOST_RETRIES: u32 = 12;
 
 /// A device, and what is known of it from one piece of work to the next.
-pub(crate) struct Station {
+pub(crate) struct DeviceState {
     pub(crate) device: Arc<Device>,
     /// Bytes that the user allows.
     pub(crate) allowed: u64,
@@ -28,13 +28,13 @@ pub(crate) struct Station {
 }
 
 /// One device's part in some work. Jobs land in the order of their launches.
-pub(crate) trait Shift: Send {
+pub(crate) trait DeviceJob: Send {
     /// Starts a job, if there is one, and gives its kernels. Only when it `is_idle`, with no job in
     /// flight, may it wait for one; to have none then ends the shift.
-    fn launch(&mut self, session: &Session, is_idle: bool) -> Result<Option<Vec<Event>>, Fault>;
+    fn launch(&mut self, session: &Session, is_idle: bool) -> DeviceResult<Option<Vec<Event>>>;
 
     /// Fetches the results of the oldest job, whose kernels took this long.
-    fn land(&mut self, session: &Session, time: Duration) -> Result<(), Fault>;
+    fn collect(&mut self, session: &Session, time: Duration) -> DeviceResult<()>;
 
     /// After a fault: puts back the unfinished jobs, and frees the device's memory. Gives how many
     /// bytes it had planned with, if it came that far.
@@ -42,40 +42,40 @@ pub(crate) trait Shift: Send {
 }
 
 /// Runs each shift on a thread of its own, to its end or to the loss of its device. Meanwhile this
-/// thread runs `oversee`, which can ask whether any is left, and is unparked when one ends.
+/// thread runs `supervise`, which can ask whether any is left, and is unparked when one ends.
 pub(crate) fn work<R>(
-    crew: Vec<(&mut Station, impl Shift)>,
+    workers: Vec<(&mut DeviceState, impl DeviceJob)>,
     control: &Control,
-    oversee: impl FnOnce(&dyn Fn() -> bool) -> R,
+    supervise: impl FnOnce(&dyn Fn() -> bool) -> R,
 ) -> R {
-    let running = &AtomicUsize::new(crew.len());
-    let overseer = &thread::current();
+    let running = &AtomicUsize::new(workers.len());
+    let supervisor = &thread::current();
     thread::scope(|scope| {
-        for (station, mut shift) in crew {
+        for (state, mut job) in workers {
             scope.spawn(move || {
-                let _leaving = Leaving(running, overseer);
-                station.serve(&mut shift, control);
+                let _guard = ExitGuard(running, supervisor);
+                state.serve(&mut job, control);
             });
         }
-        oversee(&|| running.load(Relaxed) > 0)
+        supervise(&|| running.load(Relaxed) > 0)
     })
 }
 
-impl Station {
-    fn serve(&mut self, shift: &mut impl Shift, control: &Control) {
+impl DeviceState {
+    fn serve(&mut self, job: &mut impl DeviceJob, control: &Control) {
         let info = &self.device.info;
         let mut times = Vec::new();
         for retries in 0.. {
-            let Err(fault) = self.attempt(shift, control, &mut times) else { break };
-            let planned = shift.abandon();
-            if let (Fault::OutOfMemory(what), ..MOST_RETRIES) = (&fault, retries) {
+            let Err(fault) = self.attempt(job, control, &mut times) else { break };
+            let planned = job.abandon();
+            if let (DeviceFault::OutOfMemory(what), ..MOST_RETRIES) = (&fault, retries) {
                 // Jobs shrink by halves, so the next plan that fits is half of this one.
                 self.budget = planned.map_or(self.budget, |bytes| self.budget.min(bytes - 1));
                 debug!(
                     "{info}: out of memory ({what}); trying again within {}",
                     BinaryBytes(self.budget)
                 );
-            } else if let (Fault::GroupTooLarge, ..MOST_RETRIES) = (&fault, retries) {
+            } else if let (DeviceFault::GroupTooLarge, ..MOST_RETRIES) = (&fault, retries) {
                 debug!("{info}: trying again with at most {} work-items", info.largest_group());
             } else {
                 control.note(note!(Device: "{info} failed, and its work goes elsewhere: ", fault));
@@ -89,37 +89,37 @@ impl Station {
 
     fn attempt(
         &self,
-        shift: &mut impl Shift,
+        job: &mut impl DeviceJob,
         control: &Control,
         times: &mut Vec<Duration>,
-    ) -> Result<(), Fault> {
+    ) -> DeviceResult<()> {
         let device = &*self.device;
         let (transfer, compute) = (device.queue(control)?, device.queue(control)?);
         let session = Session { device, transfer, compute, budget: self.budget };
-        let mut flights = VecDeque::new();
+        let mut in_flight = VecDeque::new();
         if !device.is_trusted.load(Relaxed) {
-            trial::pass(&session)?;
+            self_test::check(&session)?;
             device.is_trusted.store(true, Relaxed);
         }
         loop {
-            while flights.len() < IN_FLIGHT
+            while in_flight.len() < IN_FLIGHT
                 && !control.is_cancelled()
-                && let Some(events) = shift.launch(&session, flights.is_empty())?
+                && let Some(events) = job.launch(&session, in_flight.is_empty())?
             {
-                flights.push_back(events);
+                in_flight.push_back(events);
             }
-            let Some(events) = flights.pop_front() else { return Ok(()) };
+            let Some(events) = in_flight.pop_front() else { return Ok(()) };
             let time = events.iter().map(Event::wait).sum::<Result<_, _>>()?;
             times.push(time);
-            shift.land(&session, time)?;
+            job.collect(&session, time)?;
         }
     }
 }
 
 /// Tells the overseer that a worker has gone, even by a panic.
-pub(crate) struct Leaving<'a>(pub(crate) &'a AtomicUsize, pub(crate) &'a Thread);
+pub(crate) struct ExitGuard<'a>(pub(crate) &'a AtomicUsize, pub(crate) &'a Thread);
 
-impl Drop for Leaving<'_> {
+impl Drop for ExitGuard<'_> {
     fn drop(&mut self) {
         self.0.fetch_sub(1, Relaxed);
         self.1.unpark();

@@ -21,14 +21,14 @@ pub(super) struct Bridges<'a> {
 }
 
 #[derive(Clone, Copy)]
-enum Part {
+enum NodeOrRow {
     Node(usize),
     /// By its position.
     Row(usize),
 }
 
 /// One component's search.
-struct Crossing<'a> {
+struct BridgeSearch<'a> {
     bridges: &'a Bridges<'a>,
     /// By position, and by node if its rows share one.
     components: [&'a [u32]; 2],
@@ -45,10 +45,10 @@ impl<'a> Bridges<'a> {
         let mut boxes = vec![[f64::INFINITY, f64::NEG_INFINITY]; shape.nodes() * width];
         let join = |a: [f64; 2], b: [f64; 2]| [a[0].min(b[0]), a[1].max(b[1])];
         boxes[shape.leaves * width..].par_chunks_mut(width).enumerate().for_each(
-            |(leaf, sides)| {
-                for (column, side) in sides.iter_mut().enumerate() {
-                    let rows = shape.span(shape.leaves + leaf).map(Part::Row);
-                    *side = rows.map(|row| bridges.side(row, column)).fold(*side, join);
+            |(leaf, ranges)| {
+                for (column, range) in ranges.iter_mut().enumerate() {
+                    let rows = shape.span(shape.leaves + leaf).map(NodeOrRow::Row);
+                    *range = rows.map(|row| bridges.range(row, column)).fold(*range, join);
                 }
             },
         );
@@ -57,22 +57,22 @@ impl<'a> Bridges<'a> {
         bridges
     }
 
-    fn side(&self, part: Part, column: usize) -> [f64; 2] {
+    fn range(&self, part: NodeOrRow, column: usize) -> [f64; 2] {
         let points = self.tiles.points;
         let columns = self.tiles.points.columns();
         match part {
-            Part::Node(node) => self.boxes[node * (columns + 1) + column],
-            Part::Row(at) if column == columns => [self.cores[at]; 2],
-            Part::Row(at) => [points.value(self.tiles.order[at] as usize, column); 2],
+            NodeOrRow::Node(node) => self.boxes[node * (columns + 1) + column],
+            NodeOrRow::Row(at) if column == columns => [self.cores[at]; 2],
+            NodeOrRow::Row(at) => [points.value(self.tiles.order[at] as usize, column); 2],
         }
     }
 
     /// No edge between the two is lower. For two rows it is their edge's squared height.
-    fn least_height(&self, a: Part, b: Part) -> f64 {
+    fn least_height(&self, a: NodeOrRow, b: NodeOrRow) -> f64 {
         let points = self.tiles.points;
         let columns = self.tiles.points.columns();
         let gap = |column: usize| {
-            let (a, b) = (self.side(a, column), self.side(b, column));
+            let (a, b) = (self.range(a, column), self.range(b, column));
             let (least, most) =
                 ((a[0] - b[1]).max(b[0] - a[1]).max(0.0), (a[1] - b[0]).max(b[1] - a[0]));
             match points.periods[column] {
@@ -85,18 +85,18 @@ impl<'a> Bridges<'a> {
             }
         };
         crate::points::distance_squared(&points.periods, gap)
-            .max(self.side(a, columns)[0])
-            .max(self.side(b, columns)[0])
+            .max(self.range(a, columns)[0])
+            .max(self.range(b, columns)[0])
     }
 
-    fn pieces(&self, node: usize) -> impl Iterator<Item = Part> + use<> {
+    fn pieces(&self, node: usize) -> impl Iterator<Item = NodeOrRow> + use<> {
         let shape = self.tiles.shape;
         let is_leaf = node >= self.tiles.shape.leaves;
         let children = (2 * node..2 * node + 2)
             .filter(move |&child| !is_leaf && !shape.span(child).is_empty());
         children
-            .map(Part::Node)
-            .chain(shape.span(node).take(usize::from(is_leaf) * LEAF).map(Part::Row))
+            .map(NodeOrRow::Node)
+            .chain(shape.span(node).take(usize::from(is_leaf) * LEAF).map(NodeOrRow::Row))
     }
 
     /// For each component: the squared height of a least edge out of it, and its positions, its own first.
@@ -112,17 +112,17 @@ impl<'a> Bridges<'a> {
             .into_par_iter()
             .map(|node| shared(node.max(ROOT)).unwrap_or(NONE))
             .collect();
-        let mut parts_of = BTreeMap::<u32, Vec<Part>>::new();
-        let mut mixed = vec![Part::Node(ROOT)];
+        let mut parts_of = BTreeMap::<u32, Vec<NodeOrRow>>::new();
+        let mut mixed = vec![NodeOrRow::Node(ROOT)];
         while let Some(part) = mixed.pop() {
             match part {
-                Part::Node(node) if nodes[node] == NONE => mixed.extend(self.pieces(node)),
-                Part::Node(node) => parts_of.entry(nodes[node]).or_default().push(part),
-                Part::Row(at) => parts_of.entry(rows[at]).or_default().push(part),
+                NodeOrRow::Node(node) if nodes[node] == NONE => mixed.extend(self.pieces(node)),
+                NodeOrRow::Node(node) => parts_of.entry(nodes[node]).or_default().push(part),
+                NodeOrRow::Row(at) => parts_of.entry(rows[at]).or_default().push(part),
             }
         }
-        let cross = |(own, parts): (u32, Vec<Part>)| {
-            let mut crossing = Crossing {
+        let cross = |(own, parts): (u32, Vec<NodeOrRow>)| {
+            let mut search = BridgeSearch {
                 bridges: self,
                 components: [rows, &nodes],
                 own,
@@ -130,39 +130,39 @@ impl<'a> Bridges<'a> {
                 work: Work::default(),
             };
             for part in parts.into_iter().take_while(|_| !control.is_cancelled()) {
-                crossing.search(part, Part::Node(ROOT), 0.0);
+                search.search(part, NodeOrRow::Node(ROOT), 0.0);
             }
-            control.work().add(crossing.work);
-            Some(crossing.best).filter(|best| best.0.is_finite())
+            control.work().add(search.work);
+            Some(search.best).filter(|best| best.0.is_finite())
         };
         let found = parts_of.into_par_iter().filter_map(cross).collect();
         control.check().map(|()| found)
     }
 }
 
-impl Crossing<'_> {
-    fn search(&mut self, own: Part, other: Part, least_height: f64) {
+impl BridgeSearch<'_> {
+    fn search(&mut self, own: NodeOrRow, other: NodeOrRow, least_height: f64) {
         let bridges = self.bridges;
         let [rows, nodes] = self.components;
         let component = match other {
-            Part::Node(node) => nodes[node],
-            Part::Row(at) => rows[at],
+            NodeOrRow::Node(node) => nodes[node],
+            NodeOrRow::Row(at) => rows[at],
         };
         if least_height >= self.best.0 || component == self.own {
             return;
         }
         // The larger is split; lower nodes have higher numbers.
         let pairs: Vec<_> = match (own, other) {
-            (Part::Row(a), Part::Row(b)) => {
+            (NodeOrRow::Row(a), NodeOrRow::Row(b)) => {
                 return self.best = (least_height, [a, b].map(|at| at as u32));
             }
-            (Part::Node(a), Part::Node(b)) if a < b && component != NONE => {
+            (NodeOrRow::Node(a), NodeOrRow::Node(b)) if a < b && component != NONE => {
                 bridges.pieces(a).map(|piece| (piece, other)).collect()
             }
-            (Part::Node(a), Part::Row(_)) => {
+            (NodeOrRow::Node(a), NodeOrRow::Row(_)) => {
                 bridges.pieces(a).map(|piece| (piece, other)).collect()
             }
-            (_, Part::Node(b)) => bridges.pieces(b).map(|piece| (own, piece)).collect(),
+            (_, NodeOrRow::Node(b)) => bridges.pieces(b).map(|piece| (own, piece)).collect(),
         };
         let mut pairs =
             Vec::from_iter(pairs.into_iter().map(|(a, b)| (a, b, bridges.least_height(a, b))));

@@ -12,42 +12,46 @@ use std::time::{Duration, Instant};
 use log::debug;
 
 use super::forecast;
-use super::opencl::{Chunk, Form, Recipe, Rounds, Sketch, Sorting, Walks, ensure_room};
+use super::opencl::{
+    BoruvkaJob, DeviceChunk, GraphSpec, Precision, ProgramSpec, QueryJob, SortJob, ensure_room,
+};
 use super::schedule::{Pool, RUN, Task};
 use super::space::Space;
 use super::spanning::Joins;
 use crate::control::{Control, Result, Work, lock};
-use crate::device::{self, DRIVER_SECONDS, Devices, Engine, Kind, Leaving, Shift, Station};
+use crate::device::{
+    self, DRIVER_SECONDS, DeviceJob, DeviceState, Devices, Engine, ExitGuard, Kind,
+};
 use crate::points::Points;
-use crate::tiles::{Frame, Tiles};
+use crate::tiles::{Normalization, Tiles};
 
 /// A start that the CPU outruns is pure loss, so a late one needs a clear gain.
 const LATE_START_SECONDS: f64 = 1.2 * DRIVER_SECONDS;
 /// The CPU's pace is believed after this long.
-const TRIAL: Duration = Duration::from_millis(20);
+const WARM_UP: Duration = Duration::from_millis(20);
 /// A starting driver that has to fight for a core takes nearly twice as long.
 const CORES_FOR_DRIVER: usize = 3;
 /// What a sort on a device costs at the least: its launches, and loading its program.
 const SORT_SECONDS: f64 = 0.008;
-const GLANCE: Duration = Duration::from_millis(2);
+const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
 /// What is carried from one query on an index to the next.
 #[derive(Default)]
 pub(super) struct Dispatcher {
     /// Each with the rows that it holds.
-    stations: Vec<(Station, Option<Chunk>)>,
+    device_states: Vec<(DeviceState, Option<DeviceChunk>)>,
     /// The serial number of the tiles that those rows are from.
     held: u64,
     native_time: Duration,
 }
 
 /// One query on its way.
-pub(super) struct Run<'a> {
+pub(super) struct QueryRun<'a> {
     pub(super) step: &'a str,
     pub(super) pool: &'a Pool<'a>,
     pub(super) engine: &'a Engine,
     pub(super) control: &'a Control,
-    pub(super) recipe: Recipe,
+    pub(super) spec: ProgramSpec,
 }
 
 impl Dispatcher {
@@ -55,7 +59,7 @@ impl Dispatcher {
     pub(super) fn sort<'a>(
         &mut self,
         points: &'a Points<'a>,
-        frame: &Frame,
+        normalization: &Normalization,
         engine: &Engine,
         control: &Control,
     ) -> Result<Option<Tiles<'a>>> {
@@ -68,20 +72,21 @@ impl Dispatcher {
         if !is_wanted || !engine.has_begun() {
             return Ok(None);
         }
-        self.hire(engine, control)?;
-        let is_able = |station: &Station| {
-            station.device.info.kind == Kind::Gpu || engine.tuning.device_sort.is_some()
+        self.open_devices(engine, control)?;
+        let is_able = |state: &DeviceState| {
+            state.device.info.kind == Kind::Gpu || engine.tuning.device_sort.is_some()
         };
         let mut outcome = None;
-        let first = self.stations.iter_mut().find(|(station, _)| is_able(station));
-        let Some(((station, held), shift)) = first.zip(Sorting::new(points, frame, &mut outcome))
+        let first = self.device_states.iter_mut().find(|(state, _)| is_able(state));
+        let Some(((state, held), job)) =
+            first.zip(SortJob::new(points, normalization, &mut outcome))
         else {
             return Ok(None);
         };
-        oversee(vec![(station, shift)], control, || {});
+        supervise(vec![(state, job)], control, || {});
         control.check()?;
         let Some((sorted, chunk)) = outcome else { return Ok(None) };
-        let tiles = Tiles::new(points, frame, sorted);
+        let tiles = Tiles::new(points, normalization, sorted);
         *held = Some(chunk);
         self.held = tiles.serial;
         Ok(Some(tiles))
@@ -91,26 +96,26 @@ impl Dispatcher {
     pub(super) fn span(
         &mut self,
         step: &str,
-        sketch: Sketch,
+        graph: GraphSpec,
         engine: &Engine,
         control: &Control,
     ) -> Result<Option<(Joins, Vec<u32>)>> {
-        let space = sketch.search.space();
-        self.turn_to(space);
-        self.hire(engine, control)?;
-        let mut able = self.stations.iter_mut().filter(|(station, _)| !station.is_lost);
+        let space = graph.search.space();
+        self.switch_to(space);
+        self.open_devices(engine, control)?;
+        let mut able = self.device_states.iter_mut().filter(|(state, _)| !state.is_lost);
         // Only among wide rows do further devices gain more than the way through the host costs.
-        let is_narrow = space.frame.is_narrow();
-        let Some((station, chunk)) = able.next().filter(|_| is_narrow || able.next().is_none())
+        let is_narrow = space.normalization.is_narrow();
+        let Some((state, chunk)) = able.next().filter(|_| is_narrow || able.next().is_none())
         else {
             return Ok(None);
         };
-        let recipe = &Recipe::new(space, sketch.search.source(), engine.tuning);
+        let spec = &ProgramSpec::new(space, graph.search.source(), engine.tuning);
         let mut found = None;
         let progress = &Mutex::new(0.0);
-        let rounds = Rounds {
-            sketch,
-            recipe,
+        let rounds = BoruvkaJob {
+            graph,
+            spec,
             chunk,
             control,
             outcome: &mut found,
@@ -118,27 +123,28 @@ impl Dispatcher {
             planned_bytes: None,
             attempt: None,
         };
-        oversee(vec![(station, rounds)], control, || show(control, step, *lock(progress)));
+        supervise(vec![(state, rounds)], control, || show(control, step, *lock(progress)));
         control.check().map(|()| found)
     }
 
     /// Drops the rows of any other space.
-    fn turn_to(&mut self, space: &Space) {
+    fn switch_to(&mut self, space: &Space) {
         if std::mem::replace(&mut self.held, space.rows.serial) != space.rows.serial {
-            self.stations.iter_mut().for_each(|(_, chunk)| *chunk = None);
+            self.device_states.iter_mut().for_each(|(_, chunk)| *chunk = None);
         }
     }
 
-    fn hire(&mut self, engine: &Engine, control: &Control) -> Result<()> {
-        if self.stations.is_empty() {
-            self.stations.extend(engine.stations(control)?.into_iter().map(|new| (new, None)));
+    fn open_devices(&mut self, engine: &Engine, control: &Control) -> Result<()> {
+        if self.device_states.is_empty() {
+            self.device_states
+                .extend(engine.device_states(control)?.into_iter().map(|new| (new, None)));
         }
         Ok(())
     }
 
-    pub(super) fn run(&mut self, run: &Run) -> Result<()> {
-        let Run { pool, engine, control, .. } = *run;
-        self.turn_to(pool.query.space());
+    pub(super) fn run(&mut self, run: &QueryRun) -> Result<()> {
+        let QueryRun { pool, engine, control, .. } = *run;
+        self.switch_to(pool.query.space());
         run.show(0.0);
         let is_auto = engine.is(Devices::Auto);
         // A thread of the pool cannot watch a race, so there only a forecast starts the drivers.
@@ -147,15 +153,15 @@ impl Dispatcher {
         }
         control.check()?;
         if engine.has_begun() && !(is_auto && pool.is_empty()) {
-            self.hire(engine, control)?;
-            run.on_devices(&mut self.stations)?;
+            self.open_devices(engine, control)?;
+            run.on_devices(&mut self.device_states)?;
         }
         self.native_time += run.natively(|| false);
         control.check()
     }
 }
 
-impl Run<'_> {
+impl QueryRun<'_> {
     fn show(&self, done: f64) {
         show(self.control, self.step, done);
     }
@@ -169,21 +175,21 @@ impl Run<'_> {
             let elapsed = start.elapsed();
             let done = self.pool.done();
             // The first blocks are a small and slow sample, so let them finish before judging.
-            let is_telling = elapsed > 3 * TRIAL || (elapsed > TRIAL && done > 0.002);
+            let is_reliable = elapsed > 3 * WARM_UP || (elapsed > WARM_UP && done > 0.002);
             let left = elapsed.as_secs_f64() * (1.0 - done) / done;
-            if is_telling && earlier.as_secs_f64() + left > LATE_START_SECONDS {
+            if is_reliable && earlier.as_secs_f64() + left > LATE_START_SECONDS {
                 engine.begin();
             }
             if engine.has_begun() && preparation.is_none() {
-                let recipe = self.recipe.clone();
+                let spec = self.spec.clone();
                 // Faults are left for the workers to meet.
-                preparation = Some(engine.prepare(move |device| drop(recipe.build(device))));
+                preparation = Some(engine.prepare(move |device| drop(spec.build(device))));
             }
             engine.is_ready()
         });
         // A first build must end, or it would never reach the cache, and busy cores would slow it.
         if let Some(preparation) = preparation.filter(|_| engine.is_ready()) {
-            let is_building = || preparation.recv_timeout(GLANCE) == Err(Timeout);
+            let is_building = || preparation.recv_timeout(POLL_INTERVAL) == Err(Timeout);
             while !self.control.is_cancelled() && is_building() {}
         }
         time
@@ -194,32 +200,32 @@ impl Run<'_> {
         if pool.is_empty() {
             return Duration::ZERO;
         }
-        pool.query.space().unfold();
+        pool.query.space().lay_out();
         let start = Instant::now();
         let done_before = pool.done();
         let threads = rayon::current_num_threads();
         let stop = AtomicBool::new(false);
         let running = AtomicUsize::new(threads);
-        let overseer = thread::current();
+        let supervisor = thread::current();
         let is_stopped = || stop.load(Relaxed) || control.is_cancelled();
         let work = &|thread: usize, watch: &dyn Fn(f64)| {
-            let _leaving = Leaving(&running, &overseer);
+            let _guard = ExitGuard(&running, &supervisor);
             let makes_way = thread < CORES_FOR_DRIVER.min(threads / 4);
             let mut walker = None;
             let mut work = Work::default();
             let size = |task: &Task| (task.blocks.len() / (16 * threads)).min(RUN);
             while !is_stopped()
-                && let Some(mut job) = pool.take(None, |_| true, size)
+                && let Some(mut task) = pool.take(None, |_| true, size)
             {
                 let walk = walker.get_or_insert_with(|| pool.query.walker());
-                let share = job.share / job.blocks.len() as f64;
-                while let Some(block) = job.blocks.pop_if(|_| !is_stopped()) {
-                    work.add(walk(block as usize, job.node));
+                let share = task.share / task.blocks.len() as f64;
+                while let Some(block) = task.blocks.pop_if(|_| !is_stopped()) {
+                    work.add(walk(block as usize, task.node));
                     watch(pool.advance(share));
-                    job.share -= share;
+                    task.share -= share;
                 }
-                if !job.blocks.is_empty() {
-                    pool.give_back([job]);
+                if !task.blocks.is_empty() {
+                    pool.give_back([task]);
                 }
                 while makes_way
                     && engine.has_begun()
@@ -227,7 +233,7 @@ impl Run<'_> {
                     && !pool.is_empty()
                     && !is_stopped()
                 {
-                    thread::sleep(GLANCE);
+                    thread::sleep(POLL_INTERVAL);
                 }
             }
             control.work().add(work);
@@ -243,7 +249,7 @@ impl Run<'_> {
             while running.load(Relaxed) > 0 {
                 stop.fetch_or(should_stop(), Relaxed);
                 self.show(pool.done());
-                thread::park_timeout(GLANCE);
+                thread::park_timeout(POLL_INTERVAL);
             }
         });
         debug!("CPU ({threads} threads): {:.1}% of the work", 100.0 * (pool.done() - done_before));
@@ -251,29 +257,27 @@ impl Run<'_> {
     }
 
     /// Ends when the pool is empty or every device is lost.
-    fn on_devices(&self, stations: &mut [(Station, Option<Chunk>)]) -> Result<()> {
-        let Self { pool, recipe, control, .. } = self;
+    fn on_devices(&self, device_states: &mut [(DeviceState, Option<DeviceChunk>)]) -> Result<()> {
+        let Self { pool, spec, control, .. } = self;
         // A device may fail after the others have gone, and so leave work for another round.
         while !self.pool.is_empty() {
             let able: Vec<_> =
-                stations.iter_mut().filter(|(station, _)| !station.is_lost).collect();
+                device_states.iter_mut().filter(|(state, _)| !state.is_lost).collect();
             let devices = able.len();
-            let mut crew = Vec::new();
+            let mut workers = Vec::new();
             if able.is_empty() {
                 return self.engine.ensure_fallback();
             }
-            for (station, chunk) in able {
-                let form = recipe.form(&station.device.info);
-                ensure_room(self.pool.query, form, station)?;
-                if form == Form::Singles && chunk.is_none() {
-                    pool.query.space().unfold();
+            for (state, chunk) in able {
+                let precision = spec.precision(&state.device.info);
+                ensure_room(self.pool.query, precision, state)?;
+                if precision == Precision::Fp32 && chunk.is_none() {
+                    pool.query.space().lay_out();
                 }
-                crew.push((
-                    station,
-                    Walks { pool, recipe, control, devices, chunk, attempt: Default::default() },
-                ));
+                let attempt = Default::default();
+                workers.push((state, QueryJob { pool, spec, control, devices, chunk, attempt }));
             }
-            oversee(crew, self.control, || self.show(self.pool.done()));
+            supervise(workers, self.control, || self.show(self.pool.done()));
             self.control.check()?;
         }
         Ok(())
@@ -284,16 +288,16 @@ fn show(control: &Control, step: &str, done: f64) {
     control.progress(step, done.clamp(0.0, 1_f64.next_down()));
 }
 
-/// Runs the shifts to their ends, and calls `glance` now and then.
-fn oversee(crew: Vec<(&mut Station, impl Shift)>, control: &Control, glance: impl Fn()) {
-    device::work(crew, control, |is_running| {
+/// Runs the shifts to their ends, and calls `poll` now and then.
+fn supervise(workers: Vec<(&mut DeviceState, impl DeviceJob)>, control: &Control, poll: impl Fn()) {
+    device::work(workers, control, |is_running| {
         while is_running() {
-            glance();
+            poll();
             // The workers need the thread pool, which may have no thread but this one.
             match rayon::yield_now() {
                 Some(rayon::Yield::Executed) => {}
-                Some(rayon::Yield::Idle) => thread::park_timeout(GLANCE),
-                None => thread::park_timeout(25 * GLANCE),
+                Some(rayon::Yield::Idle) => thread::park_timeout(POLL_INTERVAL),
+                None => thread::park_timeout(25 * POLL_INTERVAL),
             }
         }
     });

@@ -8,8 +8,8 @@ use fearless_simd::Level;
 use log::debug;
 
 use super::digest::{self, ensure_same_rows};
-use super::dispatch::{Dispatcher, Run};
-use super::opencl::{Recipe, Sketch};
+use super::dispatch::{Dispatcher, QueryRun};
+use super::opencl::{GraphSpec, ProgramSpec};
 use super::query::Query;
 use super::schedule::Pool;
 use super::space::Space;
@@ -17,7 +17,7 @@ use super::spanning::Joins;
 use crate::control::{Control, Result, lock, memory, require};
 use crate::device::Engine;
 use crate::points::{Metric, Points, Radius, Weights};
-use crate::tiles::{self, BLOCK, Frame, MOST_BOXED};
+use crate::tiles::{self, BLOCK, MOST_BOXED, Normalization};
 
 /// Rows that are ready for any number of queries, and stay on the devices between them.
 ///
@@ -49,9 +49,9 @@ impl<'a> Index<'a> {
         let bytes = points.bytes().len() + index_bytes(points.rows(), points.columns());
         let mut dispatcher = Dispatcher::default();
         let space = sort(points, bytes, engine, control, || {
-            let frame = Frame::fit(points, None, None);
-            let sorted = dispatcher.sort(points, &frame, engine, control)?;
-            Ok(Space::in_frame(frame, points, sorted.map(Arc::new), None, simd))
+            let normalization = Normalization::fit(points, None, None);
+            let sorted = dispatcher.sort(points, &normalization, engine, control)?;
+            Ok(Space::with_normalization(normalization, points, sorted.map(Arc::new), None, simd))
         })?;
         let idle = Arc::new(Mutex::new(vec![dispatcher]));
         Ok(Self { engine: engine.clone(), space, bytes, reserved: AtomicUsize::new(0), idle })
@@ -78,8 +78,8 @@ impl<'a> Index<'a> {
         control: &Control,
     ) -> Result<Option<Index<'_>>> {
         let space = &self.space;
-        let radius = radius.map(|radius| self.space.untied(radius).sqrt());
-        if let Some(horizon) = space.frame.horizon {
+        let radius = radius.map(|radius| self.space.untied_squared(radius).sqrt());
+        if let Some(horizon) = space.normalization.horizon {
             assert!(radius.is_some_and(|radius| radius <= horizon), "asked beyond the horizon");
             return Ok(None);
         }
@@ -146,9 +146,9 @@ impl<'a> Index<'a> {
         let blocks: Vec<u32> = blocks.filter(|&block| takes(block as usize)).collect();
         let pool = &Pool::new(query, &blocks);
         let engine = &self.engine;
-        let recipe = Recipe::new(&self.space, query.source(), engine.tuning);
+        let spec = ProgramSpec::new(&self.space, query.source(), engine.tuning);
         let mut dispatcher = lock(&self.idle).pop().unwrap_or_default();
-        let outcome = dispatcher.run(&Run { step, pool, engine, control, recipe });
+        let outcome = dispatcher.run(&QueryRun { step, pool, engine, control, spec });
         lock(&self.idle).push(dispatcher);
         outcome?;
         control.progress(step, 1.0);
@@ -160,12 +160,12 @@ impl<'a> Index<'a> {
     pub(super) fn span_on_device(
         &self,
         step: &str,
-        sketch: Sketch,
+        graph: GraphSpec,
         control: &Control,
     ) -> Result<Option<(Joins, Vec<u32>)>> {
         let start = Instant::now();
         let mut dispatcher = lock(&self.idle).pop().unwrap_or_default();
-        let outcome = dispatcher.span(step, sketch, &self.engine, control);
+        let outcome = dispatcher.span(step, graph, &self.engine, control);
         lock(&self.idle).push(dispatcher);
         if let Ok(Some(_)) = outcome {
             control.progress(step, 1.0);

@@ -8,7 +8,7 @@ use crate::control::{Control, Result, STRETCH};
 use crate::points::{NONE, Radius};
 use crate::tiles::{gathered, inverse, scattered};
 
-struct Links<'a> {
+struct LinkGraph<'a> {
     index: &'a Index<'a>,
     radius: Radius,
     /// By position, and the other way.
@@ -17,7 +17,7 @@ struct Links<'a> {
     control: &'a Control,
 }
 
-impl Graph for Links<'_> {
+impl Graph for LinkGraph<'_> {
     fn search(&mut self, components: &[u32], _: usize, others: &mut [u32]) -> Result<()> {
         let asks = |at: usize| others[at] == UNKNOWN;
         let found = self.index.link(self.radius, &self.ranks, components, &asks, self.control)?;
@@ -50,13 +50,14 @@ impl Index<'_> {
         let order = &index.space.rows.order;
         let ranks = gathered(ranks, order);
         let mut components = gathered(components, order);
-        let squared = index.space.untied(radius);
+        let squared = index.space.untied_squared(radius);
         let start = (&mut components, count);
         let joins = match index.span_at_once((&ranks, None), squared, start, control)? {
             Some(joins) => joins,
             None => {
                 let mut joins = Joins::new(count);
-                let mut links = Links { index, radius, positions: inverse(&ranks), ranks, control };
+                let mut links =
+                    LinkGraph { index, radius, positions: inverse(&ranks), ranks, control };
                 span(&mut links, &mut components, &mut joins, control)?;
                 joins
             }

@@ -14,10 +14,10 @@ mod opencl;
 mod queries;
 mod query;
 mod reachability;
+mod row_filter;
 mod schedule;
 mod space;
 mod spanning;
-mod tags;
 #[cfg(test)]
 pub(crate) mod testing;
 #[cfg(test)]

@@ -5,18 +5,18 @@
 
 use super::space::Space;
 use crate::control::Work;
-use crate::tiles::Shape;
+use crate::tiles::TreeShape;
 
 /// What a kernel spends its time on among narrow rows, which decides how it is best run.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(super) enum Habit {
+pub(super) enum KernelKind {
     /// Measuring pairs.
     #[default]
-    Counting,
+    Count,
     /// Adding up their weights.
-    WeightSource,
+    WeightedCount,
     /// Waiting for memory, each work-item for its own, so that more of them pay.
-    Seeking,
+    Search,
 }
 
 /// A query's own part of an OpenCL program.
@@ -25,7 +25,7 @@ pub(super) struct KernelSource {
     pub(super) name: &'static str,
     pub(super) source: &'static str,
     pub(super) defines: String,
-    pub(super) habit: Habit,
+    pub(super) kind: KernelKind,
     /// In rising order.
     pub(super) radii_squared: Vec<f64>,
 }
@@ -43,7 +43,7 @@ pub(super) trait Query: Sync {
     fn source(&self) -> KernelSource;
 
     /// The length of a chunk's state.
-    fn chunk_words(&self, chunk: Shape) -> usize;
+    fn chunk_words(&self, chunk: TreeShape) -> usize;
 
     /// In parts, if it is only read. Else it starts as zeros.
     fn chunk_state(&self, _node: usize) -> Option<Vec<&[u32]>> {
@@ -76,13 +76,13 @@ pub(super) trait Query: Sync {
 
     fn merge_block(&self, block: usize, node: usize, state: &[u32]);
 
-    fn credits(&self) -> Option<&dyn Credits> {
+    fn credits(&self) -> Option<&dyn MirroredSum> {
         None
     }
 }
 
 /// Takes a chunk's state, where that is a result too.
-pub(super) trait Credits {
+pub(super) trait MirroredSum {
     fn merge_chunk(&self, node: usize, state: &[u32]);
 
     /// What its kernel `to_rows` makes of the root's state: this many words for each row, in input order.

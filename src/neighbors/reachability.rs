@@ -15,7 +15,7 @@ use crate::points::NONE;
 use crate::tiles::{gathered, inverse};
 
 /// All by position.
-struct Reaches<'a> {
+struct ReachabilityGraph<'a> {
     index: &'a Index<'a>,
     /// Squared, like the cores and the heights.
     horizon: f64,
@@ -54,7 +54,7 @@ impl Index<'_> {
         let index = closed.as_ref().unwrap_or(self);
         let rows = lent.len();
         let tiles = &index.space.rows;
-        let horizon = index.space.frame.horizon;
+        let horizon = index.space.normalization.horizon;
         let horizon = horizon.map_or(f64::INFINITY, |horizon| horizon * horizon);
         let mut joins = Joins::new(rows);
         // A list may reach beyond the horizon, where bridges settle ties in their own way.
@@ -67,7 +67,7 @@ impl Index<'_> {
         let graph = |bridges| {
             let heights = cores.par_iter().copied().collect();
             let positions = inverse(ranks);
-            Reaches { index, horizon, cores, heights, ranks, positions, bridges, control }
+            ReachabilityGraph { index, horizon, cores, heights, ranks, positions, bridges, control }
         };
         let start = (&mut components, joins.count);
         match index.span_at_once((ranks, Some(cores)), horizon, start, control)? {
@@ -116,7 +116,7 @@ fn edge_between(height: f64, a: u32, b: u32) -> Edge {
     [height.to_bits(), join_ranks(a.min(b), a.max(b))]
 }
 
-impl Graph for Reaches<'_> {
+impl Graph for ReachabilityGraph<'_> {
     fn search(&mut self, components: &[u32], count: usize, others: &mut [u32]) -> Result<()> {
         let Some(bridges) = &self.bridges else {
             return self.search_near(components, count, others);
@@ -137,7 +137,7 @@ impl Graph for Reaches<'_> {
     }
 }
 
-impl Reaches<'_> {
+impl ReachabilityGraph<'_> {
     /// By component, as bits: a squared height that its least edge does not exceed.
     fn ceilings(&self, components: &[u32], count: usize, others: &[u32]) -> Vec<AtomicU64> {
         let ceilings: Vec<_> =

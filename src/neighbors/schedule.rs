@@ -90,17 +90,17 @@ impl<'a> Pool<'a> {
             let task = &mut tasks[place];
             let count = size(task).clamp(1, task.blocks.len());
             let share = task.share * count as f64 / task.blocks.len() as f64;
-            let mut job =
+            let mut taken =
                 Task { blocks: task.blocks.split_off(task.blocks.len() - count), share, ..*task };
             task.share -= share;
             if task.blocks.is_empty() {
                 tasks.remove(place);
             }
-            if prunes && !job.is_home {
-                job.blocks.retain(|&block| self.query.reaches(block as usize, job.node));
+            if prunes && !taken.is_home {
+                taken.blocks.retain(|&block| self.query.reaches(block as usize, taken.node));
             }
-            if !job.blocks.is_empty() {
-                return Some(job);
+            if !taken.blocks.is_empty() {
+                return Some(taken);
             }
             self.advance(share);
         }

@@ -5,10 +5,10 @@ use std::sync::{Arc, OnceLock};
 use fearless_simd::Level;
 
 use crate::points::{Points, Radius};
-use crate::tiles::{BLOCK, Frame, LEAF, ROOT, Tiles, separation};
+use crate::tiles::{BLOCK, LEAF, Normalization, ROOT, Tiles, separation};
 
 pub(crate) struct Space<'a> {
-    pub(super) frame: Frame,
+    pub(super) normalization: Normalization,
     pub(super) rows: Arc<Tiles<'a>>,
     pub(super) simd: Level,
     /// `None` if the rows are their own queries.
@@ -27,33 +27,34 @@ impl<'a> Space<'a> {
         horizon: Option<f64>,
         simd: Level,
     ) -> Self {
-        Self::in_frame(Frame::fit(points, queries, horizon), points, None, queries, simd)
+        let normalization = Normalization::fit(points, queries, horizon);
+        Self::with_normalization(normalization, points, None, queries, simd)
     }
 
     /// Shares the sorted rows, unless the queries feel a period that the rows alone do not.
     pub(super) fn around(&self, queries: &'a Points<'a>) -> Self {
-        let frame = Frame::fit(self.rows.points, Some(queries), None);
-        let sorted = frame.maps_like(&self.frame).then(|| self.rows.clone());
-        Self::in_frame(frame, self.rows.points, sorted, Some(queries), self.simd)
+        let normalization = Normalization::fit(self.rows.points, Some(queries), None);
+        let sorted = normalization.maps_like(&self.normalization).then(|| self.rows.clone());
+        Self::with_normalization(normalization, self.rows.points, sorted, Some(queries), self.simd)
     }
 
-    pub(super) fn in_frame(
-        frame: Frame,
+    pub(super) fn with_normalization(
+        normalization: Normalization,
         points: &'a Points<'a>,
         sorted: Option<Arc<Tiles<'a>>>,
         queries: Option<&'a Points<'a>>,
         simd: Level,
     ) -> Self {
-        let sort = |points| Tiles::build(points, &frame, simd);
+        let sort = |points| Tiles::build(points, &normalization, simd);
         let rows = sorted.unwrap_or_else(|| sort(points).into());
         let foreign = queries.map(sort);
         let slacks = vec![OnceLock::new(); queries.unwrap_or(points).rows().div_ceil(BLOCK)];
-        Self { rows, foreign, frame, simd, slacks, lattice: OnceLock::new() }
+        Self { rows, foreign, normalization, simd, slacks, lattice: OnceLock::new() }
     }
 
     /// A squared radius that gives the same neighbours, and that no pair lies on if that can be had.
     /// Between whole numbers every squared distance is whole, however it was rounded.
-    pub(super) fn untied(&self, radius: Radius) -> f64 {
+    pub(super) fn untied_squared(&self, radius: Radius) -> f64 {
         let is_lattice = |&factor: &f64| {
             self.rows.points.are_whole_times(factor)
                 && self.foreign.as_ref().is_none_or(|other| other.points.are_whole_times(factor))
@@ -67,22 +68,22 @@ impl<'a> Space<'a> {
     }
 
     /// Call it before any work on the host's tiles, or each thread would lay them out.
-    pub(super) fn unfold(&self) {
+    pub(super) fn lay_out(&self) {
         for tiles in [&*self.rows, self.queries()] {
-            self.values(tiles, self.frame.columns());
+            self.values(tiles, self.normalization.columns());
         }
     }
 
     pub(super) fn values<'t>(&self, tiles: &'t Tiles, columns: usize) -> &'t [f32] {
-        tiles.values(columns, &self.frame, self.simd)
+        tiles.values(columns, &self.normalization, self.simd)
     }
 
     /// Whether halves can call most pairs of most rows, at this radius or among near rows.
-    pub(super) fn suits_halves(&self, centres: &[f64], radius_squared: f64) -> bool {
+    pub(super) fn suits_fp16(&self, centres: &[f64], radius_squared: f64) -> bool {
         const SAMPLE: usize = 64;
         let points = self.rows.points;
         let order = &self.rows.order;
-        let margins = self.frame.margins.for_halves(centres.len());
+        let margins = self.normalization.margins.for_fp16(centres.len());
         let suits = |draw: &usize| {
             let at = (2 * draw + 1) * order.len() / (2 * SAMPLE);
             let row = order[at] as usize;
@@ -120,8 +121,9 @@ impl<'a> Space<'a> {
     pub(super) fn home(&self, block: usize) -> usize {
         let Some(queries) = &self.foreign else { return block * BLOCK / LEAF };
         let centre: Vec<_> =
-            queries.block_centre(block, self.frame.boxed()).map(|x| [x, 0.0]).collect();
-        let apart = |node| separation(&centre, self.rows.sides(node), &self.frame.periods);
+            queries.block_centre(block, self.normalization.boxed()).map(|x| [x, 0.0]).collect();
+        let apart =
+            |node| separation(&centre, self.rows.extents(node), &self.normalization.periods);
         let shape = self.rows.shape;
         let mut node = ROOT;
         while node < shape.leaves {
@@ -140,13 +142,13 @@ impl<'a> Space<'a> {
 
     /// Whether a node may hold a row within this distance of a row of the block.
     pub(super) fn is_in_reach(&self, block: usize, node: usize, radius_squared: f64) -> bool {
-        let margins = self.frame.margins;
+        let margins = self.normalization.margins;
         let slack = *self.slacks[block]
-            .get_or_init(|| margins.slack(self.queries().widest_norm(block, &self.frame)));
+            .get_or_init(|| margins.slack(self.queries().widest_norm(block, &self.normalization)));
         let (least, _) = separation(
-            self.queries().block_sides(block),
-            self.rows.sides(node),
-            &self.frame.periods,
+            self.queries().block_extents(block),
+            self.rows.extents(node),
+            &self.normalization.periods,
         );
         least <= margins.outer(margins.radius(radius_squared), slack)
     }

@@ -20,7 +20,7 @@ pub(crate) struct Case {
     is_single: bool,
     /// If `rows` are directions: what they are the directions of.
     undivided: Option<Array2<f64>>,
-    recipe: String,
+    description: String,
 }
 
 impl std::fmt::Debug for Case {
@@ -28,7 +28,7 @@ impl std::fmt::Debug for Case {
         write!(
             out,
             "{}, periods {:?}, radii {:?}",
-            self.recipe,
+            self.description,
             &self.periods[..self.periods.len().min(8)],
             self.radii
         )
@@ -37,7 +37,7 @@ impl std::fmt::Debug for Case {
 
 /// What decides which program a device must build.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Layout {
+pub(crate) struct CaseLayout {
     pub(crate) columns: usize,
     pub(crate) is_periodic: bool,
     pub(crate) is_single: bool,
@@ -45,13 +45,13 @@ pub(crate) struct Layout {
     pub(crate) radii: usize,
 }
 
-impl Layout {
+impl CaseLayout {
     pub(crate) const PLAIN: Self =
         Self { columns: 3, is_periodic: false, is_single: true, are_directions: false, radii: 1 };
 }
 
 impl Case {
-    fn new(layout: Layout, count: usize, seed: u64) -> Self {
+    fn new(layout: CaseLayout, count: usize, seed: u64) -> Self {
         let count = count + usize::from(layout.is_periodic && count == 1);
         let mut random = fastrand::Rng::with_seed(seed);
         let mut pick = |choices: &[f64]| choices[random.usize(..choices.len())];
@@ -128,22 +128,22 @@ impl Case {
                 radii.push(radius);
             }
         }
-        let recipe = format!(
+        let description = format!(
             "{layout:?}, {count} rows, seed {seed}: kind {kind}, flaw {flaw}, scale {scale:e}, offset {offset}"
         );
-        Self { rows, periods, radii, is_single: layout.is_single, undivided, recipe }
+        Self { rows, periods, radii, is_single: layout.is_single, undivided, description }
     }
 
-    fn plain(layout: Layout, rows: Array2<f64>, radii: Vec<f64>, name: &str) -> Self {
+    fn plain(layout: CaseLayout, rows: Array2<f64>, radii: Vec<f64>, name: &str) -> Self {
         let periods = vec![0.0; layout.columns];
         let radii = radii.into_iter().map(|radius| radius.try_into().unwrap()).collect();
-        let recipe = format!("{layout:?} {name}");
-        Self { rows, periods, radii, is_single: layout.is_single, undivided: None, recipe }
+        let description = format!("{layout:?} {name}");
+        Self { rows, periods, radii, is_single: layout.is_single, undivided: None, description }
     }
 
     /// Rows on a ray from the centre, each so close to the middle between two halves that all its values
     /// are rounded as far as can be, and the same way. Some lie so far out that they are clamped.
-    pub(crate) fn against_halves(layout: Layout, seed: u64) -> Self {
+    pub(crate) fn against_fp16(layout: CaseLayout, seed: u64) -> Self {
         let mut random = fastrand::Rng::with_seed(seed);
         let signs = Vec::from_iter((0..layout.columns).map(|_| [-1.0, 1.0][random.usize(..2)]));
         let mut length = |row: usize| match row {
@@ -166,12 +166,12 @@ impl Case {
             plain_distance_squared(a, b, &periods).sqrt() + 1e-3 * random.f64()
         };
         let radii = (0..layout.radii).map(&mut radius).collect();
-        Self::plain(layout, rows, radii, &format!("against halves, seed {seed}"))
+        Self::plain(layout, rows, radii, &format!("against fp16, seed {seed}"))
     }
 
     /// Two blocks of equal rows, at just the radius from each other, whose bytes lie as much further apart
     /// as can be. Other rows fix the frame: the centre is 0, and a byte counts ones.
-    pub(crate) fn against_bytes(layout: Layout, seed: u64) -> Self {
+    pub(crate) fn against_int8(layout: CaseLayout, seed: u64) -> Self {
         let mut random = fastrand::Rng::with_seed(seed);
         let near = f64::from(random.u8(1..4)) + 0.49;
         let far = near + f64::from(random.u8(1..4)) + 0.02;
@@ -180,11 +180,11 @@ impl Case {
         let rows = rows.mapv(f64::from);
         let periods = vec![0.0; layout.columns];
         let distance = plain_distance_squared(rows.row(0), rows.row(128), &periods).sqrt();
-        Self::plain(layout, rows, vec![distance.next_up()], &format!("against bytes, seed {seed}"))
+        Self::plain(layout, rows, vec![distance.next_up()], &format!("against int8, seed {seed}"))
     }
 
     /// Evenly spread rows, some with a partner that misses or meets the radius by a few millionths.
-    pub(crate) fn on_a_shell(layout: Layout, seed: u64) -> Self {
+    pub(crate) fn on_a_shell(layout: CaseLayout, seed: u64) -> Self {
         let mut random = fastrand::Rng::with_seed(seed);
         let spread = [1.0, 4.0][seed as usize % 2];
         let mut rows =
@@ -200,7 +200,7 @@ impl Case {
     }
 
     /// One block of rows of all sizes. Beside the two largest, the squares of some are subnormal floats.
-    pub(crate) fn of_all_sizes(layout: Layout) -> Self {
+    pub(crate) fn of_all_sizes(layout: CaseLayout) -> Self {
         let mut random = fastrand::Rng::with_seed(1);
         let size = |row: usize| match row {
             0 | 1 => 1e11,
@@ -284,7 +284,7 @@ pub(crate) fn effort() -> u32 {
 
 /// Runs a check on seeded cases of these layouts.
 pub(crate) fn for_cases(
-    layouts: impl Strategy<Value = Layout>,
+    layouts: impl Strategy<Value = CaseLayout>,
     cases: u32,
     most_rows: usize,
     check: impl Fn(&Case) -> Result<(), TestCaseError>,
@@ -302,9 +302,9 @@ pub(crate) fn for_cases(
     TestRunner::new(config).run(&cases, |case| check(&case)).unwrap();
 }
 
-pub(crate) fn any_layout() -> impl Strategy<Value = Layout> {
+pub(crate) fn any_layout() -> impl Strategy<Value = CaseLayout> {
     let columns = prop_oneof![4 => 1..6_usize, 1 => 6..20_usize, 1 => 17..70_usize];
-    let layout = |(columns, kind, is_single, radii)| Layout {
+    let layout = |(columns, kind, is_single, radii)| CaseLayout {
         columns,
         is_periodic: kind < 2,
         are_directions: kind == 2,
@@ -315,16 +315,16 @@ pub(crate) fn any_layout() -> impl Strategy<Value = Layout> {
 }
 
 /// The CPU measures these in stages, and their lists of nearest rows are kept.
-pub(crate) fn wide_layout() -> impl Strategy<Value = Layout> {
-    (any_layout(), 33..140_usize).prop_map(|(layout, columns)| Layout { columns, ..layout })
+pub(crate) fn wide_layout() -> impl Strategy<Value = CaseLayout> {
+    (any_layout(), 33..140_usize).prop_map(|(layout, columns)| CaseLayout { columns, ..layout })
 }
 
 /// Few, since each costs a build.
-pub(crate) const DEVICE_LAYOUTS: [Layout; 4] = [
-    Layout::PLAIN,
-    Layout { columns: 2, is_periodic: true, is_single: false, radii: 3, ..Layout::PLAIN },
-    Layout { columns: 37, is_single: false, ..Layout::PLAIN },
-    Layout { columns: 17, is_periodic: true, radii: 2, ..Layout::PLAIN },
+pub(crate) const DEVICE_LAYOUTS: [CaseLayout; 4] = [
+    CaseLayout::PLAIN,
+    CaseLayout { columns: 2, is_periodic: true, is_single: false, radii: 3, ..CaseLayout::PLAIN },
+    CaseLayout { columns: 37, is_single: false, ..CaseLayout::PLAIN },
+    CaseLayout { columns: 17, is_periodic: true, radii: 2, ..CaseLayout::PLAIN },
 ];
 
 pub(crate) struct BackEnd {
@@ -362,7 +362,7 @@ pub(crate) fn native_back_ends() -> Vec<BackEnd> {
 pub(crate) fn device_back_ends(columns: usize, tunings: &[&str]) -> Vec<BackEnd> {
     static FOUND: OnceLock<Option<Devices>> = OnceLock::new();
     let has = |&devices: &Devices| {
-        Engine::new(devices).stations(&Control::new()).is_ok_and(|all| !all.is_empty())
+        Engine::new(devices).device_states(&Control::new()).is_ok_and(|all| !all.is_empty())
     };
     let Some(devices) =
         *FOUND.get_or_init(|| [Devices::Gpu, Devices::OpenCl].into_iter().find(has))

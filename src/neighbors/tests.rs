@@ -90,7 +90,7 @@ fn native_weights_add_up_as_fsum_does() {
 
 #[test]
 fn kernel_weights_add_up_as_fsum_does() {
-    let wide = Layout { columns: 20, radii: 2, ..Layout::PLAIN };
+    let wide = CaseLayout { columns: 20, radii: 2, ..CaseLayout::PLAIN };
     for (layout, tuning, cases, most_rows) in [
         (DEVICE_LAYOUTS[0], "", 14, 2500),
         (DEVICE_LAYOUTS[1], "group_size=64", 10, 900),
@@ -287,7 +287,7 @@ fn native_foreign_queries_equal_the_plain_loop() {
 
 #[test]
 fn many_radii_take_several_passes_and_keep_their_order() {
-    let layout = Layout { radii: 40, ..DEVICE_LAYOUTS[0] };
+    let layout = CaseLayout { radii: 40, ..DEVICE_LAYOUTS[0] };
     let back_ends = native_back_ends();
     for_cases(Just(layout), 6, 500, |case| check_counts(case, &back_ends));
 }
@@ -327,7 +327,7 @@ fn kernel_foreign_queries_equal_the_plain_loop() {
 
 #[test]
 fn kernels_divide_directions_as_the_plain_loop_does() {
-    let layout = Layout { columns: 13, are_directions: true, ..Layout::PLAIN };
+    let layout = CaseLayout { columns: 13, are_directions: true, ..CaseLayout::PLAIN };
     let back_ends = device_back_ends(layout.columns, &[""]);
     for_cases(Just(layout), 6, 400, |case| {
         check_counts(case, &back_ends).and(check_neighbors(case, &back_ends, 5))
@@ -336,10 +336,10 @@ fn kernels_divide_directions_as_the_plain_loop_does() {
 
 /// On tensor cores where there are any, and else on their emulation, however many pairs are in doubt.
 #[test]
-fn halves_give_the_answers_of_the_plain_loop() {
-    let wide = Layout { columns: 20, radii: 2, ..Layout::PLAIN };
+fn fp16_rows_give_the_answers_of_the_plain_loop() {
+    let wide = CaseLayout { columns: 20, radii: 2, ..CaseLayout::PLAIN };
     let directions =
-        Layout { columns: 70, is_single: false, are_directions: true, ..Layout::PLAIN };
+        CaseLayout { columns: 70, is_single: false, are_directions: true, ..CaseLayout::PLAIN };
     let back_ends = device_back_ends(wide.columns, &["tensor=1"]);
     for_cases(Just(wide), 8, 500, |case| {
         check_counts(case, &back_ends)?;
@@ -351,24 +351,23 @@ fn halves_give_the_answers_of_the_plain_loop() {
 }
 
 #[test]
-fn halves_that_all_round_one_way_stay_within_their_margins() {
-    let layout = Layout { columns: 20, radii: 2, ..Layout::PLAIN };
+fn fp16_values_that_all_round_one_way_stay_within_their_margins() {
+    let layout = CaseLayout { columns: 20, radii: 2, ..CaseLayout::PLAIN };
     let back_ends = device_back_ends(layout.columns, &["tensor=1"]);
     for seed in 0..6 * u64::from(effort()) {
-        check_counts(&Case::against_halves(layout, seed), &back_ends[..back_ends.len() / 2])
-            .unwrap();
+        check_counts(&Case::against_fp16(layout, seed), &back_ends[..back_ends.len() / 2]).unwrap();
     }
 }
 
 #[test]
-fn bytes_rule_out_no_pair_that_matters() {
-    let layout = Layout { columns: 100, ..Layout::PLAIN };
+fn the_int8_prefilter_rules_out_no_pair_that_matters() {
+    let layout = CaseLayout { columns: 100, ..CaseLayout::PLAIN };
     // With its bytes, a row takes the room of a longer one.
     let back_ends = device_back_ends(layout.columns + 30, &["tensor=1"]);
     for_cases(Just(layout), 2, 400, |case| check_counts(case, &back_ends));
     let whole = &back_ends[..back_ends.len() / 2];
     for seed in 0..u64::from(effort()) {
-        check_counts(&Case::against_bytes(layout, seed), whole).unwrap();
+        check_counts(&Case::against_int8(layout, seed), whole).unwrap();
         // Here later blocks hold a few nearer rows, which go straight to the doubles.
         check_neighbors(&Case::on_a_shell(layout, seed), &back_ends, 1).unwrap();
     }
@@ -378,7 +377,7 @@ fn bytes_rule_out_no_pair_that_matters() {
 #[test]
 fn split_rows_give_the_counts_of_the_plain_loop() {
     for columns in [2, 3, 6, 10] {
-        let layout = Layout { columns, is_single: columns % 2 == 0, ..Layout::PLAIN };
+        let layout = CaseLayout { columns, is_single: columns % 2 == 0, ..CaseLayout::PLAIN };
         let back_ends = device_back_ends(columns, &["tensor=1,group_size=32"]);
         for_cases(Just(layout), 6, 600, |case| check_counts(case, &back_ends));
         for seed in 0..2 * u64::from(effort()) {
@@ -390,7 +389,7 @@ fn split_rows_give_the_counts_of_the_plain_loop() {
 
 #[test]
 fn a_device_builds_the_tree_of_the_host() {
-    let directions = Layout { columns: 13, are_directions: true, ..Layout::PLAIN };
+    let directions = CaseLayout { columns: 13, are_directions: true, ..CaseLayout::PLAIN };
     let host = native_back_ends().remove(0);
     for layout in [DEVICE_LAYOUTS[0], DEVICE_LAYOUTS[1], directions] {
         let back_ends = device_back_ends(layout.columns, &["sort=device"]);
@@ -419,7 +418,7 @@ fn a_device_builds_the_tree_of_the_host() {
 /// The rotation of wide rows is rounded otherwise than on the host, which may then lay out the same rows.
 #[test]
 fn a_tree_from_a_device_gives_the_answers_of_the_plain_loop() {
-    let wide = Layout { columns: 20, radii: 2, ..Layout::PLAIN };
+    let wide = CaseLayout { columns: 20, radii: 2, ..CaseLayout::PLAIN };
     for (layout, tuning, most_rows) in [
         (DEVICE_LAYOUTS[0], "sort=device", 2500),
         (DEVICE_LAYOUTS[2], "sort=device", 1200),
@@ -435,7 +434,7 @@ fn a_tree_from_a_device_gives_the_answers_of_the_plain_loop() {
 
 #[test]
 fn rows_far_longer_than_local_memory_are_counted() {
-    let layout = Layout { columns: 4099, ..Layout::PLAIN };
+    let layout = CaseLayout { columns: 4099, ..CaseLayout::PLAIN };
     let back_ends: Vec<_> =
         native_back_ends().into_iter().chain(device_back_ends(layout.columns, &[""])).collect();
     for_cases(Just(layout), 3, 140, |case| check_counts(case, &back_ends));

@@ -14,9 +14,9 @@ impl Tiles<'_> {
     }
 
     /// A bit for each row of the leaf that may equal another in it.
-    fn twins_in(&self, leaf: usize) -> u32 {
-        if !self.twins.is_empty() {
-            return self.twins[leaf];
+    fn copy_mask(&self, leaf: usize) -> u32 {
+        if !self.copy_masks.is_empty() {
+            return self.copy_masks[leaf];
         }
         let mut hashes = [0_u32; LEAF];
         for column in self.lines(leaf, self.boxed) {
@@ -32,9 +32,9 @@ impl Tiles<'_> {
     fn find_copies(&self) -> Vec<Repeat> {
         let row_at = |position: u32| self.order[position as usize] as usize;
         let suspects_in = |leaf: usize| {
-            let twins = self.twins_in(leaf);
-            let lanes =
-                (0..u32::BITS - twins.leading_zeros()).filter(move |lane| twins >> lane & 1 == 1);
+            let copy_masks = self.copy_mask(leaf);
+            let lanes = (0..u32::BITS - copy_masks.leading_zeros())
+                .filter(move |lane| copy_masks >> lane & 1 == 1);
             lanes.map(move |lane| (leaf * LEAF) as u32 + lane)
         };
         let leaves = (0..self.shape.rows.div_ceil(LEAF)).into_par_iter().with_min_len(256);

@@ -52,12 +52,12 @@ pub(crate) fn horizon(rows: &Points, radius: Option<f64>) -> Option<f64> {
         let others = sample.iter().filter(|&&other| other != row);
         others.map(|&other| rows.distance_squared(row, rows, other)).fold(f64::MAX, f64::min).sqrt()
     };
-    let mut grains: Vec<f64> = sample.par_iter().take(128).map(to_nearest).collect();
-    grains.retain(|&grain| grain > 0.0 || radius.is_some());
-    grains.sort_by(f64::total_cmp);
+    let mut spacings: Vec<f64> = sample.par_iter().take(128).map(to_nearest).collect();
+    spacings.retain(|&spacing| spacing > 0.0 || radius.is_some());
+    spacings.sort_by(f64::total_cmp);
     // A low quantile, since with many clusters most rows are alone of theirs in the sample.
-    let grain = grains.get(grains.len() / 10)?;
-    let horizon = radius.map_or(128.0 * grain, |radius| radius.max(4.0 * grain));
+    let spacing = spacings.get(spacings.len() / 10)?;
+    let horizon = radius.map_or(128.0 * spacing, |radius| radius.max(4.0 * spacing));
     (horizon > 0.0 && open > LEAST_GAIN * extent(2.0 * horizon)).then_some(horizon)
 }
 
@@ -83,26 +83,26 @@ impl Islands {
     /// `centre` is one of the values, and goes to 0.
     pub(super) fn find(values: impl Iterator<Item = f64>, centre: f64, mut gap: f64) -> Self {
         let mut spans = vec![[centre; 2]];
-        let mut strays = Vec::new();
+        let mut pending = Vec::new();
         for value in values {
             let next = spans.partition_point(|span| span[1] < value);
             if spans.get(next).is_none_or(|span| value < span[0]) {
-                strays.push([value; 2]);
+                pending.push([value; 2]);
             }
-            if strays.len() > spans.len().max(256) {
-                join(&mut spans, &mut strays, &mut gap);
+            if pending.len() > spans.len().max(256) {
+                join(&mut spans, &mut pending, &mut gap);
             }
         }
-        join(&mut spans, &mut strays, &mut gap);
+        join(&mut spans, &mut pending, &mut gap);
         let home = spans.partition_point(|span| span[1] < centre);
         let at_centre = |span: &[f64; 2]| Island { low: span[0], origin: centre, place: 0.0 };
         let mut islands = Vec::from_iter(spans.iter().map(at_centre));
         let (above, below) = (home + 1..spans.len(), (0..home).rev());
         let outwards = above.map(|at| (at, at - 1, 1)).chain(below.map(|at| (at, at + 1, 0)));
         for (at, inner, end) in outwards {
-            let shore = (spans[inner][end] - islands[inner].origin) + islands[inner].place;
+            let edge = (spans[inner][end] - islands[inner].origin) + islands[inner].place;
             islands[at].origin = spans[at][1 - end];
-            islands[at].place = if end == 1 { shore + gap } else { shore - gap };
+            islands[at].place = if end == 1 { edge + gap } else { edge - gap };
         }
         Self(islands)
     }
@@ -120,8 +120,8 @@ impl Islands {
 }
 
 /// Leaves spans that are more than `gap` apart, and widens that until they are few enough.
-fn join(spans: &mut Vec<[f64; 2]>, strays: &mut Vec<[f64; 2]>, gap: &mut f64) {
-    spans.append(strays);
+fn join(spans: &mut Vec<[f64; 2]>, pending: &mut Vec<[f64; 2]>, gap: &mut f64) {
+    spans.append(pending);
     spans.sort_by(|a, b| a[0].total_cmp(&b[0]));
     loop {
         spans.dedup_by(|next, last| {
@@ -145,8 +145,9 @@ mod tests {
     #[test]
     fn short_distances_stay_and_long_ones_shrink_to_no_less_than_the_gap() {
         let mut random = fastrand::Rng::with_seed(1);
-        for shores in [1, 7, 3 * MOST_ISLANDS as i64] {
-            let value = |_| (random.i64(-shores..shores) * 1_000_003 + random.i64(0..40)) as f64;
+        for clusters in [1, 7, 3 * MOST_ISLANDS as i64] {
+            let value =
+                |_| (random.i64(-clusters..clusters) * 1_000_003 + random.i64(0..40)) as f64;
             let mut values = Vec::from_iter((0..100_000).map(value));
             let islands = Islands::find(values.iter().copied(), values[0], 5.0);
             assert_eq!(islands.place(values[0]), 0.0);
@@ -155,7 +156,7 @@ mod tests {
                 let (apart, closed) =
                     (pair[1] - pair[0], islands.place(pair[1]) - islands.place(pair[0]));
                 assert!((apart.min(5.0)..=apart).contains(&closed), "{pair:?}: {closed}");
-                assert!(shores > 7 || closed <= 5.0);
+                assert!(clusters > 7 || closed <= 5.0);
             }
         }
     }

@@ -17,14 +17,14 @@ const STORING: f32 = 2.5 * UNIT;
 pub(crate) const FAR: f32 = (1_u128 << 125) as f32;
 
 /// Halves are filter coordinates times this, which puts the usual ones in the middle of their range.
-const HALF_SCALE: f32 = (1 << 16) as f32;
-const LARGEST_HALF: f32 = (1 << 15) as f32;
+const FP16_SCALE: f32 = (1 << 16) as f32;
+const LARGEST_FP16: f32 = (1 << 15) as f32;
 /// Smaller ones are subnormal, and become 0.
-const SMALLEST_HALF: f32 = 1.0 / (1 << 14) as f32;
+const SMALLEST_FP16: f32 = 1.0 / (1 << 14) as f32;
 /// Twice the unit roundoff of a half, for two rows, with room for the roundings on the way to one.
-const HALF_STORING: f32 = 2.01 / (1 << 11) as f32;
+const FP16_STORING: f32 = 2.01 / (1 << 11) as f32;
 /// A row with a clamped half is longer than this, by more than any slack of a shorter row.
-const UNCLAMPED_NORM: f32 = 0.9 * LARGEST_HALF / HALF_SCALE;
+const UNCLAMPED_NORM: f32 = 0.9 * LARGEST_FP16 / FP16_SCALE;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Margins {
@@ -57,15 +57,15 @@ impl Margins {
     }
 
     /// Those of the filter on tensor cores, which round the rows to halves and cut their sums off.
-    pub(crate) fn for_halves(self, columns: usize) -> Self {
+    pub(crate) fn for_fp16(self, columns: usize) -> Self {
         let one_sum = (columns.next_multiple_of(32) + 8) as f32 * UNIT;
-        let floor = self.floor + 2.01 * SMALLEST_HALF / HALF_SCALE * (columns as f32).sqrt();
-        Self { floor, widening: 9.0 * one_sum + HALF_STORING, cancelling: 14.0 * one_sum, ..self }
+        let floor = self.floor + 2.01 * SMALLEST_FP16 / FP16_SCALE * (columns as f32).sqrt();
+        Self { floor, widening: 9.0 * one_sum + FP16_STORING, cancelling: 14.0 * one_sum, ..self }
     }
 
     /// Whether these margins for halves leave few pairs in doubt at this distance from a row of this norm.
     pub(crate) fn are_narrow(&self, norm: f32, distance: f32) -> bool {
-        let band = HALF_STORING * norm + self.floor + self.cancelling * norm * norm / distance;
+        let band = FP16_STORING * norm + self.floor + self.cancelling * norm * norm / distance;
         32.0 * band <= distance && norm + distance < UNCLAMPED_NORM
     }
 
@@ -80,11 +80,11 @@ impl Margins {
             ("UNDERFLOW", UNDERFLOW),
             ("FAR", FAR),
             ("CLAMP", CLAMP as f32),
-            ("HALF_SCALE", HALF_SCALE),
-            ("LARGEST_HALF", LARGEST_HALF),
-            ("SMALLEST_HALF", SMALLEST_HALF),
-            ("LARGEST_BYTE", i8::MAX.into()),
-            ("HALF_STORING", HALF_STORING),
+            ("FP16_SCALE", FP16_SCALE),
+            ("LARGEST_FP16", LARGEST_FP16),
+            ("SMALLEST_FP16", SMALLEST_FP16),
+            ("LARGEST_INT8", i8::MAX.into()),
+            ("FP16_STORING", FP16_STORING),
             ("UNCLAMPED_NORM", UNCLAMPED_NORM),
         ];
         constants

@@ -9,7 +9,7 @@ use super::LEAF;
 const FEW_KEYS: usize = 256;
 /// Up to here, passes over the keys cost next to nothing.
 const CACHED_KEYS: usize = 4096;
-const MOST_TRIALS: usize = 16;
+const MOST_PIVOTS: usize = 16;
 /// Keys that one task takes, where a node is large enough to share.
 const PIECE: usize = 1 << 16;
 
@@ -22,7 +22,7 @@ pub(super) fn mark_lowest(
     scratch: &mut [f32],
 ) {
     if keys.len() <= CACHED_KEYS
-        && dispatch!(level, simd => mark_by_trial(simd, keys, count, marks))
+        && dispatch!(level, simd => mark_by_interpolation(simd, keys, count, marks))
     {
         return;
     }
@@ -41,7 +41,7 @@ pub(super) fn mark_lowest(
 /// Any value in the gap after the lowest keys marks them, and interpolation mostly hits it. Gives
 /// whether it did; with a tie there is no gap.
 #[inline(always)]
-fn mark_by_trial<S: Simd>(simd: S, keys: &[f32], count: usize, marks: &mut [u32]) -> bool {
+fn mark_by_interpolation<S: Simd>(simd: S, keys: &[f32], count: usize, marks: &mut [u32]) -> bool {
     let (mut least, mut greatest) = (S::f32s::splat(simd, keys[0]), S::f32s::splat(simd, keys[0]));
     for keys in keys.chunks_exact(S::f32s::LEN) {
         let keys = S::f32s::from_slice(simd, keys);
@@ -49,11 +49,11 @@ fn mark_by_trial<S: Simd>(simd: S, keys: &[f32], count: usize, marks: &mut [u32]
     }
     // Values, and how many keys lie below them.
     let mut ends = [(least.reduce_min(), 0), (greatest.reduce_max(), keys.len())];
-    for trial in 0..MOST_TRIALS {
+    for attempt in 0..MOST_PIVOTS {
         let [(low, below_low), (high, below_high)] = ends;
         let interpolated = (count - below_low) as f32 / (below_high - below_low) as f32;
         // Among clumps, interpolation alone creeps up from one side.
-        let pivot = low + (high - low) * if trial % 3 == 2 { 0.5 } else { interpolated };
+        let pivot = low + (high - low) * if attempt % 3 == 2 { 0.5 } else { interpolated };
         if !(low < pivot && pivot < high) {
             break;
         }

@@ -1,16 +1,16 @@
 //! Sorts rows into leaves of 32, under an implicit tree of bounding boxes.
 //!
-//! Leaves and boxes are in the single-precision coordinates of a [`Frame`]. They only filter:
+//! Leaves and boxes are in the single-precision coordinates of a [`Normalization`]. They only filter:
 //! its margins say when they are too close to call, and then the [`Points`] decide. A *position* is
 //! a row's place in the sorted order; a *row* is its number in the input.
 
-mod bulk;
 mod copies;
-mod frame;
 mod gaps;
 mod margins;
 mod median;
+mod normalization;
 mod order;
+mod parallel;
 mod rotation;
 mod tree;
 
@@ -20,14 +20,14 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
-pub(crate) use bulk::{
+pub(crate) use gaps::horizon;
+pub(crate) use margins::{FAR, Margins};
+pub(crate) use normalization::Normalization;
+pub(crate) use parallel::{
     atomics, follow_to_ends, gathered, inverse, number_ends, plain, scattered, sorted_pairs,
     tabulate, zeros,
 };
-pub(crate) use frame::Frame;
-pub(crate) use gaps::horizon;
-pub(crate) use margins::{FAR, Margins};
-pub(crate) use tree::{ROOT, Shape, Side, separation, side_between};
+pub(crate) use tree::{Extent, ROOT, TreeShape, extent_between, separation};
 
 use crate::control::STRETCH;
 use crate::points::Points;
@@ -42,20 +42,20 @@ const BATCH: usize = 64;
 
 pub(crate) struct Tiles<'a> {
     pub(crate) points: &'a Points<'a>,
-    pub(crate) shape: Shape,
+    pub(crate) shape: TreeShape,
     /// The row at each position.
     pub(crate) order: Vec<u32>,
     /// `[leaf][column][lane]` of the boxed columns, for whole blocks. Padding is finite. A device that
     /// has sorted the rows keeps them to itself.
-    heads: OnceLock<Vec<f32>>,
+    boxed_values: OnceLock<Vec<f32>>,
     /// The same of all columns, if there are more. Tensor cores do without.
-    unfolded: OnceLock<Vec<f32>>,
+    all_values: OnceLock<Vec<f32>>,
     /// `[node][column]`.
-    pub(crate) boxes: Vec<Side>,
+    pub(crate) boxes: Vec<Extent>,
     /// `[block][column]`, of the boxed columns.
     centres: Vec<f32>,
     /// As in [`Sorted`].
-    twins: Vec<u32>,
+    copy_masks: Vec<u32>,
     boxed: usize,
     /// No other tiles of this process have it.
     pub(crate) serial: u64,
@@ -65,52 +65,60 @@ pub(crate) struct Tiles<'a> {
 /// What a sort gives.
 pub(crate) struct Sorted {
     pub(crate) order: Vec<u32>,
-    pub(crate) boxes: Vec<Side>,
+    pub(crate) boxes: Vec<Extent>,
     pub(crate) centres: Vec<f32>,
     /// For each leaf, a bit for each row that may equal another in it. Empty if that is yet to be seen.
-    pub(crate) twins: Vec<u32>,
+    pub(crate) copy_masks: Vec<u32>,
 }
 
 impl<'a> Tiles<'a> {
-    pub(crate) fn new(points: &'a Points<'a>, frame: &Frame, sorted: Sorted) -> Self {
+    pub(crate) fn new(
+        points: &'a Points<'a>,
+        normalization: &Normalization,
+        sorted: Sorted,
+    ) -> Self {
         static BUILT: AtomicU64 = AtomicU64::new(0);
         Self {
             points,
-            shape: Shape::of(points.rows()),
+            shape: TreeShape::of(points.rows()),
             order: sorted.order,
-            heads: OnceLock::new(),
-            unfolded: OnceLock::new(),
+            boxed_values: OnceLock::new(),
+            all_values: OnceLock::new(),
             boxes: sorted.boxes,
             centres: sorted.centres,
-            twins: sorted.twins,
-            boxed: frame.boxed(),
+            copy_masks: sorted.copy_masks,
+            boxed: normalization.boxed(),
             serial: BUILT.fetch_add(1, Relaxed),
             copies: OnceLock::new(),
         }
     }
 
     /// Sorts on the host. `points` has at least one row.
-    pub(crate) fn build(points: &'a Points<'a>, frame: &Frame, level: Level) -> Self {
-        let shape = Shape::of(points.rows());
-        let boxed = frame.boxed();
+    pub(crate) fn build(
+        points: &'a Points<'a>,
+        normalization: &Normalization,
+        level: Level,
+    ) -> Self {
+        let shape = TreeShape::of(points.rows());
+        let boxed = normalization.boxed();
         let length = shape.rows.next_multiple_of(LEAF);
         let mut keys = zeros(boxed * length);
         let mut order = zeros(length);
-        fill_keys(points, frame, level, &mut keys, &mut order);
+        fill_keys(points, normalization, level, &mut keys, &mut order);
 
         // The tiles are filled last, so until then they serve as the sort's scratch space.
-        let mut heads = zeros(shape.padded() * boxed);
+        let mut boxed_values = zeros(shape.padded() * boxed);
         let mut spare = zeros(length);
         let sorted = keys.chunks_mut(length).chain([bytemuck::cast_slice_mut(&mut order)]);
-        let scratch = heads.chunks_exact_mut(length).take(boxed).chain([&mut spare[..]]);
+        let scratch = boxed_values.chunks_exact_mut(length).take(boxed).chain([&mut spare[..]]);
         order::sort(level, sorted.collect(), shape.rows, scratch.collect());
         order.truncate(shape.rows);
 
         let boxes = zeros(shape.nodes() * boxed);
-        let sorted = Sorted { order, boxes, centres: Vec::new(), twins: Vec::new() };
-        let mut tiles = Self::new(points, frame, sorted);
-        tiles.fill_leaves(level, &keys, &mut heads);
-        tiles.heads = heads.into();
+        let sorted = Sorted { order, boxes, centres: Vec::new(), copy_masks: Vec::new() };
+        let mut tiles = Self::new(points, normalization, sorted);
+        tiles.fill_leaves(level, &keys, &mut boxed_values);
+        tiles.boxed_values = boxed_values.into();
         tree::finish_boxes(shape, &mut tiles.boxes, boxed);
         let centre = |at: usize| tiles.centre_in(at / boxed, at % boxed, boxed);
         let entries = (0..shape.blocks() * boxed).into_par_iter().with_min_len(STRETCH);
@@ -119,10 +127,10 @@ impl<'a> Tiles<'a> {
     }
 
     /// Lays the sorted rows out as leaves, and gives each leaf its `[low, high]`.
-    fn fill_leaves(&mut self, level: Level, keys: &[f32], heads: &mut [f32]) {
+    fn fill_leaves(&mut self, level: Level, keys: &[f32], boxed_values: &mut [f32]) {
         let boxed = self.boxed;
         let length = keys.len() / self.boxed;
-        let (values, padding) = heads.split_at_mut(length * boxed);
+        let (values, padding) = boxed_values.split_at_mut(length * boxed);
         padding.fill(0.0);
         let leaves = values.as_chunks_mut::<LEAF>().0.par_chunks_mut(boxed);
         let bounds = self.boxes[self.shape.leaves * boxed..].par_chunks_mut(boxed);
@@ -137,7 +145,12 @@ impl<'a> Tiles<'a> {
     }
 
     /// `[leaf][column][lane]`, of the boxed columns or of all. It lays them out if nothing has yet.
-    pub(crate) fn values(&self, columns: usize, frame: &Frame, level: Level) -> &[f32] {
+    pub(crate) fn values(
+        &self,
+        columns: usize,
+        normalization: &Normalization,
+        level: Level,
+    ) -> &[f32] {
         // Not `get_or_init`: a thread of the pool that waits in there may be given a task that asks again.
         if let Some(values) = self.laid_out(columns).get() {
             return values;
@@ -145,9 +158,9 @@ impl<'a> Tiles<'a> {
         let mut values = zeros(self.shape.padded() * columns);
         let leaves = values.as_chunks_mut::<LEAF>().0.par_chunks_mut(columns);
         leaves.zip(self.order.par_chunks(LEAF)).with_min_len(BATCH).for_each_init(
-            || frame.workspace(),
+            || normalization.workspace(),
             |workspace, (values, rows)| dispatch!(level, _ => {
-                for (lanes, projected) in values.iter_mut().zip(frame.project(self.points, rows, workspace)) {
+                for (lanes, projected) in values.iter_mut().zip(normalization.project(self.points, rows, workspace)) {
                     narrow(projected, lanes);
                     repeat_first(lanes, rows.len());
                 }
@@ -158,7 +171,7 @@ impl<'a> Tiles<'a> {
 
     #[inline(always)]
     fn laid_out(&self, columns: usize) -> &OnceLock<Vec<f32>> {
-        if columns == self.boxed { &self.heads } else { &self.unfolded }
+        if columns == self.boxed { &self.boxed_values } else { &self.all_values }
     }
 
     /// This and all that reads single rows come after [`Self::values`].
@@ -174,10 +187,10 @@ impl<'a> Tiles<'a> {
     }
 
     /// The greatest squared norm among a block's rows.
-    pub(crate) fn widest_norm(&self, block: usize, frame: &Frame) -> f32 {
-        let mut workspace = frame.workspace();
+    pub(crate) fn widest_norm(&self, block: usize, normalization: &Normalization) -> f32 {
+        let mut workspace = normalization.workspace();
         let of_leaf = |rows: &[u32]| {
-            let projected = frame.project(self.points, rows, &mut workspace);
+            let projected = normalization.project(self.points, rows, &mut workspace);
             let norm = |lane: usize| projected.iter().map(|lanes| lanes[lane] * lanes[lane]).sum();
             (0..rows.len()).map(norm).fold(0.0, f64::max)
         };
@@ -185,12 +198,12 @@ impl<'a> Tiles<'a> {
     }
 
     #[inline(always)]
-    pub(crate) fn sides(&self, node: usize) -> &[Side] {
+    pub(crate) fn extents(&self, node: usize) -> &[Extent] {
         &self.boxes[node * self.boxed..][..self.boxed]
     }
 
-    pub(crate) fn block_sides(&self, block: usize) -> &[Side] {
-        self.sides(self.shape.node_of_block(block))
+    pub(crate) fn block_extents(&self, block: usize) -> &[Extent] {
+        self.extents(self.shape.node_of_block(block))
     }
 
     pub(crate) fn block_span(&self, block: usize) -> std::ops::Range<usize> {
@@ -245,7 +258,13 @@ impl<'a> Tiles<'a> {
 }
 
 /// Writes the boxed columns one after another, padded with infinity, and numbers the rows.
-fn fill_keys(points: &Points, frame: &Frame, level: Level, keys: &mut [f32], order: &mut [u32]) {
+fn fill_keys(
+    points: &Points,
+    normalization: &Normalization,
+    level: Level,
+    keys: &mut [f32],
+    order: &mut [u32],
+) {
     let mut columns: Vec<_> =
         keys.chunks_mut(order.len()).map(|column| column.chunks_mut(BATCH * LEAF)).collect();
     let batches: Vec<(_, Vec<_>)> = order
@@ -253,13 +272,13 @@ fn fill_keys(points: &Points, frame: &Frame, level: Level, keys: &mut [f32], ord
         .map(|rows| (rows, columns.iter_mut().flat_map(Iterator::next).collect()))
         .collect();
     batches.into_par_iter().enumerate().for_each_init(
-        || frame.workspace(),
+        || normalization.workspace(),
         |workspace, (batch, (rows, mut keys))| dispatch!(level, _ => {
             for (leaf, rows) in rows.chunks_mut(LEAF).enumerate() {
                 let first = (batch * BATCH + leaf) * LEAF;
                 rows.iter_mut().zip(first..).for_each(|(row, number)| *row = number as u32);
                 let real = LEAF.min(points.rows() - first);
-                for (keys, projected) in keys.iter_mut().zip(frame.project(points, &rows[..real], workspace)) {
+                for (keys, projected) in keys.iter_mut().zip(normalization.project(points, &rows[..real], workspace)) {
                     let lanes = &mut keys.as_chunks_mut().0[leaf];
                     narrow(projected, lanes);
                     lanes[real..].fill(f32::INFINITY);

@@ -11,18 +11,18 @@ use super::{BLOCK, LEAF};
 
 /// A box's middle and half width in one column. It holds every row beneath its node, with room for
 /// the rounding of `|x - middle|`.
-pub(crate) type Side = [f32; 2];
+pub(crate) type Extent = [f32; 2];
 
 pub(crate) const ROOT: usize = 1;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Shape {
+pub(crate) struct TreeShape {
     pub(crate) rows: usize,
     /// A power of two, so also the number of the first leaf.
     pub(crate) leaves: usize,
 }
 
-impl Shape {
+impl TreeShape {
     pub(crate) fn of(rows: usize) -> Self {
         Self { rows, leaves: rows.max(BLOCK).next_power_of_two() / LEAF }
     }
@@ -100,25 +100,25 @@ impl Shape {
     }
 }
 
-/// Completes a table whose leaves hold `[low, high]`, and turns it into [`Side`]s.
-pub(super) fn finish_boxes(shape: Shape, boxes: &mut [[f32; 2]], boxed: usize) {
+/// Completes a table whose leaves hold `[low, high]`, and turns it into [`Extent`]s.
+pub(super) fn finish_boxes(shape: TreeShape, boxes: &mut [[f32; 2]], boxed: usize) {
     let first_empty = (shape.leaves + shape.rows.div_ceil(LEAF)) * boxed;
     boxes[first_empty..].par_chunks_mut(1 << 16).for_each(|empty| empty.fill([f32::MAX, f32::MIN]));
     shape.fold_upwards(boxes, boxed, |a, b| [a[0].min(b[0]), a[1].max(b[1])]);
     boxes.par_chunks_mut(1 << 14).for_each(|bounds| {
-        bounds.iter_mut().for_each(|side| *side = side_between(side[0], side[1]));
+        bounds.iter_mut().for_each(|extent| *extent = extent_between(extent[0], extent[1]));
     });
 }
 
 #[inline(always)]
-pub(crate) fn side_between(low: f32, high: f32) -> Side {
+pub(crate) fn extent_between(low: f32, high: f32) -> Extent {
     let middle = 0.5 * (low + high);
     [middle, (high - middle).max(middle - low).max(0.0) * (1.0 + 4.0 * f32::EPSILON)]
 }
 
 /// The least and the greatest squared distance between two boxes, over the columns that they cover.
 #[inline(always)]
-pub(crate) fn separation(a: &[Side], b: &[Side], periods: &[f32]) -> (f32, f32) {
+pub(crate) fn separation(a: &[Extent], b: &[Extent], periods: &[f32]) -> (f32, f32) {
     let (mut least, mut greatest) = (0.0, 0.0);
     for ((a, b), period) in a.iter().zip(b).zip(periods) {
         let apart = (a[0] - b[0]).abs();

@@ -7,8 +7,8 @@ use std::f64::consts::{E, PI};
 
 use anyhow::Result;
 
-use super::Step;
-use super::operation::{CHOOSE, EITHER, IS_NAN, MARK, Operation};
+use super::FormulaStep;
+use super::operation::{Builtin, CHOOSE, EITHER, IS_NAN, MARK};
 use super::syntax::{Expression, Term, Variable};
 use crate::points::is_short_for;
 
@@ -20,15 +20,19 @@ struct Operand {
 }
 
 /// With `each`, `x` is the column that is being replaced.
-pub(super) fn bind(expression: &Expression, names: &[String], each: bool) -> Result<Vec<Step>> {
-    let mut steps = Steps(vec![Step::Constant(0.0)]);
+pub(super) fn bind(
+    expression: &Expression,
+    names: &[String],
+    each: bool,
+) -> Result<Vec<FormulaStep>> {
+    let mut steps = FormulaBuilder(vec![FormulaStep::Constant(0.0)]);
     let mut terms: Vec<Operand> = Vec::new();
     for term in &expression.terms {
         terms.push(match term {
-            Term::Number(value) => steps.present(Step::Constant(*value)),
+            Term::Number(value) => steps.present(FormulaStep::Constant(*value)),
             Term::Variable(variable, place) => match resolve(variable, names, each) {
-                Ok(Meaning::Present(step)) => steps.present(step),
-                Ok(Meaning::MissingIfNan(step)) => steps.missing_if_nan(step),
+                Ok(Binding::Present(step)) => steps.present(step),
+                Ok(Binding::MissingIfNan(step)) => steps.missing_if_nan(step),
                 Err(why) => return Err(expression.error_at(*place, why)),
             },
             Term::Apply(operation, operands) => {
@@ -45,28 +49,29 @@ pub(super) fn bind(expression: &Expression, names: &[String], each: bool) -> Res
 /// The first step of every formula.
 const FALSE: usize = 0;
 
-struct Steps(Vec<Step>);
+struct FormulaBuilder(Vec<FormulaStep>);
 
-impl Steps {
-    fn push(&mut self, step: Step) -> usize {
+impl FormulaBuilder {
+    fn push(&mut self, step: FormulaStep) -> usize {
         self.0.push(step);
         self.0.len() - 1
     }
 
     fn apply(
         &mut self,
-        operation: &'static Operation,
+        operation: &'static Builtin,
         operands: impl IntoIterator<Item = usize>,
     ) -> usize {
         let mut operands = operands.into_iter();
-        self.push(Step::Apply(operation, std::array::from_fn(|_| operands.next().unwrap_or(FALSE))))
+        let operands = std::array::from_fn(|_| operands.next().unwrap_or(FALSE));
+        self.push(FormulaStep::Apply(operation, operands))
     }
 
-    fn present(&mut self, step: Step) -> Operand {
+    fn present(&mut self, step: FormulaStep) -> Operand {
         Operand { value: self.push(step), missing: None }
     }
 
-    fn missing_if_nan(&mut self, step: Step) -> Operand {
+    fn missing_if_nan(&mut self, step: FormulaStep) -> Operand {
         if let Some(value) = self.0.iter().position(|earlier| *earlier == step) {
             return Operand { value, missing: Some(value + 1) };
         }
@@ -74,7 +79,7 @@ impl Steps {
         Operand { value, missing: Some(self.apply(&IS_NAN, [value])) }
     }
 
-    fn operation(&mut self, operation: &'static Operation, operands: &[Operand]) -> Operand {
+    fn operation(&mut self, operation: &'static Builtin, operands: &[Operand]) -> Operand {
         let value = self.apply(operation, operands.iter().map(|operand| operand.value));
         let missing = match *operands {
             [tested] if *operation == IS_NAN => {
@@ -104,36 +109,38 @@ impl Steps {
     }
 }
 
-enum Meaning {
-    Present(Step),
-    MissingIfNan(Step),
+enum Binding {
+    Present(FormulaStep),
+    MissingIfNan(FormulaStep),
 }
 
-fn resolve(variable: &Variable, names: &[String], each: bool) -> Result<Meaning, String> {
+fn resolve(variable: &Variable, names: &[String], each: bool) -> Result<Binding, String> {
     // An empty input has no columns to check against, and no rows to evaluate.
     if names.is_empty() {
-        return Ok(Meaning::Present(Step::RowNumber));
+        return Ok(Binding::Present(FormulaStep::RowNumber));
     }
     let column = |position: usize| match names.len() {
         last if position > last => {
             Err(format!("this is column {position}, but the last is {last}"))
         }
-        _ => Ok(Meaning::MissingIfNan(Step::Column(position - 1))),
+        _ => Ok(Binding::MissingIfNan(FormulaStep::Column(position - 1))),
     };
-    let constant = |value| Ok(Meaning::Present(Step::Constant(value)));
+    let constant = |value| Ok(Binding::Present(FormulaStep::Constant(value)));
     let named = |name| find(name, names, str::eq);
     match variable {
         Variable::Position(position) => column(*position),
         Variable::Header(name) => column(named(name)?.ok_or_else(|| unknown(name, names))?),
-        Variable::Word(word) if each && word == "x" => Ok(Meaning::MissingIfNan(Step::OwnColumn)),
+        Variable::Word(word) if each && word == "x" => {
+            Ok(Binding::MissingIfNan(FormulaStep::OwnColumn))
+        }
         Variable::Word(word) => match (named(word)?, word.as_str()) {
             (Some(position), _) => column(position),
-            (_, "row") => Ok(Meaning::Present(Step::RowNumber)),
+            (_, "row") => Ok(Binding::Present(FormulaStep::RowNumber)),
             (_, "pi") => constant(PI),
             (_, "e") => constant(E),
             (_, "inf") => constant(f64::INFINITY),
             (_, "nan") => constant(f64::NAN),
-            (_, "NA") => Ok(Meaning::MissingIfNan(Step::Constant(f64::NAN))),
+            (_, "NA") => Ok(Binding::MissingIfNan(FormulaStep::Constant(f64::NAN))),
             // Under the header `t,X (nm),Y (nm)`, `x` must not mean the first column.
             _ => column(match (find(word, names, is_short_for)?, word.as_str()) {
                 (Some(position), _) => position,

@@ -9,7 +9,7 @@ mod syntax;
 use anyhow::Result;
 
 pub(super) use opencl::{cell_arguments, kernel_prelude};
-use operation::{MOST_OPERANDS, Operation};
+use operation::{Builtin, MOST_OPERANDS};
 pub(crate) use syntax::Expression;
 
 pub(crate) enum Expressions {
@@ -21,20 +21,20 @@ pub(crate) enum Expressions {
 
 /// One line of a formula. Operands are the numbers of earlier lines, and the last is the result.
 #[derive(Clone, Copy, PartialEq)]
-enum Step {
+enum FormulaStep {
     Constant(f64),
     Column(usize),
     /// The column that is being replaced.
     OwnColumn,
     RowNumber,
-    Apply(&'static Operation, [usize; MOST_OPERANDS]),
+    Apply(&'static Builtin, [usize; MOST_OPERANDS]),
 }
 
 /// Expressions bound to the columns of an input. They turn records of `inputs` values into records
 /// of `outputs` values. A row is one record, or one for each file where files lie cell on cell.
 pub(super) struct Formulas {
     /// One for each output, or one for all.
-    formulas: Vec<Vec<Step>>,
+    formulas: Vec<Vec<FormulaStep>>,
     inputs: usize,
     pub(super) outputs: usize,
 }
@@ -56,8 +56,8 @@ impl Formulas {
         let mut columns = Vec::new();
         for step in self.formulas.iter_mut().flatten() {
             match step {
-                Step::Column(column) => columns.push(column),
-                Step::OwnColumn => return None,
+                FormulaStep::Column(column) => columns.push(column),
+                FormulaStep::OwnColumn => return None,
                 _ => {}
             }
         }

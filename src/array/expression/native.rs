@@ -1,13 +1,13 @@
 //! Evaluates formulas on the host, one step at a time over a batch of records.
 
-use super::{Formulas, Step};
-use crate::array::piece::Piece;
+use super::{FormulaStep, Formulas};
+use crate::array::piece::ChunkPiece;
 
 /// Enough to hide the dispatch of a step, and few enough to stay in the first cache.
 const BATCH: usize = 128;
 
 impl Formulas {
-    pub(in crate::array) fn evaluate(&self, piece: &Piece) -> Vec<f64> {
+    pub(in crate::array) fn evaluate(&self, piece: &ChunkPiece) -> Vec<f64> {
         let values = piece.values();
         let records = values.len() / self.inputs;
         let records_per_row = piece.width() / self.inputs;
@@ -28,13 +28,13 @@ impl Formulas {
                     let (earlier, later) = lines.split_at_mut(index);
                     let line = &mut later[0][..count];
                     match *step {
-                        Step::Constant(value) => line.fill(value),
-                        Step::Column(index) => column(index, line),
-                        Step::OwnColumn => column(output, line),
-                        Step::RowNumber => (first..).zip(line).for_each(|(record, cell)| {
+                        FormulaStep::Constant(value) => line.fill(value),
+                        FormulaStep::Column(index) => column(index, line),
+                        FormulaStep::OwnColumn => column(output, line),
+                        FormulaStep::RowNumber => (first..).zip(line).for_each(|(record, cell)| {
                             *cell = first_row + (record / records_per_row) as f64 * row_step;
                         }),
-                        Step::Apply(operation, operands) => {
+                        FormulaStep::Apply(operation, operands) => {
                             (operation.native)(operands.map(|at| &earlier[at][..]), line);
                         }
                     }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{Formulas, Step};
+use super::{FormulaStep, Formulas};
 use crate::array::missing::COMPUTED_NAN;
-use crate::array::piece::Piece;
+use crate::array::piece::ChunkPiece;
 use crate::device::CONTRACT;
 
 const REMAINDERS: &str = include_str!("../../../kernels/remainders.cl");
@@ -27,7 +27,7 @@ pub(in crate::array) fn kernel_prelude(formulas: Option<&Formulas>) -> String {
 /// The `cells_per_row`, `first_row` and `row_step` that `cell` takes.
 pub(in crate::array) fn cell_arguments(
     formulas: Option<&Formulas>,
-    piece: &Piece,
+    piece: &ChunkPiece,
 ) -> (u32, f64, f64) {
     let cells = formulas.map_or(piece.width(), |f| piece.width() / f.inputs * f.outputs);
     let (first_row, row_step) = piece.numbering();
@@ -47,11 +47,13 @@ fn cell_function(formulas: &Formulas) -> String {
             &if is_last { "    {\n".into() } else { format!("    if (output == {output}) {{\n") };
         for (index, step) in steps.iter().enumerate() {
             let value = match *step {
-                Step::Constant(value) => literal(value),
-                Step::Column(column) => format!("record[{column}]"),
-                Step::OwnColumn => "record[output]".into(),
-                Step::RowNumber => "first_row + (double)(index / cells_per_row) * row_step".into(),
-                Step::Apply(operation, [a, b, c]) => {
+                FormulaStep::Constant(value) => literal(value),
+                FormulaStep::Column(column) => format!("record[{column}]"),
+                FormulaStep::OwnColumn => "record[output]".into(),
+                FormulaStep::RowNumber => {
+                    "first_row + (double)(index / cells_per_row) * row_step".into()
+                }
+                FormulaStep::Apply(operation, [a, b, c]) => {
                     operations.insert(operation.name, operation.opencl);
                     format!("op_{}(v{a}, v{b}, v{c})", operation.name)
                 }

@@ -4,7 +4,7 @@ use crate::array::missing::COMPUTED_NAN;
 
 pub(super) const MOST_OPERANDS: usize = 3;
 
-pub(super) struct Operation {
+pub(super) struct Builtin {
     pub(super) name: &'static str,
     pub(super) arity: usize,
     /// Applies it to whole columns, so that the loop is compiled for this one operation.
@@ -15,7 +15,7 @@ pub(super) struct Operation {
 
 macro_rules! operation {
     ($name:literal, |$($operand:ident),+| $native:expr, $opencl:literal) => {
-        Operation {
+        Builtin {
             name: $name,
             arity: [$(stringify!($operand)),+].len(),
             native: |[$($operand),+, ..], results| {
@@ -30,23 +30,23 @@ macro_rules! operation {
     };
 }
 
-pub(super) static ADD: Operation = operation!("add", |a, b| a + b, "a + b");
-pub(super) static SUBTRACT: Operation = operation!("subtract", |a, b| a - b, "a - b");
-pub(super) static MULTIPLY: Operation = operation!("multiply", |a, b| a * b, "a * b");
-pub(super) static DIVIDE: Operation = operation!("divide", |a, b| a / b, "a / b");
-pub(super) static REMAINDER: Operation =
+pub(super) static ADD: Builtin = operation!("add", |a, b| a + b, "a + b");
+pub(super) static SUBTRACT: Builtin = operation!("subtract", |a, b| a - b, "a - b");
+pub(super) static MULTIPLY: Builtin = operation!("multiply", |a, b| a * b, "a * b");
+pub(super) static DIVIDE: Builtin = operation!("divide", |a, b| a / b, "a / b");
+pub(super) static REMAINDER: Builtin =
     operation!("fmod", |a, b| libm::fmod(a, b), "truncated_remainder(a, b)");
-pub(super) static POWER: Operation = operation!("pow", |a, b| libm::pow(a, b), "pow(a, b)");
-pub(super) static NEGATE: Operation = operation!("negate", |a| -a, "-a");
-pub(super) static NOT: Operation = operation!("not", |a| a == 0.0, "a == 0.0");
-pub(super) static EQUAL: Operation = operation!("equal", |a, b| a == b, "a == b");
-pub(super) static UNEQUAL: Operation = operation!("unequal", |a, b| a != b, "a != b");
-pub(super) static LESS: Operation = operation!("less", |a, b| a < b, "a < b");
-pub(super) static AT_MOST: Operation = operation!("at_most", |a, b| a <= b, "a <= b");
-pub(super) static EITHER: Operation =
+pub(super) static POWER: Builtin = operation!("pow", |a, b| libm::pow(a, b), "pow(a, b)");
+pub(super) static NEGATE: Builtin = operation!("negate", |a| -a, "-a");
+pub(super) static NOT: Builtin = operation!("not", |a| a == 0.0, "a == 0.0");
+pub(super) static EQUAL: Builtin = operation!("equal", |a, b| a == b, "a == b");
+pub(super) static UNEQUAL: Builtin = operation!("unequal", |a, b| a != b, "a != b");
+pub(super) static LESS: Builtin = operation!("less", |a, b| a < b, "a < b");
+pub(super) static AT_MOST: Builtin = operation!("at_most", |a, b| a <= b, "a <= b");
+pub(super) static EITHER: Builtin =
     operation!("either", |a, b| a != 0.0 || b != 0.0, "a != 0.0 || b != 0.0");
-pub(super) static IS_NAN: Operation = operation!("isnan", |a| a.is_nan(), "isnan(a) != 0");
-pub(super) static CHOOSE: Operation = operation!(
+pub(super) static IS_NAN: Builtin = operation!("isnan", |a| a.is_nan(), "isnan(a) != 0");
+pub(super) static CHOOSE: Builtin = operation!(
     "choose",
     |a, b, c| if a.is_nan() {
         a
@@ -58,7 +58,7 @@ pub(super) static CHOOSE: Operation = operation!(
     "isnan(a) ? a : a != 0.0 ? b : c"
 );
 /// The last step of every expression: `a` is its value, and `b` says whether that is missing.
-pub(super) static MARK: Operation = operation!(
+pub(super) static MARK: Builtin = operation!(
     "mark",
     |a, b| if b != 0.0 {
         f64::NAN
@@ -71,7 +71,7 @@ pub(super) static MARK: Operation = operation!(
 );
 
 /// Those that users call by name.
-pub(super) static FUNCTIONS: &[&Operation] = &[
+pub(super) static FUNCTIONS: &[&Builtin] = &[
     &operation!("abs", |a| a.abs(), "fabs(a)"),
     &operation!(
         "sign",
@@ -129,7 +129,7 @@ pub(super) static FUNCTIONS: &[&Operation] = &[
     &operation!("isinf", |a| a.is_infinite(), "isinf(a) != 0"),
 ];
 
-impl PartialEq for Operation {
+impl PartialEq for Builtin {
     fn eq(&self, other: &Self) -> bool {
         self.name == other.name
     }

@@ -9,7 +9,7 @@ use winnow::error::{ErrMode, ParserError};
 use winnow::token::{one_of, take_till, take_while};
 use winnow::{ModalResult, Parser, Stateful};
 
-use super::operation::{self, FUNCTIONS, Operation};
+use super::operation::{self, Builtin, FUNCTIONS};
 use crate::control::{Error, Message, Setting, message};
 
 const MOST_NESTING: usize = 100;
@@ -24,7 +24,7 @@ pub(crate) struct Expression {
 pub(super) enum Term {
     Number(f64),
     Variable(Variable, Place),
-    Apply(&'static Operation, Vec<usize>),
+    Apply(&'static Builtin, Vec<usize>),
 }
 
 pub(super) enum Variable {
@@ -122,7 +122,7 @@ fn push(input: &mut Input, term: Term) -> Parsed<usize> {
     Ok(input.state.terms.len() - 1)
 }
 
-fn apply(input: &mut Input, operation: &'static Operation, operands: &[usize]) -> Parsed<usize> {
+fn apply(input: &mut Input, operation: &'static Builtin, operands: &[usize]) -> Parsed<usize> {
     push(input, Term::Apply(operation, operands.to_vec()))
 }
 

@@ -12,9 +12,9 @@ use super::runner::Runner;
 use super::source::{Columns, Source};
 use super::{Missing, Sink, as_rows};
 use crate::points::{Circles, RowRange};
-use shape::Shape;
+use shape::SeriesShape;
 use summary::{Needs, Summary};
-use task::{Outcome, Summarise};
+use task::{PieceResult, Summarise};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Operation {
@@ -103,7 +103,7 @@ impl Reduction {
         let needs = Needs::of(&self.operations);
         let task = Summarise { answers: &answers, needs, tuning: runner.engine.tuning };
 
-        let series = Shape::new(self.per, 1, &columns).series();
+        let series = SeriesShape::new(self.per, 1, &columns).series();
         let width = series * self.operations.len();
         let (open_series, result_values) = match self.per.spans_rows() {
             true => (series, 0),
@@ -115,11 +115,11 @@ impl Reduction {
         let mut totals = vec![Summary::default(); open_series];
         let mut missing = 0;
         let gather = |outcome| match outcome {
-            Outcome::Open(summaries, offset) => {
+            PieceResult::Open(summaries, offset) => {
                 totals.iter_mut().zip(&summaries).for_each(|(total, s)| total.append(s, offset));
                 Ok(())
             }
-            Outcome::Closed { values, missing: more } => {
+            PieceResult::Closed { values, missing: more } => {
                 missing += more;
                 sink(as_rows(&values, width))
             }

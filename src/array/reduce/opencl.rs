@@ -1,10 +1,10 @@
 //! Shapes the launches of `kernels/reduce.cl`, and decodes what it leaves.
 
-use super::shape::Shape;
+use super::shape::SeriesShape;
 use super::summary::{Extreme, Needs, Product, Squares, Summary};
 use crate::array::spread::Spread;
 use crate::array::task::{Launcher, group_size};
-use crate::device::{Argument, Fault, Info, Kind, Tuning};
+use crate::device::{DeviceResult, Info, KernelArg, Kind, Tuning};
 use crate::points::ExactSum;
 
 pub(super) const SOURCE: &str = include_str!("../../../kernels/reduce.cl");
@@ -30,7 +30,7 @@ pub(super) fn partial_words(needs: Needs) -> usize {
 }
 
 /// The parameters of the kernel on one device.
-pub(super) struct Plan {
+pub(super) struct ReducePlan {
     needs: Needs,
     group_size: usize,
     groups: usize,
@@ -40,13 +40,13 @@ pub(super) struct Plan {
 
 /// One launch, which leaves `parts` partials of each series.
 #[derive(Clone, Copy)]
-struct Pass {
+struct ReducePass {
     length: usize,
     across: usize,
     parts: usize,
 }
 
-impl Plan {
+impl ReducePlan {
     pub(super) fn new(needs: Needs, tuning: &Tuning, device: &Info) -> Self {
         let is_cpu = device.kind == Kind::Cpu;
         // Drivers keep a little local memory for themselves.
@@ -74,26 +74,26 @@ impl Plan {
         switches.iter().chain(&sizes).map(|(name, value)| format!("-D{name}={value} ")).collect()
     }
 
-    fn passes(&self, shape: Shape) -> Vec<Pass> {
+    fn passes(&self, shape: SeriesShape) -> Vec<ReducePass> {
         let mut passes = vec![self.pass(shape.series(), shape.length, shape.inner)];
-        while let Some(&Pass { parts: parts @ 2.., .. }) = passes.last() {
+        while let Some(&ReducePass { parts: parts @ 2.., .. }) = passes.last() {
             passes.push(self.pass(shape.series(), parts, 1));
         }
         passes
     }
 
     /// `neighbours` series lie next to each other in memory, and are best read together.
-    fn pass(&self, series: usize, length: usize, neighbours: usize) -> Pass {
+    fn pass(&self, series: usize, length: usize, neighbours: usize) -> ReducePass {
         let useful_lanes = length.div_ceil(LANE_LOAD);
         let across =
             (self.group_size / useful_lanes).max(neighbours).min(self.group_size).min(series);
         let parts =
             (useful_lanes / (self.group_size / across)).min(self.groups / series.div_ceil(across));
-        Pass { length, across, parts: parts.max(1) }
+        ReducePass { length, across, parts: parts.max(1) }
     }
 
     /// The result, then the partials of each pass before the last.
-    pub(super) fn buffers(&self, shape: Shape) -> Vec<usize> {
+    pub(super) fn buffers(&self, shape: SeriesShape) -> Vec<usize> {
         let words = shape.series() * partial_words(self.needs);
         self.passes(shape).iter().rev().map(|pass| pass.parts * words).collect()
     }
@@ -101,9 +101,9 @@ impl Plan {
     pub(super) fn launch(
         &self,
         launcher: &mut Launcher,
-        shape: Shape,
+        shape: SeriesShape,
         (cells_per_row, first_row, row_step): (u32, f64, f64),
-    ) -> Result<(), Fault> {
+    ) -> DeviceResult<()> {
         let passes = self.passes(shape);
         let (series, inner) = (shape.series() as u32, shape.inner as u32);
         let buffers = launcher.buffers;
@@ -112,7 +112,7 @@ impl Plan {
             let to = &buffers[passes.len() - index];
             let groups = shape.series().div_ceil(pass.across) * pass.parts;
             let [length, across, parts] = [pass.length, pass.across, pass.parts].map(|n| n as u32);
-            let arguments: &[&[&dyn Argument]] = match index {
+            let arguments: &[&[&dyn KernelArg]] = match index {
                 0 => &[
                     &[from, &cells_per_row, &first_row, &row_step],
                     &[&series, &length, &inner, &across, &parts, to],

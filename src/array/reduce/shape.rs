@@ -6,13 +6,13 @@ use crate::array::source::Columns;
 
 /// A piece seen as `[outer][length][inner]`, to be reduced along `length`.
 #[derive(Clone, Copy)]
-pub(super) struct Shape {
+pub(super) struct SeriesShape {
     pub(super) outer: usize,
     pub(super) length: usize,
     pub(super) inner: usize,
 }
 
-impl Shape {
+impl SeriesShape {
     pub(super) fn new(per: Per, rows: usize, columns: &Columns) -> Self {
         let (outer, length, inner) = match per {
             Per::All => (1, rows * columns.len(), 1),

@@ -3,15 +3,15 @@
 use std::cell::LazyCell;
 
 use super::Answers;
-use super::opencl::{self, Plan};
-use super::shape::Shape;
+use super::opencl::{self, ReducePlan};
+use super::shape::SeriesShape;
 use super::summary::{Needs, Summary};
 use crate::array::expression::{cell_arguments, kernel_prelude};
-use crate::array::piece::Piece;
-use crate::array::task::{Launcher, Task};
-use crate::device::{Fault, Info, Tuning};
+use crate::array::piece::ChunkPiece;
+use crate::array::task::{ArrayTask, Launcher};
+use crate::device::{DeviceResult, Info, Tuning};
 
-pub(super) enum Outcome {
+pub(super) enum PieceResult {
     /// Series that go on in other pieces, and the index in them at which this piece starts.
     Open(Vec<Summary>, u64),
     /// Rows of the result.
@@ -25,21 +25,21 @@ pub(super) struct Summarise<'a> {
 }
 
 impl Summarise<'_> {
-    fn shape(&self, rows: usize) -> Shape {
-        Shape::new(self.answers.reduction.per, rows, self.answers.columns)
+    fn shape(&self, rows: usize) -> SeriesShape {
+        SeriesShape::new(self.answers.reduction.per, rows, self.answers.columns)
     }
 
-    fn plan(&self, device: &Info) -> Plan {
-        Plan::new(self.needs, &self.tuning, device)
+    fn plan(&self, device: &Info) -> ReducePlan {
+        ReducePlan::new(self.needs, &self.tuning, device)
     }
 
-    fn outcome(&self, piece: &Piece, summaries: impl Iterator<Item = Summary>) -> Outcome {
+    fn outcome(&self, piece: &ChunkPiece, summaries: impl Iterator<Item = Summary>) -> PieceResult {
         let reduction = self.answers.reduction;
         if reduction.per.spans_rows() {
             let offset = piece.first_index() * self.shape(1).length as u64;
-            return Outcome::Open(summaries.collect(), offset);
+            return PieceResult::Open(summaries.collect(), offset);
         }
-        let Shape { outer, inner, .. } = self.shape(piece.len());
+        let SeriesShape { outer, inner, .. } = self.shape(piece.len());
         let width = reduction.operations.len() * inner;
         let mut values = vec![0.0; outer * width];
         let mut missing = 0;
@@ -50,15 +50,15 @@ impl Summarise<'_> {
             }
             missing += summary.missing;
         }
-        Outcome::Closed { values, missing }
+        PieceResult::Closed { values, missing }
     }
 }
 
-impl Task for Summarise<'_> {
-    type Output = Outcome;
+impl ArrayTask for Summarise<'_> {
+    type Output = PieceResult;
     const KERNELS: &'static [&'static str] = opencl::KERNELS;
 
-    fn native(&self, piece: &Piece) -> Outcome {
+    fn native(&self, piece: &ChunkPiece) -> PieceResult {
         let shape = self.shape(piece.len());
         let values = self.answers.columns.values(piece);
         let series = 0..shape.series();
@@ -70,16 +70,16 @@ impl Task for Summarise<'_> {
         (prelude + opencl::SOURCE, self.plan(device).options())
     }
 
-    fn buffers(&self, device: &Info, piece: &Piece) -> Vec<usize> {
+    fn buffers(&self, device: &Info, piece: &ChunkPiece) -> Vec<usize> {
         self.plan(device).buffers(self.shape(piece.len()))
     }
 
-    fn launch(&self, launcher: &mut Launcher, piece: &Piece) -> Result<(), Fault> {
+    fn launch(&self, launcher: &mut Launcher, piece: &ChunkPiece) -> DeviceResult<()> {
         let cells = cell_arguments(self.answers.columns.formulas.as_ref(), piece);
         self.plan(launcher.device).launch(launcher, self.shape(piece.len()), cells)
     }
 
-    fn decode(&self, piece: &Piece, result: Vec<f64>) -> Outcome {
+    fn decode(&self, piece: &ChunkPiece, result: Vec<f64>) -> PieceResult {
         let shape = self.shape(piece.len());
         let values = LazyCell::new(|| {
             log::debug!("redoing flagged series of this chunk on the host");

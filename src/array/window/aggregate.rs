@@ -90,12 +90,12 @@ impl Aggregate for Scatter {
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Extreme<const GREATEST: bool> {
+pub(super) struct WindowExtreme<const GREATEST: bool> {
     count: u64,
     value: f64,
 }
 
-impl<const GREATEST: bool> Aggregate for Extreme<GREATEST> {
+impl<const GREATEST: bool> Aggregate for WindowExtreme<GREATEST> {
     fn of_present(value: f64) -> Self {
         Self { count: 1, value }
     }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use rayon::prelude::*;
 
-use super::Chunks;
+use super::ChunkStream;
 use crate::array::missing::is_missing;
 use crate::array::{Sink, as_rows};
 
@@ -15,7 +15,8 @@ pub(super) fn reach(sigma: f64) -> usize {
     (4.0 * sigma + 0.5) as usize
 }
 
-pub(super) fn run(sigma: f64, Chunks { width, next, .. }: Chunks, sink: Sink) -> Result<()> {
+pub(super) fn run(sigma: f64, chunks: ChunkStream, sink: Sink) -> Result<()> {
+    let ChunkStream { width, next, .. } = chunks;
     let reach = reach(sigma);
     let weight = |at: usize| libm::exp(-0.5 * (at.abs_diff(reach) as f64 / sigma).powi(2));
     let weights = Vec::from_iter((0..=2 * reach).map(weight));

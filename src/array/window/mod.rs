@@ -52,12 +52,12 @@ pub(crate) struct Windows {
 
 /// An extent that can be streamed. With no `before`, it reaches back to the start.
 #[derive(Clone, Copy, Default)]
-struct Reach {
+struct WindowReach {
     before: Option<usize>,
     after: usize,
 }
 
-impl Reach {
+impl WindowReach {
     const FROM_START: Self = Self { before: None, after: 0 };
 
     /// How many rows two neighbouring windows share, if they slide.
@@ -67,7 +67,7 @@ impl Reach {
 }
 
 /// A stream of chunks, each of up to `rows` rows of `width` values.
-struct Chunks<'a> {
+struct ChunkStream<'a> {
     width: usize,
     rows: usize,
     next: &'a mut dyn FnMut() -> Result<Option<Vec<f64>>>,
@@ -109,19 +109,15 @@ impl Windows {
                         *value = COMPUTED_NAN;
                     }
                 }
-                Ok(Some(
-                    self.circles
-                        .as_ref()
-                        .map(|circles| unwrapped(circles, &values))
-                        .unwrap_or(values),
-                ))
+                let Some(circles) = &self.circles else { return Ok(Some(values)) };
+                Ok(Some(unwrapped(circles, &values)))
             };
-            let chunks = Chunks { width, rows, next: &mut next };
+            let chunks = ChunkStream { width, rows, next: &mut next };
             match self.extent {
                 Extent::Sliding { before, after } => {
-                    self.stream(Reach { before: Some(before), after }, chunks, runner, sink)?;
+                    self.stream(WindowReach { before: Some(before), after }, chunks, runner, sink)?;
                 }
-                Extent::FromStart => self.stream(Reach::FROM_START, chunks, runner, sink)?,
+                Extent::FromStart => self.stream(WindowReach::FROM_START, chunks, runner, sink)?,
                 Extent::ToEnd => self.backwards(chunks, runner, sink)?,
                 Extent::Gaussian { sigma } => gaussian::run(sigma, chunks, sink)?,
             }
@@ -148,7 +144,13 @@ impl Windows {
         Ok(memory::ensure_fits(bytes as u64, "a window this long")?)
     }
 
-    fn stream(&self, reach: Reach, chunks: Chunks, runner: &mut Runner, sink: Sink) -> Result<()> {
+    fn stream(
+        &self,
+        reach: WindowReach,
+        chunks: ChunkStream,
+        runner: &mut Runner,
+        sink: Sink,
+    ) -> Result<()> {
         if runner.has_devices() {
             match self.operations.iter().find(|operation| !OPERATIONS[..3].contains(operation)) {
                 Some(operation) => runner
@@ -161,8 +163,8 @@ impl Windows {
     }
 
     /// A window that shrinks to the end is one that grows from the start of the reversed rows.
-    fn backwards(&self, chunks: Chunks, runner: &mut Runner, sink: Sink) -> Result<()> {
-        let Chunks { width, rows, next } = chunks;
+    fn backwards(&self, chunks: ChunkStream, runner: &mut Runner, sink: Sink) -> Result<()> {
+        let ChunkStream { width, rows, next } = chunks;
         let reversed = |rows: ArrayView2<f64>| rows.slice(s![..;-1, ..]).iter().copied().collect();
         let mut held: Vec<_> = std::iter::from_fn(|| next().transpose()).collect::<Result<_>>()?;
         let mut next = || Ok(held.pop().map(|chunk| reversed(as_rows(&chunk, width))));
@@ -171,7 +173,8 @@ impl Windows {
             results.push(reversed(rows));
             Ok(())
         };
-        self.stream(Reach::FROM_START, Chunks { width, rows, next: &mut next }, runner, &mut keep)?;
+        let chunks = ChunkStream { width, rows, next: &mut next };
+        self.stream(WindowReach::FROM_START, chunks, runner, &mut keep)?;
         results.iter().rev().try_for_each(|rows| sink(as_rows(rows, width * self.operations.len())))
     }
 }

@@ -4,19 +4,19 @@ use anyhow::Result;
 use ndarray::ArrayView2;
 use rayon::prelude::*;
 
-use super::aggregate::{Aggregate, Extreme, Scatter, Total};
+use super::aggregate::{Aggregate, Scatter, Total, WindowExtreme};
 use super::slider::Slider;
-use super::{Chunks, Reach, Windows};
+use super::{ChunkStream, WindowReach, Windows};
 use crate::array::Sink;
 use crate::array::reduce::Operation;
 
 /// One column of the result.
-trait Lane: Send {
+trait WindowColumn: Send {
     /// Gives the answers that the next rows complete, or with no rows, up to `most` of the last.
     fn advance(&mut self, rows: Option<&[f64]>, most: usize) -> Vec<f64>;
 }
 
-struct SlidingLane<'a, A> {
+struct SlidingColumn<'a, A> {
     slider: Slider<A>,
     operation: Operation,
     column: usize,
@@ -24,7 +24,7 @@ struct SlidingLane<'a, A> {
     windows: &'a Windows,
 }
 
-impl<A: Aggregate> Lane for SlidingLane<'_, A> {
+impl<A: Aggregate> WindowColumn for SlidingColumn<'_, A> {
     fn advance(&mut self, rows: Option<&[f64]>, most: usize) -> Vec<f64> {
         let answer = |window: A| window.answer(self.operation, self.windows);
         let mut answers = Vec::with_capacity(rows.map_or(0, |rows| rows.len() / self.width));
@@ -41,21 +41,26 @@ impl<A: Aggregate> Lane for SlidingLane<'_, A> {
     }
 }
 
-pub(super) fn run(windows: &Windows, reach: Reach, chunks: Chunks, sink: Sink) -> Result<()> {
-    let Chunks { width, rows: most, next } = chunks;
-    let mut lanes: Vec<Box<dyn Lane>> = Vec::new();
+pub(super) fn run(
+    windows: &Windows,
+    reach: WindowReach,
+    chunks: ChunkStream,
+    sink: Sink,
+) -> Result<()> {
+    let ChunkStream { width, rows: most, next } = chunks;
+    let mut lanes: Vec<Box<dyn WindowColumn>> = Vec::new();
     for &operation in &windows.operations {
         for column in 0..width {
             macro_rules! lane {
                 ($aggregate:ty) => {{
                     let slider = Slider::<$aggregate>::new(reach);
-                    Box::new(SlidingLane { slider, operation, column, width, windows })
+                    Box::new(SlidingColumn { slider, operation, column, width, windows })
                 }};
             }
             lanes.push(match operation {
                 Operation::Var | Operation::Std => lane!(Scatter),
-                Operation::Min => lane!(Extreme<false>),
-                Operation::Max => lane!(Extreme<true>),
+                Operation::Min => lane!(WindowExtreme<false>),
+                Operation::Max => lane!(WindowExtreme<true>),
                 _ => lane!(Total),
             });
         }

@@ -4,12 +4,12 @@ use anyhow::Result;
 
 use super::aggregate::{Aggregate, Total};
 use super::slider::Slider;
-use super::{Chunks, Reach, Windows};
+use super::{ChunkStream, WindowReach, Windows};
 use crate::array::expression::kernel_prelude;
-use crate::array::piece::Piece;
-use crate::array::task::{Launcher, Task, group_size};
+use crate::array::piece::ChunkPiece;
+use crate::array::task::{ArrayTask, Launcher, group_size};
 use crate::array::{Runner, Sink, as_rows};
-use crate::device::{Argument, Fault, Info, Tuning};
+use crate::device::{DeviceResult, Info, KernelArg, Tuning};
 use crate::points::RowRange;
 
 /// The doubles in a `Total` of the kernel.
@@ -17,8 +17,8 @@ pub(super) const TOTAL_WORDS: usize = 3;
 
 pub(super) fn run(
     windows: &Windows,
-    reach: Reach,
-    chunks: Chunks,
+    reach: WindowReach,
+    chunks: ChunkStream,
     runner: &mut Runner,
     sink: Sink,
 ) -> Result<()> {
@@ -45,8 +45,8 @@ pub(super) fn run(
 
 /// Cuts a stream into pieces whose chunks also hold the rows within reach on either side.
 struct Overlap<'a> {
-    chunks: Chunks<'a>,
-    reach: Reach,
+    chunks: ChunkStream<'a>,
+    reach: WindowReach,
     held: Vec<f64>,
     /// The first held rows have had their windows.
     done: usize,
@@ -54,7 +54,7 @@ struct Overlap<'a> {
 }
 
 impl Overlap<'_> {
-    fn next(&mut self) -> Result<Option<Piece>> {
+    fn next(&mut self) -> Result<Option<ChunkPiece>> {
         let width = self.chunks.width;
         let after = self.reach.after;
         // With more new rows than old ones, the overlap at most doubles the work.
@@ -70,18 +70,18 @@ impl Overlap<'_> {
         self.done = ready.min(self.reach.before.unwrap_or(0));
         let kept = self.held[(ready - self.done) * width..].to_vec();
         let chunk =
-            Piece::new(std::mem::replace(&mut self.held, kept), width, 0, RowRange::default());
+            ChunkPiece::new(std::mem::replace(&mut self.held, kept), width, 0, RowRange::default());
         Ok((!own.is_empty()).then(|| chunk.part(own)))
     }
 }
 
 struct Totals {
-    reach: Reach,
+    reach: WindowReach,
     tuning: Tuning,
 }
 
 /// The blocks and runs of the kernel, and the windows that are wanted of it.
-struct Grid {
+struct WindowGrid {
     rows: usize,
     size: usize,
     first_end: usize,
@@ -92,11 +92,11 @@ struct Grid {
 }
 
 impl Totals {
-    fn widened(&self, piece: &Piece) -> (Piece, usize) {
+    fn widened(&self, piece: &ChunkPiece) -> (ChunkPiece, usize) {
         piece.widened(self.reach.before.unwrap_or(0), self.reach.after)
     }
 
-    fn grid(&self, piece: &Piece) -> Grid {
+    fn grid(&self, piece: &ChunkPiece) -> WindowGrid {
         let (input, skipped) = self.widened(piece);
         let rows = input.len();
         let after = self.reach.after.min(rows);
@@ -105,11 +105,12 @@ impl Totals {
         let run_rows = (4 * block_rows.isqrt()).min(block_rows);
         let block_runs = block_rows.div_ceil(run_rows);
         let runs = rows.div_ceil(block_rows) * block_runs;
-        Grid { rows, size, first_end: skipped + after, block_rows, run_rows, block_runs, runs }
+        let first_end = skipped + after;
+        WindowGrid { rows, size, first_end, block_rows, run_rows, block_runs, runs }
     }
 }
 
-impl Task for Totals {
+impl ArrayTask for Totals {
     type Output = Vec<Total>;
     const KERNELS: &'static [&'static str] = &["total_runs", "scan_runs", "join"];
 
@@ -117,7 +118,7 @@ impl Task for Totals {
         self.reach.overlap().max(1)
     }
 
-    fn native(&self, piece: &Piece) -> Vec<Total> {
+    fn native(&self, piece: &ChunkPiece) -> Vec<Total> {
         let (input, skipped) = self.widened(piece);
         let width = piece.width();
         let mut totals = vec![Total::default(); piece.values().len()];
@@ -136,16 +137,16 @@ impl Task for Totals {
         (kernel_prelude(None) + include_str!("../../../kernels/window.cl"), String::new())
     }
 
-    fn input(&self, piece: &Piece) -> Piece {
+    fn input(&self, piece: &ChunkPiece) -> ChunkPiece {
         self.widened(piece).0
     }
 
-    fn buffers(&self, _: &Info, piece: &Piece) -> Vec<usize> {
-        let Grid { rows, runs, .. } = self.grid(piece);
+    fn buffers(&self, _: &Info, piece: &ChunkPiece) -> Vec<usize> {
+        let WindowGrid { rows, runs, .. } = self.grid(piece);
         [piece.len(), runs, rows, rows].map(|rows| rows * piece.width() * TOTAL_WORDS).into()
     }
 
-    fn launch(&self, launcher: &mut Launcher, piece: &Piece) -> Result<(), Fault> {
+    fn launch(&self, launcher: &mut Launcher, piece: &ChunkPiece) -> DeviceResult<()> {
         let [values, windows, runs, prefixes, suffixes] = launcher.buffers else {
             unreachable!("`buffers` asks for these")
         };
@@ -157,19 +158,19 @@ impl Task for Totals {
         let groups = |items: u32| (items as usize).div_ceil(group_size);
 
         let items = grid.runs as u32 * columns;
-        let totals: &[&dyn Argument] =
+        let totals: &[&dyn KernelArg] =
             &[values, &rows, &columns, &block_rows, &run_rows, &block_runs, &items, runs];
         launcher.launch(0, totals, groups(items), group_size)?;
         launcher.launch(1, &[totals, &[prefixes, suffixes]].concat(), groups(items), group_size)?;
 
         let [size, first_end, items] =
             [grid.size, grid.first_end, piece.values().len()].map(|n| n as u32);
-        let join: &[&dyn Argument] =
+        let join: &[&dyn KernelArg] =
             &[prefixes, suffixes, &rows, &columns, &block_rows, &size, &first_end, &items, windows];
         launcher.launch(2, join, groups(items), group_size)
     }
 
-    fn decode(&self, _: &Piece, result: Vec<f64>) -> Vec<Total> {
+    fn decode(&self, _: &ChunkPiece, result: Vec<f64>) -> Vec<Total> {
         let (totals, _) = result.as_chunks::<TOTAL_WORDS>();
         totals.iter().map(|&[high, low, count]| Total { high, low, count }).collect()
     }

@@ -3,12 +3,12 @@
 //! The window is a queue made of two stacks. New values go on one, under a running aggregate. When
 //! the other runs empty they move over, each with the aggregate of itself and all that came later.
 
-use super::Reach;
+use super::WindowReach;
 use super::aggregate::Aggregate;
 
 #[derive(Default)]
 pub(super) struct Slider<A> {
-    reach: Reach,
+    reach: WindowReach,
     /// The oldest value is on top.
     leaving: Vec<A>,
     arrived: Vec<f64>,
@@ -18,7 +18,7 @@ pub(super) struct Slider<A> {
 }
 
 impl<A: Aggregate> Slider<A> {
-    pub(super) fn new(reach: Reach) -> Self {
+    pub(super) fn new(reach: WindowReach) -> Self {
         Self { reach, ..Self::default() }
     }
 

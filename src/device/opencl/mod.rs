@@ -25,7 +25,7 @@ use opencl3::types::CL_BLOCKING;
 
 use super::fault::Quirk;
 use super::health::Health;
-use super::{Fault, Info, Kind, cache};
+use super::{DeviceFault, DeviceResult, Info, Kind, cache};
 use crate::control::{Control, Message, lock, message};
 use staging::Staging;
 
@@ -80,9 +80,10 @@ pub(crate) struct Device {
 }
 
 impl Device {
-    pub(super) fn open(info: Info) -> Result<Self, Fault> {
+    pub(super) fn open(info: Info) -> DeviceResult<Self> {
         let health = Arc::new(Health::of(&info));
-        let handle = info.handle.ok_or_else(|| Fault::Failed(message!("it has no handle")))?;
+        let handle =
+            info.handle.ok_or_else(|| DeviceFault::Failed(message!("it has no handle")))?;
         let context = health.call("open", || Context::from_device(&handle))?;
         Ok(Self {
             info,
@@ -98,7 +99,7 @@ impl Device {
     }
 
     /// Builds `source` as OpenCL C 1.2 with unfused doubles, or finds it in memory or on disk.
-    pub(crate) fn program(&self, source: &str, options: &str) -> Result<Program, Fault> {
+    pub(crate) fn program(&self, source: &str, options: &str) -> DeviceResult<Program> {
         // The simulator cannot run all that its optimiser emits.
         let plainly = if self.health().is_simulator() { "-cl-opt-disable " } else { "" };
         let preamble = match self.health().quirk() {
@@ -117,7 +118,7 @@ impl Device {
         let _turn = (self.info.kind != Kind::Gpu).then_some(programs);
         let mut slot = lock(&slot);
         let build = || with_deep_stack(|| self.build(&key, &source, &options));
-        slot.get_or_insert_with(build).clone().map_err(Fault::Failed)
+        slot.get_or_insert_with(build).clone().map_err(DeviceFault::Failed)
     }
 
     fn build(&self, key: &cache::Key, source: &str, options: &str) -> Build {
@@ -150,7 +151,7 @@ impl Device {
     }
 
     /// A queue whose commands run in order. It counts its uploads as work of `control`.
-    pub(crate) fn queue(&self, control: &Control) -> Result<Queue, Fault> {
+    pub(crate) fn queue(&self, control: &Control) -> DeviceResult<Queue> {
         // Its check for uninitialised values crashes on a thread that never made a context.
         if self.health().is_simulator() {
             std::mem::forget(self.info.handle.as_ref().map(Context::from_device));
@@ -173,12 +174,12 @@ impl Device {
     }
 
     /// Room for `len` values, which may be 0. Drivers may find out only at first use that there is none.
-    pub(crate) fn buffer<T: Pod>(&self, len: usize) -> Result<Buffer<T>, Fault> {
+    pub(crate) fn buffer<T: Pod>(&self, len: usize) -> DeviceResult<DeviceBuffer<T>> {
         let memory = self.health().call("allocate", || {
             // SAFETY: no host pointer is passed, and no flag asks for one.
             unsafe { ClBuffer::create(&self.context, CL_MEM_READ_WRITE, len.max(1), null_mut()) }
         })?;
-        Ok(Buffer(Handle::new(memory, self.health())))
+        Ok(DeviceBuffer(Handle::new(memory, self.health())))
     }
 }
 
@@ -195,7 +196,7 @@ fn with_deep_stack(build: impl FnOnce() -> Build + Send) -> Build {
 pub(crate) struct Program(Arc<Handle<ClProgram>>);
 
 impl Program {
-    pub(crate) fn kernel(&self, name: &str) -> Result<Kernel, Fault> {
+    pub(crate) fn kernel(&self, name: &str) -> DeviceResult<Kernel> {
         let kernel =
             self.0.health.call("build", || opencl3::kernel::Kernel::create(&self.0, name))?;
         Ok(Kernel(Handle::new(kernel, &self.0.health)))
@@ -205,14 +206,14 @@ impl Program {
 /// One thread's use of a kernel: its arguments are state.
 pub(crate) struct Kernel(Handle<opencl3::kernel::Kernel>);
 
-pub(crate) struct Buffer<T>(Handle<ClBuffer<T>>);
+pub(crate) struct DeviceBuffer<T>(Handle<ClBuffer<T>>);
 
 /// A buffer or a number that a kernel takes.
-pub(crate) trait Argument {
+pub(crate) trait KernelArg {
     fn bind(&self, kernel: &Kernel, index: u32) -> opencl3::Result<()>;
 }
 
-impl<T> Argument for Buffer<T> {
+impl<T> KernelArg for DeviceBuffer<T> {
     fn bind(&self, kernel: &Kernel, index: u32) -> opencl3::Result<()> {
         // SAFETY: the handle is live, and the driver retains it for as long as a launch needs it.
         unsafe { kernel.0.set_arg(index, &self.0.get()) }
@@ -221,7 +222,7 @@ impl<T> Argument for Buffer<T> {
 
 macro_rules! number_arguments {
     ($($number:ty),*) => {$(
-        impl Argument for $number {
+        impl KernelArg for $number {
             fn bind(&self, kernel: &Kernel, index: u32) -> opencl3::Result<()> {
                 // SAFETY: the driver copies the number, and checks its size against the parameter.
                 unsafe { kernel.0.set_arg(index, self) }
@@ -243,18 +244,18 @@ impl Queue {
     /// Copies `values` to the start of the buffer, and waits.
     pub(crate) fn write<T: Pod + Send + Sync>(
         &self,
-        buffer: &mut Buffer<T>,
+        buffer: &mut DeviceBuffer<T>,
         values: &[T],
-    ) -> Result<(), Fault> {
+    ) -> DeviceResult<()> {
         self.write_parts(buffer, &[values])
     }
 
     /// The same for several slices, end to end.
     pub(crate) fn write_parts<T: Pod + Send + Sync>(
         &self,
-        buffer: &mut Buffer<T>,
+        buffer: &mut DeviceBuffer<T>,
         parts: &[&[T]],
-    ) -> Result<(), Fault> {
+    ) -> DeviceResult<()> {
         // The simulator forgets the rest of a buffer when a part is written.
         if parts.len() > 1 && self.handle.health.is_simulator() {
             return self.write(buffer, &parts.concat());
@@ -290,7 +291,7 @@ impl Queue {
     }
 
     /// Sets the first `len` elements to zero, and waits.
-    pub(crate) fn clear(&self, buffer: &mut Buffer<u32>, len: usize) -> Result<(), Fault> {
+    pub(crate) fn clear(&self, buffer: &mut DeviceBuffer<u32>, len: usize) -> DeviceResult<()> {
         // The simulator takes filled memory for uninitialised.
         if self.handle.health.is_simulator() {
             return self.write(buffer, &vec![0; len]);
@@ -309,10 +310,10 @@ impl Queue {
     pub(crate) fn launch(
         &self,
         kernel: &Kernel,
-        arguments: &[&dyn Argument],
+        arguments: &[&dyn KernelArg],
         groups: usize,
         group_size: usize,
-    ) -> Result<Event, Fault> {
+    ) -> DeviceResult<Event> {
         // Registers and local memory may hold a kernel below the device's own limit.
         let most = match self.handle.health.quirk() {
             Some(Quirk::LimitsKernelsTo(items)) => items,
@@ -323,7 +324,7 @@ impl Queue {
         };
         if group_size > most {
             self.largest_group.fetch_min(1 << most.max(1).ilog2(), Relaxed);
-            return Err(Fault::GroupTooLarge);
+            return Err(DeviceFault::GroupTooLarge);
         }
         let event = self.handle.health.call("launch", || {
             for (index, argument) in (0..).zip(arguments) {
@@ -357,7 +358,7 @@ pub(crate) struct Event(Handle<opencl3::event::Event>);
 
 impl Event {
     /// Waits for the kernel to end, and gives the time that it ran.
-    pub(crate) fn wait(&self) -> Result<Duration, Fault> {
+    pub(crate) fn wait(&self) -> DeviceResult<Duration> {
         self.0.health.call("wait", || {
             // The wait says only that the kernel failed; its status says why.
             self.0.wait().map_err(|error| match self.0.command_execution_status() {
@@ -379,7 +380,10 @@ pub(crate) struct Session<'a> {
 }
 
 impl Session<'_> {
-    pub(crate) fn upload<T: Pod + Send + Sync>(&self, values: &[T]) -> Result<Buffer<T>, Fault> {
+    pub(crate) fn upload<T: Pod + Send + Sync>(
+        &self,
+        values: &[T],
+    ) -> DeviceResult<DeviceBuffer<T>> {
         let mut buffer = self.device.buffer(values.len())?;
         self.transfer.write(&mut buffer, values).map(|()| buffer)
     }
@@ -387,9 +391,9 @@ impl Session<'_> {
     /// The first `len` values of the buffer.
     pub(crate) fn download<T: Pod + Send + Sync>(
         &self,
-        buffer: &Buffer<T>,
+        buffer: &DeviceBuffer<T>,
         len: usize,
-    ) -> Result<Vec<T>, Fault> {
+    ) -> DeviceResult<Vec<T>> {
         if len == 0 {
             return Ok(Vec::new());
         }
@@ -417,7 +421,7 @@ mod tests {
     #[ignore = "needs Oclgrind"]
     fn a_racy_kernel_runs_on_oclgrind() {
         let control = Control::new();
-        let device = Engine::new(Devices::OpenCl).stations(&control).unwrap().remove(0).device;
+        let device = Engine::new(Devices::OpenCl).device_states(&control).unwrap().remove(0).device;
         assert_eq!(device.info.name, "Oclgrind Simulator");
         let source = "kernel void racy(global uint *out) {
             local uint tile[2];

@@ -3,14 +3,14 @@
 use fearless_simd::prelude::*;
 
 use crate::neighbors::space::Space;
-use crate::tiles::{BLOCK, FAR, LEAF, Side};
+use crate::tiles::{BLOCK, Extent, FAR, LEAF};
 
 /// A query row that is far from everything. It fills up the last batch of a list.
 pub(crate) const NOBODY: usize = BLOCK;
 /// Columns that are measured before it is asked whether any pair can still be near.
 pub(super) const STAGE: usize = 32;
 
-pub(crate) struct Group {
+pub(crate) struct QueryGroup {
     pub(crate) block: usize,
     pub(crate) rows: usize,
     pub(crate) centre: Vec<f32>,
@@ -25,7 +25,7 @@ pub(crate) struct Group {
     offsets_before: Vec<[f32; BLOCK]>,
 }
 
-impl Group {
+impl QueryGroup {
     pub(crate) fn new(columns: usize) -> Self {
         let doubled = vec![0.0; (BLOCK + 1) * columns];
         let [slacks, offsets] = [[0.0; BLOCK]; 2];
@@ -37,13 +37,13 @@ impl Group {
     #[inline(always)]
     pub(crate) fn load<S: Simd>(&mut self, simd: S, space: &Space, block: usize) {
         let queries = space.queries();
-        let frame = &space.frame;
+        let normalization = &space.normalization;
         self.block = block;
         self.rows = queries.block_span(block).len();
         self.centre.clear();
-        self.centre.extend(queries.block_centre(block, space.frame.columns()));
+        self.centre.extend(queries.block_centre(block, space.normalization.columns()));
         for (slack, norm) in self.slacks.iter_mut().zip(queries.block_norms(block)) {
-            *slack = frame.margins.slack(norm);
+            *slack = normalization.margins.slack(norm);
         }
         let lanes = S::f32s::LEN;
         let columns = self.centre.len();
@@ -54,8 +54,8 @@ impl Group {
                     offset.store_slice(&mut self.offsets_before[column / STAGE][first..][..lanes]);
                 }
                 let values = S::f32s::from_slice(simd, &line[first % LEAF..][..lanes]);
-                let moved =
-                    nearest_image(simd, values - self.centre[column], frame.periods[column]);
+                let period = normalization.periods[column];
+                let moved = nearest_image(simd, values - self.centre[column], period);
                 offset = moved.mul_add(moved, offset);
                 for (lane, &value) in (moved * -2.0).as_slice().iter().enumerate() {
                     self.doubled[(first + lane) * columns + column] = value;
@@ -63,27 +63,27 @@ impl Group {
             }
             offset.store_slice(&mut self.offsets[first..][..lanes]);
         }
-        if frame.may_wrap {
+        if normalization.may_wrap {
             let rows = self.slacks.iter_mut().zip(self.offsets).take(self.rows);
-            rows.for_each(|(slack, offset)| *slack += frame.margins.rounding(offset));
+            rows.for_each(|(slack, offset)| *slack += normalization.margins.rounding(offset));
         }
     }
 
     /// Dot products serve while all that the block can reach lies within half a period of its centre,
     /// and their cancellation is small beside that reach.
     #[inline(always)]
-    pub(crate) fn choose_form(&mut self, space: &Space, reach_squared: f32) {
-        let frame = &space.frame;
+    pub(crate) fn choose_formula(&mut self, space: &Space, reach_squared: f32) {
+        let normalization = &space.normalization;
         let reach = reach_squared.sqrt();
-        let sides =
-            space.queries().block_sides(self.block).iter().zip(&self.centre).zip(&frame.periods);
-        let extents = sides
+        let extents = space.queries().block_extents(self.block);
+        let columns = extents.iter().zip(&self.centre).zip(&normalization.periods);
+        let radii = columns
             .map(|(([middle, half], centre), period)| ((middle - centre).abs() + half, period));
-        let width = || extents.clone().map(|(extent, _)| extent * extent).sum();
-        self.wraps = frame.may_wrap
-            && (!frame.is_narrow()
-                || extents.clone().any(|(extent, period)| extent + reach > 0.499 * period)
-                || 64.0 * frame.margins.cancellation(width()) > reach_squared);
+        let width = || radii.clone().map(|(radius, _)| radius * radius).sum();
+        self.wraps = normalization.may_wrap
+            && (!normalization.is_narrow()
+                || radii.clone().any(|(radius, period)| radius + reach > 0.499 * period)
+                || 64.0 * normalization.margins.cancellation(width()) > reach_squared);
     }
 
     /// What a tile's `measure` leaves out of each of a query row's squared distances.
@@ -99,7 +99,7 @@ impl Group {
     /// How much further `measure` may be off than the margins of a distance allow for.
     #[inline(always)]
     pub(crate) fn cancellation(&self, space: &Space, row: usize) -> f32 {
-        if self.wraps { 0.0 } else { space.frame.margins.cancellation(self.offsets[row]) }
+        if self.wraps { 0.0 } else { space.normalization.margins.cancellation(self.offsets[row]) }
     }
 
     /// The most that the columns before a stage may measure for a pair within the row's squared reach.
@@ -124,13 +124,13 @@ impl Group {
         &self,
         simd: S,
         space: &Space,
-        sides: &[Side],
+        extents: &[Extent],
         reaches: &[f32; BLOCK],
     ) -> u128 {
         let mut near = 0;
         for (part, reaches) in reaches.as_chunks::<LEAF>().0.iter().enumerate() {
             let leaf = space.queries().leaf(self.block * BLOCK / LEAF + part);
-            let gaps = gaps_to_box(simd, space, leaf, sides);
+            let gaps = gaps_to_box(simd, space, leaf, extents);
             let mut bits = 0;
             for (vector, reaches) in reaches.chunks_exact(S::f32s::LEN).enumerate() {
                 let is_near = gaps[vector].simd_le(S::f32s::from_slice(simd, reaches));
@@ -148,13 +148,15 @@ pub(crate) fn gaps_to_box<S: Simd>(
     simd: S,
     space: &Space,
     leaf: &[[f32; LEAF]],
-    sides: &[Side],
+    extents: &[Extent],
 ) -> [S::f32s; LEAF / 4] {
     let mut gaps = [S::f32s::splat(simd, 0.0); LEAF / 4];
-    for ((line, &[middle, half]), &period) in leaf.iter().zip(sides).zip(&space.frame.periods) {
+    for ((line, &[middle, half]), &period) in
+        leaf.iter().zip(extents).zip(&space.normalization.periods)
+    {
         for (gap, values) in gaps.iter_mut().zip(line.chunks_exact(S::f32s::LEN)) {
             let mut apart = (S::f32s::from_slice(simd, values) - middle).abs();
-            if space.frame.may_wrap {
+            if space.normalization.may_wrap {
                 apart = apart.min(S::f32s::splat(simd, period) - apart);
             }
             let step = (apart - half).max(0.0);

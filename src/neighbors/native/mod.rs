@@ -7,7 +7,7 @@ mod seek;
 mod tile;
 mod walk;
 
-pub(super) use group::{Group, NOBODY, list_rows};
-pub(super) use seek::{Candidates, ErrorBounds, Judge, seek};
-pub(super) use tile::{Line, STRIP, TILE, Tile};
+pub(super) use group::{NOBODY, QueryGroup, list_rows};
+pub(super) use seek::{Candidates, ErrorBounds, ResultSet, seek};
+pub(super) use tile::{STRIP, TILE, Tile, TileLine};
 pub(super) use walk::{Visitor, walk};

@@ -2,14 +2,14 @@
 
 use fearless_simd::{dispatch, prelude::*};
 
-use super::{Group, Line, NOBODY, STRIP, TILE, Tile, Visitor, list_rows, walk};
+use super::{NOBODY, QueryGroup, STRIP, TILE, Tile, TileLine, Visitor, list_rows, walk};
+use crate::neighbors::row_filter::{Criteria, RowFilter};
 use crate::neighbors::space::Space;
-use crate::neighbors::tags::{Seekers, Tags};
 use crate::tiles::{BLOCK, Margins};
 
 /// Decides among the rows that the filter lets through.
-pub(crate) trait Judge {
-    fn seekers(&self) -> &Seekers;
+pub(crate) trait ResultSet {
+    fn criteria(&self) -> &Criteria;
 
     /// May lower the row's limit. Gives its new radius in filter units, if that has shrunk.
     fn consider(&mut self, candidates: Candidates) -> Option<f32>;
@@ -47,19 +47,19 @@ impl ErrorBounds<'_> {
 /// Searches under a node for the rows of one block.
 pub(crate) fn seek(
     space: &Space,
-    tags: &Tags,
+    row_filter: &RowFilter,
     (block, node): (usize, usize),
-    (group, tile): &mut (Group, Tile),
-    judge: &mut dyn Judge,
+    (group, tile): &mut (QueryGroup, Tile),
+    result_set: &mut dyn ResultSet,
 ) {
     dispatch!(space.simd, simd => {
         group.load(simd, space, block);
         let mut searcher = Searcher {
-            simd, space, tags, group, tile, judge,
+            simd, space, row_filter, group, tile, result_set,
             reaches: [0.0; BLOCK], reach: 0.0, node_wanted_by: 0, tile_wanted_by: 0,
         };
         for row in 0..BLOCK {
-            searcher.set_reach(row, space.frame.margins.radius(searcher.judge.seekers().bounds[row]));
+            searcher.set_reach(row, space.normalization.margins.radius(searcher.result_set.criteria().bounds[row]));
         }
         searcher.set_block_reach();
         walk(space, block, node, space.home(block), &mut searcher);
@@ -74,10 +74,10 @@ pub(crate) fn seek(
 struct Searcher<'a, S> {
     simd: S,
     space: &'a Space<'a>,
-    tags: &'a Tags,
-    group: &'a mut Group,
+    row_filter: &'a RowFilter,
+    group: &'a mut QueryGroup,
     tile: &'a mut Tile,
-    judge: &'a mut dyn Judge,
+    result_set: &'a mut dyn ResultSet,
     /// The squared bounds as the filter sees them, and the greatest.
     reaches: [f32; BLOCK],
     reach: f32,
@@ -89,8 +89,8 @@ struct Searcher<'a, S> {
 impl<S: Simd> Searcher<'_, S> {
     #[inline(always)]
     fn set_reach(&mut self, row: usize, radius: f32) {
-        let reach = self.space.frame.margins.outer(radius, self.group.slacks[row]);
-        self.reaches[row] = if self.judge.seekers().limits[row] > 0 { reach } else { 0.0 };
+        let reach = self.space.normalization.margins.outer(radius, self.group.slacks[row]);
+        self.reaches[row] = if self.result_set.criteria().limits[row] > 0 { reach } else { 0.0 };
     }
 
     #[inline(always)]
@@ -122,17 +122,18 @@ impl<S: Simd> Searcher<'_, S> {
     fn search_tile_inlined<const BATCH: usize, const IS_WIDE: bool>(&mut self) {
         let Self { simd, space, .. } = *self;
         let lanes = S::f32s::LEN;
-        self.group.choose_form(space, self.reach);
-        let sides = self.tile.seal(simd, space, self.group);
-        let near = self.group.rows_near(simd, space, &sides[..space.frame.boxed()], &self.reaches);
-        let (mut keys, mut labels) = (Line::default(), Line::default());
+        self.group.choose_formula(space, self.reach);
+        let extents = self.tile.seal(simd, space, self.group);
+        let boxed = space.normalization.boxed();
+        let near = self.group.rows_near(simd, space, &extents[..boxed], &self.reaches);
+        let (mut keys, mut labels) = (TileLine::default(), TileLine::default());
         for (slot, &position) in self.tile.positions.0[..self.tile.rows()].iter().enumerate() {
-            [keys.0[slot], labels.0[slot]] = self.tags.rows[position as usize];
+            [keys.0[slot], labels.0[slot]] = self.row_filter.rows[position as usize];
         }
         let mut list = [0; BLOCK];
         let mut measured = [0.0; TILE];
         // A row's limit falls only by its own candidates, and the judge knows the latest.
-        let (limits, own_labels) = (self.judge.seekers().limits, self.judge.seekers().labels);
+        let Criteria { limits, labels: own_labels, .. } = *self.result_set.criteria();
         for batch in list_rows::<BATCH>(near & self.tile_wanted_by, &mut list) {
             self.tile.work.pairs += (BATCH * self.tile.rows()) as u64;
             for first in (0..self.tile.rows()).step_by(STRIP * lanes) {
@@ -164,7 +165,7 @@ impl<S: Simd> Searcher<'_, S> {
                     for (sum, slots) in sums.iter().zip(measured.chunks_exact_mut(lanes)) {
                         sum.store_slice(slots);
                     }
-                    let margins = &space.frame.margins;
+                    let margins = &space.normalization.margins;
                     let slack = self.group.slacks[row];
                     let error_bounds = ErrorBounds { margins, slack, cancellation, omitted };
                     let positions = &self.tile.positions.0[first..];
@@ -175,7 +176,7 @@ impl<S: Simd> Searcher<'_, S> {
                         measured: &measured,
                         error_bounds,
                     };
-                    if let Some(radius) = self.judge.consider(candidates) {
+                    if let Some(radius) = self.result_set.consider(candidates) {
                         self.set_reach(row, radius);
                     }
                 }
@@ -195,17 +196,17 @@ impl<S: Simd> Visitor for Searcher<'_, S> {
         }
         let Self { simd, space, .. } = *self;
         let lanes = S::u32s::LEN;
-        let [key, label] = self.tags.nodes[node];
-        let seekers = self.judge.seekers();
+        let [key, label] = self.row_filter.nodes[node];
+        let criteria = self.result_set.criteria();
         let mut eligible = 0;
         for first in (0..BLOCK).step_by(lanes) {
-            let is_eligible = S::u32s::from_slice(simd, &seekers.limits[first..][..lanes])
+            let is_eligible = S::u32s::from_slice(simd, &criteria.limits[first..][..lanes])
                 .simd_gt(key)
-                & S::u32s::from_slice(simd, &seekers.labels[first..][..lanes]).simd_ne(label);
+                & S::u32s::from_slice(simd, &criteria.labels[first..][..lanes]).simd_ne(label);
             eligible |= u128::from(is_eligible.to_bitmask()) << first;
         }
         if eligible != 0 {
-            eligible &= self.group.rows_near(simd, space, space.rows.sides(node), &self.reaches);
+            eligible &= self.group.rows_near(simd, space, space.rows.extents(node), &self.reaches);
         }
         self.node_wanted_by = eligible;
         eligible != 0
@@ -213,7 +214,7 @@ impl<S: Simd> Visitor for Searcher<'_, S> {
 
     #[inline(always)]
     fn visit(&mut self, leaf: usize) {
-        self.tile.sieve(self.simd, self.space, self.group.block, leaf, self.reach);
+        self.tile.add_near_rows(self.simd, self.space, self.group.block, leaf, self.reach);
         self.tile_wanted_by |= self.node_wanted_by;
         if self.tile.rows() == TILE {
             self.search_tile();

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
-use super::group::{Group, STAGE, gaps_to_box, nearest_image};
+use super::group::{QueryGroup, STAGE, gaps_to_box, nearest_image};
 use crate::control::Work;
 use crate::neighbors::space::Space;
-use crate::tiles::{BLOCK, FAR, LEAF, MOST_BOXED, Side, side_between};
+use crate::tiles::{BLOCK, Extent, FAR, LEAF, MOST_BOXED, extent_between};
 
 /// Rows of a full tile.
 pub(crate) const TILE: usize = 64;
@@ -17,9 +17,9 @@ pub(crate) const STRIP: usize = 4;
 /// A value per row, with room for one more leaf. Aligned, so that no vector straddles cache lines.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-pub(crate) struct Line<T>(pub(crate) [T; TILE + LEAF]);
+pub(crate) struct TileLine<T>(pub(crate) [T; TILE + LEAF]);
 
-impl<T: Copy + Default> Default for Line<T> {
+impl<T: Copy + Default> Default for TileLine<T> {
     fn default() -> Self {
         Self([T::default(); TILE + LEAF])
     }
@@ -27,10 +27,10 @@ impl<T: Copy + Default> Default for Line<T> {
 
 #[derive(Default)]
 pub(crate) struct Tile {
-    columns: Vec<Line<f32>>,
+    columns: Vec<TileLine<f32>>,
     /// Squared, within each stage.
-    norms: Vec<Line<f32>>,
-    pub(crate) positions: Line<u32>,
+    norms: Vec<TileLine<f32>>,
+    pub(crate) positions: TileLine<u32>,
     /// May exceed [`TILE`]: the surplus opens the next tile.
     held: usize,
     /// Since the last block.
@@ -40,7 +40,7 @@ pub(crate) struct Tile {
 impl Tile {
     pub(crate) fn new(columns: usize) -> Self {
         let [columns, norms] =
-            [columns, columns.div_ceil(STAGE)].map(|lines| vec![Line::default(); lines]);
+            [columns, columns.div_ceil(STAGE)].map(|lines| vec![TileLine::default(); lines]);
         Self { columns, norms, ..Self::default() }
     }
 
@@ -55,7 +55,7 @@ impl Tile {
 
     /// Takes in the rows of a leaf that have the block's box within this squared reach.
     #[inline(always)]
-    pub(crate) fn sieve<S: Simd>(
+    pub(crate) fn add_near_rows<S: Simd>(
         &mut self,
         simd: S,
         space: &Space,
@@ -65,7 +65,7 @@ impl Tile {
     ) {
         let lanes = S::f32s::LEN;
         let values = space.rows.leaf(leaf);
-        let gaps = gaps_to_box(simd, space, values, space.queries().block_sides(block));
+        let gaps = gaps_to_box(simd, space, values, space.queries().block_extents(block));
         let real = (space.rows.shape.rows - leaf * LEAF).min(LEAF) as u32;
         for (vector, gap) in gaps[..LEAF / lanes].iter().enumerate() {
             let places = S::u32s::from_fn(simd, |lane| (vector * lanes + lane) as u32);
@@ -92,11 +92,11 @@ impl Tile {
         &mut self,
         simd: S,
         space: &Space,
-        group: &Group,
-    ) -> [Side; MOST_BOXED] {
+        group: &QueryGroup,
+    ) -> [Extent; MOST_BOXED] {
         let lanes = S::f32s::LEN;
         let rows = self.rows();
-        let mut sides = [[0.0; 2]; MOST_BOXED];
+        let mut extents = [[0.0; 2]; MOST_BOXED];
         for (stage, lines) in self.columns.chunks_mut(STAGE).enumerate() {
             let mut norms = [S::f32s::splat(simd, 0.0); TILE / 4];
             for (column, line) in (stage * STAGE..).zip(lines) {
@@ -104,19 +104,19 @@ impl Tile {
                 line.0[rows..TILE].fill(first);
                 let [mut low, mut high] = [S::f32s::splat(simd, first); 2];
                 let centre = group.centre[column];
-                let period = space.frame.periods[column];
+                let period = space.normalization.periods[column];
                 for (norm, slots) in norms.iter_mut().zip(line.0[..TILE].chunks_exact_mut(lanes)) {
                     let values = S::f32s::from_slice(simd, slots);
                     (low, high) = (low.min(values), high.max(values));
                     let mut moved = values - centre;
-                    if space.frame.may_wrap {
+                    if space.normalization.may_wrap {
                         moved = nearest_image(simd, moved, period);
                     }
                     moved.store_slice(slots);
                     *norm = moved.mul_add(moved, *norm);
                 }
-                if let Some(side) = sides.get_mut(column) {
-                    *side = side_between(low.reduce_min(), high.reduce_max());
+                if let Some(extent) = extents.get_mut(column) {
+                    *extent = extent_between(low.reduce_min(), high.reduce_max());
                 }
             }
             let line = self.norms[stage].0[..TILE].chunks_exact_mut(lanes);
@@ -125,10 +125,10 @@ impl Tile {
             }
         }
         self.norms[0].0[rows..TILE].fill(FAR);
-        sides
+        extents
     }
 
-    /// Squared distances, less what [`Group::omitted`] says, from some query rows to a strip of the
+    /// Squared distances, less what [`QueryGroup::omitted`] says, from some query rows to a strip of the
     /// tile, which starts at `slot`. `None` once the leading columns put all beyond their squared `reaches`.
     ///
     /// `IS_WIDE` is [`Self::is_wide`]. As a constant it keeps the stages out of the loops on narrow rows.
@@ -137,7 +137,7 @@ impl Tile {
         &self,
         simd: S,
         space: &Space,
-        (group, reaches): (&Group, &[f32; BLOCK]),
+        (group, reaches): (&QueryGroup, &[f32; BLOCK]),
         batch: &[u8; BATCH],
         slot: usize,
     ) -> Option<[[S::f32s; STRIP]; BATCH]> {
@@ -173,7 +173,7 @@ impl Tile {
         &self,
         simd: S,
         space: &Space,
-        (group, batch, slot): (&Group, &[u8; BATCH], usize),
+        (group, batch, slot): (&QueryGroup, &[u8; BATCH], usize),
         columns: Range<usize>,
         sums: &mut [[S::f32s; STRIP]; BATCH],
     ) {
@@ -185,7 +185,7 @@ impl Tile {
         }
         if group.wraps {
             for (column, (line, &period)) in
-                lines.iter().zip(&space.frame.periods[columns]).enumerate()
+                lines.iter().zip(&space.normalization.periods[columns]).enumerate()
             {
                 let strip = load_strip(simd, line, slot);
                 for (sums, row) in sums.iter_mut().zip(&rows) {
@@ -220,7 +220,7 @@ impl Tile {
 }
 
 #[inline(always)]
-fn load_strip<S: Simd>(simd: S, line: &Line<f32>, slot: usize) -> [S::f32s; STRIP] {
+fn load_strip<S: Simd>(simd: S, line: &TileLine<f32>, slot: usize) -> [S::f32s; STRIP] {
     let lanes = S::f32s::LEN;
     // A strip starts at a multiple of its length; saying so spares the bounds checks.
     let strip = &line.0[slot & (TILE - STRIP * lanes)..][..STRIP * lanes];
@@ -243,14 +243,14 @@ fn wide_rows_are_given_up_only_where_the_leading_columns_put_all_out_of_reach() 
     let values: Vec<f64> = (0..2 * BLOCK * columns).map(value).collect();
     let points = Points::checked(values.into(), vec![0.0; columns]);
     let space = Space::new(&points, None, None, fearless_simd::Level::new());
-    space.unfold();
-    let reaches = [space.frame.margins.radius(1.0).powi(2); BLOCK];
+    space.lay_out();
+    let reaches = [space.normalization.margins.radius(1.0).powi(2); BLOCK];
     let is_measured = |leaf: usize| {
-        let mut group = Group::new(columns);
+        let mut group = QueryGroup::new(columns);
         let mut tile = Tile::new(columns);
         fearless_simd::dispatch!(space.simd, simd => {
             group.load(simd, &space, 0);
-            tile.sieve(simd, &space, 0, leaf, f32::INFINITY);
+            tile.add_near_rows(simd, &space, 0, leaf, f32::INFINITY);
             tile.seal(simd, &space, &group);
             tile.measure::<_, 2, true>(simd, &space, (&group, &reaches), &[0, 1], 0).is_some()
         })

@@ -21,14 +21,15 @@ pub(crate) fn walk(
     visitor: &mut impl Visitor,
 ) {
     let shape = space.rows.shape;
-    let own = space.queries().block_sides(block);
+    let own = space.queries().block_extents(block);
+    let periods = &space.normalization.periods;
     let mut stack = [root; 33];
     let mut depth = 1;
     while depth > 0 {
         depth -= 1;
         let node = stack[depth];
         if shape.span(node).is_empty()
-            || !visitor.enters(node, separation(own, space.rows.sides(node), &space.frame.periods))
+            || !visitor.enters(node, separation(own, space.rows.extents(node), periods))
         {
             continue;
         }

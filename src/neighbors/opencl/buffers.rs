@@ -3,75 +3,76 @@
 use bytemuck::Pod;
 use rayon::prelude::*;
 
-use super::Form;
-use super::program::Loaded;
-use crate::device::{Argument, Buffer, Device, Event, Fault, Session};
+use super::Precision;
+use super::program::{LoadedProgram, Packer};
+use crate::device::{Device, DeviceBuffer, DeviceResult, Event, KernelArg, Session};
 use crate::neighbors::query::Query;
 use crate::neighbors::schedule::Task;
 use crate::neighbors::space::Space;
 use crate::points::Points;
-use crate::tiles::{BLOCK, Frame, LEAF, ROOT, Shape, Side, zeros};
+use crate::tiles::{BLOCK, Extent, LEAF, Normalization, ROOT, TreeShape, zeros};
 
 /// A subtree of the reference rows. It stays on the device from one query to the next.
-pub(in crate::neighbors) struct Chunk {
+pub(in crate::neighbors) struct DeviceChunk {
     pub(super) node: usize,
-    pub(super) form: Form,
-    pub(super) tiles: Buffer<f32>,
-    pub(super) originals: Buffer<u8>,
+    pub(super) precision: Precision,
+    pub(super) tiles: DeviceBuffer<f32>,
+    pub(super) originals: DeviceBuffer<u8>,
     /// Empty unless this is the root, whose originals go up as they are instead of being sorted first.
-    pub(super) row_numbers: Buffer<u32>,
-    pub(super) boxes: Buffer<Side>,
+    pub(super) row_numbers: DeviceBuffer<u32>,
+    pub(super) boxes: DeviceBuffer<Extent>,
     /// `None` until a program packs them.
-    pub(super) halves: Option<Buffer<u32>>,
+    pub(super) fp16_rows: Option<DeviceBuffer<u32>>,
 }
 
 /// What a node's buffers have room for. Below the root that is a full subtree, so that the next chunk
 /// can take them over: allocating costs more than the transfer.
-pub(super) fn capacity(space: &Space, node: usize) -> Shape {
+pub(super) fn capacity(space: &Space, node: usize) -> TreeShape {
     let chunk = space.rows.shape.subtree(node);
-    if node == ROOT { chunk } else { Shape { rows: chunk.leaves * LEAF, ..chunk } }
+    if node == ROOT { chunk } else { TreeShape { rows: chunk.leaves * LEAF, ..chunk } }
 }
 
-impl Chunk {
+impl DeviceChunk {
     /// The lengths of the five buffers.
-    pub(super) fn lengths(space: &Space, form: Form, node: usize) -> [usize; 5] {
+    pub(super) fn lengths(space: &Space, precision: Precision, node: usize) -> [usize; 5] {
         let room = capacity(space, node);
         [
-            room.padded() * form.tile_columns(&space.frame),
+            room.padded() * precision.tile_columns(&space.normalization),
             room.rows * space.rows.points.row_bytes(),
             if node == ROOT { room.rows } else { 0 },
-            room.nodes() * space.frame.boxed(),
-            room.blocks() * form.record_words(&space.frame),
+            room.nodes() * space.normalization.boxed(),
+            room.blocks() * precision.record_words(&space.normalization),
         ]
     }
 
     /// Whether its buffers would serve for this node.
-    pub(super) fn can_hold(&self, node: usize, form: Form) -> bool {
-        self.node.ilog2() == node.ilog2() && self.form == form
+    pub(super) fn can_hold(&self, node: usize, precision: Precision) -> bool {
+        self.node.ilog2() == node.ilog2() && self.precision == precision
     }
 
     /// `spare` can hold the node. If it does so already, nothing is sent.
     pub(super) fn upload(
         session: &Session,
         space: &Space,
-        program: &Loaded,
+        program: &LoadedProgram,
         node: usize,
         spare: Option<Self>,
-    ) -> Result<Self, Fault> {
+    ) -> DeviceResult<Self> {
         let Session { device, transfer: queue, .. } = session;
         let rows = &space.rows;
-        let form = program.plan.form;
-        let columns = form.tile_columns(&space.frame);
+        let precision = program.plan.precision;
+        let columns = precision.tile_columns(&space.normalization);
         let mut chunk = match spare {
-            Some(spare) if spare.node == node && spare.halves.is_some() => return Ok(spare),
+            Some(spare) if spare.node == node && spare.fp16_rows.is_some() => return Ok(spare),
             Some(spare) if spare.node == node => return spare.packed(session, space, program),
             Some(spare) => Self { node, ..spare },
             None => {
-                let [tiles, originals, row_numbers, boxes, _] = Self::lengths(space, form, node);
+                let [tiles, originals, row_numbers, boxes, _] =
+                    Self::lengths(space, precision, node);
                 Self {
                     node,
-                    form,
-                    halves: None,
+                    precision,
+                    fp16_rows: None,
                     tiles: device.buffer(tiles)?,
                     originals: device.buffer(originals)?,
                     row_numbers: device.buffer(row_numbers)?,
@@ -100,24 +101,29 @@ impl Chunk {
             queue.write(&mut chunk.originals, &sorted)?;
             queue.write(
                 &mut chunk.boxes,
-                &rows.shape.extract(node, &rows.boxes, space.frame.boxed()),
+                &rows.shape.extract(node, &rows.boxes, space.normalization.boxed()),
             )?;
         }
         chunk.packed(session, space, program)
     }
 
-    fn packed(mut self, session: &Session, space: &Space, program: &Loaded) -> Result<Self, Fault> {
-        let [.., length] = Self::lengths(space, self.form, self.node);
-        let halves = self.halves.take().map_or_else(|| session.device.buffer(length), Ok)?;
-        if let Some(packer) = &program.packer {
+    fn packed(
+        mut self,
+        session: &Session,
+        space: &Space,
+        program: &LoadedProgram,
+    ) -> DeviceResult<Self> {
+        let [.., length] = Self::lengths(space, self.precision, self.node);
+        let fp16_rows = self.fp16_rows.take().map_or_else(|| session.device.buffer(length), Ok)?;
+        if let Some(Packer { rows, normalization, .. }) = &program.packer {
             let shape = space.rows.shape.subtree(self.node);
             let flags = u32::from(self.node == ROOT);
             let count = shape.rows as u32;
-            let arguments: [&dyn Argument; 6] =
-                [&self.originals, &self.row_numbers, &flags, &count, &packer.frame, &halves];
-            session.transfer.launch(&packer.rows, &arguments, shape.blocks(), BLOCK)?.wait()?;
+            let arguments: [&dyn KernelArg; 6] =
+                [&self.originals, &self.row_numbers, &flags, &count, normalization, &fp16_rows];
+            session.transfer.launch(rows, &arguments, shape.blocks(), BLOCK)?.wait()?;
         }
-        Ok(Self { halves: Some(halves), ..self })
+        Ok(Self { fp16_rows: Some(fp16_rows), ..self })
     }
 }
 
@@ -127,8 +133,8 @@ fn gather(points: &Points, numbers: &[u32], sorted: &mut [u8]) {
     }
 }
 
-fn header_length(frame: &Frame, form: Form) -> usize {
-    4 + 2 * frame.boxed() + form.tile_columns(frame)
+fn header_length(normalization: &Normalization, precision: Precision) -> usize {
+    4 + 2 * normalization.boxed() + precision.tile_columns(normalization)
 }
 
 /// Resident query rows are rows of the chunk, and need no transfer.
@@ -143,47 +149,47 @@ pub(super) fn needs_no_stream(space: &Space, node: usize) -> bool {
 
 /// The buffers of one launch. They are reused, since freeing one makes some drivers wait for all
 /// running kernels.
-pub(super) struct JobBuffers {
-    pub(super) headers: Buffer<u32>,
-    pub(super) seeds: Buffer<u32>,
-    pub(super) states: Buffer<u32>,
-    pub(super) tiles: Buffer<f32>,
-    pub(super) originals: Buffer<u8>,
-    pub(super) halves: Buffer<u32>,
+pub(super) struct TaskBuffers {
+    pub(super) headers: DeviceBuffer<u32>,
+    pub(super) seeds: DeviceBuffer<u32>,
+    pub(super) states: DeviceBuffer<u32>,
+    pub(super) tiles: DeviceBuffer<f32>,
+    pub(super) originals: DeviceBuffer<u8>,
+    pub(super) fp16_rows: DeviceBuffer<u32>,
 }
 
-impl JobBuffers {
+impl TaskBuffers {
     /// The lengths of the six buffers, for one block of any job on this node.
-    pub(super) fn lengths(query: &dyn Query, form: Form, node: usize) -> [usize; 6] {
+    pub(super) fn lengths(query: &dyn Query, precision: Precision, node: usize) -> [usize; 6] {
         let space = query.space();
         let is_resident = needs_no_stream(query.space(), node);
         let streamed_rows = if is_resident { 0 } else { BLOCK };
         [
-            header_length(&space.frame, form),
+            header_length(&space.normalization, precision),
             query.seed_words(),
             query.block_words(node, is_resident) + query.scratch_words(node),
-            streamed_rows * form.tile_columns(&space.frame),
+            streamed_rows * precision.tile_columns(&space.normalization),
             streamed_rows * space.queries().points.row_bytes(),
-            streamed_rows / BLOCK * form.record_words(&space.frame),
+            streamed_rows / BLOCK * precision.record_words(&space.normalization),
         ]
     }
 
     pub(super) fn new(
         device: &Device,
         query: &dyn Query,
-        form: Form,
+        precision: Precision,
         node: usize,
         blocks: usize,
-    ) -> Result<Self, Fault> {
-        let [headers, seeds, states, tiles, originals, halves] =
-            Self::lengths(query, form, node).map(|length| length * blocks);
+    ) -> DeviceResult<Self> {
+        let [headers, seeds, states, tiles, originals, fp16_rows] =
+            Self::lengths(query, precision, node).map(|length| length * blocks);
         Ok(Self {
             headers: device.buffer(headers)?,
             seeds: device.buffer(seeds)?,
             states: device.buffer(states)?,
             tiles: device.buffer(tiles)?,
             originals: device.buffer(originals)?,
-            halves: device.buffer(halves)?,
+            fp16_rows: device.buffer(fp16_rows)?,
         })
     }
 
@@ -191,24 +197,24 @@ impl JobBuffers {
     pub(super) fn launch(
         &self,
         session: &Session,
-        program: &Loaded,
-        (chunk, state): (&Chunk, &Buffer<u32>),
+        program: &LoadedProgram,
+        (chunk, state): (&DeviceChunk, &DeviceBuffer<u32>),
         space: &Space,
         (blocks, parts): (usize, usize),
         is_resident: bool,
-    ) -> Result<Event, Fault> {
+    ) -> DeviceResult<Event> {
         let flags = u32::from(chunk.node == ROOT) | u32::from(is_resident) << 1;
         let shape = space.rows.shape.subtree(chunk.node);
         let [rows, leaves, sharers] = [shape.rows, shape.leaves, parts].map(|number| number as u32);
-        let chunk_halves = chunk.halves.as_ref().expect("it was uploaded");
-        let (tiles, originals, halves) = match is_resident {
-            true => (&chunk.tiles, &chunk.originals, chunk_halves),
-            false => (&self.tiles, &self.originals, &self.halves),
+        let chunk_fp16 = chunk.fp16_rows.as_ref().expect("it was uploaded");
+        let (tiles, originals, fp16_rows) = match is_resident {
+            true => (&chunk.tiles, &chunk.originals, chunk_fp16),
+            false => (&self.tiles, &self.originals, &self.fp16_rows),
         };
-        let arguments: [&[&dyn Argument]; 5] = [
+        let arguments: [&[&dyn KernelArg]; 5] = [
             &[&chunk.tiles, &chunk.originals, &chunk.row_numbers, &chunk.boxes],
             &[state, &rows, &leaves],
-            &[tiles, originals, chunk_halves, halves],
+            &[tiles, originals, chunk_fp16, fp16_rows],
             &[&self.headers, &self.seeds, &self.states, &sharers, &flags],
             &[&program.floats, &program.doubles, &program.work],
         ];
@@ -223,69 +229,75 @@ impl JobBuffers {
     pub(super) fn fill(
         &mut self,
         session: &Session,
-        program: &Loaded,
+        program: &LoadedProgram,
         query: &dyn Query,
-        job: &Task,
-    ) -> Result<(), Fault> {
+        task: &Task,
+    ) -> DeviceResult<()> {
         let to = &session.transfer;
-        let form = program.plan.form;
+        let precision = program.plan.precision;
         let space = query.space();
         let queries = query.space().queries();
-        let is_resident = is_resident(space, job);
-        let columns = form.tile_columns(&space.frame);
-        to.write(&mut self.headers, &headers(query, form, job))?;
+        let is_resident = is_resident(space, task);
+        let columns = precision.tile_columns(&space.normalization);
+        to.write(&mut self.headers, &headers(query, precision, task))?;
 
         if query.prunes() {
             let seeds =
-                per_block(job, query.seed_words(), |_, block, seed| query.write_seed(block, seed));
+                per_block(task, query.seed_words(), |_, block, seed| query.write_seed(block, seed));
             to.write(&mut self.seeds, &seeds)?;
         } else {
             to.clear(
                 &mut self.states,
-                job.blocks.len() * query.block_words(job.node, is_resident),
+                task.blocks.len() * query.block_words(task.node, is_resident),
             )?;
         }
         if !is_resident {
             let length = BLOCK * columns;
             let values = space.values(queries, columns);
-            let tiles = per_block(job, length, |_, block, tiles| {
+            let tiles = per_block(task, length, |_, block, tiles| {
                 tiles.copy_from_slice(&values[block * length..][..length])
             });
             to.write(&mut self.tiles, &tiles)?;
             let originals =
-                per_block(job, BLOCK * queries.points.row_bytes(), |_, block, sorted| {
+                per_block(task, BLOCK * queries.points.row_bytes(), |_, block, sorted| {
                     gather(queries.points, &queries.order[queries.block_span(block)], sorted);
                 });
             to.write(&mut self.originals, &originals)?;
-            if let Some(packer) = &program.packer {
-                let count = (job.blocks.len() * BLOCK) as u32;
-                let arguments: [&dyn Argument; 6] =
-                    [&self.originals, &self.headers, &0_u32, &count, &packer.frame, &self.halves];
-                to.launch(&packer.queries, &arguments, job.blocks.len(), BLOCK)?.wait()?;
+            if let Some(Packer { queries, normalization, .. }) = &program.packer {
+                let count = (task.blocks.len() * BLOCK) as u32;
+                let arguments: [&dyn KernelArg; 6] = [
+                    &self.originals,
+                    &self.headers,
+                    &0_u32,
+                    &count,
+                    normalization,
+                    &self.fp16_rows,
+                ];
+                to.launch(queries, &arguments, task.blocks.len(), BLOCK)?.wait()?;
             }
         }
         Ok(())
     }
 }
 
-pub(super) fn headers(query: &dyn Query, form: Form, job: &Task) -> Vec<u32> {
+pub(super) fn headers(query: &dyn Query, precision: Precision, task: &Task) -> Vec<u32> {
     let space = query.space();
     let queries = query.space().queries();
-    let is_resident = is_resident(space, job);
-    let columns = form.tile_columns(&space.frame);
-    let chunk_start = space.rows.shape.span(job.node).start;
-    per_block(job, header_length(&space.frame, form), |turn, block, header| {
+    let is_resident = is_resident(space, task);
+    let columns = precision.tile_columns(&space.normalization);
+    let chunk_start = space.rows.shape.span(task.node).start;
+    per_block(task, header_length(&space.normalization, precision), |turn, block, header| {
         let first = if is_resident { block * BLOCK - chunk_start } else { turn * BLOCK };
         let numbers = [first as u32, queries.block_span(block).len() as u32];
         let floats = queries
-            .block_sides(block)
+            .block_extents(block)
             .as_flattened()
             .iter()
             .copied()
             .chain(queries.block_centre(block, columns));
         let words = numbers
             .into_iter()
-            .chain(query.header_words(block, job.node))
+            .chain(query.header_words(block, task.node))
             .chain(floats.map(f32::to_bits));
         header.iter_mut().zip(words).for_each(|(slot, word)| *slot = word);
     })
@@ -293,12 +305,12 @@ pub(super) fn headers(query: &dyn Query, form: Form, job: &Task) -> Vec<u32> {
 
 /// `length` values for each block of a job, from `write(turn, block, values)`.
 fn per_block<T: Pod + Send>(
-    job: &Task,
+    task: &Task,
     length: usize,
     write: impl Fn(usize, usize, &mut [T]) + Sync,
 ) -> Vec<T> {
-    let mut values = zeros(job.blocks.len() * length);
-    let blocks = values.par_chunks_mut(length).zip(&job.blocks).enumerate().with_min_len(32);
+    let mut values = zeros(task.blocks.len() * length);
+    let blocks = values.par_chunks_mut(length).zip(&task.blocks).enumerate().with_min_len(32);
     blocks.for_each(|(turn, (values, &block))| write(turn, block as usize, values));
     values
 }

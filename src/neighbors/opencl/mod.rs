@@ -2,17 +2,17 @@
 
 mod budget;
 mod buffers;
-mod form;
+mod job;
 mod pace;
+mod precision;
 mod program;
 mod rounds;
-mod shift;
 mod sorting;
 
 pub(super) use budget::ensure_room;
-pub(super) use buffers::Chunk;
-pub(super) use form::Form;
-pub(super) use program::Recipe;
-pub(super) use rounds::{Rounds, Sketch};
-pub(super) use shift::Walks;
-pub(super) use sorting::Sorting;
+pub(super) use buffers::DeviceChunk;
+pub(super) use job::QueryJob;
+pub(super) use precision::Precision;
+pub(super) use program::ProgramSpec;
+pub(super) use rounds::{BoruvkaJob, GraphSpec};
+pub(super) use sorting::SortJob;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::program::Loaded;
+use super::program::LoadedProgram;
 use crate::device::Info;
 use crate::neighbors::space::Space;
 use crate::tiles::BLOCK;
@@ -24,13 +24,14 @@ impl Pace {
     }
 
     pub(super) fn most_blocks(&self, device: &Info, space: &Space, node: usize) -> usize {
-        let worst_block = BLOCK * space.rows.shape.span(node).len() * (space.frame.columns() + 3);
+        let worst_block =
+            BLOCK * space.rows.shape.span(node).len() * (space.normalization.columns() + 3);
         let safe = SAFE_WORK_PER_UNIT * device.compute_units as f64 / worst_block as f64;
         self.0.unwrap_or(safe) as usize
     }
 }
 
 /// Those that share the rows of a block count as one.
-pub(super) fn busy_groups(device: &Info, program: &Loaded) -> usize {
+pub(super) fn busy_groups(device: &Info, program: &LoadedProgram) -> usize {
     device.compute_units * BUSY_ITEMS / (program.plan.group_size * program.plan.shares)
 }

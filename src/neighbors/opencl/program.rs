@@ -2,18 +2,19 @@
 
 use log::debug;
 
-use super::Form;
+use super::Precision;
 use crate::control::Work;
 use crate::device::{
-    Buffer, CONTRACT, Device, Fault, Info, Kernel, Kind, Program, Session, Tuning, pass_directions,
+    CONTRACT, Device, DeviceBuffer, DeviceResult, Info, Kernel, Kind, Program, Session, Tuning,
+    check_directions,
 };
-use crate::neighbors::query::{Habit, KernelSource};
+use crate::neighbors::query::{KernelKind, KernelSource};
 use crate::neighbors::space::Space;
 use crate::points::Points;
-use crate::tiles::{BLOCK, Frame, LEAF, Margins};
+use crate::tiles::{BLOCK, LEAF, Margins, Normalization};
 
 const FILTER: &str = concat!(
-    include_str!("../../../kernels/side.cl"),
+    include_str!("../../../kernels/extent.cl"),
     include_str!("../../../kernels/filter/layout.cl"),
     include_str!("../../../kernels/filter/margins.cl"),
     include_str!("../../../kernels/filter/group.cl"),
@@ -23,12 +24,12 @@ const FILTER: &str = concat!(
 const TILE: &str = include_str!("../../../kernels/filter/tile.cl");
 const NARROW: &str = include_str!("../../../kernels/filter/narrow.cl");
 const WIDE: &str = include_str!("../../../kernels/filter/wide.cl");
-const HALVES: &str = include_str!("../../../kernels/filter/halves.cl");
+const FP16: &str = include_str!("../../../kernels/filter/fp16.cl");
 const SPLIT: &str = include_str!("../../../kernels/filter/split.cl");
 const TENSOR: &str = concat!(
     include_str!("../../../kernels/filter/pack.cl"),
     include_str!("../../../kernels/filter/products.cl"),
-    include_str!("../../../kernels/filter/screen.cl"),
+    include_str!("../../../kernels/filter/int8.cl"),
     include_str!("../../../kernels/filter/tensor.cl"),
 );
 const WALK: &str = include_str!("../../../kernels/walk.cl");
@@ -43,8 +44,8 @@ const SPLIT_REGISTERS: &str = "-cl-nv-maxrregcount=128";
 
 /// How a program does its work.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(in crate::neighbors) struct Plan {
-    pub(super) form: Form,
+pub(in crate::neighbors) struct KernelPlan {
+    pub(super) precision: Precision,
     pub(super) group_size: usize,
     /// The work-groups among which a block's rows are dealt.
     pub(super) shares: usize,
@@ -53,26 +54,26 @@ pub(in crate::neighbors) struct Plan {
 }
 
 /// A kernel, with the last three of its arguments.
-pub(super) struct Loaded {
+pub(super) struct LoadedProgram {
     pub(super) kernel: Kernel,
     pub(super) program: Program,
-    pub(super) plan: Plan,
+    pub(super) plan: KernelPlan,
     /// For halves.
     pub(super) packer: Option<Packer>,
-    pub(super) floats: Buffer<f32>,
-    pub(super) doubles: Buffer<f64>,
-    pub(super) work: Buffer<u32>,
+    pub(super) floats: DeviceBuffer<f32>,
+    pub(super) doubles: DeviceBuffer<f64>,
+    pub(super) work: DeviceBuffer<u32>,
 }
 
 /// The kernels of `pack.cl`, and the frame that they take.
 pub(super) struct Packer {
     pub(super) rows: Kernel,
     pub(super) queries: Kernel,
-    pub(super) frame: Buffer<f64>,
+    pub(super) normalization: DeviceBuffer<f64>,
 }
 
-impl Loaded {
-    pub(super) fn work(self, session: &Session) -> Result<Work, Fault> {
+impl LoadedProgram {
+    pub(super) fn work(self, session: &Session) -> DeviceResult<Work> {
         let words: Vec<u32> = session.download(&self.work, 4)?;
         let [tiles, exact_checks] =
             [0, 2].map(|at| u64::from(words[at + 1]) << 32 | u64::from(words[at]));
@@ -83,7 +84,7 @@ impl Loaded {
 
 /// All that is needed to build, and nothing borrowed: another thread may do it.
 #[derive(Clone)]
-pub(in crate::neighbors) struct Recipe {
+pub(in crate::neighbors) struct ProgramSpec {
     kernel: KernelSource,
     pub(super) tuning: Tuning,
     margins: Margins,
@@ -95,23 +96,24 @@ pub(in crate::neighbors) struct Recipe {
     centres: Option<Vec<f64>>,
 }
 
-impl Recipe {
+impl ProgramSpec {
     pub(in crate::neighbors) fn new(space: &Space, kernel: KernelSource, tuning: Tuning) -> Self {
-        let frame = &space.frame;
+        let normalization = &space.normalization;
         let ends = [kernel.radii_squared.first(), kernel.radii_squared.last()];
         let pays = |centres: &[f64]| {
-            ends.iter().all(|end| space.suits_halves(centres, *end.unwrap_or(&0.0)))
+            ends.iter().all(|end| space.suits_fp16(centres, *end.unwrap_or(&0.0)))
         };
-        let centres =
-            frame.plain_centres().filter(|centres| tuning.tensor.unwrap_or_else(|| pays(centres)));
+        let centres = normalization
+            .plain_centres()
+            .filter(|centres| tuning.tensor.unwrap_or_else(|| pays(centres)));
         Self {
             kernel,
             tuning,
-            margins: frame.margins,
-            columns: frame.columns(),
-            data_defines: data_defines(space.rows.points, space.queries().points, frame),
-            is_narrow: frame.is_narrow(),
-            may_wrap: frame.may_wrap,
+            margins: normalization.margins,
+            columns: normalization.columns(),
+            data_defines: data_defines(space.rows.points, space.queries().points, normalization),
+            is_narrow: normalization.is_narrow(),
+            may_wrap: normalization.may_wrap,
             centres,
         }
     }
@@ -123,34 +125,38 @@ impl Recipe {
     }
 
     /// Unless its program then fails to build.
-    pub(in crate::neighbors) fn form(&self, device: &Info) -> Form {
-        self.plan_for_tensor_cores(device).map_or(Form::Singles, |plan| plan.form)
+    pub(in crate::neighbors) fn precision(&self, device: &Info) -> Precision {
+        self.plan_for_tensor_cores(device).map_or(Precision::Fp32, |plan| plan.precision)
     }
 
-    fn plan_for_tensor_cores(&self, device: &Info) -> Option<Plan> {
+    fn plan_for_tensor_cores(&self, device: &Info) -> Option<KernelPlan> {
         let plain = self.plain_plan(device);
         let tuning = self.tuning;
         let splits = self.columns <= MOST_SPLIT_COLUMNS
-            && self.kernel.habit == Habit::Counting
+            && self.kernel.kind == KernelKind::Count
             && self.kernel.radii_squared.len() == 1
             && plain.group_size == LEAF
             && !(self.may_wrap || tuning.no_culling);
-        let is_halved = self.centres.is_some() && device.largest_group() >= BLOCK;
-        let (form, group_size) =
-            if is_halved { (Form::Halves, BLOCK) } else { (Form::Singles, plain.group_size) };
+        let is_fp16 = self.centres.is_some() && device.largest_group() >= BLOCK;
+        let (precision, group_size) =
+            if is_fp16 { (Precision::Fp16, BLOCK) } else { (Precision::Fp32, plain.group_size) };
         let is_wanted = tuning.tensor.unwrap_or(self.has_tensor_cores(device));
-        (is_wanted && (splits || is_halved)).then_some(Plan { form, group_size, splits, ..plain })
+        let plan = KernelPlan { precision, group_size, splits, ..plain };
+        (is_wanted && (splits || is_fp16)).then_some(plan)
     }
 
-    fn margins(&self, form: Form) -> Margins {
-        if form == Form::Halves { self.margins.for_halves(self.columns) } else { self.margins }
+    fn margins(&self, precision: Precision) -> Margins {
+        match precision {
+            Precision::Fp32 => self.margins,
+            Precision::Fp16 => self.margins.for_fp16(self.columns),
+        }
     }
 
     /// One NVIDIA warp votes in one instruction. Else 64 items need half the registers each, which
     /// wide rows are short of, and which 32 would spill on other GPUs.
-    fn plain_plan(&self, device: &Info) -> Plan {
+    fn plain_plan(&self, device: &Info) -> KernelPlan {
         let takes_32 = device.kind == Kind::Cpu || (self.is_narrow && is_ptx_warp(device, 32));
-        let is_divergent = self.kernel.habit == Habit::Seeking && self.is_narrow;
+        let is_divergent = self.kernel.kind == KernelKind::Search && self.is_narrow;
         let usual = match (takes_32, is_divergent) {
             (true, _) => 32,
             (false, false) => 64,
@@ -160,10 +166,13 @@ impl Recipe {
         let wanted = self.tuning.group_size.unwrap_or(usual);
         let group_size = wanted.next_power_of_two().min(most).clamp(LEAF, BLOCK);
         let shares = if is_divergent && group_size == LEAF { BLOCK / LEAF } else { 1 };
-        Plan { form: Form::Singles, group_size, shares, splits: false }
+        KernelPlan { precision: Precision::Fp32, group_size, shares, splits: false }
     }
 
-    pub(in crate::neighbors) fn build(&self, device: &Device) -> Result<(Program, Plan), Fault> {
+    pub(in crate::neighbors) fn build(
+        &self,
+        device: &Device,
+    ) -> DeviceResult<(Program, KernelPlan)> {
         if let Some(plan) = self.plan_for_tensor_cores(&device.info) {
             match self.build_for(device, plan) {
                 Ok(program) => return Ok((program, plan)),
@@ -175,17 +184,17 @@ impl Recipe {
         Ok((self.build_for(device, plan)?, plan))
     }
 
-    fn build_for(&self, device: &Device, plan: Plan) -> Result<Program, Fault> {
-        let Plan { form, group_size, shares, splits } = plan;
+    fn build_for(&self, device: &Device, plan: KernelPlan) -> DeviceResult<Program> {
+        let KernelPlan { precision, group_size, shares, splits } = plan;
         // Wide rows and further radii reuse a whole tile's sums; else fewer registers are worth more.
         let keeps_whole_tile = !self.is_narrow || self.kernel.radii_squared.len() > 1;
         let span = if keeps_whole_tile { 32 } else { self.tuning.span.unwrap_or(8) };
-        let [ptx, cull, tensor, emulated, screened, split] = [
+        let [ptx, cull, tensor, emulated, int8, split] = [
             is_ptx_warp(&device.info, group_size) && !self.tuning.no_ptx,
             !self.tuning.no_culling,
-            form == Form::Halves,
+            precision == Precision::Fp16,
             !self.has_tensor_cores(&device.info),
-            form.is_screened(self.columns),
+            precision.has_int8(self.columns),
             splits,
         ]
         .map(u8::from);
@@ -194,59 +203,63 @@ impl Recipe {
         let limit = if splits && emulated == 0 { SPLIT_REGISTERS } else { "" };
         let options = format!(
             "{data} {own} -DGROUP_SIZE={group_size} -DSHARES={shares} -DSPAN={span} -DPTX={ptx} -DCULL={cull} \
-             -DTENSOR={tensor} -DSCREENED={screened} -DSPLIT={split} -DEMULATED={emulated} {limit}"
+             -DTENSOR={tensor} -DINT8={int8} -DSPLIT={split} -DEMULATED={emulated} {limit}"
         );
-        let measuring = match form {
-            Form::Halves => [HALVES, TENSOR].concat(),
-            Form::Singles if splits => [TILE, NARROW, HALVES, SPLIT].concat(),
-            Form::Singles => [TILE, if self.is_narrow { NARROW } else { WIDE }].concat(),
+        let measuring = match precision {
+            Precision::Fp16 => [FP16, TENSOR].concat(),
+            Precision::Fp32 if splits => [TILE, NARROW, FP16, SPLIT].concat(),
+            Precision::Fp32 => [TILE, if self.is_narrow { NARROW } else { WIDE }].concat(),
         };
-        let margins = self.margins(form).defines();
+        let margins = self.margins(precision).defines();
         device.program(
             &[CONTRACT, &margins, FILTER, &measuring, WALK, self.kernel.source].concat(),
             &options,
         )
     }
 
-    pub(super) fn load(&self, session: &Session, space: &Space) -> Result<Loaded, Fault> {
+    pub(super) fn load(&self, session: &Session, space: &Space) -> DeviceResult<LoadedProgram> {
         if space.rows.points.are_directions() {
-            pass_directions(session)?;
+            check_directions(session)?;
         }
-        let (program, plan @ Plan { form, .. }) = self.build(session.device)?;
-        let margins = self.margins(form);
+        let (program, plan @ KernelPlan { precision, .. }) = self.build(session.device)?;
+        let margins = self.margins(precision);
         let squares = &self.kernel.radii_squared[..];
         let radii = Vec::from_iter(squares.iter().map(|&squared| margins.radius(squared)));
         let periods = &space.rows.points.periods;
-        let packer = match self.centres.as_deref().filter(|_| form == Form::Halves) {
+        let packer = match self.centres.as_deref().filter(|_| precision == Precision::Fp16) {
             Some(centres) => Some(Packer {
                 rows: program.kernel("pack_rows")?,
                 queries: program.kernel("pack_queries")?,
-                frame: session.upload(&[&[margins.scale], centres].concat())?,
+                normalization: session.upload(&[&[margins.scale], centres].concat())?,
             }),
             None => {
                 // Its headers need all columns.
-                (!self.is_narrow).then(|| space.unfold());
+                (!self.is_narrow).then(|| space.lay_out());
                 None
             }
         };
-        Ok(Loaded {
+        Ok(LoadedProgram {
             kernel: program.kernel(self.kernel.name)?,
             program,
             plan,
             packer,
             floats: session
-                .upload(&[&[margins.floor][..], &space.frame.periods, &radii].concat())?,
+                .upload(&[&[margins.floor][..], &space.normalization.periods, &radii].concat())?,
             doubles: session.upload(&[&[margins.scale][..], periods, squares].concat())?,
             work: session.upload(&[0; 4])?,
         })
     }
 }
 
-pub(super) fn data_defines(rows: &Points, queries: &Points, frame: &Frame) -> String {
-    let [periodic, directions] = [frame.may_wrap, rows.are_directions()].map(u8::from);
+pub(super) fn data_defines(
+    rows: &Points,
+    queries: &Points,
+    normalization: &Normalization,
+) -> String {
+    let [periodic, directions] = [normalization.may_wrap, rows.are_directions()].map(u8::from);
     let [rows, queries] =
         [rows, queries].map(|points| if points.is_single() { "float" } else { "double" });
-    let (columns, boxed) = (frame.columns(), frame.boxed());
+    let (columns, boxed) = (normalization.columns(), normalization.boxed());
     format!(
         "-DLEAF={LEAF} -DBLOCK={BLOCK} -DCOLUMNS={columns} -DBOXED={boxed} -DROW_REAL={rows} \
          -DQUERY_REAL={queries} -DPERIODIC={periodic} -DDIRECTIONS={directions}"
@@ -261,51 +274,48 @@ fn is_ptx_warp(device: &Info, group_size: usize) -> bool {
 mod tests {
     use super::*;
 
-    fn recipe(columns: usize, spread: f64) -> Recipe {
+    fn spec(columns: usize, spread: f64) -> ProgramSpec {
         let mut random = fastrand::Rng::with_seed(1);
         let rows = (0..500 * columns).map(|at| (at / columns % 2) as f64 + spread * random.f64());
         let points = Points::checked(rows.collect(), vec![0.0; columns]);
         let space = Space::new(&points, None, None, fearless_simd::Level::new());
-        Recipe::new(&space, KernelSource::default(), Tuning::default())
+        ProgramSpec::new(&space, KernelSource::default(), Tuning::default())
     }
 
     #[test]
     fn only_a_ptx_warp_or_a_cpu_gets_groups_of_32() {
-        let recipe = recipe(3, 1.0);
+        let spec = spec(3, 1.0);
         let (rdna, nvidia) = (Info::gpu(None), Info::gpu(Some(9)));
-        assert_eq!([rdna, nvidia].map(|device| recipe.plain_plan(&device).group_size), [64, 32]);
+        assert_eq!([rdna, nvidia].map(|device| spec.plain_plan(&device).group_size), [64, 32]);
     }
 
     #[test]
     fn narrow_rows_are_split_only_on_tensor_cores_and_for_plain_counts_at_one_radius() {
-        for (columns, generation, habit, radii, splits) in [
-            (10, Some(8), Habit::Counting, 1, true),
-            (10, Some(7), Habit::Counting, 1, false),
-            (11, Some(9), Habit::Counting, 1, false),
-            (3, Some(9), Habit::Counting, 2, false),
-            (3, Some(9), Habit::WeightSource, 1, false),
+        for (columns, generation, kind, radii, splits) in [
+            (10, Some(8), KernelKind::Count, 1, true),
+            (10, Some(7), KernelKind::Count, 1, false),
+            (11, Some(9), KernelKind::Count, 1, false),
+            (3, Some(9), KernelKind::Count, 2, false),
+            (3, Some(9), KernelKind::WeightedCount, 1, false),
         ] {
             let device = Info::gpu(generation);
-            let mut recipe = recipe(columns, 1.0);
-            recipe.kernel.habit = habit;
-            recipe.kernel.radii_squared = vec![1.0; radii];
-            assert_eq!(
-                recipe.plan_for_tensor_cores(&device).is_some_and(|plan| plan.splits),
-                splits
-            );
+            let mut spec = spec(columns, 1.0);
+            spec.kernel.kind = kind;
+            spec.kernel.radii_squared = vec![1.0; radii];
+            assert_eq!(spec.plan_for_tensor_cores(&device).is_some_and(|plan| plan.splits), splits);
         }
     }
 
     #[test]
-    fn halves_need_tensor_cores_and_wide_rows_that_they_can_tell_apart() {
-        for (columns, spread, generation, form) in [
-            (40, 1.0, Some(8), Form::Halves),
-            (40, 1.0, Some(7), Form::Singles),
-            (40, 1.0, None, Form::Singles),
-            (16, 1.0, Some(9), Form::Singles),
-            (40, 1e-3, Some(9), Form::Singles),
+    fn fp16_needs_tensor_cores_and_wide_rows_that_it_can_tell_apart() {
+        for (columns, spread, generation, precision) in [
+            (40, 1.0, Some(8), Precision::Fp16),
+            (40, 1.0, Some(7), Precision::Fp32),
+            (40, 1.0, None, Precision::Fp32),
+            (16, 1.0, Some(9), Precision::Fp32),
+            (40, 1e-3, Some(9), Precision::Fp32),
         ] {
-            assert_eq!(recipe(columns, spread).form(&Info::gpu(generation)), form);
+            assert_eq!(spec(columns, spread).precision(&Info::gpu(generation)), precision);
         }
     }
 }

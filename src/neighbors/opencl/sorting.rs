@@ -5,17 +5,18 @@ use std::time::{Duration, Instant};
 
 use log::debug;
 
-use super::Form;
-use super::buffers::Chunk;
+use super::Precision;
+use super::buffers::DeviceChunk;
 use super::program::data_defines;
 use crate::device::{
-    Argument, Buffer, CONTRACT, Device, Event, Fault, Program, Session, Shift, pass_directions,
+    CONTRACT, Device, DeviceBuffer, DeviceFault, DeviceJob, DeviceResult, Event, KernelArg,
+    Program, Session, check_directions,
 };
 use crate::points::Points;
-use crate::tiles::{BLOCK, Frame, LEAF, ROOT, Shape, Sorted};
+use crate::tiles::{BLOCK, LEAF, Normalization, ROOT, Sorted, TreeShape};
 
 const SOURCE: &str = concat!(
-    include_str!("../../../kernels/side.cl"),
+    include_str!("../../../kernels/extent.cl"),
     include_str!("../../../kernels/tree/project.cl"),
     include_str!("../../../kernels/tree/split.cl"),
     include_str!("../../../kernels/tree/boxes.cl"),
@@ -26,22 +27,22 @@ const TILE: usize = 4 * ITEMS;
 const PLAN_WORDS: usize = 3;
 const BINS: usize = 256;
 
-pub(in crate::neighbors) struct Sorting<'a> {
+pub(in crate::neighbors) struct SortJob<'a> {
     points: &'a Points<'a>,
-    frame: &'a Frame,
+    normalization: &'a Normalization,
     constants: Vec<f64>,
     /// Stays empty if the device is too small, or refuses the program.
-    outcome: &'a mut Option<(Sorted, Chunk)>,
+    outcome: &'a mut Option<(Sorted, DeviceChunk)>,
 }
 
-impl<'a> Sorting<'a> {
+impl<'a> SortJob<'a> {
     /// `None` if only the host can work out this frame.
     pub(in crate::neighbors) fn new(
         points: &'a Points<'a>,
-        frame: &'a Frame,
-        outcome: &'a mut Option<(Sorted, Chunk)>,
+        normalization: &'a Normalization,
+        outcome: &'a mut Option<(Sorted, DeviceChunk)>,
     ) -> Option<Self> {
-        Some(Self { points, frame, constants: frame.device_constants()?, outcome })
+        Some(Self { points, normalization, constants: normalization.device_constants()?, outcome })
     }
 
     /// Of a column of keys.
@@ -50,7 +51,7 @@ impl<'a> Sorting<'a> {
     }
 
     fn key_bytes(&self) -> usize {
-        4 * self.length() * self.frame.boxed()
+        4 * self.length() * self.normalization.boxed()
     }
 
     /// Boxes and all else take less than another copy of the keys and their numbers.
@@ -67,20 +68,20 @@ impl<'a> Sorting<'a> {
             && self.length() <= 1 << 31
     }
 
-    fn build(&self, device: &Device) -> Result<Program, Fault> {
-        let data = data_defines(self.points, self.points, self.frame);
-        let source = [CONTRACT, &self.frame.margins.defines(), SOURCE].concat();
+    fn build(&self, device: &Device) -> DeviceResult<Program> {
+        let data = data_defines(self.points, self.points, self.normalization);
+        let source = [CONTRACT, &self.normalization.margins.defines(), SOURCE].concat();
         device.program(&source, &format!("{data} -DITEMS={ITEMS} -DTILE={TILE}"))
     }
 
-    fn sort(&self, session: &Session, program: &Program) -> Result<(Sorted, Chunk), Fault> {
-        let Self { points, frame, .. } = *self;
+    fn sort(&self, session: &Session, program: &Program) -> DeviceResult<(Sorted, DeviceChunk)> {
+        let Self { points, normalization, .. } = *self;
         if points.are_directions() {
-            pass_directions(session)?;
+            check_directions(session)?;
         }
         let device = session.device;
-        let shape = Shape::of(points.rows());
-        let boxed = frame.boxed();
+        let shape = TreeShape::of(points.rows());
+        let boxed = normalization.boxed();
         let start = Instant::now();
         let originals = session.upload(points.bytes())?;
         let constants = session.upload(&self.constants)?;
@@ -88,19 +89,19 @@ impl<'a> Sorting<'a> {
         let mut events = Vec::new();
         // Making a kernel takes about as long as these run.
         let mut kernels = HashMap::new();
-        let mut launch = |name, arguments: &[&dyn Argument], groups, items| {
+        let mut launch = |name, arguments: &[&dyn KernelArg], groups, items| {
             if !kernels.contains_key(name) {
                 kernels.insert(name, program.kernel(name)?);
             }
             events.push(session.compute.launch(&kernels[name], arguments, groups, items)?);
-            Ok::<_, Fault>(())
+            Ok::<_, DeviceFault>(())
         };
 
         let [rows, length] = &[shape.rows, self.length()].map(|count| count as u32);
-        let side = || -> Result<(Buffer<f32>, Buffer<u32>), Fault> {
+        let key_buffers = || -> DeviceResult<(DeviceBuffer<f32>, DeviceBuffer<u32>)> {
             Ok((device.buffer(self.length() * boxed)?, device.buffer(self.length())?))
         };
-        let (mut from, mut to) = (side()?, side()?);
+        let (mut from, mut to) = (key_buffers()?, key_buffers()?);
         let tiles = self.length() / TILE;
         let plans = &device.buffer::<u32>(tiles.div_ceil(2) * PLAN_WORDS)?;
         let bins = &device.buffer::<u32>(tiles.div_ceil(2) * BINS)?;
@@ -137,9 +138,14 @@ impl<'a> Sorting<'a> {
         let lengths = [shape.nodes() * boxed, shape.blocks() * boxed, shape.padded() / LEAF];
         let boxes = device.buffer(lengths[0])?;
         let centres = device.buffer(lengths[1])?;
-        let twins = device.buffer(lengths[2])?;
+        let copy_masks = device.buffer(lengths[2])?;
         let blocks = shape.leaves * LEAF / BLOCK;
-        launch("lay_out", &[&keys, length, rows, &tiles, &boxes, &centres, &twins], blocks, BLOCK)?;
+        launch(
+            "lay_out",
+            &[&keys, length, rows, &tiles, &boxes, &centres, &copy_masks],
+            blocks,
+            BLOCK,
+        )?;
         for nodes in (0..shape.leaves.ilog2()).rev().map(|depth| 1_u32 << depth) {
             launch(
                 "join_boxes",
@@ -160,15 +166,24 @@ impl<'a> Sorting<'a> {
             order: session.download(&row_numbers, shape.rows)?,
             boxes: session.download(&boxes, lengths[0])?,
             centres: session.download(&centres, lengths[1])?,
-            twins: session.download(&twins, lengths[2])?,
+            copy_masks: session.download(&copy_masks, lengths[2])?,
         };
-        let form = if frame.is_narrow() { Form::Singles } else { Form::Halves };
-        Ok((sorted, Chunk { node: ROOT, form, tiles, originals, row_numbers, boxes, halves: None }))
+        let precision = if normalization.is_narrow() { Precision::Fp32 } else { Precision::Fp16 };
+        let chunk = DeviceChunk {
+            node: ROOT,
+            precision,
+            tiles,
+            originals,
+            row_numbers,
+            boxes,
+            fp16_rows: None,
+        };
+        Ok((sorted, chunk))
     }
 }
 
-impl Shift for Sorting<'_> {
-    fn launch(&mut self, session: &Session, _: bool) -> Result<Option<Vec<Event>>, Fault> {
+impl DeviceJob for SortJob<'_> {
+    fn launch(&mut self, session: &Session, _: bool) -> DeviceResult<Option<Vec<Event>>> {
         if self.fits(session) {
             match self.build(session.device) {
                 Ok(program) => *self.outcome = Some(self.sort(session, &program)?),
@@ -181,7 +196,7 @@ impl Shift for Sorting<'_> {
         Ok(None)
     }
 
-    fn land(&mut self, _: &Session, _: Duration) -> Result<(), Fault> {
+    fn collect(&mut self, _: &Session, _: Duration) -> DeviceResult<()> {
         unreachable!("it leaves nothing in flight")
     }
 

@@ -5,22 +5,22 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-use super::shortlist::{Entry, Shortlists};
+use super::shortlist::{ListEntry, Shortlists};
 use crate::control::{Control, Result, Setting, Work, lock, require};
 use crate::neighbors::index::Index;
-use crate::neighbors::native::{Group, Tile, seek};
-use crate::neighbors::query::{Habit, KernelSource, Query};
+use crate::neighbors::native::{QueryGroup, Tile, seek};
+use crate::neighbors::query::{KernelKind, KernelSource, Query};
+use crate::neighbors::row_filter::{Criteria, FOREIGN, RowFilter, double_at};
 use crate::neighbors::space::Space;
-use crate::neighbors::tags::{FOREIGN, Seekers, Tags, double_at};
 use crate::points::NONE;
-use crate::tiles::{BLOCK, ROOT, Shape, inverse, zeros};
+use crate::tiles::{BLOCK, ROOT, TreeShape, inverse, zeros};
 
 pub(crate) const MOST_NEIGHBORS: usize = 1 << 14;
 /// Bounds the lists that wait on the host for a further chunk's answers.
 const WAITING_BYTES: usize = if cfg!(test) { 1 << 16 } else { 128 << 20 };
 /// Lists of up to 16 neighbours may stay in local memory, and share one program.
 const SHORT_LIST: usize = 17;
-const NOBODY: Entry = Entry::new(f64::INFINITY, NONE);
+const NOBODY: ListEntry = ListEntry::new(f64::INFINITY, NONE);
 
 /// For each query row, its nearest rows: by distance, then by row.
 #[derive(Debug)]
@@ -62,7 +62,7 @@ impl Neighbors {
 
 /// Where the rows are their own queries, each counts itself here.
 #[derive(Clone, Copy)]
-struct Wanted {
+struct KnnSpec {
     count: usize,
     /// From 1. If it is given, only the distances of this rank and of the last are kept.
     rank: Option<usize>,
@@ -77,7 +77,7 @@ impl Index<'_> {
         require!(k > 0, "no neighbours were asked for\n  Raise ", Setting::Neighbors);
         self.ensure_neighbors(k, Setting::Neighbors)?;
         let count = k + usize::from(self.space.is_self_query());
-        self.neighbors(Wanted { count, rank: None, width: k }, control)
+        self.neighbors(KnnSpec { count, rank: None, width: k }, control)
     }
 
     /// Each row's distances to its `inner`-th and its `k`-th nearest other row; the 0-th is itself.
@@ -88,7 +88,7 @@ impl Index<'_> {
         control: &Control,
     ) -> Result<Neighbors> {
         assert!(self.space.is_self_query() && inner <= k && k <= MOST_NEIGHBORS);
-        self.neighbors(Wanted { count: k + 1, rank: Some(inner + 1), width: 2 }, control)
+        self.neighbors(KnnSpec { count: k + 1, rank: Some(inner + 1), width: 2 }, control)
     }
 
     /// Fails unless each query row has `k` neighbours, which the user asked for with `setting`.
@@ -112,10 +112,10 @@ impl Index<'_> {
         Ok(())
     }
 
-    fn neighbors(&self, wanted: Wanted, control: &Control) -> Result<Neighbors> {
+    fn neighbors(&self, wanted: KnnSpec, control: &Control) -> Result<Neighbors> {
         let closed = self.compress_gaps(None, control)?;
         let Some((near, horizon)) =
-            closed.as_ref().and_then(|near| Some((near, near.space.frame.horizon?)))
+            closed.as_ref().and_then(|near| Some((near, near.space.normalization.horizon?)))
         else {
             return self.neighbors_within(wanted, f64::INFINITY, &|_| true, 1, control);
         };
@@ -146,7 +146,7 @@ impl Index<'_> {
     /// `held` is how many such answers are then in memory.
     fn neighbors_within(
         &self,
-        wanted: Wanted,
+        wanted: KnnSpec,
         bound: f64,
         asks: &(dyn Fn(usize) -> bool + Sync),
         held: usize,
@@ -163,12 +163,12 @@ impl Index<'_> {
         let row_parts =
             rows.chunks_mut(BLOCK * width).chain(std::iter::repeat_with(Default::default));
         let parts = Vec::from_iter(distances_squared.chunks_mut(BLOCK * width).zip(row_parts));
-        let seeker = |at: usize| [u32::from(asks(queries.order[at] as usize)), FOREIGN];
+        let criterion = |at: usize| [u32::from(asks(queries.order[at] as usize)), FOREIGN];
         let start = |(block, (distances, rows))| {
-            let seekers = Seekers::new(queries.block_span(block), &seeker, bound)
+            let criteria = Criteria::new(queries.block_span(block), &criterion, bound)
                 .filter(|_| self.engine.rank().holds(block))?;
-            Some(Mutex::new(Block {
-                seekers,
+            Some(Mutex::new(KnnBlock {
+                criteria,
                 waiting: Vec::new(),
                 is_done: false,
                 distances,
@@ -177,12 +177,13 @@ impl Index<'_> {
         };
         let blocks = parts.into_par_iter().enumerate();
         let blocks = blocks.with_min_len(32).map(start).collect();
-        let tags = Tags::new(space, &|at| [0, space.rows.order[at]], Some(wanted.count));
-        let knn = Knn { space, wanted, tags, blocks, is_streamed: AtomicBool::new(false) };
+        let row_filter = RowFilter::new(space, &|at| [0, space.rows.order[at]], Some(wanted.count));
+        let knn =
+            KnnQuery { space, wanted, row_filter, blocks, is_streamed: AtomicBool::new(false) };
 
         // Few lists wait unless the rows are streamed, so until then the batches grow fast.
         let mut first = 0;
-        let usual = (WAITING_BYTES / (BLOCK * wanted.count * size_of::<Entry>())).max(1);
+        let usual = (WAITING_BYTES / (BLOCK * wanted.count * size_of::<ListEntry>())).max(1);
         while first < knn.blocks.len() {
             let size = if knn.is_streamed.load(Relaxed) { usual } else { usual.max(7 * first) };
             let batch = first..knn.blocks.len().min(first + size);
@@ -199,26 +200,26 @@ impl Index<'_> {
     }
 }
 
-struct Block<'a> {
-    seekers: Seekers,
+struct KnnBlock<'a> {
+    criteria: Criteria,
     /// `[row][place]`: the nearest of the chunks so far, if there are several.
-    waiting: Vec<Entry>,
+    waiting: Vec<ListEntry>,
     is_done: bool,
     /// Its part of the answer.
     distances: &'a mut [f64],
     rows: &'a mut [u32],
 }
 
-struct Knn<'a> {
+struct KnnQuery<'a> {
     space: &'a Space<'a>,
-    wanted: Wanted,
-    tags: Tags,
-    blocks: Vec<Option<Mutex<Block<'a>>>>,
+    wanted: KnnSpec,
+    row_filter: RowFilter,
+    blocks: Vec<Option<Mutex<KnnBlock<'a>>>>,
     is_streamed: AtomicBool,
 }
 
-impl<'a> Knn<'a> {
-    fn block(&self, block: usize) -> std::sync::MutexGuard<'_, Block<'a>> {
+impl<'a> KnnQuery<'a> {
+    fn block(&self, block: usize) -> std::sync::MutexGuard<'_, KnnBlock<'a>> {
         lock(self.blocks[block].as_ref().expect("only blocks that seek are scheduled"))
     }
 
@@ -231,9 +232,9 @@ impl<'a> Knn<'a> {
     fn take(
         &self,
         block: usize,
-        own: &mut Block,
+        own: &mut KnnBlock,
         node: usize,
-        mut list: impl FnMut(usize, &mut Vec<Entry>),
+        mut list: impl FnMut(usize, &mut Vec<ListEntry>),
     ) {
         let count = self.wanted.count;
         let mut entries = Vec::new();
@@ -250,15 +251,15 @@ impl<'a> Knn<'a> {
                 self.answer(own, row, position, &mut entries);
             } else {
                 let farthest = entries.select_nth_unstable(count - 1).1.distance_squared();
-                own.seekers.bounds[row] = own.seekers.bounds[row].min(farthest);
+                own.criteria.bounds[row] = own.criteria.bounds[row].min(farthest);
                 own.waiting[row * count..][..count].copy_from_slice(&entries[..count]);
             }
         }
         own.is_done = node == ROOT;
     }
 
-    fn answer(&self, own: &mut Block, row: usize, position: usize, entries: &mut [Entry]) {
-        let Wanted { count, rank, width } = self.wanted;
+    fn answer(&self, own: &mut KnnBlock, row: usize, position: usize, entries: &mut [ListEntry]) {
+        let KnnSpec { count, rank, width } = self.wanted;
         if let Some(rank) = rank {
             let distances = &mut own.distances[row * width..][..width];
             distances[1] = entries.select_nth_unstable(count - 1).1.distance_squared();
@@ -272,12 +273,12 @@ impl<'a> Knn<'a> {
     /// From rising entries.
     fn write_list(
         &self,
-        own: &mut Block,
+        own: &mut KnnBlock,
         row: usize,
         position: usize,
-        entries: impl Iterator<Item = Entry>,
+        entries: impl Iterator<Item = ListEntry>,
     ) {
-        let Wanted { count, width, .. } = self.wanted;
+        let KnnSpec { count, width, .. } = self.wanted;
         // Behind enough copies of itself, a row is not in its own list, and the last drops out.
         let itself = (count > width).then(|| self.space.rows.order[position]);
         let others = entries.filter(|entry| Some(entry.row()) != itself);
@@ -297,20 +298,20 @@ impl<'a> Knn<'a> {
     }
 }
 
-impl Query for Knn<'_> {
+impl Query for KnnQuery<'_> {
     fn space(&self) -> &Space<'_> {
         self.space
     }
 
     fn reaches(&self, block: usize, node: usize) -> bool {
-        self.block(block).seekers.reach(self.space, &self.tags, block, node)
+        self.block(block).criteria.may_want(self.space, &self.row_filter, block, node)
     }
 
     fn source(&self) -> KernelSource {
         let is_short = self.wanted.rank.is_none() && self.wanted.count <= SHORT_LIST;
         KernelSource {
             name: "knn",
-            habit: Habit::Seeking,
+            kind: KernelKind::Search,
             source: concat!(
                 include_str!("../../../kernels/seek.cl"),
                 include_str!("../../../kernels/knn.cl")
@@ -320,12 +321,12 @@ impl Query for Knn<'_> {
         }
     }
 
-    fn chunk_words(&self, chunk: Shape) -> usize {
-        Tags::chunk_words(chunk)
+    fn chunk_words(&self, chunk: TreeShape) -> usize {
+        RowFilter::chunk_words(chunk)
     }
 
     fn chunk_state(&self, node: usize) -> Option<Vec<&[u32]>> {
-        Some(self.tags.chunk_state(self.space.rows.shape, node, &[]))
+        Some(self.row_filter.chunk_state(self.space.rows.shape, node, &[]))
     }
 
     fn block_words(&self, node: usize, _is_resident: bool) -> usize {
@@ -333,7 +334,7 @@ impl Query for Knn<'_> {
     }
 
     fn seed_words(&self) -> usize {
-        Seekers::WORDS
+        Criteria::WORDS
     }
 
     fn scratch_words(&self, node: usize) -> usize {
@@ -354,7 +355,7 @@ impl Query for Knn<'_> {
             }
             return own.is_done = true;
         }
-        let entry = |at: usize| Entry::new(double_at(state, at), state[2 * count * BLOCK + at]);
+        let entry = |at: usize| ListEntry::new(double_at(state, at), state[2 * count * BLOCK + at]);
         let list = |row: usize| (0..count).map(move |place| entry(place * BLOCK + row));
         if node != ROOT {
             return self.take(block, own, node, |row, entries| entries.extend(list(row)));
@@ -366,17 +367,17 @@ impl Query for Knn<'_> {
     }
 
     fn write_seed(&self, block: usize, seed: &mut [u32]) {
-        self.block(block).seekers.write(seed);
+        self.block(block).criteria.write(seed);
     }
 
     fn walker(&self) -> Box<dyn FnMut(usize, usize) -> Work + '_> {
-        let columns = self.space.frame.columns();
-        let mut scratch = (Group::new(columns), Tile::new(columns));
+        let columns = self.space.normalization.columns();
+        let mut scratch = (QueryGroup::new(columns), Tile::new(columns));
         let mut lists = Shortlists::new(self.space, self.wanted.count);
         Box::new(move |block, node| {
             let own = &mut *self.block(block);
-            lists.start(block, &own.seekers);
-            seek(self.space, &self.tags, (block, node), &mut scratch, &mut lists);
+            lists.start(block, &own.criteria);
+            seek(self.space, &self.row_filter, (block, node), &mut scratch, &mut lists);
             self.take(block, own, node, |row, entries| lists.drain(row, entries));
             Work {
                 exact_checks: std::mem::take(&mut lists.exact_checks),

@@ -7,7 +7,7 @@ pub(super) mod search;
 mod shortlist;
 
 use super::index::Index;
-use super::opencl::Recipe;
+use super::opencl::ProgramSpec;
 use super::query::KernelSource;
 
 /// A query whose program can be built before it is asked.
@@ -25,8 +25,8 @@ pub(crate) enum Upcoming {
 impl Upcoming {
     pub(super) fn source(self) -> KernelSource {
         match self {
-            Self::Count => count::source(vec![0.0], count::Adds::MirroredRows),
-            Self::Weigh => count::source(vec![0.0], count::Adds::Weights),
+            Self::Count => count::source(vec![0.0], count::Summand::MirroredRows),
+            Self::Weigh => count::source(vec![0.0], count::Summand::Weights),
             Self::Nearest => search::source("NEAREST"),
             Self::Link => search::source("LOWEST_KEY"),
             Self::Reach => search::source("REACHABLE"),
@@ -38,11 +38,11 @@ impl Index<'_> {
     /// Has the GPUs build the programs of later queries meanwhile, if they are in use.
     pub(crate) fn precompile(&self, queries: &[Upcoming]) {
         for query in queries.iter().filter(|_| self.engine.has_begun()) {
-            let recipe = Recipe::new(&self.space, query.source(), self.engine.tuning);
+            let spec = ProgramSpec::new(&self.space, query.source(), self.engine.tuning);
             // Faults are left for the workers to meet.
             drop(self.engine.prepare(move |device| {
                 if device.builds_ahead() {
-                    drop(recipe.build(device));
+                    drop(spec.build(device));
                 }
             }));
         }

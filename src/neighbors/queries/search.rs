@@ -10,14 +10,14 @@ use super::Upcoming;
 use crate::control::{Control, Result, Work, lock};
 use crate::device::Devices;
 use crate::neighbors::index::Index;
-use crate::neighbors::native::{Candidates, Group, Judge, Tile, seek};
-use crate::neighbors::opencl::Sketch;
-use crate::neighbors::query::{Habit, KernelSource, Query};
+use crate::neighbors::native::{Candidates, QueryGroup, ResultSet, Tile, seek};
+use crate::neighbors::opencl::GraphSpec;
+use crate::neighbors::query::{KernelKind, KernelSource, Query};
+use crate::neighbors::row_filter::{Criteria, FOREIGN, RowFilter, Tag, double_at};
 use crate::neighbors::space::Space;
 use crate::neighbors::spanning::Joins;
-use crate::neighbors::tags::{FOREIGN, Seekers, Tag, Tags, double_at};
 use crate::points::{NONE, Radius};
-use crate::tiles::{BLOCK, Shape, inverse};
+use crate::tiles::{BLOCK, TreeShape, inverse};
 
 /// For each row: its tag, what it seeks, and the answer twice.
 pub(crate) const SEARCH_BYTES: usize = 96;
@@ -44,8 +44,9 @@ impl Index<'_> {
     ) -> Result<Nearest> {
         self.reserve(SEARCH_BYTES, "searching around")?;
         let closed = self.compress_gaps(within, control)?;
-        let horizon = closed.as_ref().and_then(|closed| closed.space.frame.horizon);
-        let bound = within.map(|radius| self.space.untied(radius)).or(horizon.map(|h| h * h));
+        let horizon = closed.as_ref().and_then(|closed| closed.space.normalization.horizon);
+        let bound =
+            within.map(|radius| self.space.untied_squared(radius)).or(horizon.map(|h| h * h));
         let mut found =
             closed.as_ref().unwrap_or(self).nearest_within(bound, &key, &limit, control)?;
         if within.is_some() || closed.is_none() {
@@ -55,19 +56,20 @@ impl Index<'_> {
         // The others look across the gaps, where many rows may tie. So one asks for all its copies.
         let queries = self.space.queries().points;
         let mut asks = vec![false; found.rows.len()];
-        let mut spokesmen = HashMap::new();
-        let mut lonely = Vec::new();
+        let mut representatives = HashMap::new();
+        let mut unanswered = Vec::new();
         for row in (0..asks.len()).filter(|&row| found.rows[row] == NONE && limit(row) > 0) {
-            let first = *spokesmen.entry((queries.fingerprint(row), limit(row))).or_insert(row);
-            let spokesman = if queries.are_equal(row, first) { first } else { row };
-            asks[spokesman] = true;
-            lonely.push((row, spokesman));
+            let first =
+                *representatives.entry((queries.fingerprint(row), limit(row))).or_insert(row);
+            let representative = if queries.are_equal(row, first) { first } else { row };
+            asks[representative] = true;
+            unanswered.push((row, representative));
         }
         let far =
             self.nearest_within(None, &key, &|row| limit(row) * u32::from(asks[row]), control)?;
-        for (row, spokesman) in lonely {
-            found.rows[row] = far.rows[spokesman];
-            found.distances_squared[row] = far.distances_squared[spokesman];
+        for (row, representative) in unanswered {
+            found.rows[row] = far.rows[representative];
+            found.distances_squared[row] = far.distances_squared[representative];
         }
         Ok(found)
     }
@@ -83,11 +85,11 @@ impl Index<'_> {
         let rows = &self.space.rows.order;
         let queries = &self.space.queries().order;
         let tag = |at: usize| [key(rows[at] as usize), rows[at]];
-        let seeker = |at: usize| {
+        let criterion = |at: usize| {
             [limit(queries[at] as usize), if is_self_query { queries[at] } else { FOREIGN }]
         };
         let bound = radius_squared.unwrap_or(f64::INFINITY);
-        let start = Found::start(&self.space, bound, &seeker);
+        let start = SearchResults::start(&self.space, bound, &criterion);
         let found = self.search("finding nearest rows", Best::Nearest, &tag, start, control)?;
         let answer = |at: u32| match found.at(at as usize) {
             (NONE, _) => (NONE, f64::INFINITY),
@@ -107,8 +109,9 @@ impl Index<'_> {
         labels: &[u32],
         asks: &(dyn Fn(usize) -> bool + Sync),
         control: &Control,
-    ) -> Result<Found> {
-        let start = Found::across(&self.space, self.space.untied(radius), labels, asks);
+    ) -> Result<SearchResults> {
+        let start =
+            SearchResults::across(&self.space, self.space.untied_squared(radius), labels, asks);
         self.search(LINKING, Best::LowestKey, &|at| [keys[at], labels[at]], start, control)
     }
 
@@ -124,8 +127,8 @@ impl Index<'_> {
         components: &[u32],
         asks: &(dyn Fn(usize) -> bool + Sync),
         control: &Control,
-    ) -> Result<Found> {
-        let start = Found::across(&self.space, f64::INFINITY, components, asks);
+    ) -> Result<SearchResults> {
+        let start = SearchResults::across(&self.space, f64::INFINITY, components, asks);
         let tag = |at: usize| [keys[at], components[at]];
         self.search(SPANNING, Best::Reachable(reachability), &tag, start, control)
     }
@@ -148,10 +151,11 @@ impl Index<'_> {
             Some(cores) => (SPANNING, Best::Reachable(Reachability { cores, ceilings: &[] })),
             None => (LINKING, Best::LowestKey),
         };
-        let mut idle = Found::across(&self.space, horizon_squared, components, &|_| false);
-        let search = &Search::new(&self.space, best, &|at| [ranks[at], components[at]], &mut idle);
-        let found =
-            self.span_on_device(step, Sketch { search, ranks, horizon_squared, count }, control)?;
+        let mut idle = SearchResults::across(&self.space, horizon_squared, components, &|_| false);
+        let search =
+            &SearchQuery::new(&self.space, best, &|at| [ranks[at], components[at]], &mut idle);
+        let graph = GraphSpec { search, ranks, horizon_squared, count };
+        let found = self.span_on_device(step, graph, control)?;
         Ok(found.map(|(joins, joined)| {
             *components = joined;
             joins
@@ -163,63 +167,67 @@ impl Index<'_> {
         step: &str,
         best: Best,
         tag: &(dyn Fn(usize) -> Tag + Sync),
-        mut found: Found,
+        mut found: SearchResults,
         control: &Control,
-    ) -> Result<Found> {
+    ) -> Result<SearchResults> {
         let rank = self.engine.rank();
-        let search = Search::new(&self.space, best, tag, &mut found);
+        let search = SearchQuery::new(&self.space, best, tag, &mut found);
         let takes = |block| rank.holds(block) && search.blocks[block].is_some();
         self.run(step, &search, takes, control)?;
         drop(search);
         if self.engine.communicator.is_some() {
-            self.merge_finds(best, &mut found);
+            self.merge_results(best, &mut found);
         }
         Ok(found)
     }
 
     /// The same blocks seek in all ranks. Each adds zeros for those of the others.
-    fn merge_finds(&self, best: Best, Found { places, finds }: &mut Found) {
+    fn merge_results(&self, best: Best, SearchResults { places, results }: &mut SearchResults) {
         let mut found = Vec::new();
         let mut bounds = Vec::new();
         let has_own_bounds = !matches!(best, Best::LowestKey);
         for (block, &place) in places.iter().enumerate() {
-            let Some(finds) = finds.get(place as usize) else { continue };
+            let Some(results) = results.get(place as usize) else { continue };
             let is_own = self.engine.rank().holds(block);
-            found.push(if is_own { finds.found } else { [0; BLOCK] });
+            found.push(if is_own { results.found } else { [0; BLOCK] });
             if has_own_bounds {
-                bounds.push(if is_own { finds.seekers.bounds } else { [0.0; BLOCK] });
+                bounds.push(if is_own { results.criteria.bounds } else { [0.0; BLOCK] });
             }
         }
         self.merge(found.as_flattened_mut());
         self.merge(bytemuck::cast_slice_mut(bounds.as_flattened_mut()));
-        finds.iter_mut().zip(found).for_each(|(finds, all)| finds.found = all);
-        finds.iter_mut().zip(bounds).for_each(|(finds, all)| finds.seekers.bounds = all);
+        results.iter_mut().zip(found).for_each(|(results, all)| results.found = all);
+        results.iter_mut().zip(bounds).for_each(|(results, all)| results.criteria.bounds = all);
     }
 }
 
 /// What the query rows seek, and the best that each has met so far.
-pub(in crate::neighbors) struct Found {
+pub(in crate::neighbors) struct SearchResults {
     /// By block: where its finds are, or [`NONE`] if no row of it seeks anything.
     places: Vec<u32>,
     /// In the order of their blocks. One array, as the allocator is slow to give back many small pieces.
-    finds: Vec<Finds>,
+    results: Vec<BlockResults>,
 }
 
-impl Found {
-    /// Nothing yet. `seeker` gives the limit and the label at a query row's position. It is asked
+impl SearchResults {
+    /// Nothing yet. `criterion` gives the limit and the label at a query row's position. It is asked
     /// twice, and must answer alike.
-    fn start(space: &Space, radius_squared: f64, seeker: &(dyn Fn(usize) -> Tag + Sync)) -> Self {
+    fn start(
+        space: &Space,
+        radius_squared: f64,
+        criterion: &(dyn Fn(usize) -> Tag + Sync),
+    ) -> Self {
         let queries = space.queries();
         let count = space.queries().shape.blocks();
-        let seeks = |&block: &usize| queries.block_span(block).any(|at| seeker(at)[0] > 0);
+        let seeks = |&block: &usize| queries.block_span(block).any(|at| criterion(at)[0] > 0);
         let blocks: Vec<_> = (0..count).into_par_iter().with_min_len(32).filter(seeks).collect();
         let mut places = vec![NONE; count];
         blocks.iter().zip(0..).for_each(|(&block, place)| places[block] = place);
         let start_block = |block: usize| {
-            let seekers = Seekers::new(queries.block_span(block), seeker, radius_squared);
-            Finds { seekers: seekers.expect("a row of it seeks"), found: [NONE; BLOCK] }
+            let criteria = Criteria::new(queries.block_span(block), criterion, radius_squared);
+            BlockResults { criteria: criteria.expect("a row of it seeks"), found: [NONE; BLOCK] }
         };
-        Self { places, finds: blocks.into_par_iter().with_min_len(32).map(start_block).collect() }
+        Self { places, results: blocks.into_par_iter().with_min_len(32).map(start_block).collect() }
     }
 
     /// Each row that `asks` seeks rows with another label.
@@ -235,8 +243,8 @@ impl Found {
     /// What a position has found, or [`NONE`], and its squared bound.
     pub(in crate::neighbors) fn at(&self, position: usize) -> (u32, f64) {
         let (place, row) = (self.places[position / BLOCK], position % BLOCK);
-        let finds = self.finds.get(place as usize);
-        finds.map_or((NONE, 0.0), |finds| (finds.found[row], finds.seekers.bounds[row]))
+        let results = self.results.get(place as usize);
+        results.map_or((NONE, 0.0), |results| (results.found[row], results.criteria.bounds[row]))
     }
 }
 
@@ -260,80 +268,81 @@ enum Best<'a> {
 }
 
 /// A block's rows, and what they have found so far.
-struct Finds {
-    seekers: Seekers,
+struct BlockResults {
+    criteria: Criteria,
     found: [u32; BLOCK],
 }
 
-impl Finds {
+impl BlockResults {
     fn improves(&self, row: usize, height: f64, found: u32) -> bool {
-        (height, found) < (self.seekers.bounds[row], self.found[row])
+        (height, found) < (self.criteria.bounds[row], self.found[row])
     }
 
     /// Keeps the better of what a row has and a candidate. Gives whether that is the candidate.
     fn offer(&mut self, best: Best, row: usize, found: u32, height: f64) -> bool {
         let is_better = match best {
             Best::LowestKey => {
-                height <= self.seekers.bounds[row] && found < self.seekers.limits[row]
+                height <= self.criteria.bounds[row] && found < self.criteria.limits[row]
             }
             _ => self.improves(row, height, found),
         };
         if is_better {
             self.found[row] = found;
             match best {
-                Best::LowestKey => self.seekers.limits[row] = found,
-                _ => self.seekers.bounds[row] = height,
+                Best::LowestKey => self.criteria.limits[row] = found,
+                _ => self.criteria.bounds[row] = height,
             }
         }
         is_better
     }
 }
 
-struct Search<'a> {
+struct SearchQuery<'a> {
     space: &'a Space<'a>,
     best: Best<'a>,
-    tags: Tags,
+    row_filter: RowFilter,
     /// By block; `None` where no row seeks anything.
-    blocks: Vec<Option<Mutex<&'a mut Finds>>>,
+    blocks: Vec<Option<Mutex<&'a mut BlockResults>>>,
 }
 
-impl<'a> Search<'a> {
+impl<'a> SearchQuery<'a> {
     /// `tag` takes the position of a reference row.
     fn new(
         space: &'a Space<'a>,
         best: Best<'a>,
         tag: &(dyn Fn(usize) -> Tag + Sync),
-        Found { places, finds }: &'a mut Found,
+        SearchResults { places, results }: &'a mut SearchResults,
     ) -> Self {
         // Of two copies, at least one is not the seeker itself.
-        let tags = Tags::new(space, tag, (!matches!(best, Best::LowestKey)).then_some(2));
-        let mut finds = finds.iter_mut().map(Mutex::new);
-        let blocks = places.iter().map(|&place| if place == NONE { None } else { finds.next() });
-        Self { space, best, tags, blocks: blocks.collect() }
+        let row_filter =
+            RowFilter::new(space, tag, (!matches!(best, Best::LowestKey)).then_some(2));
+        let mut results = results.iter_mut().map(Mutex::new);
+        let blocks = places.iter().map(|&place| if place == NONE { None } else { results.next() });
+        Self { space, best, row_filter, blocks: blocks.collect() }
     }
 
-    fn finds(&self, block: usize) -> MutexGuard<'_, &'a mut Finds> {
+    fn results(&self, block: usize) -> MutexGuard<'_, &'a mut BlockResults> {
         lock(self.blocks[block].as_ref().expect("only blocks that seek are scheduled"))
     }
 
     /// Lets the rows of a block look no further than their components need.
-    fn lower_bounds(&self, block: usize, Finds { seekers, found }: &mut Finds) {
+    fn lower_bounds(&self, block: usize, BlockResults { criteria, found }: &mut BlockResults) {
         let Best::Reachable(Reachability { cores, ceilings }) = self.best else { return };
         for (row, core) in cores[self.space.rows.block_span(block)].iter().enumerate() {
-            if seekers.limits[row] > 0 {
-                let ceiling = f64::from_bits(ceilings[seekers.labels[row] as usize].load(Relaxed));
-                if ceiling < seekers.bounds[row] {
-                    (seekers.bounds[row], found[row]) = (ceiling, NONE);
+            if criteria.limits[row] > 0 {
+                let ceiling = f64::from_bits(ceilings[criteria.labels[row] as usize].load(Relaxed));
+                if ceiling < criteria.bounds[row] {
+                    (criteria.bounds[row], found[row]) = (ceiling, NONE);
                 }
-                seekers.limits[row] *= u32::from(*core <= seekers.bounds[row]);
+                criteria.limits[row] *= u32::from(*core <= criteria.bounds[row]);
             }
         }
     }
 
-    fn lower_ceilings(&self, Finds { seekers, found }: &Finds) {
+    fn lower_ceilings(&self, BlockResults { criteria, found }: &BlockResults) {
         let Best::Reachable(Reachability { ceilings, .. }) = self.best else { return };
         for row in (0..BLOCK).filter(|&row| found[row] != NONE) {
-            lower(&ceilings[seekers.labels[row] as usize], seekers.bounds[row]);
+            lower(&ceilings[criteria.labels[row] as usize], criteria.bounds[row]);
         }
     }
 
@@ -363,22 +372,22 @@ pub(super) fn source(best: &str) -> KernelSource {
     );
     KernelSource {
         name: "search",
-        habit: Habit::Seeking,
+        kind: KernelKind::Search,
         source: SOURCE,
         defines: format!("-DBEST={best}"),
         radii_squared: Vec::new(),
     }
 }
 
-impl Query for Search<'_> {
+impl Query for SearchQuery<'_> {
     fn space(&self) -> &Space<'_> {
         self.space
     }
 
     fn reaches(&self, block: usize, node: usize) -> bool {
-        let finds = &mut *self.finds(block);
-        self.lower_bounds(block, finds);
-        finds.seekers.reach(self.space, &self.tags, block, node)
+        let results = &mut *self.results(block);
+        self.lower_bounds(block, results);
+        results.criteria.may_want(self.space, &self.row_filter, block, node)
     }
 
     fn source(&self) -> KernelSource {
@@ -390,16 +399,13 @@ impl Query for Search<'_> {
         .source()
     }
 
-    fn chunk_words(&self, chunk: Shape) -> usize {
-        Tags::chunk_words(chunk) + self.core_words() * chunk.rows
+    fn chunk_words(&self, chunk: TreeShape) -> usize {
+        RowFilter::chunk_words(chunk) + self.core_words() * chunk.rows
     }
 
     fn chunk_state(&self, node: usize) -> Option<Vec<&[u32]>> {
-        Some(self.tags.chunk_state(
-            self.space.rows.shape,
-            node,
-            self.cores(self.space.rows.shape.span(node)),
-        ))
+        let shape = self.space.rows.shape;
+        Some(self.row_filter.chunk_state(shape, node, self.cores(shape.span(node))))
     }
 
     fn block_words(&self, _node: usize, _is_resident: bool) -> usize {
@@ -407,7 +413,7 @@ impl Query for Search<'_> {
     }
 
     fn seed_words(&self) -> usize {
-        Seekers::WORDS + (1 + self.core_words()) * BLOCK
+        Criteria::WORDS + (1 + self.core_words()) * BLOCK
     }
 
     fn header_words(&self, block: usize, node: usize) -> [u32; 2] {
@@ -415,55 +421,55 @@ impl Query for Search<'_> {
     }
 
     fn merge_block(&self, block: usize, _node: usize, state: &[u32]) {
-        let finds = &mut *self.finds(block);
+        let results = &mut *self.results(block);
         for row in 0..BLOCK {
-            if finds.offer(self.best, row, state[BLOCK + row], double_at(state, BLOCK + row)) {
-                finds.seekers.limits[row] = finds.seekers.limits[row].min(state[row]);
+            if results.offer(self.best, row, state[BLOCK + row], double_at(state, BLOCK + row)) {
+                results.criteria.limits[row] = results.criteria.limits[row].min(state[row]);
             }
         }
-        self.lower_ceilings(finds);
+        self.lower_ceilings(results);
     }
 
     fn write_seed(&self, block: usize, seed: &mut [u32]) {
-        let finds = &mut *self.finds(block);
-        self.lower_bounds(block, finds);
-        let (found, room) = finds.seekers.write(seed).split_at_mut(BLOCK);
-        found.copy_from_slice(&finds.found);
+        let results = &mut *self.results(block);
+        self.lower_bounds(block, results);
+        let (found, room) = results.criteria.write(seed).split_at_mut(BLOCK);
+        found.copy_from_slice(&results.found);
         let cores = self.cores(self.space.queries().block_span(block));
         room[..cores.len()].copy_from_slice(cores);
     }
 
     fn walker(&self) -> Box<dyn FnMut(usize, usize) -> Work + '_> {
-        let columns = self.space.frame.columns();
-        let mut scratch = (Group::new(columns), Tile::new(columns));
+        let columns = self.space.normalization.columns();
+        let mut scratch = (QueryGroup::new(columns), Tile::new(columns));
         Box::new(move |block, node| {
-            let finds = &mut *self.finds(block);
-            self.lower_bounds(block, finds);
-            let mut chooser = Chooser { search: self, finds, block, exact_checks: 0 };
-            seek(self.space, &self.tags, (block, node), &mut scratch, &mut chooser);
-            self.lower_ceilings(chooser.finds);
-            Work { exact_checks: chooser.exact_checks, ..std::mem::take(&mut scratch.1.work) }
+            let results = &mut *self.results(block);
+            self.lower_bounds(block, results);
+            let mut result_set = BestResultSet { search: self, results, block, exact_checks: 0 };
+            seek(self.space, &self.row_filter, (block, node), &mut scratch, &mut result_set);
+            self.lower_ceilings(result_set.results);
+            Work { exact_checks: result_set.exact_checks, ..std::mem::take(&mut scratch.1.work) }
         })
     }
 }
 
-struct Chooser<'a, 'space> {
-    search: &'a Search<'space>,
-    finds: &'a mut Finds,
+struct BestResultSet<'a, 'space> {
+    search: &'a SearchQuery<'space>,
+    results: &'a mut BlockResults,
     block: usize,
     exact_checks: u64,
 }
 
-impl Judge for Chooser<'_, '_> {
-    fn seekers(&self) -> &Seekers {
-        &self.finds.seekers
+impl ResultSet for BestResultSet<'_, '_> {
+    fn criteria(&self) -> &Criteria {
+        &self.results.criteria
     }
 
     /// Lets doubles judge the likeliest first: it rules out most others.
     fn consider(&mut self, candidates: Candidates) -> Option<f32> {
         let Candidates { row, mut lanes, positions, measured, error_bounds } = candidates;
-        let Search { space, best, tags, .. } = self.search;
-        let finds = &mut *self.finds;
+        let SearchQuery { space, best, row_filter, .. } = self.search;
+        let results = &mut *self.results;
         let query = self.block * BLOCK + row;
         let mut radius = None;
         let least_height = |position: usize| match best {
@@ -479,15 +485,15 @@ impl Judge for Chooser<'_, '_> {
                 let lane = unseen.trailing_zeros() as usize;
                 unseen &= unseen - 1;
                 let position = positions[lane] as usize;
-                let [key, _] = tags.rows[position];
-                let mut is_open = measured[lane] <= threshold && key < finds.seekers.limits[row];
+                let [key, _] = row_filter.rows[position];
+                let mut is_open = measured[lane] <= threshold && key < results.criteria.limits[row];
                 let promise = match best {
                     Best::Nearest => (f64::from(measured[lane]), 0),
                     Best::LowestKey => (0.0, key),
                     Best::Reachable(_) => {
                         let least = least_height(position);
                         let scale = error_bounds.margins.scale;
-                        is_open &= finds.improves(row, least, key);
+                        is_open &= results.improves(row, least, key);
                         (
                             f64::from(measured[lane] + error_bounds.omitted)
                                 .max(least * scale * scale),
@@ -503,16 +509,16 @@ impl Judge for Chooser<'_, '_> {
             let Some((_, lane, position)) = likeliest else { return radius };
             lanes ^= 1 << lane;
             self.exact_checks += 1;
-            let [key, label] = tags.rows[position];
+            let [key, label] = row_filter.rows[position];
             let found = if matches!(best, Best::Nearest) { label } else { key };
             let exact = space.distance_squared(query, position);
             let least = least_height(position);
-            if finds.offer(*best, row, found, exact.max(least)) {
+            if results.offer(*best, row, found, exact.max(least)) {
                 // Where a core sets the height, no higher key can beat it.
                 if matches!(best, Best::Reachable(_)) && exact <= least {
-                    finds.seekers.limits[row] = key;
+                    results.criteria.limits[row] = key;
                 }
-                radius = Some(error_bounds.margins.radius(finds.seekers.bounds[row]));
+                radius = Some(error_bounds.margins.radius(results.criteria.bounds[row]));
             }
         }
     }

@@ -3,20 +3,20 @@
 
 use fearless_simd::{dispatch, prelude::*};
 
-use crate::neighbors::native::{Candidates, ErrorBounds, Judge, TILE};
+use crate::neighbors::native::{Candidates, ErrorBounds, ResultSet, TILE};
+use crate::neighbors::row_filter::Criteria;
 use crate::neighbors::space::Space;
-use crate::neighbors::tags::Seekers;
 use crate::tiles::BLOCK;
 
 /// The most lanes of a vector.
 const LANES: usize = 16;
-const MOST_TRIALS: usize = 24;
+const MOST_PIVOTS: usize = 24;
 
 /// A squared distance and a row, as one number that sorts as the pair does.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Entry(u128);
+pub(super) struct ListEntry(u128);
 
-impl Entry {
+impl ListEntry {
     pub(super) const fn new(distance_squared: f64, row: u32) -> Self {
         Self((distance_squared.to_bits() as u128) << 64 | row as u128)
     }
@@ -38,7 +38,7 @@ struct Shortlist<'a> {
     len: usize,
     /// That of the unjudged, with their greatest cancellation.
     error_bounds: ErrorBounds<'a>,
-    judged: Vec<Entry>,
+    verified: Vec<ListEntry>,
     /// In filter units: one that holds enough rows.
     radius: f32,
 }
@@ -59,14 +59,14 @@ impl Shortlist<'_> {
         self.squares[len..len + LANES].fill(f32::NAN);
         // Values, and how many lie within each. Interpolation alone would creep up from one side.
         let mut ends = [(0.0, 0), (greatest.reduce_max(), len)];
-        for trial in 0..MOST_TRIALS {
+        for attempt in 0..MOST_PIVOTS {
             let [(low, within_low), (high, within_high)] = ends;
             if within_high <= count + spare {
                 break;
             }
             let share = ((count - within_low) as f32 + 0.5 * (spare + 1) as f32)
                 / (within_high - within_low) as f32;
-            let pivot = low + (high - low) * if trial % 4 == 3 { 0.5 } else { share };
+            let pivot = low + (high - low) * if attempt % 4 == 3 { 0.5 } else { share };
             let mut within = 0;
             for squares in self.squares[..padded].chunks_exact(lanes) {
                 within +=
@@ -94,17 +94,17 @@ pub(super) struct Shortlists<'a> {
     space: &'a Space<'a>,
     count: usize,
     block: usize,
-    seekers: Seekers,
+    criteria: Criteria,
     lists: Vec<Shortlist<'a>>,
     pub(super) exact_checks: u64,
 }
 
 impl<'a> Shortlists<'a> {
     pub(super) fn new(space: &'a Space<'a>, count: usize) -> Self {
-        let seekers = Seekers { limits: [0; BLOCK], labels: [0; BLOCK], bounds: [0.0; BLOCK] };
+        let criteria = Criteria { limits: [0; BLOCK], labels: [0; BLOCK], bounds: [0.0; BLOCK] };
         let room = 2 * count + TILE + LANES;
         let error_bounds = ErrorBounds {
-            margins: &space.frame.margins,
+            margins: &space.normalization.margins,
             slack: 0.0,
             cancellation: 0.0,
             omitted: 0.0,
@@ -114,10 +114,10 @@ impl<'a> Shortlists<'a> {
             positions: vec![0; room],
             len: 0,
             error_bounds,
-            judged: Vec::new(),
+            verified: Vec::new(),
             radius: 0.0,
         };
-        Self { space, count, block: 0, seekers, lists: vec![list; BLOCK], exact_checks: 0 }
+        Self { space, count, block: 0, criteria, lists: vec![list; BLOCK], exact_checks: 0 }
     }
 
     /// Memory for one thread.
@@ -125,19 +125,19 @@ impl<'a> Shortlists<'a> {
         BLOCK * count * 48
     }
 
-    pub(super) fn start(&mut self, block: usize, seekers: &Seekers) {
+    pub(super) fn start(&mut self, block: usize, criteria: &Criteria) {
         self.block = block;
-        self.seekers = seekers.clone();
-        for (list, &bound) in self.lists.iter_mut().zip(&seekers.bounds) {
-            list.radius = self.space.frame.margins.radius(bound);
+        self.criteria = criteria.clone();
+        for (list, &bound) in self.lists.iter_mut().zip(&criteria.bounds) {
+            list.radius = self.space.normalization.margins.radius(bound);
         }
     }
 
     /// Appends a row's nearest rows within its bound, and perhaps a few more.
-    pub(super) fn drain(&mut self, row: usize, entries: &mut Vec<Entry>) {
+    pub(super) fn drain(&mut self, row: usize, entries: &mut Vec<ListEntry>) {
         self.shrink(row, self.count / 16);
-        self.judge(row);
-        entries.append(&mut self.lists[row].judged);
+        self.verify(row);
+        entries.append(&mut self.lists[row].verified);
     }
 
     fn shrink(&mut self, row: usize, spare: usize) {
@@ -148,9 +148,9 @@ impl<'a> Shortlists<'a> {
         }
     }
 
-    fn judge(&mut self, row: usize) {
+    fn verify(&mut self, row: usize) {
         let list = &mut self.lists[row];
-        let bound = self.seekers.bounds[row];
+        let bound = self.criteria.bounds[row];
         let (rows, queries) = (&self.space.rows, self.space.queries());
         let query = queries.order[self.block * BLOCK + row] as usize;
         self.exact_checks += list.len as u64;
@@ -158,7 +158,7 @@ impl<'a> Shortlists<'a> {
             let other = rows.order[position as usize];
             let exact = rows.points.distance_squared(other as usize, queries.points, query);
             if exact <= bound {
-                list.judged.push(Entry::new(exact, other));
+                list.verified.push(ListEntry::new(exact, other));
             }
         }
         list.len = 0;
@@ -166,9 +166,9 @@ impl<'a> Shortlists<'a> {
     }
 }
 
-impl Judge for Shortlists<'_> {
-    fn seekers(&self) -> &Seekers {
-        &self.seekers
+impl ResultSet for Shortlists<'_> {
+    fn criteria(&self) -> &Criteria {
+        &self.criteria
     }
 
     fn consider(&mut self, candidates: Candidates) -> Option<f32> {
@@ -192,12 +192,12 @@ impl Judge for Shortlists<'_> {
         self.shrink(row, count / 8);
         if self.lists[row].len > count + count / 3 {
             // The filter cannot tell them apart.
-            self.judge(row);
+            self.verify(row);
             let list = &mut self.lists[row];
-            if list.judged.len() >= count {
-                let bound = list.judged.select_nth_unstable(count - 1).1.distance_squared();
-                list.judged.truncate(count);
-                self.seekers.bounds[row] = bound;
+            if list.verified.len() >= count {
+                let bound = list.verified.select_nth_unstable(count - 1).1.distance_squared();
+                list.verified.truncate(count);
+                self.criteria.bounds[row] = bound;
                 list.radius = list.radius.min(error_bounds.margins.radius(bound));
             }
         }

@@ -16,7 +16,7 @@ use rayon::prelude::*;
 use crate::control::{Control, Result, STRETCH, lock};
 use crate::device::Shard;
 use crate::neighbors::index::Index;
-use crate::neighbors::query::{Habit, KernelSource, Query};
+use crate::neighbors::query::{KernelKind, KernelSource, Query};
 use crate::neighbors::space::Space;
 use crate::points::{Radius, Weights};
 use crate::tiles::BLOCK;
@@ -88,7 +88,7 @@ impl Index<'_> {
             && shard.is_none()
             && !(tuning.no_mirror || tuning.no_culling);
         self.in_passes(radii, control, |index, pass| {
-            let count = rows::Count::new(Pass { is_mirrored, ..pass });
+            let count = rows::CountQuery::new(CountPass { is_mirrored, ..pass });
             index.add_up(&count, shard, control)?;
             let mut counts = count.finish();
             index.merge(&mut counts);
@@ -112,7 +112,7 @@ impl Index<'_> {
             weights::ROW_BYTES * self.points().rows().div_ceil(self.space.queries().shape.rows);
         self.reserve(each + weights::SUM_BYTES * radii.len(), "adding up weights around")?;
         let sums = self.in_passes(radii, control, |index, pass| {
-            let weigh = weights::Weigh::new(pass, weights);
+            let weigh = weights::WeighQuery::new(pass, weights);
             index.add_up(&weigh, shard, control)?;
             let mut sums = weigh.finish();
             // Each row is one rank's, and the others add zeros to its bits.
@@ -132,19 +132,20 @@ impl Index<'_> {
         &self,
         radii: &[Radius],
         control: &Control,
-        answer: impl Fn(&Index, Pass) -> Result<Vec<T>>,
+        answer: impl Fn(&Index, CountPass) -> Result<Vec<T>>,
     ) -> Result<Array2<T>> {
         let closed = self.compress_gaps(Some(Radius::largest(radii)), control)?;
         let index = closed.as_ref().unwrap_or(self);
         let space = &index.space;
         let culls = !self.engine.tuning.no_culling;
-        let given: Vec<f64> = radii.iter().map(|&radius| space.untied(radius)).collect();
+        let given: Vec<f64> = radii.iter().map(|&radius| space.untied_squared(radius)).collect();
         let mut rising = given.clone();
         rising.sort_by(f64::total_cmp);
         rising.dedup();
         let rows = space.queries().shape.rows;
         let pass = |radii_squared: &[f64]| -> Result<Array2<T>> {
-            let found = answer(index, Pass { space, radii_squared, is_mirrored: false, culls })?;
+            let found =
+                answer(index, CountPass { space, radii_squared, is_mirrored: false, culls })?;
             Ok(Array2::from_shape_vec((rows, radii_squared.len()), found).expect("one for each"))
         };
         if rising == given && (1..=MOST_RADII).contains(&given.len()) {
@@ -164,7 +165,7 @@ impl Index<'_> {
 
 /// Which pairs one run is after.
 #[derive(Clone, Copy)]
-struct Pass<'a> {
+struct CountPass<'a> {
     space: &'a Space<'a>,
     /// In rising order.
     radii_squared: &'a [f64],
@@ -172,7 +173,7 @@ struct Pass<'a> {
     culls: bool,
 }
 
-impl Pass<'_> {
+impl CountPass<'_> {
     fn radii(&self) -> usize {
         self.radii_squared.len()
     }
@@ -196,13 +197,13 @@ impl Pass<'_> {
 }
 
 /// `[radius][position]` for each page of query rows; empty while that is all zeros.
-struct Pages<T> {
+struct PagedSums<T> {
     radii: usize,
     pages: Vec<Mutex<Vec<T>>>,
 }
 
-impl<T: Copy + Default + AddAssign> Pages<T> {
-    fn new(pass: &Pass) -> Self {
+impl<T: Copy + Default + AddAssign> PagedSums<T> {
+    fn new(pass: &CountPass) -> Self {
         let pages = pass.space.queries().shape.rows.div_ceil(PAGE);
         Self { radii: pass.radii(), pages: (0..pages).map(|_| Mutex::default()).collect() }
     }
@@ -231,20 +232,21 @@ impl<T: Copy + Default + AddAssign> Pages<T> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Adds {
+pub(super) enum Summand {
     Rows,
     MirroredRows,
     Weights,
 }
 
-pub(super) fn source(radii_squared: Vec<f64>, adds: Adds) -> KernelSource {
-    let [mirrored, weighted] = [Adds::MirroredRows, Adds::Weights].map(|own| u8::from(adds == own));
+pub(super) fn source(radii_squared: Vec<f64>, summand: Summand) -> KernelSource {
+    let [mirrored, weighted] =
+        [Summand::MirroredRows, Summand::Weights].map(|own| u8::from(summand == own));
     KernelSource {
         name: "count_rows",
-        habit: if adds == Adds::Weights { Habit::WeightSource } else { Habit::Counting },
+        kind: if weighted == 1 { KernelKind::WeightedCount } else { KernelKind::Count },
         source: concat!(
-            include_str!("../../../../kernels/count/amounts.cl"),
-            include_str!("../../../../kernels/count/count.cl")
+            include_str!("../../../../kernels/pops/amounts.cl"),
+            include_str!("../../../../kernels/pops.cl")
         ),
         defines: format!(
             "-DRADII={} -DMIRRORED={mirrored} -DWEIGHTED={weighted}",

@@ -1,22 +1,22 @@
-//! Finds the pairs within each radius on the CPU, for a [`Tally`] to add up.
+//! Finds the pairs within each radius on the CPU, for a [`Accumulator`] to add up.
 
 use fearless_simd::{dispatch, prelude::*};
 
-use super::Pass;
+use super::CountPass;
 use crate::control::Work;
 use crate::neighbors::native::*;
 use crate::tiles::BLOCK;
 
 /// What becomes of the pairs.
-pub(super) trait Tally: Sync {
+pub(super) trait Accumulator: Sync {
     /// What a thread holds for each radius, and what for all. Both are blank between blocks.
     type Sums: Default;
-    type Scratch: Default;
+    type Common: Default;
 
-    fn pass(&self) -> &Pass<'_>;
+    fn pass(&self) -> &CountPass<'_>;
 
     /// A node that lies within this radius of the whole block, but outside all smaller ones.
-    fn add_node(&self, sums: &mut Self::Sums, radius: usize, node: usize, group: &Group);
+    fn add_node(&self, sums: &mut Self::Sums, radius: usize, node: usize, group: &QueryGroup);
 
     /// Takes the distances from one query row to a strip of the tile, whose sign bits say which are
     /// surely inside, for each row of a batch. Gives whether any is.
@@ -31,21 +31,21 @@ pub(super) trait Tally: Sync {
     fn add_pair(sums: &mut Self::Sums, row: usize, slot: usize);
 
     /// Only these `rows` of the block have met the tile.
-    fn end_tile<S: Simd>(&self, simd: S, desk: &mut Desk<Self>, rows: &[u8]);
+    fn end_tile<S: Simd>(&self, simd: S, scratch: &mut Scratch<Self>, rows: &[u8]);
 
-    fn end_block<S: Simd>(&self, simd: S, desk: &mut Desk<Self>);
+    fn end_block<S: Simd>(&self, simd: S, scratch: &mut Scratch<Self>);
 }
 
 /// One thread's working memory.
-pub(super) struct Desk<T: Tally + ?Sized> {
-    pub(super) group: Group,
+pub(super) struct Scratch<T: Accumulator + ?Sized> {
+    pub(super) group: QueryGroup,
     pub(super) tile: Tile,
-    pub(super) rings: Vec<Ring<T::Sums>>,
-    pub(super) scratch: T::Scratch,
+    pub(super) by_radius: Vec<RadiusState<T::Sums>>,
+    pub(super) common: T::Common,
 }
 
 /// All that belongs to one radius.
-pub(super) struct Ring<Sums> {
+pub(super) struct RadiusState<Sums> {
     /// The block's loosest margins, for boxes.
     inner: f32,
     outer: f32,
@@ -56,37 +56,37 @@ pub(super) struct Ring<Sums> {
     pub(super) sums: Sums,
 }
 
-pub(super) fn walker<T: Tally>(tally: &T) -> Box<dyn FnMut(usize, usize) -> Work + '_> {
-    let space = tally.pass().space;
-    let columns = tally.pass().space.frame.columns();
-    let ring = |_| Ring {
+pub(super) fn walker<T: Accumulator>(accumulator: &T) -> Box<dyn FnMut(usize, usize) -> Work + '_> {
+    let space = accumulator.pass().space;
+    let columns = accumulator.pass().space.normalization.columns();
+    let state = |_| RadiusState {
         inner: 0.0,
         outer: 0.0,
         shifts: [0.0; BLOCK + 1],
         widths: [0; BLOCK + 1],
         sums: Default::default(),
     };
-    let mut desk = Desk {
-        group: Group::new(columns),
+    let mut scratch = Scratch {
+        group: QueryGroup::new(columns),
         tile: Tile::new(columns),
-        rings: (0..tally.pass().radii()).map(ring).collect(),
-        scratch: Default::default(),
+        by_radius: (0..accumulator.pass().radii()).map(state).collect(),
+        common: Default::default(),
     };
     Box::new(move |block, node| {
         dispatch!(space.simd, simd => {
-            let mut counter = Counter::start(simd, tally, block, &mut desk);
+            let mut counter = Counter::start(simd, accumulator, block, &mut scratch);
             walk(space, block, node, 0, &mut counter);
             counter.finish();
         });
-        std::mem::take(&mut desk.tile.work)
+        std::mem::take(&mut scratch.tile.work)
     })
 }
 
-struct Counter<'a, S, T: Tally> {
+struct Counter<'a, S, T: Accumulator> {
     simd: S,
-    tally: &'a T,
-    pass: Pass<'a>,
-    desk: &'a mut Desk<T>,
+    accumulator: &'a T,
+    pass: CountPass<'a>,
+    scratch: &'a mut Scratch<T>,
     /// Squared, at the largest radius: the block's, and each row's.
     reach: f32,
     reaches: [f32; BLOCK],
@@ -94,39 +94,40 @@ struct Counter<'a, S, T: Tally> {
     first_credited: usize,
 }
 
-impl<'a, S: Simd, T: Tally> Counter<'a, S, T> {
+impl<'a, S: Simd, T: Accumulator> Counter<'a, S, T> {
     #[inline(always)]
-    fn start(simd: S, tally: &'a T, block: usize, desk: &'a mut Desk<T>) -> Self {
-        let Desk { group, rings, .. } = &mut *desk;
-        let pass = *tally.pass();
+    fn start(simd: S, accumulator: &'a T, block: usize, scratch: &'a mut Scratch<T>) -> Self {
+        let Scratch { group, by_radius, .. } = &mut *scratch;
+        let pass = *accumulator.pass();
         let space = pass.space;
-        let margins = pass.space.frame.margins;
+        let margins = pass.space.normalization.margins;
         group.load(simd, space, block);
         let slack = group.slacks.iter().copied().fold(0.0, f32::max);
-        let largest = margins.radius(pass.radii_squared[rings.len() - 1]);
+        let largest = margins.radius(pass.radii_squared[by_radius.len() - 1]);
         let reach = margins.outer(largest, slack);
-        group.choose_form(space, reach);
-        for (ring, &radius_squared) in rings.iter_mut().zip(pass.radii_squared) {
+        group.choose_formula(space, reach);
+        for (state, &radius_squared) in by_radius.iter_mut().zip(pass.radii_squared) {
             let radius = margins.radius(radius_squared);
-            (ring.inner, ring.outer) = (margins.inner(radius, slack), margins.outer(radius, slack));
+            (state.inner, state.outer) =
+                (margins.inner(radius, slack), margins.outer(radius, slack));
             for row in 0..BLOCK {
                 let low = margins.inner(radius, group.slacks[row]) - group.cancellation(space, row);
                 let high =
                     margins.outer(radius, group.slacks[row]) + group.cancellation(space, row);
-                (ring.shifts[row], ring.widths[row]) =
+                (state.shifts[row], state.widths[row]) =
                     (group.omitted(row) - low, (high - low).to_bits());
             }
-            ring.shifts[NOBODY] = group.omitted(NOBODY);
+            state.shifts[NOBODY] = group.omitted(NOBODY);
         }
         let mut reaches = group.slacks;
         reaches.iter_mut().for_each(|reach| *reach = margins.outer(largest, *reach));
         let [first_seen, first_credited] = pass.range_of(block);
-        Self { simd, tally, pass, desk, reach, reaches, first_seen, first_credited }
+        Self { simd, accumulator, pass, scratch, reach, reaches, first_seen, first_credited }
     }
 
     #[inline(always)]
     fn count_tile(&mut self) {
-        if self.desk.tile.is_wide() { self.count_as::<true>() } else { self.count_as::<false>() }
+        if self.scratch.tile.is_wide() { self.count_as::<true>() } else { self.count_as::<false>() }
     }
 
     #[inline(always)]
@@ -148,13 +149,14 @@ impl<'a, S: Simd, T: Tally> Counter<'a, S, T> {
     fn count_tile_by<const BATCH: usize, const IS_WIDE: bool>(&mut self) {
         let simd = self.simd;
         let space = self.pass.space;
-        let Desk { group, tile, rings, .. } = self.desk;
-        let sides = tile.seal(simd, space, group);
-        let near = group.rows_near(simd, space, &sides[..space.frame.boxed()], &self.reaches);
+        let Scratch { group, tile, by_radius, .. } = self.scratch;
+        let extents = tile.seal(simd, space, group);
+        let near =
+            group.rows_near(simd, space, &extents[..space.normalization.boxed()], &self.reaches);
         let mut list = [0; BLOCK];
         let batches = list_rows::<BATCH>(near, &mut list);
         tile.work.pairs += (batches.len() * BATCH * tile.rows()) as u64;
-        let rings = &mut rings[..];
+        let by_radius = &mut by_radius[..];
         let mut exact_checks = 0;
         for slot in (0..tile.rows()).step_by(STRIP * S::f32s::LEN) {
             for batch in batches {
@@ -167,16 +169,16 @@ impl<'a, S: Simd, T: Tally> Counter<'a, S, T> {
                 ) else {
                     continue;
                 };
-                for (radius, ring) in rings.iter_mut().enumerate().rev() {
+                for (radius, state) in by_radius.iter_mut().enumerate().rev() {
                     let (has_pairs, has_doubts) =
-                        ring.tally::<S, T, BATCH>(simd, &sums, batch, slot);
+                        state.add_sure_pairs::<S, T, BATCH>(simd, &sums, batch, slot);
                     if has_doubts {
-                        let doubts = ring.doubts::<S, BATCH>(&sums, batch);
+                        let doubts = state.doubts::<S, BATCH>(&sums, batch);
                         exact_checks +=
                             doubts.iter().map(|bits| u64::from(bits.count_ones())).sum::<u64>();
                         let pairs = (&batch[..], &doubts[..]);
                         settle::<T>(
-                            &mut ring.sums,
+                            &mut state.sums,
                             &self.pass,
                             radius,
                             group.block,
@@ -191,53 +193,53 @@ impl<'a, S: Simd, T: Tally> Counter<'a, S, T> {
             }
         }
         tile.work.exact_checks += exact_checks;
-        self.tally.end_tile(simd, self.desk, batches.as_flattened());
-        self.desk.tile.advance();
+        self.accumulator.end_tile(simd, self.scratch, batches.as_flattened());
+        self.scratch.tile.advance();
     }
 
     #[inline(always)]
     fn finish(mut self) {
-        if self.desk.tile.rows() > 0 {
+        if self.scratch.tile.rows() > 0 {
             self.count_tile();
         }
-        self.tally.end_block(self.simd, self.desk);
+        self.accumulator.end_block(self.simd, self.scratch);
     }
 }
 
-impl<S: Simd, T: Tally> Visitor for Counter<'_, S, T> {
+impl<S: Simd, T: Accumulator> Visitor for Counter<'_, S, T> {
     #[inline(always)]
     fn enters(&mut self, node: usize, (least, greatest): (f32, f32)) -> bool {
         let space = self.pass.space;
-        let Desk { group, rings, .. } = &mut *self.desk;
+        let Scratch { group, by_radius, .. } = &mut *self.scratch;
         let span = space.rows.shape.span(node);
         if least > self.reach || span.end <= self.first_seen {
             return false;
         }
-        let radius = rings.iter().take_while(|ring| least > ring.outer).count();
-        let is_inside = greatest <= rings[radius].inner
-            && space.frame.is_narrow()
+        let radius = by_radius.iter().take_while(|state| least > state.outer).count();
+        let is_inside = greatest <= by_radius[radius].inner
+            && space.normalization.is_narrow()
             && !(self.pass.is_mirrored && span.start < self.first_credited);
         if is_inside {
-            self.tally.add_node(&mut rings[radius].sums, radius, node, group);
+            self.accumulator.add_node(&mut by_radius[radius].sums, radius, node, group);
         }
         !is_inside
     }
 
     #[inline(always)]
     fn visit(&mut self, leaf: usize) {
-        let Desk { group, tile, .. } = self.desk;
-        tile.sieve(self.simd, self.pass.space, group.block, leaf, self.reach);
+        let Scratch { group, tile, .. } = self.scratch;
+        tile.add_near_rows(self.simd, self.pass.space, group.block, leaf, self.reach);
         if tile.rows() == TILE {
             self.count_tile();
         }
     }
 }
 
-impl<Sums> Ring<Sums> {
+impl<Sums> RadiusState<Sums> {
     /// Adds the pairs that are surely inside. Gives whether there are any, and whether any pair is too
     /// close to call.
     #[inline(always)]
-    fn tally<S: Simd, T: Tally<Sums = Sums>, const BATCH: usize>(
+    fn add_sure_pairs<S: Simd, T: Accumulator<Sums = Sums>, const BATCH: usize>(
         &mut self,
         simd: S,
         sums: &[[S::f32s; STRIP]; BATCH],
@@ -286,9 +288,9 @@ impl<Sums> Ring<Sums> {
 
 /// Lets doubles decide the pairs in doubt.
 #[cold]
-fn settle<T: Tally>(
+fn settle<T: Accumulator>(
     sums: &mut T::Sums,
-    pass: &Pass,
+    pass: &CountPass,
     radius: usize,
     block: usize,
     tile: &Tile,

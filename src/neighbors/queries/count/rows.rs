@@ -6,27 +6,27 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use fearless_simd::prelude::*;
 use rayon::prelude::*;
 
-use super::native::{Desk, Ring, Tally, walker};
-use super::{Adds, PAGE, Pages, Pass, source};
+use super::native::{Accumulator, RadiusState, Scratch, walker};
+use super::{CountPass, PAGE, PagedSums, Summand, source};
 use crate::control::{Work, lock};
 use crate::neighbors::native::*;
-use crate::neighbors::query::{Credits, KernelSource, Query};
+use crate::neighbors::query::{KernelSource, MirroredSum, Query};
 use crate::neighbors::space::Space;
-use crate::tiles::{BLOCK, LEAF, Shape, atomics, plain};
+use crate::tiles::{BLOCK, LEAF, TreeShape, atomics, plain};
 
-pub(super) struct Count<'a> {
-    pass: Pass<'a>,
+pub(super) struct CountQuery<'a> {
+    pass: CountPass<'a>,
     /// `[row][radius]`, from devices that have put their sums in input order.
     by_row: Mutex<Option<Vec<u32>>>,
-    pages: Pages<u32>,
+    pages: PagedSums<u32>,
     /// `[radius][node]`: owed to all rows beneath the node, at this radius and all larger ones.
     node_credits: Vec<AtomicU32>,
 }
 
-impl<'a> Count<'a> {
-    pub(super) fn new(pass: Pass<'a>) -> Self {
+impl<'a> CountQuery<'a> {
+    pub(super) fn new(pass: CountPass<'a>) -> Self {
         let node_credits = atomics(pass.radii() * pass.space.queries().shape.nodes(), 0);
-        Self { pass, by_row: Mutex::default(), pages: Pages::new(&pass), node_credits }
+        Self { pass, by_row: Mutex::default(), pages: PagedSums::new(&pass), node_credits }
     }
 
     #[inline(always)]
@@ -63,10 +63,10 @@ impl<'a> Count<'a> {
     }
 
     #[inline(always)]
-    fn hand_in_page(&self, page: Option<usize>, rings: &mut [Ring<Sums>]) {
+    fn flush_page(&self, page: Option<usize>, by_radius: &mut [RadiusState<RowSums>]) {
         if let Some(page) = page {
-            self.add(page * PAGE, rings.iter().map(|ring| &ring.sums.page_credits[..]));
-            rings.iter_mut().for_each(|ring| ring.sums.page_credits.fill(0));
+            self.add(page * PAGE, by_radius.iter().map(|state| &state.sums.page_credits[..]));
+            by_radius.iter_mut().for_each(|state| state.sums.page_credits.fill(0));
         }
     }
 }
@@ -79,7 +79,7 @@ fn add_rows(by_row: &Mutex<Option<Vec<u32>>>, mut sums: Vec<u32>) {
     *by_row = Some(sums);
 }
 
-impl Query for Count<'_> {
+impl Query for CountQuery<'_> {
     fn space(&self) -> &Space<'_> {
         self.pass.space
     }
@@ -89,11 +89,11 @@ impl Query for Count<'_> {
     }
 
     fn source(&self) -> KernelSource {
-        let adds = if self.pass.is_mirrored { Adds::MirroredRows } else { Adds::Rows };
-        source(self.pass.radii_squared.into(), adds)
+        let summand = if self.pass.is_mirrored { Summand::MirroredRows } else { Summand::Rows };
+        source(self.pass.radii_squared.into(), summand)
     }
 
-    fn chunk_words(&self, chunk: Shape) -> usize {
+    fn chunk_words(&self, chunk: TreeShape) -> usize {
         if self.pass.is_mirrored { self.pass.radii() * (chunk.padded() + chunk.nodes()) } else { 0 }
     }
 
@@ -109,7 +109,7 @@ impl Query for Count<'_> {
         self.add(block * BLOCK, state.chunks(BLOCK));
     }
 
-    fn credits(&self) -> Option<&dyn Credits> {
+    fn credits(&self) -> Option<&dyn MirroredSum> {
         self.pass.is_mirrored.then_some(self)
     }
 
@@ -118,7 +118,7 @@ impl Query for Count<'_> {
     }
 }
 
-impl Credits for Count<'_> {
+impl MirroredSum for CountQuery<'_> {
     fn row_words(&self) -> usize {
         self.pass.radii()
     }
@@ -151,32 +151,32 @@ impl Credits for Count<'_> {
 #[repr(align(64))]
 struct Lanes([u32; 16]);
 
-pub(super) struct Sums {
+pub(super) struct RowSums {
     counts: [Lanes; BLOCK + 1],
     /// Rows of boxes that lie within this radius but outside all smaller ones.
     settled: u32,
-    tile_credits: Line<u32>,
+    tile_credits: TileLine<u32>,
     page_credits: [u32; PAGE],
 }
 
-impl Default for Sums {
+impl Default for RowSums {
     fn default() -> Self {
         let counts = [Lanes::default(); BLOCK + 1];
-        Self { counts, settled: 0, tile_credits: Line::default(), page_credits: [0; PAGE] }
+        Self { counts, settled: 0, tile_credits: TileLine::default(), page_credits: [0; PAGE] }
     }
 }
 
-impl Tally for Count<'_> {
-    type Sums = Sums;
+impl Accumulator for CountQuery<'_> {
+    type Sums = RowSums;
     /// The page that the rings hold credits for. Positions only rise, so one at a time will do.
-    type Scratch = Option<usize>;
+    type Common = Option<usize>;
 
-    fn pass(&self) -> &Pass<'_> {
+    fn pass(&self) -> &CountPass<'_> {
         &self.pass
     }
 
     #[inline(always)]
-    fn add_node(&self, sums: &mut Sums, radius: usize, node: usize, group: &Group) {
+    fn add_node(&self, sums: &mut RowSums, radius: usize, node: usize, group: &QueryGroup) {
         sums.settled += self.pass.space.rows.shape.span(node).len() as u32;
         if self.pass.is_mirrored {
             self.credit_node(radius, node, group.rows as u32);
@@ -186,7 +186,7 @@ impl Tally for Count<'_> {
     #[inline(always)]
     fn add_strips<S: Simd, const BATCH: usize>(
         simd: S,
-        sums: &mut Sums,
+        sums: &mut RowSums,
         batch: &[u8; BATCH],
         slot: usize,
         mut strip_of: impl FnMut(usize, usize) -> [S::u32s; STRIP],
@@ -211,15 +211,15 @@ impl Tally for Count<'_> {
         (credits[0] | credits[1] | credits[2] | credits[3]).simd_ne(0).any_true()
     }
 
-    fn add_pair(sums: &mut Sums, row: usize, slot: usize) {
+    fn add_pair(sums: &mut RowSums, row: usize, slot: usize) {
         sums.counts[row].0[0] += 1;
         sums.tile_credits.0[slot] += 1;
     }
 
     /// Moves the tile's credits to its rows' pages.
     #[inline(always)]
-    fn end_tile<S: Simd>(&self, _: S, desk: &mut Desk<Self>, _: &[u8]) {
-        let Desk { group, tile, rings, scratch: held } = desk;
+    fn end_tile<S: Simd>(&self, _: S, scratch: &mut Scratch<Self>, _: &[u8]) {
+        let Scratch { group, tile, by_radius, common: held } = scratch;
         let positions = tile.positions;
         let [_, first_credited] = self.pass.range_of(group.block);
         let positions = &positions.0[..tile.rows()];
@@ -231,13 +231,13 @@ impl Tally for Count<'_> {
         while slot < positions.len() {
             let page = positions[slot] as usize / PAGE;
             if *held != Some(page) {
-                self.hand_in_page(held.replace(page), rings);
+                self.flush_page(held.replace(page), by_radius);
             }
             let run = positions[slot..]
                 .iter()
                 .filter(|&&position| position as usize / PAGE == page)
                 .count();
-            for Ring { sums, .. } in rings.iter_mut() {
+            for RadiusState { sums, .. } in by_radius.iter_mut() {
                 for (&position, credit) in
                     positions[slot..slot + run].iter().zip(&sums.tile_credits.0[slot..])
                 {
@@ -246,20 +246,22 @@ impl Tally for Count<'_> {
             }
             slot += run;
         }
-        rings.iter_mut().for_each(|ring| ring.sums.tile_credits.0[..TILE].fill(0));
+        by_radius.iter_mut().for_each(|state| state.sums.tile_credits.0[..TILE].fill(0));
     }
 
     #[inline(always)]
-    fn end_block<S: Simd>(&self, _: S, Desk { group, rings, scratch: held, .. }: &mut Desk<Self>) {
-        self.hand_in_page(held.take(), rings);
+    fn end_block<S: Simd>(&self, _: S, scratch: &mut Scratch<Self>) {
+        let Scratch { group, by_radius, common: held, .. } = scratch;
+        self.flush_page(held.take(), by_radius);
         let mut settled = 0;
-        for Ring { sums, .. } in rings.iter_mut() {
+        for RadiusState { sums, .. } in by_radius.iter_mut() {
             settled += std::mem::take(&mut sums.settled);
             for (total, lanes) in sums.page_credits.iter_mut().zip(&mut sums.counts[..BLOCK]) {
                 *total = settled + std::mem::take(lanes).0[..S::u32s::LEN].iter().sum::<u32>();
             }
         }
-        self.add(group.block * BLOCK, rings.iter().map(|ring| &ring.sums.page_credits[..BLOCK]));
-        rings.iter_mut().for_each(|ring| ring.sums.page_credits.fill(0));
+        let totals = by_radius.iter().map(|state| &state.sums.page_credits[..BLOCK]);
+        self.add(group.block * BLOCK, totals);
+        by_radius.iter_mut().for_each(|state| state.sums.page_credits.fill(0));
     }
 }

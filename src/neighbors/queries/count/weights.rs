@@ -8,14 +8,14 @@ use std::ops::Range;
 use fearless_simd::{prelude::*, u32x4};
 use rayon::prelude::*;
 
-use super::native::{Desk, Ring, Tally, walker};
-use super::{Adds, Pages, Pass, source};
+use super::native::{Accumulator, RadiusState, Scratch, walker};
+use super::{CountPass, PagedSums, Summand, source};
 use crate::control::{STRETCH, Work};
 use crate::neighbors::native::*;
 use crate::neighbors::query::{KernelSource, Query};
 use crate::neighbors::space::Space;
 use crate::points::Weights;
-use crate::tiles::{BLOCK, LEAF, Shape, inverse, zeros};
+use crate::tiles::{BLOCK, LEAF, TreeShape, inverse, zeros};
 
 /// For each weight: itself, its limbs, and its share of the running sums.
 pub(super) const ROW_BYTES: usize = 25;
@@ -36,18 +36,18 @@ fn add_limbs(amount: &mut Amount, limbs: Limbs) {
     amount.iter_mut().zip(&limbs).for_each(|(sum, &limb)| *sum += u64::from(limb));
 }
 
-pub(super) struct Weigh<'a> {
-    pass: Pass<'a>,
+pub(super) struct WeighQuery<'a> {
+    pass: CountPass<'a>,
     weights: &'a Weights,
     /// By position, with zeros for padding.
     limbs: Vec<Limbs>,
     /// The sum of all before each leaf, and at last of all.
     before_leaves: Vec<Amount>,
-    pages: Pages<u128>,
+    pages: PagedSums<u128>,
 }
 
-impl<'a> Weigh<'a> {
-    pub(super) fn new(pass: Pass<'a>, weights: &'a Weights) -> Self {
+impl<'a> WeighQuery<'a> {
+    pub(super) fn new(pass: CountPass<'a>, weights: &'a Weights) -> Self {
         let rows = &pass.space.rows;
         let mut limbs: Vec<Limbs> = zeros(rows.shape.padded());
         limbs.par_iter_mut().zip(&rows.order).with_min_len(STRETCH).for_each(|(limbs, &row)| {
@@ -63,7 +63,7 @@ impl<'a> Weigh<'a> {
         for leaf in 1..before_leaves.len() {
             (0..4).for_each(|limb| before_leaves[leaf][limb] += before_leaves[leaf - 1][limb]);
         }
-        Self { pass, weights, limbs, before_leaves, pages: Pages::new(&pass) }
+        Self { pass, weights, limbs, before_leaves, pages: PagedSums::new(&pass) }
     }
 
     /// `[row][radius]`, in input order.
@@ -86,7 +86,7 @@ impl<'a> Weigh<'a> {
     }
 }
 
-impl Query for Weigh<'_> {
+impl Query for WeighQuery<'_> {
     fn space(&self) -> &Space<'_> {
         self.pass.space
     }
@@ -96,10 +96,10 @@ impl Query for Weigh<'_> {
     }
 
     fn source(&self) -> KernelSource {
-        source(self.pass.radii_squared.into(), Adds::Weights)
+        source(self.pass.radii_squared.into(), Summand::Weights)
     }
 
-    fn chunk_words(&self, chunk: Shape) -> usize {
+    fn chunk_words(&self, chunk: TreeShape) -> usize {
         4 * chunk.padded() + 8 * (chunk.padded() / LEAF + 1)
     }
 
@@ -131,7 +131,7 @@ impl Query for Weigh<'_> {
     }
 }
 
-pub(super) struct Sums {
+pub(super) struct WeightSums {
     /// Per query row, a bit for each slot of the tile.
     masks: [u64; BLOCK + 1],
     amounts: [Amount; BLOCK + 1],
@@ -139,7 +139,7 @@ pub(super) struct Sums {
     settled: u128,
 }
 
-impl Default for Sums {
+impl Default for WeightSums {
     fn default() -> Self {
         Self { masks: [0; BLOCK + 1], amounts: [[0; 4]; BLOCK + 1], settled: 0 }
     }
@@ -178,16 +178,16 @@ impl Tables {
     }
 }
 
-impl Tally for Weigh<'_> {
-    type Sums = Sums;
-    type Scratch = Tables;
+impl Accumulator for WeighQuery<'_> {
+    type Sums = WeightSums;
+    type Common = Tables;
 
-    fn pass(&self) -> &Pass<'_> {
+    fn pass(&self) -> &CountPass<'_> {
         &self.pass
     }
 
     #[inline(always)]
-    fn add_node(&self, sums: &mut Sums, _radius: usize, node: usize, _: &Group) {
+    fn add_node(&self, sums: &mut WeightSums, _radius: usize, node: usize, _: &QueryGroup) {
         let Range { start, end } = self.leaves_of(node);
         sums.settled += units_of(self.before_leaves[end]) - units_of(self.before_leaves[start]);
     }
@@ -195,7 +195,7 @@ impl Tally for Weigh<'_> {
     #[inline(always)]
     fn add_strips<S: Simd, const BATCH: usize>(
         _: S,
-        sums: &mut Sums,
+        sums: &mut WeightSums,
         batch: &[u8; BATCH],
         slot: usize,
         mut strip_of: impl FnMut(usize, usize) -> [S::u32s; STRIP],
@@ -214,15 +214,15 @@ impl Tally for Weigh<'_> {
         any != 0
     }
 
-    fn add_pair(sums: &mut Sums, row: usize, slot: usize) {
+    fn add_pair(sums: &mut WeightSums, row: usize, slot: usize) {
         sums.masks[row] |= 1 << slot;
     }
 
     #[inline(always)]
-    fn end_tile<S: Simd>(&self, simd: S, desk: &mut Desk<Self>, rows: &[u8]) {
-        let Desk { tile, rings, scratch: tables, .. } = desk;
+    fn end_tile<S: Simd>(&self, simd: S, scratch: &mut Scratch<Self>, rows: &[u8]) {
+        let Scratch { tile, by_radius, common: tables, .. } = scratch;
         let mut are_filled = false;
-        for Ring { sums, .. } in rings.iter_mut() {
+        for RadiusState { sums, .. } in by_radius.iter_mut() {
             // Many masks are empty, and a branch on that could not be predicted.
             let mut busy = [0; BLOCK];
             let mut count = 0;
@@ -241,8 +241,8 @@ impl Tally for Weigh<'_> {
     }
 
     #[inline(always)]
-    fn end_block<S: Simd>(&self, _: S, Desk { group, rings, .. }: &mut Desk<Self>) {
-        let lines = rings.iter_mut().scan(0, |settled, Ring { sums, .. }| {
+    fn end_block<S: Simd>(&self, _: S, Scratch { group, by_radius, .. }: &mut Scratch<Self>) {
+        let lines = by_radius.iter_mut().scan(0, |settled, RadiusState { sums, .. }| {
             *settled += std::mem::take(&mut sums.settled);
             let settled = *settled;
             let amounts = sums.amounts[..BLOCK].iter_mut().map(std::mem::take);

@@ -70,25 +70,25 @@ pub(crate) fn sorted_pairs(count: usize, pair: impl Fn(usize) -> [u64; 2] + Sync
     }
     let bucket_of = |pair| usize::from(bucket_by_lead[lead(pair) as usize]);
 
-    let dealers = 2 * rayon::current_num_threads();
+    let workers = 2 * rayon::current_num_threads();
     let share_of =
-        |dealer: usize| (count * dealer / dealers..count * (dealer + 1) / dealers).map(&pair);
-    let tally = |dealer| {
+        |worker: usize| (count * worker / workers..count * (worker + 1) / workers).map(&pair);
+    let tally = |worker| {
         let mut sizes = vec![0; buckets];
-        share_of(dealer).for_each(|pair| sizes[bucket_of(pair)] += 1);
+        share_of(worker).for_each(|pair| sizes[bucket_of(pair)] += 1);
         sizes
     };
-    let sizes: Vec<Vec<usize>> = (0..dealers).into_par_iter().map(tally).collect();
+    let sizes: Vec<Vec<usize>> = (0..workers).into_par_iter().map(tally).collect();
     let mut rest = &mut sorted[..];
-    let mut hands = Vec::from_iter((0..dealers).map(|_| Vec::new()));
+    let mut slots = Vec::from_iter((0..workers).map(|_| Vec::new()));
     for bucket in 0..buckets {
-        for (hand, sizes) in hands.iter_mut().zip(&sizes) {
-            hand.push(rest.split_off_mut(..sizes[bucket]).expect("they add up").iter_mut());
+        for (own_slots, sizes) in slots.iter_mut().zip(&sizes) {
+            own_slots.push(rest.split_off_mut(..sizes[bucket]).expect("they add up").iter_mut());
         }
     }
-    hands.into_par_iter().enumerate().for_each(|(dealer, mut hand)| {
-        share_of(dealer)
-            .for_each(|pair| *hand[bucket_of(pair)].next().expect("it was counted") = pair);
+    slots.into_par_iter().enumerate().for_each(|(worker, mut own_slots)| {
+        share_of(worker)
+            .for_each(|pair| *own_slots[bucket_of(pair)].next().expect("it was counted") = pair);
     });
     let mut rest = &mut sorted[..];
     let size = |bucket: usize| sizes.iter().map(|sizes| sizes[bucket]).sum::<usize>();

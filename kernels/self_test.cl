@@ -13,7 +13,7 @@ kernel void directions(global const double *pairs, global double *squares) {
     squares[get_global_id(0)] = total;
 }
 
-kernel void trial(global const double *pairs, global double *squares) {
+kernel void self_test(global const double *pairs, global double *squares) {
     global const double *pair = pairs + (2 * COLUMNS + 1) * get_global_id(0);
     double total = 0.0;
     for (uint column = 0; column < COLUMNS; column++) {

@@ -1,14 +1,14 @@
 // The arithmetic of tensor cores, in floats.
 
 // The nearest float that has only a half's 11 bits.
-INLINE float to_half_digits(float value) {
+INLINE float to_fp16_digits(float value) {
     return as_float(as_uint(value) + 0x1000u & ~0x1fffu);
 }
 
 // The nearest half, without subnormals.
-INLINE float to_half(float value) {
-    float held = clamp(value, -LARGEST_HALF, LARGEST_HALF);
-    return fabs(held) < SMALLEST_HALF ? 0.0f : to_half_digits(held);
+INLINE float to_fp16(float value) {
+    float held = clamp(value, -LARGEST_FP16, LARGEST_FP16);
+    return fabs(held) < SMALLEST_FP16 ? 0.0f : to_fp16_digits(held);
 }
 
 // As the worst tensor cores do it: four products at a time are cut off below the 24 bits of the largest

@@ -61,7 +61,7 @@ INLINE bool passes(Group *group, Visitor *visitor, uint node, uint2 span, uint l
 
 #if !TENSOR
 // Stages the leaf's rows that may be near the block, from `slot` on, and gives their number.
-INLINE uint sieve(Group *group, const Visitor *visitor, uint leaf, uint slot) {
+INLINE uint add_near_rows(Group *group, const Visitor *visitor, uint leaf, uint slot) {
     uint lane = group->item % LEAF, position = leaf == NONE ? 0 : leaf * LEAF + lane;
     float values[BOXED], gap = 0.0f;
     UNROLL for (uint column = 0; column < BOXED; column++) {
@@ -288,7 +288,7 @@ kernel void count_rows(KERNEL_PARAMETERS) {
     }
     visitor.slack = group_max(&group, slack);
     visitor.reach = outer(radius_at(&group, RADII - 1), visitor.slack);
-    choose_form(&group, visitor.reach);
+    choose_formula(&group, visitor.reach);
     float shifts[OWN];
     uint widths[OWN];
     set_margins(&group, RADII - 1, shifts, widths);
@@ -303,11 +303,11 @@ kernel void count_rows(KERNEL_PARAMETERS) {
 #if TENSOR
     for (uint other; (other = next_leaf(&group, &visitor, &walk)) != NONE; measured += BLOCK / LEAF) {
         float most = highest(&group, 0, RADII - 1);
-        Remains remains;
-        ONCE_IF(screen(&group, &remains, other, most, true)) {
+        Survivors survivors;
+        ONCE_IF(prefilter(&group, &survivors, other, most, true)) {
             Products products;
             for (uint leaves = multiply(&group, &products, other, most, measured & BLOCK / LEAF); leaves;) {
-                hand_over(&group, &products, other, take_lowest(&leaves));
+                stage_products(&group, &products, other, take_lowest(&leaves));
                 SYNC();
                 count_tile(&group, &visitor, 0, shifts, widths);
             }
@@ -319,7 +319,7 @@ kernel void count_rows(KERNEL_PARAMETERS) {
         uint leaf, slot = measured % 2 * LEAF;
         do {
             leaf = next_leaf(&group, &visitor, &walk);
-            held += sieve(&group, &visitor, leaf, slot + held);
+            held += add_near_rows(&group, &visitor, leaf, slot + held);
         } while (held < LEAF && leaf != NONE);
         if (held <= group.item && group.item < LEAF) stage_padding(&group, slot + group.item);
         SYNC();
@@ -329,7 +329,7 @@ kernel void count_rows(KERNEL_PARAMETERS) {
     }
 #endif
     settle(&group, &visitor, 1);
-    hand_in_work(&group, measured, work);
+    report_work(&group, measured, work);
 
     global uint *counts = visitor.own_counts;
     Amount inside = 0;

@@ -4,34 +4,36 @@ use std::collections::VecDeque;
 use std::sync::mpsc::{Receiver, Sender};
 use std::time::Duration;
 
-use super::piece::Piece;
-use super::task::{Launcher, Task};
+use super::piece::ChunkPiece;
+use super::task::{ArrayTask, Launcher};
 use crate::control::{Setting, message};
-use crate::device::{Buffer, Event, Fault, IN_FLIGHT, Info, Kernel, Session, Shift};
+use crate::device::{
+    DeviceBuffer, DeviceFault, DeviceJob, DeviceResult, Event, IN_FLIGHT, Info, Kernel, Session,
+};
 
 /// Kernels index with 32 bits.
 const MOST_VALUES: usize = 1 << 30;
 
-pub(super) struct Pieces<'a, T: Task> {
+pub(super) struct ArrayJob<'a, T: ArrayTask> {
     task: &'a T,
     allowed: u64,
-    inbox: Receiver<Piece>,
+    inbox: Receiver<ChunkPiece>,
     /// Gets the number of rows of each piece, and its result.
     outbox: Sender<(usize, T::Output)>,
-    /// The first `flying` of them have been launched.
-    pieces: VecDeque<Piece>,
-    flying: usize,
+    /// The first `in_flight` of them have been launched.
+    pieces: VecDeque<ChunkPiece>,
+    in_flight: usize,
     kernels: Vec<Kernel>,
     /// Buffers and their lengths: one set is filled or emptied while a kernel works on the other.
-    slots: [(Vec<Buffer<f64>>, Vec<usize>); IN_FLIGHT],
+    slots: [(Vec<DeviceBuffer<f64>>, Vec<usize>); IN_FLIGHT],
     planned: Option<u64>,
 }
 
-impl<'a, T: Task> Pieces<'a, T> {
+impl<'a, T: ArrayTask> ArrayJob<'a, T> {
     pub(super) fn new(
         task: &'a T,
         allowed: u64,
-        inbox: Receiver<Piece>,
+        inbox: Receiver<ChunkPiece>,
         outbox: Sender<(usize, T::Output)>,
     ) -> Self {
         Self {
@@ -40,21 +42,21 @@ impl<'a, T: Task> Pieces<'a, T> {
             inbox,
             outbox,
             pieces: VecDeque::new(),
-            flying: 0,
+            in_flight: 0,
             kernels: Vec::new(),
             slots: Default::default(),
             planned: None,
         }
     }
 
-    fn buffer_lengths(&self, device: &Info, piece: &Piece) -> Vec<usize> {
+    fn buffer_lengths(&self, device: &Info, piece: &ChunkPiece) -> Vec<usize> {
         [vec![self.task.input(piece).values().len()], self.task.buffers(device, piece)].concat()
     }
 
     /// Cuts the next piece down to what fits, and gives the lengths of its buffers.
-    fn cut(&mut self, session: &Session) -> Result<Vec<usize>, Fault> {
+    fn cut(&mut self, session: &Session) -> DeviceResult<Vec<usize>> {
         let device = &session.device.info;
-        let whole = self.pieces[self.flying].clone();
+        let whole = self.pieces[self.in_flight].clone();
         let least = self.task.least_rows().min(whole.len());
         let mut rows = whole.len();
         loop {
@@ -64,25 +66,25 @@ impl<'a, T: Task> Pieces<'a, T> {
             let room = if rows == least { self.allowed } else { session.budget };
             if needed <= room && lengths.iter().all(|&length| length <= longest) {
                 self.planned = Some(needed);
-                self.pieces[self.flying] = whole.part(0..rows);
+                self.pieces[self.in_flight] = whole.part(0..rows);
                 if rows < whole.len() {
-                    self.pieces.insert(self.flying + 1, whole.part(rows..whole.len()));
+                    self.pieces.insert(self.in_flight + 1, whole.part(rows..whole.len()));
                 }
                 return Ok(lengths);
             } else if rows == least {
                 let what =
                     message!("the smallest chunk needs {needed} bytes, more than the device or ");
-                return Err(Fault::Failed(message!(what, Setting::DeviceMemory, " allows")));
+                return Err(DeviceFault::Failed(message!(what, Setting::DeviceMemory, " allows")));
             }
             rows = (rows / 2).max(least);
         }
     }
 }
 
-impl<T: Task> Shift for Pieces<'_, T> {
-    fn launch(&mut self, session: &Session, is_idle: bool) -> Result<Option<Vec<Event>>, Fault> {
+impl<T: ArrayTask> DeviceJob for ArrayJob<'_, T> {
+    fn launch(&mut self, session: &Session, is_idle: bool) -> DeviceResult<Option<Vec<Event>>> {
         let Session { device, transfer, compute: queue, .. } = session;
-        if self.pieces.len() == self.flying {
+        if self.pieces.len() == self.in_flight {
             let dealt = if is_idle { self.inbox.recv().ok() } else { self.inbox.try_recv().ok() };
             let Some(chunk) = dealt else { return Ok(None) };
             self.pieces.push_back(chunk);
@@ -94,8 +96,8 @@ impl<T: Task> Shift for Pieces<'_, T> {
             self.kernels =
                 T::KERNELS.iter().map(|name| program.kernel(name)).collect::<Result<_, _>>()?;
         }
-        let piece = &self.pieces[self.flying];
-        let (buffers, room) = &mut self.slots[self.flying];
+        let piece = &self.pieces[self.in_flight];
+        let (buffers, room) = &mut self.slots[self.in_flight];
         if room.len() < lengths.len() || room.iter().zip(&lengths).any(|(have, need)| have < need) {
             buffers.clear();
             *buffers = lengths.iter().map(|&n| device.buffer(n)).collect::<Result<_, _>>()?;
@@ -106,11 +108,11 @@ impl<T: Task> Shift for Pieces<'_, T> {
         let kernels = &self.kernels[..];
         let mut launcher = Launcher { device, buffers, queue, kernels, events: Vec::new() };
         self.task.launch(&mut launcher, piece)?;
-        self.flying += 1;
+        self.in_flight += 1;
         Ok(Some(launcher.events))
     }
 
-    fn land(&mut self, session: &Session, time: Duration) -> Result<(), Fault> {
+    fn collect(&mut self, session: &Session, time: Duration) -> DeviceResult<()> {
         let info = &session.device.info;
         let piece = &self.pieces[0];
         let lengths = self.buffer_lengths(info, piece);
@@ -121,12 +123,12 @@ impl<T: Task> Shift for Pieces<'_, T> {
         let _ = self.outbox.send((piece.len(), self.task.decode(piece, result)));
         self.pieces.pop_front();
         self.slots.rotate_left(1);
-        self.flying -= 1;
+        self.in_flight -= 1;
         Ok(())
     }
 
     fn abandon(&mut self) -> Option<u64> {
-        self.flying = 0;
+        self.in_flight = 0;
         self.kernels.clear();
         self.slots = Default::default();
         self.planned.take()

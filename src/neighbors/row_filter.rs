@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::space::Space;
 use crate::points::NONE;
-use crate::tiles::{BLOCK, LEAF, Shape};
+use crate::tiles::{BLOCK, LEAF, TreeShape};
 
 /// The label of query rows that may find any row.
 pub(crate) const FOREIGN: u32 = NONE - 1;
@@ -15,14 +15,14 @@ pub(crate) const FOREIGN: u32 = NONE - 1;
 /// A key and a label. A row whose key is [`NONE`] is never found.
 pub(crate) type Tag = [u32; 2];
 
-pub(crate) struct Tags {
+pub(crate) struct RowFilter {
     /// By position.
     pub(crate) rows: Vec<Tag>,
     /// The least key beneath each, and the label if its rows share one.
     pub(crate) nodes: Vec<Tag>,
 }
 
-impl Tags {
+impl RowFilter {
     /// `tag` takes a position. Of equal rows, one is hidden once `copies` earlier ones have no higher a key.
     pub(crate) fn new(
         space: &Space,
@@ -44,14 +44,14 @@ impl Tags {
         Self { rows, nodes }
     }
 
-    pub(crate) fn chunk_words(chunk: Shape) -> usize {
+    pub(crate) fn chunk_words(chunk: TreeShape) -> usize {
         2 * (chunk.rows + chunk.nodes())
     }
 
     /// The parts of a chunk's state, which ends with the query's `own` words.
     pub(crate) fn chunk_state<'s>(
         &'s self,
-        shape: Shape,
+        shape: TreeShape,
         node: usize,
         own: &'s [u32],
     ) -> Vec<&'s [u32]> {
@@ -92,32 +92,38 @@ fn hide_surplus_copies(space: &Space, tags: &mut [Tag], kept: usize) {
 
 /// What the rows of a block seek. A limit of 0 seeks nothing.
 #[derive(Clone)]
-pub(crate) struct Seekers {
+pub(crate) struct Criteria {
     pub(crate) limits: [u32; BLOCK],
     pub(crate) labels: [u32; BLOCK],
     /// Squared distances.
     pub(crate) bounds: [f64; BLOCK],
 }
 
-impl Seekers {
+impl Criteria {
     pub(crate) const WORDS: usize = 4 * BLOCK;
 
-    /// `seeker` gives a limit and a label for each of the block's positions. `None` if none seeks anything.
+    /// `criterion` gives a limit and a label for each of the block's positions. `None` if none seeks anything.
     pub(crate) fn new(
         span: Range<usize>,
-        seeker: &dyn Fn(usize) -> Tag,
+        criterion: &dyn Fn(usize) -> Tag,
         bound: f64,
     ) -> Option<Self> {
         let (mut limits, mut labels) = ([0; BLOCK], [0; BLOCK]);
         for (index, position) in span.enumerate() {
-            [limits[index], labels[index]] = seeker(position);
+            [limits[index], labels[index]] = criterion(position);
         }
         (limits != [0; BLOCK]).then_some(Self { limits, labels, bounds: [bound; BLOCK] })
     }
 
     /// Whether any of them may want a row beneath the node.
-    pub(crate) fn reach(&self, space: &Space, tags: &Tags, block: usize, node: usize) -> bool {
-        let [key, label] = tags.nodes[node];
+    pub(crate) fn may_want(
+        &self,
+        space: &Space,
+        rows: &RowFilter,
+        block: usize,
+        node: usize,
+    ) -> bool {
+        let [key, label] = rows.nodes[node];
         let eligible =
             (0..BLOCK).filter(|&row| key < self.limits[row] && label != self.labels[row]);
         let bound = eligible.map(|row| self.bounds[row]).reduce(f64::max);

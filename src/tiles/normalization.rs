@@ -21,7 +21,7 @@ pub(crate) const NO_PERIOD: f32 = (1_u64 << 60) as f32;
 
 /// One column of the filter.
 #[derive(Clone, PartialEq)]
-struct Axis {
+struct ColumnMap {
     column: usize,
     centre: f64,
     islands: Islands,
@@ -31,7 +31,7 @@ struct Axis {
     closed: Option<(f64, f64)>,
 }
 
-impl Axis {
+impl ColumnMap {
     fn new(
         column: usize,
         centre: f64,
@@ -77,8 +77,8 @@ impl Axis {
     }
 }
 
-pub(crate) struct Frame {
-    axes: Vec<Axis>,
+pub(crate) struct Normalization {
+    axes: Vec<ColumnMap>,
     rotation: Option<Rotation>,
     /// By filter column, scaled; [`NO_PERIOD`] is none.
     pub(crate) periods: Vec<f32>,
@@ -90,7 +90,7 @@ pub(crate) struct Frame {
     pub(crate) horizon: Option<f64>,
 }
 
-impl Frame {
+impl Normalization {
     /// A frame that suits `rows`, and is valid for `queries` too.
     pub(crate) fn fit(rows: &Points, queries: Option<&Points>, horizon: Option<f64>) -> Self {
         let columns = rows.columns();
@@ -106,7 +106,8 @@ impl Frame {
                 .flat_map(|points| (0..points.rows()).map(move |row| points.value(row, column)));
             let (low, high) = ranges[column];
             let period = if high - low > periods[column] / 2.0 { periods[column] } else { 0.0 };
-            let axis = Axis::new(column, centre, period, all, horizon.map(|horizon| 2.0 * horizon));
+            let axis =
+                ColumnMap::new(column, centre, period, all, horizon.map(|horizon| 2.0 * horizon));
             values.iter_mut().for_each(|value| *value = axis.islands.place(*value).abs());
             let spread =
                 if period > 0.0 { axis.seen_period() / 2.0 } else { quantile(&mut values, 0.98) };
@@ -121,14 +122,15 @@ impl Frame {
         if columns > MOST_BOXED {
             described.sort_by(|a, b| b.2.total_cmp(&a.2));
         }
-        let widest = |(most, usual): (f64, f64), (axis, spread, typical): &(Axis, f64, f64)| {
+        let widest = |(most, usual): (f64, f64),
+                      (axis, spread, typical): &(ColumnMap, f64, f64)| {
             (most.max(*spread), usual.max(if axis.period > 0.0 { *spread } else { *typical }))
         };
         let (spread, typical) = described.iter().fold((0.0, 0.0), widest);
         // Fill values had better be clamped than make all other rows underflow.
         let scale =
             scale_for(if typical > 0.0 { spread.min(typical * WIDEST_TAIL) } else { spread });
-        let axes: Vec<Axis> = described.into_iter().map(|(axis, ..)| axis).collect();
+        let axes: Vec<ColumnMap> = described.into_iter().map(|(axis, ..)| axis).collect();
 
         let wrapped = axes.iter().filter(|axis| axis.period > 0.0).map(|axis| {
             let (low, high) = ranges[axis.column];
@@ -138,12 +140,13 @@ impl Frame {
             )
         });
         let is_periodic = wrapped.clone().next().is_some();
-        let scaled = |axis: &Axis| {
+        let scaled = |axis: &ColumnMap| {
             if axis.period > 0.0 { (axis.seen_period() * scale) as f32 } else { NO_PERIOD }
         };
         let rotation = (columns > MOST_BOXED && !is_periodic).then(|| {
             let centred = |&row: &usize| {
-                let shift = |axis: &Axis| axis.islands.place(rows.value(row, axis.column)) * scale;
+                let shift =
+                    |axis: &ColumnMap| axis.islands.place(rows.value(row, axis.column)) * scale;
                 axes.iter().map(|axis| shift(axis).clamp(-CLAMP, CLAMP)).collect()
             };
             Rotation::fit(sample.iter().map(centred).collect(), columns, MOST_BOXED)
@@ -219,7 +222,7 @@ impl Frame {
         points.transpose(rows, given);
         let scale = self.margins.scale;
         for (axis, lanes) in self.axes.iter().zip(projected.iter_mut()) {
-            let Axis { column, centre, period, ref islands, closed } = *axis;
+            let ColumnMap { column, centre, period, ref islands, closed } = *axis;
             if let Some((middle, _)) = closed {
                 for (lane, &value) in lanes.iter_mut().zip(&given[column]) {
                     *lane = ((islands.place(axis.wrapped(value)) - middle) * scale)

@@ -1,6 +1,6 @@
 //! A device must give the host's bits for some hard pairs before it gets any work.
 
-use super::{Device, Fault, Program, Session};
+use super::{Device, DeviceFault, DeviceResult, Program, Session};
 use crate::control::message;
 use crate::points::{Metric, Points, Transform};
 
@@ -11,9 +11,9 @@ pub(crate) const CONTRACT: &str = include_str!("../../kernels/contract.cl");
 const COLUMNS: usize = 37;
 type Pair = [f64; 2 * COLUMNS + 1];
 
-pub(super) fn build(device: &Device) -> Result<Program, Fault> {
+pub(super) fn build(device: &Device) -> DeviceResult<Program> {
     device.program(
-        &[CONTRACT, include_str!("../../kernels/trial.cl")].concat(),
+        &[CONTRACT, include_str!("../../kernels/self_test.cl")].concat(),
         &format!("-DCOLUMNS={COLUMNS}"),
     )
 }
@@ -29,19 +29,19 @@ fn hard_pairs() -> Vec<Pair> {
     kinds.repeat(32).into_iter().map(pair).collect()
 }
 
-pub(super) fn pass(session: &Session) -> Result<(), Fault> {
-    compare(session, "trial", hard_pairs(), Metric::Euclidean)
+pub(super) fn check(session: &Session) -> DeviceResult<()> {
+    compare(session, "self_test", hard_pairs(), Metric::Euclidean)
 }
 
 /// Apart from the rest, so that a device whose roots or quotients are inexact keeps all other work.
-pub(crate) fn pass_directions(session: &Session) -> Result<(), Fault> {
+pub(crate) fn check_directions(session: &Session) -> DeviceResult<()> {
     let mut pairs = hard_pairs();
     // Rows this short never reach a device as directions.
     pairs.retain(|pair| pair[0] > 1e-100);
     compare(session, "directions", pairs, Metric::Cosine)
 }
 
-fn compare(session: &Session, kernel: &str, pairs: Vec<Pair>, metric: Metric) -> Result<(), Fault> {
+fn compare(session: &Session, kernel: &str, pairs: Vec<Pair>, metric: Metric) -> DeviceResult<()> {
     let kernel = build(session.device)?.kernel(kernel)?;
     let given = session.upload(pairs.as_flattened())?;
     let squares = session.device.buffer(pairs.len())?;
@@ -56,8 +56,8 @@ fn compare(session: &Session, kernel: &str, pairs: Vec<Pair>, metric: Metric) ->
     };
     match pairs.iter().zip(found).all(is_right) {
         true => Ok(()),
-        false => {
-            Err(Fault::Failed(message!("its double precision is inexact; try another driver")))
-        }
+        false => Err(DeviceFault::Failed(message!(
+            "its double precision is inexact; try another driver"
+        ))),
     }
 }

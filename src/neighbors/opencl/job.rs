@@ -10,11 +10,11 @@ use log::debug;
 use rayon::prelude::*;
 
 use super::budget::Budget;
-use super::buffers::{Chunk, JobBuffers, capacity, is_resident};
+use super::buffers::{DeviceChunk, TaskBuffers, capacity, is_resident};
 use super::pace::{Pace, busy_groups};
-use super::program::{Loaded, Recipe};
+use super::program::{LoadedProgram, ProgramSpec};
 use crate::control::Control;
-use crate::device::{Argument, Buffer, Event, Fault, Session, Shift};
+use crate::device::{DeviceBuffer, DeviceJob, DeviceResult, Event, KernelArg, Session};
 use crate::neighbors::query::Query;
 use crate::neighbors::schedule::{Pool, Task};
 use crate::tiles::ROOT;
@@ -23,37 +23,37 @@ use crate::tiles::ROOT;
 const AMPLE_ITEMS: usize = 1 << 15;
 const MOST_PARTS: usize = 64;
 
-pub(in crate::neighbors) struct Walks<'a> {
+pub(in crate::neighbors) struct QueryJob<'a> {
     pub(crate) pool: &'a Pool<'a>,
-    pub(crate) recipe: &'a Recipe,
+    pub(crate) spec: &'a ProgramSpec,
     /// How many share the pool.
     pub(crate) devices: usize,
-    pub(crate) chunk: &'a mut Option<Chunk>,
+    pub(crate) chunk: &'a mut Option<DeviceChunk>,
     pub(crate) control: &'a Control,
-    pub(crate) attempt: Attempt,
+    pub(crate) attempt: QueryAttempt,
 }
 
 /// All that a fault ends.
 #[derive(Default)]
-pub(crate) struct Attempt {
-    program: Option<Loaded>,
+pub(crate) struct QueryAttempt {
+    program: Option<LoadedProgram>,
     /// The node that is being worked on, and the bytes that it takes.
     open: Option<(usize, u64)>,
-    chunk_state: Option<Buffer<u32>>,
-    flying: VecDeque<Task>,
+    chunk_state: Option<DeviceBuffer<u32>>,
+    in_flight: VecDeque<Task>,
     /// Those of the flying jobs, and then the spare ones.
-    buffers: VecDeque<JobBuffers>,
+    buffers: VecDeque<TaskBuffers>,
     /// Landed jobs of a sum, with their blocks' states.
     held: Vec<(Task, Vec<u32>)>,
     pace: Pace,
 }
 
-impl Shift for Walks<'_> {
-    fn launch(&mut self, session: &Session, is_idle: bool) -> Result<Option<Vec<Event>>, Fault> {
+impl DeviceJob for QueryJob<'_> {
+    fn launch(&mut self, session: &Session, is_idle: bool) -> DeviceResult<Option<Vec<Event>>> {
         if self.attempt.program.is_none() {
-            self.attempt.program = Some(self.recipe.load(session, self.pool.query.space())?);
+            self.attempt.program = Some(self.spec.load(session, self.pool.query.space())?);
         }
-        let budget = Budget::new(self.pool.query, self.program().plan.form, session);
+        let budget = Budget::new(self.pool.query, self.program().plan.precision, session);
         let open = self.attempt.open.map(|(node, _)| node);
         if open.is_none() || self.take(session, &budget, open).is_none() {
             if !is_idle {
@@ -72,83 +72,83 @@ impl Shift for Walks<'_> {
         self.start_newest(session, &budget).map(|event| Some(vec![event]))
     }
 
-    fn land(&mut self, session: &Session, time: Duration) -> Result<(), Fault> {
+    fn collect(&mut self, session: &Session, time: Duration) -> DeviceResult<()> {
         let query = self.pool.query;
-        let Attempt { flying, buffers, held, pace, .. } = &mut self.attempt;
-        let blocks = flying[0].blocks.len();
-        let words =
-            blocks * query.block_words(flying[0].node, is_resident(query.space(), &flying[0]));
+        let QueryAttempt { in_flight, buffers, held, pace, .. } = &mut self.attempt;
+        let blocks = in_flight[0].blocks.len();
+        let words = blocks
+            * query.block_words(in_flight[0].node, is_resident(query.space(), &in_flight[0]));
         let states = session.download(&buffers[0].states, words)?;
-        let job = flying.pop_front().expect("it was launched");
+        let task = in_flight.pop_front().expect("it was launched");
         buffers.rotate_left(1);
         *pace = Pace::after(blocks, time);
-        self.pool.advance(job.share);
+        self.pool.advance(task.share);
         match query.prunes() {
-            true => merge_blocks(query, &job, &states),
-            false => held.push((job, states)),
+            true => merge_blocks(query, &task, &states),
+            false => held.push((task, states)),
         }
         Ok(())
     }
 
     fn abandon(&mut self) -> Option<u64> {
         *self.chunk = None;
-        let Attempt { open, flying, held, .. } = std::mem::take(&mut self.attempt);
-        self.pool.advance(-held.iter().map(|(job, _)| job.share).sum::<f64>());
-        self.pool.give_back(held.into_iter().map(|(job, _)| job).chain(flying));
+        let QueryAttempt { open, in_flight, held, .. } = std::mem::take(&mut self.attempt);
+        self.pool.advance(-held.iter().map(|(task, _)| task.share).sum::<f64>());
+        self.pool.give_back(held.into_iter().map(|(task, _)| task).chain(in_flight));
         open.map(|(_, bytes)| bytes)
     }
 }
 
-impl Walks<'_> {
-    fn program(&self) -> &Loaded {
+impl QueryJob<'_> {
+    fn program(&self) -> &LoadedProgram {
         self.attempt.program.as_ref().expect("loaded")
     }
 
     /// Moves a job from the pool to the flying ones, and gives its node.
     fn take(&mut self, session: &Session, budget: &Budget, only: Option<usize>) -> Option<usize> {
-        let size = |task: &Task| self.job_size(session, task).min(budget.job_blocks(task.node));
-        let mut job = self.pool.take(only, |node| budget.fits(node), size)?;
+        let size = |task: &Task| self.task_size(session, task).min(budget.task_blocks(task.node));
+        let mut task = self.pool.take(only, |node| budget.fits(node), size)?;
         // Dear blocks go first, so that cheap ones fill the launch's tail. To a search the large boxes are
         // dear. To a mirrored sum the early blocks are, and neighbours read the same rows.
         let queries = self.pool.query.space().queries();
         let smallness = |&block: &u32| {
-            let halves = queries.block_sides(block as usize).iter().map(|side| side[1]);
-            !halves.sum::<f32>().to_bits() >> 21
+            let widths = queries.block_extents(block as usize).iter().map(|extent| extent[1]);
+            !widths.sum::<f32>().to_bits() >> 21
         };
         match self.pool.query.prunes() {
-            true => job.blocks.par_sort_by_cached_key(smallness),
-            false => job.blocks.sort_unstable(),
+            true => task.blocks.par_sort_by_cached_key(smallness),
+            false => task.blocks.sort_unstable(),
         }
-        Some(self.attempt.flying.push_back_mut(job).node)
+        Some(self.attempt.in_flight.push_back_mut(task).node)
     }
 
     fn most_parts(&self, node: usize) -> usize {
         let subtrees = self.pool.query.space().rows.shape.span(node).len()
-            / (32 * self.program().plan.form.stride());
+            / (32 * self.program().plan.precision.stride());
         if self.pool.query.prunes() { 1 } else { subtrees.clamp(1, MOST_PARTS) }
     }
 
-    fn job_size(&self, session: &Session, task: &Task) -> usize {
+    fn task_size(&self, session: &Session, task: &Task) -> usize {
         let info = &session.device.info;
         let mut blocks = self.attempt.pace.most_blocks(info, self.pool.query.space(), task.node);
         if self.devices > 1 {
             blocks = blocks.min(task.blocks.len() / (2 * self.devices));
         }
         let busy = busy_groups(info, self.program()).div_ceil(self.most_parts(task.node));
-        self.recipe.tuning.launch.unwrap_or(blocks.max(busy))
+        self.spec.tuning.launch.unwrap_or(blocks.max(busy))
     }
 
-    fn open_chunk(&mut self, session: &Session, node: usize) -> Result<(), Fault> {
+    fn open_chunk(&mut self, session: &Session, node: usize) -> DeviceResult<()> {
         let query = self.pool.query;
         let attempt = &mut self.attempt;
         // Buffers of another size must go before the new ones come.
         let program = attempt.program.as_ref().expect("loaded");
-        let spare = self.chunk.take().filter(|chunk| chunk.can_hold(node, program.plan.form));
+        let spare = self.chunk.take().filter(|chunk| chunk.can_hold(node, program.plan.precision));
         if spare.is_none() {
             attempt.chunk_state = None;
             attempt.buffers.clear();
         }
-        *self.chunk = Some(Chunk::upload(session, query.space(), program, node, spare)?);
+        *self.chunk = Some(DeviceChunk::upload(session, query.space(), program, node, spare)?);
         let words = query.chunk_words(capacity(query.space(), node));
         let state = attempt.chunk_state.take().map_or_else(|| session.device.buffer(words), Ok)?;
         let state = attempt.chunk_state.insert(state);
@@ -163,8 +163,8 @@ impl Walks<'_> {
         }
     }
 
-    fn close_chunk(&mut self, session: &Session, budget: &Budget) -> Result<(), Fault> {
-        let Attempt { open, chunk_state, held, program, .. } = &mut self.attempt;
+    fn close_chunk(&mut self, session: &Session, budget: &Budget) -> DeviceResult<()> {
+        let QueryAttempt { open, chunk_state, held, program, .. } = &mut self.attempt;
         let query = self.pool.query;
         if let (Some(credits), Some((node, _)), Some(state), Some(chunk), Some(loaded)) =
             (query.credits(), *open, chunk_state, &self.chunk, program)
@@ -175,7 +175,7 @@ impl Walks<'_> {
                 let kernel = loaded.program.kernel("to_rows")?;
                 let sums = session.device.buffer(by_row)?;
                 let [rows, leaves] = [shape.rows, shape.leaves].map(|number| number as u32);
-                let arguments: [&dyn Argument; 5] =
+                let arguments: [&dyn KernelArg; 5] =
                     [state, &chunk.row_numbers, &rows, &leaves, &sums];
                 let items = loaded.plan.group_size;
                 let queue = &session.transfer;
@@ -185,41 +185,46 @@ impl Walks<'_> {
                 credits.merge_chunk(node, &session.download(state, query.chunk_words(shape))?);
             }
         }
-        held.drain(..).for_each(|(job, states)| merge_blocks(query, &job, &states));
+        held.drain(..).for_each(|(task, states)| merge_blocks(query, &task, &states));
         *open = None;
         Ok(())
     }
 
-    fn start_newest(&mut self, session: &Session, budget: &Budget) -> Result<Event, Fault> {
+    fn start_newest(&mut self, session: &Session, budget: &Budget) -> DeviceResult<Event> {
         let query = self.pool.query;
-        let place = self.attempt.flying.len() - 1;
-        let node = self.attempt.flying[place].node;
+        let place = self.attempt.in_flight.len() - 1;
+        let node = self.attempt.in_flight[place].node;
         let info = &session.device.info;
         let most_parts = self.most_parts(node);
-        let Attempt { program: Some(program), chunk_state: Some(state), flying, buffers, .. } =
-            &mut self.attempt
+        let QueryAttempt {
+            program: Some(program),
+            chunk_state: Some(state),
+            in_flight,
+            buffers,
+            ..
+        } = &mut self.attempt
         else {
             unreachable!("a chunk is open")
         };
         if buffers.len() == place {
-            let blocks = budget.job_blocks(node);
-            buffers.push_back(JobBuffers::new(
+            let blocks = budget.task_blocks(node);
+            buffers.push_back(TaskBuffers::new(
                 session.device,
                 query,
-                program.plan.form,
+                program.plan.precision,
                 node,
                 blocks,
             )?);
         }
-        let job = &flying[place];
+        let task = &in_flight[place];
         let buffers = &mut buffers[place];
         let chunk = self.chunk.as_ref().expect("open");
-        buffers.fill(session, program, query, job)?;
+        buffers.fill(session, program, query, task)?;
 
-        let blocks = job.blocks.len();
-        let is_resident = is_resident(query.space(), job);
+        let blocks = task.blocks.len();
+        let is_resident = is_resident(query.space(), task);
         let ample = (info.compute_units * AMPLE_ITEMS).div_ceil(blocks * program.plan.group_size);
-        let parts = self.recipe.tuning.parts.unwrap_or(ample).min(most_parts);
+        let parts = self.spec.tuning.parts.unwrap_or(ample).min(most_parts);
         buffers.launch(
             session,
             program,
@@ -231,12 +236,12 @@ impl Walks<'_> {
     }
 }
 
-fn merge_blocks(query: &dyn Query, job: &Task, states: &[u32]) {
+fn merge_blocks(query: &dyn Query, task: &Task, states: &[u32]) {
     if !states.is_empty() {
         let blocks = states
-            .par_chunks(states.len() / job.blocks.len())
-            .zip(&job.blocks)
-            .with_min_len((1 << 15) * job.blocks.len() / states.len() + 1);
-        blocks.for_each(|(state, &block)| query.merge_block(block as usize, job.node, state));
+            .par_chunks(states.len() / task.blocks.len())
+            .zip(&task.blocks)
+            .with_min_len((1 << 15) * task.blocks.len() / states.len() + 1);
+        blocks.for_each(|(state, &block)| query.merge_block(block as usize, task.node, state));
     }
 }
