@@ -1,8 +1,8 @@
-// The contract's arithmetic, the twin of src/points/metric.rs. Between plain rows it has only + - * and
+// The exact distance loop, as in src/points/metric.rs. Between plain rows it has only + - * and
 // comparisons, which every device must round correctly: some drivers' fmod is inexact.
 
-// Of a finite `value` from 0 by a positive `period`. Each subtraction is of numbers within a factor
-// of two, and so exact.
+// The remainder of a finite `value` >= 0 by a positive `period`. Each subtraction is of numbers
+// within a factor of two, and so exact.
 static inline double exact_remainder(double value, double period) {
     double multiple = period;
     while (multiple + multiple <= value) multiple += multiple;
@@ -20,7 +20,8 @@ static inline double add_step(double total, double step, double period) {
         step = fmin(step, period - step);
     }
 #ifdef ON_CPU
-    // Or Intel's vectoriser reorders a long sum, though only in some kernels, so that no trial shows it.
+    // Without this, Intel's vectoriser reorders a long sum in some kernels, unseen by the
+    // self-test.
     volatile
 #endif
     double sum = total + step * step;

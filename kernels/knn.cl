@@ -1,8 +1,8 @@
 // Finds, for each query row, the K nearest of the reference rows that seek.cl lets it consider; of
 // equally near ones, the lowest labels.
 //
-// They wait in a heap with the farthest on top. It starts full of infinity and the label NONE, and fills
-// from its end. Going through it is most of the work, so labels are touched only where they must be.
+// Each row has a heap with the farthest on top. It starts full of infinity and the label NONE, and
+// fills from its end. Sifting is most of the work, so labels are touched only where they must be.
 // A header's second own word: K, and above it, from bit 16 on, a rank from 1 or else 0.
 // A block's list: squared distances as doubles [place][row of the block], then labels alike.
 // block_states, with no rank: the lists, nearest first.
@@ -107,7 +107,8 @@ void knn(KERNEL_PARAMETERS) {
     results.heap.has_labels = !rank;
     results.count = count;
     EACH_OWN(i) results.farthest[i] = NONE, results.vacant[i] = count;
-    // One loop that is always entered: PoCL copies the whole search for each way to come to it.
+    // This loop is always entered, since PoCL duplicates the whole search for each path that leads
+    // to it.
     Entry nobody = {(double)INFINITY, NONE};
     uint filled = 0;
 #pragma unroll 1

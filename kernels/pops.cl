@@ -1,13 +1,13 @@
 // Counts, for each query row, the reference rows within each radius, or adds up their weights.
 //
-// Each row of a leaf that the walk opens is sieved against the block's box, and those that pass
+// Each row of a leaf that the walk opens is tested against the block's box, and those that pass
 // are packed into tiles. `parts` work-groups share a block, and take the subtrees of level 1 in turn.
 //
 // Set with -D:
 //   RADII     how many, in rising order; with more than one, SPAN is 32
 //   MIRRORED  queries and references are the same rows. A block then looks only at itself and at
 //             later rows, and credits each pair to both.
-//   WEIGHTED  see amounts.cl; never with MIRRORED
+//   WEIGHTED  see pops/amounts.cl; never with MIRRORED
 // A header's own words: the first position to look at, and the first to credit.
 // block_states: counts[radius][row of the block][word], unless MIRRORED and resident.
 // chunk_state, if MIRRORED, per radius: a count for each position, then for each node a count that
@@ -50,7 +50,7 @@ INLINE bool passes(Group *group, Visitor *visitor, uint node, uint2 span, uint l
     uint radius = 0;
     while (radius + 1 < RADII && apart.x > outer(radius_at(group, radius), visitor->slack)) radius++;
     if (apart.y > inner(radius_at(group, radius), visitor->slack)) return true;
-    // The box is wholly inside. Above level 1 every part sees it, and one must speak for all.
+    // The box is wholly inside. Above level 1 every part sees it, so only the first counts it.
     if (level <= 1 || visitor->part == 0) {
         ADD(visitor->settled + radius * WORDS, amount_in(visitor->credits, visitor->first_node_credit, span));
         global uint *credits = visitor->credits + (size_t)radius * visitor->credits_pitch;
@@ -114,7 +114,7 @@ INLINE bool postpone(const Group *group, uint i, uint position, uint radius) {
 #endif
 }
 
-// Checks the pairs that wait, if there are that many. It comes after a barrier, and before another.
+// Checks the queued pairs, if there are at least `least`. It must stand between two barriers.
 INLINE void settle(const Group *group, const Visitor *visitor, uint least) {
 #if !NARROW
     uint count = min(group->shared->queued, (uint)QUEUE);
@@ -151,8 +151,8 @@ INLINE void mark_doubts(const float4 *sums, float shift, uint width, uint *doubt
     }
 }
 
-// Gives the mask of one query row that has a pair in doubt. That is seldom, so measuring again costs less
-// than a branch for each span would. The bit of a pair that waits in the queue is not set.
+// Returns the mask of a query row that has a pair in doubt. That is rare, so measuring again costs
+// less than a branch for each span would. The bit of a pair that waits in the queue is not set.
 INLINE uint resolve(Group *group, float4 sums[OWN][QUADS], uint i, uint slot, uint radius, float shift, uint width) {
     uint mask = 0, least = NONE, doubts = 0;
 #pragma unroll 1
@@ -198,7 +198,7 @@ INLINE bool classify(Group *group, Visitor *visitor, float4 sums[OWN][QUADS], ui
     return true;
 }
 
-// What a query row measures to a row that may be within the radius, at most.
+// The most that a query row can measure to a row that may be within the radius.
 INLINE float highest(const Group *group, uint i, uint radius) {
     return outer(radius_at(group, radius), group->slack[i]) + cancellation(group, i);
 }
@@ -219,7 +219,7 @@ INLINE void set_margins(const Group *group, uint radius, float *shifts, uint *wi
 INLINE bool tally(Group *group, Visitor *visitor, const uint *masks, uint slot, uint radius, bool has_doubts) {
     uint any = has_doubts;
     EACH_OWN(i) any |= masks[i];
-    // Tensor cores hand over only tiles that have some at the largest radius.
+    // Tensor cores stage only tiles that have pairs at the largest radius.
     bool has_pairs = (TENSOR && RADII == 1) || ballot(group, any != 0);
 #if WEIGHTED
     if (has_pairs && radius == RADII - 1 && group->item < LEAF) fill_table(group, visitor->credits, visitor->sums, slot);
@@ -256,7 +256,7 @@ INLINE void count_tile(Group *group, Visitor *visitor, uint slot, const float *s
     settle(group, visitor, 2 * GROUP_SIZE);
 }
 
-// Told the size, NVIDIA's compiler would ignore the limit that it is given for registers.
+// Given the group size, NVIDIA's compiler would ignore the limit on registers.
 #if !SPLIT || EMULATED
 __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
 #endif

@@ -197,7 +197,7 @@ void merge(Partial *p, const Partial *other) {
     p->count += other->count;
 }
 
-// What a work-item has to do. It is idle if the last group or the last lane has nothing left for it.
+// A work-item's share. It is idle if the last group or the last lane has nothing left for it.
 typedef struct {
     uint series, part, lane, lanes, busy;
 } Assignment;

@@ -1,4 +1,4 @@
-// Boruvka's rounds around search.cl, for rows that all lie on the device: the twin of `least_edges` in
+// Boruvka's rounds around search.cl, for rows that all lie on the device: the counterpart of `least_edges` in
 // src/neighbors/spanning.rs and of its two graphs. Only each component's least edge goes to the host.
 //
 // tags        the root's chunk_state, whose labels are the components
@@ -20,7 +20,8 @@
     ulong horizon
 #define CORES ((global const ulong *)(tags + rows + 2 * leaves))
 
-// All rows of a component look at one word, and few change it. OpenCL itself promises only the slow way.
+// All rows of a component read one word, and few change it. Portable OpenCL needs an atomic for
+// that.
 #ifdef __NV_CL_C_VERSION
 #define PEEK(word) (*(word))
 #else
@@ -70,7 +71,7 @@ PHASE reopen(ROUND, global const ROW_REAL *originals, global const uint *row_num
 #endif
 }
 
-// The tags of the level that starts with this node, from those beneath.
+// Computes the tags of the level that starts at node `first`, from the level beneath.
 PHASE sum_up(ROUND, uint first) {
     uint index = get_global_id(0);
     if (index >= first) return;
@@ -84,7 +85,8 @@ PHASE sum_up(ROUND, uint first) {
     tags[(size_t)rows + first + index] = sum;
 }
 
-// Makes a job of the blocks from `first` on. A row asks only if it may beat its component's ceiling.
+// Makes a task of the blocks from `first` on. A row searches only if it may beat its component's
+// ceiling.
 PHASE write_seeds(ROUND, global const uint *all_headers, uint first, global uint *headers, global uint *seeds) {
     global const uint *header = all_headers + (size_t)(first + get_group_id(0)) * HEADER_WORDS;
     global uint *seed = seeds + (size_t)get_group_id(0) * SEED_WORDS;

@@ -1,10 +1,10 @@
 // Finds, for each query row, the best of the reference rows that seek.cl lets it consider.
 //
 // Set with -D, as BEST:
-//   NEAREST     the nearest, then the lowest label. The label is found, and the bound shrinks.
-//   LOWEST_KEY  which is found, and becomes the limit.
+//   NEAREST     the nearest, then the lowest label. The result is the label, and the bound shrinks.
+//   LOWEST_KEY  the lowest key, which is the result and becomes the limit.
 //   REACHABLE   the least of distance and both rows' cores, whichever is greatest; then the lowest
-//               key, which is found. Keys rise with the cores.
+//               key, which is the result. Keys rise with the cores.
 // A block's seed goes on with: what was found so far; if REACHABLE, squared cores as doubles.
 // chunk_state goes on, if REACHABLE, with the squared core of each position.
 // block_states: limits, what was found, squared bounds as doubles.

@@ -4,7 +4,7 @@
 // A node is entered only if some single row wants it, so an outlier or a density peak does not drag
 // its block over the whole data.
 //
-// A search defines its Finds, `may_improve`, which spares a pair its exact check, and `consider`,
+// A search defines its ResultSet, `may_improve`, which spares a pair its exact check, and `consider`,
 // which may lower a row's limit and bound.
 // A header's first own word: the leaf to start from.
 // A block's seed starts with: limits, labels, squared bounds as doubles.
@@ -19,10 +19,10 @@ typedef struct ResultSet ResultSet;
 #define MOST_WAITING_LEAVES (TENSOR ? 128 : 16)
 // Pairs that a row may queue before its bound is looked at again.
 #define QUOTA 4
-// Nodes that were entered in a row, after which only one in so many is asked about.
+// After this many nodes in a row were entered, only one in this many is tested.
 #define STREAK 16
 
-// In local memory.
+// A work-group's scratch space in local memory.
 typedef struct {
     uint2 tags[LEAF];
 #if !NARROW
@@ -33,7 +33,7 @@ typedef struct {
 struct Visitor {
     global const uint2 *row_tags, *nodes;
     local Scratch *scratch;
-    uint latest[OWN];  // 1 + the place in the queue of the row's latest pair, which has the one before
+    uint latest[OWN];  // 1 + the place in the queue of the row's latest pair, which links to the one before
     uint waited;       // 1 + the leaves since the queue got its first pair
     uint streak;
     uint limits[OWN], labels[OWN];
@@ -85,7 +85,8 @@ INLINE bool is_wanted(const Group *group, const Visitor *visitor, uint node) {
     return is_near;
 }
 
-// Asking takes half as long as tensor cores need for the block. So while the answer stays yes, it is seldom asked.
+// The test takes half as long as tensor cores need for a block, so it is mostly skipped during a
+// streak.
 INLINE bool enters(Group *group, Visitor *visitor, uint node) {
     bool is_entered = true;
     AT_LEAST_IF(!TENSOR || visitor->streak < STREAK || visitor->streak % STREAK == 0) is_entered = ballot(group, is_wanted(group, visitor, node));
@@ -123,7 +124,7 @@ INLINE void search_tile(Group *group, Visitor *visitor, ResultSet *results, uint
     SYNC();
 }
 #else
-// All items check the pairs that wait, and then each row considers its own. It comes after a barrier.
+// All items check the queued pairs, and then each row considers its own. It must follow a barrier.
 INLINE void settle(Group *group, Visitor *visitor, ResultSet *results, bool is_due) {
     ONCE_IF(is_due) {
         for (uint place = group->item; place < min(group->shared->queued, (uint)QUEUE); place += GROUP_SIZE) {
@@ -177,7 +178,7 @@ INLINE void search_tile(Group *group, Visitor *visitor, ResultSet *results, uint
 }
 #endif
 
-// Brings the tags of a leaf's rows into local memory, and their values unless those are multiplied.
+// Brings the tags of a leaf's rows into local memory, and their values unless tensor cores measure.
 INLINE void stage_leaf(Group *group, Visitor *visitor, uint leaf) {
     uint position = leaf * LEAF + group->item;
     if (group->item < LEAF) {

@@ -1,4 +1,5 @@
-// The squared distance of pairs of rows. Each is a row, another, and the period of all COLUMNS.
+// The squared distances of pairs of rows. A pair is a row, another row, and one period for all
+// COLUMNS.
 
 kernel void directions(global const double *pairs, global double *squares) {
     global const double *a = pairs + (2 * COLUMNS + 1) * get_global_id(0), *b = a + COLUMNS;

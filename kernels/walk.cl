@@ -1,11 +1,11 @@
 // Walks a chunk's tree of boxes, five levels at a step: 32 items look at 32 descendants at once.
 // A work-group walks as one and branches only on votes, so all its items reach every barrier.
 //
-// The walk knows nothing of the question. A query defines its Visitor and the three functions below.
+// The walk knows nothing of what is asked. A query defines its Visitor and the three functions below.
 
 typedef struct Visitor Visitor;
 
-// Called by the whole group before each step, with whether that looks at 32 new nodes.
+// Called by the whole group before each step. `looks` says whether the step tests 32 new nodes.
 INLINE void before_step(Group *group, Visitor *visitor, bool looks);
 // Called by one item per node, with the positions beneath it and the least and greatest squared
 // distance between its box and the block's.
@@ -41,7 +41,8 @@ INLINE void start_walk(const Group *group, Walk *walk, uint postponed[MOST_LEVEL
 
 INLINE uint index_in_level(const Walk *walk, uint turn) {
     uint home = walk->home >> 5 * walk->level;
-    // Away from home, neighbouring blocks then go in step, and share what one has brought into the cache.
+    // Away from home, adjacent blocks take the same order, and share what one has brought into the
+    // cache.
     bool is_away = TENSOR && home / 32 != walk->first / 32;
     return walk->first + (is_away ? turn : turn ^ home % 32);
 }

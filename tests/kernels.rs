@@ -91,7 +91,7 @@ fn directions_are_counted_as_on_the_cpu() {
     }
 }
 
-/// Left alone, Intel's vectoriser adds this many columns in another order.
+/// By default, Intel's vectoriser reorders the sum over this many columns.
 #[test]
 fn searches_give_the_last_bits_of_long_sums() {
     if has_opencl() {

@@ -1,4 +1,4 @@
-//! Counts of work, which catch a cliff without a clock, on inputs large enough to have one.
+//! Counts of work, which catch a performance cliff without a clock, on inputs large enough for one.
 
 mod common;
 
@@ -20,7 +20,7 @@ fn the_walk_culls_on_all_its_levels_and_floats_decide_nearly_all() {
     let rows = uniform(ROWS);
     sandbox.write("in.txt", as_text(&rows));
     let sample: Rows = rows.iter().step_by(97).cloned().collect();
-    // The larger one holds whole boxes of the third level.
+    // The larger radius holds whole boxes of the third level.
     for (radius, most_pairs) in [(0.005, 400), (1.2, 1000)] {
         let expected = plain_pops(&sample, &rows, &[radius], 0.0);
         let runs = on_both_back_ends(&sandbox, &format!("pops in.txt -r {radius}"));
@@ -144,7 +144,7 @@ fn changed(rows: &Rows, change: impl Fn(usize, usize, f64) -> f64) -> Rows {
 
 #[test]
 fn far_clusters_are_no_cliff() {
-    // Of many small ones, most blocks hold several.
+    // With many small clusters, most blocks hold several.
     for count in [7, 200] {
         let centres = uniform(count);
         let [near, far] = [20.0, 1e7].map(|apart| {

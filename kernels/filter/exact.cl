@@ -1,5 +1,5 @@
-// The contract, on the original values. DIRECTIONS are divided by their lengths first: OpenCL rounds
-// a double's root and quotient correctly, and a device proves that before it gets such rows.
+// The exact distance, on the original values. DIRECTIONS are divided by their lengths first: OpenCL
+// rounds a double's root and quotient correctly, which the self-test verifies on each device.
 
 // Each item reads rows of its own, so wider loads are fewer trips to the cache.
 #define JOIN(a, b) a##b
@@ -11,7 +11,7 @@
 #define FETCH(REAL, row, column, values) values[0] = row[column]
 #endif
 
-// Intel's compiler takes any hint on a loop as leave to add in another order.
+// Intel's compiler takes any hint on a loop as permission to reorder the sum.
 #if defined(__NV_CL_C_VERSION) && PERIODIC
 #define IN_ORDER _Pragma("unroll 1")
 #elif defined(__NV_CL_C_VERSION)

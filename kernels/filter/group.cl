@@ -32,7 +32,7 @@ typedef struct {
     global const double *doubles;
     global const uint4 *fp16_rows, *own_fp16;
     uint item, share, round, flags, chunk_rows, chunk_leaves, first_query;
-    uint misses;        // of the screen, lately
+    uint misses;        // recent blocks that the int8 prefilter failed on
     bool wraps;         // whether to take differences: dot products know one periodic image only
     float slack[OWN];
     float offset[OWN];  // squared distance from the centre; FAR for padding
@@ -54,7 +54,7 @@ INLINE float distance_along(float a, float b, float period) {
     return PERIODIC ? fmin(apart, period - apart) : apart;
 }
 
-// Of the block.
+// The index in the block of the item's i-th row.
 INLINE uint own_row(const Group *group, uint i) {
     return group->share * LEAF + i * GROUP_SIZE + group->item;
 }
@@ -91,7 +91,7 @@ INLINE float recentred(const Group *group, global const float *tiles, uint row, 
     group.doubles = doubles; \
     load_block(&group)
 
-// Of the box around the group's rows.
+// One column's extent of the box around the group's rows.
 INLINE float2 own_extent(const Group *group, uint column) {
     if (SHARES == 1) return vload2(column, (global const float *)group->header + HEADER_BOX);
     global const float *values = group->query_tiles + AT(group->first_query + group->share * LEAF, column);
@@ -144,8 +144,8 @@ INLINE void load_block(Group *group) {
     SYNC();
 }
 
-// Dot products serve while all that the block can reach lies within half a period of its centre, and
-// their cancellation is small beside that reach.
+// Chooses dot products over differences if the block reaches less than half a period from its
+// centre, and their cancellation error is small beside that reach.
 INLINE void choose_formula(Group *group, float reach_squared) {
 #if PERIODIC && NARROW
     float reach = sqrt(reach_squared), width = 0.0f;
@@ -174,7 +174,7 @@ INLINE float cancellation(const Group *group, uint i) {
     return group->wraps || is_padding(group, i) ? 0.0f : CANCELLING * group->offset[i];
 }
 
-// The whole group must call it, after its last tile.
+// Adds the group's counts of work to the totals. The whole group must call it, after its last tile.
 INLINE void report_work(const Group *group, uint tiles, global uint *work) {
     if (group->item == 0) group->shared->work[0] = tiles;
     SYNC();

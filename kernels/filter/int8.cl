@@ -1,14 +1,14 @@
-// Rules out most pairs by rows of bytes, which take half the time and half the memory traffic of halves.
-// Clamping only shortens distances, rounding moves each value by at most a half, and the sums are exact.
+// The int8 prefilter rules out most pairs in half the time and memory traffic of fp16. Clamping
+// only shortens distances, rounding moves each value by at most 0.5, and the sums are exact.
 
-// The halves had better measure the block.
+// Too many pairs survived, so the block must be measured in fp16.
 #define IS_CROWDED (1u << BLOCK / LEAF)
-// Pairs that may be left to each item. With more, their exact checks would take longer than the halves.
+// Pairs that may survive per item. With more, their exact checks would take longer than fp16.
 #define FEW_PAIRS 4
-// After so many more crowded blocks than others, it rests for about as many.
+// Once crowded blocks outnumber the others by this many, the prefilter is off for about as many.
 #define MOST_MISSES 16
 
-// A bit for each of the item's products, the first on top: whether its pair is left.
+// A bit for each of the item's products, the first on top: whether its pair survived.
 typedef struct {
     uint of[2][2];
 } Survivors;
@@ -50,8 +50,9 @@ INLINE uint test_int8(Group *group, Survivors *survivors, uint block, float reac
 }
 #endif
 
-// Gives a bit for each leaf with a row that may lie within the squared `reach` of a query row, or else
-// IS_CROWDED, as it does for any such leaf if the query `needs_distances`. The whole group must call it.
+// Returns a bit for each leaf with a row that may lie within the squared `reach` of a query row.
+// Returns IS_CROWDED instead if too many pairs survive, or if any does and the query
+// `needs_distances`. The whole group must call it.
 INLINE uint prefilter(Group *group, Survivors *survivors, uint block, float reach, bool needs_distances) {
     uint found = IS_CROWDED;
     EACH(m, 2) EACH(h, 2) survivors->of[m][h] = 0;
@@ -64,7 +65,7 @@ INLINE uint prefilter(Group *group, Survivors *survivors, uint block, float reac
     return found;
 }
 
-// Makes the pairs that are left as near as can be, and all others as far.
+// Sets the products so that surviving pairs seem infinitely near, and all others infinitely far.
 INLINE void keep_survivors(Products *products, const Survivors *survivors) {
     EACH(m, 2) EACH(h, 2) EACH(n, BLOCK / 8) EACH(e, 2) {
         products->of[m][n][2 * h + e] = as_float(as_uint(INFINITY) | ~survivors->of[m][h] << (2 * n + e) & 0x80000000u);

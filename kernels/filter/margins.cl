@@ -1,5 +1,5 @@
-// How far the filter can be from the contract: the methods of src/tiles/margins.rs, which also sets
-// the constants.
+// How far the filter can be from the exact distance: the methods of src/tiles/margins.rs, which
+// also sets the constants.
 
 INLINE float slack_of(float norm_squared, float floor) {
     return STORING * sqrt(norm_squared) + floor;

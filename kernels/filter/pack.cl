@@ -1,11 +1,11 @@
-// Makes the halves and bytes of some blocks from their original values, a row for each item.
+// Packs the original values of some blocks as fp16 and int8, one row per work-item.
 
-// The place of a row's start: each item of `multiply` then finds all of its own side by side.
+// A row's index in STARTS_LINE, chosen so that each item of `multiply` finds its own side by side.
 INLINE uint start_of(uint row) {
     return row % 8 / 2 * 32 + row / 8 * 2 + row % 2;
 }
 
-// Gives the sum of their squares.
+// Stores four values as int8, and returns the sum of their squares.
 INLINE int store_int8(float4 values, global uint4 *record, uint row, uint first) {
     int4 whole = convert_int4_rte(clamp(values, -LARGEST_INT8, LARGEST_INT8));
     uint quad = (STEPS + first / 32) * STEP_QUADS + row / 16 * 32 + row % 8 * 4 + first / 8 % 4;
@@ -14,7 +14,7 @@ INLINE int store_int8(float4 values, global uint4 *record, uint row, uint first)
     return whole.x + whole.y + whole.z + whole.w;
 }
 
-// frame: the scale, and then the centre of each column. Rows from `count` on are padding.
+// `normalization`: the scale, then the centre of each column. Rows from `count` on are padding.
 #define PACK(name, REAL) \
 kernel __attribute__((reqd_work_group_size(BLOCK, 1, 1))) \
 void name(global const REAL *restrict originals, global const uint *restrict row_numbers, uint flags, \

@@ -1,4 +1,4 @@
-// Multiplies the block by a whole block of reference rows on tensor cores, as halves or as bytes. Each
+// Multiplies the block by a whole block of reference rows on tensor cores, in fp16 or int8. Each
 // warp takes its own 32 query rows.
 
 #if EMULATED
@@ -7,8 +7,8 @@
 #define EACH(i, count) UNROLL for (uint i = 0; i < (count); i++)
 #endif
 
-// In lane 4 g + t, `of[m][n][2 h + e]` is between the row `row_of(m, h)` and the reference row
-// 8 n + 2 t + e. Those of bytes are the bits of integers.
+// In lane 4 g + t, `of[m][n][2 h + e]` is the product of the row `row_of(m, h)` and the reference
+// row 8 n + 2 t + e. For int8, the floats hold the bits of integers.
 typedef struct {
     float of[2][BLOCK / 8][4];
 } Products;
@@ -17,13 +17,13 @@ INLINE uint row_of(const Group *group, uint m, uint h) {
     return group->item / 32 * 32 + 16 * m + 8 * h + group->item / 4 % 8;
 }
 
-// The same bits, in registers of their own for each `copy` from 0 to 3: the high flags are 0, which the
-// compiler cannot know. It would make a plain move anew for each product.
+// Copies bits into separate registers for each `copy` from 0 to 3. The high flags are 0, which the
+// compiler cannot know; it would repeat a plain move for each product.
 INLINE uint4 fresh_copy(const Group *group, uint4 bits, uint copy) {
     return bits ^ group->flags >> (28 + copy);
 }
 
-// The way through a block's stages.
+// The order in which a block's stages are read.
 typedef struct {
     global const uint4 *record;
     bool is_int8;

@@ -1,8 +1,9 @@
-// Measures narrow rows on tensor cores, for a work-group of 32 and one radius. Each value is split into a
-// high and a low half, which together are nearly as good as a float.
+// Measures narrow rows on tensor cores, for a work-group of 32 and one radius. Each value is split
+// into a high and a low fp16 part, which together are nearly as precise as a float.
 
-// The words of a row, of two halves each. For a row of a tile: each column's high and low half; the high
-// halves of each two columns; FP16_UNIT twice. For a query row: each high half twice; the low halves; its shift.
+// A row is packed into words of two fp16 values. A tile's row has each column's high and low part,
+// then the high parts of each two columns, then FP16_UNIT twice. A query row has each high part
+// twice, then the low parts, then its shift.
 #define ROW_WORDS (COLUMNS + (COLUMNS + 1) / 2 + 1)
 #define LANE_WORDS ((ROW_WORDS + 3) / 4)
 #define FP16_UNIT 4096.0f
@@ -10,7 +11,7 @@
 // The error of a sum, for each unit of the sum of its terms' sizes (docs/design.md).
 #define SPLITTING ((12 * LANE_WORDS + 16) * 0x1p-24f)
 
-// In local memory.
+// The local memory through which the items exchange words and signs.
 typedef struct {
     uint4 words[4 * WORDS_PITCH];  // [t][row]: its words t, t + 4, ...
     uint4 signs[LEAF];
@@ -18,8 +19,8 @@ typedef struct {
 
 typedef struct {
     local Exchange *exchange;
-    float scale;        // a power of two that brings all that the block can reach into the range of halves
-    uint width;         // the greatest of any row
+    float scale;        // a power of two that brings all that the block can reach into the range of fp16
+    uint width;         // the widest band of doubt of any row
     uint4 own[OWN][4];  // in lane 4 g + t, [i][n] is of the row 32 i + 8 n + g; if EMULATED, line n of the item's own
 } Split;
 
@@ -33,7 +34,7 @@ INLINE uint pack_fp16_pair(float first, float second) {
     return word;
 }
 
-// Each item brings a row.
+// Each item writes the words of one row to the exchange.
 INLINE void post_words(const Group *group, const Split *split, const float *values, float last, bool is_query) {
     uint words[16];
     float rest[COLUMNS + 1];
@@ -52,7 +53,7 @@ INLINE void post_words(const Group *group, const Split *split, const float *valu
     SYNC();
 }
 
-// The halves take the registers of `doubled`, which is fetched again whenever floats must measure.
+// The fp16 words take the registers of `doubled`, so it is fetched again whenever floats measure.
 INLINE void fetch_doubled(Group *group, uint i) {
     UNROLL for (uint column = 0; column < COLUMNS; column++) {
         float moved = group->query_tiles[AT(own_query(group, i), column)] - group->shared->axes[column].z;
@@ -60,7 +61,8 @@ INLINE void fetch_doubled(Group *group, uint i) {
     }
 }
 
-// Takes the margins of floats, and widens them. No row of a tile is further than the squared `reach` from the block's box.
+// Widens the margins of floats by the error of splitting. No row of a tile is further than the
+// squared `reach` from the block's box.
 INLINE void start_split(Group *group, Split *split, local Exchange *exchange, float reach, const float *shifts, const uint *widths) {
     float offset = 0.0f, width = 0.0f;
     EACH_OWN(i) if (!is_padding(group, i)) offset = fmax(offset, group->offset[i]), width = fmax(width, as_float(widths[i]));
@@ -129,7 +131,7 @@ INLINE uint mark_words(Group *group, const Split *split, local const float *norm
     UNROLL for (uint j = 0; j < 4; j++) {
         others[j] = split->exchange->words[t * WORDS_PITCH + g / 2 * 8 + 2 * j + g % 2];
         float2 two = ((local const float2 *)norms)[4 * t + j], square = split->scale * split->scale;
-        // Each in a register of its own, or a compiler would copy it for each product.
+        // Each start gets a register of its own, or a compiler would copy it for each product.
         starts[j] = (float4)(two * square, fma(two, square, 0.0f));
     }
     EACH_OWN(i) {

@@ -1,7 +1,7 @@
-// Measures wide rows in half precision, by the products q.v - |v|^2 / 2 of products.cl.
+// Measures wide rows in fp16, by the products q.v - |v|^2 / 2 of products.cl.
 //
-// Most of them matter to no row, and are only looked at. Those of a leaf that has others are handed to
-// the items that own the rows, as `measure` gives them.
+// Most products are out of every row's reach, and are only compared with a threshold. If a leaf has
+// any within reach, its products go to the items that own the query rows, for `measure`.
 
 #define TO_SQUARE (-2.0f / (FP16_SCALE * FP16_SCALE))
 
@@ -32,12 +32,13 @@ INLINE uint multiply(Group *group, Products *products, uint block, float most, b
     return group_or(group, wanted);
 }
 
-// Where four products of a row lie. They are shuffled so that neither side meets a bank twice.
+// Where four products of a row lie. They are swizzled so that neither side has bank conflicts.
 INLINE local float4 *place_of(const Group *group, uint row, uint quad) {
     return (local float4 *)group->shared->ring + 8 * row + (quad ^ (row % 4 * 2 + row / 4 % 2));
 }
 
-// Were the leaves' stores alike, a compiler would join them into one with an index, and keep the products in memory.
+// The leaves' stores must differ, or a compiler would merge them into one indexed store, and keep
+// the products in memory.
 #if EMULATED
 #define PUT(place, two, leaf) *(place) = vload2(0, two)
 #else
@@ -57,12 +58,12 @@ INLINE void stage_products(Group *group, const Products *products, uint block, u
     PUT_LEAF(0) else PUT_LEAF(1) else PUT_LEAF(2) else PUT_LEAF(3)
 }
 
-// Squared distances, less `omitted`, from the item's query row to the leaf that was handed over.
+// Squared distances, less `omitted`, from the item's query row to the leaf that was staged.
 INLINE void measure(Group *group, float4 sums[OWN][QUADS], uint slot) {
     EACH_QUAD(j) sums[0][j] = TO_SQUARE * *place_of(group, group->item, j);
 }
 
-// The radius that `inner` may be trusted with: within it of this row, no row is clamped.
+// The radius for `inner`, or 0 if a clamped row could lie within it, so that nothing is sure.
 INLINE float sure_radius(const Group *group, float radius) {
     return sqrt(group->offset[0]) + radius < UNCLAMPED_NORM ? radius : 0.0f;
 }

@@ -11,7 +11,7 @@ INLINE void stage(Group *group, uint slot, uint position, const float *values) {
         moved[column] = nearest_image(values[column] - axis.z, axis.w);
         norm = fma(moved[column], moved[column], norm);
     }
-    // Each store would hold up the next load, which it might change for all a compiler knows.
+    // The stores come last, since each would delay the next load, which it might alias.
     UNROLL for (uint column = 0; column < COLUMNS; column++) tile[column * PITCH + slot] = moved[column];
     tile[COLUMNS * PITCH + slot] = group->wraps ? 0.0f : norm;
 #endif

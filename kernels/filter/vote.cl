@@ -22,7 +22,7 @@ INLINE uint ballot(Group *group, bool yes) {
 #endif
 }
 
-// The bits that any item sets. It is always a barrier.
+// The bits that any item sets. The call is always a barrier.
 INLINE uint group_or(Group *group, uint bits) {
     if (bits) atomic_or(group->shared->votes + group->round, bits);
     return close_vote(group);

@@ -2,7 +2,7 @@
 
 #define STEP 4  // columns of the query rows that are fetched at once
 
-// Past the last column there are zeros. SLAB and STEP often divide COLUMNS, and then the test goes.
+// Past the last column there are zeros. Where SLAB or STEP divides COLUMNS, the test compiles away.
 #define EXISTS(column, stride) (COLUMNS % (stride) == 0 || (column) < COLUMNS)
 
 INLINE void fetch_queries(global const float *queries, uint first, float values[STEP][OWN]) {

@@ -34,7 +34,7 @@ INLINE ulong word_of(Amount amount, int place) {
     return sum;
 }
 
-// Whoever makes a word overflow carries that on, so the order of additions does not matter.
+// The item that overflows a word adds the carry, so the order of additions does not matter.
 #define ADD(words, amount) do { \
         Amount whole = amount; \
         ulong carried = 0; \

@@ -2,8 +2,9 @@
 
 #define PARTS (BLOCK / LEAF)
 
-// A work-group for each block of the whole tree. Leaves get their low and high ends.
-// centres: [block][column]. twins: for each leaf, a bit for each row that may equal another in it.
+// Takes a work-group for each block of the whole tree. Leaves get their low and high ends.
+// centres: [block][column]. copy_masks: for each leaf, a bit for each row that may equal another in
+// it.
 KERNEL(BLOCK) lay_out(global const float *restrict keys, uint length, uint rows, global float *restrict tiles,
                       global float2 *restrict boxes, global float *restrict centres, global uint *restrict copy_masks) {
     local float values[BOXED][BLOCK + 1];
@@ -37,7 +38,8 @@ KERNEL(BLOCK) lay_out(global const float *restrict keys, uint length, uint rows,
     if (item < PARTS && count) copy_masks[block * PARTS + item] = own_masks[item];
 }
 
-// Gives each of a level's `nodes` its ends, and turns those of its children into sides; the root's too.
+// Gives each of a level's `nodes` its ends, and turns its children's ends into extents; the root's
+// too.
 KERNEL(BLOCK) join_boxes(global float2 *boxes, uint nodes) {
     size_t own = (size_t)nodes * BOXED + get_global_id(0), child = own + own / BOXED * BOXED;
     if (own / BOXED >= 2 * nodes) return;

@@ -1,10 +1,10 @@
-// Makes the keys of the rows: their boxed columns in the filter's frame, as src/tiles/normalization.rs does.
+// Makes the keys of the rows: their boxed columns, normalized as in src/tiles/normalization.rs.
 //
 // Set with -D, besides what layout.cl names:
 //   TILE, ITEMS  a work-group sorts TILE rows, four for each of its ITEMS
 // keys: [column][length], and after the last row infinity. `length` is a multiple of TILE.
-// frame: the scale, the centre of each column; then each column's period, or for wide rows its share
-// in each boxed column.
+// normalization: the scale, the centre of each column; then each column's period, or for wide rows
+// its share in each boxed column.
 
 #define SYNC() barrier(CLK_LOCAL_MEM_FENCE)
 #define INLINE static inline __attribute__((always_inline))

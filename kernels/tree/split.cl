@@ -9,11 +9,11 @@
 
 typedef struct {
     uint axis;
-    uint median;  // the bytes of it that are known
-    uint rank;    // its place among the keys that begin so
+    uint median;  // the leading bytes of the median, as far as they are known
+    uint rank;    // the median's rank among the keys with those bytes
 } Plan;
 
-// As unsigned integers, these sort as the floats do.
+// Maps a float to an unsigned integer that sorts as the float does.
 INLINE uint sortable(float key) {
     uint bits = key == 0.0f ? 0 : as_uint(key);
     return bits >> 31 ? ~bits : bits | 0x80000000u;
@@ -58,7 +58,7 @@ INLINE uint4 places_of(uint4 keys, uint first, ulong before, uint median, uint t
     return (uint4)(all[0], all[1], all[2], all[3]);
 }
 
-// Of `count` rows, times their number, judged from evenly spaced runs.
+// The variance of `count` rows times the size of the sample, estimated from evenly spaced runs.
 #define VARIANCE(variance, count, VALUE) { \
     uint runs = count > 4096 ? 128 : min(count / RUN, 16u), stride = count / runs; \
     float4 sums = 0.0f, squares = 0.0f; \
@@ -78,7 +78,7 @@ INLINE uint widest(local const float *variances) {
     return best;
 }
 
-// The rows of a node, which is never past the padding.
+// The number of real rows in a node.
 INLINE uint rows_from(uint start, uint span, uint rows) {
     return min(sub_sat(rows, start), span);
 }
@@ -119,7 +119,7 @@ KERNEL(ITEMS) tally(global const float *restrict keys, uint length, uint shift, 
     }
 }
 
-// Finds that byte of the median. A node that is at most half full gets one above all keys.
+// Finds that byte of the median. A node that is at most half full gets a median above all keys.
 KERNEL(LEAF) narrow(global Plan *restrict plans, global uint *restrict bins, uint low) {
     local uint counts[BINS], sums[LEAF];
     uint node = get_group_id(0), item = get_local_id(0), sum = 0;
@@ -187,7 +187,8 @@ KERNEL(ITEMS) divide(global const float *restrict keys, uint length, uint shift,
 #define MOST_NODES (TILE / (2 * LEAF))
 #define GATHER(from, places) (from)[places.x], (from)[places.y], (from)[places.z], (from)[places.w]
 
-// Only the places that rows come from are sorted. A key's rank is found by counting.
+// Sorts only the source positions, and moves the keys at the end. A key's rank is found by
+// counting.
 KERNEL(ITEMS) sort_tiles(global const float *restrict keys, uint length, uint rows, global const uint *restrict numbers,
                          global float *restrict new_keys, global uint *restrict new_numbers) {
     local uint sources[TILE], medians[MOST_NODES];

@@ -1,4 +1,4 @@
-//! One device's part in a task: the chunks that it is dealt, in pieces that fit.
+//! One device's share of an array command: the chunks that it is dealt, cut into pieces that fit.
 
 use std::collections::VecDeque;
 use std::sync::mpsc::{Receiver, Sender};
@@ -20,7 +20,7 @@ pub(super) struct ArrayJob<'a, T: ArrayTask> {
     inbox: Receiver<ChunkPiece>,
     /// Gets the number of rows of each piece, and its result.
     outbox: Sender<(usize, T::Output)>,
-    /// The first `in_flight` of them have been launched.
+    /// The first `in_flight` pieces have been launched.
     pieces: VecDeque<ChunkPiece>,
     in_flight: usize,
     kernels: Vec<Kernel>,
@@ -119,7 +119,7 @@ impl<T: ArrayTask> DeviceJob for ArrayJob<'_, T> {
         let result = session.download(&self.slots[0].0[1], lengths[1])?;
         let bytes = lengths[0] * size_of::<f64>();
         log::debug!("{info}: kernels read {bytes} bytes in {} ns", time.as_nanos());
-        // Nobody listens once another device is lost, and the chunks are dealt anew.
+        // Sending fails once another device is lost. The chunks are then dealt anew.
         let _ = self.outbox.send((piece.len(), self.task.decode(piece, result)));
         self.pieces.pop_front();
         self.slots.rotate_left(1);

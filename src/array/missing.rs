@@ -15,7 +15,7 @@ pub(super) fn is_missing(value: f64) -> bool {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Missing {
     Skip,
-    /// It counts as a value, and is NaN.
+    /// A missing value counts as a value, and is NaN.
     Propagate,
 }
 

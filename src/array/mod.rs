@@ -29,7 +29,8 @@ fn as_rows<T>(values: &[T], width: usize) -> ndarray::ArrayView2<'_, T> {
     ndarray::ArrayView2::from_shape((rows, width), values).expect("the shape comes from the length")
 }
 
-/// With a cosine and a sine for each periodic value. An infinity has none, but is not missing.
+/// Replaces each periodic value by its cosine and sine. An infinity gives NaNs that are not
+/// missing.
 fn unwrapped(circles: &crate::points::Circles, values: &[f64]) -> Vec<f64> {
     let mut both = circles.unwrap(values);
     if values.iter().any(|value| value.is_infinite()) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::points::RowRange;
 
-/// Some rows of a chunk. The others stay within reach, for windows.
+/// Some rows of a chunk. The chunk's other rows stay available, for windows.
 #[derive(Clone)]
 pub(super) struct ChunkPiece {
     chunk: Arc<Vec<f64>>,
@@ -43,18 +43,18 @@ impl ChunkPiece {
         (self.numbers.number(self.first_index()) as f64, self.numbers.step() as f64)
     }
 
-    /// Counts `rows` from the first of this piece.
+    /// A range of this piece's rows, counted from its first.
     pub(super) fn part(&self, rows: Range<usize>) -> Self {
         Self { rows: self.rows.start + rows.start..self.rows.start + rows.end, ..self.clone() }
     }
 
-    /// Cuts it into pieces of `rows` rows, and a rest.
+    /// Pieces of `rows` rows each, and the rest.
     pub(super) fn split(&self, rows: usize) -> Vec<Self> {
         let starts = (0..self.len()).step_by(rows);
         starts.map(|start| self.part(start..self.len().min(start.saturating_add(rows)))).collect()
     }
 
-    /// Takes in neighbouring rows, as far as the chunk has them, and says how many came before.
+    /// Extends the piece within its chunk, and also returns how many rows were added before it.
     pub(super) fn widened(&self, before: usize, after: usize) -> (Self, usize) {
         let before = before.min(self.rows.start);
         let end = self.rows.end.saturating_add(after).min(self.chunk.len() / self.width);

@@ -25,7 +25,7 @@ pub(crate) struct Runner {
 }
 
 impl Runner {
-    /// `auto` is the native path: reading takes longer than the arithmetic, and its results are the
+    /// `auto` uses the CPU: reading takes longer than the arithmetic, and the CPU's results are the
     /// same on every machine.
     pub(crate) fn new(engine: &Engine, control: &Control) -> Result<Self> {
         let device_states = if engine.has_begun() && !engine.is(Devices::Auto) {

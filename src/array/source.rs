@@ -15,18 +15,18 @@ pub(crate) trait Feed {
     fn read(&mut self, rows: usize, values: &mut Vec<f64>) -> Result<usize>;
 }
 
-/// A feed ends each trajectory here before it gives the first row of the next.
+/// The trajectory borders. A feed records each before it gives the next trajectory's first row.
 pub(crate) type SharedTrajectories = Rc<RefCell<Trajectories>>;
 
 /// The columns that a command works on: the results of its formulas, if it has any.
 pub(crate) struct Columns {
     pub(super) formulas: Option<Formulas>,
     pub(crate) names: Vec<String>,
-    /// What users call each by: its position in the file, or among the expressions.
+    /// Each column's number for users: its position in the file, or among the expressions.
     pub(crate) positions: Vec<usize>,
-    /// As the input has them; 0 is none. The results of formulas have none.
+    /// The period of each input column, or 0 for none. The results of formulas have none.
     pub(crate) periods: Vec<f64>,
-    /// How many times they stand in a row, once for each file that is layered.
+    /// How often the columns repeat within a row: once for each layered file.
     pub(super) layers: usize,
 }
 
@@ -37,7 +37,7 @@ pub(super) struct InputRows {
     pub(super) numbers: RowRange,
     given: u64,
     pub(super) trajectories: SharedTrajectories,
-    /// The first row of the present trajectory, and what has been read beyond its end.
+    /// The first row of the current trajectory; `held` has the rows read beyond its end.
     start: usize,
     held: Option<ChunkPiece>,
 }
@@ -67,7 +67,7 @@ impl Source {
         self.rows.trajectories.clone()
     }
 
-    /// The same rows twice, from what `store` makes of the feed and its width. There are no formulas.
+    /// Two sources of the same rows, read from the copy that `store` makes. They have no formulas.
     pub(crate) fn replayed<F: Feed + Clone + 'static>(
         self,
         store: impl FnOnce(&mut dyn Feed, usize) -> Result<F>,
@@ -128,7 +128,7 @@ impl Columns {
         }
     }
 
-    /// Lists the input's columns that are used, if some are not, and from now on expects only those.
+    /// If formulas use only some input columns: lists those, and from now on expects only them.
     pub(crate) fn narrow(&mut self) -> Option<Vec<usize>> {
         self.formulas.as_mut()?.narrow()
     }
@@ -157,7 +157,7 @@ impl InputRows {
         Ok(piece)
     }
 
-    /// As [`Self::next`], but it ends with the present trajectory.
+    /// As [`Self::next`], but stops at the end of the current trajectory.
     pub(super) fn next_in_trajectory(&mut self, rows: usize) -> Result<Option<ChunkPiece>> {
         let piece = self.held.take().map_or_else(|| self.next(rows), |held| Ok(Some(held)))?;
         let Some(piece) = piece else { return Ok(None) };
@@ -167,7 +167,7 @@ impl InputRows {
         Ok((own > 0).then(|| piece.part(0..own)))
     }
 
-    /// Call it at the end of a trajectory. Gives whether another follows.
+    /// Moves on from the end of a trajectory, and returns whether another follows.
     pub(super) fn next_trajectory(&mut self) -> bool {
         self.held.as_ref().map(|held| self.start = held.first_index() as usize).is_some()
     }

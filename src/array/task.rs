@@ -5,7 +5,7 @@ use crate::device::{
     DeviceBuffer, DeviceResult, Event, Info, Kernel, KernelArg, Kind, Queue, Tuning,
 };
 
-/// The work on one piece, in its two forms.
+/// The work on one piece, on the CPU and as kernels.
 pub(super) trait ArrayTask: Sync {
     type Output: Send;
     const KERNELS: &[&str];

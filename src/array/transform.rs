@@ -50,7 +50,7 @@ impl ArrayTask for Evaluation<'_> {
         launcher.launch(0, arguments, cells.div_ceil(group_size), group_size)
     }
 
-    /// A file has one kind of NaN, and whoever reads it finds a missing value.
+    /// All NaNs become the plain one, which reads back from a file as a missing value.
     fn decode(&self, _: &ChunkPiece, mut values: Vec<f64>) -> Vec<f64> {
         values.iter_mut().for_each(|value| *value = if value.is_nan() { f64::NAN } else { *value });
         values

@@ -47,7 +47,7 @@ pub(super) fn store(key: &Key, binary: &[u8]) {
     let Some(directory) = directory() else { return };
     let write = || -> io::Result<()> {
         fs::create_dir_all(&directory)?;
-        // As any new file, so that the umask says who may share it.
+        // The mode is that of any new file, so that the umask decides who may share the cache.
         let permissions = fs::Permissions::from_mode(0o666);
         let mut file = tempfile::Builder::new().permissions(permissions).tempfile_in(&directory)?;
         file.write_all(&checksum(key, binary))?;

@@ -13,8 +13,8 @@ pub(crate) struct Shard {
 impl Shard {
     pub(crate) const WHOLE: Self = Self { index: 0, count: 1 };
 
-    /// Each shard gets one of every `count` neighbouring blocks. Which one varies, or it would get
-    /// the same corner of every cell of the tree.
+    /// Each shard gets one of every `count` neighbouring blocks. The choice is hashed, or a shard
+    /// would get the same corner of every cell of the tree.
     pub(crate) fn holds(&self, block: usize) -> bool {
         let turn = ((block / self.count) as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32;
         (block as u64 + turn) % self.count as u64 == self.index as u64
@@ -44,14 +44,14 @@ impl fmt::Display for Shard {
 pub(crate) trait Communicator: Send + Sync {
     fn rank(&self) -> Shard;
 
-    /// Among the processes on this machine that see the same GPUs, and share them out.
+    /// The rank among the processes on this machine that see, and so divide, the same GPUs.
     fn local_rank(&self) -> Shard;
 
     /// Leaves every process with the sum of all their `words`.
     fn sum(&self, words: &mut [u32]);
 }
 
-/// This process's devices, of those that the processes on one machine all see.
+/// This process's share of the devices that all processes on the machine see.
 pub(super) fn share_out<T>(devices: Vec<T>, rank: Shard) -> Vec<T> {
     let turns = rank.count.min(devices.len());
     devices

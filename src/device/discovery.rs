@@ -21,7 +21,7 @@ pub(crate) enum Kind {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Info {
-    /// Its number in `clustering devices`, from 0.
+    /// The device's number in `clustering devices`, from 0.
     pub(crate) number: usize,
     pub(crate) name: String,
     pub(crate) platform: String,
@@ -32,12 +32,12 @@ pub(crate) struct Info {
     pub(crate) largest_buffer: u64,
     pub(crate) local_memory: usize,
     pub(super) group_limit: Arc<AtomicUsize>,
-    /// Work-items that run in lockstep, where the driver tells.
+    /// Work-items that run in lockstep, if the driver reports it.
     pub(crate) wavefront: Option<usize>,
     /// NVIDIA's major compute capability, which says what inline PTX the compiler takes.
     pub(crate) ptx_generation: Option<u32>,
     pub(crate) has_double: bool,
-    /// The number under which this card is used: that of its vendor's driver, or else the first.
+    /// If two platforms list this card: the entry to use, which is its vendor's or else the first.
     pub(crate) same_as: Option<usize>,
     pub(super) identity: Identity,
     pub(super) handle: Option<Device>,
@@ -46,7 +46,7 @@ pub(crate) struct Info {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Identity {
     platform: usize,
-    /// The driver's own, which repeats if the loader lists one driver twice.
+    /// The driver's device ID, which repeats if the loader lists one driver twice.
     handle: Option<usize>,
     /// Whether the platform is by the device's vendor.
     is_vendors: bool,
@@ -56,14 +56,14 @@ pub(super) struct Identity {
 
 #[derive(Clone, Copy, Debug)]
 struct PciAddress {
-    /// The older queries do not give it.
+    /// The vendors' older queries do not report the domain.
     domain: Option<u32>,
     bus: u32,
     device: u32,
 }
 
 impl Identity {
-    /// Only across platforms: slices of one card share its address.
+    /// Within one platform nothing matches, since partitions of a card share its PCI address.
     fn is_same_card(&self, other: &Self) -> bool {
         let same_handle = self.handle.is_some() && self.handle == other.handle;
         let same_uuid = self.uuid.is_some() && self.uuid == other.uuid;
@@ -92,7 +92,7 @@ impl Info {
         })
     }
 
-    /// One whose wavefronts have 32 items.
+    /// A GPU whose wavefronts have 32 items.
     #[cfg(test)]
     pub(crate) fn gpu(ptx_generation: Option<u32>) -> Self {
         let group_limit = Arc::new(256.into());
@@ -100,7 +100,7 @@ impl Info {
         Self { ptx_generation, wavefront: Some(32), group_limit, local_memory, ..Self::default() }
     }
 
-    /// Work-items. It falls when a kernel turns out to take fewer.
+    /// The most work-items in a group. The limit falls when a kernel turns out to take fewer.
     pub(crate) fn largest_group(&self) -> usize {
         self.group_limit.load(Relaxed)
     }

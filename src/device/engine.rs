@@ -1,5 +1,5 @@
-//! The devices of a process. Their drivers start on threads of their own, since that takes longer
-//! than many a whole job.
+//! The devices of a process. Drivers start in the background, since their start takes longer than
+//! many whole runs.
 
 use std::sync::{Arc, Mutex, Once, OnceLock, mpsc};
 use std::thread::{self, JoinHandle};
@@ -27,7 +27,7 @@ pub struct Engine {
     pub(crate) memory: Option<u64>,
     pub(crate) tuning: Tuning,
     pub(crate) communicator: Option<&'static dyn Communicator>,
-    /// Whether more calls are likely, so that the first had better ready all that they need.
+    /// Whether more calls are likely, so that the first should set up what they all need.
     pub(crate) is_lasting: bool,
 }
 
@@ -36,7 +36,7 @@ struct Drivers {
     local_rank: Shard,
     begun: Once,
     devices: OnceLock<Result<Vec<Arc<Device>>>>,
-    /// Kept for the first call that uses the devices.
+    /// Notes from the start of the drivers, kept for the first call that uses the devices.
     notes: Mutex<Vec<Note>>,
 }
 
@@ -44,7 +44,7 @@ struct Drivers {
 struct Threads(Mutex<Vec<JoinHandle<()>>>);
 
 impl Drop for Threads {
-    /// A process that ends under a starting driver may crash in the driver's exit handlers.
+    /// A process that exits while a driver is starting may crash in the driver's exit handlers.
     fn drop(&mut self) {
         lock(&self.0).drain(..).for_each(|thread| drop(thread.join()));
     }
@@ -102,7 +102,7 @@ impl Engine {
         self.communicator.map_or(Shard::WHOLE, Communicator::rank)
     }
 
-    /// If the CPU would need this long, `auto` starts the drivers now, not once it has proved slow.
+    /// Under `auto`, starts the drivers at once if the CPU is forecast to take longer than that.
     pub(crate) fn expect(&self, thread_seconds: impl FnOnce() -> f64) {
         let threads = (rayon::current_num_threads() * self.rank().count) as f64;
         if self.is(Devices::Auto)
@@ -127,7 +127,7 @@ impl Engine {
         self.drivers.devices.get().is_some()
     }
 
-    /// Opens and readies each device in the background. The channel closes when that is done.
+    /// Opens the devices and calls `ready` on each, in the background. The channel then closes.
     pub(crate) fn prepare(&self, ready: impl Fn(&Device) + Send + 'static) -> mpsc::Receiver<()> {
         let drivers = self.drivers.clone();
         let (sender, receiver) = mpsc::channel();
@@ -140,21 +140,21 @@ impl Engine {
         receiver
     }
 
-    /// Waits for the drivers. No stations means the CPU.
+    /// Waits for the drivers. An empty list means that the CPU does the work.
     pub(crate) fn device_states(&self, control: &Control) -> Result<Vec<DeviceState>> {
         let devices = self.drivers.devices().clone();
         std::mem::take(&mut *lock(&self.drivers.notes))
             .into_iter()
             .for_each(|note| control.note(note));
         let state = |device: Arc<Device>| {
-            // The rest is left to the driver and the desktop.
+            // A fifth of the memory is left to the driver and the desktop.
             let allowed = self.memory.unwrap_or(u64::MAX).min(device.info.memory / 5 * 4);
             DeviceState { device, allowed, budget: allowed, is_lost: false }
         };
         Ok(devices?.into_iter().map(state).collect())
     }
 
-    /// Whether the CPU may do what no device is left for.
+    /// Fails unless the CPU may take over when no device is left.
     pub(crate) fn ensure_fallback(&self) -> Result<()> {
         require!(Device: !self.is(Devices::Gpu), "no GPU is left to do the work", Selection::or_cpu());
         Ok(())
@@ -177,7 +177,7 @@ impl Drivers {
             let found = if is_native { Vec::new() } else { discover() };
             let chosen = share_out(self.selection.apply(found, notes)?, self.local_rank);
             let seconds = start.elapsed().as_secs_f64();
-            // Side by side, as each takes a tenth of a second or more.
+            // Devices are opened in parallel, as each takes a tenth of a second or more.
             let attempts: Vec<_> = thread::scope(|scope| {
                 let threads = chosen.iter().map(|info| scope.spawn(|| Device::open(info.clone())));
                 Vec::from_iter(threads).into_iter().map(|thread| thread.join()).collect()

@@ -6,9 +6,9 @@ pub(crate) type DeviceResult<T> = Result<T, DeviceFault>;
 
 #[derive(Clone, Debug)]
 pub(crate) enum DeviceFault {
-    /// A smaller request may succeed. Drivers also say this when they mean worse: bound the tries.
+    /// A smaller request may succeed. Drivers report worse faults so too, so limit the retries.
     OutOfMemory(String),
-    /// The kernel takes fewer work-items than the device said. `Info::largest_group` now knows.
+    /// The kernel takes fewer work-items than the device said. `largest_group` has been lowered.
     GroupTooLarge,
     Failed(Message),
 }
@@ -27,6 +27,6 @@ impl From<DeviceFault> for Message {
 pub(super) enum Quirk {
     Fuses,
     LimitsKernelsTo(usize),
-    /// Programs with this word.
+    /// Programs whose source contains this word fail to build.
     Refuses(String),
 }

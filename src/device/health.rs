@@ -31,7 +31,7 @@ impl Health {
         self.lost.load(Relaxed)
     }
 
-    /// The simulator on which tests check the kernels has faults of its own to steer round.
+    /// Whether this is Oclgrind, the simulator that tests use. It has bugs to work around.
     pub(super) fn is_simulator(&self) -> bool {
         #[cfg(debug_assertions)]
         return self.hooks.is_simulator;
@@ -59,7 +59,7 @@ impl Health {
             CL_MEM_OBJECT_ALLOCATION_FAILURE
             | CL_INVALID_BUFFER_SIZE
             | CL_OUT_OF_RESOURCES
-            // From a blocking transfer, which has no event to ask for the cause.
+            // A blocking transfer fails with this code, and has no event to ask for the cause.
             | CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
             | CL_OUT_OF_HOST_MEMORY => DeviceFault::OutOfMemory(format!("{step}: {error}")),
             _ => {

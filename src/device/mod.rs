@@ -1,7 +1,7 @@
-//! All that knows OpenCL: finding devices, choosing among them, and the loop that keeps them busy.
+//! All code that knows OpenCL: finding devices, choosing among them, and keeping them busy.
 //!
-//! The library is loaded at run time, so nothing here needs it to be installed. Every call on a
-//! device returns a [`DeviceFault`], which tells a lack of memory from a lost device.
+//! The library is loaded at run time, so nothing here needs it to be installed. A call that fails
+//! returns a [`DeviceFault`], which tells a lack of memory from a lost device.
 
 mod cache;
 mod communicator;
@@ -35,6 +35,6 @@ pub(crate) use tuning::Tuning;
 pub(crate) use tuning::simd_levels;
 pub(crate) use worker::{DeviceJob, DeviceState, ExitGuard, IN_FLIGHT, work};
 
-/// Drivers list only the cards that these name.
+/// Environment variables that restrict which cards the drivers list.
 pub(crate) const VISIBILITY_VARIABLES: [&str; 4] =
     ["CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "ZE_AFFINITY_MASK"];

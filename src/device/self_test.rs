@@ -1,13 +1,13 @@
-//! A device must give the host's bits for some hard pairs before it gets any work.
+//! Before a device gets any work, it must give the host's exact distances for some hard pairs.
 
 use super::{Device, DeviceFault, DeviceResult, Program, Session};
 use crate::control::message;
 use crate::points::{Metric, Points, Transform};
 
-/// For the start of a program that needs the contract's arithmetic.
+/// The exact distance loop, to put at the start of a program.
 pub(crate) const CONTRACT: &str = include_str!("../../kernels/contract.cl");
 
-/// Enough to tempt a compiler to add in another order.
+/// Enough columns to tempt a compiler to reorder the sum.
 const COLUMNS: usize = 37;
 type Pair = [f64; 2 * COLUMNS + 1];
 
@@ -18,8 +18,8 @@ pub(super) fn build(device: &Device) -> DeviceResult<Program> {
     )
 }
 
-/// Full significands show a fused, short or reordered sum, tiny ones flushed subnormals, and large ones an
-/// inexact remainder.
+/// Full significands expose a fused, shortened or reordered sum. Tiny values expose flushed
+/// subnormals, and large ones an inexact remainder.
 fn hard_pairs() -> Vec<Pair> {
     let mut random = fastrand::Rng::with_seed(1);
     let kinds = [(1.0, 0.0), (1e-158, 0.0), (1e140, 0.0), (1.0, 0.3), (1e15, 0.7), (1e4, 360.0)];
@@ -33,7 +33,7 @@ pub(super) fn check(session: &Session) -> DeviceResult<()> {
     compare(session, "self_test", hard_pairs(), Metric::Euclidean)
 }
 
-/// Apart from the rest, so that a device whose roots or quotients are inexact keeps all other work.
+/// A separate check, so that a device with inexact roots or quotients still gets all other work.
 pub(crate) fn check_directions(session: &Session) -> DeviceResult<()> {
     let mut pairs = hard_pairs();
     // Rows this short never reach a device as directions.

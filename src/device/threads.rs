@@ -12,7 +12,7 @@ pub(crate) fn start_threads(requested: Option<NonZeroUsize>) -> Result<()> {
     let threads = thread_count(requested)?;
     log::debug!("CPU threads: {threads}");
     match rayon::ThreadPoolBuilder::new().num_threads(threads).build_global() {
-        // One without a source says that a program which embeds us has a pool already.
+        // An error without a source only means that the host program has a pool already.
         Err(why) if std::error::Error::source(&why).is_some() => {
             refuse!(Device: "cannot start {threads} threads: {why}\n  Ask for fewer, or raise ulimit -u")
         }
@@ -25,7 +25,7 @@ pub(crate) fn thread_count(requested: Option<NonZeroUsize>) -> Result<usize> {
     Ok(threads.min(MOST_THREADS).min(memory::most_threads()?))
 }
 
-/// The system knows affinity and cgroup quotas, but not every Slurm sets either.
+/// The standard library sees affinity and cgroup quotas, but some Slurm setups set neither.
 fn allotted_cores() -> usize {
     let visible = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
     let variable = |name| std::env::var(name).ok()?.parse::<NonZeroUsize>().ok();

@@ -1,5 +1,5 @@
-//! The one loop that feeds devices: while a job runs, the one before is read back and the next is
-//! sent. It also holds the one answer to a fault.
+//! The loop that feeds devices and handles their faults. While one task runs, the previous one is
+//! read back and the next is sent.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -17,32 +17,32 @@ pub(crate) const IN_FLIGHT: usize = 2;
 /// Drivers also report other faults as a lack of memory.
 const MOST_RETRIES: u32 = 12;
 
-/// A device, and what is known of it from one piece of work to the next.
+/// A device, and what is known of it from one job to the next.
 pub(crate) struct DeviceState {
     pub(crate) device: Arc<Device>,
     /// Bytes that the user allows.
     pub(crate) allowed: u64,
-    /// Less than that once memory has run out.
+    /// Bytes to plan with: `allowed`, or less once memory has run out.
     pub(super) budget: u64,
     pub(crate) is_lost: bool,
 }
 
-/// One device's part in some work. Jobs land in the order of their launches.
+/// One device's share of a query or an array command. Tasks are collected in launch order.
 pub(crate) trait DeviceJob: Send {
-    /// Starts a job, if there is one, and gives its kernels. Only when it `is_idle`, with no job in
-    /// flight, may it wait for one; to have none then ends the shift.
+    /// Starts a task, if there is one, and returns its kernels' events. It may block only if
+    /// `is_idle`, which means that no task is in flight; returning `None` then ends the job.
     fn launch(&mut self, session: &Session, is_idle: bool) -> DeviceResult<Option<Vec<Event>>>;
 
-    /// Fetches the results of the oldest job, whose kernels took this long.
+    /// Fetches the results of the oldest task, whose kernels ran for `time`.
     fn collect(&mut self, session: &Session, time: Duration) -> DeviceResult<()>;
 
-    /// After a fault: puts back the unfinished jobs, and frees the device's memory. Gives how many
-    /// bytes it had planned with, if it came that far.
+    /// After a fault: puts back the unfinished tasks, and frees the device's memory. Returns the
+    /// bytes that the job had planned to use, if it came that far.
     fn abandon(&mut self) -> Option<u64>;
 }
 
-/// Runs each shift on a thread of its own, to its end or to the loss of its device. Meanwhile this
-/// thread runs `supervise`, which can ask whether any is left, and is unparked when one ends.
+/// Runs each job on its own thread, until it ends or its device is lost. Meanwhile this thread runs
+/// `supervise`, which can ask whether any job is left, and is unparked when one ends.
 pub(crate) fn work<R>(
     workers: Vec<(&mut DeviceState, impl DeviceJob)>,
     control: &Control,
@@ -69,7 +69,7 @@ impl DeviceState {
             let Err(fault) = self.attempt(job, control, &mut times) else { break };
             let planned = job.abandon();
             if let (DeviceFault::OutOfMemory(what), ..MOST_RETRIES) = (&fault, retries) {
-                // Jobs shrink by halves, so the next plan that fits is half of this one.
+                // Chunks are halved to fit, so one byte less halves the next plan.
                 self.budget = planned.map_or(self.budget, |bytes| self.budget.min(bytes - 1));
                 debug!(
                     "{info}: out of memory ({what}); trying again within {}",
@@ -116,7 +116,7 @@ impl DeviceState {
     }
 }
 
-/// Tells the overseer that a worker has gone, even by a panic.
+/// Tells the supervising thread that a worker has ended, even by a panic.
 pub(crate) struct ExitGuard<'a>(pub(crate) &'a AtomicUsize, pub(crate) &'a Thread);
 
 impl Drop for ExitGuard<'_> {

@@ -1,8 +1,8 @@
 //! Joins the few components that lie beyond each other's horizon.
 //!
-//! From that far, the filter cannot tell the rows of a cluster apart, and even the contract may not.
-//! So this search has boxes of doubles. Rounding is monotonic, which makes the contract's loop on the
-//! gaps between two boxes an exact bound, and lets a tie end the search.
+//! From that far, the filter cannot tell the rows of a cluster apart, and even doubles may not. So
+//! this search has boxes of doubles. Rounding is monotonic, which makes the exact distance loop on
+//! the gaps between two boxes a true bound, and lets a tie end the search.
 
 use std::collections::BTreeMap;
 
@@ -14,7 +14,7 @@ use crate::tiles::{LEAF, ROOT, Tiles};
 
 pub(super) struct Bridges<'a> {
     tiles: &'a Tiles<'a>,
-    /// Squared, by position.
+    /// Squared core distances, by position.
     cores: &'a [f64],
     /// `[node][column]`: low and high. One more column holds the cores.
     boxes: Vec<[f64; 2]>,
@@ -23,14 +23,14 @@ pub(super) struct Bridges<'a> {
 #[derive(Clone, Copy)]
 enum NodeOrRow {
     Node(usize),
-    /// By its position.
+    /// A row, by its position.
     Row(usize),
 }
 
-/// One component's search.
+/// The search for one component's least edge.
 struct BridgeSearch<'a> {
     bridges: &'a Bridges<'a>,
-    /// By position, and by node if its rows share one.
+    /// The component at each position, and at each node whose rows share one.
     components: [&'a [u32]; 2],
     own: u32,
     best: (f64, [u32; 2]),
@@ -67,7 +67,7 @@ impl<'a> Bridges<'a> {
         }
     }
 
-    /// No edge between the two is lower. For two rows it is their edge's squared height.
+    /// A lower bound on the squared height of any edge between the two. For two rows it is exact.
     fn least_height(&self, a: NodeOrRow, b: NodeOrRow) -> f64 {
         let points = self.tiles.points;
         let columns = self.tiles.points.columns();
@@ -99,8 +99,8 @@ impl<'a> Bridges<'a> {
             .chain(shape.span(node).take(usize::from(is_leaf) * LEAF).map(NodeOrRow::Row))
     }
 
-    /// For each component: the squared height of a least edge out of it, and its positions, its own first.
-    /// `rows` has the component at each position.
+    /// Each component's least outgoing edge: its squared height, and its two positions with the
+    /// component's own first. `rows` has the component at each position.
     pub(super) fn least(&self, rows: &[u32], control: &Control) -> Result<Vec<(f64, [u32; 2])>> {
         let shape = self.tiles.shape;
 
@@ -151,7 +151,7 @@ impl BridgeSearch<'_> {
         if least_height >= self.best.0 || component == self.own {
             return;
         }
-        // The larger is split; lower nodes have higher numbers.
+        // The larger side is split. Deeper nodes have higher numbers.
         let pairs: Vec<_> = match (own, other) {
             (NodeOrRow::Row(a), NodeOrRow::Row(b)) => {
                 return self.best = (least_height, [a, b].map(|at| at as u32));

@@ -8,7 +8,7 @@ use crate::control::{Result, require};
 use crate::device::{Communicator, short_hex};
 use crate::points::{Metric, Radius, Weights};
 
-/// Ranks that read a growing file, or different copies of one, would add up to nonsense.
+/// Ranks that read a growing file, or different copies of one, would merge wrong answers.
 pub(super) fn ensure_same_rows(communicator: &dyn Communicator, space: &Space) -> Result<()> {
     let own: Vec<u32> = digest(space, &[]).bytes().map(u32::from).collect();
     let mut first = if communicator.rank().index == 0 { own.clone() } else { vec![0; own.len()] };
@@ -29,7 +29,7 @@ pub(super) fn of_count(space: &Space, radii: &[Radius], weights: Option<&Weights
     short_hex(&hash.finalize()) + " weighted"
 }
 
-/// It covers the sorted order, which says what a shard holds.
+/// The digest covers the sorted order too, since that decides which rows a shard holds.
 fn digest(space: &Space, radii: &[Radius]) -> String {
     let mut hash = Sha256::new();
     let radii: Vec<f64> = radii.iter().map(|radius| radius.get()).collect();

@@ -1,7 +1,7 @@
-//! Gets a query done: decides between the CPU and the devices, and replaces those that fail.
+//! Runs a query: decides between the CPU and the devices, and replaces devices that fail.
 //!
-//! Under `auto` nobody has to guess a job's cost. The CPU starts at once, its first blocks show how
-//! long it would need, and the GPUs take over if that is worth their start.
+//! Under `auto` the cost need not be guessed. The CPU starts at once, its first blocks show how
+//! long it would need, and the GPUs take over if that is worth starting their drivers.
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -25,9 +25,9 @@ use crate::device::{
 use crate::points::Points;
 use crate::tiles::{Normalization, Tiles};
 
-/// A start that the CPU outruns is pure loss, so a late one needs a clear gain.
+/// Starting drivers is wasted if the CPU finishes first, so a late start needs a clear gain.
 const LATE_START_SECONDS: f64 = 1.2 * DRIVER_SECONDS;
-/// The CPU's pace is believed after this long.
+/// The CPU's measured pace is trusted after this long.
 const WARM_UP: Duration = Duration::from_millis(20);
 /// A starting driver that has to fight for a core takes nearly twice as long.
 const CORES_FOR_DRIVER: usize = 3;
@@ -38,7 +38,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(2);
 /// What is carried from one query on an index to the next.
 #[derive(Default)]
 pub(super) struct Dispatcher {
-    /// Each with the rows that it holds.
+    /// Each device, with the rows that it holds.
     device_states: Vec<(DeviceState, Option<DeviceChunk>)>,
     /// The serial number of the tiles that those rows are from.
     held: u64,
@@ -104,7 +104,7 @@ impl Dispatcher {
         self.switch_to(space);
         self.open_devices(engine, control)?;
         let mut able = self.device_states.iter_mut().filter(|(state, _)| !state.is_lost);
-        // Only among wide rows do further devices gain more than the way through the host costs.
+        // Only for wide rows do several devices repay a trip through the host in each round.
         let is_narrow = space.normalization.is_narrow();
         let Some((state, chunk)) = able.next().filter(|_| is_narrow || able.next().is_none())
         else {
@@ -127,7 +127,7 @@ impl Dispatcher {
         control.check().map(|()| found)
     }
 
-    /// Drops the rows of any other space.
+    /// Drops the devices' rows unless they belong to this space.
     fn switch_to(&mut self, space: &Space) {
         if std::mem::replace(&mut self.held, space.rows.serial) != space.rows.serial {
             self.device_states.iter_mut().for_each(|(_, chunk)| *chunk = None);
@@ -147,7 +147,7 @@ impl Dispatcher {
         self.switch_to(pool.query.space());
         run.show(0.0);
         let is_auto = engine.is(Devices::Auto);
-        // A thread of the pool cannot watch a race, so there only a forecast starts the drivers.
+        // A pool thread cannot supervise the race, so there only a forecast starts the drivers.
         if is_auto && !engine.is_ready() && rayon::current_thread_index().is_none() {
             self.native_time += run.race(self.native_time);
         }
@@ -166,7 +166,7 @@ impl QueryRun<'_> {
         show(self.control, self.step, done);
     }
 
-    /// Works on the CPU until the job is done or the devices are open, and then waits for their program.
+    /// Works on the CPU until the query is done or the devices are open, then waits for the build.
     fn race(&self, earlier: Duration) -> Duration {
         let engine = self.engine;
         let start = Instant::now();
@@ -182,12 +182,12 @@ impl QueryRun<'_> {
             }
             if engine.has_begun() && preparation.is_none() {
                 let spec = self.spec.clone();
-                // Faults are left for the workers to meet.
+                // A failed build is ignored here; the workers will meet it again.
                 preparation = Some(engine.prepare(move |device| drop(spec.build(device))));
             }
             engine.is_ready()
         });
-        // A first build must end, or it would never reach the cache, and busy cores would slow it.
+        // A first build must finish to reach the cache, and busy cores would slow it down.
         if let Some(preparation) = preparation.filter(|_| engine.is_ready()) {
             let is_building = || preparation.recv_timeout(POLL_INTERVAL) == Err(Timeout);
             while !self.control.is_cancelled() && is_building() {}
@@ -239,7 +239,7 @@ impl QueryRun<'_> {
             control.work().add(work);
         };
         rayon::in_place_scope(|scope| {
-            // A caller that is one of the threads cannot stand by.
+            // A caller that is itself a pool thread must work rather than supervise.
             let is_worker = rayon::current_thread_index().is_some();
             (usize::from(is_worker)..threads)
                 .for_each(|thread| scope.spawn(move |_| work(thread, &drop)));
@@ -288,7 +288,7 @@ fn show(control: &Control, step: &str, done: f64) {
     control.progress(step, done.clamp(0.0, 1_f64.next_down()));
 }
 
-/// Runs the shifts to their ends, and calls `poll` now and then.
+/// Runs the jobs to their ends, and calls `poll` now and then.
 fn supervise(workers: Vec<(&mut DeviceState, impl DeviceJob)>, control: &Control, poll: impl Fn()) {
     device::work(workers, control, |is_running| {
         while is_running() {

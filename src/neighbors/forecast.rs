@@ -10,9 +10,9 @@ use crate::tiles::MOST_BOXED;
 
 /// Bytes that a thread reads and sorts in a second.
 const BYTES_PER_SECOND: f64 = 1.5e8;
-/// Columns of true pairs that a thread counts in a second, where culling works well.
+/// Columns of neighbouring pairs that a thread counts in a second, where culling works well.
 const TERMS_PER_SECOND: f64 = 2e10;
-/// The work on a pair besides its columns, in columns.
+/// The fixed cost of a pair, in units of one column's cost.
 const TERMS_PER_PAIR: usize = 3;
 /// Values that a thread passes through all the searches of a clustering in a second.
 const SEARCHED_VALUES_PER_SECOND: f64 = 1.5e6;
@@ -24,7 +24,7 @@ pub(crate) fn reading(bytes: u64) -> f64 {
 }
 
 pub(crate) fn sorting(rows: &Points) -> f64 {
-    /// For each row: its way down the tree, each boxed column on that way, and each column's rotation.
+    /// The cost per row: of descending the tree, of each boxed column, of rotating each column.
     const NANOSECONDS: [f64; 3] = [100.0, 30.0, 15.0];
     let columns = rows.columns();
     let [row, boxed, rotated] = NANOSECONDS;
@@ -51,10 +51,10 @@ pub(crate) fn counting(rows: &Points, queries: &Points, radii: &[Radius]) -> f64
         };
         (0..SAMPLE).filter(|&row| apart(row) <= largest).count()
     };
-    // A stray pair or two says nothing.
+    // One or two near pairs may be chance.
     let pairs = (0..SAMPLE).into_par_iter().map(near).sum::<usize>().saturating_sub(2);
     let share = pairs as f64 / (SAMPLE * SAMPLE) as f64;
-    // Where most pairs are near, whole boxes are, and cost nothing.
+    // Where most pairs are near, whole boxes lie inside the radius and cost nothing.
     all_pairs * share.min(1.0 - share)
 }
 
@@ -65,7 +65,7 @@ pub(crate) fn clustering(rows: &Points, radius: Option<Radius>) -> f64 {
 }
 
 pub(crate) fn listing(queries: &Points, k: usize) -> f64 {
-    /// What a clustering takes, in neighbours that could be listed meanwhile.
+    /// Listing about this many neighbours takes as long as the searches of a clustering.
     const NEIGHBORS: f64 = 64.0;
     clustering(queries, None) * (k as f64 + 8.0) / (2.0 * NEIGHBORS)
 }

@@ -1,4 +1,4 @@
-//! The way in: rows that are sorted once, for any number of queries.
+//! The [`Index`]: rows that are sorted once, for any number of queries.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -28,9 +28,9 @@ pub struct Index<'a> {
     pub(super) space: Space<'a>,
     /// Host memory that the rows and their tiles take.
     bytes: usize,
-    /// The most that any work on it has needed besides.
+    /// The most host memory that any query on the index has needed besides.
     reserved: AtomicUsize,
-    /// A query takes one out, so that those of other threads need not wait for it.
+    /// Each query takes a dispatcher out, so that queries on other threads need not wait.
     idle: Arc<Mutex<Vec<Dispatcher>>>,
 }
 
@@ -70,8 +70,8 @@ impl<'a> Index<'a> {
         self.with_space(queries, bytes, control, || self.space.around(queries))
     }
 
-    /// The same rows with their wide gaps closed, if the filter needs that for a question within
-    /// this radius, or about nearest rows. It is good only up to its horizon, which covers the radius.
+    /// An index of the same rows with their wide gaps closed, if the filter needs that within
+    /// `radius`, or for nearest rows. It is valid up to its horizon, which covers the radius.
     pub(crate) fn compress_gaps(
         &self,
         radius: Option<Radius>,
@@ -113,7 +113,7 @@ impl<'a> Index<'a> {
         memory::ensure_fits((self.bytes + rows * row_bytes) as u64, &format!("{work} {rows} rows"))
     }
 
-    /// Whether this many bytes for each row fit besides all that was reserved, and a [closer](Self::compress_gaps) index.
+    /// Whether `row_bytes` per row fit besides all reservations and an index with closed gaps.
     pub(super) fn has_room_for_more(&self, row_bytes: usize) -> bool {
         let (rows, columns) = (self.points().rows(), self.points().columns());
         let more = rows * row_bytes + index_bytes(rows, columns);
@@ -133,7 +133,7 @@ impl<'a> Index<'a> {
         Ok(())
     }
 
-    /// Answers a question for the blocks that it `takes`.
+    /// Answers the query for the blocks that `takes` selects.
     pub(super) fn run(
         &self,
         step: &str,
@@ -156,7 +156,7 @@ impl<'a> Index<'a> {
         Ok(())
     }
 
-    /// The edges and each position's component, unless the rounds are left to the host.
+    /// Runs Boruvka's rounds on a device, if one can. Returns the edges and each row's component.
     pub(super) fn span_on_device(
         &self,
         step: &str,
@@ -174,7 +174,7 @@ impl<'a> Index<'a> {
         outcome
     }
 
-    /// Equal for shards that fit together.
+    /// A hash that is equal for shards of the same count.
     pub(crate) fn digest(
         &self,
         radii: &[Radius],
@@ -198,7 +198,7 @@ impl<'a> Index<'a> {
 /// What an index takes while it is sorted and walked, besides the rows themselves.
 pub(crate) fn index_bytes(rows: usize, columns: usize) -> usize {
     let tiles = rows.next_multiple_of(BLOCK) * (4 * columns + 5 * columns.min(MOST_BOXED) + 8);
-    // The frame and its sample, and each thread's block and tile.
+    // The normalization and its sample, and each thread's block and tile, grow with the columns.
     let walkers = rayon::current_num_threads().min(rows.div_ceil(BLOCK) + 1);
     tiles + columns * (1024 + 8 * rows.min(512) + 1536 * walkers)
 }

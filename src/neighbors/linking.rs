@@ -1,4 +1,4 @@
-//! The least spanning forest of the rows within a radius of each other, by the ranks of an edge's rows.
+//! The minimum spanning forest of rows within a radius of each other, with edges ordered by rank.
 
 use rayon::prelude::*;
 
@@ -11,7 +11,7 @@ use crate::tiles::{gathered, inverse, scattered};
 struct LinkGraph<'a> {
     index: &'a Index<'a>,
     radius: Radius,
-    /// By position, and the other way.
+    /// The rank at each position; `positions` is its inverse.
     ranks: Vec<u32>,
     positions: Vec<u32>,
     control: &'a Control,

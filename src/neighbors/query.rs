@@ -1,21 +1,21 @@
 //! What the scheduler and the back ends need to know of a query.
 //!
 //! A query is answered in pieces: one block of query rows against one node's rows at a time, in any
-//! order, on any back end. It merges the pieces itself: a count adds them, a search keeps the best.
+//! order, on any back end. A count adds the pieces up, and a search keeps the best.
 
 use super::space::Space;
 use crate::control::Work;
 use crate::tiles::TreeShape;
 
-/// What a kernel spends its time on among narrow rows, which decides how it is best run.
+/// What limits a kernel's speed on narrow rows, which decides how it is best run.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(super) enum KernelKind {
-    /// Measuring pairs.
+    /// Spends its time measuring pairs.
     #[default]
     Count,
-    /// Adding up their weights.
+    /// Spends its time adding up weights.
     WeightedCount,
-    /// Waiting for memory, each work-item for its own, so that more of them pay.
+    /// Waits for memory, each work-item on its own, so more work-items pay.
     Search,
 }
 
@@ -30,14 +30,14 @@ pub(super) struct KernelSource {
     pub(super) radii_squared: Vec<f64>,
 }
 
-/// The kernel's header gives the layout of the states and the seeds.
+/// A query on both back ends. Its kernel's header gives the layout of the states and the seeds.
 pub(super) trait Query: Sync {
     fn space(&self) -> &Space<'_>;
 
-    /// If not, the piece may be left out.
+    /// Whether the block may need a row beneath the node. If not, that piece is left out.
     fn reaches(&self, block: usize, node: usize) -> bool;
 
-    /// What one thread calls with each block and node. It owns the thread's working memory.
+    /// A function of a block and a node for one CPU thread. It owns the thread's working memory.
     fn walker(&self) -> Box<dyn FnMut(usize, usize) -> Work + '_>;
 
     fn source(&self) -> KernelSource;
@@ -45,7 +45,7 @@ pub(super) trait Query: Sync {
     /// The length of a chunk's state.
     fn chunk_words(&self, chunk: TreeShape) -> usize;
 
-    /// In parts, if it is only read. Else it starts as zeros.
+    /// A chunk's state in parts, if the kernel only reads it. Otherwise it starts as zeros.
     fn chunk_state(&self, _node: usize) -> Option<Vec<&[u32]>> {
         None
     }
@@ -53,12 +53,12 @@ pub(super) trait Query: Sync {
     /// The length of a block's state. Resident blocks are rows of the chunk itself.
     fn block_words(&self, node: usize, is_resident: bool) -> usize;
 
-    /// What a block starts from, if not from zeros.
+    /// The length of a block's seed, the state that it starts from. Without one it starts at zero.
     fn seed_words(&self) -> usize {
         0
     }
 
-    /// A block's seed holds the best so far, which prunes the search.
+    /// Writes the best found so far, which prunes the search.
     fn write_seed(&self, _block: usize, _seed: &mut [u32]) {}
 
     /// Whether a piece's answer spares later pieces work. If not, work-groups may share a block.
@@ -66,7 +66,7 @@ pub(super) trait Query: Sync {
         self.seed_words() > 0
     }
 
-    /// Room for a block to work in, after the states of all. It never leaves the device.
+    /// The length of a block's scratch space, which follows all states and is never transferred.
     fn scratch_words(&self, _node: usize) -> usize {
         0
     }
@@ -81,11 +81,11 @@ pub(super) trait Query: Sync {
     }
 }
 
-/// Takes a chunk's state, where that is a result too.
+/// A count that credits pairs to the reference rows too, so that a chunk's state is a result.
 pub(super) trait MirroredSum {
     fn merge_chunk(&self, node: usize, state: &[u32]);
 
-    /// What its kernel `to_rows` makes of the root's state: this many words for each row, in input order.
+    /// The words per row that the kernel `to_rows` makes of the root's state, in input order.
     fn row_words(&self) -> usize;
 
     fn merge_rows(&self, sums: Vec<u32>);

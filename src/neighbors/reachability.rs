@@ -1,5 +1,5 @@
-//! The least spanning tree of mutual reachability: an edge's height is the greatest of its rows'
-//! distance and their two cores.
+//! The minimum spanning tree of mutual reachability: an edge's height is the greatest of its rows'
+//! distance and their two core distances.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -14,27 +14,28 @@ use crate::control::{Control, Result, STRETCH};
 use crate::points::NONE;
 use crate::tiles::{gathered, inverse};
 
-/// All by position.
+/// All slices but `positions` are indexed by position.
 struct ReachabilityGraph<'a> {
     index: &'a Index<'a>,
-    /// Squared, like the cores and the heights.
+    /// The horizon is squared, like the cores and the heights.
     horizon: f64,
     cores: &'a [f64],
-    /// Of each row's least edge out of its component; while that is unknown, no such edge is lower.
+    /// The height of each row's least edge out of its component, or a lower bound while unknown.
     heights: Vec<f64>,
     ranks: &'a [u32],
-    /// By rank.
+    /// The position of each rank.
     positions: Vec<u32>,
-    /// Once no edge is left within the horizon.
+    /// The search that takes over once no edge is left within the horizon.
     bridges: Option<Bridges<'a>>,
     control: &'a Control,
 }
 
 impl Index<'_> {
-    /// Its edges, rising: the bits of a squared height, then the lower and the higher rank of the two
-    /// rows. `by_row` has the squared cores, and ranks that rise with them. `lists` may spare the first round.
+    /// The tree's edges in rising order: the bits of a squared height, then the lower and the
+    /// higher rank of the two rows. `by_row` has the squared cores, and ranks that rise with them.
+    /// `lists` may spare the first round.
     ///
-    /// The cores may be freed meanwhile, to save memory. They are back unless this fails.
+    /// The cores may be freed meanwhile, to save memory. They are restored unless this fails.
     pub(crate) fn reachability_tree(
         &self,
         by_row: (&mut Vec<f64>, &[u32]),
@@ -73,7 +74,7 @@ impl Index<'_> {
         match index.span_at_once((ranks, Some(cores)), horizon, start, control)? {
             Some(later) => joins.append(later),
             None => {
-                // The host's rounds are the peak of memory.
+                // The caller's cores are freed, since memory peaks in the host's rounds.
                 *lent = Vec::new();
                 span(&mut graph(None), &mut components, &mut joins, control)?;
                 *lent = gathered(cores, &inverse(&tiles.order));
@@ -91,10 +92,12 @@ impl Index<'_> {
     }
 }
 
-/// A round with no search. A row joins by its least listed edge if that is lower than the distance of its
-/// list's last row, since no row off the list can then offer less. All goes by row. Gives the components.
+/// A round with no search. A row joins by its least listed edge if that is lower than the distance
+/// of its list's last row, since no row off the list can then offer less. All slices are indexed by
+/// row. Returns the components.
 ///
-/// Equal rows either all join or all wait, and others choose only the lowest of them, as [`Index::reach`] needs.
+/// Equal rows either all join or all wait, and other rows choose only the lowest of them, as
+/// [`Index::reach`] needs.
 fn join_listed(lists: &Neighbors, cores: &[f64], ranks: &[u32], joins: &mut Joins) -> Vec<u32> {
     let choose = |row: usize| {
         let distances = lists.distances_squared(row);
@@ -121,7 +124,7 @@ impl Graph for ReachabilityGraph<'_> {
         let Some(bridges) = &self.bridges else {
             return self.search_near(components, count, others);
         };
-        // Of equally high bridges any may be found, so some could close a cycle.
+        // Any of several equally high bridges may be found, so some could close a cycle.
         let mut sets = UnionFind::<u32>::new(count);
         others.fill(UNKNOWN);
         for (height, [own, other]) in bridges.least(components, self.control)? {
@@ -138,7 +141,7 @@ impl Graph for ReachabilityGraph<'_> {
 }
 
 impl ReachabilityGraph<'_> {
-    /// By component, as bits: a squared height that its least edge does not exceed.
+    /// For each component, the bits of a squared height that its least edge does not exceed.
     fn ceilings(&self, components: &[u32], count: usize, others: &[u32]) -> Vec<AtomicU64> {
         let ceilings: Vec<_> =
             rayon::iter::repeat_n(self.horizon.to_bits(), count).map(AtomicU64::new).collect();

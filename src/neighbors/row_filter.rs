@@ -1,5 +1,5 @@
-//! Who may find whom. Each query row considers the reference rows within its bound whose key is below
-//! its limit and whose label is not its own.
+//! Which rows a search may find. Each query row considers the reference rows within its bound whose
+//! key is below its limit and whose label is not its own.
 
 use std::ops::Range;
 
@@ -16,14 +16,14 @@ pub(crate) const FOREIGN: u32 = NONE - 1;
 pub(crate) type Tag = [u32; 2];
 
 pub(crate) struct RowFilter {
-    /// By position.
+    /// The tag at each position.
     pub(crate) rows: Vec<Tag>,
-    /// The least key beneath each, and the label if its rows share one.
+    /// For each node: the least key beneath it, and the label if its rows share one.
     pub(crate) nodes: Vec<Tag>,
 }
 
 impl RowFilter {
-    /// `tag` takes a position. Of equal rows, one is hidden once `copies` earlier ones have no higher a key.
+    /// `tag` takes a position. A row is hidden once `copies` earlier equal rows have no higher key.
     pub(crate) fn new(
         space: &Space,
         tag: &(dyn Fn(usize) -> Tag + Sync),
@@ -63,7 +63,7 @@ impl RowFilter {
     }
 }
 
-/// Rows that are never found have no say in a node's label.
+/// Rows that are never found do not count towards a node's label.
 fn join(a: Tag, b: Tag) -> Tag {
     match (a, b) {
         ([NONE, _], other) | (other, [NONE, _]) => other,
@@ -90,19 +90,19 @@ fn hide_surplus_copies(space: &Space, tags: &mut [Tag], kept: usize) {
     }
 }
 
-/// What the rows of a block seek. A limit of 0 seeks nothing.
+/// What each query row of a block searches for. A row with a limit of 0 does not search.
 #[derive(Clone)]
 pub(crate) struct Criteria {
     pub(crate) limits: [u32; BLOCK],
     pub(crate) labels: [u32; BLOCK],
-    /// Squared distances.
+    /// The greatest squared distance that each row accepts.
     pub(crate) bounds: [f64; BLOCK],
 }
 
 impl Criteria {
     pub(crate) const WORDS: usize = 4 * BLOCK;
 
-    /// `criterion` gives a limit and a label for each of the block's positions. `None` if none seeks anything.
+    /// `criterion` gives a limit and a label for each position. `None` if no row searches.
     pub(crate) fn new(
         span: Range<usize>,
         criterion: &dyn Fn(usize) -> Tag,
@@ -115,7 +115,7 @@ impl Criteria {
         (limits != [0; BLOCK]).then_some(Self { limits, labels, bounds: [bound; BLOCK] })
     }
 
-    /// Whether any of them may want a row beneath the node.
+    /// Whether any row of the block may want a row beneath the node.
     pub(crate) fn may_want(
         &self,
         space: &Space,
@@ -139,7 +139,7 @@ impl Criteria {
     }
 }
 
-/// The double at a place of some words from a device.
+/// The double with index `place` in words that came from a device.
 pub(crate) fn double_at(words: &[u32], place: usize) -> f64 {
     bytemuck::cast([words[2 * place], words[2 * place + 1]])
 }

@@ -16,9 +16,9 @@ pub(super) const RUN: usize = 8;
 pub(super) struct Task {
     pub(super) node: usize,
     pub(super) blocks: Vec<u32>,
-    /// Whether the blocks lie in the node.
+    /// Whether the blocks lie in the node, or for foreign queries, whether their home leaves do.
     pub(super) is_home: bool,
-    /// Of the whole query.
+    /// The task's share of the whole query, for the progress bar.
     pub(super) share: f64,
 }
 
@@ -48,7 +48,7 @@ impl<'a> Pool<'a> {
         lock(&self.tasks).is_empty()
     }
 
-    /// Moves the share that is done, back too, if a device loses its results.
+    /// Adds to the progress. The share is negative if a device loses its results.
     pub(super) fn advance(&self, share: f64) -> f64 {
         let mut done = lock(&self.done);
         *done += share;
@@ -59,8 +59,8 @@ impl<'a> Pool<'a> {
         *lock(&self.done)
     }
 
-    /// A job of at most `size(task)` blocks, on the node `only` if given, else on any that `fits`.
-    /// A node of one block must fit.
+    /// Takes at most `size(task)` blocks, on the node `only` if given, else on any that `fits`. A
+    /// node of one block must fit.
     pub(super) fn take(
         &self,
         only: Option<usize>,
@@ -70,14 +70,15 @@ impl<'a> Pool<'a> {
         let mut tasks = lock(&self.tasks);
         let prunes = self.query.prunes();
         loop {
-            // What a search finds at home spares it most other nodes.
+            // A search takes its own node first, since what it finds there prunes most others.
             let home_first = prunes && tasks.iter().any(|task| task.is_home);
             let is_due = |task: &Task| {
                 (task.is_home || !home_first) && only.is_none_or(|node| node == task.node)
             };
             let place = tasks.iter().rposition(is_due)?;
             if !fits(tasks[place].node) {
-                // All at once, so that each half is loaded once; but a search knows better later.
+                // All tasks on the node are split at once, so that each half is loaded once. A
+                // search splits those away from home later, when it can prune more.
                 let Task { node, is_home, .. } = tasks[place];
                 let goes_along =
                     |task: &mut Task| task.node == node && (!prunes || task.is_home == is_home);
@@ -138,7 +139,7 @@ impl<'a> Pool<'a> {
     }
 }
 
-/// So that any job is a fair sample: its time foretells that of the rest.
+/// Shuffles runs of blocks, so that any task is a fair sample and its time predicts the rest.
 pub(super) fn shuffled(blocks: &[u32], run: usize) -> Vec<u32> {
     let mut runs: Vec<_> = blocks.chunks(run).collect();
     fastrand::Rng::with_seed(0).shuffle(&mut runs);

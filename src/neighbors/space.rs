@@ -1,4 +1,4 @@
-//! The reference rows and the query rows, sorted in one frame.
+//! The reference rows and the query rows, sorted under one normalization.
 
 use std::sync::{Arc, OnceLock};
 
@@ -13,9 +13,9 @@ pub(crate) struct Space<'a> {
     pub(super) simd: Level,
     /// `None` if the rows are their own queries.
     foreign: Option<Tiles<'a>>,
-    /// The greatest of each block, worked out only for streamed data.
+    /// The greatest slack in each block, computed only for streamed data.
     slacks: Vec<OnceLock<f32>>,
-    /// What makes all values whole numbers, if a small power of two does.
+    /// A small power of two that makes all values whole numbers, if there is one.
     lattice: OnceLock<Option<f64>>,
 }
 
@@ -31,7 +31,7 @@ impl<'a> Space<'a> {
         Self::with_normalization(normalization, points, None, queries, simd)
     }
 
-    /// Shares the sorted rows, unless the queries feel a period that the rows alone do not.
+    /// Shares the sorted rows, unless the queries make a column wrap that the rows alone do not.
     pub(super) fn around(&self, queries: &'a Points<'a>) -> Self {
         let normalization = Normalization::fit(self.rows.points, Some(queries), None);
         let sorted = normalization.maps_like(&self.normalization).then(|| self.rows.clone());
@@ -52,8 +52,8 @@ impl<'a> Space<'a> {
         Self { rows, foreign, normalization, simd, slacks, lattice: OnceLock::new() }
     }
 
-    /// A squared radius that gives the same neighbours, and that no pair lies on if that can be had.
-    /// Between whole numbers every squared distance is whole, however it was rounded.
+    /// A squared radius that gives the same neighbours and, on a lattice, has no pair exactly on
+    /// it. Between whole numbers every squared distance is whole, however it was rounded.
     pub(super) fn untied_squared(&self, radius: Radius) -> f64 {
         let is_lattice = |&factor: &f64| {
             self.rows.points.are_whole_times(factor)
@@ -67,7 +67,7 @@ impl<'a> Space<'a> {
         }
     }
 
-    /// Call it before any work on the host's tiles, or each thread would lay them out.
+    /// Lays out the host's tiles. Call it before work on them, or each thread would do so.
     pub(super) fn lay_out(&self) {
         for tiles in [&*self.rows, self.queries()] {
             self.values(tiles, self.normalization.columns());
@@ -78,7 +78,7 @@ impl<'a> Space<'a> {
         tiles.values(columns, &self.normalization, self.simd)
     }
 
-    /// Whether halves can call most pairs of most rows, at this radius or among near rows.
+    /// Whether fp16 can decide most pairs of most rows, at this radius or among near rows.
     pub(super) fn suits_fp16(&self, centres: &[f64], radius_squared: f64) -> bool {
         const SAMPLE: usize = 64;
         let points = self.rows.points;
@@ -110,7 +110,7 @@ impl<'a> Space<'a> {
         self.foreign.is_none()
     }
 
-    /// The contract's squared distance between two positions.
+    /// The exact squared distance between two positions.
     pub(super) fn distance_squared(&self, query: usize, reference: usize) -> f64 {
         let (queries, rows) = (self.queries(), &self.rows);
         let (query, reference) = (queries.order[query] as usize, rows.order[reference] as usize);

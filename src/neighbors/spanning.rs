@@ -1,6 +1,6 @@
-//! Boruvka's rounds, which find the least spanning forest of a graph whose edges are never stored.
+//! Boruvka's rounds, which find the minimum spanning forest of a graph with no stored edges.
 //!
-//! Everything goes by position, so that the ends of an edge lie near each other in memory.
+//! Rows are indexed by position, so that the ends of an edge lie near each other in memory.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -11,12 +11,12 @@ use crate::control::{Control, Result, STRETCH};
 use crate::points::NONE;
 use crate::tiles::{atomics, follow_to_ends, number_ends, plain, sorted_pairs};
 
-/// In place of the other end of a row's least edge: it has yet to be sought. [`NONE`] says there is none.
+/// Marks a row whose least edge has yet to be sought. [`NONE`] marks a row that has none.
 pub(super) const UNKNOWN: u32 = NONE - 1;
 
-/// What orders an edge. No two have the same, or components that choose at once could close a cycle.
+/// An edge's sort key. Keys are distinct, or components that choose at once could close a cycle.
 pub(crate) type Edge = [u64; 2];
-/// Beyond any edge.
+/// A key above that of any edge.
 pub(super) const NO_EDGE: Edge = [u64::MAX; 2];
 
 /// Two ranks as a word of an [`Edge`].
@@ -31,7 +31,7 @@ pub(crate) fn split_ranks(word: u64) -> [u32; 2] {
 /// The edges so far, and the `count` of the components that they leave.
 pub(super) struct Joins {
     pub(super) count: usize,
-    /// Of each round, with gaps.
+    /// The edges of each round, with [`NO_EDGE`] for components that added none.
     edges: Vec<Vec<Edge>>,
 }
 
@@ -40,9 +40,9 @@ impl Joins {
         Self { count, edges: Vec::new() }
     }
 
-    /// Joins each component to its choice, by its least edge. Gives their new numbers, from 0.
+    /// Joins each component to its choice, by its least edge. Returns their new numbers, from 0.
     pub(super) fn add(&mut self, choices: &[u32], mut edges: Vec<Edge>) -> Vec<u32> {
-        // Two that choose each other have chosen one edge, and the lower of them stays.
+        // Two components that choose each other chose one edge, and the lower becomes the root.
         let parent = |own: usize| match choices[own] {
             other if choices[other as usize] as usize == own => other.min(own as u32),
             other => other,
@@ -58,13 +58,13 @@ impl Joins {
         numbers
     }
 
-    /// Takes over rounds that went on from these components.
+    /// Appends rounds that continued from these components.
     pub(super) fn append(&mut self, later: Self) {
         self.count = later.count;
         self.edges.extend(later.edges);
     }
 
-    /// Rising.
+    /// All edges, in rising order.
     pub(super) fn into_edges(self) -> Vec<Edge> {
         let mut rounds = self.edges.into_iter();
         let first = rounds.next().unwrap_or_default();
@@ -81,12 +81,12 @@ pub(super) trait Graph: Sync {
     /// may leave one whose component has a lesser edge.
     fn search(&mut self, components: &[u32], count: usize, others: &mut [u32]) -> Result<()>;
 
-    /// Of an edge that the search has found.
+    /// The sort key of an edge that the search has found.
     fn edge(&self, at: usize, other: u32) -> Edge;
 }
 
-/// Goes on while any components can be joined. `components` has each row's, or [`NONE`] for a row that
-/// takes no part, and ends up equal for rows that are connected.
+/// Runs rounds while any components can be joined. `components` has each row's component, or
+/// [`NONE`] for a row that takes no part, and ends up equal for rows that are connected.
 pub(super) fn span(
     graph: &mut impl Graph,
     components: &mut [u32],
@@ -125,7 +125,7 @@ pub(super) fn span(
     Ok(())
 }
 
-/// By component: the position that has its least edge, or [`NONE`].
+/// For each component, the position that has its least edge, or [`NONE`].
 fn least_edges(graph: &impl Graph, components: &[u32], count: usize, others: &[u32]) -> Vec<u32> {
     let least = atomics(count, NONE);
     let order = |at: usize| graph.edge(at, others[at]);

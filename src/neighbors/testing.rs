@@ -18,7 +18,7 @@ pub(crate) struct Case {
     /// Distances that occur, and their neighbours among the doubles, so that ties abound.
     pub(crate) radii: Vec<Radius>,
     is_single: bool,
-    /// If `rows` are directions: what they are the directions of.
+    /// If `rows` are directions: the rows before they were divided by their lengths.
     undivided: Option<Array2<f64>>,
     description: String,
 }
@@ -35,7 +35,7 @@ impl std::fmt::Debug for Case {
     }
 }
 
-/// What decides which program a device must build.
+/// The properties of a case that decide which program a device must build.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct CaseLayout {
     pub(crate) columns: usize,
@@ -77,7 +77,7 @@ impl Case {
         });
         let period = |column: usize| {
             if layout.is_periodic && column % 3 != 2 {
-                // Far clusters lie in a box as large, and one of them across its ends.
+                // Far clusters get a periodic box as large, with one cluster across its ends.
                 [0.7, 1.0, 0.3][(seed as usize + column) % 3] * if flaw == 4 { 3e7 } else { 1.0 }
             } else {
                 0.0
@@ -98,10 +98,10 @@ impl Case {
                 _ => {}
             }
         }
-        // A period that no two rows feel is dropped, and a device would need another program.
+        // A period that never wraps is dropped, and a device would need another program.
         rows[[0, 0]] += 1024.0 * periods[0];
         rows.mapv_inplace(|x| (x + offset) * scale);
-        // Whole numbers, or quarters.
+        // Some lattices are rounded to whole numbers, or to quarters.
         let snap = |x: f64| {
             if kind == 0 && scale == 1.0 { (x * 10.0).round() / [1.0, 4.0][count % 2] } else { x }
         };
@@ -141,8 +141,8 @@ impl Case {
         Self { rows, periods, radii, is_single: layout.is_single, undivided: None, description }
     }
 
-    /// Rows on a ray from the centre, each so close to the middle between two halves that all its values
-    /// are rounded as far as can be, and the same way. Some lie so far out that they are clamped.
+    /// Rows on a ray from the centre, each almost halfway between two fp16 values, so that all
+    /// columns are rounded as far as can be, and the same way. Some lie far enough to be clamped.
     pub(crate) fn against_fp16(layout: CaseLayout, seed: u64) -> Self {
         let mut random = fastrand::Rng::with_seed(seed);
         let signs = Vec::from_iter((0..layout.columns).map(|_| [-1.0, 1.0][random.usize(..2)]));
@@ -169,8 +169,8 @@ impl Case {
         Self::plain(layout, rows, radii, &format!("against fp16, seed {seed}"))
     }
 
-    /// Two blocks of equal rows, at just the radius from each other, whose bytes lie as much further apart
-    /// as can be. Other rows fix the frame: the centre is 0, and a byte counts ones.
+    /// Two blocks of equal rows, just the radius apart, that rounding to int8 moves as far apart as
+    /// it can. The other rows fix the normalization: the centre is 0, and the int8 unit is 1.
     pub(crate) fn against_int8(layout: CaseLayout, seed: u64) -> Self {
         let mut random = fastrand::Rng::with_seed(seed);
         let near = f64::from(random.u8(1..4)) + 0.49;
@@ -221,7 +221,7 @@ impl Case {
         }
     }
 
-    /// Those in a range.
+    /// The rows in a range.
     pub(crate) fn points(&self, rows: impl Into<Slice>) -> Points<'static> {
         let values = self.undivided.as_ref().unwrap_or(&self.rows).slice_axis(Axis(0), rows.into());
         let periods = self.periods.clone();
@@ -245,7 +245,7 @@ impl Case {
     }
 }
 
-/// Gives the rows as they were, except that one of zeros gets a direction.
+/// Returns the rows as they were, except that a row of zeros gets a direction.
 fn divide_by_lengths(rows: &mut Array2<f64>) -> Array2<f64> {
     let largest = |row: ArrayView1<f64>| row.fold(0.0, |most, x| x.abs().max(most));
     rows.rows_mut()
@@ -277,7 +277,7 @@ pub(crate) fn plain_distance_squared(
     d2
 }
 
-/// It multiplies the number of cases.
+/// The factor on the number of cases.
 pub(crate) fn effort() -> u32 {
     std::env::var("CLUSTERING_TEST_EFFORT").map_or(1, |effort| effort.parse().unwrap())
 }
@@ -314,12 +314,12 @@ pub(crate) fn any_layout() -> impl Strategy<Value = CaseLayout> {
     (columns, 0..5, any::<bool>(), 1..4_usize).prop_map(layout)
 }
 
-/// The CPU measures these in stages, and their lists of nearest rows are kept.
+/// Rows so wide that the CPU measures them in stages, and their neighbour lists are kept.
 pub(crate) fn wide_layout() -> impl Strategy<Value = CaseLayout> {
     (any_layout(), 33..140_usize).prop_map(|(layout, columns)| CaseLayout { columns, ..layout })
 }
 
-/// Few, since each costs a build.
+/// These are few, since each costs a build.
 pub(crate) const DEVICE_LAYOUTS: [CaseLayout; 4] = [
     CaseLayout::PLAIN,
     CaseLayout { columns: 2, is_periodic: true, is_single: false, radii: 3, ..CaseLayout::PLAIN },
@@ -330,7 +330,7 @@ pub(crate) const DEVICE_LAYOUTS: [CaseLayout; 4] = [
 pub(crate) struct BackEnd {
     pub(crate) name: String,
     engine: Engine,
-    /// Lets no test of a kernel pass because the CPU finished for it.
+    /// Fails a test of a kernel if the device failed and the CPU finished the work.
     pub(crate) control: Control,
 }
 
@@ -369,7 +369,7 @@ pub(crate) fn device_back_ends(columns: usize, tunings: &[&str]) -> Vec<BackEnd>
     else {
         let test = std::thread::current().name().unwrap_or("a test").to_owned();
         assert!(std::env::var_os("CLUSTERING_REQUIRE_OPENCL").is_none(), "{test} needs OpenCL");
-        // Past the harness, which would swallow `eprintln!`.
+        // This bypasses the test harness, which would swallow `eprintln!`.
         std::io::Write::write_all(
             &mut std::io::stderr(),
             format!("NOT RUN on OpenCL (no device): {test}\n").as_bytes(),

@@ -40,7 +40,7 @@ fn check_counts(case: &Case, back_ends: &[BackEnd]) -> Outcome {
     Ok(())
 }
 
-/// Of the rows themselves, or from the first third. The weights span less than 2^40.
+/// Weighs around the rows themselves, or around the first third. The weights span less than 2^40.
 fn check_weights(case: &Case, back_ends: &[BackEnd]) -> Outcome {
     let count = case.rows.nrows();
     let cut = if count % 4 == 3 { count / 3 } else { 0 };
@@ -195,7 +195,7 @@ fn check_searches(case: &Case, back_ends: &[BackEnd]) -> Outcome {
     Ok(())
 }
 
-/// Both as lists and as two ranks, of the rows themselves and from the first third.
+/// Checks lists and pairs of ranks, around the rows themselves and around the first third.
 fn check_neighbors(case: &Case, back_ends: &[BackEnd], most: usize) -> Outcome {
     let distances = case.distances_squared();
     let count = case.rows.nrows();
@@ -362,7 +362,7 @@ fn fp16_values_that_all_round_one_way_stay_within_their_margins() {
 #[test]
 fn the_int8_prefilter_rules_out_no_pair_that_matters() {
     let layout = CaseLayout { columns: 100, ..CaseLayout::PLAIN };
-    // With its bytes, a row takes the room of a longer one.
+    // With its int8 copy, a row takes the room of a longer one.
     let back_ends = device_back_ends(layout.columns + 30, &["tensor=1"]);
     for_cases(Just(layout), 2, 400, |case| check_counts(case, &back_ends));
     let whole = &back_ends[..back_ends.len() / 2];
@@ -415,7 +415,8 @@ fn a_device_builds_the_tree_of_the_host() {
     }
 }
 
-/// The rotation of wide rows is rounded otherwise than on the host, which may then lay out the same rows.
+/// A device rounds the rotation of wide rows differently from the host, which may use the same
+/// tree.
 #[test]
 fn a_tree_from_a_device_gives_the_answers_of_the_plain_loop() {
     let wide = CaseLayout { columns: 20, radii: 2, ..CaseLayout::PLAIN };

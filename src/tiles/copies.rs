@@ -4,11 +4,11 @@ use rayon::prelude::*;
 
 use super::{LEAF, Tiles};
 
-/// A number that equal rows share, and a position.
+/// An ID that equal rows share, and one row's position.
 pub(crate) type Repeat = [u32; 2];
 
 impl Tiles<'_> {
-    /// Equal rows side by side, in input order. One that has no copy in its leaf is left out.
+    /// Groups of equal rows, each in input order. A row with no copy in its leaf is left out.
     pub(crate) fn copies(&self) -> impl Iterator<Item = &[Repeat]> {
         self.copies.get_or_init(|| self.find_copies()).chunk_by(|a, b| a[0] == b[0])
     }

@@ -12,17 +12,17 @@ use rayon::prelude::*;
 use crate::points::Points;
 
 const SAMPLE_VALUES: usize = 1 << 14;
-/// Beyond this many, the narrowest gaps stay as they are.
+/// With more islands than this, the narrowest gaps stay open.
 const MOST_ISLANDS: usize = 1 << 14;
-/// Up to this many radii across, the filter leaves only about 1% of the neighbours in doubt.
+/// In data up to this many radii wide, the filter leaves about 1% of the neighbours in doubt.
 const HARMLESS_EXTENT: f64 = 4096.0;
 /// Closing takes another sort, so it must shrink the extent this many times.
 const LEAST_GAIN: f64 = 8.0;
 
-/// The distance up to which closed rows should be true, if closing is worth it for a question
-/// within this radius, or for one about nearest rows. It depends on the values alone.
+/// The distance up to which closing gaps must change nothing, or `None` if closing does not pay.
+/// Without a `radius`, the query is for nearest rows. The result depends on the values alone.
 pub(crate) fn horizon(rows: &Points, radius: Option<f64>) -> Option<f64> {
-    // At random: an even sample of rows that take turns among the clusters has no two of one.
+    // The sample is random, since an even stride could miss all pairs within a cluster.
     let size = (SAMPLE_VALUES / rows.columns()).clamp(512, 2048).min(rows.rows() / 8);
     let mut random = fastrand::Rng::with_seed(1);
     let mut seen = HashSet::new();
@@ -55,7 +55,7 @@ pub(crate) fn horizon(rows: &Points, radius: Option<f64>) -> Option<f64> {
     let mut spacings: Vec<f64> = sample.par_iter().take(128).map(to_nearest).collect();
     spacings.retain(|&spacing| spacing > 0.0 || radius.is_some());
     spacings.sort_by(f64::total_cmp);
-    // A low quantile, since with many clusters most rows are alone of theirs in the sample.
+    // The quantile is low, since with many clusters most sampled rows are alone in theirs.
     let spacing = spacings.get(spacings.len() / 10)?;
     let horizon = radius.map_or(128.0 * spacing, |radius| radius.max(4.0 * spacing));
     (horizon > 0.0 && open > LEAST_GAIN * extent(2.0 * horizon)).then_some(horizon)
@@ -64,18 +64,18 @@ pub(crate) fn horizon(rows: &Points, radius: Option<f64>) -> Option<f64> {
 #[derive(Clone, Copy, PartialEq)]
 struct Island {
     low: f64,
-    /// Its end that is nearer to the centre, so that no rounding error exceeds that of the result.
+    /// The end nearer to the centre, so that no rounding error exceeds that of the result.
     origin: f64,
-    /// Where the origin goes.
+    /// The origin's coordinate once the gaps are closed.
     place: f64,
 }
 
-/// Those of one column, rising.
+/// The islands of one column, in rising order.
 #[derive(Clone, PartialEq)]
 pub(super) struct Islands(Vec<Island>);
 
 impl Islands {
-    /// One, which moves `centre` to 0.
+    /// A single island, which moves `centre` to 0.
     pub(super) fn whole(centre: f64) -> Self {
         Self(vec![Island { low: f64::NEG_INFINITY, origin: centre, place: 0.0 }])
     }
@@ -107,7 +107,7 @@ impl Islands {
         Self(islands)
     }
 
-    /// Of a value that they were found from.
+    /// Maps one of the column's values to its coordinate with the gaps closed.
     #[inline(always)]
     pub(super) fn place(&self, value: f64) -> f64 {
         let island = self.0[self.0[1..].partition_point(|island| island.low <= value)];
@@ -119,7 +119,7 @@ impl Islands {
     }
 }
 
-/// Leaves spans that are more than `gap` apart, and widens that until they are few enough.
+/// Merges spans that are at most `gap` apart, and widens `gap` until few enough are left.
 fn join(spans: &mut Vec<[f64; 2]>, pending: &mut Vec<[f64; 2]>, gap: &mut f64) {
     spans.append(pending);
     spans.sort_by(|a, b| a[0].total_cmp(&b[0]));

@@ -5,36 +5,36 @@
 const UNIT: f32 = f32::EPSILON / 2.0;
 /// Filter coordinates are clamped to this, so that sums of their squares stay finite.
 pub(super) const CLAMP: f64 = (1_u64 << 40) as f64;
-/// Below the slack of any row near the clamp, so no clamped row is ever surely within a radius.
+/// This is below the slack of any row near the clamp, so no clamped row is surely inside.
 const LARGEST_SURE_RADIUS: f32 = (1 << 15) as f32;
-/// Beyond any distance between filter coordinates.
+/// A radius beyond any distance between filter coordinates.
 const ENDLESS_RADIUS: f64 = (1_u64 << 55) as f64;
-/// Its square outweighs all underflow in `f32`, even where subnormals are flushed.
+/// A distance whose square outweighs all underflow in `f32`, even where subnormals are flushed.
 const UNDERFLOW: f32 = 1.0 / (1_u64 << 50) as f32;
 /// The error of storing a row, for each unit of its norm.
 const STORING: f32 = 2.5 * UNIT;
 /// Added to the squared distances of padding, which puts it beyond every radius.
 pub(crate) const FAR: f32 = (1_u128 << 125) as f32;
 
-/// Halves are filter coordinates times this, which puts the usual ones in the middle of their range.
+/// Filter coordinates are multiplied by this, to put usual ones in the middle of fp16's range.
 const FP16_SCALE: f32 = (1 << 16) as f32;
 const LARGEST_FP16: f32 = (1 << 15) as f32;
-/// Smaller ones are subnormal, and become 0.
+/// Smaller fp16 values are subnormal, and become 0.
 const SMALLEST_FP16: f32 = 1.0 / (1 << 14) as f32;
-/// Twice the unit roundoff of a half, for two rows, with room for the roundings on the way to one.
+/// Twice the unit roundoff of fp16, for two rows, with room for the earlier roundings.
 const FP16_STORING: f32 = 2.01 / (1 << 11) as f32;
-/// A row with a clamped half is longer than this, by more than any slack of a shorter row.
+/// A row with a clamped fp16 value has a greater norm, by more than any shorter row's slack.
 const UNCLAMPED_NORM: f32 = 0.9 * LARGEST_FP16 / FP16_SCALE;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Margins {
     /// Filter units per input unit.
     pub(crate) scale: f64,
-    /// The error of a distance that does not depend on the row.
+    /// The part of a distance's error that is the same for all rows.
     pub(crate) floor: f32,
     /// The relative error of a squared distance.
     widening: f32,
-    /// That of a dot product, for each unit of the squared distance from its centre.
+    /// The error of a dot product, per unit of the squared distance from the block's centre.
     cancelling: f32,
 }
 
@@ -56,14 +56,14 @@ impl Margins {
         Self { scale, floor, widening: 7.0 * one_sum, cancelling: 12.0 * one_sum }
     }
 
-    /// Those of the filter on tensor cores, which round the rows to halves and cut their sums off.
+    /// The margins on tensor cores, which round the rows to fp16 and truncate their sums.
     pub(crate) fn for_fp16(self, columns: usize) -> Self {
         let one_sum = (columns.next_multiple_of(32) + 8) as f32 * UNIT;
         let floor = self.floor + 2.01 * SMALLEST_FP16 / FP16_SCALE * (columns as f32).sqrt();
         Self { floor, widening: 9.0 * one_sum + FP16_STORING, cancelling: 14.0 * one_sum, ..self }
     }
 
-    /// Whether these margins for halves leave few pairs in doubt at this distance from a row of this norm.
+    /// Whether fp16 margins leave few pairs in doubt at this distance from a row of this norm.
     pub(crate) fn are_narrow(&self, norm: f32, distance: f32) -> bool {
         let band = FP16_STORING * norm + self.floor + self.cancelling * norm * norm / distance;
         32.0 * band <= distance && norm + distance < UNCLAMPED_NORM
@@ -92,7 +92,7 @@ impl Margins {
             .concat()
     }
 
-    /// A radius, given by its square in input units, in filter units.
+    /// Converts a squared radius in input units to a radius in filter units.
     #[inline(always)]
     pub(crate) fn radius(&self, radius_squared: f64) -> f32 {
         (radius_squared.sqrt() * self.scale).min(ENDLESS_RADIUS) as f32
@@ -104,7 +104,7 @@ impl Margins {
         self.rounding(norm_squared) + self.floor
     }
 
-    /// The part of that which grows with the row. Recentring adds as much for its offset.
+    /// The part of the slack that grows with the norm. Recentring adds as much for its offset.
     #[inline(always)]
     pub(crate) fn rounding(&self, norm_squared: f32) -> f32 {
         STORING * norm_squared.sqrt()

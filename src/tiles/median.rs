@@ -5,9 +5,9 @@ use rayon::prelude::*;
 
 use super::LEAF;
 
-/// Up to here, the standard selection is faster than narrowing down first.
+/// For up to this many keys, the standard selection is faster than narrowing down first.
 const FEW_KEYS: usize = 256;
-/// Up to here, passes over the keys cost next to nothing.
+/// Up to this many keys fit in the cache, so that repeated passes cost next to nothing.
 const CACHED_KEYS: usize = 4096;
 const MOST_PIVOTS: usize = 16;
 /// Keys that one task takes, where a node is large enough to share.
@@ -38,8 +38,8 @@ pub(super) fn mark_lowest(
     }
 }
 
-/// Any value in the gap after the lowest keys marks them, and interpolation mostly hits it. Gives
-/// whether it did; with a tie there is no gap.
+/// Looks for a pivot with exactly `count` keys below it, by interpolation. Returns whether it found
+/// one, which a tie rules out.
 #[inline(always)]
 fn mark_by_interpolation<S: Simd>(simd: S, keys: &[f32], count: usize, marks: &mut [u32]) -> bool {
     let (mut least, mut greatest) = (S::f32s::splat(simd, keys[0]), S::f32s::splat(simd, keys[0]));
@@ -47,12 +47,12 @@ fn mark_by_interpolation<S: Simd>(simd: S, keys: &[f32], count: usize, marks: &m
         let keys = S::f32s::from_slice(simd, keys);
         (least, greatest) = (least.min(keys), greatest.max(keys));
     }
-    // Values, and how many keys lie below them.
+    // The two ends of the search: a value, and how many keys lie below it.
     let mut ends = [(least.reduce_min(), 0), (greatest.reduce_max(), keys.len())];
     for attempt in 0..MOST_PIVOTS {
         let [(low, below_low), (high, below_high)] = ends;
         let interpolated = (count - below_low) as f32 / (below_high - below_low) as f32;
-        // Among clumps, interpolation alone creeps up from one side.
+        // Every third step bisects, since among clumped keys interpolation converges slowly.
         let pivot = low + (high - low) * if attempt % 3 == 2 { 0.5 } else { interpolated };
         if !(low < pivot && pivot < high) {
             break;

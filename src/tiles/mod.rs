@@ -45,29 +45,29 @@ pub(crate) struct Tiles<'a> {
     pub(crate) shape: TreeShape,
     /// The row at each position.
     pub(crate) order: Vec<u32>,
-    /// `[leaf][column][lane]` of the boxed columns, for whole blocks. Padding is finite. A device that
-    /// has sorted the rows keeps them to itself.
+    /// `[leaf][column][lane]` of the boxed columns, with finite padding up to whole blocks. After a
+    /// sort on a device, this stays unset until the host needs it.
     boxed_values: OnceLock<Vec<f32>>,
-    /// The same of all columns, if there are more. Tensor cores do without.
+    /// The same layout with all columns, if there are more. Tensor cores do not need it.
     all_values: OnceLock<Vec<f32>>,
     /// `[node][column]`.
     pub(crate) boxes: Vec<Extent>,
-    /// `[block][column]`, of the boxed columns.
+    /// The centre of each block, as `[block][column]` of the boxed columns.
     centres: Vec<f32>,
     /// As in [`Sorted`].
     copy_masks: Vec<u32>,
     boxed: usize,
-    /// No other tiles of this process have it.
+    /// An ID that is unique within the process.
     pub(crate) serial: u64,
     copies: OnceLock<Vec<copies::Repeat>>,
 }
 
-/// What a sort gives.
+/// The result of a sort, on the host or on a device.
 pub(crate) struct Sorted {
     pub(crate) order: Vec<u32>,
     pub(crate) boxes: Vec<Extent>,
     pub(crate) centres: Vec<f32>,
-    /// For each leaf, a bit for each row that may equal another in it. Empty if that is yet to be seen.
+    /// For each leaf, a bit for each row that may equal another in it. Empty if not computed.
     pub(crate) copy_masks: Vec<u32>,
 }
 
@@ -144,14 +144,15 @@ impl<'a> Tiles<'a> {
         });
     }
 
-    /// `[leaf][column][lane]`, of the boxed columns or of all. It lays them out if nothing has yet.
+    /// `[leaf][column][lane]` of the boxed columns or of all, laid out on first use.
     pub(crate) fn values(
         &self,
         columns: usize,
         normalization: &Normalization,
         level: Level,
     ) -> &[f32] {
-        // Not `get_or_init`: a thread of the pool that waits in there may be given a task that asks again.
+        // `get_or_init` could deadlock: a pool thread waiting in it may steal a task that asks
+        // again.
         if let Some(values) = self.laid_out(columns).get() {
             return values;
         }
@@ -174,7 +175,7 @@ impl<'a> Tiles<'a> {
         if columns == self.boxed { &self.boxed_values } else { &self.all_values }
     }
 
-    /// This and all that reads single rows come after [`Self::values`].
+    /// One leaf's columns. [`Self::values`] must have been called first.
     #[inline(always)]
     fn lines(&self, leaf: usize, columns: usize) -> &[[f32; LEAF]] {
         let values = self.laid_out(columns).get().expect("they were laid out");
@@ -210,7 +211,7 @@ impl<'a> Tiles<'a> {
         block * BLOCK..self.shape.rows.min((block + 1) * BLOCK)
     }
 
-    /// A point amid a block's rows that no single outlier can drag away, as a mean would be.
+    /// The median of three of a block's rows. Unlike a mean, one outlier cannot drag it away.
     pub(crate) fn block_centre(&self, block: usize, columns: usize) -> impl Iterator<Item = f32> {
         (0..columns).map(move |column| match column < self.boxed {
             true => self.centres[block * self.boxed + column],
@@ -301,7 +302,7 @@ fn narrow(doubles: &[f64; LEAF], singles: &mut [f32; LEAF]) {
     }
 }
 
-/// `[low, high]`, by halving, which compiles to vector code.
+/// `[low, high]` of the values. Folding by halves compiles to vector code.
 #[inline(always)]
 fn range_of<const LANES: usize>(values: &[f32; LANES]) -> [f32; 2] {
     let (mut low, mut high) = (*values, *values);

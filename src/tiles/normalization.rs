@@ -1,7 +1,8 @@
 //! The coordinates that the single-precision filter sees: centred, scaled, wrapped and rotated.
 //!
-//! The map preserves distances up to its scale and to an error that [`Margins`] bounds; with a
-//! horizon, only those up to that. It depends on the values alone, not on their type, the machine or the thread count.
+//! The map preserves distances, apart from its scale and an error that [`Margins`] bounds. With
+//! closed gaps, that holds only up to the horizon. The map depends on the values alone, not on
+//! their type, the machine or the thread count.
 
 use rayon::prelude::*;
 
@@ -14,20 +15,20 @@ use crate::points::Points;
 const SAMPLE_ROWS: usize = 512;
 /// The data's spread becomes about 2 to this power, which leaves room for outliers and huge radii.
 const SPREAD_EXPONENT: i32 = -10;
-/// How far beyond most rows the others still have a say in the scale.
+/// Values count towards the scale up to this many times the typical size.
 const WIDEST_TAIL: f64 = (1 << 24) as f64;
 /// Stands in for the period of a column that has none: no difference comes near half of it.
 pub(crate) const NO_PERIOD: f32 = (1_u64 << 60) as f32;
 
-/// One column of the filter.
+/// How one input column becomes a column of the filter.
 #[derive(Clone, PartialEq)]
 struct ColumnMap {
     column: usize,
     centre: f64,
     islands: Islands,
-    /// 0 also where the values span less than half a period, so that it changes no distance.
+    /// 0 for none, and also if the values span at most half a period, so that nothing wraps.
     period: f64,
-    /// If it has a period and its gaps are closed: the place of the islands' middle, and the period that is left.
+    /// For a periodic column with closed gaps: the middle of its islands, and the shortened period.
     closed: Option<(f64, f64)>,
 }
 
@@ -65,13 +66,13 @@ impl ColumnMap {
     fn wrapped(&self, value: f64) -> f64 {
         let Self { centre, period, .. } = *self;
         let shifted = value - centre;
-        // Where the quotient is huge or infinite, so is the error allowed for.
+        // Where the quotient is huge or infinite, the margins allow for an error as large.
         (shifted - period * (shifted / period).round_ties_even())
             .max(-period / 2.0)
             .min(period / 2.0)
     }
 
-    /// As the filter sees it, before scaling.
+    /// The period as the filter sees it, before scaling.
     fn seen_period(&self) -> f64 {
         self.closed.map_or(self.period, |(_, period)| period)
     }
@@ -80,10 +81,10 @@ impl ColumnMap {
 pub(crate) struct Normalization {
     axes: Vec<ColumnMap>,
     rotation: Option<Rotation>,
-    /// By filter column, scaled; [`NO_PERIOD`] is none.
+    /// The scaled period of each filter column, or [`NO_PERIOD`].
     pub(crate) periods: Vec<f32>,
-    /// Whether it takes the periodic code, which can measure by differences. Closed gaps do, since a
-    /// block that spans several islands is too wide for dot products.
+    /// Whether to use the periodic code, which can measure by differences. Closed gaps need it too,
+    /// since a block that spans several islands is too wide for dot products.
     pub(crate) may_wrap: bool,
     pub(crate) margins: Margins,
     /// If gaps are closed: the distance, in input units, up to which that changes nothing.
@@ -91,7 +92,7 @@ pub(crate) struct Normalization {
 }
 
 impl Normalization {
-    /// A frame that suits `rows`, and is valid for `queries` too.
+    /// A normalization that suits `rows`, and is valid for `queries` too.
     pub(crate) fn fit(rows: &Points, queries: Option<&Points>, horizon: Option<f64>) -> Self {
         let columns = rows.columns();
         let periods = &rows.periods;
@@ -127,7 +128,7 @@ impl Normalization {
             (most.max(*spread), usual.max(if axis.period > 0.0 { *spread } else { *typical }))
         };
         let (spread, typical) = described.iter().fold((0.0, 0.0), widest);
-        // Fill values had better be clamped than make all other rows underflow.
+        // Clamping huge fill values is better than letting all other rows underflow.
         let scale =
             scale_for(if typical > 0.0 { spread.min(typical * WIDEST_TAIL) } else { spread });
         let axes: Vec<ColumnMap> = described.into_iter().map(|(axis, ..)| axis).collect();
@@ -157,7 +158,7 @@ impl Normalization {
         Self { axes, rotation, periods, may_wrap, margins, horizon }
     }
 
-    /// Whether two frames for the same rows give them the same tiles. The margins may still differ.
+    /// Whether both give the same rows the same tiles. The margins may still differ.
     pub(crate) fn maps_like(&self, other: &Self) -> bool {
         self.horizon.or(other.horizon).is_none() && self.axes == other.axes
     }
@@ -176,7 +177,7 @@ impl Normalization {
         self.columns() <= MOST_BOXED
     }
 
-    /// By column of the input, if the rows are wide and the map only shifts, scales and rotates them.
+    /// Each input column's centre, if the rows are wide and only shifted, scaled and rotated.
     pub(crate) fn plain_centres(&self) -> Option<Vec<f64>> {
         self.rotation.as_ref().filter(|_| self.horizon.is_none())?;
         let mut centres = vec![0.0; self.columns()];
@@ -249,7 +250,7 @@ impl Normalization {
     }
 }
 
-/// Spread by the golden ratio, since a fixed stride could fall in step with the file.
+/// Samples rows by the golden ratio, since a fixed stride could match a pattern in the file.
 fn sample_of(rows: usize) -> Vec<usize> {
     if rows <= SAMPLE_ROWS {
         return (0..rows).collect();
@@ -263,7 +264,7 @@ fn quantile(values: &mut [f64], share: f64) -> f64 {
     *values.select_nth_unstable_by(place, f64::total_cmp).1
 }
 
-/// A power of two, so that scaling is exact.
+/// The scale is a power of two, so that scaling is exact.
 fn scale_for(spread: f64) -> f64 {
     let exponent = if spread > 0.0 { libm::ilogb(spread) } else { 0 };
     libm::scalbn(1.0, (SPREAD_EXPONENT - exponent).min(500))

@@ -49,7 +49,7 @@ pub(super) fn sort(
     );
 }
 
-/// `rows` is where the real rows end.
+/// Sorts a node on one thread. Positions from `rows` on are padding.
 fn sort_alone(
     level: Level,
     columns: &mut [&mut [f32]],
@@ -71,7 +71,7 @@ fn sort_alone(
     sort_alone(level, columns, node.start + half..node.end, rows, scratch, marks);
 }
 
-/// Judged from evenly spaced runs of rows, of which a node has more than a leaf.
+/// The column of most variance, estimated from evenly spaced runs. `rows` is more than a leaf.
 fn widest_column(columns: &[&mut [f32]], rows: std::ops::Range<usize>) -> usize {
     const RUN: usize = 4;
     let runs = if rows.len() > 4096 { 128 } else { (rows.len() / RUN).min(16) };
@@ -95,7 +95,7 @@ fn widest_column(columns: &[&mut [f32]], rows: std::ops::Range<usize>) -> usize 
         .fold(0, |best, axis| if variances[axis] > variances[best] { axis } else { best })
 }
 
-/// Moves the marked values to the front, keeping the order on both sides. They are at least half.
+/// Moves the marked values, which are at least half, to the front. Both sides keep their order.
 #[inline(always)]
 fn partition<S: Simd>(simd: S, column: &mut [f32], marks: &[u32], scratch: &mut [f32]) {
     let lanes = S::f32s::LEN;

@@ -1,4 +1,4 @@
-//! Work on arrays with an entry for each row, on all cores.
+//! Parallel operations on arrays with an entry for each row.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -37,13 +37,12 @@ pub(crate) fn scattered(
     plain(slots)
 }
 
-/// Where each index stands among them.
+/// The inverse of a permutation.
 pub(crate) fn inverse(indices: &[u32]) -> Vec<u32> {
     scattered(indices.len(), indices, |at| at as u32)
 }
 
-/// `count` pairs, rising. They are first dealt into buckets by their leading bits, which is twice as
-/// fast as merging.
+/// Sorts `count` pairs. Bucketing by their leading bits first is twice as fast as merging.
 pub(crate) fn sorted_pairs(count: usize, pair: impl Fn(usize) -> [u64; 2] + Sync) -> Vec<[u64; 2]> {
     const LEADING_BITS: u32 = 20;
     const DRAWS: usize = 16;
@@ -97,12 +96,12 @@ pub(crate) fn sorted_pairs(count: usize, pair: impl Fn(usize) -> [u64; 2] + Sync
     sorted
 }
 
-/// For each of `count` entries, where the way from `next` to `next` ends: at one that is its own.
+/// Follows `next` from each of `count` entries to its root, the entry that points to itself.
 pub(crate) fn follow_to_ends(count: usize, next: impl Fn(usize) -> u32 + Sync) -> Vec<u32> {
     let entries = || (0..count).into_par_iter().with_min_len(STRETCH);
     let steps: Vec<AtomicU32> = entries().map(|at| AtomicU32::new(next(at))).collect();
     let step = |at: u32| steps[at as usize].load(Relaxed);
-    // Each walk halves the way for the others. Whichever store wins, it leads to the same end.
+    // Each walk halves the path for the others. Whichever store wins, it leads to the same root.
     let end_of = |start: usize| {
         let mut at = start as u32;
         loop {
@@ -118,9 +117,9 @@ pub(crate) fn follow_to_ends(count: usize, next: impl Fn(usize) -> u32 + Sync) -
     entries().map(end_of).collect()
 }
 
-/// Replaces each of those ends by its place among them all, and gives their count.
+/// Numbers the roots from [`follow_to_ends`] from 0, in place, and returns their count.
 pub(crate) fn number_ends(ends: &mut [u32]) -> usize {
-    // For each 64 entries: which are ends, and how many came before.
+    // For each 64 entries: a bit for each root, and the number of roots before them.
     let marks = |(word, ends): (usize, &[u32])| {
         let is_own = ends.iter().zip(64 * word..).map(|(&end, own)| u64::from(end as usize == own));
         (is_own.enumerate().fold(0, |bits, (bit, is_own)| bits | is_own << bit), 0)
@@ -139,7 +138,7 @@ pub(crate) fn number_ends(ends: &mut [u32]) -> usize {
     count as usize
 }
 
-/// Folds the entries into a table of so many places, or into several and those into one.
+/// Folds the entries into a table of `places` cells. Threads fill tables of their own if that pays.
 pub(crate) fn tabulate<T: Copy + Send + Sync>(
     (entries, places): (usize, usize),
     blank: T,

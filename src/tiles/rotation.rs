@@ -16,7 +16,7 @@ pub(super) struct Rotation {
 }
 
 impl Rotation {
-    /// Finds `count` directions in a sample of centred rows, where each row has the same say.
+    /// Finds `count` directions in a sample of centred rows, each scaled to unit length.
     pub(super) fn fit(mut sample: Vec<Vec<f64>>, columns: usize, count: usize) -> Self {
         sample.iter_mut().for_each(|row| resize_to(row, 1.0));
         let mut random = fastrand::Rng::with_seed(1);

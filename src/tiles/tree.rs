@@ -18,7 +18,7 @@ pub(crate) const ROOT: usize = 1;
 #[derive(Clone, Copy)]
 pub(crate) struct TreeShape {
     pub(crate) rows: usize,
-    /// A power of two, so also the number of the first leaf.
+    /// The number of leaves. Being a power of two, it is also the node number of the first.
     pub(crate) leaves: usize,
 }
 

@@ -15,7 +15,7 @@ pub(crate) use syntax::Expression;
 pub(crate) enum Expressions {
     /// Each gives one column.
     List(Vec<Expression>),
-    /// Gives every column anew, from its old value as `x`.
+    /// Replaces every column, with its old value as `x`.
     Each(Expression),
 }
 
@@ -31,7 +31,7 @@ enum FormulaStep {
 }
 
 /// Expressions bound to the columns of an input. They turn records of `inputs` values into records
-/// of `outputs` values. A row is one record, or one for each file where files lie cell on cell.
+/// of `outputs` values. A row is one record, or one per file if files are layered.
 pub(super) struct Formulas {
     /// One for each output, or one for all.
     formulas: Vec<Vec<FormulaStep>>,

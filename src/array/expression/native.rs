@@ -3,7 +3,7 @@
 use super::{FormulaStep, Formulas};
 use crate::array::piece::ChunkPiece;
 
-/// Enough to hide the dispatch of a step, and few enough to stay in the first cache.
+/// Enough records to hide the dispatch of a step, and few enough to stay in the L1 cache.
 const BATCH: usize = 128;
 
 impl Formulas {

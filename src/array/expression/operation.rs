@@ -7,7 +7,7 @@ pub(super) const MOST_OPERANDS: usize = 3;
 pub(super) struct Builtin {
     pub(super) name: &'static str,
     pub(super) arity: usize,
-    /// Applies it to whole columns, so that the loop is compiled for this one operation.
+    /// Works on whole columns, so that the loop is compiled for this one operation.
     pub(super) native: fn([&[f64]; MOST_OPERANDS], &mut [f64]),
     /// An OpenCL C expression in the doubles `a`, `b` and `c`.
     pub(super) opencl: &'static str,
@@ -70,7 +70,7 @@ pub(super) static MARK: Builtin = operation!(
     "b != 0.0 ? MISSING : isnan(a) ? COMPUTED_NAN : a"
 );
 
-/// Those that users call by name.
+/// The functions that users call by name.
 pub(super) static FUNCTIONS: &[&Builtin] = &[
     &operation!("abs", |a| a.abs(), "fabs(a)"),
     &operation!(
@@ -118,7 +118,7 @@ pub(super) static FUNCTIONS: &[&Builtin] = &[
     &operation!("cosh", |a| libm::cosh(a), "cosh(a)"),
     &operation!("tanh", |a| libm::tanh(a), "tanh(a)"),
     &operation!("asinh", |a| libm::asinh(a), "asinh(a)"),
-    // The crate gives a number for arguments far below 1.
+    // `libm` returns a number, not NaN, for arguments far below 1.
     &operation!("acosh", |a| if a < 1.0 { f64::NAN } else { libm::acosh(a) }, "acosh(a)"),
     &operation!("atanh", |a| libm::atanh(a), "atanh(a)"),
     &operation!("erf", |a| libm::erf(a), "erf(a)"),

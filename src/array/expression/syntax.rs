@@ -219,7 +219,7 @@ fn infix<'a>(input: &mut Input<'a>) -> Parsed<Infix<Input<'a>, usize, ErrMode<Mi
     const SYMBOLS: [&str; 15] =
         ["**", "||", "&&", "==", "!=", "<=", ">=", "<", ">", "+", "-", "*", "/", "%", "^"];
     Ok(match SYMBOLS.into_iter().find(|symbol| accept(input, symbol)) {
-        // As choices, these do not go missing for an operand that they do not need.
+        // Written as conditionals, these ignore a missing operand that they do not need.
         Some("||") => Left(OR, |i, a, b| {
             let operands = [a, push(i, Term::Number(1.0))?, truth(i, b)?];
             apply(i, &CHOOSE, &operands)

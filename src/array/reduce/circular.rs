@@ -16,7 +16,7 @@ use crate::points::Circles;
 struct Unwrapping {
     source: Source,
     circles: Circles,
-    /// Of the rows that it gives.
+    /// The width of the rows that this feed gives.
     width: usize,
     ready: VecDeque<f64>,
     missing: Rc<Cell<u64>>,

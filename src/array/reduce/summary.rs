@@ -33,7 +33,7 @@ impl Needs {
 
 #[derive(Clone, Default)]
 pub(super) struct Summary {
-    /// The values that are no NaN; the other fields describe only these.
+    /// The number of values that are not NaN. The statistics below describe only those.
     pub(super) count: u64,
     pub(super) missing: u64,
     pub(super) computed_nans: u64,
@@ -108,7 +108,7 @@ impl Summary {
         self.count += later.count;
     }
 
-    /// The challengers come later, so they lose a tie.
+    /// The new extremes come later in the series, so they lose a tie.
     #[inline(always)]
     fn challenge(&mut self, least: Extreme, most: Extreme) {
         if self.count == 0 || least.value < self.least.value {

@@ -6,7 +6,7 @@ use crate::array::reduce::Operation;
 use crate::array::spread::Spread;
 use crate::points::two_sum;
 
-/// The default describes no values.
+/// A summary of some values. The default describes none.
 pub(super) trait Aggregate: Copy + Default + Send + 'static {
     fn of_present(value: f64) -> Self;
 

@@ -7,7 +7,7 @@ use super::ChunkStream;
 use crate::array::missing::is_missing;
 use crate::array::{Sink, as_rows};
 
-/// Values whose sums stay in the nearest cache.
+/// This many sums stay in the L1 cache.
 const PIECE: usize = 1024;
 
 /// The rows on either side that have a weight.
@@ -36,7 +36,7 @@ pub(super) fn run(sigma: f64, chunks: ChunkStream, sink: Sink) -> Result<()> {
     }
 }
 
-/// For the rows that have all their neighbours among `values`.
+/// The means of the rows that have all their neighbours among `values`.
 fn means(values: &[f64], width: usize, weights: &[f64]) -> Vec<f64> {
     let margin = (weights.len() - 1) * width;
     let mut means = vec![0.0; values.len().saturating_sub(margin)];

@@ -12,7 +12,7 @@ use crate::array::reduce::Operation;
 
 /// One column of the result.
 trait WindowColumn: Send {
-    /// Gives the answers that the next rows complete, or with no rows, up to `most` of the last.
+    /// The answers that `rows` complete. With `None`, up to `most` of those left at the end.
     fn advance(&mut self, rows: Option<&[f64]>, most: usize) -> Vec<f64>;
 }
 

@@ -48,7 +48,7 @@ struct Overlap<'a> {
     chunks: ChunkStream<'a>,
     reach: WindowReach,
     held: Vec<f64>,
-    /// The first held rows have had their windows.
+    /// How many of the held rows have had their windows already.
     done: usize,
     has_ended: bool,
 }

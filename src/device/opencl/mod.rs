@@ -29,7 +29,7 @@ use super::{DeviceFault, DeviceResult, Info, Kind, cache};
 use crate::control::{Control, Message, lock, message};
 use staging::Staging;
 
-/// Put before every source. A fused multiply-add would move rows across a boundary.
+/// Every source starts with this. A fused multiply-add would move rows across a radius.
 const PREAMBLE: &str =
     "#pragma OPENCL FP_CONTRACT OFF\n#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n#line 1\n";
 
@@ -38,7 +38,7 @@ type Build = Result<Program, Message>;
 type Shared<T> = Arc<Mutex<T>>;
 type StagingInContext = (Arc<Handle<Context>>, Shared<Option<Staging>>);
 
-/// An OpenCL object that is leaked once its device is lost: the crate panics if a release fails.
+/// An OpenCL object that is leaked once its device is lost, as `opencl3` panics if a release fails.
 struct Handle<T> {
     object: Option<T>,
     health: Arc<Health>,
@@ -70,11 +70,11 @@ impl<T> Drop for Handle<T> {
 
 pub(crate) struct Device {
     pub(crate) info: Info,
-    /// Whether it has passed its trial.
+    /// Whether the device has passed its self-test.
     pub(super) is_trusted: AtomicBool,
-    /// Each is locked while it is built, so that none is built twice.
+    /// A program's slot is locked during its build, so that none is built twice.
     programs: Mutex<HashMap<cache::Key, Shared<Option<Build>>>>,
-    /// Made at the first large transfer.
+    /// Pinned memory, allocated at the first large transfer.
     staging: Shared<Option<Staging>>,
     context: Arc<Handle<Context>>,
 }
@@ -145,14 +145,14 @@ impl Device {
         Ok(Program(Arc::new(Handle::new(program, self.health()))))
     }
 
-    /// Whether a program is best built while others run. The simulator crashes if it is.
+    /// Whether to build programs while others run. The simulator crashes on that.
     pub(crate) fn builds_ahead(&self) -> bool {
         self.info.kind == super::Kind::Gpu && !self.health().is_simulator()
     }
 
     /// A queue whose commands run in order. It counts its uploads as work of `control`.
     pub(crate) fn queue(&self, control: &Control) -> DeviceResult<Queue> {
-        // Its check for uninitialised values crashes on a thread that never made a context.
+        // The simulator's check for uninitialised values crashes on a thread with no context.
         if self.health().is_simulator() {
             std::mem::forget(self.info.handle.as_ref().map(Context::from_device));
         }
@@ -161,7 +161,7 @@ impl Device {
             // SAFETY: the device is the context's own.
             unsafe { CommandQueue::create(&self.context, device, CL_QUEUE_PROFILING_ENABLE) }
         })?;
-        // Tests must meet it on any device.
+        // Only GPUs gain from pinned memory, but tests must cover it on any device.
         let pays = self.info.kind == Kind::Gpu || cfg!(test);
         let staging = pays.then(|| (self.context.clone(), self.staging.clone()));
         Ok(Queue {
@@ -183,7 +183,7 @@ impl Device {
     }
 }
 
-/// A compiler recurses on its caller's stack, and Intel's overflows that of a usual thread.
+/// A compiler recurses on its caller's stack, and Intel's overflows a stack of the default size.
 fn with_deep_stack(build: impl FnOnce() -> Build + Send) -> Build {
     thread::scope(|scope| {
         let thread = thread::Builder::new().stack_size(64 << 20).spawn_scoped(scope, build);
@@ -203,7 +203,7 @@ impl Program {
     }
 }
 
-/// One thread's use of a kernel: its arguments are state.
+/// A kernel for one thread only, since its arguments are mutable state.
 pub(crate) struct Kernel(Handle<opencl3::kernel::Kernel>);
 
 pub(crate) struct DeviceBuffer<T>(Handle<ClBuffer<T>>);
@@ -250,7 +250,7 @@ impl Queue {
         self.write_parts(buffer, &[values])
     }
 
-    /// The same for several slices, end to end.
+    /// As [`Self::write`], for several slices end to end.
     pub(crate) fn write_parts<T: Pod + Send + Sync>(
         &self,
         buffer: &mut DeviceBuffer<T>,
@@ -266,8 +266,9 @@ impl Queue {
             self.handle.health.call("write", || {
                 match self.stage(size_of_val(*values)).as_deref_mut() {
                     Some(Some(staging)) => staging.write(&self.handle, memory, offset, values),
-                    // SAFETY: a blocking write is done with the slice on return; the driver checks the range.
-                    // It may return once it has staged the data, which another queue cannot see yet.
+                    // SAFETY: a blocking write is done with the slice on return; the driver checks
+                    // the range.
+                    // The wait is needed: the call may return before other queues can see the data.
                     _ => unsafe {
                         self.handle.enqueue_write_buffer(memory, CL_BLOCKING, offset, values, &[])
                     }?
@@ -280,7 +281,7 @@ impl Queue {
         Ok(())
     }
 
-    /// The pinned memory, if that pays for this many bytes, can be had and is free.
+    /// The pinned memory, unless it is in use, or too slow for a transfer of this size.
     fn stage(&self, bytes: usize) -> Option<MutexGuard<'_, Option<Staging>>> {
         let (context, staging) = self.staging.as_ref().filter(|_| bytes >= Staging::LEAST_BYTES)?;
         let mut staging = staging.try_lock().ok()?;
@@ -371,7 +372,7 @@ impl Event {
     }
 }
 
-/// One try at some work.
+/// The queues and the memory budget of one attempt at a job.
 pub(crate) struct Session<'a> {
     pub(crate) device: &'a Device,
     pub(crate) transfer: Queue,
@@ -416,7 +417,7 @@ impl Session<'_> {
 mod tests {
     use crate::{Control, Devices, Engine};
 
-    /// `.ci/run` expects a report from this, which shows that silence about the real kernels counts.
+    /// `.ci/run` expects a finding here, which proves that Oclgrind would report a real race.
     #[test]
     #[ignore = "needs Oclgrind"]
     fn a_racy_kernel_runs_on_oclgrind() {

@@ -1,5 +1,5 @@
-//! Pinned memory between the host's arrays and a card. A driver copies into its own on one thread,
-//! which takes several times as long as the bus does.
+//! Pinned memory between the host's arrays and a card. A driver copies into its own pinned memory
+//! on one thread, which takes several times as long as the transfer over the bus.
 
 use std::mem::MaybeUninit;
 use std::ptr::null_mut;
@@ -22,7 +22,7 @@ const SLOT_BYTES: usize = BYTES / SLOTS;
 
 /// Each thread has a slot, so some copy while the slots of others are on the bus.
 pub(super) struct Staging {
-    /// Of `memory`, which stays mapped.
+    /// The host address of `memory`, which stays mapped.
     address: usize,
     memory: Handle<Buffer<u8>>,
 }
@@ -30,7 +30,7 @@ pub(super) struct Staging {
 impl Staging {
     /// Smaller transfers gain nothing.
     pub(super) const LEAST_BYTES: usize = BYTES / 4;
-    /// Nor do smaller ones than this earn the time that pinning takes.
+    /// The smallest transfer that repays the time of pinning the memory.
     pub(super) const FIRST_BYTES: usize = BYTES;
 
     pub(super) fn new(context: &Handle<Context>, queue: &CommandQueue) -> Result<Self> {
@@ -45,7 +45,7 @@ impl Staging {
         Ok(Self { address: address as usize, memory: Handle::new(memory, &context.health) })
     }
 
-    /// Calls `pass` with each piece, its offset in bytes and a slot, which it must be done with on return.
+    /// Calls `pass` with each piece, its byte offset, and a slot that is reused once it returns.
     fn relay<P>(
         &mut self,
         pieces: impl Iterator<Item = P> + Send,
@@ -83,7 +83,7 @@ impl Staging {
         })
     }
 
-    /// The first `length` values of the buffer. Clearing their memory first would take as long again.
+    /// Reads into uninitialised memory, since clearing it would take as long as the transfer.
     pub(super) fn read<T: Pod + Send + Sync>(
         &mut self,
         queue: &CommandQueue,

@@ -5,9 +5,9 @@ use fearless_simd::prelude::*;
 use crate::neighbors::space::Space;
 use crate::tiles::{BLOCK, Extent, FAR, LEAF};
 
-/// A query row that is far from everything. It fills up the last batch of a list.
+/// A dummy query row that is far from everything. It pads the last batch of a list.
 pub(crate) const NOBODY: usize = BLOCK;
-/// Columns that are measured before it is asked whether any pair can still be near.
+/// Columns that are measured between two checks of whether any pair can still be near.
 pub(super) const STAGE: usize = 32;
 
 pub(crate) struct QueryGroup {
@@ -17,11 +17,11 @@ pub(crate) struct QueryGroup {
     /// `[row][column]`: -2 (row - centre).
     pub(crate) doubled: Vec<f32>,
     pub(crate) slacks: [f32; BLOCK],
-    /// Whether to take differences: dot products know one periodic image only.
+    /// Whether to measure by differences, since dot products see only one periodic image.
     pub(crate) wraps: bool,
     /// Squared distances from the centre.
     offsets: [f32; BLOCK],
-    /// Their parts that lie before each stage.
+    /// For each stage, the part of `offsets` that comes from earlier columns.
     offsets_before: Vec<[f32; BLOCK]>,
 }
 
@@ -69,8 +69,8 @@ impl QueryGroup {
         }
     }
 
-    /// Dot products serve while all that the block can reach lies within half a period of its centre,
-    /// and their cancellation is small beside that reach.
+    /// Chooses dot products over differences if the block reaches less than half a period from its
+    /// centre, and their cancellation error is small beside that reach.
     #[inline(always)]
     pub(crate) fn choose_formula(&mut self, space: &Space, reach_squared: f32) {
         let normalization = &space.normalization;
@@ -86,7 +86,7 @@ impl QueryGroup {
                 || 64.0 * normalization.margins.cancellation(width()) > reach_squared);
     }
 
-    /// What a tile's `measure` leaves out of each of a query row's squared distances.
+    /// The term that [`super::Tile::measure`] leaves out of a query row's squared distances.
     #[inline(always)]
     pub(crate) fn omitted(&self, row: usize) -> f32 {
         match row {
@@ -96,7 +96,7 @@ impl QueryGroup {
         }
     }
 
-    /// How much further `measure` may be off than the margins of a distance allow for.
+    /// The error that dot products add, beyond the margins of a distance.
     #[inline(always)]
     pub(crate) fn cancellation(&self, space: &Space, row: usize) -> f32 {
         if self.wraps { 0.0 } else { space.normalization.margins.cancellation(self.offsets[row]) }
@@ -142,7 +142,7 @@ impl QueryGroup {
     }
 }
 
-/// The squared distances of a leaf's rows from a box, in as many of the vectors as a leaf fills.
+/// The squared distances of a leaf's rows from a box. Wide SIMD fills only the first vectors.
 #[inline(always)]
 pub(crate) fn gaps_to_box<S: Simd>(
     simd: S,

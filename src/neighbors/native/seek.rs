@@ -1,4 +1,4 @@
-//! What all searches share: the twin of `kernels/seek.cl`.
+//! The walk that all searches share: the CPU's counterpart of `kernels/seek.cl`.
 
 use fearless_simd::{dispatch, prelude::*};
 
@@ -7,32 +7,32 @@ use crate::neighbors::row_filter::{Criteria, RowFilter};
 use crate::neighbors::space::Space;
 use crate::tiles::{BLOCK, Margins};
 
-/// Decides among the rows that the filter lets through.
+/// Keeps the best of the rows that the filter lets through.
 pub(crate) trait ResultSet {
     fn criteria(&self) -> &Criteria;
 
-    /// May lower the row's limit. Gives its new radius in filter units, if that has shrunk.
+    /// May lower the row's limit. Returns its new radius in filter units, if that has shrunk.
     fn consider(&mut self, candidates: Candidates) -> Option<f32>;
 }
 
 /// Reference rows that one query row may want.
 pub(crate) struct Candidates<'a> {
-    /// In its block.
+    /// The query row's index in its block.
     pub(crate) row: usize,
-    /// A bit for each place in the two slices that holds one.
+    /// A bit for each entry of `positions` and `measured` that is a candidate.
     pub(crate) lanes: u64,
     pub(crate) positions: &'a [u32],
     pub(crate) measured: &'a [f32; TILE],
     pub(crate) error_bounds: ErrorBounds<'a>,
 }
 
-/// What a query row's measurements mean.
+/// How far a query row's measurements may be from its true distances.
 #[derive(Clone, Copy)]
 pub(crate) struct ErrorBounds<'a> {
     pub(crate) margins: &'a Margins,
     pub(crate) slack: f32,
     pub(crate) cancellation: f32,
-    /// Added to a measurement, it gives the squared distance.
+    /// A measurement plus this term is the squared distance.
     pub(crate) omitted: f32,
 }
 
@@ -78,10 +78,10 @@ struct Searcher<'a, S> {
     group: &'a mut QueryGroup,
     tile: &'a mut Tile,
     result_set: &'a mut dyn ResultSet,
-    /// The squared bounds as the filter sees them, and the greatest.
+    /// Each row's squared bound in filter units, margins included; `reach` is the greatest.
     reaches: [f32; BLOCK],
     reach: f32,
-    /// A bit per query row.
+    /// A bit for each query row that wants the latest node, and below for the tile.
     node_wanted_by: u128,
     tile_wanted_by: u128,
 }
@@ -102,7 +102,7 @@ impl<S: Simd> Searcher<'_, S> {
 
     #[inline(always)]
     fn search_tile(&mut self) {
-        // Few rows want a narrow tile. A wide one outgrows the nearest cache, so more should share a pass.
+        // Few rows want a narrow tile. A wide one outgrows the L1 cache, so more rows share a pass.
         match self.tile.is_wide() {
             false => self.search_tile_by::<2, false>(),
             true if S::f32s::LEN == 16 => self.search_tile_by::<4, true>(),
@@ -132,7 +132,7 @@ impl<S: Simd> Searcher<'_, S> {
         }
         let mut list = [0; BLOCK];
         let mut measured = [0.0; TILE];
-        // A row's limit falls only by its own candidates, and the judge knows the latest.
+        // These copies may go stale, but the result set checks the current limits.
         let Criteria { limits, labels: own_labels, .. } = *self.result_set.criteria();
         for batch in list_rows::<BATCH>(near & self.tile_wanted_by, &mut list) {
             self.tile.work.pairs += (BATCH * self.tile.rows()) as u64;

@@ -28,12 +28,12 @@ impl<T: Copy + Default> Default for TileLine<T> {
 #[derive(Default)]
 pub(crate) struct Tile {
     columns: Vec<TileLine<f32>>,
-    /// Squared, within each stage.
+    /// The squared norms of the rows, over the columns of each stage.
     norms: Vec<TileLine<f32>>,
     pub(crate) positions: TileLine<u32>,
-    /// May exceed [`TILE`]: the surplus opens the next tile.
+    /// The rows held. Any beyond [`TILE`] start the next tile.
     held: usize,
-    /// Since the last block.
+    /// The work done on the current block.
     pub(crate) work: Work,
 }
 
@@ -48,12 +48,12 @@ impl Tile {
         self.held.min(TILE)
     }
 
-    /// Whether its columns are measured in several stages.
+    /// Whether the columns are measured in several stages.
     pub(crate) fn is_wide(&self) -> bool {
         self.norms.len() > 1
     }
 
-    /// Takes in the rows of a leaf that have the block's box within this squared reach.
+    /// Adds the rows of a leaf that lie within the squared `reach` of the block's box.
     #[inline(always)]
     pub(crate) fn add_near_rows<S: Simd>(
         &mut self,

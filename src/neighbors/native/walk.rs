@@ -1,4 +1,4 @@
-//! Walks the tree of boxes for one block. It knows nothing of the question.
+//! Walks the tree of boxes for one block. The walk knows nothing of the query.
 
 use crate::neighbors::space::Space;
 use crate::tiles::separation;

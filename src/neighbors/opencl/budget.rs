@@ -1,4 +1,4 @@
-//! Divides a device's memory between one chunk of reference rows and two jobs of query rows.
+//! Divides a device's memory between one chunk of reference rows and two tasks of query rows.
 
 use indicatif::BinaryBytes;
 
@@ -9,9 +9,9 @@ use crate::device::{DeviceState, Session};
 use crate::neighbors::query::Query;
 use crate::tiles::{BLOCK, LEAF};
 
-/// A larger job would only delay the first launch.
+/// A larger task would only delay the first launch.
 const LARGEST_TASK_BYTES: u64 = 128 << 20;
-/// With what never leaves the device.
+/// The limit for a task including its scratch space, which is never transferred.
 const LARGEST_TASK_ROOM: u64 = 512 << 20;
 
 pub(super) struct Budget<'a> {
@@ -69,7 +69,7 @@ impl<'a> Budget<'a> {
         (4 * (headers + seeds + states + tiles + fp16_rows) + originals) as u64
     }
 
-    /// What it takes to work at all.
+    /// The least memory with which the query can run at all.
     fn least(&self) -> u64 {
         let node = self.query.space().rows.shape.node_of_block(0);
         self.chunk_bytes(node) + 2 * self.block_bytes(node)
@@ -86,13 +86,13 @@ impl<'a> Budget<'a> {
                 && self.chunk_buffers(node).iter().all(|&bytes| bytes <= self.largest_buffer))
     }
 
-    /// Whether one more buffer has room beside this chunk and so many of its jobs.
+    /// Whether a buffer of `bytes` fits beside this chunk and that many `tasks`.
     pub(super) fn has_to_spare(&self, node: usize, tasks: u64, bytes: u64) -> bool {
         let tasks = tasks * self.task_blocks(node) as u64 * self.block_bytes(node);
         self.chunk_bytes(node) + tasks + bytes <= self.bytes && bytes <= self.largest_buffer
     }
 
-    /// The most blocks of a job beside this chunk.
+    /// The most blocks that a task on this chunk may have.
     pub(super) fn task_blocks(&self, node: usize) -> usize {
         let room = self.bytes.saturating_sub(self.chunk_bytes(node)) / 2;
         let whole = self.block_bytes(node);

@@ -1,4 +1,4 @@
-//! Lays chunks and jobs out on a device, as `kernels/filter/layout.cl` describes.
+//! Lays chunks and tasks out on a device, as `kernels/filter/layout.cl` describes.
 
 use bytemuck::Pod;
 use rayon::prelude::*;
@@ -18,15 +18,15 @@ pub(in crate::neighbors) struct DeviceChunk {
     pub(super) precision: Precision,
     pub(super) tiles: DeviceBuffer<f32>,
     pub(super) originals: DeviceBuffer<u8>,
-    /// Empty unless this is the root, whose originals go up as they are instead of being sorted first.
+    /// The input row at each position. Only the root has these, as its originals are not sorted.
     pub(super) row_numbers: DeviceBuffer<u32>,
     pub(super) boxes: DeviceBuffer<Extent>,
-    /// `None` until a program packs them.
+    /// `None` until a program has packed the rows.
     pub(super) fp16_rows: Option<DeviceBuffer<u32>>,
 }
 
-/// What a node's buffers have room for. Below the root that is a full subtree, so that the next chunk
-/// can take them over: allocating costs more than the transfer.
+/// The shape that a node's buffers have room for. Below the root it is a full subtree, so that the
+/// next chunk can reuse them: allocating costs more than the transfer.
 pub(super) fn capacity(space: &Space, node: usize) -> TreeShape {
     let chunk = space.rows.shape.subtree(node);
     if node == ROOT { chunk } else { TreeShape { rows: chunk.leaves * LEAF, ..chunk } }
@@ -45,12 +45,12 @@ impl DeviceChunk {
         ]
     }
 
-    /// Whether its buffers would serve for this node.
+    /// Whether this chunk's buffers can be reused for the node.
     pub(super) fn can_hold(&self, node: usize, precision: Precision) -> bool {
         self.node.ilog2() == node.ilog2() && self.precision == precision
     }
 
-    /// `spare` can hold the node. If it does so already, nothing is sent.
+    /// Reuses the buffers of `spare`, which must fit. If it holds this node, nothing is sent.
     pub(super) fn upload(
         session: &Session,
         space: &Space,
@@ -142,7 +142,7 @@ pub(super) fn is_resident(space: &Space, task: &Task) -> bool {
     task.is_home && space.is_self_query()
 }
 
-/// Whether all of a chunk's jobs are resident.
+/// Whether all tasks on this node are resident.
 pub(super) fn needs_no_stream(space: &Space, node: usize) -> bool {
     node == ROOT && space.is_self_query()
 }
@@ -159,7 +159,7 @@ pub(super) struct TaskBuffers {
 }
 
 impl TaskBuffers {
-    /// The lengths of the six buffers, for one block of any job on this node.
+    /// The lengths of the six buffers, for one block of any task on this node.
     pub(super) fn lengths(query: &dyn Query, precision: Precision, node: usize) -> [usize; 6] {
         let space = query.space();
         let is_resident = needs_no_stream(query.space(), node);
@@ -193,7 +193,7 @@ impl TaskBuffers {
         })
     }
 
-    /// Starts the query's kernel on so many of these blocks, each in so many parts.
+    /// Starts the query's kernel on the first `blocks` blocks, each split into `parts`.
     pub(super) fn launch(
         &self,
         session: &Session,
@@ -303,7 +303,7 @@ pub(super) fn headers(query: &dyn Query, precision: Precision, task: &Task) -> V
     })
 }
 
-/// `length` values for each block of a job, from `write(turn, block, values)`.
+/// `length` values for each block of a task, from `write(index in task, block, values)`.
 fn per_block<T: Pod + Send>(
     task: &Task,
     length: usize,

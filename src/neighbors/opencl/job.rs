@@ -1,7 +1,7 @@
-//! One device's part in a query: chunk after chunk, and on each the jobs that reach it.
+//! One device's share of a query: chunk after chunk, and on each the tasks that reach it.
 //!
-//! Sums count only once all of a chunk's results are back. Until then their jobs are held, and after
-//! a fault they return to the pool, so nothing is lost and nothing is counted twice.
+//! Sums are merged only once all of a chunk's results are back. Until then their tasks are held,
+//! and after a fault they return to the pool, so nothing is lost and nothing is counted twice.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -19,21 +19,21 @@ use crate::neighbors::query::Query;
 use crate::neighbors::schedule::{Pool, Task};
 use crate::tiles::ROOT;
 
-/// Work-items per compute unit that leave a launch only a short tail.
+/// With this many work-items per compute unit, a launch has only a short idle tail.
 const AMPLE_ITEMS: usize = 1 << 15;
 const MOST_PARTS: usize = 64;
 
 pub(in crate::neighbors) struct QueryJob<'a> {
     pub(crate) pool: &'a Pool<'a>,
     pub(crate) spec: &'a ProgramSpec,
-    /// How many share the pool.
+    /// The number of devices that share the pool.
     pub(crate) devices: usize,
     pub(crate) chunk: &'a mut Option<DeviceChunk>,
     pub(crate) control: &'a Control,
     pub(crate) attempt: QueryAttempt,
 }
 
-/// All that a fault ends.
+/// The state that is dropped after a fault.
 #[derive(Default)]
 pub(crate) struct QueryAttempt {
     program: Option<LoadedProgram>,
@@ -41,9 +41,9 @@ pub(crate) struct QueryAttempt {
     open: Option<(usize, u64)>,
     chunk_state: Option<DeviceBuffer<u32>>,
     in_flight: VecDeque<Task>,
-    /// Those of the flying jobs, and then the spare ones.
+    /// The buffers of the tasks in flight, followed by the spare ones.
     buffers: VecDeque<TaskBuffers>,
-    /// Landed jobs of a sum, with their blocks' states.
+    /// Finished tasks of a count, with their blocks' states, until the chunk is done.
     held: Vec<(Task, Vec<u32>)>,
     pace: Pace,
 }
@@ -104,12 +104,12 @@ impl QueryJob<'_> {
         self.attempt.program.as_ref().expect("loaded")
     }
 
-    /// Moves a job from the pool to the flying ones, and gives its node.
+    /// Moves a task from the pool to those in flight, and returns its node.
     fn take(&mut self, session: &Session, budget: &Budget, only: Option<usize>) -> Option<usize> {
         let size = |task: &Task| self.task_size(session, task).min(budget.task_blocks(task.node));
         let mut task = self.pool.take(only, |node| budget.fits(node), size)?;
-        // Dear blocks go first, so that cheap ones fill the launch's tail. To a search the large boxes are
-        // dear. To a mirrored sum the early blocks are, and neighbours read the same rows.
+        // Costly blocks go first, so that cheap ones fill the launch's tail. In a search, large
+        // boxes cost most. In a mirrored count early blocks do, and adjacent ones share rows.
         let queries = self.pool.query.space().queries();
         let smallness = |&block: &u32| {
             let widths = queries.block_extents(block as usize).iter().map(|extent| extent[1]);
@@ -141,7 +141,7 @@ impl QueryJob<'_> {
     fn open_chunk(&mut self, session: &Session, node: usize) -> DeviceResult<()> {
         let query = self.pool.query;
         let attempt = &mut self.attempt;
-        // Buffers of another size must go before the new ones come.
+        // Buffers of another size must be freed before the new ones are allocated.
         let program = attempt.program.as_ref().expect("loaded");
         let spare = self.chunk.take().filter(|chunk| chunk.can_hold(node, program.plan.precision));
         if spare.is_none() {

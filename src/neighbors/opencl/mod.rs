@@ -1,4 +1,4 @@
-//! The back end for OpenCL devices: each pulls jobs from the pool and feeds them to the kernel.
+//! The back end for OpenCL devices: each pulls tasks from the pool and feeds them to the kernel.
 
 mod budget;
 mod buffers;

@@ -31,7 +31,7 @@ impl Pace {
     }
 }
 
-/// Those that share the rows of a block count as one.
+/// The work-groups that keep the device busy. Groups that share a block's rows count as one.
 pub(super) fn busy_groups(device: &Info, program: &LoadedProgram) -> usize {
     device.compute_units * BUSY_ITEMS / (program.plan.group_size * program.plan.shares)
 }

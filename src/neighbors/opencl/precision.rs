@@ -1,16 +1,16 @@
-//! The two forms in which a device holds the rows for its filter.
+//! The precision in which a device holds the rows for its filter.
 
 use std::ops::RangeInclusive;
 
 use crate::tiles::{BLOCK, LEAF, Normalization};
 
-/// With fewer, products are the lesser part of a block's cost. With more, those of bytes could overflow.
+/// With fewer columns, products are the lesser cost. With more, int8 sums could overflow.
 const INT8_COLUMNS: RangeInclusive<usize> = 97..=1 << 16;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(in crate::neighbors) enum Precision {
     Fp32,
-    /// For tensor cores. The device makes them from the originals, and only boxed columns have tiles.
+    /// For tensor cores. The device packs the originals itself, and tiles have only boxed columns.
     Fp16,
 }
 
@@ -19,12 +19,12 @@ impl Precision {
         if self == Self::Fp16 { normalization.boxed() } else { normalization.columns() }
     }
 
-    /// Whether rows of bytes come with the halves.
+    /// Whether an int8 copy of the rows serves as a prefilter.
     pub(super) fn has_int8(self, columns: usize) -> bool {
         self == Self::Fp16 && INT8_COLUMNS.contains(&columns)
     }
 
-    /// The words of one block's halves, as `kernels/filter/layout.cl` has them.
+    /// The words of one block's packed rows, as `kernels/filter/layout.cl` lays them out.
     pub(super) fn record_words(self, normalization: &Normalization) -> usize {
         let columns = normalization.columns();
         let bytes = if self.has_int8(columns) { columns.next_multiple_of(64) } else { 0 };
@@ -32,7 +32,7 @@ impl Precision {
         if self == Self::Fp16 { BLOCK * row_words } else { 0 }
     }
 
-    /// The rows of a leaf of the walk.
+    /// The rows in a leaf of the kernel's walk.
     pub(super) fn stride(self) -> usize {
         if self == Self::Fp16 { BLOCK } else { LEAF }
     }

@@ -34,12 +34,12 @@ const TENSOR: &str = concat!(
 );
 const WALK: &str = include_str!("../../../kernels/walk.cl");
 
-/// The first generation of NVIDIA's that has the instructions of `products.cl`, and the local memory for it.
+/// The first NVIDIA generation with the instructions of `products.cl` and enough local memory.
 const TENSOR_GENERATION: u32 = 8;
 const TENSOR_LOCAL_BYTES: usize = 40 << 10;
-/// The halves of more columns would take a third product, and more registers than there are.
+/// Splitting more columns would take a third product, and more registers than there are.
 const MOST_SPLIT_COLUMNS: usize = 10;
-/// Left alone it takes a few more, and a quarter fewer warps fit.
+/// Without this limit the split kernel takes a few more registers, and a quarter fewer warps fit.
 const SPLIT_REGISTERS: &str = "-cl-nv-maxrregcount=128";
 
 /// How a program does its work.
@@ -47,25 +47,25 @@ const SPLIT_REGISTERS: &str = "-cl-nv-maxrregcount=128";
 pub(in crate::neighbors) struct KernelPlan {
     pub(super) precision: Precision,
     pub(super) group_size: usize,
-    /// The work-groups among which a block's rows are dealt.
+    /// The number of work-groups that divide a block's rows among them.
     pub(super) shares: usize,
     /// Whether tensor cores measure narrow rows.
     splits: bool,
 }
 
-/// A kernel, with the last three of its arguments.
+/// A built kernel, with its last three arguments: `floats`, `doubles` and `work`.
 pub(super) struct LoadedProgram {
     pub(super) kernel: Kernel,
     pub(super) program: Program,
     pub(super) plan: KernelPlan,
-    /// For halves.
+    /// Present for fp16 only.
     pub(super) packer: Option<Packer>,
     pub(super) floats: DeviceBuffer<f32>,
     pub(super) doubles: DeviceBuffer<f64>,
     pub(super) work: DeviceBuffer<u32>,
 }
 
-/// The kernels of `pack.cl`, and the frame that they take.
+/// The kernels of `pack.cl`, and the scale and centres that they take.
 pub(super) struct Packer {
     pub(super) rows: Kernel,
     pub(super) queries: Kernel,
@@ -82,7 +82,7 @@ impl LoadedProgram {
     }
 }
 
-/// All that is needed to build, and nothing borrowed: another thread may do it.
+/// All that a build needs. Nothing is borrowed, so that another thread can build.
 #[derive(Clone)]
 pub(in crate::neighbors) struct ProgramSpec {
     kernel: KernelSource,
@@ -92,7 +92,7 @@ pub(in crate::neighbors) struct ProgramSpec {
     data_defines: String,
     is_narrow: bool,
     may_wrap: bool,
-    /// Those of the columns, if the rows are to be halves wherever a device can do that.
+    /// The centre of each column, if the rows are to be fp16 on devices with tensor cores.
     centres: Option<Vec<f64>>,
 }
 
@@ -124,7 +124,7 @@ impl ProgramSpec {
             && !self.tuning.no_ptx
     }
 
-    /// Unless its program then fails to build.
+    /// The precision that the device will use, unless its fp16 program fails to build.
     pub(in crate::neighbors) fn precision(&self, device: &Info) -> Precision {
         self.plan_for_tensor_cores(device).map_or(Precision::Fp32, |plan| plan.precision)
     }
@@ -152,8 +152,8 @@ impl ProgramSpec {
         }
     }
 
-    /// One NVIDIA warp votes in one instruction. Else 64 items need half the registers each, which
-    /// wide rows are short of, and which 32 would spill on other GPUs.
+    /// Groups of 32 suit NVIDIA, whose warps vote in one instruction. Groups of 64 need half the
+    /// registers per item, which wide rows are short of, and which other GPUs would spill at 32.
     fn plain_plan(&self, device: &Info) -> KernelPlan {
         let takes_32 = device.kind == Kind::Cpu || (self.is_narrow && is_ptx_warp(device, 32));
         let is_divergent = self.kernel.kind == KernelKind::Search && self.is_narrow;
@@ -186,7 +186,7 @@ impl ProgramSpec {
 
     fn build_for(&self, device: &Device, plan: KernelPlan) -> DeviceResult<Program> {
         let KernelPlan { precision, group_size, shares, splits } = plan;
-        // Wide rows and further radii reuse a whole tile's sums; else fewer registers are worth more.
+        // Wide rows and further radii reuse a whole tile's sums. Otherwise saving registers wins.
         let keeps_whole_tile = !self.is_narrow || self.kernel.radii_squared.len() > 1;
         let span = if keeps_whole_tile { 32 } else { self.tuning.span.unwrap_or(8) };
         let [ptx, cull, tensor, emulated, int8, split] = [
@@ -233,7 +233,7 @@ impl ProgramSpec {
                 normalization: session.upload(&[&[margins.scale], centres].concat())?,
             }),
             None => {
-                // Its headers need all columns.
+                // In fp32, the block headers need the centres of all columns.
                 (!self.is_narrow).then(|| space.lay_out());
                 None
             }

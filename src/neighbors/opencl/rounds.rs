@@ -15,15 +15,15 @@ use crate::neighbors::schedule::{RUN, Task, shuffled};
 use crate::neighbors::spanning::{Edge, Joins};
 use crate::tiles::ROOT;
 
-/// Tensor cores outrun the memory, unless the blocks at work read the same rows.
+/// Adjacent blocks run together, since tensor cores outrun the memory unless blocks share rows.
 const FP16_RUN: usize = 256;
-/// Of a row: its rank, a position, the other end of its edge, a height, a ceiling, a choice and an edge.
+/// Bytes per row: a rank, a position, an edge's other end, a height, a ceiling, a choice, an edge.
 const ROW_BYTES: usize = 44;
 
 /// The graph, as `kernels/rounds.cl` takes it.
 #[derive(Clone, Copy)]
 pub(in crate::neighbors) struct GraphSpec<'a> {
-    /// Its labels are the components.
+    /// The search for edges. Its labels are the components.
     pub(crate) search: &'a dyn Query,
     pub(crate) ranks: &'a [u32],
     pub(crate) horizon_squared: f64,
@@ -35,7 +35,7 @@ pub(in crate::neighbors) struct BoruvkaJob<'a> {
     pub(crate) spec: &'a ProgramSpec,
     pub(crate) chunk: &'a mut Option<DeviceChunk>,
     pub(crate) control: &'a Control,
-    /// With each position's component. It stays empty if the device is too small.
+    /// The edges and each position's component. `None` if the device is too small.
     pub(crate) outcome: &'a mut Option<(Joins, Vec<u32>)>,
     pub(crate) progress: &'a Mutex<f64>,
     pub(crate) planned_bytes: Option<u64>,
@@ -49,7 +49,7 @@ pub(in crate::neighbors) struct BoruvkaAttempt {
     edges: DeviceBuffer<Edge>,
     buffers: TaskBuffers,
     task_blocks: usize,
-    /// Of the blocks in this round: how many have landed, and how many are flying.
+    /// The blocks of this round that are finished; `in_flight` counts those that are running.
     done: usize,
     in_flight: usize,
     pace: Pace,
@@ -57,7 +57,7 @@ pub(in crate::neighbors) struct BoruvkaAttempt {
     round: i32,
 }
 
-/// What every step of a round takes.
+/// The arguments that every kernel of a round takes.
 struct RoundArguments {
     tags: DeviceBuffer<u32>,
     rows: u32,
@@ -111,7 +111,7 @@ impl BoruvkaAttempt {
         Ok(events)
     }
 
-    /// Gives whether another round follows.
+    /// Returns whether another round follows.
     fn close_round(&mut self, session: &Session) -> DeviceResult<bool> {
         let count = self.joins.count;
         self.step(session, "choose", self.state.rows as usize, &[])?.wait()?;
@@ -184,7 +184,7 @@ impl BoruvkaJob<'_> {
 }
 
 impl DeviceJob for BoruvkaJob<'_> {
-    /// One job at a time: each lowers the ceilings for the next.
+    /// Only one task runs at a time, since each lowers the ceilings for the next.
     fn launch(&mut self, session: &Session, is_idle: bool) -> DeviceResult<Option<Vec<Event>>> {
         if !is_idle || self.outcome.is_some() {
             return Ok(None);
@@ -222,7 +222,7 @@ impl DeviceJob for BoruvkaJob<'_> {
         let blocks = self.graph.search.space().rows.shape.blocks();
         attempt.done = attempt.done + attempt.in_flight;
         attempt.pace = Pace::after(attempt.in_flight, time);
-        // Nobody knows how many rounds are to come, but each tends to cost less than the last.
+        // The number of rounds is unknown, but each tends to cost less than the last.
         let left = 0.5_f64.powi(attempt.round) * (1.0 - 0.5 * attempt.done as f64 / blocks as f64);
         *lock(self.progress) = 1.0 - left;
         if attempt.done < blocks {

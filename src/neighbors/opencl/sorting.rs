@@ -23,7 +23,7 @@ const SOURCE: &str = concat!(
 );
 const ITEMS: usize = 256;
 const TILE: usize = 4 * ITEMS;
-/// Of a node: its plan, and its count of each byte.
+/// Each node has a `Plan` of this many words, and a histogram of `BINS` counts.
 const PLAN_WORDS: usize = 3;
 const BINS: usize = 256;
 
@@ -31,12 +31,12 @@ pub(in crate::neighbors) struct SortJob<'a> {
     points: &'a Points<'a>,
     normalization: &'a Normalization,
     constants: Vec<f64>,
-    /// Stays empty if the device is too small, or refuses the program.
+    /// The outcome stays `None` if the device is too small, or cannot build the program.
     outcome: &'a mut Option<(Sorted, DeviceChunk)>,
 }
 
 impl<'a> SortJob<'a> {
-    /// `None` if only the host can work out this frame.
+    /// `None` if only the host can apply this normalization.
     pub(in crate::neighbors) fn new(
         points: &'a Points<'a>,
         normalization: &'a Normalization,
@@ -45,7 +45,7 @@ impl<'a> SortJob<'a> {
         Some(Self { points, normalization, constants: normalization.device_constants()?, outcome })
     }
 
-    /// Of a column of keys.
+    /// The length of a column of keys, with padding.
     fn length(&self) -> usize {
         self.points.rows().next_multiple_of(TILE)
     }
@@ -54,7 +54,7 @@ impl<'a> SortJob<'a> {
         4 * self.length() * self.normalization.boxed()
     }
 
-    /// Boxes and all else take less than another copy of the keys and their numbers.
+    /// The keys and row numbers are held twice. Boxes and the rest take less than a third copy.
     fn bytes(&self) -> u64 {
         (self.points.bytes().len() + 3 * (self.key_bytes() + 4 * self.length())) as u64
     }
@@ -87,7 +87,7 @@ impl<'a> SortJob<'a> {
         let constants = session.upload(&self.constants)?;
         let uploaded = start.elapsed();
         let mut events = Vec::new();
-        // Making a kernel takes about as long as these run.
+        // Kernels are reused, since creating one takes about as long as running it.
         let mut kernels = HashMap::new();
         let mut launch = |name, arguments: &[&dyn KernelArg], groups, items| {
             if !kernels.contains_key(name) {
@@ -187,7 +187,7 @@ impl DeviceJob for SortJob<'_> {
         if self.fits(session) {
             match self.build(session.device) {
                 Ok(program) => *self.outcome = Some(self.sort(session, &program)?),
-                // The programs of the queries may build all the same.
+                // The device is kept, since the programs of the queries may still build.
                 Err(fault) => {
                     debug!("{}: leaving the tree to the host: {fault:?}", session.device.info)
                 }

@@ -16,7 +16,7 @@ use crate::points::NONE;
 use crate::tiles::{BLOCK, ROOT, TreeShape, inverse, zeros};
 
 pub(crate) const MOST_NEIGHBORS: usize = 1 << 14;
-/// Bounds the lists that wait on the host for a further chunk's answers.
+/// The most memory for lists that wait on the host for a further chunk's answers.
 const WAITING_BYTES: usize = if cfg!(test) { 1 << 16 } else { 128 << 20 };
 /// Lists of up to 16 neighbours may stay in local memory, and share one program.
 const SHORT_LIST: usize = 17;
@@ -26,15 +26,15 @@ const NOBODY: ListEntry = ListEntry::new(f64::INFINITY, NONE);
 #[derive(Debug)]
 pub struct Neighbors {
     width: usize,
-    /// By row.
+    /// The position of each query row.
     positions: Vec<u32>,
-    /// By position, `width` each. For ranks there are two distances, and no rows.
+    /// `width` distances for each position. A query for two ranks has two, and no `rows`.
     distances_squared: Vec<f64>,
     rows: Vec<u32>,
 }
 
 impl Neighbors {
-    /// Memory for each query row that keeps this many.
+    /// Memory for each query row that keeps `width` neighbours.
     pub(crate) fn row_bytes(width: usize) -> usize {
         12 * width.min(MOST_NEIGHBORS) + 48
     }
@@ -49,22 +49,22 @@ impl Neighbors {
         start..start + self.width
     }
 
-    /// Panics, as [`Self::rows`] does, if there is no such query row.
+    /// The squared distances of a query row's neighbours. Panics if there is no such row.
     pub fn distances_squared(&self, row: usize) -> &[f64] {
         &self.distances_squared[self.span(row)]
     }
 
-    /// Their numbers, from 0.
+    /// The row numbers of a query row's neighbours, from 0. Panics if there is no such row.
     pub fn rows(&self, row: usize) -> &[u32] {
         &self.rows[self.span(row)]
     }
 }
 
-/// Where the rows are their own queries, each counts itself here.
+/// What to find. Where the rows are their own queries, `count` and `rank` include the row itself.
 #[derive(Clone, Copy)]
 struct KnnSpec {
     count: usize,
-    /// From 1. If it is given, only the distances of this rank and of the last are kept.
+    /// If this rank (from 1) is given, only its distance and the last one are kept.
     rank: Option<usize>,
     width: usize,
 }
@@ -157,7 +157,7 @@ impl Index<'_> {
         let width = wanted.width;
         self.reserve(self.listing_bytes(width, wanted.count, held), "listing the neighbours of")?;
         let row_width = if wanted.rank.is_none() { width } else { 0 };
-        // Zeros where another rank answers, so that the ranks' words add up.
+        // Rows that another rank answers stay zero, so that the ranks' answers can be added.
         let mut distances_squared = zeros(queries.shape.rows * width);
         let mut rows = zeros(queries.shape.rows * row_width);
         let row_parts =
@@ -202,10 +202,10 @@ impl Index<'_> {
 
 struct KnnBlock<'a> {
     criteria: Criteria,
-    /// `[row][place]`: the nearest of the chunks so far, if there are several.
+    /// `[row][place]`: the nearest rows in the chunks so far, if there are several chunks.
     waiting: Vec<ListEntry>,
     is_done: bool,
-    /// Its part of the answer.
+    /// The block's part of the answer.
     distances: &'a mut [f64],
     rows: &'a mut [u32],
 }
@@ -223,12 +223,12 @@ impl<'a> KnnQuery<'a> {
         lock(self.blocks[block].as_ref().expect("only blocks that seek are scheduled"))
     }
 
-    /// The rank at which a device may answer for this node without its lists.
+    /// The wanted rank, if a device sees all rows at once and so need not send its lists back.
     fn rank_for(&self, node: usize) -> Option<usize> {
         self.wanted.rank.filter(|_| node == ROOT)
     }
 
-    /// Takes what each row of a block has found under a node: `list` appends that, in any order.
+    /// Merges what a block has found under a node. `list` appends a row's entries, in any order.
     fn take(
         &self,
         block: usize,
@@ -270,7 +270,7 @@ impl<'a> KnnQuery<'a> {
         self.write_list(own, row, position, entries.iter().copied());
     }
 
-    /// From rising entries.
+    /// Writes a row's answer from entries in rising order.
     fn write_list(
         &self,
         own: &mut KnnBlock,
@@ -279,7 +279,7 @@ impl<'a> KnnQuery<'a> {
         entries: impl Iterator<Item = ListEntry>,
     ) {
         let KnnSpec { count, width, .. } = self.wanted;
-        // Behind enough copies of itself, a row is not in its own list, and the last drops out.
+        // A row with enough earlier copies is not in its own list; then the last entry drops out.
         let itself = (count > width).then(|| self.space.rows.order[position]);
         let others = entries.filter(|entry| Some(entry.row()) != itself);
         let places =
@@ -289,7 +289,7 @@ impl<'a> KnnQuery<'a> {
         }
     }
 
-    /// After the last chunk.
+    /// Writes the answers of a block that waited for the last chunk.
     fn finish(&self, block: usize) {
         if let Some(mut own) = self.blocks[block].as_ref().map(lock).filter(|own| !own.is_done) {
             self.take(block, &mut own, ROOT, |_, _| {});

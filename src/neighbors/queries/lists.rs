@@ -10,14 +10,14 @@ use crate::neighbors::index::Index;
 use crate::tiles::MOST_BOXED;
 
 impl Index<'_> {
-    /// Each row's `count` nearest, if the rows are wide, and take more memory than those would.
+    /// Each row's `count` nearest rows, if the rows are wide and larger than such lists.
     pub(crate) fn lists_to_keep(
         &self,
         count: usize,
         control: &Control,
     ) -> Result<Option<Neighbors>> {
         let (rows, columns) = (self.points().rows(), self.points().columns());
-        // Ranks would have to agree on the room, and to send each other the lists.
+        // Several ranks would have to agree on the room, and to send each other the lists.
         let are_worth_it = columns > MOST_BOXED.max(3 * count)
             && (2..rows.min(MOST_NEIGHBORS)).contains(&count)
             && self.engine.communicator.is_none()

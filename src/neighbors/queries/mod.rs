@@ -13,9 +13,9 @@ use super::query::KernelSource;
 /// A query whose program can be built before it is asked.
 #[derive(Clone, Copy)]
 pub(crate) enum Upcoming {
-    /// Of the rows themselves, at one radius.
+    /// A count of the rows themselves, at one radius.
     Count,
-    /// The same with weights.
+    /// The same count with weights.
     Weigh,
     Nearest,
     Link,
@@ -39,7 +39,7 @@ impl Index<'_> {
     pub(crate) fn precompile(&self, queries: &[Upcoming]) {
         for query in queries.iter().filter(|_| self.engine.has_begun()) {
             let spec = ProgramSpec::new(&self.space, query.source(), self.engine.tuning);
-            // Faults are left for the workers to meet.
+            // A failed build is ignored here; the workers will meet it again.
             drop(self.engine.prepare(move |device| {
                 if device.builds_ahead() {
                     drop(spec.build(device));

@@ -1,4 +1,4 @@
-//! The `nearest`, `link` and `reach` queries, which are one search with three ideas of the best row.
+//! The `nearest`, `link` and `reach` queries: one search with three definitions of the best row.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -19,13 +19,13 @@ use crate::neighbors::spanning::Joins;
 use crate::points::{NONE, Radius};
 use crate::tiles::{BLOCK, TreeShape, inverse};
 
-/// For each row: its tag, what it seeks, and the answer twice.
+/// Bytes for each row: its tag, its criteria, and the answer twice.
 pub(crate) const SEARCH_BYTES: usize = 96;
 
 const LINKING: &str = "linking";
 const SPANNING: &str = "spanning";
 
-/// Per query row; [`NONE`] and infinity where there is none.
+/// Each query row's nearest row and squared distance, or [`NONE`] and infinity.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Nearest {
     pub(crate) rows: Vec<u32>,
@@ -53,7 +53,7 @@ impl Index<'_> {
             return Ok(found);
         }
         drop(closed);
-        // The others look across the gaps, where many rows may tie. So one asks for all its copies.
+        // Rows with no answer search across the gaps. Ties abound there, so copies share a search.
         let queries = self.space.queries().points;
         let mut asks = vec![false; found.rows.len()];
         let mut representatives = HashMap::new();
@@ -101,7 +101,7 @@ impl Index<'_> {
     }
 
     /// For each position that `asks`: the lowest key within the radius that has another label. Rows
-    /// whose key is [`NONE`] are never found. All go by position.
+    /// whose key is [`NONE`] are never found. All slices are indexed by position.
     pub(in crate::neighbors) fn link(
         &self,
         radius: Radius,
@@ -115,11 +115,12 @@ impl Index<'_> {
         self.search(LINKING, Best::LowestKey, &|at| [keys[at], labels[at]], start, control)
     }
 
-    /// For each position that `asks`: the key of its most reachable row in another component, and that
-    /// edge's squared height. Or [`NONE`], and a height that all its edges exceed. All go by position.
+    /// For each position that `asks`: the key of its most reachable row in another component, and
+    /// that edge's squared height. If there is none: [`NONE`], and a height that all its edges
+    /// exceed. All slices are indexed by position.
     ///
-    /// Of equal rows only two can be found. So those after the lowest key must share a component, or each
-    /// be one of its own.
+    /// Of equal rows only two can be found. So the copies after the one with the lowest key must
+    /// share a component, or each be a component of its own.
     pub(in crate::neighbors) fn reach(
         &self,
         reachability: Reachability,
@@ -133,8 +134,8 @@ impl Index<'_> {
         self.search(SPANNING, Best::Reachable(reachability), &tag, start, control)
     }
 
-    /// All rounds of [`Self::link`], or with `cores` of [`Self::reach`], if a device can do them alone.
-    /// It then brings the `components` up to date.
+    /// Runs all rounds of [`Self::link`], or with `cores` of [`Self::reach`], on one device if it
+    /// can, and then updates `components`.
     pub(in crate::neighbors) fn span_at_once(
         &self,
         (ranks, cores): (&[u32], Option<&[f64]>),
@@ -181,7 +182,8 @@ impl Index<'_> {
         Ok(found)
     }
 
-    /// The same blocks seek in all ranks. Each adds zeros for those of the others.
+    /// All ranks have the same active blocks, so they can add up results with zeros for the
+    /// others'.
     fn merge_results(&self, best: Best, SearchResults { places, results }: &mut SearchResults) {
         let mut found = Vec::new();
         let mut bounds = Vec::new();
@@ -201,17 +203,17 @@ impl Index<'_> {
     }
 }
 
-/// What the query rows seek, and the best that each has met so far.
+/// The criteria of the query rows, and the best row that each has found so far.
 pub(in crate::neighbors) struct SearchResults {
-    /// By block: where its finds are, or [`NONE`] if no row of it seeks anything.
+    /// Each block's index in `results`, or [`NONE`] if none of its rows searches.
     places: Vec<u32>,
-    /// In the order of their blocks. One array, as the allocator is slow to give back many small pieces.
+    /// The results are one array, as the allocator is slow to free many small pieces.
     results: Vec<BlockResults>,
 }
 
 impl SearchResults {
-    /// Nothing yet. `criterion` gives the limit and the label at a query row's position. It is asked
-    /// twice, and must answer alike.
+    /// Starts with nothing found. `criterion` gives the limit and the label for a query row's
+    /// position. It is called twice, and must give the same answer.
     fn start(
         space: &Space,
         radius_squared: f64,
@@ -250,24 +252,24 @@ impl SearchResults {
 
 #[derive(Clone, Copy)]
 pub(in crate::neighbors) struct Reachability<'a> {
-    /// Squared, by position. Keys rise with them.
+    /// Squared core distances, by position. Keys rise with them.
     pub(in crate::neighbors) cores: &'a [f64],
-    /// By component, as bits: a squared height that its least edge does not exceed. Blocks share what
-    /// they find here, so how far a row looks is a matter of timing, but the least edge is not.
+    /// For each component, the bits of a squared height that its least edge does not exceed. Blocks
+    /// share these, so how far a row looks depends on timing, but the least edge does not.
     pub(in crate::neighbors) ceilings: &'a [AtomicU64],
 }
 
 #[derive(Clone, Copy)]
 enum Best<'a> {
-    /// The nearest, then the lowest label. The label is found.
+    /// The nearest row, then the lowest label. The result is the label.
     Nearest,
-    /// The lowest key, which is found.
+    /// The row with the lowest key. The result is the key.
     LowestKey,
-    /// The least of distance and both cores, whichever is greatest; then the lowest key, which is found.
+    /// The least maximum of the distance and both cores, then the lowest key, which is the result.
     Reachable(Reachability<'a>),
 }
 
-/// A block's rows, and what they have found so far.
+/// A block's criteria, and what its rows have found so far.
 struct BlockResults {
     criteria: Criteria,
     found: [u32; BLOCK],
@@ -278,7 +280,7 @@ impl BlockResults {
         (height, found) < (self.criteria.bounds[row], self.found[row])
     }
 
-    /// Keeps the better of what a row has and a candidate. Gives whether that is the candidate.
+    /// Keeps a candidate if it beats what the row has, and returns whether it did.
     fn offer(&mut self, best: Best, row: usize, found: u32, height: f64) -> bool {
         let is_better = match best {
             Best::LowestKey => {
@@ -301,7 +303,7 @@ struct SearchQuery<'a> {
     space: &'a Space<'a>,
     best: Best<'a>,
     row_filter: RowFilter,
-    /// By block; `None` where no row seeks anything.
+    /// Each block's results, or `None` if none of its rows searches.
     blocks: Vec<Option<Mutex<&'a mut BlockResults>>>,
 }
 
@@ -313,7 +315,7 @@ impl<'a> SearchQuery<'a> {
         tag: &(dyn Fn(usize) -> Tag + Sync),
         SearchResults { places, results }: &'a mut SearchResults,
     ) -> Self {
-        // Of two copies, at least one is not the seeker itself.
+        // Two copies stay visible, since one of them may be the query row itself.
         let row_filter =
             RowFilter::new(space, tag, (!matches!(best, Best::LowestKey)).then_some(2));
         let mut results = results.iter_mut().map(Mutex::new);
@@ -346,7 +348,7 @@ impl<'a> SearchQuery<'a> {
         }
     }
 
-    /// Those of some positions, if rows have any.
+    /// The cores at these positions as words, or nothing if the search has no cores.
     fn cores(&self, span: std::ops::Range<usize>) -> &[u32] {
         let Best::Reachable(Reachability { cores, .. }) = self.best else { return &[] };
         bytemuck::cast_slice(&cores[span])
@@ -357,7 +359,7 @@ impl<'a> SearchQuery<'a> {
     }
 }
 
-/// Doubles that are not negative sort as their bits do. Most calls change nothing, and only read.
+/// Lowers a ceiling. Doubles from 0 on sort as their bits do. Most calls only need to read.
 pub(in crate::neighbors) fn lower(ceiling: &AtomicU64, height: f64) {
     if height.to_bits() < ceiling.load(Relaxed) {
         ceiling.fetch_min(height.to_bits(), Relaxed);
@@ -465,7 +467,7 @@ impl ResultSet for BestResultSet<'_, '_> {
         &self.results.criteria
     }
 
-    /// Lets doubles judge the likeliest first: it rules out most others.
+    /// Checks the most promising candidate first, since its exact distance rules out most others.
     fn consider(&mut self, candidates: Candidates) -> Option<f32> {
         let Candidates { row, mut lanes, positions, measured, error_bounds } = candidates;
         let SearchQuery { space, best, row_filter, .. } = self.search;

@@ -1,5 +1,5 @@
-//! How the CPU finds a row's nearest rows. Most rows that are among the nearest at some time are not
-//! in the end, so the filter's own distances keep a shortlist, and doubles judge only what is left.
+//! How the CPU finds a row's nearest rows. Most candidates are later displaced, so the filter's
+//! distances keep a shortlist, and only the rows left on it are verified in double precision.
 
 use fearless_simd::{dispatch, prelude::*};
 
@@ -32,20 +32,20 @@ impl ListEntry {
 
 #[derive(Clone)]
 struct Shortlist<'a> {
-    /// The unjudged: the most that each squared filter distance may be, and its position.
+    /// For each unverified row, the most that its squared filter distance may be.
     squares: Vec<f32>,
     positions: Vec<u32>,
     len: usize,
-    /// That of the unjudged, with their greatest cancellation.
+    /// The error bounds of the unverified rows, with the greatest cancellation among them.
     error_bounds: ErrorBounds<'a>,
     verified: Vec<ListEntry>,
-    /// In filter units: one that holds enough rows.
+    /// A radius in filter units that is known to hold enough rows.
     radius: f32,
 }
 
 impl Shortlist<'_> {
-    /// Finds a radius that holds `count` of the unjudged and at most `spare` more, unless ties forbid
-    /// that, and drops those beyond it.
+    /// Finds a radius that holds `count` unverified rows and at most `spare` more, unless ties
+    /// forbid that, and drops the rows beyond it.
     #[inline(always)]
     fn shrink<S: Simd>(&mut self, simd: S, count: usize, spare: usize) {
         let lanes = S::f32s::LEN;
@@ -57,7 +57,7 @@ impl Shortlist<'_> {
             most.max(S::f32s::from_slice(simd, squares))
         });
         self.squares[len..len + LANES].fill(f32::NAN);
-        // Values, and how many lie within each. Interpolation alone would creep up from one side.
+        // Each end is a value and the rows within it. Every fourth step bisects, to converge.
         let mut ends = [(0.0, 0), (greatest.reduce_max(), len)];
         for attempt in 0..MOST_PIVOTS {
             let [(low, within_low), (high, within_high)] = ends;
@@ -191,7 +191,7 @@ impl ResultSet for Shortlists<'_> {
         }
         self.shrink(row, count / 8);
         if self.lists[row].len > count + count / 3 {
-            // The filter cannot tell them apart.
+            // The filter cannot tell these rows apart.
             self.verify(row);
             let list = &mut self.lists[row];
             if list.verified.len() >= count {

@@ -23,12 +23,12 @@ use crate::tiles::BLOCK;
 
 /// For each row and radius: a count in sorted order, in input order, and in the order of the radii.
 pub(crate) const COUNT_BYTES: usize = 13;
-/// Further radii take another pass: each needs registers and local memory.
+/// Further radii take another pass, since each radius needs registers and local memory.
 const MOST_RADII: usize = 16;
 /// Positions whose counts share a lock.
 const PAGE: usize = 2 * BLOCK;
 
-/// Row by row, with one for each radius.
+/// Counts or sums of weights, as `[row][radius]`.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Populations {
     Counted(Vec<u32>),
@@ -115,7 +115,7 @@ impl Index<'_> {
             let weigh = weights::WeighQuery::new(pass, weights);
             index.add_up(&weigh, shard, control)?;
             let mut sums = weigh.finish();
-            // Each row is one rank's, and the others add zeros to its bits.
+            // Only one rank has a sum for each row, so adding the bits as integers is exact.
             index.merge(bytemuck::cast_slice_mut(&mut sums));
             Ok(sums)
         })?;
@@ -127,7 +127,7 @@ impl Index<'_> {
         self.run("counting", query, |block| own.holds(block), control)
     }
 
-    /// `answer` gives `[row][radius]` for a few rising radii.
+    /// Splits the radii into passes. `answer` gives `[row][radius]` for a few rising radii.
     fn in_passes<T: Clone + Default>(
         &self,
         radii: &[Radius],
@@ -163,7 +163,7 @@ impl Index<'_> {
     }
 }
 
-/// Which pairs one run is after.
+/// The pairs that one pass counts.
 #[derive(Clone, Copy)]
 struct CountPass<'a> {
     space: &'a Space<'a>,
@@ -196,7 +196,7 @@ impl CountPass<'_> {
     }
 }
 
-/// `[radius][position]` for each page of query rows; empty while that is all zeros.
+/// Sums as `[radius][position]` for each page of query rows. A page of zeros stays empty.
 struct PagedSums<T> {
     radii: usize,
     pages: Vec<Mutex<Vec<T>>>,

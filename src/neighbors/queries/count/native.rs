@@ -1,4 +1,4 @@
-//! Finds the pairs within each radius on the CPU, for a [`Accumulator`] to add up.
+//! Finds the pairs within each radius on the CPU, for an [`Accumulator`] to add up.
 
 use fearless_simd::{dispatch, prelude::*};
 
@@ -7,19 +7,19 @@ use crate::control::Work;
 use crate::neighbors::native::*;
 use crate::tiles::BLOCK;
 
-/// What becomes of the pairs.
+/// Adds up the pairs: as rows, or as weights.
 pub(super) trait Accumulator: Sync {
-    /// What a thread holds for each radius, and what for all. Both are blank between blocks.
+    /// A thread holds `Sums` for each radius, and `Common` once. Both are blank between blocks.
     type Sums: Default;
     type Common: Default;
 
     fn pass(&self) -> &CountPass<'_>;
 
-    /// A node that lies within this radius of the whole block, but outside all smaller ones.
+    /// Adds a node that lies within this radius of the whole block, but outside all smaller ones.
     fn add_node(&self, sums: &mut Self::Sums, radius: usize, node: usize, group: &QueryGroup);
 
-    /// Takes the distances from one query row to a strip of the tile, whose sign bits say which are
-    /// surely inside, for each row of a batch. Gives whether any is.
+    /// Adds the pairs between a batch of query rows and a strip of the tile. `strip_of` gives a
+    /// row's distances, whose sign bits mark the sure pairs. Returns whether there are any.
     fn add_strips<S: Simd, const BATCH: usize>(
         simd: S,
         sums: &mut Self::Sums,
@@ -30,7 +30,7 @@ pub(super) trait Accumulator: Sync {
 
     fn add_pair(sums: &mut Self::Sums, row: usize, slot: usize);
 
-    /// Only these `rows` of the block have met the tile.
+    /// Ends a tile, against which only these `rows` of the block were measured.
     fn end_tile<S: Simd>(&self, simd: S, scratch: &mut Scratch<Self>, rows: &[u8]);
 
     fn end_block<S: Simd>(&self, simd: S, scratch: &mut Scratch<Self>);
@@ -44,13 +44,13 @@ pub(super) struct Scratch<T: Accumulator + ?Sized> {
     pub(super) common: T::Common,
 }
 
-/// All that belongs to one radius.
+/// A thread's thresholds and sums for one radius.
 pub(super) struct RadiusState<Sums> {
     /// The block's loosest margins, for boxes.
     inner: f32,
     outer: f32,
-    /// Per query row. After the shift, a distance is negative if surely inside, and from 0 to the
-    /// width if too close to call. As unsigned integers, those are the least of all floats.
+    /// Per query row. A shifted distance is negative if surely inside, and from 0 to the width if
+    /// too close to call. As unsigned integers, the latter are the least of all floats.
     shifts: [f32; BLOCK + 1],
     widths: [u32; BLOCK + 1],
     pub(super) sums: Sums,
@@ -87,7 +87,7 @@ struct Counter<'a, S, T: Accumulator> {
     accumulator: &'a T,
     pass: CountPass<'a>,
     scratch: &'a mut Scratch<T>,
-    /// Squared, at the largest radius: the block's, and each row's.
+    /// The block's squared reach at the largest radius; `reaches` has each row's.
     reach: f32,
     reaches: [f32; BLOCK],
     first_seen: usize,

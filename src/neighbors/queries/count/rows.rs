@@ -1,4 +1,4 @@
-//! Adds up rows.
+//! Counts rows, without weights.
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -44,7 +44,7 @@ impl<'a> CountQuery<'a> {
         let Self { pass, by_row, pages, node_credits } = self;
         let queries = pass.space.queries();
         let (nodes, leaves) = (queries.shape.nodes(), queries.shape.leaves);
-        // Whoever credits a node also adds to a page.
+        // A credit to a node always comes with a page's, so blank pages mean no credits.
         if lock(&by_row).is_none() || !pages.is_blank() {
             let mut credits = plain(node_credits);
             let counts = pages.into_lookup();
@@ -168,7 +168,7 @@ impl Default for RowSums {
 
 impl Accumulator for CountQuery<'_> {
     type Sums = RowSums;
-    /// The page that the rings hold credits for. Positions only rise, so one at a time will do.
+    /// The page that `page_credits` belong to. Positions only rise, so one at a time will do.
     type Common = Option<usize>;
 
     fn pass(&self) -> &CountPass<'_> {

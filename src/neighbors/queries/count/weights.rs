@@ -17,14 +17,14 @@ use crate::neighbors::space::Space;
 use crate::points::Weights;
 use crate::tiles::{BLOCK, LEAF, TreeShape, inverse, zeros};
 
-/// For each weight: itself, its limbs, and its share of the running sums.
+/// Bytes for each weight: itself, its limbs, and its share of the running sums.
 pub(super) const ROW_BYTES: usize = 25;
-/// For each query row and radius: the units from a device and on a page, and the result twice.
+/// Bytes for each query row and radius: units from a device and on a page, and the result twice.
 pub(super) const SUM_BYTES: usize = 52;
 const LIMB_BITS: usize = 24;
 
 type Limbs = [u32; 4];
-/// Limbs that have been added to.
+/// A sum of limbs, with no carry between them.
 type Amount = [u64; 4];
 
 fn units_of(amount: Amount) -> u128 {
@@ -39,9 +39,9 @@ fn add_limbs(amount: &mut Amount, limbs: Limbs) {
 pub(super) struct WeighQuery<'a> {
     pass: CountPass<'a>,
     weights: &'a Weights,
-    /// By position, with zeros for padding.
+    /// The weight at each position, with zeros for padding.
     limbs: Vec<Limbs>,
-    /// The sum of all before each leaf, and at last of all.
+    /// The sum of all weights before each leaf, followed by the total.
     before_leaves: Vec<Amount>,
     pages: PagedSums<u128>,
 }
@@ -153,7 +153,7 @@ pub(super) struct Tables([[Limbs; 16]; TILE / 4]);
 impl Tables {
     #[inline(always)]
     fn fill<S: Simd>(&mut self, simd: S, limbs: &[Limbs], tile: &Tile) {
-        // What slots past the end hold does not matter, as no mask has them.
+        // Slots past the end may hold anything, as no mask has their bits.
         for (table, positions) in self.0.iter_mut().zip(tile.positions.0[..tile.rows()].chunks(4)) {
             for bit in 0..4 {
                 let position = positions[bit.min(positions.len() - 1)];
@@ -223,7 +223,7 @@ impl Accumulator for WeighQuery<'_> {
         let Scratch { tile, by_radius, common: tables, .. } = scratch;
         let mut are_filled = false;
         for RadiusState { sums, .. } in by_radius.iter_mut() {
-            // Many masks are empty, and a branch on that could not be predicted.
+            // Listing the non-empty masks without a branch avoids mispredictions.
             let mut busy = [0; BLOCK];
             let mut count = 0;
             for &row in rows {
