@@ -22,7 +22,7 @@ import numpy as np
 import peers
 import trees
 import workloads
-from tool import Times, Tool, Words, digest, print_table, require
+from tool import Times, Tool, Words, print_table, require
 
 PROTEIN_RADIUS = workloads.WORKLOADS["protein"][1]
 HDBSCAN_SIZES: Words = ["--min-cluster-size", trees.MIN_CLUSTER_SIZE, "--min-samples", trees.K]
@@ -40,6 +40,8 @@ COMMANDS: dict[str, Words] = {
     "knn": ["-k", trees.K],
     **methods(PROTEIN_RADIUS),
 }
+# Beside a GPU, the CPU gets only these workloads, which it finishes within seconds.
+SMALL = ("protein", "halos")
 
 
 class Bench:
@@ -84,8 +86,7 @@ class Bench:
         )
 
     def devices_for(self, name: str) -> list[str]:
-        """Beside a GPU, the CPU gets only the workloads that it finishes within seconds."""
-        return self.devices if name in ("protein", "halos") else self.devices[:1]
+        return self.devices if name in SMALL else self.devices[:1]
 
     def skipped_on(self, path: Path) -> list[str]:
         """On wide rows, k-d trees need hours."""
@@ -121,15 +122,15 @@ class Bench:
         return column
 
     def listing(self, name: str) -> Column:
-        path, column, digests = self.file(name), Column(), set()
+        path, column = self.file(name), Column()
         skip = self.skipped_on(path)
         for device in self.devices_for(name):
-            phases = self.tool.phases(["knn", path, "-k", trees.K, "--device", device], self.out)
+            words: Words = ["knn", path, "-k", trees.K, "--device", device]
+            phases = self.tool.phases(words, self.out)
             column[f"**`knn`, compute, {device.upper()}**"] = phases["compute"]
             if device == "gpu":
                 column["of which searching kernels"] = phases["kernels"]
-            digests.add(digest(self.out))
-        require(len(digests) == 1, f"knn on {name}")
+            self.tool.require_same_another_way(words, self.out, f"knn on {name}", name in SMALL)
         distances = np.load(self.out, "r")
         for label, peer, needs in (
             ("PyTorch `topk`, half precision, GPU", trees.torch_knn, ["torch"]),
@@ -146,12 +147,11 @@ class Bench:
         """Whole processes, beside the compute time of peers."""
         path, column, skip = self.file(name), Column(), self.args.skip
         for command, flags in methods(workloads.WORKLOADS[name][1]).items():
-            digests = set()
             for device in self.devices_for(name)[: 2 if name == "protein" else 1]:
                 words = [command, path, *flags, "--device", device]
                 column[f"**`{command}`, {device.upper()}**"] = self.tool.whole(words, self.out)
-                digests.add(digest(self.out))
-            require(len(digests) == 1, f"{command} on {name}")
+                what = f"{command} on {name}"
+                self.tool.require_same_another_way(words, self.out, what, name in SMALL)
         points, labels = np.load(path, "r"), np.load(self.out)
         if peers.has("quitefastmst", skip) and points.shape[1] <= trees.MOST_COLUMNS_FOR_TREES:
             saved = self.tool.scratch / "saved"
@@ -186,13 +186,13 @@ class Bench:
                 phases["compute"],
                 phases.get("kernels", ""),
             ]
-            tool.require_same_on_cpu(words, self.out, label)
+            tool.require_same_another_way(words, self.out, label)
         text, text_out = (
             self.pops(self.file("protein", "txt"), PROTEIN_RADIUS, "auto"),
             tool.scratch / "out.txt",
         )
         table["text in, text out, `--device auto`"] = [tool.whole(text, text_out), "", ""]
-        tool.require_same_on_cpu(text, text_out, "text")
+        tool.require_same_another_way(text, text_out, "text")
         print_table(["`protein`, seconds", "whole process", "compute", "kernels"], table)
 
     def cold(self) -> None:
@@ -201,7 +201,7 @@ class Bench:
         for command, flags in COMMANDS.items():
             words = [command, self.file("protein"), *flags, "--device", "auto"]
             row.append(self.tool.cold(words, self.out))
-            self.tool.require_same_on_cpu(words, self.out, f"the first {command}")
+            self.tool.require_same_another_way(words, self.out, f"the first {command}")
         names = (f"`{name}`" for name in COMMANDS)
         print_table(["whole process, seconds", *names], {"no kernel cached": row})
 
@@ -264,13 +264,12 @@ class Bench:
         table: dict[str, list[object]] = {}
         cases: dict[str, Words] = {"plain": [], "`--log-weights`": ["--log-weights", logs]}
         for label, flags in cases.items():
-            table[label], digests = [], set()
+            table[label] = []
             for device in self.devices:
                 words = [*self.pops(path, PROTEIN_RADIUS, device), *flags]
                 phases = self.tool.logged_phases(words, self.out)
                 table[label] += [phases["whole"], phases.get("kernels", phases["counting"])]
-                digests.add(digest(self.out))
-            require(len(digests) == 1, label)
+                self.tool.require_same_another_way(words, self.out, label)
         kinds = ("whole process", "counting")
         names = (f"{device.upper()}, {kind}" for device in self.devices for kind in kinds)
         print_table(["`protein`, seconds", *names], table)

@@ -72,10 +72,22 @@ class Tool:
                 seconds.append(self.run(words, output, **caches)[0])
         return Times(seconds)
 
-    def require_same_on_cpu(self, words: Words, output: Path, what: str) -> None:
-        """`output` is what `words`, which name a device, have just written."""
+    def require_same_another_way(
+        self, words: Words, output: Path, what: str, suits_cpu: bool = True
+    ) -> None:
+        """Compares `output`, which `words` have just written, with that of other code.
+
+        A GPU's answer is compared with the CPU's, or if that would take too long, with that of the
+        portable kernels on the host's tree. The CPU's is compared with that of its plainest
+        instructions, on another number of threads.
+        """
         found, at = digest(output), words.index("--device") + 1
-        self.run([*words[:at], "cpu", *words[at + 1 :]], output)
+        other: Words = ["cpu"]
+        if words[at] == "cpu" or not self.has_gpu():
+            other += ["--tune", "simd=baseline,mirror=0", "--threads", (os.cpu_count() or 1) + 1]
+        elif not suits_cpu:
+            other = ["gpu", "--tune", "ptx=0,tensor=0,sort=host"]
+        self.run([*words[:at], *other, *words[at + 1 :]], output)
         require(digest(output) == found, what)
 
     def phases(self, words: Words, output: Path) -> dict[str, Times]:

@@ -1,8 +1,9 @@
 //! Exact neighbour counts and density clustering, on GPUs and CPUs.
 //!
-//! An [`Index`] of some [`Points`] answers queries on the devices of an [`Engine`]. A method, such
-//! as [`DensityCluster`] or [`Dbscan`], turns it into a [`Clustering`]. A [`Control`] shows progress,
-//! and cancels.
+//! A [`Dataset`] gives rows their [`Distance`] and weights; plain rows need only be [`Points`]. An
+//! [`Index`] of them answers queries on the devices of an [`Engine`]. A [`Method`], such as
+//! [`AutoCluster`] or [`Hdbscan`], turns it into a [`Clustering`]. [`Results`] are saved, loaded and
+//! applied to new rows. A [`Control`] shows progress, and cancels.
 //!
 //! ```no_run
 #![doc = include_str!("../examples/cluster.rs")]
@@ -13,9 +14,10 @@ mod array;
 pub mod bindings;
 mod cli;
 mod control;
-mod density;
+mod dataset;
 mod device;
 mod kinetics;
+mod methods;
 mod moldyn;
 mod neighbors;
 mod points;
@@ -30,11 +32,16 @@ pub use cli::run;
 #[doc(hidden)]
 pub use cli::{restart_if_addresses_are_few, run_with};
 pub use control::{Control, Error, ErrorKind, Note, NoteKind};
-pub use density::{Clustering, Dbscan, DensityCluster};
+#[cfg(fuzzing)]
+pub use dataset::fuzzing::fuzz_reader;
+pub use dataset::{Dataset, Distance, InputArray};
 pub use device::{Devices, Engine};
+pub use methods::{
+    AutoCluster, ClusterSelection, Clustering, ColumnValues, Dbscan, DensityCluster, Hdbscan,
+    Method, MinPopulation, RadiusOrAuto,
+};
 /// The version of `ndarray` whose views [`Points`] takes.
 pub use ndarray;
 pub use neighbors::{Index, Neighbors};
-pub use points::{Float, Points};
-#[cfg(fuzzing)]
-pub use table::fuzzing::fuzz_reader;
+pub use points::{Float, Metric, Points, Radius, Scaler, Unit};
+pub use store::Results;

@@ -110,7 +110,12 @@ fn foreign_damaged_and_newer_directories_are_refused() {
         }
         fs::write(&path, whole).unwrap();
     }
-    let newer = sandbox.read("run/record.json").replace("\"format\": 1", "\"format\": 99");
+    let record = sandbox.read("run/record.json");
+    for key in ["radius", "step", "min_population"] {
+        sandbox.write("run/record.json", record.replace(&format!("\"{key}\""), "\"other\""));
+        assert_mentions(&sandbox.refused("cluster --from run"), &["record.json", "damaged"]);
+    }
+    let newer = record.replace("\"format\": 4", "\"format\": 99");
     sandbox.write("run/record.json", &newer);
     for words in ["cluster --from run", "assign run -i in.txt", "cluster in.txt --out-dir run"] {
         assert_mentions(&sandbox.refused(words), &["newer version"]);

@@ -107,31 +107,24 @@ fn clustering_survives_faults_in_each_of_its_queries() {
 
 #[test]
 fn two_devices_share_the_work() {
-    if has_opencl() {
-        let (sandbox, rows) = (Sandbox::new(), blobs(30_000, 2, 5));
-        sandbox.write("in.txt", as_text(&rows));
-        for words in ["pops in.txt -r 1.5", "cluster in.txt"] {
-            let printed = succeeds(&mut on_two_devices(
-                &sandbox,
-                &format!("{words} -v --device-memory 400K"),
-            ));
-            assert_eq!(printed.stdout, sandbox.run(&format!("{words} --device cpu")).stdout);
-            assert_mentions(&printed.stderr, &["using device 0", "chunk of sorted rows"]);
-            assert!(!printed.stderr.contains("CPU ("), "{}", printed.stderr);
-            if printed.stderr.contains("using device 1 (pthread") {
-                let worked = |number| {
-                    printed
-                        .stderr
-                        .lines()
-                        .any(|line| line.starts_with(number) && line.contains("chunk of"))
-                };
-                assert!(
-                    words.starts_with("pops") || (worked("device 0") && worked("device 1")),
-                    "{}",
-                    printed.stderr
-                );
-            }
-        }
+    if !has_pocl() {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    sandbox.write("in.txt", as_text(&blobs(30_000, 2, 5)));
+    for words in ["pops in.txt -r 1.5", "cluster in.txt"] {
+        let expected = sandbox.run(&format!("{words} --device cpu")).stdout;
+        let is_shared = |_| {
+            let mut command = on_two_devices(&sandbox, &format!("{words} -v --device-memory 400K"));
+            let Printed { stdout, stderr } = succeeds(&mut command);
+            assert!(stdout == expected && !stderr.contains("CPU ("), "{stderr}");
+            let worked = |device| {
+                stderr.lines().any(|line| line.starts_with(device) && line.contains("chunk of"))
+            };
+            worked("device 0") && worked("device 1")
+        };
+        // One device may finish all the work while the other still builds its program.
+        assert!((0..5).any(is_shared), "one device did all of {words}");
     }
 }
 

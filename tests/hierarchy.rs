@@ -165,7 +165,7 @@ fn saved_trees_are_cut_anew_and_take_new_rows() {
             sandbox.run("assign run in.txt").stdout,
             sandbox.run("transform run/states.npy").stdout
         );
-        assert_mentions(&sandbox.read("run/record.json"), &["\"format\": 2"]);
+        assert_mentions(&sandbox.read("run/record.json"), &["\"format\": 4"]);
         assert_mentions(&sandbox.refused(&format!("{method} --from run {kept}")), &["--from"]);
         assert_mentions(&sandbox.refused("cluster --from run"), &[&format!("is from {method}")]);
     }

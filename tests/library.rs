@@ -2,11 +2,15 @@
 
 mod common;
 
+use std::fs;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use clustering::ndarray::{Array2, array, s};
 use clustering::{
-    Control, Dbscan, DensityCluster, Devices, Engine, ErrorKind, Index, NoteKind, Points,
+    AutoCluster, ClusterSelection, Control, Dataset, Dbscan, DensityCluster, Devices, Distance,
+    Engine, ErrorKind, Hdbscan, Index, InputArray, Method, Metric, NoteKind, Points, Results,
+    Scaler,
 };
 use common::points::*;
 use common::*;
@@ -142,4 +146,131 @@ fn views_may_be_strided() {
     let index = Index::new(&points, &Engine::new(Devices::Auto), &control).unwrap();
     let counts = index.count(&[0.1, 0.5, 9.0], &control).unwrap();
     assert_eq!(counts, array![[1, 2, 3], [1, 2, 3], [1, 1, 3]]);
+}
+
+#[test]
+fn a_dataset_is_clustered_saved_loaded_and_applied_as_by_the_commands() {
+    let sandbox = Sandbox::new();
+    let control = &Control::new();
+    let engine = &Engine::new(Devices::Cpu);
+    let (rows, new) = (blobs(600, 3, 3), blobs(50, 3, 4));
+    let weights = Vec::from_iter((0..600).map(|row| f64::from(row % 5)));
+    sandbox.write("in.txt", as_text(&rows));
+    sandbox.write("new.txt", as_text(&new));
+    sandbox.write("weights.txt", as_lines(&weights));
+    let (rows, new) = (as_array(&rows), as_array(&new));
+    let scaled = Distance { scale: Some(Scaler::Robust), ..Default::default() };
+    let cosine = Distance { metric: Metric::Cosine, ..Default::default() };
+    let periodic = Distance { periods: Some(vec![30.0]), ..Default::default() };
+    let auto = AutoCluster { noise: true, ..Default::default() };
+    let hdbscan = Hdbscan { min_cluster_size: 20, ..Default::default() };
+    let cases: [(&dyn Method, &Distance, &str); 4] = [
+        (&auto, &scaled, "auto --noise --scale robust"),
+        (&hdbscan, &cosine, "hdbscan --min-cluster-size 20 --metric cosine"),
+        (&DensityCluster::new(), &periodic, "cluster --period 30"),
+        (&Dbscan::default(), &scaled, "dbscan -r auto --scale robust"),
+    ];
+    for (method, distance, words) in cases {
+        let printed =
+            sandbox.run(&format!("{words} in.txt --weights weights.txt --out-dir theirs"));
+        let mut array = InputArray::from(rows.view());
+        array.weights = Some(&weights);
+        let dataset = Dataset::new(array, distance, control).unwrap();
+        let index = Index::new(dataset.points(), engine, control).unwrap();
+        let found = method.run(&index, control).unwrap();
+        assert_eq!(as_lines(found.labels()), printed.stdout, "{words}");
+
+        let parameters = found.parameters();
+        let given =
+            Vec::from_iter(parameters.iter().map(|(name, text)| (&name[..], Some(&text[..]))));
+        let again = <dyn Method>::named(found.method(), &given).unwrap().run(&index, control);
+        assert_eq!(again.unwrap().labels(), found.labels(), "{words}");
+
+        drop(index);
+        Results::new(dataset, found.clone()).unwrap().save(sandbox.path("ours")).unwrap();
+        let loaded = Results::load(sandbox.path("theirs")).unwrap();
+        for name in found.column_names() {
+            assert_eq!(loaded.clustering().column(name).unwrap(), found.column(name).unwrap());
+        }
+        assert_eq!(loaded.clustering().cluster_columns(), found.cluster_columns());
+        let prepared = Dataset::like(new.view(), loaded.dataset(), control).unwrap();
+        let labels = loaded.assign(&prepared, engine, control).unwrap();
+        assert_eq!(as_lines(labels), sandbox.run("assign ours new.txt").stdout, "{words}");
+        let plain = Dataset::new(new.view(), &Distance::default(), control).unwrap();
+        assert!(loaded.assign(&plain, engine, control).is_err(), "{words}");
+    }
+}
+
+#[test]
+fn a_result_is_cut_anew_only_by_its_own_method() {
+    let control = &Control::new();
+    let engine = &Engine::new(Devices::Cpu);
+    let rows = as_array(&blobs(600, 2, 3));
+    let points = &Points::new(rows.view()).unwrap();
+    let index = Index::new(points, engine, control).unwrap();
+    let coarse = Hdbscan { min_cluster_size: 50, min_samples: Some(5), ..Default::default() };
+    let fine = Hdbscan { selection: ClusterSelection::Leaf, ..Default::default() };
+    let found = fine.run(&index, control).unwrap();
+    let cut = coarse.recut(found.clone(), points, engine, control).unwrap();
+    assert!(cut.state_count() == 3 && found.state_count() > 3);
+    assert_eq!(cut.labels(), coarse.run(&index, control).unwrap().labels());
+    let refusal = AutoCluster::default().recut(found, points, engine, control).unwrap_err();
+    assert_mentions(&refusal.to_string(), &["from hdbscan, not from auto"]);
+}
+
+#[test]
+fn parameters_that_cannot_be_are_refused_by_name() {
+    let control = &Control::new();
+    let rows = as_array(&blobs(60, 2, 3));
+    let points = Points::new(rows.view()).unwrap();
+    let index = Index::new(&points, &Engine::new(Devices::Cpu), control).unwrap();
+    for (method, name, value) in [
+        ("auto", "k", "0"),
+        ("auto", "min_barrier", "-1"),
+        ("auto", "min_population", "101%"),
+        ("auto", "neighbours", "3"),
+        ("hdbscan", "min_cluster_size", "1"),
+        ("hdbscan", "min_samples", "0"),
+        ("hdbscan", "selection", "best"),
+        ("dbscan", "min_points", "2.5"),
+        ("dbscan", "radius", "2km"),
+        ("cluster", "step", "0"),
+        ("cluster", "core", "0"),
+    ] {
+        let built = <dyn Method>::named(method, &[(name, Some(value))]);
+        let refusal = built.and_then(|method| method.run(&index, control)).unwrap_err();
+        assert_mentions(&refusal.to_string(), &[name]);
+    }
+}
+
+#[test]
+fn an_array_gets_the_hints_of_a_file() {
+    let notes = Arc::new(Mutex::new(String::new()));
+    let seen = notes.clone();
+    let control = Control::new().on_note(move |note| *seen.lock().unwrap() += &note.to_string());
+    let mut rows = as_array(&blobs(200, 3, 1));
+    rows.column_mut(1).assign(&clustering::ndarray::Array1::range(0.0, 200.0, 1.0));
+    Dataset::new(rows.view(), &Distance::default(), &control).unwrap();
+    assert_mentions(&notes.lock().unwrap(), &["nearly equal steps in rows[:, 1]"]);
+}
+
+#[test]
+fn directories_of_every_format_are_loaded_and_saved_whole() {
+    let data = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data");
+    for format in 1..=4 {
+        for entry in fs::read_dir(data.join(format!("format-{format}"))).unwrap() {
+            let old = entry.unwrap().path();
+            let sandbox = Sandbox::new();
+            Results::load(&old).unwrap().save(sandbox.root()).unwrap();
+            assert_eq!(sandbox.files().len(), fs::read_dir(&old).unwrap().count(), "{old:?}");
+            // Later formats have added keys to the record, and columns to the table of states.
+            let is_extended =
+                |name: &str| format < 4 && ["record.json", "states.csv"].contains(&name);
+            for name in sandbox.files().into_iter().filter(|name| !is_extended(name)) {
+                let [before, after] = [old.join(&name), sandbox.path(&name)].map(fs::read);
+                assert!(before.unwrap() == after.unwrap(), "{name} of {old:?}");
+            }
+            assert_mentions(&sandbox.read("record.json"), &["\"format\": 4"]);
+        }
+    }
 }

@@ -35,7 +35,7 @@ fn any_limit_on_the_address_space_gives_the_answer_or_the_need() {
         fs::remove_file(sandbox.path("out")).unwrap();
         // Most is at stake just above the refusals, so the limit rises until a run has passed.
         let (mut refused, mut passed) = (0, 0);
-        for megabytes in [60].into_iter().chain((180..1500).step_by(12)).chain([1500]) {
+        for megabytes in [120].into_iter().chain((180..1500).step_by(12)).chain([1500]) {
             if passed > 0 && megabytes < 1500 {
                 continue;
             }

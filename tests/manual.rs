@@ -44,18 +44,22 @@ fn the_recipes_show_what_happens() {
 }
 
 #[test]
-fn every_subcommand_has_an_example_a_man_page_and_completions() {
+fn every_subcommand_has_a_short_help_an_example_a_man_page_and_completions() {
     let sandbox = Sandbox::new();
-    let help = sandbox.run("--help").stdout;
-    let listed = help.split("Commands:\n").nth(1).unwrap().split("\n\n").next().unwrap();
+    let help = sandbox.run("-h").stdout;
+    let listed = help.split("Options:").next().unwrap();
     let names = listed.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
-    let names: Vec<_> = names.filter(|name| !["", "help"].contains(name)).collect();
-    assert!(names.len() >= 22, "{names:?}");
+    let names = Vec::from_iter(names);
+    assert!(names.len() >= 25 && names.starts_with(&["auto", "pops"]), "{names:?}");
+    let (_, old_modes) = listed.split_once("moldyn/Clustering:\n").unwrap();
+    assert_eq!(old_modes.trim_end().lines().count(), 7, "{old_modes}");
     sandbox.run("man pages");
     let completions = sandbox.run("completions bash").stdout;
     let commands =
         fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/commands.md")).unwrap();
     for name in names {
+        let short = sandbox.run(&format!("{name} -h")).stdout;
+        assert!(short.lines().count() <= 45, "{short}");
         assert_mentions(
             &sandbox.run(&format!("{name} --help")).stdout,
             &["Example", &format!("clustering {name} ")],

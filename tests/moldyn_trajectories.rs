@@ -20,14 +20,26 @@ const MODES: [&str; 4] =
 
 #[test]
 fn what_is_not_a_state_is_refused_with_its_line() {
-    for bad in ["2.5", "-1", "nan", "two", "1,2", "4294967296"] {
+    for bad in ["2.5", "-2", "two", "1,2", "4294967295"] {
         let sandbox = with_states(&format!("1 1 {bad} 2"));
         for mode in MODES {
-            sandbox.assert_refuses(mode, &["s, line 3", bad, "whole number"]);
+            sandbox.assert_refuses(mode, &["s, line 3", bad, "number"]);
         }
     }
     let sandbox = with_states("#");
-    MODES.iter().for_each(|mode| sandbox.assert_refuses(mode, &["s holds no numbers"]));
+    MODES.iter().for_each(|mode| sandbox.assert_refuses(mode, &["s: it is empty"]));
+}
+
+#[test]
+fn noise_is_state_0_in_every_format() {
+    let sandbox = with_states("2 2 -1 3 nan 3");
+    sandbox.write("s.csv", "state\n2\n2\n-1\n3\nnan\n3\n");
+    for name in ["s", "s.csv"] {
+        let printed = sandbox.run(&format!("coring -s {name} -w 1 -o out"));
+        assert!(printed.stderr.contains("has noise, which is state 0 here"), "{}", printed.stderr);
+        assert_eq!(sandbox.data("out"), "2 2 0 3 0 3");
+    }
+    with_states("0 -1").assert_refuses(MODES[0], &["and a state 0 too"]);
 }
 
 #[test]

@@ -63,6 +63,6 @@ fn an_empty_result_names_its_cause() {
     assert_mentions(&warning("cluster -r 0.15 --min-population 2 --core 5"), &["no visit lasts 5"]);
     assert_mentions(&warning("cluster -r 0.15 --min-population 5 --step 9"), &["or --step"]);
     assert_mentions(&warning("dbscan -r 1"), &["holds 4, not 5"]);
-    assert_mentions(&sandbox.refused("stats -s out"), &["out, line 1", "marks noise"]);
+    assert_mentions(&sandbox.run("stats -s out").stderr, &["out has noise, which is state 0"]);
     assert_mentions(&sandbox.refused("cluster in.txt --core 0"), &["frames, at least 1"]);
 }

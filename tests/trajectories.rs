@@ -283,3 +283,15 @@ fn lump_finds_the_groups_that_last_and_saves_them() {
         assert_eq!(transitions(&sandbox, directory), 6.0);
     }
 }
+
+#[test]
+fn projections_that_an_earlier_release_saved_give_what_they_gave() {
+    let data = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/projections");
+    let sandbox = Sandbox::new();
+    for method in ["pca", "tica"] {
+        let mut command = sandbox.command("project --from");
+        command.args([format!("{data}/{method}.json"), format!("{data}/new.csv")]);
+        let expected = std::fs::read_to_string(format!("{data}/{method}.txt")).unwrap();
+        assert_eq!(succeeds(&mut command).stdout, expected);
+    }
+}

@@ -24,6 +24,7 @@ __all__ = [
     "load",
     "lump",
     "pops",
+    "project",
     "read",
     "read_table",
     "timescales",
@@ -33,7 +34,7 @@ __all__ = [
 if TYPE_CHECKING:
     from ._call import ClusteringWarning
     from ._estimator import Report
-    from ._functions import DeviceInfo, devices, knn, pops, read, read_table
+    from ._functions import DeviceInfo, devices, knn, pops, project, read, read_table
     from ._kinetics import lump, timescales, transition_matrix
     from ._methods import DBSCAN, HDBSCAN, AutoCluster, DensityCluster, load
     from ._rows import Table

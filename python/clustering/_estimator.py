@@ -7,7 +7,7 @@ import html
 import inspect
 import pathlib
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -54,10 +54,10 @@ class NotFittedError(ValueError, AttributeError):
 class Fit:
     """What an estimator keeps for later calls."""
 
-    def __init__(self, found: dict[str, Any], rows: Rows, given: Floats | None) -> None:
-        self.model: _native.Model = found["model"]
-        self.rows, self.core_rows = rows, found["core_rows"]
-        self.metric: str = dict(found["settings"])["metric"]
+    def __init__(self, model: _native.Model, rows: Rows, given: Floats | None) -> None:
+        self.model = model
+        self.rows = rows
+        self.metric = dict(model.settings)["metric"]
         if given is None:
             given = np.radians(rows.values) if self.metric == "haversine" else rows.values
         # The rows as the caller has them.
@@ -67,15 +67,19 @@ class Fit:
     def sample(self) -> bytes:
         return self.given[:: 1 + self.given.size // 4096].tobytes()
 
+    def columns(self, names: Sequence[str]) -> dict[str, Any]:
+        """Gives the "label" and these columns for each row, and those such as "cluster share"."""
+        return perform(lambda call: call.columns(self.model, list(names)), {})
+
     def ensure_unchanged(self) -> None:
         if self.sample() != self.sampled:
             raise ValueError("The array that was fitted has changed since. Fit X.copy() instead.")
 
 
-def read_directory(directory: Path) -> tuple[dict[str, Any], Rows]:
+def read_directory(directory: Path) -> tuple[_native.Model, Rows]:
     pathlib.Path(directory).stat()  # A missing one is a FileNotFoundError, as in `read`.
-    found, fields = perform(lambda call: call.load(directory), {})
-    return found, Rows.of_table(table_of(fields), skipped_rows=fields["skipped_rows"])
+    model, fields = perform(lambda call: call.load(directory), {})
+    return model, Rows.of_table(table_of(fields), skipped_rows=fields["skipped_rows"])
 
 
 class Estimator:
@@ -84,6 +88,8 @@ class Estimator:
     _METHOD: ClassVar[str]
     # The library's name for each parameter of the method.
     _SETTINGS: ClassVar[dict[str, str]]
+    # The library's columns that become attributes.
+    _COLUMNS: ClassVar[Sequence[str]]
     _LABELS_ROWS_THAT_ARE_NOT_FINITE: ClassVar[bool] = False
 
     labels_: PerRow
@@ -110,16 +116,17 @@ class Estimator:
             raise ValueError("Every row of X holds NaN or infinity.")
         rows = given.under(arguments["metric"]).weighted(sample_weight)
         arguments["period"] = rows.or_declared(arguments["period"])
+        settings = list(self._SETTINGS.values())
         written = repr(self)
         try:
-            found = perform(
-                lambda call: call.fit(self._METHOD, rows, written), arguments, self._SETTINGS
+            model = perform(
+                lambda call: call.fit(self._METHOD, settings, rows, written), arguments, self._SETTINGS
             )
         except ValueError as error:
             if len(rows.values) > 1:
                 raise
             raise ValueError(f"{error} (n_samples=1)") from None
-        self._adopt(found, rows, has_nan, given.values)
+        self._adopt(model, rows, has_nan, given.values)
         return self
 
     def fit_predict(self, X: Data, y: object = None, sample_weight: Weights = None) -> PerRow:
@@ -192,15 +199,16 @@ class Estimator:
             Error = NotFittedError
         raise Error(f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first.")
 
-    def _adopt(self, found: dict[str, Any], rows: Rows, has_nan: Any, given: Floats | None) -> None:
-        self._fit = Fit(found, rows, given)
+    def _adopt(self, model: _native.Model, rows: Rows, has_nan: Any, given: Floats | None) -> None:
+        self._fit = Fit(model, rows, given)
+        found = self._fit.columns(self._COLUMNS)
         names = {setting: name for name, setting in self._SETTINGS.items()}
         self.chosen_params_ = {
-            names.get(setting, setting): from_flag(text) for setting, text in found["settings"]
+            names.get(setting, setting): from_flag(text) for setting, text in model.settings
         }
-        self.labels_ = rows.spread(found["labels"], self._labels_of_skipped_rows(has_nan))
-        self.n_clusters_ = int(found["labels"].max()) + 1
-        self.shares_ = found["shares"]
+        self.labels_ = rows.spread(found["label"], self._labels_of_skipped_rows(has_nan))
+        self.n_clusters_ = int(found["label"].max()) + 1
+        self.shares_ = found["cluster share"]
         self.n_features_in_ = rows.values.shape[1]
         vars(self).pop("feature_names_in_", None)
         if rows.names:
@@ -212,9 +220,9 @@ class Estimator:
         raise NotImplementedError
 
     @classmethod
-    def _from_directory(cls, found: dict[str, Any], rows: Rows) -> Self:
+    def _from_directory(cls, model: _native.Model, rows: Rows) -> Self:
         estimator = cls()
-        estimator._adopt(found, rows, has_nan=True, given=None)
+        estimator._adopt(model, rows, has_nan=True, given=None)
         return estimator.set_params(**estimator.chosen_params_)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -235,8 +243,8 @@ class Estimator:
             with tempfile.TemporaryDirectory() as directory:
                 for name, content in files.items():
                     pathlib.Path(directory, name).write_bytes(content)
-                found, rows = read_directory(directory)
-            self._fit = Fit(found, rows, vars(self).pop("_given"))
+                model, rows = read_directory(directory)
+            self._fit = Fit(model, rows, vars(self).pop("_given"))
 
     def __repr__(self) -> str:
         given = {name: repr(value) for name, value in self.get_params().items()}

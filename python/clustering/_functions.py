@@ -135,10 +135,56 @@ def knn(
         "scale": scale,
         "device": device,
     }
-    found = perform(lambda call: call.knn(rows, asking), arguments, {"k": "neighbors"})
+    found = perform(lambda call: call.knn(rows, asking), arguments)
     asking = asking or rows
     distances, indices = (asking.spread(flat.reshape(len(asking.values), -1)) for flat in found)
     return distances, indices
+
+
+def project(
+    X: Data,
+    method: Literal["pca", "tica"] | None = None,
+    *,
+    lag: int | None = None,
+    dims: int | None = None,
+    period: Period = None,
+    save: Path | None = None,
+    load: Path | None = None,
+    return_eigenvalues: bool = False,
+) -> PerRow:
+    """Project the rows on their principal or their slowest components, as `clustering project` does.
+
+    Parameters
+    ----------
+    X, period
+        As in `pops`. A periodic column counts as its cosine and its sine.
+    method : "pca" or "tica", default "pca"
+        The directions of most variance, or those that change most slowly.
+    lag : int, optional
+        For "tica": the rows between the two of a pair, within one trajectory.
+    dims : int, optional
+        How many components. By default 5, or as many as there are.
+    save : path, optional
+        Also save the projection, as JSON.
+    load : path, optional
+        Apply a projection that `save` or the command's `--save` wrote.
+    return_eigenvalues : bool
+        Also return the eigenvalue of each component.
+
+    Returns
+    -------
+    components : ndarray of float64, of shape (rows, dims)
+    eigenvalues : ndarray of shape (dims,)
+        Only with `return_eigenvalues`.
+    """
+    fitting = {"method": method, "lag": lag, "period": period, "save": save}
+    if load is not None and (given := [name for name, own in fitting.items() if own is not None]):
+        raise ValueError(f"`load` applies a saved projection as it is. Leave out `{given[0]}`.")
+    rows = Rows.of(X)
+    arguments = {"method": method, "lag": lag, "dims": dims, "period": rows.or_declared(period)}
+    flat, eigenvalues = perform(lambda call: call.project(rows, load, save), arguments)
+    components = rows.spread(flat.reshape(len(rows.values), -1))
+    return (components, eigenvalues) if return_eigenvalues else components
 
 
 def read_table(

@@ -58,6 +58,7 @@ class DBSCAN(Estimator):
     __module__ = "clustering"
     _METHOD = "dbscan"
     _SETTINGS: ClassVar = {"eps": "radius", "min_samples": "min_points"}
+    _COLUMNS = ("core", "density")
 
     def __init__(
         self,
@@ -84,15 +85,15 @@ class DBSCAN(Estimator):
         return with_our_metric(super()._arguments())
 
     def _adopt_results(self, found: dict[str, Any], rows: Rows, has_nan: Any) -> None:
-        self.core_sample_indices_: PerRow = rows.numbers(found["core_rows"])
-        self.populations_: PerRow = rows.spread(found["populations"])
+        self.core_sample_indices_: PerRow = rows.numbers(np.flatnonzero(found["core"]))
+        self.populations_: PerRow = rows.spread(found["density"])
 
     @property
     def components_(self) -> Floats:
         """The coordinates of the core rows, copied at each use."""
         self._ensure_fitted()
         self._fit.ensure_unchanged()
-        return np.asarray(self._fit.given[self._fit.core_rows])
+        return np.asarray(self._fit.given[self._fit.columns(["core"])["core"] == 1])
 
 
 class HDBSCAN(Estimator):
@@ -142,6 +143,7 @@ class HDBSCAN(Estimator):
         "cluster_selection_method": "selection",
         "allow_single_cluster": "allow_single_cluster",
     }
+    _COLUMNS = ("probability", "outlier")
     _LABELS_ROWS_THAT_ARE_NOT_FINITE = True
 
     def __init__(
@@ -180,9 +182,9 @@ class HDBSCAN(Estimator):
 
     def _adopt_results(self, found: dict[str, Any], rows: Rows, has_nan: Any) -> None:
         self.probabilities_: PerRow = rows.spread(
-            found["probabilities"], np.where(has_nan, np.nan, 0)
+            found["probability"], np.where(has_nan, np.nan, 0)
         )
-        self.outlier_scores_: PerRow = rows.spread(found["outlier_scores"], np.nan)
+        self.outlier_scores_: PerRow = rows.spread(found["outlier"], np.nan)
 
 
 class AutoCluster(Estimator):
@@ -223,12 +225,8 @@ class AutoCluster(Estimator):
 
     __module__ = "clustering"
     _METHOD = "auto"
-    _SETTINGS: ClassVar = {
-        "k": "neighbors",
-        "min_population": "min_population",
-        "min_barrier": "min_barrier",
-        "noise": "noise",
-    }
+    _SETTINGS: ClassVar = {name: name for name in ("k", "min_population", "min_barrier", "noise")}
+    _COLUMNS = ("free_energy",)
 
     def __init__(
         self,
@@ -247,8 +245,8 @@ class AutoCluster(Estimator):
         self.metric, self.period, self.scale, self.device = metric, period, scale, device
 
     def _adopt_results(self, found: dict[str, Any], rows: Rows, has_nan: Any) -> None:
-        self.free_energies_: PerRow = rows.spread(found["free_energies"], np.nan)
-        self.barriers_: Floats = found["barriers"]
+        self.free_energies_: PerRow = rows.spread(found["free_energy"], np.nan)
+        self.barriers_: Floats = found["cluster barrier"]
 
 
 class DensityCluster(Estimator):
@@ -282,6 +280,7 @@ class DensityCluster(Estimator):
     _SETTINGS: ClassVar = {
         name: name for name in ("radius", "link_radius", "min_population", "step", "core")
     }
+    _COLUMNS = ("density", "free_energy")
 
     def __init__(
         self,
@@ -301,13 +300,18 @@ class DensityCluster(Estimator):
         self.metric, self.period, self.scale, self.device = metric, period, scale, device
 
     def _adopt_results(self, found: dict[str, Any], rows: Rows, has_nan: Any) -> None:
-        self.populations_: PerRow = rows.spread(found["populations"])
-        self.free_energies_: PerRow = rows.spread(found["free_energies"], np.nan)
+        self.populations_: PerRow = rows.spread(found["density"])
+        self.free_energies_: PerRow = rows.spread(found["free_energy"], np.nan)
 
 
 def load(directory: Path) -> DBSCAN | HDBSCAN | AutoCluster | DensityCluster:
     """Open what `save` or the command's `--out-dir` wrote, as a fitted estimator."""
-    found, rows = read_directory(directory)
+    model, rows = read_directory(directory)
     kinds: list[type[DBSCAN | HDBSCAN | AutoCluster | DensityCluster]]
     kinds = [DBSCAN, HDBSCAN, AutoCluster, DensityCluster]
-    return {kind._METHOD: kind for kind in kinds}[found["method"]]._from_directory(found, rows)
+    for kind in kinds:
+        if model.method == kind._METHOD:
+            return kind._from_directory(model, rows)
+    raise ValueError(
+        f"{directory} is from {model.method}, which has no estimator\n  Read its states.npy"
+    )

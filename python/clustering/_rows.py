@@ -106,7 +106,22 @@ class Rows:
 
     def under(self, metric: object) -> "Rows":
         """The library takes places in degrees."""
-        return replace(self, values=in_degrees(self.values)) if metric == "haversine" else self
+        if metric != "haversine":
+            return self
+        degrees = in_degrees(self.values)
+        if degrees.shape[1] == 2 and (beyond := np.flatnonzero(np.abs(degrees[:, 0]) > 90)).size:
+            name, row = self.origin(int(beyond[0]))
+            raise ValueError(
+                f"{name}[{row}, 0] is no latitude, which lies between -pi/2 and pi/2\n"
+                "  Give radians, as numpy.radians makes them, with the latitude first"
+            )
+        return replace(self, values=degrees)
+
+    def origin(self, row: int) -> tuple[str, int]:
+        """The trajectory that holds a row of `values`, and the row's number within it."""
+        line = int(np.delete(np.arange(len(self.values) + len(self.skipped_rows)), self.skipped_rows)[row])
+        at = int(np.searchsorted(self.starts(), line, "right"))
+        return self.inputs[at][0], line - sum(length for _, length in self.inputs[:at])
 
     def or_declared(self, period: object) -> object:
         return self.periods if period is None else period
@@ -184,6 +199,6 @@ def unpacked(X: Any) -> Any:
 
 
 def table_of(fields: dict[str, Any]) -> Table:
-    """Its lengths count the skipped_rows too."""
+    """Its lengths count the skipped rows too."""
     values = fields["values"].reshape(-1, len(fields["periods"]))
     return Table(values, fields["names"], fields["periods"], fields["lengths"])

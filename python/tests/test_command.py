@@ -93,8 +93,49 @@ def test_methods_and_their_directories(X, words):
 
 @pytest.mark.parametrize("directory", sorted(ROOT.glob("tests/data/format-*/*")), ids=str)
 def test_directories_of_every_format_open(directory):
+    if directory.name.startswith("lump"):
+        with pytest.raises(ValueError, match="from lump, which has no estimator"):
+            clustering.load(directory)
+        return
     found = np.hstack(clustering.load(directory).labels_)
     assert_array_equal(np.maximum(found, -1), labels(np.load(directory / "states.npy")))
+
+
+@pytest.mark.parametrize("method", ["auto", "cluster", "dbscan", "hdbscan"])
+def test_pickles_of_an_earlier_release_open_whole(method):
+    old = pickle.loads((ROOT / f"tests/data/pickles/{method}.pickle").read_bytes())
+    old.save("saved")
+    np.testing.assert_equal(results(clustering.load("saved")), results(old))
+    assert_array_equal(old.predict(old._fit.given[:1]), np.hstack(old.labels_)[:1])
+    assert type(old).__name__ in old.report().html
+
+
+@pytest.mark.parametrize(
+    "flags, arguments",
+    [
+        ("", {}),
+        ("--method tica --lag 3 --dims 2 --period 7", {"method": "tica", "lag": 3, "dims": 2, "period": 7}),
+    ],
+)
+def test_projections_and_their_files(flags, arguments):
+    walk = np.random.default_rng(2).normal(size=(90_000, 3)).cumsum(axis=0) % 7
+    runs = [walk[:50_001], walk[50_001:]]
+    np.savez("runs.npz", *runs)
+    command(f"project runs.npz {flags} --save theirs.json -o theirs.npy")
+    found, eigenvalues = clustering.project(runs, save="ours.json", return_eigenvalues=True, **arguments)
+    assert_array_equal(np.vstack(found), np.load("theirs.npy"))
+    assert Path("ours.json").read_text() == Path("theirs.json").read_text()
+    assert eigenvalues.tolist() == json.loads(Path("ours.json").read_text())["eigenvalues"][: len(eigenvalues)]
+    assert_array_equal(clustering.project(walk[:9], load="theirs.json", dims=1), found[0][:9, :1])
+    with pytest.raises(ValueError, match="X has 2 columns"):
+        clustering.project(walk[:, :2], load="ours.json")
+    with pytest.raises(ValueError, match="Leave out `lag`"):
+        clustering.project(walk, load="ours.json", lag=2)
+
+
+def test_an_array_gets_the_hints_of_a_file(X):
+    with pytest.warns(ClusteringWarning, match=r"nearly equal steps in X\[:, 0\]"):
+        clustering.pops(np.column_stack([np.arange(600), X]), 0.5)
 
 
 def test_trajectories_are_cored_one_by_one(X):

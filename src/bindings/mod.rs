@@ -1,17 +1,19 @@
-//! What the Python package in `python/` calls. It is public only since that is a crate of its own,
-//! and may change with any release.
+//! What the Python package needs besides the public API. It is public only since that package is a
+//! crate of its own, and may change with any release.
 
-mod call;
+mod arguments;
 mod kinetics;
-mod model;
 mod process;
-mod queries;
-mod rows;
+mod projection;
+mod results;
+mod table;
 
-pub use call::{Argument, Call, Failure};
-pub use model::{Fit, Model};
-pub use process::release_devices;
-pub use queries::Sums;
-pub use rows::{Matrix, Rows, Table};
+pub use arguments::Arguments;
+pub use kinetics::{lump, timescales, transition_matrix};
+pub use process::{devices, engine, on_threads, release_devices, reserve};
+pub use projection::project;
+pub use results::{report, with_rows, without_rows};
+pub use table::{Matrix, read};
 
-pub use crate::points::Values;
+pub use crate::neighbors::forecast;
+pub use crate::points::{Values, parse_period};

@@ -3,10 +3,10 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex};
 
-use anyhow::Result;
-
-use crate::control::{self, Setting, lock, memory, refuse, require};
-use crate::device::{Devices, Engine, Selection, start_threads, thread_count};
+use super::Arguments;
+use crate::control::{Result, Setting, lock, memory, refuse, require};
+use crate::device::{Devices, Engine, Info, Selection, discover, start_threads, thread_count};
+use crate::neighbors::Index;
 
 /// Work that the CPU finishes in this time is not worth the launches, even on a device that is ready.
 const SHORT_SECONDS: f64 = 0.02;
@@ -20,32 +20,32 @@ fn is_forked() -> bool {
     FIRST.compare_exchange(0, own, Relaxed, Relaxed).is_err_and(|first| first != own)
 }
 
-pub(super) fn on_threads<T: Send>(
+/// `rows_bytes` are those of the caller's arrays.
+pub fn on_threads<T: Send>(
     rows_bytes: usize,
     work: impl FnOnce() -> Result<T> + Send,
 ) -> Result<T> {
-    static POOL: LazyLock<control::Result<()>> = LazyLock::new(|| {
-        crate::table::hush_caught_panics();
+    static POOL: LazyLock<Result<()>> = LazyLock::new(|| {
         start_threads(None)?;
-        // The C library maps a thread's heap when it is first used, which must come before the reckoning.
+        // The C library maps a thread's heap when it is first used, which must come before memory is measured.
         rayon::broadcast(|_| drop(std::hint::black_box(Box::new(0))));
         Ok(())
     });
-    let reckoned = || {
+    let measured = || {
         memory::allow_for_embedder(rows_bytes);
         work()
     };
     if !is_forked() {
         POOL.clone()?;
-        return reckoned();
+        return measured();
     }
     match rayon::ThreadPoolBuilder::new().num_threads(thread_count(None)?).build() {
-        Ok(pool) => pool.install(reckoned),
+        Ok(pool) => pool.install(measured),
         Err(why) => refuse!(Device: "cannot start threads: {why}"),
     }
 }
 
-pub(super) fn ensure_drivers_work() -> Result<()> {
+fn ensure_drivers_work() -> Result<()> {
     require!(
         Device: !is_forked(),
         "a forked process cannot use a device once its parent has made a call",
@@ -55,7 +55,20 @@ pub(super) fn ensure_drivers_work() -> Result<()> {
     Ok(())
 }
 
-pub(super) fn engine(selection: Selection, thread_seconds: f64) -> Result<Engine> {
+/// The OpenCL devices, as JSON.
+pub fn devices() -> Result<String> {
+    ensure_drivers_work()?;
+    Ok(serde_json::Value::from_iter(discover().iter().map(Info::as_json)).to_string())
+}
+
+/// Fails unless an answer of this many bytes for each query row fits in memory.
+pub fn reserve(index: &Index, row_bytes: usize) -> Result<()> {
+    index.reserve(row_bytes, "the answer for")
+}
+
+/// For work that would take one thread this long.
+pub fn engine(given: &Arguments, thread_seconds: f64) -> Result<Engine> {
+    let selection = given.get("device", str::parse)?.unwrap_or(Selection::Kind(Devices::Auto));
     let is_short = thread_seconds < SHORT_SECONDS * rayon::current_num_threads() as f64;
     match selection {
         Selection::Kind(Devices::Auto) if !is_short && !is_forked() => {}

@@ -5,15 +5,14 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::ValueHint;
 
-use super::args::{
-    DeviceArgs, Extra, ExtraArgs, OutputArgs, TableArgs, UnitArgs, outputs, reading,
-};
+use super::args::{DeviceArgs, ExtraArgs, OutputArgs, TableArgs, UnitArgs, outputs, reading};
 use super::messages::CONTROL;
 use super::ranks;
-use crate::density::signed;
+use crate::dataset::{Answer, ReadOptions};
+use crate::methods::signed;
 use crate::neighbors::{Index, SEARCH_BYTES};
-use crate::store::Saved;
-use crate::table::{Answer, ReadOptions, commit_all};
+use crate::store::Results;
+use crate::table::commit_all;
 
 /// Give new rows the states of a saved clustering
 ///
@@ -22,7 +21,7 @@ use crate::table::{Answer, ReadOptions, commit_all};
 /// After hdbscan or auto --noise, so is a row that lies farther off than any link within that state.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  clustering assign run -i new.txt -o new-states.txt")]
-pub(crate) struct Assign {
+pub(crate) struct AssignCommand {
     /// What --out-dir of auto, hdbscan, cluster, dbscan or lump wrote
     #[arg(value_name = "DIR", value_hint = ValueHint::DirPath)]
     directory: PathBuf,
@@ -38,26 +37,21 @@ pub(crate) struct Assign {
     devices: DeviceArgs,
 }
 
-impl Assign {
+impl AssignCommand {
     pub(crate) fn run(self) -> Result<()> {
         let (engine, paths, path) =
             (self.devices.start()?, self.table.input.paths(), self.output.path());
         outputs::ensure_harmless(path, &paths)?;
         let output = ranks::is_writer().then(|| self.output.open_at(path)).transpose()?;
-        self.extras.check("assign", &[Extra::Distance], &self.table, output.as_ref())?;
-        let Saved { coordinates: mut known, clustering, .. } = Saved::read(&self.directory)?;
+        self.extras.check("assign", &["distance"], &self.table, output.as_ref())?;
+        let Results { dataset: mut known, clustering, .. } = Results::load_model(&self.directory)?;
         ensure!(
             !known.headings.is_empty(),
             "{} holds states, but no coordinates\n  Give lump the directory that the clustering saved",
             self.directory.display()
         );
         known.show_in(self.unit.unit)?;
-        // The saved periods apply, so the new file's own, and hints about them, do not matter.
-        let options = ReadOptions {
-            periods: Some(vec![0.0]),
-            schema: known.likeness(),
-            ..self.table.options(SEARCH_BYTES)
-        };
+        let options = ReadOptions { schema: known.schema(), ..self.table.options(SEARCH_BYTES) };
         let rows = reading::read(engine, &paths, &options)?;
         let index = Index::new(&known.points, engine, &CONTROL)?;
         let ((states, squares), metric) =
@@ -66,7 +60,7 @@ impl Assign {
         let Some(output) = output else { return Ok(()) };
         let mut answer = Answer::new(&rows);
         answer.integer("state", |row| signed(states[row]));
-        self.extras.add_to(&mut answer, |answer, _| {
+        self.extras.add_to(&mut answer, &["distance"], |answer, _| {
             answer.float("distance", move |row| metric.shown(squares[row]))
         });
         commit_all(vec![answer.write(output)?])

@@ -2,16 +2,11 @@
 
 use std::num::NonZeroUsize;
 
-use anyhow::{Context, Result};
-use log::info;
+use anyhow::Result;
 
-use super::args::{Extra, parse_barrier, parse_count};
-use super::messages::CONTROL;
-use super::method::{FromArgs, MethodArgs, Recut, Steps};
-use super::summary::log_states;
-use crate::density::{AutoCluster, Clustering, Method, MinPopulation};
-use crate::neighbors::Index;
-use crate::table::Dataset;
+use super::args::{parse_barrier, parse_count};
+use super::method::{FromArgs, MethodArgs};
+use crate::methods::{AutoCluster, MinPopulation};
 
 /// Find the clusters, with no parameter
 ///
@@ -20,7 +15,7 @@ use crate::table::Dataset;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  clustering auto coords.txt -o states.txt --out-dir run\n  \
                         clustering auto --from run --min-barrier 2 -o states.txt")]
-pub(crate) struct Auto {
+pub(crate) struct AutoCommand {
     /// Neighbours that measure a row's density [default: the cube root of the rows, from 4 to 64]
     #[arg(short, long = "neighbors", value_name = "K", value_parser = parse_count)]
     #[arg(allow_negative_numbers = true, conflicts_with = "from")]
@@ -41,43 +36,10 @@ pub(crate) struct Auto {
     shared: MethodArgs,
 }
 
-impl Auto {
+impl AutoCommand {
     pub(crate) fn run(self) -> Result<()> {
-        self.shared.run(&self, self.from.from.as_deref())
-    }
-
-    fn method(&self) -> AutoCluster {
-        let Self { min_population, min_barrier, noise, .. } = *self;
-        AutoCluster { k: self.k.map(NonZeroUsize::get), min_population, min_barrier, noise }
-    }
-}
-
-impl Steps for Auto {
-    const NAME: &str = "auto";
-    const EXTRAS: &[Extra] = &[Extra::Density, Extra::FreeEnergy, Extra::Core];
-    const RECUT: Option<Recut<Self>> = Some(|flags, rows, saved, engine| {
-        let hierarchy = saved.hierarchy.context("the directory has no spanning tree")?;
-        Ok(flags.method().cut(hierarchy, &rows.points, engine, &CONTROL)?)
-    });
-
-    fn row_bytes(&self) -> usize {
-        self.method().row_bytes()
-    }
-
-    fn find(&self, _: &Dataset, index: &Index) -> Result<Clustering> {
-        Ok(self.method().run(index, &CONTROL)?)
-    }
-
-    fn log_summary(&self, found: &Clustering, rows: &Dataset) {
-        if let (Method::Auto { k, min_population, .. }, Some(hierarchy)) =
-            (found.method, &found.hierarchy)
-        {
-            let ([chance, firm], dimension) =
-                (self.method().barrier_limits(hierarchy), hierarchy.dimension);
-            info!(
-                "k {k}, dimension {dimension:.2}, min-population {min_population}; a barrier is chance below {chance:.2} kT, and firm from {firm:.2}"
-            );
-        }
-        log_states(found, rows, "state");
+        let Self { k, min_population, min_barrier, noise, .. } = self;
+        let method = AutoCluster { k: k.map(usize::from), min_population, min_barrier, noise };
+        self.shared.run(&method, Some(&self.from))
     }
 }

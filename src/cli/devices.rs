@@ -10,7 +10,7 @@ use crate::device::{self, Info, Kind};
 /// List the OpenCL devices, with the numbers that --device takes
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  clustering devices --json")]
-pub(crate) struct Devices {
+pub(crate) struct DevicesCommand {
     /// Print a JSON array with one object per device
     #[arg(long)]
     json: bool,
@@ -18,7 +18,7 @@ pub(crate) struct Devices {
     verbosity: Verbosity,
 }
 
-impl Devices {
+impl DevicesCommand {
     pub(crate) fn run(self) -> Result<()> {
         self.verbosity.apply();
         let found = device::discover();

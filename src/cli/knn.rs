@@ -9,9 +9,10 @@ use clap::ValueHint;
 use super::args::{DeviceArgs, ExtraArgs, OutputArgs, QueryArgs, Question, outputs, parse_count};
 use super::messages::CONTROL;
 use super::ranks;
+use crate::dataset::Answer;
 use crate::neighbors::{Neighbors, forecast};
 use crate::points::Points;
-use crate::table::{Answer, Output, commit_all};
+use crate::table::{Output, commit_all};
 
 /// Find each row's nearest other rows
 ///
@@ -21,7 +22,7 @@ use crate::table::{Answer, Output, commit_all};
 #[command(
     after_help = "Example:\n  clustering knn -k 16 coords.txt -o distances.npy --indices rows.npy"
 )]
-pub(crate) struct Knn {
+pub(crate) struct KnnCommand {
     /// How many neighbours
     #[arg(short, long = "neighbors", value_name = "K", value_parser = parse_count, allow_negative_numbers = true)]
     k: NonZeroUsize,
@@ -38,7 +39,7 @@ pub(crate) struct Knn {
     devices: DeviceArgs,
 }
 
-impl Knn {
+impl KnnCommand {
     pub(crate) fn run(self) -> Result<()> {
         let (engine, k, indices) = (self.devices.start()?, self.k.get(), self.indices.as_deref());
         outputs::ensure_all_harmless(
@@ -63,12 +64,12 @@ impl Knn {
 
         let Some((distances, indices)) = outputs else { return Ok(()) };
         let names = |name: &str| (1..=k).map(|rank| format!("{name} {rank}")).collect();
-        let mut answer = Answer::bare(&queries.row_map);
+        let mut answer = Answer::bare(queries.row_map());
         answer.integers(names("neighbor"), |row, cells| {
             cells
                 .iter_mut()
                 .zip(found.rows(row))
-                .for_each(|(cell, &other)| *cell = rows.row_map.number(other as usize) as i64);
+                .for_each(|(cell, &other)| *cell = rows.row_map().number(other as usize) as i64);
         });
         let mut files = Vec::from_iter(indices.map(|output| answer.write(output)).transpose()?);
         let mut answer = Answer::new(queries);
@@ -78,7 +79,7 @@ impl Knn {
                 .zip(found.distances_squared(row))
                 .for_each(|(cell, &squared)| *cell = metric.shown(squared));
         });
-        self.extras.add_to(&mut answer, |_, _| {});
+        self.extras.add_to(&mut answer, &[], |_, _| {});
         files.extend(super::unless_pipe_is_closed(answer.write(distances))?);
         commit_all(files)
     }

@@ -5,13 +5,13 @@ use std::num::NonZeroUsize;
 use anyhow::Result;
 use log::info;
 
-use super::args::{HostArgs, InputArgs, StateInput, TableArgs, parse_fraction, parse_frames};
+use super::args::{HostArgs, InputArgs, TableArgs, parse_fraction, parse_frames};
 use super::messages::CONTROL;
 use super::results::ResultArgs;
-use super::summary::{counted, log_states};
-use crate::density;
-use crate::store::Saved;
-use crate::table::Dataset;
+use crate::dataset::Dataset;
+use crate::methods::Lump;
+use crate::points::counted;
+use crate::store::{Results, StateFiles};
 
 /// Join microstates into metastable macrostates
 ///
@@ -20,17 +20,17 @@ use crate::table::Dataset;
 /// paths is cut as by Nagel, Sartore and Stock (JCTC 2023).
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  clustering lump --lag 50 micro.npz -o macro.npz")]
-pub(crate) struct Lump {
+pub(crate) struct LumpCommand {
     /// Count transitions between frames this far apart, within one trajectory
     #[arg(long, value_name = "FRAMES", value_parser = parse_frames, allow_negative_numbers = true)]
     lag: NonZeroUsize,
     /// A macrostate holds more than this share of the frames
     #[arg(long, value_name = "P", value_parser = parse_fraction, allow_negative_numbers = true)]
-    #[arg(default_value_t = density::Lump::MIN_SHARE)]
+    #[arg(default_value_t = Lump::MIN_SHARE)]
     min_share: f64,
     /// Two groups stay apart if both last a lag with a probability above this
     #[arg(long, value_name = "Q", value_parser = parse_fraction, allow_negative_numbers = true)]
-    #[arg(default_value_t = density::Lump::MIN_METASTABILITY)]
+    #[arg(default_value_t = Lump::MIN_METASTABILITY)]
     min_metastability: f64,
     #[command(flatten)]
     input: InputArgs,
@@ -40,37 +40,26 @@ pub(crate) struct Lump {
     host: HostArgs,
 }
 
-impl Lump {
+impl LumpCommand {
     pub(crate) fn run(self) -> Result<()> {
         self.host.start()?;
-        let (input, table) = (StateInput::find(&self.input)?, TableArgs::of(self.input.clone()));
-        let Some(results) = self.results.open("lump", &[], &table, &input.paths)? else {
+        let input = StateFiles::find(self.input.paths())?;
+        let table = TableArgs::of(self.input.clone());
+        let Some(outputs) = self.results.open(Lump::KIND, &table, &input.paths)? else {
             return Ok(());
         };
-        let ((trajectory, row_map), Self { min_share, min_metastability, .. }) =
-            (input.read()?, &self);
-        let method = density::Lump {
-            lag: self.lag.get(),
-            min_share: *min_share,
-            min_metastability: *min_metastability,
+        let (trajectory, row_map) = self.input.read_states(&input)?;
+        let directory = input.directory.filter(|_| row_map.range() == Default::default());
+        let (rows, source) = match directory.as_deref().map(Results::load_model).transpose()? {
+            Some(saved) => (saved.dataset, Some(saved.clustering)),
+            None => (Dataset::without_columns(row_map), None),
         };
-        let found = method.run(&trajectory, &CONTROL)?;
-        let (rows, found) =
-            match input.directory().filter(|_| row_map.range() == Default::default()) {
-                Some(directory) => {
-                    let Saved { coordinates, clustering, .. } = Saved::read(directory)?;
-                    let found = found.upon(&clustering, |row| coordinates.row_map.line_of(row));
-                    (coordinates, found)
-                }
-                None => (Dataset::unknown(row_map), found),
-            };
-        let trajectories = counted(rows.row_map.sources().len(), "trajectory");
-        info!(
-            "{} in {trajectories}, at a lag of {}",
-            counted(trajectory.names().len(), "microstate"),
-            self.lag
-        );
-        log_states(&found, &rows, "macrostate");
-        results.commit(rows, found)
+        let Self { lag, min_share, min_metastability, .. } = self;
+        let method = Lump { lag: lag.get(), min_share, min_metastability };
+        let found = method.run(&trajectory, &rows.points, source.as_ref(), &CONTROL)?;
+        let microstates = counted(trajectory.names().len(), "microstate");
+        let trajectories = counted(rows.row_map().sources().len(), "trajectory");
+        info!("{microstates} in {trajectories}, at a lag of {lag}");
+        outputs.commit(rows, found)
     }
 }

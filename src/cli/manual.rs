@@ -14,11 +14,11 @@ use crate::table::{AtomicFile, commit_all};
 #[command(
     after_help = "Example:\n  clustering completions bash > ~/.local/share/bash-completion/completions/clustering"
 )]
-pub(crate) struct Completions {
+pub(crate) struct CompletionsCommand {
     shell: clap_complete::Shell,
 }
 
-impl Completions {
+impl CompletionsCommand {
     pub(crate) fn run(self) -> Result<()> {
         // The generator panics if it cannot write, as into a closed pipe.
         let mut script = Vec::new();
@@ -30,13 +30,13 @@ impl Completions {
 /// Write the man pages, one per subcommand
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  clustering man ~/.local/share/man/man1")]
-pub(crate) struct Man {
+pub(crate) struct ManCommand {
     /// Where to put them; it is made if need be
     #[arg(value_name = "DIR", value_hint = ValueHint::DirPath)]
     directory: PathBuf,
 }
 
-impl Man {
+impl ManCommand {
     pub(crate) fn run(self) -> Result<()> {
         std::fs::create_dir_all(&self.directory)
             .with_context(|| format!("cannot make {}", self.directory.display()))?;

@@ -8,7 +8,7 @@ use indicatif::{HumanDuration, MultiProgress, ProgressBar, ProgressDrawTarget, P
 use indicatif_log_bridge::LogWrapper;
 use log::{Level, LevelFilter};
 
-use crate::control::{Control, Error, Note, NoteKind, Setting, lock};
+use crate::control::{Control, Error, Note, NoteKind, lock};
 
 /// For every call of the library.
 pub(crate) static CONTROL: LazyLock<Control> =
@@ -30,31 +30,31 @@ pub(crate) fn start() {
 }
 
 /// The flag for a setting, with the value to give it.
-pub(crate) fn flag(setting: Setting, value: Option<&str>) -> String {
+pub(crate) fn flag(setting: &str, value: Option<&str>) -> String {
     let flag = match setting {
-        Setting::Expression => "-e",
-        Setting::LevelStem | Setting::NeighborsOutput => "-b",
-        Setting::Neighbors => "-k",
-        Setting::Output => "-o",
-        Setting::Radius => "-r",
-        Setting::SelectedStates => "-S",
+        "expression" => "-e",
+        "level_stem" | "neighbors_output" => "-b",
+        "k" => "-k",
+        "output" => "-o",
+        "radius" => "-r",
+        "selected_states" => "-S",
         _ => &long_flag(setting),
     };
     value.map_or_else(|| flag.to_owned(), |value| format!("{flag} {value}"))
 }
 
-pub(crate) fn long_flag(setting: Setting) -> String {
-    format!("--{}", setting.name("-"))
+pub(crate) fn long_flag(setting: &str) -> String {
+    if setting == "k" { "--neighbors".into() } else { format!("--{}", setting.replace('_', "-")) }
 }
 
 pub(crate) fn show(note: &Note) {
     let level = if note.kind == NoteKind::Reading { Level::Info } else { Level::Warn };
-    log::log!(level, "{}", note.message.worded(flag));
+    log::log!(level, "{}", note.worded(flag));
 }
 
-pub(crate) fn show_error(error: &anyhow::Error) {
+pub(crate) fn show_error(error: anyhow::Error) {
     show_progress("", 1.0);
-    log::error!("{}", Error::of(error).message.worded(flag));
+    log::error!("{}", Error::from(error).worded(flag));
 }
 
 /// On a terminal only, and not under `-q`.

@@ -5,16 +5,16 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use clap::ValueHint;
 
-use super::args::{DeviceArgs, Extra, PointArgs, WeightArgs, reading};
+use super::args::{DeviceArgs, PointArgs, WeightArgs, reading};
 use super::messages::CONTROL;
 use super::results::ResultArgs;
 use crate::control::memory;
-use crate::density::Clustering;
+use crate::dataset::{Dataset, ReadOptions};
 use crate::device::Engine;
+use crate::methods::{Clustering, Method};
 use crate::neighbors::{Index, forecast};
-use crate::points::Radius;
-use crate::store::{self, Saved};
-use crate::table::{Dataset, ReadOptions, parts_of, paths_or_stdin};
+use crate::store::{self, Results};
+use crate::table::parts_of;
 
 #[derive(clap::Args)]
 pub(crate) struct MethodArgs {
@@ -35,96 +35,66 @@ pub(crate) struct FromArgs {
     pub(crate) from: Option<PathBuf>,
 }
 
-pub(crate) type Recut<S> = fn(&S, &Dataset, Clustering, &Engine) -> Result<Clustering>;
-
-/// A method, with its flags.
-pub(crate) trait Steps {
-    /// Of its subcommand.
-    const NAME: &str;
-    /// Cuts anew what the same method saved, if it has --from.
-    const RECUT: Option<Recut<Self>>;
-
-    /// What it has for --with.
-    const EXTRAS: &[Extra];
-
-    /// Memory for each row, besides the index.
-    fn row_bytes(&self) -> usize;
-
-    /// That at which it counts, if that is known beforehand.
-    fn radius(&self) -> Option<Radius> {
-        None
-    }
-
-    /// All that the user gave.
-    fn radii(&self) -> Vec<Radius> {
-        Vec::from_iter(self.radius())
-    }
-
-    fn find(&self, rows: &Dataset, index: &Index) -> Result<Clustering>;
-
-    fn log_summary(&self, found: &Clustering, rows: &Dataset);
-}
-
 impl MethodArgs {
-    pub(crate) fn run<S: Steps>(&self, steps: &S, from: Option<&Path>) -> Result<()> {
+    /// `from` is given by the methods that can cut saved results anew.
+    pub(crate) fn run(&self, method: &dyn Method, from: Option<&FromArgs>) -> Result<()> {
         let engine = self.devices.start()?;
+        let paths = self.points.paths();
+        let saved = from.and_then(|flags| flags.from.as_deref());
         ensure!(
-            from.is_none() || self.points.table.keep.is_none(),
+            saved.is_none() || self.points.table.keep.is_none(),
             "saved results have no columns to keep\n  Cut them anew with --out-dir, and then run: clustering assign DIR FILE --keep ..."
         );
-        let weight_source = self.weights.weight_source();
-        let inputs = match from {
-            // A run from saved results reads no other file.
-            Some(_) => vec![PathBuf::new()],
-            None => paths_or_stdin(&self.points.paths())
-                .into_iter()
-                .chain(weight_source.path().filter(|path| path.exists()))
-                .collect(),
+        let weights = self.weights.source();
+        let weight_file = weights.path().filter(|path| path.exists());
+        let inputs = if saved.is_some() {
+            Vec::new()
+        } else {
+            [paths.clone(), Vec::from_iter(weight_file)].concat()
         };
-        let results = self.results.open(S::NAME, S::EXTRAS, &self.points.table, &inputs)?;
-        let (rows, found) = match from.zip(S::RECUT) {
-            Some((directory, recut)) => {
-                let Saved { mut coordinates, clustering, .. } = Saved::read(directory)?;
-                coordinates.show_in(self.points.unit.unit)?;
-                steps
-                    .radii()
-                    .into_iter()
-                    .try_for_each(|own| coordinates.transform.metric.check(own))?;
-                let (saved, wanted) = (clustering.method.name(), S::NAME);
-                ensure!(
-                    saved == wanted,
-                    "{} is from {saved}, not from {wanted}\n  Give a directory that {wanted} --out-dir wrote",
-                    directory.display()
+        let outputs = self.results.open(method.kind(), &self.points.table, &inputs)?;
+        let (rows, found) = if let Some(directory) = saved {
+            self.recut(method, directory, engine)?
+        } else {
+            let is_table = |path: &Path| {
+                !store::is_saved(path) && parts_of(path).is_ok_and(|parts| !parts.is_empty())
+            };
+            if let Some(directory) =
+                from.and(paths.iter().find(|path| path.is_dir() && !is_table(path)))
+            {
+                let directory = directory.display();
+                bail!(
+                    "{directory} is a directory\n  To use results that --out-dir saved, pass --from {directory}"
                 );
-                let (points, name) = (&coordinates.points, directory.display());
-                let bytes = points.bytes().len() + points.rows() * steps.row_bytes();
-                memory::ensure_fits(bytes as u64, &format!("cutting {name} anew"))?;
-                let found = recut(steps, &coordinates, clustering, engine)?;
-                (coordinates, found)
             }
-            None => {
-                let paths = self.points.paths();
-                let is_table = |path: &PathBuf| {
-                    !store::is_saved(path) && parts_of(path).is_ok_and(|parts| !parts.is_empty())
-                };
-                if let Some(directory) =
-                    paths.iter().find(|path| path.is_dir() && !is_table(path) && S::RECUT.is_some())
-                {
-                    let directory = directory.display();
-                    bail!(
-                        "{directory} is a directory\n  To use results that --out-dir saved, pass --from {directory}"
-                    );
-                }
-                let options = self.points.options(&steps.radii(), steps.row_bytes())?;
-                let rows =
-                    reading::read(engine, &paths, &ReadOptions { weight_source, ..options })?;
-                engine.expect(|| forecast::clustering(&rows.points, steps.radius()));
-                let found = steps.find(&rows, &Index::new(&rows.points, engine, &CONTROL)?)?;
-                (rows, found)
-            }
+            let options = self.points.options(&method.radii(), method.row_bytes())?;
+            let rows = reading::read(engine, &paths, &ReadOptions { weights, ..options })?;
+            engine.expect(|| forecast::clustering(&rows.points, method.counting_radius()));
+            let found = method.run(&Index::new(&rows.points, engine, &CONTROL)?, &CONTROL)?;
+            (rows, found)
         };
-        let Some(results) = results else { return Ok(()) };
-        steps.log_summary(&found, &rows);
-        results.commit(rows, found)
+        outputs.map_or(Ok(()), |outputs| outputs.commit(rows, found))
+    }
+
+    fn recut(
+        &self,
+        method: &dyn Method,
+        directory: &Path,
+        engine: &Engine,
+    ) -> Result<(Dataset<'static>, Clustering)> {
+        let Results { mut dataset, clustering, .. } = Results::load_model(directory)?;
+        dataset.show_in(self.points.unit.unit)?;
+        let points = &dataset.points;
+        method.radii().into_iter().try_for_each(|radius| points.metric.check(radius))?;
+        let name = directory.display();
+        let (saved, wanted) = (clustering.method(), method.kind().name);
+        ensure!(
+            saved == wanted,
+            "{name} is from {saved}, not from {wanted}\n  Give a directory that {wanted} --out-dir wrote"
+        );
+        let bytes = points.bytes().len() + points.rows() * method.row_bytes();
+        memory::ensure_fits(bytes as u64, &format!("cutting {name} anew"))?;
+        let found = method.recut(clustering, points, engine, &CONTROL)?;
+        Ok((dataset, found))
     }
 }

@@ -9,6 +9,7 @@ mod cluster;
 mod dbscan;
 mod devices;
 mod hdbscan;
+mod help;
 mod knn;
 mod lump;
 mod manual;
@@ -28,7 +29,7 @@ use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
 use std::sync::OnceLock;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 pub use alloc_limits::restart_if_addresses_are_few;
 use ranks::RankRole;
@@ -39,8 +40,10 @@ static ARGUMENTS: OnceLock<Vec<OsString>> = OnceLock::new();
 /// Exact neighbour counts and density clustering, on GPUs and CPUs
 #[derive(Parser)]
 #[command(name = "clustering", version, max_term_width = 100)]
-#[command(after_help = "Rows are numbered from 0, and columns from 1.\n\n\
-                        Examples:\n  clustering pops -i coords.txt -r 0.1\n  clustering auto coords.txt -o states.txt")]
+#[command(
+    after_help = "Each command has a short help, -h, and a full one, --help. Rows count from 0, and columns from 1.\n\n\
+                        Examples:\n  clustering auto coords.txt -o states.txt\n  clustering pops -i coords.txt -r 0.1"
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -61,36 +64,37 @@ macro_rules! subcommands {
     };
 }
 
+// In the order of the help.
 subcommands! {
-    Pops(pops::Pops),
-    Knn(knn::Knn),
-    Auto(auto::Auto),
-    Hdbscan(hdbscan::Hdbscan),
-    Cluster(cluster::Cluster),
-    Dbscan(dbscan::Dbscan),
-    Assign(assign::Assign),
-    Report(report::Report),
-    Project(project::Project),
-    Lump(lump::Lump),
-    Timescales(timescales::Timescales),
-    Sum(array::sum::Sum),
-    Reduce(array::reduce::Reduce),
-    Window(array::window::Window),
+    Auto(auto::AutoCommand),
+    Pops(pops::PopsCommand),
+    Hdbscan(hdbscan::HdbscanCommand),
+    Dbscan(dbscan::DbscanCommand),
+    Cluster(cluster::ClusterCommand),
+    Knn(knn::KnnCommand),
+    Assign(assign::AssignCommand),
+    Report(report::ReportCommand),
+    Project(project::ProjectCommand),
+    Lump(lump::LumpCommand),
+    Timescales(timescales::TimescalesCommand),
+    Sum(array::sum::SumCommand),
+    Reduce(array::reduce::ReduceCommand),
+    Window(array::window::WindowCommand),
     Transform(array::transform::TransformCommand),
-    Density(moldyn::density::Density),
-    Network(moldyn::network::Network),
-    Noise(moldyn::noise::Noise),
-    Coring(moldyn::coring::Coring),
-    Mpp(moldyn::mpp::Mpp),
-    Filter(moldyn::filter::Filter),
-    Stats(moldyn::stats::Stats),
-    Devices(devices::Devices),
-    Completions(manual::Completions),
-    Man(manual::Man),
+    Devices(devices::DevicesCommand),
+    Completions(manual::CompletionsCommand),
+    Man(manual::ManCommand),
+    Density(moldyn::density::DensityCommand),
+    Network(moldyn::network::NetworkCommand),
+    Noise(moldyn::noise::NoiseCommand),
+    Coring(moldyn::coring::CoringCommand),
+    Mpp(moldyn::mpp::MppCommand),
+    Filter(moldyn::filter::FilterCommand),
+    Stats(moldyn::stats::StatsCommand),
 }
 
 impl Command {
-    /// Those with no flag for their threads get the usual number here.
+    /// The commands with no flag for their threads get the usual number here.
     fn start(self) -> anyhow::Result<()> {
         use Command::{Coring, Filter, Network, Noise, Stats};
         if matches!(self, Network(_) | Noise(_) | Coring(_) | Filter(_) | Stats(_)) {
@@ -130,8 +134,8 @@ pub fn run_with(arguments: Vec<OsString>) -> ! {
 fn run_command(arguments: &[OsString]) -> bool {
     messages::start();
     signals::watch();
-    crate::table::hush_caught_panics();
-    let command = match Cli::try_parse_from(arguments) {
+    let matches = help::arranged(Cli::command()).try_get_matches_from(arguments);
+    let command = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli.command,
         Err(usage) => {
             let _ = usage.print();
@@ -145,7 +149,7 @@ fn run_command(arguments: &[OsString]) -> bool {
     }
     match outcome {
         Err(error) if !is_closed_pipe(&error) => {
-            messages::show_error(&error);
+            messages::show_error(error);
             false
         }
         _ => true,

@@ -5,16 +5,17 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use log::debug;
 
-use super::args::{
-    DeviceArgs, Extra, ExtraArgs, OutputArgs, QueryArgs, Question, WeightArgs, outputs,
-};
+use super::args::{DeviceArgs, ExtraArgs, OutputArgs, QueryArgs, Question, WeightArgs, outputs};
 use super::messages::CONTROL;
 use super::ranks::{self, RankRole};
-use crate::density::free_energy;
+use crate::dataset::Answer;
 use crate::device::Shard;
-use crate::neighbors::{COUNT_BYTES, forecast};
+use crate::methods::free_energy;
+use crate::neighbors::{COUNT_BYTES, Populations, forecast};
 use crate::points::Radius;
-use crate::table::{Answer, Output, commit_all};
+use crate::table::{Output, commit_all};
+
+const COLUMNS: &[&str] = &["free_energy"];
 
 /// Count the rows within a radius of each row, itself included
 ///
@@ -22,7 +23,7 @@ use crate::table::{Answer, Output, commit_all};
 /// plain double-precision loop, on every device. With weights, they are the sums of those.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  clustering pops -i coords.txt -r 0.1,0.2 -o pops.txt")]
-pub(crate) struct Pops {
+pub(crate) struct PopsCommand {
     /// Radius, in the units of the input, or for places as 500m, 2km or 1deg; several give one column each
     #[arg(short, long = "radius", value_name = "R", required = true)]
     #[arg(value_delimiter = ',', allow_hyphen_values = true)]
@@ -42,7 +43,7 @@ pub(crate) struct Pops {
     devices: DeviceArgs,
 }
 
-impl Pops {
+impl PopsCommand {
     pub(crate) fn role(&self) -> RankRole {
         if self.shard.is_some() { RankRole::Ignores } else { RankRole::Shares }
     }
@@ -51,15 +52,15 @@ impl Pops {
         let engine = self.devices.start()?;
         // Shards must agree on the order, whatever devices they have.
         engine.tuning.device_sort = self.shard.map(|_| false).or(engine.tuning.device_sort);
-        let weight_source = self.weights.weight_source();
+        let weights = self.weights.source();
         outputs::ensure_harmless(
             self.output.path(),
-            &[self.rows.inputs(), Vec::from_iter(weight_source.path())].concat(),
+            &[self.rows.inputs(), Vec::from_iter(weights.path())].concat(),
         )?;
         let output =
             ranks::is_writer().then(|| self.output.open_at(self.output.path())).transpose()?;
         let table = &self.rows.points.table;
-        self.extras.check("pops", &[Extra::FreeEnergy], table, output.as_ref())?;
+        self.extras.check("pops", COLUMNS, table, output.as_ref())?;
         ensure!(
             self.shard.is_none() || !self.extras.widen(table),
             "a shard holds only counts, to be added up\n  Leave out --keep and --with"
@@ -70,25 +71,36 @@ impl Pops {
         );
         let shards = self.shard.map_or(1, |shard| shard.count) as f64;
         let row_bytes = COUNT_BYTES * self.radii.len();
-        let Question { index, rows, queries } =
-            self.rows.read(engine, &self.radii, weight_source, row_bytes, |rows, queries| {
+        let Question { index, queries, .. } =
+            self.rows.read(engine, &self.radii, weights, row_bytes, |rows, queries| {
                 forecast::counting(rows, queries, &self.radii) / shards
             })?;
-        let (weights, radii) = (rows.weights.as_ref(), self.radii.len());
-        let found = &index.populations(&self.radii, weights, self.shard, &CONTROL)?;
+        let radii = self.radii.len();
+        let found = &index.populations(&self.radii, self.shard, &CONTROL)?;
 
-        let (start, Some(mut output)) = (Instant::now(), output) else { return Ok(()) };
+        let Some(mut output) = output else { return Ok(()) };
+        let start = Instant::now();
         if let Some(shard) = self.shard {
             output.comment(&format!(
                 "clustering shard {shard} {}",
-                index.digest(&self.radii, weights, &CONTROL)?
+                index.digest(&self.radii, &CONTROL)?
             ))?;
         }
         let names =
             |start: &str| self.radii.iter().map(|radius| format!("{start}r={radius}")).collect();
         let mut answer = Answer::new(queries);
-        super::results::add_populations(&mut answer, names(""), found);
-        self.extras.add_to(&mut answer, |answer, _| {
+        match found {
+            Populations::Counted(counts) => answer.integers(names(""), move |row, cells| {
+                cells
+                    .iter_mut()
+                    .zip(&counts[row * radii..])
+                    .for_each(|(cell, &count)| *cell = count.into());
+            }),
+            Populations::Weighted(sums) => answer.floats(names(""), move |row, cells| {
+                cells.copy_from_slice(&sums[row * radii..][..radii]);
+            }),
+        }
+        self.extras.add_to(&mut answer, COLUMNS, |answer, _| {
             let column = |radius| (radius..found.len()).step_by(radii).map(|at| found.get(at));
             let highest =
                 Vec::from_iter((0..radii).map(|radius| column(radius).fold(0.0, f64::max)));

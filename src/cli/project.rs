@@ -1,9 +1,9 @@
 //! `clustering project`.
 
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::Result;
 use clap::ValueHint;
 use log::info;
 use ndarray::ArrayView2;
@@ -13,10 +13,11 @@ use super::args::{
 };
 use super::messages::CONTROL;
 use crate::array::Source;
-use crate::points::{Circles, Heading};
-use crate::projection::{Moments, Projection};
+use crate::dataset::{ReadOptions, Request, Schema};
+use crate::points::{Circles, Heading, counted};
+use crate::projection::{Moments, Projection, ensure_lag_suits};
 use crate::store::{read_projection, write_projection};
-use crate::table::{AtomicFile, Output, ReadOptions, Request, commit_all, paths_or_stdin};
+use crate::table::{AtomicFile, Output, commit_all};
 
 /// Project the rows on their principal or their slowest components (PCA, tICA)
 ///
@@ -27,10 +28,10 @@ use crate::table::{AtomicFile, Output, ReadOptions, Request, commit_all, paths_o
     after_help = "Examples:\n  clustering project --method tica --lag 10 --dims 5 run*.npy -o tics.npz --save tica.json\n  \
                         clustering project --from tica.json new.npy -o new-tics.npy"
 )]
-pub(crate) struct Project {
+pub(crate) struct ProjectCommand {
     /// Which components [default: pca]
     #[arg(long, value_name = "NAME")]
-    method: Option<Method>,
+    method: Option<Components>,
     /// For tica: the rows between the two of a pair, within one trajectory
     #[arg(long, value_name = "FRAMES", value_parser = parse_frames, allow_negative_numbers = true)]
     lag: Option<NonZeroUsize>,
@@ -54,32 +55,35 @@ pub(crate) struct Project {
     host: HostArgs,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Method {
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Components {
     /// The directions of most variance
     Pca,
     /// The directions that change most slowly, scaled by their eigenvalues
     Tica,
 }
 
-impl Project {
+impl ProjectCommand {
     pub(crate) fn run(self) -> Result<()> {
         self.host.start()?;
-        match (self.method, self.lag) {
-            (Some(Method::Tica), None) => bail!("tica needs a lag\n  Pass --lag FRAMES"),
-            (Some(Method::Pca) | None, Some(_)) => {
-                bail!("pca has no lag\n  Pass --method tica, or leave out --lag")
-            }
-            _ => {}
-        }
+        ensure_lag_suits(self.method == Some(Components::Tica), self.lag.map(usize::from))?;
         let (paths, save) = (self.input.paths(), self.save.as_deref());
-        let inputs = [paths_or_stdin(&paths), Vec::from_iter(self.from.clone())].concat();
+        let inputs = [paths.clone(), Vec::from_iter(self.from.clone())].concat();
         outputs::ensure_all_harmless(self.output.path(), save, "--save", &inputs)?;
         let (output, mut saved) = (self.output.open()?, save.map(AtomicFile::create).transpose()?);
-        let options = ReadOptions { periods: self.periods.periods.clone(), ..self.input.options() };
+        let options = ReadOptions {
+            schema: Schema::Periods(self.periods.periods.clone()),
+            ..self.input.options()
+        };
         reading::announce_terminal(&paths);
         let (projection, rows) = match &self.from {
-            Some(path) => self.recall(path, paths, options)?,
+            Some(path) => {
+                let (projection, schema) = read_projection(path, self.dims.map(usize::from))?;
+                (
+                    projection,
+                    Request::coordinates(paths, ReadOptions { schema, ..options }).open()?.0,
+                )
+            }
             None => {
                 let are_chosen = options.chooses_columns();
                 let (rows, again) = Request::coordinates(paths, options).open_twice()?;
@@ -105,25 +109,6 @@ impl Project {
         log_eigenvalues(&projection, trajectories.borrow().count() + 1);
         Ok(projection)
     }
-
-    fn recall(
-        &self,
-        path: &Path,
-        paths: Vec<PathBuf>,
-        options: ReadOptions,
-    ) -> Result<(Projection, Source)> {
-        let (mut projection, schema) = read_projection(path)?;
-        let (name, saved) = (path.display(), projection.axes.len());
-        let wanted = self.dims.map_or(saved, usize::from);
-        ensure!(
-            wanted <= saved,
-            "--dims is {wanted}, but {name} holds {saved}\n  Save it again with more"
-        );
-        projection.axes.truncate(wanted);
-        // The saved periods apply, so hints about others do not matter.
-        let options = ReadOptions { schema, periods: Some(vec![0.0]), ..options };
-        Ok((projection, Request::coordinates(paths, options).open()?.0))
-    }
 }
 
 fn write(
@@ -134,7 +119,7 @@ fn write(
     let (dimensions, trajectories) = (projection.axes.len(), rows.trajectories());
     let kind = if projection.lag.is_some() { "tic" } else { "pc" };
     output.set_names((1..=dimensions).map(|number| format!("{kind}{number}")));
-    rows.visit(((1 << 17) / projection.mean.len()).max(256), |rows, _| {
+    rows.visit(projection.chunk_rows(), |rows, _| {
         let projected = projection.apply(rows);
         output
             .write(ArrayView2::from_shape((projected.len() / dimensions, dimensions), &projected)?)
@@ -148,7 +133,7 @@ fn log_eigenvalues(Projection { lag, eigenvalues, axes, .. }: &Projection, traje
     match lag {
         Some(lag) => info!(
             "at a lag of {lag}, within {}:\n  component      eigenvalue   timescale",
-            super::summary::counted(trajectories, "trajectory")
+            counted(trajectories, "trajectory")
         ),
         None => info!("  component      eigenvalue    variance"),
     }

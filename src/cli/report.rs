@@ -7,7 +7,7 @@ use clap::ValueHint;
 
 use super::args::{Verbosity, outputs};
 use crate::report::write_report;
-use crate::store::Saved;
+use crate::store::Results;
 use crate::table::AtomicFile;
 
 /// Draw saved results as one HTML page, which works offline
@@ -19,7 +19,7 @@ use crate::table::AtomicFile;
     after_help = "Example:\n  clustering cluster -i coords.txt -o states.txt --out-dir run\n  \
                         clustering report run -o report.html"
 )]
-pub(crate) struct Report {
+pub(crate) struct ReportCommand {
     /// A directory that --out-dir of auto, hdbscan, cluster, dbscan or lump wrote
     #[arg(value_name = "DIR", value_hint = ValueHint::DirPath, required_unless_present = "input")]
     directory: Option<PathBuf>,
@@ -34,7 +34,7 @@ pub(crate) struct Report {
     verbosity: Verbosity,
 }
 
-impl Report {
+impl ReportCommand {
     pub(crate) fn run(self) -> Result<()> {
         self.verbosity.apply();
         ensure!(
@@ -44,7 +44,7 @@ impl Report {
         crate::device::start_threads(None)?;
         outputs::ensure_harmless(self.output.as_deref(), self.directory.as_slice())?;
         let mut page = AtomicFile::create(self.output.as_deref().unwrap_or(Path::new("-")))?;
-        let saved = Saved::read(&self.directory.or(self.input).unwrap_or_default())?;
+        let saved = Results::load_model(&self.directory.or(self.input).unwrap_or_default())?;
         write_report(&saved, super::messages::long_flag, &mut page, &super::messages::CONTROL)?;
         page.commit()
     }

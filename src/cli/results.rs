@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf, absolute};
 use anyhow::{Result, ensure};
 use clap::ValueHint;
 
-use super::args::{Extra, ExtraArgs, OutputArgs, TableArgs, outputs};
+use super::args::{ExtraArgs, OutputArgs, TableArgs, outputs};
+use super::summary::log_summary;
 use super::{messages, ranks};
-use crate::density::{Clustering, signed};
-use crate::neighbors::Populations;
+use crate::dataset::{Answer, Dataset};
+use crate::methods::{Clustering, ColumnValues, MethodKind, signed};
 use crate::report::write_report;
-use crate::store::{self, OutDir, Saved};
-use crate::table::{Answer, AtomicFile, Dataset, Output, commit_all};
+use crate::store::{self, OutDir, Results};
+use crate::table::{AtomicFile, Output, commit_all};
 
 #[derive(clap::Args)]
 pub(crate) struct ResultArgs {
@@ -31,13 +32,12 @@ impl ResultArgs {
     /// Call this before the long work. Only the rank that writes gets anything.
     pub(crate) fn open(
         &self,
-        method: &str,
-        extras: &[Extra],
+        method: &MethodKind,
         table: &TableArgs,
         inputs: &[PathBuf],
-    ) -> Result<Option<Results<'_>>> {
+    ) -> Result<Option<Destinations<'_>>> {
         if !ranks::is_writer() {
-            return self.extras.check(method, extras, table, None).map(|()| None);
+            return self.extras.check(method.name, method.columns, table, None).map(|()| None);
         }
         let report = self.report.as_deref();
         let options = table.options(0);
@@ -55,7 +55,7 @@ impl ResultArgs {
         };
         let path = self.output.path().map_or(Ok("-".into()), |path| place(path, true))?;
         let output = self.output.open_at(Some(&path))?;
-        self.extras.check(method, extras, table, Some(&output))?;
+        self.extras.check(method.name, method.columns, table, Some(&output))?;
         let open_page = |page: &Path| {
             let (placed, name) = (place(page, false)?, page.display());
             let is_apart = absolute(&placed).ok() != absolute(&path).ok();
@@ -70,7 +70,7 @@ impl ResultArgs {
             store::STATES
         );
         let output = (!is_own).then_some(output);
-        Ok(Some(Results { flags: self, output, page, path, directory, overwritten }))
+        Ok(Some(Destinations { flags: self, output, page, path, directory, overwritten }))
     }
 
     fn is_out_dir(&self, directory: &Path) -> bool {
@@ -83,7 +83,8 @@ impl ResultArgs {
             let is_replaced =
                 store::directory_of(input).is_some_and(|saved| self.is_out_dir(&saved));
             ensure!(
-                !is_replaced || (store::holds_coordinates(input) && inputs.len() == 1 && !is_part),
+                !is_replaced
+                    || (input.ends_with(store::COORDINATES) && inputs.len() == 1 && !is_part),
                 "{} is an input of this run, and would be lost\n  Give --out-dir another directory",
                 input.display()
             );
@@ -96,13 +97,15 @@ impl ResultArgs {
         let Some(output) = self.output.path() else { return Ok(None) };
         outputs::ensure_no_input(output, inputs)?;
         match store::directory_of(output) {
-            Some(saved) if !store::holds_states(output) => Err(outputs::at_odds(output, &saved)),
+            Some(saved) if !output.ends_with(store::STATES) => {
+                Err(outputs::at_odds(output, &saved))
+            }
             saved => Ok(saved.filter(|saved| !self.is_out_dir(saved))),
         }
     }
 }
 
-pub(crate) struct Results<'a> {
+pub(crate) struct Destinations<'a> {
     flags: &'a ResultArgs,
     /// None if the directory writes the same file.
     output: Option<Output>,
@@ -113,17 +116,21 @@ pub(crate) struct Results<'a> {
     overwritten: Option<PathBuf>,
 }
 
-impl Results<'_> {
-    /// Shows the notes, and puts all outputs in place.
-    pub(crate) fn commit(self, coordinates: Dataset, found: Clustering) -> Result<()> {
+impl Destinations<'_> {
+    /// Shows the summary and the notes, and puts all outputs in place.
+    pub(crate) fn commit(self, rows: Dataset, found: Clustering) -> Result<()> {
+        log_summary(&found, &rows);
         if let Some(directory) = &self.overwritten {
-            let earlier = Saved::read(directory)?.clustering;
-            if (earlier.method, &earlier.states) != (found.method, &found.states) {
+            let earlier = Results::load_model(directory)?.clustering;
+            if earlier.model.parameters() != found.model.parameters()
+                || earlier.states != found.states
+            {
                 return Err(outputs::at_odds(&self.path, directory));
             }
         }
         found.notes().iter().for_each(messages::show);
-        let (saved, mut files) = (&Saved::new(command_line(), coordinates, found), Vec::new());
+        let saved = &Results::new(rows, found)?.made_by(command_line());
+        let mut files = Vec::new();
         if let Some(mut page) = self.page {
             write_report(saved, messages::long_flag, &mut page, &messages::CONTROL)?;
             files.push(page.finish()?);
@@ -135,7 +142,7 @@ impl Results<'_> {
                 directory.join(store::STATES).display()
             );
         } else if let Some(output) = self.output {
-            let trajectories = saved.coordinates.row_map.sources().len();
+            let trajectories = saved.dataset.row_map().sources().len();
             let is_plain = self.flags.out_dir.is_none() && !self.flags.extras.has_any();
             if trajectories > 1
                 && is_plain
@@ -146,58 +153,22 @@ impl Results<'_> {
                     "the {trajectories} inputs are stacked in the output; to keep them apart as trajectories, pass -o NAME.npz"
                 );
             }
-            let (found, mut answer) = (&saved.clustering, Answer::new(&saved.coordinates));
+            let found = &saved.clustering;
+            let mut answer = Answer::new(&saved.dataset);
             answer.integer("state", |row| signed(found.states[row]));
-            self.flags.extras.add_to(&mut answer, |answer, extra| add_extra(answer, extra, saved));
+            self.flags.extras.add_to(&mut answer, found.column_names(), |answer, name| match found
+                .column(name)
+                .expect("the method lists this column")
+            {
+                ColumnValues::Integers(values) => answer.integer(name, move |row| values[row]),
+                ColumnValues::Floats(values) => answer.float(name, move |row| values[row]),
+            });
             files.extend(super::unless_pipe_is_closed(answer.write(output))?);
         }
         match self.directory {
             Some(directory) => directory.commit(saved, files),
             None => commit_all(files),
         }
-    }
-}
-
-/// With a name for each radius.
-pub(crate) fn add_populations<'a>(
-    answer: &mut Answer<'a>,
-    names: Vec<String>,
-    found: &'a Populations,
-) {
-    let radii = names.len();
-    match found {
-        Populations::Counted(counts) => answer.integers(names, move |row, cells| {
-            cells
-                .iter_mut()
-                .zip(&counts[row * radii..])
-                .for_each(|(cell, &count)| *cell = count.into());
-        }),
-        Populations::Weighted(sums) => {
-            answer.floats(names, move |row, cells| {
-                cells.copy_from_slice(&sums[row * radii..][..radii])
-            });
-        }
-    }
-}
-
-fn add_extra<'a>(answer: &mut Answer<'a>, extra: Extra, saved: &'a Saved) {
-    let (found, metric) = (&saved.clustering, saved.coordinates.transform.metric);
-    match (extra, &found.hierarchy) {
-        (Extra::FreeEnergy, ..) => answer.float("free_energy", found.free_energy()),
-        (Extra::Density, None) => {
-            add_populations(answer, vec!["density".into()], &found.populations)
-        }
-        (Extra::Density, Some(_)) => {
-            let energy = found.free_energy();
-            answer.float("density", move |row| libm::exp(-energy(row)));
-        }
-        (Extra::Probability, ..) => answer.float("probability", |row| found.probabilities[row]),
-        (Extra::Outlier, ..) => answer.float("outlier", |row| found.outlier_scores[row]),
-        (Extra::Core, Some(tree)) => {
-            answer.float("core_distance", move |row| metric.shown(tree.cores_squared[row]))
-        }
-        (Extra::Core, None) => answer.integer("core", |row| found.is_core(row).into()),
-        _ => unreachable!("the method has said what it has"),
     }
 }
 

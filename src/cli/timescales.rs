@@ -7,10 +7,11 @@ use anyhow::{Result, ensure};
 use clap::ValueHint;
 use ndarray::ArrayView2;
 
-use super::args::{HostArgs, InputArgs, OutputArgs, StateInput, outputs, parse_frames};
+use super::args::{HostArgs, InputArgs, OutputArgs, outputs, parse_frames};
 use super::messages::CONTROL;
-use super::summary::counted;
 use crate::kinetics::{MarkovModel, implied_timescales, parse_timescale_count};
+use crate::points::counted;
+use crate::store::StateFiles;
 use crate::table::{Field, FinishedFile, Output, commit_all};
 
 /// Compute the implied timescales of a Markov model, for each lag
@@ -20,7 +21,7 @@ use crate::table::{Field, FinishedFile, Output, commit_all};
 /// at which they level off.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  clustering timescales --lag 10,50,100 macro.npz")]
-pub(crate) struct Timescales {
+pub(crate) struct TimescalesCommand {
     /// Count transitions between frames this far apart, within one trajectory; several give a line each
     #[arg(long = "lag", value_name = "FRAMES", value_parser = parse_frames, allow_negative_numbers = true)]
     #[arg(required = true, value_delimiter = ',')]
@@ -42,10 +43,11 @@ pub(crate) struct Timescales {
     host: HostArgs,
 }
 
-impl Timescales {
+impl TimescalesCommand {
     pub(crate) fn run(self) -> Result<()> {
         self.host.start()?;
-        let (input, matrix) = (StateInput::find(&self.input)?, self.matrix.as_deref());
+        let input = StateFiles::find(self.input.paths())?;
+        let matrix = self.matrix.as_deref();
         ensure!(
             matrix.is_none() || self.lags.len() == 1,
             "--matrix is for one lag\n  Give --lag a single value"
@@ -53,7 +55,7 @@ impl Timescales {
         outputs::ensure_all_harmless(self.output.path(), matrix, "--matrix", &input.paths)?;
         let mut output = self.output.open()?;
         let matrix = matrix.map(|path| self.output.open_at(Some(path))).transpose()?;
-        let (trajectory, row_map) = input.read()?;
+        let (trajectory, row_map) = self.input.read_states(&input)?;
         log::info!(
             "{} in {}",
             counted(trajectory.names().len(), "state"),

@@ -1,10 +1,10 @@
 //! Why a call failed, and what to do about it.
 
-use std::fmt;
+use std::{fmt, io};
 
 use super::{Message, message};
 
-pub(crate) type Result<T> = std::result::Result<T, Error>;
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What is at fault.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +25,7 @@ pub enum ErrorKind {
 pub struct Error {
     pub(crate) kind: ErrorKind,
     pub(crate) message: Message,
+    pub(crate) io_kind: Option<io::ErrorKind>,
 }
 
 impl Error {
@@ -33,14 +34,14 @@ impl Error {
         self.kind
     }
 
-    /// A chain of causes as one, which still knows its kind and its settings.
-    pub(crate) fn of(error: &anyhow::Error) -> Self {
-        let typed = |cause: &(dyn std::error::Error + 'static)| match cause.downcast_ref::<Self>() {
-            Some(own) => own.clone(),
-            None => message!("{cause}").into(),
-        };
-        let causes = error.chain().map(typed);
-        causes.reduce(|outer, inner| inner.after(message!(outer.message, ": "))).expect("itself")
+    /// The system's reason, if it refused to read or write a file.
+    pub fn io_kind(&self) -> Option<io::ErrorKind> {
+        self.io_kind
+    }
+
+    /// The message, with each setting as `name` words it, given its name and a value to give it.
+    pub fn worded(&self, name: impl Fn(&str, Option<&str>) -> String) -> String {
+        self.message.worded(name)
     }
 
     pub(crate) fn after(self, start: impl Into<Message>) -> Self {
@@ -48,9 +49,26 @@ impl Error {
     }
 }
 
+#[doc(hidden)]
+impl From<anyhow::Error> for Error {
+    /// Joins a chain of causes into one error, which keeps the kind and the settings.
+    fn from(error: anyhow::Error) -> Self {
+        let typed = |cause: &(dyn std::error::Error + 'static)| match cause.downcast_ref::<Self>() {
+            Some(own) => own.clone(),
+            None => {
+                let refusal =
+                    cause.downcast_ref::<io::Error>().filter(|own| own.raw_os_error().is_some());
+                Self { io_kind: refusal.map(io::Error::kind), ..message!("{cause}").into() }
+            }
+        };
+        let causes = error.chain().map(typed);
+        causes.reduce(|outer, inner| inner.after(message!(outer.message, ": "))).expect("itself")
+    }
+}
+
 impl From<Message> for Error {
     fn from(message: Message) -> Self {
-        Self { kind: ErrorKind::Invalid, message }
+        Self { kind: ErrorKind::Invalid, message, io_kind: None }
     }
 }
 
@@ -66,7 +84,7 @@ impl std::error::Error for Error {}
 macro_rules! refuse {
     ($kind:ident: $($part:expr),+ $(,)?) => {{
         let (kind, message) = ($crate::ErrorKind::$kind, $crate::control::message!($($part),+));
-        return Err($crate::Error { kind, message }.into());
+        return Err($crate::Error { kind, message, io_kind: None }.into());
     }};
     ($($part:expr),+ $(,)?) => { $crate::control::refuse!(Invalid: $($part),+) };
 }

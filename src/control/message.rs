@@ -5,12 +5,9 @@ use std::fmt;
 /// What a user can set: a flag of the command, or an argument of a function.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Setting {
-    AllowSingleCluster,
     Array,
     Columns,
     Comments,
-    Core,
-    Count,
     Decimal,
     Delimiter,
     Device,
@@ -19,27 +16,22 @@ pub(crate) enum Setting {
     Drop,
     Expression,
     Header,
+    K,
     Keep,
     Kt,
     Lag,
     LevelStem,
-    LinkRadius,
     LogWeights,
-    MaxClusterSize,
     Metric,
-    MinBarrier,
-    MinClusterSize,
     MinMetastability,
-    MinPoints,
     MinPopulation,
-    MinSamples,
     MinShare,
     Missing,
-    Neighbors,
     NeighborsOutput,
-    Noise,
     OutDir,
     Output,
+    /// A parameter that only one method has, by the name of its field.
+    Parameter(&'static str),
     PerTrajectory,
     Period,
     Radius,
@@ -47,8 +39,6 @@ pub(crate) enum Setting {
     Rows,
     Scale,
     SelectedStates,
-    Selection,
-    SelectionEpsilon,
     Skip,
     Step,
     Unit,
@@ -58,35 +48,42 @@ pub(crate) enum Setting {
 
 impl Setting {
     pub(crate) fn to(self, value: impl ToString) -> Message {
-        Message(vec![Part::Setting(self, Some(value.to_string()))])
+        Message::setting(&self.name(), Some(&value.to_string()))
     }
 
-    /// In lower case, with `joint` between its words.
-    pub(crate) fn name(self, joint: &str) -> String {
-        let spaced = |c: char| if c.is_uppercase() { format!("{joint}{c}") } else { c.into() };
-        format!("{self:?}").chars().map(spaced).collect::<String>()[joint.len()..].to_lowercase()
+    /// Its name in snake case, by which the front ends know it.
+    pub(crate) fn name(self) -> String {
+        if let Self::Parameter(name) = self {
+            return name.into();
+        }
+        let spaced = |c: char| if c.is_uppercase() { format!("_{c}") } else { c.into() };
+        format!("{self:?}").chars().map(spaced).collect::<String>()[1..].to_lowercase()
     }
 }
 
 #[derive(Clone, Debug, PartialEq)]
 enum Part {
     Text(String),
-    /// With the value to give it.
-    Setting(Setting, Option<String>),
+    /// The name of a setting, and perhaps the value to give it.
+    Setting(String, Option<String>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Message(Vec<Part>);
 
 impl Message {
+    pub(crate) fn setting(name: &str, value: Option<&str>) -> Self {
+        Self(vec![Part::Setting(name.into(), value.map(String::from))])
+    }
+
     pub(crate) fn join(parts: impl IntoIterator<Item = Self>) -> Self {
         Self(parts.into_iter().flat_map(|message| message.0).collect())
     }
 
-    pub(crate) fn worded(&self, name: impl Fn(Setting, Option<&str>) -> String) -> String {
+    pub(crate) fn worded(&self, name: impl Fn(&str, Option<&str>) -> String) -> String {
         let word = |part: &Part| match part {
             Part::Text(text) => text.clone(),
-            Part::Setting(setting, value) => name(*setting, value.as_deref()),
+            Part::Setting(setting, value) => name(setting, value.as_deref()),
         };
         self.0.iter().map(word).collect()
     }
@@ -100,7 +97,7 @@ impl From<String> for Message {
 
 impl From<Setting> for Message {
     fn from(setting: Setting) -> Self {
-        Self(vec![Part::Setting(setting, None)])
+        Self::setting(&setting.name(), None)
     }
 }
 
@@ -108,8 +105,8 @@ impl From<Setting> for Message {
 impl fmt::Display for Message {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(&self.worded(|setting, value| match value {
-            Some(value) => format!("{}={value}", setting.name("_")),
-            None => format!("`{}`", setting.name("_")),
+            Some(value) => format!("{setting}={value}"),
+            None => format!("`{setting}`"),
         }))
     }
 }

@@ -42,6 +42,11 @@ impl Note {
     pub fn kind(&self) -> NoteKind {
         self.kind
     }
+
+    /// The message, worded as in [`Error::worded`](super::Error::worded).
+    pub fn worded(&self, name: impl Fn(&str, Option<&str>) -> String) -> String {
+        self.message.worded(name)
+    }
 }
 
 impl fmt::Display for Note {

@@ -10,27 +10,27 @@ pub(crate) struct DiscreteTrajectory {
     trajectories: Trajectories,
 }
 
+/// Reads -1 and NaN as noise, which is [`NONE`]. `place` names a frame for a message.
+pub(crate) fn states_of(values: &[f64], place: impl Fn(usize) -> String) -> Result<Vec<State>> {
+    let state_of = |(frame, &value): (usize, &f64)| match value as State {
+        _ if value == -1.0 || value.is_nan() => Ok(NONE),
+        state if state != NONE && f64::from(state) == value => Ok(state),
+        _ => refuse!(
+            place(frame),
+            ": ",
+            format_float(value),
+            " is not a state\n  It must be a whole number from 0 to 4294967294, or -1 for noise"
+        ),
+    };
+    values.iter().enumerate().map(state_of).collect()
+}
+
 impl DiscreteTrajectory {
-    /// -1 and NaN are noise. `place` names a frame for a message.
-    pub(crate) fn new(
-        values: &[f64],
-        trajectories: Trajectories,
-        place: impl Fn(usize) -> String,
-    ) -> Result<Self> {
-        let state_of = |(frame, &value): (usize, &f64)| match value as State {
-            _ if value == -1.0 || value.is_nan() => Ok(NONE),
-            state if state != NONE && f64::from(state) == value => Ok(state),
-            _ => refuse!(
-                place(frame),
-                ": ",
-                format_float(value),
-                " is not a state\n  It must be a whole number from 0 to 4294967294, or -1 for noise"
-            ),
-        };
-        let states = values.iter().enumerate().map(state_of).collect::<Result<Vec<_>>>()?;
-        let mut microstates = Microstates::new(&states);
+    /// [`NONE`] is noise.
+    pub(crate) fn new(states: &[State], trajectories: Trajectories) -> Self {
+        let mut microstates = Microstates::new(states);
         microstates.names.pop_if(|name| *name == NONE);
-        Ok(Self { microstates, trajectories })
+        Self { microstates, trajectories }
     }
 
     /// The states that occur, rising.

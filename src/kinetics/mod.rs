@@ -15,7 +15,7 @@ mod timescales;
 mod transitions;
 
 pub(crate) use coring::{Windows, coring, iterative_coring};
-pub(crate) use discrete_trajectory::DiscreteTrajectory;
+pub(crate) use discrete_trajectory::{DiscreteTrajectory, states_of};
 pub(crate) use macrostates::{Assignment, macrostates};
 pub(crate) use mpp::Lumping;
 pub(crate) use noise::{in_small_clusters, reassign_noise};

@@ -232,8 +232,8 @@ mod tests {
         lag: usize,
         is_reversible: bool,
     ) -> Result<MarkovModel> {
-        let values = Vec::from_iter(states.iter().map(|&state| f64::from(state) - 1.0));
-        let trajectory = DiscreteTrajectory::new(&values, pieces.clone(), |_| String::new())?;
+        let states = Vec::from_iter(states.iter().map(|&state| state.wrapping_sub(1)));
+        let trajectory = DiscreteTrajectory::new(&states, pieces.clone());
         MarkovModel::new(&trajectory, lag, is_reversible, &Control::new())
     }
 

@@ -5,12 +5,15 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use super::Keys;
-use super::fields::{Kind, STATE, whole_number};
-use crate::control::{Control, memory, note};
+use super::fields::{Kind, whole_number};
+use crate::control::{Control, memory, message, note};
+use crate::dataset::{ReadOptions, Series};
 use crate::kinetics::State;
-use crate::points::{RowMap, Source, Trajectories, format_float};
-use crate::store::SavedStates;
-use crate::table::{Lines, ReadOptions, RowReader, display_name};
+use crate::points::{NONE, RowMap, Trajectories, format_float};
+use crate::store::StateFiles;
+use crate::table::display_name;
+
+const ONE_COLUMN: &str = "Give a file of just one";
 
 /// At least one value.
 pub(crate) struct Column<T> {
@@ -22,6 +25,20 @@ pub(crate) struct Column<T> {
 }
 
 impl<T> Column<T> {
+    fn new(name: String, values: Vec<T>, row_map: &RowMap, comments: &[String]) -> Result<Self> {
+        /// The most that any mode takes for each frame.
+        const FRAME_BYTES: usize = 48;
+        let work =
+            format!("{name}: the work on {} frames, at {FRAME_BYTES} bytes each,", values.len());
+        memory::ensure_fits((values.len() * FRAME_BYTES) as u64, &work)?;
+        Ok(Self {
+            values,
+            keys: Keys::of(comments),
+            trajectories: row_map.line_trajectories(),
+            name,
+        })
+    }
+
     /// Refuses a column that has not as many frames as the file `other`.
     pub(crate) fn matching(self, frames: usize, other: &Path) -> Result<Self> {
         ensure_frames(&self.name, self.values.len(), other, frames)?;
@@ -38,40 +55,29 @@ pub(super) fn ensure_frames(name: &str, found: usize, other: &Path, frames: usiz
     Ok(())
 }
 
+/// The old modes have no noise, so it becomes state 0.
 pub(crate) fn read_states(path: &Path, control: &Control) -> Result<Column<State>> {
-    let saved = SavedStates::find(path)?;
-    let file = saved.as_ref().map_or(path, |saved| &saved.path);
-    if !is_table(file) {
-        return read(file, &STATE, control);
-    }
-    let convert =
-        |value: f64| if value == -1.0 { Some(None) } else { whole_number(value).map(Some) };
-    let Column { values, keys, mut trajectories, name } =
-        read(file, &Kind { name: STATE.name, rule: STATE.rule, convert }, control)?;
-    if values.contains(&None) {
+    let files = StateFiles::find(vec![path.to_owned()])?;
+    let mut states = files.read(&options(&files.paths[0], control), message!("{ONE_COLUMN}"))?;
+    let name = display_name(&files.paths[0]);
+    if states.values.contains(&NONE) {
         ensure!(
-            !values.contains(&Some(0)),
+            !states.values.contains(&0),
             "{name} has noise (-1), which is state 0 here, and a state 0 too\n  Number the states from 1"
         );
         control.note(note!(SuspectInput: "{name} has noise, which is state 0 here"));
+        states.values.iter_mut().filter(|state| **state == NONE).for_each(|state| *state = 0);
     }
-    if let Some(saved) = &saved {
-        let whole = vec![Source { name: String::new(), rows: values.len() }];
-        let row_map =
-            saved.row_map(&RowMap::new(whole, Default::default(), Vec::new()), control)?;
-        trajectories = Trajectories::new(row_map.lengths());
-    }
-    Ok(Column {
-        values: values.into_iter().map(|state| state.unwrap_or(0)).collect(),
-        keys,
-        trajectories,
-        name,
-    })
+    Column::new(name, states.values, &states.row_map, &states.comments)
 }
 
-fn is_table(path: &Path) -> bool {
-    let is_known = |part: &str| ["npy", "npz", "csv", "tsv", "parquet"].contains(&part);
-    display_name(path).to_ascii_lowercase().rsplit('.').take(2).any(is_known)
+/// The old tool takes the numbers of a text file in any layout. It knows none of the other formats.
+fn options(path: &Path, control: &Control) -> ReadOptions {
+    let is_table = |part: &str| ["npy", "npz", "csv", "tsv", "parquet"].contains(&part);
+    let mut options = ReadOptions::new(control);
+    options.format.is_list =
+        !display_name(path).to_ascii_lowercase().rsplit('.').take(2).any(is_table);
+    options
 }
 
 pub(crate) fn read_free_energies(path: &Path, control: &Control) -> Result<Column<f64>> {
@@ -87,75 +93,11 @@ pub(crate) fn read_lengths(path: &Path, control: &Control) -> Result<Vec<usize>>
 }
 
 fn read<T>(path: &Path, kind: &Kind<T>, control: &Control) -> Result<Column<T>> {
-    let name = display_name(path);
-    let mut ends = vec![0];
-    let (values, keys) = if is_table(path) {
-        read_table(path, kind, &mut ends, control)?
-    } else {
-        read_stream(path, kind, control)?
+    let series =
+        Series::read(&[path.to_owned()], &options(path, control), message!("{ONE_COLUMN}"))?;
+    let convert = |(row, &value): (usize, &f64)| {
+        (kind.convert)(value).ok_or_else(|| kind.refusal(&series.place(row), &format_float(value)))
     };
-    ensure!(!values.is_empty(), "{name} holds no numbers");
-    ends.push(values.len());
-    let trajectories = Trajectories::new(ends.array_windows().map(|[start, end]| end - start));
-    Ok(Column { values, keys, trajectories, name })
-}
-
-fn ensure_room(path: &Path, frames: usize) -> Result<()> {
-    /// The most that any mode takes.
-    const FRAME_BYTES: u64 = 48;
-    let bytes = frames as u64 * FRAME_BYTES;
-    if !memory::fits(bytes) {
-        let name = display_name(path);
-        memory::ensure_fits(
-            bytes,
-            &format!("{name}: the work on its first {frames} frames, at {FRAME_BYTES} bytes each,"),
-        )?;
-    }
-    Ok(())
-}
-
-/// The numbers of a text file, in any layout.
-fn read_stream<T>(path: &Path, kind: &Kind<T>, control: &Control) -> Result<(Vec<T>, Keys)> {
-    let (mut lines, mut keys) = (Lines::open(path)?, Keys::default());
-    let (mut values, mut line_count) = (Vec::new(), 0);
-    while lines.advance(|comment| keys.read_comment(comment))? {
-        line_count += 1;
-        for field in lines.fields() {
-            values.push(kind.parse(&lines, field)?);
-        }
-        line_count += lines.take_digit_lines(|n| {
-            (kind.convert)(n.into()).map(|value| values.push(value)).is_some()
-        });
-        ensure_room(path, values.len())?;
-    }
-    if line_count > 1 && values.len() > line_count {
-        let (name, count) = (display_name(path), values.len());
-        control.note(note!(SuspectInput: "{name} has several values on a line; reading all {count} as one column"));
-    }
-    Ok((values, keys))
-}
-
-/// The formats in which `cluster` and NumPy also save a column. `borders` gets those between trajectories.
-fn read_table<T>(
-    path: &Path,
-    kind: &Kind<T>,
-    borders: &mut Vec<usize>,
-    control: &Control,
-) -> Result<(Vec<T>, Keys)> {
-    let options = ReadOptions { control: control.clone(), ..ReadOptions::default() };
-    let mut reader = RowReader::open(&[path.to_owned()], &options)?;
-    let (name, columns) = (display_name(path), reader.labels().len());
-    ensure!(columns <= 1, "{name} has {columns} columns\n  Give a file of just one");
-    let mut keys = Keys::default();
-    reader.comments().iter().for_each(|comment| keys.read_comment(comment.as_bytes()));
-    let mut values = Vec::new();
-    while let Some(block) = reader.next_block()? {
-        borders.extend(reader.is_at_border().then_some(values.len()));
-        for (row, &value) in block.values.iter().enumerate() {
-            let refusal = || kind.refusal(&block.place(row), &format_float(value));
-            values.push((kind.convert)(value).ok_or_else(refusal)?);
-        }
-        ensure_room(path, values.len())?;
-    }
-    Ok((values, keys))
+    let values = series.values.iter().enumerate().map(convert).collect::<Result<_>>()?;
+    Column::new(display_name(path), values, &series.row_map, &series.comments)
 }

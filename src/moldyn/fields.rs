@@ -32,9 +32,7 @@ impl<T> Kind<T> {
     }
 
     pub(super) fn refusal(&self, place: &str, found: &str) -> anyhow::Error {
-        let is_noise = self.name == STATE.name && found.trim_matches('"') == "-1";
-        let cure = if is_noise { ". If -1 marks noise, write 0 in its place" } else { "" };
-        anyhow!("{place}: {found} is not {}\n  It must be {}{cure}", self.name, self.rule)
+        anyhow!("{place}: {found} is not {}\n  It must be {}", self.name, self.rule)
     }
 }
 

@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::table::Lines;
-
 pub(crate) const CLUSTERING_RADIUS: &str = "clustering_radius";
 pub(crate) const CMIN: &str = "cmin";
 pub(crate) const LIMITS: &str = "limits";
@@ -28,13 +26,9 @@ const CLASH: f64 = 0.001;
 pub(crate) struct Keys(BTreeMap<&'static str, f64>);
 
 impl Keys {
-    /// None, unless it is text that can be read.
-    pub(crate) fn of_file(path: &std::path::Path) -> Self {
+    pub(crate) fn of(comments: &[String]) -> Self {
         let mut keys = Self::default();
-        drop(
-            Lines::open(path)
-                .and_then(|mut lines| lines.advance(|comment| keys.read_comment(comment))),
-        );
+        comments.iter().for_each(|comment| keys.read_comment(comment.as_bytes()));
         keys
     }
 

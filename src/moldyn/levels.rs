@@ -10,7 +10,7 @@ use super::keys::{SCREENING_FROM, SCREENING_STEP, SCREENING_TO};
 use super::{Keys, with_suffix};
 use crate::control::Setting::{LevelStem, Output};
 use crate::control::{refuse, require};
-use crate::density::Decimal;
+use crate::methods::Decimal;
 use crate::table::Lines;
 
 pub(crate) struct LevelFiles<'a> {

@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 
 use crate::control::{Setting, require};
 use crate::kinetics::State;
-use crate::report::Cluster;
+use crate::methods::TreeNode;
 
 /// A cluster below the top level that has the least population.
 #[derive(Clone, Debug, PartialEq)]
@@ -87,13 +87,13 @@ impl Network {
     }
 
     /// The clusters to draw, and the ids of the leaves.
-    pub(crate) fn drawing(&self) -> (Vec<Cluster>, Vec<State>) {
+    pub(crate) fn drawing(&self) -> (Vec<TreeNode>, Vec<State>) {
         // Ids rise with the free energy, so the deepest leaves get the clearest colours and the labels.
         let ids: Vec<u32> =
             self.nodes.iter().filter(|node| node.is_leaf).map(|leaf| leaf.id).collect();
         let state_of: HashMap<u32, u32> = ids.iter().copied().zip(1..).collect();
         let roots = self.roots();
-        let clusters = self.nodes.iter().chain(&roots).map(|node| Cluster {
+        let clusters = self.nodes.iter().chain(&roots).map(|node| TreeNode {
             id: node.id as usize,
             parent: (node.parent > 0).then_some(node.parent as usize),
             threshold: node.threshold,

@@ -23,7 +23,7 @@ pub(crate) fn reading(bytes: u64) -> f64 {
     bytes as f64 / BYTES_PER_SECOND
 }
 
-pub(crate) fn sorting(rows: &Points) -> f64 {
+pub fn sorting(rows: &Points) -> f64 {
     /// The cost per row: of descending the tree, of each boxed column, of rotating each column.
     const NANOSECONDS: [f64; 3] = [100.0, 30.0, 15.0];
     let columns = rows.columns();
@@ -32,7 +32,7 @@ pub(crate) fn sorting(rows: &Points) -> f64 {
     1e-9 * rows.rows() as f64 * (row + boxed * columns.min(MOST_BOXED) as f64 + turning)
 }
 
-pub(crate) fn counting(rows: &Points, queries: &Points, radii: &[Radius]) -> f64 {
+pub fn counting(rows: &Points, queries: &Points, radii: &[Radius]) -> f64 {
     let terms =
         rows.rows() as f64 * queries.rows() as f64 * (rows.columns() + TERMS_PER_PAIR) as f64;
     let all_pairs = terms / TERMS_PER_SECOND;
@@ -58,13 +58,13 @@ pub(crate) fn counting(rows: &Points, queries: &Points, radii: &[Radius]) -> f64
     all_pairs * share.min(1.0 - share)
 }
 
-pub(crate) fn clustering(rows: &Points, radius: Option<Radius>) -> f64 {
+pub fn clustering(rows: &Points, radius: Option<Radius>) -> f64 {
     let searching = (rows.rows() * rows.columns()) as f64 / SEARCHED_VALUES_PER_SECOND;
     // At the lumping radius, counting costs about as much as the searches.
     searching + radius.map_or(searching, |radius| counting(rows, rows, &[radius]))
 }
 
-pub(crate) fn listing(queries: &Points, k: usize) -> f64 {
+pub fn listing(queries: &Points, k: usize) -> f64 {
     /// Listing about this many neighbours takes as long as the searches of a clustering.
     const NEIGHBORS: f64 = 64.0;
     clustering(queries, None) * (k as f64 + 8.0) / (2.0 * NEIGHBORS)

@@ -16,7 +16,7 @@ use super::space::Space;
 use super::spanning::Joins;
 use crate::control::{Control, Result, lock, memory, require};
 use crate::device::Engine;
-use crate::points::{Metric, Points, Radius, Weights};
+use crate::points::{Metric, Points, Radius};
 use crate::tiles::{self, BLOCK, MOST_BOXED, Normalization};
 
 /// Rows that are ready for any number of queries, and stay on the devices between them.
@@ -59,8 +59,13 @@ impl<'a> Index<'a> {
 
     /// The same rows, to be asked about from other rows. The periods are those of this index.
     ///
-    /// Fails as [`Self::new`], and if the two differ in their number of columns.
+    /// Fails as [`Self::new`], and if the two differ in their metric or their number of columns.
     pub fn around<'b>(&'b self, queries: &'b Points<'b>, control: &Control) -> Result<Index<'b>> {
+        let [theirs, ours] = [queries.metric, self.metric()].map(Metric::name);
+        require!(
+            theirs == ours,
+            "the query rows have the metric {theirs}, but the others have {ours}"
+        );
         let (theirs, ours) = (queries.columns(), self.points().columns());
         require!(
             theirs == ours,
@@ -72,7 +77,7 @@ impl<'a> Index<'a> {
 
     /// An index of the same rows with their wide gaps closed, if the filter needs that within
     /// `radius`, or for nearest rows. It is valid up to its horizon, which covers the radius.
-    pub(crate) fn compress_gaps(
+    pub(super) fn compress_gaps(
         &self,
         radius: Option<Radius>,
         control: &Control,
@@ -175,12 +180,8 @@ impl<'a> Index<'a> {
     }
 
     /// A hash that is equal for shards of the same count.
-    pub(crate) fn digest(
-        &self,
-        radii: &[Radius],
-        weights: Option<&Weights>,
-        control: &Control,
-    ) -> Result<String> {
+    pub(crate) fn digest(&self, radii: &[Radius], control: &Control) -> Result<String> {
+        let weights = self.points().weights.as_ref();
         let closed = self.compress_gaps(Some(Radius::largest(radii)), control)?;
         Ok(digest::of_count(&closed.as_ref().unwrap_or(self).space, radii, weights))
     }

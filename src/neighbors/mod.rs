@@ -6,7 +6,7 @@
 mod bridges;
 mod digest;
 mod dispatch;
-pub(crate) mod forecast;
+pub mod forecast;
 mod index;
 mod linking;
 mod native;

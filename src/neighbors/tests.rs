@@ -66,16 +66,12 @@ fn check_weights(case: &Case, back_ends: &[BackEnd]) -> Outcome {
     let sums_of = |row| case.radii.iter().map(move |radius| sum_within(row, radius));
     let expected = Vec::from_iter((0..asking.nrows()).flat_map(sums_of));
     let weights = Weights::new(values.clone(), |_| String::new()).unwrap();
-    let (rows, queries) = (case.points(cut..), (cut > 0).then(|| case.points(..cut)));
+    let (mut rows, queries) = (case.points(cut..), (cut > 0).then(|| case.points(..cut)));
+    rows.weights = Some(weights);
     for on @ BackEnd { name, control, .. } in back_ends {
         let index = on.index(&rows);
         let around = queries.as_ref().map(|queries| index.around(queries, control).unwrap());
-        let found = around.as_ref().unwrap_or(&index).populations(
-            &case.radii,
-            Some(&weights),
-            None,
-            control,
-        );
+        let found = around.as_ref().unwrap_or(&index).populations(&case.radii, None, control);
         let Populations::Weighted(found) = found.unwrap() else { panic!("they are counts") };
         compare(&found, &expected, name)?;
     }
@@ -457,7 +453,7 @@ fn shards_are_the_same_everywhere_and_add_up() {
                 })
                 .collect();
             (
-                rows.digest(&case.radii, None, &back_end.control).unwrap(),
+                rows.digest(&case.radii, &back_end.control).unwrap(),
                 ndarray::stack(Axis(0), &[parts[0].view(), parts[1].view(), parts[2].view()])
                     .unwrap(),
             )

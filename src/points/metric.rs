@@ -1,37 +1,48 @@
 //! From the user's distances to the engine's, which are Euclidean and squared, and back.
 
 use std::f64::consts::PI;
+use std::str::FromStr;
 
-use super::{Radius, Scaler, Unit};
-use crate::control::{Result, Setting, require};
+use super::{Radius, Unit};
+use crate::control::{Error, Result, Setting, message, require};
 
+/// What a distance is.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) enum Metric {
+#[non_exhaustive]
+pub enum Metric {
+    /// The straight line, in the units of the columns.
     #[default]
     Euclidean,
-    /// 1 - cos, between rows of length 1.
+    /// 1 - cos of the angle between two rows.
     Cosine,
-    /// The angle, between rows of length 1. The unit is that of what is shown.
-    Haversine { unit: Unit },
+    /// The way along a sphere, from a latitude and a longitude in degrees. Distances are given in
+    /// this unit. A radius is in radians, unless it has a unit of its own.
+    Haversine(Unit),
+}
+
+/// Reads `euclidean`, `cosine` or `haversine`, which gives distances in kilometres.
+impl FromStr for Metric {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let all = [Self::Euclidean, Self::Cosine, Self::Haversine(Unit::KILOMETRE)];
+        let found = all.into_iter().find(|metric| metric.name() == name);
+        Ok(found.ok_or_else(|| message!("the metrics are euclidean, cosine and haversine"))?)
+    }
 }
 
 impl Metric {
-    pub(crate) fn named(name: &str) -> Option<Self> {
-        let all = [Self::Euclidean, Self::Cosine, Self::Haversine { unit: Unit::KILOMETRE }];
-        all.into_iter().find(|metric| metric.name() == name)
-    }
-
-    /// Saved directories hold these names.
-    pub(crate) fn name(self) -> &'static str {
+    /// The name that it parses from, which saved directories hold too.
+    pub fn name(self) -> &'static str {
         match self {
             Self::Euclidean => "euclidean",
             Self::Cosine => "cosine",
-            Self::Haversine { .. } => "haversine",
+            Self::Haversine(_) => "haversine",
         }
     }
 
     pub(crate) fn unit(self) -> Option<Unit> {
-        if let Self::Haversine { unit } = self { Some(unit) } else { None }
+        if let Self::Haversine(unit) = self { Some(unit) } else { None }
     }
 
     /// The same, with distances shown in this unit if one is given.
@@ -45,36 +56,26 @@ impl Metric {
             "\n  Leave it out, or pass ",
             Setting::Metric.to("haversine")
         );
-        Ok(Self::Haversine { unit })
+        Ok(Self::Haversine(unit))
     }
 
-    pub(crate) fn ensure_suits(self, periods: &[f64], scaler: Option<Scaler>) -> Result<()> {
-        let metric = || Setting::Metric.to(self.name());
-        require!(
-            self == Self::Euclidean || periods.iter().all(|&period| period == 0.0),
-            metric(),
-            " has no use for a period\n  Leave out ",
-            Setting::Period
-        );
-        require!(
-            self.unit().is_none() || scaler.is_none(),
-            "scaled degrees are no places\n  Leave out ",
-            Setting::Scale,
-            ", or ",
-            metric()
-        );
-        Ok(())
-    }
-
-    /// Refuses a radius that lacks a unit which it needs, or has one that means nothing.
-    pub(crate) fn check(self, radius: Radius) -> Result<()> {
+    /// The radius with the unit that it has here: between places, a bare number is in radians.
+    ///
+    /// Fails if it has a unit, and the rows are no places.
+    pub fn resolve(self, radius: Radius) -> Result<Radius> {
         require!(
             self.unit().is_some() || radius.unit.is_none(),
             "the radius {radius} has a unit, which only places have\n  Leave it off, or pass ",
             Setting::Metric.to("haversine")
         );
+        let is_angle = self.unit().is_some() && radius.value > 0.0;
+        Ok(Radius { unit: radius.unit.or(is_angle.then_some(Unit::RADIAN)), ..radius })
+    }
+
+    /// Also refuses a bare number between places, where a user may mean kilometres or degrees.
+    pub(crate) fn check(self, radius: Radius) -> Result<()> {
         require!(
-            self.unit().is_none() || radius.unit.is_some() || radius.value == 0.0,
+            self.resolve(radius)? == radius,
             "the radius {radius} needs a unit\n  Write it as 500m, 2km, 1deg or 5arcsec"
         );
         Ok(())
@@ -87,8 +88,8 @@ impl Metric {
             Self::Euclidean => length * length,
             Self::Cosine => 2.0 * length,
             // Rounding may put opposite rows a little more than 2 apart.
-            Self::Haversine { .. } if length >= PI.next_down() => 9.0,
-            Self::Haversine { .. } => {
+            Self::Haversine(_) if length >= PI.next_down() => 9.0,
+            Self::Haversine(_) => {
                 let chord = 2.0 * libm::sin(length / 2.0);
                 chord * chord
             }
@@ -100,13 +101,13 @@ impl Metric {
         match self {
             Self::Euclidean => squared.sqrt(),
             Self::Cosine => squared / 2.0,
-            Self::Haversine { .. } if squared.is_infinite() => squared,
-            Self::Haversine { .. } => 2.0 * libm::asin((squared.sqrt() / 2.0).min(1.0)),
+            Self::Haversine(_) if squared.is_infinite() => squared,
+            Self::Haversine(_) => 2.0 * libm::asin((squared.sqrt() / 2.0).min(1.0)),
         }
     }
 
-    /// The distance for the user.
-    pub(crate) fn shown(self, squared: f64) -> f64 {
+    /// The distance that a squared one of [`Neighbors`](crate::Neighbors) stands for.
+    pub fn shown(self, squared: f64) -> f64 {
         self.distance(squared) * self.unit().map_or(1.0, |unit| unit.per_radian)
     }
 

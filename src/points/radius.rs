@@ -6,24 +6,24 @@ use std::str::FromStr;
 use super::{MAX_MAGNITUDE, Unit, format_float};
 use crate::control::{Error, Result, message, require};
 
-/// A [`Metric`](super::Metric) says which squared distances lie within it.
-#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-#[serde(into = "Stored", try_from = "Stored")]
-pub(crate) struct Radius {
+/// A distance from 0 to 1e150. It converts from a number, and parses from `0.1` or, for places, `500m`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(into = "SavedRadius", try_from = "SavedRadius")]
+pub struct Radius {
     pub(crate) value: f64,
     pub(crate) unit: Option<Unit>,
 }
 
 impl Radius {
-    /// In radians, if it has a unit.
-    pub(crate) fn get(self) -> f64 {
+    /// The number that [`Index::count`](crate::Index::count) takes: in radians, if it has a unit.
+    pub fn get(self) -> f64 {
         self.unit.map_or(self.value, |unit| self.value / unit.per_radian)
     }
 
     /// 0 if there are none.
     pub(crate) fn largest(radii: &[Self]) -> Self {
         let most = radii.iter().copied().max_by(|a, b| a.get().total_cmp(&b.get()));
-        most.unwrap_or(Self { value: 0.0, unit: None })
+        most.unwrap_or_default()
     }
 
     /// To four digits, for advice.
@@ -74,25 +74,25 @@ impl fmt::Display for Radius {
 }
 
 #[derive(serde::Serialize, serde::Deserialize)]
-#[serde(untagged)]
-enum Stored {
+#[serde(untagged, expecting = "a radius is a number, such as 0.1")]
+enum SavedRadius {
     Plain(f64),
     WithUnit(String),
 }
 
-impl From<Radius> for Stored {
+impl From<Radius> for SavedRadius {
     fn from(radius: Radius) -> Self {
         radius.unit.map_or(Self::Plain(radius.value), |_| Self::WithUnit(radius.to_string()))
     }
 }
 
-impl TryFrom<Stored> for Radius {
+impl TryFrom<SavedRadius> for Radius {
     type Error = Error;
 
-    fn try_from(stored: Stored) -> Result<Self> {
+    fn try_from(stored: SavedRadius) -> Result<Self> {
         match stored {
-            Stored::Plain(value) => value.try_into(),
-            Stored::WithUnit(text) => text.parse(),
+            SavedRadius::Plain(value) => value.try_into(),
+            SavedRadius::WithUnit(text) => text.parse(),
         }
     }
 }

@@ -3,7 +3,7 @@
 //! Each row of the stacked inputs has a *number*. Those that were chosen get a *line* in the output.
 //! Those lines that miss no value are the *rows* that the work is done on.
 
-use super::RowRange;
+use super::{RowRange, Trajectories};
 
 /// A separate trajectory: an input, a set of an `.xvg` file, or an array of an `.npz` file.
 /// Saved directories hold these names.
@@ -13,7 +13,7 @@ pub(crate) struct Source {
     pub(crate) rows: usize,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct RowMap {
     /// With all the rows that were read of each.
     inputs: Vec<Source>,
@@ -34,6 +34,11 @@ impl RowMap {
         let skipped_rows =
             skipped_rows.into_iter().zip(0..).map(|(line, earlier)| (line, line - earlier));
         Self { ends: ends.collect(), inputs, range, skipped_rows: skipped_rows.collect() }
+    }
+
+    /// One input, all of whose rows are used.
+    pub(crate) fn whole(name: &str, rows: usize) -> Self {
+        Self::new(vec![Source { name: name.to_owned(), rows }], RowRange::default(), Vec::new())
     }
 
     pub(crate) fn inputs(&self) -> &[Source] {
@@ -60,6 +65,10 @@ impl RowMap {
 
     pub(crate) fn lines(&self) -> usize {
         self.range.before(self.read()) as usize
+    }
+
+    pub(crate) fn rows(&self) -> usize {
+        self.lines() - self.skipped_rows.len()
     }
 
     fn rows_before(&self, line: usize) -> usize {
@@ -104,6 +113,11 @@ impl RowMap {
         self.inputs.iter().zip(&self.ends).map(lines).collect()
     }
 
+    /// The trajectories of the lines, skipped ones included.
+    pub(crate) fn line_trajectories(&self) -> Trajectories {
+        Trajectories::new(self.lengths())
+    }
+
     /// The inputs that have rows, with the count of those.
     pub(crate) fn sources(&self) -> Vec<Source> {
         let before = |number| self.rows_before(self.range.before(number) as usize);
@@ -114,7 +128,19 @@ impl RowMap {
         used.filter(|source| source.rows > 0).collect()
     }
 
-    /// One for each line.
+    /// The trajectories of the rows. The rows on both sides of a skipped line are adjacent.
+    pub(crate) fn trajectories(&self) -> Trajectories {
+        Trajectories::new(self.sources().iter().map(|source| source.rows))
+    }
+
+    /// Names a row or a cell of arrays, as their owner would index it.
+    pub(crate) fn subscript(&self, row: usize, column: Option<usize>) -> String {
+        let (input, frame) = self.origin(self.line_of(row));
+        let column = column.map(|column| format!(", {column}")).unwrap_or_default();
+        format!("{}[{frame}{column}]", self.inputs[input].name)
+    }
+
+    /// A value for each line, from its row if it has one.
     pub(crate) fn by_line<T>(&self, value: impl Fn(Option<usize>) -> T) -> impl Iterator<Item = T> {
         (0..self.lines()).map(move |line| value(self.row_on(line)))
     }

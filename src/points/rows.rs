@@ -1,11 +1,12 @@
 //! Rows as the user gave them.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use ndarray::ArrayView2;
 use rayon::prelude::*;
 
-use super::{MAX_COLUMNS, MAX_MAGNITUDE, MAX_ROWS, Metric, distance_squared};
+use super::{MAX_COLUMNS, MAX_MAGNITUDE, MAX_ROWS, Metric, RowMap, Weights, distance_squared};
 use crate::control::{Result, refuse, require};
 
 /// Row by row.
@@ -50,7 +51,8 @@ macro_rules! real {
 real!(f32, Values::Single, f32::MAX);
 real!(f64, Values::Double, MAX_MAGNITUDE);
 
-/// Rows of finite numbers, and the periods of their columns.
+/// Rows of finite numbers, and the periods of their columns. Those of a [`Dataset`](crate::Dataset)
+/// also have its metric, weights and trajectories.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Points<'a> {
     pub(crate) values: Values<'a>,
@@ -60,6 +62,8 @@ pub struct Points<'a> {
     pub(crate) metric: Metric,
     /// By row, if the rows are directions: what its stored values are divided by.
     lengths: Vec<f64>,
+    pub(crate) weights: Option<Weights>,
+    pub(crate) row_map: Arc<RowMap>,
 }
 
 impl<'a> Points<'a> {
@@ -105,7 +109,9 @@ impl<'a> Points<'a> {
 
     /// For values that are known to be coordinates, and a period for each column.
     pub(crate) fn checked<T: Real>(values: Cow<'a, [T]>, periods: Vec<f64>) -> Self {
-        Self { values: T::wrap(values), periods, metric: Metric::Euclidean, lengths: Vec::new() }
+        let row_map = RowMap::whole("rows", values.len() / periods.len()).into();
+        let (values, metric) = (T::wrap(values), Metric::Euclidean);
+        Self { values, periods, metric, lengths: Vec::new(), weights: None, row_map }
     }
 
     /// The same rows, each divided by its length as it is used, and with no periods.
@@ -129,6 +135,15 @@ impl<'a> Points<'a> {
         }
         self.periods.fill(0.0);
         Ok(Self { lengths, ..self })
+    }
+
+    /// A copy of some rows, to be measured against these.
+    pub(crate) fn subset(&self, rows: &[usize]) -> Points<'static> {
+        let stored = self.stored();
+        let cells = rows.iter().flat_map(|&row| (0..self.columns()).map(move |at| (row, at)));
+        let values = cells.map(|(row, column)| stored.value(row, column)).collect();
+        let lengths = rows.iter().filter_map(|&row| self.lengths.get(row).copied()).collect();
+        Points { lengths, metric: self.metric, ..Points::checked(values, self.periods.clone()) }
     }
 
     pub(crate) fn are_directions(&self) -> bool {
@@ -262,6 +277,13 @@ impl<'a> Points<'a> {
             (Values::Double(a), Values::Double(b)) => between(periods, (a, b), rows, lengths),
         }
     }
+}
+
+/// One row at random from each of `size` equal stretches; a fixed stride could beat with the data.
+pub(crate) fn sample_rows(rows: usize, size: usize) -> Vec<usize> {
+    let size = size.min(rows);
+    let mut random = fastrand::Rng::with_seed(0);
+    (0..size).map(|part| random.usize(part * rows / size..(part + 1) * rows / size)).collect()
 }
 
 /// The place of the first value that is no coordinate.

@@ -1,13 +1,17 @@
 //! Gives columns of different units the same say in a distance.
 
+use std::str::FromStr;
+
 use rayon::prelude::*;
 
 use super::{ExactSum, Points};
+use crate::control::{Error, Result, message};
 
-/// Saved directories hold these names.
+/// How to give columns of different units the same say. It parses from its name in lower case.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Scaler {
+#[non_exhaustive]
+pub enum Scaler {
     /// By the mean and the standard deviation of the population.
     Standard,
     /// By the median and the distance between the quartiles.
@@ -24,10 +28,20 @@ pub(crate) struct Scale {
     pub(crate) spreads: Vec<f64>,
 }
 
+impl FromStr for Scaler {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let found = Self::ALL.into_iter().find(|scaler| scaler.name() == name);
+        Ok(found.ok_or_else(|| message!("the scales are standard, robust and range"))?)
+    }
+}
+
 impl Scaler {
     pub(crate) const ALL: [Self; 3] = [Self::Standard, Self::Robust, Self::Range];
 
-    pub(crate) fn name(self) -> &'static str {
+    /// The name that it parses from.
+    pub fn name(self) -> &'static str {
         match self {
             Self::Standard => "standard",
             Self::Robust => "robust",

@@ -34,7 +34,7 @@ impl Transform {
         given: Points<'a>,
     ) -> Result<Transformed<'a>, (usize, InvalidRow)> {
         let (mut points, given) = match (&self.scale, self.metric) {
-            (_, Metric::Haversine { .. }) => (on_sphere(&given)?, Some(given)),
+            (_, Metric::Haversine(_)) => (on_sphere(&given)?, Some(given)),
             (Some(scale), _) => {
                 let ((values, periods), columns) = (scale.apply(&given), given.columns());
                 if let Some(at) = first_unfit(&values) {

@@ -8,15 +8,18 @@ use crate::control::{Error, Result, message};
 /// The mean radius, by the International Union of Geodesy and Geophysics.
 const EARTH_METRES: f64 = 6_371_008.8;
 
+/// Parses from `m`, `km`, `mi`, `nmi`, `deg`, `arcmin`, `arcsec`, `mas` or `rad`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Unit {
+pub struct Unit {
     pub(crate) name: &'static str,
     pub(super) per_radian: f64,
 }
 
 impl Unit {
-    pub(crate) const KILOMETRE: Self = Self::new("km", EARTH_METRES / 1000.0);
-    pub(crate) const RADIAN: Self = Self::new("rad", 1.0);
+    /// Along the Earth.
+    pub const KILOMETRE: Self = Self::new("km", EARTH_METRES / 1000.0);
+    /// Of the angle at the centre.
+    pub const RADIAN: Self = Self::new("rad", 1.0);
     const ALL: [Self; 9] = [
         Self::new("m", EARTH_METRES),
         Self::KILOMETRE,

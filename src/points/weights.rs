@@ -13,7 +13,7 @@ use crate::control::{Note, Result, STRETCH, note, refuse, require};
 const UNIT_BITS: i32 = 95;
 
 /// By row. None is negative, and some is positive.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Weights {
     values: Arc<Vec<f64>>,
     /// A unit is 2 to this power.

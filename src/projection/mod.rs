@@ -29,6 +29,19 @@ pub(crate) struct Projection {
     pub(crate) axes: Vec<Vec<f64>>,
 }
 
+pub(crate) fn ensure_lag_suits(is_tica: bool, lag: Option<usize>) -> Result<()> {
+    require!(!is_tica || lag.is_some(), "tica needs a lag\n  Pass ", Setting::Lag, ", in frames");
+    let tica = Setting::Parameter("method").to("tica");
+    require!(
+        is_tica || lag.is_none(),
+        "pca has no lag\n  Pass ",
+        tica,
+        ", or leave out ",
+        Setting::Lag
+    );
+    Ok(())
+}
+
 impl Projection {
     /// With no `dimensions`, it has up to five.
     pub(crate) fn fit(
@@ -74,7 +87,12 @@ impl Projection {
         Ok(Self { circles: moments.circles, lag: moments.lag, mean, eigenvalues, axes })
     }
 
-    /// Row by row.
+    /// How many rows to give [`Self::apply`] at once.
+    pub(crate) fn chunk_rows(&self) -> usize {
+        ((1 << 17) / self.mean.len()).max(256)
+    }
+
+    /// Gives the components row by row.
     pub(crate) fn apply(&self, rows: &[f64]) -> Vec<f64> {
         /// Axes whose sums grow side by side.
         const ABREAST: usize = 4;

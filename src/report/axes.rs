@@ -2,12 +2,11 @@
 
 use rayon::prelude::*;
 
-use super::sample;
 use crate::control::Control;
-use crate::density::NOISE;
-use crate::points::{Circles, Heading, Metric, Points};
+use crate::dataset::Dataset;
+use crate::methods::NOISE;
+use crate::points::{Circles, Heading, Metric, Points, sample_rows};
 use crate::projection::{Moments, Projection};
-use crate::table::Dataset;
 
 /// Of more columns than this, two show little.
 const MOST_PLAIN_COLUMNS: usize = 10;
@@ -22,8 +21,8 @@ pub(super) const OUTSIDE: u8 = u8::MAX;
 /// Tables, each with a name for each column.
 pub(super) fn quantities<'a>(rows: &'a Dataset) -> Vec<(Points<'a>, Vec<String>)> {
     let (given, names) = (rows.given(), Vec::from_iter(rows.headings.iter().map(Heading::label)));
-    let most = match rows.transform.metric {
-        Metric::Haversine { .. } => {
+    let most = match rows.points.metric {
+        Metric::Haversine(_) => {
             return vec![(longitude_first(&given), names.into_iter().rev().collect())];
         }
         Metric::Cosine => COMPONENTS,
@@ -86,7 +85,7 @@ fn principal_components(points: &Points) -> Option<Points<'static>> {
         folded
     };
     let mut moments = Moments::new(Circles(vec![0.0; width]), None).ok()?;
-    sample(points.rows(), 10_000)
+    sample_rows(points.rows(), 10_000)
         .chunks(256)
         .try_for_each(|rows| moments.add(&folded(rows), false))
         .ok()?;
@@ -134,7 +133,7 @@ impl<'a> Axis<'a> {
             (high, wrapped_from) = (low + period, Some(low));
         } else {
             // A few far outliers must not squeeze all other rows into one bin.
-            let mut values: Vec<f64> = sample(rows, 20_000).into_iter().map(at).collect();
+            let mut values: Vec<f64> = sample_rows(rows, 20_000).into_iter().map(at).collect();
             values.sort_by(f64::total_cmp);
             let tail = (values.len() / 200).max(usize::from(values.len() > 20));
             let (bulk_low, bulk_high) = (values[tail], values[values.len() - 1 - tail]);

@@ -7,9 +7,9 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::axes::{Axis, OUTSIDE, quantities};
-use super::{MOST_STATES, listed, sample};
-use crate::points::round_to_digits;
-use crate::table::Dataset;
+use super::{LISTED_STATES, listed};
+use crate::dataset::Dataset;
+use crate::points::{round_to_digits, sample_rows};
 use crate::tiles::gathered;
 
 const FULLY_BINNED_COLUMNS: usize = 10;
@@ -58,7 +58,7 @@ impl Maps {
     /// `representatives` has a row of each state.
     pub(super) fn new(coordinates: &Dataset, states: &[u32], representatives: &[usize]) -> Self {
         let (tables, weights, rows) =
-            (quantities(coordinates), coordinates.weights.as_ref(), states.len());
+            (quantities(coordinates), coordinates.points.weights.as_ref(), states.len());
         let all = tables.iter().flat_map(|(points, names)| {
             names.iter().enumerate().map(move |(at, name)| (points, at, name))
         });
@@ -67,7 +67,7 @@ impl Maps {
             .par_iter()
             .map(|&(points, at, _)| Axis::new(points, at, bins, representatives))
             .collect();
-        let (columns, are_places) = (axes.len(), coordinates.transform.metric.unit().is_some());
+        let (columns, are_places) = (axes.len(), coordinates.points.metric.unit().is_some());
 
         let mut by_state: Vec<u32> = (0..rows as u32).collect();
         by_state.par_sort_by_key(|&row| listed(states[row as usize]));
@@ -89,13 +89,14 @@ impl Maps {
         };
 
         let sample_size = (SAMPLE_VALUES / columns).max(FEWEST_SAMPLE_ROWS);
-        let sampled = if columns > binned.len() { sample(rows, sample_size) } else { Vec::new() };
-        let shown = &representatives[..representatives.len().min(MOST_STATES)];
+        let sampled =
+            if columns > binned.len() { sample_rows(rows, sample_size) } else { Vec::new() };
+        let shown = &representatives[..representatives.len().min(LISTED_STATES)];
         let first_few = |states: &[u32]| {
             states
                 .iter()
                 .copied()
-                .take_while(|&own| own as usize <= MOST_STATES)
+                .take_while(|&own| own as usize <= LISTED_STATES)
                 .take(100)
                 .collect()
         };
@@ -185,7 +186,7 @@ mod tests {
         // With 24 bins from 0 to 23, a whole number is its own bin.
         let values = Array2::from_shape_fn((2000, 12), |_| f64::from(random.u8(0..24)));
         let states: Vec<u32> = (0..2000).map(|_| random.u32(1..4)).collect();
-        let mut rows = Dataset::unknown(RowMap::default());
+        let mut rows = Dataset::without_columns(RowMap::default());
         rows.points = Points::checked(values.iter().copied().collect(), vec![0.0; 12]);
         rows.headings = (1..=12).map(Heading::unnamed).collect();
         // Three principal components come first.

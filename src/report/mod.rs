@@ -3,7 +3,6 @@
 
 mod axes;
 mod clustering;
-mod curves;
 mod html;
 mod landscape;
 mod network;
@@ -12,19 +11,12 @@ mod tree;
 
 pub(crate) use clustering::write_report;
 pub(crate) use network::write_network;
-pub(crate) use tree::Cluster;
 
-use crate::store::NAMED_STATES as MOST_STATES;
+use crate::methods::LISTED_STATES;
 
 /// The state as the page knows it: all that are too small to be listed are one more.
 fn listed(state: u32) -> u32 {
-    state.min(MOST_STATES as u32 + 1)
-}
-
-/// One row at random from each of `size` equal stretches; a fixed stride could beat with the data.
-fn sample(rows: usize, size: usize) -> Vec<usize> {
-    let (size, mut random) = (size.min(rows), fastrand::Rng::with_seed(0));
-    (0..size).map(|part| random.usize(part * rows / size..(part + 1) * rows / size)).collect()
+    state.min(LISTED_STATES as u32 + 1)
 }
 
 /// The first lines of "How this was made". The command can be pasted into a shell.
@@ -37,6 +29,7 @@ fn made_by(arguments: &[String], version: &str) -> Vec<(String, String)> {
             false => format!(" '{}'", word.replace('\'', r"'\''")),
         });
     let origin = match arguments {
+        [] => ("Made with".into(), "the Rust library".into()),
         [call] if call.ends_with(')') => ("Python".into(), format!("clustering.{call}")),
         _ => ("Command".into(), format!("clustering{}", String::from_iter(quoted))),
     };

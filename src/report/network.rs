@@ -6,14 +6,15 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::html::{Page, pack};
-use super::tree::{Cluster, branches};
-use super::{MOST_STATES, made_by};
+use super::made_by;
+use super::tree::branches;
+use crate::methods::{LISTED_STATES, TreeNode};
 
 const PAGE: Page = Page { scripts: &[include_str!("page/network.js")] };
 
 /// `ids` are those of the leaves, in the order of their states.
 pub(crate) fn write_network(
-    (clusters, ids): (Vec<Cluster>, Vec<u32>),
+    (clusters, ids): (Vec<TreeNode>, Vec<u32>),
     command: &[String],
     keys: impl Iterator<Item = (&'static str, f64)>,
     out: &mut impl Write,
@@ -23,7 +24,7 @@ pub(crate) fn write_network(
     let data = json!({
         "provenance": provenance,
         "leafCount": ids.len(),
-        "leaves": ids[..ids.len().min(MOST_STATES)],
+        "leaves": ids[..ids.len().min(LISTED_STATES)],
         "tree": pack(&branches(clusters.into_iter()))?,
     });
     PAGE.write(&data, out)

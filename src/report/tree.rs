@@ -4,25 +4,12 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::MOST_STATES;
-use crate::density::Branch;
-use crate::points::round_to_digits;
+use crate::methods::{LISTED_STATES, TreeNode};
 
 /// Enough for a smooth outline, however fine the thresholds are.
 const MOST_OUTLINE_POINTS: usize = 48;
 /// Of all branches together, so that the page stays small.
 const MOST_POINTS: usize = 50_000;
-
-/// A cluster at one threshold.
-pub(crate) struct Cluster {
-    pub(crate) id: usize,
-    /// The id of the cluster that it next grows into, or merges into.
-    pub(crate) parent: Option<usize>,
-    pub(crate) threshold: f64,
-    pub(crate) population: usize,
-    /// For a leaf, its state; else 0.
-    pub(crate) state: u32,
-}
 
 #[derive(Debug, PartialEq, Serialize)]
 pub(super) struct DrawnBranch {
@@ -34,11 +21,11 @@ pub(super) struct DrawnBranch {
 }
 
 /// Children must come before their parents. What leads to no listed state is left out.
-pub(super) fn branches(clusters: impl IntoIterator<Item = Cluster>) -> Vec<DrawnBranch> {
+pub(super) fn branches(clusters: impl IntoIterator<Item = TreeNode>) -> Vec<DrawnBranch> {
     let mut branches: Vec<DrawnBranch> = Vec::new();
     let mut arriving: HashMap<usize, Vec<usize>> = HashMap::new();
     for cluster in clusters {
-        let state = if cluster.state as usize <= MOST_STATES { cluster.state } else { 0 };
+        let state = if cluster.state as usize <= LISTED_STATES { cluster.state } else { 0 };
         let branch = match arriving.remove(&cluster.id).unwrap_or_default().as_slice() {
             [] if state == 0 => continue,
             &[only] => only,
@@ -62,19 +49,6 @@ pub(super) fn branches(clusters: impl IntoIterator<Item = Cluster>) -> Vec<Drawn
     branches
 }
 
-pub(super) fn condensed(summary: &[Branch]) -> Vec<DrawnBranch> {
-    // All levels of a branch have its id.
-    branches(summary.iter().enumerate().flat_map(|(id, Branch { parent, state, outline })| {
-        outline.iter().enumerate().map(move |(level, &(threshold, population))| Cluster {
-            id,
-            parent: if level + 1 < outline.len() { Some(id) } else { *parent },
-            threshold: round_to_digits(threshold, 5),
-            population,
-            state: *state,
-        })
-    }))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -84,7 +58,7 @@ mod tests {
         let clusters = [(1, 3, 0.1, 5, 2), (2, 4, 0.1, 6, 1), (3, 5, 0.2, 7, 0), (4, 5, 0.2, 9, 0)]
             .into_iter()
             .chain([(6, 5, 0.2, 1, u32::MAX), (5, 0, 0.3, 20, 0)])
-            .map(|(id, parent, threshold, population, state)| Cluster {
+            .map(|(id, parent, threshold, population, state)| TreeNode {
                 id,
                 parent: (parent > 0).then_some(parent),
                 threshold,

@@ -6,19 +6,20 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::Column;
+use super::record::SavedColumn;
+use crate::control::{Setting, require};
+use crate::dataset::{KnownColumns, Schema};
 use crate::points::{Circles, Heading};
 use crate::projection::Projection;
-use crate::table::Schema;
 
 const FORMAT: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
-struct Record {
+struct SavedProjection {
     projection_format: u32,
     version: String,
     lag: Option<usize>,
-    columns: Vec<Column>,
+    columns: Vec<SavedColumn>,
     columns_are_chosen: bool,
     mean: Vec<f64>,
     eigenvalues: Vec<f64>,
@@ -31,11 +32,11 @@ pub(crate) fn write_projection(
     columns_are_chosen: bool,
     mut out: impl Write,
 ) -> Result<()> {
-    let record = Record {
+    let record = SavedProjection {
         projection_format: FORMAT,
         version: env!("CARGO_PKG_VERSION").to_owned(),
         lag: projection.lag,
-        columns: Column::list(headings, &projection.circles.0),
+        columns: SavedColumn::list(headings, &projection.circles.0),
         columns_are_chosen,
         mean: projection.mean.clone(),
         eigenvalues: projection.eigenvalues.clone(),
@@ -44,8 +45,8 @@ pub(crate) fn write_projection(
     Ok(writeln!(out, "{}", serde_json::to_string_pretty(&record)?)?)
 }
 
-/// Also gives what new rows must be like.
-pub(crate) fn read_projection(path: &Path) -> Result<(Projection, Schema)> {
+/// Keeps the first `dims` components, or all. Also gives what new rows must be like.
+pub(crate) fn read_projection(path: &Path, dims: Option<usize>) -> Result<(Projection, Schema)> {
     #[derive(Deserialize)]
     struct Version {
         projection_format: u32,
@@ -63,16 +64,31 @@ pub(crate) fn read_projection(path: &Path) -> Result<(Projection, Schema)> {
         projection_format <= FORMAT,
         "{name} is from a newer version of clustering\n  Upgrade clustering"
     );
-    let Record { lag, columns, columns_are_chosen, mean, eigenvalues, axes, .. } =
+    let SavedProjection { lag, columns, columns_are_chosen, mean, eigenvalues, mut axes, .. } =
         serde_json::from_slice(&text).map_err(|why| damaged(&why))?;
     let circles = Circles(columns.iter().map(|column| column.period).collect());
     let fits = (1..=eigenvalues.len()).contains(&axes.len())
         && !columns.is_empty()
-        && columns.iter().all(Column::has_a_fit_period)
+        && columns.iter().all(SavedColumn::has_a_fit_period)
         && axes.iter().chain([&mean]).all(|own| own.len() == circles.width());
     ensure!(fits, damaged(&"its parts do not fit together"));
-    let headings = columns.iter().map(Column::heading).collect();
-    let schema =
-        Schema::like(name, headings, columns_are_chosen, circles.0.clone(), Default::default());
+    let saved = axes.len();
+    let wanted = dims.unwrap_or(saved);
+    require!(
+        wanted <= saved,
+        Setting::Dims,
+        " is {wanted}, but {name} holds {saved}\n  Save it again with more"
+    );
+    axes.truncate(wanted);
+    let headings = columns.iter().map(SavedColumn::heading).collect();
+    let periods = circles.0.clone();
+    let known = KnownColumns {
+        name,
+        headings,
+        are_chosen: columns_are_chosen,
+        periods,
+        transform: Default::default(),
+    };
+    let schema = Schema::Like(known.into());
     Ok((Projection { circles, lag, mean, eigenvalues, axes }, schema))
 }

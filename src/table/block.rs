@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::cells::Cells;
+use super::KeptCells;
 
 /// At least one row of at least one column.
 #[derive(Clone, Debug)]
@@ -10,15 +10,15 @@ pub(crate) struct Block {
     /// Row by row. A missing value is NaN.
     pub(crate) values: Vec<f64>,
     pub(crate) columns: usize,
-    /// Those of the columns that are copied, row by row.
-    pub(super) cells: Cells,
+    pub(crate) kept: KeptCells,
     /// Which of the sets of an `.xvg` file, or of the arrays of an `.npz` file, counted from 0.
-    pub(super) set: usize,
-    pub(super) origin: Origin,
+    pub(crate) set: usize,
+    pub(crate) origin: Origin,
 }
 
+/// Where a run of rows stands in its file.
 #[derive(Clone, Debug)]
-pub(super) struct Origin {
+pub(crate) struct Origin {
     pub(super) file: Arc<str>,
     pub(super) places: Places,
 }
@@ -43,12 +43,12 @@ impl Block {
 }
 
 impl Origin {
-    pub(super) fn of_rows(file: &Arc<str>, first: usize) -> Self {
+    pub(crate) fn of_rows(file: &Arc<str>, first: usize) -> Self {
         Self { file: file.clone(), places: Places::ArrayRows { first } }
     }
 
     /// Names a row of the run for a message: "data.csv, line 12" or "data.npy, row 10".
-    pub(super) fn place(&self, row: usize) -> String {
+    pub(crate) fn place(&self, row: usize) -> String {
         match &self.places {
             Places::ArrayRows { first } => format!("{}, row {}", self.file, first + row),
             Places::Lines(runs) => {

@@ -2,35 +2,41 @@
 
 use std::sync::Arc;
 
-use super::cells::CellType;
+use super::CellType;
 use crate::control::{Message, Note, Setting, message, note};
 use crate::points::{Heading, MAX_MAGNITUDE, format_float, without_marker, without_unit};
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Column {
-    pub(super) name: Option<String>,
-    pub(super) role: ColumnRole,
+pub(crate) struct Column {
+    pub(crate) name: Option<String>,
+    pub(crate) role: ColumnRole,
     /// As the file declares it; 0 if it does not.
-    pub(super) period: f64,
+    pub(crate) period: f64,
     /// Whether the first rows hold text here.
-    pub(super) holds_text: bool,
+    pub(crate) holds_text: bool,
     /// The name comes from a comment, which may be mere prose.
-    pub(super) name_is_guess: bool,
-    pub(super) cell_type: CellType,
+    pub(crate) name_is_guess: bool,
+    pub(crate) cell_type: CellType,
     /// The start and the length of a box, if the values are shares of it.
-    pub(super) stretch: Option<(f64, f64)>,
-    pub(super) starts_list: Option<Arc<List>>,
+    pub(crate) stretch: Option<(f64, f64)>,
+    /// The structs and the list that start with this column, outermost first.
+    pub(crate) groups: Vec<Arc<ColumnGroup>>,
+    /// How many structs of Parquet enclose it. An element of a list has no depth.
+    pub(crate) depth: Option<usize>,
 }
+
+/// A column and its index in its file, from 0.
+pub(crate) type PlacedColumn = (usize, Column);
 
 /// Adjacent columns that the file stores as one.
 #[derive(Debug)]
-pub(super) struct List {
-    pub(super) length: usize,
-    pub(super) whole: Column,
+pub(crate) struct ColumnGroup {
+    pub(crate) length: usize,
+    pub(crate) whole: Column,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) enum ColumnRole {
+pub(crate) enum ColumnRole {
     #[default]
     Data,
     Time,
@@ -43,7 +49,7 @@ pub(super) enum ColumnRole {
 }
 
 impl Column {
-    pub(super) fn named(name: &str) -> Self {
+    pub(crate) fn named(name: &str) -> Self {
         let name = without_marker(name.trim());
         Self {
             name: (!name.is_empty()).then(|| name.to_owned()),
@@ -52,8 +58,12 @@ impl Column {
         }
     }
 
+    pub(crate) fn heading(&self, index: usize) -> Heading {
+        Heading::read(self.name.as_deref(), index + 1)
+    }
+
     /// `column 4 ("residue")`
-    pub(super) fn describe(&self, index: usize) -> String {
+    pub(crate) fn describe(&self, index: usize) -> String {
         match &self.name {
             Some(name) => format!("column {} ({})", index + 1, quote(name)),
             None => Heading::unnamed(index + 1).label(),
@@ -86,7 +96,7 @@ fn role(name: &str) -> ColumnRole {
 }
 
 /// Shows a user's text in a message: shortened, and harmless to a terminal.
-pub(super) fn quote(text: &str) -> String {
+pub(crate) fn quote(text: &str) -> String {
     const LONGEST: usize = 48;
     let mut shown = String::from('"');
     for (count, c) in text.chars().enumerate() {
@@ -103,7 +113,7 @@ pub(super) fn quote(text: &str) -> String {
 }
 
 /// Joins the first few items with commas, and counts the rest.
-pub(super) fn list(items: impl IntoIterator<Item = String>) -> String {
+pub(crate) fn list(items: impl IntoIterator<Item = String>) -> String {
     const MOST: usize = 12;
     let mut items = items.into_iter();
     let shown = items.by_ref().take(MOST).collect::<Vec<_>>().join(", ");
@@ -114,7 +124,7 @@ pub(super) fn list(items: impl IntoIterator<Item = String>) -> String {
 }
 
 /// The setting that chooses these indices, as `1-3,5`.
-pub(super) fn choice_of(indices: &[usize]) -> Message {
+pub(crate) fn choice_of(indices: &[usize]) -> Message {
     let runs = indices.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
         [first, .., last] => format!("{}-{}", first + 1, last + 1),
         _ => (run[0] + 1).to_string(),
@@ -123,11 +133,11 @@ pub(super) fn choice_of(indices: &[usize]) -> Message {
 }
 
 /// Follows a note on what was decided for the user.
-pub(super) fn overridden_by(setting: Setting) -> Message {
+pub(crate) fn overridden_by(setting: Setting) -> Message {
     message!(" (", setting, " overrides this)")
 }
 
-pub(super) fn rounded(place: &str, column: &str) -> Note {
+pub(crate) fn rounded(place: &str, column: &str) -> Note {
     note!(
         SuspectInput: "{place}: {column} has a whole number too long for a double, which rounds it",
         "\n  If it is an id, leave it out with ", Setting::Columns, ", or copy it with ", Setting::Keep
@@ -135,7 +145,7 @@ pub(super) fn rounded(place: &str, column: &str) -> Note {
 }
 
 /// Says why a value is no coordinate, to follow the name of its column.
-pub(super) fn unfit_coordinate(value: f64) -> Message {
+pub(crate) fn unfit_coordinate(value: f64) -> Message {
     let cause = if value.is_nan() {
         "has a missing value or NaN, but a coordinate must be a finite number".to_owned()
     } else if value.is_infinite() {
@@ -151,7 +161,7 @@ pub(super) fn unfit_coordinate(value: f64) -> Message {
 }
 
 /// What to do about a column of text, if `others` are the columns of numbers.
-pub(super) fn without_text(others: &[usize], offers_keep: bool) -> Message {
+pub(crate) fn without_text(others: &[usize], offers_keep: bool) -> Message {
     let or_keep = match offers_keep {
         true => message!("; to copy it to the output, name it in ", Setting::Keep),
         false => message!(""),

@@ -30,7 +30,11 @@ pub(crate) fn display_name(path: &Path) -> String {
     if path == "-" { "standard input".to_owned() } else { path.display().to_string() }
 }
 
-pub(super) fn can_be_read_again(path: &Path) -> bool {
+pub(crate) fn paths_or_stdin(paths: &[PathBuf]) -> Vec<PathBuf> {
+    if paths.is_empty() { vec!["-".into()] } else { paths.to_vec() }
+}
+
+pub(crate) fn can_be_read_again(path: &Path) -> bool {
     // Opening /dev/stdin again shares its position on some systems.
     let is_open = path == "-" || path.starts_with("/dev/stdin") || path.starts_with("/dev/fd");
     !is_open && (path.is_file() || path.is_dir())
@@ -52,7 +56,7 @@ impl Input {
         Ok(Self { path: reopens.then(|| path.to_owned()), ..Self::new(Box::new(file))? })
     }
 
-    pub(super) fn new(mut bytes: Bytes) -> Result<Self> {
+    pub(crate) fn new(mut bytes: Bytes) -> Result<Self> {
         for layer in 0..=MAX_LAYERS {
             let mut head = Vec::with_capacity(HEAD_BYTES);
             let outcome = bytes.by_ref().take(HEAD_BYTES as u64).read_to_end(&mut head);
@@ -94,7 +98,8 @@ impl Input {
 pub(super) const DAMAGED: &str = "cannot read on; the file may be damaged or cut short";
 
 /// Reads to the end, for the few formats that cannot be streamed.
-pub(super) fn read_whole(mut bytes: impl Read, mut whole: Vec<u8>) -> Result<Vec<u8>> {
+pub(super) fn read_whole(mut bytes: impl Read) -> Result<Vec<u8>> {
+    let mut whole = Vec::new();
     while bytes.by_ref().take(1 << 24).read_to_end(&mut whole).context(DAMAGED)? > 0 {
         memory::ensure_fits(2 * whole.len() as u64, "the part read so far")?;
     }

@@ -49,18 +49,18 @@ impl FromStr for Item {
 }
 
 impl ColumnList {
-    pub(super) fn is_by_name(&self) -> bool {
+    pub(crate) fn is_by_name(&self) -> bool {
         self.0.iter().all(|item| matches!(item, Item::Name(_)))
     }
 
     /// As [`Self::resolve`], but passes over what the file does not have.
-    pub(super) fn resolve_present(&self, columns: &[Column]) -> Vec<usize> {
+    pub(crate) fn resolve_present(&self, columns: &[Column]) -> Vec<usize> {
         let alone = |item: &Item| Self(vec![item.clone()]).resolve(columns, Setting::Columns);
         self.0.iter().flat_map(alone).flatten().collect()
     }
 
     /// The indices of the chosen columns, from 0. `setting` is the one that holds this list.
-    pub(super) fn resolve(&self, columns: &[Column], setting: Setting) -> Result<Vec<usize>> {
+    pub(crate) fn resolve(&self, columns: &[Column], setting: Setting) -> Result<Vec<usize>> {
         let mut picked = Vec::new();
         let mut taken = vec![false; columns.len()];
         for item in &self.0 {

@@ -11,6 +11,7 @@ use assert_cmd::Command;
 use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_clustering");
+const POCL: &str = "/etc/OpenCL/vendors/pocl.icd";
 
 pub struct Sandbox(TempDir);
 
@@ -106,16 +107,24 @@ pub fn assert_mentions(message: &str, parts: &[&str]) {
 /// Whether a kernel test can run. If not, says so past the harness's capture, or fails in CI.
 pub fn has_opencl() -> bool {
     static FOUND: OnceLock<bool> = OnceLock::new();
-    let found = *FOUND
-        .get_or_init(|| Sandbox::new().run("devices --json").stdout.contains("\"usable\": true"));
-    if !found {
+    let usable = || Sandbox::new().run("devices --json").stdout.contains("\"usable\": true");
+    can_run(*FOUND.get_or_init(usable), "OpenCL")
+}
+
+/// The same for a test that needs two devices, which PoCL can give.
+pub fn has_pocl() -> bool {
+    can_run(Path::new(POCL).exists(), "PoCL")
+}
+
+fn can_run(is_found: bool, needed: &str) -> bool {
+    if !is_found {
         use std::io::Write;
         let test = std::thread::current().name().unwrap_or("a test").to_owned();
-        assert!(std::env::var_os("CLUSTERING_REQUIRE_OPENCL").is_none(), "{test} needs OpenCL");
-        let notice = format!("NOT RUN on OpenCL (no device): {test}\n");
+        assert!(std::env::var_os("CLUSTERING_REQUIRE_OPENCL").is_none(), "{test} needs {needed}");
+        let notice = format!("NOT RUN on {needed} (no device): {test}\n");
         std::io::stderr().write_all(notice.as_bytes()).unwrap();
     }
-    found
+    is_found
 }
 
 /// What `-v` says was done.
@@ -153,9 +162,8 @@ pub fn on_both_back_ends(sandbox: &Sandbox, words: &str) -> Vec<(Printed, Work)>
 
 /// Where PoCL is installed, it alone serves, with these devices.
 pub fn with_pocl<'a>(command: &'a mut Command, devices: &str) -> &'a mut Command {
-    const DRIVER: &str = "/etc/OpenCL/vendors/pocl.icd";
-    if Path::new(DRIVER).exists() {
-        command.env("OCL_ICD_VENDORS", DRIVER);
+    if Path::new(POCL).exists() {
+        command.env("OCL_ICD_VENDORS", POCL);
     }
     command.env("POCL_DEVICES", devices)
 }

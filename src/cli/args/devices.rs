@@ -10,7 +10,9 @@ use crate::device::{Engine, Selection, Tuning, start_threads};
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Devices")]
 pub(crate) struct DeviceArgs {
-    /// Where to compute: auto, cpu, gpu, opencl, or numbers from `clustering devices`
+    /// Where to compute: auto, cpu or gpu
+    ///
+    /// Also opencl for every OpenCL device, or numbers from `clustering devices`.
     #[arg(long, default_value = "auto", value_name = "WHICH")]
     pub(crate) device: Selection,
     /// Memory to use on each device, such as 512M or 4G; larger data is streamed

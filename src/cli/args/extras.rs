@@ -5,10 +5,11 @@ use clap::ValueEnum;
 
 use super::TableArgs;
 use crate::control::Setting;
-use crate::table::{Answer, Output};
+use crate::dataset::Answer;
+use crate::table::Output;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub(crate) enum Extra {
+enum Extra {
     /// cluster, dbscan: the rows within the radius. auto, hdbscan: a share of the highest density
     Density,
     /// -ln of the density as a share of the highest, in kT; not in knn and assign
@@ -33,6 +34,13 @@ impl Extra {
     fn name(self) -> String {
         self.to_possible_value().expect("none is skipped").get_name().to_owned()
     }
+
+    /// The one of a command's columns that it stands for.
+    fn among<'a>(self, columns: &[&'a str]) -> Option<&'a str> {
+        let name = self.name().replace('-', "_");
+        let is_meant = |&own: &&str| own == name || (self == Self::Core && own == "core_distance");
+        columns.iter().copied().chain(["file", "frame"]).find(is_meant)
+    }
 }
 
 #[derive(clap::Args)]
@@ -53,17 +61,17 @@ impl ExtraArgs {
         self.has_any() || table.keep.is_some()
     }
 
-    /// Call this before the long work. Every command has the file and the frame besides its `own`.
+    /// Call this before the long work. Every command has the file and the frame besides its `own` columns.
     pub(crate) fn check(
         &self,
         command: &str,
-        own: &[Extra],
+        own: &[&str],
         table: &TableArgs,
         output: Option<&Output>,
     ) -> Result<()> {
-        let known = [own, &[Extra::File, Extra::Frame]].concat();
-        if let Some(foreign) = self.with.iter().find(|extra| !known.contains(extra)) {
-            let known = Vec::from_iter(known.into_iter().map(Extra::name)).join(", ");
+        if let Some(foreign) = self.with.iter().find(|extra| extra.among(own).is_none()) {
+            let known = Extra::value_variants().iter().filter(|extra| extra.among(own).is_some());
+            let known = Vec::from_iter(known.map(|extra| extra.name())).join(", ");
             bail!("{command} has no {} for --with\n  It has {known}", foreign.name());
         }
         match output {
@@ -75,13 +83,18 @@ impl ExtraArgs {
         }
     }
 
-    /// `add` gets those that are the command's own.
-    pub(crate) fn add_to<'a>(&self, answer: &mut Answer<'a>, add: impl Fn(&mut Answer<'a>, Extra)) {
-        for &extra in &self.with {
-            match extra {
-                Extra::File => answer.file(),
-                Extra::Frame => answer.frame(),
-                _ => add(answer, extra),
+    /// `add` gets the name of each of the command's `own` columns that is wanted.
+    pub(crate) fn add_to<'a>(
+        &self,
+        answer: &mut Answer<'a>,
+        own: &[&str],
+        add: impl Fn(&mut Answer<'a>, &str),
+    ) {
+        for name in self.with.iter().filter_map(|extra| extra.among(own)) {
+            match name {
+                "file" => answer.file(),
+                "frame" => answer.frame(),
+                _ => add(answer, name),
             }
         }
     }

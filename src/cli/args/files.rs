@@ -7,16 +7,20 @@ use clap::ValueHint;
 
 use super::parse_yes_or_no;
 use crate::cli::messages::CONTROL;
+use crate::dataset::ReadOptions;
 use crate::points::RowRange;
 use crate::table::{
-    ColumnList, DecimalMark, Delimiter, Output, ReadOptions, parse_decimal, parse_delimiter,
+    ColumnList, DecimalMark, Delimiter, FormatOptions, Output, parse_decimal, parse_delimiter,
+    paths_or_stdin,
 };
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Input")]
 pub(crate) struct InputArgs {
-    /// Input file: text, CSV, Parquet, .npy, .npz, .xvg, COLVAR, ARFF, or a file of atoms, points or
-    /// word vectors, compressed or not. Several are stacked as rows; none, or -, is standard input
+    /// Input file: text, CSV, Parquet, .npy and more [default: standard input]
+    ///
+    /// Also .npz, .xvg, COLVAR, ARFF, and files of atoms, points or word vectors, compressed or not.
+    /// Several are stacked as rows, and - is standard input.
     #[arg(short, long = "input", value_name = "FILE", value_hint = ValueHint::FilePath)]
     inputs: Vec<PathBuf>,
     /// More input files, read after those of -i
@@ -52,28 +56,30 @@ pub(crate) struct InputArgs {
 }
 
 impl InputArgs {
-    /// Empty means standard input.
+    /// With no file, this is standard input.
     pub(crate) fn paths(&self) -> Vec<PathBuf> {
-        [&self.inputs[..], &self.files].concat()
+        paths_or_stdin(&[&self.inputs[..], &self.files].concat())
     }
 
     pub(crate) fn options(&self) -> ReadOptions {
-        let Self { columns, drop, rows, delimiter, decimal, header, array, skip, .. } =
-            self.clone();
-        let (no_comments, control) = (self.comments == Some(false), CONTROL.clone());
-        let (skip, usual) = (skip.unwrap_or(0), ReadOptions::default());
-        ReadOptions {
-            columns,
-            drop,
-            rows: rows.unwrap_or_default(),
+        let Self { columns, drop, rows, delimiter, decimal, header, array, .. } = self.clone();
+        let no_comments = self.comments == Some(false);
+        let skip = self.skip.unwrap_or(0);
+        let format = FormatOptions {
             delimiter,
             decimal,
             header,
             no_comments,
             skip,
             array,
-            control,
-            ..usual
+            ..Default::default()
+        };
+        ReadOptions {
+            format,
+            columns,
+            drop,
+            rows: rows.unwrap_or_default(),
+            ..ReadOptions::new(&CONTROL)
         }
     }
 }
@@ -81,8 +87,10 @@ impl InputArgs {
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Output")]
 pub(crate) struct OutputArgs {
-    /// Output file: text, or .csv, .tsv, .npy, .parquet or .npz (an array for each trajectory) by
-    /// extension, with .gz, .zst, .bz2 or .xz to compress [default: standard output]
+    /// Output file: text, .csv, .npy, .parquet and more [default: standard output]
+    ///
+    /// The extension decides. There are also .tsv and .npz (an array for each trajectory), and .gz,
+    /// .zst, .bz2 or .xz compress.
     #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     output: Option<PathBuf>,
     /// Print results with this many significant digits [default: as many as keep them exact]

@@ -12,11 +12,10 @@ mod verbosity;
 mod weights;
 
 pub(crate) use devices::{DeviceArgs, HostArgs, parse_size};
-pub(crate) use extras::{Extra, ExtraArgs};
+pub(crate) use extras::ExtraArgs;
 pub(crate) use files::{InputArgs, OutputArgs};
 pub(crate) use points::{PeriodArgs, PointArgs, TableArgs, UnitArgs};
 pub(crate) use queries::{QueryArgs, Question};
-pub(crate) use states::StateInput;
 pub(crate) use verbosity::Verbosity;
 pub(crate) use weights::WeightArgs;
 

@@ -7,9 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 
 use crate::store;
-use crate::table::{is_named_parquet, parts_of, paths_or_stdin};
+use crate::table::{is_named_parquet, parts_of};
 
-/// No `inputs` means standard input.
 pub(crate) fn ensure_harmless(output: Option<&Path>, inputs: &[PathBuf]) -> Result<()> {
     let Some(output) = output else { return Ok(()) };
     ensure_no_input(output, inputs)?;
@@ -61,7 +60,7 @@ pub(crate) fn ensure_no_input(output: &Path, inputs: &[PathBuf]) -> Result<()> {
 
 fn with_parts(inputs: &[PathBuf]) -> Vec<PathBuf> {
     let parts = inputs.iter().flat_map(|input| parts_of(input).unwrap_or_default());
-    paths_or_stdin(inputs).into_iter().chain(parts).collect()
+    inputs.iter().cloned().chain(parts).collect()
 }
 
 pub(crate) fn at_odds(output: &Path, directory: &Path) -> anyhow::Error {

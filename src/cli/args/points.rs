@@ -7,14 +7,15 @@ use clap::ValueEnum;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use super::InputArgs;
-use crate::points::{Metric, Radius, Scaler, Unit};
-use crate::table::{Keep, ReadOptions, Schema, parse_period};
+use crate::dataset::{Distance, Keep, ReadOptions, Schema};
+use crate::points::{Metric, Radius, Scaler, Unit, parse_period};
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Input")]
 pub(crate) struct PeriodArgs {
-    /// Period of all columns, or of each selected one (0 for none): 360, 2pi or 360,360,0
-    /// [default: as the file declares]
+    /// Period of all columns, or of each (0 for none): 360, 2pi or 360,360,0
+    ///
+    /// By default the periods are those that the file declares.
     #[arg(long = "period", value_name = "P", value_parser = parse_period)]
     #[arg(value_delimiter = ',', allow_negative_numbers = true)]
     pub(crate) periods: Option<Vec<f64>>,
@@ -28,8 +29,9 @@ pub(crate) struct TableArgs {
     /// What to do with a row that has an empty cell, NA or nan [default: error]
     #[arg(long, value_name = "WHAT", help_heading = "Input")]
     missing: Option<MissingArg>,
-    /// Copy these columns before the results, and leave them out of the distance; all copies the
-    /// whole table, and leaves the coordinates as they are
+    /// Copy these columns before the results, and leave them out of the distance
+    ///
+    /// With all, the whole table is copied, and the coordinates stay as they are.
     #[arg(long, value_name = "LIST|all", help_heading = "Output")]
     pub(crate) keep: Option<Keep>,
 }
@@ -50,7 +52,13 @@ impl TableArgs {
     /// For work that takes `row_bytes` for each row.
     pub(crate) fn options(&self, row_bytes: usize) -> ReadOptions {
         let (keep, skips_missing) = (self.keep.clone(), self.missing == Some(MissingArg::Skip));
-        ReadOptions { keep, skips_missing, work_bytes: Some(row_bytes), ..self.input.options() }
+        ReadOptions {
+            keep,
+            skips_missing,
+            offers_keep: true,
+            work_bytes: Some(row_bytes),
+            ..self.input.options()
+        }
     }
 }
 
@@ -70,7 +78,7 @@ pub(crate) struct PointArgs {
     #[command(flatten)]
     periods: PeriodArgs,
     /// What a distance is [default: euclidean]
-    #[arg(long, value_name = "NAME", value_parser = gauge_parser(), help_heading = "Distance")]
+    #[arg(long, value_name = "NAME", value_parser = metric_parser(), help_heading = "Distance")]
     metric: Option<Metric>,
     /// Give the columns the same say, whatever their units
     #[arg(long, value_name = "HOW", help_heading = "Distance")]
@@ -88,14 +96,14 @@ impl PointArgs {
     pub(crate) fn options(&self, radii: &[Radius], row_bytes: usize) -> Result<ReadOptions> {
         let metric = self.metric.unwrap_or_default().shown_in(self.unit.unit)?;
         radii.iter().try_for_each(|&radius| metric.check(radius))?;
-        let periods = self.periods.periods.clone();
-        metric.ensure_suits(periods.as_deref().unwrap_or_default(), self.scale)?;
-        let schema = Schema::Fit { metric, scaler: self.scale };
-        Ok(ReadOptions { periods, schema, ..self.table.options(row_bytes) })
+        let distance =
+            Distance { metric, scale: self.scale, periods: self.periods.periods.clone() };
+        distance.check()?;
+        Ok(ReadOptions { schema: Schema::Fit(distance), ..self.table.options(row_bytes) })
     }
 }
 
-fn gauge_parser() -> impl TypedValueParser<Value = Metric> {
+fn metric_parser() -> impl TypedValueParser<Value = Metric> {
     let values = [
         ("euclidean", "The straight line, in the units of the columns"),
         ("cosine", "1 - cos of the angle between two rows, as for embeddings"),
@@ -105,7 +113,7 @@ fn gauge_parser() -> impl TypedValueParser<Value = Metric> {
         ),
     ];
     PossibleValuesParser::new(values.map(|(name, help)| PossibleValue::new(name).help(help)))
-        .map(|name| Metric::named(&name).expect("clap has checked the name"))
+        .map(|name| name.parse().expect("clap has checked the name"))
 }
 
 impl ValueEnum for Scaler {

@@ -7,10 +7,10 @@ use clap::ValueHint;
 
 use super::{PointArgs, reading};
 use crate::cli::messages::CONTROL;
+use crate::dataset::{Dataset, ReadOptions, Role, WeightSource};
 use crate::device::Engine;
 use crate::neighbors::Index;
 use crate::points::{Points, Radius};
-use crate::table::{Dataset, ReadOptions, Role, WeightSource, paths_or_stdin};
 
 #[derive(clap::Args)]
 pub(crate) struct QueryArgs {
@@ -32,7 +32,7 @@ pub(crate) struct Question {
 
 impl QueryArgs {
     pub(crate) fn inputs(&self) -> Vec<PathBuf> {
-        [paths_or_stdin(&self.points.paths()), Vec::from_iter(self.query.clone())].concat()
+        [self.points.paths(), Vec::from_iter(self.query.clone())].concat()
     }
 
     /// For work at these radii that takes `row_bytes` for each query row, and that one CPU thread
@@ -41,12 +41,12 @@ impl QueryArgs {
         &self,
         engine: &Engine,
         radii: &[Radius],
-        weight_source: WeightSource,
+        weights: WeightSource,
         row_bytes: usize,
         seconds: impl FnOnce(&Points, &Points) -> f64,
     ) -> Result<Question> {
         let (paths, query_paths) = (self.points.paths(), self.query.as_slice());
-        let options = ReadOptions { weight_source, ..self.points.options(radii, row_bytes)? };
+        let options = ReadOptions { weights, ..self.points.options(radii, row_bytes)? };
         let read = |paths, options| reading::read(engine, paths, &options).map(leak);
         let (rows, foreign) = if self.query.is_some() {
             ensure!(
@@ -55,12 +55,12 @@ impl QueryArgs {
             );
             let rows = read(
                 &paths,
-                ReadOptions { side: Role::Reference, work_bytes: Some(0), ..options.clone() },
+                ReadOptions { role: Role::Reference, work_bytes: Some(0), ..options.clone() },
             )?;
             if options.rows != Default::default() {
                 log::info!("--rows applies to the input and to --query alike");
             }
-            let like_those = ReadOptions { side: Role::Query, schema: rows.likeness(), ..options };
+            let like_those = ReadOptions { role: Role::Query, schema: rows.schema(), ..options };
             (rows, Some(read(query_paths, like_those)?))
         } else {
             (read(&paths, options)?, None)

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use crate::cli::ranks;
+use crate::dataset::{Dataset, ReadOptions};
 use crate::device::Engine;
 use crate::neighbors::forecast;
-use crate::table::{Dataset, ReadOptions, read_dataset};
 
 pub(crate) fn read(
     engine: &Engine,
@@ -23,7 +23,7 @@ pub(crate) fn read(
     let files = || paths.iter().filter_map(|path| path.metadata().ok());
     engine.expect(|| forecast::reading(files().map(|file| file.len()).sum()));
     let start = std::time::Instant::now();
-    let coordinates = read_dataset(paths, options)?;
+    let coordinates = Dataset::read(paths, options)?;
     let (rows, columns) = (coordinates.points.rows(), coordinates.points.columns());
     log::debug!("reading {rows} x {columns}: {:.4} s", start.elapsed().as_secs_f64());
     Ok(coordinates)
@@ -36,5 +36,5 @@ pub(crate) fn announce_terminal(paths: &[PathBuf]) {
 }
 
 pub(crate) fn is_standard_input(paths: &[PathBuf]) -> bool {
-    paths.is_empty() || paths.iter().any(|path| path == Path::new("-"))
+    paths.iter().any(|path| path == Path::new("-"))
 }

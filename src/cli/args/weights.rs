@@ -1,7 +1,7 @@
 //! The flags that give the rows weights.
 
 use super::parse_positive;
-use crate::table::WeightSource;
+use crate::dataset::WeightSource;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Weights")]
@@ -19,7 +19,7 @@ pub(crate) struct WeightArgs {
 }
 
 impl WeightArgs {
-    pub(crate) fn weight_source(&self) -> WeightSource {
+    pub(crate) fn source(&self) -> WeightSource {
         let kt = self.log_weights.as_ref().map(|_| self.kt.unwrap_or(1.0));
         let source = self.weights.clone().or(self.log_weights.clone());
         source.map_or(WeightSource::Unweighted, |source| WeightSource::By { source, kt })

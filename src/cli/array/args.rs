@@ -8,8 +8,10 @@ use crate::array::reduce::{Operation, Per};
 use crate::array::{Columns, Expression, Expressions, Missing, Runner, Source};
 use crate::cli::args::{DeviceArgs, InputArgs, OutputArgs, reading};
 use crate::cli::messages::CONTROL;
+use crate::dataset::{Arrangement, Request, Shards};
+use crate::points::parse_period;
 use crate::points::{Circles, format_period};
-use crate::table::{Layout, Output, Request, Shards, parse_period};
+use crate::table::Output;
 
 pub(super) struct Stream {
     pub(super) source: Source,
@@ -42,12 +44,16 @@ enum MissingArg {
 }
 
 impl StreamArgs {
-    pub(super) fn open(&self, layout: Layout, expressions: Option<Expressions>) -> Result<Stream> {
+    pub(super) fn open(
+        &self,
+        arrangement: Arrangement,
+        expressions: Option<Expressions>,
+    ) -> Result<Stream> {
         let (output, runner) = (self.output.open()?, Runner::new(self.devices.start()?, &CONTROL)?);
         let (paths, options) = (self.input.paths(), self.input.options());
         reading::announce_terminal(&paths);
         let refuse_missing = self.missing == MissingArg::Error;
-        let request = Request { paths, options, layout, expressions, refuse_missing };
+        let request = Request { paths, options, arrangement, expressions, refuse_missing };
         let (source, shards) = request.open()?;
         Ok(Stream { source, shards, runner, output })
     }
@@ -84,8 +90,8 @@ impl ExpressionArgs {
         Ok((!list.is_empty()).then_some(Expressions::List(list)))
     }
 
-    pub(super) fn layout(&self) -> Layout {
-        if self.paste { Layout::Pasted } else { Layout::Stacked }
+    pub(super) fn arrangement(&self) -> Arrangement {
+        if self.paste { Arrangement::Pasted } else { Arrangement::Stacked }
     }
 }
 

@@ -5,8 +5,9 @@ use ndarray::{Array2, ArrayView2};
 
 use super::args::{CircleArgs, ExpressionArgs, Stream, StreamArgs, operation_parser};
 use crate::array::reduce::{Operation, Per, Reduction, block_names};
+use crate::dataset::{Arrangement, Shards};
 use crate::points::Heading;
-use crate::table::{Field, Layout, Shards};
+use crate::table::Field;
 
 /// Compute sums, means, extremes, norms and more, in one pass
 ///
@@ -16,7 +17,7 @@ use crate::table::{Field, Layout, Shards};
 #[command(after_help = "Examples:
   clustering reduce --op mean,std --per column data.csv
   clustering reduce --op sum -e 'x*y' vectors.txt")]
-pub(crate) struct Reduce {
+pub(crate) struct ReduceCommand {
     /// What to compute, in this order
     #[arg(long = "op", value_name = "OP", required = true, value_delimiter = ',')]
     #[arg(value_parser = operation_parser())]
@@ -39,17 +40,18 @@ pub(crate) struct Reduce {
     stream: StreamArgs,
 }
 
-impl Reduce {
+impl ReduceCommand {
     pub(crate) fn run(self) -> Result<()> {
-        let layout = self.diagonal.map_or(self.expressions.layout(), Layout::Diagonal);
-        let layout = match (self.per, layout) {
-            (Per::Cell, Layout::Stacked) => Layout::Layered,
+        let arrangement =
+            self.diagonal.map_or(self.expressions.arrangement(), Arrangement::Diagonal);
+        let arrangement = match (self.per, arrangement) {
+            (Per::Cell, Arrangement::Stacked) => Arrangement::Layered,
             (Per::Cell, _) => {
                 bail!("--per cell takes whole files: leave out --paste or --diagonal")
             }
-            _ => layout,
+            _ => arrangement,
         };
-        let stream = self.stream.open(layout, self.expressions.parse()?)?;
+        let stream = self.stream.open(arrangement, self.expressions.parse()?)?;
         let circles = self.circles.of(&stream.source.columns, &self.operations)?;
         let Self { operations, per, ddof, .. } = self;
         let reduction =

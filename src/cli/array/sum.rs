@@ -6,7 +6,7 @@ use super::args::StreamArgs;
 use super::reduce::write_reduction;
 use crate::array::Missing;
 use crate::array::reduce::{Operation, Per, Reduction};
-use crate::table::Layout;
+use crate::dataset::Arrangement;
 
 /// Add up all values, or each column, row or cell, correctly rounded
 ///
@@ -16,7 +16,7 @@ use crate::table::Layout;
   echo 1 2 3 | clustering sum
   clustering sum --per column data.csv
   clustering sum --per cell shard-*.txt -o pops.txt")]
-pub(crate) struct Sum {
+pub(crate) struct SumCommand {
     /// What gets a total of its own
     #[arg(long, value_name = "WHAT", default_value = "all")]
     per: Per,
@@ -24,10 +24,11 @@ pub(crate) struct Sum {
     stream: StreamArgs,
 }
 
-impl Sum {
+impl SumCommand {
     pub(crate) fn run(self) -> Result<()> {
-        let layout = if self.per == Per::Cell { Layout::Shards } else { Layout::Stacked };
-        let stream = self.stream.open(layout, None)?;
+        let arrangement =
+            if self.per == Per::Cell { Arrangement::Shards } else { Arrangement::Stacked };
+        let stream = self.stream.open(arrangement, None)?;
         // A row that every shard has left out has no count, which is not a count of 0.
         let missing =
             if stream.shards.is_some() { Missing::Propagate } else { self.stream.missing() };

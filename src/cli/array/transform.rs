@@ -24,7 +24,7 @@ pub(crate) struct TransformCommand {
 impl TransformCommand {
     pub(crate) fn run(self) -> Result<()> {
         let Stream { source, mut runner, mut output, .. } =
-            self.stream.open(self.expressions.layout(), self.expressions.parse()?)?;
+            self.stream.open(self.expressions.arrangement(), self.expressions.parse()?)?;
         output.set_names(&source.columns.names);
         let trajectories = source.trajectories();
         transform(source, &mut runner, &mut |rows| output.write(rows))?;

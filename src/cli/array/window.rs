@@ -12,7 +12,7 @@ const GAUSSIAN: &str = "gaussian";
 /// The work grows with it.
 const LARGEST_SIGMA: f64 = 1e5;
 
-/// Compute moving and running sums, means, deviations and extremes down each column, or smooth it
+/// Compute moving or running sums, means and extremes down each column, or smooth it
 ///
 /// Prints one row for each input row, with a block of columns for each operation.
 #[derive(clap::Args)]
@@ -21,7 +21,7 @@ const LARGEST_SIGMA: f64 = 1e5;
   clustering window --op mean --size 100 --center COLVAR
   clustering window --op gaussian --sigma 10 run*.npy -o smooth.npz
   clustering window --op sum --from-start -e 'x*y' data.txt")]
-pub(crate) struct Window {
+pub(crate) struct WindowCommand {
     /// What to compute, in this order
     #[arg(long = "op", value_name = "OP", required = true, value_delimiter = ',')]
     #[arg(value_parser = operation_parser())]
@@ -63,11 +63,11 @@ pub(crate) struct Window {
     stream: StreamArgs,
 }
 
-impl Window {
+impl WindowCommand {
     pub(crate) fn run(self) -> Result<()> {
         let extent = self.extent()?;
         let Stream { source, mut runner, mut output, .. } =
-            self.stream.open(self.expressions.layout(), self.expressions.parse()?)?;
+            self.stream.open(self.expressions.arrangement(), self.expressions.parse()?)?;
         let operations = Vec::from_iter(self.operations.iter().map(|own| own.operation()));
         let (names, trajectories) = (&source.columns.names, source.trajectories());
         output.set_names(match self.sigma {

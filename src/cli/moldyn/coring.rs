@@ -16,7 +16,7 @@ use crate::table;
     group = clap::ArgGroup::new("outputs").required(true).multiple(true),
     after_help = "Example:\n  clustering coring -s microstates -w 10 -o cored"
 )]
-pub(crate) struct Coring {
+pub(crate) struct CoringCommand {
     #[command(flatten)]
     trajectory: TrajectoryArgs,
     /// One window for all states, or a file with lines "STATE WINDOW" and "* WINDOW"
@@ -38,7 +38,7 @@ pub(crate) struct Coring {
     progress: Progress,
 }
 
-impl Coring {
+impl CoringCommand {
     pub(crate) fn run(self) -> Result<()> {
         let mut header = self.progress.start("coring");
         let (output, cores) = (create_if_named(&self.output)?, create_if_named(&self.cores)?);

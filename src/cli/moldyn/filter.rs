@@ -20,7 +20,7 @@ use crate::table;
     after_help = "Example, which writes traj.state1.xtc and traj.state2.xtc:\n  \
                   clustering filter -s microstates -c traj.xtc -S 1 2 --nRandom 100"
 )]
-pub(crate) struct Filter {
+pub(crate) struct FilterCommand {
     /// State trajectory: one whole number per frame, an .npz file of several, or a saved directory
     #[arg(short, long, value_name = "FILE")]
     states: PathBuf,
@@ -47,7 +47,7 @@ pub(crate) struct Filter {
     progress: Progress,
 }
 
-impl Filter {
+impl FilterCommand {
     pub(crate) fn run(self) -> Result<()> {
         self.progress.start("filter");
         ensure!(

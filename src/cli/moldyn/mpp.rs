@@ -8,9 +8,9 @@ use rayon::prelude::*;
 use super::shared::{MOST_THRESHOLDS, Progress, TrajectoryArgs, create_dat, inherit_keys};
 use crate::cli::args::parse_frames;
 use crate::cli::messages::CONTROL;
-use crate::density::{Decimal, Grid};
 use crate::device::start_threads;
 use crate::kinetics::{Lumping, Microstates, State, TransitionMatrix};
+use crate::methods::{Decimal, Grid};
 use crate::moldyn::{self, Header, general};
 use crate::points::Trajectories;
 use crate::table::{self, FinishedFile};
@@ -22,7 +22,7 @@ use crate::table::{self, FinishedFile};
     allow_negative_numbers = true,
     after_help = "Example:\n  clustering mpp -s microstates -D fe -l 50 -o mpp50"
 )]
-pub(crate) struct Mpp {
+pub(crate) struct MppCommand {
     #[command(flatten)]
     trajectory: TrajectoryArgs,
     /// Free energy of each frame, as `density -d` writes it
@@ -60,7 +60,7 @@ struct Stage {
     populations: Vec<(State, usize)>,
 }
 
-impl Mpp {
+impl MppCommand {
     pub(crate) fn run(self) -> Result<()> {
         let mut header = self.progress.start("mpp");
         let grid = self.grid()?;

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::shared::{Progress, create_dat, ensure_two_places};
 use crate::cli::messages::CONTROL;
-use crate::density::{Decimal, Grid};
+use crate::methods::{Decimal, Grid};
 use crate::moldyn::levels::LevelFiles;
 use crate::moldyn::{self, Header, Keys, OutputFile, general, keys, network, with_suffix};
 use crate::report;
@@ -17,7 +17,7 @@ use crate::table::{self, AtomicFile, FinishedFile};
     allow_negative_numbers = true,
     after_help = "Example:\n  clustering network -p 500 -b clust --network-html"
 )]
-pub(crate) struct Network {
+pub(crate) struct NetworkCommand {
     /// Least population of a node
     #[arg(short = 'p', long, value_name = "FRAMES")]
     minpop: usize,
@@ -50,7 +50,7 @@ struct Levels {
     keys: Keys,
 }
 
-impl Network {
+impl NetworkCommand {
     pub(crate) fn run(self) -> Result<()> {
         let mut header = self.progress.start("network");
         let level_files = LevelFiles { stem: &self.basename };

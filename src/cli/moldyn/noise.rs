@@ -6,7 +6,7 @@ use super::shared::{
     Progress, TrajectoryArgs, create_if_named, inherit_keys, record_limits, share_of_frames,
 };
 use crate::cli::messages::CONTROL;
-use crate::density::Decimal;
+use crate::methods::Decimal;
 use crate::moldyn::levels::LevelFiles;
 use crate::moldyn::{self, OutputFile, keys};
 use crate::{kinetics, table};
@@ -17,7 +17,7 @@ use crate::{kinetics, table};
     infer_long_args = true,
     after_help = "Example:\n  clustering noise -s microstates -b clust -c 0.1 -o denoised"
 )]
-pub(crate) struct Noise {
+pub(crate) struct NoiseCommand {
     #[command(flatten)]
     trajectory: TrajectoryArgs,
     /// Write the reassigned trajectory here
@@ -37,7 +37,7 @@ pub(crate) struct Noise {
     progress: Progress,
 }
 
-impl Noise {
+impl NoiseCommand {
     pub(crate) fn run(self) -> Result<()> {
         let Self { trajectory, cmin, progress, .. } = &self;
         let mut header = progress.start("noise");

@@ -11,8 +11,8 @@ use log::LevelFilter;
 use crate::cli::args::{outputs, parse_frames};
 use crate::cli::messages::CONTROL;
 use crate::cli::results::command_line;
-use crate::density::Decimal;
 use crate::kinetics::State;
+use crate::methods::Decimal;
 use crate::moldyn::{self, Header, Keys, OutputFile, keys};
 use crate::points::Trajectories;
 

@@ -9,12 +9,12 @@ use crate::kinetics;
 /// Print each state's population, and how often it is entered and left
 #[derive(clap::Args)]
 #[command(infer_long_args = true, after_help = "Example:\n  clustering stats -s microstates")]
-pub(crate) struct Stats {
+pub(crate) struct StatsCommand {
     #[command(flatten)]
     trajectory: TrajectoryArgs,
 }
 
-impl Stats {
+impl StatsCommand {
     pub(crate) fn run(self) -> Result<()> {
         let mut header = Progress::default().start("stats");
         let (states, trajectories) = self.trajectory.read(&mut header)?;

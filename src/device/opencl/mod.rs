@@ -170,6 +170,8 @@ impl Device {
             staging,
             device: self.info.handle.expect("it was opened"),
             largest_group: self.info.group_limit.clone(),
+            is_pocl: self.info.kind == Kind::Cpu
+                && self.info.platform == "Portable Computing Language",
         })
     }
 
@@ -237,6 +239,7 @@ pub(crate) struct Queue {
     control: Control,
     device: opencl3::device::Device,
     largest_group: Arc<AtomicUsize>,
+    is_pocl: bool,
     staging: Option<StagingInContext>,
 }
 
@@ -307,7 +310,7 @@ impl Queue {
         })
     }
 
-    /// Starts `groups` work-groups of `group_size` items, and returns at once.
+    /// Starts `groups` work-groups of `group_size` items, and returns at once, except on PoCL.
     pub(crate) fn launch(
         &self,
         kernel: &Kernel,
@@ -327,6 +330,10 @@ impl Queue {
             self.largest_group.fetch_min(1 << most.max(1).ilog2(), Relaxed);
             return Err(DeviceFault::GroupTooLarge);
         }
+        // PoCL aborts in `pocl_release_dlhandle_cache` if one kernel runs on two grids at once. Each
+        // launch uses all its cores anyway.
+        static POCL_LAUNCH: Mutex<()> = Mutex::new(());
+        let turn = self.is_pocl.then(|| lock(&POCL_LAUNCH));
         let event = self.handle.health.call("launch", || {
             for (index, argument) in (0..).zip(arguments) {
                 argument.bind(kernel, index)?;
@@ -340,6 +347,10 @@ impl Queue {
                 queue.enqueue_nd_range_kernel(kernel, 1, null(), &items, &group_size, &[])
             }?;
             self.handle.flush()?;
+            if turn.is_some() {
+                // A kernel that fails says so again when its event is waited for.
+                let _ = event.wait();
+            }
             Ok(event)
         })?;
         Ok(Event(Handle::new(event, &self.handle.health)))

@@ -74,8 +74,8 @@ impl Index<'_> {
     ///
     /// Fails if there are fewer, or `k` is 0 or above 16,384.
     pub fn knn(&self, k: usize, control: &Control) -> Result<Neighbors> {
-        require!(k > 0, "no neighbours were asked for\n  Raise ", Setting::Neighbors);
-        self.ensure_neighbors(k, Setting::Neighbors)?;
+        require!(k > 0, "no neighbours were asked for\n  Raise ", Setting::K);
+        self.ensure_neighbors(k, Setting::K)?;
         let count = k + usize::from(self.space.is_self_query());
         self.neighbors(KnnSpec { count, rank: None, width: k }, control)
     }

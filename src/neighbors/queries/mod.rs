@@ -9,10 +9,12 @@ mod shortlist;
 use super::index::Index;
 use super::opencl::ProgramSpec;
 use super::query::KernelSource;
+use crate::control::{Control, Result};
+use crate::points::Radius;
 
 /// A query whose program can be built before it is asked.
 #[derive(Clone, Copy)]
-pub(crate) enum Upcoming {
+pub enum Upcoming {
     /// A count of the rows themselves, at one radius.
     Count,
     /// The same count with weights.
@@ -35,6 +37,20 @@ impl Upcoming {
 }
 
 impl Index<'_> {
+    /// Runs `ask`, whose `queries` all stay within `radius`. They share the work that depends on it.
+    pub(crate) fn within<T>(
+        &self,
+        radius: Radius,
+        queries: &[Upcoming],
+        control: &Control,
+        ask: impl FnOnce(&Index) -> Result<T>,
+    ) -> Result<T> {
+        let closed = self.compress_gaps(Some(radius), control)?;
+        let index = closed.as_ref().unwrap_or(self);
+        index.precompile(queries);
+        ask(index)
+    }
+
     /// Has the GPUs build the programs of later queries meanwhile, if they are in use.
     pub(crate) fn precompile(&self, queries: &[Upcoming]) {
         for query in queries.iter().filter(|_| self.engine.has_begun()) {

@@ -42,7 +42,7 @@ impl Archive {
     pub(crate) fn open(input: Input, wanted: Option<&str>) -> Result<(Self, Vec<Member>)> {
         let archive = match input.random_access() {
             Some(path) => Self::File(path.to_owned()),
-            None => Self::Memory(read_whole(input.bytes, Vec::new())?.into()),
+            None => Self::Memory(read_whole(input.bytes)?.into()),
         };
         let mut directory = ZipArchive::new(archive.bytes()?).context(DAMAGED)?;
         let names = directory.file_names().map(|name| name.map(String::from));

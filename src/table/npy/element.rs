@@ -1,11 +1,13 @@
 //! NumPy's number types, and their conversion to ours.
 
 use std::str::FromStr;
+use std::sync::Arc;
 
 use anyhow::{Error, Result, bail};
+use arrow_array::{ArrayRef, Float64Array, Int64Array, UInt64Array};
+use arrow_schema::DataType;
 
-use crate::points::{Real, push_float};
-use crate::table::cells::{CellType, Cells};
+use crate::points::Real;
 use crate::table::columns::quote;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -58,30 +60,32 @@ impl Element {
         self.is_float_of(size_of::<T>()) && self.big_endian == cfg!(target_endian = "big")
     }
 
-    pub(super) fn cell_type(self) -> CellType {
+    pub(super) fn data_type(self) -> DataType {
+        use DataType::*;
         match self.kind {
-            Kind::Float if self.size <= 4 => CellType::Single,
-            Kind::Float => CellType::Double,
-            kind => {
-                CellType::Integer { bits: 8 * self.size as i8, is_signed: kind == Kind::Signed }
-            }
+            Kind::Float if self.size <= 4 => Float32,
+            Kind::Float => Float64,
+            Kind::Signed => [Int8, Int16, Int32, Int64][self.size.ilog2() as usize].clone(),
+            Kind::Unsigned => [UInt8, UInt16, UInt32, UInt64][self.size.ilog2() as usize].clone(),
         }
     }
 
-    /// Adds the element at this index of `bytes`, as text.
-    pub(super) fn copy(self, bytes: &[u8], index: usize, cells: &mut Cells) {
-        let mut value = 0.0;
-        self.gather(bytes, [index].into_iter(), [&mut value].into_iter());
-        cells.push_with(value.is_nan(), |text| match self.cell_type() {
-            CellType::Integer { bits: 64, is_signed } => {
-                let stored = u64::from_le_bytes(bytes.as_chunks().0[index]);
-                let whole = if self.big_endian { stored.swap_bytes() } else { stored };
-                let whole = if is_signed { i128::from(whole as i64) } else { whole.into() };
-                text.extend(itoa::Buffer::new().format(whole).bytes());
+    /// The elements at these indices of `bytes`, in their own type.
+    pub(super) fn array(self, bytes: &[u8], indices: Vec<usize>) -> Result<ArrayRef> {
+        let long = |&index: &usize| match self.big_endian {
+            true => u64::from_be_bytes(bytes.as_chunks().0[index]),
+            false => u64::from_le_bytes(bytes.as_chunks().0[index]),
+        };
+        let longs = indices.iter().map(long);
+        Ok(match self.data_type() {
+            DataType::UInt64 => Arc::new(UInt64Array::from_iter_values(longs)),
+            DataType::Int64 => Arc::new(Int64Array::from_iter_values(longs.map(u64::cast_signed))),
+            fits_a_double => {
+                let mut values = vec![0.0; indices.len()];
+                self.gather(bytes, indices.iter().copied(), values.iter_mut());
+                arrow_cast::cast(&Float64Array::from(values), &fits_a_double)?
             }
-            CellType::Single => push_float(text, value as f32),
-            _ => push_float(text, value),
-        });
+        })
     }
 
     /// Fills `targets` with the elements at the given indices of `bytes`.

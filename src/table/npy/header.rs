@@ -1,11 +1,9 @@
 //! The header of an `.npy` file.
-//!
-//! Its three entries are picked out directly: a general parser of Python literals allocates what
-//! the file claims, and can be made to recurse without end.
 
 use std::io::Read;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
+use npyz::{NpyHeader, Order};
 
 pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 const MAX_HEADER_BYTES: usize = 1 << 16;
@@ -24,54 +22,48 @@ pub(crate) struct ArrayHeader {
 }
 
 impl ArrayHeader {
+    /// `npyz` parses it, once it is known to be small and flat: that crate allocates what the file
+    /// claims, recurses into nested brackets, and multiplies the lengths unchecked.
     pub(crate) fn read(bytes: &mut impl Read) -> Result<Self> {
-        let mut start = [0; 8];
-        bytes.read_exact(&mut start).ok().filter(|()| start.starts_with(MAGIC)).context(BROKEN)?;
-        let length_bytes = match start[6] {
-            1 => 2,
-            2 | 3 => 4,
-            version => bail!("it has version {version} of the .npy format, and 1 to 3 are known"),
-        };
-        let mut length = [0; 4];
-        bytes.read_exact(&mut length[..length_bytes]).context(BROKEN)?;
-        let length = u32::from_le_bytes(length) as usize;
-        ensure!(length <= MAX_HEADER_BYTES, BROKEN);
-        let mut text = vec![0; length];
-        bytes.read_exact(&mut text).context(BROKEN)?;
-        Self::parse(&String::from_utf8_lossy(&text), (start.len() + length_bytes + length) as u64)
-    }
-
-    fn parse(text: &str, data_offset: u64) -> Result<Self> {
-        let text = text.replace('"', "'");
-        let entry = |key: &str| {
-            let after = text.split_once(key).and_then(|(_, s)| s.trim_start().strip_prefix(':'));
-            after.map(str::trim_start).context(BROKEN)
-        };
-        let enclosed = |value: &str, open: char, close: char| {
-            let inside = value.strip_prefix(open).and_then(|rest| rest.split_once(close));
-            inside.map(|(inside, _)| inside.to_owned()).context(BROKEN)
-        };
-
-        let description = entry("'descr'")?;
+        let mut header = vec![0; 12];
+        bytes.read_exact(&mut header).context(BROKEN)?;
+        let start = if header[6] == 1 { 10 } else { 12 };
+        let length = header[8..start].iter().rfold(0, |sum, &byte| sum << 8 | usize::from(byte));
+        ensure!((2..=MAX_HEADER_BYTES).contains(&length), BROKEN);
+        header.resize(start + length, 0);
+        bytes.read_exact(&mut header[12..]).context(BROKEN)?;
+        let text = &mut header[start..];
         ensure!(
-            !description.starts_with('['),
+            !text.contains(&b'['),
             "it is a structured array\n  \
              Save a plain one, from numpy.lib.recfunctions.structured_to_unstructured"
         );
-        let description = enclosed(description, '\'', '\'')?;
-        let order = entry("'fortran_order'")?;
-        ensure!(order.starts_with("True") || order.starts_with("False"), BROKEN);
-        let shape = enclosed(entry("'shape'")?, '(', ')')?;
+        let brackets = text.iter().filter(|byte| b"({".contains(byte)).count();
+        let numbers = text
+            .rsplit(|&byte| byte == b'(')
+            .next()
+            .unwrap_or_default()
+            .split(|byte| !byte.is_ascii_digit());
+        let size: f64 = numbers
+            .filter_map(|digits| fast_float2::parse::<f64, _>(digits).ok())
+            .map(|own| own.max(1.0))
+            .product();
+        ensure!(brackets == 2, BROKEN);
+        ensure!(size < 1e19, "its shape is far beyond the limits on rows and columns");
         // Python 2 wrote its long integers with an L.
-        let lengths = shape.split(',').map(|length| length.trim().trim_end_matches('L'));
-        let lengths = lengths.filter(|length| !length.is_empty()).map(str::parse);
-        let shape: Vec<usize> = lengths.collect::<Result<_, _>>().context(BROKEN)?;
-
+        text.iter_mut().filter(|byte| **byte == b'L').for_each(|byte| *byte = b' ');
+        let parsed = NpyHeader::from_reader(&header[..]).ok().context(BROKEN)?;
+        let shape = Vec::from_iter(parsed.shape().iter().map(|&length| length as usize));
         let (&rows, row_shape) = shape.split_first().unwrap_or((&1, &[]));
-        let columns = row_shape.iter().fold(1, |product: usize, &n| product.saturating_mul(n));
-        let fortran_order = order.starts_with("True") && columns > 1;
-        let row_shape = row_shape.to_vec();
-        Ok(Self { description, fortran_order, rows, row_shape, columns, data_offset })
+        let columns = row_shape.iter().product();
+        Ok(Self {
+            description: parsed.dtype().descr().replace('\'', ""),
+            fortran_order: parsed.order() == Order::Fortran && columns > 1,
+            rows,
+            row_shape: row_shape.to_vec(),
+            columns,
+            data_offset: header.len() as u64,
+        })
     }
 
     /// The header of an array in C order. `shape` is the inside of a tuple.

@@ -17,13 +17,13 @@ use rayon::prelude::*;
 pub(crate) use archive::{Archive, is_archive};
 use element::Element;
 pub(crate) use header::ArrayHeader;
-pub(super) use sequence::ArraySequence;
+pub(crate) use sequence::ArraySequence;
 
 use super::block::{Block, Origin};
-use super::cells::Cells;
 use super::columns::{Column, rounded};
 use super::input::{Bytes, DAMAGED, Input, read_whole};
-use super::options::Span;
+use super::kept::{KeptCells, stored_as};
+use super::options::{ColumnProjection, Span};
 use crate::control::memory::{self, format_size};
 use crate::control::{Control, note};
 use crate::points::{FIRST_SPARSE_WHOLE, MAX_COLUMNS, Real};
@@ -115,10 +115,10 @@ impl Array {
     }
 }
 
-pub(super) struct ArrayTable {
+pub(crate) struct ArrayTable {
     array: Array,
     columns: Vec<Column>,
-    copied: Vec<usize>,
+    projection: ColumnProjection,
     most_rows: usize,
     bytes: Bytes,
     path: Option<PathBuf>,
@@ -152,13 +152,13 @@ impl ArrayTable {
         let mut buffer = Vec::new();
         if array.header.fortran_order {
             memory::ensure_fits(array.data_bytes(), "an array of this shape in Fortran order")?;
-            buffer = read_whole(input.bytes.by_ref().take(array.data_bytes() + 1), buffer)?;
+            buffer = read_whole(input.bytes.by_ref().take(array.data_bytes() + 1))?;
             array.check_length(buffer.len() as u64)?;
         }
-        let column = Column { cell_type: element.cell_type(), ..Column::default() };
+        let column = Column { cell_type: stored_as(element.data_type()), ..Column::default() };
         let (columns, bytes) = (vec![column; array.header.columns], input.bytes);
-        let (copied, most_rows) = (Vec::new(), span.most_rows);
-        Ok(Self { columns, array, copied, most_rows, bytes, path, buffer, next_row: 0 })
+        let (projection, most_rows) = (ColumnProjection::default(), span.most_rows);
+        Ok(Self { columns, array, projection, most_rows, bytes, path, buffer, next_row: 0 })
     }
 
     pub(super) fn remark_on_shape(&self) {
@@ -177,7 +177,7 @@ impl ArrayTable {
         &self.columns
     }
 
-    pub(super) fn rows(&self) -> usize {
+    pub(crate) fn rows(&self) -> usize {
         if self.columns.is_empty() { 0 } else { self.array.header.rows.min(self.most_rows) }
     }
 
@@ -185,14 +185,15 @@ impl ArrayTable {
         self.array.element.is_float_of(4)
     }
 
-    pub(super) fn select(&mut self, picked: Vec<usize>, copied: Vec<usize>) {
-        (self.array.picked, self.copied) = (picked, copied);
+    pub(super) fn select(&mut self, projection: ColumnProjection) {
+        self.array.picked = projection.picked.clone();
+        self.projection = projection;
     }
 
     /// A way to read all rows later and in parallel, where the file allows that.
-    pub(super) fn stored(&self) -> Option<StoredArray> {
+    pub(crate) fn stored(&self) -> Option<StoredArray> {
         let path = self.path.clone().filter(|_| {
-            !self.array.header.fortran_order && self.copied.is_empty() && self.rows() > 0
+            !self.array.header.fortran_order && self.projection.kept.is_empty() && self.rows() > 0
         })?;
         Some(StoredArray { array: self.array.clone(), path })
     }
@@ -210,19 +211,21 @@ impl ArrayTable {
             self.array.decode(&self.buffer)
         };
         self.array.warn_of_rounding(&values, first);
-        let (header, mut cells) = (&self.array.header, Cells::default());
-        for row in 0..if self.copied.is_empty() { 0 } else { rows } {
-            for &column in &self.copied {
-                let index = match header.fortran_order {
-                    true => header.fortran_rank(column) * header.rows + first + row,
-                    false => row * header.columns + column,
-                };
-                self.array.element.copy(&self.buffer, index, &mut cells);
-            }
+        let header = &self.array.header;
+        let index = |row: usize, column: usize| match header.fortran_order {
+            true => header.fortran_rank(column) * header.rows + first + row,
+            false => row * header.columns + column,
+        };
+        let mut kept = KeptCells { stride: self.projection.kept.len(), ..KeptCells::default() };
+        if kept.stride > 0 {
+            let of_row = |row| self.projection.kept.iter().map(move |own| index(row, own.0));
+            kept.arrays.push(
+                self.array.element.array(&self.buffer, (0..rows).flat_map(of_row).collect())?,
+            );
         }
         self.next_row += rows;
         let (columns, origin) = (self.array.picked.len(), Origin::of_rows(&self.array.name, first));
-        Ok(Some(Block { values, columns, cells, set: 0, origin }))
+        Ok(Some(Block { values, columns, kept, set: 0, origin }))
     }
 
     fn fill_buffer(&mut self, rows: usize) -> Result<()> {
@@ -241,7 +244,7 @@ impl ArrayTable {
 }
 
 /// An array in C order in a regular file. It holds no open file, as there may be thousands.
-pub(super) struct StoredArray {
+pub(crate) struct StoredArray {
     array: Array,
     path: PathBuf,
 }

@@ -10,7 +10,7 @@ use crate::control::{Control, note};
 use crate::table::Block;
 use crate::table::options::Span;
 
-pub(in crate::table) struct ArraySequence {
+pub(crate) struct ArraySequence {
     archive: Archive,
     /// Each with its name for messages.
     members: Vec<(Arc<str>, Member)>,
@@ -56,7 +56,7 @@ impl ArraySequence {
         Ok(Self { archive, members, set: 0, table, span, is_single })
     }
 
-    pub(in crate::table) fn names(&self) -> Vec<String> {
+    pub(crate) fn names(&self) -> Vec<String> {
         self.members.iter().map(|(name, _)| name.to_string()).collect()
     }
 
@@ -68,10 +68,10 @@ impl ArraySequence {
             }
             let next = self.members.get(self.set + 1).filter(|_| self.span.most_rows > 0);
             let Some((name, member)) = next else { return Ok(None) };
-            let ArrayTable { array, copied, .. } = &self.table;
+            let ArrayTable { array, projection, .. } = &self.table;
             let open = |input| ArrayTable::open(input, name.clone(), &array.control, self.span);
             let mut table = self.archive.input(member).and_then(open).context(name.clone())?;
-            table.select(array.picked.clone(), copied.clone());
+            table.select(projection.clone());
             (self.table, self.set) = (table, self.set + 1);
         }
     }

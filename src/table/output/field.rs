@@ -2,38 +2,72 @@
 
 use std::ops::Range;
 
-use super::Number;
-use crate::points::round_to_digits;
-use crate::table::cells::{Cell, CellType};
+use ndarray::ArrayView2;
+
+use crate::points::{push_float, round_to_digits};
 use crate::table::text::is_number;
+use crate::table::{CellType, Kept};
 
 /// Fills in the cells of a line, or says that they are missing.
-type Fill<'a, T> = Box<dyn Fn(usize, &mut [T]) -> bool + Sync + 'a>;
-/// Gives the cell of a line and a column.
-type Look<'a> = Box<dyn Fn(usize, usize) -> Cell<'a> + Sync + 'a>;
+pub(super) type Fill<'a, T> = Box<dyn Fn(usize, &mut [T]) -> bool + Sync + 'a>;
 
+/// Adjacent columns of an output. Those of numbers come with their count.
 pub(crate) enum Field<'a> {
-    /// With their width.
     Integers(usize, Fill<'a, i64>),
     Floats(usize, Fill<'a, f64>),
-    Texts(Vec<CellType>, Look<'a>),
+    Text(Box<dyn Fn(usize) -> &'a str + Sync + 'a>),
+    Kept(Kept),
 }
 
-/// A cell of any field.
+/// A cell of any field, or `None` for a missing one.
 #[derive(Clone, Copy)]
 pub(super) enum Entry<'a> {
     Integer(Option<i64>),
     Float(Option<f64>),
-    Text(Cell<'a>),
+    Text(Option<&'a [u8]>),
 }
 
 impl Field<'_> {
     pub(super) fn width(&self) -> usize {
         match self {
             Self::Integers(width, _) | Self::Floats(width, _) => *width,
-            Self::Texts(types, _) => types.len(),
+            Self::Text(_) => 1,
+            Self::Kept(kept) => kept.names.len(),
         }
     }
+}
+
+/// A type that [`super::Output`] can write.
+pub(crate) trait Number: Copy + Sync {
+    fn push_text(self, text: &mut Vec<u8>);
+
+    fn field(rows: ArrayView2<'_, Self>) -> Field<'_>;
+}
+
+macro_rules! number {
+    ($number:ty, $field:path, $push:expr) => {
+        impl Number for $number {
+            fn push_text(self, text: &mut Vec<u8>) {
+                $push(text, self);
+            }
+
+            fn field(rows: ArrayView2<'_, Self>) -> Field<'_> {
+                $field(rows.ncols(), Box::new(move |row, cells| copy(&rows, row, cells)))
+            }
+        }
+    };
+}
+number!(f64, Field::Floats, push_float);
+number!(i64, Field::Integers, push_integer);
+number!(u32, Field::Integers, push_integer);
+
+fn push_integer(text: &mut Vec<u8>, value: impl itoa::Integer) {
+    text.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
+}
+
+fn copy<T: Copy + Into<U>, U>(rows: &ArrayView2<T>, row: usize, cells: &mut [U]) -> bool {
+    cells.iter_mut().enumerate().for_each(|(column, cell)| *cell = rows[[row, column]].into());
+    true
 }
 
 /// Shows all cells of these lines in order, each with the index of its column.
@@ -41,6 +75,7 @@ impl Field<'_> {
 pub(super) fn visit(fields: &[Field], lines: Range<usize>, mut show: impl FnMut(usize, Entry)) {
     let widest = fields.iter().map(Field::width).max().unwrap_or(0);
     let (mut integers, mut floats) = (vec![0; widest], vec![0.0; widest]);
+    let mut cell = Vec::new();
     for line in lines {
         let mut columns = 0..;
         for field in fields {
@@ -57,9 +92,20 @@ pub(super) fn visit(fields: &[Field], lines: Range<usize>, mut show: impl FnMut(
                         show(column, Entry::Float(is_there.then_some(value)));
                     }
                 }
-                Field::Texts(types, look) => {
-                    for (own, column) in (0..types.len()).zip(&mut columns) {
-                        show(column, Entry::Text(look(line, own)));
+                Field::Text(text) => {
+                    show(
+                        columns.next().expect("endless"),
+                        Entry::Text(Some(text(line).as_bytes())),
+                    );
+                }
+                Field::Kept(kept) => {
+                    for ((own, cell_type), column) in
+                        kept.types.iter().enumerate().zip(&mut columns)
+                    {
+                        cell.clear();
+                        let is_there = kept.push_text(line, own, &mut cell)
+                            && !(cell.is_empty() && *cell_type == CellType::Number);
+                        show(column, Entry::Text(is_there.then_some(&cell)));
                     }
                 }
             }
@@ -86,7 +132,8 @@ impl Entry<'_> {
             Self::Integer(Some(value)) => value.push_text(text),
             Self::Float(Some(value)) => rounded(value, digits).push_text(text),
             Self::Integer(None) | Self::Float(None) => text.extend_from_slice(b"nan"),
-            Self::Text(cell) => push_cell(cell, separator, text),
+            Self::Text(None) if separator == b' ' => text.extend_from_slice(b"nan"),
+            Self::Text(cell) => push_cell(cell.unwrap_or_default(), separator, text),
         }
     }
 }
@@ -95,12 +142,9 @@ pub(super) fn rounded(value: f64, digits: Option<usize>) -> f64 {
     digits.map_or(value, |digits| round_to_digits(value, digits))
 }
 
-/// Between blanks, a row stays on one line. Else, a spreadsheet finds nothing to run.
-fn push_cell(Cell { text: cell, is_missing }: Cell, separator: u8, text: &mut Vec<u8>) {
+/// In plain text a row must stay on one line. In CSV and TSV a spreadsheet must find nothing to run.
+fn push_cell(cell: &[u8], separator: u8, text: &mut Vec<u8>) {
     let is_plain = separator == b' ';
-    if is_plain && is_missing && cell.is_empty() {
-        return text.extend_from_slice(b"nan");
-    }
     let is_special = |byte: &u8| b"\"\r\n\t".contains(byte) || *byte == separator;
     let needs_quotes = cell.iter().any(is_special)
         || matches!(cell, [b'#' | b'%' | b' ', ..] | [.., b' '] | b"&")

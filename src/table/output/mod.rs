@@ -4,7 +4,6 @@ mod archive;
 mod atomic;
 mod compression;
 mod field;
-mod number;
 mod parquet;
 mod temporary;
 
@@ -19,8 +18,7 @@ use ndarray::{Array2, ArrayView2};
 
 pub(crate) use atomic::{AtomicDir, AtomicFile, FinishedFile, commit_all};
 use compression::Sink;
-pub(crate) use field::Field;
-pub(crate) use number::Number;
+pub(crate) use field::{Field, Number};
 use parquet::ParquetWriter;
 pub(crate) use temporary::remove_temporaries;
 
@@ -108,6 +106,11 @@ impl Output {
         matches!(self.format, Format::Text { .. })
     }
 
+    /// Whether a struct can be one column.
+    pub(crate) fn takes_structs(&self) -> bool {
+        self.format == Format::Parquet
+    }
+
     pub(crate) fn keeps_borders(&self) -> bool {
         self.format == Format::Npz
     }
@@ -146,7 +149,7 @@ impl Output {
 
     /// Writes the fields side by side.
     pub(crate) fn write_fields(&mut self, lines: usize, fields: &[Field]) -> Result<()> {
-        let Shape { columns, integers } = self.start(fields, lines)?;
+        let Shape { columns, integers } = self.start(fields)?;
         let digits = self.digits;
         match (self.format, &mut self.parquet) {
             (Format::Text { separator }, _) => self.write_pieces(lines, columns, |lines, text| {
@@ -184,7 +187,7 @@ impl Output {
     pub(crate) fn finish(mut self) -> Result<FinishedFile> {
         let shape = match self.shape {
             Some(shape) => shape,
-            None => self.start(&[Field::Floats(self.names.len(), Box::new(|_, _| false))], 0)?,
+            None => self.start(&[Field::Floats(self.names.len(), Box::new(|_, _| false))])?,
         };
         if let Some(parquet) = self.parquet {
             parquet.finish(self.sink.writer())?;
@@ -210,7 +213,7 @@ impl Output {
     }
 
     /// Writes the header if these are the first rows.
-    fn start(&mut self, fields: &[Field], lines: usize) -> Result<Shape> {
+    fn start(&mut self, fields: &[Field]) -> Result<Shape> {
         let shape = Shape {
             columns: fields.iter().map(Field::width).sum(),
             integers: fields.iter().all(|field| matches!(field, Field::Integers(..))),
@@ -232,7 +235,7 @@ impl Output {
                     self.sink.writer().write_all(&header)?;
                 }
                 Format::Parquet => {
-                    self.parquet = Some(ParquetWriter::new(&distinct(names()), fields, lines)?)
+                    self.parquet = Some(ParquetWriter::new(&distinct(names()), fields)?)
                 }
                 _ => {}
             }

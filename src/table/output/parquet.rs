@@ -1,295 +1,185 @@
-//! Writes Parquet, a row group at a time. Kept columns get the types that they came with.
+//! Writes Parquet through Arrow. Kept columns get the types that they came with.
 
+use std::collections::HashMap;
 use std::io::Write;
-use std::str::FromStr;
+use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::Result;
-use chrono::{NaiveDate, NaiveDateTime};
-use parquet::basic::{Compression, LogicalType, Repetition, TimeUnit, Type as Physical};
-use parquet::column::writer::ColumnWriter;
-use parquet::data_type::{ByteArray, FixedLenByteArray};
+use arrow_array::builder::{PrimitiveBuilder, StringBuilder};
+use arrow_array::types::{ArrowPrimitiveType, Float64Type, Int64Type};
+use arrow_array::{ArrayRef, RecordBatch, StringArray};
+use arrow_cast::{CastOptions, cast_with_options};
+use arrow_schema::{DataType, Field as ArrowField, Schema, SchemaRef};
+use parquet::arrow::ArrowWriter;
+use parquet::basic::Compression;
+use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
-use parquet::file::writer::SerializedFileWriter;
-use parquet::schema::types::{ColumnPath, Type};
-use rayon::prelude::*;
+use serde_json::Value;
 
-use super::field::{Entry, Field, visit};
-use crate::table::cells::{Cell, CellType};
+use super::field::{Field, Fill};
+use crate::table::text::is_missing;
+use crate::table::{CellType, Kept};
 
-const GROUP_ROWS: usize = 1 << 20;
-/// Lists may fill a group with fewer rows, so it is looked at after this many.
-const BATCH_ROWS: usize = 1 << 12;
-const GROUP_VALUES: usize = 1 << 23;
-
-/// A value as Parquet stores it.
-enum Stored {
-    Boolean(bool),
-    Short(i32),
-    Long(i64),
-    Single(f32),
-    Double(f64),
-    Decimal(i128),
-    Text(ByteArray),
-}
-
-/// The values of a row group, of which one kind is in use.
-#[derive(Default)]
-struct Buffer {
-    cell_type: CellType,
-    /// 0 for a null, and 1 for a value or an empty list. In a list, 2 for a null and 3 for a value.
-    definitions: Vec<i16>,
-    /// For lists: 0 where one starts, else 1.
-    repetitions: Vec<i16>,
-    booleans: Vec<bool>,
-    shorts: Vec<i32>,
-    longs: Vec<i64>,
-    singles: Vec<f32>,
-    doubles: Vec<f64>,
-    decimals: Vec<FixedLenByteArray>,
-    texts: Vec<ByteArray>,
-}
+const BATCH_VALUES: usize = 1 << 20;
+const GROUP_BYTES: usize = 64 << 20;
 
 pub(super) struct ParquetWriter {
-    /// It writes to memory, which is emptied after each group.
-    file: SerializedFileWriter<Vec<u8>>,
-    buffers: Vec<Buffer>,
-    /// In the buffers.
-    rows: usize,
+    /// It writes to memory, which is emptied after each batch.
+    file: ArrowWriter<Vec<u8>>,
+    schema: SchemaRef,
 }
 
 impl ParquetWriter {
-    /// Texts must come with all their `lines` at once.
-    pub(super) fn new(names: &[String], fields: &[Field], lines: usize) -> Result<Self> {
-        let types = Vec::from_iter(fields.iter().flat_map(|field| types_of(field, lines)));
-        let columns = names.iter().zip(&types).map(|(name, &own)| Ok(Arc::new(column(name, own)?)));
-        let schema =
-            Type::group_type_builder("schema").with_fields(columns.collect::<Result<_>>()?);
-        let mut properties = WriterProperties::builder().set_compression(Compression::SNAPPY);
+    pub(super) fn new(names: &[String], fields: &[Field]) -> Result<Self> {
+        let plain = |data_type| ArrowField::new("", data_type, true);
+        let mut metadata = HashMap::new();
+        let columns = fields.iter().flat_map(|field| match field {
+            Field::Integers(width, _) => vec![plain(DataType::Int64); *width],
+            Field::Floats(width, _) => vec![plain(DataType::Float64); *width],
+            Field::Text(_) => vec![plain(DataType::Utf8)],
+            Field::Kept(kept) => {
+                metadata = kept_metadata(kept);
+                let column = |(column, cell_type): (usize, &CellType)| match cell_type {
+                    CellType::Stored(field) => ArrowField::clone(field),
+                    CellType::Number => plain(number_type(kept, column)),
+                    CellType::Text => plain(DataType::Utf8),
+                };
+                kept.types.iter().enumerate().map(column).collect()
+            }
+        });
+        let columns = Vec::from_iter(columns.zip(names).map(|(own, name)| own.with_name(name)));
+        let entries = metadata.iter().map(|(key, value)| KeyValue::new(key.clone(), value.clone()));
+        let mut entries = Vec::from_iter(entries);
+        entries.sort_by(|a, b| a.key.cmp(&b.key));
+        let mut properties = WriterProperties::builder()
+            .set_compression(Compression::SNAPPY)
+            .set_max_row_group_bytes(Some(GROUP_BYTES))
+            .set_key_value_metadata(Some(entries));
         // Floats seldom repeat.
-        for (name, _) in names.iter().zip(&types).filter(|own| *own.1 == CellType::Double) {
-            properties = properties
-                .set_column_dictionary_enabled(ColumnPath::new(vec![name.clone()]), false);
+        for column in columns.iter().filter(|column| column.data_type().is_floating()) {
+            properties =
+                properties.set_column_dictionary_enabled(vec![column.name().clone()].into(), false);
         }
-        let file = SerializedFileWriter::new(
-            Vec::new(),
-            schema.build()?.into(),
-            properties.build().into(),
-        )?;
-        let buffer = |cell_type| Buffer { cell_type, ..Buffer::default() };
-        Ok(Self { file, buffers: types.into_iter().map(buffer).collect(), rows: 0 })
+        let schema = Arc::new(Schema::new_with_metadata(columns, metadata));
+        let file = ArrowWriter::try_new(Vec::new(), schema.clone(), Some(properties.build()))?;
+        Ok(Self { file, schema })
     }
 
+    /// Kept columns come first, and with all their lines at once.
     pub(super) fn write(
         &mut self,
         fields: &[Field],
         lines: usize,
         out: &mut dyn Write,
     ) -> Result<()> {
-        let (most, mut first) = (GROUP_ROWS.min(GROUP_VALUES.div_ceil(self.buffers.len())), 0);
-        while first < lines {
-            let end = lines.min(first + (most - self.rows).min(BATCH_ROWS));
-            visit(fields, first..end, |column, entry| self.buffers[column].push(entry));
-            self.rows += end - first;
-            let values: usize = self.buffers.iter().map(|buffer| buffer.definitions.len()).sum();
-            if self.rows == most || values >= GROUP_VALUES {
-                self.close_group(out)?;
+        let runs = match fields {
+            [Field::Kept(kept), ..] => kept.runs().collect(),
+            _ => Vec::from_iter(Some(0..lines)),
+        };
+        let length = BATCH_VALUES.div_ceil(self.schema.fields().len());
+        let pieces = |run: Range<usize>| {
+            run.clone().step_by(length).map(move |at| at..run.end.min(at + length))
+        };
+        for lines in runs.into_iter().flat_map(pieces) {
+            let mut arrays = Vec::new();
+            for field in fields {
+                match field {
+                    Field::Integers(width, fill) => {
+                        arrays.extend(numbers::<Int64Type>(*width, fill, &lines))
+                    }
+                    Field::Floats(width, fill) => {
+                        arrays.extend(numbers::<Float64Type>(*width, fill, &lines))
+                    }
+                    Field::Text(text) => arrays
+                        .push(Arc::new(StringArray::from_iter_values(lines.clone().map(text)))),
+                    Field::Kept(kept) => {
+                        for (column, field) in
+                            self.schema.fields()[..kept.names.len()].iter().enumerate()
+                        {
+                            arrays.push(kept_array(
+                                kept,
+                                column,
+                                lines.clone(),
+                                field.data_type(),
+                            )?);
+                        }
+                    }
+                }
             }
-            first = end;
+            self.file.write(&RecordBatch::try_new(self.schema.clone(), arrays)?)?;
+            out.write_all(&std::mem::take(self.file.inner_mut()))?;
         }
         Ok(())
     }
 
-    pub(super) fn finish(mut self, out: &mut dyn Write) -> Result<()> {
-        if self.rows > 0 {
-            self.close_group(out)?;
-        }
+    pub(super) fn finish(self, out: &mut dyn Write) -> Result<()> {
         Ok(out.write_all(&self.file.into_inner()?)?)
     }
-
-    fn close_group(&mut self, out: &mut dyn Write) -> Result<()> {
-        let mut group = self.file.next_row_group()?;
-        for buffer in &mut self.buffers {
-            let own = std::mem::replace(
-                buffer,
-                Buffer { cell_type: buffer.cell_type, ..Buffer::default() },
-            );
-            let (mut column, levels) =
-                (group.next_column()?.expect("one for each"), Some(&own.definitions[..]));
-            let starts = (!own.repetitions.is_empty()).then_some(&own.repetitions[..]);
-            match column.untyped() {
-                ColumnWriter::BoolColumnWriter(to) => to.write_batch(&own.booleans, levels, starts),
-                ColumnWriter::Int32ColumnWriter(to) => to.write_batch(&own.shorts, levels, starts),
-                ColumnWriter::Int64ColumnWriter(to) => to.write_batch(&own.longs, levels, starts),
-                ColumnWriter::FloatColumnWriter(to) => to.write_batch(&own.singles, levels, starts),
-                ColumnWriter::DoubleColumnWriter(to) => {
-                    to.write_batch(&own.doubles, levels, starts)
-                }
-                ColumnWriter::ByteArrayColumnWriter(to) => {
-                    to.write_batch(&own.texts, levels, starts)
-                }
-                ColumnWriter::FixedLenByteArrayColumnWriter(to) => {
-                    to.write_batch(&own.decimals, levels, starts)
-                }
-                ColumnWriter::Int96ColumnWriter(_) => unreachable!("no column has this type"),
-            }?;
-            column.close()?;
-        }
-        group.close()?;
-        self.rows = 0;
-        Ok(out.write_all(&std::mem::take(self.file.inner_mut()))?)
-    }
 }
 
-impl Buffer {
-    #[inline(always)]
-    fn push(&mut self, entry: Entry) {
-        let stored = match entry {
-            Entry::Integer(value) => value.map(Stored::Long),
-            Entry::Float(value) => value.filter(|value| !value.is_nan()).map(Stored::Double),
-            Entry::Text(cell) if let CellType::List(element) = self.cell_type => {
-                return self.push_list(cell, *element);
-            }
-            Entry::Text(Cell { is_missing: true, .. }) => None,
-            Entry::Text(Cell { text, .. }) => parse(text, self.cell_type),
-        };
-        self.store(stored, 0);
-    }
-
-    fn push_list(&mut self, list: Cell, element: CellType) {
-        if list.is_missing || list.text == b"[]" {
-            self.repetitions.push(0);
-            return self.definitions.push((!list.is_missing).into());
-        }
-        for (at, text) in elements(list.text).enumerate() {
-            self.repetitions.push((at > 0).into());
-            self.store(text.and_then(|text| parse(text, element)), 2);
+/// An array for each column of results. A missing value or a NaN is null.
+fn numbers<T: ArrowPrimitiveType>(
+    width: usize,
+    fill: &Fill<T::Native>,
+    lines: &Range<usize>,
+) -> Vec<ArrayRef> {
+    let mut columns =
+        Vec::from_iter((0..width).map(|_| PrimitiveBuilder::<T>::with_capacity(lines.len())));
+    let mut cells = vec![T::Native::default(); width];
+    for line in lines.clone() {
+        let is_there = fill(line, &mut cells);
+        for (column, &cell) in columns.iter_mut().zip(&cells) {
+            column.append_option((is_there && cell.partial_cmp(&cell).is_some()).then_some(cell));
         }
     }
-
-    #[inline(always)]
-    fn store(&mut self, stored: Option<Stored>, null_level: i16) {
-        self.definitions.push(null_level + i16::from(stored.is_some()));
-        match stored {
-            Some(Stored::Boolean(value)) => self.booleans.push(value),
-            Some(Stored::Short(value)) => self.shorts.push(value),
-            Some(Stored::Long(value)) => self.longs.push(value),
-            Some(Stored::Single(value)) => self.singles.push(value),
-            Some(Stored::Double(value)) => self.doubles.push(value),
-            Some(Stored::Decimal(value)) => self.decimals.push(value.to_be_bytes().to_vec().into()),
-            Some(Stored::Text(value)) => self.texts.push(value),
-            None => {}
-        }
-    }
+    columns.iter_mut().map(|column| Arc::new(column.finish()) as ArrayRef).collect()
 }
 
-/// A column of texts gets its own type only if that holds every one of them.
-fn types_of(field: &Field, lines: usize) -> Vec<CellType> {
-    let (types, look) = match field {
-        Field::Integers(width, _) => return vec![CellType::LONG; *width],
-        Field::Floats(width, _) => return vec![CellType::Double; *width],
-        Field::Texts(types, look) => (types, look),
+/// A column of no stated type goes through its text.
+fn kept_array(kept: &Kept, column: usize, lines: Range<usize>, to: &DataType) -> Result<ArrayRef> {
+    let array = if let CellType::Stored(_) = kept.types[column] {
+        kept.array(column, lines)?
+    } else {
+        let mut strings = StringBuilder::with_capacity(lines.len(), 0);
+        let mut text = Vec::new();
+        for line in lines {
+            text.clear();
+            let is_there = kept.push_text(line, column, &mut text)
+                && !(kept.types[column] == CellType::Number && is_missing(&text));
+            strings.append_option(is_there.then(|| String::from_utf8_lossy(&text)));
+        }
+        Arc::new(strings.finish())
     };
-    let settle = |(column, &own): (usize, &CellType)| {
-        let holds_all = |&candidate: &CellType| {
-            let holds = |cell: Cell| match candidate {
-                _ if cell.is_missing => true,
-                CellType::List(element) => {
-                    elements(cell.text).flatten().all(|own| parse(own, *element).is_some())
-                }
-                _ => parse(cell.text, candidate).is_some(),
-            };
-            (0..lines).into_par_iter().all(|line| holds(look(line, column)))
-        };
-        let candidates = match own {
-            CellType::Text => &[][..],
-            CellType::Number => &[CellType::LONG, CellType::Double],
-            _ => &[own],
-        };
-        candidates.iter().copied().find(holds_all).unwrap_or(CellType::Text)
-    };
-    types.iter().enumerate().map(settle).collect()
+    Ok(cast_with_options(&array, to, &CastOptions { safe: false, ..CastOptions::default() })?)
 }
 
-/// Those of `[1, null]`.
-fn elements(list: &[u8]) -> impl Iterator<Item = Option<&[u8]>> {
-    let words = list.split(|byte| b"[], ".contains(byte)).filter(|word| !word.is_empty());
-    words.map(|word| (word != b"null").then_some(word))
+/// The narrowest type that holds every cell of a column.
+fn number_type(kept: &Kept, column: usize) -> DataType {
+    let holds_all =
+        |to: &DataType| kept.runs().all(|run| kept_array(kept, column, run, to).is_ok());
+    [DataType::Int64, DataType::Float64].into_iter().find(holds_all).unwrap_or(DataType::Utf8)
 }
 
-/// The way back from the text that the reader makes of a value.
-fn parse(text: &[u8], cell_type: CellType) -> Option<Stored> {
-    fn read<T: FromStr>(text: &str) -> Option<T> {
-        text.parse().ok()
-    }
-    let (bytes, text) = (text, &*String::from_utf8_lossy(text));
-    Some(match cell_type {
-        CellType::Text | CellType::Number => Stored::Text(text.into()),
-        CellType::Bytes => Stored::Text(bytes.to_vec().into()),
-        CellType::Boolean => Stored::Boolean(read(text)?),
-        CellType::Integer { bits: 64, is_signed: true } => Stored::Long(read(text)?),
-        CellType::Integer { bits: 64, .. } => Stored::Long(read::<u64>(text)? as i64),
-        CellType::Integer { is_signed: true, .. } => Stored::Short(read(text)?),
-        CellType::Integer { .. } => Stored::Short(read::<u32>(text)? as i32),
-        CellType::Single => Stored::Single(read(text)?),
-        CellType::Double => Stored::Double(read(text)?),
-        CellType::Decimal { precision: ..=38, .. } => {
-            Stored::Decimal(read(&text.replace('.', ""))?)
+/// What pandas and GeoParquet have noted of the kept columns. The notes of other programs may list
+/// all columns, and would hide the results.
+fn kept_metadata(kept: &Kept) -> HashMap<String, String> {
+    let is_kept = |name: &str| kept.names.iter().any(|own| own == name);
+    let geo = || {
+        let mut geo: Value = serde_json::from_str(kept.metadata.get("geo")?).ok()?;
+        let columns = geo.get_mut("columns")?.as_object_mut()?;
+        columns.retain(|name, _| is_kept(name));
+        // The bounds are those of the first input alone.
+        columns
+            .values_mut()
+            .filter_map(Value::as_object_mut)
+            .for_each(|own| drop(own.remove("bbox")));
+        let first = columns.keys().next()?.clone();
+        if !geo["primary_column"].as_str().is_some_and(is_kept) {
+            geo["primary_column"] = first.into();
         }
-        CellType::Decimal { .. } | CellType::List(_) => return None,
-        CellType::Date => Stored::Short(read::<NaiveDate>(text)?.to_epoch_days()),
-        CellType::Timestamp { decimals, .. } => {
-            let time = read::<NaiveDateTime>(text.trim_end_matches('Z'))?.and_utc();
-            Stored::Long(match decimals {
-                3 => time.timestamp_millis(),
-                6 => time.timestamp_micros(),
-                _ => time.timestamp_nanos_opt()?,
-            })
-        }
-    })
-}
-
-fn column(name: &str, cell_type: CellType) -> Result<Type> {
-    let of = |physical, logical| {
-        let builder = Type::primitive_type_builder(name, physical);
-        builder.with_repetition(Repetition::OPTIONAL).with_logical_type(logical)
+        Some(geo.to_string())
     };
-    let builder = match cell_type {
-        CellType::Text | CellType::Number => of(Physical::BYTE_ARRAY, Some(LogicalType::String)),
-        CellType::Bytes => of(Physical::BYTE_ARRAY, None),
-        CellType::List(element) => {
-            let group = |name, repetition, inner| {
-                Type::group_type_builder(name)
-                    .with_repetition(repetition)
-                    .with_fields(vec![Arc::new(inner)])
-            };
-            let elements =
-                group("list", Repetition::REPEATED, column("element", *element)?).build()?;
-            return Ok(group(name, Repetition::OPTIONAL, elements)
-                .with_logical_type(Some(LogicalType::List))
-                .build()?);
-        }
-        CellType::Boolean => of(Physical::BOOLEAN, None),
-        CellType::Integer { bits, is_signed } => {
-            let physical = if bits == 64 { Physical::INT64 } else { Physical::INT32 };
-            of(physical, Some(LogicalType::integer(bits, is_signed)))
-        }
-        CellType::Single => of(Physical::FLOAT, None),
-        CellType::Double => of(Physical::DOUBLE, None),
-        CellType::Decimal { scale, precision } => {
-            let builder =
-                of(Physical::FIXED_LEN_BYTE_ARRAY, Some(LogicalType::decimal(scale, precision)));
-            builder.with_length(16).with_scale(scale).with_precision(precision)
-        }
-        CellType::Date => of(Physical::INT32, Some(LogicalType::Date)),
-        CellType::Timestamp { decimals, is_utc } => {
-            let unit = match decimals {
-                3 => TimeUnit::MILLIS,
-                6 => TimeUnit::MICROS,
-                _ => TimeUnit::NANOS,
-            };
-            of(Physical::INT64, Some(LogicalType::timestamp(is_utc, unit)))
-        }
-    };
-    Ok(builder.build()?)
+    let entries = [("geo", geo()), ("pandas", kept.metadata.get("pandas").cloned())];
+    entries.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
 }

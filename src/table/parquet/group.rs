@@ -1,157 +1,218 @@
-//! Reads the wanted columns of one row group, side by side, and turns them into rows.
+//! Reads some top-level fields of one row group side by side, and turns their arrays into rows.
 
-use anyhow::{Error, Result, anyhow};
+use anyhow::{Context, Result};
+use arrow_array::cast::AsArray;
+use arrow_array::types::{ArrowPrimitiveType, Float32Type, Float64Type};
+use arrow_array::{Array, ArrayRef, StringArray, UInt64Array};
+use arrow_buffer::Buffer;
+use arrow_cast::{CastOptions, cast, cast_with_options};
+use arrow_schema::{ArrowError, DataType};
+use arrow_select::take::take;
+use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 use rayon::prelude::*;
 
-use super::decoder::{self, Constant, Decode, Fault};
-use super::part::damaged;
-use super::{Group, ParquetTable, Wanted};
-use crate::control::{self, Setting, message};
-use crate::points::{FIRST_SPARSE_WHOLE, Real};
-use crate::table::cells::{CellType, Cells};
-use crate::table::columns::{quote, rounded};
+use super::part::{Part, guarded};
+use super::schema::Leaf;
+use crate::control::{Setting, refuse};
+use crate::points::Real;
+use crate::table::Origin;
+use crate::table::columns::quote;
+use crate::table::kept::list_item;
 
-/// Rows and columns that are turned together.
+/// Rows and columns that are transposed together.
 const TILE_ROWS: usize = 128;
 const TILE_COLUMNS: usize = 16;
 
-struct Lane<T> {
-    leaf: usize,
-    /// Whether each list is one cell.
-    is_joined: bool,
-    decoder: Box<dyn Decode<T>>,
-    numbers: Vec<T>,
+#[derive(Clone, Copy)]
+pub(super) struct RowGroup {
+    pub(super) part: usize,
+    /// Its number and its first row, within the part.
+    pub(super) index: usize,
+    pub(super) first_row: usize,
+    /// The rows that are wanted, at least 1.
+    pub(super) rows: usize,
 }
 
-pub(super) struct GroupReader<T> {
-    pub(super) group: Group,
-    /// Rows that have been read.
-    pub(super) done: usize,
-    lanes: Vec<Lane<T>>,
-    /// The lane and the element of each wanted column.
-    slots: Vec<(usize, usize)>,
+pub(super) struct GroupReader {
+    /// The rows that are left.
+    pub(super) group: RowGroup,
+    batch_rows: usize,
+    /// Each is one thread's, with the places of its fields in the part.
+    readers: Vec<(Vec<usize>, ParquetRecordBatchReader)>,
 }
 
-impl<T: Real> GroupReader<T> {
-    pub(super) fn open(table: &ParquetTable, group: Group, columns: &[Wanted]) -> Result<Self> {
-        let (part, places) = &table.parts[group.part];
-        let (content, stored) = (part.open()?, part.footer.row_group(group.index));
-        let mut reader = Self { group, done: 0, lanes: Vec::new(), slots: Vec::new() };
-        let mut lane_of = vec![None; table.leaves.len()];
-        for &(leaf, element) in columns {
-            if lane_of[leaf].is_none() {
-                let decoder: Box<dyn Decode<T>> =
-                    match places[leaf].checked_sub(part.leaves().len()) {
-                        Some(key) => {
-                            Box::new(Constant { text: part.partition[key].1.clone(), rows: 0 })
-                        }
-                        None => decoder::open(&content, stored, places[leaf])
-                            .map_err(|fault| table.explain(fault, group, 0, leaf))?,
-                    };
-                lane_of[leaf] = Some(reader.lanes.len());
-                reader.lanes.push(Lane {
-                    leaf,
-                    is_joined: element.is_none(),
-                    decoder,
-                    numbers: Vec::new(),
-                });
-            }
-            reader.slots.extend(lane_of[leaf].map(|lane| (lane, element.unwrap_or(0))));
-        }
-        Ok(reader)
+/// The top-level fields that were read of some rows.
+pub(super) struct Batch<'a> {
+    part: &'a Part,
+    /// In the order of the part's fields.
+    arrays: Vec<Option<ArrayRef>>,
+    pub(super) rows: usize,
+    pub(super) origin: Origin,
+}
+
+impl GroupReader {
+    pub(super) fn open(
+        part: &Part,
+        group: RowGroup,
+        roots: impl Iterator<Item = usize>,
+        batch_rows: usize,
+    ) -> Result<Self> {
+        let places = roots.map(|root| part.places[root]);
+        let mut places = Vec::from_iter(places.filter(|&place| place < part.stored_fields()));
+        places.sort_unstable();
+        places.dedup();
+        let batch_rows = batch_rows.min(group.rows);
+        let shares = places.par_chunks(places.len().div_ceil(rayon::current_num_threads()).max(1));
+        let open = |own: &[usize]| Ok((own.to_vec(), part.reader(group.index, own, batch_rows)?));
+        Ok(Self { group, batch_rows, readers: shares.map(open).collect::<Result<_>>()? })
     }
 
-    /// How many rows to read next: few enough for the cache, and enough for each column.
-    pub(super) fn batch_rows(&self, table: &ParquetTable) -> usize {
-        let width: usize = self.lanes.iter().map(|lane| table.leaves[lane.leaf].width).sum();
-        let values = (self.lanes.len() << 12).clamp(1 << 17, 1 << 22);
-        values.div_ceil(width.max(1)).min(self.group.rows - self.done)
-    }
-
-    /// Does the same to the next rows of each lane, and fails as the first that does.
-    fn advance<R: Send>(
-        &mut self,
-        table: &ParquetTable,
-        rows: usize,
-        take: impl Fn(&mut Lane<T>, usize) -> Result<R, Fault> + Sync,
-    ) -> Result<Vec<R>> {
-        table.control.check()?;
-        let (group, first) = (self.group, self.done);
-        self.done += rows;
-        let outcomes: Vec<_> = (self.lanes.par_iter_mut())
-            .map(|lane| {
-                let taken = lane
-                    .decoder
-                    .advance(rows)
-                    .and_then(|()| take(lane, table.leaves[lane.leaf].width));
-                taken.map_err(|fault| table.explain(fault, group, first, lane.leaf))
+    /// Call this only while rows are left.
+    pub(super) fn next<'a>(&mut self, part: &'a Part) -> Result<Batch<'a>> {
+        let rows = self.batch_rows.min(self.group.rows);
+        let read = |(places, reader): &mut (Vec<usize>, ParquetRecordBatchReader)| {
+            guarded(&part.name, || match reader.next().transpose()? {
+                Some(own) if own.num_rows() >= rows && own.num_columns() == places.len() => Ok(own),
+                _ => anyhow::bail!("a column ends before its rows do"),
             })
-            .collect();
-        outcomes.into_iter().collect()
-    }
-
-    /// Fills whole rows.
-    pub(super) fn numbers(&mut self, table: &ParquetTable, targets: &mut [T]) -> Result<()> {
-        let (columns, first) = (self.slots.len(), self.done);
-        let rows = targets.len() / columns;
-        self.advance(table, rows, |lane, width| {
-            lane.numbers.resize(rows * width, T::zeroed());
-            lane.decoder.numbers(width, &mut lane.numbers)
-        })?;
-        let lanes = Vec::from_iter(
-            self.lanes.iter().map(|lane| (&lane.numbers[..], table.leaves[lane.leaf].width)),
-        );
-        match lanes[..] {
-            [(numbers, width)] if self.slots.iter().map(|slot| slot.1).eq(0..width) => {
-                targets.copy_from_slice(numbers);
-            }
-            _ => {
-                let tiles = targets.par_chunks_mut(TILE_ROWS * columns).enumerate();
-                tiles.with_min_len(1 + 256 / columns).for_each(|(tile, targets)| {
-                    fill_rows(targets, tile * TILE_ROWS, &lanes, &self.slots)
-                });
+        };
+        let batches: Vec<_> = self.readers.par_iter_mut().map(read).collect();
+        let mut arrays = vec![None; part.fields.len()];
+        for ((places, _), batch) in self.readers.iter().zip(batches) {
+            for (&place, array) in places.iter().zip(batch?.columns()) {
+                arrays[place] = Some(array.slice(0, rows));
             }
         }
-        self.warn_of_rounding(table, first);
-        Ok(())
-    }
-
-    fn warn_of_rounding(&self, table: &ParquetTable, first: usize) {
-        for Lane { leaf, numbers, .. } in &self.lanes {
-            let (leaf, is_long) =
-                (&table.leaves[*leaf], |&x: &T| x.into().abs() >= FIRST_SPARSE_WHOLE);
-            if matches!(leaf.meaning.cell_type(), CellType::Integer { bits: 64, .. })
-                && let Some(at) = numbers.iter().position(is_long)
-            {
-                let place = table.origin(self.group, first).place(at / leaf.width);
-                let note = rounded(&place, &format!("the column {}", quote(&leaf.name)));
-                table.has_rounded.call_once(|| table.control.note(note));
-            }
-        }
-    }
-
-    /// Row by row.
-    pub(super) fn cells(&mut self, table: &ParquetTable, rows: usize) -> Result<Cells> {
-        let lanes = self.advance(table, rows, |lane, width| {
-            let width = (!lane.is_joined).then_some(width);
-            Ok((lane.decoder.cells(width)?, width.unwrap_or(1)))
-        })?;
-        let mut cells = Cells::default();
-        for row in 0..if lanes.is_empty() { 0 } else { rows } {
-            for &(lane, element) in &self.slots {
-                let (own, width) = &lanes[lane];
-                cells.push(own.get(row * width + element));
-            }
-        }
-        Ok(cells)
+        let origin = Origin::of_rows(&part.name, self.group.first_row);
+        self.group.first_row += rows;
+        self.group.rows -= rows;
+        Ok(Batch { part, arrays, rows, origin })
     }
 }
 
-/// Fills up to a tile's rows, from `first` on. Each lane has its numbers and its width.
-///
-/// The lanes tend to lie a power of two apart, and read side by side they would evict each other from
-/// the cache. So a stretch of each is copied first.
-fn fill_rows<T: Real>(
+/// The values of a leaf, and where those of each row lie.
+pub(super) struct LeafValues {
+    values: ArrayRef,
+    /// For a leaf within lists: the start of each row's values and the end of the last, and the
+    /// outermost list, which says which rows are null.
+    pub(super) lists: Option<(Vec<usize>, ArrayRef)>,
+}
+
+impl Batch<'_> {
+    /// The array that holds a leaf, `depth` structs below the top level.
+    pub(super) fn field(&self, leaf: &Leaf, depth: usize) -> ArrayRef {
+        let place = self.part.places[leaf.root];
+        let root = self.arrays[place].clone().unwrap_or_else(|| {
+            let value = self.part.partition[place - self.part.stored_fields()].as_deref();
+            std::sync::Arc::new(StringArray::from(vec![value; self.rows]))
+        });
+        leaf.path[..depth].iter().fold(root, |array, name| child(&array, name))
+    }
+
+    pub(super) fn leaf(&self, leaf: &Leaf) -> Result<LeafValues> {
+        let mut found = LeafValues { values: self.field(leaf, 0), lists: None };
+        let mut path = leaf.path.iter();
+        loop {
+            if let Some(item) = list_item(found.values.data_type()) {
+                let lists = cast(&found.values, &DataType::LargeList(item.clone()))?;
+                let (offsets, elements) =
+                    (lists.as_list::<i64>().offsets(), lists.as_list::<i64>().values());
+                let outermost = || (Vec::from_iter(0..=self.rows), lists.clone());
+                let (starts, _) = found.lists.get_or_insert_with(outermost);
+                starts.iter_mut().for_each(|start| *start = offsets[*start] as usize);
+                found.values = elements.clone();
+            } else if let Some(name) = path.next() {
+                found.values = child(&found.values, name);
+            } else {
+                return Ok(found);
+            }
+        }
+    }
+
+    /// A leaf's values row by row, as many for each as it is wide. A null list gives nulls.
+    pub(super) fn elements(&self, leaf: &Leaf) -> Result<ArrayRef> {
+        let LeafValues { values, lists } = self.leaf(leaf)?;
+        let Some((starts, lists)) = lists else { return Ok(values) };
+        let width = leaf.width;
+        let length = |row: usize| starts[row + 1] - starts[row];
+        if let Some(row) = (0..self.rows).find(|&row| lists.is_valid(row) && length(row) != width) {
+            let (name, length) = (quote(&leaf.name), length(row));
+            refuse!(
+                self.origin.place(row),
+                ": the list in the column {name} has {length} values, but the first has {width}",
+                "\n  Give all lists one length, or leave the column out with ",
+                Setting::Drop
+            );
+        }
+        if lists.null_count() == 0 {
+            return Ok(values.slice(starts[0], self.rows * width));
+        }
+        let index = |at: usize| {
+            lists.is_valid(at / width).then(|| (starts[at / width] + at % width) as u64)
+        };
+        Ok(take(&values, &UInt64Array::from_iter((0..self.rows * width).map(index)), None)?)
+    }
+
+    /// The same as the bytes of floats of the type `T`, with NaN for a null.
+    pub(super) fn numbers<T: Real>(&self, leaf: &Leaf) -> Result<Buffer> {
+        let elements = self.elements(leaf)?;
+        let numbers = match size_of::<T>() {
+            4 => floats::<Float32Type>(elements, leaf, f32::NAN),
+            _ => floats::<Float64Type>(elements, leaf, f64::NAN),
+        };
+        let (file, name) = (&self.part.name, quote(&leaf.name));
+        numbers
+            .ok()
+            .with_context(|| format!("{file}: {name} is no number\n  Leave that column out"))
+    }
+}
+
+/// A field of a struct, which is null wherever the struct is.
+fn child(array: &ArrayRef, name: &str) -> ArrayRef {
+    let (fields, mut children) = array.as_struct().flatten();
+    children.swap_remove(fields.find(name).expect("all parts have the same fields").0)
+}
+
+fn floats<F: ArrowPrimitiveType>(
+    mut array: ArrayRef,
+    leaf: &Leaf,
+    missing: F::Native,
+) -> Result<Buffer, ArrowError> {
+    if let Some(unit) = &leaf.time {
+        array = cast(&cast(&array, unit)?, &DataType::Int64)?;
+    } else if array.data_type().is_decimal() {
+        // Dividing by a power of ten would round twice.
+        array = cast(&array, &DataType::Utf8)?;
+    }
+    let strict = CastOptions { safe: false, ..CastOptions::default() };
+    let array = cast_with_options(&array, &F::DATA_TYPE, &strict)?;
+    Ok(match array.null_count() {
+        0 => array.as_primitive::<F>().values().inner().clone(),
+        _ => array.as_primitive::<F>().iter().map(|value| value.unwrap_or(missing)).collect(),
+    })
+}
+
+/// Fills whole rows. Each lane has a leaf's numbers and its width, and each column has a slot: its
+/// lane and its element.
+pub(super) fn fill_rows<T: Real>(
+    targets: &mut [T],
+    lanes: &[(&[T], usize)],
+    slots: &[(usize, usize)],
+) {
+    if let [(numbers, width)] = *lanes
+        && slots.iter().map(|slot| slot.1).eq(0..width)
+    {
+        return targets.copy_from_slice(numbers);
+    }
+    let tiles = targets.par_chunks_mut(TILE_ROWS * slots.len()).enumerate();
+    tiles
+        .with_min_len(1 + 256 / slots.len())
+        .for_each(|(tile, targets)| fill_tile(targets, tile * TILE_ROWS, lanes, slots));
+}
+
+/// The lanes tend to lie a power of two apart, and read side by side they would evict each other
+/// from the cache. So a stretch of each is copied first.
+fn fill_tile<T: Real>(
     targets: &mut [T],
     first: usize,
     lanes: &[(&[T], usize)],
@@ -172,28 +233,6 @@ fn fill_rows<T: Real>(
         for (row, targets) in (0..TILE_ROWS).zip(targets.chunks_exact_mut(columns)) {
             let targets = targets[start..][..slots.len()].iter_mut();
             targets.zip(&tile).for_each(|(target, line)| *target = line[row]);
-        }
-    }
-}
-
-impl ParquetTable {
-    /// For a fault in the rows of a group from `first` on.
-    fn explain(&self, fault: Fault, group: Group, first: usize, leaf: usize) -> Error {
-        let (origin, leaf) = (self.origin(group, first), &self.leaves[leaf]);
-        let (name, width) = (quote(&leaf.name), leaf.width);
-        match fault {
-            Fault::Damage(why) => damaged(&format!("{}, column {name}", origin.file), why),
-            Fault::NoNumber => anyhow!(
-                "{}: its directory's {name} is no number\n  Leave that column out",
-                origin.file
-            ),
-            Fault::Uneven { row, length } => control::Error::from(message!(
-                origin.place(row),
-                ": the list in the column {name} has {length} values, but the first has {width}",
-                "\n  Give all lists one length, or leave the column out with ",
-                Setting::Drop
-            ))
-            .into(),
         }
     }
 }

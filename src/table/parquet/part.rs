@@ -1,16 +1,21 @@
 //! One Parquet file, and the directories that Spark, Dask and Polars fill with them.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Read};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Error, Result, anyhow, ensure};
-use parquet::errors::ParquetError;
-use parquet::file::metadata::ParquetMetaData;
-use parquet::schema::types::ColumnDescriptor;
+use anyhow::{Context, Result, anyhow, ensure};
+use arrow_schema::{DataType, Field, FieldRef};
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
+    ParquetRecordBatchReaderBuilder,
+};
 
-use super::pages::{Content, Home, damage};
+use super::content::Location;
 
 /// Links may form a loop.
 const MOST_LEVELS: usize = 16;
@@ -62,93 +67,97 @@ fn gather(directory: &Path, level: usize, parts: &mut Vec<PathBuf>) -> io::Resul
 
 pub(super) struct Part {
     pub(super) name: Arc<str>,
-    home: Home,
-    pub(super) footer: ParquetMetaData,
+    location: Location,
+    pub(super) metadata: ArrowReaderMetadata,
     pub(super) rows: usize,
+    /// The fields that it stores, and then one for each value of `partition`.
+    pub(super) fields: Vec<FieldRef>,
+    /// Where the fields of the first part stand among them.
+    pub(super) places: Vec<usize>,
     /// The keys in the names of its directories, as in `year=2024`.
     pub(super) keys: Vec<String>,
-    /// Those that it does not store itself, with their values.
-    pub(super) partition: Vec<(String, Option<String>)>,
+    /// The values of the keys that it does not store itself.
+    pub(super) partition: Vec<Option<String>>,
 }
 
 impl Part {
-    pub(super) fn new(name: Arc<str>, home: Home) -> Result<Self> {
-        let content = home.open().context("cannot open it").context(name.clone())?;
-        let footer = content.footer().map_err(|why| damaged(&name, why))?;
-        let mut counts = footer.row_groups().iter().map(|group| {
+    pub(super) fn new(name: Arc<str>, location: Location) -> Result<Self> {
+        let content = location.open().context("cannot open it").context(name.clone())?;
+        let load = |skips_hints| {
+            let options = ArrowReaderOptions::new().with_skip_arrow_metadata(skips_hints);
+            guarded(&name, || Ok(ArrowReaderMetadata::load(&content, options)?))
+        };
+        // Polars stores hints that Arrow does not know, such as 128-bit integers.
+        let metadata = load(false).or_else(|_| load(true))?;
+        let mut counts = metadata.metadata().row_groups().iter().map(|group| {
             let rows = group.num_rows();
             let is_backed = group.columns().iter().all(|chunk| chunk.num_values() >= rows);
             usize::try_from(rows).ok().filter(|_| is_backed)
         });
         let rows = counts.try_fold(0_usize, |rows, more| rows.checked_add(more?));
-        let rows = rows.ok_or_else(|| damaged(&name, damage("it claims more rows than it has")))?;
-        Ok(Self { name, home, footer, rows, keys: Vec::new(), partition: Vec::new() })
+        let rows = guarded(&name, || rows.context("it claims more rows than it has"))?;
+        let fields = metadata.schema().fields().to_vec();
+        let places = Vec::from_iter(0..fields.len());
+        let (keys, partition) = (Vec::new(), Vec::new());
+        Ok(Self { name, location, metadata, rows, fields, places, keys, partition })
     }
 
     pub(super) fn within(directory: &Path, path: &Path) -> Result<Self> {
-        let mut part = Self::new(path.display().to_string().into(), Home::Path(path.to_owned()))?;
+        let mut part = Self::new(path.display().to_string().into(), Location::Path(path.into()))?;
         let decode =
             |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
         let folders = path.strip_prefix(directory)?.parent().into_iter().flatten();
-        let names = part.leaf_names();
         for (key, value) in folders.filter_map(|folder| folder.to_str()?.split_once('=')) {
-            part.keys.push(decode(key));
-            if !names.contains(&decode(key)) {
-                let value = (value != "__HIVE_DEFAULT_PARTITION__").then(|| decode(value));
-                part.partition.push((decode(key), value));
+            let key = decode(key);
+            if part.fields.iter().all(|field| *field.name() != key) {
+                part.places.push(part.fields.len());
+                part.fields.push(Field::new(&key, DataType::Utf8, true).into());
+                part.partition.push((value != "__HIVE_DEFAULT_PARTITION__").then(|| decode(value)));
             }
+            part.keys.push(key);
         }
         Ok(part)
     }
 
-    pub(super) fn open(&self) -> Result<Content> {
-        self.home.open().context("cannot open it").context(self.name.clone())
+    pub(super) fn stored_fields(&self) -> usize {
+        self.fields.len() - self.partition.len()
     }
 
-    pub(super) fn leaves(&self) -> &[Arc<ColumnDescriptor>] {
-        self.footer.file_metadata().schema_descr().columns()
-    }
-
-    /// Those of the stored columns, and then of the partition. A field of a struct is `point.x`.
-    pub(super) fn leaf_names(&self) -> Vec<String> {
-        const WRAPPERS: [&str; 7] =
-            ["list", "element", "item", "array", "bag", "array_element", "key_value"];
-        let name = |leaf: &Arc<ColumnDescriptor>| {
-            let is_wrapper = |at: usize, part: &str| {
-                at > 0 && leaf.max_rep_level() > 0 && WRAPPERS.contains(&part)
-            };
-            let parts = leaf.path().parts().iter().map(String::as_str).enumerate();
-            Vec::from_iter(parts.filter(|&(at, part)| !is_wrapper(at, part)).map(|own| own.1))
-                .join(".")
-        };
-        self.leaves()
-            .iter()
-            .map(name)
-            .chain(self.partition.iter().map(|own| own.0.clone()))
-            .collect()
-    }
-
-    /// Where each of these leaves is in this part.
-    pub(super) fn places_of(&self, names: &[String], first: &str) -> Result<Vec<usize>> {
-        let own = self.leaf_names();
-        if own == names {
-            return Ok(Vec::from_iter(0..own.len()));
+    /// Finds the fields of the `first` part in this one, by name.
+    pub(super) fn align_with(&mut self, first: &Self) -> Result<()> {
+        let names = |part: &Self| Vec::from_iter(part.fields.iter().map(|own| own.name().clone()));
+        let (own, wanted) = (names(self), names(first));
+        if own != wanted {
+            let mut places: HashMap<_, _> = own.iter().zip(0..).collect();
+            self.places = wanted.iter().filter_map(|name| places.remove(name)).collect();
         }
-        let place = |name| own.iter().position(|other| other == name);
-        let places = Vec::from_iter(names.iter().filter_map(place));
-        ensure!(
-            places.len() == names.len() && own.len() == names.len(),
-            "{}: it has other columns than {first}\n  Name the Parquet files that belong together one by one",
-            self.name
-        );
-        Ok(places)
+        ensure!([own.len(), self.places.len()] == [wanted.len(); 2], self.differs_from(first));
+        Ok(())
+    }
+
+    pub(super) fn differs_from(&self, first: &Self) -> String {
+        let cure = "Name the Parquet files that belong together one by one";
+        format!("{}: it has other columns than {}\n  {cure}", self.name, first.name)
+    }
+
+    /// Reads the stored fields at these places from one row group.
+    pub(super) fn reader(
+        &self,
+        group: usize,
+        places: &[usize],
+        batch_rows: usize,
+    ) -> Result<ParquetRecordBatchReader> {
+        let content = self.location.open().context("cannot open it").context(self.name.clone())?;
+        let mask = ProjectionMask::roots(self.metadata.parquet_schema(), places.iter().copied());
+        let builder =
+            ParquetRecordBatchReaderBuilder::new_with_metadata(content, self.metadata.clone());
+        let builder = builder.with_row_groups(vec![group]).with_batch_size(batch_rows);
+        guarded(&self.name, || Ok(builder.with_projection(mask).build()?))
     }
 
     /// The columns that pandas has stored its row names in.
     pub(super) fn index_names(&self) -> Vec<String> {
-        let mut entries = self.footer.file_metadata().key_value_metadata().into_iter().flatten();
-        let text =
-            entries.find(|entry| entry.key == "pandas").and_then(|entry| entry.value.as_ref());
+        let text = self.metadata.schema().metadata().get("pandas");
         let said: Option<serde_json::Value> = text.and_then(|text| serde_json::from_str(text).ok());
         let names =
             said.as_ref().and_then(|said| said["index_columns"].as_array()).into_iter().flatten();
@@ -156,10 +165,15 @@ impl Part {
     }
 }
 
-pub(super) fn damaged(name: &str, why: ParquetError) -> Error {
-    let why = why.to_string();
-    let prefixes = ["Parquet error: ", "External: ", "Invalid Parquet file. "];
-    let why = prefixes.iter().fold(&why[..], |why, prefix| why.trim_start_matches(prefix));
-    let why = String::from_iter(why.chars().filter(|c| !c.is_control()).take(120));
-    anyhow!("{name}: this Parquet file is damaged or cut short ({why})\n  Write or copy it again")
+/// Runs a call of the library on the file `name`. Any failure, a panic included, is put down to damage.
+pub(super) fn guarded<T>(name: &str, call: impl FnOnce() -> Result<T>) -> Result<T> {
+    let outcome = catch_unwind(AssertUnwindSafe(call));
+    outcome.unwrap_or_else(|_| Err(anyhow!("its parts contradict each other"))).map_err(|why| {
+        let why = why.to_string();
+        let why = why.rsplit("error: ").next().unwrap_or_default();
+        let why = String::from_iter(why.chars().filter(|c| !c.is_control()).take(120));
+        anyhow!(
+            "{name}: this Parquet file is damaged or cut short ({why})\n  Write or copy it again"
+        )
+    })
 }

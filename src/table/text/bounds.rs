@@ -2,18 +2,16 @@
 
 use anyhow::{Error, Result};
 
-use super::chunks::{count_lines, first_line, lines};
 use super::headers::Trailer;
 use super::parser::{Fault, Parser};
-use super::syntax::Line;
+use super::syntax::{Line, count_lines, first_line, lines};
 use super::{TextTable, opening};
 use crate::control::{self, Message, Setting, message};
-use crate::table::options::Purpose;
 
 impl TextTable {
     pub(super) fn refuse_skewed_box(&self) -> Result<()> {
-        let is_felt = self.purpose == Purpose::Coordinates
-            && self.options.periods.is_none()
+        let is_felt = self.projection.are_coordinates
+            && self.projection.uses_declared_periods
             && self.projection.picked.iter().any(|&index| self.layout.columns[index].period > 0.0);
         let line = self.header.as_ref().and_then(|header| header.skewed_box);
         let Some(line) = line.filter(|_| is_felt) else { return Ok(()) };
@@ -69,7 +67,12 @@ impl TextTable {
         }
         let later = &chunk.text()[first_line(chunk.text()).len()..];
         let next = lines(later).find(|line| layout.syntax.dialect.classify(line) == Line::Content);
-        let is_row = |line| !Parser::new(layout, &self.projection).parse(line, 1).values.is_empty();
+        let is_row = |line| {
+            !Parser::new(layout, &self.projection, self.options.takes_empty_rows)
+                .parse(line, 1)
+                .values
+                .is_empty()
+        };
         let is_footer = may_be_footer && self.rows > 0 && !next.is_some_and(is_row);
         let cure = |rows| message!("\n  If the table ends above this line, pass ", rows);
         self.up_to_here().filter(|_| is_footer).map(cure).unwrap_or_default()

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use encoding_rs_io::DecodeReaderBytes;
 use memchr::{memchr, memchr_iter, memrchr};
 
-use super::syntax::{Dialect, Line};
+use super::syntax::{Dialect, Line, count_lines, lines};
 use crate::control::memory;
 use crate::table::input::{Bytes, DAMAGED, Input};
 
@@ -189,22 +189,4 @@ impl Chunks {
             }
         }
     }
-}
-
-/// The first line of `text`, with its line feed.
-pub(super) fn first_line(text: &[u8]) -> &[u8] {
-    &text[..memchr(b'\n', text).map_or(text.len(), |end| end + 1)]
-}
-
-pub(super) fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
-    let mut rest = text;
-    std::iter::from_fn(move || {
-        let line = first_line(rest);
-        rest = &rest[line.len()..];
-        (!line.is_empty()).then_some(line)
-    })
-}
-
-pub(super) fn count_lines(text: &[u8]) -> usize {
-    memchr_iter(b'\n', text).count()
 }

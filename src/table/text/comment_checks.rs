@@ -3,14 +3,12 @@
 use anyhow::Result;
 
 use super::TextTable;
-use super::chunks::lines;
 use super::irregular::first_number;
 use super::parser::Parsed;
 use super::sample::{Kind, Sample};
-use super::syntax::{Dialect, Line, Syntax, filled_width, trim};
+use super::syntax::{Dialect, Line, Syntax, filled_width, lines, trim};
 use crate::control::{Setting, message, note};
 use crate::table::columns::{ColumnRole, quote, rounded};
-use crate::table::options::Purpose;
 
 /// Each thing is said once.
 #[derive(Default)]
@@ -56,7 +54,7 @@ impl TextTable {
         }
         if let Some((line, column)) = parsed.rounded.filter(|_| !self.watch.has_rounded) {
             let column = self.layout.columns[column].describe(column);
-            self.options.control.note(rounded(&self.place(self.line + line), &column));
+            self.control.note(rounded(&self.place(self.line + line), &column));
             self.watch.has_rounded = true;
         }
         Ok(())
@@ -83,7 +81,7 @@ impl TextTable {
             && (1..row.kinds.len()).all(|at| row.kinds[at] != Kind::Text || may_be_text(at));
         if self.watch.has_hidden_row {
             let shown = quote(&String::from_utf8_lossy(trim(text)));
-            self.options.control.note(note!(
+            self.control.note(note!(
                 SuspectInput: self.place(line), ": {shown} is left out as a comment, but has the shape of a row",
                 "\n  To read such lines, pass ", Setting::Comments.to("no")
             ));
@@ -95,7 +93,7 @@ impl TextTable {
         // PLUMED parts the lines of a grid by blank ones.
         let counts =
             self.projection.picked.contains(&0) || self.layout.columns[0].role == ColumnRole::Time;
-        let applies = counts && self.purpose == Purpose::Coordinates && dialect != Dialect::Plumed;
+        let applies = counts && self.projection.are_coordinates && dialect != Dialect::Plumed;
         let Some(start) = self.watch.start.filter(|_| applies) else { return };
         let mut previous = first_number(&self.last_row);
         for (number, line) in (self.line..).zip(lines(text)) {

@@ -3,8 +3,8 @@
 use super::headers;
 use super::syntax::{Dialect, Line, trim};
 use crate::points::MAX_MAGNITUDE;
+use crate::points::parse_angle;
 use crate::table::columns::{Column, ColumnRole};
-use crate::table::options::parse_angle;
 
 /// What PLUMED's biases report, even where the bias itself is not printed. Those that start with an
 /// underscore follow the name of a variable.

@@ -5,14 +5,14 @@ use std::collections::{HashMap, HashSet};
 use anyhow::{Context, Result};
 use memchr::memrchr;
 
-use super::chunks::{Chunk, first_line, lines};
+use super::chunks::Chunk;
 use super::number::Marks;
 use super::parser::{Fault, Parsed, Stop};
-use super::syntax::{Dialect, Line, trim};
+use super::syntax::{Dialect, Line, first_line, lines, trim};
 use super::{TextTable, dialects, headers, layout, number, parse_error, sample};
 use crate::control::{Setting, message, note};
 use crate::table::DecimalMark;
-use crate::table::columns::{Column, ColumnRole, quote};
+use crate::table::columns::{Column, ColumnRole, PlacedColumn, quote};
 
 /// Beyond this, a quote that goes on over line ends is a stray one.
 const MAX_QUOTED_BYTES: usize = 1 << 20;
@@ -57,7 +57,7 @@ impl TextTable {
                 if let Some(remark) =
                     layout::note_decimal_commas(self.layout.syntax.delimiter, self.line)
                 {
-                    self.options.control.note(note!(Reading: "{name}, ", remark));
+                    self.control.note(note!(Reading: "{name}, ", remark));
                 }
             }
             Stop::Fault(_) if self.is_pdb => anyhow::bail!("{}: {}", self.name, headers::PDB),
@@ -66,7 +66,7 @@ impl TextTable {
                     &fault,
                     &self.layout,
                     &self.projection.picked,
-                    self.options.offers_keep(),
+                    self.projection.offers_keep,
                     self.line,
                     first_line(self.unparsed[0].text()),
                 );
@@ -107,7 +107,7 @@ impl TextTable {
     }
 
     pub(super) fn warn(&self, line: usize, what: &str) {
-        self.options.control.note(note!(SuspectInput: self.place(line), ": {what}"));
+        self.control.note(note!(SuspectInput: self.place(line), ": {what}"));
     }
 
     /// For a file whose first rows hold only whole numbers.
@@ -154,7 +154,7 @@ impl TextTable {
                 self.follow_by_name(&columns).with_context(|| self.place(self.line))?
             else {
                 let names: HashSet<_> = columns.iter().map(|c| &c.name).collect();
-                let weight = self.options.weight_source.column(old);
+                let weight = self.projection.weight;
                 if let Some(lost) = weight.filter(|&index| !names.contains(&old[index].name)) {
                     let (lost, cure) =
                         (old[lost].describe(lost), "Give the weights as a file of their own");
@@ -172,14 +172,16 @@ impl TextTable {
                 return Err(self.error(message!("the fields change here\n  ", cure)));
             };
             let place = |&index: &usize| columns.iter().position(|new| new.name == old[index].name);
-            let Some(copied) = self.projection.copied.iter().map(place).collect() else {
+            let moved = |(index, column): &PlacedColumn| Some((place(index)?, column.clone()));
+            let Some(kept) = self.projection.kept.iter().map(moved).collect() else {
                 return Err(self.error(message!(
                     "the fields change here\n  Name only those that stay in ",
                     Setting::Keep
                 )));
             };
-            (self.layout.columns, self.projection.picked, self.projection.copied) =
-                (columns, picked, copied);
+            self.projection.weight = self.projection.weight.as_ref().and_then(place);
+            (self.projection.picked, self.projection.kept) = (picked, kept);
+            self.layout.columns = columns;
         }
         self.skip_line();
         Ok(())
@@ -187,10 +189,7 @@ impl TextTable {
 
     /// Where the picked columns stand among `columns`, if they were chosen by name.
     fn follow_by_name(&self, columns: &[Column]) -> Result<Option<Vec<usize>>> {
-        let Some(chosen) = self.options.columns.as_ref().filter(|chosen| chosen.is_by_name())
-        else {
-            return Ok(None);
-        };
+        let Some(chosen) = &self.projection.names else { return Ok(None) };
         let resolve = |columns| chosen.resolve(columns, Setting::Columns);
         let (before, after) = (resolve(&self.layout.columns)?, resolve(columns)?);
         let is_same_count = before.len() == after.len();
@@ -217,7 +216,7 @@ impl TextTable {
     pub(super) fn remark_on_the_end(&mut self) {
         if let count @ 1.. = std::mem::take(&mut self.empty_rows) {
             let name = &self.name;
-            self.options.control.note(
+            self.control.note(
                 note!(Reading: "{name}: rows of nothing but delimiters were skipped: {count}"),
             );
         }

@@ -2,18 +2,17 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::chunks::{count_lines, lines};
 use super::comments::commented_columns;
 use super::dialects;
 use super::header::{Body, Parts};
 use super::headers::Header;
 use super::number::Marks;
 use super::sample::{Kind, Record, Sample, infer_marks};
-use super::syntax::{Dialect, Line, Syntax, filled_width, trim};
+use super::syntax::{Dialect, Line, Syntax, count_lines, filled_width, lines, trim};
 use crate::control::{Message, Setting, message, refuse};
 use crate::points::MAX_COLUMNS;
 use crate::table::columns::{Column, overridden_by, quote};
-use crate::table::{DecimalMark, Delimiter, ReadOptions};
+use crate::table::{DecimalMark, Delimiter, FormatOptions};
 
 pub(super) struct Layout {
     pub(super) syntax: Syntax,
@@ -39,7 +38,7 @@ pub(super) struct Layout {
 
 impl Layout {
     /// For a text in which the lines of the header are emptied.
-    pub(super) fn declared(header: &Header, options: &ReadOptions) -> Self {
+    pub(super) fn declared(header: &Header, options: &FormatOptions) -> Self {
         let dialect = header.field_width.map_or(Dialect::Verbatim, Dialect::Gro);
         let delimiter = options.delimiter.unwrap_or(Delimiter::Blanks);
         let marks = infer_marks(std::iter::empty(), delimiter, options.decimal);
@@ -67,7 +66,7 @@ impl Layout {
     }
 
     /// Errors and notes start with "line N: ", to follow the name of the file.
-    pub(super) fn find(head: &[u8], options: &ReadOptions, has_sets: bool) -> Result<Self> {
+    pub(super) fn find(head: &[u8], options: &FormatOptions, has_sets: bool) -> Result<Self> {
         let (head_start, stated) = match excel_delimiter(head) {
             Some((length, delimiter)) => (length, options.delimiter.or(Some(delimiter))),
             None => (0, options.delimiter),
@@ -87,8 +86,7 @@ impl Layout {
         let parts = match dialect {
             _ if dialect.is_plain() && !sample.records.is_empty() => {
                 let parts = body.find_parts(options.header)?;
-                let counts_lines = options.skips_missing || options.keep.is_some();
-                if counts_lines { body.with_blank_rows(parts) } else { parts }
+                if options.takes_blank_first_rows { body.with_blank_rows(parts) } else { parts }
             }
             _ => Parts { header: None, first_row: 0 },
         };
@@ -116,7 +114,7 @@ impl Layout {
             .checked_sub(1)
             .map_or(head_start, |last| after_last(&sample.records[last]));
         let is_above_rows = |line: &&[u8]| {
-            !options.skips_missing
+            !options.takes_empty_rows
                 || !sample.syntax.is_empty_row(line, columns.len(), parts.header.is_some())
         };
         let start = above

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::chunks::{Chunk, Chunks, first_line};
+use super::chunks::{Chunk, Chunks};
 use super::number::{Marks, Reading};
-use super::syntax::{BYTE_ORDER_MARK, Dialect, Line, trim};
+use super::syntax::{BYTE_ORDER_MARK, Dialect, Line, first_line, trim};
 use crate::table::input::{Input, display_name, refuse_foreign};
 
 pub(crate) struct Lines {
@@ -15,7 +15,8 @@ pub(crate) struct Lines {
     chunk: Chunk,
     line: Range<usize>,
     name: String,
-    number: usize,
+    /// The number of the present line, from 1.
+    pub(super) number: usize,
 }
 
 impl Lines {
@@ -52,14 +53,15 @@ impl Lines {
         }
     }
 
-    /// Offers the next lines for as long as each is just a few digits, as nearly all states are, and
-    /// is accepted. Gives their number. Whatever stops it is left for [`Self::advance`].
-    pub(crate) fn take_digit_lines(&mut self, mut accepts: impl FnMut(u32) -> bool) -> usize {
+    /// Appends the values of the next lines for as long as each is just a few digits, as nearly all
+    /// states are. Gives their number. Any other line is left for [`Self::advance`].
+    pub(super) fn take_digit_lines(&mut self, values: &mut Vec<f64>) -> usize {
         let (mut lines, mut start, mut number) = (0, 0, 0);
         for (at, &byte) in self.chunk.text().iter().enumerate() {
             if byte.is_ascii_digit() && at - start < 9 {
                 number = number * 10 + u32::from(byte - b'0');
-            } else if byte == b'\n' && at > start && accepts(number) {
+            } else if byte == b'\n' && at > start {
+                values.push(number.into());
                 (lines, start, number) = (lines + 1, at + 1, 0);
             } else {
                 break;

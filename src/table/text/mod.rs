@@ -10,6 +10,7 @@ mod headers;
 mod irregular;
 mod layout;
 mod lines;
+mod list;
 mod number;
 mod opening;
 mod parse_error;
@@ -28,30 +29,31 @@ use chunks::{Chunk, Chunks, MAX_LINE_BYTES};
 use headers::Header;
 use layout::Layout;
 pub(crate) use lines::Lines;
-use parser::{ColumnProjection, Parsed, Parser};
+pub(super) use list::NumberList;
+use parser::{Parsed, Parser};
 
-use super::ReadOptions;
+use super::FormatOptions;
 use super::block::{Block, Origin, Places};
 use super::columns::Column;
 use super::input::Input;
-use super::options::{Purpose, Span};
-use crate::control::{self, note};
+use super::options::{ColumnProjection, Span};
+use crate::control::{self, Control, note};
 
 /// Bounds the memory, whatever the number of cores: a chunk's values take up to 2 MiB.
 const MAX_BATCH_CHUNKS: usize = 32;
 const MAX_BATCH_BYTES: usize = 16 << 20;
 
-pub(super) struct TextTable {
+pub(crate) struct TextTable {
     name: Arc<str>,
     layout: Layout,
-    options: ReadOptions,
+    options: FormatOptions,
     header: Option<Header>,
     is_pdb: bool,
     span: Span,
     /// Those parsed so far.
     rows: usize,
-    projection: ColumnProjection,
-    purpose: Purpose,
+    pub(super) projection: ColumnProjection,
+    control: Control,
     chunks: Chunks,
     /// Read but not parsed. `line` is the number of the first line of the first.
     unparsed: VecDeque<Chunk>,
@@ -75,11 +77,12 @@ impl TextTable {
     pub(super) fn open(
         input: Input,
         name: Arc<str>,
-        options: &ReadOptions,
+        options: &FormatOptions,
         span: Span,
+        control: &Control,
     ) -> Result<Self> {
         let path = input.path.clone();
-        let in_file = |error: Error| control::Error::of(&error).after(format!("{name}, "));
+        let in_file = |error: Error| control::Error::from(error).after(format!("{name}, "));
         let mut chunks = Chunks::new(input, MAX_LINE_BYTES);
         let first_lines = if options.skip == 0 { headers::head(&mut chunks) } else { Vec::new() };
         let header = headers::find(&first_lines, &mut chunks).map_err(in_file)?;
@@ -93,7 +96,7 @@ impl TextTable {
                 .map_err(in_file)?,
         };
         for note in layout.notes.iter().filter(|_| !is_pdb) {
-            options.control.note(note!(Reading: "{name}, ", note.clone()));
+            control.note(note!(Reading: "{name}, ", note.clone()));
         }
         head.start = layout.start;
         let mut table = Self {
@@ -106,7 +109,7 @@ impl TextTable {
             span,
             rows: 0,
             projection: ColumnProjection::default(),
-            purpose: Purpose::Values,
+            control: control.clone(),
             chunks,
             unparsed: VecDeque::new(),
             read_error: None,
@@ -133,21 +136,10 @@ impl TextTable {
         &self.layout.comments
     }
 
-    pub(super) fn select(&mut self, picked: Vec<usize>, copied: Vec<usize>, purpose: Purpose) {
-        let ReadOptions { skips_missing, rows, takes_any_value, .. } = self.options;
-        // Else the row of such a value may yet be left out, or it may be a weight.
-        let is_lenient =
-            skips_missing || takes_any_value || self.options.weight_source.path().is_some();
-        let is_strict = purpose == Purpose::Coordinates && !is_lenient && rows.is_prefix();
-        self.projection =
-            ColumnProjection { picked, copied, is_strict, takes_empty_rows: skips_missing };
-        self.purpose = purpose;
-    }
-
     pub(super) fn next_block(&mut self) -> Result<Option<Block>> {
         self.refuse_skewed_box()?;
         while self.blocks.is_empty() && !self.projection.picked.is_empty() && self.rows_left() > 0 {
-            self.options.control.check()?;
+            self.control.check()?;
             if !self.has_text()? {
                 self.refuse_trailer()?;
                 self.remark_on_the_end();
@@ -197,7 +189,7 @@ impl TextTable {
     /// Parses one batch of chunks on all cores, while this thread reads the next.
     fn parse_batch(&mut self) -> Result<()> {
         let (projection, most_rows) = (self.projection.clone(), self.rows_left());
-        let parser = Parser::new(&self.layout, &projection);
+        let parser = Parser::new(&self.layout, &projection, self.options.takes_empty_rows);
         let count = self.batch_chunks.min(self.unparsed.len());
         let batch: Vec<Chunk> = self.unparsed.drain(..count).collect();
         let mut results: Vec<Parsed> = batch.iter().map(|_| Parsed::default()).collect();
@@ -246,7 +238,6 @@ impl TextTable {
             && self.lacks_digits(text, &parsed)
         {
             parsed.values.truncate(parsed.values.len() - columns);
-            parsed.cells.truncate(parsed.cells.len() - self.projection.copied.len());
             self.warn_of_half_line(self.line + parsed.lines - 1);
         }
         if !self.layout.marks_are_known && memchr(b'.', &text[..parsed.bytes]).is_some() {
@@ -270,7 +261,7 @@ impl TextTable {
                 values: parsed.values,
                 columns,
                 set: self.set,
-                cells: parsed.cells,
+                kept: parsed.kept,
                 origin: Origin { file: self.name.clone(), places: Places::Lines(parsed.runs) },
             });
         }
@@ -280,7 +271,15 @@ impl TextTable {
     }
 }
 
-/// With either decimal mark.
+/// Whether a cell stands for a missing value or NaN.
+pub(super) fn is_missing(cell: &[u8]) -> bool {
+    match number::Marks::POINT.read(cell) {
+        number::Reading::Number(value) => value.is_nan(),
+        reading => reading == number::Reading::Missing,
+    }
+}
+
+/// Whether a cell is a number, with either decimal mark.
 pub(super) fn is_number(cell: &[u8]) -> bool {
     sample::Kind::of(cell) == sample::Kind::Number
 }

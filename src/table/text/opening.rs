@@ -4,14 +4,14 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::chunks::{Chunk, Chunks, MAX_LINE_BYTES, count_lines, lines};
+use super::chunks::{Chunk, Chunks, MAX_LINE_BYTES};
 use super::layout::{Layout, comment_lines};
 use super::sample::{FEWEST_ROWS, SAMPLE_BYTES, SAMPLE_ROWS};
-use super::syntax::{Dialect, Line};
+use super::syntax::{Dialect, Line, count_lines, lines};
 use super::{dialects, sets};
 use crate::control::memory;
 use crate::points::MAX_COLUMNS;
-use crate::table::ReadOptions;
+use crate::table::FormatOptions;
 
 /// Memory for finding the layout, for each cell of a row.
 const CELL_BYTES: u64 = 512;
@@ -23,7 +23,7 @@ const MOST_TRIALS: usize = 64;
 pub(super) fn open(
     chunks: &mut Chunks,
     path: Option<&Path>,
-    options: &ReadOptions,
+    options: &FormatOptions,
     most_rows: usize,
 ) -> Result<(Layout, Chunk)> {
     let mut head =
@@ -72,7 +72,7 @@ pub(super) fn open(
 }
 
 /// What follows the wanted rows has a say in the layout only if they fit it.
-fn layout_of_first(rows: usize, head: &[u8], options: &ReadOptions) -> Result<Layout> {
+fn layout_of_first(rows: usize, head: &[u8], options: &FormatOptions) -> Result<Layout> {
     let whole = Layout::find(head, options, false)?;
     let fits = whole.regular_rows >= rows || (whole.is_regular() && whole.sampled_rows > 0);
     if !(1..SAMPLE_ROWS).contains(&rows) || (fits && !whole.has_title) {
@@ -89,7 +89,7 @@ fn layout_of_first(rows: usize, head: &[u8], options: &ReadOptions) -> Result<La
 }
 
 /// How many lines lie above the table, if there is one once some are passed over.
-pub(super) fn lines_above_table(head: &[u8], options: &ReadOptions) -> Option<usize> {
+pub(super) fn lines_above_table(head: &[u8], options: &FormatOptions) -> Option<usize> {
     content_ends(head).take(MOST_TRIALS).find_map(|end| {
         let layout = Layout::find(&head[end..], options, false).ok()?;
         let is_table = layout.regular_rows >= layout.sampled_rows.clamp(2, 2 * FEWEST_ROWS);

@@ -3,14 +3,17 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::Arc;
 
-use super::chunks::{count_lines, first_line, lines};
+use arrow_array::builder::BinaryBuilder;
+
 use super::layout::Layout;
 use super::number::Reading;
-use super::syntax::{Cell, Dialect, Line, Syntax, filled_width, trim};
+use super::syntax::{
+    Cell, Dialect, Line, Syntax, count_lines, filled_width, first_line, lines, trim,
+};
 use crate::points::{FIRST_SPARSE_WHOLE, MAX_MAGNITUDE};
-use crate::table::cells::Cells;
-use crate::table::{DecimalMark, Delimiter};
+use crate::table::{ColumnProjection, DecimalMark, Delimiter, KeptCells};
 
 const SKIPPED: usize = usize::MAX;
 
@@ -32,7 +35,7 @@ pub(super) enum Stop {
 #[derive(Default)]
 pub(super) struct Parsed {
     pub(super) values: Vec<f64>,
-    pub(super) cells: Cells,
+    pub(super) kept: KeptCells,
     /// The row and the line, both from 0, at which each run of adjacent rows starts.
     pub(super) runs: Vec<(usize, usize)>,
     pub(super) last_row: Range<usize>,
@@ -48,17 +51,6 @@ pub(super) struct Parsed {
     pub(super) stop: Option<Stop>,
 }
 
-/// What the reader wants of each row.
-#[derive(Clone, Default)]
-pub(super) struct ColumnProjection {
-    pub(super) picked: Vec<usize>,
-    pub(super) copied: Vec<usize>,
-    /// Whether a value that is no coordinate is a fault at once.
-    pub(super) is_strict: bool,
-    /// Whether a line of nothing but delimiters is a row of missing values.
-    pub(super) takes_empty_rows: bool,
-}
-
 pub(super) struct Parser<'w> {
     pub(super) syntax: Syntax,
     /// The header line, which comes again where files were joined.
@@ -67,13 +59,18 @@ pub(super) struct Parser<'w> {
     slots: Vec<usize>,
     selected: usize,
     projection: &'w ColumnProjection,
+    takes_empty_rows: bool,
     is_padding: [bool; 256],
     /// The bytes at which skipping a cell ends, or needs the general splitter.
     ends_skip: [bool; 256],
 }
 
 impl<'w> Parser<'w> {
-    pub(super) fn new(layout: &Layout, projection: &'w ColumnProjection) -> Self {
+    pub(super) fn new(
+        layout: &Layout,
+        projection: &'w ColumnProjection,
+        takes_empty_rows: bool,
+    ) -> Self {
         let (syntax, header, picked) = (layout.syntax, layout.header.clone(), &projection.picked);
         let mut slots = vec![SKIPPED; layout.columns.len()];
         for (slot, &column) in picked.iter().enumerate() {
@@ -88,7 +85,16 @@ impl<'w> Parser<'w> {
         };
         let is_padding = std::array::from_fn(|byte| syntax.is_padding(byte as u8));
         let ends_skip = std::array::from_fn(|byte| ends_skip(byte as u8));
-        Self { syntax, header, slots, selected: picked.len(), projection, is_padding, ends_skip }
+        Self {
+            syntax,
+            header,
+            slots,
+            selected: picked.len(),
+            projection,
+            takes_empty_rows,
+            is_padding,
+            ends_skip,
+        }
     }
 
     /// `text` must end in a line feed.
@@ -98,8 +104,10 @@ impl<'w> Parser<'w> {
         let mut parsed =
             Parsed { values: vec![0.0; most_values + self.selected], ..Parsed::default() };
         let mut cells = Vec::new();
+        let mut kept = BinaryBuilder::new();
+        let mut unquoted = Vec::new();
         let is_general =
-            !self.projection.copied.is_empty() || matches!(self.syntax.dialect, Dialect::Gro(_));
+            !self.projection.kept.is_empty() || matches!(self.syntax.dialect, Dialect::Gro(_));
         let plain = (!is_general).then(|| self.with_decimal_points(text)).flatten();
         let plain = plain.as_deref();
         let (mut rows, mut next_adjacent_line) = (0, None);
@@ -122,10 +130,10 @@ impl<'w> Parser<'w> {
                 },
             };
             if is_row {
-                for &column in &self.projection.copied {
-                    let is_missing =
-                        self.slots[column] != SKIPPED && row[self.slots[column]].is_nan();
-                    parsed.cells.push_with(is_missing, |text| cells[column].push_to(text));
+                for (column, _) in &self.projection.kept {
+                    unquoted.clear();
+                    cells[*column].push_to(&mut unquoted);
+                    kept.append_value(&unquoted);
                 }
                 if next_adjacent_line != Some(parsed.lines) {
                     parsed.runs.push((rows, parsed.lines));
@@ -137,6 +145,10 @@ impl<'w> Parser<'w> {
             parsed.has_other_lines |= !is_row;
             parsed.bytes += length;
             parsed.lines += lines;
+        }
+        if let stride @ 1.. = self.projection.kept.len() {
+            let arrays = vec![Arc::new(kept.finish_cloned()) as _];
+            parsed.kept = KeptCells { arrays, stride, is_text: true };
         }
         parsed.values.truncate(rows * self.selected);
         if parsed.values.len() < most_values / 2 {
@@ -241,7 +253,7 @@ impl<'w> Parser<'w> {
         empty_rows: &mut usize,
     ) -> Result<(bool, usize), Stop> {
         let line = first_line(text);
-        if self.projection.takes_empty_rows
+        if self.takes_empty_rows
             && self.syntax.is_empty_row(line, self.slots.len(), self.header.is_some())
         {
             cells.clear();

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::chunks::{count_lines, first_line};
 use super::number::{Marks, Reading, decimals};
-use super::syntax::{Cell, Dialect, Line, Syntax, filled_width};
+use super::syntax::{Cell, Dialect, Line, Syntax, count_lines, filled_width, first_line};
 use crate::table::{DecimalMark, Delimiter};
 
 /// A sample ends at whichever comes first, but has a few rows however long they are.

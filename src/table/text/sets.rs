@@ -8,8 +8,8 @@ use std::path::Path;
 use anyhow::Result;
 use memchr::memchr;
 
-use super::chunks::{Chunks, MAX_LINE_BYTES, lines};
-use super::syntax::{Dialect, Line, trim};
+use super::chunks::{Chunks, MAX_LINE_BYTES};
+use super::syntax::{Dialect, Line, lines, trim};
 use crate::table::input::Input;
 
 pub(super) fn has_set_end(text: &[u8]) -> bool {

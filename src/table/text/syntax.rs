@@ -1,8 +1,7 @@
 //! Tells comments from rows, and splits a row into cells. This is the general, slower way.
 
-use memchr::{memchr, memchr2};
+use memchr::{memchr, memchr_iter, memchr2};
 
-use super::chunks::first_line;
 use super::number::{Marks, Reading, touching_length};
 use crate::points::MAX_COLUMNS;
 use crate::table::Delimiter;
@@ -303,4 +302,22 @@ fn push<'a>(cells: &mut Vec<Cell<'a>>, cell: Cell<'a>) {
     if cells.len() <= MAX_COLUMNS {
         cells.push(cell);
     }
+}
+
+/// The first line of `text`, with its line feed.
+pub(super) fn first_line(text: &[u8]) -> &[u8] {
+    &text[..memchr(b'\n', text).map_or(text.len(), |end| end + 1)]
+}
+
+pub(super) fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
+    let mut rest = text;
+    std::iter::from_fn(move || {
+        let line = first_line(rest);
+        rest = &rest[line.len()..];
+        (!line.is_empty()).then_some(line)
+    })
+}
+
+pub(super) fn count_lines(text: &[u8]) -> usize {
+    memchr_iter(b'\n', text).count()
 }

@@ -10,11 +10,11 @@ use anyhow::{Result, ensure};
 
 use super::shared::Progress;
 use crate::cli::args::{DeviceArgs, PeriodArgs, parse_size};
-use crate::density::Decimal;
 use crate::device::{Engine, Selection};
+use crate::methods::Decimal;
 use crate::points::Radius;
 
-/// Compute populations, free energies, neighbours, the clusters at each threshold, or microstates
+/// Compute populations, free energies, neighbours, a screening, or microstates
 ///
 /// These are the steps of `clustering cluster` one at a time, with the flags and the files of
 /// moldyn/Clustering.
@@ -28,7 +28,7 @@ use crate::points::Radius;
         clustering network -p 500 -b clust\n  \
         clustering density -f coords -i network_end_node_traj.dat -D fe -B nn -o microstates"
 )]
-pub(crate) struct Density {
+pub(crate) struct DensityCommand {
     /// Coordinates, one frame per line; every column is used
     #[arg(short, long, value_name = "FILE")]
     file: PathBuf,
@@ -81,7 +81,7 @@ pub(crate) struct Density {
     periods: PeriodArgs,
 }
 
-impl Density {
+impl DensityCommand {
     pub(crate) fn run(mut self) -> Result<()> {
         let header = self.progress.start("density");
         ensure!(

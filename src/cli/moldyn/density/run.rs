@@ -6,22 +6,23 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use super::super::shared::{create_if_named, inherit_keys};
-use super::Density;
+use super::DensityCommand;
 use super::screening::Screening;
 use crate::cli::args::{outputs, reading};
 use crate::cli::messages::{self, CONTROL};
 use crate::control::{Control, Setting};
-use crate::density::{self, DensityCluster, Descent, Lumping, MergeTree};
+use crate::dataset::{ReadOptions, Schema};
 use crate::device::Engine;
 use crate::kinetics::State;
+use crate::methods::{self, DensityCluster, Descent, Lumping, MergeTree};
 use crate::moldyn::keys::{CLUSTERING_RADIUS, LUMPING_RADIUS};
 use crate::moldyn::levels::LevelFiles;
 use crate::moldyn::{self, Column, Header, Keys, NeighborFile, OutputFile, with_suffix};
 use crate::neighbors::{COUNT_BYTES, Index, Populations, forecast};
 use crate::points::{Metric, NONE, Points, Radius};
-use crate::table::{self, FinishedFile, ReadOptions};
+use crate::table::{self, FinishedFile};
 
-pub(super) fn run(flags: &Density, header: Header) -> Result<()> {
+pub(super) fn run(flags: &DensityCommand, header: Header) -> Result<()> {
     let engine = flags.start_engine()?;
     let states_output = flags.output.as_ref().filter(|_| flags.input.is_some());
     for output in flags.nearest_neighbors.iter().chain(states_output) {
@@ -42,9 +43,10 @@ pub(super) fn run(flags: &Density, header: Header) -> Result<()> {
         radii => COUNT_BYTES * (radii + 1),
     };
     let options = ReadOptions {
-        periods: flags.periods.periods.clone(),
+        schema: Schema::Periods(flags.periods.periods.clone()),
         work_bytes: Some(row_bytes),
-        ..ReadOptions::every_column(&CONTROL)
+        takes_every_column: true,
+        ..ReadOptions::new(&CONTROL)
     };
     let rows = reading::read(engine, std::slice::from_ref(&flags.file), &options)?;
     engine.expect(|| expected_seconds(flags, &rows.points));
@@ -88,7 +90,7 @@ pub(super) fn run(flags: &Density, header: Header) -> Result<()> {
 }
 
 /// See [`forecast`].
-fn expected_seconds(flags: &Density, points: &Points) -> f64 {
+fn expected_seconds(flags: &DensityCommand, points: &Points) -> f64 {
     let radii = Vec::from_iter(flags.radius.iter().chain(&flags.radii).copied());
     let needs_neighbors = flags.nearest_neighbors.is_some() || flags.output.is_some();
     let searches = !flags.threshold_screening.is_empty()
@@ -111,7 +113,7 @@ struct CountFiles {
 
 impl CountFiles {
     /// One per distinct radius. Fails now on a name that cannot be written.
-    fn create(flags: &Density) -> Result<Vec<Self>> {
+    fn create(flags: &DensityCommand) -> Result<Vec<Self>> {
         let mut by_suffix = BTreeMap::new();
         for &radius in &flags.radii {
             let suffix = format!("_{:.6}", radius.get());
@@ -143,7 +145,7 @@ impl CountFiles {
 }
 
 struct Run<'a> {
-    flags: &'a Density,
+    flags: &'a DensityCommand,
     header: Header,
     index: Index<'a>,
     neighbor_file: Option<NeighborFile>,
@@ -155,7 +157,7 @@ struct Run<'a> {
 
 impl<'a> Run<'a> {
     fn new(
-        flags: &'a Density,
+        flags: &'a DensityCommand,
         header: Header,
         engine: &Engine,
         points: &'a Points,
@@ -222,7 +224,7 @@ impl<'a> Run<'a> {
         let mut energies = Vec::new();
         let counts = self.index.count_at(&radii, None, &CONTROL)?;
         for (populations, files) in counts.columns().into_iter().zip(outputs) {
-            energies = density::free_energies(&Populations::Counted(populations.to_vec()));
+            energies = methods::free_energies(&Populations::Counted(populations.to_vec()));
             if let Some(file) = create_if_named(&files.populations)? {
                 self.files.push(
                     file.under(&self.header, "population").column(populations.iter().copied())?,
@@ -280,7 +282,7 @@ impl<'a> Run<'a> {
     }
 
     fn grow(&mut self, seeds: Vec<State>, descent: &Descent, output: OutputFile) -> Result<()> {
-        let (states, unreached) = density::microstates(seeds, &descent.denser.rows);
+        let (states, unreached) = methods::microstates(seeds, &descent.denser.rows);
         if unreached == states.len() {
             log::warn!(
                 "there are no seeds, so all frames are one state: -p of `network` is too high"

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
 use super::super::shared::{MOST_THRESHOLDS, ensure_two_places};
-use crate::density::{Decimal, Descent, Grid, MergeTree};
+use crate::methods::{Decimal, Descent, Grid, MergeTree};
 use crate::moldyn::levels::LevelFiles;
 use crate::moldyn::{Header, Keys, OutputFile, keys};
 use crate::table::FinishedFile;

@@ -18,7 +18,7 @@ use crate::device::Shard;
 use crate::neighbors::index::Index;
 use crate::neighbors::query::{KernelKind, KernelSource, Query};
 use crate::neighbors::space::Space;
-use crate::points::{Radius, Weights};
+use crate::points::Radius;
 use crate::tiles::BLOCK;
 
 /// For each row and radius: a count in sorted order, in input order, and in the order of the radii.
@@ -33,12 +33,6 @@ const PAGE: usize = 2 * BLOCK;
 pub(crate) enum Populations {
     Counted(Vec<u32>),
     Weighted(Vec<f64>),
-}
-
-impl Default for Populations {
-    fn default() -> Self {
-        Self::Counted(Vec::new())
-    }
 }
 
 impl Populations {
@@ -75,6 +69,14 @@ impl Index<'_> {
         self.count_at(&radii, None, control)
     }
 
+    /// As [`Self::count`], but adds up the weights of those rows. A row without one counts as 1.
+    pub fn weigh(&self, radii: &[f64], control: &Control) -> Result<Array2<f64>> {
+        let radii: Vec<_> = radii.iter().map(|&radius| radius.try_into()).collect::<Result<_>>()?;
+        let sums = self.populations(&radii, None, control)?.values().collect();
+        let shape = (self.space.queries().shape.rows, radii.len());
+        Ok(Array2::from_shape_vec(shape, sums).expect("each row has a sum for each radius"))
+    }
+
     /// With a `shard`, the query rows outside it get 0.
     pub(crate) fn count_at(
         &self,
@@ -96,15 +98,14 @@ impl Index<'_> {
         })
     }
 
-    /// As [`Self::count_at`], but of the `weights` of the indexed rows, if they have any.
+    /// As [`Self::count_at`], but of the weights of the indexed rows, if they have any.
     pub(crate) fn populations(
         &self,
         radii: &[Radius],
-        weights: Option<&Weights>,
         shard: Option<Shard>,
         control: &Control,
     ) -> Result<Populations> {
-        let Some(weights) = weights else {
+        let Some(weights) = &self.points().weights else {
             let (counts, _) = self.count_at(radii, shard, control)?.into_raw_vec_and_offset();
             return Ok(Populations::Counted(counts));
         };

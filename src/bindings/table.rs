@@ -1,0 +1,55 @@
+//! Files as arrays.
+
+use std::path::PathBuf;
+
+use super::Arguments;
+use crate::control::{Control, Result};
+use crate::dataset::{Dataset, ReadOptions};
+use crate::points::{Heading, Points, Values};
+use crate::table::{FormatOptions, parse_decimal, parse_delimiter};
+
+/// The rows of a dataset as they were read, for the caller to own.
+pub struct Matrix {
+    pub values: Values<'static>,
+    /// One for each column.
+    pub periods: Vec<f64>,
+    pub names: Option<Vec<String>>,
+    /// The lines of each trajectory, and those of them that `values` leaves out.
+    pub lengths: Vec<usize>,
+    pub skipped_rows: Vec<u32>,
+}
+
+impl From<Dataset<'static>> for Matrix {
+    fn from(rows: Dataset<'static>) -> Self {
+        let has_names = rows.headings.iter().any(|heading| heading.name.is_some());
+        let names = has_names.then(|| rows.headings.iter().map(Heading::label).collect());
+        let lengths = rows.row_map().lengths();
+        let skipped_rows = rows.row_map().skipped_rows().collect();
+        let Points { values, periods, .. } = rows.original.unwrap_or(rows.points);
+        Self { values, periods, names, lengths, skipped_rows }
+    }
+}
+
+pub fn read(paths: &[PathBuf], given: &Arguments, control: &Control) -> Result<Matrix> {
+    let skips = |what: &str| match what {
+        "error" | "skip" => Ok(what == "skip"),
+        _ => Err("give error or skip"),
+    };
+    let options = ReadOptions {
+        columns: given.get("columns", str::parse)?,
+        drop: given.get("drop", str::parse)?,
+        rows: given.get("rows", str::parse)?.unwrap_or_default(),
+        skips_missing: given.get("missing", skips)?.unwrap_or_default(),
+        format: FormatOptions {
+            delimiter: given.get("delimiter", parse_delimiter)?,
+            decimal: given.get("decimal", parse_decimal)?,
+            header: given.truth("header")?,
+            no_comments: given.truth("comments")? == Some(false),
+            skip: given.get("skip", str::parse)?.unwrap_or_default(),
+            array: given.get("array", str::parse)?,
+            ..FormatOptions::default()
+        },
+        ..ReadOptions::new(control)
+    };
+    Ok(Dataset::read(paths, &options)?.into())
+}

@@ -1,0 +1,144 @@
+//! Decides which columns of an input are read as numbers, and which are kept.
+
+use anyhow::Result;
+
+use super::options::{Keep, Purpose, ReadOptions, Role};
+use super::{Schema, places};
+use crate::control::{Message, Setting, message, require};
+use crate::table::ColumnList;
+use crate::table::columns::{Column, ColumnRole, choice_of, list, overridden_by};
+
+/// Indices of columns, from 0.
+pub(super) struct Choice {
+    pub(super) picked: Vec<usize>,
+    pub(super) kept: Vec<usize>,
+    pub(super) weight: Option<usize>,
+    /// What was decided for the user.
+    pub(super) remarks: Vec<Message>,
+}
+
+impl Choice {
+    pub(super) fn new(columns: &[Column], options: &ReadOptions, purpose: Purpose) -> Result<Self> {
+        let resolve = |list: &ColumnList, setting, may_lack| match options.role == may_lack {
+            true => Ok(list.resolve_present(columns)),
+            false => list.resolve(columns, setting),
+        };
+        let marks = |indices: &[usize]| {
+            let mut marks = vec![false; columns.len()];
+            indices.iter().for_each(|&index| marks[index] = true);
+            marks
+        };
+        let dropped = options.drop.as_ref().map(|list| resolve(list, Setting::Drop, Role::Query));
+        let is_dropped = marks(&dropped.transpose()?.unwrap_or_default());
+        let (kept, mut is_aside) = match &options.keep {
+            Some(Keep::Only(list)) => {
+                let kept = resolve(list, Setting::Keep, Role::Reference)?;
+                (kept.clone(), marks(&kept))
+            }
+            Some(Keep::All) => (Vec::from_iter(0..columns.len()), marks(&[])),
+            None => (Vec::new(), marks(&[])),
+        };
+        let kept = if options.role == Role::Reference { Vec::new() } else { kept };
+        let column = options.weights.column(columns);
+        column.into_iter().for_each(|index| is_aside[index] = true);
+        let weight = column.filter(|_| options.role != Role::Query);
+        let mut choice = Self { picked: Vec::new(), kept, weight, remarks: Vec::new() };
+
+        let present = Vec::from_iter((0..columns.len()).filter(|&index| !is_dropped[index]));
+        if let Some(chosen) = &options.columns {
+            choice.picked = chosen.resolve(columns, Setting::Columns)?;
+            choice.picked.retain(|&index| !is_dropped[index]);
+            let both = describe(columns, choice.picked.iter().filter(|&&index| is_aside[index]));
+            if !both.is_empty() {
+                let why = message!("which ", Setting::Columns, " names too");
+                choice.remarks.push(message!("the distance still counts {both}, ", why));
+            }
+        } else {
+            choice.pick_unasked(columns, &present, &is_aside, options, purpose)?;
+        }
+        if let Some(index) = weight {
+            let name = columns[index].describe(index);
+            require!(
+                !columns[index].holds_text,
+                "{name} holds text, but weights are numbers\n  Name another column"
+            );
+            require!(
+                !choice.picked.is_empty(),
+                "{name} holds the weights, and no other is left as a coordinate\n  Name a file of weights instead"
+            );
+        }
+        require!(
+            !choice.picked.is_empty(),
+            "no column is left to read\n  Name fewer in ",
+            Setting::Drop,
+            " or ",
+            Setting::Keep
+        );
+
+        Ok(choice)
+    }
+
+    /// Has the weights read too, and gives their place among the values.
+    pub(super) fn place_weight(&mut self) -> Option<usize> {
+        let weight = self.weight?;
+        self.picked.extend((!self.picked.contains(&weight)).then_some(weight));
+        self.picked.iter().position(|&index| index == weight)
+    }
+
+    fn pick_unasked(
+        &mut self,
+        columns: &[Column],
+        present: &[usize],
+        is_aside: &[bool],
+        options: &ReadOptions,
+        purpose: Purpose,
+    ) -> Result<()> {
+        let takes_all = purpose == Purpose::Values || options.takes_every_column;
+        let (usual, left_out): (Vec<_>, Vec<_>) = (present.iter().filter(|&&at| !is_aside[at]))
+            .partition(|&&at| takes_all || columns[at].role == ColumnRole::Data);
+        let known = match &options.schema {
+            Schema::Like(known) => known.find(columns, present, is_aside),
+            _ => None,
+        };
+        let known = known.map(|found| (found, "to match the other rows"));
+        let place = || {
+            options.schema.metric().unit()?;
+            Some((places::find(columns, present)?, "as latitude and longitude"))
+        };
+        if let Some((found, why)) = known.or_else(place).filter(|(found, _)| *found != usual) {
+            let taken = Vec::from_iter(found.iter().map(|at| (at + 1).to_string())).join(",");
+            let overridden = overridden_by(Setting::Columns);
+            self.remarks.push(message!("taking columns {taken}, {why}", overridden));
+            self.picked = found;
+            return Ok(());
+        }
+        require!(
+            !usual.is_empty() || left_out.is_empty(),
+            "every column is time, a row name or bookkeeping\n  To use them as coordinates, pass ",
+            choice_of(&left_out)
+        );
+        self.remarks.extend(remark_on_left_out(columns, &left_out));
+        self.picked = usual;
+        Ok(())
+    }
+}
+
+fn describe<'a>(columns: &[Column], indices: impl Iterator<Item = &'a usize>) -> String {
+    list(indices.map(|&index| columns[index].describe(index)))
+}
+
+fn remark_on_left_out(columns: &[Column], left_out: &[usize]) -> Option<Message> {
+    let reasons = [
+        (ColumnRole::Time, "time"),
+        (ColumnRole::RowName, "row names"),
+        (ColumnRole::Bookkeeping, "bookkeeping"),
+        (ColumnRole::Attribute, "no position"),
+        (ColumnRole::Partition, "the names of directories"),
+    ];
+    let parts = reasons.into_iter().filter_map(|(role, reason)| {
+        let described = describe(columns, left_out.iter().filter(|&&at| columns[at].role == role));
+        (!described.is_empty()).then(|| format!("{described} as {reason}"))
+    });
+    let parts = parts.collect::<Vec<_>>().join("; ");
+    (!parts.is_empty()).then(|| message!("leaving out {parts}", overridden_by(Setting::Columns)))
+}

@@ -1,0 +1,72 @@
+//! Makes a dataset of files.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::matrix::MatrixBuilder;
+use super::options::{Purpose, Role};
+use super::prepare::prepare;
+use super::provenance::Locator;
+use super::{Dataset, ReadOptions, drop_missing, weights};
+use crate::control::{Error, Setting, message, note, require};
+use crate::points::{Points, Real, RowMap};
+use crate::table::columns::{PlacedColumn, unfit_coordinate};
+
+impl Dataset<'static> {
+    pub(crate) fn read(paths: &[PathBuf], options: &ReadOptions) -> Result<Self> {
+        let (matrix, reader) = MatrixBuilder::gather(paths, options, Purpose::Dataset)?;
+        let load = if matrix.needs_doubles { load::<f64> } else { load::<f32> };
+        load(matrix, &reader.selected, reader.weight.as_ref(), options)
+    }
+}
+
+/// `weight` is the column of the weights, with its place in a row of the matrix.
+fn load<T: Real>(
+    mut matrix: MatrixBuilder,
+    columns: &[PlacedColumn],
+    weight: Option<&PlacedColumn>,
+    options: &ReadOptions,
+) -> Result<Dataset<'static>> {
+    let mut values = matrix.assemble::<T>()?;
+    let (lines, width) = (matrix.lines(), columns.len());
+    let weights =
+        weight.map(|(slot, _)| drop_missing::take_column(&mut values, lines, *slot, width));
+    let MatrixBuilder { inputs, kept, provenance, .. } = matrix;
+    let skipped =
+        drop_missing::skipped_rows(&values, width, options.skips_missing).map_err(|at| {
+            let cell = provenance.cell(at / width, columns, at % width);
+            Error::from(message!(cell, unfit_coordinate(values[at].into())))
+        })?;
+    if let Some(&first) = skipped.first() {
+        let (emptiest, most) = drop_missing::emptiest(&values, width, &skipped);
+        let (place, indices) = provenance.place(first as usize);
+        let column = columns[emptiest].1.describe(indices[emptiest]);
+        let count = skipped.len();
+        require!(
+            count < lines,
+            inputs[0].name.clone(),
+            ": every row has a missing value, and {most} of the {lines} have one in {column}",
+            "\n  Leave such columns out with ",
+            Setting::Drop
+        );
+        options.control.note(note!(
+            Reading: "leaving out {count} of {lines} rows for a missing value, most often in {column}; the first is {place}"
+        ));
+        drop_missing::close(&mut values, width, &skipped);
+    }
+    let row_map = &RowMap::new(inputs, options.rows, skipped);
+    let given = Points::checked(values.into(), vec![0.0; width]);
+    let mut dataset =
+        prepare(given, Locator { columns, row_map, files: Some(&provenance) }, options)?;
+    let place = |line: usize| {
+        let (place, indices) = provenance.place(line);
+        let (slot, column) = weight.expect("the weights are a column");
+        format!("{place}: {}", column.describe(indices[*slot]))
+    };
+    if options.role != Role::Query {
+        dataset.points.weights = weights::find(weights, place, row_map, options)?;
+    }
+    dataset.are_chosen |= weight.is_some();
+    Ok(Dataset { kept, ..dataset })
+}

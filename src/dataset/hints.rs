@@ -1,0 +1,157 @@
+//! Points out columns that are used as coordinates but look like time, ids, angles or distances,
+//! or that drown out the others.
+
+use std::f64::consts::TAU;
+
+use super::provenance::Locator;
+use super::{Distance, ReadOptions, Schema};
+use crate::control::{Setting, message, note};
+use crate::points::{FIRST_SPARSE_WHOLE, Metric, Points};
+use crate::table::columns::{Column, choice_of, list};
+
+/// Hints look at a sample, so that they cost nothing on a large input.
+const SAMPLE_ROWS: usize = 2048;
+const SAMPLE_VALUES: usize = 1 << 16;
+const FEWEST_ROWS: usize = 8;
+
+pub(super) fn give(points: &Points, input: Locator, options: &ReadOptions) {
+    let (metric, selected) = (options.schema.metric(), input.columns);
+    if metric.unit().is_some() {
+        return;
+    }
+    let first = &input.row_map.sources()[0];
+    let file = &first.name;
+    let sample = (SAMPLE_VALUES / points.columns()).clamp(FEWEST_ROWS, SAMPLE_ROWS);
+    let describe = |column: usize| input.column(column);
+
+    let rows = sample.min(first.rows);
+    let (rising, others): (Vec<_>, Vec<_>) =
+        (0..points.columns()).partition(|&column| rises_evenly(points, column, rows));
+    let (ids, others): (Vec<_>, Vec<_>) = others
+        .into_iter()
+        .partition(|&column| holds_ids(points, column, rows, &selected[column].1));
+    if options.columns.is_none() && !options.takes_every_column && !others.is_empty() {
+        let rest = choice_of(&others.iter().map(|&column| selected[column].0).collect::<Vec<_>>());
+        let rest = input.files.map(|_| message!(" with ", rest)).unwrap_or_default();
+        let kinds = [
+            (rising, "nearly equal steps", "time or an id"),
+            (ids, "whole numbers that never repeat", "an id"),
+        ];
+        for (columns, sign, guess) in kinds.into_iter().filter(|kind| !kind.0.is_empty()) {
+            let columns = list(columns.into_iter().map(describe));
+            options.control.note(note!(Reading: "{file}: {sign} in {columns}: if that is {guess}, leave it out", rest.clone()));
+        }
+    }
+    if holds_distances(points) {
+        options.control.note(note!(
+            SuspectInput: "{file} is square and symmetric, with a diagonal of zeros, as distances are\n  \
+                           Each row is taken for a point: give the coordinates that they were computed from"
+        ));
+    }
+
+    if let Schema::Fit(Distance { metric: Metric::Euclidean, scale: None, .. }) = options.schema
+        && let Some((column, share)) = widest(points, sample).filter(|own| others.contains(&own.0))
+    {
+        options.control.note(note!(
+            Reading: "{file}: ", describe(column), " carries {share}% of the spread, so the others hardly count; if their units differ, pass ",
+            Setting::Scale.to("standard")
+        ));
+    }
+
+    if options.schema.given_periods().is_none() && metric == Metric::Euclidean {
+        let open = others.into_iter().filter(|&column| points.periods[column] == 0.0);
+        let angles: Vec<_> =
+            open.filter_map(|column| Some((column, turn(points, column, sample)?))).collect();
+        if let Some((_, turn)) = angles.first() {
+            let columns = list(angles.iter().map(|&(column, _)| describe(column)));
+            options.control.note(note!(
+                Reading: "{file}: values in {columns} look like angles that wrap round; if so, pass ",
+                Setting::Period.to(turn), " (or one period per column, 0 for none)"
+            ));
+        }
+    }
+}
+
+/// The column that has nearly all of the variance, and its share in per cent, if others have some.
+fn widest(points: &Points, sample: usize) -> Option<(usize, f64)> {
+    const NEARLY_ALL: f64 = 0.98;
+    let rows = (0..points.rows()).step_by(points.rows().div_ceil(sample));
+    let variance = |column: usize| {
+        let values = rows.clone().map(|row| points.value(row, column));
+        let mean = values.clone().sum::<f64>() / rows.len() as f64;
+        let plain = values.map(|value| (value - mean).powi(2)).sum::<f64>() / rows.len() as f64;
+        match points.periods[column] {
+            0.0 => plain,
+            period => plain.min(period * period / 12.0),
+        }
+    };
+    let variances = Vec::from_iter((0..points.columns()).map(variance));
+    let column = (0..variances.len()).max_by(|&a, &b| variances[a].total_cmp(&variances[b]))?;
+    let share = variances[column] / variances.iter().sum::<f64>();
+    let has_rivals = variances.iter().filter(|&&variance| variance > 0.0).count() > 1;
+    (rows.len() >= FEWEST_ROWS && has_rivals && share >= NEARLY_ALL)
+        .then(|| (column, (1000.0 * share).floor().min(999.0) / 10.0))
+}
+
+/// Times written in single precision, or with few decimals, are not spaced exactly.
+fn rises_evenly(points: &Points, column: usize, rows: usize) -> bool {
+    if rows < FEWEST_ROWS {
+        return false;
+    }
+    let at = |row| points.value(row, column);
+    let step = (at(rows - 1) - at(0)) / (rows - 1) as f64;
+    step > 0.0 && (1..rows).all(|row| (at(row) - at(row - 1) - step).abs() <= 0.1 * step)
+}
+
+/// Whole numbers that differ, and are named so, are in order, or fill their range too well for chance.
+fn holds_ids(points: &Points, column: usize, rows: usize, heading: &Column) -> bool {
+    let mut values = Vec::from_iter((0..rows).map(|row| points.value(row, column)));
+    if values.iter().any(|value| value.fract() != 0.0) {
+        return false;
+    }
+    let is_in_order = values.is_sorted() || values.iter().rev().is_sorted();
+    values.sort_by(f64::total_cmp);
+    let is_named = heading.name.as_ref().is_some_and(|name| {
+        let last =
+            name.rsplit(|c: char| !c.is_alphanumeric()).next().unwrap_or(name).to_lowercase();
+        ["id", "index", "idx", "number"].contains(&last.as_str())
+            || name.ends_with("ID")
+            || name.ends_with("Id")
+    });
+    // Doubles cannot tell long ids apart.
+    let may_differ = |two: &[f64]| two[0] < two[1] || (is_named && two[0] >= FIRST_SPARSE_WHOLE);
+    let is_dense = values[rows - 1] - values[0] < (rows * rows / 8).max(rows) as f64;
+    values.windows(2).all(may_differ)
+        && (is_named || rows >= FEWEST_ROWS && (is_in_order || is_dense))
+}
+
+fn holds_distances(points: &Points) -> bool {
+    let size = points.columns();
+    let is_mirrored = |row: usize, column: usize| {
+        let (value, mirrored) = (points.value(row, column), points.value(column, row));
+        value >= 0.0 && (value - mirrored).abs() <= 1e-6 * value
+    };
+    size > 2
+        && points.rows() == size
+        && (0..size).all(|row| points.value(row, row) == 0.0)
+        && (0..size).all(|row| (0..row).all(|column| is_mirrored(row, column)))
+        && (1..size).any(|row| points.value(row, 0) > 0.0)
+}
+
+/// The full turn that the column stays within while coming close to both its ends.
+fn turn(points: &Points, column: usize, sample: usize) -> Option<&'static str> {
+    let rows = (0..points.rows()).step_by(points.rows().div_ceil(sample));
+    let values: Vec<f64> = rows.map(|row| points.value(row, column)).collect();
+    let fills = |period: f64, start: f64| {
+        let fractions = || values.iter().map(move |value| value / period - start);
+        // The tails of a bell curve may reach both ends too, but thinly.
+        let near_ends = fractions().filter(|fraction| !(0.05..=0.95).contains(fraction)).count();
+        fractions().all(|fraction| (-0.001..=1.001).contains(&fraction))
+            && fractions().any(|fraction| fraction < 0.02)
+            && fractions().any(|fraction| fraction > 0.98)
+            && 25 * near_ends >= values.len()
+    };
+    let mut turns = [(TAU, "2pi"), (360.0, "360")].into_iter();
+    let (_, name) = turns.find(|&(period, _)| fills(period, -0.5) || fills(period, 0.0))?;
+    (values.len() >= FEWEST_ROWS).then_some(name)
+}

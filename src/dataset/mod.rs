@@ -1,0 +1,115 @@
+//! From named columns to points: which columns and rows are used, and their periods, metric, scale,
+//! weights and trajectories. Files and arrays take the same steps, in [`prepare`].
+//!
+//! Several inputs are stacked as rows. No paths means standard input.
+//!
+//! - [`Dataset::read`] and [`Dataset::new`] give a whole matrix of finite values.
+//! - [`Series`] loads a single column, such as states or weights.
+//! - [`RowReader`] and [`Request`] stream rows in constant memory, with missing values as NaN.
+//! - [`Answer`] puts a result for each row of a [`Dataset`] back on the lines of the input.
+
+mod answer;
+mod array;
+mod choice;
+mod drop_missing;
+mod files;
+#[cfg(fuzzing)]
+pub(crate) mod fuzzing;
+mod hints;
+mod matrix;
+mod multi_reader;
+mod options;
+mod places;
+mod prepare;
+mod provenance;
+mod rows;
+mod schema;
+mod series;
+mod stream;
+#[cfg(test)]
+mod tests;
+mod weights;
+
+use std::sync::Arc;
+
+pub(crate) use answer::Answer;
+pub use array::InputArray;
+pub(crate) use options::{Keep, ReadOptions, Role, WeightSource};
+pub(crate) use rows::RowReader;
+pub use schema::Distance;
+pub(crate) use schema::{KnownColumns, Schema};
+pub(crate) use series::Series;
+pub(crate) use stream::{Arrangement, Request, Shards};
+
+use crate::control::Result;
+use crate::points::{Heading, Points, RowMap, Scale, Transform, Unit};
+use crate::table::Kept;
+
+/// Rows that are ready for an [`Index`](crate::Index), with all that is needed to save their
+/// results and to compare new rows with them.
+#[derive(Clone, Debug)]
+pub struct Dataset<'a> {
+    /// There is at least one row if there are headings. They are in single precision only if every
+    /// input stores that.
+    pub(crate) points: Points<'a>,
+    /// The rows before a scale or a metric changed them, if one did.
+    pub(crate) original: Option<Points<'a>>,
+    pub(crate) scale: Option<Scale>,
+    /// The columns, as the first input has them.
+    pub(crate) headings: Vec<Heading>,
+    /// Whether the user picked these columns.
+    pub(crate) are_chosen: bool,
+    pub(crate) kept: Kept,
+}
+
+impl<'a> Dataset<'a> {
+    /// The rows as they are measured, with their metric, weights and trajectories.
+    pub fn points(&self) -> &Points<'a> {
+        &self.points
+    }
+
+    /// The metric, the scale and the periods that the rows have.
+    pub fn distance(&self) -> Distance {
+        let periods =
+            Some(self.given().periods).filter(|all| all.iter().any(|&period| period > 0.0));
+        Distance {
+            metric: self.points.metric,
+            scale: self.scale.as_ref().map(|scale| scale.kind),
+            periods,
+        }
+    }
+
+    /// For states that were lumped without coordinates.
+    pub(crate) fn without_columns(row_map: RowMap) -> Self {
+        let mut points = Points::checked::<f64>(Vec::new().into(), vec![0.0]);
+        points.row_map = row_map.into();
+        let (headings, kept) = (Vec::new(), Kept::default());
+        Self { points, original: None, scale: None, headings, are_chosen: false, kept }
+    }
+
+    /// The rows as they were read, with one column for each heading.
+    pub(crate) fn given(&self) -> Points<'_> {
+        self.original.as_ref().unwrap_or(&self.points).stored()
+    }
+
+    pub(crate) fn row_map(&self) -> &RowMap {
+        &self.points.row_map
+    }
+
+    /// The schema of new rows that are to be compared with these.
+    pub(crate) fn schema(&self) -> Schema {
+        Schema::Like(Arc::new(KnownColumns {
+            name: self.row_map().inputs()[0].name.clone(),
+            headings: self.headings.clone(),
+            are_chosen: self.are_chosen,
+            periods: self.given().periods,
+            transform: Transform { metric: self.points.metric, scale: self.scale.clone() },
+        }))
+    }
+
+    /// Shows distances between places in this unit, if one is given.
+    pub(crate) fn show_in(&mut self, unit: Option<Unit>) -> Result<()> {
+        self.points.metric = self.points.metric.shown_in(unit)?;
+        Ok(())
+    }
+}

@@ -1,0 +1,259 @@
+//! Opens inputs one after another, and makes each deliver the same columns as the first.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::choice::Choice;
+use super::options::{Purpose, Role};
+use super::provenance::{Locator, Provenance};
+use super::{ReadOptions, Schema, places};
+use crate::control::{Setting, memory, message, note, refuse, require};
+use crate::points::RowMap;
+use crate::table::columns::{Column, PlacedColumn, quote};
+use crate::table::{CellType, ColumnProjection, Span, Table, display_name};
+
+/// Memory for each column: its name, and a few partial results of any reduction.
+const COLUMN_BYTES: usize = 2048;
+
+pub(super) struct MultiReader {
+    options: ReadOptions,
+    purpose: Purpose,
+    /// The picked columns of the first input that has any.
+    pub(super) selected: Vec<PlacedColumn>,
+    /// Which of those to deliver, if not all in their order.
+    narrowed: Option<Vec<usize>>,
+    /// The columns to keep, with the types that hold those of all inputs so far.
+    pub(super) kept: Vec<PlacedColumn>,
+    /// The column of weights, with its place in a row of values: that of a selected one, or after them.
+    pub(super) weight: Option<PlacedColumn>,
+    /// The indices of the picked columns in the latest input.
+    pub(super) latest: Vec<usize>,
+    first_name: String,
+}
+
+impl MultiReader {
+    pub(super) fn new(options: &ReadOptions, purpose: Purpose) -> Self {
+        let mut options = options.clone();
+        options.format.takes_empty_rows = options.skips_missing;
+        options.format.takes_blank_first_rows = options.skips_missing || options.keep.is_some();
+        Self {
+            options,
+            purpose,
+            selected: Vec::new(),
+            narrowed: None,
+            kept: Vec::new(),
+            weight: None,
+            latest: Vec::new(),
+            first_name: String::new(),
+        }
+    }
+
+    /// The selected columns that are delivered.
+    pub(super) fn columns(&self) -> Vec<PlacedColumn> {
+        self.narrowed_of(self.selected.clone())
+    }
+
+    /// From now on delivers only these of the selected columns. `first` is the input that has them.
+    pub(super) fn narrow(&mut self, narrowed: Vec<usize>, first: &mut Table) {
+        let picked = narrowed.iter().map(|&at| self.selected[at].0).collect();
+        first.select(self.projection(picked, Vec::new()));
+        self.narrowed = Some(narrowed);
+    }
+
+    fn narrowed_of<T: Clone>(&self, all: Vec<T>) -> Vec<T> {
+        let Some(narrowed) = &self.narrowed else { return all };
+        narrowed.iter().map(|&at| all[at].clone()).collect()
+    }
+
+    /// The earlier inputs have `rows_before` rows.
+    pub(super) fn open(&mut self, path: &Path, rows_before: u64, is_last: bool) -> Result<Table> {
+        let ReadOptions { format, rows, role, control, .. } = &self.options;
+        let most_rows = rows.stop().saturating_sub(rows_before).try_into().unwrap_or(usize::MAX);
+        let span = Span { rows_before, most_rows, is_last: is_last && *role == Role::Only };
+        self.select(Table::open(path, format, span, control)?, &display_name(path))
+    }
+
+    pub(super) fn select(&mut self, mut table: Table, name: &str) -> Result<Table> {
+        let width = table.columns().len();
+        let work = format!("{name}: the work on {width} columns");
+        memory::ensure_fits((width * COLUMN_BYTES) as u64, &work)?;
+        if width == 0 {
+            return Ok(table);
+        }
+        let is_first = self.selected.is_empty();
+        let (picked, kept) = self.choose(table.columns(), name).context(name.to_owned())?;
+        table.select(self.projection(self.narrowed_of(picked.clone()), kept));
+        self.latest = picked;
+        if is_first {
+            let (row_map, files) = (&RowMap::whole(name, 0), Some(&Provenance::default()));
+            let input = Locator { columns: &self.selected, row_map, files };
+            self.options.schema.check(input, &self.options.control)?;
+        }
+        Ok(table)
+    }
+
+    fn projection(&self, picked: Vec<usize>, kept: Vec<PlacedColumn>) -> ColumnProjection {
+        let ReadOptions { columns, rows, skips_missing, schema, weights, .. } = &self.options;
+        // Else the row of such a value may yet be left out, or the value may be a weight.
+        let is_strict = !skips_missing && rows.is_prefix() && weights.path().is_none();
+        ColumnProjection {
+            weight: self.weight.as_ref().map(|(slot, _)| picked[*slot]),
+            picked,
+            kept,
+            names: columns.clone().filter(|columns| columns.is_by_name()),
+            are_coordinates: self.purpose != Purpose::Values,
+            is_strict: is_strict && self.purpose == Purpose::Dataset,
+            uses_declared_periods: schema.given_periods().is_none(),
+            offers_keep: self.options.offers_keep,
+        }
+    }
+
+    /// The columns to read as numbers, and those to keep.
+    fn choose(
+        &mut self,
+        columns: &[Column],
+        name: &str,
+    ) -> Result<(Vec<usize>, Vec<PlacedColumn>)> {
+        let mut choice = Choice::new(columns, &self.options, self.purpose)?;
+        if self.options.schema.metric().unit().is_some() {
+            let is_reversed = match (&self.selected[..], &self.options.schema) {
+                ([(first, _), (second, _)], _) => second < first,
+                (_, Schema::Like(known)) => known.is_reversed() && self.options.columns.is_none(),
+                _ => false,
+            };
+            let is_swapped = is_reversed && choice.picked.is_sorted();
+            let assumed = places::put_latitude_first(columns, &mut choice.picked, is_swapped)?;
+            assumed
+                .into_iter()
+                .for_each(|what| self.options.control.note(note!(Reading: "{name}: ", what)));
+        }
+        let kept = whole_groups(columns, &choice.kept);
+        if !self.selected.is_empty() {
+            self.match_first(columns, &mut choice.picked, name)?;
+            let kept = self.match_kept(kept)?;
+            let (first_name, slot) = (&self.first_name, choice.place_weight());
+            require!(
+                slot == self.weight.as_ref().map(|own| own.0),
+                "it does not have its weights where {first_name} does\n  Name a column that all inputs have, or a file"
+            );
+            return Ok((choice.picked, kept));
+        }
+        for remark in &choice.remarks {
+            self.options.control.note(note!(Reading: "{name}: ", remark.clone()));
+        }
+        let with_column = |&index: &usize| (index, columns[index].clone());
+        self.selected = choice.picked.iter().map(with_column).collect();
+        self.kept = kept.clone();
+        let picked: HashSet<_> = choice.picked.iter().collect();
+        for (_, column) in self.kept.iter_mut().filter(|(index, _)| picked.contains(index)) {
+            if column.cell_type == CellType::Text {
+                column.cell_type = CellType::Number;
+            }
+        }
+        self.first_name = name.to_owned();
+        self.weight =
+            choice.place_weight().map(|slot| (slot, columns[choice.picked[slot]].clone()));
+        let hint =
+            self.options.weights.hint(columns, name).filter(|_| self.options.role != Role::Query);
+        hint.into_iter().for_each(|hint| self.options.control.note(hint));
+        Ok((choice.picked, kept))
+    }
+
+    fn match_kept(&mut self, mut kept: Vec<PlacedColumn>) -> Result<Vec<PlacedColumn>> {
+        let (first_name, found, expected) = (&self.first_name, kept.len(), self.kept.len());
+        let cure = message!("\n  Name columns that all inputs have in ", Setting::Keep);
+        require!(
+            found == expected,
+            "it has {found} columns to keep, but {first_name} has {expected}",
+            cure
+        );
+        let columns = Vec::from_iter(kept.iter().map(|own| own.1.clone()));
+        if let Some(order) = in_order_of(&self.kept, &columns, &Vec::from_iter(0..found)) {
+            kept = order.into_iter().map(|at| kept[at].clone()).collect();
+        }
+        for ((_, first), (index, column)) in self.kept.iter_mut().zip(&kept) {
+            if let (Some(expected), Some(found)) = (&first.name, &column.name) {
+                require!(
+                    expected.eq_ignore_ascii_case(found)
+                        || first.name_is_guess
+                        || column.name_is_guess,
+                    column.describe(*index),
+                    " would be kept under ",
+                    quote(expected),
+                    " of {first_name}",
+                    cure
+                );
+            }
+            first.cell_type = first.cell_type.shared_with(&column.cell_type);
+        }
+        Ok(kept)
+    }
+
+    fn match_first(&mut self, columns: &[Column], picked: &mut [usize], name: &str) -> Result<()> {
+        let (first_name, found, expected) = (&self.first_name, picked.len(), self.selected.len());
+        require!(
+            found == expected,
+            "it gives {found} columns, but {first_name} gives {expected}\n  \
+             Inputs are stacked as rows: choose columns that all have with ",
+            Setting::Columns
+        );
+        if self.options.columns.is_none()
+            && let Some(reordered) = in_order_of(&self.selected, columns, picked)
+            && reordered != *picked
+        {
+            self.options.control.note(
+                note!(Reading: "{name}: matching its columns to those of {first_name} by name"),
+            );
+            picked.copy_from_slice(&reordered);
+        }
+        let mut warned = false;
+        for ((_, first), &index) in self.selected.iter_mut().zip(picked.iter()) {
+            let column = &columns[index];
+            if let (Some(expected), Some(found)) = (&first.name, &column.name)
+                && !expected.eq_ignore_ascii_case(found)
+                && !(warned || first.name_is_guess || column.name_is_guess)
+            {
+                let (column, expected) = (column.describe(index), quote(expected));
+                self.options.control.note(note!(SuspectInput: "{name}: {column} is stacked under {expected} of {first_name}"));
+                warned = true;
+            }
+            if first.period == 0.0 {
+                first.period = column.period;
+            } else if ![0.0, first.period].contains(&column.period)
+                && self.options.schema.given_periods().is_none()
+                && self.purpose != Purpose::Values
+            {
+                let (column, own, earlier) = (column.describe(index), column.period, first.period);
+                let cure = message!("Choose one with ", Setting::Period);
+                refuse!("{column} has period {own}, but {earlier} in an earlier input\n  ", cure);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// `indices` in the order of the first input's names, if they have the same names.
+fn in_order_of(
+    first: &[PlacedColumn],
+    columns: &[Column],
+    indices: &[usize],
+) -> Option<Vec<usize>> {
+    let mut by_name: HashMap<_, _> =
+        indices.iter().map(|&index| (&columns[index].name, index)).collect();
+    first.iter().map(|(_, first)| by_name.remove(&first.name)).collect()
+}
+
+/// These columns, except that all those of a struct or a list, in their order, become one.
+fn whole_groups(columns: &[Column], mut indices: &[usize]) -> Vec<PlacedColumn> {
+    let mut kept = Vec::new();
+    while let Some(&first) = indices.first() {
+        let is_whole =
+            |length: usize| indices.iter().copied().take(length).eq(first..first + length);
+        let group = columns[first].groups.iter().find(|group| is_whole(group.length));
+        kept.push((first, group.map_or(&columns[first], |group| &group.whole).clone()));
+        indices = &indices[group.map_or(1, |group| group.length)..];
+    }
+    kept
+}

@@ -1,0 +1,123 @@
+//! Streams the rows of several inputs, in constant memory.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::multi_reader::MultiReader;
+use super::options::Purpose;
+use super::provenance::{Locator, Provenance};
+use super::{ReadOptions, hints};
+use crate::points::{Points, RowMap, first_unfit};
+use crate::table::{Block, Table, display_name, paths_or_stdin};
+
+/// Leaves no column out unasked, and lets missing values (as NaN) and infinities through.
+pub(crate) struct RowReader {
+    paths: Vec<PathBuf>,
+    reader: MultiReader,
+    input: usize,
+    table: Table,
+    rows: u64,
+    /// The input and the set of the latest block, and whether it is their first.
+    trajectory: Option<(usize, usize)>,
+    is_at_border: bool,
+}
+
+impl RowReader {
+    /// Reads far enough to know the columns. Input without rows is no error: it gives no blocks.
+    pub(crate) fn open(paths: &[PathBuf], options: &ReadOptions) -> Result<Self> {
+        Self::open_for(Purpose::Values, paths, options)
+    }
+
+    pub(super) fn open_for(
+        purpose: Purpose,
+        paths: &[PathBuf],
+        options: &ReadOptions,
+    ) -> Result<Self> {
+        let paths = paths_or_stdin(paths);
+        let mut reader = MultiReader::new(options, purpose);
+        let table = reader.open(&paths[0], 0, paths.len() == 1)?;
+        let mut reader =
+            Self { paths, reader, input: 0, table, rows: 0, trajectory: None, is_at_border: false };
+        while reader.reader.selected.is_empty() && reader.advance()? {}
+        Ok(reader)
+    }
+
+    /// Keeps these of the selected columns, by index and in this order; the others may then hold
+    /// text. Call it once, before the first block.
+    pub(super) fn keep(&mut self, columns: Vec<usize>) {
+        self.reader.narrow(columns, &mut self.table);
+    }
+
+    pub(crate) fn labels(&self) -> Vec<String> {
+        self.reader.columns().iter().map(|(at, column)| column.heading(*at).label()).collect()
+    }
+
+    /// Where the selected columns stand in the file, from 1.
+    pub(crate) fn positions(&self) -> Vec<usize> {
+        self.reader.columns().iter().map(|(at, _)| at + 1).collect()
+    }
+
+    pub(super) fn declared_periods(&self) -> Vec<f64> {
+        self.reader.columns().iter().map(|(_, column)| column.period).collect()
+    }
+
+    /// The periods that the columns have as coordinates.
+    pub(super) fn periods(&self, options: &ReadOptions) -> Result<Vec<f64>> {
+        let name = display_name(&self.paths[self.input]);
+        let columns = &self.reader.selected;
+        anyhow::ensure!(!columns.is_empty(), "{name}: it is empty, or holds no rows of numbers");
+        let (row_map, files) = (&RowMap::whole(&name, 0), Some(&Provenance::default()));
+        Ok(options.schema.periods(Locator { columns, row_map, files }, &options.control)?)
+    }
+
+    /// Points out what looks wrong with a block of coordinates.
+    pub(super) fn give_hints(&self, block: &Block, options: &ReadOptions) {
+        if first_unfit(&block.values).is_none() {
+            let points = Points::checked(block.values[..].into(), self.declared_periods());
+            let row_map = &RowMap::whole(&display_name(&self.paths[self.input]), block.rows());
+            let files = Some(&Provenance::default());
+            hints::give(
+                &points,
+                Locator { columns: &self.reader.selected, row_map, files },
+                options,
+            );
+        }
+    }
+
+    /// The first input that has not been reached.
+    pub(super) fn unopened(&self) -> Option<String> {
+        self.paths.get(self.input + 1).map(|path| display_name(path))
+    }
+
+    /// Whether the latest block starts another trajectory than the first.
+    pub(super) fn is_at_border(&self) -> bool {
+        self.is_at_border
+    }
+
+    /// The `#` lines above the first row of the input now being read, each with its `#`.
+    pub(crate) fn comments(&self) -> &[String] {
+        self.table.comments()
+    }
+
+    pub(crate) fn next_block(&mut self) -> Result<Option<Block>> {
+        loop {
+            if let Some(block) = self.table.next_block()? {
+                self.rows += block.rows() as u64;
+                let own = (self.input, block.set);
+                self.is_at_border = self.trajectory.replace(own).is_some_and(|last| last != own);
+                return Ok(Some(block));
+            }
+            if !self.advance()? {
+                return Ok(None);
+            }
+        }
+    }
+
+    fn advance(&mut self) -> Result<bool> {
+        let Some(path) = self.paths.get(self.input + 1) else { return Ok(false) };
+        self.table = self.reader.open(path, self.rows, self.input + 2 == self.paths.len())?;
+        self.input += 1;
+        Ok(true)
+    }
+}

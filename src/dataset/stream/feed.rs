@@ -1,0 +1,138 @@
+//! Takes the chosen rows and cells out of a reader's blocks.
+
+use anyhow::Result;
+
+use super::{Arrangement, Request};
+use crate::array::{Feed, SharedTrajectories};
+use crate::control::{Control, Setting, refuse, require};
+use crate::dataset::matrix::passed_over;
+use crate::dataset::{ReadOptions, RowReader};
+use crate::points::{RowRange, first_unfit, format_float};
+use crate::table::Block;
+
+/// The cells to take from each row.
+pub(super) enum Cells {
+    All,
+    Diagonal { first_column: usize },
+}
+
+pub(super) struct ReaderFeed {
+    reader: RowReader,
+    rows: RowRange,
+    cells: Cells,
+    trajectories: SharedTrajectories,
+    control: Control,
+    refuse_missing: bool,
+    /// If the values are coordinates.
+    options: Option<ReadOptions>,
+    block: Option<Block>,
+    rows_before_block: u64,
+    given: u64,
+}
+
+impl ReaderFeed {
+    pub(super) fn new(
+        reader: RowReader,
+        rows: RowRange,
+        cells: Cells,
+        trajectories: SharedTrajectories,
+        request: &Request,
+    ) -> Self {
+        let options =
+            (request.arrangement == Arrangement::Coordinates).then(|| request.options.clone());
+        let (refuse_missing, control) = (request.refuse_missing, request.options.control.clone());
+        Self {
+            reader,
+            rows,
+            cells,
+            trajectories,
+            control,
+            refuse_missing,
+            options,
+            block: None,
+            rows_before_block: 0,
+            given: 0,
+        }
+    }
+
+    /// Appends up to `most` rows of `block`, from `row` on, and says how many.
+    fn take(&self, block: &Block, row: usize, most: usize, values: &mut Vec<f64>) -> Result<usize> {
+        let step = self.rows.step().min(block.rows() as u64) as usize;
+        let count = most.min((block.rows() - row).div_ceil(step));
+        let start = values.len();
+        let rest = &block.values[row * block.columns..];
+        let rows = rest.chunks_exact(block.columns).step_by(step).take(count);
+        match &self.cells {
+            Cells::All if step == 1 => values.extend_from_slice(&rest[..count * block.columns]),
+            Cells::All => rows.for_each(|row| values.extend_from_slice(row)),
+            Cells::Diagonal { first_column } => {
+                values
+                    .extend(rows.zip(first_column + self.given as usize..).map(|(row, c)| row[c]));
+            }
+        }
+        let unfit = match self.options {
+            Some(_) => first_unfit(&values[start..]),
+            None if self.refuse_missing => values[start..].iter().position(|value| value.is_nan()),
+            None => None,
+        };
+        if let Some(at) = unfit {
+            let width = (values.len() - start) / count;
+            let column = match &self.cells {
+                Cells::All => at % width,
+                Cells::Diagonal { first_column } => first_column + self.given as usize + at,
+            };
+            let (place, column) =
+                (block.place(row + at / width * step), self.reader.positions()[column]);
+            require!(
+                self.options.is_none(),
+                "{place}: column {column} holds ",
+                format_float(values[start + at]),
+                ", but must hold a finite number up to 1e150\n  Remove such rows, or choose other columns with ",
+                Setting::Columns
+            );
+            refuse!(
+                "{place}: column {column} has a missing value\n  To allow that, leave out ",
+                Setting::Missing.to("error")
+            );
+        }
+        Ok(count)
+    }
+}
+
+impl Feed for ReaderFeed {
+    fn read(&mut self, rows: usize, values: &mut Vec<f64>) -> Result<usize> {
+        let before = self.given;
+        let goal = self.rows.len().min(before.saturating_add(rows as u64));
+        while self.given < goal {
+            let row = self.rows.number(self.given) - self.rows_before_block;
+            match &self.block {
+                Some(block) if row < block.rows() as u64 => {
+                    let most = (goal - self.given) as usize;
+                    self.given += self.take(block, row as usize, most, values)? as u64;
+                }
+                _ => {
+                    self.rows_before_block += self.block.take().map_or(0, |old| old.rows() as u64);
+                    self.block = self.reader.next_block()?;
+                    let Some(block) = &self.block else {
+                        self.rows = self.rows.part(0, self.given);
+                        break;
+                    };
+                    if self.reader.is_at_border() {
+                        if !self.trajectories.borrow_mut().end_at(self.given as usize) {
+                            self.control.note(passed_over("a whole input"));
+                        }
+                    } else if let (Some(options), 0) = (&self.options, self.rows_before_block) {
+                        self.reader.give_hints(block, options);
+                    }
+                }
+            }
+        }
+        if before < self.given && self.given == self.rows.len() && self.options.is_some() {
+            self.reader
+                .unopened()
+                .into_iter()
+                .for_each(|name| self.control.note(passed_over(&name)));
+        }
+        Ok((self.given - before) as usize)
+    }
+}

@@ -1,0 +1,127 @@
+//! Streams rows for the array commands, from files that are stacked or stand side by side.
+
+mod feed;
+mod shards;
+mod side_by_side;
+mod spool;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::options::Purpose;
+use super::{ReadOptions, RowReader};
+use crate::array::{Columns, Expressions, SharedTrajectories, Source};
+use crate::control::Control;
+use crate::table::{can_be_read_again, paths_or_stdin};
+use feed::{Cells, ReaderFeed};
+pub(crate) use shards::Shards;
+use side_by_side::SideBySide;
+use spool::Spool;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Arrangement {
+    Stacked,
+    /// The same, with the columns, the periods and the checks of coordinates.
+    Coordinates,
+    /// One column: the diagonal that lies this far above the main one, of the stacked inputs.
+    Diagonal(i64),
+    Pasted,
+    /// Equally shaped files, cell on cell.
+    Layered,
+    /// The same, and if any file is a shard they must be a whole set.
+    Shards,
+}
+
+pub(crate) struct Request {
+    pub(crate) paths: Vec<PathBuf>,
+    pub(crate) options: ReadOptions,
+    pub(crate) arrangement: Arrangement,
+    pub(crate) expressions: Option<Expressions>,
+    pub(crate) refuse_missing: bool,
+}
+
+type Reopen = Box<dyn FnOnce() -> Result<Source>>;
+
+impl Request {
+    pub(crate) fn coordinates(paths: Vec<PathBuf>, options: ReadOptions) -> Self {
+        Self {
+            paths,
+            options,
+            arrangement: Arrangement::Coordinates,
+            expressions: None,
+            refuse_missing: false,
+        }
+    }
+
+    /// Also says whether the files are a whole set of shards.
+    pub(crate) fn open(&self) -> Result<(Source, Option<Shards>)> {
+        match self.arrangement {
+            Arrangement::Stacked | Arrangement::Coordinates | Arrangement::Diagonal(_) => {
+                Ok((self.stacked()?, None))
+            }
+            Arrangement::Pasted | Arrangement::Layered | Arrangement::Shards => self.side_by_side(),
+        }
+    }
+
+    /// Stacked rows for two passes. What cannot be read twice waits in a temporary file.
+    pub(crate) fn open_twice(mut self) -> Result<(Source, Reopen)> {
+        let source = self.stacked()?;
+        if paths_or_stdin(&self.paths).iter().all(|path| can_be_read_again(path)) {
+            // All has been said by then.
+            self.options.control = Control::new();
+            return Ok((source, Box::new(move || self.stacked())));
+        }
+        let [first, second] = source.replayed(|feed, width| Spool::new()?.park(feed, width))?;
+        Ok((first, Box::new(|| Ok(second))))
+    }
+
+    fn stacked(&self) -> Result<Source> {
+        let are_coordinates = self.arrangement == Arrangement::Coordinates;
+        let purpose = if are_coordinates { Purpose::Coordinates } else { Purpose::Values };
+        let mut reader = RowReader::open_for(purpose, &self.paths, &self.options)?;
+        let mut periods = if are_coordinates {
+            reader.periods(&self.options)?
+        } else {
+            reader.declared_periods()
+        };
+        let (mut names, mut positions) = (reader.labels(), reader.positions());
+        let (mut numbers, mut cells) = (self.options.rows, Cells::All);
+        if let Arrangement::Diagonal(offset) = self.arrangement {
+            let first_column = offset.clamp(0, names.len() as i64) as usize;
+            numbers =
+                numbers.part(offset.min(0).unsigned_abs(), (names.len() - first_column) as u64);
+            cells = Cells::Diagonal { first_column };
+            (names, positions, periods) = (vec!["diagonal".into()], vec![1], vec![0.0]);
+        }
+        let mut width = names.len();
+        let mut columns = Columns::new(self.expressions.as_ref(), names, positions, 1)?;
+        columns.declare(periods);
+        if let Some(used) = columns.narrow() {
+            width = used.len();
+            reader.keep(used);
+        }
+        let trajectories = SharedTrajectories::default();
+        let feed = ReaderFeed::new(reader, numbers, cells, trajectories.clone(), self);
+        Ok(Source::new(columns, feed, width, numbers, trajectories))
+    }
+
+    fn side_by_side(&self) -> Result<(Source, Option<Shards>)> {
+        let trajectories = SharedTrajectories::default();
+        let files = SideBySide::open(self, &trajectories)?;
+        let (members, width) = (&files.members, files.width());
+        let marks = members.iter().map(|file| (file.name.as_str(), file.first_comment.as_deref()));
+        let shards =
+            if self.arrangement == Arrangement::Shards { shards::check(marks)? } else { None };
+        let mut columns = if self.arrangement == Arrangement::Pasted {
+            let names = members.iter().flat_map(|file| file.columns.clone()).collect();
+            Columns::new(self.expressions.as_ref(), names, (1..=width).collect(), 1)?
+        } else {
+            files.ensure_equal_widths()?;
+            let (names, positions) = (members[0].columns.clone(), members[0].positions.clone());
+            Columns::new(self.expressions.as_ref(), names, positions, members.len())?
+        };
+        columns.declare(members.iter().flat_map(|file| file.periods.clone()).collect());
+        Ok((Source::new(columns, files, width, self.options.rows, trajectories), shards))
+    }
+}

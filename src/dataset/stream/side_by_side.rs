@@ -1,0 +1,132 @@
+//! Reads equally long inputs in step, and joins their rows end to end.
+
+use std::collections::HashMap;
+use std::slice;
+
+use anyhow::{Result, ensure};
+
+use super::feed::{Cells, ReaderFeed};
+use super::spool::Spool;
+use super::{Arrangement, Request};
+use crate::array::{Feed, SharedTrajectories};
+use crate::control::{Setting, note, refuse};
+use crate::dataset::RowReader;
+use crate::table::display_name;
+
+/// With more inputs than this they are parked, as each open reader takes a file and megabytes.
+const MOST_OPEN: usize = 4;
+
+pub(super) struct Member {
+    pub(super) name: String,
+    pub(super) first_comment: Option<String>,
+    pub(super) positions: Vec<usize>,
+    pub(super) columns: Vec<String>,
+    pub(super) periods: Vec<f64>,
+    feed: Box<dyn Feed>,
+}
+
+impl Member {
+    /// Where these columns stand among `other`'s, if it has the same names in another order.
+    fn order_in(&self, other: &[String]) -> Option<Vec<usize>> {
+        let mut places: HashMap<_, _> = other.iter().zip(0..).collect();
+        let order: Option<Vec<_>> = self.columns.iter().map(|name| places.remove(name)).collect();
+        order.filter(|order| order.len() == other.len() && !order.is_sorted())
+    }
+}
+
+pub(super) struct SideBySide {
+    pub(super) members: Vec<Member>,
+    given: u64,
+}
+
+impl SideBySide {
+    /// `trajectories` gets those of the first file.
+    pub(super) fn open(request: &Request, trajectories: &SharedTrajectories) -> Result<Self> {
+        let paths = if request.paths.is_empty() { &["-".into()] } else { &request.paths[..] };
+        let from_stdin = paths.iter().filter(|path| *path == "-").count();
+        ensure!(from_stdin < 2, "standard input is named {from_stdin} times, but can be read once");
+        let spool = (paths.len() > MOST_OPEN).then(Spool::new).transpose()?;
+        let mut members: Vec<Member> = Vec::new();
+        for path in paths {
+            let (name, options) = (display_name(path), &request.options);
+            let mut reader = RowReader::open(slice::from_ref(path), options)?;
+            if request.arrangement != Arrangement::Pasted
+                && request.options.columns.is_none()
+                && let Some(first) = members.first()
+                && let Some(order) = first.order_in(&reader.labels())
+            {
+                let first = &first.name;
+                options.control.note(
+                    note!(Reading: "{name}: matching its columns to those of {first} by name"),
+                );
+                reader.keep(order);
+            }
+            let (columns, positions) = (reader.labels(), reader.positions());
+            let first_comment = reader.comments().first().cloned();
+            let periods = reader.declared_periods();
+            let trajectories = if members.is_empty() {
+                trajectories.clone()
+            } else {
+                SharedTrajectories::default()
+            };
+            let mut feed = ReaderFeed::new(reader, options.rows, Cells::All, trajectories, request);
+            let feed: Box<dyn Feed> = match &spool {
+                Some(spool) => Box::new(spool.park(&mut feed, columns.len())?),
+                None => Box::new(feed),
+            };
+            members.push(Member { name, first_comment, positions, columns, periods, feed });
+        }
+        Ok(Self { members, given: 0 })
+    }
+
+    pub(super) fn width(&self) -> usize {
+        self.members.iter().map(|member| member.columns.len()).sum()
+    }
+
+    pub(super) fn ensure_equal_widths(&self) -> Result<()> {
+        let first = &self.members[0];
+        let differs = |other: &&Member| other.columns.len() != first.columns.len();
+        let Some(other) = self.members.iter().find(differs) else { return Ok(()) };
+        let [odd, usual] =
+            [other, first].map(|file| format!("{} has {}", file.name, file.columns.len()));
+        refuse!(
+            "{odd} columns, but {usual}\n  Cell on cell, files need one shape; ",
+            Setting::Columns,
+            " can choose what they share"
+        )
+    }
+}
+
+impl Feed for SideBySide {
+    fn read(&mut self, rows: usize, values: &mut Vec<f64>) -> Result<usize> {
+        let (start, width) = (values.len(), self.width());
+        let (mut count, mut offset, mut own) = (0, 0, Vec::new());
+        for index in 0..self.members.len() {
+            own.clear();
+            let own_count = self.members[index].feed.read(rows, &mut own)?;
+            if index == 0 {
+                count = own_count;
+                values.resize(start + count * width, 0.0);
+            } else if own_count != count {
+                let (short, long) = if own_count < count { (index, 0) } else { (0, index) };
+                let [short, long] = [short, long].map(|index| &self.members[index].name);
+                let rows = self.given + own_count.min(count) as u64;
+                let cure = "The files must be equally long";
+                refuse!(
+                    "{short} ends after {rows} rows, but {long} goes on\n  {cure}; ",
+                    Setting::Rows,
+                    " can choose what they share"
+                );
+            }
+            if let Some(own_width) = own.len().checked_div(count) {
+                let joined = values[start..].chunks_exact_mut(width);
+                for (row, own) in joined.zip(own.chunks_exact(own_width)) {
+                    row[offset..][..own_width].copy_from_slice(own);
+                }
+                offset += own_width;
+            }
+        }
+        self.given += count as u64;
+        Ok(count)
+    }
+}

@@ -1,0 +1,80 @@
+//! Finds the rows' weights, in a column or in a file of their own.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::{ReadOptions, Series, WeightSource};
+use crate::control::{Control, Note, Setting, message, note, refuse, require};
+use crate::points::{RowMap, Weights, format_float};
+use crate::table::columns::quote;
+
+/// `column` has a value for each line, if the weights were a column. `place` then names a line's.
+pub(super) fn find(
+    column: Option<Vec<f64>>,
+    place: impl Fn(usize) -> String,
+    row_map: &RowMap,
+    ReadOptions { weights, control, .. }: &ReadOptions,
+) -> Result<Option<Weights>> {
+    let WeightSource::By { source, kt } = weights else { return Ok(None) };
+    let setting = if kt.is_some() { Setting::LogWeights } else { Setting::Weights };
+    let file =
+        column.is_none().then(|| read_file(source, setting, row_map, control)).transpose()?;
+    let by_line = file.as_ref().map_or(column.as_deref().unwrap_or_default(), |file| &file.values);
+    let values = (0..row_map.rows()).map(|row| by_line[row_map.line_of(row)]).collect();
+    let place = |row: usize| match &file {
+        Some(file) => format!("{}: the value", file.place(row_map.line_of(row))),
+        None => place(row_map.line_of(row)),
+    };
+    let weights = match *kt {
+        Some(kt) => Weights::from_logs(values, kt, place),
+        None => Weights::new(values, place),
+    }?;
+    let (size, rows) = (weights.effective_size(), row_map.rows());
+    let at = kt.map(|kt| format!(", at a kT of {}", format_float(kt))).unwrap_or_default();
+    control.note(note!(Reading: "effective sample size {size:.3}, of {rows} rows{at}"));
+    doubts(&weights).for_each(|note| control.note(note));
+    Ok(Some(weights))
+}
+
+/// The warnings on weights that span too wide a range.
+pub(super) fn doubts(weights: &Weights) -> impl Iterator<Item = Note> + use<> {
+    const FEW_ROWS: f64 = 10.0;
+    let (size, rows) = (weights.effective_size(), weights.values().len());
+    let few = (size < FEW_ROWS && 10.0 * size < rows as f64).then(|| {
+        note!(SuspectInput: "a few rows outweigh all others of the {rows}\n  Check the weights' units")
+    });
+    few.into_iter().chain(weights.vanishing())
+}
+
+fn read_file(
+    source: &str,
+    setting: Setting,
+    row_map: &RowMap,
+    control: &Control,
+) -> Result<Series> {
+    let first = &row_map.inputs()[0].name;
+    require!(
+        source == "-" || Path::new(source).exists(),
+        setting,
+        " is ",
+        quote(source),
+        ", which is neither one column of {first} nor a file",
+        "\n  Give a column's name, its position from 1, or a file with a value for each row"
+    );
+    let options = ReadOptions { rows: row_map.range(), ..ReadOptions::new(control) };
+    let file = Series::read(&[source.into()], &options, message!("Save the weights alone"))?;
+    let [own, rows] = [&file.row_map, row_map].map(RowMap::read);
+    require!(
+        own == rows,
+        "{source} has {own} weights, but the input has {rows} rows\n  Give one for each row, through all inputs"
+    );
+    let pairs = file.row_map.inputs().iter().zip(row_map.inputs());
+    if file.row_map.inputs().len() == row_map.inputs().len()
+        && let Some((own, other)) = pairs.into_iter().find(|(own, other)| own.rows != other.rows)
+    {
+        let [own, other] = [own, other].map(|input| format!("{} has {}", input.name, input.rows));
+        refuse!("{own} weights, but {other} rows\n  Give both in the same order");
+    }
+    Ok(file)
+}

@@ -1,0 +1,44 @@
+//! What a model gives the report to draw, besides the states themselves.
+
+use serde_json::Value;
+
+use super::Clustering;
+use crate::control::Control;
+use crate::points::Points;
+
+/// This many states are told apart in a report. More would be slow, and no use to the eye.
+pub(crate) const LISTED_STATES: usize = 2000;
+
+pub(crate) struct FigureInput<'a> {
+    pub(crate) found: &'a Clustering,
+    pub(crate) points: &'a Points<'a>,
+    /// Gives what the reader of the page calls a parameter.
+    pub(crate) name: &'a dyn Fn(&str) -> String,
+    pub(crate) control: &'a Control,
+}
+
+pub(crate) struct Figures {
+    /// Children come before their parents.
+    pub(crate) tree: Option<Vec<TreeNode>>,
+    /// For the listed states, in kT. A state that meets no other has none.
+    pub(crate) barriers: Vec<Option<f64>>,
+    /// The curve by which to judge the main parameter: its key in the page's data, and its points.
+    pub(crate) curve: (&'static str, Value),
+}
+
+impl Figures {
+    pub(super) fn curve(key: &'static str, points: Value) -> Self {
+        Self { tree: None, barriers: Vec::new(), curve: (key, points) }
+    }
+}
+
+/// A cluster at one threshold.
+pub(crate) struct TreeNode {
+    pub(crate) id: usize,
+    /// The id of the cluster that it next grows into, or merges into.
+    pub(crate) parent: Option<usize>,
+    pub(crate) threshold: f64,
+    pub(crate) population: usize,
+    /// The state that it is or is a part of, or 0.
+    pub(crate) state: u32,
+}

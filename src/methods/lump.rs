@@ -1,0 +1,177 @@
+//! Macrostates, as a clustering of the frames. Its input is states, so it is no [`Method`](super::Method).
+
+use std::fmt::Write;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::figures::{FigureInput, Figures};
+use super::parts::ENERGIES;
+use super::states::{by_falling_size, summarize};
+use super::{
+    Clustering, Density, MethodKind, Model, NOISE, Parameters, PartWriter, StateSummary,
+    free_energy, parameters, signed,
+};
+use crate::control::{Control, Message, Result};
+use crate::kinetics::{Assignment, DiscreteTrajectory, MarkovModel, macrostates};
+use crate::points::{NONE, Points, RowMap, format_float};
+
+const MICROSTATES: &str = "microstates.npy";
+const MICROSTATE_TABLE: &str = "microstates.csv";
+
+pub(super) static LUMP: MethodKind = MethodKind {
+    name: "lump",
+    columns: &[],
+    files: &[MICROSTATES, ENERGIES, MICROSTATE_TABLE],
+    result_bytes: 100,
+    parse: None,
+    load: |files| {
+        let read_table = || files.file(MICROSTATE_TABLE, |path| Ok(std::fs::read_to_string(path)?));
+        Ok(Arc::new(Macrostates {
+            method: files.recorded(Some)?,
+            microstates: files.numbers(MICROSTATES, |_, _| true)?,
+            energies: files.floats(ENERGIES, f64::INFINITY)?,
+            table: files.reads_all.then(read_table).transpose()?.unwrap_or_default(),
+        }))
+    },
+};
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Lump {
+    pub(crate) lag: usize,
+    pub(crate) min_share: f64,
+    pub(crate) min_metastability: f64,
+}
+
+impl Lump {
+    pub(crate) const KIND: &MethodKind = &LUMP;
+    pub(crate) const MIN_SHARE: f64 = 0.005;
+    pub(crate) const MIN_METASTABILITY: f64 = 0.5;
+
+    /// The trajectory has a frame for each line of `points`. Its rows keep the free energies of the
+    /// `source` of the microstates, or else get those of their microstates.
+    pub(crate) fn run(
+        self,
+        trajectory: &DiscreteTrajectory,
+        points: &Points,
+        source: Option<&Clustering>,
+        control: &Control,
+    ) -> Result<Clustering> {
+        let limits = [self.min_share, self.min_metastability];
+        let assignments = macrostates(trajectory, self.lag, limits, control)?;
+        let is_row = |&(line, _): &(usize, _)| points.row_map.row_on(line).is_some();
+        let positions = || trajectory.positions().enumerate().filter(is_row).map(|(_, at)| at);
+        let by_row = |value: fn(&Assignment) -> Option<u32>| {
+            Vec::from_iter(
+                positions().map(|at| at.and_then(|at| value(&assignments[at])).unwrap_or(NONE)),
+            )
+        };
+        let states = by_falling_size(by_row(|own| own.group.map(|group| group as u32)), Some(NONE));
+        let energies = match source {
+            Some(source) => source.model.density().free_energies(),
+            None => {
+                let largest = assignments.iter().map(|own| own.frames).max().unwrap_or(1) as f64;
+                let own = Vec::from_iter(
+                    assignments.iter().map(|own| free_energy(own.frames as f64, largest)),
+                );
+                positions().map(|at| at.map_or(f64::INFINITY, |at| own[at])).collect()
+            }
+        };
+        let mut macrostates = vec![-1; assignments.len()];
+        for (at, &state) in positions().zip(&states) {
+            at.into_iter().for_each(|at| macrostates[at] = signed(state));
+        }
+        let mut table = String::from("microstate,size,state,joins,metastability\n");
+        for (Assignment { name, frames, joins, .. }, state) in assignments.iter().zip(macrostates) {
+            let joins =
+                joins.map_or(",".to_owned(), |(other, q)| format!("{other},{}", format_float(q)));
+            let _ = writeln!(table, "{name},{frames},{state},{joins}");
+        }
+        let model = Macrostates {
+            method: self,
+            microstates: by_row(|own| Some(own.name)),
+            energies,
+            table,
+        };
+        Ok(Clustering::new(points, states, Arc::new(model), Vec::new()))
+    }
+}
+
+struct Macrostates {
+    method: Lump,
+    /// By row; [`NONE`] is noise.
+    microstates: Vec<u32>,
+    energies: Vec<f64>,
+    /// What became of each microstate, as CSV.
+    table: String,
+}
+
+impl Density for Macrostates {
+    fn free_energies(&self) -> Vec<f64> {
+        self.energies.clone()
+    }
+
+    fn summaries(&self, states: &[u32]) -> Vec<StateSummary> {
+        summarize(states, |row| self.energies[row].min(f64::MAX), |row, _| self.energies[row])
+    }
+}
+
+impl Model for Macrostates {
+    fn kind(&self) -> &'static MethodKind {
+        &LUMP
+    }
+
+    fn parameters(&self) -> Parameters {
+        parameters::list(&self.method)
+    }
+
+    fn has_noise(&self) -> bool {
+        true
+    }
+
+    fn density(&self) -> &dyn Density {
+        self
+    }
+
+    fn summary(&self, found: &Clustering) -> [Vec<Message>; 2] {
+        [vec![found.headline("macrostate")], Vec::new()]
+    }
+
+    fn figures(&self, FigureInput { found, points, control, .. }: &FigureInput) -> Result<Figures> {
+        let curve = timescales(&found.states, &points.row_map, self.method.lag, control)?;
+        Ok(Figures::curve("timescales", curve))
+    }
+
+    fn save(&self, files: &mut PartWriter) -> anyhow::Result<()> {
+        files.numbers(MICROSTATES, &self.microstates)?;
+        files.floats(ENERGIES, &self.energies)?;
+        files.text(MICROSTATE_TABLE, &self.table)
+    }
+}
+
+/// The timescales of the macrostates, at lags around their own. Null if they have none.
+fn timescales(states: &[u32], row_map: &RowMap, lag: usize, control: &Control) -> Result<Value> {
+    /// More states would take too long, for so many lags.
+    const MOST_STATES: usize = 300;
+    let state = |row: usize| Some(states[row]).filter(|&state| state != NOISE);
+    let lines = Vec::from_iter(row_map.by_line(|row| row.and_then(state).unwrap_or(NONE)));
+    let trajectory = DiscreteTrajectory::new(&lines, row_map.line_trajectories());
+    let longest = (row_map.line_trajectories().longest() / 4).max(lag);
+    let count = trajectory.names().len();
+    let mut points = Vec::new();
+    let mut lags = Vec::from_iter(
+        [0.05, 0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 20.0]
+            .map(|times| (times * lag as f64).ceil() as usize),
+    );
+    lags.dedup();
+    for own in lags.into_iter().filter(|&own| own <= longest && (2..=MOST_STATES).contains(&count))
+    {
+        control.check()?;
+        // At another lag, all pairs may have noise at an end.
+        if let Ok(model) = MarkovModel::new(&trajectory, own, false, &Control::new()) {
+            points.push((own, model.timescales(3.min(count - 1))?));
+        }
+    }
+    Ok(if points.is_empty() { Value::Null } else { json!({ "points": points, "chosen": lag }) })
+}

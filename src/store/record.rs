@@ -1,0 +1,208 @@
+//! `record.json`: what a directory holds, and how it was made.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::{COORDINATES, Results, STATES, WEIGHTS};
+use crate::control::{Setting, refuse};
+use crate::dataset::Dataset;
+use crate::methods::{
+    Clustering, LISTED_STATES, MethodKind, Parameters, RECORD, STATE_TABLE, in_file,
+};
+use crate::points::{Heading, MAX_MAGNITUDE, Metric, RowMap, RowRange, Scale, Source};
+
+/// The format that is written. Each earlier one is the same with fewer keys and methods.
+const FORMAT: u32 = 4;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Record {
+    format: u32,
+    pub(super) version: String,
+    pub(super) command: Vec<String>,
+    method: String,
+    /// The method's parameters, and its estimates.
+    #[serde(flatten)]
+    pub(super) parameters: Parameters,
+    /// The number of rows that were clustered.
+    pub(super) rows: usize,
+    /// Empty if states were lumped without their coordinates.
+    pub(super) columns: Vec<SavedColumn>,
+    /// Each counts all the rows that were read of it.
+    inputs: Vec<Source>,
+    /// Whether the user picked the columns.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) columns_are_chosen: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) metric: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) scale: Option<Scale>,
+    /// Each array has a line for each of these rows, clustered or not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) chosen_rows: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) weighted: bool,
+    #[serde(default, skip_serializing_if = "KeptNames::is_empty")]
+    pub(super) kept: KeptNames,
+}
+
+impl Record {
+    pub(super) fn of(Results { dataset, clustering, command, version, names }: &Results) -> Self {
+        let row_map = dataset.row_map();
+        let metric = dataset.points.metric;
+        Self {
+            format: FORMAT,
+            version: version.clone(),
+            command: command.clone(),
+            method: clustering.method().into(),
+            parameters: clustering
+                .model
+                .parameters()
+                .into_iter()
+                .chain(clustering.model.estimates())
+                .collect(),
+            rows: row_map.rows(),
+            columns: SavedColumn::list(&dataset.headings, &dataset.given().periods),
+            inputs: row_map.inputs().to_vec(),
+            columns_are_chosen: dataset.are_chosen,
+            metric: (metric != Metric::Euclidean).then(|| metric.name().into()),
+            scale: dataset.scale.clone(),
+            chosen_rows: (!row_map.is_whole()).then(|| row_map.range().to_string()),
+            weighted: dataset.points.weights.is_some(),
+            kept: names.clone(),
+        }
+    }
+
+    pub(super) fn read(directory: &Path) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Versions {
+            format: u32,
+            version: String,
+        }
+        let path = directory.join(RECORD);
+        let text = match std::fs::read(&path) {
+            Ok(text) => text,
+            Err(why) => refuse!(
+                format!("cannot read {}: {why}", path.display()),
+                "\n  Give a directory that ",
+                Setting::OutDir,
+                " wrote"
+            ),
+        };
+        let Versions { format, version } = in_file(&path, || Ok(serde_json::from_slice(&text)?))?;
+        ensure!(
+            format <= FORMAT,
+            "{} is from a newer version of clustering ({}, format {format}); this one reads up to format {FORMAT}\n  Upgrade clustering",
+            directory.display(),
+            version.escape_debug(),
+        );
+        in_file(&path, || serde_json::from_slice::<Self>(&text)?.checked())
+    }
+
+    fn checked(self) -> Result<Self> {
+        let kind = MethodKind::named(&self.method)
+            .with_context(|| format!("there is no method {:?}", self.method))?;
+        let add =
+            |rows: usize, input: &Source| rows.checked_add(input.rows).filter(|_| input.rows > 0);
+        let rows = self.inputs.iter().try_fold(0, add);
+        let is_subset = self.chosen_rows.is_some() && rows >= Some(self.rows);
+        ensure!(
+            rows == Some(self.rows) || is_subset,
+            "the inputs' rows do not add up to {}",
+            self.rows
+        );
+        ensure!(
+            self.rows > 0 && (kind.parse.is_none() || !self.columns.is_empty()),
+            "it has no rows or no columns"
+        );
+        ensure!(self.columns.iter().all(SavedColumn::has_a_fit_period), "a period is out of range");
+        self.row_map(Vec::new())?;
+        Ok(self)
+    }
+
+    pub(super) fn kind(&self) -> &'static MethodKind {
+        MethodKind::named(&self.method).expect("the record has been checked")
+    }
+
+    pub(super) fn row_map(&self, skipped_rows: Vec<u32>) -> Result<RowMap> {
+        let range = self.chosen_rows.as_deref().map_or(Ok(RowRange::default()), str::parse)?;
+        Ok(RowMap::new(self.inputs.clone(), range, skipped_rows))
+    }
+
+    /// The files of its directory, besides itself.
+    pub(super) fn files(&self) -> impl Iterator<Item = &'static str> + use<> {
+        let has_columns = !self.columns.is_empty();
+        let own = files_of(self.kind()).filter(move |&name| has_columns || name != COORDINATES);
+        own.chain(self.weighted.then_some(WEIGHTS))
+    }
+}
+
+/// The files that a run of this method writes, besides the record and the weights.
+pub(super) fn files_of(kind: &MethodKind) -> impl Iterator<Item = &'static str> + use<> {
+    [COORDINATES, STATES, STATE_TABLE].into_iter().chain(kind.files.iter().copied())
+}
+
+/// What the first few kept columns say of the largest states' representative rows.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct KeptNames {
+    pub(crate) columns: Vec<String>,
+    pub(crate) by_state: Vec<Vec<String>>,
+}
+
+impl KeptNames {
+    pub(super) fn of(rows: &Dataset, found: &Clustering) -> Self {
+        const MOST_COLUMNS: usize = 2;
+        const MOST_CHARACTERS: usize = 120;
+        let kept = rows.kept.flattened();
+        let coordinates: HashSet<_> = rows.headings.iter().map(Heading::label).collect();
+        let others =
+            kept.names.iter().cloned().enumerate().filter(|own| !coordinates.contains(&own.1));
+        let (places, columns): (Vec<_>, Vec<_>) = others.take(MOST_COLUMNS).unzip();
+        if columns.is_empty() {
+            return Self::default();
+        }
+        let text = |line, at| {
+            let mut text = Vec::new();
+            kept.push_text(line, at, &mut text);
+            String::from_utf8_lossy(&text).chars().take(MOST_CHARACTERS).collect()
+        };
+        let listed = found.summaries().into_iter().take(LISTED_STATES);
+        let lines = listed.map(|own| rows.row_map().line_of(own.representative));
+        let by_state =
+            lines.map(|line| places.iter().map(|&at| text(line, at)).collect()).collect();
+        Self { columns, by_state }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.columns.is_empty()
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct SavedColumn {
+    /// Its label, if it has no name.
+    name: String,
+    /// In the first input, from 1.
+    position: usize,
+    /// 0 is none.
+    pub(super) period: f64,
+}
+
+impl SavedColumn {
+    pub(super) fn list(headings: &[Heading], periods: &[f64]) -> Vec<Self> {
+        let pairs = headings.iter().zip(periods);
+        pairs
+            .map(|(own, &period)| Self { name: own.label(), position: own.position, period })
+            .collect()
+    }
+
+    pub(super) fn heading(&self) -> Heading {
+        Heading::read(Some(&self.name), self.position)
+    }
+
+    pub(super) fn has_a_fit_period(&self) -> bool {
+        (0.0..=MAX_MAGNITUDE).contains(&self.period)
+    }
+}

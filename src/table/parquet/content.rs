@@ -1,0 +1,100 @@
+//! The bytes of a Parquet file. The library allocates whatever size a page claims, so each page's
+//! header is checked before the library sees it.
+
+use std::fs::File;
+use std::io::{self, Cursor, Read};
+use std::path::PathBuf;
+
+use bytes::Bytes;
+use parquet::errors::{ParquetError, Result};
+use parquet::file::FOOTER_SIZE;
+use parquet::file::reader::{ChunkReader, Length};
+
+/// A larger page must not claim to shrink more than [`BEST_COMPRESSION`] times.
+const SMALL_PAGE_BYTES: u64 = 256 << 20;
+const BEST_COMPRESSION: u64 = 4096;
+/// One list may claim all the values of a page, and is held whole.
+const MOST_PAGE_VALUES: u64 = 1 << 28;
+
+/// Where a file is. It holds no open file, as there may be thousands.
+pub(super) enum Location {
+    Path(PathBuf),
+    Memory(Bytes),
+}
+
+impl Location {
+    /// Each reader needs its own, since an open file has one position.
+    pub(super) fn open(&self) -> io::Result<Content> {
+        Ok(match self {
+            Self::Memory(bytes) => Content::Memory(bytes.clone()),
+            Self::Path(path) => {
+                let file = File::open(path)?;
+                Content::File(file.metadata()?.len(), file)
+            }
+        })
+    }
+}
+
+pub(super) enum Content {
+    File(u64, File),
+    Memory(Bytes),
+}
+
+impl Length for Content {
+    fn len(&self) -> u64 {
+        match self {
+            Self::File(length, _) => *length,
+            Self::Memory(bytes) => bytes.len() as u64,
+        }
+    }
+}
+
+impl ChunkReader for Content {
+    type T = Box<dyn Read>;
+
+    /// The library also opens streams that it never reads, so a bad header is an empty stream.
+    fn get_read(&self, start: u64) -> Result<Self::T> {
+        let mut rest: Self::T = match self {
+            Self::File(_, file) => Box::new(file.get_read(start)?),
+            Self::Memory(bytes) => Box::new(bytes.get_read(start)?),
+        };
+        let mut head = Vec::new();
+        rest.by_ref().take(32).read_to_end(&mut head)?;
+        if head.len() == FOOTER_SIZE || is_credible_page(&head) == Some(true) {
+            Ok(Box::new(Cursor::new(head).chain(rest)))
+        } else {
+            Ok(Box::new(io::empty()))
+        }
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes> {
+        match self {
+            _ if start.saturating_add(length as u64) > self.len() => {
+                Err(ParquetError::General("a part of it lies beyond its end".into()))
+            }
+            Self::File(_, file) => file.get_bytes(start, length),
+            Self::Memory(bytes) => bytes.get_bytes(start, length),
+        }
+    }
+}
+
+/// A header has the page's kind, its size, its compressed size, perhaps a checksum, and then a
+/// struct that starts with the number of values.
+fn is_credible_page(mut head: &[u8]) -> Option<bool> {
+    const DICTIONARY: u64 = 2;
+    let kind = next_integer(&mut head)?;
+    let size = next_integer(&mut head)?;
+    let compressed = next_integer(&mut head)?;
+    let _checksum = next_integer(&mut head);
+    let values = next_integer(&mut head.get(1..)?)?;
+    let most_values = if kind == DICTIONARY { 8 * size } else { MOST_PAGE_VALUES };
+    Some(size <= SMALL_PAGE_BYTES.max(BEST_COMPRESSION * compressed) && values <= most_values)
+}
+
+/// In Thrift's compact form, the next field is a mark, and twice its value in groups of 7 bits.
+fn next_integer(head: &mut &[u8]) -> Option<u64> {
+    let groups = head.strip_prefix(&[0x15])?;
+    let length = 1 + groups.iter().take(5).position(|&group| group < 0x80)?;
+    *head = &groups[length..];
+    Some(groups[..length].iter().rfold(0, |sum, &group| sum << 7 | u64::from(group & 0x7f)) / 2)
+}

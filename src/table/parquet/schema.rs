@@ -1,0 +1,159 @@
+//! From the Arrow fields of a Parquet file to columns. A struct gives its fields, as `point.x`, and
+//! a list of numbers its elements, as `v[1]`.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use arrow_schema::{DataType, FieldRef};
+
+use super::part::Part;
+use crate::points::MAX_COLUMNS;
+use crate::table::columns::{Column, ColumnGroup, ColumnRole, quote};
+use crate::table::kept::{CellType, list_item};
+
+/// A field that has no fields inside it.
+#[derive(Clone, Default)]
+pub(super) struct Leaf {
+    pub(super) name: String,
+    /// The top-level field that holds it, and the fields of structs from there down to it.
+    pub(super) root: usize,
+    pub(super) path: Vec<String>,
+    /// How many columns it gives.
+    pub(super) width: usize,
+    pub(super) is_single: bool,
+    /// The unit in which all parts count this time.
+    pub(super) time: Option<DataType>,
+}
+
+#[derive(Default)]
+pub(crate) struct ParquetSchema {
+    pub(crate) columns: Vec<Column>,
+    pub(super) leaves: Vec<Leaf>,
+    /// The leaf and the element of each column.
+    pub(super) elements: Vec<(usize, usize)>,
+}
+
+struct SchemaBuilder<'a> {
+    schema: ParquetSchema,
+    parts: &'a [Part],
+    row_names: Vec<String>,
+    list_length: &'a dyn Fn(&Leaf) -> Result<usize>,
+}
+
+impl ParquetSchema {
+    /// `list_length` gives the length of a leaf's first list.
+    pub(super) fn new(
+        parts: &[Part],
+        list_length: &dyn Fn(&Leaf) -> Result<usize>,
+    ) -> Result<Self> {
+        let row_names = parts[0].index_names();
+        let mut builder = SchemaBuilder { schema: Self::default(), parts, row_names, list_length };
+        for (root, first) in parts[0].fields.iter().enumerate() {
+            let fields = Vec::from_iter(parts.iter().map(|part| &part.fields[part.places[root]]));
+            builder.add(
+                &fields,
+                Leaf { name: first.name().clone(), root, ..Leaf::default() },
+                None,
+            )?;
+        }
+        Ok(builder.schema)
+    }
+}
+
+impl SchemaBuilder<'_> {
+    /// `fields` has one for each part. `list` is the outermost list around them, as one column.
+    fn add(&mut self, fields: &[&FieldRef], leaf: Leaf, list: Option<&Column>) -> Result<()> {
+        let types = fields.iter().map(|&field| CellType::Stored(field.clone()));
+        let whole = Column {
+            cell_type: types.reduce(|shared, own| shared.shared_with(&own)).unwrap_or_default(),
+            depth: Some(leaf.path.len()),
+            ..Column::named(&leaf.name)
+        };
+        let first = self.schema.columns.len();
+        if let DataType::Struct(children) = fields[0].data_type() {
+            for name in children.iter().map(|child| child.name()) {
+                let children = self.inner(fields, |data_type| match data_type {
+                    DataType::Struct(own) if own.len() == children.len() => Some(own.find(name)?.1),
+                    _ => None,
+                })?;
+                let path = [&leaf.path[..], std::slice::from_ref(name)].concat();
+                let name = format!("{}.{name}", leaf.name);
+                self.add(&children, Leaf { name, path, ..leaf.clone() }, list)?;
+            }
+        } else if list_item(fields[0].data_type()).is_some() {
+            self.add(&self.inner(fields, list_item)?, leaf, list.or(Some(&whole)))?;
+        } else {
+            self.inner(fields, |own| {
+                Some(fields[0]).filter(|_| own.is_nested() == fields[0].data_type().is_nested())
+            })?;
+            return self.add_leaf(fields, leaf, whole, list);
+        }
+        let length = self.schema.columns.len() - first;
+        if list.is_none() && length > 0 {
+            self.schema.columns[first].groups.insert(0, Arc::new(ColumnGroup { length, whole }));
+        }
+        Ok(())
+    }
+
+    /// What `find` takes out of each part's field. Every part must have it.
+    fn inner<'f>(
+        &self,
+        fields: &[&'f FieldRef],
+        find: impl Fn(&'f DataType) -> Option<&'f FieldRef>,
+    ) -> Result<Vec<&'f FieldRef>> {
+        let inner = |(field, part): (&&'f FieldRef, &Part)| {
+            find(field.data_type()).with_context(|| part.differs_from(&self.parts[0]))
+        };
+        fields.iter().zip(self.parts).map(inner).collect()
+    }
+
+    fn add_leaf(
+        &mut self,
+        fields: &[&FieldRef],
+        mut leaf: Leaf,
+        mut column: Column,
+        list: Option<&Column>,
+    ) -> Result<()> {
+        let all = |holds: fn(&DataType) -> bool| {
+            fields.iter().all(|field| match field.data_type() {
+                DataType::Dictionary(_, values) => holds(values),
+                own => holds(own),
+            })
+        };
+        let is_time = all(|own| own.is_temporal() && !matches!(own, DataType::Interval(_)));
+        let is_number =
+            all(|own| own.is_numeric() || matches!(own, DataType::Boolean | DataType::Null));
+        let first = &self.parts[0];
+        column.holds_text = !is_time && !is_number && leaf.root < first.stored_fields();
+        column.role = match column.role {
+            _ if first.keys.contains(&leaf.name) => ColumnRole::Partition,
+            _ if is_time => ColumnRole::Time,
+            _ if self.row_names.contains(&leaf.name) => ColumnRole::RowName,
+            by_name => by_name,
+        };
+        leaf.is_single = all(|own| matches!(own, DataType::Float16 | DataType::Float32));
+        leaf.time = is_time.then(|| fields[0].data_type().clone());
+        let is_vector = list.is_some() && !column.holds_text;
+        leaf.width = if is_vector { (self.list_length)(&leaf)? } else { 1 };
+        let ParquetSchema { columns, leaves, elements } = &mut self.schema;
+        ensure!(
+            columns.len() + leaf.width <= MAX_COLUMNS,
+            "{}: with {} it has more than the limit of {MAX_COLUMNS} columns",
+            first.name,
+            quote(&leaf.name)
+        );
+        columns.extend((1..=leaf.width).map(|element| match list {
+            Some(_) if is_vector => {
+                let name = Some(format!("{}[{element}]", leaf.name));
+                Column { name, depth: None, ..column.clone() }
+            }
+            Some(list) => {
+                Column { cell_type: list.cell_type.clone(), depth: list.depth, ..column.clone() }
+            }
+            None => column.clone(),
+        }));
+        elements.extend((0..leaf.width).map(|element| (leaves.len(), element)));
+        leaves.push(leaf);
+        Ok(())
+    }
+}

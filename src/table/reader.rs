@@ -1,0 +1,141 @@
+//! One open input, of any format.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use super::columns::Column;
+use super::input::{Input, display_name, refuse_foreign};
+use super::npy::{self, Archive, ArraySequence, ArrayTable, StoredArray};
+use super::parquet::{self, ParquetTable};
+use super::text::{NumberList, TextTable};
+use super::{Block, ColumnProjection, FormatOptions, Span};
+use crate::control::Control;
+use crate::points::Real;
+
+pub(crate) enum Table {
+    Text(Box<TextTable>),
+    List(Box<NumberList>),
+    Array(Box<ArrayTable>),
+    Arrays(Box<ArraySequence>),
+    Parquet(Box<ParquetTable>),
+}
+
+/// Rows that are still on disk, and can be read in parallel straight into their places.
+pub(crate) enum RandomAccess {
+    Array(StoredArray),
+    Parquet(Box<ParquetTable>),
+}
+
+impl RandomAccess {
+    pub(crate) fn read_into<T: Real>(&self, targets: &mut [T]) -> Result<()> {
+        match self {
+            Self::Array(array) => array.read_into(targets),
+            Self::Parquet(table) => table.read_into(targets),
+        }
+    }
+}
+
+impl Table {
+    /// The path may be a directory of Parquet files.
+    pub(crate) fn open(
+        path: &Path,
+        options: &FormatOptions,
+        span: Span,
+        control: &Control,
+    ) -> Result<Self> {
+        let name: Arc<str> = display_name(path).into();
+        let parts = parquet::parts_of(path).context(name.clone())?;
+        if !parts.is_empty() {
+            return Ok(Self::Parquet(ParquetTable::of_parts(path, &parts, control, span)?.into()));
+        }
+        Self::new(Input::open(path).context(name.clone())?, name, options, span, control)
+    }
+
+    pub(crate) fn new(
+        input: Input,
+        name: Arc<str>,
+        options: &FormatOptions,
+        span: Span,
+        control: &Control,
+    ) -> Result<Self> {
+        let open_array = |input| ArrayTable::open(input, name.clone(), control, span);
+        let foreign = refuse_foreign(&input.head);
+        let array = if npy::is_array(&input.head) {
+            open_array(input)
+        } else if npy::is_archive(&input.head) {
+            let (archive, members) =
+                Archive::open(input, options.array.as_deref()).context(name.clone())?;
+            if members.len() > 1 {
+                let arrays = ArraySequence::open(archive, members, &name, control, span);
+                let arrays = arrays.context(name)?;
+                arrays.table.remark_on_shape();
+                return Ok(Self::Arrays(arrays.into()));
+            }
+            archive.input(&members[0]).and_then(open_array)
+        } else if parquet::is_parquet(&input.head) || foreign.is_err() && parquet::is_named(&*name)
+        {
+            return Ok(Self::Parquet(ParquetTable::of_file(input, name, control, span)?.into()));
+        } else if options.is_list {
+            return Ok(Self::List(NumberList::open(input, name, control)?.into()));
+        } else {
+            foreign.context(name.clone())?;
+            return Ok(Self::Text(TextTable::open(input, name, options, span, control)?.into()));
+        };
+        let array = array.context(name)?;
+        array.remark_on_shape();
+        Ok(Self::Array(array.into()))
+    }
+
+    /// Empty for an input with neither rows nor names.
+    pub(crate) fn columns(&self) -> &[Column] {
+        match self {
+            Self::Text(table) => table.columns(),
+            Self::List(list) => &list.columns,
+            Self::Array(table) => table.columns(),
+            Self::Arrays(arrays) => arrays.table.columns(),
+            Self::Parquet(table) => &table.schema.columns,
+        }
+    }
+
+    /// Call this before the first block.
+    pub(crate) fn select(&mut self, projection: ColumnProjection) {
+        match self {
+            Self::Text(table) => table.projection = projection,
+            Self::List(_) => {}
+            Self::Array(table) => table.select(projection),
+            Self::Arrays(arrays) => arrays.table.select(projection),
+            Self::Parquet(table) => table.projection = projection,
+        }
+    }
+
+    /// Whether single precision holds the selected columns.
+    pub(crate) fn is_single(&self) -> bool {
+        match self {
+            Self::Text(_) | Self::List(_) => false,
+            Self::Array(table) => table.is_single(),
+            Self::Arrays(arrays) => arrays.is_single,
+            Self::Parquet(table) => table.is_single(),
+        }
+    }
+
+    /// The `#` lines above the first row, each with its `#`.
+    pub(crate) fn comments(&self) -> &[String] {
+        match self {
+            Self::Text(table) => table.comments(),
+            Self::List(list) => &list.comments,
+            Self::Array(_) | Self::Arrays(_) | Self::Parquet(_) => &[],
+        }
+    }
+
+    pub(crate) fn next_block(&mut self) -> Result<Option<Block>> {
+        match self {
+            Self::Text(table) => table.next_block(),
+            Self::List(list) => list.next_block(),
+            Self::Array(table) => table.next_block(),
+            Self::Arrays(arrays) => arrays.next_block(),
+            Self::Parquet(table) => table.next_block(),
+        }
+    }
+}
