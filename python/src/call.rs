@@ -35,7 +35,8 @@ fn lock(events: &Mutex<Events>) -> MutexGuard<'_, Events> {
 impl Call {
     pub fn of(written: Written) -> Self {
         let events = Arc::new(Mutex::new(Events::default()));
-        let (for_steps, for_notes) = (events.clone(), events.clone());
+        let for_steps = events.clone();
+        let for_notes = events.clone();
         let control = Control::new()
             .on_note(move |note| lock(&for_notes).notes.push(note))
             .on_progress(move |step, done| {

@@ -116,7 +116,8 @@ impl Call {
         rows: Rows,
         queries: Option<Rows>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (rows, queries) = (rows.view(), queries.as_ref().map(Rows::view));
+        let rows = rows.view();
+        let queries = queries.as_ref().map(Rows::view);
         let is_weighted = rows.is_weighted();
         let found =
             self.perform(py, rows.bytes() + queries.as_ref().map_or(0, View::bytes), || {
@@ -151,7 +152,8 @@ impl Call {
         rows: Rows,
         queries: Option<Rows>,
     ) -> PyResult<(Array<'py, f64>, Array<'py, i64>)> {
-        let (rows, queries) = (rows.view(), queries.as_ref().map(Rows::view));
+        let rows = rows.view();
+        let queries = queries.as_ref().map(Rows::view);
         let [known, asking] = [&rows, queries.as_ref().unwrap_or(&rows)]
             .map(|view| either!(view => view.values.nrows()));
         let (distances, others): (Vec<_>, Vec<_>) =
@@ -171,7 +173,8 @@ impl Call {
                     |index| {
                         let found = index.knn(k, &self.control)?;
                         let entry = |at: usize| {
-                            let (row, rank) = (at / k, at % k);
+                            let row = at / k;
+                            let rank = at % k;
                             (
                                 metric.shown(found.distances_squared(row)[rank]),
                                 i64::from(found.rows(row)[rank]),
@@ -242,7 +245,8 @@ impl Call {
         known: Rows,
         new: Rows,
     ) -> PyResult<Array<'py, i64>> {
-        let (known, new) = (known.view(), new.view());
+        let known = known.view();
+        let new = new.view();
         let labels = self.perform(py, known.bytes() + new.bytes(), || {
             let results = either!(known => bindings::with_rows(&model.0, known))?;
             let new = either!(new => Dataset::like(new, results.dataset(), &self.control))?;

@@ -35,7 +35,7 @@ pub fn lump<T: Float>(
     method.run(&trajectory(&states)?, &frames.points, None, control)
 }
 
-/// The timescales come lag by lag.
+/// The implied timescales, lag by lag.
 pub fn timescales<T: Float>(
     states: InputArray<T>,
     given: &Arguments,

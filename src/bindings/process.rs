@@ -20,7 +20,7 @@ fn is_forked() -> bool {
     FIRST.compare_exchange(0, own, Relaxed, Relaxed).is_err_and(|first| first != own)
 }
 
-/// `rows_bytes` are those of the caller's arrays.
+/// Runs `work` with the thread pool started. `rows_bytes` is the size of the caller's arrays.
 pub fn on_threads<T: Send>(
     rows_bytes: usize,
     work: impl FnOnce() -> Result<T> + Send,
@@ -66,7 +66,7 @@ pub fn reserve(index: &Index, row_bytes: usize) -> Result<()> {
     index.reserve(row_bytes, "the answer for")
 }
 
-/// For work that would take one thread this long.
+/// The engine for work that would take one thread this long.
 pub fn engine(given: &Arguments, thread_seconds: f64) -> Result<Engine> {
     let selection = given.get("device", str::parse)?.unwrap_or(Selection::Kind(Devices::Auto));
     let is_short = thread_seconds < SHORT_SECONDS * rayon::current_num_threads() as f64;

@@ -11,7 +11,7 @@ use crate::table::{FormatOptions, parse_decimal, parse_delimiter};
 /// The rows of a dataset as they were read, for the caller to own.
 pub struct Matrix {
     pub values: Values<'static>,
-    /// One for each column.
+    /// The period of each column.
     pub periods: Vec<f64>,
     pub names: Option<Vec<String>>,
     /// The lines of each trajectory, and those of them that `values` leaves out.

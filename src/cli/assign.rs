@@ -39,8 +39,9 @@ pub(crate) struct AssignCommand {
 
 impl AssignCommand {
     pub(crate) fn run(self) -> Result<()> {
-        let (engine, paths, path) =
-            (self.devices.start()?, self.table.input.paths(), self.output.path());
+        let engine = self.devices.start()?;
+        let paths = self.table.input.paths();
+        let path = self.output.path();
         outputs::ensure_harmless(path, &paths)?;
         let output = ranks::is_writer().then(|| self.output.open_at(path)).transpose()?;
         self.extras.check("assign", &["distance"], &self.table, output.as_ref())?;
@@ -54,8 +55,8 @@ impl AssignCommand {
         let options = ReadOptions { schema: known.schema(), ..self.table.options(SEARCH_BYTES) };
         let rows = reading::read(engine, &paths, &options)?;
         let index = Index::new(&known.points, engine, &CONTROL)?;
-        let ((states, squares), metric) =
-            (&clustering.assign(&index, &rows.points, &CONTROL)?, index.metric());
+        let (states, squares) = &clustering.assign(&index, &rows.points, &CONTROL)?;
+        let metric = index.metric();
 
         let Some(output) = output else { return Ok(()) };
         let mut answer = Answer::new(&rows);

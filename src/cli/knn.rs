@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::ValueHint;
 
-use super::args::{DeviceArgs, ExtraArgs, OutputArgs, QueryArgs, Question, outputs, parse_count};
+use super::args::{
+    DeviceArgs, ExtraArgs, IndexedRows, OutputArgs, QueryArgs, outputs, parse_count,
+};
 use super::messages::CONTROL;
 use super::ranks;
 use crate::dataset::Answer;
@@ -41,7 +43,9 @@ pub(crate) struct KnnCommand {
 
 impl KnnCommand {
     pub(crate) fn run(self) -> Result<()> {
-        let (engine, k, indices) = (self.devices.start()?, self.k.get(), self.indices.as_deref());
+        let engine = self.devices.start()?;
+        let k = self.k.get();
+        let indices = self.indices.as_deref();
         outputs::ensure_all_harmless(
             self.output.path(),
             indices,
@@ -58,9 +62,10 @@ impl KnnCommand {
         let table = &self.rows.points.table;
         self.extras.check("knn", &[], table, outputs.as_ref().map(|own| &own.0))?;
         let seconds = |_: &Points, queries: &Points| forecast::listing(queries, k);
-        let Question { index, rows, queries } =
+        let IndexedRows { index, rows, queries } =
             self.rows.read(engine, &[], Default::default(), Neighbors::row_bytes(k), seconds)?;
-        let (found, metric) = (&index.knn(k, &CONTROL)?, index.metric());
+        let found = &index.knn(k, &CONTROL)?;
+        let metric = index.metric();
 
         let Some((distances, indices)) = outputs else { return Ok(()) };
         let names = |name: &str| (1..=k).map(|rank| format!("{name} {rank}")).collect();

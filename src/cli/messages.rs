@@ -10,7 +10,7 @@ use log::{Level, LevelFilter};
 
 use crate::control::{Control, Error, Note, NoteKind, lock};
 
-/// For every call of the library.
+/// The control that every call of the library gets.
 pub(crate) static CONTROL: LazyLock<Control> =
     LazyLock::new(|| Control::new().on_progress(show_progress).on_note(|note| show(&note)));
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
@@ -57,7 +57,7 @@ pub(crate) fn show_error(error: anyhow::Error) {
     log::error!("{}", Error::from(error).worded(flag));
 }
 
-/// On a terminal only, and not under `-q`.
+/// Draws the progress bar, on a terminal only and not under `-q`.
 fn show_progress(step: &str, done: f64) {
     /// Shorter work needs no bar.
     const PATIENCE: Duration = Duration::from_millis(500);

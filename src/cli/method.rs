@@ -87,7 +87,8 @@ impl MethodArgs {
         let points = &dataset.points;
         method.radii().into_iter().try_for_each(|radius| points.metric.check(radius))?;
         let name = directory.display();
-        let (saved, wanted) = (clustering.method(), method.kind().name);
+        let saved = clustering.method();
+        let wanted = method.kind().name;
         ensure!(
             saved == wanted,
             "{name} is from {saved}, not from {wanted}\n  Give a directory that {wanted} --out-dir wrote"

@@ -5,7 +5,7 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use log::debug;
 
-use super::args::{DeviceArgs, ExtraArgs, OutputArgs, QueryArgs, Question, WeightArgs, outputs};
+use super::args::{DeviceArgs, ExtraArgs, IndexedRows, OutputArgs, QueryArgs, WeightArgs, outputs};
 use super::messages::CONTROL;
 use super::ranks::{self, RankRole};
 use crate::dataset::Answer;
@@ -71,7 +71,7 @@ impl PopsCommand {
         );
         let shards = self.shard.map_or(1, |shard| shard.count) as f64;
         let row_bytes = COUNT_BYTES * self.radii.len();
-        let Question { index, queries, .. } =
+        let IndexedRows { index, queries, .. } =
             self.rows.read(engine, &self.radii, weights, row_bytes, |rows, queries| {
                 forecast::counting(rows, queries, &self.radii) / shards
             })?;

@@ -67,10 +67,12 @@ impl ProjectCommand {
     pub(crate) fn run(self) -> Result<()> {
         self.host.start()?;
         ensure_lag_suits(self.method == Some(Components::Tica), self.lag.map(usize::from))?;
-        let (paths, save) = (self.input.paths(), self.save.as_deref());
+        let paths = self.input.paths();
+        let save = self.save.as_deref();
         let inputs = [paths.clone(), Vec::from_iter(self.from.clone())].concat();
         outputs::ensure_all_harmless(self.output.path(), save, "--save", &inputs)?;
-        let (output, mut saved) = (self.output.open()?, save.map(AtomicFile::create).transpose()?);
+        let output = self.output.open()?;
+        let mut saved = save.map(AtomicFile::create).transpose()?;
         let options = ReadOptions {
             schema: Schema::Periods(self.periods.periods.clone()),
             ..self.input.options()
@@ -102,7 +104,8 @@ impl ProjectCommand {
     }
 
     fn fit(&self, rows: Source) -> Result<Projection> {
-        let (circles, trajectories) = (Circles(rows.columns.periods.clone()), rows.trajectories());
+        let circles = Circles(rows.columns.periods.clone());
+        let trajectories = rows.trajectories();
         let mut moments = Moments::new(circles, self.lag.map(usize::from))?;
         rows.visit(moments.chunk_rows(), |rows, is_start| Ok(moments.add(rows, is_start)?))?;
         let projection = Projection::fit(moments, self.dims.map(usize::from), &CONTROL)?;
@@ -116,7 +119,8 @@ fn write(
     rows: Source,
     mut output: Output,
 ) -> Result<crate::table::FinishedFile> {
-    let (dimensions, trajectories) = (projection.axes.len(), rows.trajectories());
+    let dimensions = projection.axes.len();
+    let trajectories = rows.trajectories();
     let kind = if projection.lag.is_some() { "tic" } else { "pc" };
     output.set_names((1..=dimensions).map(|number| format!("{kind}{number}")));
     rows.visit(projection.chunk_rows(), |rows, _| {

@@ -57,7 +57,8 @@ impl ResultArgs {
         let output = self.output.open_at(Some(&path))?;
         self.extras.check(method.name, method.columns, table, Some(&output))?;
         let open_page = |page: &Path| {
-            let (placed, name) = (place(page, false)?, page.display());
+            let placed = place(page, false)?;
+            let name = page.display();
             let is_apart = absolute(&placed).ok() != absolute(&path).ok();
             ensure!(is_apart, "the states go to {name} as well\n  Give -o a file of their own");
             AtomicFile::create(&placed)
@@ -107,7 +108,7 @@ impl ResultArgs {
 
 pub(crate) struct Destinations<'a> {
     flags: &'a ResultArgs,
-    /// None if the directory writes the same file.
+    /// The file of states, unless the directory writes the same one.
     output: Option<Output>,
     /// Where `output` goes.
     path: PathBuf,

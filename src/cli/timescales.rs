@@ -62,7 +62,8 @@ impl TimescalesCommand {
             counted(row_map.sources().len(), "trajectory")
         );
 
-        let (lags, mut files) = (Vec::from_iter(self.lags.iter().map(|lag| lag.get())), Vec::new());
+        let lags = Vec::from_iter(self.lags.iter().map(|lag| lag.get()));
+        let mut files = Vec::new();
         let timescales = match matrix {
             Some(output) => {
                 let model = MarkovModel::new(&trajectory, lags[0], self.reversible, &CONTROL)?;

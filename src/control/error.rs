@@ -83,7 +83,8 @@ impl std::error::Error for Error {}
 /// Returns an error with this [`message`]. Its kind is `Invalid`, unless one comes first.
 macro_rules! refuse {
     ($kind:ident: $($part:expr),+ $(,)?) => {{
-        let (kind, message) = ($crate::ErrorKind::$kind, $crate::control::message!($($part),+));
+        let kind = $crate::ErrorKind::$kind;
+        let message = $crate::control::message!($($part),+);
         return Err($crate::Error { kind, message, io_kind: None }.into());
     }};
     ($($part:expr),+ $(,)?) => { $crate::control::refuse!(Invalid: $($part),+) };

@@ -52,7 +52,8 @@ fn physical_limit() -> Option<u64> {
 
 /// How many threads leave most of the address space to the data. Fails if not even one fits.
 pub(crate) fn most_threads() -> Result<usize> {
-    let (least, limit) = (PROGRAM_BYTES + THREAD_ADDRESSES, address_limit());
+    let least = PROGRAM_BYTES + THREAD_ADDRESSES;
+    let limit = address_limit();
     let [needed, allowed] = [least, limit].map(format_size);
     require!(Memory: limit >= least, "the program needs {needed} of memory, but may use {allowed}\n  {RAISE}");
     Ok((limit / 4 / THREAD_ADDRESSES).clamp(1, u32::MAX.into()) as usize)

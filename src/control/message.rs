@@ -51,7 +51,7 @@ impl Setting {
         Message::setting(&self.name(), Some(&value.to_string()))
     }
 
-    /// Its name in snake case, by which the front ends know it.
+    /// The setting's name in snake case, by which the front ends know it.
     pub(crate) fn name(self) -> String {
         if let Self::Parameter(name) = self {
             return name.into();
@@ -62,18 +62,18 @@ impl Setting {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-enum Part {
+enum Segment {
     Text(String),
     /// The name of a setting, and perhaps the value to give it.
     Setting(String, Option<String>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Message(Vec<Part>);
+pub(crate) struct Message(Vec<Segment>);
 
 impl Message {
     pub(crate) fn setting(name: &str, value: Option<&str>) -> Self {
-        Self(vec![Part::Setting(name.into(), value.map(String::from))])
+        Self(vec![Segment::Setting(name.into(), value.map(String::from))])
     }
 
     pub(crate) fn join(parts: impl IntoIterator<Item = Self>) -> Self {
@@ -81,9 +81,9 @@ impl Message {
     }
 
     pub(crate) fn worded(&self, name: impl Fn(&str, Option<&str>) -> String) -> String {
-        let word = |part: &Part| match part {
-            Part::Text(text) => text.clone(),
-            Part::Setting(setting, value) => name(setting, value.as_deref()),
+        let word = |part: &Segment| match part {
+            Segment::Text(text) => text.clone(),
+            Segment::Setting(setting, value) => name(setting, value.as_deref()),
         };
         self.0.iter().map(word).collect()
     }
@@ -91,7 +91,7 @@ impl Message {
 
 impl From<String> for Message {
     fn from(text: String) -> Self {
-        Self(vec![Part::Text(text)])
+        Self(vec![Segment::Text(text)])
     }
 }
 

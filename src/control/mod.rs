@@ -17,7 +17,7 @@ pub(crate) use note::note;
 pub use note::{Note, NoteKind};
 pub(crate) use work::Work;
 
-/// Entries that are worth a task of their own. Few in tests, whose small inputs must cross the seams.
+/// The fewest entries that are worth a parallel task. Tests use fewer, so that small inputs are split too.
 pub(crate) const STRETCH: usize = if cfg!(test) { 100 } else { 1 << 12 };
 
 type OnProgress = dyn Fn(&str, f64) + Send + Sync;
@@ -40,7 +40,7 @@ impl std::fmt::Debug for Control {
 }
 
 impl Control {
-    /// One that shows nothing.
+    /// A control that shows nothing.
     pub fn new() -> Self {
         Self::default()
     }
@@ -83,7 +83,7 @@ impl Control {
         }
     }
 
-    /// All that was done under this control.
+    /// The counts of work done under this control.
     pub(crate) fn work(&self) -> MutexGuard<'_, Work> {
         lock(&self.work)
     }

@@ -34,7 +34,8 @@ impl<'a, T> From<ArrayView2<'a, T>> for InputArray<'a, T> {
 
 impl<T> InputArray<'_, T> {
     pub(crate) fn row_map(&self) -> Result<RowMap> {
-        let (rows, skipped) = (self.values.nrows(), &self.skipped_rows);
+        let rows = self.values.nrows();
+        let skipped = &self.skipped_rows;
         require!(rows > 0, "there are no rows");
         let inputs = self.trajectories.iter().filter(|input| input.1 > 0).cloned();
         let inputs = Vec::from_iter(inputs.map(|(name, rows)| Source { name, rows }));
@@ -95,7 +96,7 @@ impl<'a> Dataset<'a> {
             );
             let place = |row| format!("the weight of {}", row_map.subscript(row, None));
             let own = dataset.points.weights.insert(Weights::new(values.to_vec(), place)?);
-            weights::doubts(own).for_each(|note| control.note(note));
+            weights::warnings(own).for_each(|note| control.note(note));
         }
         Ok(dataset)
     }

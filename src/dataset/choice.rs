@@ -13,7 +13,7 @@ pub(super) struct Choice {
     pub(super) picked: Vec<usize>,
     pub(super) kept: Vec<usize>,
     pub(super) weight: Option<usize>,
-    /// What was decided for the user.
+    /// Notes on the choices that were made for the user.
     pub(super) remarks: Vec<Message>,
 }
 
@@ -30,7 +30,7 @@ impl Choice {
         };
         let dropped = options.drop.as_ref().map(|list| resolve(list, Setting::Drop, Role::Query));
         let is_dropped = marks(&dropped.transpose()?.unwrap_or_default());
-        let (kept, mut is_aside) = match &options.keep {
+        let (kept, mut is_excluded) = match &options.keep {
             Some(Keep::Only(list)) => {
                 let kept = resolve(list, Setting::Keep, Role::Reference)?;
                 (kept.clone(), marks(&kept))
@@ -40,7 +40,7 @@ impl Choice {
         };
         let kept = if options.role == Role::Reference { Vec::new() } else { kept };
         let column = options.weights.column(columns);
-        column.into_iter().for_each(|index| is_aside[index] = true);
+        column.into_iter().for_each(|index| is_excluded[index] = true);
         let weight = column.filter(|_| options.role != Role::Query);
         let mut choice = Self { picked: Vec::new(), kept, weight, remarks: Vec::new() };
 
@@ -48,13 +48,13 @@ impl Choice {
         if let Some(chosen) = &options.columns {
             choice.picked = chosen.resolve(columns, Setting::Columns)?;
             choice.picked.retain(|&index| !is_dropped[index]);
-            let both = describe(columns, choice.picked.iter().filter(|&&index| is_aside[index]));
+            let both = describe(columns, choice.picked.iter().filter(|&&index| is_excluded[index]));
             if !both.is_empty() {
                 let why = message!("which ", Setting::Columns, " names too");
                 choice.remarks.push(message!("the distance still counts {both}, ", why));
             }
         } else {
-            choice.pick_unasked(columns, &present, &is_aside, options, purpose)?;
+            choice.pick_default(columns, &present, &is_excluded, options, purpose)?;
         }
         if let Some(index) = weight {
             let name = columns[index].describe(index);
@@ -78,26 +78,26 @@ impl Choice {
         Ok(choice)
     }
 
-    /// Has the weights read too, and gives their place among the values.
+    /// Adds the column of weights to those that are read, and gives its place among them.
     pub(super) fn place_weight(&mut self) -> Option<usize> {
         let weight = self.weight?;
         self.picked.extend((!self.picked.contains(&weight)).then_some(weight));
         self.picked.iter().position(|&index| index == weight)
     }
 
-    fn pick_unasked(
+    fn pick_default(
         &mut self,
         columns: &[Column],
         present: &[usize],
-        is_aside: &[bool],
+        is_excluded: &[bool],
         options: &ReadOptions,
         purpose: Purpose,
     ) -> Result<()> {
         let takes_all = purpose == Purpose::Values || options.takes_every_column;
-        let (usual, left_out): (Vec<_>, Vec<_>) = (present.iter().filter(|&&at| !is_aside[at]))
+        let (usual, left_out): (Vec<_>, Vec<_>) = (present.iter().filter(|&&at| !is_excluded[at]))
             .partition(|&&at| takes_all || columns[at].role == ColumnRole::Data);
         let known = match &options.schema {
-            Schema::Like(known) => known.find(columns, present, is_aside),
+            Schema::Like(known) => known.find(columns, present, is_excluded),
             _ => None,
         };
         let known = known.map(|found| (found, "to match the other rows"));

@@ -46,7 +46,7 @@ pub(super) fn emptiest<T: Real>(
     counts.into_iter().enumerate().rev().max_by_key(|&(_, count)| count).unwrap_or_default()
 }
 
-pub(super) fn close<T: Real>(values: &mut Vec<T>, columns: usize, skipped_rows: &[u32]) {
+pub(super) fn remove_rows<T: Real>(values: &mut Vec<T>, columns: usize, skipped_rows: &[u32]) {
     let start = |skipped: &u32| *skipped as usize * columns;
     for (earlier, skipped) in skipped_rows.iter().enumerate() {
         let end = skipped_rows.get(earlier + 1).map_or(values.len(), start);

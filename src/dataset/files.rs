@@ -29,7 +29,8 @@ fn load<T: Real>(
     options: &ReadOptions,
 ) -> Result<Dataset<'static>> {
     let mut values = matrix.assemble::<T>()?;
-    let (lines, width) = (matrix.lines(), columns.len());
+    let lines = matrix.lines();
+    let width = columns.len();
     let weights =
         weight.map(|(slot, _)| drop_missing::take_column(&mut values, lines, *slot, width));
     let MatrixBuilder { inputs, kept, provenance, .. } = matrix;
@@ -53,7 +54,7 @@ fn load<T: Real>(
         options.control.note(note!(
             Reading: "leaving out {count} of {lines} rows for a missing value, most often in {column}; the first is {place}"
         ));
-        drop_missing::close(&mut values, width, &skipped);
+        drop_missing::remove_rows(&mut values, width, &skipped);
     }
     let row_map = &RowMap::new(inputs, options.rows, skipped);
     let given = Points::checked(values.into(), vec![0.0; width]);

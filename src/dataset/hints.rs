@@ -15,7 +15,8 @@ const SAMPLE_VALUES: usize = 1 << 16;
 const FEWEST_ROWS: usize = 8;
 
 pub(super) fn give(points: &Points, input: Locator, options: &ReadOptions) {
-    let (metric, selected) = (options.schema.metric(), input.columns);
+    let metric = options.schema.metric();
+    let selected = input.columns;
     if metric.unit().is_some() {
         return;
     }
@@ -93,7 +94,7 @@ fn widest(points: &Points, sample: usize) -> Option<(usize, f64)> {
         .then(|| (column, (1000.0 * share).floor().min(999.0) / 10.0))
 }
 
-/// Times written in single precision, or with few decimals, are not spaced exactly.
+/// Whether a column rises in nearly equal steps. Times with few decimals are not spaced exactly.
 fn rises_evenly(points: &Points, column: usize, rows: usize) -> bool {
     if rows < FEWEST_ROWS {
         return false;
@@ -103,7 +104,7 @@ fn rises_evenly(points: &Points, column: usize, rows: usize) -> bool {
     step > 0.0 && (1..rows).all(|row| (at(row) - at(row - 1) - step).abs() <= 0.1 * step)
 }
 
-/// Whole numbers that differ, and are named so, are in order, or fill their range too well for chance.
+/// Whether a column holds distinct whole numbers that are named as ids, sorted, or too dense for chance.
 fn holds_ids(points: &Points, column: usize, rows: usize, heading: &Column) -> bool {
     let mut values = Vec::from_iter((0..rows).map(|row| points.value(row, column)));
     if values.iter().any(|value| value.fract() != 0.0) {
@@ -128,7 +129,8 @@ fn holds_ids(points: &Points, column: usize, rows: usize, heading: &Column) -> b
 fn holds_distances(points: &Points) -> bool {
     let size = points.columns();
     let is_mirrored = |row: usize, column: usize| {
-        let (value, mirrored) = (points.value(row, column), points.value(column, row));
+        let value = points.value(row, column);
+        let mirrored = points.value(column, row);
         value >= 0.0 && (value - mirrored).abs() <= 1e-6 * value
     };
     size > 2

@@ -15,7 +15,7 @@ use crate::neighbors::index_bytes;
 use crate::points::{MAX_ROWS, Metric, Real, RowMap, Source};
 use crate::table::{Block, Kept, Origin, RandomAccess, Table, display_name, paths_or_stdin};
 
-enum Stretch {
+enum MatrixPiece {
     Doubles(Vec<f64>),
     Singles(Vec<f32>),
     OnDisk(RandomAccess),
@@ -26,8 +26,8 @@ pub(super) struct MatrixBuilder {
     /// The latest input's name, and the indices of its picked columns.
     name: String,
     indices: Arc<[usize]>,
-    /// Each with its number of rows.
-    pieces: Vec<(Stretch, usize)>,
+    /// The pieces of the matrix, each with its number of rows.
+    pieces: Vec<(MatrixPiece, usize)>,
     /// Rows that were read, chosen or not.
     read: u64,
     parsed_bytes: usize,
@@ -86,7 +86,8 @@ impl MatrixBuilder {
                 break;
             }
         }
-        let (read, start) = (matrix.read, range.number(0));
+        let read = matrix.read;
+        let start = range.number(0);
         require!(
             matrix.lines() > 0,
             Setting::Rows,
@@ -156,13 +157,14 @@ impl MatrixBuilder {
             self.provenance.runs.push((self.read, origin, self.indices.clone()));
             self.read += rows as u64;
         }
-        self.pieces.push((Stretch::OnDisk(table), rows));
+        self.pieces.push((MatrixPiece::OnDisk(table), rows));
         Ok(vec![rows])
     }
 
-    /// Gives the rows of each set.
+    /// Reads a table block by block, and gives the number of rows in each of its sets.
     fn add_blocks(&mut self, mut table: Table) -> Result<Vec<usize>> {
-        let (is_single, mut sets) = (table.is_single(), Vec::new());
+        let is_single = table.is_single();
+        let mut sets = Vec::new();
         let value_bytes = if is_single { 4 } else { 8 };
         if let Table::Array(array) = &table {
             self.ensure_fits(array.rows() as u64, value_bytes)?;
@@ -181,7 +183,8 @@ impl MatrixBuilder {
 
     fn add_block(&mut self, block: Block, is_single: bool) -> Result<()> {
         let range = self.provenance.range;
-        let (first, count) = (self.read, block.rows());
+        let first = self.read;
+        let count = block.rows();
         self.read += count as u64;
         let lines = range.before(first)..range.before(self.read);
         let rows = (lines.end - lines.start) as usize;
@@ -196,8 +199,8 @@ impl MatrixBuilder {
         }
         self.parsed_bytes += values.len() * if is_single { 4 } else { 8 };
         let piece = match is_single {
-            true => Stretch::Singles(values.iter().map(|&value| value as f32).collect()),
-            false => Stretch::Doubles(values),
+            true => MatrixPiece::Singles(values.iter().map(|&value| value as f32).collect()),
+            false => MatrixPiece::Doubles(values),
         };
         self.pieces.push((piece, rows));
         self.kept.push(rows, kept);
@@ -229,7 +232,8 @@ impl MatrixBuilder {
     /// Whether there is room for the chosen ones of more rows, whose values take `held_bytes` each
     /// until they are assembled.
     fn ensure_fits(&self, more: u64, held_bytes: usize) -> Result<()> {
-        let (name, columns) = (&self.name, self.indices.len());
+        let name = &self.name;
+        let columns = self.indices.len();
         let rows = self.provenance.range.before(self.read.saturating_add(more)) as usize;
         ensure!(rows <= MAX_ROWS, "{name}: {rows} rows are more than the limit of {MAX_ROWS}");
         let value_bytes = if self.needs_doubles { 8 } else { 4 } + 8 * usize::from(self.is_scaled);
@@ -241,7 +245,7 @@ impl MatrixBuilder {
         Ok(memory::ensure_fits(bytes as u64, &what)?)
     }
 
-    /// Row by row. The values are not checked.
+    /// The matrix, row by row. Its values are not checked.
     pub(super) fn assemble<T: Real>(&mut self) -> Result<Vec<T>> {
         fn copy<T: Real>(values: Vec<impl Real>, targets: &mut [T]) -> Result<()> {
             targets.iter_mut().zip(values).for_each(|(to, value)| *to = T::narrow(value.into()));
@@ -253,10 +257,10 @@ impl MatrixBuilder {
         let mut rest = values.as_mut_slice();
         let place = |(piece, rows)| Some((piece, rest.split_off_mut(..rows * columns)?));
         let jobs: Vec<_> = self.pieces.drain(..).filter_map(place).collect();
-        let fill = |(piece, targets): (Stretch, &mut [T])| match piece {
-            Stretch::Doubles(values) => copy(values, targets),
-            Stretch::Singles(values) => copy(values, targets),
-            Stretch::OnDisk(table) => table.read_into(targets),
+        let fill = |(piece, targets): (MatrixPiece, &mut [T])| match piece {
+            MatrixPiece::Doubles(values) => copy(values, targets),
+            MatrixPiece::Singles(values) => copy(values, targets),
+            MatrixPiece::OnDisk(table) => table.read_into(targets),
         };
         let failure = jobs.into_par_iter().find_map_first(|job| fill(job).err());
         failure.map_or(Ok(values), Err)

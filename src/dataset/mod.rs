@@ -49,8 +49,8 @@ use crate::table::Kept;
 /// results and to compare new rows with them.
 #[derive(Clone, Debug)]
 pub struct Dataset<'a> {
-    /// There is at least one row if there are headings. They are in single precision only if every
-    /// input stores that.
+    /// The rows as they are measured. There is at least one, unless there are no headings. They are
+    /// in single precision only if every input stores that.
     pub(crate) points: Points<'a>,
     /// The rows before a scale or a metric changed them, if one did.
     pub(crate) original: Option<Points<'a>>,
@@ -79,11 +79,12 @@ impl<'a> Dataset<'a> {
         }
     }
 
-    /// For states that were lumped without coordinates.
+    /// The dataset of states that were lumped without coordinates.
     pub(crate) fn without_columns(row_map: RowMap) -> Self {
         let mut points = Points::checked::<f64>(Vec::new().into(), vec![0.0]);
         points.row_map = row_map.into();
-        let (headings, kept) = (Vec::new(), Kept::default());
+        let headings = Vec::new();
+        let kept = Kept::default();
         Self { points, original: None, scale: None, headings, are_chosen: false, kept }
     }
 

@@ -22,7 +22,7 @@ pub(super) struct MultiReader {
     purpose: Purpose,
     /// The picked columns of the first input that has any.
     pub(super) selected: Vec<PlacedColumn>,
-    /// Which of those to deliver, if not all in their order.
+    /// Which of the selected columns to deliver, if not all in their order.
     narrowed: Option<Vec<usize>>,
     /// The columns to keep, with the types that hold those of all inputs so far.
     pub(super) kept: Vec<PlacedColumn>,
@@ -67,7 +67,7 @@ impl MultiReader {
         narrowed.iter().map(|&at| all[at].clone()).collect()
     }
 
-    /// The earlier inputs have `rows_before` rows.
+    /// Opens the next input. The earlier ones have `rows_before` rows.
     pub(super) fn open(&mut self, path: &Path, rows_before: u64, is_last: bool) -> Result<Table> {
         let ReadOptions { format, rows, role, control, .. } = &self.options;
         let most_rows = rows.stop().saturating_sub(rows_before).try_into().unwrap_or(usize::MAX);
@@ -87,7 +87,8 @@ impl MultiReader {
         table.select(self.projection(self.narrowed_of(picked.clone()), kept));
         self.latest = picked;
         if is_first {
-            let (row_map, files) = (&RowMap::whole(name, 0), Some(&Provenance::default()));
+            let row_map = &RowMap::whole(name, 0);
+            let files = Some(&Provenance::default());
             let input = Locator { columns: &self.selected, row_map, files };
             self.options.schema.check(input, &self.options.control)?;
         }
@@ -96,7 +97,7 @@ impl MultiReader {
 
     fn projection(&self, picked: Vec<usize>, kept: Vec<PlacedColumn>) -> ColumnProjection {
         let ReadOptions { columns, rows, skips_missing, schema, weights, .. } = &self.options;
-        // Else the row of such a value may yet be left out, or the value may be a weight.
+        // A bad value is refused at once only if its row cannot be left out, and it cannot be a weight.
         let is_strict = !skips_missing && rows.is_prefix() && weights.path().is_none();
         ColumnProjection {
             weight: self.weight.as_ref().map(|(slot, _)| picked[*slot]),
@@ -133,7 +134,8 @@ impl MultiReader {
         if !self.selected.is_empty() {
             self.match_first(columns, &mut choice.picked, name)?;
             let kept = self.match_kept(kept)?;
-            let (first_name, slot) = (&self.first_name, choice.place_weight());
+            let first_name = &self.first_name;
+            let slot = choice.place_weight();
             require!(
                 slot == self.weight.as_ref().map(|own| own.0),
                 "it does not have its weights where {first_name} does\n  Name a column that all inputs have, or a file"
@@ -162,7 +164,9 @@ impl MultiReader {
     }
 
     fn match_kept(&mut self, mut kept: Vec<PlacedColumn>) -> Result<Vec<PlacedColumn>> {
-        let (first_name, found, expected) = (&self.first_name, kept.len(), self.kept.len());
+        let first_name = &self.first_name;
+        let found = kept.len();
+        let expected = self.kept.len();
         let cure = message!("\n  Name columns that all inputs have in ", Setting::Keep);
         require!(
             found == expected,
@@ -192,7 +196,9 @@ impl MultiReader {
     }
 
     fn match_first(&mut self, columns: &[Column], picked: &mut [usize], name: &str) -> Result<()> {
-        let (first_name, found, expected) = (&self.first_name, picked.len(), self.selected.len());
+        let first_name = &self.first_name;
+        let found = picked.len();
+        let expected = self.selected.len();
         require!(
             found == expected,
             "it gives {found} columns, but {first_name} gives {expected}\n  \
@@ -215,7 +221,8 @@ impl MultiReader {
                 && !expected.eq_ignore_ascii_case(found)
                 && !(warned || first.name_is_guess || column.name_is_guess)
             {
-                let (column, expected) = (column.describe(index), quote(expected));
+                let column = column.describe(index);
+                let expected = quote(expected);
                 self.options.control.note(note!(SuspectInput: "{name}: {column} is stacked under {expected} of {first_name}"));
                 warned = true;
             }

@@ -22,7 +22,7 @@ pub(crate) struct ReadOptions {
     /// Whether time, row names and bookkeeping are coordinates too.
     pub(crate) takes_every_column: bool,
     pub(crate) role: Role,
-    /// These count through all inputs. Nothing past their end is read.
+    /// The rows to use, counted through all inputs. Nothing past their end is read.
     pub(crate) rows: RowRange,
     /// Whether a row with a missing coordinate is left out, and not refused.
     pub(crate) skips_missing: bool,
@@ -30,7 +30,7 @@ pub(crate) struct ReadOptions {
     pub(crate) weights: WeightSource,
     /// Memory that the work will take for each row, besides an index, if the rows are to get one.
     pub(crate) work_bytes: Option<usize>,
-    /// It gets the notes on what was decided.
+    /// The control gets the notes on what was decided.
     pub(crate) control: Control,
 }
 
@@ -49,7 +49,7 @@ impl ReadOptions {
 #[derive(Clone, Debug)]
 pub(crate) enum Keep {
     All,
-    /// These are no coordinates, unless they are chosen as such too.
+    /// The listed columns, which are no coordinates unless they are chosen as such too.
     Only(ColumnList),
 }
 

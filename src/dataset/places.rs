@@ -25,7 +25,7 @@ impl Axis {
         Self::called(&without_unit(column.name.as_ref()?).to_lowercase())
     }
 
-    /// As in `pickup_lon`, `lat_deg` or `decimalLatitude`.
+    /// The axis that a name such as `pickup_lon`, `lat_deg` or `decimalLatitude` stands for.
     fn by_part_of_name(column: &Column) -> Option<Self> {
         let name = column.name.as_ref()?.to_lowercase();
         let ending = ["latitude", "longitude"].into_iter().filter(|end| name.ends_with(end));
@@ -48,7 +48,7 @@ pub(super) fn find(columns: &[Column], among: &[usize]) -> Option<Vec<usize>> {
     })
 }
 
-/// Goes by their names, or else by the order of earlier inputs. Says what it has assumed.
+/// Orders two columns by their names, or else as earlier inputs had them. Gives a note on any guess.
 pub(super) fn put_latitude_first(
     columns: &[Column],
     picked: &mut [usize],

@@ -14,7 +14,8 @@ pub(super) fn prepare<'a>(
     input: Locator,
     options: &ReadOptions,
 ) -> Result<Dataset<'a>> {
-    let (metric, columns) = (options.schema.metric(), given.columns());
+    let metric = options.schema.metric();
+    let columns = given.columns();
     given.periods = options.schema.periods(input, &options.control)?;
     require!(
         metric.unit().is_none() || columns == 2,
@@ -28,8 +29,8 @@ pub(super) fn prepare<'a>(
         Schema::Fit(distance) => distance.scale.map(|scaler| {
             let (scale, flat) = scaler.fit(&given);
             if !flat.is_empty() {
-                let (name, flat) =
-                    (input.first_input(), list(flat.iter().map(|&at| input.column(at))));
+                let name = input.first_input();
+                let flat = list(flat.iter().map(|&at| input.column(at)));
                 options.control.note(note!(
                     Reading: "{name}: ", Setting::Scale.to(scaler.name()),
                     " finds no spread in {flat}, which is only shifted"
@@ -78,7 +79,9 @@ fn explain(cause: InvalidRow, row: usize, transform: &Transform, input: Locator)
                     )
                 }
             };
-            let (cell, value, other) = (input.cell(row, 0), format_float(value), input.column(1));
+            let cell = input.cell(row, 0);
+            let value = format_float(value);
+            let other = input.column(1);
             message!(
                 "{cell} holds {value}, but a latitude lies between -90 and 90 degrees",
                 "\n  The columns may be swapped: if the latitude is {other}, ",

@@ -33,10 +33,10 @@ impl Provenance {
 /// Names the coordinates of files by line and column, and those of arrays by their indices.
 #[derive(Clone, Copy)]
 pub(super) struct Locator<'a> {
-    /// As the first input has them.
+    /// The picked columns, as the first input has them.
     pub(super) columns: &'a [PlacedColumn],
     pub(super) row_map: &'a RowMap,
-    /// Arrays have none.
+    /// The rows' files and lines. Arrays have none.
     pub(super) files: Option<&'a Provenance>,
 }
 

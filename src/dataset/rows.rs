@@ -67,7 +67,8 @@ impl RowReader {
         let name = display_name(&self.paths[self.input]);
         let columns = &self.reader.selected;
         anyhow::ensure!(!columns.is_empty(), "{name}: it is empty, or holds no rows of numbers");
-        let (row_map, files) = (&RowMap::whole(&name, 0), Some(&Provenance::default()));
+        let row_map = &RowMap::whole(&name, 0);
+        let files = Some(&Provenance::default());
         Ok(options.schema.periods(Locator { columns, row_map, files }, &options.control)?)
     }
 

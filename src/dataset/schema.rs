@@ -45,7 +45,7 @@ impl Distance {
     }
 }
 
-/// Periods that are not given are those that the files declare.
+/// Where the periods, the metric and the scale come from. By default, files declare the periods.
 #[derive(Clone)]
 pub(crate) enum Schema {
     /// The caller offers no metric and no scale.
@@ -141,13 +141,13 @@ impl KnownColumns {
         &self,
         columns: &[Column],
         present: &[usize],
-        is_aside: &[bool],
+        is_excluded: &[bool],
     ) -> Option<Vec<usize>> {
         let has_names = self.headings.iter().any(|heading| heading.name.is_some());
         let is_a_choice =
             self.are_chosen || !self.headings.iter().zip(1..).all(|(h, n)| h.position == n);
         let mut places = HashMap::new();
-        for &index in present.iter().filter(|&&index| has_names || !is_aside[index]) {
+        for &index in present.iter().filter(|&&index| has_names || !is_excluded[index]) {
             places
                 .entry(columns[index].heading(index).label())
                 .and_modify(|at| *at = None)
@@ -160,7 +160,8 @@ impl KnownColumns {
 
     /// Refuses rows that cannot be compared with the others.
     fn ensure_met_by(&self, input: Locator, control: &Control) -> Result<()> {
-        let (name, headings) = (input.first_input(), &input.headings()[..]);
+        let name = input.first_input();
+        let headings = &input.headings()[..];
         let [new_ones, known_ones] =
             [(name, headings), (&self.name, &self.headings)].map(|(name, headings)| {
                 let count = headings.len();

@@ -22,7 +22,7 @@ pub(crate) struct Series {
 }
 
 impl Series {
-    /// Time and row names are left out. `cure` is for a file that has several columns besides.
+    /// Reads the one column that is not time or row names. `cure` is the advice if there are several.
     pub(crate) fn read(paths: &[PathBuf], options: &ReadOptions, cure: Message) -> Result<Self> {
         let (mut matrix, reader) = MatrixBuilder::gather(paths, options, Purpose::Coordinates)?;
         require!(

@@ -30,17 +30,19 @@ pub(super) fn find(
         Some(kt) => Weights::from_logs(values, kt, place),
         None => Weights::new(values, place),
     }?;
-    let (size, rows) = (weights.effective_size(), row_map.rows());
+    let size = weights.effective_size();
+    let rows = row_map.rows();
     let at = kt.map(|kt| format!(", at a kT of {}", format_float(kt))).unwrap_or_default();
     control.note(note!(Reading: "effective sample size {size:.3}, of {rows} rows{at}"));
-    doubts(&weights).for_each(|note| control.note(note));
+    warnings(&weights).for_each(|note| control.note(note));
     Ok(Some(weights))
 }
 
 /// The warnings on weights that span too wide a range.
-pub(super) fn doubts(weights: &Weights) -> impl Iterator<Item = Note> + use<> {
+pub(super) fn warnings(weights: &Weights) -> impl Iterator<Item = Note> + use<> {
     const FEW_ROWS: f64 = 10.0;
-    let (size, rows) = (weights.effective_size(), weights.values().len());
+    let size = weights.effective_size();
+    let rows = weights.values().len();
     let few = (size < FEW_ROWS && 10.0 * size < rows as f64).then(|| {
         note!(SuspectInput: "a few rows outweigh all others of the {rows}\n  Check the weights' units")
     });

@@ -203,7 +203,7 @@ impl Method for DensityCluster {
 
 #[derive(Clone)]
 pub(super) struct Peaks {
-    /// Every parameter but `core` is set.
+    /// The parameters, with all but `core` set.
     method: DensityCluster,
     pub(super) populations: Populations,
     pub(super) landscape: Landscape,

@@ -93,7 +93,7 @@ pub(crate) trait Model: Any + Send + Sync {
 /// A state for each row, and what else the method found.
 #[derive(Clone)]
 pub struct Clustering {
-    /// By row, from 1 by falling size, or [`NOISE`].
+    /// Each row's state, from 1 by falling size, or [`NOISE`].
     pub(crate) states: Vec<u32>,
     pub(crate) model: Arc<dyn Model>,
     /// The metric in which columns give distances.

@@ -140,7 +140,8 @@ fn knee(index: &Index, min_points: u32, control: &Control) -> Result<Radius> {
     const LONGEST_TAIL: f64 = 10.0;
     let k = min_points.saturating_sub(1).max(1) as usize;
     index.ensure_neighbors(k, MIN_POINTS)?;
-    let (found, rows) = (index.ranked_distances(k, k, control)?, index.points().rows());
+    let found = index.ranked_distances(k, k, control)?;
+    let rows = index.points().rows();
     let mut squares: Vec<f64> =
         (0..rows).into_par_iter().map(|row| found.distances_squared(row)[1]).collect();
     squares.par_sort_unstable_by(f64::total_cmp);
@@ -148,7 +149,8 @@ fn knee(index: &Index, min_points: u32, control: &Control) -> Result<Radius> {
         .iter()
         .find(|&&square| square > 0.0)
         .map_or(0.0, |square| square.sqrt());
-    let (last, height) = (rows - 1, |place: usize| squares[place].sqrt().min(LONGEST_TAIL * usual));
+    let last = rows - 1;
+    let height = |place: usize| squares[place].sqrt().min(LONGEST_TAIL * usual);
     let slope = (height(last) - height(0)) / last as f64;
     let sag = |place: usize| slope * place as f64 - height(place);
     let knee = squares[(0..=last).rev().max_by(|&a, &b| sag(a).total_cmp(&sag(b))).unwrap_or(last)];

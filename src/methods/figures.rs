@@ -20,7 +20,7 @@ pub(crate) struct FigureInput<'a> {
 pub(crate) struct Figures {
     /// Children come before their parents.
     pub(crate) tree: Option<Vec<TreeNode>>,
-    /// For the listed states, in kT. A state that meets no other has none.
+    /// The barrier of each listed state, in kT. A state that meets no other has none.
     pub(crate) barriers: Vec<Option<f64>>,
     /// The curve by which to judge the main parameter: its key in the page's data, and its points.
     pub(crate) curve: (&'static str, Value),
@@ -35,10 +35,10 @@ impl Figures {
 /// A cluster at one threshold.
 pub(crate) struct TreeNode {
     pub(crate) id: usize,
-    /// The id of the cluster that it next grows into, or merges into.
+    /// The id of the cluster that this one next grows into, or merges into.
     pub(crate) parent: Option<usize>,
     pub(crate) threshold: f64,
     pub(crate) population: usize,
-    /// The state that it is or is a part of, or 0.
+    /// The state that holds this cluster, or 0.
     pub(crate) state: u32,
 }

@@ -13,12 +13,12 @@ use crate::points::{NONE, Radius};
 use crate::tiles::{follow_to_ends, gathered, scattered};
 
 pub(super) struct Forest {
-    /// By row; [`NONE`] for rows without a rank.
+    /// Each row's basin, or [`NONE`] for a row without a rank.
     pub(super) basins: Vec<u32>,
     pub(super) basin_count: usize,
-    /// The worse and the better rank of their rows, and in that order.
+    /// Each edge as the worse and the better rank of its two rows, sorted.
     pub(super) edges: Vec<[u32; 2]>,
-    /// By row: equal for rows that are connected in the end.
+    /// Each row's connected component in the finished forest.
     pub(super) components: Vec<u32>,
 }
 

@@ -14,10 +14,7 @@ const BILLION: i64 = 1_000_000_000;
 const LARGEST: f64 = 1e6;
 
 /// A number with nine decimal places, of at most a million in magnitude.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
-)]
-#[serde(into = "f64", try_from = "f64")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Decimal {
     billionths: i64,
 }
@@ -57,12 +54,6 @@ impl TryFrom<f64> for Decimal {
     }
 }
 
-impl From<Decimal> for f64 {
-    fn from(decimal: Decimal) -> Self {
-        decimal.get()
-    }
-}
-
 impl FromStr for Decimal {
     type Err = Error;
 
@@ -94,7 +85,7 @@ impl Grid {
         Ok(Self { levels: grid.level_of(highest) + 1, ..grid })
     }
 
-    /// Goes on as far as a [`Decimal`] does.
+    /// A grid that goes on to the largest [`Decimal`].
     pub(crate) fn endless(first: Decimal, step: Decimal) -> Result<Self> {
         Self::covering(first, step, LARGEST)
     }
@@ -116,7 +107,7 @@ impl Grid {
         self.levels
     }
 
-    /// Also defined past the last level.
+    /// The threshold of a level, which may lie past the last.
     pub(crate) fn threshold(&self, level: usize) -> f64 {
         Decimal { billionths: self.first.billionths + level as i64 * self.step.billionths }.get()
     }

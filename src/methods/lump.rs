@@ -100,7 +100,7 @@ impl Lump {
 
 struct Macrostates {
     method: Lump,
-    /// By row; [`NONE`] is noise.
+    /// Each row's microstate, or [`NONE`] for noise.
     microstates: Vec<u32>,
     energies: Vec<f64>,
     /// What became of each microstate, as CSV.

@@ -14,7 +14,7 @@ pub(crate) struct Lumping {
 }
 
 impl Lumping {
-    /// `instead` is what the user can set in its place.
+    /// Searches the index. `instead` is the setting by which a user can give a radius.
     pub(crate) fn find(index: &Index, instead: Setting, control: &Control) -> Result<Self> {
         Self::of(index.nearest(None, |_| 0, |_| 1, control)?, index.metric(), instead)
     }
@@ -34,13 +34,13 @@ impl Lumping {
         })
     }
 
-    /// A mean is at the mercy of one far row. `number` gives a row's number for the user.
+    /// The warning on a few far rows that decide the mean. `number` gives a row's number for the user.
     pub(crate) fn outliers(&self, instead: Setting, number: impl Fn(usize) -> u64) -> Option<Note> {
         const LARGEST_FAIR_SHARE: f64 = 2.0 / 3.0;
         let squares = &self.nearest.distances_squared;
         let rows = Some(squares.len()).filter(|&rows| rows >= 10)?;
         let few = (rows / 100).clamp(1, 10).max(rows / 10_000);
-        // The rows below this, however many of them are among the few, supply a sixth at most.
+        // A quick test spares the sort: rows below this threshold supply at most a sixth of the few rows' sum.
         let total: f64 = squares.par_iter().sum();
         let far = squares.par_iter().filter(|&&square| square > total / (6 * few) as f64);
         if far.sum::<f64>() < total / 3.0 {

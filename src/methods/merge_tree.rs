@@ -16,17 +16,17 @@ use crate::tiles::gathered;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Node {
     pub(crate) level: usize,
-    /// A later node, or [`NONE`].
+    /// The later node that this one becomes, or [`NONE`].
     pub(crate) parent: u32,
     pub(crate) population: u32,
-    /// Its best-ranked row.
+    /// The cluster's best-ranked row.
     pub(crate) peak: u32,
 }
 
 #[derive(Clone)]
 pub(crate) struct MergeTree {
     pub(crate) grid: Grid,
-    /// By rising level, then by the rank of their peaks.
+    /// The nodes by rising level, then by the rank of their peaks.
     pub(crate) nodes: Vec<Node>,
     /// By row: the first node that holds it, or [`NONE`] if it lies above the last threshold.
     pub(crate) row_nodes: Vec<u32>,
@@ -41,9 +41,11 @@ impl MergeTree {
         grid: Grid,
         control: &Control,
     ) -> Result<Self> {
-        let (forest, ranking) = (Forest::span(index, radius, descent, control)?, &descent.ranking);
-        let (start, basins) = (std::time::Instant::now(), gathered(&forest.basins, &ranking.rows));
-        let mut growth = Growth {
+        let forest = Forest::span(index, radius, descent, control)?;
+        let ranking = &descent.ranking;
+        let start = std::time::Instant::now();
+        let basins = gathered(&forest.basins, &ranking.rows);
+        let mut builder = MergeTreeBuilder {
             sets: UnionFind::new(forest.basin_count),
             peaks: (0..forest.basin_count as u32).collect(),
             latest: vec![NONE; forest.basin_count],
@@ -52,8 +54,9 @@ impl MergeTree {
         let merge = |edge: &[u32; 2]| (edge[0], edge.map(|rank| basins[rank as usize]));
         let merges: Vec<_> = forest.edges.par_iter().with_min_len(STRETCH).map(merge).collect();
         let mut merges = merges.into_iter().peekable();
-        // Each basin gives way to its row's node.
-        let (mut rank_nodes, mut done) = (basins, 0);
+        // The nodes overwrite the basins, to save memory.
+        let mut rank_nodes = basins;
+        let mut done = 0;
         while let Some(&lowest) = ranking.rows.get(done) {
             let level = grid.level_of(energies[lowest as usize]);
             let is_under = |&row: &u32| energies[row as usize] <= grid.threshold(level);
@@ -63,8 +66,9 @@ impl MergeTree {
             }
             let joined =
                 std::iter::from_fn(|| merges.next_if(|(worse, _)| (*worse as usize) < end));
-            let (basins, rows) = (&mut rank_nodes[done..end], &ranking.rows[done..end]);
-            growth.add_level(level, joined.map(|(_, basins)| basins), basins, rows);
+            let basins = &mut rank_nodes[done..end];
+            let rows = &ranking.rows[done..end];
+            builder.add_level(level, joined.map(|(_, basins)| basins), basins, rows);
             done = end;
         }
         rank_nodes.truncate(done);
@@ -72,7 +76,7 @@ impl MergeTree {
         let node_of = |&rank: &u32| rank_nodes.get(rank as usize).copied().unwrap_or(NONE);
         Ok(Self {
             grid,
-            nodes: growth.nodes,
+            nodes: builder.nodes,
             row_nodes: ranking.ranks.par_iter().map(node_of).collect(),
         })
     }
@@ -124,7 +128,7 @@ impl MergeTree {
 }
 
 /// The tree, while levels are being added. Basins are numbered by the rank of their peaks.
-struct Growth {
+struct MergeTreeBuilder {
     sets: UnionFind<u32>,
     /// By root of `sets`: the set's first basin, which stands for it.
     peaks: Vec<u32>,
@@ -133,7 +137,7 @@ struct Growth {
     nodes: Vec<Node>,
 }
 
-impl Growth {
+impl MergeTreeBuilder {
     fn leader(&mut self, basin: u32) -> u32 {
         self.peaks[self.sets.find_mut(basin) as usize]
     }
@@ -162,7 +166,8 @@ impl Growth {
         changed.dedup();
         // A set's leader comes before the basins that it has absorbed, and so does its peak.
         for basin in changed {
-            let (leader, child) = (self.leader(basin), self.latest[basin as usize]);
+            let leader = self.leader(basin);
+            let child = self.latest[basin as usize];
             if leader == basin {
                 self.latest[basin as usize] = self.nodes.len() as u32;
                 let peak = self.nodes.get(child as usize).map_or(NONE, |child| child.peak);

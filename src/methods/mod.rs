@@ -120,11 +120,11 @@ type Parse = fn(&[(&str, Option<&str>)]) -> Result<Box<dyn Method>>;
 
 /// What is known of a method before it has parameters or has run.
 pub struct MethodKind {
-    /// The name of its subcommand. Saved directories hold it.
+    /// The name of the method's subcommand, which saved directories hold.
     pub(crate) name: &'static str,
-    /// The columns that its results have for each row, besides the state.
+    /// The columns that the results have for each row, besides the state.
     pub(crate) columns: &'static [&'static str],
-    /// The files that its model saves.
+    /// The files that the model saves.
     pub(crate) files: &'static [&'static str],
     /// Estimated bytes per row to hold and to draw a saved result.
     pub(crate) result_bytes: usize,

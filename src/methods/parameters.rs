@@ -12,7 +12,7 @@ use super::{Decimal, Method};
 use crate::control::{Error, Message, Result, message, refuse, require};
 use crate::points::{Radius, format_float};
 
-/// In the order of their declaration.
+/// Parameters by name, in the order of their declaration.
 pub(crate) type Parameters = IndexMap<String, Value>;
 
 pub(super) fn list(method: &impl Serialize) -> Parameters {
@@ -37,7 +37,8 @@ pub(super) fn parse<M>(given: &[(&str, Option<&str>)]) -> Result<Box<dyn Method>
 where
     M: Method + Default + Serialize + DeserializeOwned + 'static,
 {
-    let (mut method, mut values) = (M::default(), json!({}));
+    let mut method = M::default();
+    let mut values = json!({});
     let known = list(&method);
     // One at a time, so that a refusal can name its parameter.
     for &(name, text) in given {
@@ -121,7 +122,7 @@ pub enum MinPopulation {
 }
 
 impl MinPopulation {
-    /// The number among so many rows. It is at least 1.
+    /// The minimum population among so many rows, which is at least 1.
     pub(crate) fn of(self, rows: usize) -> usize {
         let wanted = match self {
             Self::Rows(count) => count,

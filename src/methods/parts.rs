@@ -55,13 +55,13 @@ impl PartWriter<'_> {
         })
     }
 
-    /// A line that was left out gets NaN.
+    /// Saves a value for each row. A line that was left out gets NaN.
     pub(crate) fn floats(&mut self, name: &str, values: &[f64]) -> Result<()> {
         let lines = self.row_map.by_line(|row| row.map_or(f64::NAN, |row| values[row]));
         self.array(name, &[self.row_map.lines()], lines)
     }
 
-    /// A line that was left out gets -1.
+    /// Saves an integer for each row. A line that was left out gets -1.
     pub(crate) fn integers(&mut self, name: &str, value: impl Fn(usize) -> i64) -> Result<()> {
         self.array(
             name,
@@ -70,7 +70,7 @@ impl PartWriter<'_> {
         )
     }
 
-    /// [`NONE`] becomes -1.
+    /// Saves a whole number for each row, with -1 for [`NONE`].
     pub(super) fn numbers(&mut self, name: &str, values: &[u32]) -> Result<()> {
         self.integers(name, |row| or_minus_one(values[row]))
     }
@@ -98,7 +98,7 @@ pub(crate) struct PartReader<'a> {
     /// The method's parameters and estimates, from the record.
     pub(crate) record: serde_json::Value,
     pub(crate) is_weighted: bool,
-    /// Whether to read the results too that cutting, assigning and drawing do not need.
+    /// Whether to read every result, or only what cutting, assigning and drawing need.
     pub(crate) reads_all: bool,
 }
 
@@ -133,7 +133,7 @@ impl PartReader<'_> {
         })
     }
 
-    /// What `read` makes of each row and its value. It gives `None` for a value that cannot be.
+    /// Converts each row's value with `read`, which gives `None` for an invalid one.
     fn by_row<T>(&self, name: &str, read: impl Fn(usize, f64) -> Option<T>) -> Result<Vec<T>> {
         let values = self.array(name, [self.row_map.lines(), 1])?;
         let of_row = |row: usize| {
@@ -144,12 +144,12 @@ impl PartReader<'_> {
         self.file(name, |_| (0..self.row_map.rows()).map(of_row).collect())
     }
 
-    /// Values from 0 to `most`.
+    /// Reads a value from 0 to `most` for each row.
     pub(crate) fn floats(&self, name: &str, most: f64) -> Result<Vec<f64>> {
         self.by_row(name, |_, value| (0.0..=most).contains(&value).then_some(value))
     }
 
-    /// -1 becomes [`NONE`].
+    /// Reads a whole number for each row, with [`NONE`] for -1.
     pub(crate) fn numbers(
         &self,
         name: &str,

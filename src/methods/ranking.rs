@@ -20,14 +20,14 @@ pub(crate) fn free_energies(populations: &Populations) -> Vec<f64> {
 pub(super) struct Ranking {
     /// The row of each rank.
     pub(super) rows: Vec<u32>,
-    /// By row.
+    /// The rank of each row.
     pub(super) ranks: Vec<u32>,
     /// By rank: whether its energy is above that of the one before.
     rises: Vec<bool>,
 }
 
 impl Ranking {
-    /// No energy is NaN.
+    /// Sorts rows by `energy`, which is never NaN.
     pub(super) fn new(count: usize, energy: impl Fn(usize) -> f64 + Sync) -> Self {
         let start = std::time::Instant::now();
         // Adding 0 turns -0 into 0, and the rest makes bits sort as the numbers do.

@@ -63,12 +63,12 @@ pub(super) fn by_falling_size(mut labels: Vec<u32>, noise: Option<u32>) -> Vec<u
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct StateSummary {
     pub(crate) size: usize,
-    /// The first of its rows with the lowest free energy.
+    /// The state's first row with the lowest free energy.
     pub(crate) representative: usize,
     pub(crate) lowest_free_energy: f64,
 }
 
-/// For the states 1, 2, ..., none of which is empty. `sparseness` orders the rows, and `energy` gives
+/// Summarises the states 1, 2, ..., none of which is empty. `sparseness` orders the rows, and `energy` gives
 /// the free energy of a row above that of the densest.
 pub(super) fn summarize(
     states: &[u32],
@@ -95,11 +95,11 @@ pub(super) fn summarize(
 #[derive(Clone, Copy)]
 pub(crate) struct Share {
     pub(crate) share: f64,
-    /// In kT, above the state with the largest.
+    /// The free energy in kT, above that of the state with the largest share.
     pub(crate) free_energy: f64,
 }
 
-/// For the states 1, 2, ...
+/// The shares of the states 1, 2, ...
 pub(super) fn shares(states: &[u32], count: usize, weights: Option<&Weights>) -> Vec<Share> {
     let held: Vec<f64> = match weights {
         None => tabulate(
@@ -118,8 +118,8 @@ pub(super) fn shares(states: &[u32], count: usize, weights: Option<&Weights>) ->
             sums.into_iter().map(|(sum, lost)| sum + lost).collect()
         }
     };
-    let (total, largest) =
-        (held.iter().sum::<f64>(), held[1..].iter().copied().fold(0.0, f64::max));
+    let total = held.iter().sum::<f64>();
+    let largest = held[1..].iter().copied().fold(0.0, f64::max);
     held[1..]
         .iter()
         .map(|&own| Share { share: own / total, free_energy: free_energy(own, largest) })

@@ -61,8 +61,11 @@ fn nearest_of(
 }
 
 fn check_method(case: &Case, back_ends: &[BackEnd]) -> Result<(), TestCaseError> {
-    let (points, distances, count) = (case.points(..), case.distances_squared(), case.rows.nrows());
-    let (counting, linking) = (case.radii[0], case.radii[case.radii.len() - 1]);
+    let points = case.points(..);
+    let distances = case.distances_squared();
+    let count = case.rows.nrows();
+    let counting = case.radii[0];
+    let linking = case.radii[case.radii.len() - 1];
     let populations = plain_populations(&distances, counting.get());
     let energies = free_energies(&Populations::Counted(populations.clone()));
     let mut order: Vec<usize> = (0..count).collect();
@@ -136,7 +139,9 @@ fn check_method(case: &Case, back_ends: &[BackEnd]) -> Result<(), TestCaseError>
 }
 
 fn check_dbscan(case: &Case, back_ends: &[BackEnd]) -> Result<(), TestCaseError> {
-    let (points, distances, radius) = (case.points(..), case.distances_squared(), case.radii[0]);
+    let points = case.points(..);
+    let distances = case.distances_squared();
+    let radius = case.radii[0];
     let populations = plain_populations(&distances, radius.get());
     let min_points = populations[0] + populations.len() as u32 % 2;
     let core: Vec<usize> =

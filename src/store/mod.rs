@@ -45,7 +45,7 @@ pub struct Results<'a> {
     pub(crate) clustering: Clustering,
     /// The arguments of the command from its subcommand on, or the one call in Python.
     pub(crate) command: Vec<String>,
-    /// The version of the program that made them.
+    /// The version of the program that made the results.
     pub(crate) version: String,
     pub(crate) names: KeptNames,
 }
@@ -73,7 +73,7 @@ impl<'a> Results<'a> {
         &self.dataset
     }
 
-    /// What was found in them.
+    /// What the method found in the rows.
     pub fn clustering(&self) -> &Clustering {
         &self.clustering
     }

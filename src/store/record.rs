@@ -28,9 +28,9 @@ pub(super) struct Record {
     pub(super) parameters: Parameters,
     /// The number of rows that were clustered.
     pub(super) rows: usize,
-    /// Empty if states were lumped without their coordinates.
+    /// The coordinates' columns. There are none if states were lumped without coordinates.
     pub(super) columns: Vec<SavedColumn>,
-    /// Each counts all the rows that were read of it.
+    /// The inputs, each with all the rows that were read of it.
     inputs: Vec<Source>,
     /// Whether the user picked the columns.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -39,7 +39,7 @@ pub(super) struct Record {
     pub(super) metric: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) scale: Option<Scale>,
-    /// Each array has a line for each of these rows, clustered or not.
+    /// The range of rows that was chosen. Each array has a line for each of them, clustered or not.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) chosen_rows: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -131,7 +131,7 @@ impl Record {
         Ok(RowMap::new(self.inputs.clone(), range, skipped_rows))
     }
 
-    /// The files of its directory, besides itself.
+    /// The files of the directory, besides the record.
     pub(super) fn files(&self) -> impl Iterator<Item = &'static str> + use<> {
         let has_columns = !self.columns.is_empty();
         let own = files_of(self.kind()).filter(move |&name| has_columns || name != COORDINATES);
@@ -182,11 +182,11 @@ impl KeptNames {
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct SavedColumn {
-    /// Its label, if it has no name.
+    /// The column's name, or else its label.
     name: String,
-    /// In the first input, from 1.
+    /// The column's position in the first input, from 1.
     position: usize,
-    /// 0 is none.
+    /// The column's period, or 0 for none.
     pub(super) period: f64,
 }
 

@@ -15,12 +15,12 @@ use crate::points::RowMap;
 pub(crate) struct StateFiles {
     /// The files to read.
     pub(crate) paths: Vec<PathBuf>,
-    /// The saved results that they belong to, if any.
+    /// The saved results that the files belong to, if any.
     pub(crate) directory: Option<PathBuf>,
 }
 
 pub(crate) struct States {
-    /// By line; `NONE` is noise.
+    /// Each line's state, or `NONE` for noise.
     pub(crate) values: Vec<State>,
     pub(crate) row_map: RowMap,
     /// The `#` lines of the files.
@@ -50,7 +50,7 @@ impl StateFiles {
         Ok(Self { paths, directory: None })
     }
 
-    /// `cure` is for a file of several columns.
+    /// Reads the states. `cure` is the advice for a file of several columns.
     pub(crate) fn read(&self, options: &ReadOptions, cure: Message) -> Result<States> {
         let record = self.directory.as_deref().map(Record::read).transpose()?;
         let series = Series::read(&self.paths, options, cure)?;

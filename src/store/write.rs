@@ -44,7 +44,8 @@ impl OutDir {
     /// Where to write a file that the user wants inside the directory, which may not exist yet.
     /// Refuses the directory's own names, except `states.npy` for a file that `holds_states`.
     pub(crate) fn place(&self, path: &Path, holds_states: bool) -> Result<PathBuf> {
-        let (whole, target) = (std::path::absolute(path), std::path::absolute(&self.target)?);
+        let whole = std::path::absolute(path);
+        let target = std::path::absolute(&self.target)?;
         let Some(inside) = whole.as_ref().ok().and_then(|whole| whole.strip_prefix(target).ok())
         else {
             return Ok(path.to_owned());

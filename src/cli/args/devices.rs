@@ -49,7 +49,7 @@ impl DeviceArgs {
     }
 }
 
-/// For the commands that use no device.
+/// The flags of the commands that use no device.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Devices")]
 pub(crate) struct HostArgs {

@@ -35,7 +35,7 @@ impl Extra {
         self.to_possible_value().expect("none is skipped").get_name().to_owned()
     }
 
-    /// The one of a command's columns that it stands for.
+    /// The command's column that this value of `--with` stands for.
     fn among<'a>(self, columns: &[&'a str]) -> Option<&'a str> {
         let name = self.name().replace('-', "_");
         let is_meant = |&own: &&str| own == name || (self == Self::Core && own == "core_distance");

@@ -56,7 +56,7 @@ pub(crate) struct InputArgs {
 }
 
 impl InputArgs {
-    /// With no file, this is standard input.
+    /// The input files, or standard input if there are none.
     pub(crate) fn paths(&self) -> Vec<PathBuf> {
         paths_or_stdin(&[&self.inputs[..], &self.files].concat())
     }
@@ -110,7 +110,7 @@ impl OutputArgs {
         self.open_at(self.path())
     }
 
-    /// For a path that is known to be harmless.
+    /// Opens a path that is known to replace no input.
     pub(crate) fn open_at(&self, path: Option<&std::path::Path>) -> Result<Output> {
         let mut output = Output::create(path)?;
         output.digits = self.digits.map(usize::from);

@@ -15,7 +15,7 @@ pub(crate) use devices::{DeviceArgs, HostArgs, parse_size};
 pub(crate) use extras::ExtraArgs;
 pub(crate) use files::{InputArgs, OutputArgs};
 pub(crate) use points::{PeriodArgs, PointArgs, TableArgs, UnitArgs};
-pub(crate) use queries::{QueryArgs, Question};
+pub(crate) use queries::{IndexedRows, QueryArgs};
 pub(crate) use verbosity::Verbosity;
 pub(crate) use weights::WeightArgs;
 

@@ -15,7 +15,7 @@ pub(crate) fn ensure_harmless(output: Option<&Path>, inputs: &[PathBuf]) -> Resu
     ensure_not_saved(Some(output))
 }
 
-/// The same for an `output` and a `second` one, which `flag` names.
+/// Checks an `output` and a `second` one, which `flag` names, and that they differ.
 pub(crate) fn ensure_all_harmless(
     output: Option<&Path>,
     second: Option<&Path>,
@@ -30,7 +30,7 @@ pub(crate) fn ensure_all_harmless(
     ensure_harmless(output, inputs).and(ensure_harmless(second, inputs))
 }
 
-/// For the commands that may write over their input.
+/// The check for commands that may write over their input.
 pub(crate) fn ensure_not_saved(output: Option<&Path>) -> Result<()> {
     let Some(output) = output else { return Ok(()) };
     store::directory_of(output).map_or(Ok(()), |directory| Err(at_odds(output, &directory)))
@@ -72,7 +72,7 @@ pub(crate) fn at_odds(output: &Path, directory: &Path) -> anyhow::Error {
     )
 }
 
-/// Under any names.
+/// Whether two paths name one file, perhaps through links.
 pub(crate) fn is_same_file(a: &Path, b: &Path) -> bool {
     let identity = |path| fs::metadata(path).ok().map(|found: Metadata| (found.dev(), found.ino()));
     identity(a).is_some() && identity(a) == identity(b)

@@ -21,7 +21,7 @@ pub(crate) struct PeriodArgs {
     pub(crate) periods: Option<Vec<f64>>,
 }
 
-/// Those that describe one table, whose rows each get a line of output.
+/// The flags that describe one table, whose rows each get a line of output.
 #[derive(clap::Args)]
 pub(crate) struct TableArgs {
     #[command(flatten)]
@@ -49,9 +49,10 @@ impl TableArgs {
         Self { input, missing: None, keep: None }
     }
 
-    /// For work that takes `row_bytes` for each row.
+    /// How to read the table, for work that takes `row_bytes` for each row.
     pub(crate) fn options(&self, row_bytes: usize) -> ReadOptions {
-        let (keep, skips_missing) = (self.keep.clone(), self.missing == Some(MissingArg::Skip));
+        let keep = self.keep.clone();
+        let skips_missing = self.missing == Some(MissingArg::Skip);
         ReadOptions {
             keep,
             skips_missing,

@@ -22,11 +22,11 @@ pub(crate) struct QueryArgs {
     pub(crate) points: PointArgs,
 }
 
-/// None of it is ever dropped: freeing device memory takes longer than leaving it to the system.
-pub(crate) struct Question {
+/// An index with its rows. It is never dropped: freeing device memory takes longer than leaving it to the system.
+pub(crate) struct IndexedRows {
     pub(crate) index: &'static Index<'static>,
     pub(crate) rows: &'static Dataset<'static>,
-    /// Those that get an answer.
+    /// The rows that get an answer.
     pub(crate) queries: &'static Dataset<'static>,
 }
 
@@ -35,8 +35,8 @@ impl QueryArgs {
         [self.points.paths(), Vec::from_iter(self.query.clone())].concat()
     }
 
-    /// For work at these radii that takes `row_bytes` for each query row, and that one CPU thread
-    /// would need `seconds` for, given the rows and the queries.
+    /// Reads and indexes the rows, for work at these radii that takes `row_bytes` for each query row.
+    /// `seconds` estimates its time on one CPU thread, from the rows and the queries.
     pub(crate) fn read(
         &self,
         engine: &Engine,
@@ -44,8 +44,9 @@ impl QueryArgs {
         weights: WeightSource,
         row_bytes: usize,
         seconds: impl FnOnce(&Points, &Points) -> f64,
-    ) -> Result<Question> {
-        let (paths, query_paths) = (self.points.paths(), self.query.as_slice());
+    ) -> Result<IndexedRows> {
+        let paths = self.points.paths();
+        let query_paths = self.query.as_slice();
         let options = ReadOptions { weights, ..self.points.options(radii, row_bytes)? };
         let read = |paths, options| reading::read(engine, paths, &options).map(leak);
         let (rows, foreign) = if self.query.is_some() {
@@ -70,7 +71,7 @@ impl QueryArgs {
         let index = leak(Index::new(&rows.points, engine, &CONTROL)?);
         let index =
             foreign.map_or(Ok(index), |own| index.around(&own.points, &CONTROL).map(leak))?;
-        Ok(Question { index, rows, queries })
+        Ok(IndexedRows { index, rows, queries })
     }
 }
 

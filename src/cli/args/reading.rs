@@ -24,7 +24,8 @@ pub(crate) fn read(
     engine.expect(|| forecast::reading(files().map(|file| file.len()).sum()));
     let start = std::time::Instant::now();
     let coordinates = Dataset::read(paths, options)?;
-    let (rows, columns) = (coordinates.points.rows(), coordinates.points.columns());
+    let rows = coordinates.points.rows();
+    let columns = coordinates.points.columns();
     log::debug!("reading {rows} x {columns}: {:.4} s", start.elapsed().as_secs_f64());
     Ok(coordinates)
 }

@@ -92,7 +92,8 @@ proptest! {
 
     #[test]
     fn a_bad_cell_is_named_by_its_line(mut rows in tables(), style in styles(), at: usize) {
-        let (row, mark) = (at % rows.len(), if style.decimal_comma { "7,25e200" } else { "7.25e200" });
+        let row = at % rows.len();
+        let mark = if style.decimal_comma { "7,25e200" } else { "7.25e200" };
         rows[row][1] = 7.25e200;
         let plain = save(&rows, &Style { line_end: "\n", encoding: "plain", ..style.clone() });
         let line = 1 + String::from_utf8(plain).unwrap().lines().position(|l| l.contains(mark)).unwrap();

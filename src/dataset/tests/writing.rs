@@ -28,7 +28,8 @@ proptest! {
 
     #[test]
     fn a_float_reads_back_exactly(bits: u64) {
-        let (value, text) = (f64::from_bits(bits), format_float(f64::from_bits(bits)));
+        let value = f64::from_bits(bits);
+        let text = format_float(f64::from_bits(bits));
         prop_assert!(value.is_nan() || text.parse::<f64>().unwrap().to_bits() == bits);
     }
 }

@@ -130,16 +130,17 @@ impl AutoCluster {
         self.min_population.map_or(usual, |given| given.of(rows))
     }
 
-    /// In kT: below the first a barrier is chance, and from the second on it is firm.
+    /// Two barriers in kT: a lower one than the first is put down to chance, and one from the second on is significant.
     fn barrier_limits(&self, hierarchy: &Hierarchy) -> [f64; 2] {
-        let (rows, k, dimension) =
-            (hierarchy.cores_squared.len() as f64, hierarchy.k.max(1) as f64, hierarchy.dimension);
+        let rows = hierarchy.cores_squared.len() as f64;
+        let k = hierarchy.k.max(1) as f64;
+        let dimension = hierarchy.dimension;
         let scatter = (1.0 + 1.0 / dimension) * (libm::log(rows / k) / k).sqrt();
         let usual = [scatter * CHANCE.max(libm::pow(dimension, -3.0)), FIRM * scatter];
         self.min_barrier.map_or(usual, |barrier| [barrier; 2])
     }
 
-    /// Also gives each row's chosen branch, or [`NONE`].
+    /// The condensed tree, and each row's chosen branch or [`NONE`].
     pub(super) fn condense(
         &self,
         hierarchy: &Hierarchy,
@@ -254,12 +255,12 @@ fn single_state(rows: usize, least: usize, has_repeats: bool) -> Note {
 
 #[derive(Clone)]
 struct Valleys {
-    /// Its `k` and `min_population` are set.
+    /// The parameters, with `k` and `min_population` set.
     method: AutoCluster,
     hierarchy: Hierarchy,
     /// By row: the nearest row with a smaller core, or [`NONE`].
     denser: Vec<u32>,
-    /// By state, in kT. A lone state has NaN.
+    /// Each state's barrier, in kT. A lone state has NaN.
     barriers: Vec<f64>,
 }
 

@@ -34,9 +34,9 @@ impl Step {
 
 pub(super) struct Basins {
     pub(super) count: usize,
-    /// By row; [`NONE`] for the only row.
+    /// Each row's lowest link, or [`NONE`] if there is only one row.
     pub(super) first_links: Vec<u32>,
-    /// By link.
+    /// What each link does.
     pub(super) steps: Vec<Step>,
 }
 

@@ -11,30 +11,30 @@ use crate::points::{ExactSum, NONE};
 
 #[derive(Debug)]
 pub(super) struct CondensedBranch {
-    /// The level at which it, or its deepest part, first held enough rows.
+    /// The level at which the branch, or its deepest part, first held enough rows.
     pub(super) floor: f64,
-    /// Where it meets others; infinite for the root.
+    /// The level at which the branch meets others; infinite for the root.
     pub(super) end: f64,
-    /// What it becomes a part of, or [`NONE`]. Unless it is absorbed, that is a later branch.
+    /// The branch that this one joins, or [`NONE`]. It is a later one, unless this one is absorbed.
     pub(super) parent: u32,
-    /// Deepest first. There are none, or at least two.
+    /// The children, deepest first. There are none, or at least two.
     pub(super) children: Vec<u32>,
-    /// The first link of each level at which rows joined it, rising, and their number.
+    /// For each level at which rows joined the branch: its first link, and the number of rows.
     pub(super) joins: Vec<(u32, u32)>,
     pub(super) size: u32,
-    /// Whether it was too shallow to count. Its rows then joined its parent as loose ones.
+    /// Whether the branch was too shallow to count, so that its rows joined its parent.
     pub(super) is_absorbed: bool,
 }
 
 pub(super) struct Condensed {
     /// Children come before their parents.
     pub(super) branches: Vec<CondensedBranch>,
-    /// [`NONE`] if no component ever holds enough rows.
+    /// The last branch, or [`NONE`] if no component ever holds enough rows.
     pub(super) root: u32,
     /// By row: the first branch that holds it, and a link of the level from which it does.
     pub(super) row_branches: Vec<u32>,
     row_links: Vec<u32>,
-    /// By link.
+    /// The level of each link.
     levels: Vec<f64>,
     absorbed: Vec<u32>,
 }
@@ -45,33 +45,33 @@ const LOOK_AHEAD: usize = 64;
 /// A basin's way to its component's root, and there what is known of the component. It is one record,
 /// not a union-find and some arrays, since the basins come in no order and each costs a cache miss.
 #[derive(Clone, Copy)]
-struct Part {
+struct BasinNode {
     parent: u32,
-    /// In rows.
+    /// The component's number of rows.
     size: u32,
     branch: u32,
-    /// While it is no branch, the basins of a component form a ring.
+    /// The next basin in a ring of the component's basins, until that is a branch.
     next: u32,
 }
 
 /// The branches, while the links are being added.
-struct Growth {
+struct CondensedBuilder {
     branches: Vec<CondensedBranch>,
     absorbed: Vec<u32>,
-    /// By basin.
-    parts: Vec<Part>,
+    /// One node for each basin.
+    nodes: Vec<BasinNode>,
     /// By basin: the first branch that holds it, and a link of the level from which it does.
     arrivals: Vec<(u32, u32)>,
-    /// The first of the present level.
+    /// The first link of the present level.
     link: u32,
     least_rows: usize,
     chance: f64,
 }
 
-fn root_of(parts: &mut [Part], mut basin: u32) -> u32 {
-    while parts[basin as usize].parent != basin {
-        parts[basin as usize].parent = parts[parts[basin as usize].parent as usize].parent;
-        basin = parts[basin as usize].parent;
+fn root_of(nodes: &mut [BasinNode], mut basin: u32) -> u32 {
+    while nodes[basin as usize].parent != basin {
+        nodes[basin as usize].parent = nodes[nodes[basin as usize].parent as usize].parent;
+        basin = nodes[basin as usize].parent;
     }
     basin
 }
@@ -88,17 +88,17 @@ impl Condensed {
     ) -> Result<Self> {
         let start = std::time::Instant::now();
         let Basins { count, first_links: mut row_links, steps } = Basins::of(links);
-        let parts = Vec::from_iter((0..count as u32).map(|own| Part {
+        let nodes = Vec::from_iter((0..count as u32).map(|own| BasinNode {
             parent: own,
             size: 0,
             branch: NONE,
             next: own,
         }));
         let (branches, absorbed) = Default::default();
-        let mut growth = Growth {
+        let mut builder = CondensedBuilder {
             branches,
             absorbed,
-            parts,
+            nodes,
             arrivals: vec![(NONE, NONE); count],
             link: 0,
             least_rows,
@@ -108,23 +108,25 @@ impl Condensed {
             links.par_iter().with_min_len(STRETCH).map(|link| level(link.height_squared)).collect();
         // By link: the branch that holds it at its own level, if any does.
         let mut holders = Vec::with_capacity(links.len());
-        let (mut meeting, mut fetched) = (Vec::new(), 0);
+        let mut meeting = Vec::new();
+        let mut fetched = 0;
         for tied in levels.chunk_by(|a, b| a == b) {
-            let (done, parts) = (holders.len(), &growth.parts);
+            let done = holders.len();
+            let nodes = &builder.nodes;
             if done >= fetched {
                 control.check()?;
                 fetched = links.len().min(done + LOOK_AHEAD);
-                let above = |step: &Step| parts[parts[step.basin as usize].parent as usize].parent;
+                let above = |step: &Step| nodes[nodes[step.basin as usize].parent as usize].parent;
                 std::hint::black_box(
                     steps[done..fetched].iter().map(above).fold(0, u32::wrapping_add),
                 );
             }
-            growth.link = done as u32;
-            growth.add_level(&steps[done..done + tied.len()], tied[0], &mut meeting, &mut holders);
+            builder.link = done as u32;
+            builder.add_level(&steps[done..done + tied.len()], tied[0], &mut meeting, &mut holders);
         }
-        let root = if links.is_empty() { NONE } else { growth.branch_of(0) };
-        let Growth { branches, absorbed, arrivals, parts, .. } = growth;
-        drop(parts);
+        let root = if links.is_empty() { NONE } else { builder.branch_of(0) };
+        let CondensedBuilder { branches, absorbed, arrivals, nodes, .. } = builder;
+        drop(nodes);
         let branch_of = |link: &mut u32| {
             let mut branch = holders.get(*link as usize).copied();
             if branch == Some(NONE) {
@@ -138,7 +140,7 @@ impl Condensed {
         Ok(Self { branches, root, row_branches, row_links, levels, absorbed })
     }
 
-    /// Frees all that goes by row or by link.
+    /// Frees the arrays that have an entry for each row or link.
     pub(super) fn into_branches(self) -> Vec<CondensedBranch> {
         self.branches
     }
@@ -201,10 +203,10 @@ impl Condensed {
     }
 }
 
-impl Growth {
+impl CondensedBuilder {
     fn branch_of(&mut self, basin: u32) -> u32 {
-        let root = root_of(&mut self.parts, basin);
-        self.parts[root as usize].branch
+        let root = root_of(&mut self.nodes, basin);
+        self.nodes[root as usize].branch
     }
 
     /// Adds the links of one level, and their branches to the `holders`. `meeting` is room to work in.
@@ -215,31 +217,31 @@ impl Growth {
         meeting: &mut Vec<[u32; 2]>,
         holders: &mut Vec<u32>,
     ) {
-        let parts = &mut self.parts;
+        let nodes = &mut self.nodes;
         // Most levels only add rows to branches.
         let is_plain = |step: &Step| {
-            let root = root_of(parts, step.basin) as usize;
-            step.other_basin().is_none() && parts[root].branch != NONE
+            let root = root_of(nodes, step.basin) as usize;
+            step.other_basin().is_none() && nodes[root].branch != NONE
         };
         if steps.iter().all(is_plain) {
             return holders.extend(steps.iter().map(|&step| self.extend_branch(step)));
         }
         meeting.clear();
         for step in steps {
-            let root = root_of(parts, step.basin);
-            parts[root as usize].size += step.new_rows();
+            let root = root_of(nodes, step.basin);
+            nodes[root as usize].size += step.new_rows();
             meeting.push([root; 2]);
-            meeting.extend(step.other_basin().map(|other| [root_of(parts, other); 2]));
+            meeting.extend(step.other_basin().map(|other| [root_of(nodes, other); 2]));
         }
         if meeting.len() > steps.len() {
             for (basin, other) in
                 steps.iter().filter_map(|step| Some((step.basin, step.other_basin()?)))
             {
-                let [a, b] = [basin, other].map(|end| root_of(parts, end) as usize);
-                let (small, large) = if parts[a].size < parts[b].size { (a, b) } else { (b, a) };
-                parts[small].parent = large as u32;
+                let [a, b] = [basin, other].map(|end| root_of(nodes, end) as usize);
+                let (small, large) = if nodes[a].size < nodes[b].size { (a, b) } else { (b, a) };
+                nodes[small].parent = large as u32;
             }
-            meeting.iter_mut().for_each(|[top, part]| *top = root_of(parts, *part));
+            meeting.iter_mut().for_each(|[top, part]| *top = root_of(nodes, *part));
         }
         if meeting.len() > 1 {
             meeting.sort_unstable();
@@ -249,10 +251,11 @@ impl Growth {
         holders.extend(steps.iter().map(|step| self.branch_of(step.basin)));
     }
 
-    /// Gives the branch.
+    /// Adds a link's rows to the branch of its basin, and gives that branch.
     fn extend_branch(&mut self, step: Step) -> u32 {
-        let root = root_of(&mut self.parts, step.basin);
-        let (part, rows) = (&mut self.parts[root as usize], step.new_rows());
+        let root = root_of(&mut self.nodes, step.basin);
+        let part = &mut self.nodes[root as usize];
+        let rows = step.new_rows();
         let branch = &mut self.branches[part.branch as usize];
         part.size += rows;
         branch.size += rows;
@@ -263,19 +266,20 @@ impl Growth {
         part.branch
     }
 
-    /// Each of `group` is the new root and an old one.
+    /// Merges components. Each pair in `group` is the new root and an old one.
     fn merge(&mut self, group: &[[u32; 2]], level: f64) {
-        let (top, members) = (group[0][0] as usize, group.iter().map(|pair| pair[1] as usize));
-        let parts = &mut self.parts;
-        let size: u32 = members.clone().map(|part| parts[part].size).sum();
+        let top = group[0][0] as usize;
+        let members = group.iter().map(|pair| pair[1] as usize);
+        let nodes = &mut self.nodes;
+        let size: u32 = members.clone().map(|part| nodes[part].size).sum();
         let mut peaks =
-            members.clone().map(|part| parts[part].branch).filter(|&branch| branch != NONE);
+            members.clone().map(|part| nodes[part].branch).filter(|&branch| branch != NONE);
         let branch = match (peaks.next(), peaks.next()) {
             (None, _) if (size as usize) < self.least_rows => {
                 for part in members.filter(|&part| part != top) {
-                    (parts[top].next, parts[part].next) = (parts[part].next, parts[top].next);
+                    (nodes[top].next, nodes[part].next) = (nodes[part].next, nodes[top].next);
                 }
-                return parts[top].size = size;
+                return nodes[top].size = size;
             }
             (None, _) => self.add(level, Vec::new()),
             (Some(only), None) => only,
@@ -284,20 +288,21 @@ impl Growth {
                 self.meet(peaks, level)
             }
         };
-        let parts = &mut self.parts;
-        for start in members.filter(|&part| parts[part].branch == NONE) {
+        let nodes = &mut self.nodes;
+        for start in members.filter(|&part| nodes[part].branch == NONE) {
             let next =
-                |&basin: &usize| Some(parts[basin].next as usize).filter(|&next| next != start);
+                |&basin: &usize| Some(nodes[basin].next as usize).filter(|&next| next != start);
             std::iter::successors(Some(start), next)
                 .for_each(|basin| self.arrivals[basin] = (branch, self.link));
         }
         let own = &mut self.branches[branch as usize];
         own.joins.push((self.link, size - own.size));
-        (own.size, parts[top].size, parts[top].branch) = (size, size, branch);
+        (own.size, nodes[top].size, nodes[top].branch) = (size, size, branch);
     }
 
     fn add(&mut self, floor: f64, children: Vec<u32>) -> u32 {
-        let (end, joins) = (f64::INFINITY, Vec::new());
+        let end = f64::INFINITY;
+        let joins = Vec::new();
         self.branches.push(CondensedBranch {
             floor,
             end,
@@ -310,7 +315,7 @@ impl Growth {
         self.branches.len() as u32 - 1
     }
 
-    /// Gives the branch that goes on.
+    /// Joins branches at a level, and gives the branch that goes on.
     fn meet(&mut self, mut peaks: Vec<u32>, level: f64) -> u32 {
         let depth = |peak: &u32| {
             let CondensedBranch { floor, size, joins, .. } = &self.branches[*peak as usize];

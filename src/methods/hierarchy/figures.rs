@@ -56,9 +56,10 @@ impl Hierarchy {
     }
 }
 
-/// From 2 to half the rows, a constant factor apart, which is larger among many rows.
+/// Minimum sizes from 2 to half the rows, a constant factor apart. Many rows get fewer sizes.
 fn other_sizes(chosen: usize, rows: usize) -> Vec<usize> {
-    let (most, half) = ((SWEPT_LINKS / rows).clamp(4, 16), (rows / 2).max(2));
+    let most = (SWEPT_LINKS / rows).clamp(4, 16);
+    let half = (rows / 2).max(2);
     let factor = (half as f64).powf(1.0 / most as f64).clamp(1.5, 4.0);
     let outwards = (1..=most as i32).flat_map(|steps| [steps, -steps]);
     let sizes = outwards.map(|steps| (chosen as f64 * factor.powi(steps)).round() as usize);
@@ -77,11 +78,12 @@ fn branches(
     mut states: Vec<u32>,
     count: usize,
 ) -> (Vec<TreeNode>, Vec<Option<f64>>) {
-    let (branches, energy) = (&tree.branches, hierarchy.free_energy());
+    let branches = &tree.branches;
+    let energy = hierarchy.free_energy();
     let level = |link: u32| energy(hierarchy.links[link as usize].height_squared);
     let start = |branch: u32| level(branches[branch as usize].joins[0].0);
-    let (mut is_drawn, mut floors) =
-        (Vec::from_iter(states.iter().map(|&state| state > 0)), Vec::new());
+    let mut is_drawn = Vec::from_iter(states.iter().map(|&state| state > 0));
+    let mut floors = Vec::new();
     let mut barriers = vec![None; count];
     for (place, branch) in branches.iter().enumerate() {
         is_drawn[place] |= branch.children.iter().any(|&child| is_drawn[child as usize]);
@@ -125,7 +127,8 @@ fn branches(
         }
         // The levels are evenly spaced in free energy.
         let spacing = (level(joins[joins.len() - 1].0) - bottom) / MOST_LEVELS as f64;
-        let (mut population, mut at) = (0, 0);
+        let mut population = 0;
+        let mut at = 0;
         while at < joins.len() {
             let next = level(joins[at].0) + if at == 0 { 0.0 } else { spacing };
             let end = at + joins[at..].partition_point(|join| level(join.0) <= next).max(1);

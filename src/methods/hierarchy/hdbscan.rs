@@ -173,7 +173,7 @@ impl Hdbscan {
         }
     }
 
-    /// Also gives each row's chosen branch, or [`NONE`].
+    /// The condensed tree, and each row's chosen branch or [`NONE`].
     pub(super) fn condense(
         &self,
         hierarchy: &Hierarchy,
@@ -196,7 +196,8 @@ impl Hdbscan {
 
     /// Marks branches, of which the topmost are the clusters.
     fn choose(&self, tree: &Condensed) -> Vec<bool> {
-        let (branches, root) = (&tree.branches, tree.root as usize);
+        let branches = &tree.branches;
+        let root = tree.root as usize;
         let size_of = |place: usize| match place == root {
             true => {
                 branches[place].children.iter().map(|&child| branches[child as usize].size).sum()
@@ -240,7 +241,7 @@ fn scores(mut tree: Condensed, owners: &[u32]) -> [Vec<f64>; 2] {
         firsts.get(owner as usize).map_or(0.0, |&first| share(first, level))
     };
     let probabilities = owners.par_iter().zip(&levels).map(probability).collect();
-    // Each level gives way to its outlier score.
+    // The outlier scores overwrite the levels, to save memory.
     levels.par_iter_mut().zip(row_branches).for_each(|(level, branch)| {
         *level = floors.get(branch as usize).map_or(0.0, |&floor| 1.0 - share(floor, *level));
     });
@@ -249,7 +250,7 @@ fn scores(mut tree: Condensed, owners: &[u32]) -> [Vec<f64>; 2] {
 
 #[derive(Clone)]
 pub(super) struct ClusterTree {
-    /// Its `min_samples` is set.
+    /// The parameters, with `min_samples` set.
     method: Hdbscan,
     pub(super) hierarchy: Hierarchy,
     /// By row: the probabilities, and the outlier scores.

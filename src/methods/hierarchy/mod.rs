@@ -41,26 +41,28 @@ struct Link {
 /// All that the neighbour searches found. Cutting it into states needs no more of them.
 #[derive(Clone, Debug, PartialEq)]
 struct Hierarchy {
-    /// A row's core is its distance to its k-th nearest other row.
+    /// A row's core distance is the distance to its k-th nearest other row.
     k: usize,
-    /// The data's own, which turns a ratio of cores into one of densities.
+    /// The intrinsic dimension, which turns a ratio of core distances into one of densities.
     dimension: f64,
-    /// By row.
+    /// Each row's squared core distance.
     cores_squared: Vec<f64>,
-    /// Rising.
+    /// The edges of the spanning tree, by rising height.
     links: Vec<Link>,
 }
 
 impl Hierarchy {
-    /// Also gives the rows in the order of their cores, and their lists of nearest rows if those were kept.
+    /// Searches the index. Also gives the rows by core distance, and their neighbour lists if those were kept.
     fn find(
         index: &Index,
         k: usize,
         control: &Control,
     ) -> Result<(Self, Ranking, Option<Neighbors>)> {
-        let (rows, columns) = (index.points().rows(), index.points().columns());
-        // The one more shows whether a row off the list is as near as the k-th.
-        let (lists, halfway) = (index.lists_to_keep(k + 1, control)?, k.div_ceil(2));
+        let rows = index.points().rows();
+        let columns = index.points().columns();
+        // One more neighbour shows whether a row off the list is as near as the k-th.
+        let lists = index.lists_to_keep(k + 1, control)?;
+        let halfway = k.div_ceil(2);
         let distances_at = |found: &Neighbors, places: [usize; 2]| -> (Vec<f64>, Vec<f64>) {
             let pair = |row| places.map(|place| found.distances_squared(row)[place]).into();
             (0..rows).into_par_iter().with_min_len(STRETCH).map(pair).unzip::<f64, f64, _, _>()
@@ -69,8 +71,8 @@ impl Hierarchy {
             Some(lists) => distances_at(lists, [halfway - 1, k - 1]),
             None => distances_at(&index.ranked_distances(halfway, k, control)?, [0, 1]),
         };
-        let (dimension, ranking) =
-            (dimension(inner, &cores_squared, k, columns), Ranking::of(&cores_squared));
+        let dimension = dimension(inner, &cores_squared, k, columns);
+        let ranking = Ranking::of(&cores_squared);
         let start = std::time::Instant::now();
         let by_row = (&mut cores_squared, &ranking.ranks[..]);
         let edges = index.reachability_tree(by_row, lists.as_ref(), control)?;
@@ -83,12 +85,13 @@ impl Hierarchy {
         Ok((Self { k, dimension, cores_squared, links }, ranking, lists))
     }
 
-    /// In kT, from a squared height: 0 up to the lowest that is positive.
+    /// The free energy of a squared height, in kT. Identical rows are not treated as a density peak.
     fn free_energy(&self) -> impl Fn(f64) -> f64 + Sync + use<> {
         let heights = self.links.par_iter().map(|link| link.height_squared);
         let positive =
             heights.chain(self.cores_squared.par_iter().copied()).filter(|&height| height > 0.0);
-        let (lowest, half) = (positive.reduce_with(f64::min).unwrap_or(1.0), self.dimension / 2.0);
+        let lowest = positive.reduce_with(f64::min).unwrap_or(1.0);
+        let half = self.dimension / 2.0;
         move |height| half * log_ratio(height.max(lowest), lowest)
     }
 
@@ -148,10 +151,10 @@ impl Hierarchy {
         Ok(Self { k, dimension, cores_squared: cores, links })
     }
 
-    /// `setting` gives the number of neighbours.
+    /// The warning on identical rows. `setting` is the number of neighbours.
     fn repeats(&self, setting: Setting) -> Option<Note> {
-        let (k, count) =
-            (self.k, self.cores_squared.par_iter().filter(|&&core| core == 0.0).count());
+        let k = self.k;
+        let count = self.cores_squared.par_iter().filter(|&&core| core == 0.0).count();
         (k > 0 && count > 0).then(|| note!(
             Repeats: "{count} rows have {k} or more exact copies, so repeats decide where the densest peaks are",
             "\n  If they are artefacts, remove them, or run anew with a higher ", setting
@@ -195,7 +198,7 @@ fn log_ratio(above: f64, below: f64) -> f64 {
     if ratio.is_finite() { libm::log(ratio) } else { libm::log(above) - libm::log(below) }
 }
 
-/// From how fast the distances grow between the `inner` neighbour, halfway, and the k-th.
+/// The intrinsic dimension, from how fast the distances grow between the `inner` neighbour, halfway, and the k-th.
 fn dimension(inner: Vec<f64>, cores: &[f64], k: usize, columns: usize) -> f64 {
     let log_of =
         |row: usize| if inner[row] > 0.0 { log_ratio(cores[row], inner[row]) } else { 0.0 };

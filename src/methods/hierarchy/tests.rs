@@ -19,7 +19,8 @@ struct Plain {
 
 impl Plain {
     fn new(case: &Case, k: usize) -> Self {
-        let (distances, count) = (case.distances_squared(), case.rows.nrows());
+        let distances = case.distances_squared();
+        let count = case.rows.nrows();
         let ranks = |row: usize| {
             let mut all = distances.row(row).to_vec();
             all.sort_by(f64::total_cmp);
@@ -27,7 +28,8 @@ impl Plain {
         };
         let (inner, cores): (Vec<_>, Vec<_>) = (0..count).map(ranks).unzip();
         let mut outside = Vec::from_iter((1..count).map(|row| (f64::INFINITY, row, 0)));
-        let (mut edges, mut latest) = (Vec::new(), 0);
+        let mut edges = Vec::new();
+        let mut latest = 0;
         while !outside.is_empty() {
             for (best, row, source) in &mut outside {
                 let height = distances[[*row, latest]].max(cores[*row]).max(cores[latest]);
@@ -58,7 +60,8 @@ impl Plain {
             row
         };
         for &&(_, a, b) in inside.iter().filter(|edge| level(edge.0) < top) {
-            let (a, b) = (root(&names, a), root(&names, b));
+            let a = root(&names, a);
+            let b = root(&names, b);
             names[a.max(b)] = Some(a.min(b));
         }
         let mut parts = std::collections::BTreeMap::<_, Vec<_>>::new();
@@ -153,7 +156,8 @@ fn plain_hdbscan(plain: &Plain, method: Hdbscan) -> Vec<u32> {
 }
 
 fn plain_auto(plain: &Plain, k: usize, columns: usize, least: usize, noise: bool) -> Vec<u32> {
-    let (Plain { inner, cores, edges, distances }, count) = (plain, plain.cores.len());
+    let Plain { inner, cores, edges, distances } = plain;
+    let count = plain.cores.len();
     let logs = Vec::from_iter(
         (0..count).filter(|&row| inner[row] > 0.0).map(|row| log_ratio(cores[row], inner[row])),
     );
@@ -190,7 +194,8 @@ fn plain_auto(plain: &Plain, k: usize, columns: usize, least: usize, noise: bool
 }
 
 fn hdbscan(min_cluster_size: usize, min_samples: usize, selection: ClusterSelection) -> Hdbscan {
-    let (min_samples, selection_epsilon) = (Some(min_samples), 0.0.try_into().unwrap());
+    let min_samples = Some(min_samples);
+    let selection_epsilon = 0.0.try_into().unwrap();
     Hdbscan {
         min_cluster_size,
         min_samples,
@@ -202,8 +207,11 @@ fn hdbscan(min_cluster_size: usize, min_samples: usize, selection: ClusterSelect
 }
 
 fn check(case: &Case, back_ends: &[BackEnd]) -> std::result::Result<(), TestCaseError> {
-    let (points, count) = (case.points(..), case.rows.nrows());
-    let (k, least, noise) = ([2, 3, 5][count % 3].min(count - 1), 2 + count % 11, count % 4 == 0);
+    let points = case.points(..);
+    let count = case.rows.nrows();
+    let k = [2, 3, 5][count % 3].min(count - 1);
+    let least = 2 + count % 11;
+    let noise = count % 4 == 0;
     let plain = Plain::new(case, k);
     let method =
         hdbscan(least, k + 1, [ClusterSelection::Eom, ClusterSelection::Leaf][count % 5 / 4]);
@@ -272,7 +280,8 @@ fn kept_lists_change_no_edge_of_the_tree() {
     let on = native_back_ends().pop().unwrap();
     for_cases(wide_layout(), 80, 300, |case| {
         let points = case.points(..);
-        let (index, k) = (on.index(&points), (1 + points.rows() % 9).min(points.rows() - 1));
+        let index = on.index(&points);
+        let k = (1 + points.rows() % 9).min(points.rows() - 1);
         let (found, ranking, lists) = Hierarchy::find(&index, k, &on.control).unwrap();
         prop_assert_eq!(lists.is_some(), k > 0 && k + 1 < points.rows());
         let [listed, searched] = [lists.as_ref(), None].map(|lists| {
