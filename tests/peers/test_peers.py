@@ -213,9 +213,30 @@ class Parquet(Case):
         self.assertEqual(pq.read_table(path), expected)
         self.assertTrue(pl.read_parquet(path).equals(pl.from_arrow(expected)))
 
+    def test_nested_and_zoned_columns_pass_as_they_are(self):
+        moment = datetime.datetime(2026, 3, 29, 1, 30, tzinfo=datetime.UTC)
+        geo = '{"columns":{"geometry":{"encoding":"WKB"}},"primary_column":"geometry"}'
+        columns = {
+            "x": [0, 0.5, 5],
+            "took": pa.array([1500, None, 7], pa.duration("ms")),
+            "when": pa.array([moment, None, moment], pa.timestamp("us", "Europe/Berlin")),
+            "hour": [datetime.time(1, 2, 3), None, datetime.time(23)],
+            "geometry": [b"\x01\x01\x00\x00\x00\xff", None, b"\x00"],
+            "rings": [[[1.0, 2.0], []], None, [[3.0]]],
+            "counts": pa.array([[("a", 1)], [], None], pa.map_(pa.string(), pa.int32())),
+            "who": [{"name": "a", "tags": ["b"]}, None, {"name": None, "tags": []}],
+            "kind": pa.array(["u", "v", "u"]).dictionary_encode(),
+        }
+        pq.write_table(pa.table(columns, metadata={"geo": geo}), self.root / "in.parquet")
+        self.run_command("pops in.parquet -r 0.6 --columns x --keep all -o out.parquet")
+        given, written = (pq.read_table(self.root / f"{name}.parquet") for name in ["in", "out"])
+        self.assertEqual(written, given.append_column("r=0.6", pa.array([2, 2, 1])))
+        self.assertEqual(written.schema.metadata[b"geo"].decode(), geo)
+
     def test_time_and_row_names_are_no_coordinates(self):
         days = [datetime.date(2026, 1, day) for day in [1, 2, 3]]
         columns = {"step": [0, 9, 18], "day": days, "x": [0, 0.5, 5], "key": [5, 0, 9]}
+        columns["took"] = pa.array([0, 70, 900], pa.duration("s"))
         table = pa.table(columns, metadata={"pandas": '{"index_columns": ["key"]}'})
         pq.write_table(table, self.root / "in.parquet")
         self.assertEqual(self.run_command("pops in.parquet -r 0.6"), "2\n2\n1\n")
