@@ -120,7 +120,9 @@ class Estimator:
         written = repr(self)
         try:
             model = perform(
-                lambda call: call.fit(self._METHOD, settings, rows, written), arguments, self._SETTINGS
+                lambda call: call.fit(self._METHOD, settings, rows, written),
+                arguments,
+                self._SETTINGS,
             )
         except ValueError as error:
             if len(rows.values) > 1:

@@ -86,7 +86,9 @@ class Rows:
         is_list = len(lengths) > 1
         inputs = [(f"{name}[{at}]" if is_list else name, rows) for at, rows in enumerate(lengths)]
         periods = table.periods if any(table.periods) else None
-        return cls(values, table.names, inputs, list(skipped_rows), is_list=is_list, periods=periods)
+        return cls(
+            values, table.names, inputs, list(skipped_rows), is_list=is_list, periods=periods
+        )
 
     @classmethod
     def of_trajectories(cls, X: Sequence[Any], name: str) -> "Rows":
@@ -119,7 +121,9 @@ class Rows:
 
     def origin(self, row: int) -> tuple[str, int]:
         """The trajectory that holds a row of `values`, and the row's number within it."""
-        line = int(np.delete(np.arange(len(self.values) + len(self.skipped_rows)), self.skipped_rows)[row])
+        line = int(
+            np.delete(np.arange(len(self.values) + len(self.skipped_rows)), self.skipped_rows)[row]
+        )
         at = int(np.searchsorted(self.starts(), line, "right"))
         return self.inputs[at][0], line - sum(length for _, length in self.inputs[:at])
 
@@ -146,7 +150,9 @@ class Rows:
         weights = np.concatenate(
             [as_matrix(part[:, None], "sample_weight")[:, 0] for part in parts]
         )
-        return replace(self, weights=np.delete(weights, self.skipped_rows).astype(np.float64, copy=False))
+        return replace(
+            self, weights=np.delete(weights, self.skipped_rows).astype(np.float64, copy=False)
+        )
 
     def only_finite(self) -> tuple["Rows", NDArray[np.bool_]]:
         """Also tells which of the rows that it leaves out hold NaN."""
@@ -155,7 +161,9 @@ class Rows:
         is_finite = np.isfinite(self.values).all(axis=1)
         skipped_rows = np.flatnonzero(~is_finite)
         has_nan = np.asarray(np.isnan(self.values[skipped_rows]).any(axis=1))
-        return replace(self, values=self.values[is_finite], skipped_rows=skipped_rows.tolist()), has_nan
+        return replace(
+            self, values=self.values[is_finite], skipped_rows=skipped_rows.tolist()
+        ), has_nan
 
     def ensure_columns_of(self, known: "Rows", name: str, owner: str) -> None:
         if self.names and known.names and self.names != known.names:
@@ -178,13 +186,17 @@ class Rows:
     def spread(self, results: NDArray[Any], fill: ArrayLike = -1) -> Any:
         """From a result for each row of `values` to one for each of the caller's."""
         if self.skipped_rows:
-            results = np.insert(results, self.skipped_rows - np.arange(len(self.skipped_rows)), fill)
+            results = np.insert(
+                results, self.skipped_rows - np.arange(len(self.skipped_rows)), fill
+            )
         return np.split(results, self.starts()) if self.is_list else results
 
     def numbers(self, rows: NDArray[np.int64]) -> Any:
         """From rising rows of `values` to the caller's, which count within each trajectory."""
         if self.skipped_rows:
-            rows = rows + np.searchsorted(self.skipped_rows - np.arange(len(self.skipped_rows)), rows, "right")
+            rows = rows + np.searchsorted(
+                self.skipped_rows - np.arange(len(self.skipped_rows)), rows, "right"
+            )
         if not self.is_list:
             return rows
         parts = np.split(rows, np.searchsorted(rows, self.starts()))

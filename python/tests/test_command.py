@@ -114,7 +114,10 @@ def test_pickles_of_an_earlier_release_open_whole(method):
     "flags, arguments",
     [
         ("", {}),
-        ("--method tica --lag 3 --dims 2 --period 7", {"method": "tica", "lag": 3, "dims": 2, "period": 7}),
+        (
+            "--method tica --lag 3 --dims 2 --period 7",
+            {"method": "tica", "lag": 3, "dims": 2, "period": 7},
+        ),
     ],
 )
 def test_projections_and_their_files(flags, arguments):
@@ -122,10 +125,15 @@ def test_projections_and_their_files(flags, arguments):
     runs = [walk[:50_001], walk[50_001:]]
     np.savez("runs.npz", *runs)
     command(f"project runs.npz {flags} --save theirs.json -o theirs.npy")
-    found, eigenvalues = clustering.project(runs, save="ours.json", return_eigenvalues=True, **arguments)
+    found, eigenvalues = clustering.project(
+        runs, save="ours.json", return_eigenvalues=True, **arguments
+    )
     assert_array_equal(np.vstack(found), np.load("theirs.npy"))
     assert Path("ours.json").read_text() == Path("theirs.json").read_text()
-    assert eigenvalues.tolist() == json.loads(Path("ours.json").read_text())["eigenvalues"][: len(eigenvalues)]
+    assert (
+        eigenvalues.tolist()
+        == json.loads(Path("ours.json").read_text())["eigenvalues"][: len(eigenvalues)]
+    )
     assert_array_equal(clustering.project(walk[:9], load="theirs.json", dims=1), found[0][:9, :1])
     with pytest.raises(ValueError, match="X has 2 columns"):
         clustering.project(walk[:, :2], load="ours.json")
