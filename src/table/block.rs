@@ -19,17 +19,11 @@ pub(crate) struct Block {
 /// Where a run of rows stands in its file.
 #[derive(Clone, Debug)]
 pub(crate) struct Origin {
-    pub(super) file: Arc<str>,
-    pub(super) places: Places,
-}
-
-#[derive(Clone, Debug)]
-pub(super) enum Places {
-    /// The row and the line at which each run of adjacent lines starts.
-    Lines(Vec<(usize, usize)>),
-    ArrayRows {
-        first: usize,
-    },
+    file: Arc<str>,
+    /// The word for a position in messages: "line" or "row".
+    unit: &'static str,
+    /// The first row of each run of adjacent rows, and its position in the file.
+    runs: Vec<(usize, usize)>,
 }
 
 impl Block {
@@ -44,17 +38,16 @@ impl Block {
 
 impl Origin {
     pub(crate) fn of_rows(file: &Arc<str>, first: usize) -> Self {
-        Self { file: file.clone(), places: Places::ArrayRows { first } }
+        Self { file: file.clone(), unit: "row", runs: vec![(0, first)] }
+    }
+
+    pub(super) fn of_lines(file: Arc<str>, runs: Vec<(usize, usize)>) -> Self {
+        Self { file, unit: "line", runs }
     }
 
     /// Names a row of the run for a message: "data.csv, line 12" or "data.npy, row 10".
     pub(crate) fn place(&self, row: usize) -> String {
-        match &self.places {
-            Places::ArrayRows { first } => format!("{}, row {}", self.file, first + row),
-            Places::Lines(runs) => {
-                let (first_row, line) = runs[runs.partition_point(|run| run.0 <= row) - 1];
-                format!("{}, line {}", self.file, line + row - first_row)
-            }
-        }
+        let (first_row, position) = self.runs[self.runs.partition_point(|run| run.0 <= row) - 1];
+        format!("{}, {} {}", self.file, self.unit, position + row - first_row)
     }
 }

@@ -98,18 +98,10 @@ fn role(name: &str) -> ColumnRole {
 /// Shows a user's text in a message: shortened, and harmless to a terminal.
 pub(crate) fn quote(text: &str) -> String {
     const LONGEST: usize = 48;
-    let mut shown = String::from('"');
-    for (count, c) in text.chars().enumerate() {
-        if count == LONGEST {
-            shown.push_str("...");
-            break;
-        } else if c.is_control() {
-            shown.extend(c.escape_default());
-        } else {
-            shown.push(c);
-        }
-    }
-    shown + "\""
+    let escape = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
+    let shown: String = text.chars().take(LONGEST).map(escape).collect();
+    let rest = if text.chars().nth(LONGEST).is_some() { "..." } else { "" };
+    format!("\"{shown}{rest}\"")
 }
 
 /// Joins the first few items with commas, and counts the rest.

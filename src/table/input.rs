@@ -25,6 +25,12 @@ pub(crate) struct Input {
     pub(super) compressed: bool,
 }
 
+/// Bytes that can be read in any order. It holds no open file, as there may be thousands.
+pub(super) enum Location {
+    Path(PathBuf),
+    Memory(bytes::Bytes),
+}
+
 /// The name of an input in messages.
 pub(crate) fn display_name(path: &Path) -> String {
     if path == "-" { "standard input".to_owned() } else { path.display().to_string() }
@@ -92,6 +98,14 @@ impl Input {
     /// The path at which the same bytes can be read in any order.
     pub(super) fn random_access(&self) -> Option<&Path> {
         self.path.as_deref().filter(|_| !self.compressed)
+    }
+
+    /// Archives and Parquet files have their index at the end, so a stream is read whole.
+    pub(super) fn into_location(self) -> Result<Location> {
+        Ok(match self.random_access() {
+            Some(path) => Location::Path(path.to_owned()),
+            None => Location::Memory(read_whole(self.bytes)?.into()),
+        })
     }
 }
 

@@ -4,7 +4,6 @@
 use std::collections::HashMap;
 use std::io::Write;
 use std::ops::Range;
-use std::sync::Arc;
 
 use anyhow::Result;
 use arrow_array::cast::AsArray;
@@ -235,9 +234,4 @@ fn push_bytes(bytes: &[u8], text: &mut Vec<u8>) {
         Ok(string) if !string.contains(is_binary) => text.extend(bytes),
         _ => bytes.iter().for_each(|byte| drop(write!(text, "{byte:02x}"))),
     }
-}
-
-/// For a column of NumPy, which states its type but has no name.
-pub(super) fn stored_as(data_type: DataType) -> CellType {
-    CellType::Stored(Arc::new(Field::new("", data_type, true)))
 }

@@ -47,7 +47,7 @@ pub(crate) struct ColumnProjection {
 }
 
 /// Where an input lies among the stacked ones.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Span {
     pub(crate) rows_before: u64,
     /// No more are to be read of it.
@@ -56,15 +56,17 @@ pub(crate) struct Span {
     pub(crate) is_last: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum Delimiter {
     /// Any run of spaces and tabs.
+    #[default]
     Blanks,
     Byte(u8),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum DecimalMark {
+    #[default]
     Point,
     Comma,
 }

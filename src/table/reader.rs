@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use super::columns::Column;
 use super::input::{Input, display_name, refuse_foreign};
 use super::npy::{self, Archive, ArraySequence, ArrayTable, StoredArray};
-use super::parquet::{self, ParquetTable};
+use super::parquet::{self, ParquetTable, Part};
 use super::text::{NumberList, TextTable};
 use super::{Block, ColumnProjection, FormatOptions, Span};
 use crate::control::Control;
@@ -48,7 +48,8 @@ impl Table {
         let name: Arc<str> = display_name(path).into();
         let parts = parquet::parts_of(path).context(name.clone())?;
         if !parts.is_empty() {
-            return Ok(Self::Parquet(ParquetTable::of_parts(path, &parts, control, span)?.into()));
+            let parts = parts.iter().map(|part| Part::within(path, part)).collect::<Result<_>>()?;
+            return Ok(Self::Parquet(ParquetTable::new(parts, control, span)?.into()));
         }
         Self::new(Input::open(path).context(name.clone())?, name, options, span, control)
     }
@@ -76,9 +77,10 @@ impl Table {
             archive.input(&members[0]).and_then(open_array)
         } else if parquet::is_parquet(&input.head) || foreign.is_err() && parquet::is_named(&*name)
         {
-            return Ok(Self::Parquet(ParquetTable::of_file(input, name, control, span)?.into()));
+            let part = Part::new(name.clone(), input.into_location().context(name)?)?;
+            return Ok(Self::Parquet(ParquetTable::new(vec![part], control, span)?.into()));
         } else if options.is_list {
-            return Ok(Self::List(NumberList::open(input, name, control)?.into()));
+            return Ok(Self::List(NumberList::open(input, &name, control)?.into()));
         } else {
             foreign.context(name.clone())?;
             return Ok(Self::Text(TextTable::open(input, name, options, span, control)?.into()));
@@ -91,10 +93,10 @@ impl Table {
     /// Empty for an input with neither rows nor names.
     pub(crate) fn columns(&self) -> &[Column] {
         match self {
-            Self::Text(table) => table.columns(),
+            Self::Text(table) => &table.layout.columns,
             Self::List(list) => &list.columns,
-            Self::Array(table) => table.columns(),
-            Self::Arrays(arrays) => arrays.table.columns(),
+            Self::Array(table) => &table.columns,
+            Self::Arrays(arrays) => &arrays.table.columns,
             Self::Parquet(table) => &table.schema.columns,
         }
     }
@@ -123,7 +125,7 @@ impl Table {
     /// The `#` lines above the first row, each with its `#`.
     pub(crate) fn comments(&self) -> &[String] {
         match self {
-            Self::Text(table) => table.comments(),
+            Self::Text(table) => &table.layout.comments,
             Self::List(list) => &list.comments,
             Self::Array(_) | Self::Arrays(_) | Self::Parquet(_) => &[],
         }

@@ -27,25 +27,21 @@ impl FromStr for ColumnList {
         let mut reader = csv::ReaderBuilder::new().has_headers(false).from_reader(text.as_bytes());
         let record = reader.records().next().transpose()?.unwrap_or_default();
         ensure!(!record.is_empty(), "give positions or names, such as 2-4,7 or phi,psi");
-        record.iter().map(|item| item.trim().parse()).collect::<Result<_>>().map(Self)
+        record.iter().map(|item| parse_item(item.trim())).collect::<Result<_>>().map(Self)
     }
 }
 
-impl FromStr for Item {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        ensure!(!text.is_empty(), "an entry of the list is empty");
-        let (first, last) = text.split_once('-').unwrap_or((text, text));
-        if text == "-" || !first.bytes().chain(last.bytes()).all(|byte| byte.is_ascii_digit()) {
-            return Ok(Self::Name(text.to_owned()));
-        }
-        let position = |digits: &str| (!digits.is_empty()).then(|| digits.parse()).transpose();
-        let (first, last) = (position(first)?.unwrap_or(1), position(last)?);
-        ensure!(first > 0 && last != Some(0), "columns are numbered from 1");
-        ensure!(last.is_none_or(|last| first <= last), "the range {text} runs backwards");
-        Ok(Self::Positions { first, last })
+fn parse_item(text: &str) -> Result<Item> {
+    ensure!(!text.is_empty(), "an entry of the list is empty");
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    if text == "-" || !first.bytes().chain(last.bytes()).all(|byte| byte.is_ascii_digit()) {
+        return Ok(Item::Name(text.to_owned()));
     }
+    let position = |digits: &str| (!digits.is_empty()).then(|| digits.parse()).transpose();
+    let (first, last) = (position(first)?.unwrap_or(1), position(last)?);
+    ensure!(first > 0 && last != Some(0), "columns are numbered from 1");
+    ensure!(last.is_none_or(|last| first <= last), "the range {text} runs backwards");
+    Ok(Item::Positions { first, last })
 }
 
 impl ColumnList {

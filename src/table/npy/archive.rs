@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Cursor, Read, Seek, SeekFrom};
-use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use flate2::CrcReader;
@@ -12,17 +11,13 @@ use zip::{CompressionMethod, ZipArchive};
 
 use crate::control::{Setting, refuse};
 use crate::table::columns::{list, quote};
-use crate::table::input::{Bytes, DAMAGED, Input, read_whole};
+use crate::table::input::{Bytes, DAMAGED, Input, Location};
 
 pub(crate) fn is_archive(head: &[u8]) -> bool {
     head.starts_with(b"PK\x03\x04") || head.starts_with(b"PK\x05\x06")
 }
 
-pub(crate) enum Archive {
-    File(PathBuf),
-    /// The directory of an archive is at its end, so a stream is read whole.
-    Memory(bytes::Bytes),
-}
+pub(crate) struct Archive(Location);
 
 /// Where an array lies. The crate's own reader borrows the archive, so it could not be handed on.
 pub(crate) struct Member {
@@ -40,10 +35,7 @@ impl<T: Read + Seek + Send> Seekable for T {}
 impl Archive {
     /// Also gives the array called `wanted`, or the only one, or those of a list.
     pub(crate) fn open(input: Input, wanted: Option<&str>) -> Result<(Self, Vec<Member>)> {
-        let archive = match input.random_access() {
-            Some(path) => Self::File(path.to_owned()),
-            None => Self::Memory(read_whole(input.bytes)?.into()),
-        };
+        let archive = Self(input.into_location()?);
         let mut directory = ZipArchive::new(archive.bytes()?).context(DAMAGED)?;
         let names = directory.file_names().map(|name| name.map(String::from));
         let names = names.collect::<Result<Vec<_>, _>>()?;
@@ -63,9 +55,9 @@ impl Archive {
     }
 
     fn bytes(&self) -> Result<Box<dyn Seekable>> {
-        Ok(match self {
-            Self::File(path) => Box::new(File::open(path)?),
-            Self::Memory(bytes) => Box::new(Cursor::new(bytes.clone())),
+        Ok(match &self.0 {
+            Location::Path(path) => Box::new(File::open(path)?),
+            Location::Memory(bytes) => Box::new(Cursor::new(bytes.clone())),
         })
     }
 

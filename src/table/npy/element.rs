@@ -107,7 +107,7 @@ impl Element {
             }};
         }
         match (self.kind, self.size) {
-            (Kind::Float, 2) => convert!(u16, half),
+            (Kind::Float, 2) => convert!(half::f16, f64::from),
             (Kind::Float, 4) => convert!(f32, f64::from),
             (Kind::Float, 8) => convert!(f64, f64::from),
             (Kind::Float, _) => convert!(u128, long_double),
@@ -121,10 +121,6 @@ impl Element {
             (Kind::Unsigned, _) => convert!(u64, |n| n as f64),
         }
     }
-}
-
-fn half(bits: u16) -> f64 {
-    half::f16::from_bits(bits).into()
 }
 
 /// The file does not say which `long double` it holds, so take this machine's, as NumPy does.

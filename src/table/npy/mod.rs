@@ -3,7 +3,6 @@
 mod archive;
 mod element;
 mod header;
-mod sequence;
 
 use std::fs::{self, File};
 use std::io::Read;
@@ -11,18 +10,19 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::{Arc, Once};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use arrow_schema::Field;
 use rayon::prelude::*;
 
+use archive::Member;
 pub(crate) use archive::{Archive, is_archive};
 use element::Element;
 pub(crate) use header::ArrayHeader;
-pub(crate) use sequence::ArraySequence;
 
 use super::block::{Block, Origin};
 use super::columns::{Column, rounded};
 use super::input::{Bytes, DAMAGED, Input, read_whole};
-use super::kept::{KeptCells, stored_as};
+use super::kept::{CellType, KeptCells};
 use super::options::{ColumnProjection, Span};
 use crate::control::memory::{self, format_size};
 use crate::control::{Control, note};
@@ -117,8 +117,8 @@ impl Array {
 
 pub(crate) struct ArrayTable {
     array: Array,
-    columns: Vec<Column>,
-    projection: ColumnProjection,
+    pub(super) columns: Vec<Column>,
+    kept: Vec<usize>,
     most_rows: usize,
     bytes: Bytes,
     path: Option<PathBuf>,
@@ -155,10 +155,10 @@ impl ArrayTable {
             buffer = read_whole(input.bytes.by_ref().take(array.data_bytes() + 1))?;
             array.check_length(buffer.len() as u64)?;
         }
-        let column = Column { cell_type: stored_as(element.data_type()), ..Column::default() };
-        let (columns, bytes) = (vec![column; array.header.columns], input.bytes);
-        let (projection, most_rows) = (ColumnProjection::default(), span.most_rows);
-        Ok(Self { columns, array, projection, most_rows, bytes, path, buffer, next_row: 0 })
+        let cell_type = CellType::Stored(Field::new("", element.data_type(), true).into());
+        let columns = vec![Column { cell_type, ..Column::default() }; array.header.columns];
+        let (bytes, most_rows) = (input.bytes, span.most_rows);
+        Ok(Self { columns, array, kept: Vec::new(), most_rows, bytes, path, buffer, next_row: 0 })
     }
 
     pub(super) fn remark_on_shape(&self) {
@@ -173,10 +173,6 @@ impl ArrayTable {
         }
     }
 
-    pub(super) fn columns(&self) -> &[Column] {
-        &self.columns
-    }
-
     pub(crate) fn rows(&self) -> usize {
         if self.columns.is_empty() { 0 } else { self.array.header.rows.min(self.most_rows) }
     }
@@ -186,16 +182,17 @@ impl ArrayTable {
     }
 
     pub(super) fn select(&mut self, projection: ColumnProjection) {
-        self.array.picked = projection.picked.clone();
-        self.projection = projection;
+        self.array.picked = projection.picked;
+        self.kept = projection.kept.iter().map(|(index, _)| *index).collect();
     }
 
     /// A way to read all rows later and in parallel, where the file allows that.
     pub(crate) fn stored(&self) -> Option<StoredArray> {
-        let path = self.path.clone().filter(|_| {
-            !self.array.header.fortran_order && self.projection.kept.is_empty() && self.rows() > 0
-        })?;
-        Some(StoredArray { array: self.array.clone(), path })
+        let is_plain = !self.array.header.fortran_order && self.kept.is_empty() && self.rows() > 0;
+        Some(StoredArray {
+            path: self.path.clone().filter(|_| is_plain)?,
+            array: self.array.clone(),
+        })
     }
 
     pub(super) fn next_block(&mut self) -> Result<Option<Block>> {
@@ -216,12 +213,11 @@ impl ArrayTable {
             true => header.fortran_rank(column) * header.rows + first + row,
             false => row * header.columns + column,
         };
-        let mut kept = KeptCells { stride: self.projection.kept.len(), ..KeptCells::default() };
+        let mut kept = KeptCells { stride: self.kept.len(), ..KeptCells::default() };
         if kept.stride > 0 {
-            let of_row = |row| self.projection.kept.iter().map(move |own| index(row, own.0));
-            kept.arrays.push(
-                self.array.element.array(&self.buffer, (0..rows).flat_map(of_row).collect())?,
-            );
+            let of_row = |row| self.kept.iter().map(move |&column| index(row, column));
+            let indices = (0..rows).flat_map(of_row).collect();
+            kept.arrays.push(self.array.element.array(&self.buffer, indices)?);
         }
         self.next_row += rows;
         let (columns, origin) = (self.array.picked.len(), Origin::of_rows(&self.array.name, first));
@@ -258,11 +254,7 @@ impl StoredArray {
         let read_block = |block: usize, targets: &mut [T]| {
             let first_row = block * array.block_rows();
             let offset = header.data_offset + (first_row * array.row_bytes()) as u64;
-            let read = |bytes: &mut [u8]| {
-                file.read_exact_at(bytes, offset)
-                    .context(DAMAGED)
-                    .with_context(|| array.name.clone())
-            };
+            let read = |bytes: &mut [u8]| file.read_exact_at(bytes, offset).context(DAMAGED);
             if is_direct {
                 read(bytemuck::cast_slice_mut(targets))?;
             } else {
@@ -270,10 +262,9 @@ impl StoredArray {
                 read(&mut bytes)?;
                 let values = array.decode(&bytes);
                 array.warn_of_rounding(&values, first_row);
-                targets
-                    .iter_mut()
-                    .zip(values)
-                    .for_each(|(target, value)| *target = T::narrow(value));
+                for (target, value) in targets.iter_mut().zip(values) {
+                    *target = T::narrow(value);
+                }
             }
             anyhow::Ok(())
         };
@@ -282,6 +273,75 @@ impl StoredArray {
             targets.par_chunks_mut(array.block_rows() * array.picked.len()).with_min_len(8);
         let failure =
             blocks.enumerate().find_map_first(|(i, targets)| read_block(i, targets).err());
-        failure.map_or(Ok(()), Err)
+        failure.map_or(Ok(()), Err).with_context(|| array.name.clone())
+    }
+}
+
+/// The arrays that `numpy.savez` makes of a list, read as one trajectory after another.
+pub(crate) struct ArraySequence {
+    archive: Archive,
+    /// Each with its name for messages.
+    members: Vec<(Arc<str>, Member)>,
+    set: usize,
+    pub(super) table: ArrayTable,
+    span: Span,
+    pub(super) is_single: bool,
+}
+
+impl ArraySequence {
+    pub(super) fn open(
+        archive: Archive,
+        members: Vec<Member>,
+        name: &str,
+        control: &Control,
+        span: Span,
+    ) -> Result<Self> {
+        let read = |member: &Member| {
+            let header = ArrayHeader::read(&mut archive.input(member)?.bytes)?;
+            ensure!(header.rows > 0, "it is empty\n  Save the archive without it");
+            Ok((header.description.parse::<Element>()?, header))
+        };
+        let headers = members.iter().map(|member| read(member).context(member.name.clone()));
+        let (elements, headers): (Vec<_>, Vec<_>) = headers.collect::<Result<_>>()?;
+        let ArrayHeader { rows, columns, .. } = headers[0];
+        if let Some(other) = headers.iter().position(|header| header.columns != columns) {
+            let (own, first) = (headers[other].columns, &members[0].name);
+            bail!(
+                "arr_{other} has {own} columns, but {first} has {columns}\n  As trajectories, they need the same"
+            );
+        }
+        let is_like_columns =
+            headers.iter().all(|own| own.row_shape.is_empty() && own.rows == rows);
+        if is_like_columns && elements.iter().all(|own| own.is_float_of(4) || own.is_float_of(8)) {
+            let count = members.len();
+            control.note(note!(Reading: "{name}: its {count} arrays are read as trajectories, not as columns"));
+        }
+        let is_single = elements.iter().all(|element| element.is_float_of(4));
+        let named = |member: Member| (format!("{name} ({})", member.name).into(), member);
+        let members: Vec<(Arc<str>, Member)> = members.into_iter().map(named).collect();
+        let table =
+            ArrayTable::open(archive.input(&members[0].1)?, members[0].0.clone(), control, span)?;
+        Ok(Self { archive, members, set: 0, table, span, is_single })
+    }
+
+    pub(crate) fn names(&self) -> Vec<String> {
+        self.members.iter().map(|(name, _)| name.to_string()).collect()
+    }
+
+    pub(super) fn next_block(&mut self) -> Result<Option<Block>> {
+        loop {
+            if let Some(block) = self.table.next_block()? {
+                self.span.most_rows -= block.rows();
+                return Ok(Some(Block { set: self.set, ..block }));
+            }
+            let next = self.members.get(self.set + 1).filter(|_| self.span.most_rows > 0);
+            let Some((name, member)) = next else { return Ok(None) };
+            let ArrayTable { array, kept, .. } = &self.table;
+            let open = |input| ArrayTable::open(input, name.clone(), &array.control, self.span);
+            let mut table = self.archive.input(member).and_then(open).context(name.clone())?;
+            table.array.picked = array.picked.clone();
+            table.kept = kept.clone();
+            (self.table, self.set) = (table, self.set + 1);
+        }
     }
 }

@@ -14,32 +14,23 @@ fn cannot_write(name: &str) -> String {
     format!("cannot write {name}")
 }
 
-struct Replacement {
-    temporary: Temporary,
-    target: PathBuf,
-}
-
 /// A buffered file that leaves no trace unless committed. Devices and pipes are written directly.
 pub(crate) struct AtomicFile {
-    name: String,
+    pub(super) name: String,
     file: BufWriter<File>,
-    replacement: Option<Replacement>,
+    temporary: Option<Temporary>,
 }
 
 impl AtomicFile {
     /// Fails now if the path cannot be written. `-` is standard output.
     pub(crate) fn create(path: &Path) -> Result<Self> {
         let name = if path == "-" { "standard output".into() } else { path.display().to_string() };
-        let (file, replacement) = open(path).with_context(|| cannot_write(&name))?;
-        Ok(Self { name, file: BufWriter::with_capacity(1 << 16, file), replacement })
-    }
-
-    pub(super) fn name(&self) -> &str {
-        &self.name
+        let (file, temporary) = open(path).with_context(|| cannot_write(&name))?;
+        Ok(Self { name, file: BufWriter::with_capacity(1 << 16, file), temporary })
     }
 
     pub(super) fn can_rewrite(&self) -> bool {
-        self.replacement.is_some()
+        self.temporary.is_some()
     }
 
     pub(super) fn rewrite_start(&mut self, bytes: &[u8]) -> io::Result<()> {
@@ -49,18 +40,18 @@ impl AtomicFile {
 
     /// Closes the file but does not rename it yet; see [`commit_all`].
     pub(crate) fn finish(self) -> Result<FinishedFile> {
-        let Self { name, file, replacement } = self;
+        let Self { name, file, temporary } = self;
         let close = || -> io::Result<()> {
             let file = file.into_inner().map_err(io::IntoInnerError::into_error)?;
             // Only where a crash could cost an earlier result is the wait for the disk worth it.
-            if replacement.as_ref().is_some_and(|replacement| replacement.target.exists()) {
+            if temporary.as_ref().is_some_and(|temporary| temporary.target.exists()) {
                 file.sync_data()?;
             }
             // A network file system may report a full disk only now, and a drop would ignore that.
             Ok(nix::unistd::close(file)?)
         };
         close().with_context(|| cannot_write(&name))?;
-        Ok(FinishedFile(replacement))
+        Ok(FinishedFile(temporary))
     }
 
     pub(crate) fn commit(self) -> Result<()> {
@@ -84,13 +75,13 @@ impl Write for AtomicFile {
 }
 
 /// Written and closed, but removed again unless committed.
-pub(crate) struct FinishedFile(Option<Replacement>);
+pub(crate) struct FinishedFile(Option<Temporary>);
 
 /// Renames the files into place, with no signal able to come between two of them.
 pub(crate) fn commit_all(files: Vec<FinishedFile>) -> Result<()> {
     let mut places = std::collections::HashSet::new();
-    for Replacement { temporary, target } in files.iter().flat_map(|file| &file.0) {
-        let directory = fs::metadata(temporary.path().with_file_name("."))?;
+    for Temporary { path, target } in files.iter().flat_map(|file| &file.0) {
+        let directory = fs::metadata(path.with_file_name("."))?;
         let place = (directory.dev(), directory.ino(), target.file_name());
         ensure!(
             places.insert(place),
@@ -99,15 +90,15 @@ pub(crate) fn commit_all(files: Vec<FinishedFile>) -> Result<()> {
         );
     }
     let mut unfinished = temporary::lock();
-    for Replacement { temporary, target } in files.iter().flat_map(|file| &file.0) {
-        let outcome = fs::rename(temporary.path(), target);
+    for Temporary { path, target } in files.iter().flat_map(|file| &file.0) {
+        let outcome = fs::rename(path, target);
         outcome.with_context(|| cannot_write(&target.display().to_string()))?;
-        unfinished.remove(temporary.path().as_os_str());
+        unfinished.remove(path.as_os_str());
     }
     Ok(())
 }
 
-fn open(path: &Path) -> Result<(File, Option<Replacement>)> {
+fn open(path: &Path) -> Result<(File, Option<Temporary>)> {
     let target = follow_links(path)?;
     if path == "-" || target == Path::new("/dev/stdout") {
         return Ok((io::stdout().as_fd().try_clone_to_owned()?.into(), None));
@@ -126,12 +117,12 @@ fn open(path: &Path) -> Result<(File, Option<Replacement>)> {
             return Ok((file, None));
         }
     }
-    let (temporary, file) = Temporary::beside(&target, |path| File::create_new(path))?;
+    let (temporary, file) = Temporary::beside(target, |path| File::create_new(path))?;
     if let Some(existing) = existing {
         // Some file systems have no permissions to set.
         let _ = file.set_permissions(existing.permissions());
     }
-    Ok((file, Some(Replacement { temporary, target })))
+    Ok((file, Some(temporary)))
 }
 
 /// A name for a file that the shell has opened, which must not be replaced under it.
@@ -152,7 +143,7 @@ fn follow_links(path: &Path) -> Result<PathBuf> {
 }
 
 /// A new directory that is filled under another name, and leaves no trace unless committed.
-pub(crate) struct AtomicDir(Replacement);
+pub(crate) struct AtomicDir(Temporary);
 
 impl AtomicDir {
     /// Fails now if `path` cannot become a directory.
@@ -161,15 +152,15 @@ impl AtomicDir {
             let target = follow_links(&path.components().collect::<PathBuf>())?;
             ensure!(!target.exists(), "it exists, and is not a directory");
             ensure!(target.file_name().is_some(), "it is not the name of a new directory");
-            let (temporary, ()) = Temporary::beside(&target, |path| fs::create_dir(path))?;
-            Ok(Self(Replacement { temporary, target }))
+            let (temporary, ()) = Temporary::beside(target, |path| fs::create_dir(path))?;
+            Ok(Self(temporary))
         };
         create().with_context(|| cannot_write(&path.display().to_string()))
     }
 
     /// Where to put the files until the commit.
     pub(crate) fn path(&self) -> &Path {
-        self.0.temporary.path()
+        &self.0.path
     }
 
     pub(crate) fn commit(self) -> Result<()> {

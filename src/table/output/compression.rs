@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::AtomicFile;
+use super::atomic::AtomicFile;
 
 pub(super) enum Sink {
     Plain(AtomicFile),

@@ -70,42 +70,34 @@ fn copy<T: Copy + Into<U>, U>(rows: &ArrayView2<T>, row: usize, cells: &mut [U])
     true
 }
 
-/// Shows all cells of these lines in order, each with the index of its column.
+/// Shows all cells of these lines in order.
 #[inline(always)]
-pub(super) fn visit(fields: &[Field], lines: Range<usize>, mut show: impl FnMut(usize, Entry)) {
+pub(super) fn visit(fields: &[Field], lines: Range<usize>, mut show: impl FnMut(Entry)) {
     let widest = fields.iter().map(Field::width).max().unwrap_or(0);
     let (mut integers, mut floats) = (vec![0; widest], vec![0.0; widest]);
     let mut cell = Vec::new();
     for line in lines {
-        let mut columns = 0..;
         for field in fields {
             match field {
                 Field::Integers(width, fill) => {
                     let is_there = fill(line, &mut integers[..*width]);
-                    for (&value, column) in integers[..*width].iter().zip(&mut columns) {
-                        show(column, Entry::Integer(is_there.then_some(value)));
+                    for &value in &integers[..*width] {
+                        show(Entry::Integer(is_there.then_some(value)));
                     }
                 }
                 Field::Floats(width, fill) => {
                     let is_there = fill(line, &mut floats[..*width]);
-                    for (&value, column) in floats[..*width].iter().zip(&mut columns) {
-                        show(column, Entry::Float(is_there.then_some(value)));
+                    for &value in &floats[..*width] {
+                        show(Entry::Float(is_there.then_some(value)));
                     }
                 }
-                Field::Text(text) => {
-                    show(
-                        columns.next().expect("endless"),
-                        Entry::Text(Some(text(line).as_bytes())),
-                    );
-                }
+                Field::Text(text) => show(Entry::Text(Some(text(line).as_bytes()))),
                 Field::Kept(kept) => {
-                    for ((own, cell_type), column) in
-                        kept.types.iter().enumerate().zip(&mut columns)
-                    {
+                    for (column, cell_type) in kept.types.iter().enumerate() {
                         cell.clear();
-                        let is_there = kept.push_text(line, own, &mut cell)
+                        let is_there = kept.push_text(line, column, &mut cell)
                             && !(cell.is_empty() && *cell_type == CellType::Number);
-                        show(column, Entry::Text(is_there.then_some(&cell)));
+                        show(Entry::Text(is_there.then_some(&cell)));
                     }
                 }
             }

@@ -1,6 +1,5 @@
 //! Writes rows as text, CSV, TSV, `.npy`, `.npz` or Parquet, compressed or not, by extension.
 
-mod archive;
 mod atomic;
 mod compression;
 mod field;
@@ -9,12 +8,14 @@ mod temporary;
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::io::{self, Seek};
+use std::io::{self, Read, Seek, Write};
 use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use ndarray::{Array2, ArrayView2};
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipWriter};
 
 pub(crate) use atomic::{AtomicDir, AtomicFile, FinishedFile, commit_all};
 use compression::Sink;
@@ -78,7 +79,7 @@ impl Output {
     pub(crate) fn create(path: Option<&Path>) -> Result<Self> {
         let path = path.unwrap_or(Path::new("-"));
         let file = AtomicFile::create(path)?;
-        let name = file.name().to_owned();
+        let name = file.name.clone();
         let lowercase = name.to_lowercase();
         let (sink, stem) = Sink::new(file, &lowercase)?;
         let format = match stem.rsplit_once('.').map_or("", |(_, extension)| extension) {
@@ -153,13 +154,14 @@ impl Output {
         let digits = self.digits;
         match (self.format, &mut self.parquet) {
             (Format::Text { separator }, _) => self.write_pieces(lines, columns, |lines, text| {
-                field::visit(fields, lines, |column, entry| {
+                let mut numbers = (1..columns + 1).cycle();
+                field::visit(fields, lines, |entry| {
                     entry.push_text(separator, digits, text);
-                    text.push(if column + 1 == columns { b'\n' } else { separator });
+                    text.push(if numbers.next() == Some(columns) { b'\n' } else { separator });
                 });
             }),
             (Format::Npy | Format::Npz, _) => self.write_pieces(lines, columns, |lines, bytes| {
-                field::visit(fields, lines, |_, entry| bytes.extend(entry.npy_bytes(integers)));
+                field::visit(fields, lines, |entry| bytes.extend(entry.npy_bytes(integers)));
             }),
             (_, Some(parquet)) if columns > 0 => parquet.write(fields, lines, self.sink.writer()),
             _ => Ok(()),
@@ -199,7 +201,7 @@ impl Output {
                 let written = self.trajectories.ranges().filter(|range| range.start < self.rows);
                 let lengths = written.map(|range| range.end.min(self.rows) - range.start);
                 let lengths = lengths.chain((self.rows == 0).then_some(0));
-                archive::write(spool, shape, lengths, self.sink.writer())?;
+                write_npz(spool, shape, lengths, self.sink.writer())?;
             } else {
                 self.sink.writer().write_all(&shape.npy_header(self.rows))?;
                 io::copy(spool, self.sink.writer())?;
@@ -219,23 +221,18 @@ impl Output {
             integers: fields.iter().all(|field| matches!(field, Field::Integers(..))),
         };
         if self.shape.is_none() {
-            let name = |index: usize| {
-                self.names
-                    .get(index)
-                    .cloned()
-                    .unwrap_or_else(|| Heading::unnamed(index + 1).label())
-            };
-            let names = || (0..shape.columns).map(name);
+            let unnamed = (self.names.len() + 1..).map(|number| Heading::unnamed(number).label());
+            let names = self.names.iter().cloned().chain(unnamed).take(shape.columns);
             match self.format {
                 Format::Npy if self.spool.is_none() => {
                     self.sink.writer().write_all(&shape.npy_header(0))?;
                 }
                 Format::Text { separator } if separator != b' ' && shape.columns > 0 => {
-                    let header = text_header(names(), separator)?;
+                    let header = text_header(names, separator)?;
                     self.sink.writer().write_all(&header)?;
                 }
                 Format::Parquet => {
-                    self.parquet = Some(ParquetWriter::new(&distinct(names()), fields)?)
+                    self.parquet = Some(ParquetWriter::new(&distinct(names), fields)?)
                 }
                 _ => {}
             }
@@ -297,6 +294,25 @@ impl Output {
     }
 }
 
+/// Writes an `.npz` archive as `numpy.savez` does of a list: `arr_0`, `arr_1`, ... `values` gives
+/// the rows of all arrays, which have these `lengths`.
+fn write_npz(
+    mut values: impl Read,
+    shape: Shape,
+    lengths: impl Iterator<Item = usize>,
+    out: impl Write,
+) -> Result<()> {
+    let options = SimpleFileOptions::DEFAULT.compression_method(CompressionMethod::Stored);
+    let mut archive = ZipWriter::new_stream(out);
+    for (number, rows) in lengths.enumerate() {
+        archive.start_file(format!("arr_{number}.npy"), options.large_file(true))?;
+        archive.write_all(&shape.npy_header(rows))?;
+        io::copy(&mut values.by_ref().take((8 * rows * shape.columns) as u64), &mut archive)?;
+    }
+    archive.finish()?;
+    Ok(())
+}
+
 fn text_header(names: impl Iterator<Item = String>, separator: u8) -> Result<Vec<u8>> {
     let mut writer =
         csv::WriterBuilder::new().delimiter(separator).comment(Some(b'#')).from_writer(Vec::new());
@@ -306,8 +322,7 @@ fn text_header(names: impl Iterator<Item = String>, separator: u8) -> Result<Vec
 
 /// The apostrophe keeps a spreadsheet from running a name, and a reader from summing it.
 pub(crate) fn as_cell_text(name: &str) -> String {
-    let is_active =
-        field::is_formula(name.trim_start().as_bytes()) || field::is_formula(name.as_bytes());
+    let is_active = [name, name.trim_start()].iter().any(|text| field::is_formula(text.as_bytes()));
     if is_active || name.trim().parse::<f64>().is_ok() {
         format!("'{name}")
     } else {

@@ -94,15 +94,9 @@ impl ParquetWriter {
                     Field::Text(text) => arrays
                         .push(Arc::new(StringArray::from_iter_values(lines.clone().map(text)))),
                     Field::Kept(kept) => {
-                        for (column, field) in
-                            self.schema.fields()[..kept.names.len()].iter().enumerate()
-                        {
-                            arrays.push(kept_array(
-                                kept,
-                                column,
-                                lines.clone(),
-                                field.data_type(),
-                            )?);
+                        for column in 0..kept.names.len() {
+                            let data_type = self.schema.field(column).data_type();
+                            arrays.push(kept_array(kept, column, lines.clone(), data_type)?);
                         }
                     }
                 }
@@ -170,10 +164,9 @@ fn kept_metadata(kept: &Kept) -> HashMap<String, String> {
         let columns = geo.get_mut("columns")?.as_object_mut()?;
         columns.retain(|name, _| is_kept(name));
         // The bounds are those of the first input alone.
-        columns
-            .values_mut()
-            .filter_map(Value::as_object_mut)
-            .for_each(|own| drop(own.remove("bbox")));
+        for column in columns.values_mut().filter_map(Value::as_object_mut) {
+            column.remove("bbox");
+        }
         let first = columns.keys().next()?.clone();
         if !geo["primary_column"].as_str().is_some_and(is_kept) {
             geo["primary_column"] = first.into();

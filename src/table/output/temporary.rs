@@ -29,37 +29,32 @@ fn remove(path: &Path) {
     }
 }
 
-/// A hidden name in the directory of `target`, so that a rename stays on one file system.
-fn name_beside(target: &Path) -> PathBuf {
-    let (process, draw) = (std::process::id(), fastrand::u64(..));
-    target.with_file_name(format!(".clustering-{process}-{draw:016x}.tmp"))
+/// Removes whatever is still at its path when dropped.
+pub(super) struct Temporary {
+    pub(super) path: PathBuf,
+    pub(super) target: PathBuf,
 }
 
-/// Removes whatever is still at its path when dropped.
-pub(super) struct Temporary(PathBuf);
-
 impl Temporary {
+    /// Creates a hidden name in the directory of `target`, so that a rename stays on one file system.
     pub(super) fn beside<T>(
-        target: &Path,
+        target: PathBuf,
         create: impl FnOnce(&Path) -> io::Result<T>,
     ) -> io::Result<(Self, T)> {
-        let path = name_beside(target);
+        let name = format!(".clustering-{}-{:016x}.tmp", std::process::id(), fastrand::u64(..));
+        let path = target.with_file_name(name);
         let mut unfinished = lock();
         let created = create(&path)?;
         unfinished.insert(path.clone().into());
-        Ok((Self(path), created))
-    }
-
-    pub(super) fn path(&self) -> &Path {
-        &self.0
+        Ok((Self { path, target }, created))
     }
 }
 
 impl Drop for Temporary {
     fn drop(&mut self) {
         let mut unfinished = lock();
-        if unfinished.remove(self.0.as_os_str()) {
-            remove(&self.0);
+        if unfinished.remove(self.path.as_os_str()) {
+            remove(&self.path);
         }
     }
 }

@@ -3,12 +3,13 @@
 
 use std::fs::File;
 use std::io::{self, Cursor, Read};
-use std::path::PathBuf;
 
 use bytes::Bytes;
 use parquet::errors::{ParquetError, Result};
 use parquet::file::FOOTER_SIZE;
 use parquet::file::reader::{ChunkReader, Length};
+
+use crate::table::input::Location;
 
 /// A larger page must not claim to shrink more than [`BEST_COMPRESSION`] times.
 const SMALL_PAGE_BYTES: u64 = 256 << 20;
@@ -16,28 +17,22 @@ const BEST_COMPRESSION: u64 = 4096;
 /// One list may claim all the values of a page, and is held whole.
 const MOST_PAGE_VALUES: u64 = 1 << 28;
 
-/// Where a file is. It holds no open file, as there may be thousands.
-pub(super) enum Location {
-    Path(PathBuf),
-    Memory(Bytes),
-}
-
-impl Location {
-    /// Each reader needs its own, since an open file has one position.
-    pub(super) fn open(&self) -> io::Result<Content> {
-        Ok(match self {
-            Self::Memory(bytes) => Content::Memory(bytes.clone()),
-            Self::Path(path) => {
-                let file = File::open(path)?;
-                Content::File(file.metadata()?.len(), file)
-            }
-        })
-    }
-}
-
 pub(super) enum Content {
     File(u64, File),
     Memory(Bytes),
+}
+
+impl Content {
+    /// Each reader needs its own, since an open file has one position.
+    pub(super) fn open(location: &Location) -> io::Result<Self> {
+        Ok(match location {
+            Location::Memory(bytes) => Self::Memory(bytes.clone()),
+            Location::Path(path) => {
+                let file = File::open(path)?;
+                Self::File(file.metadata()?.len(), file)
+            }
+        })
+    }
 }
 
 impl Length for Content {

@@ -6,23 +6,19 @@ mod part;
 mod schema;
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, Once};
+use std::sync::{Mutex, Once};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use arrow_array::UInt64Array;
 use indexmap::IndexSet;
 use rayon::prelude::*;
 
-use content::Location;
 use group::{Batch, GroupReader, RowGroup, fill_rows};
-use part::Part;
-pub(super) use part::is_parquet;
+pub(super) use part::{Part, is_parquet};
 pub(crate) use part::{is_named, parts_of};
 use schema::{Leaf, ParquetSchema};
 
 use super::columns::{PlacedColumn, quote, rounded, without_text};
-use super::input::{Input, read_whole};
 use super::{Block, CellType, ColumnProjection, KeptCells, Origin, Span};
 use crate::control::{Control, lock, message, refuse};
 use crate::points::{FIRST_SPARSE_WHOLE, Real};
@@ -42,32 +38,8 @@ pub(crate) struct ParquetTable {
 }
 
 impl ParquetTable {
-    pub(super) fn of_file(
-        input: Input,
-        name: Arc<str>,
-        control: &Control,
-        span: Span,
-    ) -> Result<Self> {
-        let location = match input.random_access() {
-            Some(path) => Location::Path(path.to_owned()),
-            // The schema is at the end of the file, so a stream is read whole.
-            None => Location::Memory(read_whole(input.bytes).context(name.clone())?.into()),
-        };
-        Self::new(vec![Part::new(name, location)?], control, span)
-    }
-
-    /// There is at least one path.
-    pub(super) fn of_parts(
-        directory: &Path,
-        paths: &[PathBuf],
-        control: &Control,
-        span: Span,
-    ) -> Result<Self> {
-        let parts = paths.iter().map(|path| Part::within(directory, path));
-        Self::new(parts.collect::<Result<_>>()?, control, span)
-    }
-
-    fn new(mut parts: Vec<Part>, control: &Control, span: Span) -> Result<Self> {
+    /// There is at least one part.
+    pub(super) fn new(mut parts: Vec<Part>, control: &Control, span: Span) -> Result<Self> {
         // Spark writes parts with no rows, and those lack the directories of a partition.
         if parts.iter().any(|part| part.rows > 0) {
             parts.retain(|part| part.rows > 0);

@@ -15,7 +15,8 @@ use parquet::arrow::arrow_reader::{
     ParquetRecordBatchReaderBuilder,
 };
 
-use super::content::Location;
+use super::content::Content;
+use crate::table::input::Location;
 
 /// Links may form a loop.
 const MOST_LEVELS: usize = 16;
@@ -65,7 +66,7 @@ fn gather(directory: &Path, level: usize, parts: &mut Vec<PathBuf>) -> io::Resul
     Ok(())
 }
 
-pub(super) struct Part {
+pub(in crate::table) struct Part {
     pub(super) name: Arc<str>,
     location: Location,
     pub(super) metadata: ArrowReaderMetadata,
@@ -81,8 +82,8 @@ pub(super) struct Part {
 }
 
 impl Part {
-    pub(super) fn new(name: Arc<str>, location: Location) -> Result<Self> {
-        let content = location.open().context("cannot open it").context(name.clone())?;
+    pub(in crate::table) fn new(name: Arc<str>, location: Location) -> Result<Self> {
+        let content = Content::open(&location).context("cannot open it").context(name.clone())?;
         let load = |skips_hints| {
             let options = ArrowReaderOptions::new().with_skip_arrow_metadata(skips_hints);
             guarded(&name, || Ok(ArrowReaderMetadata::load(&content, options)?))
@@ -102,7 +103,7 @@ impl Part {
         Ok(Self { name, location, metadata, rows, fields, places, keys, partition })
     }
 
-    pub(super) fn within(directory: &Path, path: &Path) -> Result<Self> {
+    pub(in crate::table) fn within(directory: &Path, path: &Path) -> Result<Self> {
         let mut part = Self::new(path.display().to_string().into(), Location::Path(path.into()))?;
         let decode =
             |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
@@ -147,7 +148,8 @@ impl Part {
         places: &[usize],
         batch_rows: usize,
     ) -> Result<ParquetRecordBatchReader> {
-        let content = self.location.open().context("cannot open it").context(self.name.clone())?;
+        let content =
+            Content::open(&self.location).context("cannot open it").context(self.name.clone())?;
         let mask = ProjectionMask::roots(self.metadata.parquet_schema(), places.iter().copied());
         let builder =
             ParquetRecordBatchReaderBuilder::new_with_metadata(content, self.metadata.clone());
@@ -157,10 +159,9 @@ impl Part {
 
     /// The columns that pandas has stored its row names in.
     pub(super) fn index_names(&self) -> Vec<String> {
-        let text = self.metadata.schema().metadata().get("pandas");
-        let said: Option<serde_json::Value> = text.and_then(|text| serde_json::from_str(text).ok());
-        let names =
-            said.as_ref().and_then(|said| said["index_columns"].as_array()).into_iter().flatten();
+        let text = self.metadata.schema().metadata().get("pandas").map_or("", String::as_str);
+        let pandas: serde_json::Value = serde_json::from_str(text).unwrap_or_default();
+        let names = pandas["index_columns"].as_array().into_iter().flatten();
         names.filter_map(|name| Some(name.as_str()?.to_owned())).collect()
     }
 }

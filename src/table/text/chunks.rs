@@ -35,8 +35,10 @@ impl Chunk {
     }
 }
 
+#[derive(Default)]
 pub(super) struct Chunks {
-    bytes: Bytes,
+    /// `None` once the input has ended.
+    source: Option<Bytes>,
     /// The start of a line whose end has not been read yet.
     rest: Vec<u8>,
     /// Read, and not handed out yet.
@@ -44,7 +46,6 @@ pub(super) struct Chunks {
     spare: Vec<Vec<u8>>,
     /// Whether a carriage return alone ends a line; settled by the first line end.
     lone_returns: Option<bool>,
-    ended: bool,
     longest_line: usize,
     /// Lines that are yet to be emptied. They stay, so that the others keep their numbers.
     skip: usize,
@@ -57,18 +58,7 @@ impl Chunks {
         let is_utf16 = matches!(input.head[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
         let bytes =
             if is_utf16 { Box::new(DecodeReaderBytes::new(input.bytes)) } else { input.bytes };
-        let (rest, ahead, spare) = Default::default();
-        Self {
-            bytes,
-            rest,
-            ahead,
-            spare,
-            lone_returns: None,
-            ended: false,
-            longest_line,
-            skip: 0,
-            owed: None,
-        }
+        Self { source: Some(bytes), longest_line, ..Self::default() }
     }
 
     /// Passes over the first lines, and ends after a number of further ones that are not blank.
@@ -149,14 +139,14 @@ impl Chunks {
         let mut bytes = self.spare.pop().unwrap_or_default();
         bytes.clear();
         bytes.append(&mut self.rest);
-        while !self.ended {
+        while let Some(source) = &mut self.source {
             // One byte back, for a carriage return that was last and so could not be judged.
             let fresh = bytes.len().saturating_sub(1);
             bytes.reserve(CHUNK_BYTES);
-            let count = self.bytes.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut bytes);
-            self.ended = count.context(DAMAGED)? < CHUNK_BYTES;
+            let count = source.take(CHUNK_BYTES as u64).read_to_end(&mut bytes).context(DAMAGED)?;
+            self.source.take_if(|_| count < CHUNK_BYTES);
             self.convert_returns(&mut bytes[fresh..]);
-            if let Some(last) = memrchr(b'\n', &bytes[fresh..]).filter(|_| !self.ended) {
+            if let Some(last) = memrchr(b'\n', &bytes[fresh..]).filter(|_| self.source.is_some()) {
                 self.rest.extend(bytes.drain(fresh + last + 1..));
                 return Ok(Some(Chunk { bytes, start: 0, unterminated: false }));
             }

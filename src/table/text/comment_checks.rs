@@ -10,18 +10,6 @@ use super::syntax::{Dialect, Line, Syntax, filled_width, lines, trim};
 use crate::control::{Setting, message, note};
 use crate::table::columns::{ColumnRole, quote, rounded};
 
-/// Each thing is said once.
-#[derive(Default)]
-pub(super) struct Watch {
-    has_hidden_row: bool,
-    has_rounded: bool,
-    is_octave: bool,
-    has_no_rows: bool,
-    /// The first number of the first row, until the first blank line among the rows is judged.
-    start: Option<f64>,
-    is_after_blank: bool,
-}
-
 impl TextTable {
     pub(super) fn inspect_head(&mut self, head: &[u8]) {
         let (above, rows) = head.split_at(self.layout.start);

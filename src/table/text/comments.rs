@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use super::header::{named_columns, split_names};
-use super::number::Reading;
 use super::sample::{Kind, Record, Sample};
 use super::syntax::{Dialect, filled_width};
 use crate::points::without_unit;
@@ -130,11 +129,8 @@ fn columns_of(
 }
 
 fn mostly_rises(sample: &Sample, rows: &[Record], column: usize) -> bool {
-    let value = |row: &Record| match sample.syntax.read(*row.cells.get(column)?) {
-        Reading::Number(value) => Some(value),
-        _ => None,
-    };
-    let values: Vec<_> = rows.iter().filter_map(value).collect();
+    let value = |row: &Record| sample.syntax.marks.read(row.cells.get(column)?.text);
+    let values: Vec<_> = rows.iter().filter_map(value).filter(|value| !value.is_nan()).collect();
     let falls = values.windows(2).filter(|pair| pair[1] < pair[0]).count();
     4 * falls < values.len().max(1)
 }

@@ -9,7 +9,7 @@ use super::chunks::Chunk;
 use super::number::Marks;
 use super::parser::{Fault, Parsed, Stop};
 use super::syntax::{Dialect, Line, first_line, lines, trim};
-use super::{TextTable, dialects, headers, layout, number, parse_error, sample};
+use super::{HALF_LINE, TextTable, dialects, headers, layout, number, sample};
 use crate::control::{Setting, message, note};
 use crate::table::DecimalMark;
 use crate::table::columns::{Column, ColumnRole, PlacedColumn, quote};
@@ -27,12 +27,9 @@ impl TextTable {
         };
         let decimals =
             |row: &[u8]| number::decimals(trim(row).rsplit(|&byte| byte == b' ').next()?);
-        !self.layout.syntax.dialect.is_plain()
-            && self
-                .layout
-                .syntax
-                .fixed_decimals
-                .is_some_and(|fixed| decimals(previous) == Some(fixed))
+        let syntax = self.layout.syntax;
+        !syntax.dialect.is_plain()
+            && syntax.fixed_decimals.is_some_and(|fixed| decimals(previous) == Some(fixed))
             && decimals(&text[parsed.last_row.clone()]) < decimals(previous)
     }
 
@@ -46,7 +43,7 @@ impl TextTable {
                 self.skip_line();
             }
             _ if is_unterminated && !self.last_row.is_empty() && self.is_cut_short(&stop) => {
-                self.warn_of_half_line(self.line);
+                self.warn(self.line, HALF_LINE);
                 self.skip_line();
             }
             Stop::Fields => self.restart()?,
@@ -62,15 +59,7 @@ impl TextTable {
             }
             Stop::Fault(_) if self.is_pdb => anyhow::bail!("{}: {}", self.name, headers::PDB),
             Stop::Fault(fault) => {
-                let parse_error = parse_error::describe(
-                    &fault,
-                    &self.layout,
-                    &self.projection.picked,
-                    self.projection.offers_keep,
-                    self.line,
-                    first_line(self.unparsed[0].text()),
-                );
-                return Err(self.error(message!(parse_error, self.ways_around(&fault))));
+                return Err(self.error(message!(self.describe(&fault), self.ways_around(&fault))));
             }
         }
         Ok(())
@@ -97,13 +86,6 @@ impl TextTable {
             }
             Stop::Fields | Stop::OpenQuote | Stop::SetEnd => true,
         }
-    }
-
-    pub(super) fn warn_of_half_line(&self, line: usize) {
-        self.warn(
-            line,
-            "dropping this last line, which is cut short; the file may still be being written",
-        );
     }
 
     pub(super) fn warn(&self, line: usize, what: &str) {

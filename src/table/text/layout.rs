@@ -14,14 +14,15 @@ use crate::points::MAX_COLUMNS;
 use crate::table::columns::{Column, overridden_by, quote};
 use crate::table::{DecimalMark, Delimiter, FormatOptions};
 
-pub(super) struct Layout {
+#[derive(Default)]
+pub(in crate::table) struct Layout {
     pub(super) syntax: Syntax,
     /// False while no number has shown its decimal mark.
     pub(super) marks_are_known: bool,
-    pub(super) columns: Vec<Column>,
+    pub(in crate::table) columns: Vec<Column>,
     pub(super) header: Option<Vec<u8>>,
     /// All comment lines above the first row.
-    pub(super) comments: Vec<String>,
+    pub(in crate::table) comments: Vec<String>,
     /// Where the rows start, as an offset and as a line number.
     pub(super) start: usize,
     pub(super) line: usize,
@@ -43,21 +44,12 @@ impl Layout {
         let delimiter = options.delimiter.unwrap_or(Delimiter::Blanks);
         let marks = infer_marks(std::iter::empty(), delimiter, options.decimal);
         Self {
-            syntax: Syntax {
-                marks: marks.unwrap_or(Marks::POINT),
-                ..Syntax::new(dialect, delimiter)
-            },
+            syntax: Syntax { marks: marks.unwrap_or_default(), ..Syntax::new(dialect, delimiter) },
             marks_are_known: marks.is_some(),
             columns: header.columns.clone(),
-            header: None,
-            comments: Vec::new(),
-            start: 0,
             line: 1,
-            notes: Vec::new(),
             top_line: 1,
-            has_title: false,
-            sampled_rows: 0,
-            regular_rows: 0,
+            ..Self::default()
         }
     }
 
@@ -177,7 +169,7 @@ impl Layout {
             has_title: parts.header.unwrap_or(parts.first_row) > 0,
             sampled_rows: rows.len(),
             regular_rows: rows.iter().take_while(is_regular).count(),
-            syntax: Syntax { marks: marks.unwrap_or(Marks::POINT), ..sample.syntax },
+            syntax: Syntax { marks: marks.unwrap_or_default(), ..sample.syntax },
             marks_are_known: marks.is_some(),
             columns,
             // A header of numbers alone cannot be told from a row when it comes again.

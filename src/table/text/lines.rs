@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::chunks::{Chunk, Chunks};
-use super::number::{Marks, Reading};
+use super::number::Marks;
 use super::syntax::{BYTE_ORDER_MARK, Dialect, Line, first_line, trim};
 use crate::table::input::{Input, display_name, refuse_foreign};
 
@@ -14,7 +14,7 @@ pub(crate) struct Lines {
     chunks: Chunks,
     chunk: Chunk,
     line: Range<usize>,
-    name: String,
+    pub(super) name: String,
     /// The number of the present line, from 1.
     pub(super) number: usize,
 }
@@ -84,7 +84,7 @@ impl Lines {
     }
 
     pub(crate) fn number_in(field: &[u8]) -> Option<f64> {
-        if let Reading::Number(value) = Marks::POINT.read(field) { Some(value) } else { None }
+        Marks::POINT.read(field).filter(|value| !value.is_nan())
     }
 
     pub(crate) fn place(&self) -> String {

@@ -1,6 +1,5 @@
 //! Reads tables of text: the layout from the first lines, then the rest in chunks on all cores.
 
-mod bounds;
 mod chunks;
 mod comment_checks;
 mod comments;
@@ -33,8 +32,7 @@ pub(super) use list::NumberList;
 use parser::{Parsed, Parser};
 
 use super::FormatOptions;
-use super::block::{Block, Origin, Places};
-use super::columns::Column;
+use super::block::{Block, Origin};
 use super::input::Input;
 use super::options::{ColumnProjection, Span};
 use crate::control::{self, Control, note};
@@ -42,10 +40,13 @@ use crate::control::{self, Control, note};
 /// Bounds the memory, whatever the number of cores: a chunk's values take up to 2 MiB.
 const MAX_BATCH_CHUNKS: usize = 32;
 const MAX_BATCH_BYTES: usize = 16 << 20;
+const HALF_LINE: &str =
+    "dropping this last line, which is cut short; the file may still be being written";
 
+#[derive(Default)]
 pub(crate) struct TextTable {
     name: Arc<str>,
-    layout: Layout,
+    pub(super) layout: Layout,
     options: FormatOptions,
     header: Option<Header>,
     is_pdb: bool,
@@ -70,7 +71,19 @@ pub(crate) struct TextTable {
     /// The first field before a PLUMED restart, until the first after it is seen.
     time_before_restart: Option<f64>,
     empty_rows: usize,
-    watch: comment_checks::Watch,
+    watch: Watch,
+}
+
+/// Each thing is said once.
+#[derive(Default)]
+struct Watch {
+    has_hidden_row: bool,
+    has_rounded: bool,
+    is_octave: bool,
+    has_no_rows: bool,
+    /// The first number of the first row, until the first blank line among the rows is judged.
+    start: Option<f64>,
+    is_after_blank: bool,
 }
 
 impl TextTable {
@@ -107,33 +120,14 @@ impl TextTable {
             header,
             is_pdb,
             span,
-            rows: 0,
-            projection: ColumnProjection::default(),
             control: control.clone(),
             chunks,
-            unparsed: VecDeque::new(),
-            read_error: None,
             batch_chunks: MAX_BATCH_CHUNKS,
-            blocks: VecDeque::new(),
-            set: 0,
-            set_has_rows: false,
-            last_row: Vec::new(),
-            last_row_line: 0,
-            time_before_restart: None,
-            empty_rows: 0,
-            watch: comment_checks::Watch::default(),
+            ..Self::default()
         };
         table.inspect_head(&head.bytes);
         table.unparsed.push_back(head);
         Ok(table)
-    }
-
-    pub(super) fn columns(&self) -> &[Column] {
-        &self.layout.columns
-    }
-
-    pub(super) fn comments(&self) -> &[String] {
-        &self.layout.comments
     }
 
     pub(super) fn next_block(&mut self) -> Result<Option<Block>> {
@@ -238,7 +232,7 @@ impl TextTable {
             && self.lacks_digits(text, &parsed)
         {
             parsed.values.truncate(parsed.values.len() - columns);
-            self.warn_of_half_line(self.line + parsed.lines - 1);
+            self.warn(self.line + parsed.lines - 1, HALF_LINE);
         }
         if !self.layout.marks_are_known && memchr(b'.', &text[..parsed.bytes]).is_some() {
             self.layout.marks_are_known = true;
@@ -262,7 +256,7 @@ impl TextTable {
                 columns,
                 set: self.set,
                 kept: parsed.kept,
-                origin: Origin { file: self.name.clone(), places: Places::Lines(parsed.runs) },
+                origin: Origin::of_lines(self.name.clone(), parsed.runs),
             });
         }
         self.empty_rows += parsed.empty_rows;
@@ -273,10 +267,7 @@ impl TextTable {
 
 /// Whether a cell stands for a missing value or NaN.
 pub(super) fn is_missing(cell: &[u8]) -> bool {
-    match number::Marks::POINT.read(cell) {
-        number::Reading::Number(value) => value.is_nan(),
-        reading => reading == number::Reading::Missing,
-    }
+    number::Marks::POINT.read(cell).is_some_and(f64::is_nan)
 }
 
 /// Whether a cell is a number, with either decimal mark.

@@ -2,14 +2,7 @@
 
 use crate::table::DecimalMark;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Reading {
-    Number(f64),
-    Missing,
-    Text,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Marks {
     pub(super) decimal: DecimalMark,
     /// Whether `1,234` (or `1.234`, with decimal commas) is known to be a whole number.
@@ -25,17 +18,16 @@ impl Marks {
     }
 
     pub(super) fn reads(self, cell: &[u8]) -> bool {
-        matches!(self.read(cell), Reading::Number(_))
+        self.read(cell).is_some_and(|value| !value.is_nan())
     }
 
-    pub(super) fn read(self, cell: &[u8]) -> Reading {
+    /// Gives NaN for a missing value, and `None` for text.
+    pub(super) fn read(self, cell: &[u8]) -> Option<f64> {
         let is_plain = self.decimal == DecimalMark::Point || !cell.contains(&b'.');
         let plain = is_plain.then(|| fast_float2::parse::<f64, _>(cell).ok()).flatten();
         match plain.or_else(|| self.respell(cell)) {
-            Some(value) if value.is_nan() => Reading::Missing,
-            Some(value) => Reading::Number(value),
-            None if MISSING.iter().any(|word| word.as_bytes() == cell) => Reading::Missing,
-            None => Reading::Text,
+            Some(value) => Some(if value.is_nan() { f64::NAN } else { value }),
+            None => MISSING.iter().any(|word| word.as_bytes() == cell).then_some(f64::NAN),
         }
     }
 

@@ -1,86 +1,152 @@
-//! Words the faults of a row: what was found, and what to do about it.
+//! Errors for a faulty row, or for what lies before and after a table: what was found, and what to
+//! do about it.
 
-use super::layout::Layout;
-use super::number::{Marks, Reading};
-use super::parser::Fault;
-use super::syntax::Cell;
-use crate::control::{Message, Setting, message};
-use crate::table::Delimiter;
+use anyhow::{Error, Result};
+
+use super::headers::Trailer;
+use super::number::Marks;
+use super::parser::{Fault, Parser};
+use super::syntax::{Cell, Line, count_lines, first_line, lines};
+use super::{TextTable, opening};
+use crate::control::{self, Message, Setting, message};
 use crate::table::columns::{choice_of, quote, unfit_coordinate, without_text};
+use crate::table::{ColumnProjection, Delimiter};
 
-/// `row` is the text of the line.
-pub(super) fn describe(
-    fault: &Fault,
-    layout: &Layout,
-    picked: &[usize],
-    offers_keep: bool,
-    line: usize,
-    row: &[u8],
-) -> Message {
-    let (columns, width) = (&layout.columns, layout.columns.len());
-    match fault {
-        Fault::Width(found) => {
-            let (s, delimiter) =
-                (if *found == 1 { "" } else { "s" }, delimiter_name(layout.syntax.delimiter));
-            message!(
-                "the row has {found} field{s}, but the table has {width}\n  Mend or remove the line; \
+impl TextTable {
+    pub(super) fn refuse_skewed_box(&self) -> Result<()> {
+        let is_felt = self.projection.are_coordinates
+            && self.projection.uses_declared_periods
+            && self.projection.picked.iter().any(|&index| self.layout.columns[index].period > 0.0);
+        let line = self.header.as_ref().and_then(|header| header.skewed_box);
+        let Some(line) = line.filter(|_| is_felt) else { return Ok(()) };
+        let cause =
+            "the box is skewed (triclinic), and only a box with right angles can be periodic";
+        let refusal = message!("{cause}\n  To ignore the box, pass ", Setting::Period.to(0));
+        Err(Error::new(control::Error::from(refusal)).context(self.place(line)))
+    }
+
+    /// Call it once the rows that a header promises are read.
+    pub(super) fn refuse_trailer(&mut self) -> Result<()> {
+        let (after, cause, cure) = match self.header.as_ref().map(|header| header.trailer) {
+            None | Some(Trailer::Anything) => return Ok(()),
+            Some(Trailer::Nothing) => {
+                (0, "there are more rows than the header says", "Mend its count")
+            }
+            Some(Trailer::Frames { after }) => {
+                (after, "a second frame starts here", "Save each frame to a file of its own")
+            }
+        };
+        let Some(lines) = self.chunks.next_content(after) else { return Ok(()) };
+        self.line += lines;
+        let or_stop = self.up_to_here().map(|rows| message!(", or stop here with ", rows));
+        Err(self.error(message!("{cause}\n  {cure}", or_stop.unwrap_or_default())))
+    }
+
+    fn up_to_here(&self) -> Option<Message> {
+        let stop = self.span.rows_before + self.rows as u64;
+        self.span.is_last.then(|| Setting::Rows.to(format!(":{stop}")))
+    }
+
+    /// Further cures for a fault in the first unparsed line, which may be no part of the table.
+    pub(super) fn ways_around(&self, fault: &Fault) -> Message {
+        let (chunk, layout) = (&self.unparsed[0], &self.layout);
+        let may_be_footer = match fault {
+            Fault::Width(_) => true,
+            Fault::Text { column, .. } => self.rows > 0 || !layout.columns[*column].holds_text,
+            Fault::NoCoordinate { .. } => false,
+        };
+        if self.header.is_some() {
+            return Message::default();
+        }
+        let is_head = self.line == 1 + count_lines(&chunk.bytes[..chunk.start]);
+        let has_begun = self.rows > 2 || (self.rows > 0 && layout.header.is_some());
+        let above = (is_head && !has_begun && !layout.is_regular())
+            .then(|| opening::lines_above_table(&chunk.bytes, &self.options));
+        if let Some(above) = above.flatten().filter(|&above| above + 1 > layout.top_line) {
+            let start = above + 1;
+            return message!(
+                "\n  If the table starts at line {start}, pass ",
+                Setting::Skip.to(above)
+            );
+        }
+        let later = &chunk.text()[first_line(chunk.text()).len()..];
+        let next = lines(later).find(|line| layout.syntax.dialect.classify(line) == Line::Content);
+        let parser = Parser::new(layout, &self.projection, self.options.takes_empty_rows);
+        let is_row = |line| !parser.parse(line, 1).values.is_empty();
+        let is_footer = may_be_footer && self.rows > 0 && !next.is_some_and(is_row);
+        let cure = |rows| message!("\n  If the table ends above this line, pass ", rows);
+        self.up_to_here().filter(|_| is_footer).map(cure).unwrap_or_default()
+    }
+
+    /// Describes a fault in the first unparsed line.
+    pub(super) fn describe(&self, fault: &Fault) -> Message {
+        let Self { layout, projection: ColumnProjection { picked, offers_keep, .. }, .. } = self;
+        let row = first_line(self.unparsed[0].text());
+        let (columns, width) = (&layout.columns, layout.columns.len());
+        match fault {
+            Fault::Width(found) => {
+                let (s, delimiter) =
+                    (if *found == 1 { "" } else { "s" }, delimiter_name(layout.syntax.delimiter));
+                message!(
+                    "the row has {found} field{s}, but the table has {width}\n  Mend or remove the line; \
                  if the fields are not parted by {delimiter}, pass ",
-                Setting::Delimiter
-            )
-        }
-        Fault::NoCoordinate { column, value } => {
-            message!(columns[*column].describe(*column), unfit_coordinate(*value))
-        }
-        Fault::Text { column, text } => {
-            let (name, shown) =
-                (columns[*column].describe(*column), quote(&String::from_utf8_lossy(text)));
-            let mut cells = Vec::new();
-            layout.syntax.split(row, &mut cells);
-            let is_list =
-                |&index: &usize| cells.get(index).is_some_and(|cell| holds_list(cell.text));
-            if picked.iter().any(is_list)
-                || (holds_list(row) && !cells.iter().any(|cell| holds_list(cell.text)))
-            {
-                return message!(
-                    "{name} holds text ({shown}), and the row has a list saved as text\n  \
+                    Setting::Delimiter
+                )
+            }
+            Fault::NoCoordinate { column, value } => {
+                message!(columns[*column].describe(*column), unfit_coordinate(*value))
+            }
+            Fault::Text { column, text } => {
+                let (name, shown) =
+                    (columns[*column].describe(*column), quote(&String::from_utf8_lossy(text)));
+                let mut cells = Vec::new();
+                layout.syntax.split(row, &mut cells);
+                let is_list =
+                    |&index: &usize| cells.get(index).is_some_and(|cell| holds_list(cell.text));
+                if picked.iter().any(is_list)
+                    || (holds_list(row) && !cells.iter().any(|cell| holds_list(cell.text)))
+                {
+                    return message!(
+                        "{name} holds text ({shown}), and the row has a list saved as text\n  \
                      Save the lists in Parquet or as .npy, or as plain columns without brackets"
-                );
+                    );
+                }
+                if Marks::COMMA.grouped().reads(text) || Marks::POINT.grouped().reads(text) {
+                    return message!(
+                        "{name} holds {shown}, and the file does not show which mark is the decimal one\n  Pass ",
+                        Setting::Decimal.to("comma"),
+                        " or ",
+                        Setting::Decimal.to("point"),
+                        "; the other then parts thousands"
+                    );
+                }
+                let keeps = |&index: &usize| {
+                    let is_text = |cell: &Cell| layout.syntax.marks.read(cell.text).is_none();
+                    !columns[index].holds_text
+                        && !cells.get(index).is_some_and(is_text)
+                        && index != *column
+                };
+                let kept: Vec<_> = picked.iter().copied().filter(keeps).collect();
+                let mut cure = match (kept.is_empty(), columns[*column].holds_text) {
+                    (true, _) => message!(
+                        "Mend the line, or check ",
+                        Setting::Delimiter,
+                        " and ",
+                        Setting::Columns
+                    ),
+                    (_, true) => without_text(&kept, *offers_keep),
+                    _ => message!("Mend the line, or leave the column out with ", choice_of(&kept)),
+                };
+                let has_names = columns.iter().any(|column| column.name.is_some());
+                if self.line == layout.line && !has_names && !columns[*column].holds_text {
+                    cure = message!(
+                        cure,
+                        "; if this line is the header, pass ",
+                        Setting::Header.to("yes")
+                    );
+                }
+                message!("{name} holds text ({shown}), not a number\n  ", cure)
             }
-            if Marks::COMMA.grouped().reads(text) || Marks::POINT.grouped().reads(text) {
-                return message!(
-                    "{name} holds {shown}, and the file does not show which mark is the decimal one\n  Pass ",
-                    Setting::Decimal.to("comma"),
-                    " or ",
-                    Setting::Decimal.to("point"),
-                    "; the other then parts thousands"
-                );
-            }
-            let keeps = |&index: &usize| {
-                let is_text = |cell: &Cell| layout.syntax.read(*cell) == Reading::Text;
-                !columns[index].holds_text
-                    && !cells.get(index).is_some_and(is_text)
-                    && index != *column
-            };
-            let kept: Vec<_> = picked.iter().copied().filter(keeps).collect();
-            let mut cure = match (kept.is_empty(), columns[*column].holds_text) {
-                (true, _) => message!(
-                    "Mend the line, or check ",
-                    Setting::Delimiter,
-                    " and ",
-                    Setting::Columns
-                ),
-                (_, true) => without_text(&kept, offers_keep),
-                _ => message!("Mend the line, or leave the column out with ", choice_of(&kept)),
-            };
-            let has_names = columns.iter().any(|column| column.name.is_some());
-            if line == layout.line && !has_names && !columns[*column].holds_text {
-                cure = message!(
-                    cure,
-                    "; if this line is the header, pass ",
-                    Setting::Header.to("yes")
-                );
-            }
-            message!("{name} holds text ({shown}), not a number\n  ", cure)
         }
     }
 }

@@ -8,7 +8,6 @@ use std::sync::Arc;
 use arrow_array::builder::BinaryBuilder;
 
 use super::layout::Layout;
-use super::number::Reading;
 use super::syntax::{
     Cell, Dialect, Line, Syntax, count_lines, filled_width, first_line, lines, trim,
 };
@@ -298,11 +297,8 @@ impl<'w> Parser<'w> {
     }
 
     fn value(&self, column: usize, cell: Cell) -> Result<f64, Fault> {
-        let value = match self.syntax.read(cell) {
-            Reading::Number(value) => value,
-            Reading::Missing => f64::NAN,
-            Reading::Text => return Err(Fault::Text { column, text: cell.text.to_vec() }),
-        };
+        let value = self.syntax.marks.read(cell.text);
+        let value = value.ok_or_else(|| Fault::Text { column, text: cell.text.to_vec() })?;
         let is_fit = !self.projection.is_strict || value.abs() <= MAX_MAGNITUDE;
         if is_fit { Ok(value) } else { Err(Fault::NoCoordinate { column, value }) }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::number::{Marks, Reading, decimals};
+use super::number::{Marks, decimals};
 use super::syntax::{Cell, Dialect, Line, Syntax, count_lines, filled_width, first_line};
 use crate::table::{DecimalMark, Delimiter};
 
@@ -22,10 +22,9 @@ impl Kind {
     /// With either decimal mark, as that is not known yet.
     pub(super) fn of(cell: &[u8]) -> Self {
         match Marks::POINT.grouped().read(cell) {
-            Reading::Number(_) => Self::Number,
-            Reading::Missing => Self::Missing,
-            Reading::Text if Marks::COMMA.reads(cell) => Self::Number,
-            Reading::Text => Self::Text,
+            Some(value) if value.is_nan() => Self::Missing,
+            None if !Marks::COMMA.reads(cell) => Self::Text,
+            _ => Self::Number,
         }
     }
 }
@@ -159,11 +158,8 @@ impl<'a> Sample<'a> {
             if record.count(Kind::Number) > 0 || !has_numbers {
                 let vote = votes.entry(record.cells.len()).or_insert((0, usize::MAX - index));
                 // Lines of notes above a short table must not outvote it.
-                vote.0 += if index < self.records.len() / 2 && record.count(Kind::Text) > 0 {
-                    1
-                } else {
-                    8
-                };
+                let may_be_note = index < self.records.len() / 2 && record.count(Kind::Text) > 0;
+                vote.0 += if may_be_note { 1 } else { 8 };
             }
         }
         votes.into_iter().max_by_key(|&(_, vote)| vote).map_or(0, |(width, _)| width)

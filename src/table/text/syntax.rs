@@ -2,7 +2,7 @@
 
 use memchr::{memchr, memchr_iter, memchr2};
 
-use super::number::{Marks, Reading, touching_length};
+use super::number::{Marks, touching_length};
 use crate::points::MAX_COLUMNS;
 use crate::table::Delimiter;
 
@@ -10,8 +10,9 @@ pub(super) const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 /// What a spreadsheet puts in a cell whose formula fails. These start no comment.
 const ERROR_CELLS: [&str; 7] = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"];
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) enum Dialect {
+    #[default]
     Plain,
     /// Plain, and with no comments.
     Bare,
@@ -116,7 +117,7 @@ pub(super) fn filled_width(cells: &[Cell]) -> usize {
     cells.iter().rposition(|cell| !cell.is_void()).map_or(0, |last| last + 1)
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Syntax {
     pub(super) dialect: Dialect,
     pub(super) delimiter: Delimiter,
@@ -290,10 +291,6 @@ impl Syntax {
         let whole = &text[open + 1..end - 1];
         let cell = Cell { text: trim(whole), quoted: true, whole };
         if ends_cell { Quoted::Closed(cell, end) } else { Quoted::No }
-    }
-
-    pub(super) fn read(&self, cell: Cell) -> Reading {
-        self.marks.read(cell.text)
     }
 }
 

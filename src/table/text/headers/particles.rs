@@ -135,12 +135,9 @@ fn lammps_columns(names: &[&str]) -> Vec<Column> {
             .find(|name| names.contains(&name.as_str()))
     };
     let positions = Vec::from_iter(['x', 'y', 'z'].into_iter().filter_map(position));
+    let is_position = |name: &str| positions.iter().any(|position| position == name);
     let column = |&name: &&str| Column {
-        role: if positions.iter().any(|own| own == name) {
-            ColumnRole::Data
-        } else {
-            ColumnRole::Attribute
-        },
+        role: if is_position(name) { ColumnRole::Data } else { ColumnRole::Attribute },
         holds_text: ["element", "typelabel"].contains(&name),
         ..Column::named(name)
     };
