@@ -18,7 +18,7 @@ pub(crate) struct Column {
     pub(crate) name_is_guess: bool,
     pub(crate) cell_type: CellType,
     /// The start and the length of a box, if the values are shares of it.
-    pub(crate) stretch: Option<(f64, f64)>,
+    pub(crate) box_scaling: Option<(f64, f64)>,
     /// The structs and the list that start with this column, outermost first.
     pub(crate) groups: Vec<Arc<ColumnGroup>>,
     /// How many structs of Parquet enclose it. An element of a list has no depth.
@@ -129,7 +129,7 @@ pub(crate) fn overridden_by(setting: Setting) -> Message {
     message!(" (", setting, " overrides this)")
 }
 
-pub(crate) fn rounded(place: &str, column: &str) -> Note {
+pub(crate) fn rounding_note(place: &str, column: &str) -> Note {
     note!(
         SuspectInput: "{place}: {column} has a whole number too long for a double, which rounds it",
         "\n  If it is an id, leave it out with ", Setting::Columns, ", or copy it with ", Setting::Keep

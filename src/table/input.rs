@@ -121,7 +121,7 @@ pub(super) fn read_whole(mut bytes: impl Read) -> Result<Vec<u8>> {
 }
 
 /// Refuses content that is neither text nor NumPy's, by name where it is known.
-pub(super) fn refuse_foreign(head: &[u8]) -> Result<()> {
+pub(super) fn refuse_unsupported(head: &[u8]) -> Result<()> {
     const EXPORT: &str = "Save the numbers as text, CSV, Parquet or .npy";
     let trajectory = match head {
         [0, 0, 0x07, 0xcb | 0xe7, ..] => Some("a GROMACS .xtc"),

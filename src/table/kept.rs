@@ -28,9 +28,9 @@ pub(crate) enum CellType {
 impl CellType {
     /// The type of a column whose cells come from two files.
     pub(crate) fn shared_with(&self, other: &Self) -> Self {
-        let is_number = |own: &Self| match own {
+        let is_number = |cell_type: &Self| match cell_type {
             Self::Stored(field) => field.data_type().is_numeric(),
-            _ => *own == Self::Number,
+            _ => *cell_type == Self::Number,
         };
         if let (Self::Stored(first), Self::Stored(second)) = (self, other)
             && let Some(shared) = shared_type(first.data_type(), second.data_type())
@@ -137,14 +137,14 @@ impl Kept {
             return true;
         }
         let start = text.len();
-        let is_there = push_value(array, index, text);
+        let is_present = push_value(array, index, text);
         if let CellType::Stored(field) = &self.types[column]
             && field.extension_type_name() == Some("arrow.uuid")
             && text.len() == start + 32
         {
             [20, 16, 12, 8].into_iter().for_each(|at| text.insert(start + at, b'-'));
         }
-        is_there
+        is_present
     }
 
     /// The same columns, with each struct replaced by its fields, as a table of text needs.

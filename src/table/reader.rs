@@ -6,9 +6,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::columns::Column;
-use super::input::{Input, display_name, refuse_foreign};
+use super::input::{Input, display_name, refuse_unsupported};
 use super::npy::{self, Archive, ArraySequence, ArrayTable, StoredArray};
-use super::parquet::{self, ParquetTable, Part};
+use super::parquet::{self, ParquetTable, PartFile};
 use super::text::{NumberList, TextTable};
 use super::{Block, ColumnProjection, FormatOptions, Span};
 use crate::control::Control;
@@ -48,7 +48,8 @@ impl Table {
         let name: Arc<str> = display_name(path).into();
         let parts = parquet::parts_of(path).context(name.clone())?;
         if !parts.is_empty() {
-            let parts = parts.iter().map(|part| Part::within(path, part)).collect::<Result<_>>()?;
+            let parts =
+                parts.iter().map(|part| PartFile::within(path, part)).collect::<Result<_>>()?;
             return Ok(Self::Parquet(ParquetTable::new(parts, control, span)?.into()));
         }
         Self::new(Input::open(path).context(name.clone())?, name, options, span, control)
@@ -62,7 +63,7 @@ impl Table {
         control: &Control,
     ) -> Result<Self> {
         let open_array = |input| ArrayTable::open(input, name.clone(), control, span);
-        let foreign = refuse_foreign(&input.head);
+        let unsupported = refuse_unsupported(&input.head);
         let array = if npy::is_array(&input.head) {
             open_array(input)
         } else if npy::is_archive(&input.head) {
@@ -71,22 +72,23 @@ impl Table {
             if members.len() > 1 {
                 let arrays = ArraySequence::open(archive, members, &name, control, span);
                 let arrays = arrays.context(name)?;
-                arrays.table.remark_on_shape();
+                arrays.table.note_shape();
                 return Ok(Self::Arrays(arrays.into()));
             }
             archive.input(&members[0]).and_then(open_array)
-        } else if parquet::is_parquet(&input.head) || foreign.is_err() && parquet::is_named(&*name)
+        } else if parquet::is_parquet(&input.head)
+            || unsupported.is_err() && parquet::is_named(&*name)
         {
-            let part = Part::new(name.clone(), input.into_location().context(name)?)?;
+            let part = PartFile::new(name.clone(), input.into_location().context(name)?)?;
             return Ok(Self::Parquet(ParquetTable::new(vec![part], control, span)?.into()));
         } else if options.is_list {
             return Ok(Self::List(NumberList::open(input, &name, control)?.into()));
         } else {
-            foreign.context(name.clone())?;
+            unsupported.context(name.clone())?;
             return Ok(Self::Text(TextTable::open(input, name, options, span, control)?.into()));
         };
         let array = array.context(name)?;
-        array.remark_on_shape();
+        array.note_shape();
         Ok(Self::Array(array.into()))
     }
 

@@ -20,7 +20,7 @@ pub(crate) fn is_archive(head: &[u8]) -> bool {
 pub(crate) struct Archive(Location);
 
 /// Where an array lies. The crate's own reader borrows the archive, so it could not be handed on.
-pub(crate) struct Member {
+pub(crate) struct ArchiveMember {
     pub(crate) name: String,
     start: u64,
     length: u64,
@@ -34,7 +34,7 @@ impl<T: Read + Seek + Send> Seekable for T {}
 
 impl Archive {
     /// Also gives the array called `wanted`, or the only one, or those of a list.
-    pub(crate) fn open(input: Input, wanted: Option<&str>) -> Result<(Self, Vec<Member>)> {
+    pub(crate) fn open(input: Input, wanted: Option<&str>) -> Result<(Self, Vec<ArchiveMember>)> {
         let archive = Self(input.into_location()?);
         let mut directory = ZipArchive::new(archive.bytes()?).context(DAMAGED)?;
         let names = directory.file_names().map(|name| name.map(String::from));
@@ -42,7 +42,7 @@ impl Archive {
         let locate = |index: usize| {
             let member = directory.by_index_raw(index).context(DAMAGED)?;
             ensure!(!member.encrypted(), "the archive is encrypted");
-            Ok(Member {
+            Ok(ArchiveMember {
                 name: names[index].trim_end_matches(".npy").to_owned(),
                 start: member.data_start().context(DAMAGED)?,
                 length: member.compressed_size(),
@@ -62,8 +62,8 @@ impl Archive {
     }
 
     /// The `.npy` bytes of an array.
-    pub(crate) fn input(&self, member: &Member) -> Result<Input> {
-        let (&Member { start, length, checksum, .. }, mut file) = (member, self.bytes()?);
+    pub(crate) fn input(&self, member: &ArchiveMember) -> Result<Input> {
+        let (&ArchiveMember { start, length, checksum, .. }, mut file) = (member, self.bytes()?);
         file.seek(SeekFrom::Start(start))?;
         let bytes: Bytes = match member.method {
             CompressionMethod::Stored => Box::new(file.take(length)),
@@ -72,7 +72,7 @@ impl Archive {
                 "the archive is compressed in a way that NumPy does not write\n  Unpack it first"
             ),
         };
-        Input::new(Box::new(Verified { bytes: CrcReader::new(bytes), checksum }))
+        Input::new(Box::new(ChecksumReader { bytes: CrcReader::new(bytes), checksum }))
     }
 }
 
@@ -111,12 +111,12 @@ fn choose(files: &[String], wanted: Option<&str>) -> Result<Vec<usize>> {
     }
 }
 
-struct Verified {
+struct ChecksumReader {
     bytes: CrcReader<Bytes>,
     checksum: u32,
 }
 
-impl Read for Verified {
+impl Read for ChecksumReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.bytes.read(buffer)?;
         if count == 0 && !buffer.is_empty() && self.bytes.crc().sum() != self.checksum {

@@ -11,7 +11,7 @@ use crate::points::Real;
 use crate::table::columns::quote;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Kind {
+enum NumberKind {
     Float,
     Signed,
     Unsigned,
@@ -19,7 +19,7 @@ enum Kind {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Element {
-    kind: Kind,
+    kind: NumberKind,
     pub(super) size: usize,
     big_endian: bool,
 }
@@ -30,9 +30,9 @@ impl FromStr for Element {
     fn from_str(description: &str) -> Result<Self> {
         let code = description.trim_start_matches(['<', '>', '|', '=']);
         let (kind, size) = match code {
-            "f2" | "f4" | "f8" | "f16" => (Kind::Float, &code[1..]),
-            "i1" | "i2" | "i4" | "i8" => (Kind::Signed, &code[1..]),
-            "b1" | "u1" | "u2" | "u4" | "u8" => (Kind::Unsigned, &code[1..]),
+            "f2" | "f4" | "f8" | "f16" => (NumberKind::Float, &code[1..]),
+            "i1" | "i2" | "i4" | "i8" => (NumberKind::Signed, &code[1..]),
+            "b1" | "u1" | "u2" | "u4" | "u8" => (NumberKind::Unsigned, &code[1..]),
             "O" | "O4" | "O8" => bail!(
                 "it holds pickled Python objects, such as a list of trajectories\n  \
                  Save it with numpy.savez(FILE, *arrays)"
@@ -48,11 +48,11 @@ impl FromStr for Element {
 
 impl Element {
     pub(super) fn is_float_of(self, size: usize) -> bool {
-        self.kind == Kind::Float && self.size == size
+        self.kind == NumberKind::Float && self.size == size
     }
 
     pub(super) fn is_long_integer(self) -> bool {
-        self.kind != Kind::Float && self.size == 8
+        self.kind != NumberKind::Float && self.size == 8
     }
 
     /// Whether the stored bytes are already those of a `T`.
@@ -63,10 +63,12 @@ impl Element {
     pub(super) fn data_type(self) -> DataType {
         use DataType::*;
         match self.kind {
-            Kind::Float if self.size <= 4 => Float32,
-            Kind::Float => Float64,
-            Kind::Signed => [Int8, Int16, Int32, Int64][self.size.ilog2() as usize].clone(),
-            Kind::Unsigned => [UInt8, UInt16, UInt32, UInt64][self.size.ilog2() as usize].clone(),
+            NumberKind::Float if self.size <= 4 => Float32,
+            NumberKind::Float => Float64,
+            NumberKind::Signed => [Int8, Int16, Int32, Int64][self.size.ilog2() as usize].clone(),
+            NumberKind::Unsigned => {
+                [UInt8, UInt16, UInt32, UInt64][self.size.ilog2() as usize].clone()
+            }
         }
     }
 
@@ -107,18 +109,18 @@ impl Element {
             }};
         }
         match (self.kind, self.size) {
-            (Kind::Float, 2) => convert!(half::f16, f64::from),
-            (Kind::Float, 4) => convert!(f32, f64::from),
-            (Kind::Float, 8) => convert!(f64, f64::from),
-            (Kind::Float, _) => convert!(u128, long_double),
-            (Kind::Signed, 1) => convert!(i8, f64::from),
-            (Kind::Signed, 2) => convert!(i16, f64::from),
-            (Kind::Signed, 4) => convert!(i32, f64::from),
-            (Kind::Signed, _) => convert!(i64, |n| n as f64),
-            (Kind::Unsigned, 1) => convert!(u8, f64::from),
-            (Kind::Unsigned, 2) => convert!(u16, f64::from),
-            (Kind::Unsigned, 4) => convert!(u32, f64::from),
-            (Kind::Unsigned, _) => convert!(u64, |n| n as f64),
+            (NumberKind::Float, 2) => convert!(half::f16, f64::from),
+            (NumberKind::Float, 4) => convert!(f32, f64::from),
+            (NumberKind::Float, 8) => convert!(f64, f64::from),
+            (NumberKind::Float, _) => convert!(u128, long_double),
+            (NumberKind::Signed, 1) => convert!(i8, f64::from),
+            (NumberKind::Signed, 2) => convert!(i16, f64::from),
+            (NumberKind::Signed, 4) => convert!(i32, f64::from),
+            (NumberKind::Signed, _) => convert!(i64, |n| n as f64),
+            (NumberKind::Unsigned, 1) => convert!(u8, f64::from),
+            (NumberKind::Unsigned, 2) => convert!(u16, f64::from),
+            (NumberKind::Unsigned, 4) => convert!(u32, f64::from),
+            (NumberKind::Unsigned, _) => convert!(u64, |n| n as f64),
         }
     }
 }

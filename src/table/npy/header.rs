@@ -46,7 +46,7 @@ impl ArrayHeader {
             .split(|byte| !byte.is_ascii_digit());
         let size: f64 = numbers
             .filter_map(|digits| fast_float2::parse::<f64, _>(digits).ok())
-            .map(|own| own.max(1.0))
+            .map(|length| length.max(1.0))
             .product();
         ensure!(brackets == 2, BROKEN);
         ensure!(size < 1e19, "its shape is far beyond the limits on rows and columns");

@@ -14,13 +14,13 @@ use anyhow::{Context, Result, bail, ensure};
 use arrow_schema::Field;
 use rayon::prelude::*;
 
-use archive::Member;
+use archive::ArchiveMember;
 pub(crate) use archive::{Archive, is_archive};
 use element::Element;
 pub(crate) use header::ArrayHeader;
 
 use super::block::{Block, Origin};
-use super::columns::{Column, rounded};
+use super::columns::{Column, rounding_note};
 use super::input::{Bytes, DAMAGED, Input, read_whole};
 use super::kept::{CellType, KeptCells};
 use super::options::{ColumnProjection, Span};
@@ -37,7 +37,7 @@ pub(crate) fn is_array(head: &[u8]) -> bool {
 
 /// An array and the columns wanted of it.
 #[derive(Clone)]
-struct Array {
+struct ArrayDecoder {
     name: Arc<str>,
     header: ArrayHeader,
     element: Element,
@@ -46,7 +46,7 @@ struct Array {
     has_rounded: Arc<Once>,
 }
 
-impl Array {
+impl ArrayDecoder {
     fn block_rows(&self) -> usize {
         (BLOCK_BYTES / self.row_bytes().max(1)).max(1)
     }
@@ -86,7 +86,7 @@ impl Array {
         {
             let (name, width) = (&self.name, self.picked.len());
             let (row, column) = (first_row + at / width, self.picked[at % width] + 1);
-            let note = rounded(&format!("{name}, row {row}"), &format!("column {column}"));
+            let note = rounding_note(&format!("{name}, row {row}"), &format!("column {column}"));
             self.has_rounded.call_once(|| self.control.note(note));
         }
     }
@@ -116,7 +116,7 @@ impl Array {
 }
 
 pub(crate) struct ArrayTable {
-    array: Array,
+    array: ArrayDecoder,
     pub(super) columns: Vec<Column>,
     kept: Vec<usize>,
     most_rows: usize,
@@ -143,7 +143,7 @@ impl ArrayTable {
         );
         let (element, control): (Element, _) = (header.description.parse()?, control.clone());
         let (picked, has_rounded) = (Vec::new(), Arc::new(Once::new()));
-        let array = Array { name, element, header, picked, control, has_rounded };
+        let array = ArrayDecoder { name, element, header, picked, control, has_rounded };
         let path = input.random_access().map(PathBuf::from);
         if let Some(path) = &path {
             array
@@ -161,9 +161,13 @@ impl ArrayTable {
         Ok(Self { columns, array, kept: Vec::new(), most_rows, bytes, path, buffer, next_row: 0 })
     }
 
-    pub(super) fn remark_on_shape(&self) {
-        let Array { name, header: ArrayHeader { rows, row_shape, columns, .. }, control, .. } =
-            &self.array;
+    pub(super) fn note_shape(&self) {
+        let ArrayDecoder {
+            name,
+            header: ArrayHeader { rows, row_shape, columns, .. },
+            control,
+            ..
+        } = &self.array;
         if row_shape.len() > 1 {
             let shape = Vec::from_iter(row_shape.iter().map(usize::to_string)).join(", ");
             control.note(note!(
@@ -241,7 +245,7 @@ impl ArrayTable {
 
 /// An array in C order in a regular file. It holds no open file, as there may be thousands.
 pub(crate) struct StoredArray {
-    array: Array,
+    array: ArrayDecoder,
     path: PathBuf,
 }
 
@@ -281,7 +285,7 @@ impl StoredArray {
 pub(crate) struct ArraySequence {
     archive: Archive,
     /// Each with its name for messages.
-    members: Vec<(Arc<str>, Member)>,
+    members: Vec<(Arc<str>, ArchiveMember)>,
     set: usize,
     pub(super) table: ArrayTable,
     span: Span,
@@ -291,12 +295,12 @@ pub(crate) struct ArraySequence {
 impl ArraySequence {
     pub(super) fn open(
         archive: Archive,
-        members: Vec<Member>,
+        members: Vec<ArchiveMember>,
         name: &str,
         control: &Control,
         span: Span,
     ) -> Result<Self> {
-        let read = |member: &Member| {
+        let read = |member: &ArchiveMember| {
             let header = ArrayHeader::read(&mut archive.input(member)?.bytes)?;
             ensure!(header.rows > 0, "it is empty\n  Save the archive without it");
             Ok((header.description.parse::<Element>()?, header))
@@ -305,20 +309,22 @@ impl ArraySequence {
         let (elements, headers): (Vec<_>, Vec<_>) = headers.collect::<Result<_>>()?;
         let ArrayHeader { rows, columns, .. } = headers[0];
         if let Some(other) = headers.iter().position(|header| header.columns != columns) {
-            let (own, first) = (headers[other].columns, &members[0].name);
+            let (found, first) = (headers[other].columns, &members[0].name);
             bail!(
-                "arr_{other} has {own} columns, but {first} has {columns}\n  As trajectories, they need the same"
+                "arr_{other} has {found} columns, but {first} has {columns}\n  As trajectories, they need the same"
             );
         }
         let is_like_columns =
-            headers.iter().all(|own| own.row_shape.is_empty() && own.rows == rows);
-        if is_like_columns && elements.iter().all(|own| own.is_float_of(4) || own.is_float_of(8)) {
+            headers.iter().all(|header| header.row_shape.is_empty() && header.rows == rows);
+        if is_like_columns
+            && elements.iter().all(|element| element.is_float_of(4) || element.is_float_of(8))
+        {
             let count = members.len();
             control.note(note!(Reading: "{name}: its {count} arrays are read as trajectories, not as columns"));
         }
         let is_single = elements.iter().all(|element| element.is_float_of(4));
-        let named = |member: Member| (format!("{name} ({})", member.name).into(), member);
-        let members: Vec<(Arc<str>, Member)> = members.into_iter().map(named).collect();
+        let named = |member: ArchiveMember| (format!("{name} ({})", member.name).into(), member);
+        let members: Vec<(Arc<str>, ArchiveMember)> = members.into_iter().map(named).collect();
         let table =
             ArrayTable::open(archive.input(&members[0].1)?, members[0].0.clone(), control, span)?;
         Ok(Self { archive, members, set: 0, table, span, is_single })

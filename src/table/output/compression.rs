@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::atomic::AtomicFile;
 
-pub(super) enum Sink {
+pub(super) enum Compressor {
     Plain(AtomicFile),
     Gzip(flate2::write::GzEncoder<AtomicFile>),
     Zstd(zstd::Encoder<'static, AtomicFile>),
@@ -12,11 +12,11 @@ pub(super) enum Sink {
     Xz(Box<lzma_rust2::XzWriter<AtomicFile>>),
 }
 
-impl Sink {
+impl Compressor {
     /// Also gives the file name without the extension of the compression.
     pub(super) fn new(file: AtomicFile, name: &str) -> io::Result<(Self, &str)> {
         let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
-        let sink = match extension {
+        let compressor = match extension {
             "gz" => Self::Gzip(flate2::write::GzEncoder::new(file, Default::default())),
             "zst" | "zstd" => {
                 let mut encoder = zstd::Encoder::new(file, zstd::DEFAULT_COMPRESSION_LEVEL)?;
@@ -30,7 +30,7 @@ impl Sink {
             }
             _ => return Ok((Self::Plain(file), name)),
         };
-        Ok((sink, stem))
+        Ok((compressor, stem))
     }
 
     pub(super) fn writer(&mut self) -> &mut dyn Write {

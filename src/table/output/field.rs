@@ -21,7 +21,7 @@ pub(crate) enum Field<'a> {
 
 /// A cell of any field, or `None` for a missing one.
 #[derive(Clone, Copy)]
-pub(super) enum Entry<'a> {
+pub(super) enum OutputCell<'a> {
     Integer(Option<i64>),
     Float(Option<f64>),
     Text(Option<&'a [u8]>),
@@ -72,7 +72,7 @@ fn copy<T: Copy + Into<U>, U>(rows: &ArrayView2<T>, row: usize, cells: &mut [U])
 
 /// Shows all cells of these lines in order.
 #[inline(always)]
-pub(super) fn visit(fields: &[Field], lines: Range<usize>, mut show: impl FnMut(Entry)) {
+pub(super) fn visit(fields: &[Field], lines: Range<usize>, mut show: impl FnMut(OutputCell)) {
     let widest = fields.iter().map(Field::width).max().unwrap_or(0);
     let (mut integers, mut floats) = (vec![0; widest], vec![0.0; widest]);
     let mut cell = Vec::new();
@@ -80,24 +80,24 @@ pub(super) fn visit(fields: &[Field], lines: Range<usize>, mut show: impl FnMut(
         for field in fields {
             match field {
                 Field::Integers(width, fill) => {
-                    let is_there = fill(line, &mut integers[..*width]);
+                    let is_present = fill(line, &mut integers[..*width]);
                     for &value in &integers[..*width] {
-                        show(Entry::Integer(is_there.then_some(value)));
+                        show(OutputCell::Integer(is_present.then_some(value)));
                     }
                 }
                 Field::Floats(width, fill) => {
-                    let is_there = fill(line, &mut floats[..*width]);
+                    let is_present = fill(line, &mut floats[..*width]);
                     for &value in &floats[..*width] {
-                        show(Entry::Float(is_there.then_some(value)));
+                        show(OutputCell::Float(is_present.then_some(value)));
                     }
                 }
-                Field::Text(text) => show(Entry::Text(Some(text(line).as_bytes()))),
+                Field::Text(text) => show(OutputCell::Text(Some(text(line).as_bytes()))),
                 Field::Kept(kept) => {
                     for (column, cell_type) in kept.types.iter().enumerate() {
                         cell.clear();
-                        let is_there = kept.push_text(line, column, &mut cell)
+                        let is_present = kept.push_text(line, column, &mut cell)
                             && !(cell.is_empty() && *cell_type == CellType::Number);
-                        show(Entry::Text(is_there.then_some(&cell)));
+                        show(OutputCell::Text(is_present.then_some(&cell)));
                     }
                 }
             }
@@ -105,7 +105,7 @@ pub(super) fn visit(fields: &[Field], lines: Range<usize>, mut show: impl FnMut(
     }
 }
 
-impl Entry<'_> {
+impl OutputCell<'_> {
     /// The bytes of an `<i8` if `as_integer`, else of an `<f8`.
     #[inline(always)]
     pub(super) fn npy_bytes(self, as_integer: bool) -> [u8; 8] {

@@ -18,7 +18,7 @@ use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
 pub(crate) use atomic::{AtomicDir, AtomicFile, FinishedFile, commit_all};
-use compression::Sink;
+use compression::Compressor;
 pub(crate) use field::{Field, Number};
 use parquet::ParquetWriter;
 pub(crate) use temporary::remove_temporaries;
@@ -60,7 +60,7 @@ impl Shape {
 /// of times, and commit. Dropped without a commit, it leaves an earlier file as it was.
 pub(crate) struct Output {
     name: String,
-    sink: Sink,
+    compressor: Compressor,
     format: Format,
     names: Vec<String>,
     shape: Option<Shape>,
@@ -81,7 +81,7 @@ impl Output {
         let file = AtomicFile::create(path)?;
         let name = file.name.clone();
         let lowercase = name.to_lowercase();
-        let (sink, stem) = Sink::new(file, &lowercase)?;
+        let (compressor, stem) = Compressor::new(file, &lowercase)?;
         let format = match stem.rsplit_once('.').map_or("", |(_, extension)| extension) {
             "csv" => Format::Text { separator: b',' },
             "tsv" => Format::Text { separator: b'\t' },
@@ -94,13 +94,24 @@ impl Output {
             ),
             _ => Format::Text { separator: b' ' },
         };
-        let can_rewrite = matches!(&sink, Sink::Plain(file) if file.can_rewrite());
+        let can_rewrite = matches!(&compressor, Compressor::Plain(file) if file.can_rewrite());
         let spool = (format == Format::Npz || format == Format::Npy && !can_rewrite)
             .then(tempfile::tempfile)
             .transpose();
         let spool = spool.with_context(|| format!("cannot make a temporary file for {name}"))?;
         let (names, shape, rows, trajectories, parquet, digits) = Default::default();
-        Ok(Self { name, sink, format, names, shape, rows, trajectories, spool, parquet, digits })
+        Ok(Self {
+            name,
+            compressor,
+            format,
+            names,
+            shape,
+            rows,
+            trajectories,
+            spool,
+            parquet,
+            digits,
+        })
     }
 
     pub(crate) fn takes_comments(&self) -> bool {
@@ -136,7 +147,7 @@ impl Output {
     pub(crate) fn write_text(&mut self, text: &[u8]) -> Result<()> {
         let cure = "Give it a name that does not end in .npy, .npz or .parquet";
         ensure!(self.takes_comments(), "{} must be text, as it has # lines\n  {cure}", self.name);
-        Ok(self.sink.writer().write_all(text)?)
+        Ok(self.compressor.writer().write_all(text)?)
     }
 
     /// Names the columns, for the formats that have a header. Call it before any rows.
@@ -155,15 +166,17 @@ impl Output {
         match (self.format, &mut self.parquet) {
             (Format::Text { separator }, _) => self.write_pieces(lines, columns, |lines, text| {
                 let mut numbers = (1..columns + 1).cycle();
-                field::visit(fields, lines, |entry| {
-                    entry.push_text(separator, digits, text);
+                field::visit(fields, lines, |cell| {
+                    cell.push_text(separator, digits, text);
                     text.push(if numbers.next() == Some(columns) { b'\n' } else { separator });
                 });
             }),
             (Format::Npy | Format::Npz, _) => self.write_pieces(lines, columns, |lines, bytes| {
-                field::visit(fields, lines, |entry| bytes.extend(entry.npy_bytes(integers)));
+                field::visit(fields, lines, |cell| bytes.extend(cell.npy_bytes(integers)));
             }),
-            (_, Some(parquet)) if columns > 0 => parquet.write(fields, lines, self.sink.writer()),
+            (_, Some(parquet)) if columns > 0 => {
+                parquet.write(fields, lines, self.compressor.writer())
+            }
             _ => Ok(()),
         }
     }
@@ -192,7 +205,7 @@ impl Output {
             None => self.start(&[Field::Floats(self.names.len(), Box::new(|_, _| false))])?,
         };
         if let Some(parquet) = self.parquet {
-            parquet.finish(self.sink.writer())?;
+            parquet.finish(self.compressor.writer())?;
         }
         if let Some(spool) = &mut self.spool {
             spool.rewind()?;
@@ -201,13 +214,13 @@ impl Output {
                 let written = self.trajectories.ranges().filter(|range| range.start < self.rows);
                 let lengths = written.map(|range| range.end.min(self.rows) - range.start);
                 let lengths = lengths.chain((self.rows == 0).then_some(0));
-                write_npz(spool, shape, lengths, self.sink.writer())?;
+                write_npz(spool, shape, lengths, self.compressor.writer())?;
             } else {
-                self.sink.writer().write_all(&shape.npy_header(self.rows))?;
-                io::copy(spool, self.sink.writer())?;
+                self.compressor.writer().write_all(&shape.npy_header(self.rows))?;
+                io::copy(spool, self.compressor.writer())?;
             }
         }
-        let mut file = self.sink.finish()?;
+        let mut file = self.compressor.finish()?;
         if self.format == Format::Npy && self.spool.is_none() {
             file.rewrite_start(&shape.npy_header(self.rows))?;
         }
@@ -225,11 +238,11 @@ impl Output {
             let names = self.names.iter().cloned().chain(unnamed).take(shape.columns);
             match self.format {
                 Format::Npy if self.spool.is_none() => {
-                    self.sink.writer().write_all(&shape.npy_header(0))?;
+                    self.compressor.writer().write_all(&shape.npy_header(0))?;
                 }
                 Format::Text { separator } if separator != b' ' && shape.columns > 0 => {
                     let header = text_header(names, separator)?;
-                    self.sink.writer().write_all(&header)?;
+                    self.compressor.writer().write_all(&header)?;
                 }
                 Format::Parquet => {
                     self.parquet = Some(ParquetWriter::new(&distinct(names), fields)?)
@@ -256,7 +269,7 @@ impl Output {
         self.rows += rows;
         let writer = match &mut self.spool {
             Some(spool) => spool,
-            None => self.sink.writer(),
+            None => self.compressor.writer(),
         };
         let piece_rows = PIECE_VALUES.div_ceil(columns);
         if rows <= piece_rows / 4 {
@@ -277,9 +290,9 @@ impl Output {
                     let encode = &encode;
                     scope.spawn(move |_| {
                         // Adjacent vectors share a cache line, so each is moved out while it grows.
-                        let mut own = std::mem::take(bytes);
-                        encode(start..rows.min(start + piece_rows), &mut own);
-                        *bytes = own;
+                        let mut piece = std::mem::take(bytes);
+                        encode(start..rows.min(start + piece_rows), &mut piece);
+                        *bytes = piece;
                     });
                 }
                 encoded

@@ -48,7 +48,7 @@ impl ParquetWriter {
                 kept.types.iter().enumerate().map(column).collect()
             }
         });
-        let columns = Vec::from_iter(columns.zip(names).map(|(own, name)| own.with_name(name)));
+        let columns = Vec::from_iter(columns.zip(names).map(|(field, name)| field.with_name(name)));
         let entries = metadata.iter().map(|(key, value)| KeyValue::new(key.clone(), value.clone()));
         let mut entries = Vec::from_iter(entries);
         entries.sort_by(|a, b| a.key.cmp(&b.key));
@@ -122,9 +122,9 @@ fn numbers<T: ArrowPrimitiveType>(
         Vec::from_iter((0..width).map(|_| PrimitiveBuilder::<T>::with_capacity(lines.len())));
     let mut cells = vec![T::Native::default(); width];
     for line in lines.clone() {
-        let is_there = fill(line, &mut cells);
+        let is_present = fill(line, &mut cells);
         for (column, &cell) in columns.iter_mut().zip(&cells) {
-            column.append_option((is_there && cell.partial_cmp(&cell).is_some()).then_some(cell));
+            column.append_option((is_present && cell.partial_cmp(&cell).is_some()).then_some(cell));
         }
     }
     columns.iter_mut().map(|column| Arc::new(column.finish()) as ArrayRef).collect()
@@ -139,9 +139,9 @@ fn kept_array(kept: &Kept, column: usize, lines: Range<usize>, to: &DataType) ->
         let mut text = Vec::new();
         for line in lines {
             text.clear();
-            let is_there = kept.push_text(line, column, &mut text)
+            let is_present = kept.push_text(line, column, &mut text)
                 && !(kept.types[column] == CellType::Number && is_missing(&text));
-            strings.append_option(is_there.then(|| String::from_utf8_lossy(&text)));
+            strings.append_option(is_present.then(|| String::from_utf8_lossy(&text)));
         }
         Arc::new(strings.finish())
     };
@@ -158,7 +158,7 @@ fn number_type(kept: &Kept, column: usize) -> DataType {
 /// What pandas and GeoParquet have noted of the kept columns. The notes of other programs may list
 /// all columns, and would hide the results.
 fn kept_metadata(kept: &Kept) -> HashMap<String, String> {
-    let is_kept = |name: &str| kept.names.iter().any(|own| own == name);
+    let is_kept = |name: &str| kept.names.iter().any(|kept_name| kept_name == name);
     let geo = || {
         let mut geo: Value = serde_json::from_str(kept.metadata.get("geo")?).ok()?;
         let columns = geo.get_mut("columns")?.as_object_mut()?;

@@ -11,7 +11,7 @@ use arrow_select::take::take;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 use rayon::prelude::*;
 
-use super::part::{Part, guarded};
+use super::part::{PartFile, catch_damage};
 use super::schema::Leaf;
 use crate::control::{Setting, refuse};
 use crate::points::Real;
@@ -43,7 +43,7 @@ pub(super) struct GroupReader {
 
 /// The top-level fields that were read of some rows.
 pub(super) struct Batch<'a> {
-    part: &'a Part,
+    part: &'a PartFile,
     /// In the order of the part's fields.
     arrays: Vec<Option<ArrayRef>>,
     pub(super) rows: usize,
@@ -52,7 +52,7 @@ pub(super) struct Batch<'a> {
 
 impl GroupReader {
     pub(super) fn open(
-        part: &Part,
+        part: &PartFile,
         group: RowGroup,
         roots: impl Iterator<Item = usize>,
         batch_rows: usize,
@@ -63,16 +63,19 @@ impl GroupReader {
         places.dedup();
         let batch_rows = batch_rows.min(group.rows);
         let shares = places.par_chunks(places.len().div_ceil(rayon::current_num_threads()).max(1));
-        let open = |own: &[usize]| Ok((own.to_vec(), part.reader(group.index, own, batch_rows)?));
+        let open =
+            |share: &[usize]| Ok((share.to_vec(), part.reader(group.index, share, batch_rows)?));
         Ok(Self { group, batch_rows, readers: shares.map(open).collect::<Result<_>>()? })
     }
 
     /// Call this only while rows are left.
-    pub(super) fn next<'a>(&mut self, part: &'a Part) -> Result<Batch<'a>> {
+    pub(super) fn next<'a>(&mut self, part: &'a PartFile) -> Result<Batch<'a>> {
         let rows = self.batch_rows.min(self.group.rows);
         let read = |(places, reader): &mut (Vec<usize>, ParquetRecordBatchReader)| {
-            guarded(&part.name, || match reader.next().transpose()? {
-                Some(own) if own.num_rows() >= rows && own.num_columns() == places.len() => Ok(own),
+            catch_damage(&part.name, || match reader.next().transpose()? {
+                Some(batch) if batch.num_rows() >= rows && batch.num_columns() == places.len() => {
+                    Ok(batch)
+                }
                 _ => anyhow::bail!("a column ends before its rows do"),
             })
         };
@@ -225,8 +228,8 @@ fn fill_tile<T: Real>(
             match lanes[lane] {
                 (numbers, 1) => line[..rows].copy_from_slice(&numbers[first..][..rows]),
                 (numbers, width) => {
-                    let own = numbers[first * width + element..].iter().step_by(width);
-                    line.iter_mut().zip(own).for_each(|(slot, &number)| *slot = number);
+                    let column = numbers[first * width + element..].iter().step_by(width);
+                    line.iter_mut().zip(column).for_each(|(slot, &number)| *slot = number);
                 }
             }
         }

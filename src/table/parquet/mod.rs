@@ -1,6 +1,6 @@
 //! Reads Parquet through Arrow: one file, or a directory of parts.
 
-mod content;
+mod checked_reader;
 mod group;
 mod part;
 mod schema;
@@ -14,20 +14,20 @@ use indexmap::IndexSet;
 use rayon::prelude::*;
 
 use group::{Batch, GroupReader, RowGroup, fill_rows};
-pub(super) use part::{Part, is_parquet};
+pub(super) use part::{PartFile, is_parquet};
 pub(crate) use part::{is_named, parts_of};
 use schema::{Leaf, ParquetSchema};
 
-use super::columns::{PlacedColumn, quote, rounded, without_text};
+use super::columns::{PlacedColumn, quote, rounding_note, without_text};
 use super::{Block, CellType, ColumnProjection, KeptCells, Origin, Span};
 use crate::control::{Control, lock, message, refuse};
 use crate::points::{FIRST_SPARSE_WHOLE, Real};
 
 /// Null lists that are passed over in search of the length of the others.
-const MOST_NULL_LISTS: usize = 1 << 22;
+const MAX_NULL_LISTS: usize = 1 << 22;
 
 pub(crate) struct ParquetTable {
-    parts: Vec<Part>,
+    parts: Vec<PartFile>,
     groups: Vec<RowGroup>,
     pub(super) schema: ParquetSchema,
     pub(super) projection: ColumnProjection,
@@ -39,7 +39,7 @@ pub(crate) struct ParquetTable {
 
 impl ParquetTable {
     /// There is at least one part.
-    pub(super) fn new(mut parts: Vec<Part>, control: &Control, span: Span) -> Result<Self> {
+    pub(super) fn new(mut parts: Vec<PartFile>, control: &Control, span: Span) -> Result<Self> {
         // Spark writes parts with no rows, and those lack the directories of a partition.
         if parts.iter().any(|part| part.rows > 0) {
             parts.retain(|part| part.rows > 0);
@@ -48,9 +48,9 @@ impl ParquetTable {
         others.iter_mut().try_for_each(|part| part.align_with(first))?;
         let mut groups = Vec::new();
         let mut rows_left = span.most_rows;
-        for (part, own) in parts.iter().enumerate() {
+        for (part, file) in parts.iter().enumerate() {
             let mut first_row = 0;
-            for (index, group) in own.metadata.metadata().row_groups().iter().enumerate() {
+            for (index, group) in file.metadata.metadata().row_groups().iter().enumerate() {
                 let rows = (group.num_rows() as usize).min(rows_left);
                 groups.extend((rows > 0).then_some(RowGroup { part, index, first_row, rows }));
                 first_row += rows;
@@ -167,8 +167,10 @@ impl ParquetTable {
         let leaves = Vec::from_iter(leaves.into_iter().map(|leaf| &self.schema.leaves[leaf]));
         let numbers: Vec<_> = leaves.par_iter().map(|leaf| batch.numbers::<T>(leaf)).collect();
         let numbers = numbers.into_iter().collect::<Result<Vec<_>>>()?;
-        let lanes =
-            numbers.iter().zip(&leaves).map(|(own, leaf)| (bytemuck::cast_slice(own), leaf.width));
+        let lanes = numbers
+            .iter()
+            .zip(&leaves)
+            .map(|(bytes, leaf)| (bytemuck::cast_slice(bytes), leaf.width));
         fill_rows(targets, &Vec::from_iter(lanes), &slots);
         self.warn_of_rounding(batch, targets);
         Ok(())
@@ -181,10 +183,11 @@ impl ParquetTable {
             if let CellType::Stored(field) = &self.schema.columns[index].cell_type
                 && field.data_type().is_integer()
                 && field.data_type().primitive_width() == Some(8)
-                && let Some(row) = values.position(|&own| own.into().abs() >= FIRST_SPARSE_WHOLE)
+                && let Some(row) =
+                    values.position(|&value| value.into().abs() >= FIRST_SPARSE_WHOLE)
             {
                 let column = format!("the column {}", quote(&self.leaf_of(index).name));
-                let note = rounded(&batch.origin.place(row), &column);
+                let note = rounding_note(&batch.origin.place(row), &column);
                 self.has_rounded.call_once(|| self.control.note(note));
             }
         }
@@ -216,17 +219,17 @@ impl ParquetTable {
 }
 
 /// The length of the first list that has any elements, or 1 if none has.
-fn first_list_length(parts: &[Part], groups: &[RowGroup], leaf: &Leaf) -> Result<usize> {
+fn first_list_length(parts: &[PartFile], groups: &[RowGroup], leaf: &Leaf) -> Result<usize> {
     let mut rows = 0;
     for &group in groups {
         let part = &parts[group.part];
         let mut reader = GroupReader::open(part, group, [leaf.root].into_iter(), 16)?;
-        while reader.group.rows > 0 && rows < MOST_NULL_LISTS {
+        while reader.group.rows > 0 && rows < MAX_NULL_LISTS {
             let batch = reader.next(part)?;
             let (starts, lists) = batch.leaf(leaf)?.lists.expect("the leaf is within a list");
             let valid = (0..batch.rows).filter(|&row| lists.is_valid(row));
             if let Some(length) =
-                valid.map(|row| starts[row + 1] - starts[row]).find(|&own| own > 0)
+                valid.map(|row| starts[row + 1] - starts[row]).find(|&length| length > 0)
             {
                 return Ok(length);
             }

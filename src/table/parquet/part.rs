@@ -15,11 +15,11 @@ use parquet::arrow::arrow_reader::{
     ParquetRecordBatchReaderBuilder,
 };
 
-use super::content::Content;
+use super::checked_reader::CheckedReader;
 use crate::table::input::Location;
 
 /// Links may form a loop.
-const MOST_LEVELS: usize = 16;
+const MAX_LEVELS: usize = 16;
 
 pub(in crate::table) fn is_parquet(head: &[u8]) -> bool {
     head.starts_with(b"PAR1\x15")
@@ -57,7 +57,7 @@ fn gather(directory: &Path, level: usize, parts: &mut Vec<PathBuf>) -> io::Resul
             File::open(&path).and_then(|mut file| file.read_exact(&mut head)).is_ok()
                 && is_parquet(&head)
         };
-        if path.is_dir() && level < MOST_LEVELS {
+        if path.is_dir() && level < MAX_LEVELS {
             gather(&path, level + 1, parts)?;
         } else if is_named(&path) || (path.is_file() && starts_right()) {
             parts.push(path);
@@ -66,7 +66,7 @@ fn gather(directory: &Path, level: usize, parts: &mut Vec<PathBuf>) -> io::Resul
     Ok(())
 }
 
-pub(in crate::table) struct Part {
+pub(in crate::table) struct PartFile {
     pub(super) name: Arc<str>,
     location: Location,
     pub(super) metadata: ArrowReaderMetadata,
@@ -81,12 +81,13 @@ pub(in crate::table) struct Part {
     pub(super) partition: Vec<Option<String>>,
 }
 
-impl Part {
+impl PartFile {
     pub(in crate::table) fn new(name: Arc<str>, location: Location) -> Result<Self> {
-        let content = Content::open(&location).context("cannot open it").context(name.clone())?;
+        let content =
+            CheckedReader::open(&location).context("cannot open it").context(name.clone())?;
         let load = |skips_hints| {
             let options = ArrowReaderOptions::new().with_skip_arrow_metadata(skips_hints);
-            guarded(&name, || Ok(ArrowReaderMetadata::load(&content, options)?))
+            catch_damage(&name, || Ok(ArrowReaderMetadata::load(&content, options)?))
         };
         // Polars stores hints that Arrow does not know, such as 128-bit integers.
         let metadata = load(false).or_else(|_| load(true))?;
@@ -96,7 +97,7 @@ impl Part {
             usize::try_from(rows).ok().filter(|_| is_backed)
         });
         let rows = counts.try_fold(0_usize, |rows, more| rows.checked_add(more?));
-        let rows = guarded(&name, || rows.context("it claims more rows than it has"))?;
+        let rows = catch_damage(&name, || rows.context("it claims more rows than it has"))?;
         let fields = metadata.schema().fields().to_vec();
         let places = Vec::from_iter(0..fields.len());
         let (keys, partition) = (Vec::new(), Vec::new());
@@ -126,13 +127,14 @@ impl Part {
 
     /// Finds the fields of the `first` part in this one, by name.
     pub(super) fn align_with(&mut self, first: &Self) -> Result<()> {
-        let names = |part: &Self| Vec::from_iter(part.fields.iter().map(|own| own.name().clone()));
-        let (own, wanted) = (names(self), names(first));
-        if own != wanted {
-            let mut places: HashMap<_, _> = own.iter().zip(0..).collect();
+        let names =
+            |part: &Self| Vec::from_iter(part.fields.iter().map(|field| field.name().clone()));
+        let (found, wanted) = (names(self), names(first));
+        if found != wanted {
+            let mut places: HashMap<_, _> = found.iter().zip(0..).collect();
             self.places = wanted.iter().filter_map(|name| places.remove(name)).collect();
         }
-        ensure!([own.len(), self.places.len()] == [wanted.len(); 2], self.differs_from(first));
+        ensure!([found.len(), self.places.len()] == [wanted.len(); 2], self.differs_from(first));
         Ok(())
     }
 
@@ -148,13 +150,14 @@ impl Part {
         places: &[usize],
         batch_rows: usize,
     ) -> Result<ParquetRecordBatchReader> {
-        let content =
-            Content::open(&self.location).context("cannot open it").context(self.name.clone())?;
+        let content = CheckedReader::open(&self.location)
+            .context("cannot open it")
+            .context(self.name.clone())?;
         let mask = ProjectionMask::roots(self.metadata.parquet_schema(), places.iter().copied());
         let builder =
             ParquetRecordBatchReaderBuilder::new_with_metadata(content, self.metadata.clone());
         let builder = builder.with_row_groups(vec![group]).with_batch_size(batch_rows);
-        guarded(&self.name, || Ok(builder.with_projection(mask).build()?))
+        catch_damage(&self.name, || Ok(builder.with_projection(mask).build()?))
     }
 
     /// The columns that pandas has stored its row names in.
@@ -167,7 +170,7 @@ impl Part {
 }
 
 /// Runs a call of the library on the file `name`. Any failure, a panic included, is put down to damage.
-pub(super) fn guarded<T>(name: &str, call: impl FnOnce() -> Result<T>) -> Result<T> {
+pub(super) fn catch_damage<T>(name: &str, call: impl FnOnce() -> Result<T>) -> Result<T> {
     let outcome = catch_unwind(AssertUnwindSafe(call));
     outcome.unwrap_or_else(|_| Err(anyhow!("its parts contradict each other"))).map_err(|why| {
         let why = why.to_string();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use arrow_schema::{DataType, FieldRef};
 
-use super::part::Part;
+use super::part::PartFile;
 use crate::points::MAX_COLUMNS;
 use crate::table::columns::{Column, ColumnGroup, ColumnRole, quote};
 use crate::table::kept::{CellType, list_item};
@@ -35,7 +35,7 @@ pub(crate) struct ParquetSchema {
 
 struct SchemaBuilder<'a> {
     schema: ParquetSchema,
-    parts: &'a [Part],
+    parts: &'a [PartFile],
     row_names: Vec<String>,
     list_length: &'a dyn Fn(&Leaf) -> Result<usize>,
 }
@@ -43,7 +43,7 @@ struct SchemaBuilder<'a> {
 impl ParquetSchema {
     /// `list_length` gives the length of a leaf's first list.
     pub(super) fn new(
-        parts: &[Part],
+        parts: &[PartFile],
         list_length: &dyn Fn(&Leaf) -> Result<usize>,
     ) -> Result<Self> {
         let row_names = parts[0].index_names();
@@ -65,7 +65,7 @@ impl SchemaBuilder<'_> {
     fn add(&mut self, fields: &[&FieldRef], leaf: Leaf, list: Option<&Column>) -> Result<()> {
         let types = fields.iter().map(|&field| CellType::Stored(field.clone()));
         let whole = Column {
-            cell_type: types.reduce(|shared, own| shared.shared_with(&own)).unwrap_or_default(),
+            cell_type: types.reduce(|shared, next| shared.shared_with(&next)).unwrap_or_default(),
             depth: Some(leaf.path.len()),
             ..Column::named(&leaf.name)
         };
@@ -73,7 +73,9 @@ impl SchemaBuilder<'_> {
         if let DataType::Struct(children) = fields[0].data_type() {
             for name in children.iter().map(|child| child.name()) {
                 let children = self.inner(fields, |data_type| match data_type {
-                    DataType::Struct(own) if own.len() == children.len() => Some(own.find(name)?.1),
+                    DataType::Struct(inner) if inner.len() == children.len() => {
+                        Some(inner.find(name)?.1)
+                    }
                     _ => None,
                 })?;
                 let path = [&leaf.path[..], std::slice::from_ref(name)].concat();
@@ -83,8 +85,9 @@ impl SchemaBuilder<'_> {
         } else if list_item(fields[0].data_type()).is_some() {
             self.add(&self.inner(fields, list_item)?, leaf, list.or(Some(&whole)))?;
         } else {
-            self.inner(fields, |own| {
-                Some(fields[0]).filter(|_| own.is_nested() == fields[0].data_type().is_nested())
+            self.inner(fields, |data_type| {
+                Some(fields[0])
+                    .filter(|_| data_type.is_nested() == fields[0].data_type().is_nested())
             })?;
             return self.add_leaf(fields, leaf, whole, list);
         }
@@ -101,7 +104,7 @@ impl SchemaBuilder<'_> {
         fields: &[&'f FieldRef],
         find: impl Fn(&'f DataType) -> Option<&'f FieldRef>,
     ) -> Result<Vec<&'f FieldRef>> {
-        let inner = |(field, part): (&&'f FieldRef, &Part)| {
+        let inner = |(field, part): (&&'f FieldRef, &PartFile)| {
             find(field.data_type()).with_context(|| part.differs_from(&self.parts[0]))
         };
         fields.iter().zip(self.parts).map(inner).collect()
@@ -117,12 +120,14 @@ impl SchemaBuilder<'_> {
         let all = |holds: fn(&DataType) -> bool| {
             fields.iter().all(|field| match field.data_type() {
                 DataType::Dictionary(_, values) => holds(values),
-                own => holds(own),
+                data_type => holds(data_type),
             })
         };
-        let is_time = all(|own| own.is_temporal() && !matches!(own, DataType::Interval(_)));
-        let is_number =
-            all(|own| own.is_numeric() || matches!(own, DataType::Boolean | DataType::Null));
+        let is_time =
+            all(|data_type| data_type.is_temporal() && !matches!(data_type, DataType::Interval(_)));
+        let is_number = all(|data_type| {
+            data_type.is_numeric() || matches!(data_type, DataType::Boolean | DataType::Null)
+        });
         let first = &self.parts[0];
         column.holds_text = !is_time && !is_number && leaf.root < first.stored_fields();
         column.role = match column.role {
@@ -131,7 +136,8 @@ impl SchemaBuilder<'_> {
             _ if self.row_names.contains(&leaf.name) => ColumnRole::RowName,
             by_name => by_name,
         };
-        leaf.is_single = all(|own| matches!(own, DataType::Float16 | DataType::Float32));
+        leaf.is_single =
+            all(|data_type| matches!(data_type, DataType::Float16 | DataType::Float32));
         leaf.time = is_time.then(|| fields[0].data_type().clone());
         let is_vector = list.is_some() && !column.holds_text;
         leaf.width = if is_vector { (self.list_length)(&leaf)? } else { 1 };

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use encoding_rs_io::DecodeReaderBytes;
 use memchr::{memchr, memchr_iter, memrchr};
 
-use super::syntax::{Dialect, Line, count_lines, lines};
+use super::syntax::{Dialect, LineKind, count_lines, lines};
 use crate::control::memory;
 use crate::table::input::{Bytes, DAMAGED, Input};
 
@@ -50,7 +50,7 @@ pub(super) struct Chunks {
     /// Lines that are yet to be emptied. They stay, so that the others keep their numbers.
     skip: usize,
     /// Rows that are yet to come, if the table is known to end before the file does.
-    owed: Option<usize>,
+    rows_due: Option<usize>,
 }
 
 impl Chunks {
@@ -63,7 +63,7 @@ impl Chunks {
 
     /// Passes over the first lines, and ends after a number of further ones that are not blank.
     pub(super) fn window(self, skip: usize, count: Option<usize>) -> Self {
-        Self { skip, owed: count, ..self }
+        Self { skip, rows_due: count, ..self }
     }
 
     /// The first lines, at least `count` of them or `bytes` in all if the text has that many. They
@@ -90,7 +90,7 @@ impl Chunks {
     /// comment, if there is one, apart from the first few.
     pub(super) fn next_content(&mut self, apart_from: usize) -> Option<usize> {
         let mut rest = self.peek(usize::MAX, CHUNK_BYTES).skip(apart_from);
-        rest.position(|line| Dialect::Plain.classify(line) == Line::Content)
+        rest.position(|line| Dialect::Plain.classify(line) == LineKind::Content)
             .map(|at| at + apart_from)
     }
 
@@ -102,13 +102,16 @@ impl Chunks {
     }
 
     pub(super) fn next(&mut self) -> Result<Option<Chunk>> {
-        let read = match self.owed {
+        let read = match self.rows_due {
             Some(0) => None,
             _ => self.ahead.pop_front().map_or_else(|| self.read(), |chunk| chunk.map(Some))?,
         };
         let Some(mut chunk) = read else {
-            let owed = self.owed.unwrap_or(0);
-            ensure!(owed == 0, "its header promises {owed} more rows: the file is cut short");
+            let rows_due = self.rows_due.unwrap_or(0);
+            ensure!(
+                rows_due == 0,
+                "its header promises {rows_due} more rows: the file is cut short"
+            );
             return Ok(None);
         };
         let skipped = lines(&chunk.bytes).take(self.skip);
@@ -116,10 +119,10 @@ impl Chunks {
             skipped.fold((0, 0), |(count, bytes), line| (count + 1, bytes + line.len()));
         chunk.bytes.splice(..bytes, std::iter::repeat_n(b'\n', count));
         self.skip -= count;
-        if let Some(owed) = &mut self.owed {
+        if let Some(rows_due) = &mut self.rows_due {
             let is_due = |line: &&[u8]| {
-                *owed > 0 && {
-                    *owed -= usize::from(!line.trim_ascii().is_empty());
+                *rows_due > 0 && {
+                    *rows_due -= usize::from(!line.trim_ascii().is_empty());
                     true
                 }
             };

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::header::{named_columns, split_names};
-use super::sample::{Kind, Record, Sample};
+use super::sample::{CellKind, SampleRecord, TextSample};
 use super::syntax::{Dialect, filled_width};
 use crate::points::without_unit;
 use crate::table::Delimiter;
@@ -13,8 +13,8 @@ use crate::table::columns::{Column, ColumnRole};
 /// or is one of several notes under the names.
 pub(super) fn commented_columns(
     comments: &[String],
-    sample: &Sample,
-    rows: &[Record],
+    sample: &TextSample,
+    rows: &[SampleRecord],
     width: usize,
 ) -> Option<Vec<Column>> {
     let worded = Vec::from_iter(comments.iter().filter(|line| line.contains(char::is_alphabetic)));
@@ -87,8 +87,8 @@ fn numbered_columns(comments: &[String], width: usize) -> Option<Vec<Column>> {
 /// If the comment fits the rows.
 fn columns_of(
     comment: &str,
-    sample: &Sample,
-    rows: &[Record],
+    sample: &TextSample,
+    rows: &[SampleRecord],
     width: usize,
 ) -> Option<Vec<Column>> {
     let header = comment.trim_start_matches(['#', '%']);
@@ -97,7 +97,7 @@ fn columns_of(
     let mut cells = Vec::new();
     sample.syntax.split(header.as_bytes(), &mut cells)?;
     // A row that was commented out, or a note such as `# seed 42`.
-    if cells.iter().any(|cell| Kind::of(cell.text) == Kind::Number) {
+    if cells.iter().any(|cell| CellKind::of(cell.text) == CellKind::Number) {
         return None;
     }
     let words: Vec<_> = cells[..filled_width(&cells)].iter().map(|cell| cell.to_text()).collect();
@@ -128,8 +128,8 @@ fn columns_of(
     Some(columns)
 }
 
-fn mostly_rises(sample: &Sample, rows: &[Record], column: usize) -> bool {
-    let value = |row: &Record| sample.syntax.marks.read(row.cells.get(column)?.text);
+fn mostly_rises(sample: &TextSample, rows: &[SampleRecord], column: usize) -> bool {
+    let value = |row: &SampleRecord| sample.syntax.marks.read(row.cells.get(column)?.text);
     let values: Vec<_> = rows.iter().filter_map(value).filter(|value| !value.is_nan()).collect();
     let falls = values.windows(2).filter(|pair| pair[1] < pair[0]).count();
     4 * falls < values.len().max(1)

@@ -1,7 +1,7 @@
 //! The formats that declare their columns, each in its own way.
 
-use super::headers;
-use super::syntax::{Dialect, Line, trim};
+use super::format_headers;
+use super::syntax::{Dialect, LineKind, trim};
 use crate::points::MAX_MAGNITUDE;
 use crate::points::parse_angle;
 use crate::table::columns::{Column, ColumnRole};
@@ -16,14 +16,14 @@ const BIAS_PARTS: [&str; 12] = [
 
 /// Recognises a dialect by the lines above the first row.
 pub(super) fn recognise<'a>(lines: impl Iterator<Item = &'a [u8]> + Clone) -> Dialect {
-    if headers::is_obj(lines.clone()) {
+    if format_headers::is_obj(lines.clone()) {
         return Dialect::Obj;
     }
     for line in lines.map(trim) {
         let word = line.split(u8::is_ascii_whitespace).next().unwrap_or(line);
         match (Dialect::Xvg.classify(line), word) {
-            (Line::Content, _) => break,
-            (Line::Fields, _) => return Dialect::Plumed,
+            (LineKind::Content, _) => break,
+            (LineKind::Fields, _) => return Dialect::Plumed,
             _ if word.eq_ignore_ascii_case(b"@relation") => return Dialect::Arff,
             // Not a header such as `@timestamp,x`.
             (_, [b'@', keyword @ ..]) if keyword.iter().all(u8::is_ascii_alphanumeric) => {

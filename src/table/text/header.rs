@@ -4,35 +4,38 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::sample::{Kind, Record, Sample};
-use super::syntax::{Cell, filled_width};
+use super::sample::{CellKind, SampleRecord, TextSample};
+use super::syntax::{TextCell, filled_width};
 use crate::control::{Setting, refuse};
 use crate::table::Delimiter;
 use crate::table::columns::{Column, ColumnRole};
 
 /// Indices into the records of a sample. Those above the header and the first row are a title.
-pub(super) struct Parts {
+pub(super) struct HeaderSplit {
     pub(super) header: Option<usize>,
     pub(super) first_row: usize,
 }
 
 /// What the rows of a sample have in common.
-pub(super) struct Body<'a> {
-    sample: &'a Sample<'a>,
+pub(super) struct RowProfile<'a> {
+    sample: &'a TextSample<'a>,
     /// With any empty cells after a trailing delimiter.
     width: usize,
     holds_text: Vec<bool>,
 }
 
-impl<'a> Body<'a> {
-    pub(super) fn new(sample: &'a Sample<'a>) -> Self {
+impl<'a> RowProfile<'a> {
+    pub(super) fn new(sample: &'a TextSample<'a>) -> Self {
         let width = sample.usual_width();
         let mut surplus_of_text = vec![0; width];
-        let rows =
-            sample.records.iter().filter(|r| r.cells.len() == width && r.count(Kind::Number) > 0);
+        let rows = sample
+            .records
+            .iter()
+            .filter(|r| r.cells.len() == width && r.count(CellKind::Number) > 0);
         for record in rows {
             for (surplus, kind) in surplus_of_text.iter_mut().zip(&record.kinds) {
-                *surplus += i32::from(*kind == Kind::Text) - i32::from(*kind == Kind::Number);
+                *surplus +=
+                    i32::from(*kind == CellKind::Text) - i32::from(*kind == CellKind::Number);
             }
         }
         Self {
@@ -43,74 +46,79 @@ impl<'a> Body<'a> {
     }
 
     /// Errs towards rows: a row that is taken for a title is lost, but the reverse is an error.
-    pub(super) fn find_parts(&self, stated: Option<bool>) -> Result<Parts> {
+    pub(super) fn find_header(&self, stated: Option<bool>) -> Result<HeaderSplit> {
         let records = &self.sample.records;
         if stated == Some(false) {
-            return Ok(Parts { header: None, first_row: 0 });
+            return Ok(HeaderSplit { header: None, first_row: 0 });
         }
         if self.is_numbered_header(stated)? {
-            return Ok(Parts { header: Some(0), first_row: 1 });
+            return Ok(HeaderSplit { header: Some(0), first_row: 1 });
         }
         let Some(clean) = records.iter().position(|record| self.is_clean_row(record)) else {
             // No numbers at all: the second line is refused as text.
             let is_header = stated.is_some() || !self.may_be_row(&records[0]);
-            return Ok(Parts { header: is_header.then_some(0), first_row: is_header.into() });
+            return Ok(HeaderSplit { header: is_header.then_some(0), first_row: is_header.into() });
         };
         let is_header = |&index: &usize| self.is_header(&records[index], &records[clean..]);
         if let Some(last) = (0..clean).rev().find(is_header) {
             let header = self.best_header((0..=last).rev().take_while(is_header));
-            return Ok(Parts { header, first_row: last + 1 });
+            return Ok(HeaderSplit { header, first_row: last + 1 });
         }
         if stated.is_some() {
             let header = records.iter().position(|record| record.cells.len() == self.width);
-            return Ok(Parts { header, first_row: header.map_or(0, |header| header + 1) });
+            return Ok(HeaderSplit { header, first_row: header.map_or(0, |header| header + 1) });
         }
         let first_row = (0..clean).find(|&index| self.may_be_row(&records[index]));
-        Ok(Parts { header: None, first_row: first_row.unwrap_or(clean) })
+        Ok(HeaderSplit { header: None, first_row: first_row.unwrap_or(clean) })
     }
 
     /// Takes lines such as `a,,` or `a,-,-` above the first row for rows too, not for titles or units.
-    pub(super) fn with_blank_rows(&self, parts: Parts) -> Parts {
-        let is_row = |record: &&Record| {
-            let is_blank = |(cell, kind): (Cell, Kind)| kind == Kind::Missing || cell.text == b"-";
+    pub(super) fn with_blank_rows(&self, split: HeaderSplit) -> HeaderSplit {
+        let is_row = |record: &&SampleRecord| {
+            let is_blank =
+                |(cell, kind): (TextCell, CellKind)| kind == CellKind::Missing || cell.text == b"-";
             record.cells.len() == self.width
                 && record.text.iter().any(u8::is_ascii_alphanumeric)
                 && self.holds_text.contains(&true)
                 && self.in_number_columns(record).all(is_blank)
         };
         let above =
-            &self.sample.records[parts.header.map_or(0, |header| header + 1)..parts.first_row];
-        Parts {
-            first_row: parts.first_row - above.iter().rev().take_while(is_row).count(),
-            ..parts
+            &self.sample.records[split.header.map_or(0, |header| header + 1)..split.first_row];
+        HeaderSplit {
+            first_row: split.first_row - above.iter().rev().take_while(is_row).count(),
+            ..split
         }
     }
 
-    fn in_number_columns<'r>(&self, record: &'r Record) -> impl Iterator<Item = (Cell<'r>, Kind)> {
+    fn in_number_columns<'r>(
+        &self,
+        record: &'r SampleRecord,
+    ) -> impl Iterator<Item = (TextCell<'r>, CellKind)> {
         let cells = record.cells.iter().zip(&record.kinds).zip(&self.holds_text);
         cells.filter(|&(_, &holds_text)| !holds_text).map(|((&cell, &kind), _)| (cell, kind))
     }
 
-    fn is_clean_row(&self, record: &Record) -> bool {
-        record.count(Kind::Text) == 0
+    fn is_clean_row(&self, record: &SampleRecord) -> bool {
+        record.count(CellKind::Text) == 0
             || record.cells.len() == self.width
-                && self.in_number_columns(record).all(|(_, kind)| kind != Kind::Text)
-                && record.count(Kind::Number) > 0
+                && self.in_number_columns(record).all(|(_, kind)| kind != CellKind::Text)
+                && record.count(CellKind::Number) > 0
     }
 
-    fn may_be_row(&self, record: &Record) -> bool {
-        let numbers = record.count(Kind::Number);
+    fn may_be_row(&self, record: &SampleRecord) -> bool {
+        let numbers = record.count(CellKind::Number);
         if record.cells.len() == self.width {
             let is_filled = filled_width(&record.cells) == self.width;
             (numbers > 0 || is_filled) && !self.has_only_names(record)
         } else {
-            2 * numbers >= record.cells.len() && (numbers > 1 || record.kinds[0] == Kind::Number)
+            2 * numbers >= record.cells.len()
+                && (numbers > 1 || record.kinds[0] == CellKind::Number)
         }
     }
 
     /// Whether all that stands over the columns of numbers are words, not numbers with a typo.
-    fn has_only_names(&self, record: &Record) -> bool {
-        let is_word = |cell: Cell| {
+    fn has_only_names(&self, record: &SampleRecord) -> bool {
+        let is_word = |cell: TextCell| {
             let letters = cell.text.iter().filter(|byte| !b"0123456789+-.,".contains(byte)).count();
             match cell.text {
                 [b'0'..=b'9', ..] | [b'+' | b'-' | b'.', b'0'..=b'9' | b'.', ..] => letters >= 3,
@@ -118,13 +126,13 @@ impl<'a> Body<'a> {
                 text => !text.ends_with(b"***"),
             }
         };
-        self.in_number_columns(record).all(|(_, kind)| kind != Kind::Number)
+        self.in_number_columns(record).all(|(_, kind)| kind != CellKind::Number)
             && self
                 .in_number_columns(record)
-                .any(|(cell, kind)| kind == Kind::Text && is_word(cell))
+                .any(|(cell, kind)| kind == CellKind::Text && is_word(cell))
     }
 
-    fn is_header(&self, record: &Record, rows: &[Record]) -> bool {
+    fn is_header(&self, record: &SampleRecord, rows: &[SampleRecord]) -> bool {
         let fits = (filled_width(&record.cells)..=record.cells.len()).contains(&self.width)
             || filled_width(&record.cells) == self.filled_width(rows)
             || self.names(record).len() == self.width
@@ -137,21 +145,22 @@ impl<'a> Body<'a> {
         (fits || is_wider_header) && self.has_only_names(record)
     }
 
-    fn filled_width(&self, rows: &[Record]) -> usize {
+    fn filled_width(&self, rows: &[SampleRecord]) -> usize {
         let usual = rows.iter().filter(|row| row.cells.len() == self.width);
         usual.map(|row| filled_width(&row.cells)).max().unwrap_or(0)
     }
 
     /// R's `write.table` gives the row names no cell in the header.
-    fn lacks_row_name(&self, header: &Record, rows: &[Record]) -> bool {
+    fn lacks_row_name(&self, header: &SampleRecord, rows: &[SampleRecord]) -> bool {
         self.names(header).len() + 1 == self.filled_width(rows)
             && self.starts_with_row_names(rows)
             && header.is_right_above(rows)
     }
 
-    fn starts_with_row_names(&self, rows: &[Record]) -> bool {
+    fn starts_with_row_names(&self, rows: &[SampleRecord]) -> bool {
         let firsts = || rows.iter().map(|row| &row.cells[0]);
-        let is_quoted_count = |cell: Cell| cell.quoted && cell.text.iter().all(u8::is_ascii_digit);
+        let is_quoted_count =
+            |cell: TextCell| cell.quoted && cell.text.iter().all(u8::is_ascii_digit);
         // Where everything is in quotes, they mark nothing.
         let quotes_stand_out = rows.iter().flat_map(|row| &row.cells).any(|cell| !cell.quoted);
         self.holds_text[0]
@@ -174,7 +183,7 @@ impl<'a> Body<'a> {
     /// pandas names the columns of a bare array 0, 1, 2, with or without an index before them.
     fn is_numbered_header(&self, stated: Option<bool>) -> Result<bool> {
         let [first, rows @ ..] = self.sample.records.as_slice() else { return Ok(false) };
-        let labels = first.kinds.iter().take_while(|&&kind| kind != Kind::Number).count();
+        let labels = first.kinds.iter().take_while(|&&kind| kind != CellKind::Number).count();
         let (index, names) = first.cells.split_at(labels);
         let counts = counts_from(0, names.iter());
         if counts && index.is_empty() && self.lacks_row_name(first, rows) {
@@ -183,12 +192,12 @@ impl<'a> Body<'a> {
         if self.sample.syntax.delimiter == Delimiter::Blanks
             || first.cells.len() != self.width
             || names.is_empty()
-            || first.kinds[labels..].contains(&Kind::Text)
+            || first.kinds[labels..].contains(&CellKind::Text)
         {
             return Ok(false);
         }
         if !index.is_empty() && index.iter().all(|cell| cell.text.is_empty()) {
-            let is_indexed = rows.iter().all(|row| !row.cells[0].is_void());
+            let is_indexed = rows.iter().all(|row| !row.cells[0].is_empty());
             return Ok(
                 is_indexed && (counts || !rows.is_empty() && self.starts_with_row_names(rows))
             );
@@ -208,28 +217,29 @@ impl<'a> Body<'a> {
         Ok(true)
     }
 
-    fn has_text_over_numbers(&self, record: &Record) -> bool {
-        self.in_number_columns(record).any(|(_, kind)| kind == Kind::Text)
+    fn has_text_over_numbers(&self, record: &SampleRecord) -> bool {
+        self.in_number_columns(record).any(|(_, kind)| kind == CellKind::Text)
     }
 
     /// Whether whole numbers would stand out above these rows.
-    fn has_only_fractions(&self, rows: &[Record]) -> bool {
+    fn has_only_fractions(&self, rows: &[SampleRecord]) -> bool {
         let mut cells = rows.iter().flat_map(|row| self.in_number_columns(row));
         rows.len() >= 3
             && cells.all(|(cell, kind)| {
-                kind == Kind::Missing || cell.text.iter().any(|byte| b".,eE".contains(byte))
+                kind == CellKind::Missing || cell.text.iter().any(|byte| b".,eE".contains(byte))
             })
     }
 
     /// Whether the first of `rows` could as well be names: years, say, or numbered channels.
-    pub(super) fn may_start_with_names(&self, rows: &[Record]) -> bool {
+    pub(super) fn may_start_with_names(&self, rows: &[SampleRecord]) -> bool {
         let [first, below @ ..] = rows else { return false };
-        let whole_numbers = |row: &Record| -> Vec<u32> {
+        let whole_numbers = |row: &SampleRecord| -> Vec<u32> {
             let cells = self.in_number_columns(row);
             cells.filter_map(|(cell, _)| str::from_utf8(cell.text).ok()?.parse().ok()).collect()
         };
         let names = whole_numbers(first);
-        let rises = names.len() == first.count(Kind::Number) && names.is_sorted_by(|a, b| a < b);
+        let rises =
+            names.len() == first.count(CellKind::Number) && names.is_sorted_by(|a, b| a < b);
         let are_years = |all: &[u32]| all.len() > 1 && all.iter().all(|n| (1800..2200).contains(n));
         let are_steps = |all: &[u32]| all.len() > 2 && all.is_sorted_by(|a, b| b.abs_diff(*a) == 1);
         let stands_out = |is_so: &dyn Fn(&[u32]) -> bool| {
@@ -242,7 +252,7 @@ impl<'a> Body<'a> {
                     || names.len() > 2 && self.has_only_fractions(below))
     }
 
-    fn names(&self, header: &Record) -> Vec<String> {
+    fn names(&self, header: &SampleRecord) -> Vec<String> {
         let names: Vec<_> = header.cells.iter().map(|cell| cell.to_text()).collect();
         match self.sample.syntax.delimiter {
             Delimiter::Blanks if names.len() != self.width => {
@@ -253,10 +263,10 @@ impl<'a> Body<'a> {
     }
 
     /// One column for each cell of a row, named by the header if there is one.
-    pub(super) fn columns(&self, parts: &Parts) -> Vec<Column> {
-        let rows = &self.sample.records[parts.first_row..];
+    pub(super) fn columns(&self, split: &HeaderSplit) -> Vec<Column> {
+        let rows = &self.sample.records[split.first_row..];
         let mut names = Vec::new();
-        if let Some(header) = parts.header.map(|index| &self.sample.records[index]) {
+        if let Some(header) = split.header.map(|index| &self.sample.records[index]) {
             names = self.names(header);
             if self.lacks_row_name(header, rows) {
                 names.insert(0, String::new());
@@ -277,7 +287,7 @@ impl<'a> Body<'a> {
     }
 }
 
-fn counts_from<'c>(start: usize, cells: impl Iterator<Item = &'c Cell<'c>>) -> bool {
+fn counts_from<'c>(start: usize, cells: impl Iterator<Item = &'c TextCell<'c>>) -> bool {
     cells.zip(start..).all(|(cell, number)| cell.text == number.to_string().as_bytes())
 }
 

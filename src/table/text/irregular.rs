@@ -7,9 +7,9 @@ use memchr::memrchr;
 
 use super::chunks::Chunk;
 use super::number::Marks;
-use super::parser::{Fault, Parsed, Stop};
-use super::syntax::{Dialect, Line, first_line, lines, trim};
-use super::{HALF_LINE, TextTable, dialects, headers, layout, number, sample};
+use super::parser::{ParsedChunk, RowError, StopReason};
+use super::syntax::{Dialect, LineKind, first_line, lines, trim};
+use super::{HALF_LINE, TextTable, dialects, format_headers, layout, number, sample};
 use crate::control::{Setting, message, note};
 use crate::table::DecimalMark;
 use crate::table::columns::{Column, ColumnRole, PlacedColumn, quote};
@@ -19,7 +19,7 @@ const MAX_QUOTED_BYTES: usize = 1 << 20;
 
 impl TextTable {
     /// Simulations write fixed fields, so their last row shows a cut even inside its last number.
-    pub(super) fn lacks_digits(&self, text: &[u8], parsed: &Parsed) -> bool {
+    pub(super) fn lacks_digits(&self, text: &[u8], parsed: &ParsedChunk) -> bool {
         let before = &text[..parsed.last_row.start.saturating_sub(1)];
         let previous = match parsed.last_row.start {
             0 => &self.last_row,
@@ -34,11 +34,11 @@ impl TextTable {
     }
 
     /// Deals with the line that stopped the parser, which is the first unparsed one.
-    pub(super) fn resume(&mut self, stop: Stop) -> Result<()> {
+    pub(super) fn resume(&mut self, stop: StopReason) -> Result<()> {
         let chunk = &self.unparsed[0];
         let is_unterminated = chunk.unterminated && first_line(chunk.text()) == chunk.text();
         match stop {
-            Stop::SetEnd => {
+            StopReason::SetEnd => {
                 self.set += usize::from(std::mem::take(&mut self.set_has_rows));
                 self.skip_line();
             }
@@ -46,20 +46,26 @@ impl TextTable {
                 self.warn(self.line, HALF_LINE);
                 self.skip_line();
             }
-            Stop::Fields => self.restart()?,
-            Stop::OpenQuote => self.join_next_chunk()?,
-            Stop::Fault(Fault::Text { text, .. }) if self.shows_decimal_comma(&text) => {
+            StopReason::Fields => self.restart()?,
+            StopReason::OpenQuote => self.join_next_chunk()?,
+            StopReason::RowError(RowError::Text { text, .. })
+                if self.shows_decimal_comma(&text) =>
+            {
                 (self.layout.syntax.marks, self.layout.marks_are_known) = (Marks::COMMA, true);
                 let name = &self.name;
-                if let Some(remark) =
+                if let Some(note) =
                     layout::note_decimal_commas(self.layout.syntax.delimiter, self.line)
                 {
-                    self.control.note(note!(Reading: "{name}, ", remark));
+                    self.control.note(note!(Reading: "{name}, ", note));
                 }
             }
-            Stop::Fault(_) if self.is_pdb => anyhow::bail!("{}: {}", self.name, headers::PDB),
-            Stop::Fault(fault) => {
-                return Err(self.error(message!(self.describe(&fault), self.ways_around(&fault))));
+            StopReason::RowError(_) if self.is_pdb => {
+                anyhow::bail!("{}: {}", self.name, format_headers::PDB)
+            }
+            StopReason::RowError(error) => {
+                return Err(
+                    self.error(message!(self.describe(&error), self.recovery_hints(&error)))
+                );
             }
         }
         Ok(())
@@ -72,19 +78,19 @@ impl TextTable {
     }
 
     /// Whether more bytes on the line could have made it right.
-    fn is_cut_short(&self, stop: &Stop) -> bool {
+    fn is_cut_short(&self, stop: &StopReason) -> bool {
         let last = self.layout.columns.len() - 1;
         let mut cells = Vec::new();
         self.layout.syntax.split(self.unparsed[0].text(), &mut cells);
         match stop {
-            Stop::Fault(Fault::Width(found)) => *found <= last,
-            Stop::Fault(Fault::Text { column, text }) => {
+            StopReason::RowError(RowError::Width(found)) => *found <= last,
+            StopReason::RowError(RowError::Text { column, text }) => {
                 *column == last && self.layout.syntax.marks.reads(&[text, &b"1"[..]].concat())
             }
-            Stop::Fault(Fault::NoCoordinate { column, .. }) => {
-                *column == last && cells[last].is_void()
+            StopReason::RowError(RowError::NoCoordinate { column, .. }) => {
+                *column == last && cells[last].is_empty()
             }
-            Stop::Fields | Stop::OpenQuote | Stop::SetEnd => true,
+            StopReason::Fields | StopReason::OpenQuote | StopReason::SetEnd => true,
         }
     }
 
@@ -187,7 +193,7 @@ impl TextTable {
     pub(super) fn check_time_after_restart(&mut self, text: &[u8], line: usize) {
         if let Some(before) = self.time_before_restart.take()
             && let Some(row) =
-                lines(text).find(|row| Dialect::Plumed.classify(row) == Line::Content)
+                lines(text).find(|row| Dialect::Plumed.classify(row) == LineKind::Content)
             && let Some(after) = first_number(row).filter(|&after| after < before)
         {
             let what = format!("time goes back from {before} to {after} after a restart");
@@ -195,7 +201,7 @@ impl TextTable {
         }
     }
 
-    pub(super) fn remark_on_the_end(&mut self) {
+    pub(super) fn check_end_of_input(&mut self) {
         if let count @ 1.. = std::mem::take(&mut self.empty_rows) {
             let name = &self.name;
             self.control.note(
@@ -205,7 +211,7 @@ impl TextTable {
         let mut cells = Vec::new();
         let last_row = std::mem::take(&mut self.last_row);
         self.layout.syntax.split(&last_row, &mut cells);
-        let label = cells.iter().find(|cell| !cell.is_void()).map(|cell| cell.to_text());
+        let label = cells.iter().find(|cell| !cell.is_empty()).map(|cell| cell.to_text());
         let is_total = |label: &String| {
             ["total", "totals", "grand total", "sum"]
                 .contains(&label.trim_end_matches(':').to_lowercase().as_str())

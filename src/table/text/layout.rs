@@ -4,11 +4,11 @@ use anyhow::{Result, bail, ensure};
 
 use super::comments::commented_columns;
 use super::dialects;
-use super::header::{Body, Parts};
-use super::headers::Header;
+use super::format_headers::FormatHeader;
+use super::header::{HeaderSplit, RowProfile};
 use super::number::Marks;
-use super::sample::{Kind, Record, Sample, infer_marks};
-use super::syntax::{Dialect, Line, Syntax, count_lines, filled_width, lines, trim};
+use super::sample::{CellKind, SampleRecord, TextSample, infer_marks};
+use super::syntax::{Dialect, LineKind, Syntax, count_lines, filled_width, lines, trim};
 use crate::control::{Message, Setting, message, refuse};
 use crate::points::MAX_COLUMNS;
 use crate::table::columns::{Column, overridden_by, quote};
@@ -39,7 +39,7 @@ pub(in crate::table) struct Layout {
 
 impl Layout {
     /// For a text in which the lines of the header are emptied.
-    pub(super) fn declared(header: &Header, options: &FormatOptions) -> Self {
+    pub(super) fn declared(header: &FormatHeader, options: &FormatOptions) -> Self {
         let dialect = header.field_width.map_or(Dialect::Verbatim, Dialect::Gro);
         let delimiter = options.delimiter.unwrap_or(Delimiter::Blanks);
         let marks = infer_marks(std::iter::empty(), delimiter, options.decimal);
@@ -74,46 +74,46 @@ impl Layout {
             bail!("line {}: it has more than the limit of {MAX_COLUMNS} columns", record.line);
         }
 
-        let body = Body::new(&sample);
-        let parts = match dialect {
+        let profile = RowProfile::new(&sample);
+        let split = match dialect {
             _ if dialect.is_plain() && !sample.records.is_empty() => {
-                let parts = body.find_parts(options.header)?;
-                if options.takes_blank_first_rows { body.with_blank_rows(parts) } else { parts }
+                let split = profile.find_header(options.header)?;
+                if options.takes_blank_first_rows { profile.with_blank_rows(split) } else { split }
             }
-            _ => Parts { header: None, first_row: 0 },
+            _ => HeaderSplit { header: None, first_row: 0 },
         };
-        let rows = &sample.records[parts.first_row..];
-        let after_last = |last: &Record| last.offset + last.text.len();
+        let rows = &sample.records[split.first_row..];
+        let after_last = |last: &SampleRecord| last.offset + last.text.len();
         let start = match (rows.first(), sample.records.last()) {
             (Some(first), _) => first.offset,
             (None, last) => last.map_or(head.len(), after_last),
         };
         let comments = comment_lines(&head[..start], dialect);
 
-        let mut columns = body.columns(&parts);
+        let mut columns = profile.columns(&split);
         columns = match dialect {
             Dialect::Plumed => dialects::plumed_columns(&comments),
             Dialect::Obj => columns,
             Dialect::Arff => dialects::arff_columns(&comments),
             Dialect::Xvg => dialects::xvg_columns(&comments, columns.len(), has_sets),
-            _ if parts.header.is_some() || options.header == Some(false) => columns,
+            _ if split.header.is_some() || options.header == Some(false) => columns,
             _ => commented_columns(&comments, &sample, rows, columns.len()).unwrap_or(columns),
         };
-        body.mark_text(&mut columns);
+        profile.mark_text(&mut columns);
         // The sample passes over rows of nothing but delimiters, and the first rows may be such.
-        let above = parts
+        let above = split
             .first_row
             .checked_sub(1)
             .map_or(head_start, |last| after_last(&sample.records[last]));
         let is_above_rows = |line: &&[u8]| {
             !options.takes_empty_rows
-                || !sample.syntax.is_empty_row(line, columns.len(), parts.header.is_some())
+                || !sample.syntax.is_empty_row(line, columns.len(), split.header.is_some())
         };
         let start = above
             + lines(&head[above..start]).take_while(is_above_rows).map(<[u8]>::len).sum::<usize>();
         let line = 1 + count_lines(&head[..start]);
         ensure!(rows.is_empty() || !columns.is_empty(), "line {line}: its header lists no columns");
-        let header = parts.header.map(|index| &sample.records[index]);
+        let header = split.header.map(|index| &sample.records[index]);
         // Unlike `x,y`, a few words with nothing under them are more likely a mistake than a table.
         if let Some(words) = header.filter(|_| rows.is_empty() && options.header.is_none())
             && sample.syntax.delimiter == Delimiter::Blanks
@@ -134,7 +134,7 @@ impl Layout {
 
         let cells = rows.iter().flat_map(|row| &row.cells).map(|cell| cell.text);
         let marks = infer_marks(cells, sample.syntax.delimiter, options.decimal);
-        let mut notes = describe_parts(&sample.records, &parts, options.header.is_some());
+        let mut notes = header_notes(&sample.records, &split, options.header.is_some());
         if dialect == Dialect::Obj {
             notes.push(message!(
                 "line {line}: reading only the vertices of this OBJ mesh (",
@@ -145,7 +145,7 @@ impl Layout {
         if dialect.is_plain()
             && options.header.is_none()
             && columns.iter().all(|column| column.name.is_none())
-            && body.may_start_with_names(rows)
+            && profile.may_start_with_names(rows)
         {
             let (row, cure) = (show(&rows[0]), Setting::Header.to("yes"));
             notes.push(message!(
@@ -158,15 +158,15 @@ impl Layout {
         {
             notes.extend(note_decimal_commas(sample.syntax.delimiter, line));
         }
-        let is_regular = |row: &&Record| {
+        let is_regular = |row: &&SampleRecord| {
             let mut cells = row.kinds.iter().zip(&columns);
             (filled_width(&row.cells)..=row.cells.len()).contains(&columns.len())
-                && row.count(Kind::Text) < row.cells.len()
-                && cells.all(|(&kind, column)| kind != Kind::Text || column.holds_text)
+                && row.count(CellKind::Text) < row.cells.len()
+                && cells.all(|(&kind, column)| kind != CellKind::Text || column.holds_text)
         };
         Ok(Self {
             top_line: header.map_or(line, |header| header.line),
-            has_title: parts.header.unwrap_or(parts.first_row) > 0,
+            has_title: split.header.unwrap_or(split.first_row) > 0,
             sampled_rows: rows.len(),
             regular_rows: rows.iter().take_while(is_regular).count(),
             syntax: Syntax { marks: marks.unwrap_or_default(), ..sample.syntax },
@@ -201,12 +201,12 @@ fn take_sample(
     dialect: Dialect,
     delimiter: Option<Delimiter>,
     decimal: Option<DecimalMark>,
-) -> Sample<'_> {
-    let split = |delimiter| Sample::new(head, Syntax::new(dialect, delimiter));
+) -> TextSample<'_> {
+    let split = |delimiter| TextSample::new(head, Syntax::new(dialect, delimiter));
     let mut sample = match (delimiter, dialect) {
         (Some(delimiter), _) => split(delimiter),
         (None, Dialect::Plumed | Dialect::Xvg) => split(Delimiter::Blanks),
-        (None, _) => Sample::with_likeliest_delimiter(head, dialect),
+        (None, _) => TextSample::sniff(head, dialect),
     };
     // Commas cannot both part the cells and stand in them, unless in quotes.
     if delimiter.is_none()
@@ -219,24 +219,24 @@ fn take_sample(
     if sample.syntax.delimiter == Delimiter::Blanks
         && let fixed_decimals @ Some(_) = sample.fixed_decimals()
     {
-        sample = Sample::new(head, Syntax { fixed_decimals, ..sample.syntax });
+        sample = TextSample::new(head, Syntax { fixed_decimals, ..sample.syntax });
     }
     sample
 }
 
 pub(super) fn comment_lines(text: &[u8], dialect: Dialect) -> Vec<String> {
-    let comments =
-        lines(text).filter(|line| matches!(dialect.classify(line), Line::Comment | Line::Fields));
+    let comments = lines(text)
+        .filter(|line| matches!(dialect.classify(line), LineKind::Comment | LineKind::Fields));
     comments.map(|line| String::from_utf8_lossy(trim(line)).into_owned()).collect()
 }
 
 /// `1,5` on every line, with no two names above it.
-fn refuse_ambiguous_commas(sample: &Sample, rows: &[Record]) -> Result<()> {
+fn refuse_ambiguous_commas(sample: &TextSample, rows: &[SampleRecord]) -> Result<()> {
     let is_one_number =
-        |row: &Record| Marks::COMMA.reads(trim(row.text)) && !row.text.contains(&b'.');
+        |row: &SampleRecord| Marks::COMMA.reads(trim(row.text)) && !row.text.contains(&b'.');
     if sample.syntax.delimiter == Delimiter::Byte(b',')
         && rows.iter().all(is_one_number)
-        && let Some(row) = rows.iter().find(|row| row.cells.len() == 2 && !row.cells[1].is_void())
+        && let Some(row) = rows.iter().find(|row| row.cells.len() == 2 && !row.cells[1].is_empty())
     {
         let (line, row) = (row.line, show(row));
         refuse!(
@@ -256,13 +256,17 @@ pub(super) fn note_decimal_commas(delimiter: Delimiter, line: usize) -> Option<M
         .then(|| message!("line {line}: reading commas as decimal marks"))
 }
 
-fn show(record: &Record) -> String {
+fn show(record: &SampleRecord) -> String {
     quote(&String::from_utf8_lossy(trim(record.text)))
 }
 
-fn describe_parts(records: &[Record], parts: &Parts, header_is_stated: bool) -> Vec<Message> {
+fn header_notes(
+    records: &[SampleRecord],
+    split: &HeaderSplit,
+    header_is_stated: bool,
+) -> Vec<Message> {
     let mut notes = Vec::new();
-    let mut skipped = (0..parts.first_row).filter(|&index| Some(index) != parts.header);
+    let mut skipped = (0..split.first_row).filter(|&index| Some(index) != split.header);
     if let Some(first) = skipped.next().map(|index| &records[index]) {
         let more = match skipped.count() {
             0 => String::new(),
@@ -271,12 +275,12 @@ fn describe_parts(records: &[Record], parts: &Parts, header_is_stated: bool) -> 
         let (line, text) = (first.line, show(first));
         notes.push(message!("line {line}: skipping {text}{more} above the first row"));
     }
-    if let Some(header) = parts.header.map(|index| &records[index]) {
+    if let Some(header) = split.header.map(|index| &records[index]) {
         let (line, text) = (header.line, show(header));
-        if parts.first_row == records.len() {
+        if split.first_row == records.len() {
             notes.push(message!("line {line}: {text} is a header with no rows under it"));
         } else if !header_is_stated
-            && header.count(Kind::Number) > 0
+            && header.count(CellKind::Number) > 0
             && !header.cells[0].text.is_empty()
         {
             notes.push(message!(

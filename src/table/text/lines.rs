@@ -7,8 +7,8 @@ use anyhow::{Context, Result};
 
 use super::chunks::{Chunk, Chunks};
 use super::number::Marks;
-use super::syntax::{BYTE_ORDER_MARK, Dialect, Line, first_line, trim};
-use crate::table::input::{Input, display_name, refuse_foreign};
+use super::syntax::{BYTE_ORDER_MARK, Dialect, LineKind, first_line, trim};
+use crate::table::input::{Input, display_name, refuse_unsupported};
 
 pub(crate) struct Lines {
     chunks: Chunks,
@@ -25,7 +25,7 @@ impl Lines {
     }
 
     pub(crate) fn new(input: Input, name: String) -> Result<Self> {
-        refuse_foreign(&input.head).with_context(|| name.clone())?;
+        refuse_unsupported(&input.head).with_context(|| name.clone())?;
         // A list may have all its numbers on one line.
         let chunks = Chunks::new(input, 1 << 30);
         Ok(Self { chunks, chunk: Chunk::default(), line: 0..0, name, number: 0 })
@@ -47,7 +47,7 @@ impl Lines {
             self.line = start + mark..start + line.len();
             self.chunk.start = self.line.end;
             match Dialect::Xvg.classify(self.text()) {
-                Line::Content if !trim(self.text()).starts_with(b"&") => return Ok(true),
+                LineKind::Content if !trim(self.text()).starts_with(b"&") => return Ok(true),
                 _ => on_comment(trim(self.text())),
             }
         }

@@ -3,15 +3,15 @@
 mod chunks;
 mod comment_checks;
 mod comments;
+mod detect;
 mod dialects;
+mod format_headers;
 mod header;
-mod headers;
 mod irregular;
 mod layout;
 mod lines;
 mod list;
 mod number;
-mod opening;
 mod parse_error;
 mod parser;
 mod sample;
@@ -25,11 +25,11 @@ use anyhow::{Error, Result};
 use memchr::memchr;
 
 use chunks::{Chunk, Chunks, MAX_LINE_BYTES};
-use headers::Header;
+use format_headers::FormatHeader;
 use layout::Layout;
 pub(crate) use lines::Lines;
 pub(super) use list::NumberList;
-use parser::{Parsed, Parser};
+use parser::{ParsedChunk, Parser};
 
 use super::FormatOptions;
 use super::block::{Block, Origin};
@@ -48,7 +48,7 @@ pub(crate) struct TextTable {
     name: Arc<str>,
     pub(super) layout: Layout,
     options: FormatOptions,
-    header: Option<Header>,
+    header: Option<FormatHeader>,
     is_pdb: bool,
     span: Span,
     /// Those parsed so far.
@@ -71,12 +71,12 @@ pub(crate) struct TextTable {
     /// The first field before a PLUMED restart, until the first after it is seen.
     time_before_restart: Option<f64>,
     empty_rows: usize,
-    watch: Watch,
+    checks: CommentChecks,
 }
 
 /// Each thing is said once.
 #[derive(Default)]
-struct Watch {
+struct CommentChecks {
     has_hidden_row: bool,
     has_rounded: bool,
     is_octave: bool,
@@ -97,15 +97,17 @@ impl TextTable {
         let path = input.path.clone();
         let in_file = |error: Error| control::Error::from(error).after(format!("{name}, "));
         let mut chunks = Chunks::new(input, MAX_LINE_BYTES);
-        let first_lines = if options.skip == 0 { headers::head(&mut chunks) } else { Vec::new() };
-        let header = headers::find(&first_lines, &mut chunks).map_err(in_file)?;
-        let (skip, rows) =
-            header.as_ref().map_or((options.skip, None), |own| (own.lines, Some(own.rows)));
+        let first_lines =
+            if options.skip == 0 { format_headers::head(&mut chunks) } else { Vec::new() };
+        let header = format_headers::find(&first_lines, &mut chunks).map_err(in_file)?;
+        let (skip, rows) = header
+            .as_ref()
+            .map_or((options.skip, None), |header| (header.lines, Some(header.rows)));
         let mut chunks = chunks.window(skip, rows);
-        let is_pdb = header.is_none() && headers::is_pdb(&first_lines);
+        let is_pdb = header.is_none() && format_headers::is_pdb(&first_lines);
         let (layout, mut head) = match &header {
             Some(header) => (Layout::declared(header, options), Chunk::default()),
-            None => opening::open(&mut chunks, path.as_deref(), options, span.most_rows)
+            None => detect::open(&mut chunks, path.as_deref(), options, span.most_rows)
                 .map_err(in_file)?,
         };
         for note in layout.notes.iter().filter(|_| !is_pdb) {
@@ -136,7 +138,7 @@ impl TextTable {
             self.control.check()?;
             if !self.has_text()? {
                 self.refuse_trailer()?;
-                self.remark_on_the_end();
+                self.check_end_of_input();
                 break;
             }
             self.parse_batch()?;
@@ -186,7 +188,7 @@ impl TextTable {
         let parser = Parser::new(&self.layout, &projection, self.options.takes_empty_rows);
         let count = self.batch_chunks.min(self.unparsed.len());
         let batch: Vec<Chunk> = self.unparsed.drain(..count).collect();
-        let mut results: Vec<Parsed> = batch.iter().map(|_| Parsed::default()).collect();
+        let mut results: Vec<ParsedChunk> = batch.iter().map(|_| ParsedChunk::default()).collect();
         self.batch_chunks = (2 * count).min(MAX_BATCH_CHUNKS).min(8 * rayon::current_num_threads());
         if let [chunk] = batch.as_slice() {
             // A small file never starts the threads.
@@ -223,7 +225,7 @@ impl TextTable {
         Ok(())
     }
 
-    fn accept(&mut self, chunk: &mut Chunk, mut parsed: Parsed) {
+    fn accept(&mut self, chunk: &mut Chunk, mut parsed: ParsedChunk) {
         let text = chunk.text();
         let columns = self.projection.picked.len();
         let last_row = &text[parsed.last_row.clone()];
@@ -246,7 +248,7 @@ impl TextTable {
             parsed.runs.iter_mut().for_each(|run| run.1 += self.line);
             self.rows += parsed.values.len() / columns;
             for (slot, &column) in self.projection.picked.iter().enumerate() {
-                if let Some((start, length)) = self.layout.columns[column].stretch {
+                if let Some((start, length)) = self.layout.columns[column].box_scaling {
                     let values = parsed.values[slot..].iter_mut().step_by(columns);
                     values.for_each(|value| *value = start + *value * length);
                 }
@@ -272,5 +274,5 @@ pub(super) fn is_missing(cell: &[u8]) -> bool {
 
 /// Whether a cell is a number, with either decimal mark.
 pub(super) fn is_number(cell: &[u8]) -> bool {
-    sample::Kind::of(cell) == sample::Kind::Number
+    sample::CellKind::of(cell) == sample::CellKind::Number
 }

@@ -25,19 +25,19 @@ impl Marks {
     pub(super) fn read(self, cell: &[u8]) -> Option<f64> {
         let is_plain = self.decimal == DecimalMark::Point || !cell.contains(&b'.');
         let plain = is_plain.then(|| fast_float2::parse::<f64, _>(cell).ok()).flatten();
-        match plain.or_else(|| self.respell(cell)) {
+        match plain.or_else(|| self.parse_normalized(cell)) {
             Some(value) => Some(if value.is_nan() { f64::NAN } else { value }),
             None => MISSING.iter().any(|word| word.as_bytes() == cell).then_some(f64::NAN),
         }
     }
 
     /// Rewrites a cell in the plain form, so that one parser does all the rounding.
-    fn respell(self, cell: &[u8]) -> Option<f64> {
+    fn parse_normalized(self, cell: &[u8]) -> Option<f64> {
         let (mark, group_mark) = match self.decimal {
             DecimalMark::Point => (b'.', b','),
             DecimalMark::Comma => (b',', b'.'),
         };
-        let mut plain = Spelling { bytes: [0; 96], length: 0 };
+        let mut plain = NumberBuffer { bytes: [0; 96], length: 0 };
         let mut rest = plain.take_sign(cell)?;
 
         let whole = digits(rest);
@@ -88,12 +88,12 @@ const MISSING: [&str; 14] = [
 /// No-break, narrow no-break and thin spaces, and the Swiss apostrophe.
 const GROUP_SPACES: [&str; 4] = ["\u{a0}", "\u{202f}", "\u{2009}", "'"];
 
-struct Spelling {
+struct NumberBuffer {
     bytes: [u8; 96],
     length: usize,
 }
 
-impl Spelling {
+impl NumberBuffer {
     fn push(&mut self, part: &[u8]) -> Option<()> {
         self.bytes.get_mut(self.length..self.length + part.len())?.copy_from_slice(part);
         self.length += part.len();
@@ -126,7 +126,7 @@ pub(super) fn decimals(cell: &[u8]) -> Option<usize> {
 
 /// The length of the first number in a run of fixed fields that touch, as in `1.5D+01-2.5D-01`.
 /// Where no sign parts them, only the file's fixed number of decimals can: `100.123200.456`.
-pub(super) fn touching_length(text: &[u8], fixed_decimals: Option<usize>) -> Option<usize> {
+pub(super) fn joined_field_length(text: &[u8], fixed_decimals: Option<usize>) -> Option<usize> {
     let after_digits = |at: usize| at + digits(&text[at..]).len();
     let is_at = |at: usize, set: &[u8]| text.get(at).is_some_and(|byte| set.contains(byte));
     // Digits that run into another point end with the whole part of the next number.

@@ -3,22 +3,22 @@
 
 use anyhow::{Error, Result};
 
-use super::headers::Trailer;
+use super::format_headers::Trailer;
 use super::number::Marks;
-use super::parser::{Fault, Parser};
-use super::syntax::{Cell, Line, count_lines, first_line, lines};
-use super::{TextTable, opening};
+use super::parser::{Parser, RowError};
+use super::syntax::{LineKind, TextCell, count_lines, first_line, lines};
+use super::{TextTable, detect};
 use crate::control::{self, Message, Setting, message};
 use crate::table::columns::{choice_of, quote, unfit_coordinate, without_text};
 use crate::table::{ColumnProjection, Delimiter};
 
 impl TextTable {
     pub(super) fn refuse_skewed_box(&self) -> Result<()> {
-        let is_felt = self.projection.are_coordinates
+        let is_affected = self.projection.are_coordinates
             && self.projection.uses_declared_periods
             && self.projection.picked.iter().any(|&index| self.layout.columns[index].period > 0.0);
         let line = self.header.as_ref().and_then(|header| header.skewed_box);
-        let Some(line) = line.filter(|_| is_felt) else { return Ok(()) };
+        let Some(line) = line.filter(|_| is_affected) else { return Ok(()) };
         let cause =
             "the box is skewed (triclinic), and only a box with right angles can be periodic";
         let refusal = message!("{cause}\n  To ignore the box, pass ", Setting::Period.to(0));
@@ -38,22 +38,22 @@ impl TextTable {
         };
         let Some(lines) = self.chunks.next_content(after) else { return Ok(()) };
         self.line += lines;
-        let or_stop = self.up_to_here().map(|rows| message!(", or stop here with ", rows));
+        let or_stop = self.rows_up_to_here().map(|rows| message!(", or stop here with ", rows));
         Err(self.error(message!("{cause}\n  {cure}", or_stop.unwrap_or_default())))
     }
 
-    fn up_to_here(&self) -> Option<Message> {
+    fn rows_up_to_here(&self) -> Option<Message> {
         let stop = self.span.rows_before + self.rows as u64;
         self.span.is_last.then(|| Setting::Rows.to(format!(":{stop}")))
     }
 
     /// Further cures for a fault in the first unparsed line, which may be no part of the table.
-    pub(super) fn ways_around(&self, fault: &Fault) -> Message {
+    pub(super) fn recovery_hints(&self, error: &RowError) -> Message {
         let (chunk, layout) = (&self.unparsed[0], &self.layout);
-        let may_be_footer = match fault {
-            Fault::Width(_) => true,
-            Fault::Text { column, .. } => self.rows > 0 || !layout.columns[*column].holds_text,
-            Fault::NoCoordinate { .. } => false,
+        let may_be_footer = match error {
+            RowError::Width(_) => true,
+            RowError::Text { column, .. } => self.rows > 0 || !layout.columns[*column].holds_text,
+            RowError::NoCoordinate { .. } => false,
         };
         if self.header.is_some() {
             return Message::default();
@@ -61,7 +61,7 @@ impl TextTable {
         let is_head = self.line == 1 + count_lines(&chunk.bytes[..chunk.start]);
         let has_begun = self.rows > 2 || (self.rows > 0 && layout.header.is_some());
         let above = (is_head && !has_begun && !layout.is_regular())
-            .then(|| opening::lines_above_table(&chunk.bytes, &self.options));
+            .then(|| detect::lines_above_table(&chunk.bytes, &self.options));
         if let Some(above) = above.flatten().filter(|&above| above + 1 > layout.top_line) {
             let start = above + 1;
             return message!(
@@ -70,21 +70,22 @@ impl TextTable {
             );
         }
         let later = &chunk.text()[first_line(chunk.text()).len()..];
-        let next = lines(later).find(|line| layout.syntax.dialect.classify(line) == Line::Content);
+        let next =
+            lines(later).find(|line| layout.syntax.dialect.classify(line) == LineKind::Content);
         let parser = Parser::new(layout, &self.projection, self.options.takes_empty_rows);
         let is_row = |line| !parser.parse(line, 1).values.is_empty();
         let is_footer = may_be_footer && self.rows > 0 && !next.is_some_and(is_row);
         let cure = |rows| message!("\n  If the table ends above this line, pass ", rows);
-        self.up_to_here().filter(|_| is_footer).map(cure).unwrap_or_default()
+        self.rows_up_to_here().filter(|_| is_footer).map(cure).unwrap_or_default()
     }
 
     /// Describes a fault in the first unparsed line.
-    pub(super) fn describe(&self, fault: &Fault) -> Message {
+    pub(super) fn describe(&self, error: &RowError) -> Message {
         let Self { layout, projection: ColumnProjection { picked, offers_keep, .. }, .. } = self;
         let row = first_line(self.unparsed[0].text());
         let (columns, width) = (&layout.columns, layout.columns.len());
-        match fault {
-            Fault::Width(found) => {
+        match error {
+            RowError::Width(found) => {
                 let (s, delimiter) =
                     (if *found == 1 { "" } else { "s" }, delimiter_name(layout.syntax.delimiter));
                 message!(
@@ -93,10 +94,10 @@ impl TextTable {
                     Setting::Delimiter
                 )
             }
-            Fault::NoCoordinate { column, value } => {
+            RowError::NoCoordinate { column, value } => {
                 message!(columns[*column].describe(*column), unfit_coordinate(*value))
             }
-            Fault::Text { column, text } => {
+            RowError::Text { column, text } => {
                 let (name, shown) =
                     (columns[*column].describe(*column), quote(&String::from_utf8_lossy(text)));
                 let mut cells = Vec::new();
@@ -121,7 +122,7 @@ impl TextTable {
                     );
                 }
                 let keeps = |&index: &usize| {
-                    let is_text = |cell: &Cell| layout.syntax.marks.read(cell.text).is_none();
+                    let is_text = |cell: &TextCell| layout.syntax.marks.read(cell.text).is_none();
                     !columns[index].holds_text
                         && !cells.get(index).is_some_and(is_text)
                         && index != *column

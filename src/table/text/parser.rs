@@ -9,7 +9,7 @@ use arrow_array::builder::BinaryBuilder;
 
 use super::layout::Layout;
 use super::syntax::{
-    Cell, Dialect, Line, Syntax, count_lines, filled_width, first_line, lines, trim,
+    Dialect, LineKind, Syntax, TextCell, count_lines, filled_width, first_line, lines, trim,
 };
 use crate::points::{FIRST_SPARSE_WHOLE, MAX_MAGNITUDE};
 use crate::table::{ColumnProjection, DecimalMark, Delimiter, KeptCells};
@@ -17,22 +17,22 @@ use crate::table::{ColumnProjection, DecimalMark, Delimiter, KeptCells};
 const SKIPPED: usize = usize::MAX;
 
 #[derive(Debug)]
-pub(super) enum Fault {
+pub(super) enum RowError {
     Width(usize),
     Text { column: usize, text: Vec<u8> },
     NoCoordinate { column: usize, value: f64 },
 }
 
 #[derive(Debug)]
-pub(super) enum Stop {
+pub(super) enum StopReason {
     Fields,
     SetEnd,
     OpenQuote,
-    Fault(Fault),
+    RowError(RowError),
 }
 
 #[derive(Default)]
-pub(super) struct Parsed {
+pub(super) struct ParsedChunk {
     pub(super) values: Vec<f64>,
     pub(super) kept: KeptCells,
     /// The row and the line, both from 0, at which each run of adjacent rows starts.
@@ -47,7 +47,7 @@ pub(super) struct Parsed {
     /// How far the parser came: to the end, or to the start of the line that stopped it.
     pub(super) bytes: usize,
     pub(super) lines: usize,
-    pub(super) stop: Option<Stop>,
+    pub(super) stop: Option<StopReason>,
 }
 
 pub(super) struct Parser<'w> {
@@ -97,11 +97,13 @@ impl<'w> Parser<'w> {
     }
 
     /// `text` must end in a line feed.
-    pub(super) fn parse(&self, text: &[u8], most_rows: usize) -> Parsed {
+    pub(super) fn parse(&self, text: &[u8], most_rows: usize) -> ParsedChunk {
         // Every value takes at least a byte, and a row is written before it is known to be one.
         let most_values = count_lines(text).saturating_mul(self.selected).min(text.len());
-        let mut parsed =
-            Parsed { values: vec![0.0; most_values + self.selected], ..Parsed::default() };
+        let mut parsed = ParsedChunk {
+            values: vec![0.0; most_values + self.selected],
+            ..ParsedChunk::default()
+        };
         let mut cells = Vec::new();
         let mut kept = BinaryBuilder::new();
         let mut unquoted = Vec::new();
@@ -113,11 +115,11 @@ impl<'w> Parser<'w> {
         while parsed.bytes < text.len() && rows < most_rows {
             let rest = &text[parsed.bytes..];
             let row = &mut parsed.values[rows * self.selected..][..self.selected];
-            let plain_length = plain.and_then(|plain| self.plain_row(&plain[parsed.bytes..], row));
-            let (is_row, length, lines) = match plain_length {
+            let fast_length = plain.and_then(|plain| self.fast_row(&plain[parsed.bytes..], row));
+            let (is_row, length, lines) = match fast_length {
                 Some(length) => {
                     #[cfg(any(test, fuzzing))]
-                    self.assert_general_way_agrees(&rest[..length], row);
+                    self.assert_general_path_agrees(&rest[..length], row);
                     (true, length, 1)
                 }
                 None => match self.general_row(rest, row, &mut cells, &mut parsed.empty_rows) {
@@ -163,7 +165,7 @@ impl<'w> Parser<'w> {
     #[cold]
     fn first_rounded(&self, text: &[u8]) -> Option<(usize, usize)> {
         let is_long = |word: &[u8]| word.len() > 15 && word.iter().all(u8::is_ascii_digit);
-        let is_rounded = |cell: &Cell| {
+        let is_rounded = |cell: &TextCell| {
             let digits = cell.text.strip_prefix(b"-").unwrap_or(cell.text);
             let as_read = |value: f64| format!("{value:0width$.0}", width = digits.len());
             is_long(digits)
@@ -173,7 +175,7 @@ impl<'w> Parser<'w> {
         lines(text).enumerate().find_map(|(number, line)| {
             let mut words = line.split(|&byte| !byte.is_ascii_digit() && byte != b'.');
             let is_suspect =
-                words.any(is_long) && self.syntax.dialect.classify(line) == Line::Content;
+                words.any(is_long) && self.syntax.dialect.classify(line) == LineKind::Content;
             self.syntax.split(Some(line).filter(|_| is_suspect)?, &mut cells)?;
             let mut picked = cells.iter().zip(&self.slots);
             Some((number, picked.position(|(cell, &slot)| slot != SKIPPED && is_rounded(cell))?))
@@ -182,7 +184,7 @@ impl<'w> Parser<'w> {
 
     /// The fast way, for a row with nothing unusual in it. Gives the length of its line.
     #[inline]
-    fn plain_row(&self, text: &[u8], row: &mut [f64]) -> Option<usize> {
+    fn fast_row(&self, text: &[u8], row: &mut [f64]) -> Option<usize> {
         let after_padding = |mut at: usize| {
             while self.is_padding[usize::from(text[at])] {
                 at += 1;
@@ -197,9 +199,9 @@ impl<'w> Parser<'w> {
         if self.syntax.dialect == Dialect::Obj && !text[at..].starts_with(b"v ") {
             return None;
         }
-        let mut is_parted = true;
+        let mut is_separated = true;
         for &slot in &self.slots {
-            if !is_parted {
+            if !is_separated {
                 return None;
             }
             if slot == SKIPPED {
@@ -215,7 +217,7 @@ impl<'w> Parser<'w> {
             }
             let cell_end = at;
             at = after_padding(at);
-            is_parted = match self.syntax.delimiter {
+            is_separated = match self.syntax.delimiter {
                 Delimiter::Blanks => at > cell_end,
                 Delimiter::Byte(delimiter) if text[at] == delimiter => {
                     at = after_padding(at + 1);
@@ -248,25 +250,25 @@ impl<'w> Parser<'w> {
         &self,
         text: &'a [u8],
         row: &mut [f64],
-        cells: &mut Vec<Cell<'a>>,
+        cells: &mut Vec<TextCell<'a>>,
         empty_rows: &mut usize,
-    ) -> Result<(bool, usize), Stop> {
+    ) -> Result<(bool, usize), StopReason> {
         let line = first_line(text);
         if self.takes_empty_rows
             && self.syntax.is_empty_row(line, self.slots.len(), self.header.is_some())
         {
             cells.clear();
-            cells.resize(self.slots.len(), Cell::bare(b""));
+            cells.resize(self.slots.len(), TextCell::bare(b""));
             row.fill(f64::NAN);
             return Ok((true, line.len()));
         }
         match self.syntax.dialect.classify(line) {
-            Line::Blank | Line::Comment => return Ok((false, line.len())),
-            Line::Fields => return Err(Stop::Fields),
-            Line::SetEnd => return Err(Stop::SetEnd),
-            Line::Content => {}
+            LineKind::Blank | LineKind::Comment => return Ok((false, line.len())),
+            LineKind::Fields => return Err(StopReason::Fields),
+            LineKind::SetEnd => return Err(StopReason::SetEnd),
+            LineKind::Content => {}
         }
-        let length = self.syntax.split(text, cells).ok_or(Stop::OpenQuote)?;
+        let length = self.syntax.split(text, cells).ok_or(StopReason::OpenQuote)?;
         let filled = filled_width(cells);
         *empty_rows += usize::from(filled == 0);
         if filled == 0 || self.header.as_deref() == Some(trim(&text[..length])) {
@@ -274,18 +276,18 @@ impl<'w> Parser<'w> {
         }
         if !(filled..=cells.len()).contains(&self.slots.len()) {
             let found = if filled > self.slots.len() { filled } else { cells.len() };
-            return Err(Stop::Fault(Fault::Width(found)));
+            return Err(StopReason::RowError(RowError::Width(found)));
         }
         for (column, (&slot, &cell)) in self.slots.iter().zip(cells.iter()).enumerate() {
             if slot != SKIPPED {
-                row[slot] = self.value(column, cell).map_err(Stop::Fault)?;
+                row[slot] = self.value(column, cell).map_err(StopReason::RowError)?;
             }
         }
         Ok((true, length))
     }
 
     #[cfg(any(test, fuzzing))]
-    fn assert_general_way_agrees(&self, line: &[u8], row: &[f64]) {
+    fn assert_general_path_agrees(&self, line: &[u8], row: &[f64]) {
         let mut again = vec![0.0; row.len()];
         let outcome = self.general_row(line, &mut again, &mut Vec::new(), &mut 0);
         let agrees = match outcome {
@@ -296,10 +298,10 @@ impl<'w> Parser<'w> {
         assert!(agrees, "{outcome:?} {again:?} for {}", line.escape_ascii());
     }
 
-    fn value(&self, column: usize, cell: Cell) -> Result<f64, Fault> {
+    fn value(&self, column: usize, cell: TextCell) -> Result<f64, RowError> {
         let value = self.syntax.marks.read(cell.text);
-        let value = value.ok_or_else(|| Fault::Text { column, text: cell.text.to_vec() })?;
+        let value = value.ok_or_else(|| RowError::Text { column, text: cell.text.to_vec() })?;
         let is_fit = !self.projection.is_strict || value.abs() <= MAX_MAGNITUDE;
-        if is_fit { Ok(value) } else { Err(Fault::NoCoordinate { column, value }) }
+        if is_fit { Ok(value) } else { Err(RowError::NoCoordinate { column, value }) }
     }
 }

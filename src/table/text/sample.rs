@@ -3,22 +3,22 @@
 use std::collections::BTreeMap;
 
 use super::number::{Marks, decimals};
-use super::syntax::{Cell, Dialect, Line, Syntax, count_lines, filled_width, first_line};
+use super::syntax::{Dialect, LineKind, Syntax, TextCell, count_lines, filled_width, first_line};
 use crate::table::{DecimalMark, Delimiter};
 
 /// A sample ends at whichever comes first, but has a few rows however long they are.
 pub(super) const SAMPLE_ROWS: usize = 200;
 pub(super) const SAMPLE_BYTES: usize = 1 << 15;
-pub(super) const FEWEST_ROWS: usize = 4;
+pub(super) const MIN_SAMPLE_ROWS: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum CellKind {
     Number,
     Missing,
     Text,
 }
 
-impl Kind {
+impl CellKind {
     /// With either decimal mark, as that is not known yet.
     pub(super) fn of(cell: &[u8]) -> Self {
         match Marks::POINT.grouped().read(cell) {
@@ -29,47 +29,51 @@ impl Kind {
     }
 }
 
-pub(super) struct Record<'a> {
+pub(super) struct SampleRecord<'a> {
     pub(super) offset: usize,
     pub(super) line: usize,
     pub(super) text: &'a [u8],
-    pub(super) cells: Vec<Cell<'a>>,
-    pub(super) kinds: Vec<Kind>,
+    pub(super) cells: Vec<TextCell<'a>>,
+    pub(super) kinds: Vec<CellKind>,
 }
 
-impl Record<'_> {
-    pub(super) fn count(&self, kind: Kind) -> usize {
+impl SampleRecord<'_> {
+    pub(super) fn count(&self, kind: CellKind) -> usize {
         self.kinds.iter().filter(|&&other| other == kind).count()
     }
 
-    pub(super) fn is_right_above(&self, rows: &[Record]) -> bool {
+    pub(super) fn is_right_above(&self, rows: &[SampleRecord]) -> bool {
         rows.first().is_some_and(|row| row.offset == self.offset + self.text.len())
     }
 
-    fn text_cells(&self) -> impl Iterator<Item = &Cell<'_>> {
-        self.cells.iter().zip(&self.kinds).filter(|pair| *pair.1 == Kind::Text).map(|pair| pair.0)
+    fn text_cells(&self) -> impl Iterator<Item = &TextCell<'_>> {
+        self.cells
+            .iter()
+            .zip(&self.kinds)
+            .filter(|pair| *pair.1 == CellKind::Text)
+            .map(|pair| pair.0)
     }
 }
 
 /// The first lines that are neither blank nor comments, split in one way.
-pub(super) struct Sample<'a> {
+pub(super) struct TextSample<'a> {
     pub(super) syntax: Syntax,
-    pub(super) records: Vec<Record<'a>>,
+    pub(super) records: Vec<SampleRecord<'a>>,
 }
 
-impl<'a> Sample<'a> {
+impl<'a> TextSample<'a> {
     pub(super) fn new(text: &'a [u8], syntax: Syntax) -> Self {
-        let mut records: Vec<Record> = Vec::new();
+        let mut records: Vec<SampleRecord> = Vec::new();
         let (mut offset, mut line, mut bytes) = (0, 1, 0);
         while offset < text.len()
             && records.len() < SAMPLE_ROWS
-            && (records.len() < FEWEST_ROWS || bytes < SAMPLE_BYTES)
+            && (records.len() < MIN_SAMPLE_ROWS || bytes < SAMPLE_BYTES)
         {
             let rest = &text[offset..];
             let mut length = first_line(rest).len();
             match syntax.dialect.classify(&rest[..length]) {
-                Line::Fields if !records.is_empty() => break,
-                Line::Content => {
+                LineKind::Fields if !records.is_empty() => break,
+                LineKind::Content => {
                     let mut cells = Vec::new();
                     match (syntax.split(rest, &mut cells), syntax.delimiter) {
                         (Some(whole), _) => length = whole,
@@ -77,12 +81,18 @@ impl<'a> Sample<'a> {
                         (None, delimiter) => {
                             let parts =
                                 rest[..length].split(|&byte| Delimiter::Byte(byte) == delimiter);
-                            cells = parts.map(Cell::bare).collect();
+                            cells = parts.map(TextCell::bare).collect();
                         }
                     }
                     if filled_width(&cells) > 0 {
-                        let kinds = cells.iter().map(|cell| Kind::of(cell.text)).collect();
-                        records.push(Record { offset, line, text: &rest[..length], cells, kinds });
+                        let kinds = cells.iter().map(|cell| CellKind::of(cell.text)).collect();
+                        records.push(SampleRecord {
+                            offset,
+                            line,
+                            text: &rest[..length],
+                            cells,
+                            kinds,
+                        });
                         bytes += length;
                     }
                 }
@@ -95,13 +105,13 @@ impl<'a> Sample<'a> {
     }
 
     /// Splits `text` in each usual way, and keeps the one that leaves least that is not numbers.
-    pub(super) fn with_likeliest_delimiter(text: &'a [u8], dialect: Dialect) -> Self {
+    pub(super) fn sniff(text: &'a [u8], dialect: Dialect) -> Self {
         let split = |delimiter| Self::new(text, Syntax::new(dialect, delimiter));
         let blanks = split(Delimiter::Blanks);
         if dialect == Dialect::Plain && blanks.mostly(is_vector_row) {
             return Self::new(text, Syntax::new(Dialect::Colvars, Delimiter::Blanks));
         }
-        let has_numbers = |record: &Record| record.count(Kind::Number) > 0;
+        let has_numbers = |record: &SampleRecord| record.count(CellKind::Number) > 0;
         let occurs = |byte: &u8| blanks.records.iter().any(|record| record.text.contains(byte));
         let others: Vec<_> = (b";\t,|".iter().copied().filter(occurs))
             .map(|byte| split(Delimiter::Byte(byte)))
@@ -115,29 +125,31 @@ impl<'a> Sample<'a> {
     }
 
     /// The later half, which is likely to be past any title and header.
-    fn tail(&self) -> &[Record<'a>] {
+    fn tail(&self) -> &[SampleRecord<'a>] {
         &self.records[self.records.len() / 2..]
     }
 
-    fn mostly(&self, test: impl Fn(&Record) -> bool) -> bool {
+    fn mostly(&self, test: impl Fn(&SampleRecord) -> bool) -> bool {
         let count = self.tail().iter().filter(|record| test(record)).count();
         count > 0 && 2 * count >= self.tail().len()
     }
 
     fn text_bytes(&self) -> usize {
-        self.tail().iter().flat_map(Record::text_cells).map(|cell| cell.text.len()).sum()
+        self.tail().iter().flat_map(SampleRecord::text_cells).map(|cell| cell.text.len()).sum()
     }
 
     fn is_worse_than(&self, blanks: &Self) -> bool {
-        let joins_numbers = |record: &Record| record.text_cells().any(is_several_numbers);
+        let joins_numbers = |record: &SampleRecord| record.text_cells().any(is_several_numbers);
         if self.mostly(joins_numbers) && blanks.text_bytes() < self.text_bytes() {
             return true;
         }
         // Tabs that only align columns come in runs, or take turns with spaces.
-        let rows = || self.records.iter().filter(|record| record.count(Kind::Number) > 0);
+        let rows = || self.records.iter().filter(|record| record.count(CellKind::Number) > 0);
         let Some(first) = rows().next() else { return false };
         let is_spacer = |column: usize| {
-            self.records.iter().all(|record| record.cells.get(column).is_none_or(Cell::is_void))
+            self.records
+                .iter()
+                .all(|record| record.cells.get(column).is_none_or(TextCell::is_empty))
         };
         self.syntax.delimiter == Delimiter::Byte(b'\t')
             && blanks.is_rectangular()
@@ -145,20 +157,21 @@ impl<'a> Sample<'a> {
     }
 
     fn is_rectangular(&self) -> bool {
-        let rows = self.records.iter().filter(|record| record.count(Kind::Number) > 0);
+        let rows = self.records.iter().filter(|record| record.count(CellKind::Number) > 0);
         let widths: Vec<_> = rows.map(|record| record.cells.len()).collect();
         widths.windows(2).all(|pair| pair[0] == pair[1])
     }
 
     /// The commonest number of cells in a row of numbers; of two as common, the one seen first.
     pub(super) fn usual_width(&self) -> usize {
-        let has_numbers = self.records.iter().any(|record| record.count(Kind::Number) > 0);
+        let has_numbers = self.records.iter().any(|record| record.count(CellKind::Number) > 0);
         let mut votes = BTreeMap::new();
         for (index, record) in self.records.iter().enumerate() {
-            if record.count(Kind::Number) > 0 || !has_numbers {
+            if record.count(CellKind::Number) > 0 || !has_numbers {
                 let vote = votes.entry(record.cells.len()).or_insert((0, usize::MAX - index));
                 // Lines of notes above a short table must not outvote it.
-                let may_be_note = index < self.records.len() / 2 && record.count(Kind::Text) > 0;
+                let may_be_note =
+                    index < self.records.len() / 2 && record.count(CellKind::Text) > 0;
                 vote.0 += if may_be_note { 1 } else { 8 };
             }
         }
@@ -174,15 +187,15 @@ impl<'a> Sample<'a> {
     }
 }
 
-fn is_vector_row(record: &Record) -> bool {
+fn is_vector_row(record: &SampleRecord) -> bool {
     let has = |word: &[u8]| record.cells.iter().any(|cell| cell.text == word);
     has(b"(") && has(b",") && has(b")")
 }
 
 /// As in `2 3` or `2 3 ALA`, but not in `12 Jan 2024`.
-fn is_several_numbers(cell: &Cell) -> bool {
+fn is_several_numbers(cell: &TextCell) -> bool {
     let words = || cell.text.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
-    let is_number = |word: &&[u8]| Kind::of(word) == Kind::Number;
+    let is_number = |word: &&[u8]| CellKind::of(word) == CellKind::Number;
     !cell.quoted && words().zip(words().skip(1)).any(|(a, b)| is_number(&a) && is_number(&b))
 }
 

@@ -9,12 +9,12 @@ use anyhow::Result;
 use memchr::memchr;
 
 use super::chunks::{Chunks, MAX_LINE_BYTES};
-use super::syntax::{Dialect, Line, lines, trim};
+use super::syntax::{Dialect, LineKind, lines, trim};
 use crate::table::input::Input;
 
 pub(super) fn has_set_end(text: &[u8]) -> bool {
     memchr(b'&', text).is_some()
-        && lines(text).any(|line| Dialect::Xvg.classify(line) == Line::SetEnd)
+        && lines(text).any(|line| Dialect::Xvg.classify(line) == LineKind::SetEnd)
 }
 
 /// Looks through a file without keeping it. Any fault is left for the real reading to report.
@@ -36,8 +36,8 @@ pub(super) fn split(text: &[u8]) -> Vec<&[u8]> {
     for line in lines(text) {
         end += line.len();
         let kind = Dialect::Xvg.classify(line);
-        has_rows |= kind == Line::Content;
-        if has_rows && (kind == Line::SetEnd || end == text.len()) {
+        has_rows |= kind == LineKind::Content;
+        if has_rows && (kind == LineKind::SetEnd || end == text.len()) {
             sets.push(&text[start..end]);
             (start, has_rows) = (end, false);
         }
@@ -64,7 +64,7 @@ fn split_row(line: &[u8]) -> (&[u8], &[u8]) {
 /// The sets side by side on the lines of the first, if there are several and they share their x
 /// values.
 pub(super) fn paste(sets: &[&[u8]]) -> Option<Vec<u8>> {
-    let is_row = |line: &&[u8]| Dialect::Xvg.classify(line) == Line::Content;
+    let is_row = |line: &&[u8]| Dialect::Xvg.classify(line) == LineKind::Content;
     let later = sets.get(1..).filter(|later| !later.is_empty())?;
     let mut others: Vec<_> = later.iter().map(|set| lines(set).filter(is_row)).collect();
     let mut pasted = Vec::new();

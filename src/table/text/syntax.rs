@@ -2,7 +2,7 @@
 
 use memchr::{memchr, memchr_iter, memchr2};
 
-use super::number::{Marks, touching_length};
+use super::number::{Marks, joined_field_length};
 use crate::points::MAX_COLUMNS;
 use crate::table::Delimiter;
 
@@ -30,7 +30,7 @@ pub(super) enum Dialect {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Line {
+pub(super) enum LineKind {
     Blank,
     Comment,
     /// PLUMED's `#! FIELDS`.
@@ -45,18 +45,20 @@ impl Dialect {
         matches!(self, Self::Plain | Self::Bare)
     }
 
-    pub(super) fn classify(self, line: &[u8]) -> Line {
+    pub(super) fn classify(self, line: &[u8]) -> LineKind {
         match trim(line) {
             // DOS ends a file with Ctrl-Z.
-            [] | [0x1a] => Line::Blank,
-            _ if matches!(self, Self::Bare | Self::Verbatim | Self::Gro(_)) => Line::Content,
-            b"&" => Line::SetEnd,
-            line if line.starts_with(b"#! FIELDS") => Line::Fields,
-            line if starts_comment(line) || line.starts_with(b"```") => Line::Comment,
-            [b'%'] | [b'%', b' ' | b'%', ..] => Line::Comment,
-            [b'%' | b'@', ..] if matches!(self, Self::Xvg | Self::Arff) => Line::Comment,
-            line if self == Self::Obj && !matches!(line, [b'v', b' ' | b'\t', ..]) => Line::Comment,
-            _ => Line::Content,
+            [] | [0x1a] => LineKind::Blank,
+            _ if matches!(self, Self::Bare | Self::Verbatim | Self::Gro(_)) => LineKind::Content,
+            b"&" => LineKind::SetEnd,
+            line if line.starts_with(b"#! FIELDS") => LineKind::Fields,
+            line if starts_comment(line) || line.starts_with(b"```") => LineKind::Comment,
+            [b'%'] | [b'%', b' ' | b'%', ..] => LineKind::Comment,
+            [b'%' | b'@', ..] if matches!(self, Self::Xvg | Self::Arff) => LineKind::Comment,
+            line if self == Self::Obj && !matches!(line, [b'v', b' ' | b'\t', ..]) => {
+                LineKind::Comment
+            }
+            _ => LineKind::Content,
         }
     }
 }
@@ -78,7 +80,7 @@ pub(super) fn trim(mut text: &[u8]) -> &[u8] {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Cell<'a> {
+pub(super) struct TextCell<'a> {
     /// Trimmed, and without its quotes.
     pub(super) text: &'a [u8],
     pub(super) quoted: bool,
@@ -86,13 +88,13 @@ pub(super) struct Cell<'a> {
     whole: &'a [u8],
 }
 
-impl<'a> Cell<'a> {
+impl<'a> TextCell<'a> {
     pub(super) fn bare(text: &'a [u8]) -> Self {
         let text = trim(text);
         Self { text, quoted: false, whole: text }
     }
 
-    pub(super) fn is_void(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.text.is_empty() && !self.quoted
     }
 
@@ -113,8 +115,8 @@ impl<'a> Cell<'a> {
 }
 
 /// The number of cells, not counting empty ones at the end.
-pub(super) fn filled_width(cells: &[Cell]) -> usize {
-    cells.iter().rposition(|cell| !cell.is_void()).map_or(0, |last| last + 1)
+pub(super) fn filled_width(cells: &[TextCell]) -> usize {
+    cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -128,7 +130,7 @@ pub(super) struct Syntax {
 
 enum Quoted<'a> {
     /// The cell, and where the text goes on.
-    Closed(Cell<'a>, usize),
+    Closed(TextCell<'a>, usize),
     Open,
     No,
 }
@@ -161,7 +163,7 @@ impl Syntax {
 
     /// Splits the row that `text` starts with, and gives its length with the line feed. Quotes may
     /// hold line feeds; `None` means that the text ends inside them.
-    pub(super) fn split<'a>(&self, text: &'a [u8], cells: &mut Vec<Cell<'a>>) -> Option<usize> {
+    pub(super) fn split<'a>(&self, text: &'a [u8], cells: &mut Vec<TextCell<'a>>) -> Option<usize> {
         cells.clear();
         let start = if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
         if let Delimiter::Byte(delimiter) = self.delimiter {
@@ -172,13 +174,13 @@ impl Syntax {
             Dialect::Verbatim => {
                 let words = line.split(|&byte| byte == b'\n' || self.is_padding(byte));
                 for whole in words.filter(|word| !word.is_empty()) {
-                    push(cells, Cell { text: whole, quoted: false, whole });
+                    push(cells, TextCell { text: whole, quoted: false, whole });
                 }
             }
             Dialect::Gro(width) => {
                 let (labels, numbers) = line.split_at(line.len().min(20));
                 let fields = labels.chunks(5).chain(numbers.trim_ascii_end().chunks(width));
-                fields.for_each(|field| push(cells, Cell::bare(field)));
+                fields.for_each(|field| push(cells, TextCell::bare(field)));
             }
             _ => self.split_at_blanks(line, start, cells),
         }
@@ -194,7 +196,7 @@ impl Syntax {
         delimiter: u8,
         text: &'a [u8],
         mut at: usize,
-        cells: &mut Vec<Cell<'a>>,
+        cells: &mut Vec<TextCell<'a>>,
     ) -> Option<usize> {
         loop {
             at = self.skip_padding(text, at);
@@ -204,9 +206,9 @@ impl Syntax {
                 Quoted::No => {
                     let end = memchr2(delimiter, b'\n', &text[at..]).map_or(text.len(), |n| at + n);
                     if let Some(number) = self.before_comment(&text[at..end]) {
-                        (Cell::bare(number), at + first_line(&text[at..]).len() - 1)
+                        (TextCell::bare(number), at + first_line(&text[at..]).len() - 1)
                     } else {
-                        (Cell::bare(&text[at..end]), end)
+                        (TextCell::bare(&text[at..end]), end)
                     }
                 }
             };
@@ -224,7 +226,7 @@ impl Syntax {
         (before.last()?.is_ascii_whitespace() && self.marks.reads(trim(before))).then_some(before)
     }
 
-    fn split_at_blanks<'a>(&self, line: &'a [u8], mut at: usize, cells: &mut Vec<Cell<'a>>) {
+    fn split_at_blanks<'a>(&self, line: &'a [u8], mut at: usize, cells: &mut Vec<TextCell<'a>>) {
         loop {
             at = self.skip_padding(line, at);
             let rest = &line[at..];
@@ -246,10 +248,10 @@ impl Syntax {
     }
 
     /// Pushes the numbers of fixed fields that touch one by one, and any other word whole.
-    fn push_word<'a>(&self, word: &'a [u8], cells: &mut Vec<Cell<'a>>) {
+    fn push_word<'a>(&self, word: &'a [u8], cells: &mut Vec<TextCell<'a>>) {
         let before = cells.len();
         let mut rest = word;
-        while let Some(length) = touching_length(rest, self.fixed_decimals) {
+        while let Some(length) = joined_field_length(rest, self.fixed_decimals) {
             let (number, after) = rest.split_at(length);
             let is_first = rest.len() == word.len();
             // The point keeps dates and ranges, such as 2024-01-02, in one piece.
@@ -257,12 +259,12 @@ impl Syntax {
             if (is_first && after.is_empty()) || !is_field() {
                 break;
             }
-            push(cells, Cell::bare(number));
+            push(cells, TextCell::bare(number));
             rest = after;
         }
         if !rest.is_empty() {
             cells.truncate(before);
-            push(cells, Cell::bare(word));
+            push(cells, TextCell::bare(word));
         }
     }
 
@@ -289,13 +291,13 @@ impl Syntax {
             (Some(_), Delimiter::Blanks) => after > end,
         };
         let whole = &text[open + 1..end - 1];
-        let cell = Cell { text: trim(whole), quoted: true, whole };
+        let cell = TextCell { text: trim(whole), quoted: true, whole };
         if ends_cell { Quoted::Closed(cell, end) } else { Quoted::No }
     }
 }
 
 /// One cell past the limit is enough to refuse the row.
-fn push<'a>(cells: &mut Vec<Cell<'a>>, cell: Cell<'a>) {
+fn push<'a>(cells: &mut Vec<TextCell<'a>>, cell: TextCell<'a>) {
     if cells.len() <= MAX_COLUMNS {
         cells.push(cell);
     }

@@ -2,14 +2,14 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Header, Trailer, content, count_on, of_a_point};
+use super::common::{FormatHeader, Trailer, content, count_on, point_column};
 use crate::control::{Setting, message, refuse};
 use crate::points::MAX_COLUMNS;
 use crate::table::text::comments::component_names;
 use crate::table::text::sample::SAMPLE_ROWS;
-use crate::table::text::syntax::{Dialect, Line, trim};
+use crate::table::text::syntax::{Dialect, LineKind, trim};
 
-pub(super) fn ply_or_off(head: &[String]) -> Result<Option<Header>> {
+pub(super) fn ply_or_off(head: &[String]) -> Result<Option<FormatHeader>> {
     let mut lines = content(head);
     match lines.next() {
         Some((_, "ply")) => ply(lines),
@@ -23,7 +23,7 @@ pub(super) fn ply_or_off(head: &[String]) -> Result<Option<Header>> {
 /// Whether the lines start as a Wavefront mesh does: a run of vertices, and then none but its keywords.
 pub(in crate::table::text) fn is_obj<'a>(lines: impl Iterator<Item = &'a [u8]>) -> bool {
     let content =
-        lines.filter(|line| Dialect::Plain.classify(line) == Line::Content).take(SAMPLE_ROWS);
+        lines.filter(|line| Dialect::Plain.classify(line) == LineKind::Content).take(SAMPLE_ROWS);
     let first_word =
         |line: &'a [u8]| trim(line).split(u8::is_ascii_whitespace).next().unwrap_or(line);
     let words = content.map(first_word).skip_while(|word| matches!(*word, b"mtllib" | b"o" | b"g"));
@@ -38,8 +38,8 @@ pub(in crate::table::text) fn is_obj<'a>(lines: impl Iterator<Item = &'a [u8]>) 
     vertices >= 3
 }
 
-fn ply<'a>(lines: impl Iterator<Item = (usize, &'a str)>) -> Result<Option<Header>> {
-    let mut found = Header { trailer: Trailer::Anything, ..Header::default() };
+fn ply<'a>(lines: impl Iterator<Item = (usize, &'a str)>) -> Result<Option<FormatHeader>> {
+    let mut found = FormatHeader { trailer: Trailer::Anything, ..FormatHeader::default() };
     let (mut is_vertex, mut has_format) = (false, false);
     for (line, text) in lines {
         match text.split_whitespace().collect::<Vec<_>>()[..] {
@@ -60,7 +60,7 @@ fn ply<'a>(lines: impl Iterator<Item = (usize, &'a str)>) -> Result<Option<Heade
                     found.lines = found.lines.saturating_add(count);
                 }
             }
-            ["property", .., name] if is_vertex => found.columns.push(of_a_point(name)),
+            ["property", .., name] if is_vertex => found.columns.push(point_column(name)),
             ["end_header"] => {
                 ensure!(!found.columns.is_empty(), "line {line}: its header lists no vertices");
                 found.lines = found.lines.saturating_add(line);
@@ -76,7 +76,7 @@ fn ply<'a>(lines: impl Iterator<Item = (usize, &'a str)>) -> Result<Option<Heade
     Ok(None)
 }
 
-fn refuse_off(line: usize, counts: &str) -> Result<Option<Header>> {
+fn refuse_off(line: usize, counts: &str) -> Result<Option<FormatHeader>> {
     let counts: Result<Vec<usize>, _> = counts.split_whitespace().map(str::parse).collect();
     let Ok(&[vertices, faces, _]) = counts.as_deref() else { return Ok(None) };
     let rest = match faces {
@@ -90,7 +90,7 @@ fn refuse_off(line: usize, counts: &str) -> Result<Option<Header>> {
 }
 
 /// The Point Cloud Library's format.
-pub(super) fn pcd(head: &[String]) -> Result<Option<Header>> {
+pub(super) fn pcd(head: &[String]) -> Result<Option<FormatHeader>> {
     let (mut names, mut counts, mut rows) = (Vec::new(), Vec::new(), None);
     for (line, text) in content(head) {
         match text.split_whitespace().collect::<Vec<_>>()[..] {
@@ -112,8 +112,13 @@ pub(super) fn pcd(head: &[String]) -> Result<Option<Header>> {
                     bail!("line {line}: a PCD file must have from 1 to {MAX_COLUMNS} columns");
                 }
                 let names = names.iter().zip(counts).flat_map(|(name, n)| component_names(name, n));
-                let columns = names.map(|name| of_a_point(&name)).collect();
-                return Ok(Some(Header { lines: line, rows, columns, ..Header::default() }));
+                let columns = names.map(|name| point_column(&name)).collect();
+                return Ok(Some(FormatHeader {
+                    lines: line,
+                    rows,
+                    columns,
+                    ..FormatHeader::default()
+                }));
             }
             _ => break,
         }

@@ -15,14 +15,14 @@ use crate::table::input::Location;
 const SMALL_PAGE_BYTES: u64 = 256 << 20;
 const BEST_COMPRESSION: u64 = 4096;
 /// One list may claim all the values of a page, and is held whole.
-const MOST_PAGE_VALUES: u64 = 1 << 28;
+const MAX_PAGE_VALUES: u64 = 1 << 28;
 
-pub(super) enum Content {
+pub(super) enum CheckedReader {
     File(u64, File),
     Memory(Bytes),
 }
 
-impl Content {
+impl CheckedReader {
     /// Each reader needs its own, since an open file has one position.
     pub(super) fn open(location: &Location) -> io::Result<Self> {
         Ok(match location {
@@ -35,7 +35,7 @@ impl Content {
     }
 }
 
-impl Length for Content {
+impl Length for CheckedReader {
     fn len(&self) -> u64 {
         match self {
             Self::File(length, _) => *length,
@@ -44,7 +44,7 @@ impl Length for Content {
     }
 }
 
-impl ChunkReader for Content {
+impl ChunkReader for CheckedReader {
     type T = Box<dyn Read>;
 
     /// The library also opens streams that it never reads, so a bad header is an empty stream.
@@ -55,7 +55,7 @@ impl ChunkReader for Content {
         };
         let mut head = Vec::new();
         rest.by_ref().take(32).read_to_end(&mut head)?;
-        if head.len() == FOOTER_SIZE || is_credible_page(&head) == Some(true) {
+        if head.len() == FOOTER_SIZE || is_plausible_page(&head) == Some(true) {
             Ok(Box::new(Cursor::new(head).chain(rest)))
         } else {
             Ok(Box::new(io::empty()))
@@ -75,14 +75,14 @@ impl ChunkReader for Content {
 
 /// A header has the page's kind, its size, its compressed size, perhaps a checksum, and then a
 /// struct that starts with the number of values.
-fn is_credible_page(mut head: &[u8]) -> Option<bool> {
+fn is_plausible_page(mut head: &[u8]) -> Option<bool> {
     const DICTIONARY: u64 = 2;
     let kind = next_integer(&mut head)?;
     let size = next_integer(&mut head)?;
     let compressed = next_integer(&mut head)?;
     let _checksum = next_integer(&mut head);
     let values = next_integer(&mut head.get(1..)?)?;
-    let most_values = if kind == DICTIONARY { 8 * size } else { MOST_PAGE_VALUES };
+    let most_values = if kind == DICTIONARY { 8 * size } else { MAX_PAGE_VALUES };
     Some(size <= SMALL_PAGE_BYTES.max(BEST_COMPRESSION * compressed) && values <= most_values)
 }
 

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Header, Trailer, content, count_on, is_number, of_a_point, text_of};
+use super::common::{FormatHeader, Trailer, content, count_on, is_number, point_column, text_of};
 use crate::points::{MAX_COLUMNS, MAX_MAGNITUDE};
 use crate::table::columns::{Column, ColumnRole};
 use crate::table::text::chunks::Chunks;
@@ -36,7 +36,7 @@ impl SimulationBox {
     }
 
     /// Gives the periods to the columns `x`, `y` and `z`, under whatever names.
-    fn enclose(&self, mut header: Header) -> Result<Header> {
+    fn apply_to(&self, mut header: FormatHeader) -> Result<FormatHeader> {
         ensure!(
             self.lengths.iter().all(|length| (0.0..=MAX_MAGNITUDE).contains(length)),
             "line {}: the box has a length that is negative or too large\n  Mend the line",
@@ -53,12 +53,12 @@ impl SimulationBox {
                     "line {}: scaled positions need a box that is not skewed (triclinic)\n  Dump x y z",
                     self.line.max(1)
                 );
-                column.stretch = Some((self.origin[axis], self.lengths[axis]));
+                column.box_scaling = Some((self.origin[axis], self.lengths[axis]));
             }
             column.period = if self.is_periodic[axis] { self.lengths[axis] } else { 0.0 };
         }
         let is_skewed = self.is_skewed && self.is_periodic.contains(&true);
-        Ok(Header { skewed_box: is_skewed.then_some(self.line), ..header })
+        Ok(FormatHeader { skewed_box: is_skewed.then_some(self.line), ..header })
     }
 }
 
@@ -69,10 +69,10 @@ fn box_numbers(line: usize, text: &str, counts: &[usize]) -> Result<Vec<f64>> {
 }
 
 fn label(name: &str) -> Column {
-    Column { holds_text: true, ..of_a_point(name) }
+    Column { holds_text: true, ..point_column(name) }
 }
 
-pub(super) fn lammps_dump(head: &[String]) -> Result<Option<Header>> {
+pub(super) fn lammps_dump(head: &[String]) -> Result<Option<FormatHeader>> {
     let mut lines = content(head).peekable();
     if !lines.peek().is_some_and(|(_, first)| first.starts_with("ITEM: ")) {
         return Ok(None);
@@ -99,8 +99,9 @@ pub(super) fn lammps_dump(head: &[String]) -> Result<Option<Header>> {
                     "line {line}: this LAMMPS dump does not name its columns\n  Write their names after ITEM: ATOMS"
                 );
                 let (columns, trailer) = (lammps_columns(names), Trailer::Frames { after: 0 });
-                let header = Header { lines: line, rows, columns, trailer, ..Header::default() };
-                return cell.enclose(header).map(Some);
+                let header =
+                    FormatHeader { lines: line, rows, columns, trailer, ..FormatHeader::default() };
+                return cell.apply_to(header).map(Some);
             }
             _ => {}
         }
@@ -145,7 +146,7 @@ fn lammps_columns(names: &[&str]) -> Vec<Column> {
 }
 
 /// A count, a comment, and the atoms. In extended XYZ, the comment has the box and the names.
-pub(super) fn xyz(head: &[String]) -> Result<Option<Header>> {
+pub(super) fn xyz(head: &[String]) -> Result<Option<FormatHeader>> {
     let [count, comment, first, ..] = head else { return Ok(None) };
     let (Ok(rows @ 1..), cells) = (count.trim().parse(), Vec::from_iter(first.split_whitespace()))
     else {
@@ -166,13 +167,13 @@ pub(super) fn xyz(head: &[String]) -> Result<Option<Header>> {
             && cells[1..4].iter().all(|cell| is_number(cell)) =>
         {
             let rest = Column { role: ColumnRole::Attribute, ..Column::default() };
-            let named = [label("element")].into_iter().chain(["x", "y", "z"].map(of_a_point));
+            let named = [label("element")].into_iter().chain(["x", "y", "z"].map(point_column));
             named.chain(std::iter::repeat(rest)).take(cells.len()).collect()
         }
         None => return Ok(None),
     };
     let trailer = Trailer::Frames { after: 0 };
-    let header = Header { lines: 2, rows, columns, trailer, ..Header::default() };
+    let header = FormatHeader { lines: 2, rows, columns, trailer, ..FormatHeader::default() };
     let Some(lattice) = entry(comment, "Lattice") else { return Ok(Some(header)) };
     let edges = box_numbers(2, lattice, &[9])?;
     let walls = Vec::from_iter(entry(comment, "pbc").unwrap_or("T").split_whitespace());
@@ -180,7 +181,7 @@ pub(super) fn xyz(head: &[String]) -> Result<Option<Header>> {
         walls.get(axis).or(walls.first()).is_some_and(|wall| wall.starts_with(['T', 't', '1']))
     });
     let edges = std::array::from_fn(|at| edges[at]);
-    SimulationBox::of_edges(2, &edges, is_periodic).enclose(header).map(Some)
+    SimulationBox::of_edges(2, &edges, is_periodic).apply_to(header).map(Some)
 }
 
 /// The value in `key=value` or `key="some values"`.
@@ -197,7 +198,7 @@ fn xyz_properties(properties: &str) -> Result<Vec<Column>> {
     let (parts, mut columns) = (Vec::from_iter(properties.split(':')), Vec::new());
     for property in parts.chunks(3) {
         match *property {
-            ["pos", _, "3"] => columns.extend(["x", "y", "z"].map(of_a_point)),
+            ["pos", _, "3"] => columns.extend(["x", "y", "z"].map(point_column)),
             [name, kind, count] if let Ok(count @ 1..1000) = count.parse() => {
                 let column = |name: String| Column {
                     role: ColumnRole::Attribute,
@@ -214,7 +215,7 @@ fn xyz_properties(properties: &str) -> Result<Vec<Column>> {
 }
 
 /// A title, a count, the atoms in fixed fields, and the box.
-pub(super) fn gro(head: &[String], chunks: &mut Chunks) -> Result<Option<Header>> {
+pub(super) fn gro(head: &[String], chunks: &mut Chunks) -> Result<Option<FormatHeader>> {
     let [_, count, first, ..] = head else { return Ok(None) };
     let (Ok(rows @ 1..), Some(width)) = (count.trim().parse::<usize>(), gro_field_width(first))
     else {
@@ -232,13 +233,13 @@ pub(super) fn gro(head: &[String], chunks: &mut Chunks) -> Result<Option<Header>
         is_periodic: [true; 3],
         is_skewed: numbers[3..].iter().any(|&tilt| tilt != 0.0),
     };
-    let labels = [of_a_point("residue"), label("resname"), label("name"), of_a_point("atom")];
+    let labels = [point_column("residue"), label("resname"), label("name"), point_column("atom")];
     let count = if first.len() >= 20 + 6 * width { 6 } else { 3 };
-    let numbers = ["x", "y", "z", "vx", "vy", "vz"].into_iter().take(count).map(of_a_point);
+    let numbers = ["x", "y", "z", "vx", "vy", "vz"].into_iter().take(count).map(point_column);
     let (columns, trailer) =
         (labels.into_iter().chain(numbers).collect(), Trailer::Frames { after: 1 });
     let field_width = Some(width);
-    cell.enclose(Header { lines: 2, rows, columns, field_width, trailer, skewed_box: None })
+    cell.apply_to(FormatHeader { lines: 2, rows, columns, field_width, trailer, skewed_box: None })
         .map(Some)
 }
 
@@ -250,7 +251,7 @@ fn gro_field_width(atom: &str) -> Option<usize> {
     let width = second - first;
     let is_whole = |field: &str| field.trim_start().parse::<i32>().is_ok();
     let is_field = |at: usize| {
-        numbers.get(at * width..(at + 1) * width).is_some_and(|own| is_number(own.trim_start()))
+        numbers.get(at * width..(at + 1) * width).is_some_and(|field| is_number(field.trim_start()))
     };
     (is_whole(labels.get(..5)?) && is_whole(labels.get(15..)?) && (0..3).all(is_field))
         .then_some(width)

@@ -6,8 +6,8 @@ use anyhow::{Context, Result, ensure};
 
 use super::chunks::{Chunk, Chunks, MAX_LINE_BYTES};
 use super::layout::{Layout, comment_lines};
-use super::sample::{FEWEST_ROWS, SAMPLE_BYTES, SAMPLE_ROWS};
-use super::syntax::{Dialect, Line, count_lines, lines};
+use super::sample::{MIN_SAMPLE_ROWS, SAMPLE_BYTES, SAMPLE_ROWS};
+use super::syntax::{Dialect, LineKind, count_lines, lines};
 use super::{dialects, sets};
 use crate::control::memory;
 use crate::points::MAX_COLUMNS;
@@ -17,7 +17,7 @@ use crate::table::FormatOptions;
 const CELL_BYTES: u64 = 512;
 
 /// Lines that are tried as the start or the end of a table.
-const MOST_TRIALS: usize = 64;
+const MAX_TRIALS: usize = 64;
 
 /// Gives the layout, and the text read so far. Errors start with "line N: ".
 pub(super) fn open(
@@ -79,20 +79,20 @@ fn layout_of_first(rows: usize, head: &[u8], options: &FormatOptions) -> Result<
         return Ok(whole);
     }
     // A long footer can pass for the table, and the rows for its title.
-    let is_earlier = |own: &Layout| {
-        own.line < whole.top_line && !own.columns.iter().any(|column| column.holds_text)
+    let is_earlier = |layout: &Layout| {
+        layout.line < whole.top_line && !layout.columns.iter().any(|column| column.holds_text)
     };
-    let shorter = content_ends(head).skip(rows - 1).take(MOST_TRIALS);
+    let shorter = content_ends(head).skip(rows - 1).take(MAX_TRIALS);
     let mut layouts = shorter.flat_map(|end| Layout::find(&head[..end], options, false));
-    let found = layouts.find(|own| own.regular_rows >= rows && (!fits || is_earlier(own)));
+    let found = layouts.find(|layout| layout.regular_rows >= rows && (!fits || is_earlier(layout)));
     Ok(found.unwrap_or(whole))
 }
 
 /// How many lines lie above the table, if there is one once some are passed over.
 pub(super) fn lines_above_table(head: &[u8], options: &FormatOptions) -> Option<usize> {
-    content_ends(head).take(MOST_TRIALS).find_map(|end| {
+    content_ends(head).take(MAX_TRIALS).find_map(|end| {
         let layout = Layout::find(&head[end..], options, false).ok()?;
-        let is_table = layout.regular_rows >= layout.sampled_rows.clamp(2, 2 * FEWEST_ROWS);
+        let is_table = layout.regular_rows >= layout.sampled_rows.clamp(2, 2 * MIN_SAMPLE_ROWS);
         is_table.then(|| count_lines(&head[..end]) + layout.top_line - 1)
     })
 }
@@ -103,14 +103,14 @@ fn content_ends(text: &[u8]) -> impl Iterator<Item = usize> {
         *end += line.len();
         Some((*end, Dialect::Plain.classify(line)))
     });
-    ends.filter(|&(_, kind)| kind == Line::Content).map(|(end, _)| end)
+    ends.filter(|&(_, kind)| kind == LineKind::Content).map(|(end, _)| end)
 }
 
 /// What `widest` takes for comments is not counted as rows.
 fn read_head(chunks: &mut Chunks, widest: Dialect) -> Result<Chunk> {
     let mut head = Chunk::default();
     let (mut rows, mut row_bytes) = (0, 0);
-    while rows < SAMPLE_ROWS && (rows < FEWEST_ROWS || row_bytes < SAMPLE_BYTES) {
+    while rows < SAMPLE_ROWS && (rows < MIN_SAMPLE_ROWS || row_bytes < SAMPLE_BYTES) {
         if head.bytes.len() > MAX_LINE_BYTES {
             let line = count_lines(&head.bytes);
             ensure!(rows > 0, "line {line}: the first {} MiB hold no row", MAX_LINE_BYTES >> 20);
@@ -120,7 +120,7 @@ fn read_head(chunks: &mut Chunks, widest: Dialect) -> Result<Chunk> {
         if extend(&mut head, chunks)? == 0 {
             break;
         }
-        let is_row = |line: &&[u8]| widest.classify(line) == Line::Content;
+        let is_row = |line: &&[u8]| widest.classify(line) == LineKind::Content;
         for row in lines(&head.bytes[fresh..]).filter(is_row).take(SAMPLE_ROWS) {
             rows += 1;
             row_bytes += row.len();
