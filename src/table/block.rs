@@ -4,19 +4,19 @@ use std::sync::Arc;
 
 use super::KeptCells;
 
-/// At least one row of at least one column.
+/// Consecutive rows of the selected columns. A block has at least one row and one column.
 #[derive(Clone, Debug)]
 pub(crate) struct Block {
-    /// Row by row. A missing value is NaN.
+    /// The values, row by row. A missing value is NaN.
     pub(crate) values: Vec<f64>,
     pub(crate) columns: usize,
     pub(crate) kept: KeptCells,
-    /// Which of the sets of an `.xvg` file, or of the arrays of an `.npz` file, counted from 0.
+    /// The `.xvg` set or `.npz` array that holds these rows, counted from 0.
     pub(crate) set: usize,
     pub(crate) origin: Origin,
 }
 
-/// Where a run of rows stands in its file.
+/// The position of a block's rows in their file, kept so that a message can point to a row.
 #[derive(Clone, Debug)]
 pub(crate) struct Origin {
     file: Arc<str>,
@@ -45,7 +45,7 @@ impl Origin {
         Self { file, unit: "line", runs }
     }
 
-    /// Names a row of the run for a message: "data.csv, line 12" or "data.npy, row 10".
+    /// Names a row of the block for a message: "data.csv, line 12" or "data.npy, row 10".
     pub(crate) fn place(&self, row: usize) -> String {
         let (first_row, position) = self.runs[self.runs.partition_point(|run| run.0 <= row) - 1];
         format!("{}, {} {}", self.file, self.unit, position + row - first_row)

@@ -1,4 +1,4 @@
-//! What is known of a file's columns, and how messages speak of them.
+//! The description of a file's columns, and the wording that messages use for them.
 
 use std::sync::Arc;
 
@@ -10,18 +10,18 @@ use crate::points::{Heading, MAX_MAGNITUDE, format_float, without_marker, withou
 pub(crate) struct Column {
     pub(crate) name: Option<String>,
     pub(crate) role: ColumnRole,
-    /// As the file declares it; 0 if it does not.
+    /// The period that the file declares for the column, or 0 if it declares none.
     pub(crate) period: f64,
-    /// Whether the first rows hold text here.
+    /// True if the first rows hold text in this column.
     pub(crate) holds_text: bool,
-    /// The name comes from a comment, which may be mere prose.
+    /// True if the name comes from a comment, which may be mere prose.
     pub(crate) name_is_guess: bool,
     pub(crate) cell_type: CellType,
-    /// The start and the length of a box, if the values are shares of it.
+    /// The origin and the length of the simulation box, if the values are fractions of it.
     pub(crate) box_scaling: Option<(f64, f64)>,
     /// The structs and the list that start with this column, outermost first.
     pub(crate) groups: Vec<Arc<ColumnGroup>>,
-    /// How many structs of Parquet enclose it. An element of a list has no depth.
+    /// The number of Parquet structs that enclose the column. An element of a list has no depth.
     pub(crate) depth: Option<usize>,
 }
 
@@ -42,9 +42,9 @@ pub(crate) enum ColumnRole {
     Time,
     RowName,
     Bookkeeping,
-    /// Of a vertex, such as its colour.
+    /// A property of a vertex or an atom that is not its position, such as its colour.
     Attribute,
-    /// In the name of a directory, as `year=2024`.
+    /// A key that is stored in the name of a directory, as in `year=2024`.
     Partition,
 }
 
@@ -62,7 +62,7 @@ impl Column {
         Heading::read(self.name.as_deref(), index + 1)
     }
 
-    /// `column 4 ("residue")`
+    /// Names the column for a message, as in `column 4 ("residue")`.
     pub(crate) fn describe(&self, index: usize) -> String {
         match &self.name {
             Some(name) => format!("column {} ({})", index + 1, quote(name)),
@@ -88,7 +88,8 @@ fn role(name: &str) -> ColumnRole {
     } else if name == "logweight" || BOOKKEEPING.iter().any(|end| name.ends_with(end)) {
         ColumnRole::Bookkeeping
     } else if name == "unnamed: 0" || name.starts_with("__index_level_") {
-        // What pandas calls row names that it has read back and saved again, or put in Parquet.
+        // pandas gives these names to an index that it has read back and saved again, or put in
+        // Parquet.
         ColumnRole::RowName
     } else {
         ColumnRole::Data
@@ -124,7 +125,7 @@ pub(crate) fn choice_of(indices: &[usize]) -> Message {
     Setting::Columns.to(runs.collect::<Vec<_>>().join(","))
 }
 
-/// Follows a note on what was decided for the user.
+/// The end of a note about a guess, which names the setting that overrides the guess.
 pub(crate) fn overridden_by(setting: Setting) -> Message {
     message!(" (", setting, " overrides this)")
 }
@@ -136,7 +137,7 @@ pub(crate) fn rounding_note(place: &str, column: &str) -> Note {
     )
 }
 
-/// Says why a value is no coordinate, to follow the name of its column.
+/// Says why a value cannot be a coordinate. The text follows the name of its column.
 pub(crate) fn unfit_coordinate(value: f64) -> Message {
     let cause = if value.is_nan() {
         "has a missing value or NaN, but a coordinate must be a finite number".to_owned()
@@ -152,7 +153,7 @@ pub(crate) fn unfit_coordinate(value: f64) -> Message {
     message!(" {cause}\n  ", cure, ", or choose other columns with ", Setting::Columns)
 }
 
-/// What to do about a column of text, if `others` are the columns of numbers.
+/// Advises how to get past a column of text. `others` are the columns of numbers.
 pub(crate) fn without_text(others: &[usize], offers_keep: bool) -> Message {
     let or_keep = match offers_keep {
         true => message!("; to copy it to the output, name it in ", Setting::Keep),

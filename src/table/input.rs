@@ -11,7 +11,7 @@ use crate::control::memory;
 pub(crate) type Bytes = Box<dyn Read + Send>;
 
 const HEAD_BYTES: usize = 4096;
-/// An archive can be made to contain itself.
+/// Layers of compression are limited, because a compressed file can be made to contain itself.
 const MAX_LAYERS: usize = 4;
 /// The largest dictionary that `xz` can make, with room to spare.
 const XZ_MEMORY_KIB: u32 = 2 << 20;
@@ -20,12 +20,13 @@ pub(crate) struct Input {
     /// The first bytes, by which the format is recognised. `bytes` starts with them too.
     pub(crate) head: Vec<u8>,
     pub(crate) bytes: Bytes,
-    /// Set for a regular file, which can be opened a second time.
+    /// The path, if the input is a regular file and so can be opened a second time.
     pub(super) path: Option<PathBuf>,
     pub(super) compressed: bool,
 }
 
-/// Bytes that can be read in any order. It holds no open file, as there may be thousands.
+/// The place of bytes that can be read in any order. It holds no open file, as there may be
+/// thousands.
 pub(super) enum Location {
     Path(PathBuf),
     Memory(bytes::Bytes),
@@ -47,7 +48,7 @@ pub(crate) fn can_be_read_again(path: &Path) -> bool {
 }
 
 impl Input {
-    /// `-` is standard input.
+    /// Opens a file, or standard input for `-`.
     pub(crate) fn open(path: &Path) -> Result<Self> {
         if path == "-" {
             return Self::new(Box::new(io::stdin()));
@@ -120,7 +121,7 @@ pub(super) fn read_whole(mut bytes: impl Read) -> Result<Vec<u8>> {
     Ok(whole)
 }
 
-/// Refuses content that is neither text nor NumPy's, by name where it is known.
+/// Refuses content that is not text. The error names the format, if it is a known one.
 pub(super) fn refuse_unsupported(head: &[u8]) -> Result<()> {
     const EXPORT: &str = "Save the numbers as text, CSV, Parquet or .npy";
     let trajectory = match head {
@@ -139,7 +140,7 @@ pub(super) fn refuse_unsupported(head: &[u8]) -> Result<()> {
     let is_control = |byte: &&u8| **byte < b' ' && !b"\t\n\r\x0c\x1a\x1b".contains(byte);
     let has = |text: &[u8]| memchr::memmem::find(head, text).is_some();
     let (kind, cure) = match head {
-        // MATLAB puts a text of 512 bytes first.
+        // MATLAB puts 512 bytes of text before the HDF5 signature.
         _ if [0, 512].iter().any(|&at| head.get(at..at + 4) == Some(b"\x89HDF")) => (
             "an HDF5 file",
             "Convert it in Python: numpy.save('rows.npy', h5py.File(FILE)[DATASET][:])",

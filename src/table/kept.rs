@@ -15,12 +15,12 @@ use arrow_select::take::take;
 
 use crate::points::push_float;
 
-/// What the inputs say of a column's cells.
+/// The type of a column's cells, as far as the inputs state it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) enum CellType {
     #[default]
     Text,
-    /// Numbers of no one stated type.
+    /// The cells are numbers, but the inputs state no single type for them.
     Number,
     Stored(FieldRef),
 }
@@ -58,7 +58,7 @@ fn shared_type(first: &DataType, second: &DataType) -> Option<DataType> {
     }
 }
 
-/// The field of the elements, if this is any kind of list.
+/// The field of the elements, if the type is any kind of list.
 pub(super) fn list_item(data_type: &DataType) -> Option<&FieldRef> {
     use DataType::{FixedSizeList, LargeList, LargeListView, List, ListView};
     match data_type {
@@ -72,10 +72,10 @@ pub(super) fn list_item(data_type: &DataType) -> Option<&FieldRef> {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct KeptCells {
     pub(super) arrays: Vec<ArrayRef>,
-    /// How many columns each array holds, row by row. Text and NumPy put all in one, since a
-    /// block of a wide table has too few rows to repay an array for each column.
+    /// The number of columns that each array holds, row by row. Text and NumPy put all in one,
+    /// since a block of a wide table has too few rows to repay an array for each column.
     pub(super) stride: usize,
-    /// Whether the one array holds the bytes of a text file, in whatever encoding.
+    /// True if the one array holds the bytes of a text file, in whatever encoding.
     pub(super) is_text: bool,
 }
 
@@ -93,9 +93,9 @@ impl KeptCells {
 pub(crate) struct Kept {
     pub(crate) names: Vec<String>,
     pub(crate) types: Vec<CellType>,
-    /// What the first Parquet input says of its columns for pandas and GeoParquet.
+    /// The metadata of the first Parquet input, in which pandas and GeoParquet describe columns.
     pub(crate) metadata: HashMap<String, String>,
-    /// Each with the lines that it holds.
+    /// The batches of cells, each with the range of lines that it covers.
     batches: Vec<(Range<usize>, KeptCells)>,
     pub(crate) bytes: usize,
 }
@@ -127,7 +127,7 @@ impl Kept {
         Ok(take(&arrays[0], &UInt64Array::from_iter_values(indices), None)?)
     }
 
-    /// Appends a cell as text. Gives whether it is there: a null appends nothing.
+    /// Appends a cell as text. For a null, it appends nothing and returns false.
     pub(crate) fn push_text(&self, line: usize, column: usize, text: &mut Vec<u8>) -> bool {
         let (run, KeptCells { arrays, stride, is_text }) = self.batch_of(line);
         let array = &arrays[column / stride];
@@ -171,8 +171,8 @@ impl Kept {
     }
 }
 
-/// Gives whether the value is there. Floats are written as our results are, lists as `[1, null]`,
-/// and times in ISO 8601, in UTC if they have a zone.
+/// Appends a value as text, or returns false for a null. Floats are written as our results are,
+/// lists as `[1, null]`, and times in ISO 8601, in UTC if they have a zone.
 fn push_value(array: &dyn Array, index: usize, text: &mut Vec<u8>) -> bool {
     if array.is_null(index) {
         return false;

@@ -1,58 +1,60 @@
-//! What the reader of a format is told, where the file itself does not say.
+//! Options for reading a table, for what the file itself does not say.
 
 use anyhow::{Result, bail};
 
 use super::ColumnList;
 use super::columns::PlacedColumn;
 
-/// `None` means: find out from the file.
+/// The user's statements about a format. An option that is `None` is detected from the file.
 #[derive(Clone, Default)]
 pub(crate) struct FormatOptions {
     pub(crate) delimiter: Option<Delimiter>,
     pub(crate) decimal: Option<DecimalMark>,
-    /// Whether the first line that is not a comment holds the names of the columns.
+    /// If true, the first line that is not a comment holds the names of the columns.
     pub(crate) header: Option<bool>,
-    /// Whether lines that start with `#` or `%` are rows like any other.
+    /// If true, lines that start with `#` or `%` are rows like any other.
     pub(crate) no_comments: bool,
-    /// Lines to pass over at the start of each text.
+    /// The number of lines to skip at the start of each text.
     pub(crate) skip: usize,
     /// The array to take from an `.npz` archive.
     pub(crate) array: Option<String>,
-    /// Whether a text is one column of numbers in any layout, and no table.
+    /// If true, a text is read as one column of numbers in any layout, not as a table.
     pub(crate) is_list: bool,
-    /// Whether a line of nothing but delimiters is a row of missing values.
+    /// If true, a line of nothing but delimiters is a row of missing values.
     pub(crate) takes_empty_rows: bool,
-    /// Whether a first row is taken to hold missing values if it could also be a title, because
-    /// the output must have a line for each row.
+    /// If true, a first line that could be a title or a row of missing values is read as a row,
+    /// because the output must have a line for each row.
     pub(crate) takes_blank_first_rows: bool,
 }
 
-/// The columns that a table is to give, by their indices, and what is needed to judge them.
+/// The columns that a table is to give, by their indices, and how to check their values.
 #[derive(Clone, Default)]
 pub(crate) struct ColumnProjection {
-    /// These are read as numbers.
+    /// The columns that are read as numbers.
     pub(crate) picked: Vec<usize>,
-    /// These are copied as they are.
+    /// The columns that are copied to the output as they are.
     pub(crate) kept: Vec<PlacedColumn>,
     /// The picked column that holds weights.
     pub(crate) weight: Option<usize>,
-    /// The user's choice, if it is by name. It is followed where PLUMED changes its fields.
+    /// The user's choice of columns, if it is by name, so that it can be applied again when a
+    /// PLUMED restart changes the fields.
     pub(crate) names: Option<ColumnList>,
     pub(crate) are_coordinates: bool,
-    /// Whether a value that is no coordinate is refused as soon as it is parsed.
+    /// If true, a value that cannot be a coordinate is refused as soon as it is parsed.
     pub(crate) is_strict: bool,
     pub(crate) uses_declared_periods: bool,
-    /// Whether a message may advise keeping a column of text.
+    /// If true, a message may advise keeping a column of text.
     pub(crate) offers_keep: bool,
 }
 
-/// Where an input lies among the stacked ones.
+/// The position of one input among those that are stacked as rows.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Span {
     pub(crate) rows_before: u64,
-    /// No more are to be read of it.
+    /// The largest number of rows to read from this input.
     pub(crate) most_rows: usize,
-    /// Whether a range of rows that ends within it takes nothing from any other file.
+    /// True if no other file is affected by a row range that ends in this input. Only then may an
+    /// error suggest such a range.
     pub(crate) is_last: bool,
 }
 

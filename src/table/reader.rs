@@ -38,7 +38,7 @@ impl RandomAccess {
 }
 
 impl Table {
-    /// The path may be a directory of Parquet files.
+    /// Opens a file, standard input, or a directory of Parquet files.
     pub(crate) fn open(
         path: &Path,
         options: &FormatOptions,
@@ -92,7 +92,7 @@ impl Table {
         Ok(Self::Array(array.into()))
     }
 
-    /// Empty for an input with neither rows nor names.
+    /// All columns of the input. There are none if it has neither rows nor names.
     pub(crate) fn columns(&self) -> &[Column] {
         match self {
             Self::Text(table) => &table.layout.columns,
@@ -103,7 +103,7 @@ impl Table {
         }
     }
 
-    /// Call this before the first block.
+    /// Chooses the columns that the blocks will hold. Call this before the first block.
     pub(crate) fn select(&mut self, projection: ColumnProjection) {
         match self {
             Self::Text(table) => table.projection = projection,
@@ -114,7 +114,7 @@ impl Table {
         }
     }
 
-    /// Whether single precision holds the selected columns.
+    /// True if the selected columns are stored as floats that `f32` holds exactly.
     pub(crate) fn is_single(&self) -> bool {
         match self {
             Self::Text(_) | Self::List(_) => false,

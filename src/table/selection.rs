@@ -23,7 +23,7 @@ impl FromStr for ColumnList {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        // As CSV, so that a name with a comma can be given in quotes.
+        // The list is parsed as CSV, so that a name with a comma can be given in quotes.
         let mut reader = csv::ReaderBuilder::new().has_headers(false).from_reader(text.as_bytes());
         let record = reader.records().next().transpose()?.unwrap_or_default();
         ensure!(!record.is_empty(), "give positions or names, such as 2-4,7 or phi,psi");
@@ -49,7 +49,7 @@ impl ColumnList {
         self.0.iter().all(|item| matches!(item, Item::Name(_)))
     }
 
-    /// As [`Self::resolve`], but passes over what the file does not have.
+    /// Works like [`Self::resolve`], but skips the entries that the file does not have.
     pub(crate) fn resolve_present(&self, columns: &[Column]) -> Vec<usize> {
         let alone = |item: &Item| Self(vec![item.clone()]).resolve(columns, Setting::Columns);
         self.0.iter().flat_map(alone).flatten().collect()
@@ -83,8 +83,8 @@ impl ColumnList {
     }
 }
 
-/// An exact name wins; then case and a unit may differ. A vector's name gives all its components,
-/// and `point` gives `point.x` and `point.y`.
+/// Finds the columns that a name stands for. An exact match wins; failing that, case and a unit may
+/// differ. A vector's name gives all its components, and `point` gives `point.x` and `point.y`.
 fn find(wanted: &str, columns: &[Column], setting: Setting) -> Result<Vec<usize>> {
     let names = || columns.iter().enumerate().filter_map(|(i, c)| Some((i, c.name.as_deref()?)));
     let matching = |test: &dyn Fn(&str) -> bool| -> Vec<usize> {

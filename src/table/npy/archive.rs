@@ -19,7 +19,8 @@ pub(crate) fn is_archive(head: &[u8]) -> bool {
 
 pub(crate) struct Archive(Location);
 
-/// Where an array lies. The crate's own reader borrows the archive, so it could not be handed on.
+/// The position of an array in its archive. The `zip` crate's own reader borrows the archive, so it
+/// could not be returned as an `Input`.
 pub(crate) struct ArchiveMember {
     pub(crate) name: String,
     start: u64,
@@ -33,7 +34,8 @@ trait Seekable: Read + Seek + Send {}
 impl<T: Read + Seek + Send> Seekable for T {}
 
 impl Archive {
-    /// Also gives the array called `wanted`, or the only one, or those of a list.
+    /// Opens an archive and chooses its arrays: the one called `wanted`, the only one, or all those
+    /// of a saved list.
     pub(crate) fn open(input: Input, wanted: Option<&str>) -> Result<(Self, Vec<ArchiveMember>)> {
         let archive = Self(input.into_location()?);
         let mut directory = ZipArchive::new(archive.bytes()?).context(DAMAGED)?;
@@ -76,7 +78,7 @@ impl Archive {
     }
 }
 
-/// Those called `arr_0`, `arr_1`, ... in that order, if there are no others.
+/// The indices of the arrays `arr_0`, `arr_1`, ... in that order, if there are no other arrays.
 fn as_list(arrays: &[(usize, &str)]) -> Option<Vec<usize>> {
     let by_name: HashMap<_, _> = arrays.iter().map(|&(index, name)| (name, index)).collect();
     (0..arrays.len()).map(|number| by_name.get(&*format!("arr_{number}")).copied()).collect()

@@ -55,7 +55,7 @@ impl Element {
         self.kind != NumberKind::Float && self.size == 8
     }
 
-    /// Whether the stored bytes are already those of a `T`.
+    /// True if the stored bytes are already those of a `T`, and so need no conversion.
     pub(super) fn is<T: Real>(self) -> bool {
         self.is_float_of(size_of::<T>()) && self.big_endian == cfg!(target_endian = "big")
     }
@@ -128,7 +128,7 @@ impl Element {
 /// The file does not say which `long double` it holds, so take this machine's, as NumPy does.
 fn long_double(bits: u128) -> f64 {
     if cfg!(target_arch = "x86_64") {
-        // 80 bits and padding, with the leading 1 of the significand stored.
+        // The x87 format has 80 bits and padding, and stores the leading 1 of the significand.
         let fraction = bits & ((1 << 63) - 1);
         widen_ieee((bits >> 64 & 0xffff) << 63 | fraction, 15, 63)
     } else {

@@ -22,8 +22,9 @@ pub(crate) struct ArrayHeader {
 }
 
 impl ArrayHeader {
-    /// `npyz` parses it, once it is known to be small and flat: that crate allocates what the file
-    /// claims, recurses into nested brackets, and multiplies the lengths unchecked.
+    /// Reads the header. `npyz` sees it only once it is known to be small and flat, because that
+    /// crate allocates what the file claims, recurses into nested brackets, and multiplies the
+    /// lengths unchecked.
     pub(crate) fn read(bytes: &mut impl Read) -> Result<Self> {
         let mut header = vec![0; 12];
         bytes.read_exact(&mut header).context(BROKEN)?;
@@ -77,7 +78,7 @@ impl ArrayHeader {
         [MAGIC, &[1, 0], &(length as u16).to_le_bytes(), text.as_bytes()].concat()
     }
 
-    /// In Fortran order, how many whole columns are stored before this one.
+    /// The number of whole columns that Fortran order stores before this one.
     pub(super) fn fortran_rank(&self, mut column: usize) -> usize {
         let mut rank = 0;
         for &length in self.row_shape.iter().rev() {

@@ -28,14 +28,14 @@ use crate::control::memory::{self, format_size};
 use crate::control::{Control, note};
 use crate::points::{FIRST_SPARSE_WHOLE, MAX_COLUMNS, Real};
 
-/// Small enough to be checked while it is still in the cache.
+/// A block is small enough to be checked while it is still in the cache.
 const BLOCK_BYTES: usize = 1 << 19;
 
 pub(crate) fn is_array(head: &[u8]) -> bool {
     head.starts_with(header::MAGIC)
 }
 
-/// An array and the columns wanted of it.
+/// Converts the picked columns of an array from stored bytes to doubles.
 #[derive(Clone)]
 struct ArrayDecoder {
     name: Arc<str>,
@@ -106,7 +106,7 @@ impl ArrayDecoder {
             found >= promised,
             "its header promises {rows} rows ({whole}), but only {part} follow: the file is cut short"
         );
-        // Calling numpy.save again and again on one open file makes these.
+        // Calling numpy.save several times on one open file leaves such extra data.
         ensure!(
             found == promised,
             "more data follows the end of its array\n  Save one array per file, and name them all as inputs"
@@ -122,7 +122,7 @@ pub(crate) struct ArrayTable {
     most_rows: usize,
     bytes: Bytes,
     path: Option<PathBuf>,
-    /// The last block; in Fortran order, the whole array.
+    /// The bytes of the latest block or, in Fortran order, of the whole array.
     buffer: Vec<u8>,
     next_row: usize,
 }
@@ -272,7 +272,8 @@ impl StoredArray {
             }
             anyhow::Ok(())
         };
-        // Several blocks in a row, so that threads seldom wait on the fault of one huge page.
+        // Each thread takes several adjacent blocks, so that threads seldom wait on the page fault
+        // of one huge page.
         let blocks =
             targets.par_chunks_mut(array.block_rows() * array.picked.len()).with_min_len(8);
         let failure =
@@ -284,7 +285,7 @@ impl StoredArray {
 /// The arrays that `numpy.savez` makes of a list, read as one trajectory after another.
 pub(crate) struct ArraySequence {
     archive: Archive,
-    /// Each with its name for messages.
+    /// The arrays, each with its name for messages.
     members: Vec<(Arc<str>, ArchiveMember)>,
     set: usize,
     pub(super) table: ArrayTable,

@@ -22,7 +22,8 @@ pub(crate) struct AtomicFile {
 }
 
 impl AtomicFile {
-    /// Fails now if the path cannot be written. `-` is standard output.
+    /// Creates the file at once, so that a bad path fails before the long work. `-` is standard
+    /// output.
     pub(crate) fn create(path: &Path) -> Result<Self> {
         let name = if path == "-" { "standard output".into() } else { path.display().to_string() };
         let (file, temporary) = open(path).with_context(|| cannot_write(&name))?;
@@ -43,7 +44,7 @@ impl AtomicFile {
         let Self { name, file, temporary } = self;
         let close = || -> io::Result<()> {
             let file = file.into_inner().map_err(io::IntoInnerError::into_error)?;
-            // Only where a crash could cost an earlier result is the wait for the disk worth it.
+            // Waiting for the disk is worth it only if a crash could destroy an earlier result.
             if temporary.as_ref().is_some_and(|temporary| temporary.target.exists()) {
                 file.sync_data()?;
             }
@@ -58,7 +59,7 @@ impl AtomicFile {
         commit_all(vec![self.finish()?])
     }
 
-    /// Keeps the kind, by which a closed pipe is recognised.
+    /// Adds the file's name to an error. The kind stays, since a closed pipe is recognised by it.
     fn named(&self, error: io::Error) -> io::Error {
         io::Error::new(error.kind(), format!("{}: {error}", cannot_write(&self.name)))
     }
@@ -74,7 +75,7 @@ impl Write for AtomicFile {
     }
 }
 
-/// Written and closed, but removed again unless committed.
+/// A file that is written and closed, but is removed again unless committed.
 pub(crate) struct FinishedFile(Option<Temporary>);
 
 /// Renames the files into place, with no signal able to come between two of them.
@@ -125,7 +126,7 @@ fn open(path: &Path) -> Result<(File, Option<Temporary>)> {
     Ok((file, Some(temporary)))
 }
 
-/// A name for a file that the shell has opened, which must not be replaced under it.
+/// True if the path names a file that the shell has opened, which must not be replaced under it.
 fn is_descriptor(path: &Path) -> bool {
     ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|start| path.starts_with(start))
 }
@@ -146,7 +147,7 @@ fn follow_links(path: &Path) -> Result<PathBuf> {
 pub(crate) struct AtomicDir(Temporary);
 
 impl AtomicDir {
-    /// Fails now if `path` cannot become a directory.
+    /// Creates the directory at once, so that a bad path fails before the long work.
     pub(crate) fn create(path: &Path) -> Result<Self> {
         let create = || {
             let target = follow_links(&path.components().collect::<PathBuf>())?;
@@ -158,7 +159,7 @@ impl AtomicDir {
         create().with_context(|| cannot_write(&path.display().to_string()))
     }
 
-    /// Where to put the files until the commit.
+    /// The directory in which to put the files until the commit.
     pub(crate) fn path(&self) -> &Path {
         &self.0.path
     }

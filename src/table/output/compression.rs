@@ -13,7 +13,7 @@ pub(super) enum Compressor {
 }
 
 impl Compressor {
-    /// Also gives the file name without the extension of the compression.
+    /// Chooses the compression by the extension of `name`, and returns the name without it.
     pub(super) fn new(file: AtomicFile, name: &str) -> io::Result<(Self, &str)> {
         let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
         let compressor = match extension {

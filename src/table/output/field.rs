@@ -8,10 +8,10 @@ use crate::points::{push_float, round_to_digits};
 use crate::table::text::is_number;
 use crate::table::{CellType, Kept};
 
-/// Fills in the cells of a line, or says that they are missing.
+/// A function that fills in the cells of a line, or returns false if they are missing.
 pub(super) type Fill<'a, T> = Box<dyn Fn(usize, &mut [T]) -> bool + Sync + 'a>;
 
-/// Adjacent columns of an output. Those of numbers come with their count.
+/// Adjacent columns of an output. A field of numbers comes with its number of columns.
 pub(crate) enum Field<'a> {
     Integers(usize, Fill<'a, i64>),
     Floats(usize, Fill<'a, f64>),
@@ -70,7 +70,7 @@ fn copy<T: Copy + Into<U>, U>(rows: &ArrayView2<T>, row: usize, cells: &mut [U])
     true
 }
 
-/// Shows all cells of these lines in order.
+/// Calls `show` with each cell of these lines, in order.
 #[inline(always)]
 pub(super) fn visit(fields: &[Field], lines: Range<usize>, mut show: impl FnMut(OutputCell)) {
     let widest = fields.iter().map(Field::width).max().unwrap_or(0);
@@ -117,7 +117,7 @@ impl OutputCell<'_> {
         }
     }
 
-    /// `digits` are the significant ones of a float.
+    /// Appends the cell as text. A float is rounded to `digits` significant digits, if given.
     #[inline(always)]
     pub(super) fn push_text(self, separator: u8, digits: Option<usize>, text: &mut Vec<u8>) {
         match self {
@@ -134,14 +134,15 @@ pub(super) fn rounded(value: f64, digits: Option<usize>) -> f64 {
     digits.map_or(value, |digits| round_to_digits(value, digits))
 }
 
-/// In plain text a row must stay on one line. In CSV and TSV a spreadsheet must find nothing to run.
+/// Appends a cell of text, quoted and escaped so that a row of plain text stays on one line, and a
+/// spreadsheet finds no formula to run in CSV or TSV.
 fn push_cell(cell: &[u8], separator: u8, text: &mut Vec<u8>) {
     let is_plain = separator == b' ';
     let is_special = |byte: &u8| b"\"\r\n\t".contains(byte) || *byte == separator;
     let needs_quotes = cell.iter().any(is_special)
         || matches!(cell, [b'#' | b'%' | b' ', ..] | [.., b' '] | b"&")
         || (is_plain && cell.is_empty())
-        // Spreadsheets part cells at semicolons in much of the world.
+        // Spreadsheets split cells at semicolons in much of the world.
         || (!is_plain && cell.contains(&b';'));
     text.extend(needs_quotes.then_some(b'"'));
     text.extend((!is_plain && is_formula(cell) && !is_number(cell)).then_some(b'\''));

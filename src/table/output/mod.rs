@@ -27,22 +27,22 @@ use super::npy::ArrayHeader;
 use crate::control::{Message, require};
 use crate::points::{Heading, Trajectories, format_float};
 
-/// How many values one thread formats at a time.
+/// The number of values that one thread formats at a time.
 const PIECE_VALUES: usize = 1 << 15;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Format {
-    /// With a header, unless the separator is a space.
+    /// Delimited text, which has a header unless the separator is a space.
     Text {
         separator: u8,
     },
     Npy,
-    /// An array for each trajectory.
+    /// A NumPy archive with an array for each trajectory.
     Npz,
     Parquet,
 }
 
-/// Fixed by the first rows.
+/// The width and the type of the rows, which the first write fixes.
 #[derive(Clone, Copy)]
 struct Shape {
     columns: usize,
@@ -56,8 +56,9 @@ impl Shape {
     }
 }
 
-/// Create it before the long work, optionally give it a comment and names, write rows any number
-/// of times, and commit. Dropped without a commit, it leaves an earlier file as it was.
+/// A table that is being written. Create it before the long work, optionally give it a comment and
+/// names, write rows any number of times, and commit. Dropped without a commit, it leaves an
+/// earlier file as it was.
 pub(crate) struct Output {
     name: String,
     compressor: Compressor,
@@ -65,17 +66,19 @@ pub(crate) struct Output {
     names: Vec<String>,
     shape: Option<Shape>,
     rows: usize,
-    /// An `.npz` file gets an array for each, and one for any rows after them. Set it before the end.
+    /// An `.npz` file gets an array for each of these trajectories, and one for any rows after
+    /// them. Set this before the file is finished.
     pub(crate) trajectories: Trajectories,
-    /// Holds the rows of arrays whose headers cannot be rewritten once they are counted.
+    /// A temporary file that holds an array's rows until they are counted, where its header cannot
+    /// be rewritten afterwards.
     spool: Option<File>,
     parquet: Option<ParquetWriter>,
-    /// The significant digits of a float in text, if not as many as tell it from all others.
+    /// The significant digits of a float in text. `None` writes the fewest that read back exactly.
     pub(crate) digits: Option<usize>,
 }
 
 impl Output {
-    /// `None` or `-` is standard output.
+    /// Creates the file, or takes standard output for `None` or `-`.
     pub(crate) fn create(path: Option<&Path>) -> Result<Self> {
         let path = path.unwrap_or(Path::new("-"));
         let file = AtomicFile::create(path)?;
@@ -118,7 +121,7 @@ impl Output {
         matches!(self.format, Format::Text { .. })
     }
 
-    /// Whether a struct can be one column.
+    /// True if the format can store a struct as one column.
     pub(crate) fn takes_structs(&self) -> bool {
         self.format == Format::Parquet
     }
@@ -181,7 +184,8 @@ impl Output {
         }
     }
 
-    /// Plain text keeps the length of each line. The other formats fill the short ones with NaN.
+    /// Writes lines of different lengths. Plain text keeps the length of each line. The other
+    /// formats fill the short ones with NaN.
     pub(crate) fn write_ragged(&mut self, lines: &[Vec<f64>]) -> Result<()> {
         if self.format != (Format::Text { separator: b' ' }) {
             let shape = (lines.len(), lines.iter().map(Vec::len).max().unwrap_or(0));
@@ -333,7 +337,8 @@ fn text_header(names: impl Iterator<Item = String>, separator: u8) -> Result<Vec
     Ok(writer.into_inner()?)
 }
 
-/// The apostrophe keeps a spreadsheet from running a name, and a reader from summing it.
+/// Puts an apostrophe before a name that looks like a formula or a number, so that a spreadsheet
+/// does not run it and a reader does not take it for data.
 pub(crate) fn as_cell_text(name: &str) -> String {
     let is_active = [name, name.trim_start()].iter().any(|text| field::is_formula(text.as_bytes()));
     if is_active || name.trim().parse::<f64>().is_ok() {
@@ -343,7 +348,7 @@ pub(crate) fn as_cell_text(name: &str) -> String {
     }
 }
 
-/// A name that comes again gets a number: `state`, `state_2`.
+/// Makes names distinct by numbering the repeats: `state`, `state_2`.
 pub(crate) fn distinct(names: impl Iterator<Item = String>) -> Vec<String> {
     let mut taken = HashSet::new();
     let free = |name: String| {

@@ -25,7 +25,7 @@ const BATCH_VALUES: usize = 1 << 20;
 const GROUP_BYTES: usize = 64 << 20;
 
 pub(super) struct ParquetWriter {
-    /// It writes to memory, which is emptied after each batch.
+    /// The Arrow writer writes to a buffer, which is emptied after each batch.
     file: ArrowWriter<Vec<u8>>,
     schema: SchemaRef,
 }
@@ -56,7 +56,7 @@ impl ParquetWriter {
             .set_compression(Compression::SNAPPY)
             .set_max_row_group_bytes(Some(GROUP_BYTES))
             .set_key_value_metadata(Some(entries));
-        // Floats seldom repeat.
+        // Floats seldom repeat, so a dictionary would not pay.
         for column in columns.iter().filter(|column| column.data_type().is_floating()) {
             properties =
                 properties.set_column_dictionary_enabled(vec![column.name().clone()].into(), false);
@@ -66,7 +66,8 @@ impl ParquetWriter {
         Ok(Self { file, schema })
     }
 
-    /// Kept columns come first, and with all their lines at once.
+    /// Writes rows in batches. Kept columns must be the first field, and come with all their lines
+    /// in one call.
     pub(super) fn write(
         &mut self,
         fields: &[Field],
@@ -130,7 +131,7 @@ fn numbers<T: ArrowPrimitiveType>(
     columns.iter_mut().map(|column| Arc::new(column.finish()) as ArrayRef).collect()
 }
 
-/// A column of no stated type goes through its text.
+/// Some cells of a kept column, cast to `to`. A column of no stated type is parsed from its text.
 fn kept_array(kept: &Kept, column: usize, lines: Range<usize>, to: &DataType) -> Result<ArrayRef> {
     let array = if let CellType::Stored(_) = kept.types[column] {
         kept.array(column, lines)?
@@ -155,15 +156,15 @@ fn number_type(kept: &Kept, column: usize) -> DataType {
     [DataType::Int64, DataType::Float64].into_iter().find(holds_all).unwrap_or(DataType::Utf8)
 }
 
-/// What pandas and GeoParquet have noted of the kept columns. The notes of other programs may list
-/// all columns, and would hide the results.
+/// The pandas and GeoParquet metadata of the kept columns. Other metadata is dropped, because it
+/// may list all columns and would then hide the results.
 fn kept_metadata(kept: &Kept) -> HashMap<String, String> {
     let is_kept = |name: &str| kept.names.iter().any(|kept_name| kept_name == name);
     let geo = || {
         let mut geo: Value = serde_json::from_str(kept.metadata.get("geo")?).ok()?;
         let columns = geo.get_mut("columns")?.as_object_mut()?;
         columns.retain(|name, _| is_kept(name));
-        // The bounds are those of the first input alone.
+        // The bounding box is dropped, because it covers only the first input.
         for column in columns.values_mut().filter_map(Value::as_object_mut) {
             column.remove("bbox");
         }

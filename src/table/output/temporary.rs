@@ -8,7 +8,7 @@ use std::{fs, io, mem};
 
 static UNFINISHED: Mutex<BTreeSet<OsString>> = Mutex::new(BTreeSet::new());
 
-/// While this is held, no signal handler can run its clean-up.
+/// Locks the list of unfinished paths. While it is held, no signal handler can run its clean-up.
 pub(super) fn lock() -> MutexGuard<'static, BTreeSet<OsString>> {
     crate::control::lock(&UNFINISHED)
 }
@@ -29,7 +29,7 @@ fn remove(path: &Path) {
     }
 }
 
-/// Removes whatever is still at its path when dropped.
+/// A file or directory that is to replace `target`. Dropping it removes it, unless it was renamed.
 pub(super) struct Temporary {
     pub(super) path: PathBuf,
     pub(super) target: PathBuf,

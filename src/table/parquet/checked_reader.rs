@@ -23,7 +23,7 @@ pub(super) enum CheckedReader {
 }
 
 impl CheckedReader {
-    /// Each reader needs its own, since an open file has one position.
+    /// Opens the file anew for each reader, since an open file has one position.
     pub(super) fn open(location: &Location) -> io::Result<Self> {
         Ok(match location {
             Location::Memory(bytes) => Self::Memory(bytes.clone()),
@@ -73,8 +73,8 @@ impl ChunkReader for CheckedReader {
     }
 }
 
-/// A header has the page's kind, its size, its compressed size, perhaps a checksum, and then a
-/// struct that starts with the number of values.
+/// Checks the sizes that a page header claims. It has the page's kind, its size, its compressed
+/// size, perhaps a checksum, and then a struct that starts with the number of values.
 fn is_plausible_page(mut head: &[u8]) -> Option<bool> {
     const DICTIONARY: u64 = 2;
     let kind = next_integer(&mut head)?;
@@ -86,7 +86,8 @@ fn is_plausible_page(mut head: &[u8]) -> Option<bool> {
     Some(size <= SMALL_PAGE_BYTES.max(BEST_COMPRESSION * compressed) && values <= most_values)
 }
 
-/// In Thrift's compact form, the next field is a mark, and twice its value in groups of 7 bits.
+/// Reads an integer field of Thrift's compact protocol: a marker byte, and then twice its value in
+/// groups of 7 bits.
 fn next_integer(head: &mut &[u8]) -> Option<u64> {
     let groups = head.strip_prefix(&[0x15])?;
     let length = 1 + groups.iter().take(5).position(|&group| group < 0x80)?;

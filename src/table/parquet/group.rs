@@ -19,32 +19,32 @@ use crate::table::Origin;
 use crate::table::columns::quote;
 use crate::table::kept::list_item;
 
-/// Rows and columns that are transposed together.
+/// The rows and columns of a tile, which is transposed as a whole so that it stays in the cache.
 const TILE_ROWS: usize = 128;
 const TILE_COLUMNS: usize = 16;
 
 #[derive(Clone, Copy)]
 pub(super) struct RowGroup {
     pub(super) part: usize,
-    /// Its number and its first row, within the part.
+    /// The number of the group and its first row, both counted within the part.
     pub(super) index: usize,
     pub(super) first_row: usize,
-    /// The rows that are wanted, at least 1.
+    /// The number of rows to read from the group, at least 1.
     pub(super) rows: usize,
 }
 
 pub(super) struct GroupReader {
-    /// The rows that are left.
+    /// The rows of the group that have not been read yet.
     pub(super) group: RowGroup,
     batch_rows: usize,
-    /// Each is one thread's, with the places of its fields in the part.
+    /// One reader for each thread, with the places of its fields in the part.
     readers: Vec<(Vec<usize>, ParquetRecordBatchReader)>,
 }
 
-/// The top-level fields that were read of some rows.
+/// Consecutive rows of the top-level fields that were read.
 pub(super) struct Batch<'a> {
     part: &'a PartFile,
-    /// In the order of the part's fields.
+    /// An array for each field of the part, or `None` for a field that was not read.
     arrays: Vec<Option<ArrayRef>>,
     pub(super) rows: usize,
     pub(super) origin: Origin,
@@ -68,7 +68,7 @@ impl GroupReader {
         Ok(Self { group, batch_rows, readers: shares.map(open).collect::<Result<_>>()? })
     }
 
-    /// Call this only while rows are left.
+    /// Reads the next batch. Call this only while rows are left.
     pub(super) fn next<'a>(&mut self, part: &'a PartFile) -> Result<Batch<'a>> {
         let rows = self.batch_rows.min(self.group.rows);
         let read = |(places, reader): &mut (Vec<usize>, ParquetRecordBatchReader)| {
@@ -156,7 +156,8 @@ impl Batch<'_> {
         Ok(take(&values, &UInt64Array::from_iter((0..self.rows * width).map(index)), None)?)
     }
 
-    /// The same as the bytes of floats of the type `T`, with NaN for a null.
+    /// The values of [`Self::elements`] as the bytes of floats of the type `T`, with NaN for a
+    /// null.
     pub(super) fn numbers<T: Real>(&self, leaf: &Leaf) -> Result<Buffer> {
         let elements = self.elements(leaf)?;
         let numbers = match size_of::<T>() {
@@ -213,8 +214,8 @@ pub(super) fn fill_rows<T: Real>(
         .for_each(|(tile, targets)| fill_tile(targets, tile * TILE_ROWS, lanes, slots));
 }
 
-/// The lanes tend to lie a power of two apart, and read side by side they would evict each other
-/// from the cache. So a stretch of each is copied first.
+/// Fills one tile of rows. The lanes tend to lie a power of two apart, and read side by side they
+/// would evict each other from the cache. So a stretch of each is copied first.
 fn fill_tile<T: Real>(
     targets: &mut [T],
     first: usize,

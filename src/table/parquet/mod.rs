@@ -23,7 +23,7 @@ use super::{Block, CellType, ColumnProjection, KeptCells, Origin, Span};
 use crate::control::{Control, lock, message, refuse};
 use crate::points::{FIRST_SPARSE_WHOLE, Real};
 
-/// Null lists that are passed over in search of the length of the others.
+/// The search for the length of a column's lists gives up after this many null or empty ones.
 const MAX_NULL_LISTS: usize = 1 << 22;
 
 pub(crate) struct ParquetTable {
@@ -31,14 +31,14 @@ pub(crate) struct ParquetTable {
     groups: Vec<RowGroup>,
     pub(super) schema: ParquetSchema,
     pub(super) projection: ColumnProjection,
-    /// While rows are streamed: the next row group, and the reader of the present one.
+    /// The index of the next row group and the reader of the present one, while rows are streamed.
     progress: Mutex<(usize, Option<GroupReader>)>,
     control: Control,
     has_rounded: Once,
 }
 
 impl ParquetTable {
-    /// There is at least one part.
+    /// Joins the parts into one table. There must be at least one.
     pub(super) fn new(mut parts: Vec<PartFile>, control: &Control, span: Span) -> Result<Self> {
         // Spark writes parts with no rows, and those lack the directories of a partition.
         if parts.iter().any(|part| part.rows > 0) {
@@ -101,7 +101,8 @@ impl ParquetTable {
         refuse!("{name}: {column} holds text, not numbers\n  ", cure)
     }
 
-    /// Batches have few enough rows for the cache, and enough to repay the work on each array.
+    /// Opens a row group. Its batches have few enough rows for the cache, and enough to repay the
+    /// work on each array.
     fn open(
         &self,
         group: RowGroup,

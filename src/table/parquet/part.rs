@@ -18,7 +18,7 @@ use parquet::arrow::arrow_reader::{
 use super::checked_reader::CheckedReader;
 use crate::table::input::Location;
 
-/// Links may form a loop.
+/// The depth of directories is limited, because symbolic links may form a loop.
 const MAX_LEVELS: usize = 16;
 
 pub(in crate::table) fn is_parquet(head: &[u8]) -> bool {
@@ -30,8 +30,8 @@ pub(crate) fn is_named(path: impl AsRef<Path>) -> bool {
     ["parquet", "parq", "pq"].iter().any(|known| extension.eq_ignore_ascii_case(known))
 }
 
-/// The Parquet files in a directory and in those under it, with `part.9` before `part.10`. None for
-/// a path that is no directory.
+/// The Parquet files in a directory and in those under it, with `part.9` before `part.10`. The list
+/// is empty if the path is not a directory.
 pub(crate) fn parts_of(path: &Path) -> io::Result<Vec<PathBuf>> {
     let mut parts = Vec::new();
     if path.is_dir() && path != "-" {
@@ -43,7 +43,7 @@ pub(crate) fn parts_of(path: &Path) -> io::Result<Vec<PathBuf>> {
 fn gather(directory: &Path, level: usize, parts: &mut Vec<PathBuf>) -> io::Result<()> {
     let entries = fs::read_dir(directory)?.map(|entry| Ok(entry?.file_name()));
     let mut names: Vec<_> = entries.collect::<io::Result<_>>()?;
-    // Such as _SUCCESS, _metadata and checksums.
+    // Writers add files that hold no rows, such as _SUCCESS, _metadata and checksums.
     names.retain(|name| !matches!(name.as_encoded_bytes(), [b'_' | b'.', ..]));
     names.sort_by_cached_key(|name| {
         let runs =
@@ -71,13 +71,13 @@ pub(in crate::table) struct PartFile {
     location: Location,
     pub(super) metadata: ArrowReaderMetadata,
     pub(super) rows: usize,
-    /// The fields that it stores, and then one for each value of `partition`.
+    /// The fields that the file stores, and then one for each value of `partition`.
     pub(super) fields: Vec<FieldRef>,
-    /// Where the fields of the first part stand among them.
+    /// For each field of the first part, its index in `fields`.
     pub(super) places: Vec<usize>,
-    /// The keys in the names of its directories, as in `year=2024`.
+    /// The keys in the names of the file's directories, as in `year=2024`.
     pub(super) keys: Vec<String>,
-    /// The values of the keys that it does not store itself.
+    /// The values of those keys that the file does not store as fields.
     pub(super) partition: Vec<Option<String>>,
 }
 

@@ -1,5 +1,5 @@
-//! From the Arrow fields of a Parquet file to columns. A struct gives its fields, as `point.x`, and
-//! a list of numbers its elements, as `v[1]`.
+//! Turns the Arrow fields of a Parquet file into columns. A struct gives its fields, as `point.x`,
+//! and a list of numbers its elements, as `v[1]`.
 
 use std::sync::Arc;
 
@@ -18,10 +18,10 @@ pub(super) struct Leaf {
     /// The top-level field that holds it, and the fields of structs from there down to it.
     pub(super) root: usize,
     pub(super) path: Vec<String>,
-    /// How many columns it gives.
+    /// The number of columns that the leaf gives.
     pub(super) width: usize,
     pub(super) is_single: bool,
-    /// The unit in which all parts count this time.
+    /// For a date or a time, the type that every part is cast to, so that all use one unit.
     pub(super) time: Option<DataType>,
 }
 
@@ -61,7 +61,8 @@ impl ParquetSchema {
 }
 
 impl SchemaBuilder<'_> {
-    /// `fields` has one for each part. `list` is the outermost list around them, as one column.
+    /// Adds the columns of a field, which `fields` gives once for each part. `list` is the
+    /// outermost list around them, as one column.
     fn add(&mut self, fields: &[&FieldRef], leaf: Leaf, list: Option<&Column>) -> Result<()> {
         let types = fields.iter().map(|&field| CellType::Stored(field.clone()));
         let whole = Column {
@@ -98,7 +99,7 @@ impl SchemaBuilder<'_> {
         Ok(())
     }
 
-    /// What `find` takes out of each part's field. Every part must have it.
+    /// Applies `find` to each part's field, and fails if it finds nothing in one of them.
     fn inner<'f>(
         &self,
         fields: &[&'f FieldRef],

@@ -18,9 +18,9 @@ pub(super) const MAX_LINE_BYTES: usize = 64 << 20;
 #[derive(Default)]
 pub(super) struct Chunk {
     pub(super) bytes: Vec<u8>,
-    /// How much has been dealt with.
+    /// The number of bytes that have been consumed.
     pub(super) start: usize,
-    /// The input ended without the last line feed, which was added.
+    /// True if the input ended without a line feed, so that one was added.
     pub(super) unterminated: bool,
 }
 
@@ -37,19 +37,20 @@ impl Chunk {
 
 #[derive(Default)]
 pub(super) struct Chunks {
-    /// `None` once the input has ended.
+    /// The stream of text, or `None` once it has ended.
     source: Option<Bytes>,
     /// The start of a line whose end has not been read yet.
     rest: Vec<u8>,
-    /// Read, and not handed out yet.
+    /// The chunks that were read ahead, and are not handed out yet.
     ahead: VecDeque<Result<Chunk>>,
     spare: Vec<Vec<u8>>,
-    /// Whether a carriage return alone ends a line; settled by the first line end.
+    /// True if a carriage return alone ends a line. The first line end in the text settles this.
     lone_returns: Option<bool>,
     longest_line: usize,
-    /// Lines that are yet to be emptied. They stay, so that the others keep their numbers.
+    /// The number of lines still to skip. They are emptied, not removed, so that the others keep
+    /// their numbers.
     skip: usize,
-    /// Rows that are yet to come, if the table is known to end before the file does.
+    /// The number of rows still to come, if the table is known to end before the file does.
     rows_due: Option<usize>,
 }
 
@@ -61,13 +62,13 @@ impl Chunks {
         Self { source: Some(bytes), longest_line, ..Self::default() }
     }
 
-    /// Passes over the first lines, and ends after a number of further ones that are not blank.
+    /// Skips the first `skip` lines, and ends after `count` further lines that are not blank.
     pub(super) fn window(self, skip: usize, count: Option<usize>) -> Self {
         Self { skip, rows_due: count, ..self }
     }
 
     /// The first lines, at least `count` of them or `bytes` in all if the text has that many. They
-    /// are still handed out afterwards, and so is any fault.
+    /// are still handed out afterwards, and so is any read error.
     pub(super) fn peek(
         &mut self,
         count: usize,
@@ -86,8 +87,8 @@ impl Chunks {
         self.ahead.iter().flatten().flat_map(|chunk| lines(&chunk.bytes)).take(count)
     }
 
-    /// After the end of the window: how many lines lie before the first that is neither blank nor a
-    /// comment, if there is one, apart from the first few.
+    /// The number of lines between the end of the window and the next line that is neither blank
+    /// nor a comment, if there is one. The first `apart_from` lines are not candidates.
     pub(super) fn next_content(&mut self, apart_from: usize) -> Option<usize> {
         let mut rest = self.peek(usize::MAX, CHUNK_BYTES).skip(apart_from);
         rest.position(|line| Dialect::Plain.classify(line) == LineKind::Content)
@@ -143,7 +144,8 @@ impl Chunks {
         bytes.clear();
         bytes.append(&mut self.rest);
         while let Some(source) = &mut self.source {
-            // One byte back, for a carriage return that was last and so could not be judged.
+            // The search starts one byte back, since a carriage return at the very end could not be
+            // judged without the byte after it.
             let fresh = bytes.len().saturating_sub(1);
             bytes.reserve(CHUNK_BYTES);
             let count = source.take(CHUNK_BYTES as u64).read_to_end(&mut bytes).context(DAMAGED)?;

@@ -1,4 +1,4 @@
-//! What the lines between the rows give away: rows that pass for comments, and several tables.
+//! Checks the lines between the rows, for rows that look like comments and for a second table.
 
 use anyhow::Result;
 
@@ -23,7 +23,7 @@ impl TextTable {
         }
     }
 
-    /// `text` is what was parsed, from the present line on.
+    /// Checks the `text` that was just parsed, which starts at the present line.
     pub(super) fn inspect(&mut self, text: &[u8], parsed: &ParsedChunk) -> Result<()> {
         let may_hide_rows = self.checks.has_no_rows || self.layout.columns[0].holds_text;
         let needs_checks = parsed.has_other_lines && (self.checks.is_octave || may_hide_rows);
@@ -81,7 +81,7 @@ impl TextTable {
 
     fn check_for_second_table(&mut self, text: &[u8]) {
         let dialect = self.layout.syntax.dialect;
-        // PLUMED parts the lines of a grid by blank ones.
+        // PLUMED is exempt, because it separates the lines of a grid by blank ones.
         let counts =
             self.projection.picked.contains(&0) || self.layout.columns[0].role == ColumnRole::Time;
         let applies = counts && self.projection.are_coordinates && dialect != Dialect::Plumed;

@@ -9,8 +9,8 @@ use crate::points::without_unit;
 use crate::table::Delimiter;
 use crate::table::columns::{Column, ColumnRole};
 
-/// From the last `#` line, as NumPy, OpenMM, Colvars and cpptraj write it, unless that holds units
-/// or is one of several notes under the names.
+/// The columns that the last `#` line names, as NumPy, OpenMM, Colvars and cpptraj write it, unless
+/// that holds units or is one of several notes under the names.
 pub(super) fn commented_columns(
     comments: &[String],
     sample: &TextSample,
@@ -38,7 +38,7 @@ pub(super) fn commented_columns(
     above_units().or_else(above_notes).or_else(|| columns_from(last)).or_else(numbered)
 }
 
-/// Names that are in doubt must not cost a coordinate.
+/// Marks all columns as data, so that a doubtful name cannot cause a coordinate to be left out.
 fn all_data(columns: Vec<Column>) -> Vec<Column> {
     let column = |column| Column { role: ColumnRole::Data, name_is_guess: true, ..column };
     columns.into_iter().map(column).collect()
@@ -59,7 +59,7 @@ fn are_units(comment: &str) -> bool {
     })
 }
 
-/// As `Om = 0.3` or `Units: Mpc`, but not `psi:1 S(q=2)`.
+/// True for a note such as `Om = 0.3` or `Units: Mpc`, but not `psi:1 S(q=2)`.
 fn is_note(comment: &str) -> bool {
     words(comment).any(|word| word.ends_with(':') || without_unit(word).contains('='))
 }
@@ -69,7 +69,8 @@ fn are_bare_names(comment: &str) -> bool {
     words(comment).all(|word| word.starts_with(char::is_alphabetic) && !PROSE.contains(&word))
 }
 
-/// SExtractor gives each a line, `# 2 FLUX_APER ...`, and numbers only the first of a vector.
+/// The columns of a SExtractor catalogue, which gives each a line, `# 2 FLUX_APER ...`, and numbers
+/// only the first of a vector.
 fn numbered_columns(comments: &[String], width: usize) -> Option<Vec<Column>> {
     let entries = comments.iter().filter_map(|comment| {
         let mut words = words(comment);
@@ -84,7 +85,7 @@ fn numbered_columns(comments: &[String], width: usize) -> Option<Vec<Column>> {
     Some(names.map(|name| Column::named(&name)).collect())
 }
 
-/// If the comment fits the rows.
+/// The columns that a comment names, if it fits the rows.
 fn columns_of(
     comment: &str,
     sample: &TextSample,
@@ -92,11 +93,11 @@ fn columns_of(
     width: usize,
 ) -> Option<Vec<Column>> {
     let header = comment.trim_start_matches(['#', '%']);
-    // NAMD's.
+    // NAMD puts this word before the names.
     let header = header.strip_prefix("$LABELS").unwrap_or(header);
     let mut cells = Vec::new();
     sample.syntax.split(header.as_bytes(), &mut cells)?;
-    // A row that was commented out, or a note such as `# seed 42`.
+    // A comment with a number in it is a row that was commented out, or a note such as `# seed 42`.
     if cells.iter().any(|cell| CellKind::of(cell.text) == CellKind::Number) {
         return None;
     }
@@ -120,7 +121,7 @@ fn columns_of(
     };
     for (index, column) in columns.iter_mut().enumerate() {
         column.name_is_guess = true;
-        // `# time series data` over three coordinates must not cost one of them.
+        // `# time series data` over three coordinates must not make the first of them a time.
         if column.role == ColumnRole::Time && !mostly_rises(sample, rows, index) {
             column.role = ColumnRole::Data;
         }
@@ -135,12 +136,13 @@ fn mostly_rises(sample: &TextSample, rows: &[SampleRecord], column: usize) -> bo
     4 * falls < values.len().max(1)
 }
 
-/// `name` for one column, and `name[1]`, `name[2]`, ... for the components of a vector.
+/// The names of `count` columns: `name` for one, and `name[1]`, `name[2]`, ... for the components
+/// of a vector.
 pub(super) fn component_names(name: &str, count: usize) -> impl Iterator<Item = String> {
     (1..=count).map(move |n| if count == 1 { name.to_owned() } else { format!("{name}[{n}]") })
 }
 
-/// Colvars gives one name to each `( a , b , c )`.
+/// Expands the names of a Colvars file, which gives one name to each `( a , b , c )`.
 fn vector_names(names: &[String], row: &str) -> Vec<String> {
     let mut counts: Vec<usize> = Vec::new();
     let mut continues = false;
@@ -155,7 +157,8 @@ fn vector_names(names: &[String], row: &str) -> Vec<String> {
     names.iter().zip(counts).flat_map(|(name, count)| component_names(name, count)).collect()
 }
 
-/// cpptraj ends each name above the last of the columns that it covers.
+/// Matches names to columns by position, since cpptraj ends each name above the last of the columns
+/// that it covers.
 fn aligned_names(comment: &str, row: &str) -> Option<Vec<String>> {
     fn words_with_ends(line: &str) -> impl Iterator<Item = (&str, usize)> {
         let words = line.trim_end().split(' ').scan(0, |start, word| {

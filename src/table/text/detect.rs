@@ -13,13 +13,13 @@ use crate::control::memory;
 use crate::points::MAX_COLUMNS;
 use crate::table::FormatOptions;
 
-/// Memory for finding the layout, for each cell of a row.
+/// The estimated memory that finding the layout takes, per cell of a row.
 const CELL_BYTES: u64 = 512;
 
-/// Lines that are tried as the start or the end of a table.
+/// The largest number of lines that are tried as the start or the end of a table.
 const MAX_TRIALS: usize = 64;
 
-/// Gives the layout, and the text read so far. Errors start with "line N: ".
+/// Returns the layout, and the text read so far. Errors start with "line N: ".
 pub(super) fn open(
     chunks: &mut Chunks,
     path: Option<&Path>,
@@ -71,7 +71,8 @@ pub(super) fn open(
     Ok((layout, Chunk { bytes: pasted, start: 0, unterminated: false }))
 }
 
-/// What follows the wanted rows has a say in the layout only if they fit it.
+/// Finds the layout when only the first `rows` rows are wanted. Later lines count only if the
+/// wanted rows fit the layout that they give.
 fn layout_of_first(rows: usize, head: &[u8], options: &FormatOptions) -> Result<Layout> {
     let whole = Layout::find(head, options, false)?;
     let fits = whole.regular_rows >= rows || (whole.is_regular() && whole.sampled_rows > 0);
@@ -88,7 +89,7 @@ fn layout_of_first(rows: usize, head: &[u8], options: &FormatOptions) -> Result<
     Ok(found.unwrap_or(whole))
 }
 
-/// How many lines lie above the table, if there is one once some are passed over.
+/// The number of lines to skip so that a regular table starts, if there is such a number.
 pub(super) fn lines_above_table(head: &[u8], options: &FormatOptions) -> Option<usize> {
     content_ends(head).take(MAX_TRIALS).find_map(|end| {
         let layout = Layout::find(&head[end..], options, false).ok()?;
@@ -97,7 +98,7 @@ pub(super) fn lines_above_table(head: &[u8], options: &FormatOptions) -> Option<
     })
 }
 
-/// Where each line ends that is neither blank nor a comment.
+/// The end offsets of the lines that are neither blank nor comments.
 fn content_ends(text: &[u8]) -> impl Iterator<Item = usize> {
     let ends = lines(text).scan(0, |end, line| {
         *end += line.len();
@@ -106,7 +107,7 @@ fn content_ends(text: &[u8]) -> impl Iterator<Item = usize> {
     ends.filter(|&(_, kind)| kind == LineKind::Content).map(|(end, _)| end)
 }
 
-/// What `widest` takes for comments is not counted as rows.
+/// Reads enough rows for a sample. Lines that are comments in the dialect `widest` do not count.
 fn read_head(chunks: &mut Chunks, widest: Dialect) -> Result<Chunk> {
     let mut head = Chunk::default();
     let (mut rows, mut row_bytes) = (0, 0);
@@ -129,7 +130,7 @@ fn read_head(chunks: &mut Chunks, widest: Dialect) -> Result<Chunk> {
     Ok(head)
 }
 
-/// Gives the number of bytes added.
+/// Appends the next chunk to `head`, and returns the number of bytes added.
 fn extend(head: &mut Chunk, chunks: &mut Chunks) -> Result<usize> {
     let fits = memory::ensure_fits(2 * head.bytes.len() as u64, "the text up to here");
     let next = fits.map_err(Into::into).and_then(|()| chunks.next());
@@ -141,7 +142,8 @@ fn extend(head: &mut Chunk, chunks: &mut Chunks) -> Result<usize> {
     Ok(length)
 }
 
-/// Half a line at the end says nothing of the layout, unless there is little else.
+/// The text to find the layout from. An unfinished last line would mislead, so it is left out
+/// unless there is little else.
 fn sample_of(head: &Chunk) -> &[u8] {
     let whole = head.bytes.as_slice();
     let body = &whole[..whole.len().saturating_sub(1)];

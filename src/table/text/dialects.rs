@@ -6,8 +6,8 @@ use crate::points::MAX_MAGNITUDE;
 use crate::points::parse_angle;
 use crate::table::columns::{Column, ColumnRole};
 
-/// What PLUMED's biases report, even where the bias itself is not printed. Those that start with an
-/// underscore follow the name of a variable.
+/// The components that PLUMED's biases report, even where the bias itself is not printed. A
+/// component that starts with an underscore follows the name of a variable.
 #[rustfmt::skip]
 const BIAS_PARTS: [&str; 12] = [
     "zed", "neff", "nker", "nlker", "nlsteps", "force2", "pace", "maxbias", "transbias", "_cntr",
@@ -25,7 +25,8 @@ pub(super) fn recognise<'a>(lines: impl Iterator<Item = &'a [u8]> + Clone) -> Di
             (LineKind::Content, _) => break,
             (LineKind::Fields, _) => return Dialect::Plumed,
             _ if word.eq_ignore_ascii_case(b"@relation") => return Dialect::Arff,
-            // Not a header such as `@timestamp,x`.
+            // The keyword must be a bare word, so that a header such as `@timestamp,x` does not
+            // match.
             (_, [b'@', keyword @ ..]) if keyword.iter().all(u8::is_ascii_alphanumeric) => {
                 return Dialect::Xvg;
             }
@@ -35,7 +36,8 @@ pub(super) fn recognise<'a>(lines: impl Iterator<Item = &'a [u8]> + Clone) -> Di
     Dialect::Plain
 }
 
-/// From the last `#! FIELDS time phi`, with periods from `#! SET min_phi -pi` and `max_phi`.
+/// The columns that the last `#! FIELDS time phi` names, with periods from `#! SET min_phi -pi` and
+/// `max_phi`.
 pub(super) fn plumed_columns(comments: &[String]) -> Vec<Column> {
     let mut columns: Vec<Column> = Vec::new();
     let mut bounds = std::collections::HashMap::new();
@@ -66,7 +68,7 @@ pub(super) fn plumed_columns(comments: &[String]) -> Vec<Column> {
     columns
 }
 
-/// From `@ATTRIBUTE name type`.
+/// The columns that the `@ATTRIBUTE name type` lines declare.
 pub(super) fn arff_columns(comments: &[String]) -> Vec<Column> {
     let column = |comment: &String| {
         let (keyword, rest) = comment.split_once(char::is_whitespace)?;
@@ -80,7 +82,8 @@ pub(super) fn arff_columns(comments: &[String]) -> Vec<Column> {
     comments.iter().filter_map(column).collect()
 }
 
-/// From the axis labels and the legends. Where sets lie one under another, legends name those.
+/// The columns, named by the axis labels and the legends. Where sets lie one under another, the
+/// legends name the sets and are ignored.
 pub(super) fn xvg_columns(comments: &[String], width: usize, has_sets: bool) -> Vec<Column> {
     let (mut x_label, mut y_labels, mut legends) = (None, Vec::new(), Vec::new());
     for comment in comments {

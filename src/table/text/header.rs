@@ -10,16 +10,17 @@ use crate::control::{Setting, refuse};
 use crate::table::Delimiter;
 use crate::table::columns::{Column, ColumnRole};
 
-/// Indices into the records of a sample. Those above the header and the first row are a title.
+/// The header and the first row, as indices into the records of a sample. Any other records above
+/// the first row are a title.
 pub(super) struct HeaderSplit {
     pub(super) header: Option<usize>,
     pub(super) first_row: usize,
 }
 
-/// What the rows of a sample have in common.
+/// The width and the text columns that the rows of a sample have in common.
 pub(super) struct RowProfile<'a> {
     sample: &'a TextSample<'a>,
-    /// With any empty cells after a trailing delimiter.
+    /// The usual number of cells, including any empty ones after a trailing delimiter.
     width: usize,
     holds_text: Vec<bool>,
 }
@@ -45,7 +46,8 @@ impl<'a> RowProfile<'a> {
         }
     }
 
-    /// Errs towards rows: a row that is taken for a title is lost, but the reverse is an error.
+    /// Finds the header and the first row. A doubtful line counts as a row, because a row taken for
+    /// a title is lost silently, while a title taken for a row gives an error.
     pub(super) fn find_header(&self, stated: Option<bool>) -> Result<HeaderSplit> {
         let records = &self.sample.records;
         if stated == Some(false) {
@@ -55,7 +57,7 @@ impl<'a> RowProfile<'a> {
             return Ok(HeaderSplit { header: Some(0), first_row: 1 });
         }
         let Some(clean) = records.iter().position(|record| self.is_clean_row(record)) else {
-            // No numbers at all: the second line is refused as text.
+            // The sample has no numbers at all, so the parser will refuse the second line as text.
             let is_header = stated.is_some() || !self.may_be_row(&records[0]);
             return Ok(HeaderSplit { header: is_header.then_some(0), first_row: is_header.into() });
         };
@@ -116,7 +118,7 @@ impl<'a> RowProfile<'a> {
         }
     }
 
-    /// Whether all that stands over the columns of numbers are words, not numbers with a typo.
+    /// True if the record has only words over the columns of numbers, and not numbers with a typo.
     fn has_only_names(&self, record: &SampleRecord) -> bool {
         let is_word = |cell: TextCell| {
             let letters = cell.text.iter().filter(|byte| !b"0123456789+-.,".contains(byte)).count();
@@ -137,7 +139,8 @@ impl<'a> RowProfile<'a> {
             || filled_width(&record.cells) == self.filled_width(rows)
             || self.names(record).len() == self.width
             || self.lacks_row_name(record, rows);
-        // Unlike a title with a comma in it, this must not hide that the rows lack a column.
+        // A header that is wider than the rows must not be skipped like a title with a comma in it,
+        // or nobody would learn that the rows lack a column.
         let is_wider_header = self.sample.syntax.delimiter != Delimiter::Blanks
             && filled_width(&record.cells) > self.width
             && record.is_right_above(rows)
@@ -150,7 +153,7 @@ impl<'a> RowProfile<'a> {
         usual.map(|row| filled_width(&row.cells)).max().unwrap_or(0)
     }
 
-    /// R's `write.table` gives the row names no cell in the header.
+    /// True if the header has no cell for a column of row names, as R's `write.table` writes it.
     fn lacks_row_name(&self, header: &SampleRecord, rows: &[SampleRecord]) -> bool {
         self.names(header).len() + 1 == self.filled_width(rows)
             && self.starts_with_row_names(rows)
@@ -168,7 +171,8 @@ impl<'a> RowProfile<'a> {
             || rows.len() > 1 && (counts_from(0, firsts()) || counts_from(1, firsts()))
     }
 
-    /// Of adjacent candidates (a title, group names, names, units), the one with most names.
+    /// Picks the line with the most distinct names among adjacent candidates: a title, group names,
+    /// names and units.
     fn best_header(&self, upwards: impl Iterator<Item = usize>) -> Option<usize> {
         let is_delimited = self.sample.syntax.delimiter != Delimiter::Blanks;
         upwards.max_by_key(|&index| {
@@ -180,7 +184,8 @@ impl<'a> RowProfile<'a> {
         })
     }
 
-    /// pandas names the columns of a bare array 0, 1, 2, with or without an index before them.
+    /// True if the first record is the header 0, 1, 2 that pandas gives a bare array, with or
+    /// without an index before them.
     fn is_numbered_header(&self, stated: Option<bool>) -> Result<bool> {
         let [first, rows @ ..] = self.sample.records.as_slice() else { return Ok(false) };
         let labels = first.kinds.iter().take_while(|&&kind| kind != CellKind::Number).count();
@@ -221,7 +226,7 @@ impl<'a> RowProfile<'a> {
         self.in_number_columns(record).any(|(_, kind)| kind == CellKind::Text)
     }
 
-    /// Whether whole numbers would stand out above these rows.
+    /// True if these rows hold only fractions, so that whole numbers above them would stand out.
     fn has_only_fractions(&self, rows: &[SampleRecord]) -> bool {
         let mut cells = rows.iter().flat_map(|row| self.in_number_columns(row));
         rows.len() >= 3
@@ -230,7 +235,7 @@ impl<'a> RowProfile<'a> {
             })
     }
 
-    /// Whether the first of `rows` could as well be names: years, say, or numbered channels.
+    /// True if the first of `rows` could as well be names: years, say, or numbered channels.
     pub(super) fn may_start_with_names(&self, rows: &[SampleRecord]) -> bool {
         let [first, below @ ..] = rows else { return false };
         let whole_numbers = |row: &SampleRecord| -> Vec<u32> {
@@ -291,7 +296,7 @@ fn counts_from<'c>(start: usize, cells: impl Iterator<Item = &'c TextCell<'c>>) 
     cells.zip(start..).all(|(cell, number)| cell.text == number.to_string().as_bytes())
 }
 
-/// Unnamed columns before the first name are the index of pandas or R.
+/// Makes a column of each name. Unnamed columns before the first name are the index of pandas or R.
 pub(super) fn named_columns(names: &[String]) -> Vec<Column> {
     let mut columns: Vec<_> = names.iter().map(|name| Column::named(name)).collect();
     let unnamed = columns.iter().position(|column| column.name.is_some()).unwrap_or(0);

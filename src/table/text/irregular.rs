@@ -1,4 +1,5 @@
-//! The lines that need to know what came before: restarts, ends of sets, half lines and faults.
+//! Handles the lines whose meaning depends on earlier ones: restarts, ends of sets, unfinished
+//! lines and errors.
 
 use std::collections::{HashMap, HashSet};
 
@@ -14,11 +15,12 @@ use crate::control::{Setting, message, note};
 use crate::table::DecimalMark;
 use crate::table::columns::{Column, ColumnRole, PlacedColumn, quote};
 
-/// Beyond this, a quote that goes on over line ends is a stray one.
+/// A quote that is still open after this many bytes is taken for a stray one.
 const MAX_QUOTED_BYTES: usize = 1 << 20;
 
 impl TextTable {
-    /// Simulations write fixed fields, so their last row shows a cut even inside its last number.
+    /// True if the last number has fewer decimals than the one above it. Simulations write fixed
+    /// fields, so this shows that the file was cut inside that number.
     pub(super) fn lacks_digits(&self, text: &[u8], parsed: &ParsedChunk) -> bool {
         let before = &text[..parsed.last_row.start.saturating_sub(1)];
         let previous = match parsed.last_row.start {
@@ -77,7 +79,7 @@ impl TextTable {
         self.line += 1;
     }
 
-    /// Whether more bytes on the line could have made it right.
+    /// True if more bytes on the line could have made it right.
     fn is_cut_short(&self, stop: &StopReason) -> bool {
         let last = self.layout.columns.len() - 1;
         let mut cells = Vec::new();
@@ -98,7 +100,7 @@ impl TextTable {
         self.control.note(note!(SuspectInput: self.place(line), ": {what}"));
     }
 
-    /// For a file whose first rows hold only whole numbers.
+    /// True if the cell is the first to show a decimal comma, after rows of whole numbers.
     fn shows_decimal_comma(&self, cell: &[u8]) -> bool {
         let marks = sample::infer_marks([cell].into_iter(), self.layout.syntax.delimiter, None);
         !self.layout.marks_are_known
@@ -129,7 +131,7 @@ impl TextTable {
         Ok(())
     }
 
-    /// PLUMED writes its header again on a restart, and the fields may have changed.
+    /// Follows a PLUMED restart, which writes the header again and may change the fields.
     fn restart(&mut self) -> Result<()> {
         let fields = layout::comment_lines(first_line(self.unparsed[0].text()), Dialect::Plumed);
         let columns = dialects::plumed_columns(&fields);
@@ -175,7 +177,7 @@ impl TextTable {
         Ok(())
     }
 
-    /// Where the picked columns stand among `columns`, if they were chosen by name.
+    /// The indices of the picked columns among `columns`, if they were chosen by name.
     fn follow_by_name(&self, columns: &[Column]) -> Result<Option<Vec<usize>>> {
         let Some(chosen) = &self.projection.names else { return Ok(None) };
         let resolve = |columns| chosen.resolve(columns, Setting::Columns);

@@ -23,22 +23,22 @@ pub(in crate::table) struct Layout {
     pub(super) header: Option<Vec<u8>>,
     /// All comment lines above the first row.
     pub(in crate::table) comments: Vec<String>,
-    /// Where the rows start, as an offset and as a line number.
+    /// The start of the rows, as an offset and as a line number.
     pub(super) start: usize,
     pub(super) line: usize,
-    /// What the user should know of the choices made.
+    /// Notes that tell the user what was guessed.
     pub(super) notes: Vec<Message>,
     /// The line of the header, or else of the first row.
     pub(super) top_line: usize,
-    /// Whether any line above that was passed over.
+    /// True if a line above `top_line` was skipped as a title.
     pub(super) has_title: bool,
-    /// How many rows were looked at, and how many of the first of those fit the table.
+    /// The number of rows in the sample, and the number of leading ones that fit the table.
     pub(super) sampled_rows: usize,
     pub(super) regular_rows: usize,
 }
 
 impl Layout {
-    /// For a text in which the lines of the header are emptied.
+    /// The layout that a format's header declares. The header's lines must be emptied in the text.
     pub(super) fn declared(header: &FormatHeader, options: &FormatOptions) -> Self {
         let dialect = header.field_width.map_or(Dialect::Verbatim, Dialect::Gro);
         let delimiter = options.delimiter.unwrap_or(Delimiter::Blanks);
@@ -57,7 +57,8 @@ impl Layout {
         self.regular_rows == self.sampled_rows
     }
 
-    /// Errors and notes start with "line N: ", to follow the name of the file.
+    /// Detects the layout from `head`. Errors and notes start with "line N: ", to follow the name
+    /// of the file.
     pub(super) fn find(head: &[u8], options: &FormatOptions, has_sets: bool) -> Result<Self> {
         let (head_start, stated) = match excel_delimiter(head) {
             Some((length, delimiter)) => (length, options.delimiter.or(Some(delimiter))),
@@ -100,7 +101,7 @@ impl Layout {
             _ => commented_columns(&comments, &sample, rows, columns.len()).unwrap_or(columns),
         };
         profile.mark_text(&mut columns);
-        // The sample passes over rows of nothing but delimiters, and the first rows may be such.
+        // The sample skips rows of nothing but delimiters, and the first rows may be such.
         let above = split
             .first_row
             .checked_sub(1)
@@ -184,7 +185,7 @@ impl Layout {
     }
 }
 
-/// Excel's `sep=;` line: its length, and the delimiter.
+/// The length and the delimiter of Excel's `sep=;` line, if the text starts with one.
 fn excel_delimiter(head: &[u8]) -> Option<(usize, Delimiter)> {
     let line = lines(head).next()?;
     match trim(line) {
@@ -208,7 +209,7 @@ fn take_sample(
         (None, Dialect::Plumed | Dialect::Xvg) => split(Delimiter::Blanks),
         (None, _) => TextSample::sniff(head, dialect),
     };
-    // Commas cannot both part the cells and stand in them, unless in quotes.
+    // Commas cannot both separate the cells and stand in them, unless in quotes.
     if delimiter.is_none()
         && decimal == Some(DecimalMark::Comma)
         && sample.syntax.delimiter == Delimiter::Byte(b',')
@@ -230,7 +231,7 @@ pub(super) fn comment_lines(text: &[u8], dialect: Dialect) -> Vec<String> {
     comments.map(|line| String::from_utf8_lossy(trim(line)).into_owned()).collect()
 }
 
-/// `1,5` on every line, with no two names above it.
+/// Refuses a text with `1,5` on every line, which may be one column or two.
 fn refuse_ambiguous_commas(sample: &TextSample, rows: &[SampleRecord]) -> Result<()> {
     let is_one_number =
         |row: &SampleRecord| Marks::COMMA.reads(trim(row.text)) && !row.text.contains(&b'.');
@@ -250,7 +251,7 @@ fn refuse_ambiguous_commas(sample: &TextSample, rows: &[SampleRecord]) -> Result
     Ok(())
 }
 
-/// Between semicolons, decimal commas are too usual to mention.
+/// A note that commas are read as decimal marks. Between semicolons they are too usual to mention.
 pub(super) fn note_decimal_commas(delimiter: Delimiter, line: usize) -> Option<Message> {
     (delimiter != Delimiter::Byte(b';'))
         .then(|| message!("line {line}: reading commas as decimal marks"))

@@ -1,4 +1,5 @@
-//! The lines of a text that hold data, for files that are no table: lists, and frames to be copied.
+//! The lines of a text that hold data, for files that are not tables: lists, and frames to be
+//! copied.
 
 use std::ops::Range;
 use std::path::Path;
@@ -54,7 +55,7 @@ impl Lines {
     }
 
     /// Appends the values of the next lines for as long as each is just a few digits, as nearly all
-    /// states are. Gives their number. Any other line is left for [`Self::advance`].
+    /// states are. Returns the number of lines. Any other line is left for [`Self::advance`].
     pub(super) fn take_digit_lines(&mut self, values: &mut Vec<f64>) -> usize {
         let (mut lines, mut start, mut number) = (0, 0, 0);
         for (at, &byte) in self.chunk.text().iter().enumerate() {

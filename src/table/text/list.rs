@@ -1,4 +1,4 @@
-//! Numbers in any layout, as one column. That is how moldyn/Clustering reads its files of states.
+//! Reads numbers in any layout as one column, as moldyn/Clustering reads its files of states.
 
 use anyhow::{Result, bail};
 
@@ -14,7 +14,7 @@ pub(crate) struct NumberList {
     lines: Lines,
     pub(in crate::table) columns: [Column; 1],
     pub(in crate::table) comments: Vec<String>,
-    /// Whether `lines` stands on a line whose numbers have not been handed out.
+    /// True if `lines` stands on a line whose numbers have not been handed out.
     is_pending: bool,
     line_count: usize,
     value_count: usize,

@@ -37,7 +37,8 @@ use super::input::Input;
 use super::options::{ColumnProjection, Span};
 use crate::control::{self, Control, note};
 
-/// Bounds the memory, whatever the number of cores: a chunk's values take up to 2 MiB.
+/// The size of a batch is limited to bound the memory, whatever the number of cores: a chunk's
+/// values take up to 2 MiB.
 const MAX_BATCH_CHUNKS: usize = 32;
 const MAX_BATCH_BYTES: usize = 16 << 20;
 const HALF_LINE: &str =
@@ -51,30 +52,31 @@ pub(crate) struct TextTable {
     header: Option<FormatHeader>,
     is_pdb: bool,
     span: Span,
-    /// Those parsed so far.
+    /// The number of rows parsed so far.
     rows: usize,
     pub(super) projection: ColumnProjection,
     control: Control,
     chunks: Chunks,
-    /// Read but not parsed. `line` is the number of the first line of the first.
+    /// The chunks that are read but not parsed. `line` is the number of their first line.
     unparsed: VecDeque<Chunk>,
     line: usize,
-    /// Held back until the lines before it are counted.
+    /// An error from reading ahead, held back until its line number is known.
     read_error: Option<Error>,
-    /// Falls to 1 after a stop, which wastes the rest of its batch, and then doubles.
+    /// The number of chunks in the next batch. A stop wastes the rest of its batch, so this then
+    /// falls to 1 and doubles from there.
     batch_chunks: usize,
     blocks: VecDeque<Block>,
     set: usize,
     set_has_rows: bool,
     last_row: Vec<u8>,
     last_row_line: usize,
-    /// The first field before a PLUMED restart, until the first after it is seen.
+    /// The last time before a PLUMED restart, kept until the first time after it is seen.
     time_before_restart: Option<f64>,
     empty_rows: usize,
     checks: CommentChecks,
 }
 
-/// Each thing is said once.
+/// The state of the checks on lines between the rows, kept so that each warning is given once.
 #[derive(Default)]
 struct CommentChecks {
     has_hidden_row: bool,
@@ -267,12 +269,12 @@ impl TextTable {
     }
 }
 
-/// Whether a cell stands for a missing value or NaN.
+/// True if a cell stands for a missing value or NaN.
 pub(super) fn is_missing(cell: &[u8]) -> bool {
     number::Marks::POINT.read(cell).is_some_and(f64::is_nan)
 }
 
-/// Whether a cell is a number, with either decimal mark.
+/// True if a cell is a number, with either decimal mark.
 pub(super) fn is_number(cell: &[u8]) -> bool {
     sample::CellKind::of(cell) == sample::CellKind::Number
 }

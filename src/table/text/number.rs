@@ -5,7 +5,7 @@ use crate::table::DecimalMark;
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Marks {
     pub(super) decimal: DecimalMark,
-    /// Whether `1,234` (or `1.234`, with decimal commas) is known to be a whole number.
+    /// True if `1,234` (or `1.234`, with decimal commas) is known to be a whole number.
     pub(super) grouped: bool,
 }
 
@@ -21,7 +21,7 @@ impl Marks {
         self.read(cell).is_some_and(|value| !value.is_nan())
     }
 
-    /// Gives NaN for a missing value, and `None` for text.
+    /// Reads a cell as a number. A missing value gives NaN, and text gives `None`.
     pub(super) fn read(self, cell: &[u8]) -> Option<f64> {
         let is_plain = self.decimal == DecimalMark::Point || !cell.contains(&b'.');
         let plain = is_plain.then(|| fast_float2::parse::<f64, _>(cell).ok()).flatten();
@@ -85,7 +85,8 @@ const MISSING: [&str; 14] = [
     "", "NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL", "None", "missing", "?", "--",
     "nan(ind)", "-nan(ind)",
 ];
-/// No-break, narrow no-break and thin spaces, and the Swiss apostrophe.
+/// These also separate thousands: no-break, narrow no-break and thin spaces, and the Swiss
+/// apostrophe.
 const GROUP_SPACES: [&str; 4] = ["\u{a0}", "\u{202f}", "\u{2009}", "'"];
 
 struct NumberBuffer {
@@ -100,14 +101,14 @@ impl NumberBuffer {
         Some(())
     }
 
-    /// Copies `prefix`, and gives what follows it in `text`.
+    /// Copies `prefix`, and returns what follows it in `text`.
     fn take<'a>(&mut self, text: &'a [u8], prefix: &[u8]) -> Option<&'a [u8]> {
         self.push(prefix).map(|()| &text[prefix.len()..])
     }
 
     fn take_sign<'a>(&mut self, text: &'a [u8]) -> Option<&'a [u8]> {
         match text {
-            // The second is the typographer's minus sign.
+            // The second pattern is the Unicode minus sign, U+2212.
             [b'-', rest @ ..] | [0xe2, 0x88, 0x92, rest @ ..] => self.push(b"-").map(|()| rest),
             [b'+', rest @ ..] | rest => Some(rest),
         }
@@ -125,7 +126,7 @@ pub(super) fn decimals(cell: &[u8]) -> Option<usize> {
 }
 
 /// The length of the first number in a run of fixed fields that touch, as in `1.5D+01-2.5D-01`.
-/// Where no sign parts them, only the file's fixed number of decimals can: `100.123200.456`.
+/// Where no sign separates them, only the file's fixed number of decimals can: `100.123200.456`.
 pub(super) fn joined_field_length(text: &[u8], fixed_decimals: Option<usize>) -> Option<usize> {
     let after_digits = |at: usize| at + digits(&text[at..]).len();
     let is_at = |at: usize, set: &[u8]| text.get(at).is_some_and(|byte| set.contains(byte));

@@ -25,7 +25,7 @@ impl TextTable {
         Err(Error::new(control::Error::from(refusal)).context(self.place(line)))
     }
 
-    /// Call it once the rows that a header promises are read.
+    /// Fails if more rows or frames follow. Call it once the rows that a header promises are read.
     pub(super) fn refuse_trailer(&mut self) -> Result<()> {
         let (after, cause, cure) = match self.header.as_ref().map(|header| header.trailer) {
             None | Some(Trailer::Anything) => return Ok(()),
@@ -47,7 +47,7 @@ impl TextTable {
         self.span.is_last.then(|| Setting::Rows.to(format!(":{stop}")))
     }
 
-    /// Further cures for a fault in the first unparsed line, which may be no part of the table.
+    /// Suggests how to skip the first unparsed line, if it may be a title or a footer.
     pub(super) fn recovery_hints(&self, error: &RowError) -> Message {
         let (chunk, layout) = (&self.unparsed[0], &self.layout);
         let may_be_footer = match error {
@@ -79,7 +79,7 @@ impl TextTable {
         self.rows_up_to_here().filter(|_| is_footer).map(cure).unwrap_or_default()
     }
 
-    /// Describes a fault in the first unparsed line.
+    /// Describes an error in the first unparsed line.
     pub(super) fn describe(&self, error: &RowError) -> Message {
         let Self { layout, projection: ColumnProjection { picked, offers_keep, .. }, .. } = self;
         let row = first_line(self.unparsed[0].text());
@@ -160,7 +160,7 @@ fn delimiter_name(delimiter: Delimiter) -> String {
     }
 }
 
-/// Whether several numbers stand between a pair of brackets, as in `[1.0, 2.0]` or `POINT(1 2)`.
+/// True if several numbers stand between a pair of brackets, as in `[1.0, 2.0]` or `POINT(1 2)`.
 /// Leaving out the cells that have the brackets would cut such a list.
 fn holds_list(text: &[u8]) -> bool {
     [b"[]", b"()", b"{}", b"<>"].iter().any(|&&[open, close]| {

@@ -38,13 +38,14 @@ pub(super) struct ParsedChunk {
     /// The row and the line, both from 0, at which each run of adjacent rows starts.
     pub(super) runs: Vec<(usize, usize)>,
     pub(super) last_row: Range<usize>,
-    /// Whether any line is no row.
+    /// True if any line is not a row.
     pub(super) has_other_lines: bool,
     /// The line, from 0, and the column of the first whole number that a double cannot hold.
     pub(super) rounded: Option<(usize, usize)>,
-    /// Rows of nothing but delimiters.
+    /// The number of skipped rows that hold nothing but delimiters.
     pub(super) empty_rows: usize,
-    /// How far the parser came: to the end, or to the start of the line that stopped it.
+    /// The bytes and lines that were parsed: all of them, or those before the line that stopped the
+    /// parser.
     pub(super) bytes: usize,
     pub(super) lines: usize,
     pub(super) stop: Option<StopReason>,
@@ -96,7 +97,7 @@ impl<'w> Parser<'w> {
         }
     }
 
-    /// `text` must end in a line feed.
+    /// Parses up to `most_rows` rows. `text` must end in a line feed.
     pub(super) fn parse(&self, text: &[u8], most_rows: usize) -> ParsedChunk {
         // Every value takes at least a byte, and a row is written before it is known to be one.
         let most_values = count_lines(text).saturating_mul(self.selected).min(text.len());
@@ -182,7 +183,7 @@ impl<'w> Parser<'w> {
         })
     }
 
-    /// The fast way, for a row with nothing unusual in it. Gives the length of its line.
+    /// The fast path, for a row with nothing unusual in it. Returns the length of its line.
     #[inline]
     fn fast_row(&self, text: &[u8], row: &mut [f64]) -> Option<usize> {
         let after_padding = |mut at: usize| {
@@ -229,12 +230,13 @@ impl<'w> Parser<'w> {
         (text[at] == b'\n').then_some(at + 1)
     }
 
-    /// `text` as the fast way needs it, byte for byte in the same places, if it can be had.
+    /// `text` with decimal points for the fast path, and every byte at its old offset. That is
+    /// impossible if commas also separate the cells.
     fn with_decimal_points<'a>(&self, text: &'a [u8]) -> Option<Cow<'a, [u8]>> {
         let comma_parts_cells = self.ends_skip[usize::from(b',')];
         let replace = |&byte: &u8| match byte {
             b',' => b'.',
-            // A point parts thousands, and must stop the fast way.
+            // A point separates thousands here, and must stop the fast path.
             b'.' => b'x',
             _ => byte,
         };
@@ -244,7 +246,7 @@ impl<'w> Parser<'w> {
         }
     }
 
-    /// Gives whether the line is a row, and its length.
+    /// The general path, for any line. Returns true if the line is a row, and its length.
     #[inline(never)]
     fn general_row<'a>(
         &self,
@@ -292,7 +294,7 @@ impl<'w> Parser<'w> {
         let outcome = self.general_row(line, &mut again, &mut Vec::new(), &mut 0);
         let agrees = match outcome {
             Ok((true, length)) => length == line.len() && again == row,
-            // The fast way does not look into the cells that it skips.
+            // The fast path does not look into the cells that it skips.
             _ => self.slots.contains(&SKIPPED),
         };
         assert!(agrees, "{outcome:?} {again:?} for {}", line.escape_ascii());

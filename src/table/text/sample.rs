@@ -6,7 +6,7 @@ use super::number::{Marks, decimals};
 use super::syntax::{Dialect, LineKind, Syntax, TextCell, count_lines, filled_width, first_line};
 use crate::table::{DecimalMark, Delimiter};
 
-/// A sample ends at whichever comes first, but has a few rows however long they are.
+/// A sample ends at the first of these two limits, but has a few rows however long they are.
 pub(super) const SAMPLE_ROWS: usize = 200;
 pub(super) const SAMPLE_BYTES: usize = 1 << 15;
 pub(super) const MIN_SAMPLE_ROWS: usize = 4;
@@ -19,7 +19,7 @@ pub(super) enum CellKind {
 }
 
 impl CellKind {
-    /// With either decimal mark, as that is not known yet.
+    /// Classifies a cell. Either decimal mark makes a number, as the file's mark is not known yet.
     pub(super) fn of(cell: &[u8]) -> Self {
         match Marks::POINT.grouped().read(cell) {
             Some(value) if value.is_nan() => Self::Missing,
@@ -104,7 +104,7 @@ impl<'a> TextSample<'a> {
         Self { syntax, records }
     }
 
-    /// Splits `text` in each usual way, and keeps the one that leaves least that is not numbers.
+    /// Splits `text` in each usual way, and keeps the split that leaves the least text.
     pub(super) fn sniff(text: &'a [u8], dialect: Dialect) -> Self {
         let split = |delimiter| Self::new(text, Syntax::new(dialect, delimiter));
         let blanks = split(Delimiter::Blanks);
@@ -124,7 +124,7 @@ impl<'a> TextSample<'a> {
         best.filter(|best| !best.is_worse_than(&blanks)).unwrap_or(blanks)
     }
 
-    /// The later half, which is likely to be past any title and header.
+    /// The later half of the records, which is likely to be past any title and header.
     fn tail(&self) -> &[SampleRecord<'a>] {
         &self.records[self.records.len() / 2..]
     }
@@ -192,7 +192,7 @@ fn is_vector_row(record: &SampleRecord) -> bool {
     has(b"(") && has(b",") && has(b")")
 }
 
-/// As in `2 3` or `2 3 ALA`, but not in `12 Jan 2024`.
+/// True if a cell holds adjacent numbers, as in `2 3` or `2 3 ALA`, but not in `12 Jan 2024`.
 fn is_several_numbers(cell: &TextCell) -> bool {
     let words = || cell.text.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
     let is_number = |word: &&[u8]| CellKind::of(word) == CellKind::Number;

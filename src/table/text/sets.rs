@@ -17,7 +17,8 @@ pub(super) fn has_set_end(text: &[u8]) -> bool {
         && lines(text).any(|line| Dialect::Xvg.classify(line) == LineKind::SetEnd)
 }
 
-/// Looks through a file without keeping it. Any fault is left for the real reading to report.
+/// Searches a file for the end of a set, without keeping it in memory. Any error is left for the
+/// real reading to report.
 pub(super) fn file_has_set_end(path: &Path) -> Result<bool> {
     let mut chunks = Chunks::new(Input::open(path)?, MAX_LINE_BYTES);
     while let Ok(Some(chunk)) = chunks.next() {

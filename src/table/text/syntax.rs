@@ -1,4 +1,4 @@
-//! Tells comments from rows, and splits a row into cells. This is the general, slower way.
+//! Tells comments from rows, and splits a row into cells. This is the general, slower path.
 
 use memchr::{memchr, memchr_iter, memchr2};
 
@@ -7,14 +7,14 @@ use crate::points::MAX_COLUMNS;
 use crate::table::Delimiter;
 
 pub(super) const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
-/// What a spreadsheet puts in a cell whose formula fails. These start no comment.
+/// A spreadsheet puts these in a cell whose formula fails, so their `#` starts no comment.
 const ERROR_CELLS: [&str; 7] = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) enum Dialect {
     #[default]
     Plain,
-    /// Plain, and with no comments.
+    /// A plain table in which no line is a comment.
     Bare,
     /// Colvars writes a vector as `( a , b , c )`.
     Colvars,
@@ -23,9 +23,9 @@ pub(super) enum Dialect {
     Arff,
     /// A Wavefront mesh, of which only the vertices are rows.
     Obj,
-    /// Words between blanks, under a header that has said all: no comments and no quotes.
+    /// Words between blanks, with no comments and no quotes, as under a format's own header.
     Verbatim,
-    /// The same, in the fixed fields of a `.gro` file, whose numbers are this wide.
+    /// The fixed fields of a `.gro` file, whose numbers are this wide.
     Gro(usize),
 }
 
@@ -81,10 +81,10 @@ pub(super) fn trim(mut text: &[u8]) -> &[u8] {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct TextCell<'a> {
-    /// Trimmed, and without its quotes.
+    /// The text of the cell, trimmed and without its quotes.
     pub(super) text: &'a [u8],
     pub(super) quoted: bool,
-    /// With any blanks inside its quotes.
+    /// The text of the cell with any blanks inside its quotes, for copying it exactly.
     whole: &'a [u8],
 }
 
@@ -129,7 +129,7 @@ pub(super) struct Syntax {
 }
 
 enum Quoted<'a> {
-    /// The cell, and where the text goes on.
+    /// The quoted cell, and the offset just after its closing quote.
     Closed(TextCell<'a>, usize),
     Open,
     No,
@@ -140,7 +140,7 @@ impl Syntax {
         Self { dialect, delimiter, marks: Marks::POINT, fixed_decimals: None }
     }
 
-    /// Whether a byte may stand around a cell without being part of it.
+    /// True if a byte may stand around a cell without being part of it.
     pub(super) fn is_padding(&self, byte: u8) -> bool {
         match byte {
             b' ' | b'\t' | b'\r' => self.delimiter != Delimiter::Byte(byte),
@@ -149,7 +149,7 @@ impl Syntax {
         }
     }
 
-    /// Whether the line is how a row of this many cells is written that misses them all.
+    /// True if the line is a row of `width` cells that are all empty.
     pub(super) fn is_empty_row(&self, line: &[u8], width: usize, has_header: bool) -> bool {
         let is_delimiter = |byte: &&u8| self.delimiter == Delimiter::Byte(**byte);
         line.iter().all(|byte| byte.is_ascii_whitespace() || is_delimiter(&byte))
@@ -161,8 +161,8 @@ impl Syntax {
         byte == b'"' || byte == b'\'' && self.dialect == Dialect::Arff
     }
 
-    /// Splits the row that `text` starts with, and gives its length with the line feed. Quotes may
-    /// hold line feeds; `None` means that the text ends inside them.
+    /// Splits the row that `text` starts with, and returns its length with the line feed. Quotes
+    /// may hold line feeds; `None` means that the text ends inside them.
     pub(super) fn split<'a>(&self, text: &'a [u8], cells: &mut Vec<TextCell<'a>>) -> Option<usize> {
         cells.clear();
         let start = if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
@@ -268,7 +268,8 @@ impl Syntax {
         }
     }
 
-    /// Quotes count only around a whole cell: the one in `5" nail` or `"a"b` is text.
+    /// Reads a quoted cell at `open`. Quotes count only around a whole cell: the one in `5" nail`
+    /// or `"a"b` is text.
     fn quoted<'a>(&self, text: &'a [u8], open: usize) -> Quoted<'a> {
         let Some(&quote) = text.get(open).filter(|&&byte| self.is_quote(byte)) else {
             return Quoted::No;
@@ -296,7 +297,7 @@ impl Syntax {
     }
 }
 
-/// One cell past the limit is enough to refuse the row.
+/// Adds a cell, but only up to one past the limit, which is enough to refuse the row.
 fn push<'a>(cells: &mut Vec<TextCell<'a>>, cell: TextCell<'a>) {
     if cells.len() <= MAX_COLUMNS {
         cells.push(cell);

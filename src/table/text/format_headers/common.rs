@@ -1,4 +1,4 @@
-//! What a format's header declares, and the helpers that the formats share.
+//! The result of parsing a format's header, and the helpers that the formats share.
 
 use anyhow::{Context, Result};
 
@@ -11,14 +11,14 @@ pub(crate) struct FormatHeader {
     pub(crate) lines: usize,
     pub(crate) rows: usize,
     pub(crate) columns: Vec<Column>,
-    /// Of a number, in a file whose fields have fixed places.
+    /// The width of a number, in a file whose fields have fixed places.
     pub(crate) field_width: Option<usize>,
     pub(crate) trailer: Trailer,
     /// The line of a periodic box whose edges are not along the axes.
     pub(crate) skewed_box: Option<usize>,
 }
 
-/// What may follow the rows.
+/// The content that may follow the rows.
 #[derive(Clone, Copy, Default)]
 pub(crate) enum Trailer {
     #[default]
@@ -35,7 +35,7 @@ pub(super) fn text_of(line: &[u8]) -> String {
     String::from_utf8_lossy(line.trim_ascii_end()).into_owned()
 }
 
-/// Those that are neither blank nor comments, with their numbers.
+/// The lines that are neither blank nor comments, with their line numbers.
 pub(super) fn content(head: &[String]) -> impl Iterator<Item = (usize, &str)> {
     let is_content = |line: &&str| Dialect::Plain.classify(line.as_bytes()) == LineKind::Content;
     (1..).zip(head.iter().map(|line| line.trim())).filter(move |(_, line)| is_content(line))
@@ -50,7 +50,7 @@ pub(super) fn is_number(word: &str) -> bool {
     Marks::POINT.reads(word.as_bytes())
 }
 
-/// Only `x`, `y` and `z` are coordinates.
+/// A column of a point cloud or of atoms. Only `x`, `y` and `z` are coordinates.
 pub(super) fn point_column(name: &str) -> Column {
     let role =
         if ["x", "y", "z"].contains(&name) { ColumnRole::Data } else { ColumnRole::Attribute };

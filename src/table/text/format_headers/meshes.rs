@@ -20,7 +20,8 @@ pub(super) fn ply_or_off(head: &[String]) -> Result<Option<FormatHeader>> {
     }
 }
 
-/// Whether the lines start as a Wavefront mesh does: a run of vertices, and then none but its keywords.
+/// True if the lines start as a Wavefront mesh does: a run of vertices, and then none but its
+/// keywords.
 pub(in crate::table::text) fn is_obj<'a>(lines: impl Iterator<Item = &'a [u8]>) -> bool {
     let content =
         lines.filter(|line| Dialect::Plain.classify(line) == LineKind::Content).take(SAMPLE_ROWS);
@@ -89,7 +90,7 @@ fn refuse_off(line: usize, counts: &str) -> Result<Option<FormatHeader>> {
     refuse!("line {line}: {cause}\n  Pass ", Setting::Skip.to(line), rest)
 }
 
-/// The Point Cloud Library's format.
+/// Parses a header in the Point Cloud Library's format.
 pub(super) fn pcd(head: &[String]) -> Result<Option<FormatHeader>> {
     let (mut names, mut counts, mut rows) = (Vec::new(), Vec::new(), None);
     for (line, text) in content(head) {

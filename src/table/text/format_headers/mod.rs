@@ -17,7 +17,7 @@ use super::chunks::Chunks;
 use crate::points::MAX_COLUMNS;
 use crate::table::columns::{Column, ColumnRole};
 
-/// A header must end within this much.
+/// A header must end within this many lines and bytes.
 const MAX_HEADER_LINES: usize = 1000;
 const MAX_HEADER_BYTES: usize = 1 << 16;
 
@@ -31,7 +31,7 @@ pub(super) fn head(chunks: &mut Chunks) -> Vec<String> {
     lines.map(text_of).collect()
 }
 
-/// Errors start with "line N: ".
+/// Parses the header, if the text has one of a known format. Errors start with "line N: ".
 pub(super) fn find(head: &[String], chunks: &mut Chunks) -> Result<Option<FormatHeader>> {
     let finders =
         [meshes::ply_or_off, meshes::pcd, particles::lammps_dump, particles::xyz, word_vectors];
@@ -43,7 +43,7 @@ pub(super) fn find(head: &[String], chunks: &mut Chunks) -> Result<Option<Format
     particles::gro(head, chunks)
 }
 
-/// word2vec and fastText count the words and the dimensions on the first line.
+/// The header of word2vec and fastText, which count the words and the dimensions on the first line.
 fn word_vectors(head: &[String]) -> Result<Option<FormatHeader>> {
     let [counts, first, ..] = head else { return Ok(None) };
     let counts: Result<Vec<usize>, _> = counts.split_ascii_whitespace().map(str::parse).collect();

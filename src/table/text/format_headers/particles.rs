@@ -28,7 +28,7 @@ struct SimulationBox {
 }
 
 impl SimulationBox {
-    /// From its three edges.
+    /// The box that three edge vectors span.
     fn of_edges(line: usize, edges: &[f64; 9], is_periodic: [bool; 3]) -> Self {
         let is_skewed = (0..9).any(|at| at % 4 != 0 && edges[at] != 0.0);
         let lengths = [0, 4, 8].map(|at| edges[at].abs());
@@ -109,7 +109,7 @@ pub(super) fn lammps_dump(head: &[String]) -> Result<Option<FormatHeader>> {
     Ok(None)
 }
 
-/// Each side is `low high`, `low high tilt`, or an edge and the origin.
+/// The box of a LAMMPS dump. Each side is `low high`, `low high tilt`, or an edge and the origin.
 fn lammps_box(line: usize, flags: &[&str], sides: &[Vec<f64>]) -> SimulationBox {
     let walls = flags.last_chunk().unwrap_or(&[""; 3]);
     let is_periodic = walls.map(|wall| wall == "pp");
@@ -127,7 +127,8 @@ fn lammps_box(line: usize, flags: &[&str], sides: &[Vec<f64>]) -> SimulationBox 
     }
 }
 
-/// A position may be plain, unwrapped, scaled or both; the first of those that is there counts.
+/// The columns of a LAMMPS dump. A position may be plain, unwrapped, scaled or both; the first of
+/// those that is there counts.
 fn lammps_columns(names: &[&str]) -> Vec<Column> {
     let position = |axis| {
         ["", "u", "s", "su"]
@@ -145,14 +146,15 @@ fn lammps_columns(names: &[&str]) -> Vec<Column> {
     names.iter().map(column).collect()
 }
 
-/// A count, a comment, and the atoms. In extended XYZ, the comment has the box and the names.
+/// Parses the header of an XYZ file: a count and a comment. In extended XYZ, the comment has the
+/// box and the names.
 pub(super) fn xyz(head: &[String]) -> Result<Option<FormatHeader>> {
     let [count, comment, first, ..] = head else { return Ok(None) };
     let (Ok(rows @ 1..), cells) = (count.trim().parse(), Vec::from_iter(first.split_whitespace()))
     else {
         return Ok(None);
     };
-    // With atomic numbers for names, only the comment tells it from a table under a count line.
+    // With atomic numbers for names, only the comment tells XYZ from a table under a count line.
     let is_atom = |name: &str| {
         name.starts_with(char::is_alphabetic)
             || name.parse::<u8>().is_ok()
@@ -193,7 +195,7 @@ fn entry<'a>(comment: &'a str, key: &str) -> Option<&'a str> {
     rest.strip_prefix('"').map_or(rest.split_whitespace().next(), |inside| inside.split('"').next())
 }
 
-/// From `species:S:1:pos:R:3`.
+/// The columns that extended XYZ declares, as in `species:S:1:pos:R:3`.
 fn xyz_properties(properties: &str) -> Result<Vec<Column>> {
     let (parts, mut columns) = (Vec::from_iter(properties.split(':')), Vec::new());
     for property in parts.chunks(3) {
@@ -214,7 +216,8 @@ fn xyz_properties(properties: &str) -> Result<Vec<Column>> {
     Ok(columns)
 }
 
-/// A title, a count, the atoms in fixed fields, and the box.
+/// Parses the header of a `.gro` file, which has a title, a count, the atoms in fixed fields, and
+/// then the box.
 pub(super) fn gro(head: &[String], chunks: &mut Chunks) -> Result<Option<FormatHeader>> {
     let [_, count, first, ..] = head else { return Ok(None) };
     let (Ok(rows @ 1..), Some(width)) = (count.trim().parse::<usize>(), gro_field_width(first))
@@ -243,7 +246,8 @@ pub(super) fn gro(head: &[String], chunks: &mut Chunks) -> Result<Option<FormatH
         .map(Some)
 }
 
-/// Four fields of 5 come first. The distance between the decimal points is the width of the others.
+/// The width of the numbers on an atom's line. Four fields of 5 characters come first. The distance
+/// between the decimal points is the width of the others.
 fn gro_field_width(atom: &str) -> Option<usize> {
     let (labels, numbers) = atom.split_at_checked(20)?;
     let mut points = numbers.match_indices('.').map(|found| found.0);
