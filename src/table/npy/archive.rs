@@ -65,7 +65,8 @@ impl Archive {
 
     /// The `.npy` bytes of an array.
     pub(crate) fn input(&self, member: &ArchiveMember) -> Result<Input> {
-        let (&ArchiveMember { start, length, checksum, .. }, mut file) = (member, self.bytes()?);
+        let ArchiveMember { start, length, checksum, .. } = *member;
+        let mut file = self.bytes()?;
         file.seek(SeekFrom::Start(start))?;
         let bytes: Bytes = match member.method {
             CompressionMethod::Stored => Box::new(file.take(length)),

@@ -57,7 +57,8 @@ impl ArrayDecoder {
 
     /// Converts whole rows that are stored in C order.
     fn decode(&self, bytes: &[u8]) -> Vec<f64> {
-        let (element, width) = (self.element, self.picked.len());
+        let element = self.element;
+        let width = self.picked.len();
         let mut values = vec![0.0; bytes.len() / self.row_bytes() * width];
         if self.takes_whole_rows() {
             element.gather(bytes, 0.., values.iter_mut());
@@ -84,7 +85,8 @@ impl ArrayDecoder {
         if self.element.is_long_integer()
             && let Some(at) = values.iter().position(|value| value.abs() >= FIRST_SPARSE_WHOLE)
         {
-            let (name, width) = (&self.name, self.picked.len());
+            let name = &self.name;
+            let width = self.picked.len();
             let (row, column) = (first_row + at / width, self.picked[at % width] + 1);
             let note = rounding_note(&format!("{name}, row {row}"), &format!("column {column}"));
             self.has_rounded.call_once(|| self.control.note(note));
@@ -101,7 +103,8 @@ impl ArrayDecoder {
 
     fn check_length(&self, found: u64) -> Result<()> {
         let promised = self.data_bytes();
-        let (rows, [whole, part]) = (self.header.rows, [promised, found].map(format_size));
+        let rows = self.header.rows;
+        let [whole, part] = [promised, found].map(format_size);
         ensure!(
             found >= promised,
             "its header promises {rows} rows ({whole}), but only {part} follow: the file is cut short"
@@ -141,8 +144,10 @@ impl ArrayTable {
              If the rows lie along another axis, save the transpose",
             header.row_shape
         );
-        let (element, control): (Element, _) = (header.description.parse()?, control.clone());
-        let (picked, has_rounded) = (Vec::new(), Arc::new(Once::new()));
+        let element: Element = header.description.parse()?;
+        let control = control.clone();
+        let picked = Vec::new();
+        let has_rounded = Arc::new(Once::new());
         let array = ArrayDecoder { name, element, header, picked, control, has_rounded };
         let path = input.random_access().map(PathBuf::from);
         if let Some(path) = &path {
@@ -157,7 +162,8 @@ impl ArrayTable {
         }
         let cell_type = CellType::Stored(Field::new("", element.data_type(), true).into());
         let columns = vec![Column { cell_type, ..Column::default() }; array.header.columns];
-        let (bytes, most_rows) = (input.bytes, span.most_rows);
+        let bytes = input.bytes;
+        let most_rows = span.most_rows;
         Ok(Self { columns, array, kept: Vec::new(), most_rows, bytes, path, buffer, next_row: 0 })
     }
 
@@ -224,7 +230,8 @@ impl ArrayTable {
             kept.arrays.push(self.array.element.array(&self.buffer, indices)?);
         }
         self.next_row += rows;
-        let (columns, origin) = (self.array.picked.len(), Origin::of_rows(&self.array.name, first));
+        let columns = self.array.picked.len();
+        let origin = Origin::of_rows(&self.array.name, first);
         Ok(Some(Block { values, columns, kept, set: 0, origin }))
     }
 
@@ -252,7 +259,8 @@ pub(crate) struct StoredArray {
 impl StoredArray {
     /// Reads as many of the first rows as there is room for.
     pub(super) fn read_into<T: Real>(&self, targets: &mut [T]) -> Result<()> {
-        let (array, header) = (&self.array, &self.array.header);
+        let array = &self.array;
+        let header = &self.array.header;
         let file = File::open(&self.path).with_context(|| array.name.clone())?;
         let is_direct = array.element.is::<T>() && array.takes_whole_rows();
         let read_block = |block: usize, targets: &mut [T]| {
@@ -310,7 +318,8 @@ impl ArraySequence {
         let (elements, headers): (Vec<_>, Vec<_>) = headers.collect::<Result<_>>()?;
         let ArrayHeader { rows, columns, .. } = headers[0];
         if let Some(other) = headers.iter().position(|header| header.columns != columns) {
-            let (found, first) = (headers[other].columns, &members[0].name);
+            let found = headers[other].columns;
+            let first = &members[0].name;
             bail!(
                 "arr_{other} has {found} columns, but {first} has {columns}\n  As trajectories, they need the same"
             );
@@ -348,7 +357,8 @@ impl ArraySequence {
             let mut table = self.archive.input(member).and_then(open).context(name.clone())?;
             table.array.picked = array.picked.clone();
             table.kept = kept.clone();
-            (self.table, self.set) = (table, self.set + 1);
+            self.table = table;
+            self.set += 1;
         }
     }
 }

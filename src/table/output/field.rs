@@ -74,7 +74,8 @@ fn copy<T: Copy + Into<U>, U>(rows: &ArrayView2<T>, row: usize, cells: &mut [U])
 #[inline(always)]
 pub(super) fn visit(fields: &[Field], lines: Range<usize>, mut show: impl FnMut(OutputCell)) {
     let widest = fields.iter().map(Field::width).max().unwrap_or(0);
-    let (mut integers, mut floats) = (vec![0; widest], vec![0.0; widest]);
+    let mut integers = vec![0; widest];
+    let mut floats = vec![0.0; widest];
     let mut cell = Vec::new();
     for line in lines {
         for field in fields {

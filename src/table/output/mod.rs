@@ -102,18 +102,17 @@ impl Output {
             .then(tempfile::tempfile)
             .transpose();
         let spool = spool.with_context(|| format!("cannot make a temporary file for {name}"))?;
-        let (names, shape, rows, trajectories, parquet, digits) = Default::default();
         Ok(Self {
             name,
             compressor,
             format,
-            names,
-            shape,
-            rows,
-            trajectories,
+            names: Vec::new(),
+            shape: None,
+            rows: 0,
+            trajectories: Trajectories::default(),
             spool,
-            parquet,
-            digits,
+            parquet: None,
+            digits: None,
         })
     }
 

@@ -118,8 +118,8 @@ impl Batch<'_> {
         loop {
             if let Some(item) = list_item(found.values.data_type()) {
                 let lists = cast(&found.values, &DataType::LargeList(item.clone()))?;
-                let (offsets, elements) =
-                    (lists.as_list::<i64>().offsets(), lists.as_list::<i64>().values());
+                let offsets = lists.as_list::<i64>().offsets();
+                let elements = lists.as_list::<i64>().values();
                 let outermost = || (Vec::from_iter(0..=self.rows), lists.clone());
                 let (starts, _) = found.lists.get_or_insert_with(outermost);
                 starts.iter_mut().for_each(|start| *start = offsets[*start] as usize);
@@ -139,7 +139,8 @@ impl Batch<'_> {
         let width = leaf.width;
         let length = |row: usize| starts[row + 1] - starts[row];
         if let Some(row) = (0..self.rows).find(|&row| lists.is_valid(row) && length(row) != width) {
-            let (name, length) = (quote(&leaf.name), length(row));
+            let name = quote(&leaf.name);
+            let length = length(row);
             refuse!(
                 self.origin.place(row),
                 ": the list in the column {name} has {length} values, but the first has {width}",
@@ -164,7 +165,8 @@ impl Batch<'_> {
             4 => floats::<Float32Type>(elements, leaf, f32::NAN),
             _ => floats::<Float64Type>(elements, leaf, f64::NAN),
         };
-        let (file, name) = (&self.part.name, quote(&leaf.name));
+        let file = &self.part.name;
+        let name = quote(&leaf.name);
         numbers
             .ok()
             .with_context(|| format!("{file}: {name} is no number\n  Leave that column out"))
@@ -222,7 +224,8 @@ fn fill_tile<T: Real>(
     lanes: &[(&[T], usize)],
     slots: &[(usize, usize)],
 ) {
-    let (columns, rows) = (slots.len(), targets.len() / slots.len());
+    let columns = slots.len();
+    let rows = targets.len() / slots.len();
     let mut tile = [[T::zeroed(); TILE_ROWS]; TILE_COLUMNS];
     for (start, slots) in (0..).step_by(TILE_COLUMNS).zip(slots.chunks(TILE_COLUMNS)) {
         for (line, &(lane, element)) in tile.iter_mut().zip(slots) {

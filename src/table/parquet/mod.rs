@@ -97,7 +97,8 @@ impl ParquetTable {
             true => message!("Store numbers, or lists of numbers"),
             false => without_text(&others, self.projection.offers_keep),
         };
-        let (name, column) = (&self.parts[0].name, columns[index].describe(index));
+        let name = &self.parts[0].name;
+        let column = columns[index].describe(index);
         refuse!("{name}: {column} holds text, not numbers\n  ", cure)
     }
 

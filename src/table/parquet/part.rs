@@ -100,7 +100,8 @@ impl PartFile {
         let rows = catch_damage(&name, || rows.context("it claims more rows than it has"))?;
         let fields = metadata.schema().fields().to_vec();
         let places = Vec::from_iter(0..fields.len());
-        let (keys, partition) = (Vec::new(), Vec::new());
+        let keys = Vec::new();
+        let partition = Vec::new();
         Ok(Self { name, location, metadata, rows, fields, places, keys, partition })
     }
 
@@ -129,7 +130,8 @@ impl PartFile {
     pub(super) fn align_with(&mut self, first: &Self) -> Result<()> {
         let names =
             |part: &Self| Vec::from_iter(part.fields.iter().map(|field| field.name().clone()));
-        let (found, wanted) = (names(self), names(first));
+        let found = names(self);
+        let wanted = names(first);
         if found != wanted {
             let mut places: HashMap<_, _> = found.iter().zip(0..).collect();
             self.places = wanted.iter().filter_map(|name| places.remove(name)).collect();

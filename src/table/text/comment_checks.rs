@@ -52,7 +52,8 @@ impl TextTable {
     }
 
     fn inspect_comment(&mut self, text: &[u8], line: usize) {
-        let (syntax, columns) = (self.layout.syntax, &self.layout.columns);
+        let syntax = self.layout.syntax;
+        let columns = &self.layout.columns;
         if self.checks.has_hidden_row
             || syntax.dialect != Dialect::Plain
             || !(self.checks.has_no_rows || columns.first().is_some_and(|first| first.holds_text))

@@ -23,8 +23,8 @@ pub(super) fn commented_columns(
     // A title may have as many words as the table has columns, so a line above must prove itself.
     let above_units = || {
         let columns = columns_from(last.checked_sub(1).filter(|_| are_units(worded[last]))?)?;
-        let (mut seen, has_time) =
-            (HashSet::new(), columns.iter().any(|column| column.role == ColumnRole::Time));
+        let mut seen = HashSet::new();
+        let has_time = columns.iter().any(|column| column.role == ColumnRole::Time);
         let are_no_names =
             words(worded[last]).any(|word| word.starts_with(['(', '[', '-']) || !seen.insert(word));
         (has_time || are_no_names).then_some(columns)

@@ -110,7 +110,8 @@ fn content_ends(text: &[u8]) -> impl Iterator<Item = usize> {
 /// Reads enough rows for a sample. Lines that are comments in the dialect `widest` do not count.
 fn read_head(chunks: &mut Chunks, widest: Dialect) -> Result<Chunk> {
     let mut head = Chunk::default();
-    let (mut rows, mut row_bytes) = (0, 0);
+    let mut rows = 0;
+    let mut row_bytes = 0;
     while rows < SAMPLE_ROWS && (rows < MIN_SAMPLE_ROWS || row_bytes < SAMPLE_BYTES) {
         if head.bytes.len() > MAX_LINE_BYTES {
             let line = count_lines(&head.bytes);

@@ -85,7 +85,9 @@ pub(super) fn arff_columns(comments: &[String]) -> Vec<Column> {
 /// The columns, named by the axis labels and the legends. Where sets lie one under another, the
 /// legends name the sets and are ignored.
 pub(super) fn xvg_columns(comments: &[String], width: usize, has_sets: bool) -> Vec<Column> {
-    let (mut x_label, mut y_labels, mut legends) = (None, Vec::new(), Vec::new());
+    let mut x_label = None;
+    let mut y_labels = Vec::new();
+    let mut legends = Vec::new();
     for comment in comments {
         let Some((command, text)) = comment.strip_prefix('@').and_then(|c| c.split_once('"'))
         else {

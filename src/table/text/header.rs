@@ -214,8 +214,8 @@ impl<'a> RowProfile<'a> {
             return Ok(false);
         }
         if names.len() == 2 && stated.is_none() {
-            let (line, [no, yes]) =
-                (first.line, ["no", "yes"].map(|word| Setting::Header.to(word)));
+            let line = first.line;
+            let [no, yes] = ["no", "yes"].map(|word| Setting::Header.to(word));
             let doubt = "0 and 1 may be a row, or the names that pandas gives to columns";
             refuse!("line {line}: {doubt}\n  Pass ", no, " or ", yes);
         }

@@ -53,7 +53,8 @@ impl TextTable {
             StopReason::RowError(RowError::Text { text, .. })
                 if self.shows_decimal_comma(&text) =>
             {
-                (self.layout.syntax.marks, self.layout.marks_are_known) = (Marks::COMMA, true);
+                self.layout.syntax.marks = Marks::COMMA;
+                self.layout.marks_are_known = true;
                 let name = &self.name;
                 if let Some(note) =
                     layout::note_decimal_commas(self.layout.syntax.delimiter, self.line)
@@ -146,8 +147,8 @@ impl TextTable {
                 let names: HashSet<_> = columns.iter().map(|c| &c.name).collect();
                 let weight = self.projection.weight;
                 if let Some(lost) = weight.filter(|&index| !names.contains(&old[index].name)) {
-                    let (lost, cure) =
-                        (old[lost].describe(lost), "Give the weights as a file of their own");
+                    let lost = old[lost].describe(lost);
+                    let cure = "Give the weights as a file of their own";
                     return Err(self
                         .error(message!("the fields change here, and {lost} is gone\n  {cure}")));
                 }
@@ -170,7 +171,8 @@ impl TextTable {
                 )));
             };
             self.projection.weight = self.projection.weight.as_ref().and_then(place);
-            (self.projection.picked, self.projection.kept) = (picked, kept);
+            self.projection.picked = picked;
+            self.projection.kept = kept;
             self.layout.columns = columns;
         }
         self.skip_line();

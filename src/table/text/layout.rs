@@ -119,7 +119,9 @@ impl Layout {
         if let Some(words) = header.filter(|_| rows.is_empty() && options.header.is_none())
             && sample.syntax.delimiter == Delimiter::Blanks
         {
-            let (line, words, cure) = (words.line, show(words), Setting::Header.to("yes"));
+            let line = words.line;
+            let words = show(words);
+            let cure = Setting::Header.to("yes");
             refuse!(
                 "line {line}: {words} is text, not numbers\n  If it is the header of a table with no rows, pass ",
                 cure
@@ -148,7 +150,8 @@ impl Layout {
             && columns.iter().all(|column| column.name.is_none())
             && profile.may_start_with_names(rows)
         {
-            let (row, cure) = (show(&rows[0]), Setting::Header.to("yes"));
+            let row = show(&rows[0]);
+            let cure = Setting::Header.to("yes");
             notes.push(message!(
                 "line {line}: taking {row} for a row; if it is the header, pass ",
                 cure
@@ -239,7 +242,8 @@ fn refuse_ambiguous_commas(sample: &TextSample, rows: &[SampleRecord]) -> Result
         && rows.iter().all(is_one_number)
         && let Some(row) = rows.iter().find(|row| row.cells.len() == 2 && !row.cells[1].is_empty())
     {
-        let (line, row) = (row.line, show(row));
+        let line = row.line;
+        let row = show(row);
         refuse!(
             "line {line}: {row} may be two columns, or one number with a decimal comma\n  Pass ",
             Setting::Delimiter.to("comma"),
@@ -273,11 +277,13 @@ fn header_notes(
             0 => String::new(),
             count => format!(" and {count} more"),
         };
-        let (line, text) = (first.line, show(first));
+        let line = first.line;
+        let text = show(first);
         notes.push(message!("line {line}: skipping {text}{more} above the first row"));
     }
     if let Some(header) = split.header.map(|index| &records[index]) {
-        let (line, text) = (header.line, show(header));
+        let line = header.line;
+        let text = show(header);
         if split.first_row == records.len() {
             notes.push(message!("line {line}: {text} is a header with no rows under it"));
         } else if !header_is_stated

@@ -43,7 +43,8 @@ impl Lines {
                 };
                 self.chunks.recycle(std::mem::replace(&mut self.chunk, next));
             }
-            let (line, start) = (first_line(self.chunk.text()), self.chunk.start);
+            let line = first_line(self.chunk.text());
+            let start = self.chunk.start;
             let mark = if line.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
             self.line = start + mark..start + line.len();
             self.chunk.start = self.line.end;
@@ -57,13 +58,17 @@ impl Lines {
     /// Appends the values of the next lines for as long as each is just a few digits, as nearly all
     /// states are. Returns the number of lines. Any other line is left for [`Self::advance`].
     pub(super) fn take_digit_lines(&mut self, values: &mut Vec<f64>) -> usize {
-        let (mut lines, mut start, mut number) = (0, 0, 0);
+        let mut lines = 0;
+        let mut start = 0;
+        let mut number = 0;
         for (at, &byte) in self.chunk.text().iter().enumerate() {
             if byte.is_ascii_digit() && at - start < 9 {
                 number = number * 10 + u32::from(byte - b'0');
             } else if byte == b'\n' && at > start {
                 values.push(number.into());
-                (lines, start, number) = (lines + 1, at + 1, 0);
+                lines += 1;
+                start = at + 1;
+                number = 0;
             } else {
                 break;
             }

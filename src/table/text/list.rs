@@ -33,7 +33,8 @@ impl NumberList {
     }
 
     pub(in crate::table) fn next_block(&mut self) -> Result<Option<Block>> {
-        let (mut values, mut runs) = (Vec::new(), Vec::new());
+        let mut values = Vec::new();
+        let mut runs = Vec::new();
         while self.is_pending && values.len() < BLOCK_VALUES {
             for field in self.lines.fields() {
                 let Some(value) = Marks::POINT.read(field) else {
@@ -53,7 +54,8 @@ impl NumberList {
         }
         self.value_count += values.len();
         if values.is_empty() {
-            let (name, count) = (&self.lines.name, self.value_count);
+            let name = &self.lines.name;
+            let count = self.value_count;
             if (2..count).contains(&self.line_count) {
                 self.control.note(note!(SuspectInput: "{name} has several values on a line; reading all {count} as one column"));
             }

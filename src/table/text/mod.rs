@@ -186,7 +186,8 @@ impl TextTable {
 
     /// Parses one batch of chunks on all cores, while this thread reads the next.
     fn parse_batch(&mut self) -> Result<()> {
-        let (projection, most_rows) = (self.projection.clone(), self.rows_left());
+        let projection = self.projection.clone();
+        let most_rows = self.rows_left();
         let parser = Parser::new(&self.layout, &projection, self.options.takes_empty_rows);
         let count = self.batch_chunks.min(self.unparsed.len());
         let batch: Vec<Chunk> = self.unparsed.drain(..count).collect();

@@ -49,7 +49,8 @@ impl TextTable {
 
     /// Suggests how to skip the first unparsed line, if it may be a title or a footer.
     pub(super) fn recovery_hints(&self, error: &RowError) -> Message {
-        let (chunk, layout) = (&self.unparsed[0], &self.layout);
+        let chunk = &self.unparsed[0];
+        let layout = &self.layout;
         let may_be_footer = match error {
             RowError::Width(_) => true,
             RowError::Text { column, .. } => self.rows > 0 || !layout.columns[*column].holds_text,
@@ -83,11 +84,12 @@ impl TextTable {
     pub(super) fn describe(&self, error: &RowError) -> Message {
         let Self { layout, projection: ColumnProjection { picked, offers_keep, .. }, .. } = self;
         let row = first_line(self.unparsed[0].text());
-        let (columns, width) = (&layout.columns, layout.columns.len());
+        let columns = &layout.columns;
+        let width = layout.columns.len();
         match error {
             RowError::Width(found) => {
-                let (s, delimiter) =
-                    (if *found == 1 { "" } else { "s" }, delimiter_name(layout.syntax.delimiter));
+                let s = if *found == 1 { "" } else { "s" };
+                let delimiter = delimiter_name(layout.syntax.delimiter);
                 message!(
                     "the row has {found} field{s}, but the table has {width}\n  Mend or remove the line; \
                  if the fields are not parted by {delimiter}, pass ",
@@ -98,8 +100,8 @@ impl TextTable {
                 message!(columns[*column].describe(*column), unfit_coordinate(*value))
             }
             RowError::Text { column, text } => {
-                let (name, shown) =
-                    (columns[*column].describe(*column), quote(&String::from_utf8_lossy(text)));
+                let name = columns[*column].describe(*column);
+                let shown = quote(&String::from_utf8_lossy(text));
                 let mut cells = Vec::new();
                 layout.syntax.split(row, &mut cells);
                 let is_list =

@@ -71,7 +71,9 @@ impl<'w> Parser<'w> {
         projection: &'w ColumnProjection,
         takes_empty_rows: bool,
     ) -> Self {
-        let (syntax, header, picked) = (layout.syntax, layout.header.clone(), &projection.picked);
+        let syntax = layout.syntax;
+        let header = layout.header.clone();
+        let picked = &projection.picked;
         let mut slots = vec![SKIPPED; layout.columns.len()];
         for (slot, &column) in picked.iter().enumerate() {
             slots[column] = slot;
@@ -112,7 +114,8 @@ impl<'w> Parser<'w> {
             !self.projection.kept.is_empty() || matches!(self.syntax.dialect, Dialect::Gro(_));
         let plain = (!is_general).then(|| self.with_decimal_points(text)).flatten();
         let plain = plain.as_deref();
-        let (mut rows, mut next_adjacent_line) = (0, None);
+        let mut rows = 0;
+        let mut next_adjacent_line = None;
         while parsed.bytes < text.len() && rows < most_rows {
             let rest = &text[parsed.bytes..];
             let row = &mut parsed.values[rows * self.selected..][..self.selected];

@@ -64,7 +64,9 @@ pub(super) struct TextSample<'a> {
 impl<'a> TextSample<'a> {
     pub(super) fn new(text: &'a [u8], syntax: Syntax) -> Self {
         let mut records: Vec<SampleRecord> = Vec::new();
-        let (mut offset, mut line, mut bytes) = (0, 1, 0);
+        let mut offset = 0;
+        let mut line = 1;
+        let mut bytes = 0;
         while offset < text.len()
             && records.len() < SAMPLE_ROWS
             && (records.len() < MIN_SAMPLE_ROWS || bytes < SAMPLE_BYTES)
@@ -208,8 +210,11 @@ pub(super) fn infer_marks<'a>(
     if let Some(decimal) = stated {
         return Some(Marks { decimal, grouped: true });
     }
-    let (mut points, mut commas, mut either) = (0, 0, 0);
-    let (mut comma_groups, mut point_groups) = (false, false);
+    let mut points = 0;
+    let mut commas = 0;
+    let mut either = 0;
+    let mut comma_groups = false;
+    let mut point_groups = false;
     for cell in cells {
         if !cell.contains(&b',') {
             points += usize::from(cell.contains(&b'.') && Marks::POINT.reads(cell));

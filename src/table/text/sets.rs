@@ -33,14 +33,17 @@ pub(super) fn file_has_set_end(path: &Path) -> Result<bool> {
 /// The text of each set that has rows.
 pub(super) fn split(text: &[u8]) -> Vec<&[u8]> {
     let mut sets = Vec::new();
-    let (mut start, mut end, mut has_rows) = (0, 0, false);
+    let mut start = 0;
+    let mut end = 0;
+    let mut has_rows = false;
     for line in lines(text) {
         end += line.len();
         let kind = Dialect::Xvg.classify(line);
         has_rows |= kind == LineKind::Content;
         if has_rows && (kind == LineKind::SetEnd || end == text.len()) {
             sets.push(&text[start..end]);
-            (start, has_rows) = (end, false);
+            start = end;
+            has_rows = false;
         }
     }
     sets

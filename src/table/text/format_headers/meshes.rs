@@ -28,7 +28,8 @@ pub(in crate::table::text) fn is_obj<'a>(lines: impl Iterator<Item = &'a [u8]>) 
     let first_word =
         |line: &'a [u8]| trim(line).split(u8::is_ascii_whitespace).next().unwrap_or(line);
     let words = content.map(first_word).skip_while(|word| matches!(*word, b"mtllib" | b"o" | b"g"));
-    let (mut vertices, mut is_first_run) = (0, true);
+    let mut vertices = 0;
+    let mut is_first_run = true;
     for word in words {
         is_first_run &= word == b"v";
         vertices += usize::from(is_first_run);
@@ -41,7 +42,8 @@ pub(in crate::table::text) fn is_obj<'a>(lines: impl Iterator<Item = &'a [u8]>) 
 
 fn ply<'a>(lines: impl Iterator<Item = (usize, &'a str)>) -> Result<Option<FormatHeader>> {
     let mut found = FormatHeader { trailer: Trailer::Anything, ..FormatHeader::default() };
-    let (mut is_vertex, mut has_format) = (false, false);
+    let mut is_vertex = false;
+    let mut has_format = false;
     for (line, text) in lines {
         match text.split_whitespace().collect::<Vec<_>>()[..] {
             ["format", kind, ..] => {
@@ -92,7 +94,9 @@ fn refuse_off(line: usize, counts: &str) -> Result<Option<FormatHeader>> {
 
 /// Parses a header in the Point Cloud Library's format.
 pub(super) fn pcd(head: &[String]) -> Result<Option<FormatHeader>> {
-    let (mut names, mut counts, mut rows) = (Vec::new(), Vec::new(), None);
+    let mut names = Vec::new();
+    let mut counts = Vec::new();
+    let mut rows = None;
     for (line, text) in content(head) {
         match text.split_whitespace().collect::<Vec<_>>()[..] {
             ["FIELDS", ref given @ ..] => names = given.to_vec(),

@@ -77,7 +77,8 @@ pub(super) fn lammps_dump(head: &[String]) -> Result<Option<FormatHeader>> {
     if !lines.peek().is_some_and(|(_, first)| first.starts_with("ITEM: ")) {
         return Ok(None);
     }
-    let (mut rows, mut cell) = (None, SimulationBox::default());
+    let mut rows = None;
+    let mut cell = SimulationBox::default();
     while let Some((line, text)) = lines.next() {
         match text.split_whitespace().collect::<Vec<_>>()[..] {
             ["ITEM:", "NUMBER", "OF", "ATOMS"] => {
@@ -98,7 +99,8 @@ pub(super) fn lammps_dump(head: &[String]) -> Result<Option<FormatHeader>> {
                     (1..=MAX_COLUMNS).contains(&names.len()),
                     "line {line}: this LAMMPS dump does not name its columns\n  Write their names after ITEM: ATOMS"
                 );
-                let (columns, trailer) = (lammps_columns(names), Trailer::Frames { after: 0 });
+                let columns = lammps_columns(names);
+                let trailer = Trailer::Frames { after: 0 };
                 let header =
                     FormatHeader { lines: line, rows, columns, trailer, ..FormatHeader::default() };
                 return cell.apply_to(header).map(Some);
@@ -150,10 +152,8 @@ fn lammps_columns(names: &[&str]) -> Vec<Column> {
 /// box and the names.
 pub(super) fn xyz(head: &[String]) -> Result<Option<FormatHeader>> {
     let [count, comment, first, ..] = head else { return Ok(None) };
-    let (Ok(rows @ 1..), cells) = (count.trim().parse(), Vec::from_iter(first.split_whitespace()))
-    else {
-        return Ok(None);
-    };
+    let Ok(rows @ 1..) = count.trim().parse() else { return Ok(None) };
+    let cells = Vec::from_iter(first.split_whitespace());
     // With atomic numbers for names, only the comment tells XYZ from a table under a count line.
     let is_atom = |name: &str| {
         name.starts_with(char::is_alphabetic)
@@ -188,7 +188,8 @@ pub(super) fn xyz(head: &[String]) -> Result<Option<FormatHeader>> {
 
 /// The value in `key=value` or `key="some values"`.
 fn entry<'a>(comment: &'a str, key: &str) -> Option<&'a str> {
-    let (lowercase, start) = (comment.to_ascii_lowercase(), key.to_ascii_lowercase() + "=");
+    let lowercase = comment.to_ascii_lowercase();
+    let start = key.to_ascii_lowercase() + "=";
     let is_word = |&at: &usize| at == 0 || comment[..at].ends_with(char::is_whitespace);
     let at = lowercase.match_indices(&start).map(|found| found.0).find(is_word)?;
     let rest = &comment[at + start.len()..];
@@ -197,7 +198,8 @@ fn entry<'a>(comment: &'a str, key: &str) -> Option<&'a str> {
 
 /// The columns that extended XYZ declares, as in `species:S:1:pos:R:3`.
 fn xyz_properties(properties: &str) -> Result<Vec<Column>> {
-    let (parts, mut columns) = (Vec::from_iter(properties.split(':')), Vec::new());
+    let parts = Vec::from_iter(properties.split(':'));
+    let mut columns = Vec::new();
     for property in parts.chunks(3) {
         match *property {
             ["pos", _, "3"] => columns.extend(["x", "y", "z"].map(point_column)),
@@ -220,10 +222,8 @@ fn xyz_properties(properties: &str) -> Result<Vec<Column>> {
 /// then the box.
 pub(super) fn gro(head: &[String], chunks: &mut Chunks) -> Result<Option<FormatHeader>> {
     let [_, count, first, ..] = head else { return Ok(None) };
-    let (Ok(rows @ 1..), Some(width)) = (count.trim().parse::<usize>(), gro_field_width(first))
-    else {
-        return Ok(None);
-    };
+    let Ok(rows @ 1..) = count.trim().parse::<usize>() else { return Ok(None) };
+    let Some(width) = gro_field_width(first) else { return Ok(None) };
     let line = rows.saturating_add(3);
     let Some(last) = chunks.peek(line, usize::MAX).nth(line - 1).map(text_of) else {
         bail!("line 2: it promises {rows} atoms and a box: the .gro file is cut short");
@@ -239,8 +239,8 @@ pub(super) fn gro(head: &[String], chunks: &mut Chunks) -> Result<Option<FormatH
     let labels = [point_column("residue"), label("resname"), label("name"), point_column("atom")];
     let count = if first.len() >= 20 + 6 * width { 6 } else { 3 };
     let numbers = ["x", "y", "z", "vx", "vy", "vz"].into_iter().take(count).map(point_column);
-    let (columns, trailer) =
-        (labels.into_iter().chain(numbers).collect(), Trailer::Frames { after: 1 });
+    let columns = labels.into_iter().chain(numbers).collect();
+    let trailer = Trailer::Frames { after: 1 };
     let field_width = Some(width);
     cell.apply_to(FormatHeader { lines: 2, rows, columns, field_width, trailer, skewed_box: None })
         .map(Some)
