@@ -4,7 +4,6 @@
 use std::collections::HashMap;
 use std::io::Write;
 use std::ops::Range;
-use std::sync::Arc;
 
 use anyhow::Result;
 use arrow_array::cast::AsArray;
@@ -16,12 +15,12 @@ use arrow_select::take::take;
 
 use crate::points::push_float;
 
-/// What the inputs say of a column's cells.
+/// The type of a column's cells, as far as the inputs state it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) enum CellType {
     #[default]
     Text,
-    /// Numbers of no one stated type.
+    /// The cells are numbers, but the inputs state no single type for them.
     Number,
     Stored(FieldRef),
 }
@@ -29,9 +28,9 @@ pub(crate) enum CellType {
 impl CellType {
     /// The type of a column whose cells come from two files.
     pub(crate) fn shared_with(&self, other: &Self) -> Self {
-        let is_number = |own: &Self| match own {
+        let is_number = |cell_type: &Self| match cell_type {
             Self::Stored(field) => field.data_type().is_numeric(),
-            _ => *own == Self::Number,
+            _ => *cell_type == Self::Number,
         };
         if let (Self::Stored(first), Self::Stored(second)) = (self, other)
             && let Some(shared) = shared_type(first.data_type(), second.data_type())
@@ -59,7 +58,7 @@ fn shared_type(first: &DataType, second: &DataType) -> Option<DataType> {
     }
 }
 
-/// The field of the elements, if this is any kind of list.
+/// The field of the elements, if the type is any kind of list.
 pub(super) fn list_item(data_type: &DataType) -> Option<&FieldRef> {
     use DataType::{FixedSizeList, LargeList, LargeListView, List, ListView};
     match data_type {
@@ -73,10 +72,10 @@ pub(super) fn list_item(data_type: &DataType) -> Option<&FieldRef> {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct KeptCells {
     pub(super) arrays: Vec<ArrayRef>,
-    /// How many columns each array holds, row by row. Text and NumPy put all in one, since a
-    /// block of a wide table has too few rows to repay an array for each column.
+    /// The number of columns that each array holds, row by row. Text and NumPy put all in one,
+    /// since a block of a wide table has too few rows to repay an array for each column.
     pub(super) stride: usize,
-    /// Whether the one array holds the bytes of a text file, in whatever encoding.
+    /// True if the one array holds the bytes of a text file, in whatever encoding.
     pub(super) is_text: bool,
 }
 
@@ -94,9 +93,9 @@ impl KeptCells {
 pub(crate) struct Kept {
     pub(crate) names: Vec<String>,
     pub(crate) types: Vec<CellType>,
-    /// What the first Parquet input says of its columns for pandas and GeoParquet.
+    /// The metadata of the first Parquet input, in which pandas and GeoParquet describe columns.
     pub(crate) metadata: HashMap<String, String>,
-    /// Each with the lines that it holds.
+    /// The batches of cells, each with the range of lines that it covers.
     batches: Vec<(Range<usize>, KeptCells)>,
     pub(crate) bytes: usize,
 }
@@ -128,7 +127,7 @@ impl Kept {
         Ok(take(&arrays[0], &UInt64Array::from_iter_values(indices), None)?)
     }
 
-    /// Appends a cell as text. Gives whether it is there: a null appends nothing.
+    /// Appends a cell as text. For a null, it appends nothing and returns false.
     pub(crate) fn push_text(&self, line: usize, column: usize, text: &mut Vec<u8>) -> bool {
         let (run, KeptCells { arrays, stride, is_text }) = self.batch_of(line);
         let array = &arrays[column / stride];
@@ -138,14 +137,14 @@ impl Kept {
             return true;
         }
         let start = text.len();
-        let is_there = push_value(array, index, text);
+        let is_present = push_value(array, index, text);
         if let CellType::Stored(field) = &self.types[column]
             && field.extension_type_name() == Some("arrow.uuid")
             && text.len() == start + 32
         {
             [20, 16, 12, 8].into_iter().for_each(|at| text.insert(start + at, b'-'));
         }
-        is_there
+        is_present
     }
 
     /// The same columns, with each struct replaced by its fields, as a table of text needs.
@@ -172,8 +171,8 @@ impl Kept {
     }
 }
 
-/// Gives whether the value is there. Floats are written as our results are, lists as `[1, null]`,
-/// and times in ISO 8601, in UTC if they have a zone.
+/// Appends a value as text, or returns false for a null. Floats are written as our results are,
+/// lists as `[1, null]`, and times in ISO 8601, in UTC if they have a zone.
 fn push_value(array: &dyn Array, index: usize, text: &mut Vec<u8>) -> bool {
     if array.is_null(index) {
         return false;
@@ -235,9 +234,4 @@ fn push_bytes(bytes: &[u8], text: &mut Vec<u8>) {
         Ok(string) if !string.contains(is_binary) => text.extend(bytes),
         _ => bytes.iter().for_each(|byte| drop(write!(text, "{byte:02x}"))),
     }
-}
-
-/// For a column of NumPy, which states its type but has no name.
-pub(super) fn stored_as(data_type: DataType) -> CellType {
-    CellType::Stored(Arc::new(Field::new("", data_type, true)))
 }

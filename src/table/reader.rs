@@ -6,9 +6,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::columns::Column;
-use super::input::{Input, display_name, refuse_foreign};
+use super::input::{Input, display_name, refuse_unsupported};
 use super::npy::{self, Archive, ArraySequence, ArrayTable, StoredArray};
-use super::parquet::{self, ParquetTable};
+use super::parquet::{self, ParquetTable, PartFile};
 use super::text::{NumberList, TextTable};
 use super::{Block, ColumnProjection, FormatOptions, Span};
 use crate::control::Control;
@@ -38,7 +38,7 @@ impl RandomAccess {
 }
 
 impl Table {
-    /// The path may be a directory of Parquet files.
+    /// Opens a file, standard input, or a directory of Parquet files.
     pub(crate) fn open(
         path: &Path,
         options: &FormatOptions,
@@ -48,7 +48,9 @@ impl Table {
         let name: Arc<str> = display_name(path).into();
         let parts = parquet::parts_of(path).context(name.clone())?;
         if !parts.is_empty() {
-            return Ok(Self::Parquet(ParquetTable::of_parts(path, &parts, control, span)?.into()));
+            let parts =
+                parts.iter().map(|part| PartFile::within(path, part)).collect::<Result<_>>()?;
+            return Ok(Self::Parquet(ParquetTable::new(parts, control, span)?.into()));
         }
         Self::new(Input::open(path).context(name.clone())?, name, options, span, control)
     }
@@ -61,7 +63,7 @@ impl Table {
         control: &Control,
     ) -> Result<Self> {
         let open_array = |input| ArrayTable::open(input, name.clone(), control, span);
-        let foreign = refuse_foreign(&input.head);
+        let unsupported = refuse_unsupported(&input.head);
         let array = if npy::is_array(&input.head) {
             open_array(input)
         } else if npy::is_archive(&input.head) {
@@ -70,36 +72,38 @@ impl Table {
             if members.len() > 1 {
                 let arrays = ArraySequence::open(archive, members, &name, control, span);
                 let arrays = arrays.context(name)?;
-                arrays.table.remark_on_shape();
+                arrays.table.note_shape();
                 return Ok(Self::Arrays(arrays.into()));
             }
             archive.input(&members[0]).and_then(open_array)
-        } else if parquet::is_parquet(&input.head) || foreign.is_err() && parquet::is_named(&*name)
+        } else if parquet::is_parquet(&input.head)
+            || unsupported.is_err() && parquet::is_named(&*name)
         {
-            return Ok(Self::Parquet(ParquetTable::of_file(input, name, control, span)?.into()));
+            let part = PartFile::new(name.clone(), input.into_location().context(name)?)?;
+            return Ok(Self::Parquet(ParquetTable::new(vec![part], control, span)?.into()));
         } else if options.is_list {
-            return Ok(Self::List(NumberList::open(input, name, control)?.into()));
+            return Ok(Self::List(NumberList::open(input, &name, control)?.into()));
         } else {
-            foreign.context(name.clone())?;
+            unsupported.context(name.clone())?;
             return Ok(Self::Text(TextTable::open(input, name, options, span, control)?.into()));
         };
         let array = array.context(name)?;
-        array.remark_on_shape();
+        array.note_shape();
         Ok(Self::Array(array.into()))
     }
 
-    /// Empty for an input with neither rows nor names.
+    /// All columns of the input. There are none if it has neither rows nor names.
     pub(crate) fn columns(&self) -> &[Column] {
         match self {
-            Self::Text(table) => table.columns(),
+            Self::Text(table) => &table.layout.columns,
             Self::List(list) => &list.columns,
-            Self::Array(table) => table.columns(),
-            Self::Arrays(arrays) => arrays.table.columns(),
+            Self::Array(table) => &table.columns,
+            Self::Arrays(arrays) => &arrays.table.columns,
             Self::Parquet(table) => &table.schema.columns,
         }
     }
 
-    /// Call this before the first block.
+    /// Chooses the columns that the blocks will hold. Call this before the first block.
     pub(crate) fn select(&mut self, projection: ColumnProjection) {
         match self {
             Self::Text(table) => table.projection = projection,
@@ -110,7 +114,7 @@ impl Table {
         }
     }
 
-    /// Whether single precision holds the selected columns.
+    /// True if the selected columns are stored as floats that `f32` holds exactly.
     pub(crate) fn is_single(&self) -> bool {
         match self {
             Self::Text(_) | Self::List(_) => false,
@@ -123,7 +127,7 @@ impl Table {
     /// The `#` lines above the first row, each with its `#`.
     pub(crate) fn comments(&self) -> &[String] {
         match self {
-            Self::Text(table) => table.comments(),
+            Self::Text(table) => &table.layout.comments,
             Self::List(list) => &list.comments,
             Self::Array(_) | Self::Arrays(_) | Self::Parquet(_) => &[],
         }

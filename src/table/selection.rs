@@ -23,29 +23,25 @@ impl FromStr for ColumnList {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        // As CSV, so that a name with a comma can be given in quotes.
+        // The list is parsed as CSV, so that a name with a comma can be given in quotes.
         let mut reader = csv::ReaderBuilder::new().has_headers(false).from_reader(text.as_bytes());
         let record = reader.records().next().transpose()?.unwrap_or_default();
         ensure!(!record.is_empty(), "give positions or names, such as 2-4,7 or phi,psi");
-        record.iter().map(|item| item.trim().parse()).collect::<Result<_>>().map(Self)
+        record.iter().map(|item| parse_item(item.trim())).collect::<Result<_>>().map(Self)
     }
 }
 
-impl FromStr for Item {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        ensure!(!text.is_empty(), "an entry of the list is empty");
-        let (first, last) = text.split_once('-').unwrap_or((text, text));
-        if text == "-" || !first.bytes().chain(last.bytes()).all(|byte| byte.is_ascii_digit()) {
-            return Ok(Self::Name(text.to_owned()));
-        }
-        let position = |digits: &str| (!digits.is_empty()).then(|| digits.parse()).transpose();
-        let (first, last) = (position(first)?.unwrap_or(1), position(last)?);
-        ensure!(first > 0 && last != Some(0), "columns are numbered from 1");
-        ensure!(last.is_none_or(|last| first <= last), "the range {text} runs backwards");
-        Ok(Self::Positions { first, last })
+fn parse_item(text: &str) -> Result<Item> {
+    ensure!(!text.is_empty(), "an entry of the list is empty");
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    if text == "-" || !first.bytes().chain(last.bytes()).all(|byte| byte.is_ascii_digit()) {
+        return Ok(Item::Name(text.to_owned()));
     }
+    let position = |digits: &str| (!digits.is_empty()).then(|| digits.parse()).transpose();
+    let (first, last) = (position(first)?.unwrap_or(1), position(last)?);
+    ensure!(first > 0 && last != Some(0), "columns are numbered from 1");
+    ensure!(last.is_none_or(|last| first <= last), "the range {text} runs backwards");
+    Ok(Item::Positions { first, last })
 }
 
 impl ColumnList {
@@ -53,7 +49,7 @@ impl ColumnList {
         self.0.iter().all(|item| matches!(item, Item::Name(_)))
     }
 
-    /// As [`Self::resolve`], but passes over what the file does not have.
+    /// Works like [`Self::resolve`], but skips the entries that the file does not have.
     pub(crate) fn resolve_present(&self, columns: &[Column]) -> Vec<usize> {
         let alone = |item: &Item| Self(vec![item.clone()]).resolve(columns, Setting::Columns);
         self.0.iter().flat_map(alone).flatten().collect()
@@ -87,8 +83,8 @@ impl ColumnList {
     }
 }
 
-/// An exact name wins; then case and a unit may differ. A vector's name gives all its components,
-/// and `point` gives `point.x` and `point.y`.
+/// Finds the columns that a name stands for. An exact match wins; failing that, case and a unit may
+/// differ. A vector's name gives all its components, and `point` gives `point.x` and `point.y`.
 fn find(wanted: &str, columns: &[Column], setting: Setting) -> Result<Vec<usize>> {
     let names = || columns.iter().enumerate().filter_map(|(i, c)| Some((i, c.name.as_deref()?)));
     let matching = |test: &dyn Fn(&str) -> bool| -> Vec<usize> {

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Cursor, Read, Seek, SeekFrom};
-use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use flate2::CrcReader;
@@ -12,20 +11,17 @@ use zip::{CompressionMethod, ZipArchive};
 
 use crate::control::{Setting, refuse};
 use crate::table::columns::{list, quote};
-use crate::table::input::{Bytes, DAMAGED, Input, read_whole};
+use crate::table::input::{Bytes, DAMAGED, Input, Location};
 
 pub(crate) fn is_archive(head: &[u8]) -> bool {
     head.starts_with(b"PK\x03\x04") || head.starts_with(b"PK\x05\x06")
 }
 
-pub(crate) enum Archive {
-    File(PathBuf),
-    /// The directory of an archive is at its end, so a stream is read whole.
-    Memory(bytes::Bytes),
-}
+pub(crate) struct Archive(Location);
 
-/// Where an array lies. The crate's own reader borrows the archive, so it could not be handed on.
-pub(crate) struct Member {
+/// The position of an array in its archive. The `zip` crate's own reader borrows the archive, so it
+/// could not be returned as an `Input`.
+pub(crate) struct ArchiveMember {
     pub(crate) name: String,
     start: u64,
     length: u64,
@@ -38,19 +34,17 @@ trait Seekable: Read + Seek + Send {}
 impl<T: Read + Seek + Send> Seekable for T {}
 
 impl Archive {
-    /// Also gives the array called `wanted`, or the only one, or those of a list.
-    pub(crate) fn open(input: Input, wanted: Option<&str>) -> Result<(Self, Vec<Member>)> {
-        let archive = match input.random_access() {
-            Some(path) => Self::File(path.to_owned()),
-            None => Self::Memory(read_whole(input.bytes)?.into()),
-        };
+    /// Opens an archive and chooses its arrays: the one called `wanted`, the only one, or all those
+    /// of a saved list.
+    pub(crate) fn open(input: Input, wanted: Option<&str>) -> Result<(Self, Vec<ArchiveMember>)> {
+        let archive = Self(input.into_location()?);
         let mut directory = ZipArchive::new(archive.bytes()?).context(DAMAGED)?;
         let names = directory.file_names().map(|name| name.map(String::from));
         let names = names.collect::<Result<Vec<_>, _>>()?;
         let locate = |index: usize| {
             let member = directory.by_index_raw(index).context(DAMAGED)?;
             ensure!(!member.encrypted(), "the archive is encrypted");
-            Ok(Member {
+            Ok(ArchiveMember {
                 name: names[index].trim_end_matches(".npy").to_owned(),
                 start: member.data_start().context(DAMAGED)?,
                 length: member.compressed_size(),
@@ -63,15 +57,16 @@ impl Archive {
     }
 
     fn bytes(&self) -> Result<Box<dyn Seekable>> {
-        Ok(match self {
-            Self::File(path) => Box::new(File::open(path)?),
-            Self::Memory(bytes) => Box::new(Cursor::new(bytes.clone())),
+        Ok(match &self.0 {
+            Location::Path(path) => Box::new(File::open(path)?),
+            Location::Memory(bytes) => Box::new(Cursor::new(bytes.clone())),
         })
     }
 
     /// The `.npy` bytes of an array.
-    pub(crate) fn input(&self, member: &Member) -> Result<Input> {
-        let (&Member { start, length, checksum, .. }, mut file) = (member, self.bytes()?);
+    pub(crate) fn input(&self, member: &ArchiveMember) -> Result<Input> {
+        let ArchiveMember { start, length, checksum, .. } = *member;
+        let mut file = self.bytes()?;
         file.seek(SeekFrom::Start(start))?;
         let bytes: Bytes = match member.method {
             CompressionMethod::Stored => Box::new(file.take(length)),
@@ -80,11 +75,11 @@ impl Archive {
                 "the archive is compressed in a way that NumPy does not write\n  Unpack it first"
             ),
         };
-        Input::new(Box::new(Verified { bytes: CrcReader::new(bytes), checksum }))
+        Input::new(Box::new(ChecksumReader { bytes: CrcReader::new(bytes), checksum }))
     }
 }
 
-/// Those called `arr_0`, `arr_1`, ... in that order, if there are no others.
+/// The indices of the arrays `arr_0`, `arr_1`, ... in that order, if there are no other arrays.
 fn as_list(arrays: &[(usize, &str)]) -> Option<Vec<usize>> {
     let by_name: HashMap<_, _> = arrays.iter().map(|&(index, name)| (name, index)).collect();
     (0..arrays.len()).map(|number| by_name.get(&*format!("arr_{number}")).copied()).collect()
@@ -119,12 +114,12 @@ fn choose(files: &[String], wanted: Option<&str>) -> Result<Vec<usize>> {
     }
 }
 
-struct Verified {
+struct ChecksumReader {
     bytes: CrcReader<Bytes>,
     checksum: u32,
 }
 
-impl Read for Verified {
+impl Read for ChecksumReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.bytes.read(buffer)?;
         if count == 0 && !buffer.is_empty() && self.bytes.crc().sum() != self.checksum {

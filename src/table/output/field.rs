@@ -8,10 +8,10 @@ use crate::points::{push_float, round_to_digits};
 use crate::table::text::is_number;
 use crate::table::{CellType, Kept};
 
-/// Fills in the cells of a line, or says that they are missing.
+/// A function that fills in the cells of a line, or returns false if they are missing.
 pub(super) type Fill<'a, T> = Box<dyn Fn(usize, &mut [T]) -> bool + Sync + 'a>;
 
-/// Adjacent columns of an output. Those of numbers come with their count.
+/// Adjacent columns of an output. A field of numbers comes with its number of columns.
 pub(crate) enum Field<'a> {
     Integers(usize, Fill<'a, i64>),
     Floats(usize, Fill<'a, f64>),
@@ -21,7 +21,7 @@ pub(crate) enum Field<'a> {
 
 /// A cell of any field, or `None` for a missing one.
 #[derive(Clone, Copy)]
-pub(super) enum Entry<'a> {
+pub(super) enum OutputCell<'a> {
     Integer(Option<i64>),
     Float(Option<f64>),
     Text(Option<&'a [u8]>),
@@ -70,42 +70,35 @@ fn copy<T: Copy + Into<U>, U>(rows: &ArrayView2<T>, row: usize, cells: &mut [U])
     true
 }
 
-/// Shows all cells of these lines in order, each with the index of its column.
+/// Calls `show` with each cell of these lines, in order.
 #[inline(always)]
-pub(super) fn visit(fields: &[Field], lines: Range<usize>, mut show: impl FnMut(usize, Entry)) {
+pub(super) fn visit(fields: &[Field], lines: Range<usize>, mut show: impl FnMut(OutputCell)) {
     let widest = fields.iter().map(Field::width).max().unwrap_or(0);
-    let (mut integers, mut floats) = (vec![0; widest], vec![0.0; widest]);
+    let mut integers = vec![0; widest];
+    let mut floats = vec![0.0; widest];
     let mut cell = Vec::new();
     for line in lines {
-        let mut columns = 0..;
         for field in fields {
             match field {
                 Field::Integers(width, fill) => {
-                    let is_there = fill(line, &mut integers[..*width]);
-                    for (&value, column) in integers[..*width].iter().zip(&mut columns) {
-                        show(column, Entry::Integer(is_there.then_some(value)));
+                    let is_present = fill(line, &mut integers[..*width]);
+                    for &value in &integers[..*width] {
+                        show(OutputCell::Integer(is_present.then_some(value)));
                     }
                 }
                 Field::Floats(width, fill) => {
-                    let is_there = fill(line, &mut floats[..*width]);
-                    for (&value, column) in floats[..*width].iter().zip(&mut columns) {
-                        show(column, Entry::Float(is_there.then_some(value)));
+                    let is_present = fill(line, &mut floats[..*width]);
+                    for &value in &floats[..*width] {
+                        show(OutputCell::Float(is_present.then_some(value)));
                     }
                 }
-                Field::Text(text) => {
-                    show(
-                        columns.next().expect("endless"),
-                        Entry::Text(Some(text(line).as_bytes())),
-                    );
-                }
+                Field::Text(text) => show(OutputCell::Text(Some(text(line).as_bytes()))),
                 Field::Kept(kept) => {
-                    for ((own, cell_type), column) in
-                        kept.types.iter().enumerate().zip(&mut columns)
-                    {
+                    for (column, cell_type) in kept.types.iter().enumerate() {
                         cell.clear();
-                        let is_there = kept.push_text(line, own, &mut cell)
+                        let is_present = kept.push_text(line, column, &mut cell)
                             && !(cell.is_empty() && *cell_type == CellType::Number);
-                        show(column, Entry::Text(is_there.then_some(&cell)));
+                        show(OutputCell::Text(is_present.then_some(&cell)));
                     }
                 }
             }
@@ -113,7 +106,7 @@ pub(super) fn visit(fields: &[Field], lines: Range<usize>, mut show: impl FnMut(
     }
 }
 
-impl Entry<'_> {
+impl OutputCell<'_> {
     /// The bytes of an `<i8` if `as_integer`, else of an `<f8`.
     #[inline(always)]
     pub(super) fn npy_bytes(self, as_integer: bool) -> [u8; 8] {
@@ -125,7 +118,7 @@ impl Entry<'_> {
         }
     }
 
-    /// `digits` are the significant ones of a float.
+    /// Appends the cell as text. A float is rounded to `digits` significant digits, if given.
     #[inline(always)]
     pub(super) fn push_text(self, separator: u8, digits: Option<usize>, text: &mut Vec<u8>) {
         match self {
@@ -142,14 +135,15 @@ pub(super) fn rounded(value: f64, digits: Option<usize>) -> f64 {
     digits.map_or(value, |digits| round_to_digits(value, digits))
 }
 
-/// In plain text a row must stay on one line. In CSV and TSV a spreadsheet must find nothing to run.
+/// Appends a cell of text, quoted and escaped so that a row of plain text stays on one line, and a
+/// spreadsheet finds no formula to run in CSV or TSV.
 fn push_cell(cell: &[u8], separator: u8, text: &mut Vec<u8>) {
     let is_plain = separator == b' ';
     let is_special = |byte: &u8| b"\"\r\n\t".contains(byte) || *byte == separator;
     let needs_quotes = cell.iter().any(is_special)
         || matches!(cell, [b'#' | b'%' | b' ', ..] | [.., b' '] | b"&")
         || (is_plain && cell.is_empty())
-        // Spreadsheets part cells at semicolons in much of the world.
+        // Spreadsheets split cells at semicolons in much of the world.
         || (!is_plain && cell.contains(&b';'));
     text.extend(needs_quotes.then_some(b'"'));
     text.extend((!is_plain && is_formula(cell) && !is_number(cell)).then_some(b'\''));

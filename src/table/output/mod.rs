@@ -1,6 +1,5 @@
 //! Writes rows as text, CSV, TSV, `.npy`, `.npz` or Parquet, compressed or not, by extension.
 
-mod archive;
 mod atomic;
 mod compression;
 mod field;
@@ -9,15 +8,17 @@ mod temporary;
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::io::{self, Seek};
+use std::io::{self, Read, Seek, Write};
 use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use ndarray::{Array2, ArrayView2};
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipWriter};
 
 pub(crate) use atomic::{AtomicDir, AtomicFile, FinishedFile, commit_all};
-use compression::Sink;
+use compression::Compressor;
 pub(crate) use field::{Field, Number};
 use parquet::ParquetWriter;
 pub(crate) use temporary::remove_temporaries;
@@ -26,22 +27,22 @@ use super::npy::ArrayHeader;
 use crate::control::{Message, require};
 use crate::points::{Heading, Trajectories, format_float};
 
-/// How many values one thread formats at a time.
+/// The number of values that one thread formats at a time.
 const PIECE_VALUES: usize = 1 << 15;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Format {
-    /// With a header, unless the separator is a space.
+    /// Delimited text, which has a header unless the separator is a space.
     Text {
         separator: u8,
     },
     Npy,
-    /// An array for each trajectory.
+    /// A NumPy archive with an array for each trajectory.
     Npz,
     Parquet,
 }
 
-/// Fixed by the first rows.
+/// The width and the type of the rows, which the first write fixes.
 #[derive(Clone, Copy)]
 struct Shape {
     columns: usize,
@@ -55,32 +56,35 @@ impl Shape {
     }
 }
 
-/// Create it before the long work, optionally give it a comment and names, write rows any number
-/// of times, and commit. Dropped without a commit, it leaves an earlier file as it was.
+/// A table that is being written. Create it before the long work, optionally give it a comment and
+/// names, write rows any number of times, and commit. Dropped without a commit, it leaves an
+/// earlier file as it was.
 pub(crate) struct Output {
     name: String,
-    sink: Sink,
+    compressor: Compressor,
     format: Format,
     names: Vec<String>,
     shape: Option<Shape>,
     rows: usize,
-    /// An `.npz` file gets an array for each, and one for any rows after them. Set it before the end.
+    /// An `.npz` file gets an array for each of these trajectories, and one for any rows after
+    /// them. Set this before the file is finished.
     pub(crate) trajectories: Trajectories,
-    /// Holds the rows of arrays whose headers cannot be rewritten once they are counted.
+    /// A temporary file that holds an array's rows until they are counted, where its header cannot
+    /// be rewritten afterwards.
     spool: Option<File>,
     parquet: Option<ParquetWriter>,
-    /// The significant digits of a float in text, if not as many as tell it from all others.
+    /// The significant digits of a float in text. `None` writes the fewest that read back exactly.
     pub(crate) digits: Option<usize>,
 }
 
 impl Output {
-    /// `None` or `-` is standard output.
+    /// Creates the file, or takes standard output for `None` or `-`.
     pub(crate) fn create(path: Option<&Path>) -> Result<Self> {
         let path = path.unwrap_or(Path::new("-"));
         let file = AtomicFile::create(path)?;
-        let name = file.name().to_owned();
+        let name = file.name.clone();
         let lowercase = name.to_lowercase();
-        let (sink, stem) = Sink::new(file, &lowercase)?;
+        let (compressor, stem) = Compressor::new(file, &lowercase)?;
         let format = match stem.rsplit_once('.').map_or("", |(_, extension)| extension) {
             "csv" => Format::Text { separator: b',' },
             "tsv" => Format::Text { separator: b'\t' },
@@ -93,20 +97,30 @@ impl Output {
             ),
             _ => Format::Text { separator: b' ' },
         };
-        let can_rewrite = matches!(&sink, Sink::Plain(file) if file.can_rewrite());
+        let can_rewrite = matches!(&compressor, Compressor::Plain(file) if file.can_rewrite());
         let spool = (format == Format::Npz || format == Format::Npy && !can_rewrite)
             .then(tempfile::tempfile)
             .transpose();
         let spool = spool.with_context(|| format!("cannot make a temporary file for {name}"))?;
-        let (names, shape, rows, trajectories, parquet, digits) = Default::default();
-        Ok(Self { name, sink, format, names, shape, rows, trajectories, spool, parquet, digits })
+        Ok(Self {
+            name,
+            compressor,
+            format,
+            names: Vec::new(),
+            shape: None,
+            rows: 0,
+            trajectories: Trajectories::default(),
+            spool,
+            parquet: None,
+            digits: None,
+        })
     }
 
     pub(crate) fn takes_comments(&self) -> bool {
         matches!(self.format, Format::Text { .. })
     }
 
-    /// Whether a struct can be one column.
+    /// True if the format can store a struct as one column.
     pub(crate) fn takes_structs(&self) -> bool {
         self.format == Format::Parquet
     }
@@ -135,7 +149,7 @@ impl Output {
     pub(crate) fn write_text(&mut self, text: &[u8]) -> Result<()> {
         let cure = "Give it a name that does not end in .npy, .npz or .parquet";
         ensure!(self.takes_comments(), "{} must be text, as it has # lines\n  {cure}", self.name);
-        Ok(self.sink.writer().write_all(text)?)
+        Ok(self.compressor.writer().write_all(text)?)
     }
 
     /// Names the columns, for the formats that have a header. Call it before any rows.
@@ -153,20 +167,24 @@ impl Output {
         let digits = self.digits;
         match (self.format, &mut self.parquet) {
             (Format::Text { separator }, _) => self.write_pieces(lines, columns, |lines, text| {
-                field::visit(fields, lines, |column, entry| {
-                    entry.push_text(separator, digits, text);
-                    text.push(if column + 1 == columns { b'\n' } else { separator });
+                let mut numbers = (1..columns + 1).cycle();
+                field::visit(fields, lines, |cell| {
+                    cell.push_text(separator, digits, text);
+                    text.push(if numbers.next() == Some(columns) { b'\n' } else { separator });
                 });
             }),
             (Format::Npy | Format::Npz, _) => self.write_pieces(lines, columns, |lines, bytes| {
-                field::visit(fields, lines, |_, entry| bytes.extend(entry.npy_bytes(integers)));
+                field::visit(fields, lines, |cell| bytes.extend(cell.npy_bytes(integers)));
             }),
-            (_, Some(parquet)) if columns > 0 => parquet.write(fields, lines, self.sink.writer()),
+            (_, Some(parquet)) if columns > 0 => {
+                parquet.write(fields, lines, self.compressor.writer())
+            }
             _ => Ok(()),
         }
     }
 
-    /// Plain text keeps the length of each line. The other formats fill the short ones with NaN.
+    /// Writes lines of different lengths. Plain text keeps the length of each line. The other
+    /// formats fill the short ones with NaN.
     pub(crate) fn write_ragged(&mut self, lines: &[Vec<f64>]) -> Result<()> {
         if self.format != (Format::Text { separator: b' ' }) {
             let shape = (lines.len(), lines.iter().map(Vec::len).max().unwrap_or(0));
@@ -190,7 +208,7 @@ impl Output {
             None => self.start(&[Field::Floats(self.names.len(), Box::new(|_, _| false))])?,
         };
         if let Some(parquet) = self.parquet {
-            parquet.finish(self.sink.writer())?;
+            parquet.finish(self.compressor.writer())?;
         }
         if let Some(spool) = &mut self.spool {
             spool.rewind()?;
@@ -199,13 +217,13 @@ impl Output {
                 let written = self.trajectories.ranges().filter(|range| range.start < self.rows);
                 let lengths = written.map(|range| range.end.min(self.rows) - range.start);
                 let lengths = lengths.chain((self.rows == 0).then_some(0));
-                archive::write(spool, shape, lengths, self.sink.writer())?;
+                write_npz(spool, shape, lengths, self.compressor.writer())?;
             } else {
-                self.sink.writer().write_all(&shape.npy_header(self.rows))?;
-                io::copy(spool, self.sink.writer())?;
+                self.compressor.writer().write_all(&shape.npy_header(self.rows))?;
+                io::copy(spool, self.compressor.writer())?;
             }
         }
-        let mut file = self.sink.finish()?;
+        let mut file = self.compressor.finish()?;
         if self.format == Format::Npy && self.spool.is_none() {
             file.rewrite_start(&shape.npy_header(self.rows))?;
         }
@@ -219,23 +237,18 @@ impl Output {
             integers: fields.iter().all(|field| matches!(field, Field::Integers(..))),
         };
         if self.shape.is_none() {
-            let name = |index: usize| {
-                self.names
-                    .get(index)
-                    .cloned()
-                    .unwrap_or_else(|| Heading::unnamed(index + 1).label())
-            };
-            let names = || (0..shape.columns).map(name);
+            let unnamed = (self.names.len() + 1..).map(|number| Heading::unnamed(number).label());
+            let names = self.names.iter().cloned().chain(unnamed).take(shape.columns);
             match self.format {
                 Format::Npy if self.spool.is_none() => {
-                    self.sink.writer().write_all(&shape.npy_header(0))?;
+                    self.compressor.writer().write_all(&shape.npy_header(0))?;
                 }
                 Format::Text { separator } if separator != b' ' && shape.columns > 0 => {
-                    let header = text_header(names(), separator)?;
-                    self.sink.writer().write_all(&header)?;
+                    let header = text_header(names, separator)?;
+                    self.compressor.writer().write_all(&header)?;
                 }
                 Format::Parquet => {
-                    self.parquet = Some(ParquetWriter::new(&distinct(names()), fields)?)
+                    self.parquet = Some(ParquetWriter::new(&distinct(names), fields)?)
                 }
                 _ => {}
             }
@@ -259,7 +272,7 @@ impl Output {
         self.rows += rows;
         let writer = match &mut self.spool {
             Some(spool) => spool,
-            None => self.sink.writer(),
+            None => self.compressor.writer(),
         };
         let piece_rows = PIECE_VALUES.div_ceil(columns);
         if rows <= piece_rows / 4 {
@@ -280,9 +293,9 @@ impl Output {
                     let encode = &encode;
                     scope.spawn(move |_| {
                         // Adjacent vectors share a cache line, so each is moved out while it grows.
-                        let mut own = std::mem::take(bytes);
-                        encode(start..rows.min(start + piece_rows), &mut own);
-                        *bytes = own;
+                        let mut piece = std::mem::take(bytes);
+                        encode(start..rows.min(start + piece_rows), &mut piece);
+                        *bytes = piece;
                     });
                 }
                 encoded
@@ -297,6 +310,25 @@ impl Output {
     }
 }
 
+/// Writes an `.npz` archive as `numpy.savez` does of a list: `arr_0`, `arr_1`, ... `values` gives
+/// the rows of all arrays, which have these `lengths`.
+fn write_npz(
+    mut values: impl Read,
+    shape: Shape,
+    lengths: impl Iterator<Item = usize>,
+    out: impl Write,
+) -> Result<()> {
+    let options = SimpleFileOptions::DEFAULT.compression_method(CompressionMethod::Stored);
+    let mut archive = ZipWriter::new_stream(out);
+    for (number, rows) in lengths.enumerate() {
+        archive.start_file(format!("arr_{number}.npy"), options.large_file(true))?;
+        archive.write_all(&shape.npy_header(rows))?;
+        io::copy(&mut values.by_ref().take((8 * rows * shape.columns) as u64), &mut archive)?;
+    }
+    archive.finish()?;
+    Ok(())
+}
+
 fn text_header(names: impl Iterator<Item = String>, separator: u8) -> Result<Vec<u8>> {
     let mut writer =
         csv::WriterBuilder::new().delimiter(separator).comment(Some(b'#')).from_writer(Vec::new());
@@ -304,10 +336,10 @@ fn text_header(names: impl Iterator<Item = String>, separator: u8) -> Result<Vec
     Ok(writer.into_inner()?)
 }
 
-/// The apostrophe keeps a spreadsheet from running a name, and a reader from summing it.
+/// Puts an apostrophe before a name that looks like a formula or a number, so that a spreadsheet
+/// does not run it and a reader does not take it for data.
 pub(crate) fn as_cell_text(name: &str) -> String {
-    let is_active =
-        field::is_formula(name.trim_start().as_bytes()) || field::is_formula(name.as_bytes());
+    let is_active = [name, name.trim_start()].iter().any(|text| field::is_formula(text.as_bytes()));
     if is_active || name.trim().parse::<f64>().is_ok() {
         format!("'{name}")
     } else {
@@ -315,7 +347,7 @@ pub(crate) fn as_cell_text(name: &str) -> String {
     }
 }
 
-/// A name that comes again gets a number: `state`, `state_2`.
+/// Makes names distinct by numbering the repeats: `state`, `state_2`.
 pub(crate) fn distinct(names: impl Iterator<Item = String>) -> Vec<String> {
     let mut taken = HashSet::new();
     let free = |name: String| {

@@ -25,7 +25,7 @@ const BATCH_VALUES: usize = 1 << 20;
 const GROUP_BYTES: usize = 64 << 20;
 
 pub(super) struct ParquetWriter {
-    /// It writes to memory, which is emptied after each batch.
+    /// The Arrow writer writes to a buffer, which is emptied after each batch.
     file: ArrowWriter<Vec<u8>>,
     schema: SchemaRef,
 }
@@ -48,7 +48,7 @@ impl ParquetWriter {
                 kept.types.iter().enumerate().map(column).collect()
             }
         });
-        let columns = Vec::from_iter(columns.zip(names).map(|(own, name)| own.with_name(name)));
+        let columns = Vec::from_iter(columns.zip(names).map(|(field, name)| field.with_name(name)));
         let entries = metadata.iter().map(|(key, value)| KeyValue::new(key.clone(), value.clone()));
         let mut entries = Vec::from_iter(entries);
         entries.sort_by(|a, b| a.key.cmp(&b.key));
@@ -56,7 +56,7 @@ impl ParquetWriter {
             .set_compression(Compression::SNAPPY)
             .set_max_row_group_bytes(Some(GROUP_BYTES))
             .set_key_value_metadata(Some(entries));
-        // Floats seldom repeat.
+        // Floats seldom repeat, so a dictionary would not pay.
         for column in columns.iter().filter(|column| column.data_type().is_floating()) {
             properties =
                 properties.set_column_dictionary_enabled(vec![column.name().clone()].into(), false);
@@ -66,7 +66,8 @@ impl ParquetWriter {
         Ok(Self { file, schema })
     }
 
-    /// Kept columns come first, and with all their lines at once.
+    /// Writes rows in batches. Kept columns must be the first field, and come with all their lines
+    /// in one call.
     pub(super) fn write(
         &mut self,
         fields: &[Field],
@@ -94,15 +95,9 @@ impl ParquetWriter {
                     Field::Text(text) => arrays
                         .push(Arc::new(StringArray::from_iter_values(lines.clone().map(text)))),
                     Field::Kept(kept) => {
-                        for (column, field) in
-                            self.schema.fields()[..kept.names.len()].iter().enumerate()
-                        {
-                            arrays.push(kept_array(
-                                kept,
-                                column,
-                                lines.clone(),
-                                field.data_type(),
-                            )?);
+                        for column in 0..kept.names.len() {
+                            let data_type = self.schema.field(column).data_type();
+                            arrays.push(kept_array(kept, column, lines.clone(), data_type)?);
                         }
                     }
                 }
@@ -128,15 +123,15 @@ fn numbers<T: ArrowPrimitiveType>(
         Vec::from_iter((0..width).map(|_| PrimitiveBuilder::<T>::with_capacity(lines.len())));
     let mut cells = vec![T::Native::default(); width];
     for line in lines.clone() {
-        let is_there = fill(line, &mut cells);
+        let is_present = fill(line, &mut cells);
         for (column, &cell) in columns.iter_mut().zip(&cells) {
-            column.append_option((is_there && cell.partial_cmp(&cell).is_some()).then_some(cell));
+            column.append_option((is_present && cell.partial_cmp(&cell).is_some()).then_some(cell));
         }
     }
     columns.iter_mut().map(|column| Arc::new(column.finish()) as ArrayRef).collect()
 }
 
-/// A column of no stated type goes through its text.
+/// Some cells of a kept column, cast to `to`. A column of no stated type is parsed from its text.
 fn kept_array(kept: &Kept, column: usize, lines: Range<usize>, to: &DataType) -> Result<ArrayRef> {
     let array = if let CellType::Stored(_) = kept.types[column] {
         kept.array(column, lines)?
@@ -145,9 +140,9 @@ fn kept_array(kept: &Kept, column: usize, lines: Range<usize>, to: &DataType) ->
         let mut text = Vec::new();
         for line in lines {
             text.clear();
-            let is_there = kept.push_text(line, column, &mut text)
+            let is_present = kept.push_text(line, column, &mut text)
                 && !(kept.types[column] == CellType::Number && is_missing(&text));
-            strings.append_option(is_there.then(|| String::from_utf8_lossy(&text)));
+            strings.append_option(is_present.then(|| String::from_utf8_lossy(&text)));
         }
         Arc::new(strings.finish())
     };
@@ -161,19 +156,18 @@ fn number_type(kept: &Kept, column: usize) -> DataType {
     [DataType::Int64, DataType::Float64].into_iter().find(holds_all).unwrap_or(DataType::Utf8)
 }
 
-/// What pandas and GeoParquet have noted of the kept columns. The notes of other programs may list
-/// all columns, and would hide the results.
+/// The pandas and GeoParquet metadata of the kept columns. Other metadata is dropped, because it
+/// may list all columns and would then hide the results.
 fn kept_metadata(kept: &Kept) -> HashMap<String, String> {
-    let is_kept = |name: &str| kept.names.iter().any(|own| own == name);
+    let is_kept = |name: &str| kept.names.iter().any(|kept_name| kept_name == name);
     let geo = || {
         let mut geo: Value = serde_json::from_str(kept.metadata.get("geo")?).ok()?;
         let columns = geo.get_mut("columns")?.as_object_mut()?;
         columns.retain(|name, _| is_kept(name));
-        // The bounds are those of the first input alone.
-        columns
-            .values_mut()
-            .filter_map(Value::as_object_mut)
-            .for_each(|own| drop(own.remove("bbox")));
+        // The bounding box is dropped, because it covers only the first input.
+        for column in columns.values_mut().filter_map(Value::as_object_mut) {
+            column.remove("bbox");
+        }
         let first = columns.keys().next()?.clone();
         if !geo["primary_column"].as_str().is_some_and(is_kept) {
             geo["primary_column"] = first.into();

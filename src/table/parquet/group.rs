@@ -11,7 +11,7 @@ use arrow_select::take::take;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 use rayon::prelude::*;
 
-use super::part::{Part, guarded};
+use super::part::{PartFile, catch_damage};
 use super::schema::Leaf;
 use crate::control::{Setting, refuse};
 use crate::points::Real;
@@ -19,32 +19,32 @@ use crate::table::Origin;
 use crate::table::columns::quote;
 use crate::table::kept::list_item;
 
-/// Rows and columns that are transposed together.
+/// The rows and columns of a tile, which is transposed as a whole so that it stays in the cache.
 const TILE_ROWS: usize = 128;
 const TILE_COLUMNS: usize = 16;
 
 #[derive(Clone, Copy)]
 pub(super) struct RowGroup {
     pub(super) part: usize,
-    /// Its number and its first row, within the part.
+    /// The number of the group and its first row, both counted within the part.
     pub(super) index: usize,
     pub(super) first_row: usize,
-    /// The rows that are wanted, at least 1.
+    /// The number of rows to read from the group, at least 1.
     pub(super) rows: usize,
 }
 
 pub(super) struct GroupReader {
-    /// The rows that are left.
+    /// The rows of the group that have not been read yet.
     pub(super) group: RowGroup,
     batch_rows: usize,
-    /// Each is one thread's, with the places of its fields in the part.
+    /// One reader for each thread, with the places of its fields in the part.
     readers: Vec<(Vec<usize>, ParquetRecordBatchReader)>,
 }
 
-/// The top-level fields that were read of some rows.
+/// Consecutive rows of the top-level fields that were read.
 pub(super) struct Batch<'a> {
-    part: &'a Part,
-    /// In the order of the part's fields.
+    part: &'a PartFile,
+    /// An array for each field of the part, or `None` for a field that was not read.
     arrays: Vec<Option<ArrayRef>>,
     pub(super) rows: usize,
     pub(super) origin: Origin,
@@ -52,7 +52,7 @@ pub(super) struct Batch<'a> {
 
 impl GroupReader {
     pub(super) fn open(
-        part: &Part,
+        part: &PartFile,
         group: RowGroup,
         roots: impl Iterator<Item = usize>,
         batch_rows: usize,
@@ -63,16 +63,19 @@ impl GroupReader {
         places.dedup();
         let batch_rows = batch_rows.min(group.rows);
         let shares = places.par_chunks(places.len().div_ceil(rayon::current_num_threads()).max(1));
-        let open = |own: &[usize]| Ok((own.to_vec(), part.reader(group.index, own, batch_rows)?));
+        let open =
+            |share: &[usize]| Ok((share.to_vec(), part.reader(group.index, share, batch_rows)?));
         Ok(Self { group, batch_rows, readers: shares.map(open).collect::<Result<_>>()? })
     }
 
-    /// Call this only while rows are left.
-    pub(super) fn next<'a>(&mut self, part: &'a Part) -> Result<Batch<'a>> {
+    /// Reads the next batch. Call this only while rows are left.
+    pub(super) fn next<'a>(&mut self, part: &'a PartFile) -> Result<Batch<'a>> {
         let rows = self.batch_rows.min(self.group.rows);
         let read = |(places, reader): &mut (Vec<usize>, ParquetRecordBatchReader)| {
-            guarded(&part.name, || match reader.next().transpose()? {
-                Some(own) if own.num_rows() >= rows && own.num_columns() == places.len() => Ok(own),
+            catch_damage(&part.name, || match reader.next().transpose()? {
+                Some(batch) if batch.num_rows() >= rows && batch.num_columns() == places.len() => {
+                    Ok(batch)
+                }
                 _ => anyhow::bail!("a column ends before its rows do"),
             })
         };
@@ -115,8 +118,8 @@ impl Batch<'_> {
         loop {
             if let Some(item) = list_item(found.values.data_type()) {
                 let lists = cast(&found.values, &DataType::LargeList(item.clone()))?;
-                let (offsets, elements) =
-                    (lists.as_list::<i64>().offsets(), lists.as_list::<i64>().values());
+                let offsets = lists.as_list::<i64>().offsets();
+                let elements = lists.as_list::<i64>().values();
                 let outermost = || (Vec::from_iter(0..=self.rows), lists.clone());
                 let (starts, _) = found.lists.get_or_insert_with(outermost);
                 starts.iter_mut().for_each(|start| *start = offsets[*start] as usize);
@@ -136,7 +139,8 @@ impl Batch<'_> {
         let width = leaf.width;
         let length = |row: usize| starts[row + 1] - starts[row];
         if let Some(row) = (0..self.rows).find(|&row| lists.is_valid(row) && length(row) != width) {
-            let (name, length) = (quote(&leaf.name), length(row));
+            let name = quote(&leaf.name);
+            let length = length(row);
             refuse!(
                 self.origin.place(row),
                 ": the list in the column {name} has {length} values, but the first has {width}",
@@ -153,14 +157,16 @@ impl Batch<'_> {
         Ok(take(&values, &UInt64Array::from_iter((0..self.rows * width).map(index)), None)?)
     }
 
-    /// The same as the bytes of floats of the type `T`, with NaN for a null.
+    /// The values of [`Self::elements`] as the bytes of floats of the type `T`, with NaN for a
+    /// null.
     pub(super) fn numbers<T: Real>(&self, leaf: &Leaf) -> Result<Buffer> {
         let elements = self.elements(leaf)?;
         let numbers = match size_of::<T>() {
             4 => floats::<Float32Type>(elements, leaf, f32::NAN),
             _ => floats::<Float64Type>(elements, leaf, f64::NAN),
         };
-        let (file, name) = (&self.part.name, quote(&leaf.name));
+        let file = &self.part.name;
+        let name = quote(&leaf.name);
         numbers
             .ok()
             .with_context(|| format!("{file}: {name} is no number\n  Leave that column out"))
@@ -210,23 +216,24 @@ pub(super) fn fill_rows<T: Real>(
         .for_each(|(tile, targets)| fill_tile(targets, tile * TILE_ROWS, lanes, slots));
 }
 
-/// The lanes tend to lie a power of two apart, and read side by side they would evict each other
-/// from the cache. So a stretch of each is copied first.
+/// Fills one tile of rows. The lanes tend to lie a power of two apart, and read side by side they
+/// would evict each other from the cache. So a stretch of each is copied first.
 fn fill_tile<T: Real>(
     targets: &mut [T],
     first: usize,
     lanes: &[(&[T], usize)],
     slots: &[(usize, usize)],
 ) {
-    let (columns, rows) = (slots.len(), targets.len() / slots.len());
+    let columns = slots.len();
+    let rows = targets.len() / slots.len();
     let mut tile = [[T::zeroed(); TILE_ROWS]; TILE_COLUMNS];
     for (start, slots) in (0..).step_by(TILE_COLUMNS).zip(slots.chunks(TILE_COLUMNS)) {
         for (line, &(lane, element)) in tile.iter_mut().zip(slots) {
             match lanes[lane] {
                 (numbers, 1) => line[..rows].copy_from_slice(&numbers[first..][..rows]),
                 (numbers, width) => {
-                    let own = numbers[first * width + element..].iter().step_by(width);
-                    line.iter_mut().zip(own).for_each(|(slot, &number)| *slot = number);
+                    let column = numbers[first * width + element..].iter().step_by(width);
+                    line.iter_mut().zip(column).for_each(|(slot, &number)| *slot = number);
                 }
             }
         }

@@ -1,73 +1,45 @@
 //! Reads Parquet through Arrow: one file, or a directory of parts.
 
-mod content;
+mod checked_reader;
 mod group;
 mod part;
 mod schema;
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, Once};
+use std::sync::{Mutex, Once};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use arrow_array::UInt64Array;
 use indexmap::IndexSet;
 use rayon::prelude::*;
 
-use content::Location;
 use group::{Batch, GroupReader, RowGroup, fill_rows};
-use part::Part;
-pub(super) use part::is_parquet;
+pub(super) use part::{PartFile, is_parquet};
 pub(crate) use part::{is_named, parts_of};
 use schema::{Leaf, ParquetSchema};
 
-use super::columns::{PlacedColumn, quote, rounded, without_text};
-use super::input::{Input, read_whole};
+use super::columns::{PlacedColumn, quote, rounding_note, without_text};
 use super::{Block, CellType, ColumnProjection, KeptCells, Origin, Span};
 use crate::control::{Control, lock, message, refuse};
 use crate::points::{FIRST_SPARSE_WHOLE, Real};
 
-/// Null lists that are passed over in search of the length of the others.
-const MOST_NULL_LISTS: usize = 1 << 22;
+/// The search for the length of a column's lists gives up after this many null or empty ones.
+const MAX_NULL_LISTS: usize = 1 << 22;
 
 pub(crate) struct ParquetTable {
-    parts: Vec<Part>,
+    parts: Vec<PartFile>,
     groups: Vec<RowGroup>,
     pub(super) schema: ParquetSchema,
     pub(super) projection: ColumnProjection,
-    /// While rows are streamed: the next row group, and the reader of the present one.
+    /// The index of the next row group and the reader of the present one, while rows are streamed.
     progress: Mutex<(usize, Option<GroupReader>)>,
     control: Control,
     has_rounded: Once,
 }
 
 impl ParquetTable {
-    pub(super) fn of_file(
-        input: Input,
-        name: Arc<str>,
-        control: &Control,
-        span: Span,
-    ) -> Result<Self> {
-        let location = match input.random_access() {
-            Some(path) => Location::Path(path.to_owned()),
-            // The schema is at the end of the file, so a stream is read whole.
-            None => Location::Memory(read_whole(input.bytes).context(name.clone())?.into()),
-        };
-        Self::new(vec![Part::new(name, location)?], control, span)
-    }
-
-    /// There is at least one path.
-    pub(super) fn of_parts(
-        directory: &Path,
-        paths: &[PathBuf],
-        control: &Control,
-        span: Span,
-    ) -> Result<Self> {
-        let parts = paths.iter().map(|path| Part::within(directory, path));
-        Self::new(parts.collect::<Result<_>>()?, control, span)
-    }
-
-    fn new(mut parts: Vec<Part>, control: &Control, span: Span) -> Result<Self> {
+    /// Joins the parts into one table. There must be at least one.
+    pub(super) fn new(mut parts: Vec<PartFile>, control: &Control, span: Span) -> Result<Self> {
         // Spark writes parts with no rows, and those lack the directories of a partition.
         if parts.iter().any(|part| part.rows > 0) {
             parts.retain(|part| part.rows > 0);
@@ -76,9 +48,9 @@ impl ParquetTable {
         others.iter_mut().try_for_each(|part| part.align_with(first))?;
         let mut groups = Vec::new();
         let mut rows_left = span.most_rows;
-        for (part, own) in parts.iter().enumerate() {
+        for (part, file) in parts.iter().enumerate() {
             let mut first_row = 0;
-            for (index, group) in own.metadata.metadata().row_groups().iter().enumerate() {
+            for (index, group) in file.metadata.metadata().row_groups().iter().enumerate() {
                 let rows = (group.num_rows() as usize).min(rows_left);
                 groups.extend((rows > 0).then_some(RowGroup { part, index, first_row, rows }));
                 first_row += rows;
@@ -125,11 +97,13 @@ impl ParquetTable {
             true => message!("Store numbers, or lists of numbers"),
             false => without_text(&others, self.projection.offers_keep),
         };
-        let (name, column) = (&self.parts[0].name, columns[index].describe(index));
+        let name = &self.parts[0].name;
+        let column = columns[index].describe(index);
         refuse!("{name}: {column} holds text, not numbers\n  ", cure)
     }
 
-    /// Batches have few enough rows for the cache, and enough to repay the work on each array.
+    /// Opens a row group. Its batches have few enough rows for the cache, and enough to repay the
+    /// work on each array.
     fn open(
         &self,
         group: RowGroup,
@@ -195,8 +169,10 @@ impl ParquetTable {
         let leaves = Vec::from_iter(leaves.into_iter().map(|leaf| &self.schema.leaves[leaf]));
         let numbers: Vec<_> = leaves.par_iter().map(|leaf| batch.numbers::<T>(leaf)).collect();
         let numbers = numbers.into_iter().collect::<Result<Vec<_>>>()?;
-        let lanes =
-            numbers.iter().zip(&leaves).map(|(own, leaf)| (bytemuck::cast_slice(own), leaf.width));
+        let lanes = numbers
+            .iter()
+            .zip(&leaves)
+            .map(|(bytes, leaf)| (bytemuck::cast_slice(bytes), leaf.width));
         fill_rows(targets, &Vec::from_iter(lanes), &slots);
         self.warn_of_rounding(batch, targets);
         Ok(())
@@ -209,10 +185,11 @@ impl ParquetTable {
             if let CellType::Stored(field) = &self.schema.columns[index].cell_type
                 && field.data_type().is_integer()
                 && field.data_type().primitive_width() == Some(8)
-                && let Some(row) = values.position(|&own| own.into().abs() >= FIRST_SPARSE_WHOLE)
+                && let Some(row) =
+                    values.position(|&value| value.into().abs() >= FIRST_SPARSE_WHOLE)
             {
                 let column = format!("the column {}", quote(&self.leaf_of(index).name));
-                let note = rounded(&batch.origin.place(row), &column);
+                let note = rounding_note(&batch.origin.place(row), &column);
                 self.has_rounded.call_once(|| self.control.note(note));
             }
         }
@@ -244,17 +221,17 @@ impl ParquetTable {
 }
 
 /// The length of the first list that has any elements, or 1 if none has.
-fn first_list_length(parts: &[Part], groups: &[RowGroup], leaf: &Leaf) -> Result<usize> {
+fn first_list_length(parts: &[PartFile], groups: &[RowGroup], leaf: &Leaf) -> Result<usize> {
     let mut rows = 0;
     for &group in groups {
         let part = &parts[group.part];
         let mut reader = GroupReader::open(part, group, [leaf.root].into_iter(), 16)?;
-        while reader.group.rows > 0 && rows < MOST_NULL_LISTS {
+        while reader.group.rows > 0 && rows < MAX_NULL_LISTS {
             let batch = reader.next(part)?;
             let (starts, lists) = batch.leaf(leaf)?.lists.expect("the leaf is within a list");
             let valid = (0..batch.rows).filter(|&row| lists.is_valid(row));
             if let Some(length) =
-                valid.map(|row| starts[row + 1] - starts[row]).find(|&own| own > 0)
+                valid.map(|row| starts[row + 1] - starts[row]).find(|&length| length > 0)
             {
                 return Ok(length);
             }

@@ -15,10 +15,11 @@ use parquet::arrow::arrow_reader::{
     ParquetRecordBatchReaderBuilder,
 };
 
-use super::content::Location;
+use super::checked_reader::CheckedReader;
+use crate::table::input::Location;
 
-/// Links may form a loop.
-const MOST_LEVELS: usize = 16;
+/// The depth of directories is limited, because symbolic links may form a loop.
+const MAX_LEVELS: usize = 16;
 
 pub(in crate::table) fn is_parquet(head: &[u8]) -> bool {
     head.starts_with(b"PAR1\x15")
@@ -29,8 +30,8 @@ pub(crate) fn is_named(path: impl AsRef<Path>) -> bool {
     ["parquet", "parq", "pq"].iter().any(|known| extension.eq_ignore_ascii_case(known))
 }
 
-/// The Parquet files in a directory and in those under it, with `part.9` before `part.10`. None for
-/// a path that is no directory.
+/// The Parquet files in a directory and in those under it, with `part.9` before `part.10`. The list
+/// is empty if the path is not a directory.
 pub(crate) fn parts_of(path: &Path) -> io::Result<Vec<PathBuf>> {
     let mut parts = Vec::new();
     if path.is_dir() && path != "-" {
@@ -42,7 +43,7 @@ pub(crate) fn parts_of(path: &Path) -> io::Result<Vec<PathBuf>> {
 fn gather(directory: &Path, level: usize, parts: &mut Vec<PathBuf>) -> io::Result<()> {
     let entries = fs::read_dir(directory)?.map(|entry| Ok(entry?.file_name()));
     let mut names: Vec<_> = entries.collect::<io::Result<_>>()?;
-    // Such as _SUCCESS, _metadata and checksums.
+    // Writers add files that hold no rows, such as _SUCCESS, _metadata and checksums.
     names.retain(|name| !matches!(name.as_encoded_bytes(), [b'_' | b'.', ..]));
     names.sort_by_cached_key(|name| {
         let runs =
@@ -56,7 +57,7 @@ fn gather(directory: &Path, level: usize, parts: &mut Vec<PathBuf>) -> io::Resul
             File::open(&path).and_then(|mut file| file.read_exact(&mut head)).is_ok()
                 && is_parquet(&head)
         };
-        if path.is_dir() && level < MOST_LEVELS {
+        if path.is_dir() && level < MAX_LEVELS {
             gather(&path, level + 1, parts)?;
         } else if is_named(&path) || (path.is_file() && starts_right()) {
             parts.push(path);
@@ -65,27 +66,28 @@ fn gather(directory: &Path, level: usize, parts: &mut Vec<PathBuf>) -> io::Resul
     Ok(())
 }
 
-pub(super) struct Part {
+pub(in crate::table) struct PartFile {
     pub(super) name: Arc<str>,
     location: Location,
     pub(super) metadata: ArrowReaderMetadata,
     pub(super) rows: usize,
-    /// The fields that it stores, and then one for each value of `partition`.
+    /// The fields that the file stores, and then one for each value of `partition`.
     pub(super) fields: Vec<FieldRef>,
-    /// Where the fields of the first part stand among them.
+    /// For each field of the first part, its index in `fields`.
     pub(super) places: Vec<usize>,
-    /// The keys in the names of its directories, as in `year=2024`.
+    /// The keys in the names of the file's directories, as in `year=2024`.
     pub(super) keys: Vec<String>,
-    /// The values of the keys that it does not store itself.
+    /// The values of those keys that the file does not store as fields.
     pub(super) partition: Vec<Option<String>>,
 }
 
-impl Part {
-    pub(super) fn new(name: Arc<str>, location: Location) -> Result<Self> {
-        let content = location.open().context("cannot open it").context(name.clone())?;
+impl PartFile {
+    pub(in crate::table) fn new(name: Arc<str>, location: Location) -> Result<Self> {
+        let content =
+            CheckedReader::open(&location).context("cannot open it").context(name.clone())?;
         let load = |skips_hints| {
             let options = ArrowReaderOptions::new().with_skip_arrow_metadata(skips_hints);
-            guarded(&name, || Ok(ArrowReaderMetadata::load(&content, options)?))
+            catch_damage(&name, || Ok(ArrowReaderMetadata::load(&content, options)?))
         };
         // Polars stores hints that Arrow does not know, such as 128-bit integers.
         let metadata = load(false).or_else(|_| load(true))?;
@@ -95,14 +97,15 @@ impl Part {
             usize::try_from(rows).ok().filter(|_| is_backed)
         });
         let rows = counts.try_fold(0_usize, |rows, more| rows.checked_add(more?));
-        let rows = guarded(&name, || rows.context("it claims more rows than it has"))?;
+        let rows = catch_damage(&name, || rows.context("it claims more rows than it has"))?;
         let fields = metadata.schema().fields().to_vec();
         let places = Vec::from_iter(0..fields.len());
-        let (keys, partition) = (Vec::new(), Vec::new());
+        let keys = Vec::new();
+        let partition = Vec::new();
         Ok(Self { name, location, metadata, rows, fields, places, keys, partition })
     }
 
-    pub(super) fn within(directory: &Path, path: &Path) -> Result<Self> {
+    pub(in crate::table) fn within(directory: &Path, path: &Path) -> Result<Self> {
         let mut part = Self::new(path.display().to_string().into(), Location::Path(path.into()))?;
         let decode =
             |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
@@ -125,13 +128,15 @@ impl Part {
 
     /// Finds the fields of the `first` part in this one, by name.
     pub(super) fn align_with(&mut self, first: &Self) -> Result<()> {
-        let names = |part: &Self| Vec::from_iter(part.fields.iter().map(|own| own.name().clone()));
-        let (own, wanted) = (names(self), names(first));
-        if own != wanted {
-            let mut places: HashMap<_, _> = own.iter().zip(0..).collect();
+        let names =
+            |part: &Self| Vec::from_iter(part.fields.iter().map(|field| field.name().clone()));
+        let found = names(self);
+        let wanted = names(first);
+        if found != wanted {
+            let mut places: HashMap<_, _> = found.iter().zip(0..).collect();
             self.places = wanted.iter().filter_map(|name| places.remove(name)).collect();
         }
-        ensure!([own.len(), self.places.len()] == [wanted.len(); 2], self.differs_from(first));
+        ensure!([found.len(), self.places.len()] == [wanted.len(); 2], self.differs_from(first));
         Ok(())
     }
 
@@ -147,26 +152,27 @@ impl Part {
         places: &[usize],
         batch_rows: usize,
     ) -> Result<ParquetRecordBatchReader> {
-        let content = self.location.open().context("cannot open it").context(self.name.clone())?;
+        let content = CheckedReader::open(&self.location)
+            .context("cannot open it")
+            .context(self.name.clone())?;
         let mask = ProjectionMask::roots(self.metadata.parquet_schema(), places.iter().copied());
         let builder =
             ParquetRecordBatchReaderBuilder::new_with_metadata(content, self.metadata.clone());
         let builder = builder.with_row_groups(vec![group]).with_batch_size(batch_rows);
-        guarded(&self.name, || Ok(builder.with_projection(mask).build()?))
+        catch_damage(&self.name, || Ok(builder.with_projection(mask).build()?))
     }
 
     /// The columns that pandas has stored its row names in.
     pub(super) fn index_names(&self) -> Vec<String> {
-        let text = self.metadata.schema().metadata().get("pandas");
-        let said: Option<serde_json::Value> = text.and_then(|text| serde_json::from_str(text).ok());
-        let names =
-            said.as_ref().and_then(|said| said["index_columns"].as_array()).into_iter().flatten();
+        let text = self.metadata.schema().metadata().get("pandas").map_or("", String::as_str);
+        let pandas: serde_json::Value = serde_json::from_str(text).unwrap_or_default();
+        let names = pandas["index_columns"].as_array().into_iter().flatten();
         names.filter_map(|name| Some(name.as_str()?.to_owned())).collect()
     }
 }
 
 /// Runs a call of the library on the file `name`. Any failure, a panic included, is put down to damage.
-pub(super) fn guarded<T>(name: &str, call: impl FnOnce() -> Result<T>) -> Result<T> {
+pub(super) fn catch_damage<T>(name: &str, call: impl FnOnce() -> Result<T>) -> Result<T> {
     let outcome = catch_unwind(AssertUnwindSafe(call));
     outcome.unwrap_or_else(|_| Err(anyhow!("its parts contradict each other"))).map_err(|why| {
         let why = why.to_string();

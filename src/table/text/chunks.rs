@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use encoding_rs_io::DecodeReaderBytes;
 use memchr::{memchr, memchr_iter, memrchr};
 
-use super::syntax::{Dialect, Line, count_lines, lines};
+use super::syntax::{Dialect, LineKind, count_lines, lines};
 use crate::control::memory;
 use crate::table::input::{Bytes, DAMAGED, Input};
 
@@ -18,9 +18,9 @@ pub(super) const MAX_LINE_BYTES: usize = 64 << 20;
 #[derive(Default)]
 pub(super) struct Chunk {
     pub(super) bytes: Vec<u8>,
-    /// How much has been dealt with.
+    /// The number of bytes that have been consumed.
     pub(super) start: usize,
-    /// The input ended without the last line feed, which was added.
+    /// True if the input ended without a line feed, so that one was added.
     pub(super) unterminated: bool,
 }
 
@@ -35,21 +35,23 @@ impl Chunk {
     }
 }
 
+#[derive(Default)]
 pub(super) struct Chunks {
-    bytes: Bytes,
+    /// The stream of text, or `None` once it has ended.
+    source: Option<Bytes>,
     /// The start of a line whose end has not been read yet.
     rest: Vec<u8>,
-    /// Read, and not handed out yet.
+    /// The chunks that were read ahead, and are not handed out yet.
     ahead: VecDeque<Result<Chunk>>,
     spare: Vec<Vec<u8>>,
-    /// Whether a carriage return alone ends a line; settled by the first line end.
+    /// True if a carriage return alone ends a line. The first line end in the text settles this.
     lone_returns: Option<bool>,
-    ended: bool,
     longest_line: usize,
-    /// Lines that are yet to be emptied. They stay, so that the others keep their numbers.
+    /// The number of lines still to skip. They are emptied, not removed, so that the others keep
+    /// their numbers.
     skip: usize,
-    /// Rows that are yet to come, if the table is known to end before the file does.
-    owed: Option<usize>,
+    /// The number of rows still to come, if the table is known to end before the file does.
+    rows_due: Option<usize>,
 }
 
 impl Chunks {
@@ -57,27 +59,16 @@ impl Chunks {
         let is_utf16 = matches!(input.head[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
         let bytes =
             if is_utf16 { Box::new(DecodeReaderBytes::new(input.bytes)) } else { input.bytes };
-        let (rest, ahead, spare) = Default::default();
-        Self {
-            bytes,
-            rest,
-            ahead,
-            spare,
-            lone_returns: None,
-            ended: false,
-            longest_line,
-            skip: 0,
-            owed: None,
-        }
+        Self { source: Some(bytes), longest_line, ..Self::default() }
     }
 
-    /// Passes over the first lines, and ends after a number of further ones that are not blank.
+    /// Skips the first `skip` lines, and ends after `count` further lines that are not blank.
     pub(super) fn window(self, skip: usize, count: Option<usize>) -> Self {
-        Self { skip, owed: count, ..self }
+        Self { skip, rows_due: count, ..self }
     }
 
     /// The first lines, at least `count` of them or `bytes` in all if the text has that many. They
-    /// are still handed out afterwards, and so is any fault.
+    /// are still handed out afterwards, and so is any read error.
     pub(super) fn peek(
         &mut self,
         count: usize,
@@ -96,11 +87,11 @@ impl Chunks {
         self.ahead.iter().flatten().flat_map(|chunk| lines(&chunk.bytes)).take(count)
     }
 
-    /// After the end of the window: how many lines lie before the first that is neither blank nor a
-    /// comment, if there is one, apart from the first few.
+    /// The number of lines between the end of the window and the next line that is neither blank
+    /// nor a comment, if there is one. The first `apart_from` lines are not candidates.
     pub(super) fn next_content(&mut self, apart_from: usize) -> Option<usize> {
         let mut rest = self.peek(usize::MAX, CHUNK_BYTES).skip(apart_from);
-        rest.position(|line| Dialect::Plain.classify(line) == Line::Content)
+        rest.position(|line| Dialect::Plain.classify(line) == LineKind::Content)
             .map(|at| at + apart_from)
     }
 
@@ -112,13 +103,16 @@ impl Chunks {
     }
 
     pub(super) fn next(&mut self) -> Result<Option<Chunk>> {
-        let read = match self.owed {
+        let read = match self.rows_due {
             Some(0) => None,
             _ => self.ahead.pop_front().map_or_else(|| self.read(), |chunk| chunk.map(Some))?,
         };
         let Some(mut chunk) = read else {
-            let owed = self.owed.unwrap_or(0);
-            ensure!(owed == 0, "its header promises {owed} more rows: the file is cut short");
+            let rows_due = self.rows_due.unwrap_or(0);
+            ensure!(
+                rows_due == 0,
+                "its header promises {rows_due} more rows: the file is cut short"
+            );
             return Ok(None);
         };
         let skipped = lines(&chunk.bytes).take(self.skip);
@@ -126,10 +120,10 @@ impl Chunks {
             skipped.fold((0, 0), |(count, bytes), line| (count + 1, bytes + line.len()));
         chunk.bytes.splice(..bytes, std::iter::repeat_n(b'\n', count));
         self.skip -= count;
-        if let Some(owed) = &mut self.owed {
+        if let Some(rows_due) = &mut self.rows_due {
             let is_due = |line: &&[u8]| {
-                *owed > 0 && {
-                    *owed -= usize::from(!line.trim_ascii().is_empty());
+                *rows_due > 0 && {
+                    *rows_due -= usize::from(!line.trim_ascii().is_empty());
                     true
                 }
             };
@@ -149,14 +143,15 @@ impl Chunks {
         let mut bytes = self.spare.pop().unwrap_or_default();
         bytes.clear();
         bytes.append(&mut self.rest);
-        while !self.ended {
-            // One byte back, for a carriage return that was last and so could not be judged.
+        while let Some(source) = &mut self.source {
+            // The search starts one byte back, since a carriage return at the very end could not be
+            // judged without the byte after it.
             let fresh = bytes.len().saturating_sub(1);
             bytes.reserve(CHUNK_BYTES);
-            let count = self.bytes.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut bytes);
-            self.ended = count.context(DAMAGED)? < CHUNK_BYTES;
+            let count = source.take(CHUNK_BYTES as u64).read_to_end(&mut bytes).context(DAMAGED)?;
+            self.source.take_if(|_| count < CHUNK_BYTES);
             self.convert_returns(&mut bytes[fresh..]);
-            if let Some(last) = memrchr(b'\n', &bytes[fresh..]).filter(|_| !self.ended) {
+            if let Some(last) = memrchr(b'\n', &bytes[fresh..]).filter(|_| self.source.is_some()) {
                 self.rest.extend(bytes.drain(fresh + last + 1..));
                 return Ok(Some(Chunk { bytes, start: 0, unterminated: false }));
             }

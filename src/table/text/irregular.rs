@@ -1,4 +1,5 @@
-//! The lines that need to know what came before: restarts, ends of sets, half lines and faults.
+//! Handles the lines whose meaning depends on earlier ones: restarts, ends of sets, unfinished
+//! lines and errors.
 
 use std::collections::{HashMap, HashSet};
 
@@ -7,19 +8,20 @@ use memchr::memrchr;
 
 use super::chunks::Chunk;
 use super::number::Marks;
-use super::parser::{Fault, Parsed, Stop};
-use super::syntax::{Dialect, Line, first_line, lines, trim};
-use super::{TextTable, dialects, headers, layout, number, parse_error, sample};
+use super::parser::{ParsedChunk, RowError, StopReason};
+use super::syntax::{Dialect, LineKind, first_line, lines, trim};
+use super::{HALF_LINE, TextTable, dialects, format_headers, layout, number, sample};
 use crate::control::{Setting, message, note};
 use crate::table::DecimalMark;
 use crate::table::columns::{Column, ColumnRole, PlacedColumn, quote};
 
-/// Beyond this, a quote that goes on over line ends is a stray one.
+/// A quote that is still open after this many bytes is taken for a stray one.
 const MAX_QUOTED_BYTES: usize = 1 << 20;
 
 impl TextTable {
-    /// Simulations write fixed fields, so their last row shows a cut even inside its last number.
-    pub(super) fn lacks_digits(&self, text: &[u8], parsed: &Parsed) -> bool {
+    /// True if the last number has fewer decimals than the one above it. Simulations write fixed
+    /// fields, so this shows that the file was cut inside that number.
+    pub(super) fn lacks_digits(&self, text: &[u8], parsed: &ParsedChunk) -> bool {
         let before = &text[..parsed.last_row.start.saturating_sub(1)];
         let previous = match parsed.last_row.start {
             0 => &self.last_row,
@@ -27,50 +29,46 @@ impl TextTable {
         };
         let decimals =
             |row: &[u8]| number::decimals(trim(row).rsplit(|&byte| byte == b' ').next()?);
-        !self.layout.syntax.dialect.is_plain()
-            && self
-                .layout
-                .syntax
-                .fixed_decimals
-                .is_some_and(|fixed| decimals(previous) == Some(fixed))
+        let syntax = self.layout.syntax;
+        !syntax.dialect.is_plain()
+            && syntax.fixed_decimals.is_some_and(|fixed| decimals(previous) == Some(fixed))
             && decimals(&text[parsed.last_row.clone()]) < decimals(previous)
     }
 
     /// Deals with the line that stopped the parser, which is the first unparsed one.
-    pub(super) fn resume(&mut self, stop: Stop) -> Result<()> {
+    pub(super) fn resume(&mut self, stop: StopReason) -> Result<()> {
         let chunk = &self.unparsed[0];
         let is_unterminated = chunk.unterminated && first_line(chunk.text()) == chunk.text();
         match stop {
-            Stop::SetEnd => {
+            StopReason::SetEnd => {
                 self.set += usize::from(std::mem::take(&mut self.set_has_rows));
                 self.skip_line();
             }
             _ if is_unterminated && !self.last_row.is_empty() && self.is_cut_short(&stop) => {
-                self.warn_of_half_line(self.line);
+                self.warn(self.line, HALF_LINE);
                 self.skip_line();
             }
-            Stop::Fields => self.restart()?,
-            Stop::OpenQuote => self.join_next_chunk()?,
-            Stop::Fault(Fault::Text { text, .. }) if self.shows_decimal_comma(&text) => {
-                (self.layout.syntax.marks, self.layout.marks_are_known) = (Marks::COMMA, true);
+            StopReason::Fields => self.restart()?,
+            StopReason::OpenQuote => self.join_next_chunk()?,
+            StopReason::RowError(RowError::Text { text, .. })
+                if self.shows_decimal_comma(&text) =>
+            {
+                self.layout.syntax.marks = Marks::COMMA;
+                self.layout.marks_are_known = true;
                 let name = &self.name;
-                if let Some(remark) =
+                if let Some(note) =
                     layout::note_decimal_commas(self.layout.syntax.delimiter, self.line)
                 {
-                    self.control.note(note!(Reading: "{name}, ", remark));
+                    self.control.note(note!(Reading: "{name}, ", note));
                 }
             }
-            Stop::Fault(_) if self.is_pdb => anyhow::bail!("{}: {}", self.name, headers::PDB),
-            Stop::Fault(fault) => {
-                let parse_error = parse_error::describe(
-                    &fault,
-                    &self.layout,
-                    &self.projection.picked,
-                    self.projection.offers_keep,
-                    self.line,
-                    first_line(self.unparsed[0].text()),
+            StopReason::RowError(_) if self.is_pdb => {
+                anyhow::bail!("{}: {}", self.name, format_headers::PDB)
+            }
+            StopReason::RowError(error) => {
+                return Err(
+                    self.error(message!(self.describe(&error), self.recovery_hints(&error)))
                 );
-                return Err(self.error(message!(parse_error, self.ways_around(&fault))));
             }
         }
         Ok(())
@@ -82,35 +80,28 @@ impl TextTable {
         self.line += 1;
     }
 
-    /// Whether more bytes on the line could have made it right.
-    fn is_cut_short(&self, stop: &Stop) -> bool {
+    /// True if more bytes on the line could have made it right.
+    fn is_cut_short(&self, stop: &StopReason) -> bool {
         let last = self.layout.columns.len() - 1;
         let mut cells = Vec::new();
         self.layout.syntax.split(self.unparsed[0].text(), &mut cells);
         match stop {
-            Stop::Fault(Fault::Width(found)) => *found <= last,
-            Stop::Fault(Fault::Text { column, text }) => {
+            StopReason::RowError(RowError::Width(found)) => *found <= last,
+            StopReason::RowError(RowError::Text { column, text }) => {
                 *column == last && self.layout.syntax.marks.reads(&[text, &b"1"[..]].concat())
             }
-            Stop::Fault(Fault::NoCoordinate { column, .. }) => {
-                *column == last && cells[last].is_void()
+            StopReason::RowError(RowError::NoCoordinate { column, .. }) => {
+                *column == last && cells[last].is_empty()
             }
-            Stop::Fields | Stop::OpenQuote | Stop::SetEnd => true,
+            StopReason::Fields | StopReason::OpenQuote | StopReason::SetEnd => true,
         }
-    }
-
-    pub(super) fn warn_of_half_line(&self, line: usize) {
-        self.warn(
-            line,
-            "dropping this last line, which is cut short; the file may still be being written",
-        );
     }
 
     pub(super) fn warn(&self, line: usize, what: &str) {
         self.control.note(note!(SuspectInput: self.place(line), ": {what}"));
     }
 
-    /// For a file whose first rows hold only whole numbers.
+    /// True if the cell is the first to show a decimal comma, after rows of whole numbers.
     fn shows_decimal_comma(&self, cell: &[u8]) -> bool {
         let marks = sample::infer_marks([cell].into_iter(), self.layout.syntax.delimiter, None);
         !self.layout.marks_are_known
@@ -141,7 +132,7 @@ impl TextTable {
         Ok(())
     }
 
-    /// PLUMED writes its header again on a restart, and the fields may have changed.
+    /// Follows a PLUMED restart, which writes the header again and may change the fields.
     fn restart(&mut self) -> Result<()> {
         let fields = layout::comment_lines(first_line(self.unparsed[0].text()), Dialect::Plumed);
         let columns = dialects::plumed_columns(&fields);
@@ -156,8 +147,8 @@ impl TextTable {
                 let names: HashSet<_> = columns.iter().map(|c| &c.name).collect();
                 let weight = self.projection.weight;
                 if let Some(lost) = weight.filter(|&index| !names.contains(&old[index].name)) {
-                    let (lost, cure) =
-                        (old[lost].describe(lost), "Give the weights as a file of their own");
+                    let lost = old[lost].describe(lost);
+                    let cure = "Give the weights as a file of their own";
                     return Err(self
                         .error(message!("the fields change here, and {lost} is gone\n  {cure}")));
                 }
@@ -180,14 +171,15 @@ impl TextTable {
                 )));
             };
             self.projection.weight = self.projection.weight.as_ref().and_then(place);
-            (self.projection.picked, self.projection.kept) = (picked, kept);
+            self.projection.picked = picked;
+            self.projection.kept = kept;
             self.layout.columns = columns;
         }
         self.skip_line();
         Ok(())
     }
 
-    /// Where the picked columns stand among `columns`, if they were chosen by name.
+    /// The indices of the picked columns among `columns`, if they were chosen by name.
     fn follow_by_name(&self, columns: &[Column]) -> Result<Option<Vec<usize>>> {
         let Some(chosen) = &self.projection.names else { return Ok(None) };
         let resolve = |columns| chosen.resolve(columns, Setting::Columns);
@@ -205,7 +197,7 @@ impl TextTable {
     pub(super) fn check_time_after_restart(&mut self, text: &[u8], line: usize) {
         if let Some(before) = self.time_before_restart.take()
             && let Some(row) =
-                lines(text).find(|row| Dialect::Plumed.classify(row) == Line::Content)
+                lines(text).find(|row| Dialect::Plumed.classify(row) == LineKind::Content)
             && let Some(after) = first_number(row).filter(|&after| after < before)
         {
             let what = format!("time goes back from {before} to {after} after a restart");
@@ -213,7 +205,7 @@ impl TextTable {
         }
     }
 
-    pub(super) fn remark_on_the_end(&mut self) {
+    pub(super) fn check_end_of_input(&mut self) {
         if let count @ 1.. = std::mem::take(&mut self.empty_rows) {
             let name = &self.name;
             self.control.note(
@@ -223,7 +215,7 @@ impl TextTable {
         let mut cells = Vec::new();
         let last_row = std::mem::take(&mut self.last_row);
         self.layout.syntax.split(&last_row, &mut cells);
-        let label = cells.iter().find(|cell| !cell.is_void()).map(|cell| cell.to_text());
+        let label = cells.iter().find(|cell| !cell.is_empty()).map(|cell| cell.to_text());
         let is_total = |label: &String| {
             ["total", "totals", "grand total", "sum"]
                 .contains(&label.trim_end_matches(':').to_lowercase().as_str())

@@ -1,4 +1,5 @@
-//! The lines of a text that hold data, for files that are no table: lists, and frames to be copied.
+//! The lines of a text that hold data, for files that are not tables: lists, and frames to be
+//! copied.
 
 use std::ops::Range;
 use std::path::Path;
@@ -6,15 +7,15 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::chunks::{Chunk, Chunks};
-use super::number::{Marks, Reading};
-use super::syntax::{BYTE_ORDER_MARK, Dialect, Line, first_line, trim};
-use crate::table::input::{Input, display_name, refuse_foreign};
+use super::number::Marks;
+use super::syntax::{BYTE_ORDER_MARK, Dialect, LineKind, first_line, trim};
+use crate::table::input::{Input, display_name, refuse_unsupported};
 
 pub(crate) struct Lines {
     chunks: Chunks,
     chunk: Chunk,
     line: Range<usize>,
-    name: String,
+    pub(super) name: String,
     /// The number of the present line, from 1.
     pub(super) number: usize,
 }
@@ -25,7 +26,7 @@ impl Lines {
     }
 
     pub(crate) fn new(input: Input, name: String) -> Result<Self> {
-        refuse_foreign(&input.head).with_context(|| name.clone())?;
+        refuse_unsupported(&input.head).with_context(|| name.clone())?;
         // A list may have all its numbers on one line.
         let chunks = Chunks::new(input, 1 << 30);
         Ok(Self { chunks, chunk: Chunk::default(), line: 0..0, name, number: 0 })
@@ -42,27 +43,32 @@ impl Lines {
                 };
                 self.chunks.recycle(std::mem::replace(&mut self.chunk, next));
             }
-            let (line, start) = (first_line(self.chunk.text()), self.chunk.start);
+            let line = first_line(self.chunk.text());
+            let start = self.chunk.start;
             let mark = if line.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
             self.line = start + mark..start + line.len();
             self.chunk.start = self.line.end;
             match Dialect::Xvg.classify(self.text()) {
-                Line::Content if !trim(self.text()).starts_with(b"&") => return Ok(true),
+                LineKind::Content if !trim(self.text()).starts_with(b"&") => return Ok(true),
                 _ => on_comment(trim(self.text())),
             }
         }
     }
 
     /// Appends the values of the next lines for as long as each is just a few digits, as nearly all
-    /// states are. Gives their number. Any other line is left for [`Self::advance`].
+    /// states are. Returns the number of lines. Any other line is left for [`Self::advance`].
     pub(super) fn take_digit_lines(&mut self, values: &mut Vec<f64>) -> usize {
-        let (mut lines, mut start, mut number) = (0, 0, 0);
+        let mut lines = 0;
+        let mut start = 0;
+        let mut number = 0;
         for (at, &byte) in self.chunk.text().iter().enumerate() {
             if byte.is_ascii_digit() && at - start < 9 {
                 number = number * 10 + u32::from(byte - b'0');
             } else if byte == b'\n' && at > start {
                 values.push(number.into());
-                (lines, start, number) = (lines + 1, at + 1, 0);
+                lines += 1;
+                start = at + 1;
+                number = 0;
             } else {
                 break;
             }
@@ -84,7 +90,7 @@ impl Lines {
     }
 
     pub(crate) fn number_in(field: &[u8]) -> Option<f64> {
-        if let Reading::Number(value) = Marks::POINT.read(field) { Some(value) } else { None }
+        Marks::POINT.read(field).filter(|value| !value.is_nan())
     }
 
     pub(crate) fn place(&self) -> String {

@@ -1,18 +1,17 @@
 //! Reads tables of text: the layout from the first lines, then the rest in chunks on all cores.
 
-mod bounds;
 mod chunks;
 mod comment_checks;
 mod comments;
+mod detect;
 mod dialects;
+mod format_headers;
 mod header;
-mod headers;
 mod irregular;
 mod layout;
 mod lines;
 mod list;
 mod number;
-mod opening;
 mod parse_error;
 mod parser;
 mod sample;
@@ -26,51 +25,67 @@ use anyhow::{Error, Result};
 use memchr::memchr;
 
 use chunks::{Chunk, Chunks, MAX_LINE_BYTES};
-use headers::Header;
+use format_headers::FormatHeader;
 use layout::Layout;
 pub(crate) use lines::Lines;
 pub(super) use list::NumberList;
-use parser::{Parsed, Parser};
+use parser::{ParsedChunk, Parser};
 
 use super::FormatOptions;
-use super::block::{Block, Origin, Places};
-use super::columns::Column;
+use super::block::{Block, Origin};
 use super::input::Input;
 use super::options::{ColumnProjection, Span};
 use crate::control::{self, Control, note};
 
-/// Bounds the memory, whatever the number of cores: a chunk's values take up to 2 MiB.
+/// The size of a batch is limited to bound the memory, whatever the number of cores: a chunk's
+/// values take up to 2 MiB.
 const MAX_BATCH_CHUNKS: usize = 32;
 const MAX_BATCH_BYTES: usize = 16 << 20;
+const HALF_LINE: &str =
+    "dropping this last line, which is cut short; the file may still be being written";
 
+#[derive(Default)]
 pub(crate) struct TextTable {
     name: Arc<str>,
-    layout: Layout,
+    pub(super) layout: Layout,
     options: FormatOptions,
-    header: Option<Header>,
+    header: Option<FormatHeader>,
     is_pdb: bool,
     span: Span,
-    /// Those parsed so far.
+    /// The number of rows parsed so far.
     rows: usize,
     pub(super) projection: ColumnProjection,
     control: Control,
     chunks: Chunks,
-    /// Read but not parsed. `line` is the number of the first line of the first.
+    /// The chunks that are read but not parsed. `line` is the number of their first line.
     unparsed: VecDeque<Chunk>,
     line: usize,
-    /// Held back until the lines before it are counted.
+    /// An error from reading ahead, held back until its line number is known.
     read_error: Option<Error>,
-    /// Falls to 1 after a stop, which wastes the rest of its batch, and then doubles.
+    /// The number of chunks in the next batch. A stop wastes the rest of its batch, so this then
+    /// falls to 1 and doubles from there.
     batch_chunks: usize,
     blocks: VecDeque<Block>,
     set: usize,
     set_has_rows: bool,
     last_row: Vec<u8>,
     last_row_line: usize,
-    /// The first field before a PLUMED restart, until the first after it is seen.
+    /// The last time before a PLUMED restart, kept until the first time after it is seen.
     time_before_restart: Option<f64>,
     empty_rows: usize,
-    watch: comment_checks::Watch,
+    checks: CommentChecks,
+}
+
+/// The state of the checks on lines between the rows, kept so that each warning is given once.
+#[derive(Default)]
+struct CommentChecks {
+    has_hidden_row: bool,
+    has_rounded: bool,
+    is_octave: bool,
+    has_no_rows: bool,
+    /// The first number of the first row, until the first blank line among the rows is judged.
+    start: Option<f64>,
+    is_after_blank: bool,
 }
 
 impl TextTable {
@@ -84,15 +99,17 @@ impl TextTable {
         let path = input.path.clone();
         let in_file = |error: Error| control::Error::from(error).after(format!("{name}, "));
         let mut chunks = Chunks::new(input, MAX_LINE_BYTES);
-        let first_lines = if options.skip == 0 { headers::head(&mut chunks) } else { Vec::new() };
-        let header = headers::find(&first_lines, &mut chunks).map_err(in_file)?;
-        let (skip, rows) =
-            header.as_ref().map_or((options.skip, None), |own| (own.lines, Some(own.rows)));
+        let first_lines =
+            if options.skip == 0 { format_headers::head(&mut chunks) } else { Vec::new() };
+        let header = format_headers::find(&first_lines, &mut chunks).map_err(in_file)?;
+        let (skip, rows) = header
+            .as_ref()
+            .map_or((options.skip, None), |header| (header.lines, Some(header.rows)));
         let mut chunks = chunks.window(skip, rows);
-        let is_pdb = header.is_none() && headers::is_pdb(&first_lines);
+        let is_pdb = header.is_none() && format_headers::is_pdb(&first_lines);
         let (layout, mut head) = match &header {
             Some(header) => (Layout::declared(header, options), Chunk::default()),
-            None => opening::open(&mut chunks, path.as_deref(), options, span.most_rows)
+            None => detect::open(&mut chunks, path.as_deref(), options, span.most_rows)
                 .map_err(in_file)?,
         };
         for note in layout.notes.iter().filter(|_| !is_pdb) {
@@ -107,33 +124,14 @@ impl TextTable {
             header,
             is_pdb,
             span,
-            rows: 0,
-            projection: ColumnProjection::default(),
             control: control.clone(),
             chunks,
-            unparsed: VecDeque::new(),
-            read_error: None,
             batch_chunks: MAX_BATCH_CHUNKS,
-            blocks: VecDeque::new(),
-            set: 0,
-            set_has_rows: false,
-            last_row: Vec::new(),
-            last_row_line: 0,
-            time_before_restart: None,
-            empty_rows: 0,
-            watch: comment_checks::Watch::default(),
+            ..Self::default()
         };
         table.inspect_head(&head.bytes);
         table.unparsed.push_back(head);
         Ok(table)
-    }
-
-    pub(super) fn columns(&self) -> &[Column] {
-        &self.layout.columns
-    }
-
-    pub(super) fn comments(&self) -> &[String] {
-        &self.layout.comments
     }
 
     pub(super) fn next_block(&mut self) -> Result<Option<Block>> {
@@ -142,7 +140,7 @@ impl TextTable {
             self.control.check()?;
             if !self.has_text()? {
                 self.refuse_trailer()?;
-                self.remark_on_the_end();
+                self.check_end_of_input();
                 break;
             }
             self.parse_batch()?;
@@ -188,11 +186,12 @@ impl TextTable {
 
     /// Parses one batch of chunks on all cores, while this thread reads the next.
     fn parse_batch(&mut self) -> Result<()> {
-        let (projection, most_rows) = (self.projection.clone(), self.rows_left());
+        let projection = self.projection.clone();
+        let most_rows = self.rows_left();
         let parser = Parser::new(&self.layout, &projection, self.options.takes_empty_rows);
         let count = self.batch_chunks.min(self.unparsed.len());
         let batch: Vec<Chunk> = self.unparsed.drain(..count).collect();
-        let mut results: Vec<Parsed> = batch.iter().map(|_| Parsed::default()).collect();
+        let mut results: Vec<ParsedChunk> = batch.iter().map(|_| ParsedChunk::default()).collect();
         self.batch_chunks = (2 * count).min(MAX_BATCH_CHUNKS).min(8 * rayon::current_num_threads());
         if let [chunk] = batch.as_slice() {
             // A small file never starts the threads.
@@ -229,7 +228,7 @@ impl TextTable {
         Ok(())
     }
 
-    fn accept(&mut self, chunk: &mut Chunk, mut parsed: Parsed) {
+    fn accept(&mut self, chunk: &mut Chunk, mut parsed: ParsedChunk) {
         let text = chunk.text();
         let columns = self.projection.picked.len();
         let last_row = &text[parsed.last_row.clone()];
@@ -238,7 +237,7 @@ impl TextTable {
             && self.lacks_digits(text, &parsed)
         {
             parsed.values.truncate(parsed.values.len() - columns);
-            self.warn_of_half_line(self.line + parsed.lines - 1);
+            self.warn(self.line + parsed.lines - 1, HALF_LINE);
         }
         if !self.layout.marks_are_known && memchr(b'.', &text[..parsed.bytes]).is_some() {
             self.layout.marks_are_known = true;
@@ -252,7 +251,7 @@ impl TextTable {
             parsed.runs.iter_mut().for_each(|run| run.1 += self.line);
             self.rows += parsed.values.len() / columns;
             for (slot, &column) in self.projection.picked.iter().enumerate() {
-                if let Some((start, length)) = self.layout.columns[column].stretch {
+                if let Some((start, length)) = self.layout.columns[column].box_scaling {
                     let values = parsed.values[slot..].iter_mut().step_by(columns);
                     values.for_each(|value| *value = start + *value * length);
                 }
@@ -262,7 +261,7 @@ impl TextTable {
                 columns,
                 set: self.set,
                 kept: parsed.kept,
-                origin: Origin { file: self.name.clone(), places: Places::Lines(parsed.runs) },
+                origin: Origin::of_lines(self.name.clone(), parsed.runs),
             });
         }
         self.empty_rows += parsed.empty_rows;
@@ -271,15 +270,12 @@ impl TextTable {
     }
 }
 
-/// Whether a cell stands for a missing value or NaN.
+/// True if a cell stands for a missing value or NaN.
 pub(super) fn is_missing(cell: &[u8]) -> bool {
-    match number::Marks::POINT.read(cell) {
-        number::Reading::Number(value) => value.is_nan(),
-        reading => reading == number::Reading::Missing,
-    }
+    number::Marks::POINT.read(cell).is_some_and(f64::is_nan)
 }
 
-/// Whether a cell is a number, with either decimal mark.
+/// True if a cell is a number, with either decimal mark.
 pub(super) fn is_number(cell: &[u8]) -> bool {
-    sample::Kind::of(cell) == sample::Kind::Number
+    sample::CellKind::of(cell) == sample::CellKind::Number
 }

@@ -2,17 +2,10 @@
 
 use crate::table::DecimalMark;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Reading {
-    Number(f64),
-    Missing,
-    Text,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Marks {
     pub(super) decimal: DecimalMark,
-    /// Whether `1,234` (or `1.234`, with decimal commas) is known to be a whole number.
+    /// True if `1,234` (or `1.234`, with decimal commas) is known to be a whole number.
     pub(super) grouped: bool,
 }
 
@@ -25,27 +18,26 @@ impl Marks {
     }
 
     pub(super) fn reads(self, cell: &[u8]) -> bool {
-        matches!(self.read(cell), Reading::Number(_))
+        self.read(cell).is_some_and(|value| !value.is_nan())
     }
 
-    pub(super) fn read(self, cell: &[u8]) -> Reading {
+    /// Reads a cell as a number. A missing value gives NaN, and text gives `None`.
+    pub(super) fn read(self, cell: &[u8]) -> Option<f64> {
         let is_plain = self.decimal == DecimalMark::Point || !cell.contains(&b'.');
         let plain = is_plain.then(|| fast_float2::parse::<f64, _>(cell).ok()).flatten();
-        match plain.or_else(|| self.respell(cell)) {
-            Some(value) if value.is_nan() => Reading::Missing,
-            Some(value) => Reading::Number(value),
-            None if MISSING.iter().any(|word| word.as_bytes() == cell) => Reading::Missing,
-            None => Reading::Text,
+        match plain.or_else(|| self.parse_normalized(cell)) {
+            Some(value) => Some(if value.is_nan() { f64::NAN } else { value }),
+            None => MISSING.iter().any(|word| word.as_bytes() == cell).then_some(f64::NAN),
         }
     }
 
     /// Rewrites a cell in the plain form, so that one parser does all the rounding.
-    fn respell(self, cell: &[u8]) -> Option<f64> {
+    fn parse_normalized(self, cell: &[u8]) -> Option<f64> {
         let (mark, group_mark) = match self.decimal {
             DecimalMark::Point => (b'.', b','),
             DecimalMark::Comma => (b',', b'.'),
         };
-        let mut plain = Spelling { bytes: [0; 96], length: 0 };
+        let mut plain = NumberBuffer { bytes: [0; 96], length: 0 };
         let mut rest = plain.take_sign(cell)?;
 
         let whole = digits(rest);
@@ -93,29 +85,30 @@ const MISSING: [&str; 14] = [
     "", "NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL", "None", "missing", "?", "--",
     "nan(ind)", "-nan(ind)",
 ];
-/// No-break, narrow no-break and thin spaces, and the Swiss apostrophe.
+/// These also separate thousands: no-break, narrow no-break and thin spaces, and the Swiss
+/// apostrophe.
 const GROUP_SPACES: [&str; 4] = ["\u{a0}", "\u{202f}", "\u{2009}", "'"];
 
-struct Spelling {
+struct NumberBuffer {
     bytes: [u8; 96],
     length: usize,
 }
 
-impl Spelling {
+impl NumberBuffer {
     fn push(&mut self, part: &[u8]) -> Option<()> {
         self.bytes.get_mut(self.length..self.length + part.len())?.copy_from_slice(part);
         self.length += part.len();
         Some(())
     }
 
-    /// Copies `prefix`, and gives what follows it in `text`.
+    /// Copies `prefix`, and returns what follows it in `text`.
     fn take<'a>(&mut self, text: &'a [u8], prefix: &[u8]) -> Option<&'a [u8]> {
         self.push(prefix).map(|()| &text[prefix.len()..])
     }
 
     fn take_sign<'a>(&mut self, text: &'a [u8]) -> Option<&'a [u8]> {
         match text {
-            // The second is the typographer's minus sign.
+            // The second pattern is the Unicode minus sign, U+2212.
             [b'-', rest @ ..] | [0xe2, 0x88, 0x92, rest @ ..] => self.push(b"-").map(|()| rest),
             [b'+', rest @ ..] | rest => Some(rest),
         }
@@ -133,8 +126,8 @@ pub(super) fn decimals(cell: &[u8]) -> Option<usize> {
 }
 
 /// The length of the first number in a run of fixed fields that touch, as in `1.5D+01-2.5D-01`.
-/// Where no sign parts them, only the file's fixed number of decimals can: `100.123200.456`.
-pub(super) fn touching_length(text: &[u8], fixed_decimals: Option<usize>) -> Option<usize> {
+/// Where no sign separates them, only the file's fixed number of decimals can: `100.123200.456`.
+pub(super) fn joined_field_length(text: &[u8], fixed_decimals: Option<usize>) -> Option<usize> {
     let after_digits = |at: usize| at + digits(&text[at..]).len();
     let is_at = |at: usize, set: &[u8]| text.get(at).is_some_and(|byte| set.contains(byte));
     // Digits that run into another point end with the whole part of the next number.
