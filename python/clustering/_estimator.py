@@ -79,6 +79,8 @@ class Fit:
 def read_directory(directory: Path) -> tuple[_native.Model, Rows]:
     pathlib.Path(directory).stat()  # A missing one is a FileNotFoundError, as in `read`.
     model, fields = perform(lambda call: call.load(directory), {})
+    if model.method == "lump":
+        raise ValueError(f"{directory} is from lump, which has no estimator\n  Read its states.npy")
     return model, Rows.of_table(table_of(fields), skipped_rows=fields["skipped_rows"])
 
 

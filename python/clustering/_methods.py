@@ -309,9 +309,5 @@ def load(directory: Path) -> DBSCAN | HDBSCAN | AutoCluster | DensityCluster:
     model, rows = read_directory(directory)
     kinds: list[type[DBSCAN | HDBSCAN | AutoCluster | DensityCluster]]
     kinds = [DBSCAN, HDBSCAN, AutoCluster, DensityCluster]
-    for kind in kinds:
-        if model.method == kind._METHOD:
-            return kind._from_directory(model, rows)
-    raise ValueError(
-        f"{directory} is from {model.method}, which has no estimator\n  Read its states.npy"
-    )
+    kind = next(kind for kind in kinds if model.method == kind._METHOD)
+    return kind._from_directory(model, rows)

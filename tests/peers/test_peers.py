@@ -249,6 +249,13 @@ class Parquet(Case):
         pl.from_arrow(table).write_parquet(self.root / "stored", partition_by="year")
         self.assertEqual(self.run_command("pops stored -r 0.6"), "2\n2\n1\n")
 
+    def test_times_of_all_parts_get_the_finest_unit(self):
+        (self.root / "parts").mkdir()
+        for name, count, unit in [("a", 1, "ms"), ("b", 1500, "us")]:
+            table = pa.table({"when": pa.array([count], pa.timestamp(unit))})
+            pq.write_table(table, self.root / "parts" / f"{name}.parquet")
+        self.assertEqual(self.run_command("transform parts"), "1000\n1500\n")
+
     def test_many_row_groups_are_written(self):
         rows = self.rng.integers(0, 99, (1_100_000, 1)).astype(float)
         np.save(self.root / "in.npy", rows)

@@ -21,7 +21,7 @@ pub(super) struct Leaf {
     /// The number of columns that the leaf gives.
     pub(super) width: usize,
     pub(super) is_single: bool,
-    /// For a date or a time, the type that every part is cast to, so that all use one unit.
+    /// For a date or a time, the type that every part is cast to, so that all use the finest unit.
     pub(super) time: Option<DataType>,
 }
 
@@ -139,7 +139,10 @@ impl SchemaBuilder<'_> {
         };
         leaf.is_single =
             all(|data_type| matches!(data_type, DataType::Float16 | DataType::Float32));
-        leaf.time = is_time.then(|| fields[0].data_type().clone());
+        let types = fields.iter().map(|field| field.data_type());
+        // A timestamp is finer than a date, and types of one kind sort from coarse to fine units.
+        let finest = types.max_by_key(|&kind| (matches!(kind, DataType::Timestamp(..)), kind));
+        leaf.time = finest.filter(|_| is_time).cloned();
         let is_vector = list.is_some() && !column.holds_text;
         leaf.width = if is_vector { (self.list_length)(&leaf)? } else { 1 };
         let ParquetSchema { columns, leaves, elements } = &mut self.schema;
