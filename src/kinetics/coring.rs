@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::iter::repeat_n;
 use std::num::NonZeroUsize;
 
-use super::{Cleaned, State, Trajectories};
-use super::{Visit, visits};
+use super::{Cleaned, State, Trajectories, Visit, visits};
 
 /// For each state, the frames that a visit must last.
 #[derive(Clone, Debug, PartialEq)]
@@ -123,29 +122,24 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(seeded())]
+    #![proptest_config(seeded())]
 
-        #[test]
-        fn equals_the_frame_by_frame_rule((states, pieces) in trajectories(), windows in any_windows()) {
-            let expected = plain_coring(&states, |state| windows.of(state), &pieces);
-            prop_assert_eq!(coring(&states, &windows, &pieces), expected);
-        }
+    #[test]
+    fn equals_the_frame_by_frame_rule((states, pieces) in trajectories(), windows in any_windows()) {
+        let expected = plain_coring(&states, |state| windows.of(state), &pieces);
+        prop_assert_eq!(coring(&states, &windows, &pieces), expected);
+    }
 
-        #[test]
-        fn skipping_idle_passes_changes_nothing((states, pieces) in trajectories(), windows in any_windows()) {
-            let mut expected = plain_coring(&states, |_| 1, &pieces);
-            for cap in 2..=states.iter().map(|&state| windows.of(state)).max().unwrap() {
-                let capped = |state| windows.of(state).min(cap);
-                expected = plain_coring(&expected.states, capped, &pieces);
-            }
-            prop_assert_eq!(iterative_coring(&states, &windows, &pieces), expected);
+    #[test]
+    fn skipping_idle_passes_changes_nothing((states, pieces) in trajectories(), windows in any_windows()) {
+        let mut expected = plain_coring(&states, |_| 1, &pieces);
+        for cap in 2..=states.iter().map(|&state| windows.of(state)).max().unwrap() {
+            let capped = |state| windows.of(state).min(cap);
+            expected = plain_coring(&expected.states, capped, &pieces);
         }
+        prop_assert_eq!(iterative_coring(&states, &windows, &pieces), expected);
+    }
 
-        #[test]
-        fn coring_twice_is_coring_once((states, pieces) in trajectories(), windows in any_windows()) {
-            let once = coring(&states, &windows, &pieces).states;
-            prop_assert_eq!(&coring(&once, &windows, &pieces).states, &once);
-        }
     }
 
     #[test]

@@ -54,7 +54,7 @@ impl DiscreteTrajectory {
             Setting::Lag,
             " in frames, not in units of time"
         );
-        let counts = TransitionMatrix::tally(&self.microstates, lag, &self.trajectories);
+        let counts = TransitionMatrix::count(&self.microstates, lag, &self.trajectories);
         let pairs: usize =
             self.trajectories.ranges().map(|range| range.len().saturating_sub(lag)).sum();
         let lost = pairs - counts.entries().map(|(_, _, count)| count as usize).sum::<usize>();

@@ -39,6 +39,12 @@ impl Cleaned {
     pub(crate) fn changed_frames(&self, original: &[State]) -> usize {
         self.states.iter().zip(original).filter(|(now, before)| now != before).count()
     }
+
+    /// Per frame, its state if it is a core frame, else -1.
+    pub(crate) fn cores(&self) -> impl Iterator<Item = i64> {
+        let frames = self.states.iter().zip(&self.is_core);
+        frames.map(|(&state, &is_core)| if is_core { i64::from(state) } else { -1 })
+    }
 }
 
 /// An unbroken stay in one state.

@@ -231,7 +231,7 @@ mod tests {
                 counts[pair[0] as usize][pair[lag] as usize] += 1.0;
             }
             let microstates = Microstates::new(&states);
-            let matrix = TransitionMatrix::count(&microstates, lag, &pieces);
+            let matrix = TransitionMatrix::count(&microstates, lag, &pieces).normalised();
             let mut lumping = Lumping::new(&microstates, &energies, matrix);
             let states = states.iter().map(|&state| state as usize).collect();
             let mut plain = Plain { states, energies, matrix: normalised(counts) };
@@ -250,7 +250,7 @@ mod tests {
     #[test]
     fn a_state_seen_only_at_the_end_stays() {
         let microstates = Microstates::new(&[1, 1, 1, 1, 9]);
-        let matrix = TransitionMatrix::count(&microstates, 1, &Trajectories::new([5]));
+        let matrix = TransitionMatrix::count(&microstates, 1, &Trajectories::new([5])).normalised();
         let mut lumping = Lumping::new(&microstates, &[0.0; 5], matrix);
         assert_eq!(lumping.merge_below(0.75), []);
         assert_eq!(lumping.dead_ends(0.75).collect::<Vec<_>>(), [9]);

@@ -48,24 +48,14 @@ impl TransitionMatrix {
         }
         for row in &mut rows {
             row.sort_by_key(|&(to, _)| to);
-            row.dedup_by(|next, kept| {
-                let repeated = next.0 == kept.0;
-                if repeated {
-                    kept.1 += next.1;
-                }
-                repeated
-            });
+            let runs = row.chunk_by(|a, b| a.0 == b.0);
+            *row = runs.map(|run| (run[0].0, run.iter().map(|entry| entry.1).sum())).collect();
         }
         Self { rows }
     }
 
-    /// The share of each state's frames that are in each state `lag` frames later.
+    /// The transitions between frames `lag` apart. Positions that have no name are passed over.
     pub(crate) fn count(microstates: &Microstates, lag: usize, pieces: &Trajectories) -> Self {
-        Self::tally(microstates, lag, pieces).normalised()
-    }
-
-    /// The same as counts. Positions that have no name are passed over.
-    pub(super) fn tally(microstates: &Microstates, lag: usize, pieces: &Trajectories) -> Self {
         let (mut counts, states) = (HashMap::<(u32, u32), u64>::new(), microstates.names.len());
         for piece in pieces.split(&microstates.positions) {
             for (&from, &to) in zip(piece, piece.get(lag..).unwrap_or_default()) {
@@ -91,7 +81,7 @@ impl TransitionMatrix {
         &self.rows[from]
     }
 
-    pub(super) fn normalised(mut self) -> Self {
+    pub(crate) fn normalised(mut self) -> Self {
         for row in &mut self.rows {
             let sum: f64 = row.iter().map(|&(_, weight)| weight).sum();
             row.iter_mut().for_each(|(_, weight)| *weight /= sum);

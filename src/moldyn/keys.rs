@@ -1,7 +1,6 @@
 //! The `#@` lines of a header, by which each file remembers the parameters that led to it.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 pub(crate) const CLUSTERING_RADIUS: &str = "clustering_radius";
 pub(crate) const CMIN: &str = "cmin";
@@ -65,11 +64,5 @@ impl Keys {
         if let Some((key, value)) = parse() {
             self.set(key, value);
         }
-    }
-}
-
-impl fmt::Display for Keys {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.iter().try_for_each(|(key, value)| writeln!(formatter, "#@   {key} = {value:.5}"))
     }
 }

@@ -17,5 +17,5 @@ pub(crate) use column::{Column, read_free_energies, read_lengths, read_states};
 pub(crate) use fit::energies_fit;
 pub(crate) use keys::Keys;
 pub(crate) use neighbors::{NeighborFile, write_neighbors};
-pub(crate) use outputs::{Header, OutputFile, general, with_suffix};
+pub(crate) use outputs::{Header, general, with_suffix};
 pub(crate) use parameters::{read_transition_matrix, read_windows};

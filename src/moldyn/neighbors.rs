@@ -8,12 +8,12 @@ use anyhow::Result;
 use super::column::ensure_frames;
 use super::fields::{Kind, record, whole_number};
 use super::fit::is_distance;
-use super::{Header, Keys, OutputFile, general};
+use super::{Header, Keys, general};
 use crate::control::Setting::{NeighborsOutput, Period};
 use crate::control::refuse;
 use crate::neighbors::Nearest;
 use crate::points::{NONE, Points, push_float};
-use crate::table::{FinishedFile, Lines, Number, display_name};
+use crate::table::{FinishedFile, Lines, Number, Output, display_name};
 
 const FRAME: Kind<u32> =
     Kind { name: "a frame number", rule: "a whole number from 0", convert: whole_number };
@@ -25,14 +25,14 @@ const DISTANCE_SQUARED: Kind<f64> = Kind {
 };
 
 pub(crate) fn write_neighbors(
-    file: OutputFile,
+    file: Output,
     header: &Header,
     [nearest, denser]: [&Nearest; 2],
 ) -> Result<FinishedFile> {
     let frames = nearest.rows.len();
     let none = format!("{} 3.40282e+38", frames + 1);
     let legend = "nearest frame, squared distance, nearest denser frame, squared distance";
-    file.under(header, legend).write(0..frames, |text, frame| {
+    header.write(file, legend, 0..frames, |text, frame| {
         for (found, end) in [(nearest, b' '), (denser, b'\n')] {
             if found.rows[frame] == NONE {
                 text.extend(none.bytes());

@@ -1,20 +1,19 @@
 //! Writes the files of a mode. Each stays hidden until `table::commit_all` is given all of them.
 
-use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use ndarray::{Array1, Axis};
 
 use super::Keys;
-use crate::kinetics::{Cleaned, State};
+use crate::kinetics::State;
 use crate::points::Trajectories;
 use crate::table::{FinishedFile, Number, Output};
 
 const BUFFER_BYTES: usize = 1 << 18;
 
 /// What stands above the data in every file of a run.
-#[derive(Clone)]
+#[derive(Default)]
 pub(crate) struct Header {
     pub(crate) mode: &'static str,
     /// The arguments, from the mode on.
@@ -33,74 +32,80 @@ impl Header {
             comment(&format!("clustering v{} - {}", env!("CARGO_PKG_VERSION"), self.mode));
         text += &comment(&format!("clustering {}", self.command.join(" ")));
         text.extend(self.remarks.iter().map(|remark| comment(remark)));
-        text + &self.keys.to_string() + &comment(legend)
-    }
-}
-
-pub(crate) struct OutputFile(Output);
-
-impl OutputFile {
-    /// Fails now if the path cannot be written.
-    pub(crate) fn create(path: &Path) -> Result<Self> {
-        Output::create(Some(path)).map(Self)
+        text.extend(self.keys.iter().map(|(key, value)| format!("#@   {key} = {value:.5}\n")));
+        text + &comment(legend)
     }
 
-    /// Starts the file with the header, and a `legend` of its columns.
-    pub(crate) fn under(mut self, header: &Header, legend: &str) -> Content {
-        self.0.trajectories = header.trajectories.clone();
-        Content { file: self.0, text: header.text(legend).into_bytes() }
-    }
-}
-
-pub(crate) struct Content {
-    file: Output,
-    text: Vec<u8>,
-}
-
-impl Content {
-    /// Writes what `push` appends for each item.
-    pub(crate) fn write<T>(
-        mut self,
-        items: impl IntoIterator<Item = T>,
+    /// Writes the header, a `legend` of the columns, and what `push` appends for each item.
+    pub(super) fn write<T>(
+        &self,
+        mut file: Output,
+        legend: &str,
+        items: impl Iterator<Item = T>,
         mut push: impl FnMut(&mut Vec<u8>, T),
     ) -> Result<FinishedFile> {
+        let mut text = self.text(legend).into_bytes();
         for item in items {
-            push(&mut self.text, item);
-            if self.text.len() >= BUFFER_BYTES {
-                self.file.write_text(&self.text)?;
-                self.text.clear();
+            push(&mut text, item);
+            if text.len() >= BUFFER_BYTES {
+                file.write_text(&text)?;
+                text.clear();
             }
         }
-        self.file.write_text(&self.text)?;
-        self.file.finish()
+        file.write_text(&text)?;
+        file.finish()
     }
 
-    pub(crate) fn lines(self, lines: impl Iterator<Item = impl Display>) -> Result<FinishedFile> {
-        self.write(lines, |text, line| text.extend(format!("{line}\n").bytes()))
+    pub(crate) fn write_lines(
+        &self,
+        file: Output,
+        legend: &str,
+        lines: impl Iterator<Item = String>,
+    ) -> Result<FinishedFile> {
+        self.write(file, legend, lines, |text, line| text.extend((line + "\n").bytes()))
     }
 
     /// An `.npy` file has no place for the header.
-    pub(crate) fn column(
-        mut self,
+    pub(crate) fn write_column(
+        &self,
+        mut file: Output,
+        legend: &str,
         values: impl Iterator<Item = impl Number>,
     ) -> Result<FinishedFile> {
-        if !self.file.takes_comments() {
-            self.file.write(Array1::from_iter(values).view().insert_axis(Axis(1)))?;
-            return self.file.finish();
+        if !file.takes_comments() {
+            file.trajectories = self.trajectories.clone();
+            file.write(Array1::from_iter(values).view().insert_axis(Axis(1)))?;
+            return file.finish();
         }
-        self.write(values, |text, value| {
+        self.write(file, legend, values, |text, value| {
             value.push_text(text);
             text.push(b'\n');
         })
     }
 
-    /// Like [`Self::column`] of `name(label)`, but quick where equal labels follow each other.
-    pub(crate) fn renamed(self, labels: &[u32], name: impl Fn(u32) -> u32) -> Result<FinishedFile> {
-        if !self.file.takes_comments() {
-            return self.column(labels.iter().map(|&label| name(label)));
+    /// Like [`Self::write_column`], but quick where equal states follow each other.
+    pub(crate) fn write_states(
+        &self,
+        file: Output,
+        legend: &str,
+        states: &[State],
+    ) -> Result<FinishedFile> {
+        self.write_renamed(file, legend, states, |state| state)
+    }
+
+    /// Like [`Self::write_states`] of `name(label)`, without a copy of the labels.
+    pub(crate) fn write_renamed(
+        &self,
+        file: Output,
+        legend: &str,
+        labels: &[u32],
+        name: impl Fn(u32) -> u32,
+    ) -> Result<FinishedFile> {
+        if !file.takes_comments() {
+            return self.write_column(file, legend, labels.iter().map(|&label| name(label)));
         }
         let runs = labels.chunks(BUFFER_BYTES).flat_map(|part| part.chunk_by(|a, b| a == b));
-        self.write(runs, |text, run| {
+        self.write(file, legend, runs, |text, run| {
             let start = text.len();
             name(run[0]).push_text(text);
             text.push(b'\n');
@@ -110,16 +115,6 @@ impl Content {
                 text.extend_from_within(start..start + copied);
             }
         })
-    }
-
-    pub(crate) fn states(self, states: &[State]) -> Result<FinishedFile> {
-        self.renamed(states, |state| state)
-    }
-
-    /// Per frame, its state if it is a core frame, else -1.
-    pub(crate) fn cores(self, cleaned: &Cleaned) -> Result<FinishedFile> {
-        let frames = cleaned.states.iter().zip(&cleaned.is_core);
-        self.column(frames.map(|(&state, &is_core)| if is_core { i64::from(state) } else { -1 }))
     }
 }
 

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use crate::control::STRETCH;
 
 /// A period for each column; 0 is none.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Circles(pub(crate) Vec<f64>);
 
 impl Circles {

@@ -19,6 +19,7 @@ const WIDE: usize = 8;
 /// The mean, the covariance, and with a lag the lagged one.
 type Covariances = (Vec<f64>, DMatrix<f64>, Option<DMatrix<f64>>);
 
+#[derive(Default)]
 pub(crate) struct Moments {
     pub(super) circles: Circles,
     pub(super) lag: Option<usize>,
@@ -47,18 +48,7 @@ impl Moments {
             &format!("a projection of {width} columns"),
         )?;
         let (scatter, differences) = (Products::new(width), Products::new(width));
-        let (recent, mean) = (Vec::new(), vec![0.0; width]);
-        Ok(Self {
-            circles,
-            lag,
-            recent,
-            longest: 0,
-            frames: 0,
-            count: 0,
-            mean,
-            scatter,
-            differences,
-        })
+        Ok(Self { circles, lag, mean: vec![0.0; width], scatter, differences, ..Self::default() })
     }
 
     /// How many rows are best added at a time.
@@ -140,6 +130,7 @@ impl Moments {
 }
 
 /// The sum of each row's product with itself. Only the upper triangle is kept up.
+#[derive(Default)]
 struct Products {
     width: usize,
     /// `[row][column]`, both padded.

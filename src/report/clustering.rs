@@ -5,7 +5,7 @@ use std::io::Write;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::html::{Page, pack};
+use super::html::{pack, write_page};
 use super::landscape::Maps;
 use super::made_by;
 use super::timeline::{Timeline, shows_order};
@@ -19,15 +19,13 @@ use crate::store::Results;
 /// Of a representative row's coordinates.
 const SHOWN_COLUMNS: usize = 5;
 
-const PAGE: Page = Page {
-    scripts: &[
-        include_str!("page/landscape.js"),
-        include_str!("page/timeline.js"),
-        include_str!("page/curves.js"),
-        include_str!("page/state-table.js"),
-        include_str!("page/report.js"),
-    ],
-};
+const SCRIPTS: [&str; 5] = [
+    include_str!("page/landscape.js"),
+    include_str!("page/timeline.js"),
+    include_str!("page/curves.js"),
+    include_str!("page/state-table.js"),
+    include_str!("page/report.js"),
+];
 
 /// `name` says what the page calls a setting.
 pub(crate) fn write_report(
@@ -70,13 +68,11 @@ pub(crate) fn write_report(
     for (at, barrier) in figures.barriers.into_iter().enumerate() {
         barrier.into_iter().for_each(|barrier| data["states"][at]["barrier"] = barrier.into());
     }
-    PAGE.write(&data, out)
+    write_page(&SCRIPTS, &data, out)
 }
 
 /// The rows of the table: the listed `states`, and the `rest`.
 fn add_states(data: &mut Value, saved: &Results, summaries: &[StateSummary]) {
-    /// As the page numbers them.
-    const NOISE_AND_UNLISTED: [i32; 2] = [-1, -2];
     let Results { dataset: rows, clustering: found, .. } = saved;
     let (stats, points) =
         (state_stats(&found.states, &rows.row_map().trajectories()), rows.given());
@@ -100,14 +96,12 @@ fn add_states(data: &mut Value, saved: &Results, summaries: &[StateSummary]) {
     let (listed, noise) =
         (summaries.len().min(LISTED_STATES), stats.get(&NOISE).map_or(0, |noise| noise.frames));
     let share_from = |first: usize| shares[first..].iter().map(|own| own.share).sum::<f64>();
-    let sizes = [noise, summaries[listed..].iter().map(|own| own.size).sum()];
-    let rest = NOISE_AND_UNLISTED
+    let unlisted = summaries[listed..].iter().map(|state| state.size).sum();
+    // The page numbers noise -1, and the unlisted states -2.
+    let rest = [(-1, noise, (1.0 - share_from(0)).max(0.0)), (-2, unlisted, share_from(listed))]
         .into_iter()
-        .zip(sizes)
-        .zip([(1.0 - share_from(0)).max(0.0), share_from(listed)]);
-    let rest = rest
-        .filter(|own| own.0.1 > 0)
-        .map(|((state, size), share)| json!({ "state": state, "size": size, "share": share }));
+        .filter(|&(_, size, _)| size > 0)
+        .map(|(state, size, share)| json!({ "state": state, "size": size, "share": share }));
     data["states"] = summaries[..listed].iter().enumerate().map(table_row).collect();
     (data["rest"], data["noise"], data["kept"]) =
         (rest.collect(), noise.into(), saved.names.columns[..].into());

@@ -15,28 +15,26 @@ const POLICY: &str =
 const COMMON_SCRIPTS: [&str; 3] =
     [include_str!("page/page.js"), include_str!("page/figure.js"), include_str!("page/tree.js")];
 
-pub(super) struct Page {
-    /// They share one scope with the common scripts, and run after them.
-    pub(super) scripts: &'static [&'static str],
-}
-
-impl Page {
-    /// Users' text enters only through `data`, which the scripts show as text.
-    pub(super) fn write(&self, data: &impl Serialize, out: &mut impl Write) -> Result<()> {
-        // Without a `<`, nothing in the data can end the element that holds it.
-        let data = serde_json::to_string(data)?.replace('<', "\\u003c");
-        write!(
-            out,
-            include_str!("page/frame.html"),
-            policy = POLICY,
-            style = include_str!("page/style.css"),
-            data = data,
-            d3_licence = include_str!("vendor/d3.LICENSE"),
-            d3 = include_str!("vendor/d3.min.js"),
-            scripts = [&COMMON_SCRIPTS, self.scripts].concat().join("\n"),
-        )?;
-        Ok(())
-    }
+/// The `scripts` share one scope with the common ones, and run after them. Users' text enters only
+/// through `data`, which the scripts show as text.
+pub(super) fn write_page(
+    scripts: &[&str],
+    data: &impl Serialize,
+    out: &mut impl Write,
+) -> Result<()> {
+    // Without a `<`, nothing in the data can end the element that holds it.
+    let data = serde_json::to_string(data)?.replace('<', "\\u003c");
+    write!(
+        out,
+        include_str!("page/frame.html"),
+        policy = POLICY,
+        style = include_str!("page/style.css"),
+        data = data,
+        d3_licence = include_str!("vendor/d3.LICENSE"),
+        d3 = include_str!("vendor/d3.min.js"),
+        scripts = [&COMMON_SCRIPTS, scripts].concat().join("\n"),
+    )?;
+    Ok(())
 }
 
 /// A bulky part of the data as gzipped JSON in Base64, for the page's `unpack`.

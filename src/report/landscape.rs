@@ -93,12 +93,8 @@ impl Maps {
             if columns > binned.len() { sample_rows(rows, sample_size) } else { Vec::new() };
         let shown = &representatives[..representatives.len().min(LISTED_STATES)];
         let first_few = |states: &[u32]| {
-            states
-                .iter()
-                .copied()
-                .take_while(|&own| own as usize <= LISTED_STATES)
-                .take(100)
-                .collect()
+            let listed = states.partition_point(|&state| state as usize <= LISTED_STATES);
+            states[..listed.min(100)].to_vec()
         };
         let has_west = are_places
             && (0..rows)
@@ -159,13 +155,8 @@ fn map(across: &[u8], up: &[u8], groups: &[(u32, usize)], weights: Option<&[f64]
     cells
         .filter(|(place, tally)| tally.rows > 0 && !place.contains(&OUTSIDE))
         .map(|([i, j], tally)| {
-            Cell(
-                i,
-                j,
-                tally.rows,
-                tally.commonest.0,
-                weights.map(|_| round_to_digits(tally.weight, WEIGHT_DIGITS)),
-            )
+            let weight = weights.map(|_| round_to_digits(tally.weight, WEIGHT_DIGITS));
+            Cell(i, j, tally.rows, tally.commonest.0, weight)
         })
         .collect()
 }

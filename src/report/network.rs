@@ -5,12 +5,10 @@ use std::io::Write;
 use anyhow::Result;
 use serde_json::json;
 
-use super::html::{Page, pack};
+use super::html::{pack, write_page};
 use super::made_by;
 use super::tree::branches;
 use crate::methods::{LISTED_STATES, TreeNode};
-
-const PAGE: Page = Page { scripts: &[include_str!("page/network.js")] };
 
 /// `ids` are those of the leaves, in the order of their states.
 pub(crate) fn write_network(
@@ -25,7 +23,7 @@ pub(crate) fn write_network(
         "provenance": provenance,
         "leafCount": ids.len(),
         "leaves": ids[..ids.len().min(LISTED_STATES)],
-        "tree": pack(&branches(clusters.into_iter()))?,
+        "tree": pack(&branches(clusters))?,
     });
-    PAGE.write(&data, out)
+    write_page(&[include_str!("page/network.js")], &data, out)
 }

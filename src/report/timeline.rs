@@ -56,8 +56,7 @@ mod tests {
     fn a_single_row_shows_in_its_slice() {
         let mut states = vec![1; 1000 * MOST_SLICES];
         states[5500] = 2;
-        let input = crate::points::Source { name: String::new(), rows: states.len() };
-        let row_map = RowMap::new(vec![input], Default::default(), Vec::new());
+        let row_map = RowMap::whole("", states.len());
         let Timeline { shares, .. } = Timeline::new(&states, 2, &row_map);
         assert_eq!(shares[0], [FULL as u8; MOST_SLICES]);
         assert_eq!(shares[1], Vec::from_iter((0..MOST_SLICES).map(|slice| u8::from(slice == 5))));

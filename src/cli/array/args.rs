@@ -2,15 +2,14 @@
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
-use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::builder::PossibleValue;
 
 use crate::array::reduce::{Operation, Per};
 use crate::array::{Columns, Expression, Expressions, Missing, Runner, Source};
 use crate::cli::args::{DeviceArgs, InputArgs, OutputArgs, reading};
 use crate::cli::messages::CONTROL;
 use crate::dataset::{Arrangement, Request, Shards};
-use crate::points::parse_period;
-use crate::points::{Circles, format_period};
+use crate::points::{Circles, format_period, parse_period};
 use crate::table::Output;
 
 pub(super) struct Stream {
@@ -115,11 +114,9 @@ impl CircleArgs {
             let angle = declared.iter().position(|&period| period > 0.0);
             if let Some(at) = angle.filter(|_| operations.contains(&Operation::Mean)) {
                 let mut periods = Vec::from_iter(declared.iter().copied().map(format_period));
-                periods.truncate(if periods.iter().all(|own| *own == periods[0]) {
-                    1
-                } else {
-                    usize::MAX
-                });
+                if periods.iter().all(|period| *period == periods[0]) {
+                    periods.truncate(1);
+                }
                 log::warn!(
                     "{:?} is periodic, and its plain mean is wrong where it wraps round\n  \
                      For the circular mean pass --period {}; to keep the plain one, --period 0",
@@ -144,13 +141,6 @@ impl CircleArgs {
         );
         Ok(Some(Circles(given.iter().copied().cycle().take(width).collect())))
     }
-}
-
-pub(super) fn operation_parser() -> impl TypedValueParser<Value = Operation> {
-    let known = Operation::ALL;
-    PossibleValuesParser::new(known.iter().map(|operation| operation.name())).map(move |name| {
-        *known.iter().find(|operation| operation.name() == name).expect("clap has checked the name")
-    })
 }
 
 impl ValueEnum for Per {

@@ -1,9 +1,10 @@
 //! `clustering reduce`
 
 use anyhow::{Result, bail};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use ndarray::{Array2, ArrayView2};
 
-use super::args::{CircleArgs, ExpressionArgs, Stream, StreamArgs, operation_parser};
+use super::args::{CircleArgs, ExpressionArgs, Stream, StreamArgs};
 use crate::array::reduce::{Operation, Per, Reduction, block_names};
 use crate::dataset::{Arrangement, Shards};
 use crate::points::Heading;
@@ -58,6 +59,12 @@ impl ReduceCommand {
             Reduction { operations, per, ddof, missing: self.stream.missing(), circles };
         write_reduction(&reduction, stream)
     }
+}
+
+fn operation_parser() -> impl TypedValueParser<Value = Operation> {
+    let find = |name: String| Operation::ALL.into_iter().find(|known| known.name() == name);
+    PossibleValuesParser::new(Operation::ALL.map(Operation::name))
+        .map(move |name| find(name).expect("clap has checked the name"))
 }
 
 pub(super) fn write_reduction(reduction: &Reduction, stream: Stream) -> Result<()> {

@@ -68,7 +68,8 @@ impl WindowCommand {
         let extent = self.extent()?;
         let Stream { source, mut runner, mut output, .. } =
             self.stream.open(self.expressions.arrangement(), self.expressions.parse()?)?;
-        let operations = Vec::from_iter(self.operations.iter().map(|own| own.operation()));
+        let operations =
+            Vec::from_iter(self.operations.iter().map(|op| op.unwrap_or(Operation::Mean)));
         let (names, trajectories) = (&source.columns.names, source.trajectories());
         output.set_names(match self.sigma {
             Some(_) => names.iter().map(|name| format!("{GAUSSIAN}({name})")).collect(),
@@ -89,8 +90,8 @@ impl WindowCommand {
     }
 
     fn extent(&self) -> Result<Extent> {
-        if self.sigma.is_some() || self.operations.contains(&Op::Gaussian) {
-            let (Some(sigma), [Op::Gaussian]) = (self.sigma, &self.operations[..]) else {
+        if self.sigma.is_some() || self.operations.contains(&None) {
+            let (Some(sigma), [None]) = (self.sigma, &self.operations[..]) else {
                 bail!(
                     "gaussian goes with --sigma, and neither with anything else\n  Pass --op gaussian --sigma ROWS"
                 )
@@ -118,20 +119,11 @@ impl WindowCommand {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Op {
-    Plain(Operation),
-    Gaussian,
-}
-
-impl Op {
-    fn operation(self) -> Operation {
-        if let Self::Plain(operation) = self { operation } else { Operation::Mean }
-    }
-}
+/// `None` is `gaussian`, which is a weighted mean.
+type Op = Option<Operation>;
 
 fn operation_parser() -> impl TypedValueParser<Value = Op> {
     let names = OPERATIONS.map(Operation::name).into_iter().chain([GAUSSIAN.to_owned()]);
     let plain = |name: String| OPERATIONS.into_iter().find(|own| own.name() == name);
-    PossibleValuesParser::new(names).map(move |name| plain(name).map_or(Op::Gaussian, Op::Plain))
+    PossibleValuesParser::new(names).map(plain)
 }

@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use super::shared::{Progress, TrajectoryArgs, create_if_named, record_limits, share_of_frames};
 use crate::cli::messages::CONTROL;
 use crate::kinetics::{self, Windows};
-use crate::moldyn::{self, OutputFile, general, with_suffix};
-use crate::table;
+use crate::moldyn::{self, general, with_suffix};
+use crate::table::{self, Output};
 
 /// Count a change of state only once the new state has lasted for a window of frames
 #[derive(clap::Args)]
@@ -63,21 +63,20 @@ impl CoringCommand {
         }
         let mut files = Vec::new();
         if let Some(output) = output {
-            files.push(output.under(&header, "state").states(&cored.states)?);
+            files.push(header.write_states(output, "state", &cored.states)?);
         }
         if let Some(cores) = cores {
-            files.push(cores.under(&header, "state of a core frame, else -1").cores(&cored)?);
+            let legend = "state of a core frame, else -1";
+            files.push(header.write_column(cores, legend, cored.cores())?);
         }
         if let Some(stem) = &self.distribution {
             let mut waiting_times = kinetics::waiting_times(&cored.states, &trajectories);
             for state in kinetics::state_stats(&states, &trajectories).into_keys() {
                 let shares = waiting_times.remove(&state).unwrap_or_default().into_iter();
                 let lines = shares.enumerate().map(|(k, share)| format!("{k} {}", general(share)));
-                let file = OutputFile::create(&with_suffix(stem, &format!("_{state}")))?;
-                files.push(
-                    file.under(&header, "frames, share of visits at least that long")
-                        .lines(lines)?,
-                );
+                let file = Output::create(Some(&with_suffix(stem, &format!("_{state}"))))?;
+                let legend = "frames, share of visits at least that long";
+                files.push(header.write_lines(file, legend, lines)?);
             }
         }
         table::commit_all(files)

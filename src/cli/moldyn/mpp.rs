@@ -11,9 +11,8 @@ use crate::cli::messages::CONTROL;
 use crate::device::start_threads;
 use crate::kinetics::{Lumping, Microstates, State, TransitionMatrix};
 use crate::methods::{Decimal, Grid};
-use crate::moldyn::{self, Header, general};
-use crate::points::Trajectories;
-use crate::table::{self, FinishedFile};
+use crate::moldyn::{self, general};
+use crate::table;
 
 /// Lump microstates along their most probable paths, for a range of metastabilities
 #[derive(clap::Args)]
@@ -76,7 +75,17 @@ impl MppCommand {
                 "state 0 is lumped like any other; to `density` it means an unassigned frame"
             );
         }
-        let matrix = self.matrix(&microstates, &trajectories)?;
+        let matrix = if let Some(path) = &self.tprob {
+            moldyn::read_transition_matrix(path, &microstates)?
+        } else {
+            let (lag, longest) = (self.lagtime.get(), trajectories.longest());
+            ensure!(
+                lag < longest,
+                "at a lag of {lag} there is no transition to count: \
+                 the longest trajectory has {longest} frames\n  Give -l in frames, not in units of time"
+            );
+            TransitionMatrix::count(&microstates, lag, &trajectories).normalised()
+        };
 
         let mut lumping = Lumping::new(&microstates, &energies.values, matrix);
         let (mut vanished, mut last_seen) = (BTreeMap::new(), BTreeMap::new());
@@ -86,9 +95,8 @@ impl MppCommand {
                 .extend(lumping.merge_below(q).into_iter().map(|(state, sink)| (state, (sink, q))));
             last_seen.extend(lumping.populations().map(|(state, frames)| (state, (frames, q))));
             dead_ends.extend(lumping.dead_ends(q));
-            self.progress
-                .say(format_args!("qmin {q:.3}: {} states", lumping.populations().count()));
-            let populations = lumping.populations().collect();
+            let populations = Vec::from_iter(lumping.populations());
+            self.progress.say(format_args!("qmin {q:.3}: {} states", populations.len()));
             stages.push(Stage { q, assignment: lumping.assignment(), populations });
         }
         if let Some(first) = dead_ends.first() {
@@ -97,47 +105,29 @@ impl MppCommand {
             log::warn!("state {first}{others} is never seen to leave, and so counts as stable");
         }
 
+        let create = |name: &str| create_dat(&self.output, name);
+        let write_stage = |Stage { q, assignment, populations }: &Stage| {
+            let file = create(&format!("traj_{q:.3}"))?;
+            let legend = format!("state at qmin = {q:.3}");
+            let state = |position| assignment[position as usize];
+            let states = header.write_renamed(file, &legend, &microstates.positions, state)?;
+            let lines = populations.iter().map(|(state, frames)| format!("{state} {frames}"));
+            let legend = format!("state, population at qmin = {q:.3}");
+            Ok([states, header.write_lines(create(&format!("pop_{q:.3}"))?, &legend, lines)?])
+        };
         // Writing takes far longer than lumping.
-        let written = stages.par_iter().map(|stage| self.write(stage, &microstates, &header));
-        let mut files = Vec::from_iter(written.collect::<Result<Vec<_>>>()?.into_iter().flatten());
+        let mut files =
+            stages.par_iter().map(write_stage).collect::<Result<Vec<_>>>()?.into_flattened();
         let lines =
             vanished.iter().map(|(state, (sink, q))| format!("{state} {sink} {}", general(*q)));
-        files.push(
-            transitions_file
-                .under(&header, "state, the state that it joined, qmin")
-                .lines(lines)?,
-        );
+        let legend = "state, the state that it joined, qmin";
+        files.push(header.write_lines(transitions_file, legend, lines)?);
         let lines = last_seen.iter().map(|(state, (frames, _))| format!("{state} {frames}"));
-        files.push(
-            create_dat(&self.output, "max_pop")?
-                .under(&header, "state, its last population")
-                .lines(lines)?,
-        );
+        files.push(header.write_lines(create("max_pop")?, "state, its last population", lines)?);
         let lines = last_seen.iter().map(|(state, (_, q))| format!("{state} {}", general(*q)));
-        files.push(
-            create_dat(&self.output, "max_qmin")?
-                .under(&header, "state, the last qmin it survived")
-                .lines(lines)?,
-        );
+        let legend = "state, the last qmin it survived";
+        files.push(header.write_lines(create("max_qmin")?, legend, lines)?);
         table::commit_all(files)
-    }
-
-    fn write(
-        &self,
-        stage: &Stage,
-        microstates: &Microstates,
-        header: &Header,
-    ) -> Result<[FinishedFile; 2]> {
-        let q = format!("{:.3}", stage.q);
-        let trajectory = create_dat(&self.output, &format!("traj_{q}"))?
-            .under(header, &format!("state at qmin = {q}"))
-            .renamed(&microstates.positions, |position| stage.assignment[position as usize])?;
-        let lines = stage.populations.iter().map(|(state, frames)| format!("{state} {frames}"));
-        let legend = format!("state, population at qmin = {q}");
-        Ok([
-            trajectory,
-            create_dat(&self.output, &format!("pop_{q}"))?.under(header, &legend).lines(lines)?,
-        ])
     }
 
     fn grid(&self) -> Result<Grid> {
@@ -155,22 +145,5 @@ impl MppCommand {
             self.qmin_step
         );
         Ok(grid)
-    }
-
-    fn matrix(
-        &self,
-        microstates: &Microstates,
-        trajectories: &Trajectories,
-    ) -> Result<TransitionMatrix> {
-        if let Some(path) = &self.tprob {
-            return moldyn::read_transition_matrix(path, microstates);
-        }
-        let (lag, longest) = (self.lagtime.get(), trajectories.longest());
-        ensure!(
-            lag < longest,
-            "at a lag of {lag} there is no transition to count: \
-             the longest trajectory has {longest} frames\n  Give -l in frames, not in units of time"
-        );
-        Ok(TransitionMatrix::count(microstates, lag, trajectories))
     }
 }

@@ -6,9 +6,9 @@ use super::shared::{Progress, create_dat, ensure_two_places};
 use crate::cli::messages::CONTROL;
 use crate::methods::{Decimal, Grid};
 use crate::moldyn::levels::LevelFiles;
-use crate::moldyn::{self, Header, Keys, OutputFile, general, keys, network, with_suffix};
+use crate::moldyn::{self, Header, general, keys, network, with_suffix};
 use crate::report;
-use crate::table::{self, AtomicFile, FinishedFile};
+use crate::table::{self, AtomicFile, FinishedFile, Output};
 
 /// Link the levels of a screening into a tree, whose leaves seed the microstates
 #[derive(clap::Args)]
@@ -43,32 +43,24 @@ pub(crate) struct NetworkCommand {
     progress: Progress,
 }
 
-/// The levels to read: those that are visited, and perhaps one more as the top.
-struct Levels {
-    thresholds: Vec<f64>,
-    visited: usize,
-    keys: Keys,
-}
-
 impl NetworkCommand {
     pub(crate) fn run(self) -> Result<()> {
         let mut header = self.progress.start("network");
         let level_files = LevelFiles { stem: &self.basename };
-        let levels = self.find_levels(&level_files)?;
-        header.keys = levels.keys;
+        let (thresholds, visited) = self.find_levels(&level_files, &mut header)?;
         let end_nodes_file = create_dat(&self.output, "end_node_traj")?;
 
         let mut network = network::Network::new(self.minpop);
         let mut files = Vec::new();
-        for (level, &threshold) in levels.thresholds.iter().enumerate() {
+        for (level, &threshold) in thresholds.iter().enumerate() {
             let path = level_files.path(threshold);
             self.progress.say(format_args!("reading {}", path.display()));
             let ids = network
                 .add_level(threshold, moldyn::read_states(&path, &CONTROL)?.values)
                 .with_context(|| format!("{} is no level of the same screening", path.display()))?;
-            if level < levels.visited {
-                let remapped = OutputFile::create(&level_files.remapped_path(threshold))?;
-                files.push(remapped.under(&header, "id of the cluster, or 0").states(ids)?);
+            if level < visited {
+                let remapped = Output::create(Some(&level_files.remapped_path(threshold)))?;
+                files.push(header.write_states(remapped, "id of the cluster, or 0", ids)?);
             }
         }
         if network.nodes.is_empty() {
@@ -76,9 +68,8 @@ impl NetworkCommand {
         }
 
         header.keys.set(keys::MINIMAL_POPULATION, self.minpop as f64);
-        files.push(
-            end_nodes_file.under(&header, "id of the leaf, or 0").states(&network.end_nodes)?,
-        );
+        let legend = "id of the leaf, or 0";
+        files.push(header.write_states(end_nodes_file, legend, &network.end_nodes)?);
         files.extend(self.write_tree(&network, &header)?);
         if self.network_html {
             let mut page = AtomicFile::create(&with_suffix(&self.output, "_visualization.html"))?;
@@ -89,7 +80,9 @@ impl NetworkCommand {
         table::commit_all(files)
     }
 
-    fn find_levels(&self, files: &LevelFiles) -> Result<Levels> {
+    /// The thresholds to read, and how many of them are visited; one more may follow as the top.
+    /// The header takes over the keys of the screening.
+    fn find_levels(&self, files: &LevelFiles, header: &mut Header) -> Result<(Vec<f64>, usize)> {
         let min = match self.min {
             Some(min) => min,
             None if files.path(Decimal::TENTH.get()).exists() => Decimal::TENTH,
@@ -143,7 +136,8 @@ impl NetworkCommand {
                 files.path(next).display()
             );
         }
-        Ok(Levels { visited: bound.levels(), thresholds, keys })
+        header.keys = keys;
+        Ok((thresholds, bound.levels()))
     }
 
     fn write_tree(&self, network: &network::Network, header: &Header) -> Result<[FinishedFile; 3]> {
@@ -153,14 +147,11 @@ impl NetworkCommand {
         let lines = nodes()
             .map(|node| format!("{} {} {}", node.id, general(node.threshold), node.population));
         let links = nodes().map(|node| format!("{} {}", node.parent, node.id));
+        let create = |name| create_dat(&self.output, name);
         Ok([
-            create_dat(&self.output, "nodes")?
-                .under(header, "id, threshold, population")
-                .lines(lines)?,
-            create_dat(&self.output, "links")?
-                .under(header, "id of the parent, id of the node")
-                .lines(links)?,
-            create_dat(&self.output, "leaves")?.under(header, "id of the leaf").column(leaves())?,
+            header.write_lines(create("nodes")?, "id, threshold, population", lines)?,
+            header.write_lines(create("links")?, "id of the parent, id of the node", links)?,
+            header.write_column(create("leaves")?, "id of the leaf", leaves())?,
         ])
     }
 }

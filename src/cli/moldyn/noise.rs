@@ -6,10 +6,11 @@ use super::shared::{
     Progress, TrajectoryArgs, create_if_named, inherit_keys, record_limits, share_of_frames,
 };
 use crate::cli::messages::CONTROL;
+use crate::kinetics;
 use crate::methods::Decimal;
 use crate::moldyn::levels::LevelFiles;
-use crate::moldyn::{self, OutputFile, keys};
-use crate::{kinetics, table};
+use crate::moldyn::{self, keys};
+use crate::table::{self, Output};
 
 /// Give frames in small, isolated clusters the state that came before them
 #[derive(clap::Args)]
@@ -45,7 +46,7 @@ impl NoiseCommand {
             (0.0..=100.0).contains(&cmin.get()),
             "-c is a percentage, from 0 to 100, not {cmin}"
         );
-        let (output, cores) = (OutputFile::create(&self.output)?, create_if_named(&self.cores)?);
+        let (output, cores) = (Output::create(Some(&self.output))?, create_if_named(&self.cores)?);
         let (states, trajectories) = trajectory.read(&mut header)?;
         let frames = states.len();
         let top_path = LevelFiles { stem: &self.basename }.top(&header.keys)?;
@@ -65,9 +66,9 @@ impl NoiseCommand {
         progress.remark(&mut header, format!("top level: {}", top_path.display()));
         progress.remark(&mut header, format!("{} are noise", share_of_frames(noise, frames)));
         progress.remark(&mut header, format!("{changed} were changed"));
-        let mut files = vec![output.under(&header, "state").states(&cleaned.states)?];
+        let mut files = vec![header.write_states(output, "state", &cleaned.states)?];
         if let Some(cores) = cores {
-            files.push(cores.under(&header, "state, or -1 for noise").cores(&cleaned)?);
+            files.push(header.write_column(cores, "state, or -1 for noise", cleaned.cores())?);
         }
         table::commit_all(files)
     }

@@ -13,8 +13,9 @@ use crate::cli::messages::CONTROL;
 use crate::cli::results::command_line;
 use crate::kinetics::State;
 use crate::methods::Decimal;
-use crate::moldyn::{self, Header, Keys, OutputFile, keys};
+use crate::moldyn::{self, Header, Keys, keys};
 use crate::points::Trajectories;
+use crate::table::Output;
 
 /// Each threshold costs a file, so more than this is a mistyped step.
 pub(super) const MOST_THRESHOLDS: usize = 10_000;
@@ -30,13 +31,7 @@ impl Progress {
     /// Call this first in a mode. Without -v, a run says nothing but warnings.
     pub(super) fn start(self, mode: &'static str) -> Header {
         log::set_max_level(if self.verbose { LevelFilter::Debug } else { LevelFilter::Warn });
-        Header {
-            mode,
-            command: command_line(),
-            remarks: Vec::new(),
-            keys: Keys::default(),
-            trajectories: Trajectories::default(),
-        }
+        Header { mode, command: command_line(), ..Header::default() }
     }
 
     pub(super) fn say(self, line: impl Display) {
@@ -111,13 +106,13 @@ pub(super) fn record_limits(header: &mut Header, trajectories: &Trajectories) {
     header.keys.set(keys::LIMITS, limits);
 }
 
-pub(super) fn create_if_named(path: &Option<PathBuf>) -> Result<Option<OutputFile>> {
+pub(super) fn create_if_named(path: &Option<PathBuf>) -> Result<Option<Output>> {
     outputs::ensure_not_saved(path.as_deref())?;
-    path.as_deref().map(OutputFile::create).transpose()
+    path.as_deref().map(|path| Output::create(Some(path))).transpose()
 }
 
-pub(super) fn create_dat(stem: &Path, name: &str) -> Result<OutputFile> {
-    OutputFile::create(&moldyn::with_suffix(stem, &format!("_{name}.dat")))
+pub(super) fn create_dat(stem: &Path, name: &str) -> Result<Output> {
+    Output::create(Some(&moldyn::with_suffix(stem, &format!("_{name}.dat"))))
 }
 
 pub(super) fn share_of_frames(count: usize, frames: usize) -> String {

@@ -10,16 +10,11 @@ use crate::dataset::{ReadOptions, RowReader};
 use crate::points::{RowRange, first_unfit, format_float};
 use crate::table::Block;
 
-/// The cells to take from each row.
-pub(super) enum Cells {
-    All,
-    Diagonal { first_column: usize },
-}
-
 pub(super) struct ReaderFeed {
     reader: RowReader,
     rows: RowRange,
-    cells: Cells,
+    /// The column at which the diagonal starts, if only that is taken.
+    diagonal: Option<usize>,
     trajectories: SharedTrajectories,
     control: Control,
     refuse_missing: bool,
@@ -34,7 +29,7 @@ impl ReaderFeed {
     pub(super) fn new(
         reader: RowReader,
         rows: RowRange,
-        cells: Cells,
+        diagonal: Option<usize>,
         trajectories: SharedTrajectories,
         request: &Request,
     ) -> Self {
@@ -44,7 +39,7 @@ impl ReaderFeed {
         Self {
             reader,
             rows,
-            cells,
+            diagonal,
             trajectories,
             control,
             refuse_missing,
@@ -62,13 +57,11 @@ impl ReaderFeed {
         let start = values.len();
         let rest = &block.values[row * block.columns..];
         let rows = rest.chunks_exact(block.columns).step_by(step).take(count);
-        match &self.cells {
-            Cells::All if step == 1 => values.extend_from_slice(&rest[..count * block.columns]),
-            Cells::All => rows.for_each(|row| values.extend_from_slice(row)),
-            Cells::Diagonal { first_column } => {
-                values
-                    .extend(rows.zip(first_column + self.given as usize..).map(|(row, c)| row[c]));
-            }
+        let diagonal = self.diagonal.map(|first_column| first_column + self.given as usize);
+        match diagonal {
+            None if step == 1 => values.extend_from_slice(&rest[..count * block.columns]),
+            None => rows.for_each(|row| values.extend_from_slice(row)),
+            Some(first) => values.extend(rows.zip(first..).map(|(row, column)| row[column])),
         }
         let unfit = match self.options {
             Some(_) => first_unfit(&values[start..]),
@@ -77,10 +70,7 @@ impl ReaderFeed {
         };
         if let Some(at) = unfit {
             let width = (values.len() - start) / count;
-            let column = match &self.cells {
-                Cells::All => at % width,
-                Cells::Diagonal { first_column } => first_column + self.given as usize + at,
-            };
+            let column = diagonal.map_or(at % width, |first| first + at);
             let (place, column) =
                 (block.place(row + at / width * step), self.reader.positions()[column]);
             require!(
@@ -127,11 +117,12 @@ impl Feed for ReaderFeed {
                 }
             }
         }
-        if before < self.given && self.given == self.rows.len() && self.options.is_some() {
-            self.reader
-                .unopened()
-                .into_iter()
-                .for_each(|name| self.control.note(passed_over(&name)));
+        if before < self.given
+            && self.given == self.rows.len()
+            && self.options.is_some()
+            && let Some(name) = self.reader.unopened()
+        {
+            self.control.note(passed_over(&name));
         }
         Ok((self.given - before) as usize)
     }

@@ -14,7 +14,7 @@ use super::{ReadOptions, RowReader};
 use crate::array::{Columns, Expressions, SharedTrajectories, Source};
 use crate::control::Control;
 use crate::table::{can_be_read_again, paths_or_stdin};
-use feed::{Cells, ReaderFeed};
+use feed::ReaderFeed;
 pub(crate) use shards::Shards;
 use side_by_side::SideBySide;
 use spool::Spool;
@@ -86,12 +86,12 @@ impl Request {
             reader.declared_periods()
         };
         let (mut names, mut positions) = (reader.labels(), reader.positions());
-        let (mut numbers, mut cells) = (self.options.rows, Cells::All);
+        let (mut numbers, mut diagonal) = (self.options.rows, None);
         if let Arrangement::Diagonal(offset) = self.arrangement {
             let first_column = offset.clamp(0, names.len() as i64) as usize;
             numbers =
                 numbers.part(offset.min(0).unsigned_abs(), (names.len() - first_column) as u64);
-            cells = Cells::Diagonal { first_column };
+            diagonal = Some(first_column);
             (names, positions, periods) = (vec!["diagonal".into()], vec![1], vec![0.0]);
         }
         let mut width = names.len();
@@ -102,7 +102,7 @@ impl Request {
             reader.keep(used);
         }
         let trajectories = SharedTrajectories::default();
-        let feed = ReaderFeed::new(reader, numbers, cells, trajectories.clone(), self);
+        let feed = ReaderFeed::new(reader, numbers, diagonal, trajectories.clone(), self);
         Ok(Source::new(columns, feed, width, numbers, trajectories))
     }
 

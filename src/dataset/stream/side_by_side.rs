@@ -5,13 +5,13 @@ use std::slice;
 
 use anyhow::{Result, ensure};
 
-use super::feed::{Cells, ReaderFeed};
+use super::feed::ReaderFeed;
 use super::spool::Spool;
 use super::{Arrangement, Request};
 use crate::array::{Feed, SharedTrajectories};
 use crate::control::{Setting, note, refuse};
 use crate::dataset::RowReader;
-use crate::table::display_name;
+use crate::table::{display_name, paths_or_stdin};
 
 /// With more inputs than this they are parked, as each open reader takes a file and megabytes.
 const MOST_OPEN: usize = 4;
@@ -42,7 +42,7 @@ pub(super) struct SideBySide {
 impl SideBySide {
     /// `trajectories` gets those of the first file.
     pub(super) fn open(request: &Request, trajectories: &SharedTrajectories) -> Result<Self> {
-        let paths = if request.paths.is_empty() { &["-".into()] } else { &request.paths[..] };
+        let paths = &paths_or_stdin(&request.paths);
         let from_stdin = paths.iter().filter(|path| *path == "-").count();
         ensure!(from_stdin < 2, "standard input is named {from_stdin} times, but can be read once");
         let spool = (paths.len() > MOST_OPEN).then(Spool::new).transpose()?;
@@ -69,7 +69,7 @@ impl SideBySide {
             } else {
                 SharedTrajectories::default()
             };
-            let mut feed = ReaderFeed::new(reader, options.rows, Cells::All, trajectories, request);
+            let mut feed = ReaderFeed::new(reader, options.rows, None, trajectories, request);
             let feed: Box<dyn Feed> = match &spool {
                 Some(spool) => Box::new(spool.park(&mut feed, columns.len())?),
                 None => Box::new(feed),

@@ -1,38 +1,23 @@
 //! The frames of a text file: its lines, without comments and column names.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use super::Frames;
-use crate::table::Lines;
+use super::dealer::Dealer;
+use crate::table::{Input, Lines};
 
-pub(super) struct Rows {
-    lines: Lines,
-    names: Vec<u8>,
-    /// Whether `lines` stands on a frame that has not been handed out.
-    is_pending: bool,
-}
-
-impl Rows {
-    pub(super) fn new(mut lines: Lines, keeps_names: bool) -> Result<Self> {
-        let is_pending = lines.advance(|_| {})? && !holds_names(lines.text());
-        let names = if keeps_names && !is_pending { lines.text().to_vec() } else { Vec::new() };
-        Ok(Self { lines, names, is_pending })
+pub(super) fn deal(input: Input, name: &str, keeps_names: bool, dealer: &mut Dealer) -> Result<()> {
+    const FORMATS: &str = "frames are read from text, .npy, .npz and .xtc";
+    let mut lines = Lines::new(input, name.to_owned()).context(FORMATS)?;
+    let is_frame = lines.advance(|_| {}).context(FORMATS)? && !holds_names(lines.text());
+    let names = if keeps_names && !is_frame { lines.text() } else { &[] };
+    dealer.start(name, "text", |_| names.to_vec())?;
+    if is_frame {
+        dealer.push(lines.text())?;
     }
-}
-
-impl Frames for Rows {
-    fn kind(&self) -> &'static str {
-        "text"
+    while lines.advance(|_| {})? {
+        dealer.push(lines.text())?;
     }
-
-    fn next(&mut self) -> Result<Option<&[u8]>> {
-        let has_frame = std::mem::take(&mut self.is_pending) || self.lines.advance(|_| {})?;
-        Ok(has_frame.then(|| self.lines.text()))
-    }
-
-    fn preamble(&self, _frames: usize) -> Vec<u8> {
-        self.names.clone()
-    }
+    Ok(())
 }
 
 /// A line without any number, or with the empty first cell that pandas and R put above row names.

@@ -4,7 +4,7 @@ use std::io::BufRead;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Frames, read_more};
+use super::dealer::{Dealer, read_more};
 
 /// Magic number, atoms, step, time, the box, and the atoms again.
 const HEADER_BYTES: u64 = 56;
@@ -25,51 +25,37 @@ fn big_endian(bytes: &[u8]) -> u64 {
     bytes.iter().fold(0, |value, &byte| value << 8 | u64::from(byte))
 }
 
-pub(super) struct Trajectory {
-    bytes: Box<dyn BufRead>,
-    name: String,
-    frame: Vec<u8>,
-    number: usize,
-}
-
-impl Trajectory {
-    pub(super) fn new(bytes: Box<dyn BufRead>, name: String) -> Self {
-        Self { bytes, name, frame: Vec::new(), number: 0 }
-    }
-
-    fn read_frame(&mut self) -> Result<bool> {
-        const DAMAGED: &str = "this is no frame of an .xtc file, or it is damaged";
-        let Self { bytes, frame, .. } = self;
-        if bytes.fill_buf()?.is_empty() {
-            return Ok(false);
+pub(super) fn deal(mut bytes: impl BufRead, name: &str, dealer: &mut Dealer) -> Result<()> {
+    dealer.start(name, "xtc", |_| Vec::new())?;
+    let mut frame = Vec::new();
+    for number in 0_u64.. {
+        if !read_frame(&mut bytes, &mut frame).with_context(|| format!("{name}, frame {number}"))? {
+            break;
         }
-        frame.clear();
-        read_more(bytes, 4, frame)?;
-        let field_bytes = length_field_bytes(frame).context(DAMAGED)?;
-        read_more(bytes, HEADER_BYTES - 4, frame)?;
-        let atoms = big_endian(&frame[4..8]);
-        ensure!(atoms == big_endian(&frame[52..56]), DAMAGED);
-        let rest = if atoms <= MOST_UNPACKED_ATOMS {
-            12 * atoms
-        } else {
-            read_more(bytes, PACKING_BYTES + field_bytes, frame)?;
-            let packed = big_endian(&frame[(HEADER_BYTES + PACKING_BYTES) as usize..]);
-            ensure!(packed <= 16 * atoms, DAMAGED);
-            packed.next_multiple_of(4)
-        };
-        read_more(bytes, rest, frame).map(|()| true)
+        dealer.push(&frame)?;
     }
+    Ok(())
 }
 
-impl Frames for Trajectory {
-    fn kind(&self) -> &'static str {
-        "xtc"
+/// Returns false at the end of the file.
+fn read_frame(bytes: &mut impl BufRead, frame: &mut Vec<u8>) -> Result<bool> {
+    const DAMAGED: &str = "this is no frame of an .xtc file, or it is damaged";
+    if bytes.fill_buf()?.is_empty() {
+        return Ok(false);
     }
-
-    fn next(&mut self) -> Result<Option<&[u8]>> {
-        let found =
-            self.read_frame().with_context(|| format!("{}, frame {}", self.name, self.number))?;
-        self.number += 1;
-        Ok(found.then_some(&self.frame))
-    }
+    frame.clear();
+    read_more(bytes, 4, frame)?;
+    let field_bytes = length_field_bytes(frame).context(DAMAGED)?;
+    read_more(bytes, HEADER_BYTES - 4, frame)?;
+    let atoms = big_endian(&frame[4..8]);
+    ensure!(atoms == big_endian(&frame[52..56]), DAMAGED);
+    let rest = if atoms <= MOST_UNPACKED_ATOMS {
+        12 * atoms
+    } else {
+        read_more(bytes, PACKING_BYTES + field_bytes, frame)?;
+        let packed = big_endian(&frame[(HEADER_BYTES + PACKING_BYTES) as usize..]);
+        ensure!(packed <= 16 * atoms, DAMAGED);
+        packed.next_multiple_of(4)
+    };
+    read_more(bytes, rest, frame).map(|()| true)
 }

@@ -17,10 +17,10 @@ use crate::kinetics::State;
 use crate::methods::{self, DensityCluster, Descent, Lumping, MergeTree};
 use crate::moldyn::keys::{CLUSTERING_RADIUS, LUMPING_RADIUS};
 use crate::moldyn::levels::LevelFiles;
-use crate::moldyn::{self, Column, Header, Keys, NeighborFile, OutputFile, with_suffix};
+use crate::moldyn::{self, Column, Header, Keys, NeighborFile, with_suffix};
 use crate::neighbors::{COUNT_BYTES, Index, Populations, forecast};
 use crate::points::{Metric, NONE, Points, Radius};
-use crate::table::{self, FinishedFile};
+use crate::table::{self, FinishedFile, Output};
 
 pub(super) fn run(flags: &DensityCommand, header: Header) -> Result<()> {
     let engine = flags.start_engine()?;
@@ -50,12 +50,8 @@ pub(super) fn run(flags: &DensityCommand, header: Header) -> Result<()> {
     };
     let rows = reading::read(engine, std::slice::from_ref(&flags.file), &options)?;
     engine.expect(|| expected_seconds(flags, &rows.points));
-    if rows.headings[0]
-        .label()
-        .split(' ')
-        .next()
-        .is_some_and(|name| name.eq_ignore_ascii_case("time"))
-    {
+    let label = rows.headings[0].label();
+    if label.split(' ').next().is_some_and(|name| name.eq_ignore_ascii_case("time")) {
         log::warn!(
             "column 1 of {} is time, but `density` takes every column as a coordinate\n  \
              Remove it from the file, or use `clustering cluster`",
@@ -136,7 +132,7 @@ impl CountFiles {
                 populations.iter().chain(&energies).filter(|path| path.is_file() || !path.exists())
             {
                 outputs::ensure_harmless(Some(path), &flags.inputs())?;
-                OutputFile::create(path)?;
+                Output::create(Some(path))?;
             }
             Ok(Self { radius, populations, energies })
         };
@@ -226,19 +222,18 @@ impl<'a> Run<'a> {
         for (populations, files) in counts.columns().into_iter().zip(outputs) {
             energies = methods::free_energies(&Populations::Counted(populations.to_vec()));
             if let Some(file) = create_if_named(&files.populations)? {
-                self.files.push(
-                    file.under(&self.header, "population").column(populations.iter().copied())?,
-                );
+                let populations = populations.iter().copied();
+                self.files.push(self.header.write_column(file, "population", populations)?);
             }
             if let Some(file) = create_if_named(&files.energies)? {
                 let energies = energies.iter().copied();
-                self.files.push(file.under(&self.header, "free energy").column(energies)?);
+                self.files.push(self.header.write_column(file, "free energy", energies)?);
             }
         }
         Ok(energies)
     }
 
-    fn descend(&mut self, energies: &[f64], output: Option<OutputFile>) -> Result<Descent> {
+    fn descend(&mut self, energies: &[f64], output: Option<Output>) -> Result<Descent> {
         if let (Some(file), Some(path)) = (&self.neighbor_file, &self.flags.nearest_neighbors_input)
         {
             inherit_keys(&mut self.header, &file.keys, path);
@@ -261,11 +256,8 @@ impl<'a> Run<'a> {
         self.flags.progress.say("finding the nearest frames of lower free energy");
         let descent = Descent::find(&self.index, energies, &CONTROL)?;
         if let (Some(output), Some(Lumping { nearest, .. })) = (output, &self.lumping) {
-            self.files.push(moldyn::write_neighbors(
-                output,
-                &self.header,
-                [nearest, &descent.denser],
-            )?);
+            let found = [nearest, &descent.denser];
+            self.files.push(moldyn::write_neighbors(output, &self.header, found)?);
         }
         Ok(descent)
     }
@@ -281,7 +273,7 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    fn grow(&mut self, seeds: Vec<State>, descent: &Descent, output: OutputFile) -> Result<()> {
+    fn grow(&mut self, seeds: Vec<State>, descent: &Descent, output: Output) -> Result<()> {
         let (states, unreached) = methods::microstates(seeds, &descent.denser.rows);
         if unreached == states.len() {
             log::warn!(
@@ -293,7 +285,7 @@ impl<'a> Run<'a> {
             );
         }
         self.flags.progress.say(format_args!("{} microstates", states.iter().max().unwrap_or(&0)));
-        self.files.push(output.under(&self.header, "microstate").states(&states)?);
+        self.files.push(self.header.write_states(output, "microstate", &states)?);
         Ok(())
     }
 

@@ -6,8 +6,8 @@ use rayon::prelude::*;
 use super::super::shared::{MOST_THRESHOLDS, ensure_two_places};
 use crate::methods::{Decimal, Descent, Grid, MergeTree};
 use crate::moldyn::levels::LevelFiles;
-use crate::moldyn::{Header, Keys, OutputFile, keys};
-use crate::table::FinishedFile;
+use crate::moldyn::{Header, Keys, keys};
+use crate::table::{FinishedFile, Output};
 
 pub(super) struct Screening<'a> {
     files: LevelFiles<'a>,
@@ -36,7 +36,7 @@ impl<'a> Screening<'a> {
                  Leave it out to screen up to the highest free energy"
             );
         }
-        OutputFile::create(&screening.files.path(screening.from.get()))?;
+        Output::create(Some(&screening.files.path(screening.from.get())))?;
         Ok(screening)
     }
 
@@ -71,8 +71,8 @@ impl<'a> Screening<'a> {
     ) -> Result<Vec<FinishedFile>> {
         let write_level = |level| {
             let labels = tree.labels_at(level, descent);
-            let file = OutputFile::create(&self.files.path(tree.grid.threshold(level)))?;
-            file.under(header, "cluster, or 0 above the threshold").states(&labels)
+            let file = Output::create(Some(&self.files.path(tree.grid.threshold(level))))?;
+            header.write_states(file, "cluster, or 0 above the threshold", &labels)
         };
         (0..tree.grid.levels()).into_par_iter().map(write_level).collect()
     }
