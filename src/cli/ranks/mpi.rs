@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use mpi::Threading;
 use mpi::collective::SystemOperation;
 use mpi::topology::{Color, SimpleCommunicator};
-use mpi::traits::{Communicator, CommunicatorCollectives};
+use mpi::traits::{Communicator as _, CommunicatorCollectives};
 
 use crate::cli::messages::show_error;
 use crate::device::{Communicator, Shard, VISIBILITY_VARIABLES};
