@@ -70,7 +70,7 @@ pub(crate) fn run(role: RankRole, command: impl FnOnce() -> Result<()>) -> Resul
         );
     }
     #[cfg(feature = "mpi")]
-    return mpi::run(ranks, command);
+    return mpi::run(ranks, &TEAM, command);
     #[cfg(not(feature = "mpi"))]
     bail!(
         "started as {ranks} ranks, but this build has no MPI, so all would write the same output\n  \

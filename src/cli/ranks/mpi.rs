@@ -1,6 +1,7 @@
 //! A communicator of MPI ranks. Only the main thread calls MPI.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, ensure};
 use mpi::Threading;
@@ -50,7 +51,11 @@ fn place_among_gpu_sharers(world: &SimpleCommunicator) -> Shard {
     sharers.as_ref().map_or(Shard::WHOLE, place_in)
 }
 
-pub(super) fn run(launched: usize, command: impl FnOnce() -> Result<()>) -> Result<()> {
+pub(super) fn run(
+    launched: usize,
+    communicator: &OnceLock<Box<dyn Communicator>>,
+    command: impl FnOnce() -> Result<()>,
+) -> Result<()> {
     let (universe, _) = mpi::initialize_with_threading(Threading::Funneled)
         .context("MPI has been started already")?;
     let world = universe.world();
@@ -60,7 +65,7 @@ pub(super) fn run(launched: usize, command: impl FnOnce() -> Result<()>) -> Resu
         "started as {launched} ranks, but MPI sees only this one\n  Use the mpirun of the MPI library that this \
          was built with, or srun --mpi=pmix"
     );
-    let _ = super::TEAM.set(Box::new(World { rank, local_rank: place_among_gpu_sharers(&world) }));
+    let _ = communicator.set(Box::new(World { rank, local_rank: place_among_gpu_sharers(&world) }));
     // A rank that just left would keep the others waiting for ever.
     let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(command));
     match outcome {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Arrangement, Request};
+use super::request::{Arrangement, Request};
 use crate::array::{Feed, SharedTrajectories};
 use crate::control::{Control, Setting, refuse, require};
 use crate::dataset::matrix::passed_over;

@@ -1,59 +1,27 @@
 //! Streams rows for the array commands, from files that are stacked or stand side by side.
 
 mod feed;
+mod request;
 mod shards;
 mod side_by_side;
 mod spool;
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 
+use super::RowReader;
 use super::options::Purpose;
-use super::{ReadOptions, RowReader};
-use crate::array::{Columns, Expressions, SharedTrajectories, Source};
+use crate::array::{Columns, SharedTrajectories, Source};
 use crate::control::Control;
 use crate::table::{can_be_read_again, paths_or_stdin};
 use feed::ReaderFeed;
+pub(crate) use request::{Arrangement, Request};
 pub(crate) use shards::Shards;
 use side_by_side::SideBySide;
 use spool::Spool;
 
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Arrangement {
-    Stacked,
-    /// The same, with the columns, the periods and the checks of coordinates.
-    Coordinates,
-    /// One column: the diagonal that lies this far above the main one, of the stacked inputs.
-    Diagonal(i64),
-    Pasted,
-    /// Equally shaped files, cell on cell.
-    Layered,
-    /// The same, and if any file is a shard they must be a whole set.
-    Shards,
-}
-
-pub(crate) struct Request {
-    pub(crate) paths: Vec<PathBuf>,
-    pub(crate) options: ReadOptions,
-    pub(crate) arrangement: Arrangement,
-    pub(crate) expressions: Option<Expressions>,
-    pub(crate) refuse_missing: bool,
-}
-
 type Reopen = Box<dyn FnOnce() -> Result<Source>>;
 
 impl Request {
-    pub(crate) fn coordinates(paths: Vec<PathBuf>, options: ReadOptions) -> Self {
-        Self {
-            paths,
-            options,
-            arrangement: Arrangement::Coordinates,
-            expressions: None,
-            refuse_missing: false,
-        }
-    }
-
     /// Also says whether the files are a whole set of shards.
     pub(crate) fn open(&self) -> Result<(Source, Option<Shards>)> {
         match self.arrangement {

@@ -6,8 +6,8 @@ use std::slice;
 use anyhow::{Result, ensure};
 
 use super::feed::ReaderFeed;
+use super::request::{Arrangement, Request};
 use super::spool::Spool;
-use super::{Arrangement, Request};
 use crate::array::{Feed, SharedTrajectories};
 use crate::control::{Setting, note, refuse};
 use crate::dataset::RowReader;

@@ -82,8 +82,8 @@ pub(crate) struct DensityCommand {
 }
 
 impl DensityCommand {
-    pub(crate) fn run(mut self) -> Result<()> {
-        let header = self.progress.start("density");
+    /// Refuses or drops the flags that do not go together.
+    fn check(&mut self) -> Result<()> {
         ensure!(
             self.output.is_none() || self.input.is_some() || !self.threshold_screening.is_empty(),
             "-o needs -T, to screen, or -i, to make microstates"
@@ -94,7 +94,7 @@ impl DensityCommand {
         if !writes_counts && self.nearest_neighbors.is_none() && self.output.is_none() {
             log::warn!("there is nothing to write; give -p, -d, -b or -o");
         }
-        run::run(&self, header)
+        Ok(())
     }
 
     /// The old tool accepts these combinations, and so scripts have them.

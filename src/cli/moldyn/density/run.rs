@@ -22,7 +22,15 @@ use crate::neighbors::{COUNT_BYTES, Index, Populations, forecast};
 use crate::points::{Metric, NONE, Points, Radius};
 use crate::table::{self, FinishedFile, Output};
 
-pub(super) fn run(flags: &DensityCommand, header: Header) -> Result<()> {
+impl DensityCommand {
+    pub(crate) fn run(mut self) -> Result<()> {
+        let header = self.progress.start("density");
+        self.check()?;
+        run_steps(&self, header)
+    }
+}
+
+fn run_steps(flags: &DensityCommand, header: Header) -> Result<()> {
     let engine = flags.start_engine()?;
     let states_output = flags.output.as_ref().filter(|_| flags.input.is_some());
     for output in flags.nearest_neighbors.iter().chain(states_output) {

@@ -1,0 +1,40 @@
+//! What an array command asks to have streamed.
+
+use std::path::PathBuf;
+
+use crate::array::Expressions;
+use crate::dataset::ReadOptions;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Arrangement {
+    Stacked,
+    /// The same, with the columns, the periods and the checks of coordinates.
+    Coordinates,
+    /// One column: the diagonal that lies this far above the main one, of the stacked inputs.
+    Diagonal(i64),
+    Pasted,
+    /// Equally shaped files, cell on cell.
+    Layered,
+    /// The same, and if any file is a shard they must be a whole set.
+    Shards,
+}
+
+pub(crate) struct Request {
+    pub(crate) paths: Vec<PathBuf>,
+    pub(crate) options: ReadOptions,
+    pub(crate) arrangement: Arrangement,
+    pub(crate) expressions: Option<Expressions>,
+    pub(crate) refuse_missing: bool,
+}
+
+impl Request {
+    pub(crate) fn coordinates(paths: Vec<PathBuf>, options: ReadOptions) -> Self {
+        Self {
+            paths,
+            options,
+            arrangement: Arrangement::Coordinates,
+            expressions: None,
+            refuse_missing: false,
+        }
+    }
+}
