@@ -6,7 +6,7 @@ use super::prepare::prepare;
 use super::provenance::Locator;
 use super::{Dataset, Distance, ReadOptions, Schema, weights};
 use crate::control::{Control, Result, require};
-use crate::points::{Float, Points, RowMap, Source, Weights};
+use crate::points::{Float, InputPart, Points, RowMap, Weights};
 use crate::table::columns::Column;
 
 /// Rows of `f32` or `f64`, and what else is known of them. A bare view converts into one.
@@ -37,7 +37,7 @@ impl<T> InputArray<'_, T> {
         let (rows, skipped) = (self.values.nrows(), &self.skipped_rows);
         require!(rows > 0, "there are no rows");
         let inputs = self.trajectories.iter().filter(|input| input.1 > 0).cloned();
-        let inputs = Vec::from_iter(inputs.map(|(name, rows)| Source { name, rows }));
+        let inputs = Vec::from_iter(inputs.map(|(name, rows)| InputPart { name, rows }));
         let total = inputs.iter().map(|input| input.rows).fold(0, usize::saturating_add);
         require!(
             total == rows + skipped.len()

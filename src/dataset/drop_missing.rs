@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use crate::points::{Real, first_unfit};
+use crate::points::{Real, first_invalid};
 
 /// The rows that miss a value, if those are to be skipped. Fails with the place of the first value
 /// that is no coordinate, in any other row.
@@ -14,9 +14,9 @@ pub(super) fn skipped_rows<T: Real>(
     let stretch = (1_usize << 16).div_ceil(columns);
     let of_stretch = |(index, values): (usize, &[T])| {
         let mut skipped_rows = Vec::new();
-        let suspects = if first_unfit(values).is_some() { values } else { &[] };
+        let suspects = if first_invalid(values).is_some() { values } else { &[] };
         for (row, values) in (index * stretch..).zip(suspects.chunks(columns)) {
-            match first_unfit(values) {
+            match first_invalid(values) {
                 Some(_) if skips && values.iter().any(is_missing) => skipped_rows.push(row as u32),
                 Some(column) => return Err(row * columns + column),
                 None => {}

@@ -12,7 +12,7 @@ use super::provenance::Provenance;
 use super::{ReadOptions, Schema};
 use crate::control::{Note, Setting, memory, note, require};
 use crate::neighbors::index_bytes;
-use crate::points::{MAX_ROWS, Metric, Real, RowMap, Source};
+use crate::points::{InputPart, MAX_ROWS, Metric, Real, RowMap};
 use crate::table::{Block, Kept, Origin, RandomAccess, Table, display_name, paths_or_stdin};
 
 enum Stretch {
@@ -35,7 +35,7 @@ pub(super) struct MatrixBuilder {
     work_bytes: Option<usize>,
     is_scaled: bool,
     pub(super) needs_doubles: bool,
-    pub(super) inputs: Vec<Source>,
+    pub(super) inputs: Vec<InputPart>,
     pub(super) kept: Kept,
     pub(super) provenance: Provenance,
     /// The `#` lines of the inputs.
@@ -138,9 +138,9 @@ impl MatrixBuilder {
             "{name}: it is empty, or holds no rows of numbers"
         );
         self.inputs.extend(sets.iter().enumerate().map(|(set, &rows)| match sets.len() {
-            _ if !names.is_empty() => Source { name: names[set].clone(), rows },
-            1 => Source { name: name.clone(), rows },
-            _ => Source { name: format!("{name} (set {})", set + 1), rows },
+            _ if !names.is_empty() => InputPart { name: names[set].clone(), rows },
+            1 => InputPart { name: name.clone(), rows },
+            _ => InputPart { name: format!("{name} (set {})", set + 1), rows },
         }));
         Ok(())
     }

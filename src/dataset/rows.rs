@@ -8,7 +8,7 @@ use super::multi_reader::MultiReader;
 use super::options::Purpose;
 use super::provenance::{Locator, Provenance};
 use super::{ReadOptions, hints};
-use crate::points::{Points, RowMap, first_unfit};
+use crate::points::{Points, RowMap, first_invalid};
 use crate::table::{Block, Table, display_name, paths_or_stdin};
 
 /// Leaves no column out unasked, and lets missing values (as NaN) and infinities through.
@@ -73,7 +73,7 @@ impl RowReader {
 
     /// Points out what looks wrong with a block of coordinates.
     pub(super) fn give_hints(&self, block: &Block, options: &ReadOptions) {
-        if first_unfit(&block.values).is_none() {
+        if first_invalid(&block.values).is_none() {
             let points = Points::checked(block.values[..].into(), self.declared_periods());
             let row_map = &RowMap::whole(&display_name(&self.paths[self.input]), block.rows());
             let files = Some(&Provenance::default());

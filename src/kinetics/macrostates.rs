@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{DiscreteTrajectory, Lumping, State, TransitionMatrix};
+use super::{DiscreteTrajectory, MppLumping, State, TransitionMatrix};
 use crate::control::{Control, Result, Setting, note, require};
 
 /// What becomes of a microstate.
@@ -28,19 +28,19 @@ pub(crate) fn macrostates(
     let mut sizes = vec![0; names.len()];
     trajectory.positions().flatten().for_each(|position| sizes[position] += 1);
     let tree = merges(&counts, &sizes, control)?;
-    let hearts = cut(&tree, &sizes, min_share, min_metastability);
+    let cores = cut(&tree, &sizes, min_share, min_metastability);
     require!(
-        !hearts.is_empty(),
+        !cores.is_empty(),
         "no connected group of states holds more than {min_share} of the frames\n  Lower ",
         Setting::MinShare
     );
-    if hearts.len() == 1 && names.len() > 1 {
+    if cores.len() == 1 && names.len() > 1 {
         control.note(note!(
             SingleState: "no two large groups of states last a lag of {lag}, so there is one macrostate\n  Lower ",
             Setting::Lag, ", ", Setting::MinMetastability, " or ", Setting::MinShare
         ));
     }
-    let groups = Strays::new(&hearts, &counts, names.len()).place();
+    let groups = GroupCounts::new(&cores, &counts, names.len()).assign_strays();
     let assignment = |at: usize| Assignment {
         name: names[at],
         frames: sizes[at],
@@ -70,7 +70,7 @@ fn merges(counts: &TransitionMatrix, sizes: &[usize], control: &Control) -> Resu
     let mut depths = vec![0.0; sizes.len()];
     order.into_iter().enumerate().for_each(|(rank, state)| depths[state] = rank as f64);
     let lumps = (0..sizes.len()).map(|state| (state as State, sizes[state], depths[state]));
-    let (mut lumping, mut tree) = (Lumping::of(lumps, counts.clone().normalised()), Vec::new());
+    let (mut lumping, mut tree) = (MppLumping::of(lumps, counts.clone().normalised()), Vec::new());
     for q in (1..=100).map(|percent| f64::from(percent) / 100.0) {
         control.check()?;
         tree.extend(lumping.merge_below(q).into_iter().map(|(a, b)| (a as usize, b as usize, q)));
@@ -80,27 +80,34 @@ fn merges(counts: &TransitionMatrix, sizes: &[usize], control: &Control) -> Resu
 
 /// The microstates at the heart of each macrostate. All others are strays.
 fn cut(tree: &[Merge], sizes: &[usize], min_share: f64, min_metastability: f64) -> Vec<Vec<usize>> {
-    type Branch = (usize, Vec<usize>);
+    type Subtree = (usize, Vec<usize>);
     let total = sizes.iter().sum::<usize>() as f64;
-    let is_large = |(frames, _): &Branch| *frames as f64 / total > min_share;
+    let is_large = |(frames, _): &Subtree| *frames as f64 / total > min_share;
     // A branch that has forked is no longer listed.
-    let mut plain = Vec::from_iter((0..sizes.len()).map(|state| Some((sizes[state], vec![state]))));
+    let mut unforked =
+        Vec::from_iter((0..sizes.len()).map(|state| Some((sizes[state], vec![state]))));
     let mut ended = Vec::new();
     for &(branch, other, q) in tree {
-        match [plain[branch].take(), plain[other].take()] {
+        match [unforked[branch].take(), unforked[other].take()] {
             [Some(a), Some(b)] if !(q > min_metastability && is_large(&a) && is_large(&b)) => {
                 let (mut long, short) = if a.1.len() > b.1.len() { (a.1, b.1) } else { (b.1, a.1) };
                 long.extend(short);
-                plain[other] = Some((a.0 + b.0, long));
+                unforked[other] = Some((a.0 + b.0, long));
             }
             sides => ended.extend(sides),
         }
     }
-    ended.into_iter().chain(plain).flatten().filter(is_large).map(|(_, members)| members).collect()
+    ended
+        .into_iter()
+        .chain(unforked)
+        .flatten()
+        .filter(is_large)
+        .map(|(_, members)| members)
+        .collect()
 }
 
 /// The counts between groups of microstates, each named by one of them.
-struct Strays {
+struct GroupCounts {
     /// By microstate: the group that it has joined, itself, or none if it is noise.
     joined: Vec<Option<usize>>,
     leaving: Vec<BTreeMap<usize, u64>>,
@@ -108,29 +115,29 @@ struct Strays {
     sources: Vec<BTreeSet<usize>>,
     totals: Vec<u64>,
     /// Those yet to be placed, by the bits of their metastability.
-    waiting: BTreeSet<(u64, usize)>,
+    queue: BTreeSet<(u64, usize)>,
 }
 
-impl Strays {
-    fn new(hearts: &[Vec<usize>], counts: &TransitionMatrix, states: usize) -> Self {
+impl GroupCounts {
+    fn new(cores: &[Vec<usize>], counts: &TransitionMatrix, states: usize) -> Self {
         let (mut names, mut is_stray) = (Vec::from_iter(0..states), vec![true; states]);
-        for heart in hearts {
-            let lowest = heart.iter().copied().min().unwrap_or(0);
-            heart.iter().for_each(|&state| (names[state], is_stray[state]) = (lowest, false));
+        for core in cores {
+            let lowest = core.iter().copied().min().unwrap_or(0);
+            core.iter().for_each(|&state| (names[state], is_stray[state]) = (lowest, false));
         }
-        let mut strays = Self {
+        let mut groups = Self {
             joined: names.iter().copied().map(Some).collect(),
             leaving: vec![BTreeMap::new(); states],
             sources: vec![BTreeSet::new(); states],
             totals: vec![0; states],
-            waiting: BTreeSet::new(),
+            queue: BTreeSet::new(),
         };
         counts
             .entries()
-            .for_each(|(from, to, count)| strays.add(names[from], names[to], count as u64));
-        strays.waiting =
-            (0..states).filter(|&state| is_stray[state]).map(|state| strays.key(state)).collect();
-        strays
+            .for_each(|(from, to, count)| groups.add(names[from], names[to], count as u64));
+        groups.queue =
+            (0..states).filter(|&state| is_stray[state]).map(|state| groups.key(state)).collect();
+        groups
     }
 
     fn key(&self, group: usize) -> (u64, usize) {
@@ -140,10 +147,10 @@ impl Strays {
 
     /// Keeps a group's place among the waiting right while its counts change.
     fn change(&mut self, group: usize, edit: impl FnOnce(&mut Self)) {
-        let is_waiting = self.waiting.remove(&self.key(group));
+        let is_queued = self.queue.remove(&self.key(group));
         edit(self);
-        if is_waiting {
-            self.waiting.insert(self.key(group));
+        if is_queued {
+            self.queue.insert(self.key(group));
         }
     }
 
@@ -156,9 +163,9 @@ impl Strays {
     }
 
     /// By microstate: its macrostate.
-    fn place(mut self) -> Vec<Option<usize>> {
+    fn assign_strays(mut self) -> Vec<Option<usize>> {
         let mut order = Vec::new();
-        while let Some((_, stray)) = self.waiting.pop_first() {
+        while let Some((_, stray)) = self.queue.pop_first() {
             let leaving = std::mem::take(&mut self.leaving[stray]);
             let away = leaving.iter().filter(|(to, _)| **to != stray);
             let target = away.min_by_key(|&(_, count)| Reverse(count)).map(|(&to, _)| to);
@@ -188,14 +195,14 @@ mod tests {
     use super::*;
 
     /// Sums all counts anew at each step.
-    fn plain_places(hearts: &[Vec<usize>], counts: &[Vec<u64>]) -> Vec<Option<usize>> {
+    fn plain_assignment(cores: &[Vec<usize>], counts: &[Vec<u64>]) -> Vec<Option<usize>> {
         let all = || 0..counts.len();
-        let heart_of = |state: usize| hearts.iter().find(|heart| heart.contains(&state));
+        let core_of = |state: usize| cores.iter().find(|core| core.contains(&state));
         let mut groups =
             Vec::from_iter(all().map(|state| {
-                heart_of(state).map_or(Some(state), |heart| heart.iter().copied().min())
+                core_of(state).map_or(Some(state), |core| core.iter().copied().min())
             }));
-        let mut strays = Vec::from_iter(all().filter(|&state| heart_of(state).is_none()));
+        let mut strays = Vec::from_iter(all().filter(|&state| core_of(state).is_none()));
         while !strays.is_empty() {
             let flow = |from: usize, to: usize| -> u64 {
                 let pairs = all().flat_map(|a| all().map(move |b| (a, b)));
@@ -231,21 +238,21 @@ mod tests {
                 Vec::from_iter((0..states).map(|_| random.u64(..4 + zeros).saturating_sub(zeros)))
             };
             let counts = Vec::from_iter((0..states).map(&mut row));
-            let hearts = [vec![states - 1, 1], vec![0]];
+            let cores = [vec![states - 1, 1], vec![0]];
             let entries = (0..states * states)
                 .map(|at| (at / states, at % states, counts[at / states][at % states] as f64));
             let found =
-                Strays::new(&hearts, &TransitionMatrix::from_entries(states, entries), states)
-                    .place();
-            assert_eq!(found, plain_places(&hearts, &counts), "seed {seed}");
+                GroupCounts::new(&cores, &TransitionMatrix::from_entries(states, entries), states)
+                    .assign_strays();
+            assert_eq!(found, plain_assignment(&cores, &counts), "seed {seed}");
         }
     }
 
     #[test]
     fn only_large_branches_that_last_are_forks() {
         let tree = [(1, 0, 0.3), (2, 0, 0.6), (3, 0, 0.7), (4, 0, 0.8)];
-        let mut hearts = cut(&tree, &[40, 30, 1, 25, 2, 2, 20], 0.1, 0.5);
-        hearts.iter_mut().for_each(|heart| heart.sort_unstable());
-        assert_eq!(hearts, [vec![3], vec![0, 1, 2], vec![6]]);
+        let mut cores = cut(&tree, &[40, 30, 1, 25, 2, 2, 20], 0.1, 0.5);
+        cores.iter_mut().for_each(|core| core.sort_unstable());
+        assert_eq!(cores, [vec![3], vec![0, 1, 2], vec![6]]);
     }
 }

@@ -14,10 +14,10 @@ mod strategies;
 mod timescales;
 mod transitions;
 
-pub(crate) use coring::{Windows, coring, iterative_coring};
+pub(crate) use coring::{CoringWindows, coring, iterative_coring};
 pub(crate) use discrete_trajectory::{DiscreteTrajectory, states_of};
 pub(crate) use macrostates::{Assignment, macrostates};
-pub(crate) use mpp::Lumping;
+pub(crate) use mpp::MppLumping;
 pub(crate) use noise::{in_small_clusters, reassign_noise};
 pub(crate) use stats::{StateStats, state_stats, waiting_times};
 pub(crate) use timescales::{MarkovModel, implied_timescales, parse_timescale_count};
@@ -29,13 +29,13 @@ pub(crate) type State = u32;
 
 /// A trajectory in which the doubtful frames have taken the state of a trusted one.
 #[derive(Debug, PartialEq)]
-pub(crate) struct Cleaned {
+pub(crate) struct Reassignment {
     pub(crate) states: Vec<State>,
     /// Per frame, whether it was trusted. Such a frame has kept its state.
     pub(crate) is_core: Vec<bool>,
 }
 
-impl Cleaned {
+impl Reassignment {
     pub(crate) fn changed_frames(&self, original: &[State]) -> usize {
         self.states.iter().zip(original).filter(|(now, before)| now != before).count()
     }
@@ -54,6 +54,6 @@ struct Visit {
     frames: usize,
 }
 
-fn visits(piece: &[State]) -> impl Iterator<Item = Visit> {
-    piece.chunk_by(|a, b| a == b).map(|stay| Visit { state: stay[0], frames: stay.len() })
+fn visits(trajectory: &[State]) -> impl Iterator<Item = Visit> {
+    trajectory.chunk_by(|a, b| a == b).map(|stay| Visit { state: stay[0], frames: stay.len() })
 }

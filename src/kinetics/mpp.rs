@@ -6,10 +6,10 @@ use std::cmp::Reverse;
 use super::{Microstates, State, TransitionMatrix};
 
 /// Probabilities within this relative distance are equal, so that rounding decides no tie.
-const TIE: f64 = 1e-9;
+const TIE_TOLERANCE: f64 = 1e-9;
 
 #[derive(Clone, Copy)]
-struct Lump {
+struct LumpedState {
     name: State,
     frames: usize,
     /// The lowest free energy among its frames.
@@ -17,14 +17,14 @@ struct Lump {
 }
 
 /// The states that are left, as `q` rises.
-pub(crate) struct Lumping {
+pub(crate) struct MppLumping {
     /// By rising name.
-    lumps: Vec<Lump>,
+    lumps: Vec<LumpedState>,
     matrix: TransitionMatrix,
     lump_of_microstate: Vec<usize>,
 }
 
-impl Lumping {
+impl MppLumping {
     pub(crate) fn new(
         microstates: &Microstates,
         free_energies: &[f64],
@@ -45,7 +45,8 @@ impl Lumping {
         lumps: impl Iterator<Item = (State, usize, f64)>,
         matrix: TransitionMatrix,
     ) -> Self {
-        let lumps = Vec::from_iter(lumps.map(|(name, frames, depth)| Lump { name, frames, depth }));
+        let lumps =
+            Vec::from_iter(lumps.map(|(name, frames, depth)| LumpedState { name, frames, depth }));
         Self { lump_of_microstate: (0..lumps.len()).collect(), lumps, matrix }
     }
 
@@ -84,7 +85,7 @@ impl Lumping {
 
     fn is_stable(&self, lump: usize, q: f64) -> bool {
         let stay = self.matrix.row(lump).iter().find(|&&(to, _)| to == lump);
-        stay.map_or(0.0, |&(_, p)| p) >= q * (1.0 - TIE)
+        stay.map_or(0.0, |&(_, p)| p) >= q * (1.0 - TIE_TOLERANCE)
     }
 
     fn successor(&self, lump: usize, q: f64) -> usize {
@@ -93,7 +94,8 @@ impl Lumping {
         }
         let away = || self.matrix.row(lump).iter().filter(|&&(to, _)| to != lump);
         let greatest = away().fold(0.0, |greatest, &(_, p)| p.max(greatest));
-        let likeliest = away().filter(|&&(_, p)| p >= greatest * (1.0 - TIE)).map(|&(to, _)| to);
+        let likeliest =
+            away().filter(|&&(_, p)| p >= greatest * (1.0 - TIE_TOLERANCE)).map(|&(to, _)| to);
         // Columns rise, and of equal depths this keeps the first.
         likeliest
             .min_by(|&a, &b| self.lumps[a].depth.total_cmp(&self.lumps[b].depth))
@@ -136,8 +138,8 @@ impl Lumping {
         let kept: Vec<usize> = (0..sinks.len()).filter(|&lump| sinks[lump] == lump).collect();
         let group: Vec<usize> =
             sinks.iter().map(|sink| kept.partition_point(|k| k < sink)).collect();
-        let mut joined: Vec<Lump> =
-            kept.iter().map(|&k| Lump { frames: 0, ..self.lumps[k] }).collect();
+        let mut joined: Vec<LumpedState> =
+            kept.iter().map(|&k| LumpedState { frames: 0, ..self.lumps[k] }).collect();
         let members = || self.lumps.iter().zip(&group);
         for (lump, &group) in members() {
             joined[group].frames += lump.frames;
@@ -157,13 +159,13 @@ mod tests {
     use proptest::prelude::*;
 
     use super::super::Trajectories;
-    use super::super::strategies::{STATES, seeded, trajectories};
+    use super::super::strategies::{STATES, any_trajectories, seeded};
     use super::*;
 
     const N: usize = STATES as usize;
 
     /// The method on a dense matrix indexed by state, relabelling every frame in every round.
-    struct Plain {
+    struct DenseReference {
         states: Vec<usize>,
         energies: Vec<f64>,
         matrix: [[f64; N]; N],
@@ -173,7 +175,7 @@ mod tests {
         matrix.map(|row| row.map(|p| if p > 0.0 { p / row.iter().sum::<f64>() } else { 0.0 }))
     }
 
-    impl Plain {
+    impl DenseReference {
         fn frames(&self, state: usize) -> usize {
             self.states.iter().filter(|&&other| other == state).count()
         }
@@ -223,18 +225,18 @@ mod tests {
         #![proptest_config(seeded())]
 
         #[test] // Few frames and few values of the energy, so that ties and dead ends are common.
-        fn equals_the_dense_method((states, pieces) in trajectories(), lag in 1..6usize, seed: u64) {
+        fn equals_the_dense_method((states, trajectories) in any_trajectories(), lag in 1..6usize, seed: u64) {
             let mut random = fastrand::Rng::with_seed(seed);
             let energies: Vec<f64> = states.iter().map(|_| f64::from(random.u8(0..12))).collect();
             let mut counts = [[0.0; N]; N];
-            for pair in pieces.split(&states).flat_map(|piece| piece.windows(lag + 1)) {
+            for pair in trajectories.split(&states).flat_map(|trajectory| trajectory.windows(lag + 1)) {
                 counts[pair[0] as usize][pair[lag] as usize] += 1.0;
             }
             let microstates = Microstates::new(&states);
-            let matrix = TransitionMatrix::count(&microstates, lag, &pieces).normalised();
-            let mut lumping = Lumping::new(&microstates, &energies, matrix);
+            let matrix = TransitionMatrix::count(&microstates, lag, &trajectories).normalised();
+            let mut lumping = MppLumping::new(&microstates, &energies, matrix);
             let states = states.iter().map(|&state| state as usize).collect();
-            let mut plain = Plain { states, energies, matrix: normalised(counts) };
+            let mut plain = DenseReference { states, energies, matrix: normalised(counts) };
             for q in [0.1, 0.25, 0.5, 0.6, 0.75, 1.0] {
                 prop_assert_eq!(lumping.merge_below(q), plain.merge_below(q));
                 let assignment = lumping.assignment();
@@ -251,7 +253,7 @@ mod tests {
     fn a_state_seen_only_at_the_end_stays() {
         let microstates = Microstates::new(&[1, 1, 1, 1, 9]);
         let matrix = TransitionMatrix::count(&microstates, 1, &Trajectories::new([5])).normalised();
-        let mut lumping = Lumping::new(&microstates, &[0.0; 5], matrix);
+        let mut lumping = MppLumping::new(&microstates, &[0.0; 5], matrix);
         assert_eq!(lumping.merge_below(0.75), []);
         assert_eq!(lumping.dead_ends(0.75).collect::<Vec<_>>(), [9]);
     }

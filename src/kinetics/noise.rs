@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Cleaned, State, Trajectories, visits};
+use super::{Reassignment, State, Trajectories, visits};
 
 /// Per frame, whether its cluster has fewer than `min_frames`.
 pub(crate) fn in_small_clusters(clusters: &[State], min_frames: usize) -> Vec<bool> {
@@ -20,10 +20,10 @@ pub(crate) fn in_small_clusters(clusters: &[State], min_frames: usize) -> Vec<bo
 pub(crate) fn reassign_noise(
     states: &[State],
     is_noise: &[bool],
-    pieces: &Trajectories,
-) -> Cleaned {
+    trajectories: &Trajectories,
+) -> Reassignment {
     let mut reassigned = Vec::with_capacity(states.len());
-    for (states, is_noise) in pieces.split(states).zip(pieces.split(is_noise)) {
+    for (states, is_noise) in trajectories.split(states).zip(trajectories.split(is_noise)) {
         let mut latest = is_noise.iter().position(|&noise| !noise).map(|frame| states[frame]);
         for (&state, &noise) in states.iter().zip(is_noise) {
             if !noise {
@@ -32,14 +32,14 @@ pub(crate) fn reassign_noise(
             reassigned.push(latest.unwrap_or(state));
         }
     }
-    Cleaned { states: reassigned, is_core: is_noise.iter().map(|noise| !noise).collect() }
+    Reassignment { states: reassigned, is_core: is_noise.iter().map(|noise| !noise).collect() }
 }
 
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
 
-    use super::super::strategies::{seeded, trajectories};
+    use super::super::strategies::{any_trajectories, seeded};
     use super::*;
 
     proptest! {
@@ -47,7 +47,7 @@ mod tests {
 
         #[test]
         fn equals_the_frame_by_frame_rule(
-            (states, pieces) in trajectories(), seed: u64, min_frames in 0..30usize,
+            (states, trajectories) in any_trajectories(), seed: u64, min_frames in 0..30usize,
         ) {
             let mut random = fastrand::Rng::with_seed(seed);
             let clusters: Vec<State> = states.iter().map(|_| random.u32(0..6) / 2).collect();
@@ -55,12 +55,12 @@ mod tests {
                 clusters.iter().filter(|&&cluster| cluster == clusters[frame]).count() >= min_frames
             };
             let is_noise = in_small_clusters(&clusters, min_frames);
-            let cleaned = reassign_noise(&states, &is_noise, &pieces);
-            for piece in pieces.ranges() {
-                for frame in piece.clone() {
-                    let source = (piece.start..=frame).rfind(is_kept).or(piece.clone().find(is_kept));
-                    prop_assert_eq!(cleaned.states[frame], states[source.unwrap_or(frame)]);
-                    prop_assert_eq!(cleaned.is_core[frame], is_kept(&frame));
+            let result = reassign_noise(&states, &is_noise, &trajectories);
+            for trajectory in trajectories.ranges() {
+                for frame in trajectory.clone() {
+                    let source = (trajectory.start..=frame).rfind(is_kept).or(trajectory.clone().find(is_kept));
+                    prop_assert_eq!(result.states[frame], states[source.unwrap_or(frame)]);
+                    prop_assert_eq!(result.is_core[frame], is_kept(&frame));
                 }
             }
         }

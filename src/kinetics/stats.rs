@@ -20,26 +20,32 @@ impl StateStats {
     }
 }
 
-pub(crate) fn state_stats(states: &[State], pieces: &Trajectories) -> BTreeMap<State, StateStats> {
+pub(crate) fn state_stats(
+    states: &[State],
+    trajectories: &Trajectories,
+) -> BTreeMap<State, StateStats> {
     let mut table: BTreeMap<State, StateStats> = BTreeMap::new();
-    for piece in pieces.split(states) {
+    for trajectory in trajectories.split(states) {
         let mut elapsed = 0;
-        for visit in visits(piece) {
+        for visit in visits(trajectory) {
             let stats = table.entry(visit.state).or_default();
             stats.frames += visit.frames;
             stats.visits += 1;
             stats.entered += usize::from(elapsed > 0);
             elapsed += visit.frames;
-            stats.left += usize::from(elapsed < piece.len());
+            stats.left += usize::from(elapsed < trajectory.len());
         }
     }
     table
 }
 
 /// Per state, entry `k` is the share of its visits that last at least `k` frames.
-pub(crate) fn waiting_times(states: &[State], pieces: &Trajectories) -> BTreeMap<State, Vec<f64>> {
+pub(crate) fn waiting_times(
+    states: &[State],
+    trajectories: &Trajectories,
+) -> BTreeMap<State, Vec<f64>> {
     let mut by_length: BTreeMap<State, Vec<f64>> = BTreeMap::new();
-    for visit in pieces.split(states).flat_map(visits) {
+    for visit in trajectories.split(states).flat_map(visits) {
         let counts = by_length.entry(visit.state).or_default();
         counts.resize(counts.len().max(visit.frames + 1), 0.0);
         counts[visit.frames] += 1.0;
@@ -59,30 +65,30 @@ pub(crate) fn waiting_times(states: &[State], pieces: &Trajectories) -> BTreeMap
 mod tests {
     use proptest::prelude::*;
 
-    use super::super::strategies::{seeded, trajectories};
+    use super::super::strategies::{any_trajectories, seeded};
     use super::*;
 
     proptest! {
         #![proptest_config(seeded())]
 
         #[test]
-        fn changes_are_counted_within_pieces_only((states, pieces) in trajectories()) {
-            let steps: Vec<_> = pieces.split(&states).flat_map(|piece| piece.windows(2)).collect();
-            let table = state_stats(&states, &pieces);
+        fn changes_are_counted_within_trajectories_only((states, trajectories) in any_trajectories()) {
+            let steps: Vec<_> = trajectories.split(&states).flat_map(|trajectory| trajectory.windows(2)).collect();
+            let table = state_stats(&states, &trajectories);
             prop_assert_eq!(table.values().map(|stats| stats.frames).sum::<usize>(), states.len());
             for (state, stats) in table {
                 let entered = steps.iter().filter(|s| s[0] != state && s[1] == state).count();
                 let left = steps.iter().filter(|s| s[0] == state && s[1] != state).count();
-                let starts = pieces.split(&states).filter(|piece| piece[0] == state).count();
+                let starts = trajectories.split(&states).filter(|trajectory| trajectory[0] == state).count();
                 let frames = states.iter().filter(|&&other| other == state).count();
                 prop_assert_eq!(stats, StateStats { frames, visits: starts + entered, entered, left });
             }
         }
 
         #[test]
-        fn the_shares_add_up_to_the_mean_lifetime((states, pieces) in trajectories()) {
-            let table = state_stats(&states, &pieces);
-            for (state, shares) in waiting_times(&states, &pieces) {
+        fn the_shares_add_up_to_the_mean_lifetime((states, trajectories) in any_trajectories()) {
+            let table = state_stats(&states, &trajectories);
+            for (state, shares) in waiting_times(&states, &trajectories) {
                 prop_assert_eq!(&shares[..2], [1.0, 1.0]);
                 prop_assert!(shares.is_sorted_by(|a, b| a >= b) && shares[shares.len() - 1] > 0.0);
                 let sum: f64 = shares[1..].iter().sum();

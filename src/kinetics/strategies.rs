@@ -12,9 +12,10 @@ pub(super) fn seeded() -> ProptestConfig {
 }
 
 /// One to three trajectories of short visits to a few states.
-pub(super) fn trajectories() -> impl Strategy<Value = (Vec<State>, Trajectories)> {
+pub(super) fn any_trajectories() -> impl Strategy<Value = (Vec<State>, Trajectories)> {
     let visit = (0..STATES, 1..7usize).prop_map(|(state, frames)| vec![state; frames]);
-    let piece = prop::collection::vec(visit, 1..14).prop_map(|visits| visits.concat());
-    prop::collection::vec(piece, 1..4)
-        .prop_map(|pieces| (pieces.concat(), Trajectories::new(pieces.iter().map(Vec::len))))
+    let trajectory = prop::collection::vec(visit, 1..14).prop_map(|visits| visits.concat());
+    prop::collection::vec(trajectory, 1..4).prop_map(|trajectories| {
+        (trajectories.concat(), Trajectories::new(trajectories.iter().map(Vec::len)))
+    })
 }

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::{DiscreteTrajectory, State, TransitionMatrix};
 use crate::control::{Control, Result, Setting, memory, note, refuse, require};
-use crate::projection::lift_off_zero;
+use crate::projection::shift_diagonal;
 
 /// The eigenproblem grows with the cube of this.
 const MOST_STATES: usize = 3000;
@@ -88,7 +88,7 @@ impl MarkovModel {
         if size == 1 {
             flows[0] = 1.0;
         } else if is_reversible {
-            flows = balanced(&flows, control)?;
+            flows = reversible_flows(&flows, control)?;
         }
         let states = kept.iter().map(|&position| names[position]).collect();
         Ok(Self { lag, states, flows, is_symmetric: is_reversible })
@@ -110,8 +110,8 @@ impl MarkovModel {
             let roots = self.flows.column_sum().map(f64::sqrt);
             let mut similar =
                 self.flows.map_with_location(|from, to, flow| flow / (roots[from] * roots[to]));
-            let lift = lift_off_zero(&mut similar);
-            similar.symmetric_eigenvalues().add_scalar(-lift).abs().data.into()
+            let shift = shift_diagonal(&mut similar);
+            similar.symmetric_eigenvalues().add_scalar(-shift).abs().data.into()
         } else {
             moduli(self.probabilities())?
         };
@@ -148,7 +148,7 @@ fn largest_connected(counts: &TransitionMatrix, states: usize) -> Vec<usize> {
 }
 
 /// The symmetric flows that make the counts likeliest.
-fn balanced(counts: &DMatrix<f64>, control: &Control) -> Result<DMatrix<f64>> {
+fn reversible_flows(counts: &DMatrix<f64>, control: &Control) -> Result<DMatrix<f64>> {
     const MOST_ROUNDS: usize = 1_000_000;
     let (both, leaving, size) = (counts + counts.transpose(), counts.column_sum(), counts.nrows());
     let row_of = |from: usize| {
@@ -221,19 +221,19 @@ mod tests {
     use proptest::prelude::*;
 
     use super::super::Trajectories;
-    use super::super::strategies::{STATES, seeded, trajectories};
+    use super::super::strategies::{STATES, any_trajectories, seeded};
     use super::*;
 
     const N: usize = STATES as usize;
 
     fn model(
         states: &[State],
-        pieces: &Trajectories,
+        trajectories: &Trajectories,
         lag: usize,
         is_reversible: bool,
     ) -> Result<MarkovModel> {
         let states = Vec::from_iter(states.iter().map(|&state| state.wrapping_sub(1)));
-        let trajectory = DiscreteTrajectory::new(&states, pieces.clone());
+        let trajectory = DiscreteTrajectory::new(&states, trajectories.clone());
         MarkovModel::new(&trajectory, lag, is_reversible, &Control::new())
     }
 
@@ -241,12 +241,12 @@ mod tests {
         #![proptest_config(seeded())]
 
         #[test] // The lowest state is noise.
-        fn the_model_is_that_of_the_plain_counts((states, pieces) in trajectories(), lag in 1..6usize) {
+        fn the_model_is_that_of_the_plain_counts((states, trajectories) in any_trajectories(), lag in 1..6usize) {
             let mut counts = [[0.0; N]; N];
-            for pair in pieces.split(&states).flat_map(|piece| piece.windows(lag + 1)) {
+            for pair in trajectories.split(&states).flat_map(|trajectory| trajectory.windows(lag + 1)) {
                 counts[pair[0] as usize][pair[lag] as usize] += f64::from(pair[0] > 0 && pair[lag] > 0);
             }
-            let (Ok(plain), Ok(reversible)) = (model(&states, &pieces, lag, false), model(&states, &pieces, lag, true)) else {
+            let (Ok(plain), Ok(reversible)) = (model(&states, &trajectories, lag, false), model(&states, &trajectories, lag, true)) else {
                 prop_assert_eq!(counts, [[0.0; N]; N]);
                 return Ok(());
             };

@@ -55,10 +55,14 @@ impl TransitionMatrix {
     }
 
     /// The transitions between frames `lag` apart. Positions that have no name are passed over.
-    pub(crate) fn count(microstates: &Microstates, lag: usize, pieces: &Trajectories) -> Self {
+    pub(crate) fn count(
+        microstates: &Microstates,
+        lag: usize,
+        trajectories: &Trajectories,
+    ) -> Self {
         let (mut counts, states) = (HashMap::<(u32, u32), u64>::new(), microstates.names.len());
-        for piece in pieces.split(&microstates.positions) {
-            for (&from, &to) in zip(piece, piece.get(lag..).unwrap_or_default()) {
+        for trajectory in trajectories.split(&microstates.positions) {
+            for (&from, &to) in zip(trajectory, trajectory.get(lag..).unwrap_or_default()) {
                 *counts.entry((from, to)).or_default() += 1;
             }
         }

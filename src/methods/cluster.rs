@@ -18,7 +18,7 @@ use super::{
 };
 use crate::control::{Control, Error, Message, Note, Result, Setting, message, note};
 use crate::device::Engine;
-use crate::kinetics::{Windows, coring};
+use crate::kinetics::{CoringWindows, coring};
 use crate::neighbors::{Index, Populations, Upcoming};
 use crate::points::{Points, Radius};
 
@@ -127,9 +127,9 @@ impl DensityCluster {
         Ok(Clustering::new(points, states, Arc::new(peaks), notes))
     }
 
-    fn windows(&self) -> Result<Option<Windows>> {
+    fn windows(&self) -> Result<Option<CoringWindows>> {
         ensure_at_least("core", self.core, 1)?;
-        Ok(self.core.and_then(std::num::NonZeroUsize::new).map(Windows::uniform))
+        Ok(self.core.and_then(std::num::NonZeroUsize::new).map(CoringWindows::uniform))
     }
 }
 

@@ -8,10 +8,10 @@ use crate::points::Points;
 const RECOUNTED_FRAMES: usize = 12;
 /// Keys have five decimals.
 const KEY_ROUNDING: f64 = 5e-6;
-const ENERGY_SLACK: f64 = 0.01;
+const ENERGY_TOLERANCE: f64 = 0.01;
 
 /// How far single precision and six digits may move this distance from a frame.
-fn slack(points: &Points, frame: usize, distance: f64) -> f64 {
+fn tolerance(points: &Points, frame: usize, distance: f64) -> f64 {
     let magnitude: f64 =
         (0..points.columns()).map(|column| points.value(frame, column).abs()).sum();
     1e-4 * distance + 1e-6 * magnitude
@@ -19,7 +19,7 @@ fn slack(points: &Points, frame: usize, distance: f64) -> f64 {
 
 pub(super) fn is_distance(points: &Points, frame: usize, other: usize, squared: f64) -> bool {
     let distance = points.distance_squared(frame, points, other).sqrt();
-    (distance - squared.sqrt()).abs() <= slack(points, frame, distance)
+    (distance - squared.sqrt()).abs() <= tolerance(points, frame, distance)
 }
 
 /// Counts again around a few frames. Free energy plus ln(population) must be the same for all.
@@ -27,12 +27,12 @@ pub(crate) fn energies_fit(energies: &[f64], points: &Points, radius: f64) -> bo
     let frames = energies.len();
     let bounds = |sample: usize| {
         let frame = (2 * sample + 1) * frames / (2 * RECOUNTED_FRAMES);
-        let slack = KEY_ROUNDING + slack(points, frame, radius);
-        let reaches = [(radius - slack).max(0.0).powi(2), (radius + slack).powi(2)];
+        let tolerance = KEY_ROUNDING + tolerance(points, frame, radius);
+        let radii_squared = [(radius - tolerance).max(0.0).powi(2), (radius + tolerance).powi(2)];
         let mut counts = [0_u32; 2];
         for other in 0..frames {
             let squared = points.distance_squared(frame, points, other);
-            counts = [0, 1].map(|side| counts[side] + u32::from(squared <= reaches[side]));
+            counts = [0, 1].map(|side| counts[side] + u32::from(squared <= radii_squared[side]));
         }
         counts.map(|count| energies[frame] + f64::from(count).ln())
     };
@@ -40,5 +40,5 @@ pub(crate) fn energies_fit(energies: &[f64], points: &Points, radius: f64) -> bo
         .into_par_iter()
         .map(bounds)
         .reduce(|| [f64::MIN, f64::MAX], |a, b| [a[0].max(b[0]), a[1].min(b[1])]);
-    least <= most + ENERGY_SLACK
+    least <= most + ENERGY_TOLERANCE
 }

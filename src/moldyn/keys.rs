@@ -18,7 +18,7 @@ const KNOWN: [&str; 9] = [
 ];
 
 /// Two values of a key that are further apart than this come from different runs.
-const CLASH: f64 = 0.001;
+const TOLERANCE: f64 = 0.001;
 
 /// A value of 0 is the same as none.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -46,7 +46,7 @@ impl Keys {
     /// Takes over other keys. Gives each that contradicts a present one, with both values.
     pub(crate) fn inherit(&mut self, keys: &Keys) -> Vec<(&'static str, f64, f64)> {
         let all = keys.iter().map(|(key, new)| (key, self.0.insert(key, new).unwrap_or(new), new));
-        all.filter(|(_, earlier, new)| (earlier - new).abs() > CLASH).collect()
+        all.filter(|(_, earlier, new)| (earlier - new).abs() > TOLERANCE).collect()
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&'static str, f64)> {

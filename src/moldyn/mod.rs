@@ -2,7 +2,6 @@
 //!
 //! All are text, under a header of `#` lines of which only the [`keys`] are ever read back.
 
-mod column;
 mod fields;
 mod fit;
 pub(crate) mod frames;
@@ -12,10 +11,11 @@ mod neighbors;
 pub(crate) mod network;
 mod outputs;
 mod parameters;
+mod values;
 
-pub(crate) use column::{Column, read_free_energies, read_lengths, read_states};
 pub(crate) use fit::energies_fit;
 pub(crate) use keys::Keys;
 pub(crate) use neighbors::{NeighborFile, write_neighbors};
-pub(crate) use outputs::{Header, general, with_suffix};
+pub(crate) use outputs::{OutputHeader, format_g, with_suffix};
 pub(crate) use parameters::{read_transition_matrix, read_windows};
+pub(crate) use values::{FrameValues, read_free_energies, read_lengths, read_states};

@@ -5,20 +5,20 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::column::ensure_frames;
-use super::fields::{Kind, record, whole_number};
+use super::fields::{FieldType, fields_of, whole_number};
 use super::fit::is_distance;
-use super::{Header, Keys, general};
+use super::values::ensure_frames;
+use super::{Keys, OutputHeader, format_g};
 use crate::control::Setting::{NeighborsOutput, Period};
 use crate::control::refuse;
 use crate::neighbors::Nearest;
 use crate::points::{NONE, Points, push_float};
 use crate::table::{FinishedFile, Lines, Number, Output, display_name};
 
-const FRAME: Kind<u32> =
-    Kind { name: "a frame number", rule: "a whole number from 0", convert: whole_number };
+const FRAME: FieldType<u32> =
+    FieldType { name: "a frame number", rule: "a whole number from 0", convert: whole_number };
 
-const DISTANCE_SQUARED: Kind<f64> = Kind {
+const DISTANCE_SQUARED: FieldType<f64> = FieldType {
     name: "a squared distance",
     rule: "a finite number from 0",
     convert: |value| (0.0..=f64::MAX).contains(&value).then_some(value),
@@ -26,7 +26,7 @@ const DISTANCE_SQUARED: Kind<f64> = Kind {
 
 pub(crate) fn write_neighbors(
     file: Output,
-    header: &Header,
+    header: &OutputHeader,
     [nearest, denser]: [&Nearest; 2],
 ) -> Result<FinishedFile> {
     let frames = nearest.rows.len();
@@ -57,7 +57,7 @@ impl NeighborFile {
         let (mut lines, mut keys) = (Lines::open(path)?, Keys::default());
         let (mut rows, mut distances_squared, mut denser) = (vec![], vec![], vec![]);
         while lines.advance(|comment| keys.read_comment(comment))? {
-            let fields = record(&lines, ["FRAME", "DISTANCE", "DENSER_FRAME", "DISTANCE"])?;
+            let fields = fields_of(&lines, ["FRAME", "DISTANCE", "DENSER_FRAME", "DISTANCE"])?;
             rows.push(FRAME.parse(&lines, fields[0])?);
             distances_squared.push(DISTANCE_SQUARED.parse(&lines, fields[1])?);
             denser.push(FRAME.parse(&lines, fields[2])?);
@@ -68,7 +68,7 @@ impl NeighborFile {
         for (frame, (&other, &claimed)) in rows.iter().zip(&distances_squared).enumerate() {
             let other = other as usize;
             if frames > 1 && !(other < frames && is_distance(points, frame, other, claimed)) {
-                let (source, distance) = (display_name(source), general(claimed.sqrt()));
+                let (source, distance) = (display_name(source), format_g(claimed.sqrt()));
                 refuse!(
                     "{name} is from other data than {source}: there, frame {frame} is not {distance} away from frame {other}",
                     "\n  Write it again with ",

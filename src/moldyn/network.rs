@@ -11,7 +11,7 @@ use crate::methods::TreeNode;
 
 /// A cluster below the top level that has the least population.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Node {
+pub(crate) struct NetworkNode {
     pub(crate) id: State,
     pub(crate) threshold: f64,
     pub(crate) population: usize,
@@ -24,7 +24,7 @@ pub(crate) struct Node {
 pub(crate) struct Network {
     min_population: usize,
     /// By rising id.
-    pub(crate) nodes: Vec<Node>,
+    pub(crate) nodes: Vec<NetworkNode>,
     /// Per frame, the id of the leaf that contains it, or 0.
     pub(crate) end_nodes: Vec<State>,
     top: Option<Level>,
@@ -41,9 +41,10 @@ struct Level {
 }
 
 impl Level {
-    fn empty_nodes(&self) -> Vec<Node> {
+    fn empty_nodes(&self) -> Vec<NetworkNode> {
         let (threshold, ids) = (self.threshold, (1..=self.clusters).map(|n| self.offset + n));
-        ids.map(|id| Node { id, threshold, population: 0, parent: 0, is_leaf: false }).collect()
+        ids.map(|id| NetworkNode { id, threshold, population: 0, parent: 0, is_leaf: false })
+            .collect()
     }
 
     /// Each frame that is in a cluster, and that cluster's position among those of this level.
@@ -78,7 +79,7 @@ impl Network {
     }
 
     /// The clusters of the top level that are parents. They have none themselves: it reads 0.
-    fn roots(&self) -> Vec<Node> {
+    fn roots(&self) -> Vec<NetworkNode> {
         let Some(top) = &self.top else { return Vec::new() };
         let mut clusters = top.empty_nodes();
         top.members().for_each(|(_, position)| clusters[position].population += 1);
@@ -115,7 +116,7 @@ impl Network {
             cluster.parent = above[frame];
             cluster.population += 1;
         }
-        let is_node = |cluster: &Node| cluster.population >= self.min_population;
+        let is_node = |cluster: &NetworkNode| cluster.population >= self.min_population;
         for cluster in clusters.iter_mut().filter(|cluster| is_node(cluster)) {
             cluster.is_leaf = !self.parents.contains(&cluster.id);
             self.parents.insert(cluster.parent);

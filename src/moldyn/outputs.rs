@@ -14,7 +14,7 @@ const BUFFER_BYTES: usize = 1 << 18;
 
 /// What stands above the data in every file of a run.
 #[derive(Default)]
-pub(crate) struct Header {
+pub(crate) struct OutputHeader {
     pub(crate) mode: &'static str,
     /// The arguments, from the mode on.
     pub(crate) command: Vec<String>,
@@ -24,7 +24,7 @@ pub(crate) struct Header {
     pub(crate) trajectories: Trajectories,
 }
 
-impl Header {
+impl OutputHeader {
     fn text(&self, legend: &str) -> String {
         // A line end in a file name would otherwise start a line of data.
         let comment = |text: &str| format!("# {}\n", text.replace(char::is_control, "?"));
@@ -126,7 +126,7 @@ pub(crate) fn with_suffix(stem: &Path, suffix: &str) -> PathBuf {
 }
 
 /// A finite value as C's `%g` prints it.
-pub(crate) fn general(value: f64) -> String {
+pub(crate) fn format_g(value: f64) -> String {
     let trimmed = |digits: &str| digits.trim_end_matches('0').trim_end_matches('.').to_owned();
     let scientific = format!("{value:.5e}");
     let Some((digits, Ok(exponent))) =
@@ -143,12 +143,12 @@ pub(crate) fn general(value: f64) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::general;
+    use super::format_g;
 
     #[test]
-    fn general_is_what_printf_gives() {
+    fn format_g_is_what_printf_gives() {
         let values = [0.0, 1.0, 0.84, 100.0, 2.0 / 3.0, 0.0001, 1.25e-5, 123400.4, 999999.5, -0.5];
         let printed = "0 1 0.84 100 0.666667 0.0001 1.25e-05 123400 1e+06 -0.5";
-        assert_eq!(values.map(general).join(" "), printed);
+        assert_eq!(values.map(format_g).join(" "), printed);
     }
 }

@@ -6,18 +6,18 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::fields::{Kind, STATE, record, whole_number};
+use super::fields::{FieldType, STATE, fields_of, whole_number};
 use crate::control::{Control, note};
-use crate::kinetics::{Microstates, TransitionMatrix, Windows};
+use crate::kinetics::{CoringWindows, Microstates, TransitionMatrix};
 use crate::table::Lines;
 
-const WINDOW: Kind<NonZeroUsize> = Kind {
+const WINDOW: FieldType<NonZeroUsize> = FieldType {
     name: "a window",
     rule: "a whole number of frames, at least 1",
     convert: |value| NonZeroUsize::new(whole_number(value)? as usize),
 };
 
-const PROBABILITY: Kind<f64> = Kind {
+const PROBABILITY: FieldType<f64> = FieldType {
     name: "a probability",
     rule: "a number from 0 to 1",
     // A normalised matrix may be a rounding error above 1.
@@ -25,7 +25,7 @@ const PROBABILITY: Kind<f64> = Kind {
 };
 
 /// Lines `STATE WINDOW`, and `* WINDOW` for all other states. A later line overrides an earlier.
-pub(crate) fn read_windows(path: &Path, control: &Control) -> Result<Windows> {
+pub(crate) fn read_windows(path: &Path, control: &Control) -> Result<CoringWindows> {
     let mut lines = Lines::open(path)?;
     let (mut by_state, mut others) = (BTreeMap::new(), None);
     while lines.advance(|_| {})? {
@@ -33,7 +33,7 @@ pub(crate) fn read_windows(path: &Path, control: &Control) -> Result<Windows> {
             control.note(note!(SuspectInput: lines.place(), ": skipped, as it starts with neither a state nor *"));
             continue;
         }
-        let [state, window] = record(&lines, ["STATE", "WINDOW"])?;
+        let [state, window] = fields_of(&lines, ["STATE", "WINDOW"])?;
         let window = WINDOW.parse(&lines, window)?;
         if state == b"*" {
             others = Some(window);
@@ -46,7 +46,7 @@ pub(crate) fn read_windows(path: &Path, control: &Control) -> Result<Windows> {
         "{} holds no windows\n  Write lines of STATE WINDOW, and * WINDOW for the other states",
         path.display()
     );
-    Ok(Windows { by_state, others: others.unwrap_or(NonZeroUsize::MIN) })
+    Ok(CoringWindows { by_state, others: others.unwrap_or(NonZeroUsize::MIN) })
 }
 
 /// Lines `FROM TO PROBABILITY`, taken as they are. A later line overrides an earlier.
@@ -57,7 +57,7 @@ pub(crate) fn read_transition_matrix(
     let mut lines = Lines::open(path)?;
     let mut entries = BTreeMap::new();
     while lines.advance(|_| {})? {
-        let [from, to, probability] = record(&lines, ["FROM", "TO", "PROBABILITY"])?;
+        let [from, to, probability] = fields_of(&lines, ["FROM", "TO", "PROBABILITY"])?;
         let position = |field| {
             let state = STATE.parse(&lines, field)?;
             states.position(state).with_context(|| {

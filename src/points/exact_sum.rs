@@ -22,14 +22,14 @@ impl ExactSum {
     /// The rounded sum of this many terms, on all cores.
     pub(crate) fn over(count: usize, term: impl Fn(usize) -> f64 + Sync) -> f64 {
         use rayon::prelude::*;
-        const STRETCH: usize = 1 << 14;
+        const CHUNK_TERMS: usize = 1 << 14;
         let part = |first: usize| {
-            Self::of(&Vec::from_iter((first..count.min(first + STRETCH)).map(&term)))
+            Self::of(&Vec::from_iter((first..count.min(first + CHUNK_TERMS)).map(&term)))
         };
-        if count <= STRETCH {
+        if count <= CHUNK_TERMS {
             return part(0).rounded();
         }
-        let parts: Vec<_> = (0..count).into_par_iter().step_by(STRETCH).map(part).collect();
+        let parts: Vec<_> = (0..count).into_par_iter().step_by(CHUNK_TERMS).map(part).collect();
         let mut total = Self::default();
         parts.iter().for_each(|part| total.merge(part));
         total.rounded()

@@ -8,7 +8,7 @@ use super::{RowRange, Trajectories};
 /// A separate trajectory: an input, a set of an `.xvg` file, or an array of an `.npz` file.
 /// Saved directories hold these names.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-pub(crate) struct Source {
+pub(crate) struct InputPart {
     pub(crate) name: String,
     pub(crate) rows: usize,
 }
@@ -16,7 +16,7 @@ pub(crate) struct Source {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct RowMap {
     /// With all the rows that were read of each.
-    inputs: Vec<Source>,
+    inputs: Vec<InputPart>,
     /// The number after the last of each input.
     ends: Vec<u64>,
     range: RowRange,
@@ -26,7 +26,7 @@ pub(crate) struct RowMap {
 
 impl RowMap {
     /// `skipped_rows` are the lines that were left out, rising.
-    pub(crate) fn new(inputs: Vec<Source>, range: RowRange, skipped_rows: Vec<u32>) -> Self {
+    pub(crate) fn new(inputs: Vec<InputPart>, range: RowRange, skipped_rows: Vec<u32>) -> Self {
         let ends = inputs.iter().scan(0_u64, |end, input| {
             *end = end.saturating_add(input.rows as u64);
             Some(*end)
@@ -38,10 +38,10 @@ impl RowMap {
 
     /// One input, all of whose rows are used.
     pub(crate) fn whole(name: &str, rows: usize) -> Self {
-        Self::new(vec![Source { name: name.to_owned(), rows }], RowRange::default(), Vec::new())
+        Self::new(vec![InputPart { name: name.to_owned(), rows }], RowRange::default(), Vec::new())
     }
 
-    pub(crate) fn inputs(&self) -> &[Source] {
+    pub(crate) fn inputs(&self) -> &[InputPart] {
         &self.inputs
     }
 
@@ -107,7 +107,7 @@ impl RowMap {
 
     /// How many lines each input has.
     pub(crate) fn lengths(&self) -> Vec<usize> {
-        let lines = |(input, &end): (&Source, &u64)| {
+        let lines = |(input, &end): (&InputPart, &u64)| {
             (self.range.before(end) - self.range.before(end - input.rows as u64)) as usize
         };
         self.inputs.iter().zip(&self.ends).map(lines).collect()
@@ -119,9 +119,9 @@ impl RowMap {
     }
 
     /// The inputs that have rows, with the count of those.
-    pub(crate) fn sources(&self) -> Vec<Source> {
+    pub(crate) fn sources(&self) -> Vec<InputPart> {
         let before = |number| self.rows_before(self.range.before(number) as usize);
-        let used = self.inputs.iter().zip(&self.ends).map(|(input, &end)| Source {
+        let used = self.inputs.iter().zip(&self.ends).map(|(input, &end)| InputPart {
             name: input.name.clone(),
             rows: before(end) - before(end - input.rows as u64),
         });

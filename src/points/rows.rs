@@ -86,7 +86,7 @@ impl<'a> Points<'a> {
         );
         require!(rows.nrows() <= MAX_ROWS, "there may be at most {MAX_ROWS} rows");
         let values = rows.to_slice().map_or_else(|| rows.iter().copied().collect(), Cow::Borrowed);
-        if let Some(at) = first_unfit(&values) {
+        if let Some(at) = first_invalid(&values) {
             let value = values[at].into();
             refuse!(
                 place(at / columns, at % columns),
@@ -287,9 +287,10 @@ pub(crate) fn sample_rows(rows: usize, size: usize) -> Vec<usize> {
 }
 
 /// The place of the first value that is no coordinate.
-pub(crate) fn first_unfit<T: Real>(values: &[T]) -> Option<usize> {
+pub(crate) fn first_invalid<T: Real>(values: &[T]) -> Option<usize> {
     // Without an early exit, this loop is vectorised.
-    let are_fit = |part: &[T]| part.iter().fold(true, |fit, value| fit & value.is_coordinate());
-    let are_fit = values.par_chunks(1 << 20).all(are_fit);
-    if are_fit { None } else { values.iter().position(|value| !value.is_coordinate()) }
+    let are_valid =
+        |part: &[T]| part.iter().fold(true, |valid, value| valid & value.is_coordinate());
+    let are_valid = values.par_chunks(1 << 20).all(are_valid);
+    if are_valid { None } else { values.iter().position(|value| !value.is_coordinate()) }
 }

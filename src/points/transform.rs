@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{Metric, Points, Scale, first_unfit};
+use super::{Metric, Points, Scale, first_invalid};
 use crate::control::STRETCH;
 
 /// The scale comes first.
@@ -37,7 +37,7 @@ impl Transform {
             (_, Metric::Haversine(_)) => (on_sphere(&given)?, Some(given)),
             (Some(scale), _) => {
                 let ((values, periods), columns) = (scale.apply(&given), given.columns());
-                if let Some(at) = first_unfit(&values) {
+                if let Some(at) = first_invalid(&values) {
                     return Err((at / columns, InvalidRow::TooLarge(at % columns)));
                 }
                 (Points::checked(values.into(), periods), Some(given))

@@ -23,10 +23,10 @@ pub(crate) struct Weights {
 impl Weights {
     /// `place` names a row's weight for a message.
     pub(crate) fn new(values: Vec<f64>, place: impl Fn(usize) -> String) -> Result<Self> {
-        let is_unfit = |weight: &f64| !(0.0..=MAX_MAGNITUDE).contains(weight);
-        if let Some(row) = values.par_iter().with_min_len(STRETCH).position_first(is_unfit) {
+        let is_invalid = |weight: &f64| !(0.0..=MAX_MAGNITUDE).contains(weight);
+        if let Some(row) = values.par_iter().with_min_len(STRETCH).position_first(is_invalid) {
             let rule = ", but a weight is a number from 0 to 1e150\n  Mend it, or remove the row";
-            refuse!(place(row), holds(values[row]), rule.to_owned());
+            refuse!(place(row), describe(values[row]), rule.to_owned());
         }
         let largest = greatest(&values);
         require!(
@@ -46,7 +46,7 @@ impl Weights {
         if let Some(row) = values.iter().position(|log| log.is_nan() || *log == f64::INFINITY) {
             let rule =
                 ", but a log-weight is a finite number or -inf\n  Mend it, or remove the row";
-            refuse!(place(row), holds(values[row]), rule.to_owned());
+            refuse!(place(row), describe(values[row]), rule.to_owned());
         }
         let largest = greatest(&values);
         require!(
@@ -100,6 +100,6 @@ fn greatest(values: &[f64]) -> f64 {
     values.par_iter().with_min_len(STRETCH).copied().reduce(|| f64::NEG_INFINITY, f64::max)
 }
 
-fn holds(value: f64) -> String {
+fn describe(value: f64) -> String {
     if value.is_nan() { " is missing".into() } else { format!(" is {}", format_float(value)) }
 }

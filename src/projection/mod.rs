@@ -16,7 +16,7 @@ use crate::points::Circles;
 
 /// A direction with this part of the largest variance, or less, is left out.
 const NEGLIGIBLE: f64 = 1e-10;
-const USUAL_DIMENSIONS: usize = 5;
+const DEFAULT_DIMENSIONS: usize = 5;
 
 pub(crate) struct Projection {
     pub(crate) circles: Circles,
@@ -49,21 +49,21 @@ impl Projection {
         dimensions: Option<usize>,
         control: &Control,
     ) -> Result<Self> {
-        let (mean, instant, lagged) = moments.covariances()?;
+        let (mean, covariance, lagged) = moments.covariances()?;
         require!(
-            instant.iter().all(|value| value.is_finite()),
+            covariance.iter().all(|value| value.is_finite()),
             "the squares of the values overflow\n  Rescale them"
         );
         require!(
-            instant.amax().is_normal(),
+            covariance.amax().is_normal(),
             "every column is constant, or varies by less than 1e-154, so there is no direction to project on"
         );
         let (eigenvalues, mut axes) = match &lagged {
-            Some(lagged) => slowest(&instant, lagged)?,
-            None => principal(instant)?,
+            Some(lagged) => tica(&covariance, lagged)?,
+            None => pca(covariance)?,
         };
         let (left, width) = (eigenvalues.len(), mean.len());
-        let dimensions = dimensions.unwrap_or(left.min(USUAL_DIMENSIONS));
+        let dimensions = dimensions.unwrap_or(left.min(DEFAULT_DIMENSIONS));
         let cause =
             if left < width { ", as some columns are constant or follow from others" } else { "" };
         require!(
@@ -95,21 +95,21 @@ impl Projection {
     /// Gives the components row by row.
     pub(crate) fn apply(&self, rows: &[f64]) -> Vec<f64> {
         /// Axes whose sums grow side by side.
-        const ABREAST: usize = 4;
+        const LANES: usize = 4;
         let (width, dimensions, rows) =
             (self.mean.len(), self.axes.len(), self.circles.unwrap(rows));
-        let abreast = |axes: &[Vec<f64>]| {
+        let interleave = |axes: &[Vec<f64>]| {
             let entries = |column: usize| {
                 std::array::from_fn(|at| axes.get(at).map_or(0.0, |axis| axis[column]))
             };
-            Vec::<[f64; ABREAST]>::from_iter((0..width).map(entries))
+            Vec::<[f64; LANES]>::from_iter((0..width).map(entries))
         };
-        let groups = Vec::from_iter(self.axes.chunks(ABREAST).map(abreast));
+        let groups = Vec::from_iter(self.axes.chunks(LANES).map(interleave));
         let mut projected = vec![0.0; rows.len() / width * dimensions];
         let pairs = rows.par_chunks(width).zip(projected.par_chunks_mut(dimensions));
         pairs.with_min_len(64).for_each(|(row, out)| {
-            for (group, out) in groups.iter().zip(out.chunks_mut(ABREAST)) {
-                let mut sums = [0.0; ABREAST];
+            for (group, out) in groups.iter().zip(out.chunks_mut(LANES)) {
+                let mut sums = [0.0; LANES];
                 for ((value, mean), entries) in row.iter().zip(&self.mean).zip(group) {
                     sums.iter_mut()
                         .zip(entries)
@@ -128,14 +128,14 @@ type Eigen = (Vec<f64>, DMatrix<f64>);
 ///
 /// `nalgebra` takes an entry for zero only beside a larger diagonal one. In a matrix of low rank both would
 /// shrink until their squares underflow, and the result would be NaN.
-pub(crate) fn lift_off_zero(matrix: &mut DMatrix<f64>) -> f64 {
-    let lift = matrix.amax() / (1_u64 << 36) as f64;
-    matrix.set_diagonal(&matrix.diagonal().add_scalar(lift));
-    lift
+pub(crate) fn shift_diagonal(matrix: &mut DMatrix<f64>) -> f64 {
+    let shift = matrix.amax() / (1_u64 << 36) as f64;
+    matrix.set_diagonal(&matrix.diagonal().add_scalar(shift));
+    shift
 }
 
-fn falling(mut matrix: DMatrix<f64>) -> Result<Eigen> {
-    let (most_steps, lift) = (1000 * matrix.nrows(), lift_off_zero(&mut matrix));
+fn sorted_eigen(mut matrix: DMatrix<f64>) -> Result<Eigen> {
+    let (most_steps, shift) = (1000 * matrix.nrows(), shift_diagonal(&mut matrix));
     let found = matrix.try_symmetric_eigen(f64::EPSILON, most_steps);
     let Some(found) = found.filter(|found| !found.eigenvalues.sum().is_nan()) else {
         crate::control::refuse!(
@@ -146,27 +146,27 @@ fn falling(mut matrix: DMatrix<f64>) -> Result<Eigen> {
     let mut order = Vec::from_iter(0..found.eigenvalues.len());
     order.sort_by(|&a, &b| found.eigenvalues[b].total_cmp(&found.eigenvalues[a]));
     Ok((
-        order.iter().map(|&at| found.eigenvalues[at] - lift).collect(),
+        order.iter().map(|&at| found.eigenvalues[at] - shift).collect(),
         found.eigenvectors.select_columns(&order),
     ))
 }
 
-fn principal(covariance: DMatrix<f64>) -> Result<Eigen> {
-    let (mut values, vectors) = falling(covariance)?;
+fn pca(covariance: DMatrix<f64>) -> Result<Eigen> {
+    let (mut values, vectors) = sorted_eigen(covariance)?;
     values.truncate(values.partition_point(|&value| value > NEGLIGIBLE * values[0]));
     let vectors = vectors.columns(0, values.len()).into_owned();
     Ok((values, vectors))
 }
 
 /// Whitens the columns, each scaled to unit variance first so that their units do not matter.
-fn slowest(instant: &DMatrix<f64>, lagged: &DMatrix<f64>) -> Result<Eigen> {
+fn tica(covariance: &DMatrix<f64>, lagged: &DMatrix<f64>) -> Result<Eigen> {
     // A variance that has begun to underflow would bring only its rounding.
     let scale: DVector<f64> =
-        instant.diagonal().map(|own| if own.is_normal() { 1.0 / own.sqrt() } else { 0.0 });
+        covariance.diagonal().map(|own| if own.is_normal() { 1.0 / own.sqrt() } else { 0.0 });
     let (variances, directions) =
-        principal(instant.map_with_location(|a, b, value| value * scale[a] * scale[b]))?;
+        pca(covariance.map_with_location(|a, b, value| value * scale[a] * scale[b]))?;
     let whiten = directions
         .map_with_location(|column, at, value| scale[column] * value / variances[at].sqrt());
-    let (values, vectors) = falling(whiten.tr_mul(lagged) * &whiten)?;
+    let (values, vectors) = sorted_eigen(whiten.tr_mul(lagged) * &whiten)?;
     Ok((values, whiten * vectors))
 }

@@ -13,8 +13,8 @@ use crate::points::Circles;
 /// The eigenproblem grows with the cube of this.
 const MOST_COLUMNS: usize = 4096;
 /// The part of a product that fits in registers.
-const HIGH: usize = 4;
-const WIDE: usize = 8;
+const BLOCK_ROWS: usize = 4;
+const BLOCK_COLUMNS: usize = 8;
 
 /// The mean, the covariance, and with a lag the lagged one.
 type Covariances = (Vec<f64>, DMatrix<f64>, Option<DMatrix<f64>>);
@@ -30,8 +30,8 @@ pub(crate) struct Moments {
     /// Of the rows, or of the sums of pairs.
     count: usize,
     mean: Vec<f64>,
-    scatter: Products,
-    differences: Products,
+    scatter: GramMatrix,
+    differences: GramMatrix,
 }
 
 impl Moments {
@@ -47,7 +47,7 @@ impl Moments {
             80 * (width * width) as u64,
             &format!("a projection of {width} columns"),
         )?;
-        let (scatter, differences) = (Products::new(width), Products::new(width));
+        let (scatter, differences) = (GramMatrix::new(width), GramMatrix::new(width));
         Ok(Self { circles, lag, mean: vec![0.0; width], scatter, differences, ..Self::default() })
     }
 
@@ -131,51 +131,59 @@ impl Moments {
 
 /// The sum of each row's product with itself. Only the upper triangle is kept up.
 #[derive(Default)]
-struct Products {
+struct GramMatrix {
     width: usize,
     /// `[row][column]`, both padded.
     sums: Vec<f64>,
 }
 
-impl Products {
+impl GramMatrix {
     fn new(width: usize) -> Self {
-        Self { width, sums: vec![0.0; width.next_multiple_of(HIGH) * width.next_multiple_of(WIDE)] }
+        Self {
+            width,
+            sums: vec![
+                0.0;
+                width.next_multiple_of(BLOCK_ROWS) * width.next_multiple_of(BLOCK_COLUMNS)
+            ],
+        }
     }
 
     fn add(&mut self, mut rows: Vec<f64>) {
-        let (width, pitch, count) =
-            (self.width, self.width.next_multiple_of(WIDE), rows.len() / self.width);
+        let (width, stride, count) =
+            (self.width, self.width.next_multiple_of(BLOCK_COLUMNS), rows.len() / self.width);
         // Padding sums up the start of the next row, and is never looked at.
-        rows.extend([0.0; WIDE]);
+        rows.extend([0.0; BLOCK_COLUMNS]);
         let level = Level::new();
-        self.sums.par_chunks_mut(HIGH * pitch).enumerate().with_max_len(1).for_each(
+        self.sums.par_chunks_mut(BLOCK_ROWS * stride).enumerate().with_max_len(1).for_each(
             |(band, sums)| {
-                dispatch!(level, _simd => add_band(&rows, [count, width], band * HIGH, sums));
+                dispatch!(level, _simd => add_band(&rows, [count, width], band * BLOCK_ROWS, sums));
             },
         );
     }
 
     fn matrix(&self) -> DMatrix<f64> {
-        let pitch = self.width.next_multiple_of(WIDE);
-        DMatrix::from_fn(self.width, self.width, |a, b| self.sums[a.min(b) * pitch + a.max(b)])
+        let stride = self.width.next_multiple_of(BLOCK_COLUMNS);
+        DMatrix::from_fn(self.width, self.width, |a, b| self.sums[a.min(b) * stride + a.max(b)])
     }
 }
 
 #[inline(always)]
 fn add_band(rows: &[f64], [count, width]: [usize; 2], top: usize, sums: &mut [f64]) {
-    let pitch = sums.len() / HIGH;
-    for left in (top / WIDE * WIDE..pitch).step_by(WIDE) {
-        let mut part = [[0.0; WIDE]; HIGH];
+    let stride = sums.len() / BLOCK_ROWS;
+    for left in (top / BLOCK_COLUMNS * BLOCK_COLUMNS..stride).step_by(BLOCK_COLUMNS) {
+        let mut part = [[0.0; BLOCK_COLUMNS]; BLOCK_ROWS];
         for row in 0..count {
-            let (down, across) =
-                (&rows[row * width + top..][..HIGH], &rows[row * width + left..][..WIDE]);
-            for line in 0..HIGH {
-                for at in 0..WIDE {
+            let (down, across) = (
+                &rows[row * width + top..][..BLOCK_ROWS],
+                &rows[row * width + left..][..BLOCK_COLUMNS],
+            );
+            for line in 0..BLOCK_ROWS {
+                for at in 0..BLOCK_COLUMNS {
                     part[line][at] += down[line] * across[at];
                 }
             }
         }
-        for (line, part) in sums.chunks_mut(pitch).zip(part) {
+        for (line, part) in sums.chunks_mut(stride).zip(part) {
             line[left..].iter_mut().zip(part).for_each(|(sum, more)| *sum += more);
         }
     }

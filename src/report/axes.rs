@@ -19,7 +19,7 @@ const MOST_GROWTH: f64 = 10.0;
 pub(super) const OUTSIDE: u8 = u8::MAX;
 
 /// Tables, each with a name for each column.
-pub(super) fn quantities<'a>(rows: &'a Dataset) -> Vec<(Points<'a>, Vec<String>)> {
+pub(super) fn axis_tables<'a>(rows: &'a Dataset) -> Vec<(Points<'a>, Vec<String>)> {
     let (given, names) = (rows.given(), Vec::from_iter(rows.headings.iter().map(Heading::label)));
     let most = match rows.points.metric {
         Metric::Haversine(_) => {
@@ -96,7 +96,7 @@ fn principal_components(points: &Points) -> Option<Points<'static>> {
     Some(Points::checked(values.into(), vec![0.0; projection.axes.len()]))
 }
 
-pub(super) struct Axis<'a> {
+pub(super) struct MapAxis<'a> {
     points: &'a Points<'a>,
     column: usize,
     /// Where the period starts, if the values spread over more than one and must be wrapped.
@@ -109,7 +109,7 @@ pub(super) struct Axis<'a> {
     pub(super) states_beyond: Vec<u32>,
 }
 
-impl<'a> Axis<'a> {
+impl<'a> MapAxis<'a> {
     /// `representatives` has a row of each state.
     pub(super) fn new(
         points: &'a Points<'a>,
@@ -190,7 +190,7 @@ mod tests {
             (-1e9, &[0, 50], 0, &[2]),
         ] {
             let points = column(|row| if row == 50 { far } else { row as f64 }, 0.0);
-            let axis = Axis::new(&points, 0, 24, representatives);
+            let axis = MapAxis::new(&points, 0, 24, representatives);
             assert!(axis.range[0] > -1e3 && axis.range[1] < 1e4);
             assert_eq!(
                 (axis.bins_of([50].into_iter(), &states)[0], &axis.states_beyond[..]),
@@ -202,7 +202,7 @@ mod tests {
     #[test]
     fn an_axis_wraps_angles() {
         let angles = column(|row| 10.0 * row as f64 - 5.0, 360.0);
-        let axis = Axis::new(&angles, 0, 24, &[]);
+        let axis = MapAxis::new(&angles, 0, 24, &[]);
         assert_eq!(axis.range, [-180.0, 180.0]);
         assert_eq!(axis.bins_of([1, 37, 73].into_iter(), &[]), [12; 3]);
     }

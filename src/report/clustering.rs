@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::html::{pack, write_page};
 use super::landscape::Maps;
-use super::made_by;
+use super::provenance_lines;
 use super::timeline::{Timeline, shows_order};
 use super::tree::branches;
 use crate::control::Control;
@@ -108,7 +108,7 @@ fn add_states(data: &mut Value, saved: &Results, summaries: &[StateSummary]) {
 }
 
 fn provenance(saved: &Results, name: impl Fn(&str) -> String) -> Vec<(String, String)> {
-    let (mut lines, rows) = (made_by(&saved.command, &saved.version), &saved.dataset);
+    let (mut lines, rows) = (provenance_lines(&saved.command, &saved.version), &saved.dataset);
     let settings = saved.clustering.parameters().into_iter();
     lines.extend(settings.map(|(setting, value)| (name(&setting), value)));
     let columns =

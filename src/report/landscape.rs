@@ -6,7 +6,7 @@
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::axes::{Axis, OUTSIDE, quantities};
+use super::axes::{MapAxis, OUTSIDE, axis_tables};
 use super::{LISTED_STATES, listed};
 use crate::dataset::Dataset;
 use crate::points::{round_to_digits, sample_rows};
@@ -24,15 +24,15 @@ pub(super) struct Maps {
     /// Whether the columns are a longitude and a latitude.
     are_places: bool,
     bins: usize,
-    columns: Vec<Column>,
+    columns: Vec<MapColumn>,
     /// `maps[b][a]`, for `a <= b`, lists the occupied bins of columns `a` and `b`.
-    maps: Vec<Vec<Vec<Cell>>>,
-    sample: Sample,
+    maps: Vec<Vec<Vec<OccupiedBin>>>,
+    sample: RowSample,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Column {
+struct MapColumn {
     name: String,
     range: [f64; 2],
     is_across_date_line: bool,
@@ -44,10 +44,10 @@ struct Column {
 
 /// The two bins, the rows in them, the commonest state of those, and their weight if they have any.
 #[derive(Debug, PartialEq, Serialize)]
-struct Cell(u8, u8, u32, u32, #[serde(skip_serializing_if = "Option::is_none")] Option<f64>);
+struct OccupiedBin(u8, u8, u32, u32, #[serde(skip_serializing_if = "Option::is_none")] Option<f64>);
 
 #[derive(Serialize)]
-struct Sample {
+struct RowSample {
     states: Vec<u32>,
     weights: Option<Vec<f64>>,
     /// Per column, per row.
@@ -58,14 +58,14 @@ impl Maps {
     /// `representatives` has a row of each state.
     pub(super) fn new(coordinates: &Dataset, states: &[u32], representatives: &[usize]) -> Self {
         let (tables, weights, rows) =
-            (quantities(coordinates), coordinates.points.weights.as_ref(), states.len());
+            (axis_tables(coordinates), coordinates.points.weights.as_ref(), states.len());
         let all = tables.iter().flat_map(|(points, names)| {
             names.iter().enumerate().map(move |(at, name)| (points, at, name))
         });
         let (all, bins) = (Vec::from_iter(all), (rows.isqrt() / 2).clamp(24, 160));
-        let axes: Vec<Axis> = all
+        let axes: Vec<MapAxis> = all
             .par_iter()
-            .map(|&(points, at, _)| Axis::new(points, at, bins, representatives))
+            .map(|&(points, at, _)| MapAxis::new(points, at, bins, representatives))
             .collect();
         let (columns, are_places) = (axes.len(), coordinates.points.metric.unit().is_some());
 
@@ -99,7 +99,7 @@ impl Maps {
         let has_west = are_places
             && (0..rows)
                 .any(|row| coordinates.original.iter().any(|given| given.value(row, 1) < 0.0));
-        let column = |(axis, own): (&Axis, &(_, _, &String))| Column {
+        let column = |(axis, own): (&MapAxis, &(_, _, &String))| MapColumn {
             name: own.2.clone(),
             range: axis.range,
             is_across_date_line: has_west && axis.range[1] > 180.0,
@@ -112,7 +112,7 @@ impl Maps {
             bins,
             columns: axes.iter().zip(&all).map(column).collect(),
             maps: (0..binned.len()).map(maps_with).collect(),
-            sample: Sample {
+            sample: RowSample {
                 states: sampled.iter().map(|&row| listed(states[row])).collect(),
                 weights: weights.map(|all| {
                     sampled
@@ -130,15 +130,20 @@ impl Maps {
 }
 
 /// The rows are sorted by state, and `groups` gives each state with its number of rows.
-fn map(across: &[u8], up: &[u8], groups: &[(u32, usize)], weights: Option<&[f64]>) -> Vec<Cell> {
+fn map(
+    across: &[u8],
+    up: &[u8],
+    groups: &[(u32, usize)],
+    weights: Option<&[f64]>,
+) -> Vec<OccupiedBin> {
     #[derive(Clone, Copy, Default)]
-    struct Tally {
+    struct BinCounts {
         rows: u32,
         weight: f64,
         present: (u32, u32),
         commonest: (u32, u32),
     }
-    let mut tallies = vec![Tally::default(); 1 << 16];
+    let mut tallies = vec![BinCounts::default(); 1 << 16];
     let mut places = across.iter().zip(up).map(|(&i, &j)| u16::from_be_bytes([i, j])).enumerate();
     for &(state, rows) in groups {
         for (row, place) in places.by_ref().take(rows) {
@@ -156,7 +161,7 @@ fn map(across: &[u8], up: &[u8], groups: &[(u32, usize)], weights: Option<&[f64]
         .filter(|(place, tally)| tally.rows > 0 && !place.contains(&OUTSIDE))
         .map(|([i, j], tally)| {
             let weight = weights.map(|_| round_to_digits(tally.weight, WEIGHT_DIGITS));
-            Cell(i, j, tally.rows, tally.commonest.0, weight)
+            OccupiedBin(i, j, tally.rows, tally.commonest.0, weight)
         })
         .collect()
 }
@@ -189,7 +194,13 @@ mod tests {
         }
         let cell = |((i, j), states): ((u8, u8), Vec<u32>)| {
             let count = |state: &u32| states.iter().filter(|other| *other == state).count();
-            Cell(i, j, states.len() as u32, (1..4).min_by_key(|s| Reverse(count(s))).unwrap(), None)
+            OccupiedBin(
+                i,
+                j,
+                states.len() as u32,
+                (1..4).min_by_key(|s| Reverse(count(s))).unwrap(),
+                None,
+            )
         };
         assert_eq!(landscape.maps[8][5], members.into_iter().map(cell).collect::<Vec<_>>());
         assert_eq!(landscape.sample.bins[14], values.column(11).mapv(|v| v as u8).to_vec());

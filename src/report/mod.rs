@@ -20,7 +20,7 @@ fn listed(state: u32) -> u32 {
 }
 
 /// The first lines of "How this was made". The command can be pasted into a shell.
-fn made_by(arguments: &[String], version: &str) -> Vec<(String, String)> {
+fn provenance_lines(arguments: &[String], version: &str) -> Vec<(String, String)> {
     let is_plain =
         |character: char| character.is_alphanumeric() || "-_=+.,/:%@".contains(character);
     let quoted =

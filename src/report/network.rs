@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::html::{pack, write_page};
-use super::made_by;
+use super::provenance_lines;
 use super::tree::branches;
 use crate::methods::{LISTED_STATES, TreeNode};
 
@@ -17,7 +17,7 @@ pub(crate) fn write_network(
     keys: impl Iterator<Item = (&'static str, f64)>,
     out: &mut impl Write,
 ) -> Result<()> {
-    let mut provenance = made_by(command, env!("CARGO_PKG_VERSION"));
+    let mut provenance = provenance_lines(command, env!("CARGO_PKG_VERSION"));
     provenance.extend(keys.map(|(key, value)| (key.to_owned(), value.to_string())));
     let data = json!({
         "provenance": provenance,

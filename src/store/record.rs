@@ -12,7 +12,7 @@ use crate::dataset::Dataset;
 use crate::methods::{
     Clustering, LISTED_STATES, MethodKind, Parameters, RECORD, STATE_TABLE, in_file,
 };
-use crate::points::{Heading, MAX_MAGNITUDE, Metric, RowMap, RowRange, Scale, Source};
+use crate::points::{Heading, InputPart, MAX_MAGNITUDE, Metric, RowMap, RowRange, Scale};
 
 /// The format that is written. Each earlier one is the same with fewer keys and methods.
 const FORMAT: u32 = 4;
@@ -31,7 +31,7 @@ pub(super) struct Record {
     /// Empty if states were lumped without their coordinates.
     pub(super) columns: Vec<SavedColumn>,
     /// Each counts all the rows that were read of it.
-    inputs: Vec<Source>,
+    inputs: Vec<InputPart>,
     /// Whether the user picked the columns.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) columns_are_chosen: bool,
@@ -104,8 +104,9 @@ impl Record {
     fn checked(self) -> Result<Self> {
         let kind = MethodKind::named(&self.method)
             .with_context(|| format!("there is no method {:?}", self.method))?;
-        let add =
-            |rows: usize, input: &Source| rows.checked_add(input.rows).filter(|_| input.rows > 0);
+        let add = |rows: usize, input: &InputPart| {
+            rows.checked_add(input.rows).filter(|_| input.rows > 0)
+        };
         let rows = self.inputs.iter().try_fold(0, add);
         let is_subset = self.chosen_rows.is_some() && rows >= Some(self.rows);
         ensure!(

@@ -25,7 +25,7 @@ pub(super) struct StreamArgs {
     input: InputArgs,
     /// What to do with an empty cell, NA or nan
     #[arg(long, value_name = "WHAT", default_value = "skip", help_heading = "Input")]
-    missing: MissingArg,
+    missing: MissingValueArg,
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
@@ -33,7 +33,7 @@ pub(super) struct StreamArgs {
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum MissingArg {
+enum MissingValueArg {
     /// Leave it out of sums and statistics, and say how many there were
     Skip,
     /// Make each result that it enters nan
@@ -51,14 +51,14 @@ impl StreamArgs {
         let (output, runner) = (self.output.open()?, Runner::new(self.devices.start()?, &CONTROL)?);
         let (paths, options) = (self.input.paths(), self.input.options());
         reading::announce_terminal(&paths);
-        let refuse_missing = self.missing == MissingArg::Error;
+        let refuse_missing = self.missing == MissingValueArg::Error;
         let request = Request { paths, options, arrangement, expressions, refuse_missing };
         let (source, shards) = request.open()?;
         Ok(Stream { source, shards, runner, output })
     }
 
     pub(super) fn missing(&self) -> Missing {
-        if self.missing == MissingArg::Propagate { Missing::Propagate } else { Missing::Skip }
+        if self.missing == MissingValueArg::Propagate { Missing::Propagate } else { Missing::Skip }
     }
 }
 

@@ -5,8 +5,8 @@ use anyhow::{Context, Result};
 
 use super::shared::{Progress, TrajectoryArgs, create_if_named, record_limits, share_of_frames};
 use crate::cli::messages::CONTROL;
-use crate::kinetics::{self, Windows};
-use crate::moldyn::{self, general, with_suffix};
+use crate::kinetics::{self, CoringWindows};
+use crate::moldyn::{self, format_g, with_suffix};
 use crate::table::{self, Output};
 
 /// Count a change of state only once the new state has lasted for a window of frames
@@ -73,7 +73,7 @@ impl CoringCommand {
             let mut waiting_times = kinetics::waiting_times(&cored.states, &trajectories);
             for state in kinetics::state_stats(&states, &trajectories).into_keys() {
                 let shares = waiting_times.remove(&state).unwrap_or_default().into_iter();
-                let lines = shares.enumerate().map(|(k, share)| format!("{k} {}", general(share)));
+                let lines = shares.enumerate().map(|(k, share)| format!("{k} {}", format_g(share)));
                 let file = Output::create(Some(&with_suffix(stem, &format!("_{state}"))))?;
                 let legend = "frames, share of visits at least that long";
                 files.push(header.write_lines(file, legend, lines)?);
@@ -84,13 +84,13 @@ impl CoringCommand {
 }
 
 /// A name such as `5ns.txt` is a file, though it starts like a number.
-fn parse_windows(value: &Path) -> Result<Windows> {
+fn parse_windows(value: &Path) -> Result<CoringWindows> {
     let text = value.to_str().unwrap_or_default();
     let is_digits = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
     if !is_digits && (value.exists() || text.parse::<f64>().is_err()) {
         return moldyn::read_windows(value, &CONTROL);
     }
     let frames = text.strip_suffix(".0").unwrap_or(text).parse::<NonZeroUsize>().ok();
-    let refusal = || format!("-w is {text}, but a window is a whole number of frames, at least 1");
-    frames.map(Windows::uniform).with_context(refusal)
+    let error = || format!("-w is {text}, but a window is a whole number of frames, at least 1");
+    frames.map(CoringWindows::uniform).with_context(error)
 }

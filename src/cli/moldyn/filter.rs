@@ -54,7 +54,7 @@ impl FilterCommand {
             self.random == 0 || self.every_nth.get() == 1,
             "--nRandom and --every-nth exclude each other; give one of them"
         );
-        let moldyn::Column { values: states, trajectories, .. } =
+        let moldyn::FrameValues { values: states, trajectories, .. } =
             moldyn::read_states(&self.states, &CONTROL)?;
         let mut frames_of: BTreeMap<State, Vec<usize>> =
             self.selected_states.iter().map(|&state| (state, Vec::new())).collect();

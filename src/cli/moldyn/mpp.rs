@@ -9,9 +9,9 @@ use super::shared::{MOST_THRESHOLDS, Progress, TrajectoryArgs, create_dat, inher
 use crate::cli::args::parse_frames;
 use crate::cli::messages::CONTROL;
 use crate::device::start_threads;
-use crate::kinetics::{Lumping, Microstates, State, TransitionMatrix};
+use crate::kinetics::{Microstates, MppLumping, State, TransitionMatrix};
 use crate::methods::{Decimal, Grid};
-use crate::moldyn::{self, general};
+use crate::moldyn::{self, format_g};
 use crate::table;
 
 /// Lump microstates along their most probable paths, for a range of metastabilities
@@ -87,7 +87,7 @@ impl MppCommand {
             TransitionMatrix::count(&microstates, lag, &trajectories).normalised()
         };
 
-        let mut lumping = Lumping::new(&microstates, &energies.values, matrix);
+        let mut lumping = MppLumping::new(&microstates, &energies.values, matrix);
         let (mut vanished, mut last_seen) = (BTreeMap::new(), BTreeMap::new());
         let (mut stages, mut dead_ends) = (Vec::new(), BTreeSet::new());
         for q in grid.thresholds() {
@@ -119,12 +119,12 @@ impl MppCommand {
         let mut files =
             stages.par_iter().map(write_stage).collect::<Result<Vec<_>>>()?.into_flattened();
         let lines =
-            vanished.iter().map(|(state, (sink, q))| format!("{state} {sink} {}", general(*q)));
+            vanished.iter().map(|(state, (sink, q))| format!("{state} {sink} {}", format_g(*q)));
         let legend = "state, the state that it joined, qmin";
         files.push(header.write_lines(transitions_file, legend, lines)?);
         let lines = last_seen.iter().map(|(state, (frames, _))| format!("{state} {frames}"));
         files.push(header.write_lines(create("max_pop")?, "state, its last population", lines)?);
-        let lines = last_seen.iter().map(|(state, (_, q))| format!("{state} {}", general(*q)));
+        let lines = last_seen.iter().map(|(state, (_, q))| format!("{state} {}", format_g(*q)));
         let legend = "state, the last qmin it survived";
         files.push(header.write_lines(create("max_qmin")?, legend, lines)?);
         table::commit_all(files)

@@ -6,7 +6,7 @@ use super::shared::{Progress, create_dat, ensure_two_places};
 use crate::cli::messages::CONTROL;
 use crate::methods::{Decimal, Grid};
 use crate::moldyn::levels::LevelFiles;
-use crate::moldyn::{self, Header, general, keys, network, with_suffix};
+use crate::moldyn::{self, OutputHeader, format_g, keys, network, with_suffix};
 use crate::report;
 use crate::table::{self, AtomicFile, FinishedFile, Output};
 
@@ -73,7 +73,7 @@ impl NetworkCommand {
         files.extend(self.write_tree(&network, &header)?);
         if self.network_html {
             let mut page = AtomicFile::create(&with_suffix(&self.output, "_visualization.html"))?;
-            let Header { command, keys, .. } = &header;
+            let OutputHeader { command, keys, .. } = &header;
             report::write_network(network.drawing(), command, keys.iter(), &mut page)?;
             files.push(page.finish()?);
         }
@@ -82,7 +82,11 @@ impl NetworkCommand {
 
     /// The thresholds to read, and how many of them are visited; one more may follow as the top.
     /// The header takes over the keys of the screening.
-    fn find_levels(&self, files: &LevelFiles, header: &mut Header) -> Result<(Vec<f64>, usize)> {
+    fn find_levels(
+        &self,
+        files: &LevelFiles,
+        header: &mut OutputHeader,
+    ) -> Result<(Vec<f64>, usize)> {
         let min = match self.min {
             Some(min) => min,
             None if files.path(Decimal::TENTH.get()).exists() => Decimal::TENTH,
@@ -140,12 +144,16 @@ impl NetworkCommand {
         Ok((thresholds, bound.levels()))
     }
 
-    fn write_tree(&self, network: &network::Network, header: &Header) -> Result<[FinishedFile; 3]> {
+    fn write_tree(
+        &self,
+        network: &network::Network,
+        header: &OutputHeader,
+    ) -> Result<[FinishedFile; 3]> {
         let nodes = || network.nodes.iter();
         let leaves = || nodes().filter(|node| node.is_leaf).map(|leaf| leaf.id);
         self.progress.say(format_args!("{} nodes, {} leaves", nodes().len(), leaves().count()));
         let lines = nodes()
-            .map(|node| format!("{} {} {}", node.id, general(node.threshold), node.population));
+            .map(|node| format!("{} {} {}", node.id, format_g(node.threshold), node.population));
         let links = nodes().map(|node| format!("{} {}", node.parent, node.id));
         let create = |name| create_dat(&self.output, name);
         Ok([

@@ -53,7 +53,7 @@ impl NoiseCommand {
         let top = moldyn::read_states(&top_path, &CONTROL)?.matching(frames, &trajectory.states)?;
 
         let is_noise = kinetics::in_small_clusters(&top.values, cmin.percent_of(frames));
-        let cleaned = kinetics::reassign_noise(&states, &is_noise, &trajectories);
+        let denoised = kinetics::reassign_noise(&states, &is_noise, &trajectories);
 
         let noise = is_noise.iter().filter(|&&noise| noise).count();
         if noise == frames {
@@ -62,13 +62,13 @@ impl NoiseCommand {
         inherit_keys(&mut header, &top.keys, &top_path);
         header.keys.set(keys::CMIN, cmin.get() / 100.0);
         record_limits(&mut header, &trajectories);
-        let changed = share_of_frames(cleaned.changed_frames(&states), frames);
+        let changed = share_of_frames(denoised.changed_frames(&states), frames);
         progress.remark(&mut header, format!("top level: {}", top_path.display()));
         progress.remark(&mut header, format!("{} are noise", share_of_frames(noise, frames)));
         progress.remark(&mut header, format!("{changed} were changed"));
-        let mut files = vec![header.write_states(output, "state", &cleaned.states)?];
+        let mut files = vec![header.write_states(output, "state", &denoised.states)?];
         if let Some(cores) = cores {
-            files.push(header.write_column(cores, "state, or -1 for noise", cleaned.cores())?);
+            files.push(header.write_column(cores, "state, or -1 for noise", denoised.cores())?);
         }
         table::commit_all(files)
     }

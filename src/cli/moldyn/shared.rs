@@ -13,7 +13,7 @@ use crate::cli::messages::CONTROL;
 use crate::cli::results::command_line;
 use crate::kinetics::State;
 use crate::methods::Decimal;
-use crate::moldyn::{self, Header, Keys, keys};
+use crate::moldyn::{self, Keys, OutputHeader, keys};
 use crate::points::Trajectories;
 use crate::table::Output;
 
@@ -29,9 +29,9 @@ pub(super) struct Progress {
 
 impl Progress {
     /// Call this first in a mode. Without -v, a run says nothing but warnings.
-    pub(super) fn start(self, mode: &'static str) -> Header {
+    pub(super) fn start(self, mode: &'static str) -> OutputHeader {
         log::set_max_level(if self.verbose { LevelFilter::Debug } else { LevelFilter::Warn });
-        Header { mode, command: command_line(), ..Header::default() }
+        OutputHeader { mode, command: command_line(), ..OutputHeader::default() }
     }
 
     pub(super) fn say(self, line: impl Display) {
@@ -42,7 +42,7 @@ impl Progress {
     }
 
     /// Says it, and keeps it for the header of the files.
-    pub(super) fn remark(self, header: &mut Header, line: String) {
+    pub(super) fn remark(self, header: &mut OutputHeader, line: String) {
         self.say(&line);
         header.remarks.push(line);
     }
@@ -63,7 +63,7 @@ pub(super) struct TrajectoryArgs {
 
 impl TrajectoryArgs {
     /// Also takes over the trajectory's keys.
-    pub(super) fn read(&self, header: &mut Header) -> Result<(Vec<State>, Trajectories)> {
+    pub(super) fn read(&self, header: &mut OutputHeader) -> Result<(Vec<State>, Trajectories)> {
         let states = moldyn::read_states(&self.states, &CONTROL)?;
         inherit_keys(header, &states.keys, &self.states);
         let (name, frames) = (self.states.display(), states.values.len());
@@ -93,15 +93,15 @@ impl TrajectoryArgs {
     }
 }
 
-pub(super) fn inherit_keys(header: &mut Header, keys: &Keys, file: &Path) {
+pub(super) fn inherit_keys(header: &mut OutputHeader, keys: &Keys, file: &Path) {
     for (key, earlier, value) in header.keys.inherit(keys) {
-        let (file, doubt) = (file.display(), "do the inputs belong together?");
-        log::warn!("{file} was made with {key} = {value}, but here it is {earlier}; {doubt}");
+        let (file, question) = (file.display(), "do the inputs belong together?");
+        log::warn!("{file} was made with {key} = {value}, but here it is {earlier}; {question}");
     }
 }
 
 /// Records the number of trajectories, unless an input has done so.
-pub(super) fn record_limits(header: &mut Header, trajectories: &Trajectories) {
+pub(super) fn record_limits(header: &mut OutputHeader, trajectories: &Trajectories) {
     let limits = header.keys.get(keys::LIMITS).unwrap_or(trajectories.count() as f64);
     header.keys.set(keys::LIMITS, limits);
 }

@@ -16,7 +16,7 @@ const SIZE_VARIABLES: [&str; 4] =
     ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"];
 const ALONE: &str = "CLUSTERING_ALONE";
 
-static TEAM: OnceLock<Box<dyn Communicator>> = OnceLock::new();
+static COMMUNICATOR: OnceLock<Box<dyn Communicator>> = OnceLock::new();
 
 /// What a subcommand does when it is one of several ranks.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,7 +28,7 @@ pub(crate) enum RankRole {
 }
 
 pub(crate) fn communicator() -> Option<&'static dyn Communicator> {
-    TEAM.get().map(|communicator| &**communicator)
+    COMMUNICATOR.get().map(|communicator| &**communicator)
 }
 
 /// Whether standard output goes to the user's screen. A launcher may give its ranks a terminal, though
@@ -70,7 +70,7 @@ pub(crate) fn run(role: RankRole, command: impl FnOnce() -> Result<()>) -> Resul
         );
     }
     #[cfg(feature = "mpi")]
-    return mpi::run(ranks, &TEAM, command);
+    return mpi::run(ranks, &COMMUNICATOR, command);
     #[cfg(not(feature = "mpi"))]
     bail!(
         "started as {ranks} ranks, but this build has no MPI, so all would write the same output\n  \

@@ -38,17 +38,17 @@ impl Communicator for World {
     }
 }
 
-fn place_in(communicator: &SimpleCommunicator) -> Shard {
+fn rank_in(communicator: &SimpleCommunicator) -> Shard {
     Shard { index: communicator.rank() as usize, count: communicator.size() as usize }
 }
 
 /// Ranks on one machine see the same GPUs, unless the launcher gave each its own.
-fn place_among_gpu_sharers(world: &SimpleCommunicator) -> Shard {
+fn rank_among_gpu_sharers(world: &SimpleCommunicator) -> Shard {
     let own_gpus = std::env::var_os("SLURM_GPUS_PER_TASK").map(|_| world.rank());
     let view = (VISIBILITY_VARIABLES.map(std::env::var_os), own_gpus);
     let colour = BuildHasherDefault::<DefaultHasher>::default().hash_one(view) >> 33;
     let sharers = world.split_shared(0).split_by_color(Color::with_value(colour as i32));
-    sharers.as_ref().map_or(Shard::WHOLE, place_in)
+    sharers.as_ref().map_or(Shard::WHOLE, rank_in)
 }
 
 pub(super) fn run(
@@ -59,13 +59,13 @@ pub(super) fn run(
     let (universe, _) = mpi::initialize_with_threading(Threading::Funneled)
         .context("MPI has been started already")?;
     let world = universe.world();
-    let rank = place_in(&world);
+    let rank = rank_in(&world);
     ensure!(
         rank.count > 1,
         "started as {launched} ranks, but MPI sees only this one\n  Use the mpirun of the MPI library that this \
          was built with, or srun --mpi=pmix"
     );
-    let _ = communicator.set(Box::new(World { rank, local_rank: place_among_gpu_sharers(&world) }));
+    let _ = communicator.set(Box::new(World { rank, local_rank: rank_among_gpu_sharers(&world) }));
     // A rank that just left would keep the others waiting for ever.
     let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(command));
     match outcome {

@@ -7,7 +7,7 @@ use crate::array::{Feed, SharedTrajectories};
 use crate::control::{Control, Setting, refuse, require};
 use crate::dataset::matrix::passed_over;
 use crate::dataset::{ReadOptions, RowReader};
-use crate::points::{RowRange, first_unfit, format_float};
+use crate::points::{RowRange, first_invalid, format_float};
 use crate::table::Block;
 
 pub(super) struct ReaderFeed {
@@ -63,12 +63,12 @@ impl ReaderFeed {
             None => rows.for_each(|row| values.extend_from_slice(row)),
             Some(first) => values.extend(rows.zip(first..).map(|(row, column)| row[column])),
         }
-        let unfit = match self.options {
-            Some(_) => first_unfit(&values[start..]),
+        let invalid = match self.options {
+            Some(_) => first_invalid(&values[start..]),
             None if self.refuse_missing => values[start..].iter().position(|value| value.is_nan()),
             None => None,
         };
-        if let Some(at) = unfit {
+        if let Some(at) = invalid {
             let width = (values.len() - start) / count;
             let column = diagonal.map_or(at % width, |first| first + at);
             let (place, column) =

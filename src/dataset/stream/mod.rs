@@ -40,7 +40,7 @@ impl Request {
             self.options.control = Control::new();
             return Ok((source, Box::new(move || self.stacked())));
         }
-        let [first, second] = source.replayed(|feed, width| Spool::new()?.park(feed, width))?;
+        let [first, second] = source.replayed(|feed, width| Spool::new()?.store(feed, width))?;
         Ok((first, Box::new(|| Ok(second))))
     }
 
@@ -77,19 +77,19 @@ impl Request {
     fn side_by_side(&self) -> Result<(Source, Option<Shards>)> {
         let trajectories = SharedTrajectories::default();
         let files = SideBySide::open(self, &trajectories)?;
-        let (members, width) = (&files.members, files.width());
-        let marks = members.iter().map(|file| (file.name.as_str(), file.first_comment.as_deref()));
+        let (inputs, width) = (&files.inputs, files.width());
+        let marks = inputs.iter().map(|file| (file.name.as_str(), file.first_comment.as_deref()));
         let shards =
             if self.arrangement == Arrangement::Shards { shards::check(marks)? } else { None };
         let mut columns = if self.arrangement == Arrangement::Pasted {
-            let names = members.iter().flat_map(|file| file.columns.clone()).collect();
+            let names = inputs.iter().flat_map(|file| file.columns.clone()).collect();
             Columns::new(self.expressions.as_ref(), names, (1..=width).collect(), 1)?
         } else {
             files.ensure_equal_widths()?;
-            let (names, positions) = (members[0].columns.clone(), members[0].positions.clone());
-            Columns::new(self.expressions.as_ref(), names, positions, members.len())?
+            let (names, positions) = (inputs[0].columns.clone(), inputs[0].positions.clone());
+            Columns::new(self.expressions.as_ref(), names, positions, inputs.len())?
         };
-        columns.declare(members.iter().flat_map(|file| file.periods.clone()).collect());
+        columns.declare(inputs.iter().flat_map(|file| file.periods.clone()).collect());
         Ok((Source::new(columns, files, width, self.options.rows, trajectories), shards))
     }
 }

@@ -14,14 +14,14 @@ pub(crate) enum Shards {
     Weights,
 }
 
-struct Shard<'a> {
+struct ShardMark<'a> {
     file: &'a str,
     index: u64,
     count: u64,
     digest: &'a str,
 }
 
-impl<'a> Shard<'a> {
+impl<'a> ShardMark<'a> {
     /// Reads `K/N DIGEST`.
     fn parse(file: &'a str, text: &'a str) -> Option<Self> {
         let (index, rest) = text.split_once('/')?;
@@ -37,14 +37,14 @@ impl<'a> Shard<'a> {
 pub(super) fn check<'a>(
     files: impl Iterator<Item = (&'a str, Option<&'a str>)>,
 ) -> Result<Option<Shards>> {
-    let mut runs = BTreeMap::<_, Vec<Shard>>::new();
+    let mut runs = BTreeMap::<_, Vec<ShardMark>>::new();
     let mut unmarked = Vec::new();
     for (file, comment) in files {
         let Some(text) = comment.and_then(|line| line.strip_prefix(MARK)) else {
             unmarked.push(format!("{file} is no shard: it has no line \"{MARK}K/N DIGEST\""));
             continue;
         };
-        let shard = Shard::parse(file, text).with_context(|| {
+        let shard = ShardMark::parse(file, text).with_context(|| {
             format!("{file}, line 1: expected \"{MARK}K/N DIGEST\"\n  Compute this shard again")
         })?;
         runs.entry((shard.count, shard.digest)).or_default().push(shard);
@@ -52,29 +52,29 @@ pub(super) fn check<'a>(
     // The run that most files belong to is the one that was meant; of equals, the first by name.
     let mut runs: Vec<_> = runs.into_values().collect();
     runs.sort_by_key(|run| (std::cmp::Reverse(run.len()), run[0].file));
-    let Some((meant, foreign)) = runs.split_first_mut() else { return Ok(None) };
-    meant.sort_by_key(|shard| shard.index);
-    let Shard { file: example, count, .. } = meant[0];
+    let Some((intended, others)) = runs.split_first_mut() else { return Ok(None) };
+    intended.sort_by_key(|shard| shard.index);
+    let ShardMark { file: example, count, .. } = intended[0];
 
-    let foreign = foreign.iter().flatten().map(|Shard { file, count: theirs, .. }| {
+    let others = others.iter().flatten().map(|ShardMark { file, count: theirs, .. }| {
         if *theirs == count {
             format!("{file} is from other data or settings than {example}: the digests differ")
         } else {
             format!("{file} is one of {theirs} shards, but {example} is one of {count}")
         }
     });
-    let doubled = meant.array_windows().filter(|[a, b]| a.index == b.index).map(|[a, b]| {
+    let doubled = intended.array_windows().filter(|[a, b]| a.index == b.index).map(|[a, b]| {
         format!("shard {}/{count} is doubled: it is in {} and in {}", a.index, a.file, b.file)
     });
-    let kinds = [gaps(meant, count), doubled.collect(), foreign.collect(), unmarked];
-    let faults: String = kinds.iter().map(|faults| first_few(faults)).collect();
-    if !faults.is_empty() {
-        bail!("the shards do not fit together\n{faults}  Give each shard of one run exactly once");
+    let kinds = [gaps(intended, count), doubled.collect(), others.collect(), unmarked];
+    let errors: String = kinds.iter().map(|errors| first_few(errors)).collect();
+    if !errors.is_empty() {
+        bail!("the shards do not fit together\n{errors}  Give each shard of one run exactly once");
     }
-    Ok(Some(if meant[0].digest.ends_with(WEIGHTED) { Shards::Weights } else { Shards::Counts }))
+    Ok(Some(if intended[0].digest.ends_with(WEIGHTED) { Shards::Weights } else { Shards::Counts }))
 }
 
-fn gaps(sorted: &[Shard], count: u64) -> Vec<String> {
+fn gaps(sorted: &[ShardMark], count: u64) -> Vec<String> {
     let indices = || sorted.iter().map(|shard| shard.index);
     let starts = std::iter::once(0).chain(indices().map(|index| index + 1));
     let gaps = starts.zip(indices().chain([count])).filter(|(start, end)| start < end);
@@ -85,8 +85,8 @@ fn gaps(sorted: &[Shard], count: u64) -> Vec<String> {
     .collect()
 }
 
-fn first_few(faults: &[String]) -> String {
+fn first_few(errors: &[String]) -> String {
     const MOST: usize = 20;
-    let more = (faults.len() > MOST).then(|| format!("and {} more like that", faults.len() - MOST));
-    faults.iter().take(MOST).chain(&more).map(|fault| format!("  {fault}\n")).collect()
+    let more = (errors.len() > MOST).then(|| format!("and {} more like that", errors.len() - MOST));
+    errors.iter().take(MOST).chain(&more).map(|fault| format!("  {fault}\n")).collect()
 }

@@ -16,7 +16,7 @@ use crate::table::{display_name, paths_or_stdin};
 /// With more inputs than this they are parked, as each open reader takes a file and megabytes.
 const MOST_OPEN: usize = 4;
 
-pub(super) struct Member {
+pub(super) struct OpenInput {
     pub(super) name: String,
     pub(super) first_comment: Option<String>,
     pub(super) positions: Vec<usize>,
@@ -25,7 +25,7 @@ pub(super) struct Member {
     feed: Box<dyn Feed>,
 }
 
-impl Member {
+impl OpenInput {
     /// Where these columns stand among `other`'s, if it has the same names in another order.
     fn order_in(&self, other: &[String]) -> Option<Vec<usize>> {
         let mut places: HashMap<_, _> = other.iter().zip(0..).collect();
@@ -35,7 +35,7 @@ impl Member {
 }
 
 pub(super) struct SideBySide {
-    pub(super) members: Vec<Member>,
+    pub(super) inputs: Vec<OpenInput>,
     given: u64,
 }
 
@@ -46,13 +46,13 @@ impl SideBySide {
         let from_stdin = paths.iter().filter(|path| *path == "-").count();
         ensure!(from_stdin < 2, "standard input is named {from_stdin} times, but can be read once");
         let spool = (paths.len() > MOST_OPEN).then(Spool::new).transpose()?;
-        let mut members: Vec<Member> = Vec::new();
+        let mut inputs: Vec<OpenInput> = Vec::new();
         for path in paths {
             let (name, options) = (display_name(path), &request.options);
             let mut reader = RowReader::open(slice::from_ref(path), options)?;
             if request.arrangement != Arrangement::Pasted
                 && request.options.columns.is_none()
-                && let Some(first) = members.first()
+                && let Some(first) = inputs.first()
                 && let Some(order) = first.order_in(&reader.labels())
             {
                 let first = &first.name;
@@ -64,29 +64,29 @@ impl SideBySide {
             let (columns, positions) = (reader.labels(), reader.positions());
             let first_comment = reader.comments().first().cloned();
             let periods = reader.declared_periods();
-            let trajectories = if members.is_empty() {
+            let trajectories = if inputs.is_empty() {
                 trajectories.clone()
             } else {
                 SharedTrajectories::default()
             };
             let mut feed = ReaderFeed::new(reader, options.rows, None, trajectories, request);
             let feed: Box<dyn Feed> = match &spool {
-                Some(spool) => Box::new(spool.park(&mut feed, columns.len())?),
+                Some(spool) => Box::new(spool.store(&mut feed, columns.len())?),
                 None => Box::new(feed),
             };
-            members.push(Member { name, first_comment, positions, columns, periods, feed });
+            inputs.push(OpenInput { name, first_comment, positions, columns, periods, feed });
         }
-        Ok(Self { members, given: 0 })
+        Ok(Self { inputs, given: 0 })
     }
 
     pub(super) fn width(&self) -> usize {
-        self.members.iter().map(|member| member.columns.len()).sum()
+        self.inputs.iter().map(|input| input.columns.len()).sum()
     }
 
     pub(super) fn ensure_equal_widths(&self) -> Result<()> {
-        let first = &self.members[0];
-        let differs = |other: &&Member| other.columns.len() != first.columns.len();
-        let Some(other) = self.members.iter().find(differs) else { return Ok(()) };
+        let first = &self.inputs[0];
+        let differs = |other: &&OpenInput| other.columns.len() != first.columns.len();
+        let Some(other) = self.inputs.iter().find(differs) else { return Ok(()) };
         let [odd, usual] =
             [other, first].map(|file| format!("{} has {}", file.name, file.columns.len()));
         refuse!(
@@ -101,15 +101,15 @@ impl Feed for SideBySide {
     fn read(&mut self, rows: usize, values: &mut Vec<f64>) -> Result<usize> {
         let (start, width) = (values.len(), self.width());
         let (mut count, mut offset, mut own) = (0, 0, Vec::new());
-        for index in 0..self.members.len() {
+        for index in 0..self.inputs.len() {
             own.clear();
-            let own_count = self.members[index].feed.read(rows, &mut own)?;
+            let own_count = self.inputs[index].feed.read(rows, &mut own)?;
             if index == 0 {
                 count = own_count;
                 values.resize(start + count * width, 0.0);
             } else if own_count != count {
                 let (short, long) = if own_count < count { (index, 0) } else { (0, index) };
-                let [short, long] = [short, long].map(|index| &self.members[index].name);
+                let [short, long] = [short, long].map(|index| &self.inputs[index].name);
                 let rows = self.given + own_count.min(count) as u64;
                 let cure = "The files must be equally long";
                 refuse!(

@@ -14,34 +14,34 @@ use crate::array::Feed;
 
 /// Each parked input holds one frame in memory while it is read.
 const FRAME_VALUES: usize = 2048;
-const TROUBLE: &str = "cannot keep the inputs in a temporary file (TMPDIR says where it goes)";
+const SPOOL_ERROR: &str = "cannot keep the inputs in a temporary file (TMPDIR says where it goes)";
 
 pub(super) struct Spool(Rc<File>);
 
 impl Spool {
     pub(super) fn new() -> Result<Self> {
-        Ok(Self(Rc::new(tempfile::tempfile().context(TROUBLE)?)))
+        Ok(Self(Rc::new(tempfile::tempfile().context(SPOOL_ERROR)?)))
     }
 
     /// Reads `feed` to its end. Park every input before reading any back.
-    pub(super) fn park(&self, feed: &mut dyn Feed, width: usize) -> Result<Parked> {
+    pub(super) fn store(&self, feed: &mut dyn Feed, width: usize) -> Result<SpooledRows> {
         let mut file = BufWriter::new(&*self.0);
         let start = file.stream_position()?;
         let mut compressor = zstd::bulk::Compressor::new(1)?;
         let mut values = Vec::new();
         while feed.read(FRAME_VALUES.div_ceil(width.max(1)), &mut values)? > 0 {
             let frame = compressor.compress(bytemuck::cast_slice(&values))?;
-            file.write_all(&(frame.len() as u32).to_le_bytes()).context(TROUBLE)?;
-            file.write_all(&frame).context(TROUBLE)?;
+            file.write_all(&(frame.len() as u32).to_le_bytes()).context(SPOOL_ERROR)?;
+            file.write_all(&frame).context(SPOOL_ERROR)?;
             values.clear();
         }
-        let bytes = start..file.stream_position().context(TROUBLE)?;
-        Ok(Parked { file: self.0.clone(), bytes, width, frame: Vec::new(), used: 0 })
+        let bytes = start..file.stream_position().context(SPOOL_ERROR)?;
+        Ok(SpooledRows { file: self.0.clone(), bytes, width, frame: Vec::new(), used: 0 })
     }
 }
 
 #[derive(Clone)]
-pub(super) struct Parked {
+pub(super) struct SpooledRows {
     file: Rc<File>,
     /// What is yet to be read.
     bytes: Range<u64>,
@@ -50,7 +50,7 @@ pub(super) struct Parked {
     used: usize,
 }
 
-impl Parked {
+impl SpooledRows {
     fn next_frame(&mut self) -> io::Result<()> {
         let mut file = &*self.file;
         let mut length = [0; 4];
@@ -69,12 +69,12 @@ impl Parked {
     }
 }
 
-impl Feed for Parked {
+impl Feed for SpooledRows {
     fn read(&mut self, rows: usize, values: &mut Vec<f64>) -> Result<usize> {
         let mut given = 0;
         while given < rows && (self.used < self.frame.len() || !self.bytes.is_empty()) {
             if self.used == self.frame.len() {
-                self.next_frame().context(TROUBLE)?;
+                self.next_frame().context(SPOOL_ERROR)?;
             }
             let count = (rows - given).min((self.frame.len() - self.used) / self.width);
             values.extend_from_slice(&self.frame[self.used..][..count * self.width]);

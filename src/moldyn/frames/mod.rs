@@ -1,7 +1,7 @@
 //! Deals the frames of a trajectory out to several files, byte for byte, as they stream past.
 
-mod dealer;
 mod npy;
+mod splitter;
 mod text;
 mod xtc;
 
@@ -11,12 +11,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
-use super::column::ensure_frames;
+use super::values::ensure_frames;
 use crate::control::{Setting, require};
 use crate::points::Trajectories;
 use crate::table::{Archive, FinishedFile, Input, display_name, is_archive, is_array};
-use dealer::Dealer;
-pub(crate) use dealer::Extract;
+pub(crate) use splitter::Extract;
+use splitter::Splitter;
 
 /// Bounds the memory of the outputs' buffers.
 const MOST_OPEN_FILES: u64 = 4096;
@@ -41,43 +41,43 @@ pub(crate) fn write_extracts(
         );
     }
     for batch in extracts.chunks(at_once) {
-        let mut dealer = Dealer::new(batch, trajectories.frames());
-        sources.iter().try_for_each(|source| deal_file(source, &mut dealer))?;
-        if dealer.parts.len() == trajectories.count() {
-            for ((name, found), range) in dealer.parts.iter().zip(trajectories.ranges()) {
+        let mut splitter = Splitter::new(batch, trajectories.frames());
+        sources.iter().try_for_each(|source| split_file(source, &mut splitter))?;
+        if splitter.inputs.len() == trajectories.count() {
+            for ((name, found), range) in splitter.inputs.iter().zip(trajectories.ranges()) {
                 ensure_frames(name, *found, states, range.len())?;
             }
         }
         let name = display_name(&sources[0])
             + if sources.len() > 1 { ", with those after it," } else { "" };
-        ensure_frames(&name, dealer.dealt, states, trajectories.frames())?;
-        for output in dealer.outputs {
+        ensure_frames(&name, splitter.frames_read, states, trajectories.frames())?;
+        for output in splitter.outputs {
             finished.push(output.finish()?);
         }
     }
     Ok(finished)
 }
 
-fn deal_file(path: &Path, dealer: &mut Dealer) -> Result<()> {
+fn split_file(path: &Path, splitter: &mut Splitter) -> Result<()> {
     let (name, (_, extension)) = (display_name(path), split_name(path));
-    let mut deal = |input: Input, name: &str| {
+    let mut split = |input: Input, name: &str| {
         let buffered = |input: Input| BufReader::with_capacity(1 << 16, input.bytes);
         if is_array(&input.head) {
-            npy::deal(buffered(input), name, dealer)
+            npy::split(buffered(input), name, splitter)
         } else if extension == ".xtc" || xtc::length_field_bytes(&input.head).is_some() {
-            xtc::deal(buffered(input), name, dealer)
+            xtc::split(buffered(input), name, splitter)
         } else {
-            text::deal(input, name, [".csv", ".tsv"].contains(&&*extension), dealer)
+            text::split(input, name, [".csv", ".tsv"].contains(&&*extension), splitter)
         }
     };
     let input = Input::open(path).with_context(|| name.clone())?;
     if !is_archive(&input.head) {
-        return deal(input, &name);
+        return split(input, &name);
     }
     let (archive, members) = Archive::open(input, None).with_context(|| name.clone())?;
     members.iter().try_for_each(|member| {
         let name = format!("{name} ({})", member.name);
-        deal(archive.input(member).with_context(|| name.clone())?, &name)
+        split(archive.input(member).with_context(|| name.clone())?, &name)
     })
 }
 

@@ -6,16 +6,16 @@ use anyhow::{Context, Result, ensure};
 use ndarray::{ArrayD, Axis};
 use npyz::TypeStr;
 
-use super::dealer::{Dealer, read_more};
+use super::splitter::{Splitter, read_more};
 use crate::control::memory;
 use crate::table::ArrayHeader;
 
-pub(super) fn deal(mut bytes: impl Read, name: &str, dealer: &mut Dealer) -> Result<()> {
+pub(super) fn split(mut bytes: impl Read, name: &str, splitter: &mut Splitter) -> Result<()> {
     let (header, row_bytes, whole) = open(&mut bytes).context(name.to_owned())?;
     let row_shape: String = header.row_shape.iter().map(|n| format!(" {n},")).collect();
     let preamble =
         |frames| ArrayHeader::encode(&header.description, &format!("{frames},{row_shape}"));
-    dealer.start(name, "npy", preamble)?;
+    splitter.start(name, "npy", preamble)?;
     let mut row = Vec::new();
     for number in 0..header.rows {
         row.clear();
@@ -24,7 +24,7 @@ pub(super) fn deal(mut bytes: impl Read, name: &str, dealer: &mut Dealer) -> Res
             None => read_more(&mut bytes, row_bytes, &mut row)
                 .with_context(|| format!("{name}, row {number}"))?,
         }
-        dealer.push(&row)?;
+        splitter.push(&row)?;
     }
     Ok(())
 }

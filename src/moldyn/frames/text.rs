@@ -2,20 +2,25 @@
 
 use anyhow::{Context, Result};
 
-use super::dealer::Dealer;
+use super::splitter::Splitter;
 use crate::table::{Input, Lines};
 
-pub(super) fn deal(input: Input, name: &str, keeps_names: bool, dealer: &mut Dealer) -> Result<()> {
+pub(super) fn split(
+    input: Input,
+    name: &str,
+    keeps_names: bool,
+    splitter: &mut Splitter,
+) -> Result<()> {
     const FORMATS: &str = "frames are read from text, .npy, .npz and .xtc";
     let mut lines = Lines::new(input, name.to_owned()).context(FORMATS)?;
     let is_frame = lines.advance(|_| {}).context(FORMATS)? && !holds_names(lines.text());
     let names = if keeps_names && !is_frame { lines.text() } else { &[] };
-    dealer.start(name, "text", |_| names.to_vec())?;
+    splitter.start(name, "text", |_| names.to_vec())?;
     if is_frame {
-        dealer.push(lines.text())?;
+        splitter.push(lines.text())?;
     }
     while lines.advance(|_| {})? {
-        dealer.push(lines.text())?;
+        splitter.push(lines.text())?;
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::io::BufRead;
 
 use anyhow::{Context, Result, ensure};
 
-use super::dealer::{Dealer, read_more};
+use super::splitter::{Splitter, read_more};
 
 /// Magic number, atoms, step, time, the box, and the atoms again.
 const HEADER_BYTES: u64 = 56;
@@ -25,14 +25,14 @@ fn big_endian(bytes: &[u8]) -> u64 {
     bytes.iter().fold(0, |value, &byte| value << 8 | u64::from(byte))
 }
 
-pub(super) fn deal(mut bytes: impl BufRead, name: &str, dealer: &mut Dealer) -> Result<()> {
-    dealer.start(name, "xtc", |_| Vec::new())?;
+pub(super) fn split(mut bytes: impl BufRead, name: &str, splitter: &mut Splitter) -> Result<()> {
+    splitter.start(name, "xtc", |_| Vec::new())?;
     let mut frame = Vec::new();
     for number in 0_u64.. {
         if !read_frame(&mut bytes, &mut frame).with_context(|| format!("{name}, frame {number}"))? {
             break;
         }
-        dealer.push(&frame)?;
+        splitter.push(&frame)?;
     }
     Ok(())
 }

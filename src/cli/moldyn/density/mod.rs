@@ -88,7 +88,7 @@ impl DensityCommand {
             self.output.is_none() || self.input.is_some() || !self.threshold_screening.is_empty(),
             "-o needs -T, to screen, or -i, to make microstates"
         );
-        self.drop_idle_flags();
+        self.drop_unused_flags();
         let writes_counts = self.population.is_some() || self.free_energy.is_some();
         ensure!(self.radii.is_empty() || writes_counts, "-R needs -p, -d or both");
         if !writes_counts && self.nearest_neighbors.is_none() && self.output.is_none() {
@@ -98,7 +98,7 @@ impl DensityCommand {
     }
 
     /// The old tool accepts these combinations, and so scripts have them.
-    fn drop_idle_flags(&mut self) {
+    fn drop_unused_flags(&mut self) {
         fn ignore<T: Default + PartialEq>(value: &mut T, flag: &str, reason: &str) {
             if std::mem::take(value) != T::default() {
                 log::warn!("{flag} is ignored, as {reason}");

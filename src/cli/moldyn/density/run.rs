@@ -17,7 +17,7 @@ use crate::kinetics::State;
 use crate::methods::{self, DensityCluster, Descent, Lumping, MergeTree};
 use crate::moldyn::keys::{CLUSTERING_RADIUS, LUMPING_RADIUS};
 use crate::moldyn::levels::LevelFiles;
-use crate::moldyn::{self, Column, Header, Keys, NeighborFile, with_suffix};
+use crate::moldyn::{self, FrameValues, Keys, NeighborFile, OutputHeader, with_suffix};
 use crate::neighbors::{COUNT_BYTES, Index, Populations, forecast};
 use crate::points::{Metric, NONE, Points, Radius};
 use crate::table::{self, FinishedFile, Output};
@@ -30,7 +30,7 @@ impl DensityCommand {
     }
 }
 
-fn run_steps(flags: &DensityCommand, header: Header) -> Result<()> {
+fn run_steps(flags: &DensityCommand, header: OutputHeader) -> Result<()> {
     let engine = flags.start_engine()?;
     let states_output = flags.output.as_ref().filter(|_| flags.input.is_some());
     for output in flags.nearest_neighbors.iter().chain(states_output) {
@@ -150,19 +150,19 @@ impl CountFiles {
 
 struct Run<'a> {
     flags: &'a DensityCommand,
-    header: Header,
+    header: OutputHeader,
     index: Index<'a>,
     neighbor_file: Option<NeighborFile>,
     lumping: Option<Lumping>,
     /// The lumping radius that each reused file says its data had.
-    claimed_radii: Vec<(&'a Path, f64)>,
+    recorded_radii: Vec<(&'a Path, f64)>,
     files: Vec<FinishedFile>,
 }
 
 impl<'a> Run<'a> {
     fn new(
         flags: &'a DensityCommand,
-        header: Header,
+        header: OutputHeader,
         engine: &Engine,
         points: &'a Points,
     ) -> Result<Self> {
@@ -172,21 +172,21 @@ impl<'a> Run<'a> {
         let lumping = nearest
             .map(|nearest| Lumping::of(nearest, Metric::Euclidean, Setting::Radius))
             .transpose()?;
-        let (index, claimed_radii, files) =
+        let (index, recorded_radii, files) =
             (Index::new(points, engine, &CONTROL)?, Vec::new(), Vec::new());
-        Ok(Self { flags, header, index, neighbor_file, lumping, claimed_radii, files })
+        Ok(Self { flags, header, index, neighbor_file, lumping, recorded_radii, files })
     }
 
     fn read<T>(
         &self,
         path: &Path,
-        read: fn(&Path, &Control) -> Result<Column<T>>,
-    ) -> Result<Column<T>> {
+        read: fn(&Path, &Control) -> Result<FrameValues<T>>,
+    ) -> Result<FrameValues<T>> {
         read(path, &CONTROL)?.matching(self.index.points().rows(), &self.flags.file)
     }
 
     fn inherit(&mut self, keys: &Keys, path: &'a Path) {
-        self.claimed_radii.extend(keys.get(LUMPING_RADIUS).map(|radius| (path, radius)));
+        self.recorded_radii.extend(keys.get(LUMPING_RADIUS).map(|radius| (path, radius)));
         inherit_keys(&mut self.header, keys, path);
     }
 
@@ -202,10 +202,10 @@ impl<'a> Run<'a> {
     fn default_radius(&mut self, command: &str) -> Result<Radius> {
         let lumping = self.lumping()?;
         let outliers = || Some(lumping.outliers(Setting::Radius, |row| row as u64)?.message);
-        if let Some(doubt) = lumping.objection(Setting::Radius).or_else(outliers) {
+        if let Some(warning) = lumping.objection(Setting::Radius).or_else(outliers) {
             log::warn!(
                 "{}",
-                doubt.worded(|r, value| command.to_owned() + &messages::flag(r, value))
+                warning.worded(|r, value| command.to_owned() + &messages::flag(r, value))
             );
         }
         Ok(lumping.radius)
@@ -298,7 +298,7 @@ impl<'a> Run<'a> {
     }
 
     /// Only a warning, since users may have reweighted the free energies on purpose.
-    fn check_energies(&mut self, energies: &Column<f64>, path: &Path) {
+    fn check_energies(&mut self, energies: &FrameValues<f64>, path: &Path) {
         let Some(radius) = energies.keys.get(CLUSTERING_RADIUS) else { return };
         if !moldyn::energies_fit(&energies.values, self.index.points(), radius) {
             log::warn!(
@@ -307,17 +307,17 @@ impl<'a> Run<'a> {
                 path.display(),
                 self.flags.file.display(),
             );
-            self.claimed_radii.retain(|&(claimant, _)| claimant != path);
+            self.recorded_radii.retain(|&(file, _)| file != path);
         }
     }
 
     /// The lumping radius depends on nothing but the coordinates, and so is their fingerprint.
     fn warn_of_other_data(&mut self) -> Result<()> {
         let radius = self.lumping()?.radius.get();
-        let differs = |(_, claimed): &&(_, f64)| (claimed - radius).abs() > 2e-5 + 1e-4 * radius;
-        for (path, claimed) in self.claimed_radii.iter().filter(differs) {
+        let differs = |(_, recorded): &&(_, f64)| (recorded - radius).abs() > 2e-5 + 1e-4 * radius;
+        for (path, recorded) in self.recorded_radii.iter().filter(differs) {
             log::warn!(
-                "{} seems to be from other data: its lumping radius is {claimed}, and that of {} is {radius:.5}",
+                "{} seems to be from other data: its lumping radius is {recorded}, and that of {} is {radius:.5}",
                 path.display(),
                 self.flags.file.display(),
             );

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::super::shared::{MOST_THRESHOLDS, ensure_two_places};
 use crate::methods::{Decimal, Descent, Grid, MergeTree};
 use crate::moldyn::levels::LevelFiles;
-use crate::moldyn::{Header, Keys, keys};
+use crate::moldyn::{Keys, OutputHeader, keys};
 use crate::table::{FinishedFile, Output};
 
 pub(super) struct Screening<'a> {
@@ -67,7 +67,7 @@ impl<'a> Screening<'a> {
         &self,
         tree: &MergeTree,
         descent: &Descent,
-        header: &Header,
+        header: &OutputHeader,
     ) -> Result<Vec<FinishedFile>> {
         let write_level = |level| {
             let labels = tree.labels_at(level, descent);

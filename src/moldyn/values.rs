@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use super::Keys;
-use super::fields::{Kind, whole_number};
+use super::fields::{FieldType, whole_number};
 use crate::control::{Control, memory, message, note};
 use crate::dataset::{ReadOptions, Series};
 use crate::kinetics::State;
@@ -16,7 +16,7 @@ use crate::table::display_name;
 const ONE_COLUMN: &str = "Give a file of just one";
 
 /// At least one value.
-pub(crate) struct Column<T> {
+pub(crate) struct FrameValues<T> {
     pub(crate) values: Vec<T>,
     pub(crate) keys: Keys,
     /// More than one only from an `.npz` file or a saved directory.
@@ -24,7 +24,7 @@ pub(crate) struct Column<T> {
     name: String,
 }
 
-impl<T> Column<T> {
+impl<T> FrameValues<T> {
     fn new(name: String, values: Vec<T>, row_map: &RowMap, comments: &[String]) -> Result<Self> {
         /// The most that any mode takes for each frame.
         const FRAME_BYTES: usize = 48;
@@ -56,7 +56,7 @@ pub(super) fn ensure_frames(name: &str, found: usize, other: &Path, frames: usiz
 }
 
 /// The old modes have no noise, so it becomes state 0.
-pub(crate) fn read_states(path: &Path, control: &Control) -> Result<Column<State>> {
+pub(crate) fn read_states(path: &Path, control: &Control) -> Result<FrameValues<State>> {
     let files = StateFiles::find(vec![path.to_owned()])?;
     let mut states = files.read(&options(&files.paths[0], control), message!("{ONE_COLUMN}"))?;
     let name = display_name(&files.paths[0]);
@@ -68,7 +68,7 @@ pub(crate) fn read_states(path: &Path, control: &Control) -> Result<Column<State
         control.note(note!(SuspectInput: "{name} has noise, which is state 0 here"));
         states.values.iter_mut().filter(|state| **state == NONE).for_each(|state| *state = 0);
     }
-    Column::new(name, states.values, &states.row_map, &states.comments)
+    FrameValues::new(name, states.values, &states.row_map, &states.comments)
 }
 
 /// The old tool takes the numbers of a text file in any layout. It knows none of the other formats.
@@ -80,24 +80,26 @@ fn options(path: &Path, control: &Control) -> ReadOptions {
     options
 }
 
-pub(crate) fn read_free_energies(path: &Path, control: &Control) -> Result<Column<f64>> {
+pub(crate) fn read_free_energies(path: &Path, control: &Control) -> Result<FrameValues<f64>> {
     // Adding 0 drops the sign of a zero.
     let convert = |value: f64| value.is_finite().then_some(value + 0.0);
-    read(path, &Kind { name: "a free energy", rule: "a finite number", convert }, control)
+    read(path, &FieldType { name: "a free energy", rule: "a finite number", convert }, control)
 }
 
 pub(crate) fn read_lengths(path: &Path, control: &Control) -> Result<Vec<usize>> {
     let convert = |value| whole_number(value).filter(|&frames| frames > 0).map(|n| n as usize);
     let rule = "a positive whole number of frames";
-    Ok(read(path, &Kind { name: "the length of a trajectory", rule, convert }, control)?.values)
+    Ok(read(path, &FieldType { name: "the length of a trajectory", rule, convert }, control)?
+        .values)
 }
 
-fn read<T>(path: &Path, kind: &Kind<T>, control: &Control) -> Result<Column<T>> {
+fn read<T>(path: &Path, field_type: &FieldType<T>, control: &Control) -> Result<FrameValues<T>> {
     let series =
         Series::read(&[path.to_owned()], &options(path, control), message!("{ONE_COLUMN}"))?;
     let convert = |(row, &value): (usize, &f64)| {
-        (kind.convert)(value).ok_or_else(|| kind.refusal(&series.place(row), &format_float(value)))
+        (field_type.convert)(value)
+            .ok_or_else(|| field_type.error(&series.place(row), &format_float(value)))
     };
     let values = series.values.iter().enumerate().map(convert).collect::<Result<_>>()?;
-    Column::new(display_name(path), values, &series.row_map, &series.comments)
+    FrameValues::new(display_name(path), values, &series.row_map, &series.comments)
 }

@@ -14,18 +14,18 @@ pub(crate) struct Extract {
 }
 
 #[derive(Default)]
-pub(super) struct Dealer<'a> {
+pub(super) struct Splitter<'a> {
     extracts: &'a [Extract],
     pub(super) outputs: Vec<AtomicFile>,
     output_of_frame: Vec<usize>,
-    pub(super) dealt: usize,
+    pub(super) frames_read: usize,
     /// The name and the frames of each file or array so far.
-    pub(super) parts: Vec<(String, usize)>,
+    pub(super) inputs: Vec<(String, usize)>,
     /// What they all must share.
-    form: Option<(&'static str, Vec<u8>)>,
+    layout: Option<(&'static str, Vec<u8>)>,
 }
 
-impl<'a> Dealer<'a> {
+impl<'a> Splitter<'a> {
     pub(super) fn new(extracts: &'a [Extract], frames: usize) -> Self {
         let mut output_of_frame = vec![usize::MAX; frames];
         for (output, extract) in extracts.iter().enumerate() {
@@ -41,24 +41,25 @@ impl<'a> Dealer<'a> {
         format: &'static str,
         preamble: impl Fn(usize) -> Vec<u8>,
     ) -> Result<()> {
-        let form = (format, preamble(0));
+        let layout = (format, preamble(0));
         ensure!(
-            *self.form.get_or_insert_with(|| form.clone()) == form,
+            *self.layout.get_or_insert_with(|| layout.clone()) == layout,
             "{name} differs from {} in its format, its type or its columns\n  Frames are copied as they are, so all inputs must be alike",
-            self.parts[0].0
+            self.inputs[0].0
         );
         for extract in &self.extracts[self.outputs.len()..] {
             let output = self.outputs.push_mut(AtomicFile::create(&extract.path)?);
             output.write_all(&preamble(extract.frames.len()))?;
         }
-        self.parts.push((name.to_owned(), 0));
+        self.inputs.push((name.to_owned(), 0));
         Ok(())
     }
 
     pub(super) fn push(&mut self, frame: &[u8]) -> Result<()> {
-        let output = self.output_of_frame.get(self.dealt).and_then(|&at| self.outputs.get_mut(at));
-        self.dealt += 1;
-        self.parts.last_mut().expect("an input has been started").1 += 1;
+        let output =
+            self.output_of_frame.get(self.frames_read).and_then(|&at| self.outputs.get_mut(at));
+        self.frames_read += 1;
+        self.inputs.last_mut().expect("an input has been started").1 += 1;
         Ok(output.map_or(Ok(()), |output| output.write_all(frame))?)
     }
 }
