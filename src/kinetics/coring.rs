@@ -6,7 +6,7 @@ use std::num::NonZeroUsize;
 
 use super::{Reassignment, State, Trajectories, Visit, visits};
 
-/// For each state, the frames that a visit must last.
+/// The number of frames that a visit must last, for each state.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct CoringWindows {
     pub(crate) by_state: BTreeMap<State, NonZeroUsize>,
@@ -25,7 +25,7 @@ impl CoringWindows {
 
 /// Gives each frame the state of the latest core frame: one that starts a full window in its state.
 ///
-/// Frames before the first core frame take that one's state, and a piece without any takes the
+/// Frames before the first core frame take that one's state, and a trajectory without any takes the
 /// state of its last frame. States keep their numbers, and may vanish.
 pub(crate) fn coring(
     states: &[State],

@@ -5,7 +5,7 @@ use crate::control::{Control, Result, Setting, note, refuse, require};
 use crate::points::{NONE, format_float};
 
 pub(crate) struct DiscreteTrajectory {
-    /// Noise has no name, and the position after the last.
+    /// The frames as positions. Noise has no name, and takes the position after the last state.
     pub(super) microstates: Microstates,
     trajectories: Trajectories,
 }
@@ -26,25 +26,26 @@ pub(crate) fn states_of(values: &[f64], place: impl Fn(usize) -> String) -> Resu
 }
 
 impl DiscreteTrajectory {
-    /// [`NONE`] is noise.
+    /// In `states`, [`NONE`] is noise.
     pub(crate) fn new(states: &[State], trajectories: Trajectories) -> Self {
         let mut microstates = Microstates::new(states);
         microstates.names.pop_if(|name| *name == NONE);
         Self { microstates, trajectories }
     }
 
-    /// The states that occur, rising.
+    /// The states that occur, in ascending order.
     pub(crate) fn names(&self) -> &[State] {
         &self.microstates.names
     }
 
-    /// Per frame, a place in [`Self::names`], or none for noise.
+    /// Each frame's position in [`Self::names`], or `None` for noise.
     pub(crate) fn positions(&self) -> impl Iterator<Item = Option<usize>> {
         let positions = self.microstates.positions.iter().map(|&position| position as usize);
         positions.map(|position| (position < self.names().len()).then_some(position))
     }
 
-    /// Noise may lie between the two frames: it sits on the barriers, where the transitions are.
+    /// Counts the transitions at a lag. Noise may lie between the two frames of a pair, because it
+    /// sits on the barriers, where the transitions are.
     pub(super) fn counts(&self, lag: usize, control: &Control) -> Result<TransitionMatrix> {
         control.check()?;
         let longest = self.trajectories.longest();

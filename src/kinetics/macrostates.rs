@@ -6,18 +6,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{DiscreteTrajectory, MppLumping, State, TransitionMatrix};
 use crate::control::{Control, Result, Setting, note, require};
 
-/// What becomes of a microstate.
+/// A microstate's place in the tree, and its macrostate.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Assignment {
     pub(crate) name: State,
     pub(crate) frames: usize,
-    /// The microstate whose branch its own joins in the tree, and at which metastability.
+    /// The microstate whose branch this one joins in the tree, and the metastability at which it
+    /// does.
     pub(crate) joins: Option<(State, f64)>,
-    /// The same for all of one macrostate; none for noise.
+    /// An id that all microstates of one macrostate share, or `None` for noise.
     pub(crate) group: Option<usize>,
 }
 
-/// For each of the trajectory's states.
+/// Assigns each of the trajectory's states to a macrostate.
 pub(crate) fn macrostates(
     trajectory: &DiscreteTrajectory,
     lag: usize,
@@ -60,10 +61,10 @@ pub(crate) fn macrostates(
     Ok(assignments)
 }
 
-/// A branch that vanishes, that which it joins, and the metastability.
+/// A branch that vanishes, the branch that it joins, and the metastability.
 type Merge = (usize, usize, f64);
 
-/// The more populous of two microstates counts as the deeper.
+/// Builds the merge tree. The more populous of two microstates counts as the deeper.
 fn merges(counts: &TransitionMatrix, sizes: &[usize], control: &Control) -> Result<Vec<Merge>> {
     let mut order = Vec::from_iter(0..sizes.len());
     order.sort_by_key(|&state| Reverse(sizes[state]));
@@ -78,7 +79,7 @@ fn merges(counts: &TransitionMatrix, sizes: &[usize], control: &Control) -> Resu
     Ok(tree)
 }
 
-/// The microstates at the heart of each macrostate. All others are strays.
+/// The microstates at the core of each macrostate. All others are strays.
 fn cut(tree: &[Merge], sizes: &[usize], min_share: f64, min_metastability: f64) -> Vec<Vec<usize>> {
     type Subtree = (usize, Vec<usize>);
     let total = sizes.iter().sum::<usize>() as f64;
@@ -106,15 +107,15 @@ fn cut(tree: &[Merge], sizes: &[usize], min_share: f64, min_metastability: f64) 
         .collect()
 }
 
-/// The counts between groups of microstates, each named by one of them.
+/// The transition counts between groups of microstates. A group is named by one of its members.
 struct GroupCounts {
-    /// By microstate: the group that it has joined, itself, or none if it is noise.
+    /// For each microstate, the group that it has joined, or itself, or `None` if it is noise.
     joined: Vec<Option<usize>>,
     leaving: Vec<BTreeMap<usize, u64>>,
-    /// The groups that have counts to each.
+    /// For each group, the groups that have counts to it.
     sources: Vec<BTreeSet<usize>>,
     totals: Vec<u64>,
-    /// Those yet to be placed, by the bits of their metastability.
+    /// The strays yet to be assigned, ordered by the bits of their metastability.
     queue: BTreeSet<(u64, usize)>,
 }
 
@@ -145,7 +146,7 @@ impl GroupCounts {
         ((staying as f64 / self.totals[group].max(1) as f64).to_bits(), group)
     }
 
-    /// Keeps a group's place among the waiting right while its counts change.
+    /// Edits a group's counts, and moves the group to its new place in the queue.
     fn change(&mut self, group: usize, edit: impl FnOnce(&mut Self)) {
         let is_queued = self.queue.remove(&self.key(group));
         edit(self);
@@ -162,7 +163,8 @@ impl GroupCounts {
         });
     }
 
-    /// By microstate: its macrostate.
+    /// Merges each stray into the group that it most often leaves for. Returns each microstate's
+    /// macrostate.
     fn assign_strays(mut self) -> Vec<Option<usize>> {
         let mut order = Vec::new();
         while let Some((_, stray)) = self.queue.pop_first() {
@@ -194,7 +196,7 @@ impl GroupCounts {
 mod tests {
     use super::*;
 
-    /// Sums all counts anew at each step.
+    /// The reference, which sums all counts anew at each step.
     fn plain_assignment(cores: &[Vec<usize>], counts: &[Vec<u64>]) -> Vec<Option<usize>> {
         let all = || 0..counts.len();
         let core_of = |state: usize| cores.iter().find(|core| core.contains(&state));

@@ -27,11 +27,11 @@ use crate::points::Trajectories;
 
 pub(crate) type State = u32;
 
-/// A trajectory in which the doubtful frames have taken the state of a trusted one.
+/// A trajectory in which each frame that is no core frame has taken the state of a core frame.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Reassignment {
     pub(crate) states: Vec<State>,
-    /// Per frame, whether it was trusted. Such a frame has kept its state.
+    /// For each frame, true if it is a core frame, and so has kept its state.
     pub(crate) is_core: Vec<bool>,
 }
 
@@ -40,7 +40,7 @@ impl Reassignment {
         self.states.iter().zip(original).filter(|(now, before)| now != before).count()
     }
 
-    /// Per frame, its state if it is a core frame, else -1.
+    /// The state of each core frame, and -1 for every other frame.
     pub(crate) fn cores(&self) -> impl Iterator<Item = i64> {
         let frames = self.states.iter().zip(&self.is_core);
         frames.map(|(&state, &is_core)| if is_core { i64::from(state) } else { -1 })

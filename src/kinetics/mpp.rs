@@ -18,7 +18,7 @@ struct LumpedState {
 
 /// The states that are left, as `q` rises.
 pub(crate) struct MppLumping {
-    /// By rising name.
+    /// The remaining states, sorted by name.
     lumps: Vec<LumpedState>,
     matrix: TransitionMatrix,
     lump_of_microstate: Vec<usize>,
@@ -40,7 +40,7 @@ impl MppLumping {
         Self::of(lumps.into_iter(), matrix)
     }
 
-    /// From the name, the frames and the depth of each microstate.
+    /// Starts from the name, the frame count and the depth of each microstate.
     pub(super) fn of(
         lumps: impl Iterator<Item = (State, usize, f64)>,
         matrix: TransitionMatrix,
@@ -50,7 +50,8 @@ impl MppLumping {
         Self { lump_of_microstate: (0..lumps.len()).collect(), lumps, matrix }
     }
 
-    /// Merges until nothing more does at `q`. Gives each vanished state, and the one it joined.
+    /// Merges states until no more merge at `q`. Returns each vanished state, and the one it
+    /// joined.
     pub(crate) fn merge_below(&mut self, q: f64) -> Vec<(State, State)> {
         let mut joined = Vec::new();
         loop {
@@ -96,13 +97,14 @@ impl MppLumping {
         let greatest = away().fold(0.0, |greatest, &(_, p)| p.max(greatest));
         let likeliest =
             away().filter(|&&(_, p)| p >= greatest * (1.0 - TIE_TOLERANCE)).map(|&(to, _)| to);
-        // Columns rise, and of equal depths this keeps the first.
+        // The columns are sorted, so the lowest state wins among equal depths.
         likeliest
             .min_by(|&a, &b| self.lumps[a].depth.total_cmp(&self.lumps[b].depth))
             .unwrap_or(lump)
     }
 
-    /// Where each lump's path of successors ends, or, if it runs into a cycle, its deepest lump.
+    /// The sink of each lump: the end of its path of successors, or the deepest lump of the path if
+    /// it runs into a cycle.
     fn sinks(&self, q: f64) -> Vec<usize> {
         let count = self.lumps.len();
         let successor: Vec<usize> = (0..count).map(|lump| self.successor(lump, q)).collect();

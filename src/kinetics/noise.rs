@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::{Reassignment, State, Trajectories, visits};
 
-/// Per frame, whether its cluster has fewer than `min_frames`.
+/// Marks each frame whose cluster has fewer than `min_frames`.
 pub(crate) fn in_small_clusters(clusters: &[State], min_frames: usize) -> Vec<bool> {
     let mut sizes: HashMap<State, usize> = HashMap::new();
     for visit in visits(clusters) {
@@ -15,8 +15,8 @@ pub(crate) fn in_small_clusters(clusters: &[State], min_frames: usize) -> Vec<bo
         .collect()
 }
 
-/// Gives a noise frame the state of the latest frame that is not noise, or else of the first one.
-/// A piece that is all noise keeps its states.
+/// Gives a noise frame the state of the latest frame that is not noise, or else of the first one. A
+/// trajectory that is all noise keeps its states.
 pub(crate) fn reassign_noise(
     states: &[State],
     is_noise: &[bool],

@@ -7,7 +7,7 @@ use super::{State, Trajectories, visits};
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct StateStats {
     pub(crate) frames: usize,
-    /// Those that touch an end of their piece included.
+    /// The number of visits, including those that touch an end of their trajectory.
     pub(crate) visits: usize,
     pub(crate) entered: usize,
     pub(crate) left: usize,
@@ -39,7 +39,7 @@ pub(crate) fn state_stats(
     table
 }
 
-/// Per state, entry `k` is the share of its visits that last at least `k` frames.
+/// Each state's waiting times: entry `k` is the share of its visits that last at least `k` frames.
 pub(crate) fn waiting_times(
     states: &[State],
     trajectories: &Trajectories,

@@ -8,7 +8,7 @@ use super::{DiscreteTrajectory, State, TransitionMatrix};
 use crate::control::{Control, Result, Setting, memory, note, refuse, require};
 use crate::projection::shift_diagonal;
 
-/// The eigenproblem grows with the cube of this.
+/// The states are limited because the eigenproblem grows with their cube.
 const MOST_STATES: usize = 3000;
 
 pub(crate) fn parse_timescale_count(text: &str) -> Result<usize> {
@@ -17,7 +17,7 @@ pub(crate) fn parse_timescale_count(text: &str) -> Result<usize> {
     Ok(count)
 }
 
-/// Lag by lag.
+/// The `count` slowest timescales at each lag, one lag after another.
 pub(crate) fn implied_timescales(
     trajectory: &DiscreteTrajectory,
     lags: &[usize],
@@ -40,9 +40,10 @@ pub(crate) fn implied_timescales(
 
 pub(crate) struct MarkovModel {
     lag: usize,
-    /// The largest set in which each is reached from each, rising.
+    /// The largest strongly connected set of states, in ascending order.
     pub(crate) states: Vec<State>,
-    /// A row's share of its sum is a probability.
+    /// The flows between states. An entry divided by the sum of its row is a transition
+    /// probability.
     flows: DMatrix<f64>,
     is_symmetric: bool,
 }
@@ -94,7 +95,7 @@ impl MarkovModel {
         Ok(Self { lag, states, flows, is_symmetric: is_reversible })
     }
 
-    /// Row by row.
+    /// The transition probabilities, row by row.
     pub(crate) fn transition_matrix(&self) -> Vec<f64> {
         self.probabilities().transpose().data.into()
     }
@@ -104,7 +105,7 @@ impl MarkovModel {
         self.flows.map_with_location(|from, _, flow| flow / totals[from])
     }
 
-    /// In frames, falling, and NaN beyond the last.
+    /// The slowest timescales in frames, in descending order. NaN fills up if the model has fewer.
     pub(crate) fn timescales(&self, count: usize) -> Result<Vec<f64>> {
         let mut moduli = if self.is_symmetric {
             let roots = self.flows.column_sum().map(f64::sqrt);
@@ -130,7 +131,8 @@ impl MarkovModel {
     }
 }
 
-/// Rising. Of equally large sets, that with most counts wins, and then that with the lowest state.
+/// The largest strongly connected set, in ascending order. Ties go to the set with the most counts,
+/// and then to the one with the lowest state.
 fn largest_connected(counts: &TransitionMatrix, states: usize) -> Vec<usize> {
     let mut graph = DiGraph::<(), (), usize>::default();
     (0..states).for_each(|_| _ = graph.add_node(()));
@@ -182,10 +184,10 @@ fn reversible_flows(counts: &DMatrix<f64>, control: &Control) -> Result<DMatrix<
     Ok(both.map_with_location(|from, to, count| count / (rates[from] + rates[to])))
 }
 
-/// Of all eigenvalues of a transition matrix.
+/// The moduli of all eigenvalues of a transition matrix.
 ///
-/// The QR steps of `nalgebra` stall on a cycle of states, and on eigenvalues of 0. A reflection breaks
-/// the symmetry of the one, and a shift moves the other.
+/// The QR steps of `nalgebra` stall on a cycle of states, and on eigenvalues of 0. A random
+/// reflection breaks the cycle's symmetry, and a shift moves the eigenvalues off 0.
 fn moduli(matrix: DMatrix<f64>) -> Result<Vec<f64>> {
     const SHIFT: f64 = 2.0;
     let (size, mut random) = (matrix.nrows(), fastrand::Rng::with_seed(0));

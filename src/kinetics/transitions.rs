@@ -7,9 +7,9 @@ use super::{State, Trajectories, visits};
 
 /// A trajectory whose states are numbered 0, 1, ... so that they can index arrays.
 pub(crate) struct Microstates {
-    /// The states that occur, rising.
+    /// The states that occur, in ascending order.
     pub(crate) names: Vec<State>,
-    /// Per frame, a position in `names`.
+    /// The position of each frame's state in `names`.
     pub(crate) positions: Vec<u32>,
 }
 
@@ -30,14 +30,16 @@ impl Microstates {
     }
 }
 
-/// Rows and columns are positions in a list of states. Only positive entries are kept.
+/// A sparse matrix whose rows and columns are positions in a list of states. Only positive entries
+/// are kept.
 #[derive(Clone)]
 pub(crate) struct TransitionMatrix {
     rows: Vec<Vec<(usize, f64)>>,
 }
 
 impl TransitionMatrix {
-    /// From `(from, to, weight)` in any order. Repeated pairs are added; nothing is normalised.
+    /// Builds the matrix from `(from, to, weight)` in any order. Repeated pairs are added; nothing
+    /// is normalised.
     pub(crate) fn from_entries(
         states: usize,
         entries: impl IntoIterator<Item = (usize, usize, f64)>,
@@ -54,7 +56,7 @@ impl TransitionMatrix {
         Self { rows }
     }
 
-    /// The transitions between frames `lag` apart. Positions that have no name are passed over.
+    /// Counts the transitions between frames `lag` apart. Noise, which has no name, is left out.
     pub(crate) fn count(
         microstates: &Microstates,
         lag: usize,

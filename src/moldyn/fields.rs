@@ -1,11 +1,11 @@
-//! What the numbers in a file stand for.
+//! Parses and checks the numbers in a file, with errors that say what each stands for.
 
 use anyhow::{Result, anyhow};
 
 use crate::kinetics::State;
 use crate::table::Lines;
 
-/// The present line's fields, which must be as many as `names` has names.
+/// The fields of the current line. Fails unless there is one for each of the `names`.
 pub(super) fn fields_of<'a, const N: usize>(
     lines: &'a Lines,
     names: [&str; N],
@@ -42,7 +42,7 @@ pub(super) const STATE: FieldType<State> = FieldType {
     convert: whole_number,
 };
 
-/// Also of `3.000000e+00`, which is how NumPy saves a 3.
+/// Converts a float that is a whole number, as NumPy saves a 3 as `3.000000e+00`.
 pub(super) fn whole_number(value: f64) -> Option<u32> {
     let whole = value as u32;
     (f64::from(whole) == value).then_some(whole)

@@ -1,12 +1,12 @@
-//! Whether a reused file fits the coordinates, allowing for the old tool's precision.
+//! Checks that a reused file fits the coordinates, allowing for the old tool's precision.
 
 use rayon::prelude::*;
 
 use crate::points::Points;
 
-/// Each costs a pass over all frames.
+/// Only a few frames are recounted, as each costs a pass over all frames.
 const RECOUNTED_FRAMES: usize = 12;
-/// Keys have five decimals.
+/// The rounding error of a key, which is written with five decimals.
 const KEY_ROUNDING: f64 = 5e-6;
 const ENERGY_TOLERANCE: f64 = 0.01;
 
@@ -22,7 +22,8 @@ pub(super) fn is_distance(points: &Points, frame: usize, other: usize, squared: 
     (distance - squared.sqrt()).abs() <= tolerance(points, frame, distance)
 }
 
-/// Counts again around a few frames. Free energy plus ln(population) must be the same for all.
+/// Recounts the neighbours of a few frames. If the energies belong to these points, free energy
+/// plus ln(population) is the same for all.
 pub(crate) fn energies_fit(energies: &[f64], points: &Points, radius: f64) -> bool {
     let frames = energies.len();
     let bounds = |sample: usize| {

@@ -20,7 +20,7 @@ const KNOWN: [&str; 9] = [
 /// Two values of a key that are further apart than this come from different runs.
 const TOLERANCE: f64 = 0.001;
 
-/// A value of 0 is the same as none.
+/// The keys of a header. Setting a key to 0 removes it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Keys(BTreeMap<&'static str, f64>);
 
@@ -43,7 +43,7 @@ impl Keys {
         }
     }
 
-    /// Takes over other keys. Gives each that contradicts a present one, with both values.
+    /// Copies in other keys. Returns each that contradicts a present key, with both values.
     pub(crate) fn inherit(&mut self, keys: &Keys) -> Vec<(&'static str, f64, f64)> {
         let all = keys.iter().map(|(key, new)| (key, self.0.insert(key, new).unwrap_or(new), new));
         all.filter(|(_, earlier, new)| (earlier - new).abs() > TOLERANCE).collect()
@@ -53,7 +53,7 @@ impl Keys {
         self.0.iter().map(|(&key, &value)| (key, value))
     }
 
-    /// Takes note of a comment, if it is the line of a known key.
+    /// Sets a key from a comment, if the comment is the line of a known key.
     pub(super) fn read_comment(&mut self, comment: &[u8]) {
         let parse = || {
             let (name, value) =

@@ -22,7 +22,7 @@ impl LevelFiles<'_> {
         with_suffix(self.stem, &format!(".{threshold:.2}"))
     }
 
-    /// Beside the level itself, also when the stem has a directory.
+    /// The remapped file lies beside its level file, also when the stem has a directory.
     pub(crate) fn remapped_path(&self, threshold: f64) -> PathBuf {
         let path = self.path(threshold);
         let mut name = OsString::from("remapped_");
@@ -48,7 +48,7 @@ impl LevelFiles<'_> {
         Ok(from.filter(|&from| self.path(from).exists()).unwrap_or(lowest).try_into()?)
     }
 
-    /// The level in which the screening that `keys` describe had taken in every frame it would.
+    /// The file of the last level of the screening that `keys` describe.
     pub(crate) fn top(&self, keys: &Keys) -> Result<PathBuf> {
         let thresholds = self.thresholds()?;
         let (Some(to), Some(step)) = (keys.get(SCREENING_TO), keys.get(SCREENING_STEP)) else {
@@ -71,7 +71,7 @@ impl LevelFiles<'_> {
         Ok(self.path(top))
     }
 
-    /// Those that have a file, rising. There is at least one.
+    /// The thresholds that have a file, in ascending order. There is at least one.
     fn thresholds(&self) -> Result<Vec<f64>> {
         let prefix = with_suffix(self.stem, ".x");
         let directory = prefix.parent().filter(|parent| *parent != "").unwrap_or(Path::new("."));

@@ -52,7 +52,8 @@ pub(crate) struct NeighborFile {
 }
 
 impl NeighborFile {
-    /// Also gives the nearest frames. Refuses a file that was not made from the `points` of `source`.
+    /// Reads the file, and also returns the nearest frames. Fails if the file was not made from the
+    /// `points` of `source`.
     pub(crate) fn read(path: &Path, points: &Points, source: &Path) -> Result<(Self, Nearest)> {
         let (mut lines, mut keys) = (Lines::open(path)?, Keys::default());
         let (mut rows, mut distances_squared, mut denser) = (vec![], vec![], vec![]);
@@ -82,8 +83,8 @@ impl NeighborFile {
         Ok((Self { denser, keys }, Nearest { rows, distances_squared }))
     }
 
-    /// A listed frame counts only if its free energy is lower. Distances are worked out again,
-    /// since linking compares them with a radius, and the old tool rounds them.
+    /// The nearest denser frames. A listed frame counts only if its free energy is lower. Distances
+    /// are recomputed, since linking compares them with a radius, and the old tool rounds them.
     pub(crate) fn denser(&self, points: &Points, energies: &[f64]) -> Nearest {
         let check = |(frame, &other): (usize, &u32)| match energies.get(other as usize) {
             Some(&energy) if energy < energies[frame] => {

@@ -9,13 +9,13 @@ use crate::control::{Setting, require};
 use crate::kinetics::State;
 use crate::methods::TreeNode;
 
-/// A cluster below the top level that has the least population.
+/// A cluster below the top level that has at least the minimum population.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct NetworkNode {
     pub(crate) id: State,
     pub(crate) threshold: f64,
     pub(crate) population: usize,
-    /// The cluster of the next level that contains it.
+    /// The cluster of the next level that contains this one.
     pub(crate) parent: State,
     pub(crate) is_leaf: bool,
 }
@@ -23,9 +23,9 @@ pub(crate) struct NetworkNode {
 #[derive(Default)]
 pub(crate) struct Network {
     min_population: usize,
-    /// By rising id.
+    /// The nodes, sorted by id.
     pub(crate) nodes: Vec<NetworkNode>,
-    /// Per frame, the id of the leaf that contains it, or 0.
+    /// The id of the leaf that contains each frame, or 0.
     pub(crate) end_nodes: Vec<State>,
     top: Option<Level>,
     parents: HashSet<State>,
@@ -33,10 +33,10 @@ pub(crate) struct Network {
 
 struct Level {
     threshold: f64,
-    /// Its clusters have the ids above this one.
+    /// The clusters of this level have the ids above this offset.
     offset: State,
     clusters: State,
-    /// Per frame; 0 outside every cluster.
+    /// The cluster id of each frame, or 0 outside every cluster.
     ids: Vec<State>,
 }
 
@@ -78,7 +78,7 @@ impl Network {
         Ok(&self.top.insert(Level { threshold, offset, clusters, ids: labels }).ids)
     }
 
-    /// The clusters of the top level that are parents. They have none themselves: it reads 0.
+    /// The clusters of the top level that are parents. Their own parent is 0.
     fn roots(&self) -> Vec<NetworkNode> {
         let Some(top) = &self.top else { return Vec::new() };
         let mut clusters = top.empty_nodes();

@@ -12,7 +12,7 @@ use crate::table::{FinishedFile, Number, Output};
 
 const BUFFER_BYTES: usize = 1 << 18;
 
-/// What stands above the data in every file of a run.
+/// The `#` lines above the data in every file of a run.
 #[derive(Default)]
 pub(crate) struct OutputHeader {
     pub(crate) mode: &'static str,
@@ -20,7 +20,7 @@ pub(crate) struct OutputHeader {
     pub(crate) command: Vec<String>,
     pub(crate) remarks: Vec<String>,
     pub(crate) keys: Keys,
-    /// An `.npz` file gets an array for each.
+    /// The trajectory borders, as an `.npz` file gets an array for each trajectory.
     pub(crate) trajectories: Trajectories,
 }
 
@@ -65,7 +65,7 @@ impl OutputHeader {
         self.write(file, legend, lines, |text, line| text.extend((line + "\n").bytes()))
     }
 
-    /// An `.npy` file has no place for the header.
+    /// Writes one value per line. Binary formats get no header, as they have no place for it.
     pub(crate) fn write_column(
         &self,
         mut file: Output,
@@ -83,7 +83,7 @@ impl OutputHeader {
         })
     }
 
-    /// Like [`Self::write_column`], but quick where equal states follow each other.
+    /// Writes a column of states. A run of equal states is formatted only once, for speed.
     pub(crate) fn write_states(
         &self,
         file: Output,
@@ -93,7 +93,7 @@ impl OutputHeader {
         self.write_renamed(file, legend, states, |state| state)
     }
 
-    /// Like [`Self::write_states`] of `name(label)`, without a copy of the labels.
+    /// Writes `name(label)` for each label, without making a renamed copy of the labels.
     pub(crate) fn write_renamed(
         &self,
         file: Output,

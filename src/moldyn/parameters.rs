@@ -24,7 +24,8 @@ const PROBABILITY: FieldType<f64> = FieldType {
     convert: |value| (0.0..=1.0 + 1e-6).contains(&value).then_some(value),
 };
 
-/// Lines `STATE WINDOW`, and `* WINDOW` for all other states. A later line overrides an earlier.
+/// Reads lines `STATE WINDOW`, and `* WINDOW` for all other states. A later line overrides an
+/// earlier one.
 pub(crate) fn read_windows(path: &Path, control: &Control) -> Result<CoringWindows> {
     let mut lines = Lines::open(path)?;
     let (mut by_state, mut others) = (BTreeMap::new(), None);
@@ -49,7 +50,8 @@ pub(crate) fn read_windows(path: &Path, control: &Control) -> Result<CoringWindo
     Ok(CoringWindows { by_state, others: others.unwrap_or(NonZeroUsize::MIN) })
 }
 
-/// Lines `FROM TO PROBABILITY`, taken as they are. A later line overrides an earlier.
+/// Reads lines `FROM TO PROBABILITY`, without normalising them. A later line overrides an earlier
+/// one.
 pub(crate) fn read_transition_matrix(
     path: &Path,
     states: &Microstates,

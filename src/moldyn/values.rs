@@ -15,18 +15,18 @@ use crate::table::display_name;
 
 const ONE_COLUMN: &str = "Give a file of just one";
 
-/// At least one value.
+/// The values of a file, of which there is at least one.
 pub(crate) struct FrameValues<T> {
     pub(crate) values: Vec<T>,
     pub(crate) keys: Keys,
-    /// More than one only from an `.npz` file or a saved directory.
+    /// The trajectory borders. Only an `.npz` file or a saved directory has several trajectories.
     pub(crate) trajectories: Trajectories,
     name: String,
 }
 
 impl<T> FrameValues<T> {
     fn new(name: String, values: Vec<T>, row_map: &RowMap, comments: &[String]) -> Result<Self> {
-        /// The most that any mode takes for each frame.
+        /// The most memory that any mode takes for each frame.
         const FRAME_BYTES: usize = 48;
         let work =
             format!("{name}: the work on {} frames, at {FRAME_BYTES} bytes each,", values.len());
@@ -39,7 +39,7 @@ impl<T> FrameValues<T> {
         })
     }
 
-    /// Refuses a column that has not as many frames as the file `other`.
+    /// Fails unless there are as many values as the file `other` has frames.
     pub(crate) fn matching(self, frames: usize, other: &Path) -> Result<Self> {
         ensure_frames(&self.name, self.values.len(), other, frames)?;
         Ok(self)
@@ -55,7 +55,7 @@ pub(super) fn ensure_frames(name: &str, found: usize, other: &Path, frames: usiz
     Ok(())
 }
 
-/// The old modes have no noise, so it becomes state 0.
+/// Reads a state trajectory. The old modes have no noise, so noise becomes state 0.
 pub(crate) fn read_states(path: &Path, control: &Control) -> Result<FrameValues<State>> {
     let files = StateFiles::find(vec![path.to_owned()])?;
     let mut states = files.read(&options(&files.paths[0], control), message!("{ONE_COLUMN}"))?;

@@ -41,7 +41,7 @@ impl Circles {
         }
     }
 
-    /// The way back, to within half a period of 0, for any number of rows.
+    /// Undoes [`Self::unwrap`] for any number of rows. Angles come out within half a period of 0.
     pub(crate) fn wrap(&self, values: impl IntoIterator<Item = f64>) -> Vec<f64> {
         let mut values = values.into_iter();
         let next = |&period: &f64| {

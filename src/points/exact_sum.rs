@@ -73,7 +73,7 @@ impl ExactSum {
         if self.rest.is_none() { self.high + self.low } else { self.scaled(0) }
     }
 
-    /// The rounded sum over `count`, which is finite even where the sum itself overflows.
+    /// The rounded sum divided by `count`, which is finite even where the sum itself overflows.
     pub(crate) fn mean(&self, count: u64) -> f64 {
         const HEADROOM: i32 = 64;
         match self.rounded() {
@@ -96,7 +96,7 @@ const DIGIT_BITS: usize = 32;
 /// Room for the 2,098 bit positions of doubles, and for the carries of 2^64 terms.
 const DIGITS: usize = 69;
 const LEAST_EXPONENT: i32 = -1074;
-/// Each term moves a digit by less than 2^32, so this many cannot overflow it.
+/// Each term changes a digit by less than 2^32, so this many terms cannot overflow it.
 const TERMS_BETWEEN_CARRIES: u32 = 1 << 20;
 
 /// A multiple of 2^-1074 in base 2^32, least digit first, whose carries are put off.

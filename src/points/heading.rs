@@ -3,7 +3,7 @@
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Heading {
     pub(crate) name: Option<String>,
-    /// In its file, from 1.
+    /// The column's position in its file, from 1.
     pub(crate) position: usize,
 }
 
@@ -12,29 +12,30 @@ impl Heading {
         Self { name: None, position }
     }
 
-    /// For a column of a file. One that we wrote has the [`Self::label`] of a column with no name.
+    /// The heading of a column in a file. Our own files give an unnamed column its [`Self::label`],
+    /// which is not taken for a name.
     pub(crate) fn read(label: Option<&str>, position: usize) -> Self {
         let name = label.filter(|label| *label != Self::unnamed(position).label());
         Self { name: name.map(|name| without_marker(name).to_owned()), position }
     }
 
-    /// For a header or a message.
+    /// The column's name for a header or a message.
     pub(crate) fn label(&self) -> String {
         self.name.clone().unwrap_or_else(|| format!("column {}", self.position))
     }
 }
 
-/// A user may write a name in another case, and leave off its unit.
+/// Matches a name as a user may write it: in another case, or without its unit.
 pub(crate) fn is_short_for(written: &str, name: &str) -> bool {
     [name, without_unit(name)].iter().any(|name| name.eq_ignore_ascii_case(without_marker(written)))
 }
 
-/// "Time" for "Time (ps)", and "dipole" for "dipole[2]".
+/// Strips a unit or an index: "Time (ps)" becomes "Time", and "dipole[2]" becomes "dipole".
 pub(crate) fn without_unit(name: &str) -> &str {
     name.split(['(', '[']).next().unwrap_or(name).trim()
 }
 
-/// CloudCompare starts its line of names with `//`.
+/// Strips the `//` with which CloudCompare starts its line of names.
 pub(crate) fn without_marker(name: &str) -> &str {
     name.strip_prefix("//").unwrap_or(name)
 }

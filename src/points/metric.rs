@@ -45,7 +45,7 @@ impl Metric {
         if let Self::Haversine(unit) = self { Some(unit) } else { None }
     }
 
-    /// The same, with distances shown in this unit if one is given.
+    /// This metric, with distances shown in `unit` if one is given.
     pub(crate) fn shown_in(self, unit: Option<Unit>) -> Result<Self> {
         let Some(unit) = unit else { return Ok(self) };
         require!(
@@ -72,7 +72,8 @@ impl Metric {
         Ok(Radius { unit: radius.unit.or(is_angle.then_some(Unit::RADIAN)), ..radius })
     }
 
-    /// Also refuses a bare number between places, where a user may mean kilometres or degrees.
+    /// Fails as [`Self::resolve`] does, and also on a bare number between places, where a user may
+    /// mean kilometres or degrees.
     pub(crate) fn check(self, radius: Radius) -> Result<()> {
         require!(
             self.resolve(radius)? == radius,
@@ -96,7 +97,8 @@ impl Metric {
         }
     }
 
-    /// An angle is in radians, as in [`Radius::get`].
+    /// The user's distance for a squared one of the engine. An angle is in radians, as in
+    /// [`Radius::get`].
     pub(crate) fn distance(self, squared: f64) -> f64 {
         match self {
             Self::Euclidean => squared.sqrt(),
@@ -122,7 +124,7 @@ impl Metric {
         Ok(radius)
     }
 
-    /// The radius of this length among the engine's rows.
+    /// The radius for a Euclidean distance between the engine's rows.
     pub(crate) fn of_chord(self, chord: f64) -> Result<Radius> {
         if self == Self::Euclidean { chord.try_into() } else { self.covering(chord * chord) }
     }

@@ -41,7 +41,7 @@ pub(crate) const MAX_ROWS: usize = 4_000_000_000;
 pub(crate) const MAX_COLUMNS: usize = 1 << 20;
 /// The square of a larger coordinate or radius may overflow.
 pub(crate) const MAX_MAGNITUDE: f64 = 1e150;
-/// From here on, doubles skip whole numbers.
+/// From this value on, doubles skip whole numbers.
 pub(crate) const FIRST_SPARSE_WHOLE: f64 = (1_u64 << 53) as f64;
-/// No row; as a key, a row that is never found.
+/// The marker for no row. A row that has it as its key is never found.
 pub(crate) const NONE: u32 = u32::MAX;

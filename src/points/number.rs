@@ -20,12 +20,12 @@ pub(crate) fn round_to_digits(value: f64, digits: usize) -> f64 {
     rounded.ok().filter(|rounded: &f64| rounded.is_finite()).unwrap_or(value)
 }
 
-/// As a user would write it.
+/// Formats a period as a user would write it.
 pub(crate) fn format_period(period: f64) -> String {
     if period == std::f64::consts::TAU { "2pi".to_owned() } else { format_float(period) }
 }
 
-/// `1 state`, `2 states`.
+/// A count with its noun: `1 state`, `2 states`.
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     match noun.strip_suffix('y') {
         _ if count == 1 => format!("1 {noun}"),

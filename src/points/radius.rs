@@ -20,18 +20,18 @@ impl Radius {
         self.unit.map_or(self.value, |unit| self.value / unit.per_radian)
     }
 
-    /// 0 if there are none.
+    /// The largest of the radii, or 0 if there are none.
     pub(crate) fn largest(radii: &[Self]) -> Self {
         let most = radii.iter().copied().max_by(|a, b| a.get().total_cmp(&b.get()));
         most.unwrap_or_default()
     }
 
-    /// To four digits, for advice.
+    /// The radius rounded to four digits, for advice in a message.
     pub(crate) fn rounded(self) -> Self {
         Self { value: super::round_to_digits(self.value, 4), ..self }
     }
 
-    /// For the commands that know only Euclidean distances.
+    /// Parses a radius without a unit, for the commands that know only Euclidean distances.
     pub(crate) fn parse_plain(text: &str) -> Result<Self> {
         let value = text.trim().parse::<f64>();
         value.map_err(|_| message!("a radius is a number, such as 0.1"))?.try_into()
@@ -66,7 +66,7 @@ impl FromStr for Radius {
     }
 }
 
-/// Reads back as the same radius.
+/// The text parses back to the same radius.
 impl fmt::Display for Radius {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.pad(&(format_float(self.value) + self.unit.map_or("", |unit| unit.name)))

@@ -1,12 +1,12 @@
 //! Which rows of the inputs were used.
 //!
-//! Each row of the stacked inputs has a *number*. Those that were chosen get a *line* in the output.
-//! Those lines that miss no value are the *rows* that the work is done on.
+//! Each row of the stacked inputs has a *number*. Each chosen row gets a *line* in the output. The
+//! lines that miss no value are the *rows* that the work is done on.
 
 use super::{RowRange, Trajectories};
 
-/// A separate trajectory: an input, a set of an `.xvg` file, or an array of an `.npz` file.
-/// Saved directories hold these names.
+/// A separate trajectory: an input, a set of an `.xvg` file, or an array of an `.npz` file. Saved
+/// directories hold the names of these fields.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct InputPart {
     pub(crate) name: String,
@@ -15,12 +15,12 @@ pub(crate) struct InputPart {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct RowMap {
-    /// With all the rows that were read of each.
+    /// The inputs, each with the count of all rows that were read from it.
     inputs: Vec<InputPart>,
-    /// The number after the last of each input.
+    /// For each input, the number after that of its last row.
     ends: Vec<u64>,
     range: RowRange,
-    /// The lines that are no rows, rising, each with the count of the rows before it.
+    /// The skipped lines in ascending order, each with the count of the rows before it.
     skipped_rows: Vec<(u32, u32)>,
 }
 
@@ -53,12 +53,12 @@ impl RowMap {
         self.skipped_rows.iter().map(|skipped| skipped.0)
     }
 
-    /// Whether numbers, lines and rows are the same.
+    /// Returns true if numbers, lines and rows are the same.
     pub(crate) fn is_whole(&self) -> bool {
         self.range.is_prefix() && self.skipped_rows.is_empty()
     }
 
-    /// The rows of the inputs, chosen or not.
+    /// The count of rows in the inputs, chosen or not.
     pub(crate) fn read(&self) -> u64 {
         self.ends.last().copied().unwrap_or(0)
     }
@@ -118,7 +118,7 @@ impl RowMap {
         Trajectories::new(self.lengths())
     }
 
-    /// The inputs that have rows, with the count of those.
+    /// The inputs that have rows in use, each with the count of those rows.
     pub(crate) fn sources(&self) -> Vec<InputPart> {
         let before = |number| self.rows_before(self.range.before(number) as usize);
         let used = self.inputs.iter().zip(&self.ends).map(|(input, &end)| InputPart {

@@ -1,4 +1,4 @@
-//! A choice of rows, as a slice of Python.
+//! A choice of rows, written like a slice in Python.
 
 use std::str::FromStr;
 
@@ -33,7 +33,8 @@ impl RowRange {
         self.stop
     }
 
-    /// Whether each chosen row has its index for its number.
+    /// Returns true if the chosen rows are the first ones, so that each has its index for its
+    /// number.
     pub(crate) fn is_prefix(self) -> bool {
         self.start == 0 && self.step == 1
     }
@@ -54,7 +55,7 @@ impl RowRange {
     }
 }
 
-/// Reads back as the same range.
+/// The text parses back to the same range.
 impl std::fmt::Display for RowRange {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let stop = if self.stop == u64::MAX { String::new() } else { self.stop.to_string() };

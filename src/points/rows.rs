@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::{MAX_COLUMNS, MAX_MAGNITUDE, MAX_ROWS, Metric, RowMap, Weights, distance_squared};
 use crate::control::{Result, refuse, require};
 
-/// Row by row.
+/// The coordinates, row by row.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Values<'a> {
     Single(Cow<'a, [f32]>),
@@ -21,11 +21,11 @@ pub trait Float: Real {}
 impl Float for f32 {}
 impl Float for f64 {}
 
-/// Not exported, so that it can change.
+/// The operations behind [`Float`]. This trait is not exported, so that it can change.
 pub trait Real: bytemuck::Pod + Into<f64> + Send + Sync {
     fn wrap(values: Cow<[Self]>) -> Values;
 
-    /// Exact, for a value that was stored in this type.
+    /// Converts from a double. This is exact for a value that was stored in this type.
     fn narrow(value: f64) -> Self;
 
     fn is_coordinate(self) -> bool;
@@ -51,16 +51,16 @@ macro_rules! real {
 real!(f32, Values::Single, f32::MAX);
 real!(f64, Values::Double, MAX_MAGNITUDE);
 
-/// Rows of finite numbers, and the periods of their columns. Those of a [`Dataset`](crate::Dataset)
-/// also have its metric, weights and trajectories.
+/// Rows of finite numbers, and the periods of their columns. The points of a
+/// [`Dataset`](crate::Dataset) also have its metric, weights and trajectories.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Points<'a> {
     pub(crate) values: Values<'a>,
-    /// One for each column; 0 is none.
+    /// The period of each column, or 0 for none.
     pub(crate) periods: Vec<f64>,
     /// What the Euclidean distance between two rows stands for.
     pub(crate) metric: Metric,
-    /// By row, if the rows are directions: what its stored values are divided by.
+    /// If the rows are directions, the length by which each row's stored values are divided.
     lengths: Vec<f64>,
     pub(crate) weights: Option<Weights>,
     pub(crate) row_map: Arc<RowMap>,
@@ -74,7 +74,7 @@ impl<'a> Points<'a> {
         Self::with_places(rows, |row, column| format!("rows[{row}, {column}]"))
     }
 
-    /// The same, with the caller's words for a row and a column.
+    /// Like [`Self::new`], with `place` to name a row and a column in an error.
     pub(crate) fn with_places<T: Real>(
         rows: ArrayView2<'a, T>,
         place: impl Fn(usize, usize) -> String,
@@ -107,17 +107,18 @@ impl<'a> Points<'a> {
         Ok(Self { periods: periods.to_vec(), ..self })
     }
 
-    /// For values that are known to be coordinates, and a period for each column.
+    /// Wraps values that are known to be valid coordinates, with a period for each column.
     pub(crate) fn checked<T: Real>(values: Cow<'a, [T]>, periods: Vec<f64>) -> Self {
         let row_map = RowMap::whole("rows", values.len() / periods.len()).into();
         let (values, metric) = (T::wrap(values), Metric::Euclidean);
         Self { values, periods, metric, lengths: Vec::new(), weights: None, row_map }
     }
 
-    /// The same rows, each divided by its length as it is used, and with no periods.
+    /// Makes the rows directions: each is divided by its length as it is used, and has no periods.
     /// `kernels/contract.cl` finds the same lengths. Fails with the first row of zeros.
     pub(super) fn into_directions(mut self) -> std::result::Result<Self, usize> {
-        /// No square that matters to a greater length can vanish.
+        /// Shorter rows are scaled up first, as squares that matter to their length could
+        /// underflow.
         const TINY: f64 = 1e-120;
         fn length<T: Real>(row: &[T]) -> f64 {
             row.iter().fold(0.0, |total: f64, &value| total + value.into() * value.into()).sqrt()
@@ -196,12 +197,12 @@ impl<'a> Points<'a> {
         self.lengths.get(row).map_or(stored, |length| stored / length)
     }
 
-    /// As numbers, so that 0 equals -0.
+    /// Compares two rows as numbers, so that 0 equals -0.
     pub(crate) fn are_equal(&self, row: usize, other: usize) -> bool {
         (0..self.columns()).all(|column| self.value(row, column) == self.value(other, column))
     }
 
-    /// The same for rows that [`Self::are_equal`], and seldom for others.
+    /// A hash that is the same for rows that [`Self::are_equal`], and seldom for others.
     pub(crate) fn fingerprint(&self, row: usize) -> u64 {
         let mix = |hash: u64, column| {
             let bits = (self.value(row, column) + 0.0).to_bits();
@@ -211,7 +212,8 @@ impl<'a> Points<'a> {
         (0..self.columns()).fold(0, mix)
     }
 
-    /// Whether all values and periods are whole numbers once multiplied by this power of two.
+    /// Returns true if all values and periods are whole numbers once multiplied by this power of
+    /// two.
     pub(crate) fn are_whole_times(&self, factor: f64) -> bool {
         fn all<T: Real>(values: &[T], factor: f64) -> bool {
             let is_whole = |x: f64| x as i64 as f64 == x || x.abs() > i64::MAX as f64;
@@ -252,7 +254,8 @@ impl<'a> Points<'a> {
         }
     }
 
-    /// From one of these rows to one of `others`, by the metric of these.
+    /// The squared distance from one of these rows to one of `others`, with the periods of these
+    /// rows.
     pub(crate) fn distance_squared(&self, row: usize, others: &Points, other: usize) -> f64 {
         #[inline(always)]
         fn between<A: Real, B: Real>(
@@ -286,7 +289,7 @@ pub(crate) fn sample_rows(rows: usize, size: usize) -> Vec<usize> {
     (0..size).map(|part| random.usize(part * rows / size..(part + 1) * rows / size)).collect()
 }
 
-/// The place of the first value that is no coordinate.
+/// The index of the first value that is not a valid coordinate.
 pub(crate) fn first_invalid<T: Real>(values: &[T]) -> Option<usize> {
     // Without an early exit, this loop is vectorised.
     let are_valid =

@@ -12,15 +12,15 @@ use crate::control::{Error, Result, message};
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Scaler {
-    /// By the mean and the standard deviation of the population.
+    /// Scales by the mean and the standard deviation of the population.
     Standard,
-    /// By the median and the distance between the quartiles.
+    /// Scales by the median and the distance between the quartiles.
     Robust,
-    /// From the least value, 0, to the greatest, 1.
+    /// Maps the least value to 0, and the greatest to 1.
     Range,
 }
 
-/// A value becomes `(value - centre) / spread`. Saved directories hold these names.
+/// A value becomes `(value - centre) / spread`. Saved directories hold the names of these fields.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Scale {
     pub(crate) kind: Scaler,
@@ -49,11 +49,11 @@ impl Scaler {
         }
     }
 
-    /// Also gives the columns that have no spread, and so keep their units.
+    /// Fits the scale. Also returns the columns that have no spread, and so keep their units.
     pub(crate) fn fit(self, points: &Points) -> (Scale, Vec<usize>) {
         let of_column = |(column, &period): (usize, &f64)| match period {
             0.0 => self.measure((0..points.rows()).map(|row| points.value(row, column)).collect()),
-            // Where a circle is cut must not matter, so take values that fill it evenly.
+            // Where a circle is cut must not matter, so its spread is that of uniform values.
             _ => (0.0, period / [12_f64.sqrt(), 2.0, 1.0][self as usize]),
         };
         let (centres, mut spreads): (Vec<_>, Vec<_>) =
@@ -72,7 +72,8 @@ impl Scaler {
             _ if low == high => (low, 0.0),
             Self::Range => (low, high - low),
             Self::Standard => {
-                // A power of two, so that the squares neither overflow nor vanish.
+                // Deviations are divided by a power of two, so that their squares neither overflow
+                // nor vanish.
                 let (centre, size) = (mean(&values), libm::scalbn(1.0, libm::ilogb(high - low)));
                 let square = |deviation: f64| deviation * deviation;
                 values.iter_mut().for_each(|value| *value = square((*value - centre) / size));
@@ -86,7 +87,7 @@ impl Scaler {
     }
 }
 
-/// On the straight line between the two values around it, as NumPy has it.
+/// The quantile, interpolated linearly between the two values around it, as in NumPy.
 fn quantile(values: &mut [f64], share: f64) -> f64 {
     let place = share * (values.len() - 1) as f64;
     let (_, &mut below, rest) = values.select_nth_unstable_by(place as usize, f64::total_cmp);
@@ -95,7 +96,7 @@ fn quantile(values: &mut [f64], share: f64) -> f64 {
 }
 
 impl Scale {
-    /// The values may exceed what a coordinate can be.
+    /// Returns the scaled values and periods. The values may be too large for coordinates.
     pub(super) fn apply(&self, points: &Points) -> (Vec<f64>, Vec<f64>) {
         let mut values = vec![0.0; points.rows() * points.columns()];
         let rows = values.par_chunks_mut(points.columns()).enumerate().with_min_len(256);

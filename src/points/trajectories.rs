@@ -5,10 +5,11 @@ use std::ops::Range;
 
 use anyhow::{Result, bail, ensure};
 
-/// No trajectory is empty. While rows are streamed, only those that have ended are listed.
+/// The borders of trajectories, none of which is empty. While rows are streamed, only the
+/// trajectories that have ended are listed.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Trajectories {
-    /// The frame after the last of each.
+    /// For each trajectory, the frame after its last.
     ends: Vec<usize>,
 }
 
@@ -22,7 +23,7 @@ impl Trajectories {
         Self { ends: ends.collect() }
     }
 
-    /// For lengths that a user gave, which are positive and must add up to `frames`.
+    /// Checks that the lengths that a user gave, which are positive, add up to `frames`.
     pub(crate) fn checked(lengths: Vec<usize>, frames: usize) -> Result<Self> {
         let total: u128 = lengths.iter().map(|&length| length as u128).sum();
         if total != frames as u128 {
@@ -44,7 +45,7 @@ impl Trajectories {
         Ok(Self::new(vec![length.get(); frames / length]))
     }
 
-    /// Ends the present trajectory before this frame. Gives whether it has any frames.
+    /// Ends the current trajectory before this frame. Returns false if it has no frames.
     pub(crate) fn end_at(&mut self, frame: usize) -> bool {
         let has_frames = frame > self.frames();
         self.ends.extend(has_frames.then_some(frame));

@@ -5,30 +5,31 @@ use rayon::prelude::*;
 use super::{Metric, Points, Scale, first_invalid};
 use crate::control::STRETCH;
 
-/// The scale comes first.
+/// A scale and a metric. The scale is applied first.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Transform {
     pub(crate) metric: Metric,
     pub(crate) scale: Option<Scale>,
 }
 
-/// Why a row has no place.
+/// The reason why a row cannot be transformed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum InvalidRow {
     NoDirection,
     Latitude(f64),
-    /// In this column, once it is scaled.
+    /// The value in this column is too large once it is scaled.
     TooLarge(usize),
 }
 
 pub(crate) struct Transformed<'a> {
     pub(crate) points: Points<'a>,
-    /// The rows as they came, unless `points` still stores just those.
+    /// The rows as they were given, unless `points` still stores them unchanged.
     pub(crate) given: Option<Points<'a>>,
 }
 
 impl Transform {
-    /// Places are a latitude and a longitude, in degrees. Fails with the first row that has no place.
+    /// Transforms the rows; places are a latitude and a longitude in degrees. Fails with the first
+    /// invalid row.
     pub(crate) fn apply<'a>(
         &self,
         given: Points<'a>,
@@ -65,7 +66,7 @@ fn on_sphere(places: &Points) -> Result<Points<'static>, (usize, InvalidRow)> {
     Ok(Points::checked(vectors.into_flattened().into(), vec![0.0; 3]))
 }
 
-/// Right angles come off exactly, so that a pole, or -180 and 180, are one place.
+/// Right angles are removed exactly, so that a pole is one place, and so are -180 and 180.
 fn sine_and_cosine(degrees: f64) -> (f64, f64) {
     let (rest, right_angles) = libm::remquo(degrees, 90.0);
     let (sine, cosine) = libm::sincos(rest.to_radians());

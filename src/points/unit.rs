@@ -5,10 +5,11 @@ use std::str::FromStr;
 
 use crate::control::{Error, Result, message};
 
-/// The mean radius, by the International Union of Geodesy and Geophysics.
+/// The Earth's mean radius, by the International Union of Geodesy and Geophysics.
 const EARTH_METRES: f64 = 6_371_008.8;
 
-/// Parses from `m`, `km`, `mi`, `nmi`, `deg`, `arcmin`, `arcsec`, `mas` or `rad`.
+/// A unit of distance on a sphere. It parses from `m`, `km`, `mi`, `nmi`, `deg`, `arcmin`,
+/// `arcsec`, `mas` or `rad`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Unit {
     pub(crate) name: &'static str,
@@ -16,9 +17,9 @@ pub struct Unit {
 }
 
 impl Unit {
-    /// Along the Earth.
+    /// A kilometre along the Earth's surface.
     pub const KILOMETRE: Self = Self::new("km", EARTH_METRES / 1000.0);
-    /// Of the angle at the centre.
+    /// A radian of the angle at the sphere's centre.
     pub const RADIAN: Self = Self::new("rad", 1.0);
     const ALL: [Self; 9] = [
         Self::new("m", EARTH_METRES),

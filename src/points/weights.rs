@@ -12,7 +12,7 @@ use crate::control::{Note, Result, STRETCH, note, refuse, require};
 
 const UNIT_BITS: i32 = 95;
 
-/// By row. None is negative, and some is positive.
+/// A weight for each row. No weight is negative, and at least one is positive.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Weights {
     values: Arc<Vec<f64>>,
@@ -21,7 +21,7 @@ pub(crate) struct Weights {
 }
 
 impl Weights {
-    /// `place` names a row's weight for a message.
+    /// Checks the weights. `place` names a row's weight for a message.
     pub(crate) fn new(values: Vec<f64>, place: impl Fn(usize) -> String) -> Result<Self> {
         let is_invalid = |weight: &f64| !(0.0..=MAX_MAGNITUDE).contains(weight);
         if let Some(row) = values.par_iter().with_min_len(STRETCH).position_first(is_invalid) {
@@ -37,7 +37,7 @@ impl Weights {
         Ok(Self { values: values.into(), unit: libm::frexp(largest).1 - UNIT_BITS })
     }
 
-    /// `exp(value / kt)`, scaled to a mean of 1.
+    /// The weights `exp(value / kt)`, scaled to a mean of 1.
     pub(crate) fn from_logs(
         mut values: Vec<f64>,
         kt: f64,
@@ -75,14 +75,14 @@ impl Weights {
         libm::scalbn(units as f64, self.unit)
     }
 
-    /// Kish's: how many rows of equal weight would be as good.
+    /// Kish's effective sample size: how many rows of equal weight would be as good.
     pub(crate) fn effective_size(&self) -> f64 {
         let (rows, largest) = (self.values.len(), greatest(&self.values));
         let sum = ExactSum::over(rows, |row| self.values[row] / largest);
         sum * sum / ExactSum::over(rows, |row| (self.values[row] / largest).powi(2))
     }
 
-    /// On those that are too small to be a unit.
+    /// A note on the weights that round to 0 units, if there are any.
     pub(crate) fn vanishing(&self) -> Option<Note> {
         let half_unit = libm::scalbn(0.5, self.unit);
         let vanishes = |weight: &&f64| **weight > 0.0 && **weight <= half_unit;

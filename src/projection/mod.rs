@@ -14,17 +14,17 @@ pub(crate) use moments::Moments;
 use crate::control::{Control, Result, Setting, note, require};
 use crate::points::Circles;
 
-/// A direction with this part of the largest variance, or less, is left out.
+/// A direction with at most this fraction of the largest variance is left out.
 const NEGLIGIBLE: f64 = 1e-10;
 const DEFAULT_DIMENSIONS: usize = 5;
 
 pub(crate) struct Projection {
     pub(crate) circles: Circles,
-    /// With one for tICA.
+    /// The lag of tICA, or `None` for PCA.
     pub(crate) lag: Option<usize>,
-    /// Of the unwrapped columns, as each axis is.
+    /// The mean of the unwrapped columns. The axes are in those columns too.
     pub(crate) mean: Vec<f64>,
-    /// Of all directions, falling.
+    /// The eigenvalues of all directions, in descending order.
     pub(crate) eigenvalues: Vec<f64>,
     pub(crate) axes: Vec<Vec<f64>>,
 }
@@ -43,7 +43,7 @@ pub(crate) fn ensure_lag_suits(is_tica: bool, lag: Option<usize>) -> Result<()> 
 }
 
 impl Projection {
-    /// With no `dimensions`, it has up to five.
+    /// Finds the axes. Without `dimensions`, up to five are kept.
     pub(crate) fn fit(
         moments: Moments,
         dimensions: Option<usize>,
@@ -92,9 +92,9 @@ impl Projection {
         ((1 << 17) / self.mean.len()).max(256)
     }
 
-    /// Gives the components row by row.
+    /// Projects the rows, and returns their components row by row.
     pub(crate) fn apply(&self, rows: &[f64]) -> Vec<f64> {
-        /// Axes whose sums grow side by side.
+        /// This many axes are summed side by side, so that the loop is vectorised.
         const LANES: usize = 4;
         let (width, dimensions, rows) =
             (self.mean.len(), self.axes.len(), self.circles.unwrap(rows));
@@ -124,7 +124,8 @@ impl Projection {
 
 type Eigen = (Vec<f64>, DMatrix<f64>);
 
-/// Adds a little to the diagonal of a symmetric matrix, and so to its eigenvalues, and gives how much.
+/// Adds a small shift to the diagonal of a symmetric matrix, and so to its eigenvalues. Returns the
+/// shift.
 ///
 /// `nalgebra` takes an entry for zero only beside a larger diagonal one. In a matrix of low rank both would
 /// shrink until their squares underflow, and the result would be NaN.
@@ -158,7 +159,8 @@ fn pca(covariance: DMatrix<f64>) -> Result<Eigen> {
     Ok((values, vectors))
 }
 
-/// Whitens the columns, each scaled to unit variance first so that their units do not matter.
+/// Solves tICA by whitening. The columns are first scaled to unit variance, so that their units do
+/// not matter.
 fn tica(covariance: &DMatrix<f64>, lagged: &DMatrix<f64>) -> Result<Eigen> {
     // A variance that has begun to underflow would bring only its rounding.
     let scale: DVector<f64> =

@@ -1,7 +1,7 @@
 //! Covariances in one pass.
 //!
-//! Of pairs `x` and `y` a lag apart, it takes the sums `s` and the differences `d`. Then
-//! `s's + d'd` and `s's - d'd` give both matrices of tICA, from two symmetric products.
+//! For rows `x` and `y` a lag apart, this takes the sums `s` and the differences `d`. Then `s's +
+//! d'd` and `s's - d'd` give both matrices of tICA, from two symmetric products.
 
 use fearless_simd::{Level, dispatch};
 use nalgebra::DMatrix;
@@ -10,9 +10,9 @@ use rayon::prelude::*;
 use crate::control::{Result, Setting, memory, require};
 use crate::points::Circles;
 
-/// The eigenproblem grows with the cube of this.
+/// The columns are limited because the eigenproblem grows with their cube.
 const MOST_COLUMNS: usize = 4096;
-/// The part of a product that fits in registers.
+/// A block of the product with this many rows and columns fits in registers.
 const BLOCK_ROWS: usize = 4;
 const BLOCK_COLUMNS: usize = 8;
 
@@ -23,11 +23,11 @@ type Covariances = (Vec<f64>, DMatrix<f64>, Option<DMatrix<f64>>);
 pub(crate) struct Moments {
     pub(super) circles: Circles,
     pub(super) lag: Option<usize>,
-    /// Ends with the latest rows of the present trajectory, a lag of them if it has so many.
+    /// The latest rows of the current trajectory: at least a lag of them, if it has so many.
     recent: Vec<f64>,
     longest: usize,
     frames: usize,
-    /// Of the rows, or of the sums of pairs.
+    /// The number of rows so far, or with a lag the number of pairs.
     count: usize,
     mean: Vec<f64>,
     scatter: GramMatrix,
@@ -86,7 +86,8 @@ impl Moments {
         Ok(())
     }
 
-    /// Each chunk is centred on its own mean, so that no offset cancels. That of a constant column is exact.
+    /// Each chunk is centred on its own mean, so that a large offset costs no precision. The mean
+    /// of a constant column is exact.
     fn add_centred(&mut self, mut rows: Vec<f64>) {
         let (width, first) = (self.mean.len(), rows[..self.mean.len()].to_vec());
         let (count, mut own) = (rows.len() / width, vec![0.0; width]);
@@ -129,11 +130,11 @@ impl Moments {
     }
 }
 
-/// The sum of each row's product with itself. Only the upper triangle is kept up.
+/// The sum of each row's outer product with itself. Only the upper triangle is updated.
 #[derive(Default)]
 struct GramMatrix {
     width: usize,
-    /// `[row][column]`, both padded.
+    /// The sums as `[row][column]`, padded to whole blocks.
     sums: Vec<f64>,
 }
 
@@ -151,7 +152,7 @@ impl GramMatrix {
     fn add(&mut self, mut rows: Vec<f64>) {
         let (width, stride, count) =
             (self.width, self.width.next_multiple_of(BLOCK_COLUMNS), rows.len() / self.width);
-        // Padding sums up the start of the next row, and is never looked at.
+        // The padding columns read into the next row, and their sums are never used.
         rows.extend([0.0; BLOCK_COLUMNS]);
         let level = Level::new();
         self.sums.par_chunks_mut(BLOCK_ROWS * stride).enumerate().with_max_len(1).for_each(

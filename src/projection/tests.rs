@@ -87,7 +87,8 @@ fn wide_rows_of_low_rank_keep_all_their_variance() {
     for seed in 0..12 {
         let mut random = fastrand::Rng::with_seed(seed);
         let (columns, is_sparse) = (random.usize(100..200), seed % 2 == 0);
-        // Else the columns are of such different sizes that most vanish beside the first.
+        // Rows that are not sparse have columns of such different sizes that most vanish beside the
+        // first.
         let rows = Array2::from_shape_fn((16, columns), |(_, column)| match is_sparse {
             true => f64::from(random.usize(..columns) < 2),
             false => random.f64() * 0.1_f64.powi(column as i32 * 37 % 170),

@@ -8,7 +8,7 @@ use crate::methods::NOISE;
 use crate::points::{Circles, Heading, Metric, Points, sample_rows};
 use crate::projection::{Moments, Projection};
 
-/// Of more columns than this, two show little.
+/// With more columns than this, a pair of them shows little, so principal components come first.
 const MOST_PLAIN_COLUMNS: usize = 10;
 const COMPONENTS: usize = 3;
 /// More columns are folded into this many with random signs, which keeps distances roughly.
@@ -18,7 +18,7 @@ const MOST_GROWTH: f64 = 10.0;
 /// The bin of a value outside its axis.
 pub(super) const OUTSIDE: u8 = u8::MAX;
 
-/// Tables, each with a name for each column.
+/// The tables whose columns can be axes, each with the names of its columns.
 pub(super) fn axis_tables<'a>(rows: &'a Dataset) -> Vec<(Points<'a>, Vec<String>)> {
     let (given, names) = (rows.given(), Vec::from_iter(rows.headings.iter().map(Heading::label)));
     let most = match rows.points.metric {
@@ -58,7 +58,8 @@ fn longitude_first(places: &Points) -> Points<'static> {
     Points::checked((0..places.rows()).flat_map(place).collect(), vec![0.0; 2])
 }
 
-/// Of a sample of the rows as they were clustered. None if that does not vary.
+/// The principal components, fitted to a sample of the rows as they were clustered. Returns `None`
+/// if the sample does not vary.
 fn principal_components(points: &Points) -> Option<Points<'static>> {
     let circles = Circles(points.periods.clone());
     let (width, mut random) =
@@ -103,9 +104,9 @@ pub(super) struct MapAxis<'a> {
     wrapped_from: Option<f64>,
     pub(super) range: [f64; 2],
     bins: usize,
-    /// Those that lie apart from the bulk, rising. No row of theirs is left out.
+    /// The states that lie apart from the bulk, in ascending order. None of their rows is left out.
     pub(super) far_states: Vec<u32>,
-    /// Those of them that the range does not take in. They are put at its end.
+    /// The far states that lie outside the range. They are drawn at its end.
     pub(super) states_beyond: Vec<u32>,
 }
 

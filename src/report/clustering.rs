@@ -16,7 +16,7 @@ use crate::methods::{FigureInput, LISTED_STATES, NOISE, StateSummary};
 use crate::points::{Heading, Metric, round_to_digits};
 use crate::store::Results;
 
-/// Of a representative row's coordinates.
+/// The table shows this many of a representative row's coordinates.
 const SHOWN_COLUMNS: usize = 5;
 
 const SCRIPTS: [&str; 5] = [
@@ -71,7 +71,7 @@ pub(crate) fn write_report(
     write_page(&SCRIPTS, &data, out)
 }
 
-/// The rows of the table: the listed `states`, and the `rest`.
+/// Adds the rows of the table: the listed `states`, and the `rest`.
 fn add_states(data: &mut Value, saved: &Results, summaries: &[StateSummary]) {
     let Results { dataset: rows, clustering: found, .. } = saved;
     let (stats, points) =
@@ -122,7 +122,7 @@ fn provenance(saved: &Results, name: impl Fn(&str) -> String) -> Vec<(String, St
     let metric = rows.points.metric;
     lines.extend((metric != Metric::Euclidean).then(|| (name("metric"), metric.name().into())));
     lines.extend(rows.scale.iter().map(|scale| (name("scale"), scale.kind.name().into())));
-    // After the settings, which hundreds of names would push out of sight.
+    // The columns come after the settings, which hundreds of names would push out of sight.
     lines.extend(
         rows.headings.first().map(|_| ("Columns".into(), Vec::from_iter(columns).join(", "))),
     );

@@ -15,13 +15,13 @@ use crate::tiles::gathered;
 const FULLY_BINNED_COLUMNS: usize = 10;
 const SAMPLE_VALUES: usize = 1_500_000;
 const FEWEST_SAMPLE_ROWS: usize = 200;
-/// More would only make the page larger.
+/// Weights are rounded, as more digits would only make the page larger.
 const WEIGHT_DIGITS: usize = 3;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Maps {
-    /// Whether the columns are a longitude and a latitude.
+    /// True if the columns are a longitude and a latitude.
     are_places: bool,
     bins: usize,
     columns: Vec<MapColumn>,
@@ -42,7 +42,8 @@ struct MapColumn {
     representatives: Vec<u8>,
 }
 
-/// The two bins, the rows in them, the commonest state of those, and their weight if they have any.
+/// The bin on each axis, the row count, the commonest state, and the total weight if rows have
+/// weights.
 #[derive(Debug, PartialEq, Serialize)]
 struct OccupiedBin(u8, u8, u32, u32, #[serde(skip_serializing_if = "Option::is_none")] Option<f64>);
 
@@ -50,7 +51,7 @@ struct OccupiedBin(u8, u8, u32, u32, #[serde(skip_serializing_if = "Option::is_n
 struct RowSample {
     states: Vec<u32>,
     weights: Option<Vec<f64>>,
-    /// Per column, per row.
+    /// The bin of each sampled row, for each column.
     bins: Vec<Vec<u8>>,
 }
 
@@ -129,7 +130,8 @@ impl Maps {
     }
 }
 
-/// The rows are sorted by state, and `groups` gives each state with its number of rows.
+/// Lists the occupied bins of two columns. The rows are sorted by state, and `groups` gives each
+/// state with its number of rows.
 fn map(
     across: &[u8],
     up: &[u8],

@@ -14,7 +14,7 @@ pub(crate) use network::write_network;
 
 use crate::methods::LISTED_STATES;
 
-/// The state as the page knows it: all that are too small to be listed are one more.
+/// The state's number on the page. All states that are too small to be listed share one number.
 fn listed(state: u32) -> u32 {
     state.min(LISTED_STATES as u32 + 1)
 }

@@ -10,7 +10,7 @@ use super::provenance_lines;
 use super::tree::branches;
 use crate::methods::{LISTED_STATES, TreeNode};
 
-/// `ids` are those of the leaves, in the order of their states.
+/// Writes the page. `ids` are the leaves' ids, in the order of their states.
 pub(crate) fn write_network(
     (clusters, ids): (Vec<TreeNode>, Vec<u32>),
     command: &[String],

@@ -5,21 +5,22 @@ use serde::Serialize;
 use super::listed;
 use crate::points::RowMap;
 
-/// About one per pixel.
+/// The timeline has about one slice per pixel.
 const MOST_SLICES: usize = 900;
 /// The share of a state that has a whole slice to itself.
 const FULL: usize = 9;
 
 #[derive(Serialize)]
 pub(super) struct Timeline {
-    /// Per listed state, per slice. Rounded up, so that even a single row shows.
+    /// The share of each listed state in each slice. It is rounded up, so that even a single row
+    /// shows.
     shares: Vec<Vec<u8>>,
     full: usize,
     /// The numbers of the first row and of the one after the last, in the input.
     span: [u64; 2],
 }
 
-/// Whether neighbouring rows share their state clearly more often than any two do.
+/// Returns true if neighbouring rows share their state clearly more often than any two rows do.
 pub(super) fn shows_order(states: &[u32]) -> bool {
     let mut sizes = vec![0.0; listed(u32::MAX) as usize + 1];
     states.iter().for_each(|&state| sizes[listed(state) as usize] += 1.0);

@@ -6,21 +6,22 @@ use serde::Serialize;
 
 use crate::methods::{LISTED_STATES, TreeNode};
 
-/// Enough for a smooth outline, however fine the thresholds are.
+/// This many points make a smooth outline, however fine the thresholds are.
 const MOST_OUTLINE_POINTS: usize = 48;
-/// Of all branches together, so that the page stays small.
+/// The limit on the points of all branches together, so that the page stays small.
 const MOST_POINTS: usize = 50_000;
 
 #[derive(Debug, PartialEq, Serialize)]
 pub(super) struct DrawnBranch {
-    /// A later position in the list.
+    /// The parent's position in the list, which is later than this branch's.
     parent: Option<usize>,
     state: u32,
-    /// Threshold and population, rising.
+    /// Pairs of a threshold and a population, in ascending order.
     outline: Vec<(f64, usize)>,
 }
 
-/// Children must come before their parents. What leads to no listed state is left out.
+/// Joins clusters into branches. Children must come before their parents. Clusters that lead to no
+/// listed state are left out.
 pub(super) fn branches(clusters: impl IntoIterator<Item = TreeNode>) -> Vec<DrawnBranch> {
     let mut branches: Vec<DrawnBranch> = Vec::new();
     let mut arriving: HashMap<usize, Vec<usize>> = HashMap::new();

@@ -103,7 +103,7 @@ pub(super) struct CircleArgs {
 }
 
 impl CircleArgs {
-    /// Warns of a plain mean of angles.
+    /// The periods for a circular mean, if the user gave any. Warns of a plain mean of angles.
     pub(super) fn of(
         &self,
         columns: &Columns,

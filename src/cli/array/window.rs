@@ -9,7 +9,7 @@ use crate::array::window::{Extent, OPERATIONS, Windows};
 use crate::control::parse::parse_positive;
 
 const GAUSSIAN: &str = "gaussian";
-/// The work grows with it.
+/// Sigma is limited because the work per row grows with it.
 const LARGEST_SIGMA: f64 = 1e5;
 
 /// Compute moving or running sums, means and extremes down each column, or smooth it

@@ -84,7 +84,8 @@ impl FilterCommand {
         if self.random == 0 {
             return frames.into_iter().step_by(self.every_nth.get()).collect();
         }
-        // A generator per state, so that its draw does not depend on which others are selected.
+        // Each state has its own generator, so that its draw does not depend on which others are
+        // selected.
         let seed = fastrand::Rng::with_seed(self.seed).u64(..) ^ u64::from(state);
         fastrand::Rng::with_seed(seed).shuffle(&mut frames);
         frames.truncate(self.random);

@@ -115,7 +115,7 @@ impl MppCommand {
             let legend = format!("state, population at qmin = {q:.3}");
             Ok([states, header.write_lines(create(&format!("pop_{q:.3}"))?, &legend, lines)?])
         };
-        // Writing takes far longer than lumping.
+        // The stages are written in parallel, as writing takes far longer than lumping.
         let mut files =
             stages.par_iter().map(write_stage).collect::<Result<Vec<_>>>()?.into_flattened();
         let lines =

@@ -17,7 +17,7 @@ use crate::moldyn::{self, Keys, OutputHeader, keys};
 use crate::points::Trajectories;
 use crate::table::Output;
 
-/// Each threshold costs a file, so more than this is a mistyped step.
+/// Each threshold costs a file, so more thresholds than this mean a mistyped step.
 pub(super) const MOST_THRESHOLDS: usize = 10_000;
 
 #[derive(clap::Args, Clone, Copy, Default)]
@@ -28,7 +28,7 @@ pub(super) struct Progress {
 }
 
 impl Progress {
-    /// Call this first in a mode. Without -v, a run says nothing but warnings.
+    /// Sets the log level, so a mode must call this first. Without -v, a run prints only warnings.
     pub(super) fn start(self, mode: &'static str) -> OutputHeader {
         log::set_max_level(if self.verbose { LevelFilter::Debug } else { LevelFilter::Warn });
         OutputHeader { mode, command: command_line(), ..OutputHeader::default() }
@@ -41,7 +41,7 @@ impl Progress {
         }
     }
 
-    /// Says it, and keeps it for the header of the files.
+    /// Prints a line under -v, and keeps it for the header of the files.
     pub(super) fn remark(self, header: &mut OutputHeader, line: String) {
         self.say(&line);
         header.remarks.push(line);
@@ -62,7 +62,7 @@ pub(super) struct TrajectoryArgs {
 }
 
 impl TrajectoryArgs {
-    /// Also takes over the trajectory's keys.
+    /// Reads the states and their trajectory borders, and copies the file's keys into the header.
     pub(super) fn read(&self, header: &mut OutputHeader) -> Result<(Vec<State>, Trajectories)> {
         let states = moldyn::read_states(&self.states, &CONTROL)?;
         inherit_keys(header, &states.keys, &self.states);

@@ -1,5 +1,5 @@
-//! Notices that a launcher started several copies of us. With the `mpi` feature they share the work;
-//! without it they refuse to race on one output.
+//! Detects that a launcher started several copies of the program. With the `mpi` feature they share
+//! the work; without it they refuse to race on one output.
 
 #[cfg(feature = "mpi")]
 mod mpi;
@@ -11,7 +11,8 @@ use anyhow::{Result, bail};
 
 use crate::device::Communicator;
 
-/// Set by Open MPI; by MPICH, Intel MPI and `srun --mpi=pmi2`; by MVAPICH; and by any `srun`.
+/// The variables that hold the number of ranks: those of Open MPI; of MPICH, Intel MPI and `srun
+/// --mpi=pmi2`; of MVAPICH; and of any `srun`.
 const SIZE_VARIABLES: [&str; 4] =
     ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"];
 const ALONE: &str = "CLUSTERING_ALONE";
@@ -23,7 +24,7 @@ static COMMUNICATOR: OnceLock<Box<dyn Communicator>> = OnceLock::new();
 pub(crate) enum RankRole {
     Shares,
     Refuses,
-    /// It has its own piece of the work, or writes no file.
+    /// The subcommand has its own piece of the work, or writes no file.
     Ignores,
 }
 
@@ -31,8 +32,8 @@ pub(crate) fn communicator() -> Option<&'static dyn Communicator> {
     COMMUNICATOR.get().map(|communicator| &**communicator)
 }
 
-/// Whether standard output goes to the user's screen. A launcher may give its ranks a terminal, though
-/// its own output goes to a file.
+/// Returns true if standard output goes to the user's screen. A launcher may give its ranks a
+/// terminal, though its own output goes to a file.
 pub(crate) fn prints_to_screen() -> bool {
     std::io::stdout().is_terminal()
         && SIZE_VARIABLES.iter().all(|name| std::env::var_os(name).is_none())
@@ -57,7 +58,7 @@ fn launched_ranks() -> Option<usize> {
     SIZE_VARIABLES.into_iter().filter(|name| !is_alone && !is_interactive(name)).find_map(number)
 }
 
-/// Runs a subcommand, as a member of a communicator if it is one.
+/// Runs a subcommand. Several ranks share its work if its `role` and the build allow that.
 pub(crate) fn run(role: RankRole, command: impl FnOnce() -> Result<()>) -> Result<()> {
     let Some(ranks) = launched_ranks().filter(|&ranks| ranks > 1 && role != RankRole::Ignores)
     else {

@@ -13,7 +13,7 @@ use crate::cli::messages::show_error;
 use crate::device::{Communicator, Shard, VISIBILITY_VARIABLES};
 use crate::table::remove_temporaries;
 
-/// MPI counts in `int`, and each piece needs a copy.
+/// Sums are sent in pieces, because MPI counts in `int` and each piece needs a copy.
 const WORDS_AT_ONCE: usize = 1 << 22;
 
 struct World {

@@ -18,7 +18,7 @@ pub(super) struct ReaderFeed {
     trajectories: SharedTrajectories,
     control: Control,
     refuse_missing: bool,
-    /// If the values are coordinates.
+    /// The reading options, which are kept only if the values are coordinates.
     options: Option<ReadOptions>,
     block: Option<Block>,
     rows_before_block: u64,
@@ -50,7 +50,7 @@ impl ReaderFeed {
         }
     }
 
-    /// Appends up to `most` rows of `block`, from `row` on, and says how many.
+    /// Appends up to `most` rows of `block`, from `row` on, and returns their number.
     fn take(&self, block: &Block, row: usize, most: usize, values: &mut Vec<f64>) -> Result<usize> {
         let step = self.rows.step().min(block.rows() as u64) as usize;
         let count = most.min((block.rows() - row).div_ceil(step));

@@ -22,7 +22,7 @@ use spool::Spool;
 type Reopen = Box<dyn FnOnce() -> Result<Source>>;
 
 impl Request {
-    /// Also says whether the files are a whole set of shards.
+    /// Opens the rows. If the files are a whole set of shards, this also returns what they hold.
     pub(crate) fn open(&self) -> Result<(Source, Option<Shards>)> {
         match self.arrangement {
             Arrangement::Stacked | Arrangement::Coordinates | Arrangement::Diagonal(_) => {
@@ -32,11 +32,12 @@ impl Request {
         }
     }
 
-    /// Stacked rows for two passes. What cannot be read twice waits in a temporary file.
+    /// Opens stacked rows for two passes. Input that cannot be read twice is kept in a temporary
+    /// file.
     pub(crate) fn open_twice(mut self) -> Result<(Source, Reopen)> {
         let source = self.stacked()?;
         if paths_or_stdin(&self.paths).iter().all(|path| can_be_read_again(path)) {
-            // All has been said by then.
+            // The second pass is silent, as the first has given all notes.
             self.options.control = Control::new();
             return Ok((source, Box::new(move || self.stacked())));
         }

@@ -8,14 +8,14 @@ use crate::dataset::ReadOptions;
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Arrangement {
     Stacked,
-    /// The same, with the columns, the periods and the checks of coordinates.
+    /// Stacked rows, with the columns, the periods and the checks of coordinates.
     Coordinates,
     /// One column: the diagonal that lies this far above the main one, of the stacked inputs.
     Diagonal(i64),
     Pasted,
     /// Equally shaped files, cell on cell.
     Layered,
-    /// The same, and if any file is a shard they must be a whole set.
+    /// Layered files, which must be a whole set of shards if any of them is a shard.
     Shards,
 }
 

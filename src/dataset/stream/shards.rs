@@ -33,7 +33,8 @@ impl<'a> ShardMark<'a> {
     }
 }
 
-/// Takes each file's name and first comment, and says whether they are shards.
+/// Takes each file's name and first comment. Returns what the shards hold, or `None` if no file is
+/// one.
 pub(super) fn check<'a>(
     files: impl Iterator<Item = (&'a str, Option<&'a str>)>,
 ) -> Result<Option<Shards>> {
@@ -49,7 +50,7 @@ pub(super) fn check<'a>(
         })?;
         runs.entry((shard.count, shard.digest)).or_default().push(shard);
     }
-    // The run that most files belong to is the one that was meant; of equals, the first by name.
+    // The intended run is the one that most files belong to. Ties go to the first file by name.
     let mut runs: Vec<_> = runs.into_values().collect();
     runs.sort_by_key(|run| (std::cmp::Reverse(run.len()), run[0].file));
     let Some((intended, others)) = runs.split_first_mut() else { return Ok(None) };

@@ -13,7 +13,7 @@ use crate::control::{Setting, note, refuse};
 use crate::dataset::RowReader;
 use crate::table::{display_name, paths_or_stdin};
 
-/// With more inputs than this they are parked, as each open reader takes a file and megabytes.
+/// More inputs than this are spooled, as each open reader takes a file and megabytes of memory.
 const MOST_OPEN: usize = 4;
 
 pub(super) struct OpenInput {
@@ -26,7 +26,7 @@ pub(super) struct OpenInput {
 }
 
 impl OpenInput {
-    /// Where these columns stand among `other`'s, if it has the same names in another order.
+    /// The positions of these columns among `other`, if that has the same names in another order.
     fn order_in(&self, other: &[String]) -> Option<Vec<usize>> {
         let mut places: HashMap<_, _> = other.iter().zip(0..).collect();
         let order: Option<Vec<_>> = self.columns.iter().map(|name| places.remove(name)).collect();
@@ -40,7 +40,7 @@ pub(super) struct SideBySide {
 }
 
 impl SideBySide {
-    /// `trajectories` gets those of the first file.
+    /// Opens all inputs. `trajectories` receives the borders of the first.
     pub(super) fn open(request: &Request, trajectories: &SharedTrajectories) -> Result<Self> {
         let paths = &paths_or_stdin(&request.paths);
         let from_stdin = paths.iter().filter(|path| *path == "-").count();

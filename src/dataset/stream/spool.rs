@@ -1,4 +1,4 @@
-//! Parks the rows of many inputs in one temporary file, so that few are open at a time.
+//! Keeps the rows of many inputs in one temporary file, so that few are open at a time.
 //!
 //! Each input becomes a run of small compressed frames, each after its length. Shards are mostly
 //! zeros, so the file stays far smaller than they are.
@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 
 use crate::array::Feed;
 
-/// Each parked input holds one frame in memory while it is read.
+/// Frames are small because each spooled input holds one in memory while it is read.
 const FRAME_VALUES: usize = 2048;
 const SPOOL_ERROR: &str = "cannot keep the inputs in a temporary file (TMPDIR says where it goes)";
 
@@ -23,7 +23,8 @@ impl Spool {
         Ok(Self(Rc::new(tempfile::tempfile().context(SPOOL_ERROR)?)))
     }
 
-    /// Reads `feed` to its end. Park every input before reading any back.
+    /// Reads `feed` to its end. Store every input before reading any back, as they share a file
+    /// position.
     pub(super) fn store(&self, feed: &mut dyn Feed, width: usize) -> Result<SpooledRows> {
         let mut file = BufWriter::new(&*self.0);
         let start = file.stream_position()?;
@@ -43,7 +44,7 @@ impl Spool {
 #[derive(Clone)]
 pub(super) struct SpooledRows {
     file: Rc<File>,
-    /// What is yet to be read.
+    /// The part of the file that is yet to be read.
     bytes: Range<u64>,
     width: usize,
     frame: Vec<f64>,

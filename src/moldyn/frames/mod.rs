@@ -1,4 +1,4 @@
-//! Deals the frames of a trajectory out to several files, byte for byte, as they stream past.
+//! Splits the frames of a trajectory among several files, byte for byte, as they stream past.
 
 mod npy;
 mod splitter;
@@ -18,10 +18,11 @@ use crate::table::{Archive, FinishedFile, Input, display_name, is_archive, is_ar
 pub(crate) use splitter::Extract;
 use splitter::Splitter;
 
-/// Bounds the memory of the outputs' buffers.
+/// The limit on open outputs, which bounds the memory of their buffers.
 const MOST_OPEN_FILES: u64 = 4096;
 
-/// The `sources` must have the `trajectories` of the file `states`. No frame may be in two extracts.
+/// Writes the extracts. The `sources` must have the `trajectories` of the file `states`, and no
+/// frame may be in two extracts.
 pub(crate) fn write_extracts(
     sources: &[PathBuf],
     extracts: &[Extract],
@@ -82,7 +83,7 @@ fn split_file(path: &Path, splitter: &mut Splitter) -> Result<()> {
 }
 
 /// The stem and the extension from which the extracts' names are made. As in the old tool, an
-/// extension is a dot and three characters. That of a compression is dropped.
+/// extension is a dot and three characters. An extension such as `.gz` is dropped.
 pub(crate) fn split_name(source: &Path) -> (PathBuf, String) {
     let is_compressed = |end: &_| ["gz", "zst", "bz2", "xz"].iter().any(|known| end == *known);
     let plain = match source.extension() {
@@ -96,7 +97,8 @@ pub(crate) fn split_name(source: &Path) -> (PathBuf, String) {
     }
 }
 
-/// Each batch of files costs a pass over the source, so first take what the system allows.
+/// How many outputs can be open at once. Each batch of files costs a pass over the source, so this
+/// first raises the process's limit as far as the system allows.
 fn files_at_once() -> usize {
     const SPARE: u64 = 16;
     let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE).unwrap_or((256, 256));

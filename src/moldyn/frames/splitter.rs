@@ -19,9 +19,9 @@ pub(super) struct Splitter<'a> {
     pub(super) outputs: Vec<AtomicFile>,
     output_of_frame: Vec<usize>,
     pub(super) frames_read: usize,
-    /// The name and the frames of each file or array so far.
+    /// The name and the frame count of each file or array so far.
     pub(super) inputs: Vec<(String, usize)>,
-    /// What they all must share.
+    /// The format and the preamble of the first input, which all others must share.
     layout: Option<(&'static str, Vec<u8>)>,
 }
 

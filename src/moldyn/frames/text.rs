@@ -25,7 +25,8 @@ pub(super) fn split(
     Ok(())
 }
 
-/// A line without any number, or with the empty first cell that pandas and R put above row names.
+/// A line holds column names if it has no number, or starts with the empty cell that pandas and R
+/// put above row names.
 fn holds_names(line: &[u8]) -> bool {
     let line = String::from_utf8_lossy(line);
     let delimiters: &[char] = if line.contains([',', ';']) { &[',', ';'] } else { &[' ', '\t'] };

@@ -6,9 +6,10 @@ use anyhow::{Context, Result, ensure};
 
 use super::splitter::{Splitter, read_more};
 
-/// Magic number, atoms, step, time, the box, and the atoms again.
+/// The header holds the magic number, the atom count, step, time, box, and the atom count again.
 const HEADER_BYTES: u64 = 56;
-/// Precision, the least and the greatest coordinates, and the first index of small differences.
+/// Packed coordinates start with the precision, their bounds, and the first index of small
+/// differences.
 const PACKING_BYTES: u64 = 32;
 const MOST_UNPACKED_ATOMS: u64 = 9;
 

@@ -97,7 +97,8 @@ impl DensityCommand {
         Ok(())
     }
 
-    /// The old tool accepts these combinations, and so scripts have them.
+    /// Drops flags that have no effect, with a warning. The old tool accepts them, so scripts have
+    /// them.
     fn drop_unused_flags(&mut self) {
         fn ignore<T: Default + PartialEq>(value: &mut T, flag: &str, reason: &str) {
             if std::mem::take(value) != T::default() {

@@ -93,7 +93,7 @@ fn run_steps(flags: &DensityCommand, header: OutputHeader) -> Result<()> {
     table::commit_all(run.files)
 }
 
-/// See [`forecast`].
+/// The time that the run is expected to take; see [`forecast`].
 fn expected_seconds(flags: &DensityCommand, points: &Points) -> f64 {
     let radii = Vec::from_iter(flags.radius.iter().chain(&flags.radii).copied());
     let needs_neighbors = flags.nearest_neighbors.is_some() || flags.output.is_some();
@@ -107,16 +107,16 @@ fn expected_seconds(flags: &DensityCommand, points: &Points) -> f64 {
     }
 }
 
-/// Where the populations and the free energies at one radius go.
+/// The files for the populations and the free energies at one radius.
 struct CountFiles {
-    /// `None` is the lumping radius.
+    /// The counting radius, or `None` for the lumping radius.
     radius: Option<Radius>,
     populations: Option<PathBuf>,
     energies: Option<PathBuf>,
 }
 
 impl CountFiles {
-    /// One per distinct radius. Fails now on a name that cannot be written.
+    /// Names the files of each distinct radius. Fails now on a name that cannot be written.
     fn create(flags: &DensityCommand) -> Result<Vec<Self>> {
         let mut by_suffix = BTreeMap::new();
         for &radius in &flags.radii {
@@ -198,7 +198,8 @@ impl<'a> Run<'a> {
         Ok(self.lumping.as_ref().expect("it has just been found"))
     }
 
-    /// The lumping radius, with a warning if it is unfit. The cure is `-r` of the `command`.
+    /// The lumping radius, with a warning if it is unsuitable. The warning advises `-r` of the
+    /// `command`.
     fn default_radius(&mut self, command: &str) -> Result<Radius> {
         let lumping = self.lumping()?;
         let outliers = || Some(lumping.outliers(Setting::Radius, |row| row as u64)?.message);
@@ -211,7 +212,7 @@ impl<'a> Run<'a> {
         Ok(lumping.radius)
     }
 
-    /// Writes populations and free energies. Gives the free energies at the last radius.
+    /// Writes populations and free energies, and returns the free energies at the last radius.
     fn count(&mut self, outputs: Vec<CountFiles>) -> Result<Vec<f64>> {
         let mut radii: Vec<Radius> = outputs.iter().filter_map(|files| files.radius).collect();
         if radii.is_empty() {
@@ -297,7 +298,7 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    /// Only a warning, since users may have reweighted the free energies on purpose.
+    /// Warns of free energies that do not fit. This is no error, as users may have reweighted them.
     fn check_energies(&mut self, energies: &FrameValues<f64>, path: &Path) {
         let Some(radius) = energies.keys.get(CLUSTERING_RADIUS) else { return };
         if !moldyn::energies_fit(&energies.values, self.index.points(), radius) {
@@ -311,7 +312,7 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// The lumping radius depends on nothing but the coordinates, and so is their fingerprint.
+    /// Warns of reused files with another lumping radius, as that depends only on the coordinates.
     fn warn_of_other_data(&mut self) -> Result<()> {
         let radius = self.lumping()?.radius.get();
         let differs = |(_, recorded): &&(_, f64)| (recorded - radius).abs() > 2e-5 + 1e-4 * radius;

@@ -17,7 +17,7 @@ pub(super) struct Screening<'a> {
 }
 
 impl<'a> Screening<'a> {
-    /// From the values of `-T`. Fails now on all that can be known before the long work.
+    /// Checks the values of `-T` and the first file, so that mistakes show before the long work.
     pub(super) fn new(values: &[Decimal], files: LevelFiles<'a>) -> Result<Self> {
         ensure!(values.len() <= 3, "-T takes FROM, STEP and TO, and can be given only once");
         let from = values.first().copied().filter(|&from| from >= Decimal::ZERO);
@@ -40,7 +40,7 @@ impl<'a> Screening<'a> {
         Ok(screening)
     }
 
-    /// Also records the range in `keys`.
+    /// The thresholds for these free energies. Their range is also recorded in `keys`.
     pub(super) fn grid(&self, energies: &[f64], keys: &mut Keys) -> Result<Grid> {
         let highest = energies.iter().copied().reduce(f64::max).unwrap_or(0.0);
         let grid = match self.to {
