@@ -25,7 +25,8 @@ pub(crate) fn macrostates(
     [min_share, min_metastability]: [f64; 2],
     control: &Control,
 ) -> Result<Vec<Assignment>> {
-    let (counts, names) = (trajectory.counts(lag, control)?, trajectory.names());
+    let counts = trajectory.counts(lag, control)?;
+    let names = trajectory.names();
     let mut sizes = vec![0; names.len()];
     trajectory.positions().flatten().for_each(|position| sizes[position] += 1);
     let tree = merges(&counts, &sizes, control)?;
@@ -52,8 +53,8 @@ pub(crate) fn macrostates(
     tree.iter().for_each(|&(branch, other, q)| assignments[branch].joins = Some((names[other], q)));
     let lost = Vec::from_iter(assignments.iter().filter(|assignment| assignment.group.is_none()));
     if let Some(Assignment { name, .. }) = lost.first() {
-        let (count, frames) =
-            (lost.len(), lost.iter().map(|assignment| assignment.frames).sum::<usize>());
+        let count = lost.len();
+        let frames = lost.iter().map(|assignment| assignment.frames).sum::<usize>();
         control.note(note!(
             Kinetics: "{count} microstates, such as {name}, are never seen to leave for a macrostate; their {frames} frames are noise (-1)"
         ));
@@ -71,7 +72,8 @@ fn merges(counts: &TransitionMatrix, sizes: &[usize], control: &Control) -> Resu
     let mut depths = vec![0.0; sizes.len()];
     order.into_iter().enumerate().for_each(|(rank, state)| depths[state] = rank as f64);
     let lumps = (0..sizes.len()).map(|state| (state as State, sizes[state], depths[state]));
-    let (mut lumping, mut tree) = (MppLumping::of(lumps, counts.clone().normalised()), Vec::new());
+    let mut lumping = MppLumping::of(lumps, counts.clone().normalised());
+    let mut tree = Vec::new();
     for q in (1..=100).map(|percent| f64::from(percent) / 100.0) {
         control.check()?;
         tree.extend(lumping.merge_below(q).into_iter().map(|(a, b)| (a as usize, b as usize, q)));
@@ -98,13 +100,8 @@ fn cut(tree: &[Merge], sizes: &[usize], min_share: f64, min_metastability: f64) 
             sides => ended.extend(sides),
         }
     }
-    ended
-        .into_iter()
-        .chain(unforked)
-        .flatten()
-        .filter(is_large)
-        .map(|(_, members)| members)
-        .collect()
+    ended.extend(unforked);
+    ended.into_iter().flatten().filter(is_large).map(|(_, members)| members).collect()
 }
 
 /// The transition counts between groups of microstates. A group is named by one of its members.
@@ -121,7 +118,8 @@ struct GroupCounts {
 
 impl GroupCounts {
     fn new(cores: &[Vec<usize>], counts: &TransitionMatrix, states: usize) -> Self {
-        let (mut names, mut is_stray) = (Vec::from_iter(0..states), vec![true; states]);
+        let mut names = Vec::from_iter(0..states);
+        let mut is_stray = vec![true; states];
         for core in cores {
             let lowest = core.iter().copied().min().unwrap_or(0);
             core.iter().for_each(|&state| (names[state], is_stray[state]) = (lowest, false));
@@ -235,7 +233,8 @@ mod tests {
     fn strays_go_where_summing_anew_puts_them() {
         for seed in 0..400 {
             let mut random = fastrand::Rng::with_seed(seed);
-            let (states, zeros) = (random.usize(3..11), random.u64(..20));
+            let states = random.usize(3..11);
+            let zeros = random.u64(..20);
             let mut row = |_| {
                 Vec::from_iter((0..states).map(|_| random.u64(..4 + zeros).saturating_sub(zeros)))
             };

@@ -195,7 +195,8 @@ mod tests {
                 let next = likeliest.min_by_key(|&to| (self.depth(to), to));
                 next.filter(|_| row[from] < q * (1.0 - 1e-9)).unwrap_or(from)
             };
-            let (mut path, mut last) = (vec![state], state);
+            let mut path = vec![state];
+            let mut last = state;
             while !path.contains(&successor(last)) {
                 last = successor(last);
                 path.push(last);

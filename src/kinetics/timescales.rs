@@ -55,7 +55,8 @@ impl MarkovModel {
         is_reversible: bool,
         control: &Control,
     ) -> Result<Self> {
-        let (counts, names) = (trajectory.counts(lag, control)?, trajectory.names());
+        let counts = trajectory.counts(lag, control)?;
+        let names = trajectory.names();
         let kept = largest_connected(&counts, names.len());
         let (size, all) = (kept.len(), names.len());
         require!(
@@ -72,7 +73,8 @@ impl MarkovModel {
             let others = (0..all).filter(|&position| place(position).is_none());
             let shown = Vec::from_iter(others.take(12).map(|position| names[position].to_string()))
                 .join(", ");
-            let (out, more) = (all - size, if all - size > 12 { ", ..." } else { "" });
+            let out = all - size;
+            let more = if all - size > 12 { ", ..." } else { "" };
             let frames = trajectory
                 .positions()
                 .flatten()
@@ -152,11 +154,14 @@ fn largest_connected(counts: &TransitionMatrix, states: usize) -> Vec<usize> {
 /// The symmetric flows that make the counts likeliest.
 fn reversible_flows(counts: &DMatrix<f64>, control: &Control) -> Result<DMatrix<f64>> {
     const MOST_ROUNDS: usize = 1_000_000;
-    let (both, leaving, size) = (counts + counts.transpose(), counts.column_sum(), counts.nrows());
+    let both = counts + counts.transpose();
+    let leaving = counts.column_sum();
+    let size = counts.nrows();
     let row_of = |from: usize| {
         Vec::from_iter((0..from).map(|to| (to, both[(to, from)])).filter(|own| own.1 > 0.0))
     };
-    let (rows, mut totals) = (Vec::from_iter((0..size).map(row_of)), both.column_sum());
+    let rows = Vec::from_iter((0..size).map(row_of));
+    let mut totals = both.column_sum();
     for round in 1.. {
         let rates = leaving.component_div(&totals);
         let mut next = counts.diagonal().component_div(&rates);
@@ -164,7 +169,8 @@ fn reversible_flows(counts: &DMatrix<f64>, control: &Control) -> Result<DMatrix<
             let mut total = 0.0;
             for &(to, count) in row {
                 let flow = count / (rates[from] + rates[to]);
-                (total, next[to]) = (total + flow, next[to] + flow);
+                total += flow;
+                next[to] += flow;
             }
             next[from] += total;
         }
@@ -190,7 +196,8 @@ fn reversible_flows(counts: &DMatrix<f64>, control: &Control) -> Result<DMatrix<
 /// reflection breaks the cycle's symmetry, and a shift moves the eigenvalues off 0.
 fn moduli(matrix: DMatrix<f64>) -> Result<Vec<f64>> {
     const SHIFT: f64 = 2.0;
-    let (size, mut random) = (matrix.nrows(), fastrand::Rng::with_seed(0));
+    let size = matrix.nrows();
+    let mut random = fastrand::Rng::with_seed(0);
     let mut attempt = |_| {
         let axis = DVector::from_fn(size, |_, _| random.f64() + 0.1).normalize();
         let reflect =
@@ -203,7 +210,8 @@ fn moduli(matrix: DMatrix<f64>) -> Result<Vec<f64>> {
     };
     let mut moduli = Vec::new();
     while moduli.len() < size {
-        let (at, own) = (moduli.len(), triangle[(moduli.len(), moduli.len())] - SHIFT);
+        let at = moduli.len();
+        let own = triangle[(at, at)] - SHIFT;
         if at + 1 == size || triangle[(at + 1, at)] == 0.0 {
             moduli.push(own.abs());
             continue;

@@ -62,7 +62,8 @@ impl TransitionMatrix {
         lag: usize,
         trajectories: &Trajectories,
     ) -> Self {
-        let (mut counts, states) = (HashMap::<(u32, u32), u64>::new(), microstates.names.len());
+        let mut counts = HashMap::<(u32, u32), u64>::new();
+        let states = microstates.names.len();
         for trajectory in trajectories.split(&microstates.positions) {
             for (&from, &to) in zip(trajectory, trajectory.get(lag..).unwrap_or_default()) {
                 *counts.entry((from, to)).or_default() += 1;

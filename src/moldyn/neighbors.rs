@@ -55,8 +55,11 @@ impl NeighborFile {
     /// Reads the file, and also returns the nearest frames. Fails if the file was not made from the
     /// `points` of `source`.
     pub(crate) fn read(path: &Path, points: &Points, source: &Path) -> Result<(Self, Nearest)> {
-        let (mut lines, mut keys) = (Lines::open(path)?, Keys::default());
-        let (mut rows, mut distances_squared, mut denser) = (vec![], vec![], vec![]);
+        let mut lines = Lines::open(path)?;
+        let mut keys = Keys::default();
+        let mut rows = vec![];
+        let mut distances_squared = vec![];
+        let mut denser = vec![];
         while lines.advance(|comment| keys.read_comment(comment))? {
             let fields = fields_of(&lines, ["FRAME", "DISTANCE", "DENSER_FRAME", "DISTANCE"])?;
             rows.push(FRAME.parse(&lines, fields[0])?);
@@ -64,12 +67,14 @@ impl NeighborFile {
             denser.push(FRAME.parse(&lines, fields[2])?);
             DISTANCE_SQUARED.parse(&lines, fields[3])?;
         }
-        let (name, frames) = (display_name(path), points.rows());
+        let name = display_name(path);
+        let frames = points.rows();
         ensure_frames(&name, rows.len(), source, frames)?;
         for (frame, (&other, &claimed)) in rows.iter().zip(&distances_squared).enumerate() {
             let other = other as usize;
             if frames > 1 && !(other < frames && is_distance(points, frame, other, claimed)) {
-                let (source, distance) = (display_name(source), format_g(claimed.sqrt()));
+                let source = display_name(source);
+                let distance = format_g(claimed.sqrt());
                 refuse!(
                     "{name} is from other data than {source}: there, frame {frame} is not {distance} away from frame {other}",
                     "\n  Write it again with ",

@@ -42,7 +42,8 @@ struct Level {
 
 impl Level {
     fn empty_nodes(&self) -> Vec<NetworkNode> {
-        let (threshold, ids) = (self.threshold, (1..=self.clusters).map(|n| self.offset + n));
+        let threshold = self.threshold;
+        let ids = (1..=self.clusters).map(|n| self.offset + n);
         ids.map(|id| NetworkNode { id, threshold, population: 0, parent: 0, is_leaf: false })
             .collect()
     }
@@ -61,7 +62,8 @@ impl Network {
 
     /// Takes each frame's cluster, and gives it back as an id that no lower level uses.
     pub(crate) fn add_level(&mut self, threshold: f64, mut labels: Vec<State>) -> Result<&[State]> {
-        let (frames, clusters) = (labels.len(), labels.iter().copied().max().unwrap_or(0));
+        let frames = labels.len();
+        let clusters = labels.iter().copied().max().unwrap_or(0);
         let below = self.top.take();
         let offset = below.as_ref().map_or(0, |below| below.offset + below.clusters);
         ensure!(clusters as usize <= frames, "{frames} frames cannot have a cluster {clusters}");

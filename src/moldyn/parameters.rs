@@ -28,7 +28,8 @@ const PROBABILITY: FieldType<f64> = FieldType {
 /// earlier one.
 pub(crate) fn read_windows(path: &Path, control: &Control) -> Result<CoringWindows> {
     let mut lines = Lines::open(path)?;
-    let (mut by_state, mut others) = (BTreeMap::new(), None);
+    let mut by_state = BTreeMap::new();
+    let mut others = None;
     while lines.advance(|_| {})? {
         if !matches!(lines.text().trim_ascii_start(), [b'0'..=b'9' | b'*', ..]) {
             control.note(note!(SuspectInput: lines.place(), ": skipped, as it starts with neither a state nor *"));

@@ -89,8 +89,8 @@ pub(crate) fn read_free_energies(path: &Path, control: &Control) -> Result<Frame
 pub(crate) fn read_lengths(path: &Path, control: &Control) -> Result<Vec<usize>> {
     let convert = |value| whole_number(value).filter(|&frames| frames > 0).map(|n| n as usize);
     let rule = "a positive whole number of frames";
-    Ok(read(path, &FieldType { name: "the length of a trajectory", rule, convert }, control)?
-        .values)
+    let length = FieldType { name: "the length of a trajectory", rule, convert };
+    Ok(read(path, &length, control)?.values)
 }
 
 fn read<T>(path: &Path, field_type: &FieldType<T>, control: &Control) -> Result<FrameValues<T>> {

@@ -110,7 +110,8 @@ impl<'a> Points<'a> {
     /// Wraps values that are known to be valid coordinates, with a period for each column.
     pub(crate) fn checked<T: Real>(values: Cow<'a, [T]>, periods: Vec<f64>) -> Self {
         let row_map = RowMap::whole("rows", values.len() / periods.len()).into();
-        let (values, metric) = (T::wrap(values), Metric::Euclidean);
+        let values = T::wrap(values);
+        let metric = Metric::Euclidean;
         Self { values, periods, metric, lengths: Vec::new(), weights: None, row_map }
     }
 
@@ -271,7 +272,8 @@ impl<'a> Points<'a> {
                 Some((m, n)) => distance_squared(periods, |at| a[at].into() / m - b[at].into() / n),
             }
         }
-        let (periods, rows) = (&self.periods, [row, other]);
+        let periods = &self.periods;
+        let rows = [row, other];
         let lengths = self.lengths.get(row).zip(others.lengths.get(other));
         match (&self.values, &others.values) {
             (Values::Single(a), Values::Single(b)) => between(periods, (a, b), rows, lengths),

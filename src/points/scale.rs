@@ -74,7 +74,8 @@ impl Scaler {
             Self::Standard => {
                 // Deviations are divided by a power of two, so that their squares neither overflow
                 // nor vanish.
-                let (centre, size) = (mean(&values), libm::scalbn(1.0, libm::ilogb(high - low)));
+                let centre = mean(&values);
+                let size = libm::scalbn(1.0, libm::ilogb(high - low));
                 let square = |deviation: f64| deviation * deviation;
                 values.iter_mut().for_each(|value| *value = square((*value - centre) / size));
                 (centre, mean(&values).sqrt() * size)

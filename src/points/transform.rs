@@ -37,7 +37,8 @@ impl Transform {
         let (mut points, given) = match (&self.scale, self.metric) {
             (_, Metric::Haversine(_)) => (on_sphere(&given)?, Some(given)),
             (Some(scale), _) => {
-                let ((values, periods), columns) = (scale.apply(&given), given.columns());
+                let (values, periods) = scale.apply(&given);
+                let columns = given.columns();
                 if let Some(at) = first_invalid(&values) {
                     return Err((at / columns, InvalidRow::TooLarge(at % columns)));
                 }

@@ -77,7 +77,8 @@ impl Weights {
 
     /// Kish's effective sample size: how many rows of equal weight would be as good.
     pub(crate) fn effective_size(&self) -> f64 {
-        let (rows, largest) = (self.values.len(), greatest(&self.values));
+        let rows = self.values.len();
+        let largest = greatest(&self.values);
         let sum = ExactSum::over(rows, |row| self.values[row] / largest);
         sum * sum / ExactSum::over(rows, |row| (self.values[row] / largest).powi(2))
     }

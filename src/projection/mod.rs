@@ -96,8 +96,9 @@ impl Projection {
     pub(crate) fn apply(&self, rows: &[f64]) -> Vec<f64> {
         /// This many axes are summed side by side, so that the loop is vectorised.
         const LANES: usize = 4;
-        let (width, dimensions, rows) =
-            (self.mean.len(), self.axes.len(), self.circles.unwrap(rows));
+        let width = self.mean.len();
+        let dimensions = self.axes.len();
+        let rows = self.circles.unwrap(rows);
         let interleave = |axes: &[Vec<f64>]| {
             let entries = |column: usize| {
                 std::array::from_fn(|at| axes.get(at).map_or(0.0, |axis| axis[column]))
@@ -136,7 +137,8 @@ pub(crate) fn shift_diagonal(matrix: &mut DMatrix<f64>) -> f64 {
 }
 
 fn sorted_eigen(mut matrix: DMatrix<f64>) -> Result<Eigen> {
-    let (most_steps, shift) = (1000 * matrix.nrows(), shift_diagonal(&mut matrix));
+    let most_steps = 1000 * matrix.nrows();
+    let shift = shift_diagonal(&mut matrix);
     let found = matrix.try_symmetric_eigen(f64::EPSILON, most_steps);
     let Some(found) = found.filter(|found| !found.eigenvalues.sum().is_nan()) else {
         crate::control::refuse!(

@@ -58,23 +58,25 @@ impl Moments {
 
     /// `is_start` says that the first of these rows starts a trajectory.
     pub(crate) fn add(&mut self, rows: &[f64], is_start: bool) -> Result<()> {
-        let (rows, width) = (self.circles.unwrap(rows), self.mean.len());
+        let rows = self.circles.unwrap(rows);
+        let width = self.mean.len();
         let Some(lag) = self.lag else {
             self.add_centred(rows);
             return Ok(());
         };
         if is_start {
-            (self.recent, self.frames) = (Vec::new(), 0);
+            self.recent = Vec::new();
+            self.frames = 0;
         }
         self.frames += rows.len() / width;
         self.longest = self.longest.max(self.frames);
         memory::ensure_fits(32 * (self.frames.min(lag) * width) as u64, "a lag this long")?;
         self.recent.extend_from_slice(&rows);
-        let (paired, end) =
-            (rows.len().min(self.frames.saturating_sub(lag) * width), self.recent.len());
+        let paired = rows.len().min(self.frames.saturating_sub(lag) * width);
+        let end = self.recent.len();
         if paired > 0 {
-            let (earlier, later) =
-                (&self.recent[end - paired - lag * width..], &self.recent[end - paired..]);
+            let earlier = &self.recent[end - paired - lag * width..];
+            let later = &self.recent[end - paired..];
             let pairs = || later.iter().zip(earlier);
             let sums = pairs().map(|(y, x)| x + y).collect();
             self.differences.add(pairs().map(|(y, x)| x - y).collect());
@@ -89,8 +91,10 @@ impl Moments {
     /// Each chunk is centred on its own mean, so that a large offset costs no precision. The mean
     /// of a constant column is exact.
     fn add_centred(&mut self, mut rows: Vec<f64>) {
-        let (width, first) = (self.mean.len(), rows[..self.mean.len()].to_vec());
-        let (count, mut own) = (rows.len() / width, vec![0.0; width]);
+        let width = self.mean.len();
+        let first = rows[..self.mean.len()].to_vec();
+        let count = rows.len() / width;
+        let mut own = vec![0.0; width];
         for row in rows.chunks_exact(width) {
             own.iter_mut()
                 .zip(row)
@@ -112,7 +116,8 @@ impl Moments {
     }
 
     pub(super) fn covariances(&self) -> Result<Covariances> {
-        let (count, longest) = (self.count, self.longest);
+        let count = self.count;
+        let longest = self.longest;
         let Some(lag) = self.lag else {
             require!(count > 1, "a projection needs two rows at least, but there are {count}");
             return Ok((self.mean.clone(), self.scatter.matrix() / (count - 1) as f64, None));
@@ -140,18 +145,14 @@ struct GramMatrix {
 
 impl GramMatrix {
     fn new(width: usize) -> Self {
-        Self {
-            width,
-            sums: vec![
-                0.0;
-                width.next_multiple_of(BLOCK_ROWS) * width.next_multiple_of(BLOCK_COLUMNS)
-            ],
-        }
+        let padded = width.next_multiple_of(BLOCK_ROWS) * width.next_multiple_of(BLOCK_COLUMNS);
+        Self { width, sums: vec![0.0; padded] }
     }
 
     fn add(&mut self, mut rows: Vec<f64>) {
-        let (width, stride, count) =
-            (self.width, self.width.next_multiple_of(BLOCK_COLUMNS), rows.len() / self.width);
+        let width = self.width;
+        let stride = self.width.next_multiple_of(BLOCK_COLUMNS);
+        let count = rows.len() / self.width;
         // The padding columns read into the next row, and their sums are never used.
         rows.extend([0.0; BLOCK_COLUMNS]);
         let level = Level::new();
@@ -174,10 +175,8 @@ fn add_band(rows: &[f64], [count, width]: [usize; 2], top: usize, sums: &mut [f6
     for left in (top / BLOCK_COLUMNS * BLOCK_COLUMNS..stride).step_by(BLOCK_COLUMNS) {
         let mut part = [[0.0; BLOCK_COLUMNS]; BLOCK_ROWS];
         for row in 0..count {
-            let (down, across) = (
-                &rows[row * width + top..][..BLOCK_ROWS],
-                &rows[row * width + left..][..BLOCK_COLUMNS],
-            );
+            let down = &rows[row * width + top..][..BLOCK_ROWS];
+            let across = &rows[row * width + left..][..BLOCK_COLUMNS];
             for line in 0..BLOCK_ROWS {
                 for at in 0..BLOCK_COLUMNS {
                     part[line][at] += down[line] * across[at];

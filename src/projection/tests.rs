@@ -33,7 +33,8 @@ fn unwrapped(rows: &Array2<f64>) -> Array2<f64> {
 fn the_axes_solve_the_eigenproblem_of_the_plain_covariances() {
     for seed in 0..40 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let (columns, lag) = (random.usize(2..14), random.bool().then(|| random.usize(1..30)));
+        let columns = random.usize(2..14);
+        let lag = random.bool().then(|| random.usize(1..30));
         let lengths = [random.usize(100..400), random.usize(1..40), random.usize(1..200)];
         let runs = lengths.map(|rows| trajectory(&mut random, rows, columns));
         let circles =
@@ -48,13 +49,15 @@ fn the_axes_solve_the_eigenproblem_of_the_plain_covariances() {
             found.eigenvalues.len() == columns + 1 && found.eigenvalues.is_sorted_by(|a, b| a >= b)
         );
 
-        let (runs_unwrapped, step) = (runs.each_ref().map(unwrapped), lag.unwrap_or(0));
+        let runs_unwrapped = runs.each_ref().map(unwrapped);
+        let step = lag.unwrap_or(0);
         let [x, y] = [0, step].map(|start| {
             let long = runs_unwrapped.iter().filter(|run| run.nrows() > step);
             let parts = long.map(|run| run.slice(s![start..run.nrows() - step + start, ..]));
             concatenate(Axis(0), &Vec::from_iter(parts)).unwrap()
         });
-        let (mean, pairs) = ((&x + &y).mean_axis(Axis(0)).unwrap() / 2.0, x.nrows() as f64);
+        let mean = (&x + &y).mean_axis(Axis(0)).unwrap() / 2.0;
+        let pairs = x.nrows() as f64;
         let (x, y) = (x - &mean, y - &mean);
         let (left, right) = match lag {
             Some(_) => (
@@ -86,7 +89,8 @@ fn the_axes_solve_the_eigenproblem_of_the_plain_covariances() {
 fn wide_rows_of_low_rank_keep_all_their_variance() {
     for seed in 0..12 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let (columns, is_sparse) = (random.usize(100..200), seed % 2 == 0);
+        let columns = random.usize(100..200);
+        let is_sparse = seed % 2 == 0;
         // Rows that are not sparse have columns of such different sizes that most vanish beside the
         // first.
         let rows = Array2::from_shape_fn((16, columns), |(_, column)| match is_sparse {

@@ -20,7 +20,8 @@ pub(super) const OUTSIDE: u8 = u8::MAX;
 
 /// The tables whose columns can be axes, each with the names of its columns.
 pub(super) fn axis_tables<'a>(rows: &'a Dataset) -> Vec<(Points<'a>, Vec<String>)> {
-    let (given, names) = (rows.given(), Vec::from_iter(rows.headings.iter().map(Heading::label)));
+    let given = rows.given();
+    let names = Vec::from_iter(rows.headings.iter().map(Heading::label));
     let most = match rows.points.metric {
         Metric::Haversine(_) => {
             return vec![(longitude_first(&given), names.into_iter().rev().collect())];
@@ -62,8 +63,8 @@ fn longitude_first(places: &Points) -> Points<'static> {
 /// if the sample does not vary.
 fn principal_components(points: &Points) -> Option<Points<'static>> {
     let circles = Circles(points.periods.clone());
-    let (width, mut random) =
-        (circles.width().min(MOST_PROJECTED_COLUMNS), fastrand::Rng::with_seed(0));
+    let width = circles.width().min(MOST_PROJECTED_COLUMNS);
+    let mut random = fastrand::Rng::with_seed(0);
     let signs = Vec::from_iter(
         (0..circles.width()).map(|at| if at < width || random.bool() { 1.0 } else { -1.0 }),
     );
@@ -118,12 +119,14 @@ impl<'a> MapAxis<'a> {
         bins: usize,
         representatives: &[usize],
     ) -> Self {
-        let (rows, period) = (points.rows(), points.periods[column]);
+        let rows = points.rows();
+        let period = points.periods[column];
         let at = |row| points.value(row, column);
         let (mut low, mut high) = (0..rows)
             .map(at)
             .fold((f64::MAX, f64::MIN), |(low, high), value| (value.min(low), value.max(high)));
-        let (mut wrapped_from, mut far_states, mut states_beyond) = Default::default();
+        let mut wrapped_from = None;
+        let (mut far_states, mut states_beyond) = (Vec::new(), Vec::new());
         let outside = |low: f64, high: f64| {
             let states =
                 (1..).zip(representatives).filter(|own| !(low..=high).contains(&at(*own.1)));
@@ -131,7 +134,8 @@ impl<'a> MapAxis<'a> {
         };
         if period > 0.0 && high - low > period {
             low = if low < 0.0 { -period / 2.0 } else { 0.0 };
-            (high, wrapped_from) = (low + period, Some(low));
+            high = low + period;
+            wrapped_from = Some(low);
         } else {
             // A few far outliers must not squeeze all other rows into one bin.
             let mut values: Vec<f64> = sample_rows(rows, 20_000).into_iter().map(at).collect();
@@ -158,7 +162,8 @@ impl<'a> MapAxis<'a> {
     }
 
     pub(super) fn bins_of(&self, rows: impl Iterator<Item = usize>, states: &[u32]) -> Vec<u8> {
-        let ([low, high], width) = (self.range, self.range[1] - self.range[0]);
+        let [low, high] = self.range;
+        let width = high - low;
         let is_far = |state: u32| state != NOISE && self.far_states.binary_search(&state).is_ok();
         let bin = |row| {
             let value = self.points.value(row, self.column);

@@ -35,7 +35,9 @@ pub(crate) fn write_report(
     control: &Control,
 ) -> Result<()> {
     let Results { dataset, clustering: found, .. } = saved;
-    let (states, summaries, headings) = (&found.states, found.summaries(), &dataset.headings);
+    let states = &found.states;
+    let summaries = found.summaries();
+    let headings = &dataset.headings;
     let inputs = dataset.row_map().inputs().iter().scan(0, |end, source| {
         *end += source.rows;
         Some(json!({ "name": source.name, "start": *end - source.rows }))
@@ -74,9 +76,10 @@ pub(crate) fn write_report(
 /// Adds the rows of the table: the listed `states`, and the `rest`.
 fn add_states(data: &mut Value, saved: &Results, summaries: &[StateSummary]) {
     let Results { dataset: rows, clustering: found, .. } = saved;
-    let (stats, points) =
-        (state_stats(&found.states, &rows.row_map().trajectories()), rows.given());
-    let (shares, shown) = (found.shares(), rows.headings.len().min(SHOWN_COLUMNS));
+    let stats = state_stats(&found.states, &rows.row_map().trajectories());
+    let points = rows.given();
+    let shares = found.shares();
+    let shown = rows.headings.len().min(SHOWN_COLUMNS);
     let table_row = |(at, summary): (usize, &StateSummary)| {
         let place = (0..shown)
             .map(|column| round_to_digits(points.value(summary.representative, column), 6));
@@ -93,8 +96,8 @@ fn add_states(data: &mut Value, saved: &Results, summaries: &[StateSummary]) {
         saved.names.by_state.get(at).into_iter().for_each(|cells| row["kept"] = cells[..].into());
         row
     };
-    let (listed, noise) =
-        (summaries.len().min(LISTED_STATES), stats.get(&NOISE).map_or(0, |noise| noise.frames));
+    let listed = summaries.len().min(LISTED_STATES);
+    let noise = stats.get(&NOISE).map_or(0, |noise| noise.frames);
     let share_from = |first: usize| shares[first..].iter().map(|own| own.share).sum::<f64>();
     let unlisted = summaries[listed..].iter().map(|state| state.size).sum();
     // The page numbers noise -1, and the unlisted states -2.
@@ -103,12 +106,14 @@ fn add_states(data: &mut Value, saved: &Results, summaries: &[StateSummary]) {
         .filter(|&(_, size, _)| size > 0)
         .map(|(state, size, share)| json!({ "state": state, "size": size, "share": share }));
     data["states"] = summaries[..listed].iter().enumerate().map(table_row).collect();
-    (data["rest"], data["noise"], data["kept"]) =
-        (rest.collect(), noise.into(), saved.names.columns[..].into());
+    data["rest"] = rest.collect();
+    data["noise"] = noise.into();
+    data["kept"] = saved.names.columns[..].into();
 }
 
 fn provenance(saved: &Results, name: impl Fn(&str) -> String) -> Vec<(String, String)> {
-    let (mut lines, rows) = (provenance_lines(&saved.command, &saved.version), &saved.dataset);
+    let mut lines = provenance_lines(&saved.command, &saved.version);
+    let rows = &saved.dataset;
     let settings = saved.clustering.parameters().into_iter();
     lines.extend(settings.map(|(setting, value)| (name(&setting), value)));
     let columns =

@@ -58,17 +58,20 @@ struct RowSample {
 impl Maps {
     /// `representatives` has a row of each state.
     pub(super) fn new(coordinates: &Dataset, states: &[u32], representatives: &[usize]) -> Self {
-        let (tables, weights, rows) =
-            (axis_tables(coordinates), coordinates.points.weights.as_ref(), states.len());
+        let tables = axis_tables(coordinates);
+        let weights = coordinates.points.weights.as_ref();
+        let rows = states.len();
         let all = tables.iter().flat_map(|(points, names)| {
             names.iter().enumerate().map(move |(at, name)| (points, at, name))
         });
-        let (all, bins) = (Vec::from_iter(all), (rows.isqrt() / 2).clamp(24, 160));
+        let all = Vec::from_iter(all);
+        let bins = (rows.isqrt() / 2).clamp(24, 160);
         let axes: Vec<MapAxis> = all
             .par_iter()
             .map(|&(points, at, _)| MapAxis::new(points, at, bins, representatives))
             .collect();
-        let (columns, are_places) = (axes.len(), coordinates.points.metric.unit().is_some());
+        let columns = axes.len();
+        let are_places = coordinates.points.metric.unit().is_some();
 
         let mut by_state: Vec<u32> = (0..rows as u32).collect();
         by_state.par_sort_by_key(|&row| listed(states[row as usize]));
@@ -196,13 +199,8 @@ mod tests {
         }
         let cell = |((i, j), states): ((u8, u8), Vec<u32>)| {
             let count = |state: &u32| states.iter().filter(|other| *other == state).count();
-            OccupiedBin(
-                i,
-                j,
-                states.len() as u32,
-                (1..4).min_by_key(|s| Reverse(count(s))).unwrap(),
-                None,
-            )
+            let commonest = (1..4).min_by_key(|state| Reverse(count(state))).unwrap();
+            OccupiedBin(i, j, states.len() as u32, commonest, None)
         };
         assert_eq!(landscape.maps[8][5], members.into_iter().map(cell).collect::<Vec<_>>());
         assert_eq!(landscape.sample.bins[14], values.column(11).mapv(|v| v as u8).to_vec());

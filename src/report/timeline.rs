@@ -34,7 +34,8 @@ pub(super) fn shows_order(states: &[u32]) -> bool {
 impl Timeline {
     pub(super) fn new(states: &[u32], listed_states: usize, row_map: &RowMap) -> Self {
         let states = Vec::from_iter(row_map.by_line(|row| row.map_or(0, |row| states[row])));
-        let (rows, slices) = (states.len(), states.len().min(MOST_SLICES));
+        let rows = states.len();
+        let slices = states.len().min(MOST_SLICES);
         let mut shares = vec![Vec::with_capacity(slices); listed_states];
         for slice in 0..slices {
             let stretch = &states[slice * rows / slices..(slice + 1) * rows / slices];

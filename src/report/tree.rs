@@ -44,7 +44,8 @@ pub(super) fn branches(clusters: impl IntoIterator<Item = TreeNode>) -> Vec<Draw
     }
     let most = (MOST_POINTS / branches.len().max(1)).clamp(4, MOST_OUTLINE_POINTS);
     for DrawnBranch { outline, .. } in &mut branches {
-        let (last, points) = (outline.len() - 1, outline.len().min(most));
+        let last = outline.len() - 1;
+        let points = outline.len().min(most);
         *outline = (0..points).map(|point| outline[point * last / (points - 1).max(1)]).collect();
     }
     branches

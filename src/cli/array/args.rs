@@ -48,8 +48,10 @@ impl StreamArgs {
         arrangement: Arrangement,
         expressions: Option<Expressions>,
     ) -> Result<Stream> {
-        let (output, runner) = (self.output.open()?, Runner::new(self.devices.start()?, &CONTROL)?);
-        let (paths, options) = (self.input.paths(), self.input.options());
+        let output = self.output.open()?;
+        let runner = Runner::new(self.devices.start()?, &CONTROL)?;
+        let paths = self.input.paths();
+        let options = self.input.options();
         reading::announce_terminal(&paths);
         let refuse_missing = self.missing == MissingValueArg::Error;
         let request = Request { paths, options, arrangement, expressions, refuse_missing };

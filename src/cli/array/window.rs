@@ -70,7 +70,8 @@ impl WindowCommand {
             self.stream.open(self.expressions.arrangement(), self.expressions.parse()?)?;
         let operations =
             Vec::from_iter(self.operations.iter().map(|op| op.unwrap_or(Operation::Mean)));
-        let (names, trajectories) = (&source.columns.names, source.trajectories());
+        let names = &source.columns.names;
+        let trajectories = source.trajectories();
         output.set_names(match self.sigma {
             Some(_) => names.iter().map(|name| format!("{GAUSSIAN}({name})")).collect(),
             None => block_names(&operations, names),

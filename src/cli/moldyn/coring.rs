@@ -41,7 +41,8 @@ pub(crate) struct CoringCommand {
 impl CoringCommand {
     pub(crate) fn run(self) -> Result<()> {
         let mut header = self.progress.start("coring");
-        let (output, cores) = (create_if_named(&self.output)?, create_if_named(&self.cores)?);
+        let output = create_if_named(&self.output)?;
+        let cores = create_if_named(&self.cores)?;
         let windows = parse_windows(&self.windows)?;
         let (states, trajectories) = self.trajectory.read(&mut header)?;
 

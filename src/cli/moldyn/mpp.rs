@@ -88,8 +88,10 @@ impl MppCommand {
         };
 
         let mut lumping = MppLumping::new(&microstates, &energies.values, matrix);
-        let (mut vanished, mut last_seen) = (BTreeMap::new(), BTreeMap::new());
-        let (mut stages, mut dead_ends) = (Vec::new(), BTreeSet::new());
+        let mut vanished = BTreeMap::new();
+        let mut last_seen = BTreeMap::new();
+        let mut stages = Vec::new();
+        let mut dead_ends = BTreeSet::new();
         for q in grid.thresholds() {
             vanished
                 .extend(lumping.merge_below(q).into_iter().map(|(state, sink)| (state, (sink, q))));

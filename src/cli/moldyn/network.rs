@@ -6,7 +6,8 @@ use super::shared::{Progress, create_dat, ensure_two_places};
 use crate::cli::messages::CONTROL;
 use crate::methods::{Decimal, Grid};
 use crate::moldyn::levels::LevelFiles;
-use crate::moldyn::{self, OutputHeader, format_g, keys, network, with_suffix};
+use crate::moldyn::network::Network;
+use crate::moldyn::{self, OutputHeader, format_g, keys, with_suffix};
 use crate::report;
 use crate::table::{self, AtomicFile, FinishedFile, Output};
 
@@ -50,7 +51,7 @@ impl NetworkCommand {
         let (thresholds, visited) = self.find_levels(&level_files, &mut header)?;
         let end_nodes_file = create_dat(&self.output, "end_node_traj")?;
 
-        let mut network = network::Network::new(self.minpop);
+        let mut network = Network::new(self.minpop);
         let mut files = Vec::new();
         for (level, &threshold) in thresholds.iter().enumerate() {
             let path = level_files.path(threshold);
@@ -144,11 +145,7 @@ impl NetworkCommand {
         Ok((thresholds, bound.levels()))
     }
 
-    fn write_tree(
-        &self,
-        network: &network::Network,
-        header: &OutputHeader,
-    ) -> Result<[FinishedFile; 3]> {
+    fn write_tree(&self, network: &Network, header: &OutputHeader) -> Result<[FinishedFile; 3]> {
         let nodes = || network.nodes.iter();
         let leaves = || nodes().filter(|node| node.is_leaf).map(|leaf| leaf.id);
         self.progress.say(format_args!("{} nodes, {} leaves", nodes().len(), leaves().count()));

@@ -46,7 +46,8 @@ impl NoiseCommand {
             (0.0..=100.0).contains(&cmin.get()),
             "-c is a percentage, from 0 to 100, not {cmin}"
         );
-        let (output, cores) = (Output::create(Some(&self.output))?, create_if_named(&self.cores)?);
+        let output = Output::create(Some(&self.output))?;
+        let cores = create_if_named(&self.cores)?;
         let (states, trajectories) = trajectory.read(&mut header)?;
         let frames = states.len();
         let top_path = LevelFiles { stem: &self.basename }.top(&header.keys)?;

@@ -66,7 +66,8 @@ impl TrajectoryArgs {
     pub(super) fn read(&self, header: &mut OutputHeader) -> Result<(Vec<State>, Trajectories)> {
         let states = moldyn::read_states(&self.states, &CONTROL)?;
         inherit_keys(header, &states.keys, &self.states);
-        let (name, frames) = (self.states.display(), states.values.len());
+        let name = self.states.display();
+        let frames = states.values.len();
         let trajectories = match (&self.concat_limits, self.concat_nframes) {
             (Some(path), equal_length) => {
                 if equal_length.is_some() {
@@ -95,7 +96,8 @@ impl TrajectoryArgs {
 
 pub(super) fn inherit_keys(header: &mut OutputHeader, keys: &Keys, file: &Path) {
     for (key, earlier, value) in header.keys.inherit(keys) {
-        let (file, question) = (file.display(), "do the inputs belong together?");
+        let file = file.display();
+        let question = "do the inputs belong together?";
         log::warn!("{file} was made with {key} = {value}, but here it is {earlier}; {question}");
     }
 }

@@ -35,7 +35,8 @@ impl ReaderFeed {
     ) -> Self {
         let options =
             (request.arrangement == Arrangement::Coordinates).then(|| request.options.clone());
-        let (refuse_missing, control) = (request.refuse_missing, request.options.control.clone());
+        let refuse_missing = request.refuse_missing;
+        let control = request.options.control.clone();
         Self {
             reader,
             rows,
@@ -71,8 +72,8 @@ impl ReaderFeed {
         if let Some(at) = invalid {
             let width = (values.len() - start) / count;
             let column = diagonal.map_or(at % width, |first| first + at);
-            let (place, column) =
-                (block.place(row + at / width * step), self.reader.positions()[column]);
+            let place = block.place(row + at / width * step);
+            let column = self.reader.positions()[column];
             require!(
                 self.options.is_none(),
                 "{place}: column {column} holds ",

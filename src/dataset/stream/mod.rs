@@ -54,14 +54,18 @@ impl Request {
         } else {
             reader.declared_periods()
         };
-        let (mut names, mut positions) = (reader.labels(), reader.positions());
-        let (mut numbers, mut diagonal) = (self.options.rows, None);
+        let mut names = reader.labels();
+        let mut positions = reader.positions();
+        let mut numbers = self.options.rows;
+        let mut diagonal = None;
         if let Arrangement::Diagonal(offset) = self.arrangement {
             let first_column = offset.clamp(0, names.len() as i64) as usize;
             numbers =
                 numbers.part(offset.min(0).unsigned_abs(), (names.len() - first_column) as u64);
             diagonal = Some(first_column);
-            (names, positions, periods) = (vec!["diagonal".into()], vec![1], vec![0.0]);
+            names = vec!["diagonal".into()];
+            positions = vec![1];
+            periods = vec![0.0];
         }
         let mut width = names.len();
         let mut columns = Columns::new(self.expressions.as_ref(), names, positions, 1)?;
@@ -78,7 +82,8 @@ impl Request {
     fn side_by_side(&self) -> Result<(Source, Option<Shards>)> {
         let trajectories = SharedTrajectories::default();
         let files = SideBySide::open(self, &trajectories)?;
-        let (inputs, width) = (&files.inputs, files.width());
+        let inputs = &files.inputs;
+        let width = files.width();
         let marks = inputs.iter().map(|file| (file.name.as_str(), file.first_comment.as_deref()));
         let shards =
             if self.arrangement == Arrangement::Shards { shards::check(marks)? } else { None };
@@ -87,7 +92,8 @@ impl Request {
             Columns::new(self.expressions.as_ref(), names, (1..=width).collect(), 1)?
         } else {
             files.ensure_equal_widths()?;
-            let (names, positions) = (inputs[0].columns.clone(), inputs[0].positions.clone());
+            let names = inputs[0].columns.clone();
+            let positions = inputs[0].positions.clone();
             Columns::new(self.expressions.as_ref(), names, positions, inputs.len())?
         };
         columns.declare(inputs.iter().flat_map(|file| file.periods.clone()).collect());

@@ -48,7 +48,8 @@ impl SideBySide {
         let spool = (paths.len() > MOST_OPEN).then(Spool::new).transpose()?;
         let mut inputs: Vec<OpenInput> = Vec::new();
         for path in paths {
-            let (name, options) = (display_name(path), &request.options);
+            let name = display_name(path);
+            let options = &request.options;
             let mut reader = RowReader::open(slice::from_ref(path), options)?;
             if request.arrangement != Arrangement::Pasted
                 && request.options.columns.is_none()
@@ -61,7 +62,8 @@ impl SideBySide {
                 );
                 reader.keep(order);
             }
-            let (columns, positions) = (reader.labels(), reader.positions());
+            let columns = reader.labels();
+            let positions = reader.positions();
             let first_comment = reader.comments().first().cloned();
             let periods = reader.declared_periods();
             let trajectories = if inputs.is_empty() {
@@ -99,8 +101,11 @@ impl SideBySide {
 
 impl Feed for SideBySide {
     fn read(&mut self, rows: usize, values: &mut Vec<f64>) -> Result<usize> {
-        let (start, width) = (values.len(), self.width());
-        let (mut count, mut offset, mut own) = (0, 0, Vec::new());
+        let start = values.len();
+        let width = self.width();
+        let mut count = 0;
+        let mut offset = 0;
+        let mut own = Vec::new();
         for index in 0..self.inputs.len() {
             own.clear();
             let own_count = self.inputs[index].feed.read(rows, &mut own)?;

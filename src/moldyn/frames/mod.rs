@@ -29,7 +29,8 @@ pub(crate) fn write_extracts(
     trajectories: &Trajectories,
     states: &Path,
 ) -> Result<Vec<FinishedFile>> {
-    let (mut finished, at_once) = (Vec::new(), files_at_once());
+    let mut finished = Vec::new();
+    let at_once = files_at_once();
     let is_stream =
         |source: &&PathBuf| *source == "-" || source.metadata().is_ok_and(|found| !found.is_file());
     if let Some(stream) = sources.iter().find(is_stream) {
@@ -60,7 +61,8 @@ pub(crate) fn write_extracts(
 }
 
 fn split_file(path: &Path, splitter: &mut Splitter) -> Result<()> {
-    let (name, (_, extension)) = (display_name(path), split_name(path));
+    let name = display_name(path);
+    let (_, extension) = split_name(path);
     let mut split = |input: Input, name: &str| {
         let buffered = |input: Input| BufReader::with_capacity(1 << 16, input.bytes);
         if is_array(&input.head) {

@@ -41,7 +41,8 @@ fn open(bytes: &mut impl Read) -> Result<(ArrayHeader, u64, Option<ArrayD<u8>>)>
     if !header.fortran_order {
         return Ok((header, row_bytes, None));
     }
-    let (size, mut stored) = (row_bytes.saturating_mul(header.rows as u64), Vec::new());
+    let size = row_bytes.saturating_mul(header.rows as u64);
+    let mut stored = Vec::new();
     memory::ensure_fits(size.saturating_mul(2), "an array in Fortran order")?;
     read_more(bytes, size, &mut stored)?;
     let reversed = header.row_shape.iter().rev().copied();

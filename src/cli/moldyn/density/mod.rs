@@ -136,9 +136,11 @@ impl DensityCommand {
         // OpenMP's variable may list a number for each level of nesting.
         let inherited =
             || std::env::var("OMP_NUM_THREADS").ok()?.split(',').next()?.trim().parse().ok();
-        let (device, device_memory) = (self.device.clone(), self.device_memory);
         let threads = NonZeroUsize::new(self.nthreads).or_else(inherited);
-        let (tune, verbosity) = Default::default();
+        let device = self.device.clone();
+        let device_memory = self.device_memory;
+        let tune = Default::default();
+        let verbosity = Default::default();
         Ok(DeviceArgs { device, device_memory, threads, tune, verbosity }.engine()?)
     }
 }

@@ -172,9 +172,9 @@ impl<'a> Run<'a> {
         let lumping = nearest
             .map(|nearest| Lumping::of(nearest, Metric::Euclidean, Setting::Radius))
             .transpose()?;
-        let (index, recorded_radii, files) =
-            (Index::new(points, engine, &CONTROL)?, Vec::new(), Vec::new());
-        Ok(Self { flags, header, index, neighbor_file, lumping, recorded_radii, files })
+        let index = Index::new(points, engine, &CONTROL)?;
+        let recorded_radii = Vec::new();
+        Ok(Self { flags, header, index, neighbor_file, lumping, recorded_radii, files: Vec::new() })
     }
 
     fn read<T>(
