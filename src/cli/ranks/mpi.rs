@@ -71,7 +71,7 @@ pub(super) fn run(
     match outcome {
         Ok(Ok(())) => return Ok(()),
         Ok(Err(error)) if crate::cli::is_closed_pipe(&error) => return Ok(()),
-        Ok(Err(error)) => show_error(&error.context(format!("rank {}", rank.index))),
+        Ok(Err(error)) => show_error(error.context(format!("rank {}", rank.index))),
         Err(_) => log::error!("rank {} panicked", rank.index),
     }
     remove_temporaries();
