@@ -6,9 +6,9 @@ use rayon::prelude::*;
 
 use super::{DiscreteTrajectory, State, TransitionMatrix};
 use crate::control::{Control, Result, Setting, memory, note, refuse, require};
-use crate::projection::lift_off_zero;
+use crate::projection::shift_diagonal;
 
-/// The eigenproblem grows with the cube of this.
+/// The states are limited because the eigenproblem grows with their cube.
 const MOST_STATES: usize = 3000;
 
 pub(crate) fn parse_timescale_count(text: &str) -> Result<usize> {
@@ -17,7 +17,7 @@ pub(crate) fn parse_timescale_count(text: &str) -> Result<usize> {
     Ok(count)
 }
 
-/// Lag by lag.
+/// The `count` slowest timescales at each lag, one lag after another.
 pub(crate) fn implied_timescales(
     trajectory: &DiscreteTrajectory,
     lags: &[usize],
@@ -40,9 +40,10 @@ pub(crate) fn implied_timescales(
 
 pub(crate) struct MarkovModel {
     lag: usize,
-    /// The largest set in which each is reached from each, rising.
+    /// The largest strongly connected set of states, in ascending order.
     pub(crate) states: Vec<State>,
-    /// A row's share of its sum is a probability.
+    /// The flows between states. An entry divided by the sum of its row is a transition
+    /// probability.
     flows: DMatrix<f64>,
     is_symmetric: bool,
 }
@@ -54,7 +55,8 @@ impl MarkovModel {
         is_reversible: bool,
         control: &Control,
     ) -> Result<Self> {
-        let (counts, names) = (trajectory.counts(lag, control)?, trajectory.names());
+        let counts = trajectory.counts(lag, control)?;
+        let names = trajectory.names();
         let kept = largest_connected(&counts, names.len());
         let (size, all) = (kept.len(), names.len());
         require!(
@@ -71,7 +73,8 @@ impl MarkovModel {
             let others = (0..all).filter(|&position| place(position).is_none());
             let shown = Vec::from_iter(others.take(12).map(|position| names[position].to_string()))
                 .join(", ");
-            let (out, more) = (all - size, if all - size > 12 { ", ..." } else { "" });
+            let out = all - size;
+            let more = if all - size > 12 { ", ..." } else { "" };
             let frames = trajectory
                 .positions()
                 .flatten()
@@ -88,13 +91,13 @@ impl MarkovModel {
         if size == 1 {
             flows[0] = 1.0;
         } else if is_reversible {
-            flows = balanced(&flows, control)?;
+            flows = reversible_flows(&flows, control)?;
         }
         let states = kept.iter().map(|&position| names[position]).collect();
         Ok(Self { lag, states, flows, is_symmetric: is_reversible })
     }
 
-    /// Row by row.
+    /// The transition probabilities, row by row.
     pub(crate) fn transition_matrix(&self) -> Vec<f64> {
         self.probabilities().transpose().data.into()
     }
@@ -104,14 +107,14 @@ impl MarkovModel {
         self.flows.map_with_location(|from, _, flow| flow / totals[from])
     }
 
-    /// In frames, falling, and NaN beyond the last.
+    /// The slowest timescales in frames, in descending order. NaN fills up if the model has fewer.
     pub(crate) fn timescales(&self, count: usize) -> Result<Vec<f64>> {
         let mut moduli = if self.is_symmetric {
             let roots = self.flows.column_sum().map(f64::sqrt);
             let mut similar =
                 self.flows.map_with_location(|from, to, flow| flow / (roots[from] * roots[to]));
-            let lift = lift_off_zero(&mut similar);
-            similar.symmetric_eigenvalues().add_scalar(-lift).abs().data.into()
+            let shift = shift_diagonal(&mut similar);
+            similar.symmetric_eigenvalues().add_scalar(-shift).abs().data.into()
         } else {
             moduli(self.probabilities())?
         };
@@ -130,7 +133,8 @@ impl MarkovModel {
     }
 }
 
-/// Rising. Of equally large sets, that with most counts wins, and then that with the lowest state.
+/// The largest strongly connected set, in ascending order. Ties go to the set with the most counts,
+/// and then to the one with the lowest state.
 fn largest_connected(counts: &TransitionMatrix, states: usize) -> Vec<usize> {
     let mut graph = DiGraph::<(), (), usize>::default();
     (0..states).for_each(|_| _ = graph.add_node(()));
@@ -148,13 +152,16 @@ fn largest_connected(counts: &TransitionMatrix, states: usize) -> Vec<usize> {
 }
 
 /// The symmetric flows that make the counts likeliest.
-fn balanced(counts: &DMatrix<f64>, control: &Control) -> Result<DMatrix<f64>> {
+fn reversible_flows(counts: &DMatrix<f64>, control: &Control) -> Result<DMatrix<f64>> {
     const MOST_ROUNDS: usize = 1_000_000;
-    let (both, leaving, size) = (counts + counts.transpose(), counts.column_sum(), counts.nrows());
+    let both = counts + counts.transpose();
+    let leaving = counts.column_sum();
+    let size = counts.nrows();
     let row_of = |from: usize| {
         Vec::from_iter((0..from).map(|to| (to, both[(to, from)])).filter(|own| own.1 > 0.0))
     };
-    let (rows, mut totals) = (Vec::from_iter((0..size).map(row_of)), both.column_sum());
+    let rows = Vec::from_iter((0..size).map(row_of));
+    let mut totals = both.column_sum();
     for round in 1.. {
         let rates = leaving.component_div(&totals);
         let mut next = counts.diagonal().component_div(&rates);
@@ -162,7 +169,8 @@ fn balanced(counts: &DMatrix<f64>, control: &Control) -> Result<DMatrix<f64>> {
             let mut total = 0.0;
             for &(to, count) in row {
                 let flow = count / (rates[from] + rates[to]);
-                (total, next[to]) = (total + flow, next[to] + flow);
+                total += flow;
+                next[to] += flow;
             }
             next[from] += total;
         }
@@ -182,13 +190,14 @@ fn balanced(counts: &DMatrix<f64>, control: &Control) -> Result<DMatrix<f64>> {
     Ok(both.map_with_location(|from, to, count| count / (rates[from] + rates[to])))
 }
 
-/// Of all eigenvalues of a transition matrix.
+/// The moduli of all eigenvalues of a transition matrix.
 ///
-/// The QR steps of `nalgebra` stall on a cycle of states, and on eigenvalues of 0. A reflection breaks
-/// the symmetry of the one, and a shift moves the other.
+/// The QR steps of `nalgebra` stall on a cycle of states, and on eigenvalues of 0. A random
+/// reflection breaks the cycle's symmetry, and a shift moves the eigenvalues off 0.
 fn moduli(matrix: DMatrix<f64>) -> Result<Vec<f64>> {
     const SHIFT: f64 = 2.0;
-    let (size, mut random) = (matrix.nrows(), fastrand::Rng::with_seed(0));
+    let size = matrix.nrows();
+    let mut random = fastrand::Rng::with_seed(0);
     let mut attempt = |_| {
         let axis = DVector::from_fn(size, |_, _| random.f64() + 0.1).normalize();
         let reflect =
@@ -201,7 +210,8 @@ fn moduli(matrix: DMatrix<f64>) -> Result<Vec<f64>> {
     };
     let mut moduli = Vec::new();
     while moduli.len() < size {
-        let (at, own) = (moduli.len(), triangle[(moduli.len(), moduli.len())] - SHIFT);
+        let at = moduli.len();
+        let own = triangle[(at, at)] - SHIFT;
         if at + 1 == size || triangle[(at + 1, at)] == 0.0 {
             moduli.push(own.abs());
             continue;
@@ -221,19 +231,19 @@ mod tests {
     use proptest::prelude::*;
 
     use super::super::Trajectories;
-    use super::super::strategies::{STATES, seeded, trajectories};
+    use super::super::strategies::{STATES, any_trajectories, seeded};
     use super::*;
 
     const N: usize = STATES as usize;
 
     fn model(
         states: &[State],
-        pieces: &Trajectories,
+        trajectories: &Trajectories,
         lag: usize,
         is_reversible: bool,
     ) -> Result<MarkovModel> {
         let states = Vec::from_iter(states.iter().map(|&state| state.wrapping_sub(1)));
-        let trajectory = DiscreteTrajectory::new(&states, pieces.clone());
+        let trajectory = DiscreteTrajectory::new(&states, trajectories.clone());
         MarkovModel::new(&trajectory, lag, is_reversible, &Control::new())
     }
 
@@ -241,12 +251,12 @@ mod tests {
         #![proptest_config(seeded())]
 
         #[test] // The lowest state is noise.
-        fn the_model_is_that_of_the_plain_counts((states, pieces) in trajectories(), lag in 1..6usize) {
+        fn the_model_is_that_of_the_plain_counts((states, trajectories) in any_trajectories(), lag in 1..6usize) {
             let mut counts = [[0.0; N]; N];
-            for pair in pieces.split(&states).flat_map(|piece| piece.windows(lag + 1)) {
+            for pair in trajectories.split(&states).flat_map(|trajectory| trajectory.windows(lag + 1)) {
                 counts[pair[0] as usize][pair[lag] as usize] += f64::from(pair[0] > 0 && pair[lag] > 0);
             }
-            let (Ok(plain), Ok(reversible)) = (model(&states, &pieces, lag, false), model(&states, &pieces, lag, true)) else {
+            let (Ok(plain), Ok(reversible)) = (model(&states, &trajectories, lag, false), model(&states, &trajectories, lag, true)) else {
                 prop_assert_eq!(counts, [[0.0; N]; N]);
                 return Ok(());
             };

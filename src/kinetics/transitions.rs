@@ -7,9 +7,9 @@ use super::{State, Trajectories, visits};
 
 /// A trajectory whose states are numbered 0, 1, ... so that they can index arrays.
 pub(crate) struct Microstates {
-    /// The states that occur, rising.
+    /// The states that occur, in ascending order.
     pub(crate) names: Vec<State>,
-    /// Per frame, a position in `names`.
+    /// The position of each frame's state in `names`.
     pub(crate) positions: Vec<u32>,
 }
 
@@ -30,14 +30,16 @@ impl Microstates {
     }
 }
 
-/// Rows and columns are positions in a list of states. Only positive entries are kept.
+/// A sparse matrix whose rows and columns are positions in a list of states. Only positive entries
+/// are kept.
 #[derive(Clone)]
 pub(crate) struct TransitionMatrix {
     rows: Vec<Vec<(usize, f64)>>,
 }
 
 impl TransitionMatrix {
-    /// From `(from, to, weight)` in any order. Repeated pairs are added; nothing is normalised.
+    /// Builds the matrix from `(from, to, weight)` in any order. Repeated pairs are added; nothing
+    /// is normalised.
     pub(crate) fn from_entries(
         states: usize,
         entries: impl IntoIterator<Item = (usize, usize, f64)>,
@@ -48,27 +50,22 @@ impl TransitionMatrix {
         }
         for row in &mut rows {
             row.sort_by_key(|&(to, _)| to);
-            row.dedup_by(|next, kept| {
-                let repeated = next.0 == kept.0;
-                if repeated {
-                    kept.1 += next.1;
-                }
-                repeated
-            });
+            let runs = row.chunk_by(|a, b| a.0 == b.0);
+            *row = runs.map(|run| (run[0].0, run.iter().map(|entry| entry.1).sum())).collect();
         }
         Self { rows }
     }
 
-    /// The share of each state's frames that are in each state `lag` frames later.
-    pub(crate) fn count(microstates: &Microstates, lag: usize, pieces: &Trajectories) -> Self {
-        Self::tally(microstates, lag, pieces).normalised()
-    }
-
-    /// The same as counts. Positions that have no name are passed over.
-    pub(super) fn tally(microstates: &Microstates, lag: usize, pieces: &Trajectories) -> Self {
-        let (mut counts, states) = (HashMap::<(u32, u32), u64>::new(), microstates.names.len());
-        for piece in pieces.split(&microstates.positions) {
-            for (&from, &to) in zip(piece, piece.get(lag..).unwrap_or_default()) {
+    /// Counts the transitions between frames `lag` apart. Noise, which has no name, is left out.
+    pub(crate) fn count(
+        microstates: &Microstates,
+        lag: usize,
+        trajectories: &Trajectories,
+    ) -> Self {
+        let mut counts = HashMap::<(u32, u32), u64>::new();
+        let states = microstates.names.len();
+        for trajectory in trajectories.split(&microstates.positions) {
+            for (&from, &to) in zip(trajectory, trajectory.get(lag..).unwrap_or_default()) {
                 *counts.entry((from, to)).or_default() += 1;
             }
         }
@@ -91,7 +88,7 @@ impl TransitionMatrix {
         &self.rows[from]
     }
 
-    pub(super) fn normalised(mut self) -> Self {
+    pub(crate) fn normalised(mut self) -> Self {
         for row in &mut self.rows {
             let sum: f64 = row.iter().map(|&(_, weight)| weight).sum();
             row.iter_mut().for_each(|(_, weight)| *weight /= sum);

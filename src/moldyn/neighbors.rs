@@ -5,34 +5,34 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::column::ensure_frames;
-use super::fields::{Kind, record, whole_number};
+use super::fields::{FieldType, fields_of, whole_number};
 use super::fit::is_distance;
-use super::{Header, Keys, OutputFile, general};
+use super::values::ensure_frames;
+use super::{Keys, OutputHeader, format_g};
 use crate::control::Setting::{NeighborsOutput, Period};
 use crate::control::refuse;
 use crate::neighbors::Nearest;
 use crate::points::{NONE, Points, push_float};
-use crate::table::{FinishedFile, Lines, Number, display_name};
+use crate::table::{FinishedFile, Lines, Number, Output, display_name};
 
-const FRAME: Kind<u32> =
-    Kind { name: "a frame number", rule: "a whole number from 0", convert: whole_number };
+const FRAME: FieldType<u32> =
+    FieldType { name: "a frame number", rule: "a whole number from 0", convert: whole_number };
 
-const DISTANCE_SQUARED: Kind<f64> = Kind {
+const DISTANCE_SQUARED: FieldType<f64> = FieldType {
     name: "a squared distance",
     rule: "a finite number from 0",
     convert: |value| (0.0..=f64::MAX).contains(&value).then_some(value),
 };
 
 pub(crate) fn write_neighbors(
-    file: OutputFile,
-    header: &Header,
+    file: Output,
+    header: &OutputHeader,
     [nearest, denser]: [&Nearest; 2],
 ) -> Result<FinishedFile> {
     let frames = nearest.rows.len();
     let none = format!("{} 3.40282e+38", frames + 1);
     let legend = "nearest frame, squared distance, nearest denser frame, squared distance";
-    file.under(header, legend).write(0..frames, |text, frame| {
+    header.write(file, legend, 0..frames, |text, frame| {
         for (found, end) in [(nearest, b' '), (denser, b'\n')] {
             if found.rows[frame] == NONE {
                 text.extend(none.bytes());
@@ -52,23 +52,29 @@ pub(crate) struct NeighborFile {
 }
 
 impl NeighborFile {
-    /// Also gives the nearest frames. Refuses a file that was not made from the `points` of `source`.
+    /// Reads the file, and also returns the nearest frames. Fails if the file was not made from the
+    /// `points` of `source`.
     pub(crate) fn read(path: &Path, points: &Points, source: &Path) -> Result<(Self, Nearest)> {
-        let (mut lines, mut keys) = (Lines::open(path)?, Keys::default());
-        let (mut rows, mut distances_squared, mut denser) = (vec![], vec![], vec![]);
+        let mut lines = Lines::open(path)?;
+        let mut keys = Keys::default();
+        let mut rows = vec![];
+        let mut distances_squared = vec![];
+        let mut denser = vec![];
         while lines.advance(|comment| keys.read_comment(comment))? {
-            let fields = record(&lines, ["FRAME", "DISTANCE", "DENSER_FRAME", "DISTANCE"])?;
+            let fields = fields_of(&lines, ["FRAME", "DISTANCE", "DENSER_FRAME", "DISTANCE"])?;
             rows.push(FRAME.parse(&lines, fields[0])?);
             distances_squared.push(DISTANCE_SQUARED.parse(&lines, fields[1])?);
             denser.push(FRAME.parse(&lines, fields[2])?);
             DISTANCE_SQUARED.parse(&lines, fields[3])?;
         }
-        let (name, frames) = (display_name(path), points.rows());
+        let name = display_name(path);
+        let frames = points.rows();
         ensure_frames(&name, rows.len(), source, frames)?;
         for (frame, (&other, &claimed)) in rows.iter().zip(&distances_squared).enumerate() {
             let other = other as usize;
             if frames > 1 && !(other < frames && is_distance(points, frame, other, claimed)) {
-                let (source, distance) = (display_name(source), general(claimed.sqrt()));
+                let source = display_name(source);
+                let distance = format_g(claimed.sqrt());
                 refuse!(
                     "{name} is from other data than {source}: there, frame {frame} is not {distance} away from frame {other}",
                     "\n  Write it again with ",
@@ -82,8 +88,8 @@ impl NeighborFile {
         Ok((Self { denser, keys }, Nearest { rows, distances_squared }))
     }
 
-    /// A listed frame counts only if its free energy is lower. Distances are worked out again,
-    /// since linking compares them with a radius, and the old tool rounds them.
+    /// The nearest denser frames. A listed frame counts only if its free energy is lower. Distances
+    /// are recomputed, since linking compares them with a radius, and the old tool rounds them.
     pub(crate) fn denser(&self, points: &Points, energies: &[f64]) -> Nearest {
         let check = |(frame, &other): (usize, &u32)| match energies.get(other as usize) {
             Some(&energy) if energy < energies[frame] => {

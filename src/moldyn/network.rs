@@ -9,13 +9,13 @@ use crate::control::{Setting, require};
 use crate::kinetics::State;
 use crate::methods::TreeNode;
 
-/// A cluster below the top level that has the least population.
+/// A cluster below the top level that has at least the minimum population.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Node {
+pub(crate) struct NetworkNode {
     pub(crate) id: State,
     pub(crate) threshold: f64,
     pub(crate) population: usize,
-    /// The cluster of the next level that contains it.
+    /// The cluster of the next level that contains this one.
     pub(crate) parent: State,
     pub(crate) is_leaf: bool,
 }
@@ -23,9 +23,9 @@ pub(crate) struct Node {
 #[derive(Default)]
 pub(crate) struct Network {
     min_population: usize,
-    /// By rising id.
-    pub(crate) nodes: Vec<Node>,
-    /// Per frame, the id of the leaf that contains it, or 0.
+    /// The nodes, sorted by id.
+    pub(crate) nodes: Vec<NetworkNode>,
+    /// The id of the leaf that contains each frame, or 0.
     pub(crate) end_nodes: Vec<State>,
     top: Option<Level>,
     parents: HashSet<State>,
@@ -33,17 +33,19 @@ pub(crate) struct Network {
 
 struct Level {
     threshold: f64,
-    /// Its clusters have the ids above this one.
+    /// The clusters of this level have the ids above this offset.
     offset: State,
     clusters: State,
-    /// Per frame; 0 outside every cluster.
+    /// The cluster id of each frame, or 0 outside every cluster.
     ids: Vec<State>,
 }
 
 impl Level {
-    fn empty_nodes(&self) -> Vec<Node> {
-        let (threshold, ids) = (self.threshold, (1..=self.clusters).map(|n| self.offset + n));
-        ids.map(|id| Node { id, threshold, population: 0, parent: 0, is_leaf: false }).collect()
+    fn empty_nodes(&self) -> Vec<NetworkNode> {
+        let threshold = self.threshold;
+        let ids = (1..=self.clusters).map(|n| self.offset + n);
+        ids.map(|id| NetworkNode { id, threshold, population: 0, parent: 0, is_leaf: false })
+            .collect()
     }
 
     /// Each frame that is in a cluster, and that cluster's position among those of this level.
@@ -60,7 +62,8 @@ impl Network {
 
     /// Takes each frame's cluster, and gives it back as an id that no lower level uses.
     pub(crate) fn add_level(&mut self, threshold: f64, mut labels: Vec<State>) -> Result<&[State]> {
-        let (frames, clusters) = (labels.len(), labels.iter().copied().max().unwrap_or(0));
+        let frames = labels.len();
+        let clusters = labels.iter().copied().max().unwrap_or(0);
         let below = self.top.take();
         let offset = below.as_ref().map_or(0, |below| below.offset + below.clusters);
         ensure!(clusters as usize <= frames, "{frames} frames cannot have a cluster {clusters}");
@@ -77,8 +80,8 @@ impl Network {
         Ok(&self.top.insert(Level { threshold, offset, clusters, ids: labels }).ids)
     }
 
-    /// The clusters of the top level that are parents. They have none themselves: it reads 0.
-    fn roots(&self) -> Vec<Node> {
+    /// The clusters of the top level that are parents. Their own parent is 0.
+    fn roots(&self) -> Vec<NetworkNode> {
         let Some(top) = &self.top else { return Vec::new() };
         let mut clusters = top.empty_nodes();
         top.members().for_each(|(_, position)| clusters[position].population += 1);
@@ -115,7 +118,7 @@ impl Network {
             cluster.parent = above[frame];
             cluster.population += 1;
         }
-        let is_node = |cluster: &Node| cluster.population >= self.min_population;
+        let is_node = |cluster: &NetworkNode| cluster.population >= self.min_population;
         for cluster in clusters.iter_mut().filter(|cluster| is_node(cluster)) {
             cluster.is_leaf = !self.parents.contains(&cluster.id);
             self.parents.insert(cluster.parent);

@@ -1,31 +1,30 @@
 //! Writes the files of a mode. Each stays hidden until `table::commit_all` is given all of them.
 
-use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use ndarray::{Array1, Axis};
 
 use super::Keys;
-use crate::kinetics::{Cleaned, State};
+use crate::kinetics::State;
 use crate::points::Trajectories;
 use crate::table::{FinishedFile, Number, Output};
 
 const BUFFER_BYTES: usize = 1 << 18;
 
-/// What stands above the data in every file of a run.
-#[derive(Clone)]
-pub(crate) struct Header {
+/// The `#` lines above the data in every file of a run.
+#[derive(Default)]
+pub(crate) struct OutputHeader {
     pub(crate) mode: &'static str,
     /// The arguments, from the mode on.
     pub(crate) command: Vec<String>,
     pub(crate) remarks: Vec<String>,
     pub(crate) keys: Keys,
-    /// An `.npz` file gets an array for each.
+    /// The trajectory borders, as an `.npz` file gets an array for each trajectory.
     pub(crate) trajectories: Trajectories,
 }
 
-impl Header {
+impl OutputHeader {
     fn text(&self, legend: &str) -> String {
         // A line end in a file name would otherwise start a line of data.
         let comment = |text: &str| format!("# {}\n", text.replace(char::is_control, "?"));
@@ -33,74 +32,80 @@ impl Header {
             comment(&format!("clustering v{} - {}", env!("CARGO_PKG_VERSION"), self.mode));
         text += &comment(&format!("clustering {}", self.command.join(" ")));
         text.extend(self.remarks.iter().map(|remark| comment(remark)));
-        text + &self.keys.to_string() + &comment(legend)
-    }
-}
-
-pub(crate) struct OutputFile(Output);
-
-impl OutputFile {
-    /// Fails now if the path cannot be written.
-    pub(crate) fn create(path: &Path) -> Result<Self> {
-        Output::create(Some(path)).map(Self)
+        text.extend(self.keys.iter().map(|(key, value)| format!("#@   {key} = {value:.5}\n")));
+        text + &comment(legend)
     }
 
-    /// Starts the file with the header, and a `legend` of its columns.
-    pub(crate) fn under(mut self, header: &Header, legend: &str) -> Content {
-        self.0.trajectories = header.trajectories.clone();
-        Content { file: self.0, text: header.text(legend).into_bytes() }
-    }
-}
-
-pub(crate) struct Content {
-    file: Output,
-    text: Vec<u8>,
-}
-
-impl Content {
-    /// Writes what `push` appends for each item.
-    pub(crate) fn write<T>(
-        mut self,
-        items: impl IntoIterator<Item = T>,
+    /// Writes the header, a `legend` of the columns, and what `push` appends for each item.
+    pub(super) fn write<T>(
+        &self,
+        mut file: Output,
+        legend: &str,
+        items: impl Iterator<Item = T>,
         mut push: impl FnMut(&mut Vec<u8>, T),
     ) -> Result<FinishedFile> {
+        let mut text = self.text(legend).into_bytes();
         for item in items {
-            push(&mut self.text, item);
-            if self.text.len() >= BUFFER_BYTES {
-                self.file.write_text(&self.text)?;
-                self.text.clear();
+            push(&mut text, item);
+            if text.len() >= BUFFER_BYTES {
+                file.write_text(&text)?;
+                text.clear();
             }
         }
-        self.file.write_text(&self.text)?;
-        self.file.finish()
+        file.write_text(&text)?;
+        file.finish()
     }
 
-    pub(crate) fn lines(self, lines: impl Iterator<Item = impl Display>) -> Result<FinishedFile> {
-        self.write(lines, |text, line| text.extend(format!("{line}\n").bytes()))
+    pub(crate) fn write_lines(
+        &self,
+        file: Output,
+        legend: &str,
+        lines: impl Iterator<Item = String>,
+    ) -> Result<FinishedFile> {
+        self.write(file, legend, lines, |text, line| text.extend((line + "\n").bytes()))
     }
 
-    /// An `.npy` file has no place for the header.
-    pub(crate) fn column(
-        mut self,
+    /// Writes one value per line. Binary formats get no header, as they have no place for it.
+    pub(crate) fn write_column(
+        &self,
+        mut file: Output,
+        legend: &str,
         values: impl Iterator<Item = impl Number>,
     ) -> Result<FinishedFile> {
-        if !self.file.takes_comments() {
-            self.file.write(Array1::from_iter(values).view().insert_axis(Axis(1)))?;
-            return self.file.finish();
+        if !file.takes_comments() {
+            file.trajectories = self.trajectories.clone();
+            file.write(Array1::from_iter(values).view().insert_axis(Axis(1)))?;
+            return file.finish();
         }
-        self.write(values, |text, value| {
+        self.write(file, legend, values, |text, value| {
             value.push_text(text);
             text.push(b'\n');
         })
     }
 
-    /// Like [`Self::column`] of `name(label)`, but quick where equal labels follow each other.
-    pub(crate) fn renamed(self, labels: &[u32], name: impl Fn(u32) -> u32) -> Result<FinishedFile> {
-        if !self.file.takes_comments() {
-            return self.column(labels.iter().map(|&label| name(label)));
+    /// Writes a column of states. A run of equal states is formatted only once, for speed.
+    pub(crate) fn write_states(
+        &self,
+        file: Output,
+        legend: &str,
+        states: &[State],
+    ) -> Result<FinishedFile> {
+        self.write_renamed(file, legend, states, |state| state)
+    }
+
+    /// Writes `name(label)` for each label, without making a renamed copy of the labels.
+    pub(crate) fn write_renamed(
+        &self,
+        file: Output,
+        legend: &str,
+        labels: &[u32],
+        name: impl Fn(u32) -> u32,
+    ) -> Result<FinishedFile> {
+        if !file.takes_comments() {
+            return self.write_column(file, legend, labels.iter().map(|&label| name(label)));
         }
         let runs = labels.chunks(BUFFER_BYTES).flat_map(|part| part.chunk_by(|a, b| a == b));
-        self.write(runs, |text, run| {
+        self.write(file, legend, runs, |text, run| {
             let start = text.len();
             name(run[0]).push_text(text);
             text.push(b'\n');
@@ -110,16 +115,6 @@ impl Content {
                 text.extend_from_within(start..start + copied);
             }
         })
-    }
-
-    pub(crate) fn states(self, states: &[State]) -> Result<FinishedFile> {
-        self.renamed(states, |state| state)
-    }
-
-    /// Per frame, its state if it is a core frame, else -1.
-    pub(crate) fn cores(self, cleaned: &Cleaned) -> Result<FinishedFile> {
-        let frames = cleaned.states.iter().zip(&cleaned.is_core);
-        self.column(frames.map(|(&state, &is_core)| if is_core { i64::from(state) } else { -1 }))
     }
 }
 
@@ -131,7 +126,7 @@ pub(crate) fn with_suffix(stem: &Path, suffix: &str) -> PathBuf {
 }
 
 /// A finite value as C's `%g` prints it.
-pub(crate) fn general(value: f64) -> String {
+pub(crate) fn format_g(value: f64) -> String {
     let trimmed = |digits: &str| digits.trim_end_matches('0').trim_end_matches('.').to_owned();
     let scientific = format!("{value:.5e}");
     let Some((digits, Ok(exponent))) =
@@ -148,12 +143,12 @@ pub(crate) fn general(value: f64) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::general;
+    use super::format_g;
 
     #[test]
-    fn general_is_what_printf_gives() {
+    fn format_g_is_what_printf_gives() {
         let values = [0.0, 1.0, 0.84, 100.0, 2.0 / 3.0, 0.0001, 1.25e-5, 123400.4, 999999.5, -0.5];
         let printed = "0 1 0.84 100 0.666667 0.0001 1.25e-05 123400 1e+06 -0.5";
-        assert_eq!(values.map(general).join(" "), printed);
+        assert_eq!(values.map(format_g).join(" "), printed);
     }
 }

@@ -25,11 +25,10 @@ pub(crate) use number::{counted, format_float, format_period, push_float, round_
 pub(crate) use period::parse_angle;
 pub use period::parse_period;
 pub use radius::Radius;
-pub(crate) use row_map::{RowMap, Source};
+pub(crate) use row_map::{InputPart, RowMap};
 pub(crate) use row_range::RowRange;
-pub use rows::Values;
-pub use rows::{Float, Points};
-pub(crate) use rows::{Real, first_unfit, sample_rows};
+pub use rows::{Float, Points, Values};
+pub(crate) use rows::{Real, first_invalid, sample_rows};
 pub(crate) use scale::Scale;
 pub use scale::Scaler;
 pub(crate) use trajectories::Trajectories;
@@ -42,7 +41,7 @@ pub(crate) const MAX_ROWS: usize = 4_000_000_000;
 pub(crate) const MAX_COLUMNS: usize = 1 << 20;
 /// The square of a larger coordinate or radius may overflow.
 pub(crate) const MAX_MAGNITUDE: f64 = 1e150;
-/// From here on, doubles skip whole numbers.
+/// From this value on, doubles skip whole numbers.
 pub(crate) const FIRST_SPARSE_WHOLE: f64 = (1_u64 << 53) as f64;
-/// No row; as a key, a row that is never found.
+/// The marker for no row. A row that has it as its key is never found.
 pub(crate) const NONE: u32 = u32::MAX;

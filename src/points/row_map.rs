@@ -1,32 +1,32 @@
 //! Which rows of the inputs were used.
 //!
-//! Each row of the stacked inputs has a *number*. Those that were chosen get a *line* in the output.
-//! Those lines that miss no value are the *rows* that the work is done on.
+//! Each row of the stacked inputs has a *number*. Each chosen row gets a *line* in the output. The
+//! lines that miss no value are the *rows* that the work is done on.
 
 use super::{RowRange, Trajectories};
 
-/// A separate trajectory: an input, a set of an `.xvg` file, or an array of an `.npz` file.
-/// Saved directories hold these names.
+/// A separate trajectory: an input, a set of an `.xvg` file, or an array of an `.npz` file. Saved
+/// directories hold the names of these fields.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-pub(crate) struct Source {
+pub(crate) struct InputPart {
     pub(crate) name: String,
     pub(crate) rows: usize,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct RowMap {
-    /// With all the rows that were read of each.
-    inputs: Vec<Source>,
-    /// The number after the last of each input.
+    /// The inputs, each with the count of all rows that were read from it.
+    inputs: Vec<InputPart>,
+    /// For each input, the number after that of its last row.
     ends: Vec<u64>,
     range: RowRange,
-    /// The lines that are no rows, rising, each with the count of the rows before it.
+    /// The skipped lines in ascending order, each with the count of the rows before it.
     skipped_rows: Vec<(u32, u32)>,
 }
 
 impl RowMap {
     /// `skipped_rows` are the lines that were left out, rising.
-    pub(crate) fn new(inputs: Vec<Source>, range: RowRange, skipped_rows: Vec<u32>) -> Self {
+    pub(crate) fn new(inputs: Vec<InputPart>, range: RowRange, skipped_rows: Vec<u32>) -> Self {
         let ends = inputs.iter().scan(0_u64, |end, input| {
             *end = end.saturating_add(input.rows as u64);
             Some(*end)
@@ -38,10 +38,10 @@ impl RowMap {
 
     /// One input, all of whose rows are used.
     pub(crate) fn whole(name: &str, rows: usize) -> Self {
-        Self::new(vec![Source { name: name.to_owned(), rows }], RowRange::default(), Vec::new())
+        Self::new(vec![InputPart { name: name.to_owned(), rows }], RowRange::default(), Vec::new())
     }
 
-    pub(crate) fn inputs(&self) -> &[Source] {
+    pub(crate) fn inputs(&self) -> &[InputPart] {
         &self.inputs
     }
 
@@ -53,12 +53,12 @@ impl RowMap {
         self.skipped_rows.iter().map(|skipped| skipped.0)
     }
 
-    /// Whether numbers, lines and rows are the same.
+    /// Returns true if numbers, lines and rows are the same.
     pub(crate) fn is_whole(&self) -> bool {
         self.range.is_prefix() && self.skipped_rows.is_empty()
     }
 
-    /// The rows of the inputs, chosen or not.
+    /// The count of rows in the inputs, chosen or not.
     pub(crate) fn read(&self) -> u64 {
         self.ends.last().copied().unwrap_or(0)
     }
@@ -107,7 +107,7 @@ impl RowMap {
 
     /// How many lines each input has.
     pub(crate) fn lengths(&self) -> Vec<usize> {
-        let lines = |(input, &end): (&Source, &u64)| {
+        let lines = |(input, &end): (&InputPart, &u64)| {
             (self.range.before(end) - self.range.before(end - input.rows as u64)) as usize
         };
         self.inputs.iter().zip(&self.ends).map(lines).collect()
@@ -118,10 +118,10 @@ impl RowMap {
         Trajectories::new(self.lengths())
     }
 
-    /// The inputs that have rows, with the count of those.
-    pub(crate) fn sources(&self) -> Vec<Source> {
+    /// The inputs that have rows in use, each with the count of those rows.
+    pub(crate) fn sources(&self) -> Vec<InputPart> {
         let before = |number| self.rows_before(self.range.before(number) as usize);
-        let used = self.inputs.iter().zip(&self.ends).map(|(input, &end)| Source {
+        let used = self.inputs.iter().zip(&self.ends).map(|(input, &end)| InputPart {
             name: input.name.clone(),
             rows: before(end) - before(end - input.rows as u64),
         });

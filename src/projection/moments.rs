@@ -1,7 +1,7 @@
 //! Covariances in one pass.
 //!
-//! Of pairs `x` and `y` a lag apart, it takes the sums `s` and the differences `d`. Then
-//! `s's + d'd` and `s's - d'd` give both matrices of tICA, from two symmetric products.
+//! For rows `x` and `y` a lag apart, this takes the sums `s` and the differences `d`. Then `s's +
+//! d'd` and `s's - d'd` give both matrices of tICA, from two symmetric products.
 
 use fearless_simd::{Level, dispatch};
 use nalgebra::DMatrix;
@@ -10,27 +10,28 @@ use rayon::prelude::*;
 use crate::control::{Result, Setting, memory, require};
 use crate::points::Circles;
 
-/// The eigenproblem grows with the cube of this.
+/// The columns are limited because the eigenproblem grows with their cube.
 const MOST_COLUMNS: usize = 4096;
-/// The part of a product that fits in registers.
-const HIGH: usize = 4;
-const WIDE: usize = 8;
+/// A block of the product with this many rows and columns fits in registers.
+const BLOCK_ROWS: usize = 4;
+const BLOCK_COLUMNS: usize = 8;
 
 /// The mean, the covariance, and with a lag the lagged one.
 type Covariances = (Vec<f64>, DMatrix<f64>, Option<DMatrix<f64>>);
 
+#[derive(Default)]
 pub(crate) struct Moments {
     pub(super) circles: Circles,
     pub(super) lag: Option<usize>,
-    /// Ends with the latest rows of the present trajectory, a lag of them if it has so many.
+    /// The latest rows of the current trajectory: at least a lag of them, if it has so many.
     recent: Vec<f64>,
     longest: usize,
     frames: usize,
-    /// Of the rows, or of the sums of pairs.
+    /// The number of rows so far, or with a lag the number of pairs.
     count: usize,
     mean: Vec<f64>,
-    scatter: Products,
-    differences: Products,
+    scatter: GramMatrix,
+    differences: GramMatrix,
 }
 
 impl Moments {
@@ -46,19 +47,8 @@ impl Moments {
             80 * (width * width) as u64,
             &format!("a projection of {width} columns"),
         )?;
-        let (scatter, differences) = (Products::new(width), Products::new(width));
-        let (recent, mean) = (Vec::new(), vec![0.0; width]);
-        Ok(Self {
-            circles,
-            lag,
-            recent,
-            longest: 0,
-            frames: 0,
-            count: 0,
-            mean,
-            scatter,
-            differences,
-        })
+        let (scatter, differences) = (GramMatrix::new(width), GramMatrix::new(width));
+        Ok(Self { circles, lag, mean: vec![0.0; width], scatter, differences, ..Self::default() })
     }
 
     /// How many rows are best added at a time.
@@ -68,23 +58,25 @@ impl Moments {
 
     /// `is_start` says that the first of these rows starts a trajectory.
     pub(crate) fn add(&mut self, rows: &[f64], is_start: bool) -> Result<()> {
-        let (rows, width) = (self.circles.unwrap(rows), self.mean.len());
+        let rows = self.circles.unwrap(rows);
+        let width = self.mean.len();
         let Some(lag) = self.lag else {
             self.add_centred(rows);
             return Ok(());
         };
         if is_start {
-            (self.recent, self.frames) = (Vec::new(), 0);
+            self.recent = Vec::new();
+            self.frames = 0;
         }
         self.frames += rows.len() / width;
         self.longest = self.longest.max(self.frames);
         memory::ensure_fits(32 * (self.frames.min(lag) * width) as u64, "a lag this long")?;
         self.recent.extend_from_slice(&rows);
-        let (paired, end) =
-            (rows.len().min(self.frames.saturating_sub(lag) * width), self.recent.len());
+        let paired = rows.len().min(self.frames.saturating_sub(lag) * width);
+        let end = self.recent.len();
         if paired > 0 {
-            let (earlier, later) =
-                (&self.recent[end - paired - lag * width..], &self.recent[end - paired..]);
+            let earlier = &self.recent[end - paired - lag * width..];
+            let later = &self.recent[end - paired..];
             let pairs = || later.iter().zip(earlier);
             let sums = pairs().map(|(y, x)| x + y).collect();
             self.differences.add(pairs().map(|(y, x)| x - y).collect());
@@ -96,10 +88,13 @@ impl Moments {
         Ok(())
     }
 
-    /// Each chunk is centred on its own mean, so that no offset cancels. That of a constant column is exact.
+    /// Each chunk is centred on its own mean, so that a large offset costs no precision. The mean
+    /// of a constant column is exact.
     fn add_centred(&mut self, mut rows: Vec<f64>) {
-        let (width, first) = (self.mean.len(), rows[..self.mean.len()].to_vec());
-        let (count, mut own) = (rows.len() / width, vec![0.0; width]);
+        let width = self.mean.len();
+        let first = rows[..self.mean.len()].to_vec();
+        let count = rows.len() / width;
+        let mut own = vec![0.0; width];
         for row in rows.chunks_exact(width) {
             own.iter_mut()
                 .zip(row)
@@ -121,7 +116,8 @@ impl Moments {
     }
 
     pub(super) fn covariances(&self) -> Result<Covariances> {
-        let (count, longest) = (self.count, self.longest);
+        let count = self.count;
+        let longest = self.longest;
         let Some(lag) = self.lag else {
             require!(count > 1, "a projection needs two rows at least, but there are {count}");
             return Ok((self.mean.clone(), self.scatter.matrix() / (count - 1) as f64, None));
@@ -139,52 +135,55 @@ impl Moments {
     }
 }
 
-/// The sum of each row's product with itself. Only the upper triangle is kept up.
-struct Products {
+/// The sum of each row's outer product with itself. Only the upper triangle is updated.
+#[derive(Default)]
+struct GramMatrix {
     width: usize,
-    /// `[row][column]`, both padded.
+    /// The sums as `[row][column]`, padded to whole blocks.
     sums: Vec<f64>,
 }
 
-impl Products {
+impl GramMatrix {
     fn new(width: usize) -> Self {
-        Self { width, sums: vec![0.0; width.next_multiple_of(HIGH) * width.next_multiple_of(WIDE)] }
+        let padded = width.next_multiple_of(BLOCK_ROWS) * width.next_multiple_of(BLOCK_COLUMNS);
+        Self { width, sums: vec![0.0; padded] }
     }
 
     fn add(&mut self, mut rows: Vec<f64>) {
-        let (width, pitch, count) =
-            (self.width, self.width.next_multiple_of(WIDE), rows.len() / self.width);
-        // Padding sums up the start of the next row, and is never looked at.
-        rows.extend([0.0; WIDE]);
+        let width = self.width;
+        let stride = self.width.next_multiple_of(BLOCK_COLUMNS);
+        let count = rows.len() / self.width;
+        // The padding columns read into the next row, and their sums are never used.
+        rows.extend([0.0; BLOCK_COLUMNS]);
         let level = Level::new();
-        self.sums.par_chunks_mut(HIGH * pitch).enumerate().with_max_len(1).for_each(
+        self.sums.par_chunks_mut(BLOCK_ROWS * stride).enumerate().with_max_len(1).for_each(
             |(band, sums)| {
-                dispatch!(level, _simd => add_band(&rows, [count, width], band * HIGH, sums));
+                dispatch!(level, _simd => add_band(&rows, [count, width], band * BLOCK_ROWS, sums));
             },
         );
     }
 
     fn matrix(&self) -> DMatrix<f64> {
-        let pitch = self.width.next_multiple_of(WIDE);
-        DMatrix::from_fn(self.width, self.width, |a, b| self.sums[a.min(b) * pitch + a.max(b)])
+        let stride = self.width.next_multiple_of(BLOCK_COLUMNS);
+        DMatrix::from_fn(self.width, self.width, |a, b| self.sums[a.min(b) * stride + a.max(b)])
     }
 }
 
 #[inline(always)]
 fn add_band(rows: &[f64], [count, width]: [usize; 2], top: usize, sums: &mut [f64]) {
-    let pitch = sums.len() / HIGH;
-    for left in (top / WIDE * WIDE..pitch).step_by(WIDE) {
-        let mut part = [[0.0; WIDE]; HIGH];
+    let stride = sums.len() / BLOCK_ROWS;
+    for left in (top / BLOCK_COLUMNS * BLOCK_COLUMNS..stride).step_by(BLOCK_COLUMNS) {
+        let mut part = [[0.0; BLOCK_COLUMNS]; BLOCK_ROWS];
         for row in 0..count {
-            let (down, across) =
-                (&rows[row * width + top..][..HIGH], &rows[row * width + left..][..WIDE]);
-            for line in 0..HIGH {
-                for at in 0..WIDE {
+            let down = &rows[row * width + top..][..BLOCK_ROWS];
+            let across = &rows[row * width + left..][..BLOCK_COLUMNS];
+            for line in 0..BLOCK_ROWS {
+                for at in 0..BLOCK_COLUMNS {
                     part[line][at] += down[line] * across[at];
                 }
             }
         }
-        for (line, part) in sums.chunks_mut(pitch).zip(part) {
+        for (line, part) in sums.chunks_mut(stride).zip(part) {
             line[left..].iter_mut().zip(part).for_each(|(sum, more)| *sum += more);
         }
     }

@@ -8,7 +8,7 @@ use crate::methods::NOISE;
 use crate::points::{Circles, Heading, Metric, Points, sample_rows};
 use crate::projection::{Moments, Projection};
 
-/// Of more columns than this, two show little.
+/// With more columns than this, a pair of them shows little, so principal components come first.
 const MOST_PLAIN_COLUMNS: usize = 10;
 const COMPONENTS: usize = 3;
 /// More columns are folded into this many with random signs, which keeps distances roughly.
@@ -18,9 +18,10 @@ const MOST_GROWTH: f64 = 10.0;
 /// The bin of a value outside its axis.
 pub(super) const OUTSIDE: u8 = u8::MAX;
 
-/// Tables, each with a name for each column.
-pub(super) fn quantities<'a>(rows: &'a Dataset) -> Vec<(Points<'a>, Vec<String>)> {
-    let (given, names) = (rows.given(), Vec::from_iter(rows.headings.iter().map(Heading::label)));
+/// The tables whose columns can be axes, each with the names of its columns.
+pub(super) fn axis_tables<'a>(rows: &'a Dataset) -> Vec<(Points<'a>, Vec<String>)> {
+    let given = rows.given();
+    let names = Vec::from_iter(rows.headings.iter().map(Heading::label));
     let most = match rows.points.metric {
         Metric::Haversine(_) => {
             return vec![(longitude_first(&given), names.into_iter().rev().collect())];
@@ -58,11 +59,12 @@ fn longitude_first(places: &Points) -> Points<'static> {
     Points::checked((0..places.rows()).flat_map(place).collect(), vec![0.0; 2])
 }
 
-/// Of a sample of the rows as they were clustered. None if that does not vary.
+/// The principal components, fitted to a sample of the rows as they were clustered. Returns `None`
+/// if the sample does not vary.
 fn principal_components(points: &Points) -> Option<Points<'static>> {
     let circles = Circles(points.periods.clone());
-    let (width, mut random) =
-        (circles.width().min(MOST_PROJECTED_COLUMNS), fastrand::Rng::with_seed(0));
+    let width = circles.width().min(MOST_PROJECTED_COLUMNS);
+    let mut random = fastrand::Rng::with_seed(0);
     let signs = Vec::from_iter(
         (0..circles.width()).map(|at| if at < width || random.bool() { 1.0 } else { -1.0 }),
     );
@@ -96,20 +98,20 @@ fn principal_components(points: &Points) -> Option<Points<'static>> {
     Some(Points::checked(values.into(), vec![0.0; projection.axes.len()]))
 }
 
-pub(super) struct Axis<'a> {
+pub(super) struct MapAxis<'a> {
     points: &'a Points<'a>,
     column: usize,
     /// Where the period starts, if the values spread over more than one and must be wrapped.
     wrapped_from: Option<f64>,
     pub(super) range: [f64; 2],
     bins: usize,
-    /// Those that lie apart from the bulk, rising. No row of theirs is left out.
+    /// The states that lie apart from the bulk, in ascending order. None of their rows is left out.
     pub(super) far_states: Vec<u32>,
-    /// Those of them that the range does not take in. They are put at its end.
+    /// The far states that lie outside the range. They are drawn at its end.
     pub(super) states_beyond: Vec<u32>,
 }
 
-impl<'a> Axis<'a> {
+impl<'a> MapAxis<'a> {
     /// `representatives` has a row of each state.
     pub(super) fn new(
         points: &'a Points<'a>,
@@ -117,12 +119,14 @@ impl<'a> Axis<'a> {
         bins: usize,
         representatives: &[usize],
     ) -> Self {
-        let (rows, period) = (points.rows(), points.periods[column]);
+        let rows = points.rows();
+        let period = points.periods[column];
         let at = |row| points.value(row, column);
         let (mut low, mut high) = (0..rows)
             .map(at)
             .fold((f64::MAX, f64::MIN), |(low, high), value| (value.min(low), value.max(high)));
-        let (mut wrapped_from, mut far_states, mut states_beyond) = Default::default();
+        let mut wrapped_from = None;
+        let (mut far_states, mut states_beyond) = (Vec::new(), Vec::new());
         let outside = |low: f64, high: f64| {
             let states =
                 (1..).zip(representatives).filter(|own| !(low..=high).contains(&at(*own.1)));
@@ -130,7 +134,8 @@ impl<'a> Axis<'a> {
         };
         if period > 0.0 && high - low > period {
             low = if low < 0.0 { -period / 2.0 } else { 0.0 };
-            (high, wrapped_from) = (low + period, Some(low));
+            high = low + period;
+            wrapped_from = Some(low);
         } else {
             // A few far outliers must not squeeze all other rows into one bin.
             let mut values: Vec<f64> = sample_rows(rows, 20_000).into_iter().map(at).collect();
@@ -157,7 +162,8 @@ impl<'a> Axis<'a> {
     }
 
     pub(super) fn bins_of(&self, rows: impl Iterator<Item = usize>, states: &[u32]) -> Vec<u8> {
-        let ([low, high], width) = (self.range, self.range[1] - self.range[0]);
+        let [low, high] = self.range;
+        let width = high - low;
         let is_far = |state: u32| state != NOISE && self.far_states.binary_search(&state).is_ok();
         let bin = |row| {
             let value = self.points.value(row, self.column);
@@ -190,7 +196,7 @@ mod tests {
             (-1e9, &[0, 50], 0, &[2]),
         ] {
             let points = column(|row| if row == 50 { far } else { row as f64 }, 0.0);
-            let axis = Axis::new(&points, 0, 24, representatives);
+            let axis = MapAxis::new(&points, 0, 24, representatives);
             assert!(axis.range[0] > -1e3 && axis.range[1] < 1e4);
             assert_eq!(
                 (axis.bins_of([50].into_iter(), &states)[0], &axis.states_beyond[..]),
@@ -202,7 +208,7 @@ mod tests {
     #[test]
     fn an_axis_wraps_angles() {
         let angles = column(|row| 10.0 * row as f64 - 5.0, 360.0);
-        let axis = Axis::new(&angles, 0, 24, &[]);
+        let axis = MapAxis::new(&angles, 0, 24, &[]);
         assert_eq!(axis.range, [-180.0, 180.0]);
         assert_eq!(axis.bins_of([1, 37, 73].into_iter(), &[]), [12; 3]);
     }

@@ -5,9 +5,9 @@ use std::io::Write;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::html::{Page, pack};
+use super::html::{pack, write_page};
 use super::landscape::Maps;
-use super::made_by;
+use super::provenance_lines;
 use super::timeline::{Timeline, shows_order};
 use super::tree::branches;
 use crate::control::Control;
@@ -16,18 +16,16 @@ use crate::methods::{FigureInput, LISTED_STATES, NOISE, StateSummary};
 use crate::points::{Heading, Metric, round_to_digits};
 use crate::store::Results;
 
-/// Of a representative row's coordinates.
+/// The table shows this many of a representative row's coordinates.
 const SHOWN_COLUMNS: usize = 5;
 
-const PAGE: Page = Page {
-    scripts: &[
-        include_str!("page/landscape.js"),
-        include_str!("page/timeline.js"),
-        include_str!("page/curves.js"),
-        include_str!("page/state-table.js"),
-        include_str!("page/report.js"),
-    ],
-};
+const SCRIPTS: [&str; 5] = [
+    include_str!("page/landscape.js"),
+    include_str!("page/timeline.js"),
+    include_str!("page/curves.js"),
+    include_str!("page/state-table.js"),
+    include_str!("page/report.js"),
+];
 
 /// `name` says what the page calls a setting.
 pub(crate) fn write_report(
@@ -37,7 +35,9 @@ pub(crate) fn write_report(
     control: &Control,
 ) -> Result<()> {
     let Results { dataset, clustering: found, .. } = saved;
-    let (states, summaries, headings) = (&found.states, found.summaries(), &dataset.headings);
+    let states = &found.states;
+    let summaries = found.summaries();
+    let headings = &dataset.headings;
     let inputs = dataset.row_map().inputs().iter().scan(0, |end, source| {
         *end += source.rows;
         Some(json!({ "name": source.name, "start": *end - source.rows }))
@@ -70,17 +70,16 @@ pub(crate) fn write_report(
     for (at, barrier) in figures.barriers.into_iter().enumerate() {
         barrier.into_iter().for_each(|barrier| data["states"][at]["barrier"] = barrier.into());
     }
-    PAGE.write(&data, out)
+    write_page(&SCRIPTS, &data, out)
 }
 
-/// The rows of the table: the listed `states`, and the `rest`.
+/// Adds the rows of the table: the listed `states`, and the `rest`.
 fn add_states(data: &mut Value, saved: &Results, summaries: &[StateSummary]) {
-    /// As the page numbers them.
-    const NOISE_AND_UNLISTED: [i32; 2] = [-1, -2];
     let Results { dataset: rows, clustering: found, .. } = saved;
-    let (stats, points) =
-        (state_stats(&found.states, &rows.row_map().trajectories()), rows.given());
-    let (shares, shown) = (found.shares(), rows.headings.len().min(SHOWN_COLUMNS));
+    let stats = state_stats(&found.states, &rows.row_map().trajectories());
+    let points = rows.given();
+    let shares = found.shares();
+    let shown = rows.headings.len().min(SHOWN_COLUMNS);
     let table_row = |(at, summary): (usize, &StateSummary)| {
         let place = (0..shown)
             .map(|column| round_to_digits(points.value(summary.representative, column), 6));
@@ -97,24 +96,24 @@ fn add_states(data: &mut Value, saved: &Results, summaries: &[StateSummary]) {
         saved.names.by_state.get(at).into_iter().for_each(|cells| row["kept"] = cells[..].into());
         row
     };
-    let (listed, noise) =
-        (summaries.len().min(LISTED_STATES), stats.get(&NOISE).map_or(0, |noise| noise.frames));
+    let listed = summaries.len().min(LISTED_STATES);
+    let noise = stats.get(&NOISE).map_or(0, |noise| noise.frames);
     let share_from = |first: usize| shares[first..].iter().map(|own| own.share).sum::<f64>();
-    let sizes = [noise, summaries[listed..].iter().map(|own| own.size).sum()];
-    let rest = NOISE_AND_UNLISTED
+    let unlisted = summaries[listed..].iter().map(|state| state.size).sum();
+    // The page numbers noise -1, and the unlisted states -2.
+    let rest = [(-1, noise, (1.0 - share_from(0)).max(0.0)), (-2, unlisted, share_from(listed))]
         .into_iter()
-        .zip(sizes)
-        .zip([(1.0 - share_from(0)).max(0.0), share_from(listed)]);
-    let rest = rest
-        .filter(|own| own.0.1 > 0)
-        .map(|((state, size), share)| json!({ "state": state, "size": size, "share": share }));
+        .filter(|&(_, size, _)| size > 0)
+        .map(|(state, size, share)| json!({ "state": state, "size": size, "share": share }));
     data["states"] = summaries[..listed].iter().enumerate().map(table_row).collect();
-    (data["rest"], data["noise"], data["kept"]) =
-        (rest.collect(), noise.into(), saved.names.columns[..].into());
+    data["rest"] = rest.collect();
+    data["noise"] = noise.into();
+    data["kept"] = saved.names.columns[..].into();
 }
 
 fn provenance(saved: &Results, name: impl Fn(&str) -> String) -> Vec<(String, String)> {
-    let (mut lines, rows) = (made_by(&saved.command, &saved.version), &saved.dataset);
+    let mut lines = provenance_lines(&saved.command, &saved.version);
+    let rows = &saved.dataset;
     let settings = saved.clustering.parameters().into_iter();
     lines.extend(settings.map(|(setting, value)| (name(&setting), value)));
     let columns =
@@ -128,7 +127,7 @@ fn provenance(saved: &Results, name: impl Fn(&str) -> String) -> Vec<(String, St
     let metric = rows.points.metric;
     lines.extend((metric != Metric::Euclidean).then(|| (name("metric"), metric.name().into())));
     lines.extend(rows.scale.iter().map(|scale| (name("scale"), scale.kind.name().into())));
-    // After the settings, which hundreds of names would push out of sight.
+    // The columns come after the settings, which hundreds of names would push out of sight.
     lines.extend(
         rows.headings.first().map(|_| ("Columns".into(), Vec::from_iter(columns).join(", "))),
     );

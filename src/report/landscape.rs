@@ -6,7 +6,7 @@
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::axes::{Axis, OUTSIDE, quantities};
+use super::axes::{MapAxis, OUTSIDE, axis_tables};
 use super::{LISTED_STATES, listed};
 use crate::dataset::Dataset;
 use crate::points::{round_to_digits, sample_rows};
@@ -15,24 +15,24 @@ use crate::tiles::gathered;
 const FULLY_BINNED_COLUMNS: usize = 10;
 const SAMPLE_VALUES: usize = 1_500_000;
 const FEWEST_SAMPLE_ROWS: usize = 200;
-/// More would only make the page larger.
+/// Weights are rounded, as more digits would only make the page larger.
 const WEIGHT_DIGITS: usize = 3;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Maps {
-    /// Whether the columns are a longitude and a latitude.
+    /// True if the columns are a longitude and a latitude.
     are_places: bool,
     bins: usize,
-    columns: Vec<Column>,
+    columns: Vec<MapColumn>,
     /// `maps[b][a]`, for `a <= b`, lists the occupied bins of columns `a` and `b`.
-    maps: Vec<Vec<Vec<Cell>>>,
-    sample: Sample,
+    maps: Vec<Vec<Vec<OccupiedBin>>>,
+    sample: RowSample,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Column {
+struct MapColumn {
     name: String,
     range: [f64; 2],
     is_across_date_line: bool,
@@ -42,32 +42,36 @@ struct Column {
     representatives: Vec<u8>,
 }
 
-/// The two bins, the rows in them, the commonest state of those, and their weight if they have any.
+/// The bin on each axis, the row count, the commonest state, and the total weight if rows have
+/// weights.
 #[derive(Debug, PartialEq, Serialize)]
-struct Cell(u8, u8, u32, u32, #[serde(skip_serializing_if = "Option::is_none")] Option<f64>);
+struct OccupiedBin(u8, u8, u32, u32, #[serde(skip_serializing_if = "Option::is_none")] Option<f64>);
 
 #[derive(Serialize)]
-struct Sample {
+struct RowSample {
     states: Vec<u32>,
     weights: Option<Vec<f64>>,
-    /// Per column, per row.
+    /// The bin of each sampled row, for each column.
     bins: Vec<Vec<u8>>,
 }
 
 impl Maps {
     /// `representatives` has a row of each state.
     pub(super) fn new(coordinates: &Dataset, states: &[u32], representatives: &[usize]) -> Self {
-        let (tables, weights, rows) =
-            (quantities(coordinates), coordinates.points.weights.as_ref(), states.len());
+        let tables = axis_tables(coordinates);
+        let weights = coordinates.points.weights.as_ref();
+        let rows = states.len();
         let all = tables.iter().flat_map(|(points, names)| {
             names.iter().enumerate().map(move |(at, name)| (points, at, name))
         });
-        let (all, bins) = (Vec::from_iter(all), (rows.isqrt() / 2).clamp(24, 160));
-        let axes: Vec<Axis> = all
+        let all = Vec::from_iter(all);
+        let bins = (rows.isqrt() / 2).clamp(24, 160);
+        let axes: Vec<MapAxis> = all
             .par_iter()
-            .map(|&(points, at, _)| Axis::new(points, at, bins, representatives))
+            .map(|&(points, at, _)| MapAxis::new(points, at, bins, representatives))
             .collect();
-        let (columns, are_places) = (axes.len(), coordinates.points.metric.unit().is_some());
+        let columns = axes.len();
+        let are_places = coordinates.points.metric.unit().is_some();
 
         let mut by_state: Vec<u32> = (0..rows as u32).collect();
         by_state.par_sort_by_key(|&row| listed(states[row as usize]));
@@ -93,17 +97,13 @@ impl Maps {
             if columns > binned.len() { sample_rows(rows, sample_size) } else { Vec::new() };
         let shown = &representatives[..representatives.len().min(LISTED_STATES)];
         let first_few = |states: &[u32]| {
-            states
-                .iter()
-                .copied()
-                .take_while(|&own| own as usize <= LISTED_STATES)
-                .take(100)
-                .collect()
+            let listed = states.partition_point(|&state| state as usize <= LISTED_STATES);
+            states[..listed.min(100)].to_vec()
         };
         let has_west = are_places
             && (0..rows)
                 .any(|row| coordinates.original.iter().any(|given| given.value(row, 1) < 0.0));
-        let column = |(axis, own): (&Axis, &(_, _, &String))| Column {
+        let column = |(axis, own): (&MapAxis, &(_, _, &String))| MapColumn {
             name: own.2.clone(),
             range: axis.range,
             is_across_date_line: has_west && axis.range[1] > 180.0,
@@ -116,7 +116,7 @@ impl Maps {
             bins,
             columns: axes.iter().zip(&all).map(column).collect(),
             maps: (0..binned.len()).map(maps_with).collect(),
-            sample: Sample {
+            sample: RowSample {
                 states: sampled.iter().map(|&row| listed(states[row])).collect(),
                 weights: weights.map(|all| {
                     sampled
@@ -133,16 +133,22 @@ impl Maps {
     }
 }
 
-/// The rows are sorted by state, and `groups` gives each state with its number of rows.
-fn map(across: &[u8], up: &[u8], groups: &[(u32, usize)], weights: Option<&[f64]>) -> Vec<Cell> {
+/// Lists the occupied bins of two columns. The rows are sorted by state, and `groups` gives each
+/// state with its number of rows.
+fn map(
+    across: &[u8],
+    up: &[u8],
+    groups: &[(u32, usize)],
+    weights: Option<&[f64]>,
+) -> Vec<OccupiedBin> {
     #[derive(Clone, Copy, Default)]
-    struct Tally {
+    struct BinCounts {
         rows: u32,
         weight: f64,
         present: (u32, u32),
         commonest: (u32, u32),
     }
-    let mut tallies = vec![Tally::default(); 1 << 16];
+    let mut tallies = vec![BinCounts::default(); 1 << 16];
     let mut places = across.iter().zip(up).map(|(&i, &j)| u16::from_be_bytes([i, j])).enumerate();
     for &(state, rows) in groups {
         for (row, place) in places.by_ref().take(rows) {
@@ -159,13 +165,8 @@ fn map(across: &[u8], up: &[u8], groups: &[(u32, usize)], weights: Option<&[f64]
     cells
         .filter(|(place, tally)| tally.rows > 0 && !place.contains(&OUTSIDE))
         .map(|([i, j], tally)| {
-            Cell(
-                i,
-                j,
-                tally.rows,
-                tally.commonest.0,
-                weights.map(|_| round_to_digits(tally.weight, WEIGHT_DIGITS)),
-            )
+            let weight = weights.map(|_| round_to_digits(tally.weight, WEIGHT_DIGITS));
+            OccupiedBin(i, j, tally.rows, tally.commonest.0, weight)
         })
         .collect()
 }
@@ -198,7 +199,8 @@ mod tests {
         }
         let cell = |((i, j), states): ((u8, u8), Vec<u32>)| {
             let count = |state: &u32| states.iter().filter(|other| *other == state).count();
-            Cell(i, j, states.len() as u32, (1..4).min_by_key(|s| Reverse(count(s))).unwrap(), None)
+            let commonest = (1..4).min_by_key(|state| Reverse(count(state))).unwrap();
+            OccupiedBin(i, j, states.len() as u32, commonest, None)
         };
         assert_eq!(landscape.maps[8][5], members.into_iter().map(cell).collect::<Vec<_>>());
         assert_eq!(landscape.sample.bins[14], values.column(11).mapv(|v| v as u8).to_vec());

@@ -14,13 +14,13 @@ pub(crate) use network::write_network;
 
 use crate::methods::LISTED_STATES;
 
-/// The state as the page knows it: all that are too small to be listed are one more.
+/// The state's number on the page. All states that are too small to be listed share one number.
 fn listed(state: u32) -> u32 {
     state.min(LISTED_STATES as u32 + 1)
 }
 
 /// The first lines of "How this was made". The command can be pasted into a shell.
-fn made_by(arguments: &[String], version: &str) -> Vec<(String, String)> {
+fn provenance_lines(arguments: &[String], version: &str) -> Vec<(String, String)> {
     let is_plain =
         |character: char| character.is_alphanumeric() || "-_=+.,/:%@".contains(character);
     let quoted =

@@ -5,27 +5,25 @@ use std::io::Write;
 use anyhow::Result;
 use serde_json::json;
 
-use super::html::{Page, pack};
-use super::made_by;
+use super::html::{pack, write_page};
+use super::provenance_lines;
 use super::tree::branches;
 use crate::methods::{LISTED_STATES, TreeNode};
 
-const PAGE: Page = Page { scripts: &[include_str!("page/network.js")] };
-
-/// `ids` are those of the leaves, in the order of their states.
+/// Writes the page. `ids` are the leaves' ids, in the order of their states.
 pub(crate) fn write_network(
     (clusters, ids): (Vec<TreeNode>, Vec<u32>),
     command: &[String],
     keys: impl Iterator<Item = (&'static str, f64)>,
     out: &mut impl Write,
 ) -> Result<()> {
-    let mut provenance = made_by(command, env!("CARGO_PKG_VERSION"));
+    let mut provenance = provenance_lines(command, env!("CARGO_PKG_VERSION"));
     provenance.extend(keys.map(|(key, value)| (key.to_owned(), value.to_string())));
     let data = json!({
         "provenance": provenance,
         "leafCount": ids.len(),
         "leaves": ids[..ids.len().min(LISTED_STATES)],
-        "tree": pack(&branches(clusters.into_iter()))?,
+        "tree": pack(&branches(clusters))?,
     });
-    PAGE.write(&data, out)
+    write_page(&[include_str!("page/network.js")], &data, out)
 }

@@ -5,21 +5,22 @@ use serde::Serialize;
 use super::listed;
 use crate::points::RowMap;
 
-/// About one per pixel.
+/// The timeline has about one slice per pixel.
 const MOST_SLICES: usize = 900;
 /// The share of a state that has a whole slice to itself.
 const FULL: usize = 9;
 
 #[derive(Serialize)]
 pub(super) struct Timeline {
-    /// Per listed state, per slice. Rounded up, so that even a single row shows.
+    /// The share of each listed state in each slice. It is rounded up, so that even a single row
+    /// shows.
     shares: Vec<Vec<u8>>,
     full: usize,
     /// The numbers of the first row and of the one after the last, in the input.
     span: [u64; 2],
 }
 
-/// Whether neighbouring rows share their state clearly more often than any two do.
+/// Returns true if neighbouring rows share their state clearly more often than any two rows do.
 pub(super) fn shows_order(states: &[u32]) -> bool {
     let mut sizes = vec![0.0; listed(u32::MAX) as usize + 1];
     states.iter().for_each(|&state| sizes[listed(state) as usize] += 1.0);
@@ -33,7 +34,8 @@ pub(super) fn shows_order(states: &[u32]) -> bool {
 impl Timeline {
     pub(super) fn new(states: &[u32], listed_states: usize, row_map: &RowMap) -> Self {
         let states = Vec::from_iter(row_map.by_line(|row| row.map_or(0, |row| states[row])));
-        let (rows, slices) = (states.len(), states.len().min(MOST_SLICES));
+        let rows = states.len();
+        let slices = states.len().min(MOST_SLICES);
         let mut shares = vec![Vec::with_capacity(slices); listed_states];
         for slice in 0..slices {
             let stretch = &states[slice * rows / slices..(slice + 1) * rows / slices];
@@ -56,8 +58,7 @@ mod tests {
     fn a_single_row_shows_in_its_slice() {
         let mut states = vec![1; 1000 * MOST_SLICES];
         states[5500] = 2;
-        let input = crate::points::Source { name: String::new(), rows: states.len() };
-        let row_map = RowMap::new(vec![input], Default::default(), Vec::new());
+        let row_map = RowMap::whole("", states.len());
         let Timeline { shares, .. } = Timeline::new(&states, 2, &row_map);
         assert_eq!(shares[0], [FULL as u8; MOST_SLICES]);
         assert_eq!(shares[1], Vec::from_iter((0..MOST_SLICES).map(|slice| u8::from(slice == 5))));

@@ -2,15 +2,14 @@
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
-use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::builder::PossibleValue;
 
 use crate::array::reduce::{Operation, Per};
 use crate::array::{Columns, Expression, Expressions, Missing, Runner, Source};
 use crate::cli::args::{DeviceArgs, InputArgs, OutputArgs, reading};
 use crate::cli::messages::CONTROL;
 use crate::dataset::{Arrangement, Request, Shards};
-use crate::points::parse_period;
-use crate::points::{Circles, format_period};
+use crate::points::{Circles, format_period, parse_period};
 use crate::table::Output;
 
 pub(super) struct Stream {
@@ -26,7 +25,7 @@ pub(super) struct StreamArgs {
     input: InputArgs,
     /// What to do with an empty cell, NA or nan
     #[arg(long, value_name = "WHAT", default_value = "skip", help_heading = "Input")]
-    missing: MissingArg,
+    missing: MissingValueArg,
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
@@ -34,7 +33,7 @@ pub(super) struct StreamArgs {
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum MissingArg {
+enum MissingValueArg {
     /// Leave it out of sums and statistics, and say how many there were
     Skip,
     /// Make each result that it enters nan
@@ -49,17 +48,19 @@ impl StreamArgs {
         arrangement: Arrangement,
         expressions: Option<Expressions>,
     ) -> Result<Stream> {
-        let (output, runner) = (self.output.open()?, Runner::new(self.devices.start()?, &CONTROL)?);
-        let (paths, options) = (self.input.paths(), self.input.options());
+        let output = self.output.open()?;
+        let runner = Runner::new(self.devices.start()?, &CONTROL)?;
+        let paths = self.input.paths();
+        let options = self.input.options();
         reading::announce_terminal(&paths);
-        let refuse_missing = self.missing == MissingArg::Error;
+        let refuse_missing = self.missing == MissingValueArg::Error;
         let request = Request { paths, options, arrangement, expressions, refuse_missing };
         let (source, shards) = request.open()?;
         Ok(Stream { source, shards, runner, output })
     }
 
     pub(super) fn missing(&self) -> Missing {
-        if self.missing == MissingArg::Propagate { Missing::Propagate } else { Missing::Skip }
+        if self.missing == MissingValueArg::Propagate { Missing::Propagate } else { Missing::Skip }
     }
 }
 
@@ -104,7 +105,7 @@ pub(super) struct CircleArgs {
 }
 
 impl CircleArgs {
-    /// Warns of a plain mean of angles.
+    /// The periods for a circular mean, if the user gave any. Warns of a plain mean of angles.
     pub(super) fn of(
         &self,
         columns: &Columns,
@@ -115,11 +116,9 @@ impl CircleArgs {
             let angle = declared.iter().position(|&period| period > 0.0);
             if let Some(at) = angle.filter(|_| operations.contains(&Operation::Mean)) {
                 let mut periods = Vec::from_iter(declared.iter().copied().map(format_period));
-                periods.truncate(if periods.iter().all(|own| *own == periods[0]) {
-                    1
-                } else {
-                    usize::MAX
-                });
+                if periods.iter().all(|period| *period == periods[0]) {
+                    periods.truncate(1);
+                }
                 log::warn!(
                     "{:?} is periodic, and its plain mean is wrong where it wraps round\n  \
                      For the circular mean pass --period {}; to keep the plain one, --period 0",
@@ -144,13 +143,6 @@ impl CircleArgs {
         );
         Ok(Some(Circles(given.iter().copied().cycle().take(width).collect())))
     }
-}
-
-pub(super) fn operation_parser() -> impl TypedValueParser<Value = Operation> {
-    let known = Operation::ALL;
-    PossibleValuesParser::new(known.iter().map(|operation| operation.name())).map(move |name| {
-        *known.iter().find(|operation| operation.name() == name).expect("clap has checked the name")
-    })
 }
 
 impl ValueEnum for Per {

@@ -54,7 +54,7 @@ impl FilterCommand {
             self.random == 0 || self.every_nth.get() == 1,
             "--nRandom and --every-nth exclude each other; give one of them"
         );
-        let moldyn::Column { values: states, trajectories, .. } =
+        let moldyn::FrameValues { values: states, trajectories, .. } =
             moldyn::read_states(&self.states, &CONTROL)?;
         let mut frames_of: BTreeMap<State, Vec<usize>> =
             self.selected_states.iter().map(|&state| (state, Vec::new())).collect();
@@ -84,7 +84,8 @@ impl FilterCommand {
         if self.random == 0 {
             return frames.into_iter().step_by(self.every_nth.get()).collect();
         }
-        // A generator per state, so that its draw does not depend on which others are selected.
+        // Each state has its own generator, so that its draw does not depend on which others are
+        // selected.
         let seed = fastrand::Rng::with_seed(self.seed).u64(..) ^ u64::from(state);
         fastrand::Rng::with_seed(seed).shuffle(&mut frames);
         frames.truncate(self.random);

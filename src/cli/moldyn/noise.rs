@@ -6,10 +6,11 @@ use super::shared::{
     Progress, TrajectoryArgs, create_if_named, inherit_keys, record_limits, share_of_frames,
 };
 use crate::cli::messages::CONTROL;
+use crate::kinetics;
 use crate::methods::Decimal;
 use crate::moldyn::levels::LevelFiles;
-use crate::moldyn::{self, OutputFile, keys};
-use crate::{kinetics, table};
+use crate::moldyn::{self, keys};
+use crate::table::{self, Output};
 
 /// Give frames in small, isolated clusters the state that came before them
 #[derive(clap::Args)]
@@ -45,14 +46,15 @@ impl NoiseCommand {
             (0.0..=100.0).contains(&cmin.get()),
             "-c is a percentage, from 0 to 100, not {cmin}"
         );
-        let (output, cores) = (OutputFile::create(&self.output)?, create_if_named(&self.cores)?);
+        let output = Output::create(Some(&self.output))?;
+        let cores = create_if_named(&self.cores)?;
         let (states, trajectories) = trajectory.read(&mut header)?;
         let frames = states.len();
         let top_path = LevelFiles { stem: &self.basename }.top(&header.keys)?;
         let top = moldyn::read_states(&top_path, &CONTROL)?.matching(frames, &trajectory.states)?;
 
         let is_noise = kinetics::in_small_clusters(&top.values, cmin.percent_of(frames));
-        let cleaned = kinetics::reassign_noise(&states, &is_noise, &trajectories);
+        let denoised = kinetics::reassign_noise(&states, &is_noise, &trajectories);
 
         let noise = is_noise.iter().filter(|&&noise| noise).count();
         if noise == frames {
@@ -61,13 +63,13 @@ impl NoiseCommand {
         inherit_keys(&mut header, &top.keys, &top_path);
         header.keys.set(keys::CMIN, cmin.get() / 100.0);
         record_limits(&mut header, &trajectories);
-        let changed = share_of_frames(cleaned.changed_frames(&states), frames);
+        let changed = share_of_frames(denoised.changed_frames(&states), frames);
         progress.remark(&mut header, format!("top level: {}", top_path.display()));
         progress.remark(&mut header, format!("{} are noise", share_of_frames(noise, frames)));
         progress.remark(&mut header, format!("{changed} were changed"));
-        let mut files = vec![output.under(&header, "state").states(&cleaned.states)?];
+        let mut files = vec![header.write_states(output, "state", &denoised.states)?];
         if let Some(cores) = cores {
-            files.push(cores.under(&header, "state, or -1 for noise").cores(&cleaned)?);
+            files.push(header.write_column(cores, "state, or -1 for noise", denoised.cores())?);
         }
         table::commit_all(files)
     }

@@ -13,10 +13,11 @@ use crate::cli::messages::CONTROL;
 use crate::cli::results::command_line;
 use crate::kinetics::State;
 use crate::methods::Decimal;
-use crate::moldyn::{self, Header, Keys, OutputFile, keys};
+use crate::moldyn::{self, Keys, OutputHeader, keys};
 use crate::points::Trajectories;
+use crate::table::Output;
 
-/// Each threshold costs a file, so more than this is a mistyped step.
+/// Each threshold costs a file, so more thresholds than this mean a mistyped step.
 pub(super) const MOST_THRESHOLDS: usize = 10_000;
 
 #[derive(clap::Args, Clone, Copy, Default)]
@@ -27,16 +28,10 @@ pub(super) struct Progress {
 }
 
 impl Progress {
-    /// Call this first in a mode. Without -v, a run says nothing but warnings.
-    pub(super) fn start(self, mode: &'static str) -> Header {
+    /// Sets the log level, so a mode must call this first. Without -v, a run prints only warnings.
+    pub(super) fn start(self, mode: &'static str) -> OutputHeader {
         log::set_max_level(if self.verbose { LevelFilter::Debug } else { LevelFilter::Warn });
-        Header {
-            mode,
-            command: command_line(),
-            remarks: Vec::new(),
-            keys: Keys::default(),
-            trajectories: Trajectories::default(),
-        }
+        OutputHeader { mode, command: command_line(), ..OutputHeader::default() }
     }
 
     pub(super) fn say(self, line: impl Display) {
@@ -46,8 +41,8 @@ impl Progress {
         }
     }
 
-    /// Says it, and keeps it for the header of the files.
-    pub(super) fn remark(self, header: &mut Header, line: String) {
+    /// Prints a line under -v, and keeps it for the header of the files.
+    pub(super) fn remark(self, header: &mut OutputHeader, line: String) {
         self.say(&line);
         header.remarks.push(line);
     }
@@ -67,11 +62,12 @@ pub(super) struct TrajectoryArgs {
 }
 
 impl TrajectoryArgs {
-    /// Also takes over the trajectory's keys.
-    pub(super) fn read(&self, header: &mut Header) -> Result<(Vec<State>, Trajectories)> {
+    /// Reads the states and their trajectory borders, and copies the file's keys into the header.
+    pub(super) fn read(&self, header: &mut OutputHeader) -> Result<(Vec<State>, Trajectories)> {
         let states = moldyn::read_states(&self.states, &CONTROL)?;
         inherit_keys(header, &states.keys, &self.states);
-        let (name, frames) = (self.states.display(), states.values.len());
+        let name = self.states.display();
+        let frames = states.values.len();
         let trajectories = match (&self.concat_limits, self.concat_nframes) {
             (Some(path), equal_length) => {
                 if equal_length.is_some() {
@@ -98,26 +94,27 @@ impl TrajectoryArgs {
     }
 }
 
-pub(super) fn inherit_keys(header: &mut Header, keys: &Keys, file: &Path) {
+pub(super) fn inherit_keys(header: &mut OutputHeader, keys: &Keys, file: &Path) {
     for (key, earlier, value) in header.keys.inherit(keys) {
-        let (file, doubt) = (file.display(), "do the inputs belong together?");
-        log::warn!("{file} was made with {key} = {value}, but here it is {earlier}; {doubt}");
+        let file = file.display();
+        let question = "do the inputs belong together?";
+        log::warn!("{file} was made with {key} = {value}, but here it is {earlier}; {question}");
     }
 }
 
 /// Records the number of trajectories, unless an input has done so.
-pub(super) fn record_limits(header: &mut Header, trajectories: &Trajectories) {
+pub(super) fn record_limits(header: &mut OutputHeader, trajectories: &Trajectories) {
     let limits = header.keys.get(keys::LIMITS).unwrap_or(trajectories.count() as f64);
     header.keys.set(keys::LIMITS, limits);
 }
 
-pub(super) fn create_if_named(path: &Option<PathBuf>) -> Result<Option<OutputFile>> {
+pub(super) fn create_if_named(path: &Option<PathBuf>) -> Result<Option<Output>> {
     outputs::ensure_not_saved(path.as_deref())?;
-    path.as_deref().map(OutputFile::create).transpose()
+    path.as_deref().map(|path| Output::create(Some(path))).transpose()
 }
 
-pub(super) fn create_dat(stem: &Path, name: &str) -> Result<OutputFile> {
-    OutputFile::create(&moldyn::with_suffix(stem, &format!("_{name}.dat")))
+pub(super) fn create_dat(stem: &Path, name: &str) -> Result<Output> {
+    Output::create(Some(&moldyn::with_suffix(stem, &format!("_{name}.dat"))))
 }
 
 pub(super) fn share_of_frames(count: usize, frames: usize) -> String {

@@ -1,18 +1,19 @@
 //! A communicator of MPI ranks. Only the main thread calls MPI.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, ensure};
 use mpi::Threading;
 use mpi::collective::SystemOperation;
 use mpi::topology::{Color, SimpleCommunicator};
-use mpi::traits::{Communicator, CommunicatorCollectives};
+use mpi::traits::{Communicator as _, CommunicatorCollectives};
 
 use crate::cli::messages::show_error;
 use crate::device::{Communicator, Shard, VISIBILITY_VARIABLES};
 use crate::table::remove_temporaries;
 
-/// MPI counts in `int`, and each piece needs a copy.
+/// Sums are sent in pieces, because MPI counts in `int` and each piece needs a copy.
 const WORDS_AT_ONCE: usize = 1 << 22;
 
 struct World {
@@ -37,36 +38,40 @@ impl Communicator for World {
     }
 }
 
-fn place_in(communicator: &SimpleCommunicator) -> Shard {
+fn rank_in(communicator: &SimpleCommunicator) -> Shard {
     Shard { index: communicator.rank() as usize, count: communicator.size() as usize }
 }
 
 /// Ranks on one machine see the same GPUs, unless the launcher gave each its own.
-fn place_among_gpu_sharers(world: &SimpleCommunicator) -> Shard {
+fn rank_among_gpu_sharers(world: &SimpleCommunicator) -> Shard {
     let own_gpus = std::env::var_os("SLURM_GPUS_PER_TASK").map(|_| world.rank());
     let view = (VISIBILITY_VARIABLES.map(std::env::var_os), own_gpus);
     let colour = BuildHasherDefault::<DefaultHasher>::default().hash_one(view) >> 33;
     let sharers = world.split_shared(0).split_by_color(Color::with_value(colour as i32));
-    sharers.as_ref().map_or(Shard::WHOLE, place_in)
+    sharers.as_ref().map_or(Shard::WHOLE, rank_in)
 }
 
-pub(super) fn run(launched: usize, command: impl FnOnce() -> Result<()>) -> Result<()> {
+pub(super) fn run(
+    launched: usize,
+    communicator: &OnceLock<Box<dyn Communicator>>,
+    command: impl FnOnce() -> Result<()>,
+) -> Result<()> {
     let (universe, _) = mpi::initialize_with_threading(Threading::Funneled)
         .context("MPI has been started already")?;
     let world = universe.world();
-    let rank = place_in(&world);
+    let rank = rank_in(&world);
     ensure!(
         rank.count > 1,
         "started as {launched} ranks, but MPI sees only this one\n  Use the mpirun of the MPI library that this \
          was built with, or srun --mpi=pmix"
     );
-    let _ = super::TEAM.set(Box::new(World { rank, local_rank: place_among_gpu_sharers(&world) }));
+    let _ = communicator.set(Box::new(World { rank, local_rank: rank_among_gpu_sharers(&world) }));
     // A rank that just left would keep the others waiting for ever.
     let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(command));
     match outcome {
         Ok(Ok(())) => return Ok(()),
         Ok(Err(error)) if crate::cli::is_closed_pipe(&error) => return Ok(()),
-        Ok(Err(error)) => show_error(&error.context(format!("rank {}", rank.index))),
+        Ok(Err(error)) => show_error(error.context(format!("rank {}", rank.index))),
         Err(_) => log::error!("rank {} panicked", rank.index),
     }
     remove_temporaries();

@@ -2,28 +2,23 @@
 
 use anyhow::Result;
 
-use super::{Arrangement, Request};
+use super::request::{Arrangement, Request};
 use crate::array::{Feed, SharedTrajectories};
 use crate::control::{Control, Setting, refuse, require};
 use crate::dataset::matrix::passed_over;
 use crate::dataset::{ReadOptions, RowReader};
-use crate::points::{RowRange, first_unfit, format_float};
+use crate::points::{RowRange, first_invalid, format_float};
 use crate::table::Block;
-
-/// The cells to take from each row.
-pub(super) enum Cells {
-    All,
-    Diagonal { first_column: usize },
-}
 
 pub(super) struct ReaderFeed {
     reader: RowReader,
     rows: RowRange,
-    cells: Cells,
+    /// The column at which the diagonal starts, if only that is taken.
+    diagonal: Option<usize>,
     trajectories: SharedTrajectories,
     control: Control,
     refuse_missing: bool,
-    /// If the values are coordinates.
+    /// The reading options, which are kept only if the values are coordinates.
     options: Option<ReadOptions>,
     block: Option<Block>,
     rows_before_block: u64,
@@ -34,17 +29,18 @@ impl ReaderFeed {
     pub(super) fn new(
         reader: RowReader,
         rows: RowRange,
-        cells: Cells,
+        diagonal: Option<usize>,
         trajectories: SharedTrajectories,
         request: &Request,
     ) -> Self {
         let options =
             (request.arrangement == Arrangement::Coordinates).then(|| request.options.clone());
-        let (refuse_missing, control) = (request.refuse_missing, request.options.control.clone());
+        let refuse_missing = request.refuse_missing;
+        let control = request.options.control.clone();
         Self {
             reader,
             rows,
-            cells,
+            diagonal,
             trajectories,
             control,
             refuse_missing,
@@ -55,34 +51,29 @@ impl ReaderFeed {
         }
     }
 
-    /// Appends up to `most` rows of `block`, from `row` on, and says how many.
+    /// Appends up to `most` rows of `block`, from `row` on, and returns their number.
     fn take(&self, block: &Block, row: usize, most: usize, values: &mut Vec<f64>) -> Result<usize> {
         let step = self.rows.step().min(block.rows() as u64) as usize;
         let count = most.min((block.rows() - row).div_ceil(step));
         let start = values.len();
         let rest = &block.values[row * block.columns..];
         let rows = rest.chunks_exact(block.columns).step_by(step).take(count);
-        match &self.cells {
-            Cells::All if step == 1 => values.extend_from_slice(&rest[..count * block.columns]),
-            Cells::All => rows.for_each(|row| values.extend_from_slice(row)),
-            Cells::Diagonal { first_column } => {
-                values
-                    .extend(rows.zip(first_column + self.given as usize..).map(|(row, c)| row[c]));
-            }
+        let diagonal = self.diagonal.map(|first_column| first_column + self.given as usize);
+        match diagonal {
+            None if step == 1 => values.extend_from_slice(&rest[..count * block.columns]),
+            None => rows.for_each(|row| values.extend_from_slice(row)),
+            Some(first) => values.extend(rows.zip(first..).map(|(row, column)| row[column])),
         }
-        let unfit = match self.options {
-            Some(_) => first_unfit(&values[start..]),
+        let invalid = match self.options {
+            Some(_) => first_invalid(&values[start..]),
             None if self.refuse_missing => values[start..].iter().position(|value| value.is_nan()),
             None => None,
         };
-        if let Some(at) = unfit {
+        if let Some(at) = invalid {
             let width = (values.len() - start) / count;
-            let column = match &self.cells {
-                Cells::All => at % width,
-                Cells::Diagonal { first_column } => first_column + self.given as usize + at,
-            };
-            let (place, column) =
-                (block.place(row + at / width * step), self.reader.positions()[column]);
+            let column = diagonal.map_or(at % width, |first| first + at);
+            let place = block.place(row + at / width * step);
+            let column = self.reader.positions()[column];
             require!(
                 self.options.is_none(),
                 "{place}: column {column} holds ",
@@ -127,11 +118,12 @@ impl Feed for ReaderFeed {
                 }
             }
         }
-        if before < self.given && self.given == self.rows.len() && self.options.is_some() {
-            self.reader
-                .unopened()
-                .into_iter()
-                .for_each(|name| self.control.note(passed_over(&name)));
+        if before < self.given
+            && self.given == self.rows.len()
+            && self.options.is_some()
+            && let Some(name) = self.reader.unopened()
+        {
+            self.control.note(passed_over(&name));
         }
         Ok((self.given - before) as usize)
     }

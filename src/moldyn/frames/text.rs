@@ -1,41 +1,32 @@
 //! The frames of a text file: its lines, without comments and column names.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use super::Frames;
-use crate::table::Lines;
+use super::splitter::Splitter;
+use crate::table::{Input, Lines};
 
-pub(super) struct Rows {
-    lines: Lines,
-    names: Vec<u8>,
-    /// Whether `lines` stands on a frame that has not been handed out.
-    is_pending: bool,
+pub(super) fn split(
+    input: Input,
+    name: &str,
+    keeps_names: bool,
+    splitter: &mut Splitter,
+) -> Result<()> {
+    const FORMATS: &str = "frames are read from text, .npy, .npz and .xtc";
+    let mut lines = Lines::new(input, name.to_owned()).context(FORMATS)?;
+    let is_frame = lines.advance(|_| {}).context(FORMATS)? && !holds_names(lines.text());
+    let names = if keeps_names && !is_frame { lines.text() } else { &[] };
+    splitter.start(name, "text", |_| names.to_vec())?;
+    if is_frame {
+        splitter.push(lines.text())?;
+    }
+    while lines.advance(|_| {})? {
+        splitter.push(lines.text())?;
+    }
+    Ok(())
 }
 
-impl Rows {
-    pub(super) fn new(mut lines: Lines, keeps_names: bool) -> Result<Self> {
-        let is_pending = lines.advance(|_| {})? && !holds_names(lines.text());
-        let names = if keeps_names && !is_pending { lines.text().to_vec() } else { Vec::new() };
-        Ok(Self { lines, names, is_pending })
-    }
-}
-
-impl Frames for Rows {
-    fn kind(&self) -> &'static str {
-        "text"
-    }
-
-    fn next(&mut self) -> Result<Option<&[u8]>> {
-        let has_frame = std::mem::take(&mut self.is_pending) || self.lines.advance(|_| {})?;
-        Ok(has_frame.then(|| self.lines.text()))
-    }
-
-    fn preamble(&self, _frames: usize) -> Vec<u8> {
-        self.names.clone()
-    }
-}
-
-/// A line without any number, or with the empty first cell that pandas and R put above row names.
+/// A line holds column names if it has no number, or starts with the empty cell that pandas and R
+/// put above row names.
 fn holds_names(line: &[u8]) -> bool {
     let line = String::from_utf8_lossy(line);
     let delimiters: &[char] = if line.contains([',', ';']) { &[',', ';'] } else { &[' ', '\t'] };

@@ -82,23 +82,24 @@ pub(crate) struct DensityCommand {
 }
 
 impl DensityCommand {
-    pub(crate) fn run(mut self) -> Result<()> {
-        let header = self.progress.start("density");
+    /// Refuses or drops the flags that do not go together.
+    fn check(&mut self) -> Result<()> {
         ensure!(
             self.output.is_none() || self.input.is_some() || !self.threshold_screening.is_empty(),
             "-o needs -T, to screen, or -i, to make microstates"
         );
-        self.drop_idle_flags();
+        self.drop_unused_flags();
         let writes_counts = self.population.is_some() || self.free_energy.is_some();
         ensure!(self.radii.is_empty() || writes_counts, "-R needs -p, -d or both");
         if !writes_counts && self.nearest_neighbors.is_none() && self.output.is_none() {
             log::warn!("there is nothing to write; give -p, -d, -b or -o");
         }
-        run::run(&self, header)
+        Ok(())
     }
 
-    /// The old tool accepts these combinations, and so scripts have them.
-    fn drop_idle_flags(&mut self) {
+    /// Drops flags that have no effect, with a warning. The old tool accepts them, so scripts have
+    /// them.
+    fn drop_unused_flags(&mut self) {
         fn ignore<T: Default + PartialEq>(value: &mut T, flag: &str, reason: &str) {
             if std::mem::take(value) != T::default() {
                 log::warn!("{flag} is ignored, as {reason}");
@@ -135,9 +136,11 @@ impl DensityCommand {
         // OpenMP's variable may list a number for each level of nesting.
         let inherited =
             || std::env::var("OMP_NUM_THREADS").ok()?.split(',').next()?.trim().parse().ok();
-        let (device, device_memory) = (self.device.clone(), self.device_memory);
         let threads = NonZeroUsize::new(self.nthreads).or_else(inherited);
-        let (tune, verbosity) = Default::default();
+        let device = self.device.clone();
+        let device_memory = self.device_memory;
+        let tune = Default::default();
+        let verbosity = Default::default();
         Ok(DeviceArgs { device, device_memory, threads, tune, verbosity }.engine()?)
     }
 }

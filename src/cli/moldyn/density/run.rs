@@ -17,12 +17,20 @@ use crate::kinetics::State;
 use crate::methods::{self, DensityCluster, Descent, Lumping, MergeTree};
 use crate::moldyn::keys::{CLUSTERING_RADIUS, LUMPING_RADIUS};
 use crate::moldyn::levels::LevelFiles;
-use crate::moldyn::{self, Column, Header, Keys, NeighborFile, OutputFile, with_suffix};
+use crate::moldyn::{self, FrameValues, Keys, NeighborFile, OutputHeader, with_suffix};
 use crate::neighbors::{COUNT_BYTES, Index, Populations, forecast};
 use crate::points::{Metric, NONE, Points, Radius};
-use crate::table::{self, FinishedFile};
+use crate::table::{self, FinishedFile, Output};
 
-pub(super) fn run(flags: &DensityCommand, header: Header) -> Result<()> {
+impl DensityCommand {
+    pub(crate) fn run(mut self) -> Result<()> {
+        let header = self.progress.start("density");
+        self.check()?;
+        run_steps(&self, header)
+    }
+}
+
+fn run_steps(flags: &DensityCommand, header: OutputHeader) -> Result<()> {
     let engine = flags.start_engine()?;
     let states_output = flags.output.as_ref().filter(|_| flags.input.is_some());
     for output in flags.nearest_neighbors.iter().chain(states_output) {
@@ -50,12 +58,8 @@ pub(super) fn run(flags: &DensityCommand, header: Header) -> Result<()> {
     };
     let rows = reading::read(engine, std::slice::from_ref(&flags.file), &options)?;
     engine.expect(|| expected_seconds(flags, &rows.points));
-    if rows.headings[0]
-        .label()
-        .split(' ')
-        .next()
-        .is_some_and(|name| name.eq_ignore_ascii_case("time"))
-    {
+    let label = rows.headings[0].label();
+    if label.split(' ').next().is_some_and(|name| name.eq_ignore_ascii_case("time")) {
         log::warn!(
             "column 1 of {} is time, but `density` takes every column as a coordinate\n  \
              Remove it from the file, or use `clustering cluster`",
@@ -89,7 +93,7 @@ pub(super) fn run(flags: &DensityCommand, header: Header) -> Result<()> {
     table::commit_all(run.files)
 }
 
-/// See [`forecast`].
+/// The time that the run is expected to take; see [`forecast`].
 fn expected_seconds(flags: &DensityCommand, points: &Points) -> f64 {
     let radii = Vec::from_iter(flags.radius.iter().chain(&flags.radii).copied());
     let needs_neighbors = flags.nearest_neighbors.is_some() || flags.output.is_some();
@@ -103,16 +107,16 @@ fn expected_seconds(flags: &DensityCommand, points: &Points) -> f64 {
     }
 }
 
-/// Where the populations and the free energies at one radius go.
+/// The files for the populations and the free energies at one radius.
 struct CountFiles {
-    /// `None` is the lumping radius.
+    /// The counting radius, or `None` for the lumping radius.
     radius: Option<Radius>,
     populations: Option<PathBuf>,
     energies: Option<PathBuf>,
 }
 
 impl CountFiles {
-    /// One per distinct radius. Fails now on a name that cannot be written.
+    /// Names the files of each distinct radius. Fails now on a name that cannot be written.
     fn create(flags: &DensityCommand) -> Result<Vec<Self>> {
         let mut by_suffix = BTreeMap::new();
         for &radius in &flags.radii {
@@ -136,7 +140,7 @@ impl CountFiles {
                 populations.iter().chain(&energies).filter(|path| path.is_file() || !path.exists())
             {
                 outputs::ensure_harmless(Some(path), &flags.inputs())?;
-                OutputFile::create(path)?;
+                Output::create(Some(path))?;
             }
             Ok(Self { radius, populations, energies })
         };
@@ -146,19 +150,19 @@ impl CountFiles {
 
 struct Run<'a> {
     flags: &'a DensityCommand,
-    header: Header,
+    header: OutputHeader,
     index: Index<'a>,
     neighbor_file: Option<NeighborFile>,
     lumping: Option<Lumping>,
     /// The lumping radius that each reused file says its data had.
-    claimed_radii: Vec<(&'a Path, f64)>,
+    recorded_radii: Vec<(&'a Path, f64)>,
     files: Vec<FinishedFile>,
 }
 
 impl<'a> Run<'a> {
     fn new(
         flags: &'a DensityCommand,
-        header: Header,
+        header: OutputHeader,
         engine: &Engine,
         points: &'a Points,
     ) -> Result<Self> {
@@ -168,21 +172,21 @@ impl<'a> Run<'a> {
         let lumping = nearest
             .map(|nearest| Lumping::of(nearest, Metric::Euclidean, Setting::Radius))
             .transpose()?;
-        let (index, claimed_radii, files) =
-            (Index::new(points, engine, &CONTROL)?, Vec::new(), Vec::new());
-        Ok(Self { flags, header, index, neighbor_file, lumping, claimed_radii, files })
+        let index = Index::new(points, engine, &CONTROL)?;
+        let recorded_radii = Vec::new();
+        Ok(Self { flags, header, index, neighbor_file, lumping, recorded_radii, files: Vec::new() })
     }
 
     fn read<T>(
         &self,
         path: &Path,
-        read: fn(&Path, &Control) -> Result<Column<T>>,
-    ) -> Result<Column<T>> {
+        read: fn(&Path, &Control) -> Result<FrameValues<T>>,
+    ) -> Result<FrameValues<T>> {
         read(path, &CONTROL)?.matching(self.index.points().rows(), &self.flags.file)
     }
 
     fn inherit(&mut self, keys: &Keys, path: &'a Path) {
-        self.claimed_radii.extend(keys.get(LUMPING_RADIUS).map(|radius| (path, radius)));
+        self.recorded_radii.extend(keys.get(LUMPING_RADIUS).map(|radius| (path, radius)));
         inherit_keys(&mut self.header, keys, path);
     }
 
@@ -194,20 +198,21 @@ impl<'a> Run<'a> {
         Ok(self.lumping.as_ref().expect("it has just been found"))
     }
 
-    /// The lumping radius, with a warning if it is unfit. The cure is `-r` of the `command`.
+    /// The lumping radius, with a warning if it is unsuitable. The warning advises `-r` of the
+    /// `command`.
     fn default_radius(&mut self, command: &str) -> Result<Radius> {
         let lumping = self.lumping()?;
         let outliers = || Some(lumping.outliers(Setting::Radius, |row| row as u64)?.message);
-        if let Some(doubt) = lumping.objection(Setting::Radius).or_else(outliers) {
+        if let Some(warning) = lumping.objection(Setting::Radius).or_else(outliers) {
             log::warn!(
                 "{}",
-                doubt.worded(|r, value| command.to_owned() + &messages::flag(r, value))
+                warning.worded(|r, value| command.to_owned() + &messages::flag(r, value))
             );
         }
         Ok(lumping.radius)
     }
 
-    /// Writes populations and free energies. Gives the free energies at the last radius.
+    /// Writes populations and free energies, and returns the free energies at the last radius.
     fn count(&mut self, outputs: Vec<CountFiles>) -> Result<Vec<f64>> {
         let mut radii: Vec<Radius> = outputs.iter().filter_map(|files| files.radius).collect();
         if radii.is_empty() {
@@ -226,19 +231,18 @@ impl<'a> Run<'a> {
         for (populations, files) in counts.columns().into_iter().zip(outputs) {
             energies = methods::free_energies(&Populations::Counted(populations.to_vec()));
             if let Some(file) = create_if_named(&files.populations)? {
-                self.files.push(
-                    file.under(&self.header, "population").column(populations.iter().copied())?,
-                );
+                let populations = populations.iter().copied();
+                self.files.push(self.header.write_column(file, "population", populations)?);
             }
             if let Some(file) = create_if_named(&files.energies)? {
                 let energies = energies.iter().copied();
-                self.files.push(file.under(&self.header, "free energy").column(energies)?);
+                self.files.push(self.header.write_column(file, "free energy", energies)?);
             }
         }
         Ok(energies)
     }
 
-    fn descend(&mut self, energies: &[f64], output: Option<OutputFile>) -> Result<Descent> {
+    fn descend(&mut self, energies: &[f64], output: Option<Output>) -> Result<Descent> {
         if let (Some(file), Some(path)) = (&self.neighbor_file, &self.flags.nearest_neighbors_input)
         {
             inherit_keys(&mut self.header, &file.keys, path);
@@ -261,11 +265,8 @@ impl<'a> Run<'a> {
         self.flags.progress.say("finding the nearest frames of lower free energy");
         let descent = Descent::find(&self.index, energies, &CONTROL)?;
         if let (Some(output), Some(Lumping { nearest, .. })) = (output, &self.lumping) {
-            self.files.push(moldyn::write_neighbors(
-                output,
-                &self.header,
-                [nearest, &descent.denser],
-            )?);
+            let found = [nearest, &descent.denser];
+            self.files.push(moldyn::write_neighbors(output, &self.header, found)?);
         }
         Ok(descent)
     }
@@ -281,7 +282,7 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    fn grow(&mut self, seeds: Vec<State>, descent: &Descent, output: OutputFile) -> Result<()> {
+    fn grow(&mut self, seeds: Vec<State>, descent: &Descent, output: Output) -> Result<()> {
         let (states, unreached) = methods::microstates(seeds, &descent.denser.rows);
         if unreached == states.len() {
             log::warn!(
@@ -293,12 +294,12 @@ impl<'a> Run<'a> {
             );
         }
         self.flags.progress.say(format_args!("{} microstates", states.iter().max().unwrap_or(&0)));
-        self.files.push(output.under(&self.header, "microstate").states(&states)?);
+        self.files.push(self.header.write_states(output, "microstate", &states)?);
         Ok(())
     }
 
-    /// Only a warning, since users may have reweighted the free energies on purpose.
-    fn check_energies(&mut self, energies: &Column<f64>, path: &Path) {
+    /// Warns of free energies that do not fit. This is no error, as users may have reweighted them.
+    fn check_energies(&mut self, energies: &FrameValues<f64>, path: &Path) {
         let Some(radius) = energies.keys.get(CLUSTERING_RADIUS) else { return };
         if !moldyn::energies_fit(&energies.values, self.index.points(), radius) {
             log::warn!(
@@ -307,17 +308,17 @@ impl<'a> Run<'a> {
                 path.display(),
                 self.flags.file.display(),
             );
-            self.claimed_radii.retain(|&(claimant, _)| claimant != path);
+            self.recorded_radii.retain(|&(file, _)| file != path);
         }
     }
 
-    /// The lumping radius depends on nothing but the coordinates, and so is their fingerprint.
+    /// Warns of reused files with another lumping radius, as that depends only on the coordinates.
     fn warn_of_other_data(&mut self) -> Result<()> {
         let radius = self.lumping()?.radius.get();
-        let differs = |(_, claimed): &&(_, f64)| (claimed - radius).abs() > 2e-5 + 1e-4 * radius;
-        for (path, claimed) in self.claimed_radii.iter().filter(differs) {
+        let differs = |(_, recorded): &&(_, f64)| (recorded - radius).abs() > 2e-5 + 1e-4 * radius;
+        for (path, recorded) in self.recorded_radii.iter().filter(differs) {
             log::warn!(
-                "{} seems to be from other data: its lumping radius is {claimed}, and that of {} is {radius:.5}",
+                "{} seems to be from other data: its lumping radius is {recorded}, and that of {} is {radius:.5}",
                 path.display(),
                 self.flags.file.display(),
             );

@@ -6,8 +6,8 @@ use rayon::prelude::*;
 use super::super::shared::{MOST_THRESHOLDS, ensure_two_places};
 use crate::methods::{Decimal, Descent, Grid, MergeTree};
 use crate::moldyn::levels::LevelFiles;
-use crate::moldyn::{Header, Keys, OutputFile, keys};
-use crate::table::FinishedFile;
+use crate::moldyn::{Keys, OutputHeader, keys};
+use crate::table::{FinishedFile, Output};
 
 pub(super) struct Screening<'a> {
     files: LevelFiles<'a>,
@@ -17,7 +17,7 @@ pub(super) struct Screening<'a> {
 }
 
 impl<'a> Screening<'a> {
-    /// From the values of `-T`. Fails now on all that can be known before the long work.
+    /// Checks the values of `-T` and the first file, so that mistakes show before the long work.
     pub(super) fn new(values: &[Decimal], files: LevelFiles<'a>) -> Result<Self> {
         ensure!(values.len() <= 3, "-T takes FROM, STEP and TO, and can be given only once");
         let from = values.first().copied().filter(|&from| from >= Decimal::ZERO);
@@ -36,11 +36,11 @@ impl<'a> Screening<'a> {
                  Leave it out to screen up to the highest free energy"
             );
         }
-        OutputFile::create(&screening.files.path(screening.from.get()))?;
+        Output::create(Some(&screening.files.path(screening.from.get())))?;
         Ok(screening)
     }
 
-    /// Also records the range in `keys`.
+    /// The thresholds for these free energies. Their range is also recorded in `keys`.
     pub(super) fn grid(&self, energies: &[f64], keys: &mut Keys) -> Result<Grid> {
         let highest = energies.iter().copied().reduce(f64::max).unwrap_or(0.0);
         let grid = match self.to {
@@ -67,12 +67,12 @@ impl<'a> Screening<'a> {
         &self,
         tree: &MergeTree,
         descent: &Descent,
-        header: &Header,
+        header: &OutputHeader,
     ) -> Result<Vec<FinishedFile>> {
         let write_level = |level| {
             let labels = tree.labels_at(level, descent);
-            let file = OutputFile::create(&self.files.path(tree.grid.threshold(level)))?;
-            file.under(header, "cluster, or 0 above the threshold").states(&labels)
+            let file = Output::create(Some(&self.files.path(tree.grid.threshold(level))))?;
+            header.write_states(file, "cluster, or 0 above the threshold", &labels)
         };
         (0..tree.grid.levels()).into_par_iter().map(write_level).collect()
     }
