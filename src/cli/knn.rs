@@ -85,7 +85,7 @@ impl KnnCommand {
                 .for_each(|(cell, &squared)| *cell = metric.shown(squared));
         });
         self.extras.add_to(&mut answer, &[], |_, _| {});
-        files.extend(super::unless_pipe_is_closed(answer.write(distances))?);
+        files.extend(super::messages::unless_pipe_is_closed(answer.write(distances))?);
         commit_all(files)
     }
 }

@@ -57,6 +57,19 @@ pub(crate) fn show_error(error: anyhow::Error) {
     log::error!("{}", Error::from(error).worded(flag));
 }
 
+/// `| head` is no reason to lose the other outputs.
+pub(crate) fn unless_pipe_is_closed<T>(written: anyhow::Result<T>) -> anyhow::Result<Option<T>> {
+    match written {
+        Err(error) if is_closed_pipe(&error) => Ok(None),
+        written => written.map(Some),
+    }
+}
+
+pub(crate) fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<std::io::Error>());
+    causes.any(|cause| cause.kind() == std::io::ErrorKind::BrokenPipe)
+}
+
 /// Draws the progress bar, on a terminal only and not under `-q`.
 fn show_progress(step: &str, done: f64) {
     /// Shorter work needs no bar.

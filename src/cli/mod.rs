@@ -26,7 +26,7 @@ mod summary;
 mod timescales;
 
 use std::ffi::OsString;
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::sync::OnceLock;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
@@ -148,23 +148,10 @@ fn run_command(arguments: &[OsString]) -> bool {
         log::debug!("work: {work}");
     }
     match outcome {
-        Err(error) if !is_closed_pipe(&error) => {
+        Err(error) if !messages::is_closed_pipe(&error) => {
             messages::show_error(error);
             false
         }
         _ => true,
     }
-}
-
-/// `| head` is no reason to lose the other outputs.
-fn unless_pipe_is_closed<T>(written: anyhow::Result<T>) -> anyhow::Result<Option<T>> {
-    match written {
-        Err(error) if is_closed_pipe(&error) => Ok(None),
-        written => written.map(Some),
-    }
-}
-
-fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<std::io::Error>());
-    causes.any(|cause| cause.kind() == ErrorKind::BrokenPipe)
 }

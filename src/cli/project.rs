@@ -99,7 +99,7 @@ impl ProjectCommand {
                 (projection, again()?)
             }
         };
-        let written = super::unless_pipe_is_closed(write(&projection, rows, output))?;
+        let written = super::messages::unless_pipe_is_closed(write(&projection, rows, output))?;
         commit_all(written.into_iter().chain(saved.map(AtomicFile::finish).transpose()?).collect())
     }
 

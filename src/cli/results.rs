@@ -164,7 +164,7 @@ impl Destinations<'_> {
                 ColumnValues::Integers(values) => answer.integer(name, move |row| values[row]),
                 ColumnValues::Floats(values) => answer.float(name, move |row| values[row]),
             });
-            files.extend(super::unless_pipe_is_closed(answer.write(output))?);
+            files.extend(super::messages::unless_pipe_is_closed(answer.write(output))?);
         }
         match self.directory {
             Some(directory) => directory.commit(saved, files),

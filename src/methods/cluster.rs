@@ -6,15 +6,15 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::figures::{FigureInput, Figures};
+use super::figures::Figures;
 use super::landscape::{Landscape, ROW_NODES, TREE};
 use super::parameters::{self, ensure_at_least};
 use super::parts::{DENSER, ENERGIES};
 use super::populations::POPULATIONS;
 use super::states::by_falling_size;
 use super::{
-    Clustering, Decimal, Density, Descent, Lumping, MergeTree, Method, MethodKind, MinPopulation,
-    Model, Parameters, PartWriter, RadiusOrAuto, free_energies,
+    Clustering, Decimal, Density, Descent, FigureInput, Lumping, MergeTree, Method, MethodKind,
+    MinPopulation, Model, Parameters, PartWriter, RadiusOrAuto, free_energies,
 };
 use crate::control::{Control, Error, Message, Note, Result, Setting, message, note};
 use crate::device::Engine;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::figures::{FigureInput, Figures};
+use super::figures::Figures;
 use super::parameters::as_text;
 use super::states::{Share, shares};
 use super::{MethodKind, NOISE, Parameters, PartWriter, StateSummary, signed};
@@ -43,6 +43,15 @@ pub(crate) trait Density {
     fn column(&self, _name: &str, _metric: Metric) -> Option<ColumnValues> {
         None
     }
+}
+
+/// What a model draws its figures from.
+pub(crate) struct FigureInput<'a> {
+    pub(crate) found: &'a Clustering,
+    pub(crate) points: &'a Points<'a>,
+    /// Gives what the reader of the page calls a parameter.
+    pub(crate) name: &'a dyn Fn(&str) -> String,
+    pub(crate) control: &'a Control,
 }
 
 /// All that a method keeps of its work, to be saved, drawn, cut anew and asked about new rows.

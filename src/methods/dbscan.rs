@@ -6,15 +6,15 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::figures::{FigureInput, Figures};
+use super::figures::Figures;
 use super::forest::Forest;
 use super::parameters::{self, ensure_at_least};
 use super::populations::POPULATIONS;
 use super::ranking::{Descent, Ranking};
 use super::states::by_falling_size;
 use super::{
-    Clustering, ColumnValues, Density, Method, MethodKind, Model, Parameters, PartWriter,
-    RadiusOrAuto,
+    Clustering, ColumnValues, Density, FigureInput, Method, MethodKind, Model, Parameters,
+    PartWriter, RadiusOrAuto,
 };
 use crate::control::{Control, Message, Result, Setting, message, note};
 use crate::device::{Devices, Engine};

@@ -2,20 +2,8 @@
 
 use serde_json::Value;
 
-use super::Clustering;
-use crate::control::Control;
-use crate::points::Points;
-
 /// This many states are told apart in a report. More would be slow, and no use to the eye.
 pub(crate) const LISTED_STATES: usize = 2000;
-
-pub(crate) struct FigureInput<'a> {
-    pub(crate) found: &'a Clustering,
-    pub(crate) points: &'a Points<'a>,
-    /// Gives what the reader of the page calls a parameter.
-    pub(crate) name: &'a dyn Fn(&str) -> String,
-    pub(crate) control: &'a Control,
-}
 
 pub(crate) struct Figures {
     /// Children come before their parents.

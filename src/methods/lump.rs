@@ -6,12 +6,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::figures::{FigureInput, Figures};
+use super::figures::Figures;
 use super::parts::ENERGIES;
 use super::states::{by_falling_size, summarize};
 use super::{
-    Clustering, Density, MethodKind, Model, NOISE, Parameters, PartWriter, StateSummary,
-    free_energy, parameters, signed,
+    Clustering, Density, FigureInput, MethodKind, Model, NOISE, Parameters, PartWriter,
+    StateSummary, free_energy, parameters, signed,
 };
 use crate::control::{Control, Message, Result};
 use crate::kinetics::{Assignment, DiscreteTrajectory, MarkovModel, macrostates};

@@ -27,9 +27,9 @@ use std::sync::Arc;
 
 pub use cluster::DensityCluster;
 pub use clustering::{Clustering, ColumnValues};
-pub(crate) use clustering::{Density, Model};
+pub(crate) use clustering::{Density, FigureInput, Model};
 pub use dbscan::Dbscan;
-pub(crate) use figures::{FigureInput, LISTED_STATES, TreeNode};
+pub(crate) use figures::{LISTED_STATES, TreeNode};
 pub(crate) use grid::{Decimal, Grid};
 pub use hierarchy::{AutoCluster, ClusterSelection, Hdbscan};
 pub(crate) use lump::Lump;

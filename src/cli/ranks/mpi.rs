@@ -70,7 +70,7 @@ pub(super) fn run(
     let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(command));
     match outcome {
         Ok(Ok(())) => return Ok(()),
-        Ok(Err(error)) if crate::cli::is_closed_pipe(&error) => return Ok(()),
+        Ok(Err(error)) if crate::cli::messages::is_closed_pipe(&error) => return Ok(()),
         Ok(Err(error)) => show_error(error.context(format!("rank {}", rank.index))),
         Err(_) => log::error!("rank {} panicked", rank.index),
     }

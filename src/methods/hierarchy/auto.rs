@@ -10,12 +10,13 @@ use super::condensed::{Condensed, CondensedBranch};
 use super::{CORES, Hierarchy, LINKS, tree_row_bytes};
 use crate::control::{Control, Message, Note, Result, Setting, message, note, refuse};
 use crate::device::Engine;
-use crate::methods::figures::{FigureInput, Figures};
+use crate::methods::figures::Figures;
 use crate::methods::parameters::{self, ensure_at_least};
 use crate::methods::parts::DENSER;
 use crate::methods::states::{by_falling_size, inherit};
 use crate::methods::{
-    Clustering, Density, Method, MethodKind, MinPopulation, Model, Parameters, PartWriter,
+    Clustering, Density, FigureInput, Method, MethodKind, MinPopulation, Model, Parameters,
+    PartWriter,
 };
 use crate::neighbors::{Index, Upcoming};
 use crate::points::{NONE, Points, format_float};

@@ -5,7 +5,8 @@ use serde_json::json;
 use super::Hierarchy;
 use super::condensed::Condensed;
 use crate::control::Result;
-use crate::methods::figures::{FigureInput, Figures, LISTED_STATES, TreeNode};
+use crate::methods::FigureInput;
+use crate::methods::figures::{Figures, LISTED_STATES, TreeNode};
 use crate::points::{NONE, round_to_digits};
 
 /// The outline of a branch has at most this many levels.

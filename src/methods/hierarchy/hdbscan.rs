@@ -9,11 +9,12 @@ use super::condensed::Condensed;
 use super::{CORES, Hierarchy, LINKS, tree_row_bytes};
 use crate::control::{Control, Message, Note, Result, Setting, message, note, require};
 use crate::device::Engine;
-use crate::methods::figures::{FigureInput, Figures};
+use crate::methods::figures::Figures;
 use crate::methods::parameters::{self, ensure_at_least};
 use crate::methods::states::by_falling_size;
 use crate::methods::{
-    Clustering, ColumnValues, Density, Method, MethodKind, Model, NOISE, Parameters, PartWriter,
+    Clustering, ColumnValues, Density, FigureInput, Method, MethodKind, Model, NOISE, Parameters,
+    PartWriter,
 };
 use crate::neighbors::{Index, Upcoming};
 use crate::points::{Metric, NONE, Points, Radius};
