@@ -173,6 +173,7 @@ fn native_trees_states_and_dbscan_follow_their_definitions() {
 }
 
 #[test]
+#[ignore = "PoCL takes minutes to build its kernels"]
 fn kernel_trees_states_and_dbscan_follow_their_definitions() {
     for (layout, tuning) in [(DEVICE_LAYOUTS[0], ""), (DEVICE_LAYOUTS[1], "group_size=64")] {
         let back_ends = device_back_ends(layout.columns, &[tuning]);

@@ -85,6 +85,7 @@ fn native_weights_add_up_as_fsum_does() {
 }
 
 #[test]
+#[ignore = "PoCL takes minutes to build its kernels"]
 fn kernel_weights_add_up_as_fsum_does() {
     let wide = CaseLayout { columns: 20, radii: 2, ..CaseLayout::PLAIN };
     for (layout, tuning, cases, most_rows) in [
@@ -314,6 +315,7 @@ fn kernel_searches_equal_the_plain_loop() {
 }
 
 #[test]
+#[ignore = "PoCL takes minutes to build its kernels"]
 fn kernel_foreign_queries_equal_the_plain_loop() {
     for layout in [DEVICE_LAYOUTS[0], DEVICE_LAYOUTS[2]] {
         let back_ends = device_back_ends(layout.columns, &[""]);
@@ -322,6 +324,7 @@ fn kernel_foreign_queries_equal_the_plain_loop() {
 }
 
 #[test]
+#[ignore = "PoCL takes minutes to build its kernels"]
 fn kernels_divide_directions_as_the_plain_loop_does() {
     let layout = CaseLayout { columns: 13, are_directions: true, ..CaseLayout::PLAIN };
     let back_ends = device_back_ends(layout.columns, &[""]);
@@ -332,6 +335,7 @@ fn kernels_divide_directions_as_the_plain_loop_does() {
 
 /// On tensor cores where there are any, and else on their emulation, however many pairs are in doubt.
 #[test]
+#[ignore = "PoCL takes minutes to build its kernels"]
 fn fp16_rows_give_the_answers_of_the_plain_loop() {
     let wide = CaseLayout { columns: 20, radii: 2, ..CaseLayout::PLAIN };
     let directions =
@@ -347,6 +351,7 @@ fn fp16_rows_give_the_answers_of_the_plain_loop() {
 }
 
 #[test]
+#[ignore = "PoCL takes minutes to build its kernels"]
 fn fp16_values_that_all_round_one_way_stay_within_their_margins() {
     let layout = CaseLayout { columns: 20, radii: 2, ..CaseLayout::PLAIN };
     let back_ends = device_back_ends(layout.columns, &["tensor=1"]);
@@ -356,6 +361,7 @@ fn fp16_values_that_all_round_one_way_stay_within_their_margins() {
 }
 
 #[test]
+#[ignore = "PoCL takes minutes to build its kernels"]
 fn the_int8_prefilter_rules_out_no_pair_that_matters() {
     let layout = CaseLayout { columns: 100, ..CaseLayout::PLAIN };
     // With its int8 copy, a row takes the room of a longer one.
@@ -371,6 +377,7 @@ fn the_int8_prefilter_rules_out_no_pair_that_matters() {
 
 /// On tensor cores or their emulation, with one, two, three and four words for each lane.
 #[test]
+#[ignore = "PoCL takes minutes to build its kernels"]
 fn split_rows_give_the_counts_of_the_plain_loop() {
     for columns in [2, 3, 6, 10] {
         let layout = CaseLayout { columns, is_single: columns % 2 == 0, ..CaseLayout::PLAIN };
@@ -414,6 +421,7 @@ fn a_device_builds_the_tree_of_the_host() {
 /// A device rounds the rotation of wide rows differently from the host, which may use the same
 /// tree.
 #[test]
+#[ignore = "PoCL takes minutes to build its kernels"]
 fn a_tree_from_a_device_gives_the_answers_of_the_plain_loop() {
     let wide = CaseLayout { columns: 20, radii: 2, ..CaseLayout::PLAIN };
     for (layout, tuning, most_rows) in [

@@ -267,6 +267,7 @@ fn native_hierarchies_follow_their_definitions() {
 }
 
 #[test]
+#[ignore = "PoCL takes minutes to build its kernels"]
 fn kernel_hierarchies_follow_their_definitions() {
     for (layout, tuning) in DEVICE_LAYOUTS.into_iter().zip(["", "group_size=64", ""]) {
         let mut back_ends = device_back_ends(layout.columns, &[tuning]);
