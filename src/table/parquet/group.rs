@@ -11,6 +11,7 @@ use arrow_select::take::take;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 use rayon::prelude::*;
 
+use super::float_lists::{self, FloatLists};
 use super::part::{PartFile, catch_damage};
 use super::schema::Leaf;
 use crate::control::{Setting, refuse};
@@ -37,8 +38,14 @@ pub(super) struct GroupReader {
     /// The rows of the group that have not been read yet.
     pub(super) group: RowGroup,
     batch_rows: usize,
+    rows_read: usize,
     /// One reader for each thread, with the places of its fields in the part.
-    readers: Vec<(Vec<usize>, ParquetRecordBatchReader)>,
+    readers: Vec<(Vec<usize>, FieldReader)>,
+}
+
+enum FieldReader {
+    Arrow(ParquetRecordBatchReader),
+    FloatLists(FloatLists),
 }
 
 /// Consecutive rows of the top-level fields that were read.
@@ -63,30 +70,51 @@ impl GroupReader {
         places.dedup();
         let batch_rows = batch_rows.min(group.rows);
         let shares = places.par_chunks(places.len().div_ceil(rayon::current_num_threads()).max(1));
-        let open =
-            |share: &[usize]| Ok((share.to_vec(), part.reader(group.index, share, batch_rows)?));
-        Ok(Self { group, batch_rows, readers: shares.map(open).collect::<Result<_>>()? })
+        let open = |share: &[usize]| {
+            let lists = match *share {
+                [only] => catch_damage(&part.name, || float_lists::open(part, group.index, only))?,
+                _ => None,
+            };
+            let reader = match lists {
+                Some(lists) => FieldReader::FloatLists(lists),
+                None => FieldReader::Arrow(part.reader(group.index, share, 0, batch_rows)?),
+            };
+            Ok((share.to_vec(), reader))
+        };
+        Ok(Self { group, batch_rows, rows_read: 0, readers: shares.map(open).collect::<Result<_>>()? })
     }
 
     /// Reads the next batch. Call this only while rows are left.
     pub(super) fn next<'a>(&mut self, part: &'a PartFile) -> Result<Batch<'a>> {
         let rows = self.batch_rows.min(self.group.rows);
-        let read = |(places, reader): &mut (Vec<usize>, ParquetRecordBatchReader)| {
-            catch_damage(&part.name, || match reader.next().transpose()? {
-                Some(batch) if batch.num_rows() >= rows && batch.num_columns() == places.len() => {
-                    Ok(batch)
+        let read = |(places, reader): &mut (Vec<usize>, FieldReader)| loop {
+            match reader {
+                FieldReader::FloatLists(next) => {
+                    if let Some(lists) = catch_damage(&part.name, || next(rows))? {
+                        return Ok(vec![lists]);
+                    }
+                    let rest = part.reader(self.group.index, places, self.rows_read, self.batch_rows);
+                    *reader = FieldReader::Arrow(rest?);
                 }
-                _ => anyhow::bail!("a column ends before its rows do"),
-            })
+                FieldReader::Arrow(batches) => {
+                    return catch_damage(&part.name, || match batches.next().transpose()? {
+                        Some(batch) if batch.num_rows() >= rows && batch.num_columns() == places.len() => {
+                            Ok(batch.columns().to_vec())
+                        }
+                        _ => anyhow::bail!("a column ends before its rows do"),
+                    });
+                }
+            }
         };
         let batches: Vec<_> = self.readers.par_iter_mut().map(read).collect();
         let mut arrays = vec![None; part.fields.len()];
         for ((places, _), batch) in self.readers.iter().zip(batches) {
-            for (&place, array) in places.iter().zip(batch?.columns()) {
+            for (&place, array) in places.iter().zip(batch?) {
                 arrays[place] = Some(array.slice(0, rows));
             }
         }
         let origin = Origin::of_rows(&part.name, self.group.first_row);
+        self.rows_read += rows;
         self.group.first_row += rows;
         self.group.rows -= rows;
         Ok(Batch { part, arrays, rows, origin })

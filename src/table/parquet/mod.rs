@@ -1,6 +1,7 @@
 //! Reads Parquet through Arrow: one file, or a directory of parts.
 
 mod checked_reader;
+mod float_lists;
 mod group;
 mod part;
 mod schema;

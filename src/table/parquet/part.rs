@@ -145,19 +145,24 @@ impl PartFile {
         format!("{}: it has other columns than {}\n  {cure}", self.name, first.name)
     }
 
-    /// Reads the stored fields at these places from one row group.
+    pub(super) fn content(&self) -> Result<CheckedReader> {
+        CheckedReader::open(&self.location).context("cannot open it").context(self.name.clone())
+    }
+
+    /// Reads the stored fields at these places from one row group, past its first `skipped` rows.
     pub(super) fn reader(
         &self,
         group: usize,
         places: &[usize],
+        skipped: usize,
         batch_rows: usize,
     ) -> Result<ParquetRecordBatchReader> {
-        let content = CheckedReader::open(&self.location)
-            .context("cannot open it")
-            .context(self.name.clone())?;
         let mask = ProjectionMask::roots(self.metadata.parquet_schema(), places.iter().copied());
-        let builder =
-            ParquetRecordBatchReaderBuilder::new_with_metadata(content, self.metadata.clone());
+        let metadata = self.metadata.clone();
+        let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.content()?, metadata);
+        if skipped > 0 {
+            builder = builder.with_offset(skipped);
+        }
         let builder = builder.with_row_groups(vec![group]).with_batch_size(batch_rows);
         catch_damage(&self.name, || Ok(builder.with_projection(mask).build()?))
     }
