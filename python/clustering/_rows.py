@@ -180,7 +180,7 @@ class Rows:
             warn(f"{name} has no column names, so they are taken to be {known.names}", "Reading")
 
     def starts(self) -> NDArray[np.intp]:
-        """Of all trajectories but the first."""
+        """The row at which each trajectory after the first starts."""
         return np.cumsum([length for _, length in self.inputs[:-1]], dtype=np.intp)
 
     def spread(self, results: NDArray[Any], fill: ArrayLike = -1) -> Any:

@@ -31,7 +31,7 @@ impl Model {
         self.0.clustering().method()
     }
 
-    /// As the arguments of a call that would give the same.
+    /// The arguments of a call that would give the same results.
     #[getter]
     fn settings(&self) -> Vec<(String, String)> {
         let distance = self.0.dataset().distance();

@@ -35,14 +35,16 @@ pub(super) fn arranged(command: Command) -> Command {
         template += &format!("  {name_style}{name:12}{name_style:#} {about}\n");
     }
     template += &format!("\n{style}Options:{style:#}\n{{options}}{{after-help}}");
-    let shorten = |flag: Arg| {
-        let is_rare = flag.get_long().is_some_and(|name| RARE_FLAGS.contains(&name));
-        flag.hide_short_help(is_rare)
+    let shorten = |subcommand: Command, rare: &[&str]| {
+        subcommand.mut_args(|flag: Arg| {
+            let is_rare = flag.get_long().is_some_and(|name| rare.contains(&name));
+            flag.hide_short_help(is_rare)
+        })
     };
-    // The old modes come last, and have few flags.
+    // The old modes come last, and show all the flags that the old tool has.
     let mut is_old = false;
     command.help_template(template).mut_subcommands(|subcommand| {
         is_old |= subcommand.get_name() == "density";
-        if is_old { subcommand } else { subcommand.mut_args(shorten) }
+        shorten(subcommand, if is_old { &["device-memory", "period"] } else { RARE_FLAGS })
     })
 }

@@ -134,6 +134,13 @@ pub fn run_with(arguments: Vec<OsString>) -> ! {
 fn run_command(arguments: &[OsString]) -> bool {
     messages::start();
     signals::watch();
+    // The Parquet library panics on some damaged files, which then get an error of their own.
+    let report_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !crate::table::is_catching_damage() {
+            report_panic(panic);
+        }
+    }));
     let matches = help::arranged(Cli::command()).try_get_matches_from(arguments);
     let command = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli.command,

@@ -120,7 +120,7 @@ impl MatrixBuilder {
         let sets = match table {
             Table::Array(array) if is_prefix && let Some(stored) = array.stored() => {
                 let runs = vec![(Origin::of_rows(&name.as_str().into(), 0), array.rows())];
-                self.add_on_disk(RandomAccess::Array(stored), runs)?
+                self.add_on_disk(RandomAccess::Array(stored.into()), runs)?
             }
             Table::Parquet(mut table) if is_prefix => {
                 let runs = table.runs();

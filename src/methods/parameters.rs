@@ -45,7 +45,8 @@ where
         require!(known.contains_key(name), "there is no parameter {name}");
         values[name] = match text {
             None => Value::Null,
-            Some(truth @ ("yes" | "no")) => (truth == "yes").into(),
+            Some("yes" | "True") => true.into(),
+            Some("no" | "False") => false.into(),
             Some(text) => text.parse().map_or_else(|_| text.into(), Value::Number),
         };
         method = M::deserialize(&values).map_err(|why| {

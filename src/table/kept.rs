@@ -9,6 +9,7 @@ use anyhow::Result;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float16Type, Float32Type, Float64Type};
 use arrow_array::{Array, ArrayRef, UInt64Array};
+use arrow_cast::cast;
 use arrow_cast::display::array_value_to_string;
 use arrow_schema::{DataType, Field, FieldRef};
 use arrow_select::take::take;
@@ -46,13 +47,30 @@ impl CellType {
 }
 
 fn shared_type(first: &DataType, second: &DataType) -> Option<DataType> {
-    match (first, second, list_item(first).zip(list_item(second))) {
+    use DataType::{Duration, Null, Struct, Timestamp};
+    if let Some((one, other)) = list_item(first).zip(list_item(second)).filter(|_| first != second)
+    {
+        return Some(DataType::new_large_list(
+            shared_type(one.data_type(), other.data_type())?,
+            true,
+        ));
+    }
+    match (first, second) {
         _ if first == second => Some(first.clone()),
-        (DataType::Timestamp(one, zone), DataType::Timestamp(other, its), _) if zone == its => {
-            Some(DataType::Timestamp(*one.max(other), zone.clone()))
-        }
-        (.., Some((one, other))) => {
-            Some(DataType::new_large_list(shared_type(one.data_type(), other.data_type())?, true))
+        (Null, typed) | (typed, Null) => Some(typed.clone()),
+        _ if first.is_string() && second.is_string() => Some(DataType::LargeUtf8),
+        _ if first.is_binary() && second.is_binary() => Some(DataType::LargeBinary),
+        (Duration(one), Duration(other)) => Some(Duration(*one.max(other))),
+        (Timestamp(one, zone), Timestamp(other, its)) if zone.is_some() == its.is_some() => Some(
+            Timestamp(*one.max(other), if zone == its { zone.clone() } else { Some("UTC".into()) }),
+        ),
+        (Struct(ones), Struct(others)) if ones.len() == others.len() => {
+            let shared = |one: &FieldRef| {
+                let data_type =
+                    shared_type(one.data_type(), others.find(one.name())?.1.data_type())?;
+                Some(Field::new(one.name(), data_type, true))
+            };
+            Some(Struct(ones.iter().map(shared).collect::<Option<_>>()?))
         }
         _ => None,
     }
@@ -60,10 +78,9 @@ fn shared_type(first: &DataType, second: &DataType) -> Option<DataType> {
 
 /// The field of the elements, if the type is any kind of list.
 pub(super) fn list_item(data_type: &DataType) -> Option<&FieldRef> {
-    use DataType::{FixedSizeList, LargeList, LargeListView, List, ListView};
+    use DataType::{FixedSizeList, LargeList, List};
     match data_type {
         List(item) | LargeList(item) | FixedSizeList(item, _) => Some(item),
-        ListView(item) | LargeListView(item) => Some(item),
         _ => None,
     }
 }
@@ -160,7 +177,9 @@ impl Kept {
                 flat.names.splice(column..=column, names);
                 flat.types.splice(column..=column, fields.iter().cloned().map(CellType::Stored));
                 for (_, KeptCells { arrays, .. }) in &mut flat.batches {
-                    let (_, children) = arrays[column].as_struct().flatten();
+                    let shared = cast(&arrays[column], field.data_type());
+                    let (_, children) =
+                        shared.expect("all inputs share this type").as_struct().flatten();
                     arrays.splice(column..=column, children);
                 }
             } else {
@@ -200,14 +219,18 @@ fn push_value(array: &dyn Array, index: usize, text: &mut Vec<u8>) -> bool {
             text.push(b'}');
         }
         DataType::Timestamp(unit, Some(_)) => {
-            let in_utc =
-                arrow_cast::cast(&array.slice(index, 1), &DataType::Timestamp(*unit, None));
+            let in_utc = cast(&array.slice(index, 1), &DataType::Timestamp(*unit, None));
             in_utc.iter().for_each(|time| push_or_null(time, 0, text));
             text.push(b'Z');
         }
-        _ => text.extend(
-            array_value_to_string(array, index).unwrap_or_else(|why| why.to_string()).bytes(),
-        ),
+        _ => match array_value_to_string(array, index) {
+            Ok(shown) => text.extend(shown.bytes()),
+            // A time beyond the calendar is shown as the count that is stored.
+            Err(_) => {
+                let count = cast(&array.slice(index, 1), &DataType::Int64);
+                return count.is_ok_and(|count| push_value(&count, 0, text));
+            }
+        },
     }
     true
 }

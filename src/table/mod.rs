@@ -35,7 +35,7 @@ pub(crate) use output::{
     AtomicDir, AtomicFile, Field, FinishedFile, Number, Output, as_cell_text, commit_all, distinct,
     remove_temporaries,
 };
-pub(crate) use parquet::{is_named as is_named_parquet, parts_of};
+pub(crate) use parquet::{is_catching_damage, is_named as is_named_parquet, parts_of};
 pub(crate) use reader::{RandomAccess, Table};
 pub(crate) use selection::ColumnList;
 pub(crate) use text::Lines;

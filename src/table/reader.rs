@@ -24,7 +24,7 @@ pub(crate) enum Table {
 
 /// Rows that are still on disk, and can be read in parallel straight into their places.
 pub(crate) enum RandomAccess {
-    Array(StoredArray),
+    Array(Box<StoredArray>),
     Parquet(Box<ParquetTable>),
 }
 

@@ -14,6 +14,7 @@ import unittest
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -232,6 +233,63 @@ class Parquet(Case):
         given, written = (pq.read_table(self.root / f"{name}.parquet") for name in ["in", "out"])
         self.assertEqual(written, given.append_column("r=0.6", pa.array([2, 2, 1])))
         self.assertEqual(written.schema.metadata[b"geo"].decode(), geo)
+
+    def test_pandas_reads_what_was_kept_of_its_frames(self):
+        zoned = pd.to_datetime(["2026-01-01", "2026-01-02"], utc=True)
+        ordered = pd.Categorical(["a", "b"], ["b", "a"], ordered=True)
+        columns = [[0.0, 5], pd.Categorical([True, False]), pd.Categorical(zoned), ordered]
+        frame = pd.DataFrame(dict(enumerate(columns)), pd.Index([7, 8], name="r=1"))
+        frame.to_parquet(self.root / "in.parquet")
+        self.run_command("pops in.parquet -r 1 --columns 1 --keep 2-4 -o out.parquet")
+        written = pd.read_parquet(self.root / "out.parquet")
+        self.assertEqual(list(written), ["1", "2", "3", "r=1"])
+        self.assertEqual(written.iloc[1].tolist(), [False, zoned[1], "b", 1])
+        self.assertFalse(written["3"].cat.ordered)
+        printed = self.run_command("pops in.parquet -r 1 --columns 1 --keep 3 --rows :1")
+        self.assertEqual(printed, "2026-01-01T00:00:00Z 1\n")
+
+    def test_times_of_spark_and_long_dates_keep_their_values(self):
+        end = datetime.datetime(9999, 12, 31)
+        table = pa.table({"x": [0], "end": [end], "day": pa.array([end.date()], pa.date64())})
+        for has_hints in [False, True]:
+            path = self.root / "in.parquet"
+            pq.write_table(
+                table, path, use_deprecated_int96_timestamps=True, store_schema=has_hints
+            )
+            printed = self.run_command("pops in.parquet -r 1 --keep end,day")
+            self.assertEqual(printed, "9999-12-31T00:00:00 9999-12-31 1\n")
+
+    def test_parts_of_like_types_share_one(self):
+        moment = datetime.datetime(2026, 1, 1, tzinfo=datetime.UTC)
+        zones = ["Asia/Tokyo", "Europe/Berlin"]
+        categories = [pd.Categorical([f"{part}{at}" for at in range(100)]) for part in "ab"]
+        (self.root / "parts").mkdir()
+        for parts in [
+            [pa.array([None]), pa.array([1])],
+            [pa.array([None]), pa.array([[1.0, 2.0]])],
+            [pa.array([{"a": 1}]), pa.array([None])],
+            [pa.array([b"\xff"]), pa.array([b"\x00"], pa.large_binary())],
+            [pa.array([moment], pa.timestamp("us", zone)) for zone in zones],
+            [pa.array([1000], pa.duration(unit)) for unit in ["us", "ns"]],
+            [pa.array([{"a": 1, "b": 2}]), pa.array([{"b": 3, "a": 4}])],
+            [pa.array(own) for own in categories],
+        ]:
+            for name, cells in zip("ab", parts, strict=True):
+                table = pa.table({"x": np.zeros(len(cells)), "c": cells})
+                pq.write_table(table, self.root / "parts" / f"{name}.parquet")
+            for source in ["parts", "parts/a.parquet parts/b.parquet"]:
+                self.run_command(f"pops {source} -r 1 --columns x --keep c")
+                self.run_command(f"pops {source} -r 1 --columns x --keep c -o out.parquet")
+                written = pq.read_table(self.root / "out.parquet")["c"].to_pylist()
+                self.assertEqual(written, parts[0].to_pylist() + parts[1].to_pylist())
+
+    def test_a_null_late_among_lists_of_floats_keeps_its_row(self):
+        rows = self.rng.integers(999, size=(9000, 40)).astype(float)
+        lists = [*rows[:8000].tolist(), None, *rows[8001:].tolist()]
+        rows[8000] = np.nan
+        for kind in [pa.list_(pa.float32()), pa.large_list(pa.float64())]:
+            pq.write_table(pa.table({"v": pa.array(lists, kind)}), self.root / "in.parquet")
+            np.testing.assert_array_equal(self.numbers("transform in.parquet"), rows)
 
     def test_time_and_row_names_are_no_coordinates(self):
         days = [datetime.date(2026, 1, day) for day in [1, 2, 3]]

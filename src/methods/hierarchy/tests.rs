@@ -211,7 +211,7 @@ fn check(case: &Case, back_ends: &[BackEnd]) -> std::result::Result<(), TestCase
     let count = case.rows.nrows();
     let k = [2, 3, 5][count % 3].min(count - 1);
     let least = 2 + count % 11;
-    let noise = count % 4 == 0;
+    let noise = count.is_multiple_of(4);
     let plain = Plain::new(case, k);
     let method =
         hdbscan(least, k + 1, [ClusterSelection::Eom, ClusterSelection::Leaf][count % 5 / 4]);

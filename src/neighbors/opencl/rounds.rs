@@ -121,7 +121,7 @@ impl BoruvkaAttempt {
         session.transfer.write(&mut self.state.least, &numbers)?;
         self.done = 0;
         self.pace = Pace::default();
-        self.round = self.round + 1;
+        self.round += 1;
         Ok((2..count).contains(&self.joins.count))
     }
 
@@ -220,7 +220,7 @@ impl DeviceJob for BoruvkaJob<'_> {
     fn collect(&mut self, session: &Session, time: Duration) -> DeviceResult<()> {
         let attempt = self.attempt.as_mut().expect("it was launched");
         let blocks = self.graph.search.space().rows.shape.blocks();
-        attempt.done = attempt.done + attempt.in_flight;
+        attempt.done += attempt.in_flight;
         attempt.pace = Pace::after(attempt.in_flight, time);
         // The number of rounds is unknown, but each tends to cost less than the last.
         let left = 0.5_f64.powi(attempt.round) * (1.0 - 0.5 * attempt.done as f64 / blocks as f64);

@@ -174,6 +174,16 @@ fn kept_metadata(kept: &Kept) -> HashMap<String, String> {
         }
         Some(geo.to_string())
     };
-    let entries = [("geo", geo()), ("pandas", kept.metadata.get("pandas").cloned())];
+    let pandas = || {
+        let mut pandas: Value = serde_json::from_str(kept.metadata.get("pandas")?).ok()?;
+        let columns = pandas.get_mut("columns")?.as_array_mut()?;
+        columns.retain(|column| column["field_name"].as_str().is_some_and(is_kept));
+        let index = pandas.get_mut("index_columns")?.as_array_mut()?;
+        index.retain(|column| column.as_str().is_none_or(is_kept));
+        // The names of the results are strings, whatever the other names were.
+        pandas["column_indexes"] = Value::Array(Vec::new());
+        Some(pandas.to_string())
+    };
+    let entries = [("geo", geo()), ("pandas", pandas())];
     entries.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
 }

@@ -19,7 +19,7 @@ pub(super) type FloatLists = Box<dyn FnMut(usize) -> Result<Option<ArrayRef>> + 
 
 /// Opens the field at this place of a row group, if it is a list of floats.
 pub(super) fn open(part: &PartFile, group: usize, place: usize) -> Result<Option<FloatLists>> {
-    match list_item(part.fields[place].data_type()).map(|item| item.data_type()) {
+    match list_item(part.metadata.schema().field(place).data_type()).map(|item| item.data_type()) {
         Some(DataType::Float32) => open_as::<FloatType, Float32Type>(part, group, place),
         Some(DataType::Float64) => open_as::<DoubleType, Float64Type>(part, group, place),
         _ => Ok(None),
@@ -46,8 +46,12 @@ where
         let mut values = Vec::with_capacity(repetitions.len());
         definitions.clear();
         repetitions.clear();
-        let (lists, floats, levels) =
-            reader.read_records(rows, Some(&mut definitions), Some(&mut repetitions), &mut values)?;
+        let (lists, floats, levels) = reader.read_records(
+            rows,
+            Some(&mut definitions),
+            Some(&mut repetitions),
+            &mut values,
+        )?;
         let width = (floats / rows).max(1);
         // A repetition level of 0 starts a list.
         if [lists, floats, levels] != [rows, rows * width, rows * width]

@@ -81,7 +81,12 @@ impl GroupReader {
             };
             Ok((share.to_vec(), reader))
         };
-        Ok(Self { group, batch_rows, rows_read: 0, readers: shares.map(open).collect::<Result<_>>()? })
+        Ok(Self {
+            group,
+            batch_rows,
+            rows_read: 0,
+            readers: shares.map(open).collect::<Result<_>>()?,
+        })
     }
 
     /// Reads the next batch. Call this only while rows are left.
@@ -93,12 +98,15 @@ impl GroupReader {
                     if let Some(lists) = catch_damage(&part.name, || next(rows))? {
                         return Ok(vec![lists]);
                     }
-                    let rest = part.reader(self.group.index, places, self.rows_read, self.batch_rows);
+                    let rest =
+                        part.reader(self.group.index, places, self.rows_read, self.batch_rows);
                     *reader = FieldReader::Arrow(rest?);
                 }
                 FieldReader::Arrow(batches) => {
                     return catch_damage(&part.name, || match batches.next().transpose()? {
-                        Some(batch) if batch.num_rows() >= rows && batch.num_columns() == places.len() => {
+                        Some(batch)
+                            if batch.num_rows() >= rows && batch.num_columns() == places.len() =>
+                        {
                             Ok(batch.columns().to_vec())
                         }
                         _ => anyhow::bail!("a column ends before its rows do"),
@@ -110,7 +118,7 @@ impl GroupReader {
         let mut arrays = vec![None; part.fields.len()];
         for ((places, _), batch) in self.readers.iter().zip(batches) {
             for (&place, array) in places.iter().zip(batch?) {
-                arrays[place] = Some(array.slice(0, rows));
+                arrays[place] = Some(cast(&array.slice(0, rows), part.fields[place].data_type())?);
             }
         }
         let origin = Origin::of_rows(&part.name, self.group.first_row);

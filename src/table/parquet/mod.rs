@@ -5,18 +5,20 @@ mod float_lists;
 mod group;
 mod part;
 mod schema;
+mod types;
 
 use std::collections::HashMap;
-use std::sync::{Mutex, Once};
+use std::sync::{Arc, Mutex, Once};
 
 use anyhow::Result;
 use arrow_array::UInt64Array;
+use arrow_schema::Field;
 use indexmap::IndexSet;
 use rayon::prelude::*;
 
 use group::{Batch, GroupReader, RowGroup, fill_rows};
 pub(super) use part::{PartFile, is_parquet};
-pub(crate) use part::{is_named, parts_of};
+pub(crate) use part::{is_catching_damage, is_named, parts_of};
 use schema::{Leaf, ParquetSchema};
 
 use super::columns::{PlacedColumn, quote, rounding_note, without_text};
@@ -47,6 +49,7 @@ impl ParquetTable {
         }
         let (first, others) = parts.split_first_mut().expect("there is a part");
         others.iter_mut().try_for_each(|part| part.align_with(first))?;
+        type_null_fields(&mut parts);
         let mut groups = Vec::new();
         let mut rows_left = span.most_rows;
         for (part, file) in parts.iter().enumerate() {
@@ -218,6 +221,17 @@ impl ParquetTable {
         let failure =
             jobs.into_par_iter().with_min_len(together).find_map_first(|job| read(job).err());
         failure.map_or(Ok(()), Err)
+    }
+}
+
+/// A field that is null throughout one part has no type there, so it takes that of another part.
+fn type_null_fields(parts: &mut [PartFile]) {
+    for root in 0..parts[0].fields.len() {
+        let mut fields = parts.iter().map(|part| &part.fields[part.places[root]]);
+        let Some(typed) = fields.find(|field| !field.data_type().is_null()) else { continue };
+        let typed = Arc::new(Field::clone(typed).with_nullable(true));
+        let fields = parts.iter_mut().map(|part| &mut part.fields[part.places[root]]);
+        fields.filter(|field| field.data_type().is_null()).for_each(|field| *field = typed.clone());
     }
 }
 

@@ -1,5 +1,6 @@
 //! One Parquet file, and the directories that Spark, Dask and Polars fill with them.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -8,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use arrow_schema::{DataType, Field, FieldRef};
+use arrow_schema::{DataType, Field, FieldRef, Schema};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
@@ -16,6 +17,7 @@ use parquet::arrow::arrow_reader::{
 };
 
 use super::checked_reader::CheckedReader;
+use super::types::corrected;
 use crate::table::input::Location;
 
 /// The depth of directories is limited, because symbolic links may form a loop.
@@ -91,6 +93,7 @@ impl PartFile {
         };
         // Polars stores hints that Arrow does not know, such as 128-bit integers.
         let metadata = load(false).or_else(|_| load(true))?;
+        let metadata = catch_damage(&name, || with_corrected_types(metadata))?;
         let mut counts = metadata.metadata().row_groups().iter().map(|group| {
             let rows = group.num_rows();
             let is_backed = group.columns().iter().all(|chunk| chunk.num_values() >= rows);
@@ -159,7 +162,8 @@ impl PartFile {
     ) -> Result<ParquetRecordBatchReader> {
         let mask = ProjectionMask::roots(self.metadata.parquet_schema(), places.iter().copied());
         let metadata = self.metadata.clone();
-        let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.content()?, metadata);
+        let mut builder =
+            ParquetRecordBatchReaderBuilder::new_with_metadata(self.content()?, metadata);
         if skipped > 0 {
             builder = builder.with_offset(skipped);
         }
@@ -176,9 +180,30 @@ impl PartFile {
     }
 }
 
+fn with_corrected_types(metadata: ArrowReaderMetadata) -> Result<ArrowReaderMetadata> {
+    let schema = metadata.schema();
+    let mut stored = metadata.parquet_schema().columns().iter().map(|leaf| leaf.physical_type());
+    let fields = Vec::from_iter(schema.fields().iter().map(|field| corrected(field, &mut stored)));
+    if fields == schema.fields()[..] {
+        return Ok(metadata);
+    }
+    let schema = Schema::new_with_metadata(fields, schema.metadata().clone());
+    let options = ArrowReaderOptions::new().with_schema(schema.into());
+    Ok(ArrowReaderMetadata::try_new(metadata.metadata().clone(), options)?)
+}
+
+thread_local!(static IS_CATCHING: Cell<bool> = const { Cell::new(false) });
+
+/// Whether a panic on this thread would be reported as a damaged file.
+pub(crate) fn is_catching_damage() -> bool {
+    IS_CATCHING.get()
+}
+
 /// Runs a call of the library on the file `name`. Any failure, a panic included, is put down to damage.
 pub(super) fn catch_damage<T>(name: &str, call: impl FnOnce() -> Result<T>) -> Result<T> {
+    IS_CATCHING.set(true);
     let outcome = catch_unwind(AssertUnwindSafe(call));
+    IS_CATCHING.set(false);
     outcome.unwrap_or_else(|_| Err(anyhow!("its parts contradict each other"))).map_err(|why| {
         let why = why.to_string();
         let why = why.rsplit("error: ").next().unwrap_or_default();
