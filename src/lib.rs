@@ -16,6 +16,7 @@ mod cli;
 mod control;
 mod dataset;
 mod device;
+mod graph;
 mod kinetics;
 mod methods;
 mod moldyn;

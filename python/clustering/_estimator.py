@@ -227,7 +227,7 @@ class Estimator:
     def _from_directory(cls, model: _native.Model, rows: Rows) -> Self:
         estimator = cls()
         estimator._adopt(model, rows, has_nan=True, given=None)
-        return estimator.set_params(**estimator.chosen_params_)
+        return estimator.set_params(**{"scale": None} | estimator.chosen_params_)
 
     def __getstate__(self) -> dict[str, Any]:
         """The model travels as its directory, which later releases keep opening."""

@@ -15,7 +15,7 @@ from ._call import Path, as_flag, perform, warn
 from ._rows import Data, PerRow, Rows, Table, Weights, table_of
 
 Metric: TypeAlias = Literal["euclidean", "cosine", "haversine"]
-Scale: TypeAlias = Literal["standard", "robust", "range"] | None
+Scale: TypeAlias = Literal["standard", "robust", "range", "auto", "none"] | None
 Period: TypeAlias = float | str | Sequence[float | str] | NDArray[Any] | None
 Device: TypeAlias = str | int | Sequence[int]
 Radius: TypeAlias = float | np.floating[Any] | str

@@ -188,31 +188,42 @@ class HDBSCAN(Estimator):
 
 
 class AutoCluster(Estimator):
-    """The basins of the density whose barriers stand out. It needs no parameter.
+    """The clusters that stand out from chance. It needs no parameter.
 
-    Among a few hundred rows of one or two columns, chance may still split a single blob.
+    Rows of up to five columns are clustered by their density, and wider ones by the links between
+    neighbours. Repeated rows, rounded columns and frames that are close in time make no clusters.
 
     Parameters
     ----------
+    n_clusters : int, optional
+        Find this many clusters.
     k : int, optional
         The neighbours that give a row's density. Larger is smoother.
     min_population : int or str, optional
         The rows that a cluster needs, or a share such as "1%".
     min_barrier : float, optional
-        Take exactly the basins behind a barrier of this many kT.
+        Take exactly the basins of the density behind a barrier of this many kT.
     noise : bool
-        Leave the rows between the clusters as noise.
-    metric, period, scale, device
+        Leave the rows between the clusters, and any even background, as noise.
+    scale : str or None
+        As in `pops`. "auto" standardises named columns if their units are plainly unlike.
+    metric, period, device
         As in `pops`.
 
     Attributes
     ----------
     labels_ : ndarray of shape (rows,)
         From 0 by falling size; noise is -1.
+    probabilities_ : ndarray of shape (rows,)
+        How firmly each row belongs to its cluster, from 0 to 1.
+    stabilities_ : ndarray of shape (clusters,)
+        How sure each cluster is, from 0 to 1. A lone cluster has NaN.
+    other_n_clusters_ : list of int
+        Other numbers of clusters that the data supports.
     free_energies_ : ndarray of shape (rows,)
         In kT, from the densest row.
     barriers_ : ndarray of shape (clusters,)
-        In kT. A lone cluster has NaN.
+        In kT. A lone cluster has NaN, and so have those of wide rows.
     shares_ : ndarray of shape (clusters,)
         Each cluster's part of all rows, or of all their weight.
     n_clusters_ : int
@@ -225,11 +236,14 @@ class AutoCluster(Estimator):
 
     __module__ = "clustering"
     _METHOD = "auto"
-    _SETTINGS: ClassVar = {name: name for name in ("k", "min_population", "min_barrier", "noise")}
-    _COLUMNS = ("free_energy",)
+    _SETTINGS: ClassVar = {"n_clusters": "clusters"} | {
+        name: name for name in ("k", "min_population", "min_barrier", "noise")
+    }
+    _COLUMNS = ("free_energy", "probability")
 
     def __init__(
         self,
+        n_clusters: int | None = None,
         *,
         k: int | None = None,
         min_population: int | str | None = None,
@@ -237,16 +251,21 @@ class AutoCluster(Estimator):
         noise: bool = False,
         metric: Metric = "euclidean",
         period: Period = None,
-        scale: Scale = None,
+        scale: Scale = "auto",
         device: Device = "auto",
     ) -> None:
-        self.k, self.min_population = k, min_population
+        self.n_clusters, self.k, self.min_population = n_clusters, k, min_population
         self.min_barrier, self.noise = min_barrier, noise
         self.metric, self.period, self.scale, self.device = metric, period, scale, device
 
     def _adopt_results(self, found: dict[str, Any], rows: Rows, has_nan: Any) -> None:
         self.free_energies_: PerRow = rows.spread(found["free_energy"], np.nan)
         self.barriers_: Floats = found["cluster barrier"]
+        self.other_n_clusters_ = self._fit.model.other_cluster_counts
+        # Directories up to format 4 lack these two.
+        probabilities = found.get("probability", np.full(len(found["label"]), np.nan))
+        self.probabilities_: PerRow = rows.spread(probabilities, np.nan)
+        self.stabilities_: Floats = found.get("cluster stability", np.full(self.n_clusters_, np.nan))
 
 
 class DensityCluster(Estimator):

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use clustering::bindings::{self, Arguments, forecast, parse_period};
-use clustering::{Control, Distance, Engine, Error, ErrorKind, Metric, Note, Points, Unit};
+use clustering::{Control, Distance, Engine, Error, ErrorKind, Metric, Scaler, Note, Points, Unit};
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
@@ -80,7 +80,7 @@ impl Call {
         };
         Ok(Distance {
             metric,
-            scale: self.arguments.get("scale", str::parse)?,
+            scale: self.arguments.get("scale", Scaler::or_none)?.flatten(),
             periods: self.periods()?,
         })
     }

@@ -31,6 +31,11 @@ impl Model {
         self.0.clustering().method()
     }
 
+    #[getter]
+    fn other_cluster_counts(&self) -> Vec<usize> {
+        self.0.clustering().other_cluster_counts().to_vec()
+    }
+
     /// The arguments of a call that would give the same results.
     #[getter]
     fn settings(&self) -> Vec<(String, String)> {

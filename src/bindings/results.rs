@@ -42,6 +42,7 @@ fn with_points<'a>(
 ) -> Results<'a> {
     let Results { dataset: known, clustering, command, version, names } = results;
     points.row_map = known.points.row_map.clone();
+    points.is_time_series = known.points.is_time_series;
     points.weights = known.points.weights.clone();
     let dataset = Dataset {
         points,

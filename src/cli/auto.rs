@@ -7,27 +7,32 @@ use anyhow::Result;
 use super::args::{parse_barrier, parse_count};
 use super::method::{FromArgs, MethodArgs};
 use crate::methods::{AutoCluster, MinPopulation};
+use crate::points::Scaler;
 
 /// Find the clusters, with no parameter
 ///
-/// Prints one state per row, numbered from 1 by falling size. Dense and sparse states of any shape are
-/// found side by side, and a state is kept only if its barrier stands out from sampling noise.
+/// Prints one cluster per row, numbered from 1 by falling size. Dense and sparse clusters of any shape
+/// are found side by side, and only where they stand out from chance. Rows of up to five columns are
+/// clustered by their density, and wider ones by the links between neighbours.
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  clustering auto coords.txt -o states.txt --out-dir run\n  \
-                        clustering auto --from run --min-barrier 2 -o states.txt")]
+#[command(after_help = "Examples:\n  clustering auto coords.txt -o clusters.txt --out-dir run\n  \
+                        clustering auto --from run --clusters 5 -o clusters.txt")]
 pub(crate) struct AutoCommand {
-    /// Neighbours that measure a row's density [default: the cube root of the rows, from 4 to 64]
+    /// Find this many clusters
+    #[arg(long, value_name = "N", value_parser = parse_count, allow_negative_numbers = true)]
+    #[arg(conflicts_with = "min_barrier")]
+    clusters: Option<NonZeroUsize>,
+    /// Neighbours that measure a row's density [default: about the cube root of the rows]
     #[arg(short, long = "neighbors", value_name = "K", value_parser = parse_count)]
     #[arg(allow_negative_numbers = true, conflicts_with = "from")]
     k: Option<NonZeroUsize>,
-    /// Rows that a peak needs to become a state: a count, or a percentage such as 0.01%
-    /// [default: sqrt(rows) / 2, and at least K]
+    /// Rows that a cluster needs: a count, or a percentage such as 0.01%
     #[arg(long, value_name = "N|P%", allow_negative_numbers = true)]
     min_population: Option<MinPopulation>,
-    /// Make a state of exactly each basin behind such a barrier, in kT
+    /// Make a cluster of exactly each basin of the density behind such a barrier, in kT
     #[arg(long, value_name = "KT", value_parser = parse_barrier, allow_negative_numbers = true)]
     min_barrier: Option<f64>,
-    /// Mark the rows between the states as noise (-1), in place of giving them to one
+    /// Mark the rows between the clusters, and any even background, as noise (-1)
     #[arg(long)]
     noise: bool,
     #[command(flatten)]
@@ -37,9 +42,11 @@ pub(crate) struct AutoCommand {
 }
 
 impl AutoCommand {
-    pub(crate) fn run(self) -> Result<()> {
-        let Self { k, min_population, min_barrier, noise, .. } = self;
-        let method = AutoCluster { k: k.map(usize::from), min_population, min_barrier, noise };
+    pub(crate) fn run(mut self) -> Result<()> {
+        let Self { min_population, min_barrier, noise, .. } = self;
+        let [clusters, k] = [self.clusters, self.k].map(|count| count.map(usize::from));
+        let method = AutoCluster { clusters, k, min_population, min_barrier, noise };
+        self.shared.points.scale_by_default(Scaler::Auto);
         self.shared.run(&method, Some(&self.from))
     }
 }

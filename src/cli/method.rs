@@ -19,7 +19,7 @@ use crate::table::parts_of;
 #[derive(clap::Args)]
 pub(crate) struct MethodArgs {
     #[command(flatten)]
-    points: PointArgs,
+    pub(super) points: PointArgs,
     #[command(flatten)]
     weights: WeightArgs,
     #[command(flatten)]

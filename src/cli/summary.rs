@@ -1,6 +1,6 @@
 //! What the methods say of their states, on stderr.
 
-use log::info;
+use log::{debug, info};
 
 use super::messages::flag;
 use crate::dataset::Dataset;
@@ -12,53 +12,51 @@ const SHOWN_STATES: usize = 10;
 const SHOWN_COLUMNS: usize = 3;
 
 pub(crate) fn log_summary(found: &Clustering, rows: &Dataset) {
-    let [above, below] = found.model.summary(found);
-    above.iter().for_each(|line| info!("{}", line.worded(flag)));
-    log_largest_states(found, rows);
-    below.iter().for_each(|line| info!("{}", line.worded(flag)));
+    let summary = found.model.summary(found);
+    summary.details.iter().for_each(|line| debug!("{}", line.worded(flag)));
+    summary.above.iter().for_each(|line| info!("{}", line.worded(flag)));
+    log_largest_states(found, rows, summary.is_about_states);
+    summary.below.iter().for_each(|line| info!("{}", line.worded(flag)));
 }
 
-fn log_largest_states(found: &Clustering, rows: &Dataset) {
+fn log_largest_states(found: &Clustering, rows: &Dataset, is_about_states: bool) {
     let summaries = found.summaries();
-    let columns = found.model.cluster_columns();
-    let points = rows.given();
+    let shares = found.shares();
+    let listed = summaries.len().min(SHOWN_STATES);
+    // The heading, and then a line for each state. Each column is aligned to the right.
+    let mut lines = vec![String::new(); listed + 1];
+    let mut add = |heading: &str, cell: &dyn Fn(usize) -> String| {
+        let cells = [heading.to_owned()].into_iter().chain((0..listed).map(cell));
+        lines.iter_mut().zip(cells).for_each(|(line, cell)| *line += &format!(" {cell:>0$}", heading.len()));
+    };
+    let decimals = |value: f64| if value.is_nan() { "none".into() } else { format!("{value:.2}") };
+    add(if is_about_states { " state" } else { " cluster" }, &|at| (at + 1).to_string());
+    add("       rows", &|at| summaries[at].size.to_string());
+    add("  share", &|at| format!("{:.1}%", 100.0 * shares[at].share));
+    if found.weights.is_some() {
+        add(" free energy", &|at| format!("{:.4}", shares[at].free_energy));
+    }
+    if let Some(stabilities) = found.model.stabilities() {
+        add(" stability", &|at| decimals(stabilities[at]));
+    }
+    if is_about_states {
+        add(" lowest free energy", &|at| format!("{:.3}", summaries[at].lowest_free_energy));
+    }
+    add(" representative row", &|at| rows.row_map().number(summaries[at].representative).to_string());
+    for (name, values) in found.model.cluster_columns().into_iter().filter(|_| is_about_states) {
+        add(&format!(" {name}"), &|at| decimals(values[at]));
+    }
     let shown = rows.headings.len().min(SHOWN_COLUMNS);
-    if !summaries.is_empty() {
-        info!(
-            "  state        rows   share{}  lowest free energy  representative row{}{}",
-            if found.weights.is_some() { "  free energy" } else { "" },
-            String::from_iter(columns.iter().map(|(name, _)| format!("  {name}"))),
-            if shown == 0 { "" } else { "  at" }
-        );
+    if shown > 0 {
+        let points = rows.given();
+        lines[0] += "  at";
+        for (line, summary) in lines[1..].iter_mut().zip(&summaries) {
+            let value = |column| format_float(round_to_digits(points.value(summary.representative, column), 4));
+            let more = (shown < rows.headings.len()).then(|| "...".to_owned());
+            *line += &format!("  {}", Vec::from_iter((0..shown).map(value).chain(more)).join(" "));
+        }
     }
-    for (at, (summary, share)) in
-        summaries.iter().zip(found.shares()).enumerate().take(SHOWN_STATES)
-    {
-        let cell = |(name, values): &(&str, &[f64])| {
-            let text =
-                if values[at].is_nan() { "none".into() } else { format!("{:.2}", values[at]) };
-            format!(" {text:>0$}", name.len() + 1)
-        };
-        let value =
-            |column| format_float(round_to_digits(points.value(summary.representative, column), 4));
-        let place =
-            (0..shown).map(value).chain((shown < rows.headings.len()).then(|| "...".to_owned()));
-        let line = format!(
-            "{:7} {:11} {:6.1}%{} {:19.3} {:19}{}  {}",
-            at + 1,
-            summary.size,
-            100.0 * share.share,
-            found
-                .weights
-                .as_ref()
-                .map_or(String::new(), |_| format!(" {:12.4}", share.free_energy)),
-            summary.lowest_free_energy,
-            rows.row_map().number(summary.representative),
-            String::from_iter(columns.iter().map(cell)),
-            Vec::from_iter(place).join(" ")
-        );
-        info!("{}", line.trim_end());
-    }
+    lines.iter().filter(|_| listed > 0).for_each(|line| info!("{line}"));
     if summaries.len() > SHOWN_STATES {
         info!("  and {} smaller ones", summaries.len() - SHOWN_STATES);
     }

@@ -17,7 +17,9 @@ impl Dataset<'static> {
     pub(crate) fn read(paths: &[PathBuf], options: &ReadOptions) -> Result<Self> {
         let (matrix, reader) = MatrixBuilder::gather(paths, options, Purpose::Dataset)?;
         let load = if matrix.needs_doubles { load::<f64> } else { load::<f32> };
-        load(matrix, &reader.selected, reader.weight.as_ref(), options)
+        let mut dataset = load(matrix, &reader.selected, reader.weight.as_ref(), options)?;
+        dataset.points.is_time_series = reader.has_time;
+        Ok(dataset)
     }
 }
 

@@ -14,7 +14,7 @@ const SAMPLE_ROWS: usize = 2048;
 const SAMPLE_VALUES: usize = 1 << 16;
 const FEWEST_ROWS: usize = 8;
 
-pub(super) fn give(points: &Points, input: Locator, options: &ReadOptions) {
+pub(super) fn give(points: &Points, input: Locator, is_scaled: bool, options: &ReadOptions) {
     let metric = options.schema.metric();
     let selected = input.columns;
     if metric.unit().is_some() {
@@ -50,7 +50,8 @@ pub(super) fn give(points: &Points, input: Locator, options: &ReadOptions) {
         ));
     }
 
-    if let Schema::Fit(Distance { metric: Metric::Euclidean, scale: None, .. }) = options.schema
+    if let Schema::Fit(Distance { metric: Metric::Euclidean, .. }) = options.schema
+        && !is_scaled
         && let Some((column, share)) = widest(points, sample).filter(|own| others.contains(&own.0))
     {
         options.control.note(note!(

@@ -28,6 +28,7 @@ mod series;
 mod stream;
 #[cfg(test)]
 mod tests;
+mod units;
 mod weights;
 
 use std::sync::Arc;

@@ -11,7 +11,7 @@ use super::provenance::{Locator, Provenance};
 use super::{ReadOptions, Schema, places};
 use crate::control::{Setting, memory, message, note, refuse, require};
 use crate::points::RowMap;
-use crate::table::columns::{Column, PlacedColumn, quote};
+use crate::table::columns::{Column, ColumnRole, PlacedColumn, quote};
 use crate::table::{CellType, ColumnProjection, Span, Table, display_name};
 
 /// Memory for each column: its name, and a few partial results of any reduction.
@@ -30,6 +30,8 @@ pub(super) struct MultiReader {
     pub(super) weight: Option<PlacedColumn>,
     /// The indices of the picked columns in the latest input.
     pub(super) latest: Vec<usize>,
+    /// Whether the first input has a column of time.
+    pub(super) has_time: bool,
     first_name: String,
 }
 
@@ -46,6 +48,7 @@ impl MultiReader {
             kept: Vec::new(),
             weight: None,
             latest: Vec::new(),
+            has_time: false,
             first_name: String::new(),
         }
     }
@@ -147,6 +150,7 @@ impl MultiReader {
         }
         let with_column = |&index: &usize| (index, columns[index].clone());
         self.selected = choice.picked.iter().map(with_column).collect();
+        self.has_time = columns.iter().any(|column| column.role == ColumnRole::Time);
         self.kept = kept.clone();
         let picked: HashSet<_> = choice.picked.iter().collect();
         for (_, column) in self.kept.iter_mut().filter(|(index, _)| picked.contains(index)) {

@@ -2,9 +2,9 @@
 
 use super::places::is_named_axis;
 use super::provenance::Locator;
-use super::{Dataset, ReadOptions, Schema, hints};
+use super::{Dataset, Distance, ReadOptions, Schema, hints, units};
 use crate::control::{Message, Result, Setting, message, note, require};
-use crate::points::{InvalidRow, Points, Transform, Transformed, format_float};
+use crate::points::{InvalidRow, Points, Scaler, Transform, Transformed, format_float};
 use crate::table::Kept;
 use crate::table::columns::list;
 
@@ -22,10 +22,12 @@ pub(super) fn prepare<'a>(
         Setting::Metric.to("haversine"),
         " takes a latitude and a longitude, but there are {columns} columns"
     );
-    hints::give(&given, input, options);
     let scale = match &options.schema {
         Schema::Periods(_) => None,
         Schema::Like(known) => known.transform.scale.clone(),
+        Schema::Fit(Distance { scale: Some(Scaler::Auto), .. }) => {
+            units::scale_if_unlike(&given, input, options)
+        }
         Schema::Fit(distance) => distance.scale.map(|scaler| {
             let (scale, flat) = scaler.fit(&given);
             if !flat.is_empty() {
@@ -39,6 +41,7 @@ pub(super) fn prepare<'a>(
             scale
         }),
     };
+    hints::give(&given, input, scale.is_some(), options);
     let transform = Transform { metric, scale };
     let Transformed { mut points, given } =
         transform.apply(given).map_err(|(row, cause)| explain(cause, row, &transform, input))?;

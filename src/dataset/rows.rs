@@ -81,7 +81,8 @@ impl RowReader {
             hints::give(
                 &points,
                 Locator { columns: &self.reader.selected, row_map, files },
-                options,
+                false,
+ options,
             );
         }
     }

@@ -30,7 +30,7 @@ impl Distance {
             Setting::Period
         );
         require!(
-            self.metric.unit().is_none() || self.scale.is_none(),
+            self.metric.unit().is_none() || self.scale.is_none_or(|own| own == Scaler::Auto),
             "scaled degrees are no places\n  Leave out ",
             Setting::Scale,
             ", or ",

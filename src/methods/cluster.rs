@@ -14,9 +14,9 @@ use super::populations::POPULATIONS;
 use super::states::by_falling_size;
 use super::{
     Clustering, Decimal, Density, Descent, FigureInput, Lumping, MergeTree, Method, MethodKind,
-    MinPopulation, Model, Parameters, PartWriter, RadiusOrAuto, free_energies,
+    MinPopulation, Model, Parameters, PartWriter, Summary, RadiusOrAuto, free_energies,
 };
-use crate::control::{Control, Error, Message, Note, Result, Setting, message, note};
+use crate::control::{Control, Error, Note, Result, Setting, message, note};
 use crate::device::Engine;
 use crate::kinetics::{CoringWindows, coring};
 use crate::neighbors::{Index, Populations, Upcoming};
@@ -226,7 +226,7 @@ impl Model for Peaks {
         &self.populations
     }
 
-    fn summary(&self, found: &Clustering) -> [Vec<Message>; 2] {
+    fn summary(&self, found: &Clustering) -> Summary {
         let radii = self.method.radii();
         let linking = if radii[1] == radii[0] {
             String::new()
@@ -251,7 +251,7 @@ impl Model for Peaks {
                 "  These states are doubtful. `clustering auto` adapts to the density, and tests each barrier."
             ));
         }
-        [vec![values.into(), found.headline("state")], below]
+        Summary { below, ..Summary::of(vec![values.into(), found.headline("state")]) }
     }
 
     fn figures(&self, FigureInput { found, points, name, .. }: &FigureInput) -> Result<Figures> {

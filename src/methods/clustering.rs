@@ -54,6 +54,22 @@ pub(crate) struct FigureInput<'a> {
     pub(crate) control: &'a Control,
 }
 
+/// What is said of a result, around the table of its largest states.
+pub(crate) struct Summary {
+    /// Lines for those who ask how the result came about.
+    pub(crate) details: Vec<Message>,
+    pub(crate) above: Vec<Message>,
+    pub(crate) below: Vec<Message>,
+    /// Whether the table speaks of states and free energies, and not just of clusters.
+    pub(crate) is_about_states: bool,
+}
+
+impl Summary {
+    pub(super) fn of(above: Vec<Message>) -> Self {
+        Self { details: Vec::new(), above, below: Vec::new(), is_about_states: true }
+    }
+}
+
 /// All that a method keeps of its work, to be saved, drawn, cut anew and asked about new rows.
 pub(crate) trait Model: Any + Send + Sync {
     fn kind(&self) -> &'static MethodKind;
@@ -80,6 +96,15 @@ pub(crate) trait Model: Any + Send + Sync {
         Vec::new()
     }
 
+    /// How sure each state is, from 0 to 1, if the method can tell.
+    fn stabilities(&self) -> Option<&[f64]> {
+        None
+    }
+
+    fn other_cluster_counts(&self) -> &[usize] {
+        &[]
+    }
+
     /// For each query row of `around`, the clustered row whose state it may take.
     fn nearest(&self, around: &Index, control: &Control) -> Result<Nearest> {
         around.nearest(None, |_| 0, |_| 1, control)
@@ -90,12 +115,11 @@ pub(crate) trait Model: Any + Send + Sync {
         None
     }
 
-    /// The lines of the summary above the table of states, and those below it.
-    fn summary(&self, found: &Clustering) -> [Vec<Message>; 2];
+    fn summary(&self, found: &Clustering) -> Summary;
 
     fn figures(&self, input: &FigureInput) -> Result<Figures>;
 
-    /// Writes each of [`MethodKind::files`].
+    /// Writes the model, in some of [`MethodKind::files`].
     fn save(&self, files: &mut PartWriter) -> anyhow::Result<()>;
 }
 
@@ -137,6 +161,11 @@ impl Clustering {
         self.states.par_iter().copied().max().unwrap_or(NOISE) as usize
     }
 
+    /// Other numbers of clusters that the data supports, rising. Only `auto` finds any.
+    pub fn other_cluster_counts(&self) -> &[usize] {
+        self.model.other_cluster_counts()
+    }
+
     /// Reasons to doubt the result.
     pub fn notes(&self) -> &[Note] {
         &self.notes
@@ -168,12 +197,14 @@ impl Clustering {
     }
 
     /// Named columns with a value for each state: the method's own, such as `barrier`, then the
-    /// `share` of all rows or of all weight, and the `free_energy` of that share. NaN is no value.
+    /// `share` of all rows or of all weight, the `free_energy` of that share, and after `auto` its
+    /// `stability`. NaN is no value.
     pub fn cluster_columns(&self) -> Vec<(&'static str, Vec<f64>)> {
         let own = self.model.cluster_columns().into_iter();
         let (share, energy) = self.shares().iter().map(|own| (own.share, own.free_energy)).unzip();
         let common = [("share", share), ("free_energy", energy)];
-        own.map(|(name, values)| (name, values.to_vec())).chain(common).collect()
+        let stability = self.model.stabilities().map(|values| ("stability", values.to_vec()));
+        own.map(|(name, values)| (name, values.to_vec())).chain(common).chain(stability).collect()
     }
 
     pub(crate) fn shares(&self) -> Vec<Share> {

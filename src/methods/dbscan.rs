@@ -14,9 +14,9 @@ use super::ranking::{Descent, Ranking};
 use super::states::by_falling_size;
 use super::{
     Clustering, ColumnValues, Density, FigureInput, Method, MethodKind, Model, Parameters,
-    PartWriter, RadiusOrAuto,
+    PartWriter, Summary, RadiusOrAuto,
 };
-use crate::control::{Control, Message, Result, Setting, message, note};
+use crate::control::{Control, Result, Setting, message, note};
 use crate::device::{Devices, Engine};
 use crate::neighbors::{Index, Nearest, Populations, Upcoming};
 use crate::points::{NONE, Points, Radius, counted, format_float, round_to_digits, sample_rows};
@@ -200,14 +200,14 @@ impl Model for CoreRows {
         around.nearest(Some(self.radius), |row| (!self.is_core(row)).into(), |_| 1, control)
     }
 
-    fn summary(&self, found: &Clustering) -> [Vec<Message>; 2] {
+    fn summary(&self, found: &Clustering) -> Summary {
         let core = (0..found.states.len()).filter(|&row| self.is_core(row)).count();
         let noise = found.noise_count();
         let border = found.states.len() - core - noise;
         let clusters = counted(found.state_count(), "cluster");
         let knee = self.is_at_knee.then(|| format!("radius {}, at the knee", self.radius).into());
         let counts = message!("{clusters}; rows: {core} core, {border} border, {noise} noise");
-        [knee.into_iter().chain([counts]).collect(), Vec::new()]
+        Summary::of(knee.into_iter().chain([counts]).collect())
     }
 
     fn figures(&self, input: &FigureInput) -> Result<Figures> {
@@ -227,7 +227,7 @@ fn core_distances(points: &Points, radius: Radius, k: usize, control: &Control) 
     const MOST_POINTS: usize = 200;
     let sampled =
         sample_rows(points.rows(), ((1 << 22) / k.max(points.columns())).clamp(MOST_POINTS, 4000));
-    let queries = points.subset(&sampled);
+    let queries = points.subset(&Vec::from_iter(sampled.iter().map(|&row| row as u32)));
     let index = Index::new(points, &Engine::new(Devices::Cpu), control)?;
     let around = index.around(&queries, control)?;
     if around.ensure_neighbors(k, MIN_POINTS).is_err() {

@@ -10,10 +10,10 @@ use super::figures::Figures;
 use super::parts::ENERGIES;
 use super::states::{by_falling_size, summarize};
 use super::{
-    Clustering, Density, FigureInput, MethodKind, Model, NOISE, Parameters, PartWriter,
+    Clustering, Density, FigureInput, MethodKind, Model, NOISE, Parameters, PartWriter, Summary,
     StateSummary, free_energy, parameters, signed,
 };
-use crate::control::{Control, Message, Result};
+use crate::control::{Control, Result};
 use crate::kinetics::{Assignment, DiscreteTrajectory, MarkovModel, macrostates};
 use crate::points::{NONE, Points, RowMap, format_float};
 
@@ -134,8 +134,8 @@ impl Model for Macrostates {
         self
     }
 
-    fn summary(&self, found: &Clustering) -> [Vec<Message>; 2] {
-        [vec![found.headline("macrostate")], Vec::new()]
+    fn summary(&self, found: &Clustering) -> Summary {
+        Summary::of(vec![found.headline("macrostate")])
     }
 
     fn figures(&self, FigureInput { found, points, control, .. }: &FigureInput) -> Result<Figures> {

@@ -3,8 +3,10 @@
 //! A method's file holds its parameters, its [`MethodKind`] and its model. To add one, list its
 //! kind in [`KINDS`]; the store, the report and the front ends need nothing else.
 
+mod auto;
 mod cluster;
 mod clustering;
+mod cores;
 mod dbscan;
 mod figures;
 mod forest;
@@ -25,13 +27,14 @@ mod tests;
 use std::fmt::Debug;
 use std::sync::Arc;
 
+pub use auto::AutoCluster;
 pub use cluster::DensityCluster;
 pub use clustering::{Clustering, ColumnValues};
-pub(crate) use clustering::{Density, FigureInput, Model};
+pub(crate) use clustering::{Density, FigureInput, Model, Summary};
 pub use dbscan::Dbscan;
 pub(crate) use figures::{LISTED_STATES, TreeNode};
 pub(crate) use grid::{Decimal, Grid};
-pub use hierarchy::{AutoCluster, ClusterSelection, Hdbscan};
+pub use hierarchy::{ClusterSelection, Hdbscan};
 pub(crate) use lump::Lump;
 pub(crate) use lumping::Lumping;
 pub(crate) use merge_tree::MergeTree;
@@ -47,7 +50,7 @@ use crate::neighbors::{Index, Upcoming};
 use crate::points::{Points, Radius};
 
 const KINDS: [&MethodKind; 5] =
-    [&hierarchy::AUTO, &hierarchy::HDBSCAN, &cluster::CLUSTER, &dbscan::DBSCAN, &lump::LUMP];
+    [&auto::AUTO, &hierarchy::HDBSCAN, &cluster::CLUSTER, &dbscan::DBSCAN, &lump::LUMP];
 
 /// A way to cluster rows, with its parameters. Only this crate implements it.
 pub trait Method: Debug + Send + Sync {
@@ -124,7 +127,7 @@ pub struct MethodKind {
     pub(crate) name: &'static str,
     /// The columns that the results have for each row, besides the state.
     pub(crate) columns: &'static [&'static str],
-    /// The files that the model saves.
+    /// The files that a model may save.
     pub(crate) files: &'static [&'static str],
     /// Estimated bytes per row to hold and to draw a saved result.
     pub(crate) result_bytes: usize,

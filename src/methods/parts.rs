@@ -15,6 +15,7 @@ use crate::table::{AtomicFile, FinishedFile};
 pub(crate) const RECORD: &str = "record.json";
 pub(crate) const STATE_TABLE: &str = "states.csv";
 pub(super) const ENERGIES: &str = "free_energies.npy";
+pub(super) const PROBABILITIES: &str = "probabilities.npy";
 pub(super) const DENSER: &str = "nearest_denser.npy";
 
 /// Writes files that are put in place later, all together.
@@ -22,6 +23,8 @@ pub(crate) struct PartWriter<'a> {
     pub(crate) directory: &'a Path,
     pub(crate) row_map: &'a RowMap,
     pub(crate) finished: Vec<FinishedFile>,
+    /// The names of the files that this has written.
+    pub(crate) names: Vec<String>,
 }
 
 impl PartWriter<'_> {
@@ -33,6 +36,20 @@ impl PartWriter<'_> {
         let mut file = AtomicFile::create(&self.directory.join(name))?;
         write(&mut file)?;
         self.finished.push(file.finish()?);
+        self.names.push(name.into());
+        Ok(())
+    }
+
+    /// Lets `write` save arrays that are for some of the rows only.
+    pub(super) fn with_rows(
+        &mut self,
+        row_map: &RowMap,
+        write: impl FnOnce(&mut PartWriter) -> Result<()>,
+    ) -> Result<()> {
+        let mut some = PartWriter { row_map, finished: Vec::new(), names: Vec::new(), ..*self };
+        write(&mut some)?;
+        self.finished.extend(some.finished);
+        self.names.extend(some.names);
         Ok(())
     }
 
@@ -96,7 +113,7 @@ pub(crate) struct PartReader<'a> {
     pub(crate) directory: &'a Path,
     pub(crate) row_map: &'a RowMap,
     /// The method's parameters and estimates, from the record.
-    pub(crate) record: serde_json::Value,
+    pub(crate) record: &'a serde_json::Value,
     pub(crate) is_weighted: bool,
     /// Whether to read every result, or only what cutting, assigning and drawing need.
     pub(crate) reads_all: bool,
@@ -115,7 +132,7 @@ impl PartReader<'_> {
         check: impl FnOnce(T) -> Option<U>,
     ) -> Result<U> {
         self.file(RECORD, |_| {
-            check(T::deserialize(&self.record)?).context("a parameter is missing or out of range")
+            check(T::deserialize(self.record)?).context("a parameter is missing or out of range")
         })
     }
 
@@ -133,8 +150,23 @@ impl PartReader<'_> {
         })
     }
 
+    /// An array of whole numbers. `is_valid` gets each with its place.
+    pub(super) fn whole_numbers<T: TryFrom<u32> + Copy>(
+        &self,
+        name: &str,
+        shape: [usize; 2],
+        is_valid: impl Fn(usize, T) -> bool,
+    ) -> Result<Vec<T>> {
+        let number = |(at, value): (usize, f64)| {
+            let number = narrowed(value).and_then(|own| T::try_from(own).ok());
+            number.filter(|&own| is_valid(at, own)).with_context(|| format!("row {} cannot hold {value}", at / shape[1]))
+        };
+        let values = self.array(name, shape)?;
+        self.file(name, |_| values.into_iter().enumerate().map(number).collect())
+    }
+
     /// Converts each row's value with `read`, which gives `None` for an invalid one.
-    fn by_row<T>(&self, name: &str, read: impl Fn(usize, f64) -> Option<T>) -> Result<Vec<T>> {
+    pub(super) fn by_row<T>(&self, name: &str, read: impl Fn(usize, f64) -> Option<T>) -> Result<Vec<T>> {
         let values = self.array(name, [self.row_map.lines(), 1])?;
         let of_row = |row: usize| {
             let line = self.row_map.line_of(row);

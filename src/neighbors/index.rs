@@ -75,6 +75,12 @@ impl<'a> Index<'a> {
         self.with_space(queries, bytes, control, || self.space.around(queries))
     }
 
+    /// An index of other rows, which shares the devices with this one and counts its memory.
+    pub(crate) fn of_other_rows<'b>(&self, points: &'b Points<'b>, control: &Control) -> Result<Index<'b>> {
+        let bytes = points.bytes().len() + index_bytes(points.rows(), points.columns());
+        self.with_space(points, bytes, control, || Space::new(points, None, None, self.space.simd))
+    }
+
     /// An index of the same rows with their wide gaps closed, if the filter needs that within
     /// `radius`, or for nearest rows. It is valid up to its horizon, which covers the radius.
     pub(super) fn compress_gaps(
@@ -127,6 +133,10 @@ impl<'a> Index<'a> {
 
     pub(crate) fn points(&self) -> &Points<'_> {
         self.space.rows.points
+    }
+
+    pub(crate) fn engine(&self) -> &Engine {
+        &self.engine
     }
 
     pub(crate) fn metric(&self) -> Metric {

@@ -41,6 +41,13 @@ impl RowMap {
         Self::new(vec![InputPart { name: name.to_owned(), rows }], RowRange::default(), Vec::new())
     }
 
+    /// The same lines, with all but these rows left out. The rows rise.
+    pub(crate) fn only(&self, rows: &[u32]) -> Self {
+        let mut kept = rows.iter().map(|&row| self.line_of(row as usize) as u32).peekable();
+        let skipped = (0..self.lines() as u32).filter(|line| kept.next_if_eq(line).is_none());
+        Self::new(self.inputs.clone(), self.range, skipped.collect())
+    }
+
     pub(crate) fn inputs(&self) -> &[InputPart] {
         &self.inputs
     }

@@ -64,6 +64,8 @@ pub struct Points<'a> {
     lengths: Vec<f64>,
     pub(crate) weights: Option<Weights>,
     pub(crate) row_map: Arc<RowMap>,
+    /// Whether the input has a column of time beside the coordinates.
+    pub(crate) is_time_series: bool,
 }
 
 impl<'a> Points<'a> {
@@ -112,7 +114,7 @@ impl<'a> Points<'a> {
         let row_map = RowMap::whole("rows", values.len() / periods.len()).into();
         let values = T::wrap(values);
         let metric = Metric::Euclidean;
-        Self { values, periods, metric, lengths: Vec::new(), weights: None, row_map }
+        Self { values, periods, metric, lengths: Vec::new(), weights: None, row_map, is_time_series: false }
     }
 
     /// Makes the rows directions: each is divided by its length as it is used, and has no periods.
@@ -140,12 +142,20 @@ impl<'a> Points<'a> {
     }
 
     /// A copy of some rows, to be measured against these.
-    pub(crate) fn subset(&self, rows: &[usize]) -> Points<'static> {
-        let stored = self.stored();
-        let cells = rows.iter().flat_map(|&row| (0..self.columns()).map(move |at| (row, at)));
-        let values = cells.map(|(row, column)| stored.value(row, column)).collect();
-        let lengths = rows.iter().filter_map(|&row| self.lengths.get(row).copied()).collect();
-        Points { lengths, metric: self.metric, ..Points::checked(values, self.periods.clone()) }
+    pub(crate) fn subset(&self, rows: &[u32]) -> Points<'static> {
+        fn copy<T: Real>(values: &[T], rows: &[u32], periods: &[f64]) -> Points<'static> {
+            let columns = periods.len();
+            let mut some = vec![T::zeroed(); rows.len() * columns];
+            let lines = some.par_chunks_mut(columns).zip(rows).with_min_len(256);
+            lines.for_each(|(line, &row)| line.copy_from_slice(&values[row as usize * columns..][..columns]));
+            Points::checked(some.into(), periods.to_vec())
+        }
+        let some = match &self.values {
+            Values::Single(values) => copy(values, rows, &self.periods),
+            Values::Double(values) => copy(values, rows, &self.periods),
+        };
+        let lengths = rows.iter().filter_map(|&row| self.lengths.get(row as usize).copied()).collect();
+        Points { lengths, metric: self.metric, ..some }
     }
 
     pub(crate) fn are_directions(&self) -> bool {

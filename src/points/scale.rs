@@ -18,6 +18,9 @@ pub enum Scaler {
     Robust,
     /// Maps the least value to 0, and the greatest to 1.
     Range,
+    /// Scales as `Standard` does if the columns have names and plainly unlike units, and else not
+    /// at all. It is the default of `clustering auto`.
+    Auto,
 }
 
 /// A value becomes `(value - centre) / spread`. Saved directories hold the names of these fields.
@@ -33,12 +36,17 @@ impl FromStr for Scaler {
 
     fn from_str(name: &str) -> Result<Self> {
         let found = Self::ALL.into_iter().find(|scaler| scaler.name() == name);
-        Ok(found.ok_or_else(|| message!("the scales are standard, robust and range"))?)
+        Ok(found.ok_or_else(|| message!("the scales are standard, robust, range, auto and none"))?)
     }
 }
 
 impl Scaler {
-    pub(crate) const ALL: [Self; 3] = [Self::Standard, Self::Robust, Self::Range];
+    pub(crate) const ALL: [Self; 4] = [Self::Standard, Self::Robust, Self::Range, Self::Auto];
+
+    /// Parses a name, of which `none` is no scale.
+    pub fn or_none(name: &str) -> Result<Option<Self>> {
+        (name != "none").then(|| name.parse()).transpose()
+    }
 
     /// The name that it parses from.
     pub fn name(self) -> &'static str {
@@ -46,6 +54,7 @@ impl Scaler {
             Self::Standard => "standard",
             Self::Robust => "robust",
             Self::Range => "range",
+            Self::Auto => "auto",
         }
     }
 
@@ -54,7 +63,7 @@ impl Scaler {
         let of_column = |(column, &period): (usize, &f64)| match period {
             0.0 => self.measure((0..points.rows()).map(|row| points.value(row, column)).collect()),
             // Where a circle is cut must not matter, so its spread is that of uniform values.
-            _ => (0.0, period / [12_f64.sqrt(), 2.0, 1.0][self as usize]),
+            _ => (0.0, period / [12_f64.sqrt(), 2.0, 1.0, 12_f64.sqrt()][self as usize]),
         };
         let (centres, mut spreads): (Vec<_>, Vec<_>) =
             points.periods.par_iter().enumerate().map(of_column).unzip();
@@ -71,7 +80,7 @@ impl Scaler {
         match self {
             _ if low == high => (low, 0.0),
             Self::Range => (low, high - low),
-            Self::Standard => {
+            Self::Standard | Self::Auto => {
                 // Deviations are divided by a power of two, so that their squares neither overflow
                 // nor vanish.
                 let centre = mean(&values);

@@ -35,7 +35,10 @@ impl Transform {
         given: Points<'a>,
     ) -> Result<Transformed<'a>, (usize, InvalidRow)> {
         let (mut points, given) = match (&self.scale, self.metric) {
-            (_, Metric::Haversine(_)) => (on_sphere(&given)?, Some(given)),
+            (_, Metric::Haversine(_)) => {
+ ensure_latitudes(&given)?;
+ (on_sphere(&given), Some(given))
+ }
             (Some(scale), _) => {
                 let (values, periods) = scale.apply(&given);
                 let columns = given.columns();
@@ -54,17 +57,40 @@ impl Transform {
     }
 }
 
-fn on_sphere(places: &Points) -> Result<Points<'static>, (usize, InvalidRow)> {
-    let rows = (0..places.rows()).into_par_iter().with_min_len(STRETCH);
-    if let Some(row) = rows.clone().find_first(|&row| places.value(row, 0).abs() > 90.0) {
-        return Err((row, InvalidRow::Latitude(places.value(row, 0))));
+impl Points<'_> {
+    /// The latitude and the longitude of each row in degrees, if the rows are places.
+    pub(crate) fn places(&self) -> Option<Points<'static>> {
+        self.metric.unit()?;
+        let angles = |row| {
+            let [x, y, up] = [0, 1, 2].map(|column| self.value(row, column));
+            [libm::atan2(up, libm::hypot(x, y)), libm::atan2(y, x)].map(f64::to_degrees)
+        };
+        let places: Vec<_> = (0..self.rows()).into_par_iter().with_min_len(STRETCH).map(angles).collect();
+        Some(Points::checked(places.into_flattened().into(), vec![0.0, 360.0]))
     }
+
+    /// Makes other rows measurable against these. They are latitudes and longitudes if these are places.
+    pub(crate) fn with_given(&self, given: Points<'static>) -> Points<'static> {
+        let mut points = if self.metric.unit().is_some() { on_sphere(&given) } else { given };
+        points.metric = self.metric;
+        points
+    }
+}
+
+fn ensure_latitudes(places: &Points) -> Result<(), (usize, InvalidRow)> {
+    let rows = (0..places.rows()).into_par_iter().with_min_len(STRETCH);
+    let beyond = rows.find_first(|&row| places.value(row, 0).abs() > 90.0);
+    beyond.map_or(Ok(()), |row| Err((row, InvalidRow::Latitude(places.value(row, 0)))))
+}
+
+fn on_sphere(places: &Points) -> Points<'static> {
+    let rows = (0..places.rows()).into_par_iter().with_min_len(STRETCH);
     let vector = |row| {
         let [(up, out), (sine, cosine)] = [0, 1].map(|at| sine_and_cosine(places.value(row, at)));
         [out * cosine, out * sine, up]
     };
     let vectors: Vec<[f64; 3]> = rows.map(vector).collect();
-    Ok(Points::checked(vectors.into_flattened().into(), vec![0.0; 3]))
+    Points::checked(vectors.into_flattened().into(), vec![0.0; 3])
 }
 
 /// Right angles are removed exactly, so that a pole is one place, and so are -180 and 180.

@@ -63,7 +63,7 @@ pub(crate) fn write_report(
     }
     let input = FigureInput { found, points: &dataset.points, name: &name, control };
     let figures = found.model.figures(&input)?;
-    data[figures.curve.0] = figures.curve.1;
+    figures.curve.into_iter().for_each(|(key, points)| data[key] = points);
     if let Some(nodes) = figures.tree {
         data["tree"] = pack(&branches(nodes))?.into();
     }

@@ -22,7 +22,7 @@ pub(super) fn read(directory: &Path, reads_all: bool) -> Result<Results<'static>
     let files = &PartReader {
         directory,
         row_map: &dataset.points.row_map,
-        record: serde_json::to_value(&record.parameters)?,
+        record: &serde_json::to_value(&record.parameters)?,
         is_weighted: record.weighted,
         reads_all,
     };
@@ -48,7 +48,8 @@ pub(super) fn read(directory: &Path, reads_all: bool) -> Result<Results<'static>
         ensure!(!is_used[1..].contains(&false), "its states are not numbered 1, 2, 3, ...");
         Ok(())
     })?;
-    for (_, values) in found.model.cluster_columns().into_iter().filter(|_| reads_all) {
+    let columns = found.model.cluster_columns().into_iter().map(|(_, values)| values);
+    for values in columns.filter(|_| reads_all) {
         files.file(STATE_TABLE, |_| ensure_shape([values.len(), 1], [found.state_count(), 1]))?;
     }
     let Record { version, command, kept: names, .. } = record;
@@ -91,6 +92,7 @@ fn dataset(directory: &Path, record: &Record) -> Result<Dataset<'static>> {
         let Transformed { mut points, given: original } =
             transformed.ok().context("a row does not fit the metric")?;
         points.row_map = row_map.into();
+        points.is_time_series = record.time_series;
         let headings = record.columns.iter().map(SavedColumn::heading).collect();
         // Format 1 holds this only in the text of the command.
         let are_chosen = record.columns_are_chosen

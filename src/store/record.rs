@@ -15,7 +15,7 @@ use crate::methods::{
 use crate::points::{Heading, InputPart, MAX_MAGNITUDE, Metric, RowMap, RowRange, Scale};
 
 /// The format that is written. Each earlier one is the same with fewer keys and methods.
-const FORMAT: u32 = 4;
+const FORMAT: u32 = 5;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Record {
@@ -46,10 +46,16 @@ pub(super) struct Record {
     pub(super) weighted: bool,
     #[serde(default, skip_serializing_if = "KeptNames::is_empty")]
     pub(super) kept: KeptNames,
+    /// Whether the input has a column of time.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) time_series: bool,
+    /// The other files of the directory, from format 5 on.
+    files: Option<Vec<String>>,
 }
 
 impl Record {
-    pub(super) fn of(Results { dataset, clustering, command, version, names }: &Results) -> Self {
+    pub(super) fn of(results: &Results, files: Vec<String>) -> Self {
+        let Results { dataset, clustering, command, version, names } = results;
         let row_map = dataset.row_map();
         let metric = dataset.points.metric;
         Self {
@@ -72,6 +78,8 @@ impl Record {
             chosen_rows: (!row_map.is_whole()).then(|| row_map.range().to_string()),
             weighted: dataset.points.weights.is_some(),
             kept: names.clone(),
+            time_series: dataset.points.is_time_series,
+            files: Some(files),
         }
     }
 
@@ -134,13 +142,19 @@ impl Record {
 
     /// The files of the directory, besides the record.
     pub(super) fn files(&self) -> impl Iterator<Item = &'static str> + use<> {
-        let has_columns = !self.columns.is_empty();
-        let own = files_of(self.kind()).filter(move |&name| has_columns || name != COORDINATES);
-        own.chain(self.weighted.then_some(WEIGHTS))
+        const AUTO_FILES_UP_TO_FORMAT_4: usize = 3;
+        let kind = self.kind();
+        let is_listed = |name: &&str| match (&self.files, *name) {
+            (Some(files), name) => files.iter().any(|own| own == name),
+            (None, COORDINATES) => !self.columns.is_empty(),
+            (None, WEIGHTS) => self.weighted,
+            (None, _) => kind.name != "auto" || !kind.files[AUTO_FILES_UP_TO_FORMAT_4..].contains(name),
+        };
+        Vec::from_iter(files_of(kind).chain([WEIGHTS]).filter(is_listed)).into_iter()
     }
 }
 
-/// The files that a run of this method writes, besides the record and the weights.
+/// The files that a run of this method may write, besides the record and the weights.
 pub(super) fn files_of(kind: &MethodKind) -> impl Iterator<Item = &'static str> + use<> {
     [COORDINATES, STATES, STATE_TABLE].into_iter().chain(kind.files.iter().copied())
 }

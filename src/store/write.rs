@@ -80,7 +80,7 @@ impl OutDir {
     pub(crate) fn commit(mut self, results: &Results, other: Vec<FinishedFile>) -> Result<()> {
         let Results { dataset, clustering, .. } = results;
         let directory = &self.base().to_owned();
-        let mut files = PartWriter { directory, row_map: dataset.row_map(), finished: other };
+        let mut files = PartWriter { directory, row_map: dataset.row_map(), finished: other, names: Vec::new() };
         if let Some(weights) = &dataset.points.weights {
             ensure_free(&self.target, WEIGHTS, &self.earlier)?;
             files.floats(WEIGHTS, weights.values())?;
@@ -93,7 +93,7 @@ impl OutDir {
         files.integers(STATES, |row| signed(clustering.states[row]))?;
         files.file(STATE_TABLE, |out| write_state_table(out, results))?;
         clustering.model.save(&mut files)?;
-        let record = Record::of(results);
+        let record = Record::of(results, files.names);
         writeln!(self.record, "{}", serde_json::to_string_pretty(&record)?)?;
         files.finished.push(self.record.finish()?);
         commit_all(files.finished)?;
@@ -131,11 +131,18 @@ fn write_state_table(out: impl Write, Results { dataset, clustering, .. }: &Resu
     let mut table = csv::Writer::from_writer(out);
     let row_map = dataset.row_map();
     let points = dataset.given();
-    let columns = clustering.cluster_columns();
+    let mut columns = clustering.cluster_columns();
     let names = "state,size,lowest_free_energy,representative_row,file,row_in_file".split(',');
     let names = names.chain(columns.iter().map(|column| column.0)).map(String::from);
     let coordinates = dataset.headings.iter().map(|heading| as_cell_text(&heading.label()));
-    table.write_record(distinct(names.chain(coordinates)))?;
+    let mut names = distinct(names.chain(coordinates));
+    // The stability is newer than the coordinates, and so comes after them.
+    let stability = columns.pop_if(|column| column.0 == "stability");
+    if stability.is_some() {
+        let place = names.len() - dataset.headings.len() - 1;
+        names[place..].rotate_left(1);
+    }
+    table.write_record(names)?;
     for (at, summary) in clustering.summaries().into_iter().enumerate() {
         let row = summary.representative;
         let (input, frame) = row_map.origin(row_map.line_of(row));
@@ -151,6 +158,7 @@ fn write_state_table(out: impl Write, Results { dataset, clustering, .. }: &Resu
             Vec::from_iter(
                 (0..dataset.headings.len()).map(|column| cell(points.value(row, column))),
             ),
+            Vec::from_iter(stability.iter().map(|(_, values)| cell(values[at]))),
         ))?;
     }
     Ok(table.flush()?)

@@ -15,7 +15,7 @@ enum Extra {
     /// -ln of the density as a share of the highest, in kT; not in knn and assign
     #[value(alias = "free_energy")]
     FreeEnergy,
-    /// hdbscan: how firmly a row belongs to its cluster, from 0 to 1
+    /// auto, hdbscan: how firmly a row belongs to its cluster, from 0 to 1
     Probability,
     /// hdbscan: its GLOSH score, from 0 to 1
     #[value(alias = "outlier-score")]

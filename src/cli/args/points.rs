@@ -82,8 +82,10 @@ pub(crate) struct PointArgs {
     #[arg(long, value_name = "NAME", value_parser = metric_parser(), help_heading = "Distance")]
     metric: Option<Metric>,
     /// Give the columns the same say, whatever their units
-    #[arg(long, value_name = "HOW", help_heading = "Distance")]
-    scale: Option<Scaler>,
+    ///
+    /// The default is auto for the command auto, and none for all others.
+    #[arg(long, value_name = "HOW", value_parser = scale_parser(), help_heading = "Distance")]
+    scale: Option<String>,
     #[command(flatten)]
     pub(crate) unit: UnitArgs,
 }
@@ -93,12 +95,17 @@ impl PointArgs {
         self.table.input.paths()
     }
 
+    pub(crate) fn scale_by_default(&mut self, scaler: Scaler) {
+        self.scale.get_or_insert_with(|| scaler.name().into());
+    }
+
     /// Fails if the flags do not go together, or not with these radii.
     pub(crate) fn options(&self, radii: &[Radius], row_bytes: usize) -> Result<ReadOptions> {
         let metric = self.metric.unwrap_or_default().shown_in(self.unit.unit)?;
         radii.iter().try_for_each(|&radius| metric.check(radius))?;
+        let scale = self.scale.as_deref().map_or(Ok(None), Scaler::or_none)?;
         let distance =
-            Distance { metric, scale: self.scale, periods: self.periods.periods.clone() };
+            Distance { metric, scale, periods: self.periods.periods.clone() };
         distance.check()?;
         Ok(ReadOptions { schema: Schema::Fit(distance), ..self.table.options(row_bytes) })
     }
@@ -117,16 +124,13 @@ fn metric_parser() -> impl TypedValueParser<Value = Metric> {
         .map(|name| name.parse().expect("clap has checked the name"))
 }
 
-impl ValueEnum for Scaler {
-    fn value_variants<'a>() -> &'a [Self] {
-        &Self::ALL
-    }
-
-    fn to_possible_value(&self) -> Option<PossibleValue> {
-        Some(PossibleValue::new(self.name()).help(match self {
-            Self::Standard => "By the mean and the standard deviation",
-            Self::Robust => "By the median and the interquartile range, which outliers do not move",
-            Self::Range => "From the least value, 0, to the greatest, 1",
-        }))
-    }
+fn scale_parser() -> PossibleValuesParser {
+    let values = [
+        ("standard", "By the mean and the standard deviation"),
+        ("robust", "By the median and the interquartile range, which outliers do not move"),
+        ("range", "From the least value, 0, to the greatest, 1"),
+        ("auto", "As standard, but only if the columns have names and plainly unlike units"),
+        ("none", "Keep the units"),
+    ];
+    PossibleValuesParser::new(values.map(|(name, help)| PossibleValue::new(name).help(help)))
 }

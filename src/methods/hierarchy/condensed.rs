@@ -10,33 +10,43 @@ use crate::control::{Control, Result, STRETCH};
 use crate::points::{ExactSum, NONE};
 
 #[derive(Debug)]
-pub(super) struct CondensedBranch {
+pub(in crate::methods) struct CondensedBranch {
     /// The level at which the branch, or its deepest part, first held enough rows.
-    pub(super) floor: f64,
+    pub(in crate::methods) floor: f64,
     /// The level at which the branch meets others; infinite for the root.
-    pub(super) end: f64,
+    pub(in crate::methods) end: f64,
     /// The branch that this one joins, or [`NONE`]. It is a later one, unless this one is absorbed.
-    pub(super) parent: u32,
+    pub(in crate::methods) parent: u32,
     /// The children, deepest first. There are none, or at least two.
-    pub(super) children: Vec<u32>,
+    pub(in crate::methods) children: Vec<u32>,
     /// For each level at which rows joined the branch: its first link, and the number of rows.
-    pub(super) joins: Vec<(u32, u32)>,
-    pub(super) size: u32,
+    pub(in crate::methods) joins: Vec<(u32, u32)>,
+    pub(in crate::methods) size: u32,
     /// Whether the branch was too shallow to count, so that its rows joined its parent.
-    pub(super) is_absorbed: bool,
+    pub(in crate::methods) is_absorbed: bool,
 }
 
-pub(super) struct Condensed {
+pub(in crate::methods) struct Condensed {
     /// Children come before their parents.
-    pub(super) branches: Vec<CondensedBranch>,
+    pub(in crate::methods) branches: Vec<CondensedBranch>,
     /// The last branch, or [`NONE`] if no component ever holds enough rows.
-    pub(super) root: u32,
+    pub(in crate::methods) root: u32,
     /// By row: the first branch that holds it, and a link of the level from which it does.
-    pub(super) row_branches: Vec<u32>,
+    pub(in crate::methods) row_branches: Vec<u32>,
     row_links: Vec<u32>,
     /// The level of each link.
     levels: Vec<f64>,
     absorbed: Vec<u32>,
+}
+
+/// Which components count as branches.
+#[derive(Clone, Copy)]
+pub(in crate::methods) struct Pruning<'a> {
+    pub(in crate::methods) least_rows: usize,
+    /// A smaller component counts too, once the level has risen by so much since it first held so many rows.
+    pub(in crate::methods) far: Option<(usize, f64)>,
+    /// Whether a branch of this depth and size is kept where it meets a deeper one, and not absorbed.
+    pub(in crate::methods) stands: &'a dyn Fn(f64, u32) -> bool,
 }
 
 /// Links whose basins are fetched from memory at once.
@@ -52,10 +62,12 @@ struct BasinNode {
     branch: u32,
     /// The next basin in a ring of the component's basins, until that is a branch.
     next: u32,
+    /// A link of the level at which the component first held enough rows to be a far one, or [`NONE`].
+    since: u32,
 }
 
 /// The branches, while the links are being added.
-struct CondensedBuilder {
+struct CondensedBuilder<'a> {
     branches: Vec<CondensedBranch>,
     absorbed: Vec<u32>,
     /// One node for each basin.
@@ -64,8 +76,8 @@ struct CondensedBuilder {
     arrivals: Vec<(u32, u32)>,
     /// The first link of the present level.
     link: u32,
-    least_rows: usize,
-    chance: f64,
+    levels: &'a [f64],
+    pruning: Pruning<'a>,
 }
 
 fn root_of(nodes: &mut [BasinNode], mut basin: u32) -> u32 {
@@ -77,13 +89,11 @@ fn root_of(nodes: &mut [BasinNode], mut basin: u32) -> u32 {
 }
 
 impl Condensed {
-    /// `level` rises with the squared height. A branch less than `chance` deep is absorbed where it
-    /// meets a deeper one.
-    pub(super) fn grow(
+    /// `level` rises with the squared height.
+    pub(in crate::methods) fn grow(
         links: &[Link],
         level: impl Fn(f64) -> f64 + Sync,
-        least_rows: usize,
-        chance: f64,
+        pruning: Pruning,
         control: &Control,
     ) -> Result<Self> {
         let start = std::time::Instant::now();
@@ -93,19 +103,19 @@ impl Condensed {
             size: 0,
             branch: NONE,
             next: own,
+            since: NONE,
         }));
-        let (branches, absorbed) = Default::default();
+        let levels: Vec<f64> =
+            links.par_iter().with_min_len(STRETCH).map(|link| level(link.height_squared)).collect();
         let mut builder = CondensedBuilder {
-            branches,
-            absorbed,
+            branches: Vec::new(),
+            absorbed: Vec::new(),
             nodes,
             arrivals: vec![(NONE, NONE); count],
             link: 0,
-            least_rows,
-            chance,
+            levels: &levels,
+            pruning,
         };
-        let levels: Vec<f64> =
-            links.par_iter().with_min_len(STRETCH).map(|link| level(link.height_squared)).collect();
         // By link: the branch that holds it at its own level, if any does.
         let mut holders = Vec::with_capacity(links.len());
         let mut meeting = Vec::new();
@@ -140,20 +150,15 @@ impl Condensed {
         Ok(Self { branches, root, row_branches, row_links, levels, absorbed })
     }
 
-    /// Frees the arrays that have an entry for each row or link.
-    pub(super) fn into_branches(self) -> Vec<CondensedBranch> {
-        self.branches
-    }
-
     /// By row: the level from which a branch holds it.
-    pub(super) fn row_levels(&self) -> impl IndexedParallelIterator<Item = f64> {
+    pub(in crate::methods) fn row_levels(&self) -> impl IndexedParallelIterator<Item = f64> {
         self.row_links
             .par_iter()
             .map(|&link| self.levels.get(link as usize).map_or(0.0, |own| *own))
     }
 
     /// Where a branch begins: at its floor, or where its children meet.
-    pub(super) fn first_level(&self, branch: u32) -> f64 {
+    pub(in crate::methods) fn first_level(&self, branch: u32) -> f64 {
         self.levels[self.branches[branch as usize].joins[0].0 as usize]
     }
 
@@ -167,7 +172,7 @@ impl Condensed {
     }
 
     /// By row: the topmost chosen branch that holds it, or [`NONE`].
-    pub(super) fn owners(&self, is_chosen: &[bool]) -> Vec<u32> {
+    pub(in crate::methods) fn owners(&self, is_chosen: &[bool]) -> Vec<u32> {
         let mut owners = vec![NONE; self.branches.len()];
         let kept = (0..owners.len()).rev().filter(|&branch| !self.branches[branch].is_absorbed);
         for branch in kept.chain(self.absorbed.iter().rev().map(|&branch| branch as usize)) {
@@ -183,7 +188,7 @@ impl Condensed {
 
     /// From the leaves up, marks each branch that `stays_whole`, given its place, its own mass and
     /// that of the marked ones beneath it.
-    pub(super) fn choose(
+    pub(in crate::methods) fn choose(
         &self,
         density: impl Fn(f64) -> f64 + Sync,
         stays_whole: impl Fn(usize, f64, f64) -> bool,
@@ -203,7 +208,7 @@ impl Condensed {
     }
 }
 
-impl CondensedBuilder {
+impl CondensedBuilder<'_> {
     fn branch_of(&mut self, basin: u32) -> u32 {
         let root = root_of(&mut self.nodes, basin);
         self.nodes[root as usize].branch
@@ -226,6 +231,10 @@ impl CondensedBuilder {
         if steps.iter().all(is_plain) {
             return holders.extend(steps.iter().map(|&step| self.extend_branch(step)));
         }
+        for basin in steps.iter().flat_map(|step| [Some(step.basin), step.other_basin()]).flatten() {
+            self.admit_if_far(basin, level);
+        }
+        let nodes = &mut self.nodes;
         meeting.clear();
         for step in steps {
             let root = root_of(nodes, step.basin);
@@ -249,6 +258,29 @@ impl CondensedBuilder {
         }
         meeting.chunk_by(|a, b| a[0] == b[0]).for_each(|group| self.merge(group, level));
         holders.extend(steps.iter().map(|step| self.branch_of(step.basin)));
+    }
+
+    /// Makes a branch of a basin's component, if that is too small for one but lies far below the level.
+    fn admit_if_far(&mut self, basin: u32, level: f64) {
+        let Some((_, rise)) = self.pruning.far else { return };
+        let root = root_of(&mut self.nodes, basin) as usize;
+        let BasinNode { size, branch, since, .. } = self.nodes[root];
+        if let Some(&floor) = self.levels.get(since as usize)
+            && branch == NONE
+            && level - floor >= rise
+        {
+            let branch = self.add(floor, Vec::new());
+            self.arrive(root, (branch, since));
+            self.nodes[root].branch = branch;
+            self.branches[branch as usize].size = size;
+            self.branches[branch as usize].joins.push((since, size));
+        }
+    }
+
+    /// Records the first branch of a component's basins, and a link of the level from which it holds them.
+    fn arrive(&mut self, root: usize, arrival: (u32, u32)) {
+        let next = |&basin: &usize| Some(self.nodes[basin].next as usize).filter(|&next| next != root);
+        std::iter::successors(Some(root), next).for_each(|basin| self.arrivals[basin] = arrival);
     }
 
     /// Adds a link's rows to the branch of its basin, and gives that branch.
@@ -275,7 +307,10 @@ impl CondensedBuilder {
         let mut peaks =
             members.clone().map(|part| nodes[part].branch).filter(|&branch| branch != NONE);
         let branch = match (peaks.next(), peaks.next()) {
-            (None, _) if (size as usize) < self.least_rows => {
+            (None, _) if (size as usize) < self.pruning.least_rows => {
+                let is_enough = self.pruning.far.is_some_and(|(rows, _)| size as usize >= rows);
+                let earlier = members.clone().map(|part| nodes[part].since);
+                nodes[top].since = earlier.fold(if is_enough { self.link } else { NONE }, u32::min);
                 for part in members.filter(|&part| part != top) {
                     (nodes[top].next, nodes[part].next) = (nodes[part].next, nodes[top].next);
                 }
@@ -288,13 +323,12 @@ impl CondensedBuilder {
                 self.meet(peaks, level)
             }
         };
-        let nodes = &mut self.nodes;
-        for start in members.filter(|&part| nodes[part].branch == NONE) {
-            let next =
-                |&basin: &usize| Some(nodes[basin].next as usize).filter(|&next| next != start);
-            std::iter::successors(Some(start), next)
-                .for_each(|basin| self.arrivals[basin] = (branch, self.link));
+        for part in members {
+            if self.nodes[part].branch == NONE {
+                self.arrive(part, (branch, self.link));
+            }
         }
+        let nodes = &mut self.nodes;
         let own = &mut self.branches[branch as usize];
         own.joins.push((self.link, size - own.size));
         (own.size, nodes[top].size, nodes[top].branch) = (size, size, branch);
@@ -322,7 +356,12 @@ impl CondensedBuilder {
             (floor, std::cmp::Reverse(size), joins)
         };
         peaks.sort_by(|a, b| depth(a).partial_cmp(&depth(b)).expect("levels are numbers"));
-        let standing = peaks.partition_point(|peak| level - depth(peak).0 >= self.chance).max(1);
+        let stands = |&peak: &u32| {
+            let CondensedBranch { floor, size, .. } = self.branches[peak as usize];
+            (self.pruning.stands)(level - floor, size)
+        };
+        peaks[1..].sort_by_key(|peak| !stands(peak));
+        let standing = 1 + peaks[1..].partition_point(stands);
         let floor = self.branches[peaks[0] as usize].floor;
         let next =
             if standing > 1 { self.add(floor, peaks[..standing].to_vec()) } else { peaks[0] };

@@ -1,6 +1,6 @@
 //! What a report shows of a hierarchy: its condensed tree, and the states at other least sizes.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Hierarchy;
 use super::condensed::Condensed;
@@ -17,43 +17,37 @@ const MOST_DETAILS: usize = 200;
 const SWEPT_LINKS: usize = 100_000_000;
 
 impl Hierarchy {
-    /// `parameter` sets the least size of a state, which is `least_size` in this result. For any such
-    /// size, `condense` gives the tree and each row's chosen branch.
-    pub(super) fn figures(
+    /// Draws a tree, given with each row's chosen branch. The rows have `count` states.
+    pub(in crate::methods) fn figures(
         &self,
-        FigureInput { found, name, .. }: &FigureInput,
-        parameter: &str,
-        least_size: usize,
-        condense: impl Fn(usize) -> Result<(Condensed, Vec<u32>)>,
-    ) -> Result<Figures> {
-        let (tree, owners) = condense(least_size)?;
-        let mut states = vec![0; tree.branches.len()];
-        for (&owner, &state) in owners.iter().zip(&found.states) {
-            if let Some(own) =
-                states.get_mut(owner as usize).filter(|_| state as usize <= LISTED_STATES)
-            {
+        (tree, owners): (Condensed, Vec<u32>),
+        states: &[u32],
+        count: usize,
+    ) -> Figures {
+        let mut by_branch = vec![0; tree.branches.len()];
+        for (&owner, &state) in owners.iter().zip(states) {
+            if let Some(own) = by_branch.get_mut(owner as usize).filter(|_| state as usize <= LISTED_STATES) {
                 *own = state;
             }
         }
-        let (nodes, barriers) =
-            branches(&tree, self, states, found.state_count().min(LISTED_STATES));
-        drop((tree, owners));
+        let (nodes, barriers) = branches(&tree, self, by_branch, count.min(LISTED_STATES));
+        Figures { tree: Some(nodes).filter(|nodes| !nodes.is_empty()), barriers, curve: None }
+    }
 
-        let mut state_counts = vec![(least_size, found.state_count())];
+    /// The curve of the states against their least size, which `parameter` sets, and which is
+    /// `least_size` in this result.
+    pub(in crate::methods) fn state_counts(
+        FigureInput { found, name, .. }: &FigureInput,
+        parameter: &str,
+        least_size: usize,
+        count_at: impl Fn(usize) -> Result<usize>,
+    ) -> Result<(&'static str, Value)> {
+        let mut counts = vec![(least_size, found.state_count())];
         for size in other_sizes(least_size, found.states.len()) {
-            let (tree, owners) = condense(size)?;
-            let mut is_owner = vec![false; tree.branches.len().max(1)];
-            owners
-                .into_iter()
-                .filter(|&owner| owner != NONE)
-                .for_each(|owner| is_owner[owner as usize] = true);
-            state_counts.push((size, is_owner.into_iter().filter(|&own| own).count()));
+            counts.push((size, count_at(size)?));
         }
-        state_counts.sort_unstable();
-        let counts =
-            json!({ "setting": name(parameter), "chosen": least_size, "points": state_counts });
-        let tree = Some(nodes).filter(|nodes| !nodes.is_empty());
-        Ok(Figures { tree, barriers, curve: ("stateCounts", counts) })
+        counts.sort_unstable();
+        Ok(("stateCounts", json!({ "setting": name(parameter), "chosen": least_size, "points": counts })))
     }
 }
 
@@ -80,8 +74,7 @@ fn branches(
     count: usize,
 ) -> (Vec<TreeNode>, Vec<Option<f64>>) {
     let branches = &tree.branches;
-    let energy = hierarchy.free_energy();
-    let level = |link: u32| energy(hierarchy.links[link as usize].height_squared);
+    let level = |link: u32| hierarchy.cores.free_energy(hierarchy.links[link as usize].height_squared);
     let start = |branch: u32| level(branches[branch as usize].joins[0].0);
     let mut is_drawn = Vec::from_iter(states.iter().map(|&state| state > 0));
     let mut floors = Vec::new();

@@ -5,21 +5,21 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::condensed::Condensed;
-use super::{CORES, Hierarchy, LINKS, tree_row_bytes};
-use crate::control::{Control, Message, Note, Result, Setting, message, note, require};
+use super::{Condensed, Hierarchy, LINKS, Pruning, tree_row_bytes};
+use crate::control::{Control, Note, Result, Setting, message, note, require};
 use crate::device::Engine;
+use crate::methods::cores::{CORES, Cores};
 use crate::methods::figures::Figures;
+use crate::methods::parts::PROBABILITIES;
 use crate::methods::parameters::{self, ensure_at_least};
 use crate::methods::states::by_falling_size;
 use crate::methods::{
     Clustering, ColumnValues, Density, FigureInput, Method, MethodKind, Model, NOISE, Parameters,
-    PartWriter,
+    PartWriter, Summary,
 };
 use crate::neighbors::{Index, Upcoming};
 use crate::points::{Metric, NONE, Points, Radius};
 
-const PROBABILITIES: &str = "probabilities.npy";
 const OUTLIER_SCORES: &str = "outlier_scores.npy";
 const MIN_CLUSTER_SIZE: Setting = Setting::Parameter("min_cluster_size");
 const MIN_SAMPLES: Setting = Setting::Parameter("min_samples");
@@ -145,9 +145,9 @@ impl Hdbscan {
         let branches = tree.branches.len();
         let scores = scores(tree, &owners);
         let states = by_falling_size(owners, Some(NONE));
-        let mut notes = Vec::from_iter(hierarchy.repeats(MIN_SAMPLES));
+        let mut notes = Vec::from_iter(repeats(&hierarchy.cores));
         notes.extend(states.iter().all(|&state| state == NOISE).then(|| self.all_noise(branches)));
-        let method = Self { min_samples: Some(hierarchy.k + 1), ..*self };
+        let method = Self { min_samples: Some(hierarchy.cores.k + 1), ..*self };
         Ok(Clustering::new(
             points,
             states,
@@ -182,7 +182,8 @@ impl Hdbscan {
         control: &Control,
     ) -> Result<(Condensed, Vec<u32>)> {
         let level = |squared| metric.distance(squared);
-        let tree = Condensed::grow(&hierarchy.links, level, self.min_cluster_size, 0.0, control)?;
+        let pruning = Pruning { least_rows: self.min_cluster_size, far: None, stands: &|_, _| true };
+        let tree = Condensed::grow(&hierarchy.links, level, pruning, control)?;
         let mut owners = tree.owners(&self.choose(&tree));
         // As the only cluster, the root keeps just the rows that last as long as it does.
         let epsilon = self.selection_epsilon.get();
@@ -229,6 +230,15 @@ impl Hdbscan {
     }
 }
 
+/// The warning on identical rows.
+fn repeats(Cores { k, squared, .. }: &Cores) -> Option<Note> {
+    let count = squared.par_iter().filter(|&&core| core == 0.0).count();
+    (*k > 0 && count > 0).then(|| note!(
+        Repeats: "{count} rows have {k} or more exact copies, so repeats decide where the densest peaks are",
+        "\n  If they are artefacts, remove them, or run anew with a higher ", MIN_SAMPLES
+    ))
+}
+
 /// By row: its probability, and its outlier score. Most of the tree is freed before they take room.
 fn scores(mut tree: Condensed, owners: &[u32]) -> [Vec<f64>; 2] {
     let mut levels: Vec<f64> = tree.row_levels().collect();
@@ -268,7 +278,7 @@ impl Model for ClusterTree {
     }
 
     fn estimates(&self) -> Parameters {
-        self.hierarchy.estimates()
+        self.hierarchy.cores.estimates()
     }
 
     fn has_noise(&self) -> bool {
@@ -276,7 +286,7 @@ impl Model for ClusterTree {
     }
 
     fn density(&self) -> &dyn Density {
-        &self.hierarchy
+        &self.hierarchy.cores
     }
 
     fn column(&self, name: &str) -> Option<ColumnValues> {
@@ -288,36 +298,34 @@ impl Model for ClusterTree {
         Some(self.hierarchy.reaches(states))
     }
 
-    fn summary(&self, found: &Clustering) -> [Vec<Message>; 2] {
+    fn summary(&self, found: &Clustering) -> Summary {
         let values = format!(
             "min-cluster-size {}, min-samples {}",
             self.method.min_cluster_size,
-            self.hierarchy.k + 1
+            self.hierarchy.cores.k + 1
         );
-        [vec![values.into(), found.headline("cluster")], Vec::new()]
+        Summary::of(vec![values.into(), found.headline("cluster")])
     }
 
     fn figures(
         &self,
-        input @ FigureInput { points, name, control, .. }: &FigureInput,
+        input @ FigureInput { found, points, name, control }: &FigureInput,
     ) -> Result<Figures> {
         let condense = |min_cluster_size| {
-            Hdbscan { min_cluster_size, ..self.method }.condense(
-                &self.hierarchy,
-                points.metric,
-                control,
-            )
+            Hdbscan { min_cluster_size, ..self.method }.condense(&self.hierarchy, points.metric, control)
         };
-        let mut figures = self.hierarchy.figures(
-            input,
-            "min_cluster_size",
-            self.method.min_cluster_size,
-            condense,
-        )?;
+        let count_at = |size| {
+            let (tree, owners) = condense(size)?;
+            let mut is_owner = vec![false; tree.branches.len()];
+            owners.into_iter().filter(|&owner| owner != NONE).for_each(|owner| is_owner[owner as usize] = true);
+            Ok(is_owner.into_iter().filter(|&own| own).count())
+        };
+        let size = self.method.min_cluster_size;
+        let figures = self.hierarchy.figures(condense(size)?, &found.states, found.state_count());
+        let mut curve = Hierarchy::state_counts(input, "min_cluster_size", size, count_at)?;
         // The curve holds the samples fixed, though their default would follow the size.
-        figures.curve.1["held"] =
-            format!("{} {}", name("min_samples"), self.hierarchy.k + 1).into();
-        Ok(figures)
+        curve.1["held"] = format!("{} {}", name("min_samples"), self.hierarchy.cores.k + 1).into();
+        Ok(Figures { curve: Some(curve), ..figures })
     }
 
     fn save(&self, files: &mut PartWriter) -> anyhow::Result<()> {

@@ -39,7 +39,6 @@ impl Neighbors {
         12 * width.min(MOST_NEIGHBORS) + 48
     }
 
-    #[cfg(test)]
     pub(crate) fn len(&self) -> usize {
         self.positions.len()
     }

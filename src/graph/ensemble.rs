@@ -1,0 +1,182 @@
+//! Several runs of Louvain's method at each of many resolutions. Structure is what they agree on.
+
+use rayon::prelude::*;
+
+use super::knob;
+use super::louvain::Louvain;
+use super::weighted::{Graph, Groups, Partition, Tally};
+use crate::control::{Control, Result};
+
+/// Each level's resolution is that of the one before over √2, down to this.
+const LOWEST_RESOLUTION: f64 = 1.0 / 256.0;
+
+/// The partition of one run at one level.
+pub(super) struct Candidate {
+    pub(super) level: usize,
+    pub(super) run: usize,
+    /// How well the partition comes back in other runs, and how few links it cuts.
+    pub(super) score: f64,
+}
+
+pub(super) struct Ensemble {
+    /// The rows in small groups, which all runs keep whole.
+    pub(super) pieces: Partition,
+    pub(super) graph: Graph<u64>,
+    /// The resolution of each level, falling.
+    pub(super) resolutions: Vec<f64>,
+    /// For each run, a partition of the pieces at each level.
+    pub(super) runs: Vec<Vec<Partition>>,
+}
+
+impl Ensemble {
+    pub(super) fn new(rows: &Graph<u16>, control: &Control) -> Result<Self> {
+        let count = rows.nodes() as f64;
+        let resolution = (count / 32.0).clamp(384.0, 4096.0).min(count / 8.0).max(1.0);
+        let random = &mut fastrand::Rng::with_seed(knob("SEED", 0.0) as u64);
+        let pieces = Louvain { resolution, random, control }.partition(rows)?;
+        let graph = rows.contracted(&pieces);
+        let next = |&resolution: &f64| Some(resolution * std::f64::consts::FRAC_1_SQRT_2);
+        let resolutions = std::iter::successors(Some(resolution / 2.0), next);
+        let resolutions = Vec::from_iter(resolutions.take_while(|&own| own >= LOWEST_RESOLUTION));
+        let seeds = (0..knob("RUNS", 8.0) as u64).into_par_iter();
+        let runs = seeds.map(|seed| run(&graph, &resolutions, seed + 100 * knob("SEED", 0.0) as u64, control)).collect::<Result<_>>()?;
+        Ok(Self { pieces, graph, resolutions, runs })
+    }
+
+    pub(super) fn partition(&self, candidate: &Candidate) -> &Partition {
+        &self.runs[candidate.run][candidate.level]
+    }
+
+    /// Every partition with its score, level by level.
+    pub(super) fn candidates(&self) -> Vec<Candidate> {
+        let runs = self.runs.len();
+        let candidate = |tally: &mut Tally, at: usize| {
+            let level = at / runs;
+            let run = at % runs;
+            Candidate { level, run, score: self.score(level, run, tally) }
+        };
+        let all = (0..runs * self.resolutions.len()).into_par_iter();
+        all.map_init(Tally::default, candidate).collect()
+    }
+
+    fn score(&self, level: usize, run: usize, tally: &mut Tally) -> f64 {
+        let own = &self.runs[run][level];
+        if own.count == 1 {
+            return 0.0;
+        }
+        let volumes = own.totals(&self.graph.volumes);
+        let total = volumes.iter().sum::<u64>() as f64;
+        let crossing = (0..self.graph.nodes()).map(|piece| self.graph.crossing(piece, &own.labels));
+        let coverage = 1.0 - crossing.sum::<u64>() as f64 / total;
+        let by_chance: f64 = volumes.iter().map(|&volume| (volume as f64 / total).powi(2)).sum();
+        let groups = own.groups();
+        let mut agreements = Vec::new();
+        for other in (1..=3).map(|step| &self.runs[(run + step) % self.runs.len()]) {
+            for step in -knob("FINER", 2.0) as isize..=knob("COARSER", 6.0) as isize {
+                let near = level.saturating_add_signed(step).min(other.len() - 1);
+                agreements.push(self.agreement(&groups, &other[near], tally));
+            }
+        }
+        let stability = agreements.iter().sum::<f64>() / agreements.len() as f64;
+        (stability * (coverage - by_chance).max(0.0).powf(knob("MOD", 1.0)) * coverage.powf(knob("COV", 2.0))).max(0.0)
+    }
+
+    /// The adjusted Rand index of two partitions of the pieces, counted in rows.
+    pub(super) fn agreement(&self, first: &Groups, second: &Partition, tally: &mut Tally) -> f64 {
+        let pairs = |rows: u64| rows * rows.saturating_sub(1);
+        let sizes = &self.graph.sizes;
+        let mut in_both = 0;
+        let mut in_first = 0;
+        for label in 0..first.count() {
+            tally.clear(first.of(label).len().min(second.count));
+            first.of(label).for_each(|piece| tally.add(second.labels[piece], sizes[piece].into()));
+            in_both += tally.sums().map(|(_, rows)| pairs(rows)).sum::<u64>();
+            in_first += pairs(tally.sums().map(|(_, rows)| rows).sum());
+        }
+        let in_second: u64 = second.totals(sizes).into_iter().map(|rows| pairs(rows.into())).sum();
+        let by_chance = in_first as f64 * in_second as f64 / pairs(self.pieces.labels.len() as u64) as f64;
+        let most = (in_first as f64 + in_second as f64) / 2.0;
+        if most > by_chance { (in_both as f64 - by_chance) / (most - by_chance) } else { 1.0 }
+    }
+
+    /// The candidate that agrees best with the high-scoring ones. The best score alone would be at
+    /// the mercy of one lucky run.
+    pub(super) fn consensus<'a>(&self, candidates: &'a [Candidate]) -> &'a Candidate {
+        const MOST_VOTERS: usize = 48;
+        let mut voters = Vec::from_iter(candidates);
+        voters.sort_by(|a, b| b.score.total_cmp(&a.score));
+        voters.truncate(MOST_VOTERS);
+        let support = |tally: &mut Tally, candidate: &&Candidate| {
+            let groups = self.partition(candidate).groups();
+            let vote = |voter: &&Candidate| {
+                voter.score.powf(knob("VOTE", 8.0)) * self.agreement(&groups, self.partition(voter), tally)
+            };
+            voters.iter().map(vote).sum::<f64>()
+        };
+        let supports: Vec<f64> = voters.par_iter().map_init(Tally::default, support).collect();
+        let best = (0..voters.len()).rev().max_by(|&a, &b| supports[a].total_cmp(&supports[b]));
+        voters[best.expect("there is a level")]
+    }
+
+    /// How well each cluster of the rows comes back: its Jaccard index with its best match in a run,
+    /// as a mean over the runs and over the few adjacent levels where that is highest.
+    pub(super) fn stabilities(&self, clusters: &Partition) -> Vec<f64> {
+        let groups = clusters.groups();
+        let contents = |tally: &mut Tally, cluster: usize| {
+            tally.clear(groups.of(cluster).len().min(self.pieces.count));
+            groups.of(cluster).for_each(|row| tally.add(self.pieces.labels[row], 1));
+            Vec::from_iter(tally.sums())
+        };
+        let contents: Vec<_> =
+            (0..clusters.count).into_par_iter().map_init(Tally::default, contents).collect();
+        self.stabilities_of(&contents)
+    }
+
+    /// `contents` lists each cluster's pieces, and the rows that it has of each.
+    pub(super) fn stabilities_of(&self, contents: &[Vec<(u32, u64)>]) -> Vec<f64> {
+        let at_level = |tally: &mut Tally, level: usize| {
+            let mut sums = vec![0.0; contents.len()];
+            for partition in self.runs.iter().map(|run| &run[level]) {
+                let sizes = partition.totals(&self.graph.sizes);
+                for (sum, pieces) in sums.iter_mut().zip(contents) {
+                    tally.clear(pieces.len().min(partition.count));
+                    pieces.iter().for_each(|&(piece, rows)| tally.add(partition.labels[piece as usize], rows));
+                    let size: u64 = pieces.iter().map(|&(_, rows)| rows).sum();
+                    let jaccard = |(label, shared): (u32, u64)| {
+                        shared as f64 / (size + u64::from(sizes[label as usize]) - shared) as f64
+                    };
+                    *sum += tally.sums().map(jaccard).fold(0.0, f64::max);
+                }
+            }
+            sums
+        };
+        let levels = (0..self.resolutions.len()).into_par_iter();
+        let levels: Vec<_> = levels.map_init(Tally::default, at_level).collect();
+        let band = (knob("BAND", 5.0) as usize).min(levels.len());
+        let best_band = |cluster: usize| {
+            let sums = levels.windows(band).map(|band| band.iter().map(|level| level[cluster]).sum());
+            sums.fold(0.0, f64::max) / (band * self.runs.len()) as f64
+        };
+        (0..contents.len()).map(best_band).collect()
+    }
+}
+
+/// One partition for each resolution. On the way the graph is contracted, always at a resolution
+/// far above the present one, so that the coarse levels cost little.
+fn run(graph: &Graph<u64>, resolutions: &[f64], seed: u64, control: &Control) -> Result<Vec<Partition>> {
+    let random = &mut fastrand::Rng::with_seed(seed);
+    let mut nodes = Partition::singletons(graph.nodes());
+    let mut contracted = None;
+    let mut levels = Vec::new();
+    for (level, &resolution) in resolutions.iter().enumerate() {
+        if level >= 6 && level % 2 == 0 {
+            let base = contracted.as_ref().unwrap_or(graph);
+            let groups = Louvain { resolution: 8.0 * resolution, random, control }.partition(base)?;
+            nodes = nodes.then(&groups);
+            contracted = Some(base.contracted(&groups));
+        }
+        let base = contracted.as_ref().unwrap_or(graph);
+        levels.push(nodes.then(&Louvain { resolution, random, control }.partition(base)?));
+    }
+    Ok(levels)
+}

@@ -1,0 +1,91 @@
+//! Each row's links to its nearest rows.
+
+use rayon::prelude::*;
+
+use super::knob;
+use crate::tiles::{inverse, zeros};
+
+/// The weight of a link to the nearest row.
+const FULL_WEIGHT: f64 = 4096.0;
+
+/// For each row, `width` links, from its nearest row on.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct NeighborLists {
+    pub(crate) width: usize,
+    pub(crate) others: Vec<u32>,
+    /// The weight of each link, from 1.
+    pub(crate) weights: Vec<u16>,
+}
+
+impl NeighborLists {
+    /// `nearest` gives a row's nearest other rows, at least `width`, and their squared distances.
+    ///
+    /// A link weighs 1 / rank. It fades quickly if it is much longer than the row's first few, so
+    /// that a group with fewer rows than a list stays apart.
+    pub(crate) fn new<'a>(
+        rows: usize,
+        width: usize,
+        nearest: impl Fn(usize) -> (&'a [u32], &'a [f64]) + Sync,
+    ) -> Self {
+        let mut others = zeros(rows * width);
+        let mut weights = zeros(rows * width);
+        let reference = (width as f64 / knob("REF", 3.0)).ceil().min(knob("REFMAX", 99.0)) as usize - 1;
+        let fade_from = knob("FADE", 1.5).powi(2);
+        let lists = others.par_chunks_mut(width).zip(weights.par_chunks_mut(width));
+        lists.enumerate().with_min_len(256).for_each(|(row, (others, weights))| {
+            let (near, squares) = nearest(row);
+            others.copy_from_slice(&near[..width]);
+            let reach = fade_from * squares[reference];
+            for (rank, (weight, &square)) in (1..).zip(weights.iter_mut().zip(squares)) {
+                let ratio = if square > reach { reach / square } else { 1.0 };
+                let fade = (ratio * ratio) * (ratio * ratio);
+                *weight = (FULL_WEIGHT * fade / f64::from(rank)).ceil().max(1.0) as u16;
+            }
+        });
+        Self { width, others, weights }
+    }
+
+    pub(crate) fn rows(&self) -> usize {
+        self.others.len() / self.width
+    }
+
+    pub(crate) fn others_of(&self, row: usize) -> &[u32] {
+        &self.others[row * self.width..][..self.width]
+    }
+
+    pub(super) fn weights_of(&self, row: usize) -> &[u16] {
+        &self.weights[row * self.width..][..self.width]
+    }
+
+    /// The same links, with row `order[i]` numbered `i`.
+    pub(crate) fn reordered(&self, order: &[u32]) -> Self {
+        let numbers = inverse(order);
+        let mut others = zeros(self.others.len());
+        let mut weights = zeros(self.others.len());
+        let lists = others.par_chunks_mut(self.width).zip(weights.par_chunks_mut(self.width));
+        lists.zip(order).with_min_len(256).for_each(|((others, weights), &row)| {
+            for (slot, &other) in others.iter_mut().zip(self.others_of(row as usize)) {
+                *slot = numbers[other as usize];
+            }
+            weights.copy_from_slice(self.weights_of(row as usize));
+        });
+        Self { width: self.width, others, weights }
+    }
+
+    /// For each link, how many rows its two ends have in common. Each end counts as its own neighbour.
+    pub(super) fn overlaps(&self) -> Vec<u8> {
+        let mut overlaps = zeros(self.others.len());
+        let lists = overlaps.par_chunks_mut(self.width).enumerate().with_min_len(1 << 12);
+        let bits = || vec![0_u64; self.rows().div_ceil(64)];
+        lists.for_each_init(bits, |marks, (row, overlaps)| {
+            let own = || self.others_of(row).iter().copied().chain([row as u32]);
+            own().for_each(|near| marks[near as usize / 64] |= 1 << (near % 64));
+            let is_marked = |&near: &u32| (marks[near as usize / 64] >> (near % 64) & 1) as u8;
+            for (overlap, &other) in overlaps.iter_mut().zip(self.others_of(row)) {
+                *overlap = 1 + self.others_of(other as usize).iter().map(is_marked).sum::<u8>();
+            }
+            own().for_each(|near| marks[near as usize / 64] = 0);
+        });
+        overlaps
+    }
+}

@@ -1,0 +1,90 @@
+//! Louvain's method (Blondel and others, 2008): nodes move to the neighbouring cluster that raises
+//! the modularity most, the clusters become nodes, and so on. A higher resolution gives smaller clusters.
+
+use rayon::prelude::*;
+
+use super::weighted::{Graph, Partition, Tally, Weight};
+use crate::control::{Control, Result};
+
+const MOST_PASSES: usize = 10;
+/// From this many nodes on, they move in batches, on all threads.
+const MANY_NODES: usize = if cfg!(test) { 1 << 10 } else { 1 << 15 };
+/// With so many batches, two linked nodes seldom move at once.
+const BATCHES: usize = 128;
+
+pub(super) struct Louvain<'a> {
+    pub(super) resolution: f64,
+    pub(super) random: &'a mut fastrand::Rng,
+    pub(super) control: &'a Control,
+}
+
+impl Louvain<'_> {
+    pub(super) fn partition<W: Weight>(&mut self, graph: &Graph<W>) -> Result<Partition> {
+        let fine = self.improved(graph, Partition::singletons(graph.nodes()))?;
+        if fine.count == graph.nodes() {
+            return Ok(fine);
+        }
+        let coarse = self.partition(&graph.contracted(&fine))?;
+        if coarse.count == fine.count { Ok(fine) } else { self.improved(graph, fine.then(&coarse)) }
+    }
+
+    /// Moves single nodes while that raises the modularity. After the first pass, only those nodes
+    /// are tried whose neighbours have moved.
+    pub(super) fn improved<W: Weight>(&mut self, graph: &Graph<W>, start: Partition) -> Result<Partition> {
+        let mut volumes = start.totals(&graph.volumes);
+        let price = self.resolution / volumes.iter().sum::<u64>() as f64;
+        let Partition { mut labels, count } = start;
+        let mut order = Vec::from_iter(0..graph.nodes() as u32);
+        self.random.shuffle(&mut order);
+        let batch_size = if order.len() < MANY_NODES { 1 } else { order.len().div_ceil(BATCHES) };
+        let mut is_due = vec![true; order.len()];
+        let mut tally = Tally::default();
+        let mut moves = Vec::new();
+        for _ in 0..MOST_PASSES {
+            self.control.check()?;
+            for batch in order.chunks(batch_size) {
+                moves.clear();
+                let due = batch.iter().map(|&node| node as usize);
+                moves.extend(due.filter(|&node| std::mem::take(&mut is_due[node])).map(|node| (node, 0)));
+                let choose = |tally: &mut Tally, (node, label): &mut (usize, u32)| {
+                    tally.clear(graph.links(*node).len().min(count));
+                    graph.links(*node).for_each(|(other, weight)| tally.add(labels[other], weight));
+                    *label = best_label(tally, labels[*node], graph.volumes[*node], &volumes, price);
+                };
+                match &mut moves[..] {
+                    [] => {}
+                    [only] => choose(&mut tally, only),
+                    many => many.par_iter_mut().with_min_len(64).for_each_init(Tally::default, choose),
+                }
+                for &(node, label) in &moves {
+                    let old = std::mem::replace(&mut labels[node], label);
+                    if old != label {
+                        volumes[old as usize] -= graph.volumes[node];
+                        volumes[label as usize] += graph.volumes[node];
+                        graph.links(node).for_each(|(other, _)| is_due[other] = true);
+                    }
+                }
+            }
+            if !is_due.contains(&true) {
+                break;
+            }
+        }
+        Ok(Partition::new(labels))
+    }
+}
+
+/// The label that gains most from a node, whose links to each label are in `tally`.
+fn best_label(tally: &Tally, own: u32, volume: u64, volumes: &[u64], price: f64) -> u32 {
+    let price = price * volume as f64;
+    let mut staying = -price * (volumes[own as usize] - volume) as f64;
+    let mut best = (f64::NEG_INFINITY, own);
+    for (label, pull) in tally.sums() {
+        let gain = pull as f64 - price * volumes[label as usize] as f64;
+        if label == own {
+            staying += pull as f64;
+        } else if gain > best.0 || (gain == best.0 && label < best.1) {
+            best = (gain, label);
+        }
+    }
+    if best.0 > staying { best.1 } else { own }
+}

@@ -1,0 +1,142 @@
+//! Joins linked clusters, the best pair first.
+
+use std::collections::{BTreeMap, BinaryHeap};
+
+use petgraph::unionfind::UnionFind;
+use rayon::prelude::*;
+
+use super::NeighborLists;
+use super::weighted::{Partition, Tally};
+
+/// Some links: those between two clusters, or within one.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Links {
+    pub(super) weight: u64,
+    /// The sum of each link's weight times the neighbours that its ends share.
+    overlap: u64,
+}
+
+impl Links {
+    pub(super) fn mean_overlap(self) -> f64 {
+        self.overlap as f64 / self.weight.max(1) as f64
+    }
+
+    fn add(&mut self, other: Self) {
+        self.weight += other.weight;
+        self.overlap += other.overlap;
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Cluster {
+    pub(super) size: usize,
+    /// The weight of its rows' links, from both ends.
+    pub(super) volume: u64,
+    pub(super) inside: Links,
+    /// The mean over its rows of the stabilities of the clusters that it was made of.
+    pub(super) stability: f64,
+}
+
+impl Cluster {
+    /// The share of its volume that stays inside it.
+    pub(super) fn coverage(&self) -> f64 {
+        2.0 * self.inside.weight as f64 / self.volume as f64
+    }
+}
+
+pub(super) struct Merger {
+    start: Partition,
+    clusters: Vec<Cluster>,
+    /// For each cluster, the links to each other one. A cluster that was merged away has none.
+    borders: Vec<BTreeMap<usize, Links>>,
+    sets: UnionFind<usize>,
+    count: usize,
+}
+
+impl Merger {
+    pub(super) fn new(lists: &NeighborLists, overlaps: &[u8], start: Partition, stabilities: &[f64]) -> Self {
+        let groups = start.groups();
+        let outgoing = |[weights, sums]: &mut [Tally; 2], label: usize| {
+            let most = (groups.of(label).len() * lists.width).min(start.count);
+            weights.clear(most);
+            sums.clear(most);
+            for link in groups.of(label).flat_map(|row| row * lists.width..(row + 1) * lists.width) {
+                let other = start.labels[lists.others[link] as usize];
+                let weight = u64::from(lists.weights[link]);
+                weights.add(other, weight);
+                sums.add(other, weight * u64::from(overlaps[link]));
+            }
+            let both = weights.sums().zip(sums.sums());
+            Vec::from_iter(both.map(|((other, weight), (_, overlap))| (other as usize, Links { weight, overlap })))
+        };
+        let outgoing: Vec<_> = (0..start.count).into_par_iter().map_init(Default::default, outgoing).collect();
+        let mut clusters = vec![Cluster::default(); start.count];
+        let mut borders = vec![BTreeMap::<_, Links>::new(); start.count];
+        for (own, outgoing) in outgoing.into_iter().enumerate() {
+            clusters[own].size = groups.of(own).len();
+            clusters[own].stability = stabilities[own];
+            for (other, links) in outgoing {
+                clusters[own].volume += links.weight;
+                clusters[other].volume += links.weight;
+                if own == other {
+                    clusters[own].inside = links;
+                } else {
+                    borders[own].entry(other).or_default().add(links);
+                    borders[other].entry(own).or_default().add(links);
+                }
+            }
+        }
+        Self { sets: UnionFind::new(start.count), count: start.count, start, clusters, borders }
+    }
+
+    /// Joins the linked pair with the highest `merit`, which is never negative, until none has any or
+    /// the `fewest` clusters are left.
+    pub(super) fn join(&mut self, fewest: usize, merit: impl Fn(&Cluster, &Cluster, Links) -> Option<f64>) {
+        // An entry holds the sizes that its clusters had, and is stale once one has grown.
+        let entry = |all: &Self, a: usize, b: usize, links: Links| {
+            let pair = [a.min(b), a.max(b)];
+            let [first, second] = pair.map(|own| &all.clusters[own]);
+            Some((merit(first, second, links)?.to_bits(), pair, [first.size, second.size]))
+        };
+        let mut queue = BinaryHeap::new();
+        for (own, borders) in self.borders.iter().enumerate() {
+            queue.extend(borders.range(..own).filter_map(|(&other, &links)| entry(self, own, other, links)));
+        }
+        while self.count > fewest
+            && let Some((_, pair, sizes)) = queue.pop()
+        {
+            if pair.map(|own| self.clusters[own].size) == sizes {
+                let [own, other] = pair;
+                self.absorb(own, other);
+                let borders = self.borders[own].iter();
+                queue.extend(borders.filter_map(|(&other, &links)| entry(self, own, other, links)));
+            }
+        }
+    }
+
+    fn absorb(&mut self, own: usize, other: usize) {
+        let gone = std::mem::take(&mut self.clusters[other]);
+        let cluster = &mut self.clusters[own];
+        let stable_rows = cluster.stability * cluster.size as f64 + gone.stability * gone.size as f64;
+        cluster.size += gone.size;
+        cluster.stability = stable_rows / cluster.size as f64;
+        cluster.volume += gone.volume;
+        cluster.inside.add(gone.inside);
+        for (third, links) in std::mem::take(&mut self.borders[other]) {
+            self.borders[third].remove(&other);
+            if third == own {
+                cluster.inside.add(links);
+            } else {
+                self.borders[own].entry(third).or_default().add(links);
+                self.borders[third].entry(own).or_default().add(links);
+            }
+        }
+        self.sets.union(own, other);
+        self.count -= 1;
+    }
+
+    pub(super) fn into_partition(self) -> Partition {
+        let roots = self.sets.into_labeling().into_iter().map(|root| root as u32);
+        self.start.then(&Partition::new(roots.collect()))
+    }
+}

@@ -1,0 +1,20 @@
+//! The neighbour graph, and its communities.
+//!
+//! Weights are whole numbers, ties go to the lower label, random orders have fixed seeds, and a
+//! parallel step reads only the state before it. So no result depends on the threads.
+
+mod communities;
+mod ensemble;
+mod lists;
+mod louvain;
+mod merging;
+#[cfg(test)]
+mod tests;
+mod weighted;
+
+pub(crate) use communities::Communities;
+pub(crate) use lists::NeighborLists;
+
+pub(crate) fn knob(name: &str, default: f64) -> f64 {
+    std::env::var(name).map_or(default, |text| text.parse().unwrap())
+}

@@ -1,0 +1,201 @@
+//! An undirected graph with whole weights, whose nodes are rows or groups of rows.
+
+use std::sync::atomic::{AtomicU16, AtomicU32, Ordering::Relaxed};
+
+use rayon::prelude::*;
+
+use super::NeighborLists;
+use crate::points::NONE;
+use crate::tiles::{atomics, plain};
+
+pub(super) trait Weight: Copy + Into<u64> + Send + Sync {}
+impl Weight for u16 {}
+impl Weight for u64 {}
+
+/// A node's links come in no fixed order, and two may lead to the same node. None leads back to it.
+pub(super) struct Graph<W> {
+    starts: Vec<usize>,
+    others: Vec<u32>,
+    weights: Vec<W>,
+    /// For each node, the weight of all its rows' links, those within the node included.
+    pub(super) volumes: Vec<u64>,
+    /// The rows of each node.
+    pub(super) sizes: Vec<u32>,
+}
+
+/// A label for each node. The labels are 0 to `count - 1`, in the order of their first nodes.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Partition {
+    pub(super) labels: Vec<u32>,
+    pub(super) count: usize,
+}
+
+impl Partition {
+    /// Renumbers labels, which must be less than their number.
+    pub(super) fn new(mut labels: Vec<u32>) -> Self {
+        let mut numbers = vec![NONE; labels.len()];
+        let mut count = 0;
+        for label in &mut labels {
+            let number = &mut numbers[*label as usize];
+            if *number == NONE {
+                *number = count;
+                count += 1;
+            }
+            *label = *number;
+        }
+        Self { labels, count: count as usize }
+    }
+
+    pub(super) fn singletons(count: usize) -> Self {
+        Self { labels: (0..count as u32).collect(), count }
+    }
+
+    /// The coarser partition in which `groups` gathers the labels of this one.
+    pub(super) fn then(&self, groups: &Self) -> Self {
+        Self { labels: crate::tiles::gathered(&groups.labels, &self.labels), count: groups.count }
+    }
+
+    /// Sums a value of each node by label.
+    pub(super) fn totals<T: Copy + Default + std::ops::AddAssign>(&self, values: &[T]) -> Vec<T> {
+        let mut totals = vec![T::default(); self.count];
+        self.labels.iter().zip(values).for_each(|(&label, &own)| totals[label as usize] += own);
+        totals
+    }
+
+    pub(super) fn groups(&self) -> Groups {
+        let mut ends = vec![0; self.count + 1];
+        self.labels.iter().for_each(|&label| ends[label as usize + 1] += 1);
+        (1..ends.len()).for_each(|label| ends[label] += ends[label - 1]);
+        let mut next = ends.clone();
+        let mut nodes = vec![0; self.labels.len()];
+        for (node, &label) in (0..).zip(&self.labels) {
+            nodes[next[label as usize]] = node;
+            next[label as usize] += 1;
+        }
+        Groups { ends, nodes }
+    }
+}
+
+/// The nodes of each label of a partition.
+pub(super) struct Groups {
+    ends: Vec<usize>,
+    nodes: Vec<u32>,
+}
+
+impl Groups {
+    pub(super) fn count(&self) -> usize {
+        self.ends.len() - 1
+    }
+
+    pub(super) fn of(&self, label: usize) -> impl ExactSizeIterator<Item = usize> + Clone {
+        self.nodes[self.ends[label]..self.ends[label + 1]].iter().map(|&node| node as usize)
+    }
+}
+
+/// Sums weights by label. It is the inner loop of every step, where a `HashMap` takes twice as long.
+#[derive(Default)]
+pub(super) struct Tally {
+    slots: Vec<(u32, u64)>,
+    used: Vec<u32>,
+    mask: usize,
+}
+
+impl Tally {
+    /// Starts afresh, with room for so many labels.
+    pub(super) fn clear(&mut self, labels: usize) {
+        self.used.drain(..).for_each(|slot| self.slots[slot as usize] = (NONE, 0));
+        self.mask = (2 * labels).next_power_of_two() - 1;
+        self.slots.resize(self.slots.len().max(self.mask + 1), (NONE, 0));
+    }
+
+    #[inline]
+    pub(super) fn add(&mut self, label: u32, weight: u64) {
+        let mut slot = label as usize & self.mask;
+        while self.slots[slot].0 != label {
+            if self.slots[slot].0 == NONE {
+                self.slots[slot].0 = label;
+                self.used.push(slot as u32);
+            } else {
+                slot = (slot + 1) & self.mask;
+            }
+        }
+        self.slots[slot].1 += weight;
+    }
+
+    /// The labels and their sums, in the order of their first weights.
+    pub(super) fn sums(&self) -> impl Iterator<Item = (u32, u64)> {
+        self.used.iter().map(|&slot| self.slots[slot as usize])
+    }
+}
+
+impl Graph<u16> {
+    /// Each link of the lists, from both its ends.
+    pub(super) fn of_rows(lists: &NeighborLists) -> Self {
+        let rows = || (0..lists.rows()).into_par_iter().with_min_len(1 << 10);
+        let degrees = atomics(lists.rows(), lists.width as u32);
+        lists.others.par_iter().with_min_len(1 << 14).for_each(|&other| {
+            degrees[other as usize].fetch_add(1, Relaxed);
+        });
+        let mut starts = vec![0];
+        for degree in &degrees {
+            starts.push(starts[starts.len() - 1] + degree.load(Relaxed) as usize);
+        }
+        let others: Vec<AtomicU32> = atomics(2 * lists.others.len(), 0);
+        let weights: Vec<_> = rayon::iter::repeat_n(0, others.len()).map(AtomicU16::new).collect();
+        let store = |slot: usize, other: u32, weight: u16| {
+            others[slot].store(other, Relaxed);
+            weights[slot].store(weight, Relaxed);
+        };
+        // A row's own links come first. Those to it fill its span from the end.
+        rows().for_each(|row| {
+            let links = lists.others_of(row).iter().zip(lists.weights_of(row));
+            for (rank, (&other, &weight)) in links.enumerate() {
+                store(starts[row] + rank, other, weight);
+                let place = degrees[other as usize].fetch_sub(1, Relaxed) as usize - 1;
+                store(starts[other as usize] + place, row as u32, weight);
+            }
+        });
+        let weights = Vec::from_iter(weights.into_iter().map(AtomicU16::into_inner));
+        let volume = |row: usize| weights[starts[row]..starts[row + 1]].iter().map(|&own| u64::from(own)).sum();
+        let volumes = rows().map(volume).collect();
+        Self { starts, others: plain(others), weights, volumes, sizes: vec![1; lists.rows()] }
+    }
+}
+
+impl<W: Weight> Graph<W> {
+    pub(super) fn nodes(&self) -> usize {
+        self.sizes.len()
+    }
+
+    #[inline]
+    pub(super) fn links(&self, node: usize) -> impl ExactSizeIterator<Item = (usize, u64)> {
+        let span = self.starts[node]..self.starts[node + 1];
+        let links = self.others[span.clone()].iter().zip(&self.weights[span]);
+        links.map(|(&other, &weight)| (other as usize, weight.into()))
+    }
+
+    /// The weight of a node's links to nodes with other labels.
+    pub(super) fn crossing(&self, node: usize, labels: &[u32]) -> u64 {
+        self.links(node).map(|(other, weight)| weight * u64::from(labels[other] != labels[node])).sum()
+    }
+
+    /// The graph with one node for each label.
+    pub(super) fn contracted(&self, partition: &Partition) -> Graph<u64> {
+        let groups = partition.groups();
+        let links_of = |tally: &mut Tally, label: usize| {
+            let links: usize = groups.of(label).map(|node| self.links(node).len()).sum();
+            tally.clear(links.min(partition.count));
+            for node in groups.of(label) {
+                self.links(node).for_each(|(other, weight)| tally.add(partition.labels[other], weight));
+            }
+            Vec::from_iter(tally.sums().filter(|&(other, _)| other as usize != label))
+        };
+        let links: Vec<_> =
+            (0..partition.count).into_par_iter().map_init(Tally::default, links_of).collect();
+        let mut starts = vec![0];
+        links.iter().for_each(|own| starts.push(starts[starts.len() - 1] + own.len()));
+        let (others, weights) = links.into_iter().flatten().unzip();
+        let volumes = partition.totals(&self.volumes);
+        Graph { starts, others, weights, volumes, sizes: partition.totals(&self.sizes) }
+    }
+}

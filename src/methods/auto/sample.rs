@@ -1,0 +1,224 @@
+//! The rows that are independent evidence. Only those *members* are clustered, and every row takes
+//! the results of one of them, its *proxy*.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use anyhow::Context;
+use rayon::prelude::*;
+
+use super::rounding::{FEW_ROWS, Rounding};
+use super::time;
+use crate::control::{Control, Result, STRETCH};
+use crate::methods::cores::CORES;
+use crate::methods::{PartReader, PartWriter};
+use crate::neighbors::Index;
+use crate::points::{NONE, Points, RowMap};
+use crate::tiles::{atomics, gathered, scattered};
+
+pub(super) const PROXIES: &str = "proxies.npy";
+
+#[derive(Clone)]
+pub(super) struct Sample {
+    /// The row of each member, rising, and each row's proxy. Both are empty if each row is its own.
+    members: Vec<u32>,
+    proxies: Vec<u32>,
+    /// Every how many frames were kept.
+    pub(super) stride: usize,
+    /// How many columns were spread.
+    pub(super) rounded_columns: usize,
+}
+
+impl Sample {
+    /// Also gives the members' points, unless they are just those of the index. `varying` are the
+    /// columns that are not constant, and `k` gives the neighbours by the number of rows.
+    pub(super) fn find(
+        index: &Index,
+        varying: &[usize],
+        k: &dyn Fn(usize) -> usize,
+        control: &Control,
+    ) -> Result<(Self, Option<Points<'static>>)> {
+        let start = std::time::Instant::now();
+        let points = index.points();
+        let stride = time::stride(points, k);
+        control.check()?;
+        let firsts = first_copies(points, stride);
+        let frames = || (0..firsts.len() as u32).into_par_iter().with_min_len(STRETCH);
+        let is_first = |&frame: &u32| firsts[frame as usize] == frame;
+        let distinct: Vec<u32> = frames().filter(is_first).map(|frame| frame * stride as u32).collect();
+        let places = points.places();
+        let given = places.as_ref().unwrap_or(points);
+        let varying = if places.is_some() { &[0, 1] } else { varying };
+        let rounding = Rounding::find(given, &distinct, varying, k(distinct.len()));
+        log::debug!("looking for repeats, rounding and time: {:.4} s", start.elapsed().as_secs_f64());
+        let rounded_columns = rounding.as_ref().map_or(0, Rounding::count);
+        if distinct.len() == points.rows() && rounding.is_none() {
+            return Ok((Self { members: Vec::new(), proxies: Vec::new(), stride, rounded_columns }, None));
+        }
+
+        let mut counts = vec![0; firsts.len()];
+        let next_ordinal = |&first: &u32| {
+            counts[first as usize] += 1;
+            counts[first as usize] - 1
+        };
+        let ordinals = Vec::from_iter(firsts.iter().map(next_ordinal));
+        let copies = Vec::from_iter(counts.iter().copied().filter(|&count| count > 0));
+        let kept = match &rounding {
+            Some(Rounding { is_dense: true, .. }) => without_common_factor(copies),
+            _ => copies_of_stacks(index, &distinct, copies, k, control)?,
+        };
+        distinct.iter().zip(kept).for_each(|(&row, kept)| counts[row as usize / stride] = kept);
+        let is_member = |&frame: &u32| ordinals[frame as usize] < counts[firsts[frame as usize] as usize];
+        let kept_frames: Vec<u32> = frames().filter(is_member).collect();
+        let members: Vec<u32> = kept_frames.par_iter().map(|frame| frame * stride as u32).collect();
+        let sampled = match rounding {
+            Some(rounding) => points.with_given(rounding.spread(given, &members, &gathered(&ordinals, &kept_frames))),
+            None => points.subset(&members),
+        };
+        let proxies = if stride == 1 {
+            gathered(&scattered(firsts.len(), &members, |member| member as u32), &firsts)
+        } else {
+            // Of equally near members the first wins, so equal rows get the same.
+            let known = points.subset(&members);
+            let known = index.of_other_rows(&known, control)?;
+            known.around(points, control)?.nearest(None, |_| 0, |_| 1, control)?.rows
+        };
+        Ok((Self { members, proxies, stride, rounded_columns }, Some(sampled)))
+    }
+
+    pub(super) fn is_whole(&self) -> bool {
+        self.proxies.is_empty()
+    }
+
+    pub(super) fn row_of(&self, member: usize) -> usize {
+        self.members.get(member).map_or(member, |&row| row as usize)
+    }
+
+    pub(super) fn proxy_of(&self, row: usize) -> usize {
+        self.proxies.get(row).map_or(row, |&member| member as usize)
+    }
+
+    /// How many members are a proxy, and so how many of all the `rows` can differ in their results.
+    pub(super) fn proxy_count(&self, rows: usize) -> usize {
+        let is_proxy = |&member: &usize| self.proxy_of(self.row_of(member)) == member;
+        if self.is_whole() { rows } else { (0..self.members.len()).into_par_iter().filter(is_proxy).count() }
+    }
+
+    /// Gives each row the value of its proxy.
+    pub(super) fn by_row<T: Copy + Send + Sync>(&self, by_member: Vec<T>) -> Vec<T> {
+        if self.is_whole() { by_member } else { gathered(&by_member, &self.proxies) }
+    }
+
+    pub(super) fn by_member<T: Copy + Send + Sync>(&self, by_row: &[T]) -> Vec<T> {
+        if self.is_whole() { by_row.to_vec() } else { gathered(by_row, &self.members) }
+    }
+
+    /// How many equal rows each member stands for. It is empty if that is 1 throughout.
+    pub(super) fn multiplicities(&self) -> Vec<f64> {
+        if self.stride > 1 || self.members.len() == self.proxies.len() {
+            return Vec::new();
+        }
+        let mut counts = vec![[0_u32; 2]; self.members.len()];
+        self.proxies.iter().for_each(|&proxy| counts[proxy as usize][0] += 1);
+        self.members.iter().for_each(|&row| counts[self.proxy_of(row as usize)][1] += 1);
+        counts.into_iter().map(|[rows, members]| f64::from(rows.max(1)) / f64::from(members.max(1))).collect()
+    }
+
+    /// The map by which the members' arrays are saved: all other rows count as left out.
+    pub(super) fn row_map(&self, rows: &RowMap) -> RowMap {
+        if self.is_whole() { rows.clone() } else { rows.only(&self.members) }
+    }
+
+    pub(super) fn save(&self, files: &mut PartWriter) -> anyhow::Result<()> {
+        let row_map = files.row_map;
+        files.integers(PROXIES, |row| row_map.number(self.row_of(self.proxy_of(row))) as i64)
+    }
+
+    /// The members are the rows that have a core distance.
+    pub(super) fn load(files: &PartReader, stride: usize, rounded_columns: usize) -> anyhow::Result<Self> {
+        let rows = files.row_map.rows();
+        let has_core = files.by_row(CORES, |_, core| Some(!core.is_nan()))?;
+        let members = Vec::from_iter((0..rows as u32).filter(|&row| has_core[row as usize]));
+        files.file(CORES, |_| members.first().context("it has no values"))?;
+        let numbers = scattered(rows, &members, |member| member as u32);
+        let proxy = |_, number| Some(numbers[files.row(number)? as usize]).filter(|&own| own != NONE);
+        let proxies = files.by_row(PROXIES, proxy)?;
+        let is_whole = proxies.iter().copied().eq(0..rows as u32);
+        let whole = Self { stride, rounded_columns, ..Self::whole() };
+        Ok(if is_whole { whole } else { Self { members, proxies, ..whole } })
+    }
+
+    pub(super) fn whole() -> Self {
+        Self { members: Vec::new(), proxies: Vec::new(), stride: 1, rounded_columns: 0 }
+    }
+}
+
+/// Among every `stride`-th row, called frames: for each the first that is equal to it.
+fn first_copies(points: &Points, stride: usize) -> Vec<u32> {
+    let count = points.rows().div_ceil(stride);
+    let frames = || (0..count as u32).into_par_iter().with_min_len(STRETCH);
+    // An open hash table, which all threads fill. A slot ends up with the first of some equal frames.
+    let slots = atomics(2 * count, NONE);
+    let slot_of = |frame: u32| {
+        let row = frame as usize * stride;
+        let mut at = ((u128::from(points.fingerprint(row)) * slots.len() as u128) >> 64) as usize;
+        loop {
+            match slots[at].compare_exchange(NONE, frame, Relaxed, Relaxed) {
+                Ok(_) => return (&slots[at], false),
+                Err(held) if points.are_equal(row, held as usize * stride) => return (&slots[at], true),
+                Err(_) => at = (at + 1) % slots.len(),
+            }
+        }
+    };
+    let is_copy = |&frame: &u32| {
+        let (slot, is_held) = slot_of(frame);
+        is_held && slot.fetch_min(frame, Relaxed) != NONE
+    };
+    match frames().filter(is_copy).count() {
+        0 => frames().collect(),
+        _ => frames().map(|frame| slot_of(frame).0.load(Relaxed)).collect(),
+    }
+}
+
+/// If each row was written several times over, that is no density.
+fn without_common_factor(copies: Vec<u32>) -> Vec<u32> {
+    fn gcd(a: u32, b: u32) -> u32 {
+        if b == 0 { a } else { gcd(b, a % b) }
+    }
+    let factor = copies.iter().copied().fold(0, gcd);
+    copies.into_iter().map(|count| count / factor).collect()
+}
+
+/// How many copies of each distinct row are members: one, except that a stack of many copies which
+/// lies apart from the other rows keeps enough to be a cluster.
+fn copies_of_stacks(
+    index: &Index,
+    distinct: &[u32],
+    copies: Vec<u32>,
+    k: &dyn Fn(usize) -> usize,
+    control: &Control,
+) -> Result<Vec<u32>> {
+    let enough = k(usize::MAX) as u32 + 1;
+    if distinct.len() <= FEW_ROWS {
+        return Ok(copies.into_iter().map(|count| if count > 4 { count.min(enough) } else { 1 }).collect());
+    }
+    let k = k(distinct.len());
+    let usual = *copies.clone().select_nth_unstable(copies.len() / 2).1 as usize;
+    let (stacks, others): (Vec<u32>, Vec<u32>) =
+        (0..copies.len() as u32).partition(|&at| copies[at as usize] as usize > k * usual);
+    let mut kept = vec![1; copies.len()];
+    if stacks.is_empty() {
+        return Ok(kept);
+    }
+    let [stacked, plain] = [&stacks, &others].map(|own| index.points().subset(&gathered(distinct, own)));
+    let known = index.of_other_rows(&plain, control)?;
+    let nearest = known.around(&stacked, control)?.knn(1, control)?;
+    let beside = plain.subset(&Vec::from_iter((0..stacks.len()).map(|stack| nearest.rows(stack)[0])));
+    let k = k.min(others.len() - 1);
+    let cores = known.around(&beside, control)?.knn(k + 1, control)?;
+    for (stack, &at) in stacks.iter().enumerate() {
+        if nearest.distances_squared(stack)[0] > 4.0 * cores.distances_squared(stack)[k] {
+            kept[at as usize] = copies[at as usize].min(enough);
+        }
+    }
+    Ok(kept)
+}
