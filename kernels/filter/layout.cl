@@ -36,7 +36,7 @@
 #define UNROLL _Pragma("unroll")
 #define EACH_OWN(i) UNROLL for (uint i = 0; i < OWN; i++)
 #define EACH_QUAD(j) UNROLL for (uint j = 0; j < QUADS; j++)
-// No such function may return a struct: Oclgrind cannot run what that is inlined to.
+// No such function may return a struct: the simulator in CI cannot run what that is inlined to.
 #define INLINE static inline __attribute__((always_inline))
 
 // Narrow rows wait in local memory, in a ring of two tiles, and query rows stay in registers. Of

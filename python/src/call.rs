@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use clustering::bindings::{self, Arguments, forecast, parse_period};
-use clustering::{Control, Distance, Engine, Error, ErrorKind, Metric, Scaler, Note, Points, Unit};
+use clustering::{Control, Distance, Engine, Error, ErrorKind, Metric, Note, Points, Scaler, Unit};
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 

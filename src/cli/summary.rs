@@ -27,7 +27,10 @@ fn log_largest_states(found: &Clustering, rows: &Dataset, is_about_states: bool)
     let mut lines = vec![String::new(); listed + 1];
     let mut add = |heading: &str, cell: &dyn Fn(usize) -> String| {
         let cells = [heading.to_owned()].into_iter().chain((0..listed).map(cell));
-        lines.iter_mut().zip(cells).for_each(|(line, cell)| *line += &format!(" {cell:>0$}", heading.len()));
+        lines
+            .iter_mut()
+            .zip(cells)
+            .for_each(|(line, cell)| *line += &format!(" {cell:>0$}", heading.len()));
     };
     let decimals = |value: f64| if value.is_nan() { "none".into() } else { format!("{value:.2}") };
     add(if is_about_states { " state" } else { " cluster" }, &|at| (at + 1).to_string());
@@ -42,7 +45,9 @@ fn log_largest_states(found: &Clustering, rows: &Dataset, is_about_states: bool)
     if is_about_states {
         add(" lowest free energy", &|at| format!("{:.3}", summaries[at].lowest_free_energy));
     }
-    add(" representative row", &|at| rows.row_map().number(summaries[at].representative).to_string());
+    add(" representative row", &|at| {
+        rows.row_map().number(summaries[at].representative).to_string()
+    });
     for (name, values) in found.model.cluster_columns().into_iter().filter(|_| is_about_states) {
         add(&format!(" {name}"), &|at| decimals(values[at]));
     }
@@ -51,7 +56,9 @@ fn log_largest_states(found: &Clustering, rows: &Dataset, is_about_states: bool)
         let points = rows.given();
         lines[0] += "  at";
         for (line, summary) in lines[1..].iter_mut().zip(&summaries) {
-            let value = |column| format_float(round_to_digits(points.value(summary.representative, column), 4));
+            let value = |column| {
+                format_float(round_to_digits(points.value(summary.representative, column), 4))
+            };
             let more = (shown < rows.headings.len()).then(|| "...".to_owned());
             *line += &format!("  {}", Vec::from_iter((0..shown).map(value).chain(more)).join(" "));
         }

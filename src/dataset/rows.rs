@@ -82,7 +82,7 @@ impl RowReader {
                 &points,
                 Locator { columns: &self.reader.selected, row_map, files },
                 false,
- options,
+                options,
             );
         }
     }

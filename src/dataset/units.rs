@@ -12,7 +12,11 @@ const UNLIKE: f64 = 10.0;
 
 /// The standard scale, if all columns have names and the widest kind of column spreads far more than a
 /// quarter of the kinds do.
-pub(super) fn scale_if_unlike(points: &Points, input: Locator, options: &ReadOptions) -> Option<Scale> {
+pub(super) fn scale_if_unlike(
+    points: &Points,
+    input: Locator,
+    options: &ReadOptions,
+) -> Option<Scale> {
     let kinds = input.headings().into_iter().map(|heading| Some(kind(&heading.name?)));
     let kinds: Vec<String> = kinds.collect::<Option<_>>()?;
     if options.schema.metric() != Metric::Euclidean || kinds.iter().all(|kind| *kind == kinds[0]) {
@@ -44,7 +48,8 @@ pub(super) fn scale_if_unlike(points: &Points, input: Locator, options: &ReadOpt
 /// or axis, as in PC1 and PC2, or vx and vy.
 fn kind(name: &str) -> String {
     let name = name.to_lowercase();
-    if let Some(unit) = name.strip_suffix([')', ']']).and_then(|rest| rest.rsplit(['(', '[']).next())
+    if let Some(unit) =
+        name.strip_suffix([')', ']']).and_then(|rest| rest.rsplit(['(', '[']).next())
         && !unit.contains(|c: char| c.is_ascii_digit())
     {
         return format!("({unit})");

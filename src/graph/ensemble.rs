@@ -2,13 +2,21 @@
 
 use rayon::prelude::*;
 
-use super::knob;
 use super::louvain::Louvain;
 use super::weighted::{Graph, Groups, Partition, Tally};
 use crate::control::{Control, Result};
 
 /// Each level's resolution is that of the one before over √2, down to this.
 const LOWEST_RESOLUTION: f64 = 1.0 / 256.0;
+const RUNS: u64 = 16;
+/// A partition is compared with those of three other runs, from two levels finer to five coarser.
+const COMPARED_RUNS: usize = 3;
+const COMPARED_LEVELS: std::ops::RangeInclusive<isize> = -2..=5;
+/// The share of all weight that must stay within the clusters of a candidate, and within the pieces.
+const LEAST_COVERAGE: f64 = 0.7;
+const LEAST_PIECE_COVERAGE: f64 = 0.4;
+/// The adjacent levels over which a cluster must come back to be stable.
+const BAND: usize = 5;
 
 /// The partition of one run at one level.
 pub(super) struct Candidate {
@@ -31,15 +39,25 @@ pub(super) struct Ensemble {
 impl Ensemble {
     pub(super) fn new(rows: &Graph<u16>, control: &Control) -> Result<Self> {
         let count = rows.nodes() as f64;
-        let resolution = (count / 32.0).clamp(384.0, 4096.0).min(count / 8.0).max(1.0);
-        let random = &mut fastrand::Rng::with_seed(knob("SEED", 0.0) as u64);
-        let pieces = Louvain { resolution, random, control }.partition(rows)?;
-        let graph = rows.contracted(&pieces);
+        let finest = (count / 32.0).clamp(384.0, 4096.0).min(count / 8.0).max(1.0);
+        let mut louvain = Louvain::new(finest, 0, control);
+        let mut pieces = louvain.partition(rows)?;
+        let mut graph = rows.contracted(&pieces);
+        // Pieces that keep few of their links are far finer than any cluster, and would only cost time.
+        while louvain.resolution > 32.0
+            && graph.coverage(&Partition::singletons(graph.nodes())) < LEAST_PIECE_COVERAGE
+        {
+            louvain.resolution /= 2.0;
+            let groups = louvain.partition(&graph)?;
+            pieces = pieces.then(&groups);
+            graph = graph.contracted(&groups);
+        }
         let next = |&resolution: &f64| Some(resolution * std::f64::consts::FRAC_1_SQRT_2);
-        let resolutions = std::iter::successors(Some(resolution / 2.0), next);
+        let resolutions = std::iter::successors(Some(louvain.resolution / 2.0), next);
         let resolutions = Vec::from_iter(resolutions.take_while(|&own| own >= LOWEST_RESOLUTION));
-        let seeds = (0..knob("RUNS", 8.0) as u64).into_par_iter();
-        let runs = seeds.map(|seed| run(&graph, &resolutions, seed + 100 * knob("SEED", 0.0) as u64, control)).collect::<Result<_>>()?;
+        let seeds = (0..RUNS).into_par_iter();
+        let runs =
+            seeds.map(|seed| run(&graph, &resolutions, seed, control)).collect::<Result<_>>()?;
         Ok(Self { pieces, graph, resolutions, runs })
     }
 
@@ -61,24 +79,24 @@ impl Ensemble {
 
     fn score(&self, level: usize, run: usize, tally: &mut Tally) -> f64 {
         let own = &self.runs[run][level];
-        if own.count == 1 {
+        let coverage = self.graph.coverage(own);
+        if own.count == 1 || coverage < LEAST_COVERAGE {
             return 0.0;
         }
         let volumes = own.totals(&self.graph.volumes);
         let total = volumes.iter().sum::<u64>() as f64;
-        let crossing = (0..self.graph.nodes()).map(|piece| self.graph.crossing(piece, &own.labels));
-        let coverage = 1.0 - crossing.sum::<u64>() as f64 / total;
         let by_chance: f64 = volumes.iter().map(|&volume| (volume as f64 / total).powi(2)).sum();
         let groups = own.groups();
         let mut agreements = Vec::new();
-        for other in (1..=3).map(|step| &self.runs[(run + step) % self.runs.len()]) {
-            for step in -knob("FINER", 2.0) as isize..=knob("COARSER", 6.0) as isize {
+        for other in (1..=COMPARED_RUNS).map(|step| &self.runs[(run + step) % self.runs.len()]) {
+            for step in COMPARED_LEVELS {
                 let near = level.saturating_add_signed(step).min(other.len() - 1);
                 agreements.push(self.agreement(&groups, &other[near], tally));
             }
         }
         let stability = agreements.iter().sum::<f64>() / agreements.len() as f64;
-        (stability * (coverage - by_chance).max(0.0).powf(knob("MOD", 1.0)) * coverage.powf(knob("COV", 2.0))).max(0.0)
+        let modularity = coverage - by_chance;
+        stability.max(0.0) * modularity.max(0.0) * (coverage * coverage * coverage)
     }
 
     /// The adjusted Rand index of two partitions of the pieces, counted in rows.
@@ -94,28 +112,30 @@ impl Ensemble {
             in_first += pairs(tally.sums().map(|(_, rows)| rows).sum());
         }
         let in_second: u64 = second.totals(sizes).into_iter().map(|rows| pairs(rows.into())).sum();
-        let by_chance = in_first as f64 * in_second as f64 / pairs(self.pieces.labels.len() as u64) as f64;
+        let by_chance =
+            in_first as f64 * in_second as f64 / pairs(self.pieces.labels.len() as u64) as f64;
         let most = (in_first as f64 + in_second as f64) / 2.0;
         if most > by_chance { (in_both as f64 - by_chance) / (most - by_chance) } else { 1.0 }
     }
 
-    /// The candidate that agrees best with the high-scoring ones. The best score alone would be at
+    /// The place of the candidate that agrees best with the high-scoring ones. The best score alone would be at
     /// the mercy of one lucky run.
-    pub(super) fn consensus<'a>(&self, candidates: &'a [Candidate]) -> &'a Candidate {
+    pub(super) fn consensus(&self, candidates: &[Candidate]) -> usize {
         const MOST_VOTERS: usize = 48;
-        let mut voters = Vec::from_iter(candidates);
-        voters.sort_by(|a, b| b.score.total_cmp(&a.score));
+        // If nothing scores, the coarsest is taken.
+        let mut voters = Vec::from_iter(candidates.iter().enumerate().rev());
+        voters.sort_by(|a, b| b.1.score.total_cmp(&a.1.score));
         voters.truncate(MOST_VOTERS);
-        let support = |tally: &mut Tally, candidate: &&Candidate| {
+        let support = |tally: &mut Tally, (_, candidate): &(usize, &Candidate)| {
             let groups = self.partition(candidate).groups();
-            let vote = |voter: &&Candidate| {
-                voter.score.powf(knob("VOTE", 8.0)) * self.agreement(&groups, self.partition(voter), tally)
+            let vote = |(_, voter): &(usize, &Candidate)| {
+                libm::pow(voter.score, 8.0) * self.agreement(&groups, self.partition(voter), tally)
             };
             voters.iter().map(vote).sum::<f64>()
         };
         let supports: Vec<f64> = voters.par_iter().map_init(Tally::default, support).collect();
         let best = (0..voters.len()).rev().max_by(|&a, &b| supports[a].total_cmp(&supports[b]));
-        voters[best.expect("there is a level")]
+        voters[best.expect("there is a level")].0
     }
 
     /// How well each cluster of the rows comes back: its Jaccard index with its best match in a run,
@@ -140,7 +160,9 @@ impl Ensemble {
                 let sizes = partition.totals(&self.graph.sizes);
                 for (sum, pieces) in sums.iter_mut().zip(contents) {
                     tally.clear(pieces.len().min(partition.count));
-                    pieces.iter().for_each(|&(piece, rows)| tally.add(partition.labels[piece as usize], rows));
+                    pieces.iter().for_each(|&(piece, rows)| {
+                        tally.add(partition.labels[piece as usize], rows)
+                    });
                     let size: u64 = pieces.iter().map(|&(_, rows)| rows).sum();
                     let jaccard = |(label, shared): (u32, u64)| {
                         shared as f64 / (size + u64::from(sizes[label as usize]) - shared) as f64
@@ -152,9 +174,10 @@ impl Ensemble {
         };
         let levels = (0..self.resolutions.len()).into_par_iter();
         let levels: Vec<_> = levels.map_init(Tally::default, at_level).collect();
-        let band = (knob("BAND", 5.0) as usize).min(levels.len());
+        let band = BAND.min(levels.len());
         let best_band = |cluster: usize| {
-            let sums = levels.windows(band).map(|band| band.iter().map(|level| level[cluster]).sum());
+            let sums =
+                levels.windows(band).map(|band| band.iter().map(|level| level[cluster]).sum());
             sums.fold(0.0, f64::max) / (band * self.runs.len()) as f64
         };
         (0..contents.len()).map(best_band).collect()
@@ -163,20 +186,27 @@ impl Ensemble {
 
 /// One partition for each resolution. On the way the graph is contracted, always at a resolution
 /// far above the present one, so that the coarse levels cost little.
-fn run(graph: &Graph<u64>, resolutions: &[f64], seed: u64, control: &Control) -> Result<Vec<Partition>> {
-    let random = &mut fastrand::Rng::with_seed(seed);
+fn run(
+    graph: &Graph<u64>,
+    resolutions: &[f64],
+    seed: u64,
+    control: &Control,
+) -> Result<Vec<Partition>> {
+    let mut louvain = Louvain::new(0.0, seed, control);
     let mut nodes = Partition::singletons(graph.nodes());
     let mut contracted = None;
     let mut levels = Vec::new();
     for (level, &resolution) in resolutions.iter().enumerate() {
         if level >= 6 && level % 2 == 0 {
             let base = contracted.as_ref().unwrap_or(graph);
-            let groups = Louvain { resolution: 8.0 * resolution, random, control }.partition(base)?;
+            louvain.resolution = 8.0 * resolution;
+            let groups = louvain.partition(base)?;
             nodes = nodes.then(&groups);
             contracted = Some(base.contracted(&groups));
         }
         let base = contracted.as_ref().unwrap_or(graph);
-        levels.push(nodes.then(&Louvain { resolution, random, control }.partition(base)?));
+        louvain.resolution = resolution;
+        levels.push(nodes.then(&louvain.partition(base)?));
     }
     Ok(levels)
 }

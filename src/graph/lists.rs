@@ -2,11 +2,12 @@
 
 use rayon::prelude::*;
 
-use super::knob;
 use crate::tiles::{inverse, zeros};
 
 /// The weight of a link to the nearest row.
 const FULL_WEIGHT: f64 = 4096.0;
+/// A link fades once it is so many times as long as the one a third of the way down its list.
+const FADE_FROM: f64 = 1.5;
 
 /// For each row, `width` links, from its nearest row on.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,13 +30,11 @@ impl NeighborLists {
     ) -> Self {
         let mut others = zeros(rows * width);
         let mut weights = zeros(rows * width);
-        let reference = (width as f64 / knob("REF", 3.0)).ceil().min(knob("REFMAX", 99.0)) as usize - 1;
-        let fade_from = knob("FADE", 1.5).powi(2);
         let lists = others.par_chunks_mut(width).zip(weights.par_chunks_mut(width));
         lists.enumerate().with_min_len(256).for_each(|(row, (others, weights))| {
             let (near, squares) = nearest(row);
             others.copy_from_slice(&near[..width]);
-            let reach = fade_from * squares[reference];
+            let reach = FADE_FROM * FADE_FROM * squares[width.div_ceil(3) - 1];
             for (rank, (weight, &square)) in (1..).zip(weights.iter_mut().zip(squares)) {
                 let ratio = if square > reach { reach / square } else { 1.0 };
                 let fade = (ratio * ratio) * (ratio * ratio);

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::weighted::{Graph, Partition, Tally, Weight};
 use crate::control::{Control, Result};
 
-const MOST_PASSES: usize = 10;
+const MOST_PASSES: usize = 5;
 /// From this many nodes on, they move in batches, on all threads.
 const MANY_NODES: usize = if cfg!(test) { 1 << 10 } else { 1 << 15 };
 /// With so many batches, two linked nodes seldom move at once.
@@ -14,11 +14,16 @@ const BATCHES: usize = 128;
 
 pub(super) struct Louvain<'a> {
     pub(super) resolution: f64,
-    pub(super) random: &'a mut fastrand::Rng,
-    pub(super) control: &'a Control,
+    random: fastrand::Rng,
+    control: &'a Control,
 }
 
-impl Louvain<'_> {
+impl<'a> Louvain<'a> {
+    /// The seed decides the order in which the nodes move.
+    pub(super) fn new(resolution: f64, seed: u64, control: &'a Control) -> Self {
+        Self { resolution, random: fastrand::Rng::with_seed(seed), control }
+    }
+
     pub(super) fn partition<W: Weight>(&mut self, graph: &Graph<W>) -> Result<Partition> {
         let fine = self.improved(graph, Partition::singletons(graph.nodes()))?;
         if fine.count == graph.nodes() {
@@ -30,7 +35,11 @@ impl Louvain<'_> {
 
     /// Moves single nodes while that raises the modularity. After the first pass, only those nodes
     /// are tried whose neighbours have moved.
-    pub(super) fn improved<W: Weight>(&mut self, graph: &Graph<W>, start: Partition) -> Result<Partition> {
+    pub(super) fn improved<W: Weight>(
+        &mut self,
+        graph: &Graph<W>,
+        start: Partition,
+    ) -> Result<Partition> {
         let mut volumes = start.totals(&graph.volumes);
         let price = self.resolution / volumes.iter().sum::<u64>() as f64;
         let Partition { mut labels, count } = start;
@@ -45,23 +54,30 @@ impl Louvain<'_> {
             for batch in order.chunks(batch_size) {
                 moves.clear();
                 let due = batch.iter().map(|&node| node as usize);
-                moves.extend(due.filter(|&node| std::mem::take(&mut is_due[node])).map(|node| (node, 0)));
+                moves.extend(
+                    due.filter(|&node| std::mem::take(&mut is_due[node])).map(|node| (node, 0)),
+                );
                 let choose = |tally: &mut Tally, (node, label): &mut (usize, u32)| {
                     tally.clear(graph.links(*node).len().min(count));
                     graph.links(*node).for_each(|(other, weight)| tally.add(labels[other], weight));
-                    *label = best_label(tally, labels[*node], graph.volumes[*node], &volumes, price);
+                    *label =
+                        best_label(tally, labels[*node], graph.volumes[*node], &volumes, price);
                 };
                 match &mut moves[..] {
                     [] => {}
                     [only] => choose(&mut tally, only),
-                    many => many.par_iter_mut().with_min_len(64).for_each_init(Tally::default, choose),
+                    many => {
+                        many.par_iter_mut().with_min_len(64).for_each_init(Tally::default, choose)
+                    }
                 }
                 for &(node, label) in &moves {
                     let old = std::mem::replace(&mut labels[node], label);
                     if old != label {
                         volumes[old as usize] -= graph.volumes[node];
                         volumes[label as usize] += graph.volumes[node];
-                        graph.links(node).for_each(|(other, _)| is_due[other] = true);
+                        graph
+                            .links(node)
+                            .for_each(|(other, _)| is_due[other] |= labels[other] != label);
                     }
                 }
             }

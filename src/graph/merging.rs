@@ -8,12 +8,17 @@ use rayon::prelude::*;
 use super::NeighborLists;
 use super::weighted::{Partition, Tally};
 
+/// Free energies are summed as whole numbers, with so many to a kT.
+pub(super) const ENERGY_UNITS: f64 = 16.0;
+
 /// Some links: those between two clusters, or within one.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Links {
     pub(super) weight: u64,
     /// The sum of each link's weight times the neighbours that its ends share.
     overlap: u64,
+    /// The same sum for the free energy halfway along it, in whole units.
+    energy: u64,
 }
 
 impl Links {
@@ -21,9 +26,15 @@ impl Links {
         self.overlap as f64 / self.weight.max(1) as f64
     }
 
+    /// The mean free energy along the links, in kT.
+    pub(super) fn mean_energy(self) -> f64 {
+        self.energy as f64 / self.weight.max(1) as f64 / ENERGY_UNITS
+    }
+
     fn add(&mut self, other: Self) {
         self.weight += other.weight;
         self.overlap += other.overlap;
+        self.energy += other.energy;
     }
 }
 
@@ -44,8 +55,8 @@ impl Cluster {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Merger {
-    start: Partition,
     clusters: Vec<Cluster>,
     /// For each cluster, the links to each other one. A cluster that was merged away has none.
     borders: Vec<BTreeMap<usize, Links>>,
@@ -54,22 +65,37 @@ pub(super) struct Merger {
 }
 
 impl Merger {
-    pub(super) fn new(lists: &NeighborLists, overlaps: &[u8], start: Partition, stabilities: &[f64]) -> Self {
+    pub(super) fn new(
+        lists: &NeighborLists,
+        (overlaps, energies): (&[u8], &[u16]),
+        start: &Partition,
+        stabilities: &[f64],
+    ) -> Self {
         let groups = start.groups();
-        let outgoing = |[weights, sums]: &mut [Tally; 2], label: usize| {
+        let outgoing = |tallies: &mut [Tally; 3], label: usize| {
             let most = (groups.of(label).len() * lists.width).min(start.count);
-            weights.clear(most);
-            sums.clear(most);
-            for link in groups.of(label).flat_map(|row| row * lists.width..(row + 1) * lists.width) {
-                let other = start.labels[lists.others[link] as usize];
-                let weight = u64::from(lists.weights[link]);
-                weights.add(other, weight);
-                sums.add(other, weight * u64::from(overlaps[link]));
+            tallies.iter_mut().for_each(|tally| tally.clear(most));
+            for row in groups.of(label) {
+                for link in row * lists.width..(row + 1) * lists.width {
+                    let other = lists.others[link] as usize;
+                    let energy = (u64::from(energies[row]) + u64::from(energies[other])) / 2;
+                    for (tally, factor) in
+                        tallies.iter_mut().zip([1, overlaps[link].into(), energy])
+                    {
+                        tally.add(start.labels[other], factor * u64::from(lists.weights[link]));
+                    }
+                }
             }
-            let both = weights.sums().zip(sums.sums());
-            Vec::from_iter(both.map(|((other, weight), (_, overlap))| (other as usize, Links { weight, overlap })))
+            let [weights, overlaps, energies] = tallies.each_ref().map(Tally::sums);
+            let links = weights.zip(overlaps).zip(energies).map(
+                |(((other, weight), (_, overlap)), (_, energy))| {
+                    (other as usize, Links { weight, overlap, energy })
+                },
+            );
+            Vec::from_iter(links)
         };
-        let outgoing: Vec<_> = (0..start.count).into_par_iter().map_init(Default::default, outgoing).collect();
+        let outgoing: Vec<_> =
+            (0..start.count).into_par_iter().map_init(Default::default, outgoing).collect();
         let mut clusters = vec![Cluster::default(); start.count];
         let mut borders = vec![BTreeMap::<_, Links>::new(); start.count];
         for (own, outgoing) in outgoing.into_iter().enumerate() {
@@ -86,12 +112,16 @@ impl Merger {
                 }
             }
         }
-        Self { sets: UnionFind::new(start.count), count: start.count, start, clusters, borders }
+        Self { sets: UnionFind::new(start.count), count: start.count, clusters, borders }
     }
 
     /// Joins the linked pair with the highest `merit`, which is never negative, until none has any or
     /// the `fewest` clusters are left.
-    pub(super) fn join(&mut self, fewest: usize, merit: impl Fn(&Cluster, &Cluster, Links) -> Option<f64>) {
+    pub(super) fn join(
+        &mut self,
+        fewest: usize,
+        merit: impl Fn(&Cluster, &Cluster, Links) -> Option<f64>,
+    ) {
         // An entry holds the sizes that its clusters had, and is stale once one has grown.
         let entry = |all: &Self, a: usize, b: usize, links: Links| {
             let pair = [a.min(b), a.max(b)];
@@ -100,7 +130,9 @@ impl Merger {
         };
         let mut queue = BinaryHeap::new();
         for (own, borders) in self.borders.iter().enumerate() {
-            queue.extend(borders.range(..own).filter_map(|(&other, &links)| entry(self, own, other, links)));
+            queue.extend(
+                borders.range(..own).filter_map(|(&other, &links)| entry(self, own, other, links)),
+            );
         }
         while self.count > fewest
             && let Some((_, pair, sizes)) = queue.pop()
@@ -117,7 +149,8 @@ impl Merger {
     fn absorb(&mut self, own: usize, other: usize) {
         let gone = std::mem::take(&mut self.clusters[other]);
         let cluster = &mut self.clusters[own];
-        let stable_rows = cluster.stability * cluster.size as f64 + gone.stability * gone.size as f64;
+        let stable_rows =
+            cluster.stability * cluster.size as f64 + gone.stability * gone.size as f64;
         cluster.size += gone.size;
         cluster.stability = stable_rows / cluster.size as f64;
         cluster.volume += gone.volume;
@@ -135,8 +168,24 @@ impl Merger {
         self.count -= 1;
     }
 
+    /// Joins the clusters as in `other`, which has gone on from this one, but only where that gave a
+    /// cluster that `is_taken`.
+    pub(super) fn follow(&mut self, other: &Self, is_taken: impl Fn(&Cluster) -> bool) {
+        let mut heirs = vec![None; self.clusters.len()];
+        for heir in (0..heirs.len()).filter(|&heir| other.clusters[heir].size > 0) {
+            heirs[other.sets.find(heir)] = is_taken(&other.clusters[heir]).then_some(heir);
+        }
+        for own in 0..heirs.len() {
+            if let Some(heir) = heirs[other.sets.find(own)]
+                .filter(|&heir| heir != own && self.clusters[own].size > 0)
+            {
+                self.absorb(heir, own);
+            }
+        }
+    }
+
+    /// The merged cluster of each that this began with.
     pub(super) fn into_partition(self) -> Partition {
-        let roots = self.sets.into_labeling().into_iter().map(|root| root as u32);
-        self.start.then(&Partition::new(roots.collect()))
+        Partition::new(self.sets.into_labeling().into_iter().map(|root| root as u32).collect())
     }
 }

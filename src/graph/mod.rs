@@ -5,6 +5,7 @@
 
 mod communities;
 mod ensemble;
+mod exactly;
 mod lists;
 mod louvain;
 mod merging;
@@ -14,7 +15,3 @@ mod weighted;
 
 pub(crate) use communities::Communities;
 pub(crate) use lists::NeighborLists;
-
-pub(crate) fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |text| text.parse().unwrap())
-}

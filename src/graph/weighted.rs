@@ -156,7 +156,9 @@ impl Graph<u16> {
             }
         });
         let weights = Vec::from_iter(weights.into_iter().map(AtomicU16::into_inner));
-        let volume = |row: usize| weights[starts[row]..starts[row + 1]].iter().map(|&own| u64::from(own)).sum();
+        let volume = |row: usize| {
+            weights[starts[row]..starts[row + 1]].iter().map(|&own| u64::from(own)).sum()
+        };
         let volumes = rows().map(volume).collect();
         Self { starts, others: plain(others), weights, volumes, sizes: vec![1; lists.rows()] }
     }
@@ -176,7 +178,16 @@ impl<W: Weight> Graph<W> {
 
     /// The weight of a node's links to nodes with other labels.
     pub(super) fn crossing(&self, node: usize, labels: &[u32]) -> u64 {
-        self.links(node).map(|(other, weight)| weight * u64::from(labels[other] != labels[node])).sum()
+        self.links(node)
+            .map(|(other, weight)| weight * u64::from(labels[other] != labels[node]))
+            .sum()
+    }
+
+    /// The share of all weight that stays within the labels.
+    pub(super) fn coverage(&self, partition: &Partition) -> f64 {
+        let crossing: u64 =
+            (0..self.nodes()).map(|node| self.crossing(node, &partition.labels)).sum();
+        1.0 - crossing as f64 / self.volumes.iter().sum::<u64>() as f64
     }
 
     /// The graph with one node for each label.
@@ -186,7 +197,8 @@ impl<W: Weight> Graph<W> {
             let links: usize = groups.of(label).map(|node| self.links(node).len()).sum();
             tally.clear(links.min(partition.count));
             for node in groups.of(label) {
-                self.links(node).for_each(|(other, weight)| tally.add(partition.labels[other], weight));
+                self.links(node)
+                    .for_each(|(other, weight)| tally.add(partition.labels[other], weight));
             }
             Vec::from_iter(tally.sums().filter(|&(other, _)| other as usize != label))
         };

@@ -14,7 +14,7 @@ use super::populations::POPULATIONS;
 use super::states::by_falling_size;
 use super::{
     Clustering, Decimal, Density, Descent, FigureInput, Lumping, MergeTree, Method, MethodKind,
-    MinPopulation, Model, Parameters, PartWriter, Summary, RadiusOrAuto, free_energies,
+    MinPopulation, Model, Parameters, PartWriter, RadiusOrAuto, Summary, free_energies,
 };
 use crate::control::{Control, Error, Note, Result, Setting, message, note};
 use crate::device::Engine;

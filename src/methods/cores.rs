@@ -47,7 +47,11 @@ impl Cores {
 
     /// The free energy of a squared height, in kT. Identical rows are not treated as a density peak.
     pub(super) fn free_energy(&self, height: f64) -> f64 {
-        if height > self.lowest { self.dimension / 2.0 * log_ratio(height, self.lowest) } else { 0.0 }
+        if height > self.lowest {
+            self.dimension / 2.0 * log_ratio(height, self.lowest)
+        } else {
+            0.0
+        }
     }
 
     pub(super) fn estimates(&self) -> Parameters {
@@ -81,10 +85,12 @@ impl Density for Cores {
     fn column(&self, name: &str, metric: Metric) -> Option<ColumnValues> {
         let cores = &self.squared;
         match name {
-            "density" => {
-                Some(ColumnValues::floats(cores.len(), |row| libm::exp(-self.free_energy(cores[row]))))
+            "density" => Some(ColumnValues::floats(cores.len(), |row| {
+                libm::exp(-self.free_energy(cores[row]))
+            })),
+            "core_distance" => {
+                Some(ColumnValues::floats(cores.len(), |row| metric.shown(cores[row])))
             }
-            "core_distance" => Some(ColumnValues::floats(cores.len(), |row| metric.shown(cores[row]))),
             _ => None,
         }
     }

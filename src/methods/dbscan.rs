@@ -14,7 +14,7 @@ use super::ranking::{Descent, Ranking};
 use super::states::by_falling_size;
 use super::{
     Clustering, ColumnValues, Density, FigureInput, Method, MethodKind, Model, Parameters,
-    PartWriter, Summary, RadiusOrAuto,
+    PartWriter, RadiusOrAuto, Summary,
 };
 use crate::control::{Control, Result, Setting, message, note};
 use crate::device::{Devices, Engine};

@@ -10,8 +10,8 @@ use super::figures::Figures;
 use super::parts::ENERGIES;
 use super::states::{by_falling_size, summarize};
 use super::{
-    Clustering, Density, FigureInput, MethodKind, Model, NOISE, Parameters, PartWriter, Summary,
-    StateSummary, free_energy, parameters, signed,
+    Clustering, Density, FigureInput, MethodKind, Model, NOISE, Parameters, PartWriter,
+    StateSummary, Summary, free_energy, parameters, signed,
 };
 use crate::control::{Control, Result};
 use crate::kinetics::{Assignment, DiscreteTrajectory, MarkovModel, macrostates};

@@ -159,14 +159,20 @@ impl PartReader<'_> {
     ) -> Result<Vec<T>> {
         let number = |(at, value): (usize, f64)| {
             let number = narrowed(value).and_then(|own| T::try_from(own).ok());
-            number.filter(|&own| is_valid(at, own)).with_context(|| format!("row {} cannot hold {value}", at / shape[1]))
+            number
+                .filter(|&own| is_valid(at, own))
+                .with_context(|| format!("row {} cannot hold {value}", at / shape[1]))
         };
         let values = self.array(name, shape)?;
         self.file(name, |_| values.into_iter().enumerate().map(number).collect())
     }
 
     /// Converts each row's value with `read`, which gives `None` for an invalid one.
-    pub(super) fn by_row<T>(&self, name: &str, read: impl Fn(usize, f64) -> Option<T>) -> Result<Vec<T>> {
+    pub(super) fn by_row<T>(
+        &self,
+        name: &str,
+        read: impl Fn(usize, f64) -> Option<T>,
+    ) -> Result<Vec<T>> {
         let values = self.array(name, [self.row_map.lines(), 1])?;
         let of_row = |row: usize| {
             let line = self.row_map.line_of(row);

@@ -76,7 +76,11 @@ impl<'a> Index<'a> {
     }
 
     /// An index of other rows, which shares the devices with this one and counts its memory.
-    pub(crate) fn of_other_rows<'b>(&self, points: &'b Points<'b>, control: &Control) -> Result<Index<'b>> {
+    pub(crate) fn of_other_rows<'b>(
+        &self,
+        points: &'b Points<'b>,
+        control: &Control,
+    ) -> Result<Index<'b>> {
         let bytes = points.bytes().len() + index_bytes(points.rows(), points.columns());
         self.with_space(points, bytes, control, || Space::new(points, None, None, self.space.simd))
     }

@@ -114,7 +114,15 @@ impl<'a> Points<'a> {
         let row_map = RowMap::whole("rows", values.len() / periods.len()).into();
         let values = T::wrap(values);
         let metric = Metric::Euclidean;
-        Self { values, periods, metric, lengths: Vec::new(), weights: None, row_map, is_time_series: false }
+        Self {
+            values,
+            periods,
+            metric,
+            lengths: Vec::new(),
+            weights: None,
+            row_map,
+            is_time_series: false,
+        }
     }
 
     /// Makes the rows directions: each is divided by its length as it is used, and has no periods.
@@ -147,14 +155,17 @@ impl<'a> Points<'a> {
             let columns = periods.len();
             let mut some = vec![T::zeroed(); rows.len() * columns];
             let lines = some.par_chunks_mut(columns).zip(rows).with_min_len(256);
-            lines.for_each(|(line, &row)| line.copy_from_slice(&values[row as usize * columns..][..columns]));
+            lines.for_each(|(line, &row)| {
+                line.copy_from_slice(&values[row as usize * columns..][..columns])
+            });
             Points::checked(some.into(), periods.to_vec())
         }
         let some = match &self.values {
             Values::Single(values) => copy(values, rows, &self.periods),
             Values::Double(values) => copy(values, rows, &self.periods),
         };
-        let lengths = rows.iter().filter_map(|&row| self.lengths.get(row as usize).copied()).collect();
+        let lengths =
+            rows.iter().filter_map(|&row| self.lengths.get(row as usize).copied()).collect();
         Points { lengths, metric: self.metric, ..some }
     }
 

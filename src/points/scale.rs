@@ -36,7 +36,8 @@ impl FromStr for Scaler {
 
     fn from_str(name: &str) -> Result<Self> {
         let found = Self::ALL.into_iter().find(|scaler| scaler.name() == name);
-        Ok(found.ok_or_else(|| message!("the scales are standard, robust, range, auto and none"))?)
+        Ok(found
+            .ok_or_else(|| message!("the scales are standard, robust, range, auto and none"))?)
     }
 }
 

@@ -36,9 +36,9 @@ impl Transform {
     ) -> Result<Transformed<'a>, (usize, InvalidRow)> {
         let (mut points, given) = match (&self.scale, self.metric) {
             (_, Metric::Haversine(_)) => {
- ensure_latitudes(&given)?;
- (on_sphere(&given), Some(given))
- }
+                ensure_latitudes(&given)?;
+                (on_sphere(&given), Some(given))
+            }
             (Some(scale), _) => {
                 let (values, periods) = scale.apply(&given);
                 let columns = given.columns();
@@ -65,7 +65,8 @@ impl Points<'_> {
             let [x, y, up] = [0, 1, 2].map(|column| self.value(row, column));
             [libm::atan2(up, libm::hypot(x, y)), libm::atan2(y, x)].map(f64::to_degrees)
         };
-        let places: Vec<_> = (0..self.rows()).into_par_iter().with_min_len(STRETCH).map(angles).collect();
+        let places: Vec<_> =
+            (0..self.rows()).into_par_iter().with_min_len(STRETCH).map(angles).collect();
         Some(Points::checked(places.into_flattened().into(), vec![0.0, 360.0]))
     }
 

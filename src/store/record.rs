@@ -148,7 +148,9 @@ impl Record {
             (Some(files), name) => files.iter().any(|own| own == name),
             (None, COORDINATES) => !self.columns.is_empty(),
             (None, WEIGHTS) => self.weighted,
-            (None, _) => kind.name != "auto" || !kind.files[AUTO_FILES_UP_TO_FORMAT_4..].contains(name),
+            (None, _) => {
+                kind.name != "auto" || !kind.files[AUTO_FILES_UP_TO_FORMAT_4..].contains(name)
+            }
         };
         Vec::from_iter(files_of(kind).chain([WEIGHTS]).filter(is_listed)).into_iter()
     }

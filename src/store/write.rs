@@ -80,7 +80,12 @@ impl OutDir {
     pub(crate) fn commit(mut self, results: &Results, other: Vec<FinishedFile>) -> Result<()> {
         let Results { dataset, clustering, .. } = results;
         let directory = &self.base().to_owned();
-        let mut files = PartWriter { directory, row_map: dataset.row_map(), finished: other, names: Vec::new() };
+        let mut files = PartWriter {
+            directory,
+            row_map: dataset.row_map(),
+            finished: other,
+            names: Vec::new(),
+        };
         if let Some(weights) = &dataset.points.weights {
             ensure_free(&self.target, WEIGHTS, &self.earlier)?;
             files.floats(WEIGHTS, weights.values())?;

@@ -104,8 +104,7 @@ impl PointArgs {
         let metric = self.metric.unwrap_or_default().shown_in(self.unit.unit)?;
         radii.iter().try_for_each(|&radius| metric.check(radius))?;
         let scale = self.scale.as_deref().map_or(Ok(None), Scaler::or_none)?;
-        let distance =
-            Distance { metric, scale, periods: self.periods.periods.clone() };
+        let distance = Distance { metric, scale, periods: self.periods.periods.clone() };
         distance.check()?;
         Ok(ReadOptions { schema: Schema::Fit(distance), ..self.table.options(row_bytes) })
     }

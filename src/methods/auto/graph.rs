@@ -7,10 +7,10 @@ use super::sample::Sample;
 use super::{AutoCluster, Cut, noise};
 use crate::control::{Control, Result};
 use crate::device::Engine;
-use crate::graph::{Communities, NeighborLists, knob};
+use crate::graph::{Communities, NeighborLists};
 use crate::methods::cores::Cores;
 use crate::methods::hierarchy::{Hierarchy, Link};
-use crate::methods::{PartReader, PartWriter};
+use crate::methods::{Density, PartReader, PartWriter};
 use crate::neighbors::Index;
 use crate::points::{NONE, Points};
 use crate::tiles::{gathered, inverse, sorted_pairs};
@@ -46,20 +46,19 @@ impl NeighborGraph {
     ) -> Result<Cut> {
         // The search goes through the members in an order that their values give, not their places.
         let key = |member: usize| [points.fingerprint(sample.row_of(member)), member as u64];
-        let order: Vec<u32> = sorted_pairs(self.lists.rows(), key).par_iter().map(|pair| pair[1] as u32).collect();
+        let order: Vec<u32> =
+            sorted_pairs(self.lists.rows(), key).par_iter().map(|pair| pair[1] as u32).collect();
         let places = inverse(&order);
         let lists = self.lists.reordered(&order);
-        let communities = Communities::new(&lists, control)?;
-        let [apart, tiny] = [knob("APART", 0.9), knob("APARTK", 0.5)];
-        let is_small = |size: usize, coverage: f64| {
-            let is_apart = method.min_population.is_none() && coverage >= apart && size as f64 >= tiny * self.cores.k as f64;
-            size < least_rows && !is_apart
-        };
+        let communities =
+            Communities::new(&lists, &gathered(&self.cores.free_energies(), &order), control)?;
         let gaps = |labels: &[u32]| {
-            let core_and_row = |place: usize| (self.cores.squared[order[place] as usize], sample.row_of(order[place] as usize));
+            let core_and_row = |place: usize| {
+                (self.cores.squared[order[place] as usize], sample.row_of(order[place] as usize))
+            };
             Gaps::new(labels, core_and_row, points, control)
         };
-        let mut labels = communities.best(&is_small)?;
+        let mut labels = communities.best(least_rows)?;
         let mut between = gaps(&labels)?;
         if method.min_population.is_some() && between.sizes.iter().any(|&size| size < least_rows) {
             between.join(&mut labels, |sizes, _| sizes.iter().any(|&size| size < least_rows));
@@ -72,12 +71,18 @@ impl NeighborGraph {
             alternatives.extend(communities.peak_counts(least_rows));
         }
         if let Some(wanted) = method.clusters.filter(|&wanted| wanted != best) {
-            let is_small = |size: usize, _| method.min_population.is_some() && size < least_rows;
-            labels = communities.exactly(wanted, labels, &is_small)?;
+            labels = communities.exactly(
+                wanted,
+                labels,
+                method.min_population.map_or(1, |_| least_rows),
+            )?;
             gaps(&labels)?.join(&mut labels, |_, count| count > wanted);
         }
         let mut stabilities = vec![f64::NAN; labels.len()];
-        labels.iter().zip(communities.stabilities(&labels)).for_each(|(&label, own)| stabilities[label as usize] = own);
+        labels
+            .iter()
+            .zip(communities.stabilities(&labels))
+            .for_each(|(&label, own)| stabilities[label as usize] = own);
         let probabilities = gathered(&communities.memberships(&labels), &places);
         let mut labels = gathered(&labels, &places);
         if method.noise {
@@ -98,9 +103,11 @@ impl NeighborGraph {
         let cores = Cores::load(files, k.filter(|&k| k > 0))?;
         let rows = cores.squared.len();
         let width = cores.k.min(MOST_LINKS);
-        let is_other = |at: usize, other: u32| (other as usize) < rows && other as usize != at / width;
+        let is_other =
+            |at: usize, other: u32| (other as usize) < rows && other as usize != at / width;
         let others = files.whole_numbers(NEIGHBORS, [rows, width], is_other)?;
-        let weights = files.whole_numbers(LINK_WEIGHTS, [rows, width], |_, weight: u16| weight > 0)?;
+        let weights =
+            files.whole_numbers(LINK_WEIGHTS, [rows, width], |_, weight: u16| weight > 0)?;
         Ok(Self { cores, lists: NeighborLists { width, others, weights } })
     }
 }
@@ -131,7 +138,8 @@ impl Gaps {
                 (*lowest, *densest) = (core, row as u32);
             }
         }
-        let labels = Vec::from_iter((0..count as u32).filter(|&label| clusters[label as usize].0 > 0));
+        let labels =
+            Vec::from_iter((0..count as u32).filter(|&label| clusters[label as usize].0 > 0));
         let clusters = gathered(&clusters, &labels);
         let densest = points.subset(&Vec::from_iter(clusters.iter().map(|own| own.2)));
         // So few rows would not repay a program for the GPU.

@@ -10,6 +10,7 @@ mod sample;
 mod tests;
 mod time;
 mod tree;
+mod valleys;
 
 use std::sync::Arc;
 
@@ -19,20 +20,21 @@ use serde::{Deserialize, Serialize};
 pub(super) use model::AUTO;
 
 use super::cores::Cores;
-use super::hierarchy::{Hierarchy, tree_row_bytes};
+use super::hierarchy::tree_row_bytes;
 use super::parameters::ensure_at_least;
-use super::states::{by_falling_size, inherit};
+use super::states::by_falling_size;
 use super::{Clustering, Method, MethodKind, MinPopulation, NOISE};
-use crate::control::{Control, Message, Note, Result, STRETCH, Setting, message, note, refuse, require};
+use crate::control::{
+    Control, Message, Note, Result, STRETCH, Setting, message, note, refuse, require,
+};
 use crate::device::Engine;
-use crate::graph::knob;
 use crate::neighbors::{Index, Upcoming};
 use crate::points::{NONE, Points, counted, format_float};
 use crate::tiles::tabulate;
 use graph::NeighborGraph;
 use model::AutoModel;
 use sample::Sample;
-use tree::Valleys;
+use tree::DensityTree;
 
 /// From so many columns on, one short link would join any two groups in the tree.
 const WIDE: usize = 6;
@@ -59,15 +61,14 @@ pub struct AutoCluster {
 /// What the neighbour searches found, by member.
 #[derive(Clone)]
 enum Structure {
-    /// The tree, and each member's nearest one with a smaller core, or [`NONE`].
-    Tree(Hierarchy, Vec<u32>),
+    Tree(DensityTree),
     Graph(NeighborGraph),
 }
 
 impl Structure {
     fn cores(&self) -> &Cores {
         match self {
-            Self::Tree(hierarchy, _) => &hierarchy.cores,
+            Self::Tree(tree) => &tree.hierarchy.cores,
             Self::Graph(graph) => &graph.cores,
         }
     }
@@ -132,8 +133,10 @@ impl Method for AutoCluster {
         self.check()?;
         let AutoModel { sample, structure, has_sample, .. } = earlier.into_model(&AUTO, points)?;
         let cores = structure.cores();
-        let is_usual = cores.k == Self::default().neighbors(cores.squared.len(), structure.is_graph());
-        let is_usual = is_usual || (!has_sample && cores.k == Self::default().neighbors(points.rows(), false));
+        let is_usual =
+            cores.k == Self::default().neighbors(cores.squared.len(), structure.is_graph());
+        let is_usual =
+            is_usual || (!has_sample && cores.k == Self::default().neighbors(points.rows(), false));
         let k = Some(cores.k).filter(|_| !is_usual);
         if has_sample
             && structure.is_graph() == self.prefers_graph(points)
@@ -175,12 +178,12 @@ impl AutoCluster {
         const FEWEST_ROWS: usize = 6;
         self.min_barrier.is_none()
             && points.rows() >= FEWEST_ROWS
-            && varying_columns(points).nth(knob("WIDE", WIDE as f64) as usize - 1).is_some()
+            && varying_columns(points).nth(WIDE - 1).is_some()
     }
 
     /// The neighbours of each of so many rows: by default their cube root, within limits.
     fn neighbors(&self, rows: usize, is_graph: bool) -> usize {
-        let [least, most] = if is_graph { [knob("KMIN", 15.0) as usize, knob("KMAX", 24.0) as usize] } else { [4, 64] };
+        let [least, most] = if is_graph { [15_usize, 24] } else { [4, 64] };
         let root = (least..most).find(|k| k.pow(3) >= rows).unwrap_or(most);
         self.k.unwrap_or(root.min((rows / 4).max(2))).min(rows - 1)
     }
@@ -190,18 +193,26 @@ impl AutoCluster {
         let cores = structure.cores();
         let members = cores.squared.len();
         match self.min_population {
-            Some(given) => (given.of(rows) as u128 * members as u128).div_ceil(rows as u128) as usize,
-            None if structure.is_graph() => (cores.k as f64 * knob("MINK", 0.5)).max(knob("MINSQ", 0.0) * (members as f64).sqrt()) as usize,
+            Some(given) => {
+                (given.of(rows) as u128 * members as u128).div_ceil(rows as u128) as usize
+            }
+            None if structure.is_graph() => cores.k.div_ceil(2),
             None => cores.k.max((members - 1).isqrt() / 2 + 1),
         }
     }
 
-    fn search(&self, index: &Index, is_graph: bool, control: &Control) -> Result<(Sample, Structure)> {
+    fn search(
+        &self,
+        index: &Index,
+        is_graph: bool,
+        control: &Control,
+    ) -> Result<(Sample, Structure)> {
         let points = index.points();
         let varying = Vec::from_iter(varying_columns(points));
         let neighbors = |rows: usize| self.neighbors(rows, is_graph);
         let (sample, sampled) = Sample::find(index, &varying, &neighbors, control)?;
-        let own_index = sampled.as_ref().map(|own| index.of_other_rows(own, control)).transpose()?;
+        let own_index =
+            sampled.as_ref().map(|own| index.of_other_rows(own, control)).transpose()?;
         let index = own_index.as_ref().unwrap_or(index);
         let members = index.points().rows();
         let distinct = sample.proxy_count(points.rows());
@@ -210,7 +221,10 @@ impl AutoCluster {
                 1 => counted(distinct, "distinct row"),
                 stride => format!("{distinct} independent rows, one in {stride} frames"),
             };
-            refuse!(CLUSTERS.to(wanted), ": the data has only {rows}\n  Ask for at most {distinct}");
+            refuse!(
+                CLUSTERS.to(wanted),
+                ": the data has only {rows}\n  Ask for at most {distinct}"
+            );
         }
         let k = neighbors(members);
         if is_graph && members > 1 {
@@ -218,9 +232,7 @@ impl AutoCluster {
             index.reserve(100 + 40 * k, "clustering")?;
             return Ok((sample, Structure::Graph(NeighborGraph::find(index, k, control)?)));
         }
-        let (hierarchy, ranking, lists) = Hierarchy::find(index, k, control)?;
-        let denser = ranking.denser(index, lists.as_ref(), control)?.rows;
-        Ok((sample, Structure::Tree(hierarchy, denser)))
+        Ok((sample, Structure::Tree(DensityTree::find(index, k, control)?)))
     }
 
     /// Gives `None` if a tree has fewer peaks than the clusters that are wanted.
@@ -234,44 +246,27 @@ impl AutoCluster {
     ) -> Result<Option<Cut>> {
         let least = self.least_members(structure, points.rows());
         let members = structure.cores().squared.len();
-        let (hierarchy, denser) = match structure {
-            Structure::Graph(_) if self.clusters > Some(members) => return Ok(None),
-            Structure::Graph(graph) => return graph.cut(*self, least, (points, sample), control).map(Some),
-            Structure::Tree(hierarchy, denser) => (hierarchy, denser),
-        };
-        let Some((mut cut, saddles)) = Valleys::new(hierarchy, *self).cut(least, control)? else { return Ok(None) };
-        let labels = &mut cut.labels;
-        if !self.noise {
-            // A densest member that is in no chosen branch has no denser one to follow.
-            let is_stranded = |&member: &usize| labels[member] == NONE && denser[member] == NONE;
-            let stranded: Vec<usize> = (0..members).into_par_iter().filter(is_stranded).collect();
-            if !stranded.is_empty() {
-                let rows = Vec::from_iter((0..members).map(|member| sample.row_of(member) as u32));
-                let sampled = points.subset(&rows);
-                let key = |member: usize| if labels[member] == NONE { NONE } else { 0 };
-                let index = Index::new(&sampled, engine, control)?;
-                let found = index.nearest(None, key, |member| is_stranded(&member).into(), control)?.rows;
-                stranded.into_iter().for_each(|member| labels[member] = labels[found[member] as usize]);
-            }
-            inherit(labels, NONE, denser);
+        match structure {
+            Structure::Graph(_) if self.clusters > Some(members) => Ok(None),
+            Structure::Graph(graph) => graph.cut(*self, least, (points, sample), control).map(Some),
+            Structure::Tree(tree) => tree.cut(*self, least, (points, sample), engine, control),
         }
-        // A row at its cluster's saddle belongs to it by half.
-        let cores = &hierarchy.cores;
-        let probability = |(&label, &core): (&u32, &f64)| {
-            let saddle = saddles.get(label as usize).copied().unwrap_or(f64::INFINITY);
-            1.0 / (1.0 + libm::exp(cores.free_energy(core) - saddle))
-        };
-        cut.probabilities = labels.par_iter().zip(&cores.squared).with_min_len(STRETCH).map(probability).collect();
-        Ok(Some(cut))
     }
 
-    fn finish(&self, sample: Sample, structure: Structure, cut: Cut, points: &Points) -> Result<Clustering> {
+    fn finish(
+        &self,
+        sample: Sample,
+        structure: Structure,
+        cut: Cut,
+        points: &Points,
+    ) -> Result<Clustering> {
         let rows = points.rows();
         let labels = sample.by_row(cut.labels);
         let states = by_falling_size(labels.par_iter().copied().collect(), Some(NONE));
         let count = states.par_iter().copied().max().unwrap_or(NOISE) as usize;
         let entry = |row: usize| Some((states[row] as usize, (labels[row], 1)));
-        let by_state = &tabulate((rows, count + 1), (NONE, 0), entry, |a, b| (a.0.min(b.0), a.1 + b.1))[1..];
+        let by_state =
+            &tabulate((rows, count + 1), (NONE, 0), entry, |a, b| (a.0.min(b.0), a.1 + b.1))[1..];
         if let Some(wanted) = self.clusters.filter(|&wanted| wanted != count) {
             let cure = match (self.min_population, self.noise) {
                 (Some(_), _) => message!(", or lower ", Setting::MinPopulation),
@@ -281,14 +276,20 @@ impl AutoCluster {
             refuse!(CLUSTERS.to(wanted), ": only {count} can be told apart\n  Ask for fewer", cure);
         }
         let of_states = |by_label: &[f64]| {
-            let value = |own: &(u32, usize)| by_label.get(own.0 as usize).copied().filter(|_| count > 1);
+            let value =
+                |own: &(u32, usize)| by_label.get(own.0 as usize).copied().filter(|_| count > 1);
             Vec::from_iter(by_state.iter().map(|own| value(own).unwrap_or(f64::NAN)))
         };
         let mut probabilities = sample.by_row(cut.probabilities);
-        probabilities.par_iter_mut().zip(&states).filter(|own| *own.1 == NOISE).for_each(|own| *own.0 = 0.0);
+        probabilities
+            .par_iter_mut()
+            .zip(&states)
+            .filter(|own| *own.1 == NOISE)
+            .for_each(|own| *own.0 = 0.0);
 
         let members = structure.cores().squared.len();
-        let usual = (self.least_members(&structure, rows) as u128 * rows as u128 / members as u128) as usize;
+        let usual = (self.least_members(&structure, rows) as u128 * rows as u128 / members as u128)
+            as usize;
         let least = self.min_population.map_or(usual.max(1), |given| given.of(rows));
         // The default is recorded only if giving it back would keep the smallest cluster.
         let is_met = self.min_population.is_some() || by_state.iter().all(|own| own.1 >= least);
@@ -297,7 +298,9 @@ impl AutoCluster {
             min_population: is_met.then_some(MinPopulation::Rows(least)),
             ..*self
         };
-        let notes = Vec::from_iter((count == 1 && rows > 1 && self.clusters.is_none()).then(|| self.single_cluster(rows)));
+        let notes = Vec::from_iter(
+            (count == 1 && rows > 1 && self.clusters.is_none()).then(|| self.single_cluster(rows)),
+        );
         let model = AutoModel {
             method,
             barriers: of_states(&cut.barriers),
@@ -328,7 +331,12 @@ impl AutoCluster {
 }
 
 fn varying_columns(points: &Points) -> impl Iterator<Item = usize> {
-    let varies = |column| (1..points.rows()).into_par_iter().with_min_len(STRETCH).any(|row| points.value(row, column) != points.value(0, column));
+    let varies = |column| {
+        (1..points.rows())
+            .into_par_iter()
+            .with_min_len(STRETCH)
+            .any(|row| points.value(row, column) != points.value(0, column))
+    };
     (0..points.columns()).filter(move |&column| varies(column))
 }
 
@@ -337,7 +345,7 @@ fn few_others(supported: Vec<usize>, count: usize) -> Vec<usize> {
     const MOST: usize = 3;
     let mut kept = vec![count];
     for other in supported {
-        let is_new = kept.iter().all(|&own| 10 * own.abs_diff(other) >= own.max(other));
+        let is_new = kept.iter().all(|&own| 6 * own.abs_diff(other) >= own.max(other));
         kept.extend((is_new && other > 1 && kept.len() <= MOST).then_some(other));
     }
     kept.remove(0);

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::graph::{LINK_WEIGHTS, NEIGHBORS, NeighborGraph};
 use super::sample::{PROXIES, Sample};
-use super::tree::{Valleys, cluster_count};
+use super::tree::DensityTree;
+use super::valleys::{Valleys, cluster_count};
 use super::{AutoCluster, CLUSTERS, Structure};
 use crate::control::{Result, STRETCH, message};
 use crate::methods::cores::CORES;
@@ -16,8 +17,8 @@ use crate::methods::hierarchy::{Condensed, Hierarchy, LINKS};
 use crate::methods::parts::{DENSER, PROBABILITIES};
 use crate::methods::states::summarize;
 use crate::methods::{
-    Clustering, ColumnValues, Density, FigureInput, MethodKind, MinPopulation, Model, NOISE, Parameters, PartReader,
-    PartWriter, StateSummary, Summary, parameters,
+    Clustering, ColumnValues, Density, FigureInput, MethodKind, MinPopulation, Model, NOISE,
+    Parameters, PartReader, PartWriter, StateSummary, Summary, parameters,
 };
 use crate::points::{Metric, NONE};
 
@@ -64,7 +65,9 @@ impl AutoModel {
     fn load(files: &PartReader) -> anyhow::Result<Self> {
         let method: AutoCluster = files.recorded(Some)?;
         let has_sample = files.record.get("stride").is_some();
-        let findings = has_sample.then(|| files.recorded(|own: Findings| (own.stride > 0).then_some(own))).transpose()?;
+        let findings = has_sample
+            .then(|| files.recorded(|own: Findings| (own.stride > 0).then_some(own)))
+            .transpose()?;
         let sample = match &findings {
             Some(own) => Sample::load(files, own.stride, own.rounded_columns)?,
             None => Sample::whole(),
@@ -73,10 +76,7 @@ impl AutoModel {
         let structure = if findings.as_ref().is_some_and(|own| own.graph) {
             Structure::Graph(NeighborGraph::load(members, method.k)?)
         } else {
-            let hierarchy = Hierarchy::load(members, method.k)?;
-            let cores = &hierarchy.cores.squared;
-            let denser = members.denser(|other, row| cores[other] < cores[row])?;
-            Structure::Tree(hierarchy, denser)
+            Structure::Tree(DensityTree::load(members, method.k)?)
         };
         let mut model = Self {
             method,
@@ -94,7 +94,8 @@ impl AutoModel {
         }
         if files.reads_all && has_sample {
             model.stabilities = files.cluster_column("stability")?;
-            model.probabilities = files.by_row(PROBABILITIES, |_, own| (0.0..=1.0).contains(&own).then_some(own))?;
+            model.probabilities =
+                files.by_row(PROBABILITIES, |_, own| (0.0..=1.0).contains(&own).then_some(own))?;
         }
         Ok(model)
     }
@@ -111,11 +112,16 @@ impl AutoModel {
         }
         for (place, branch) in tree.branches.iter().enumerate() {
             let beneath = branch.children.iter().map(|&child| peaks[child as usize].1);
-            peaks[place].1 = beneath.reduce(|a, b| if a == b { a } else { NOISE }).unwrap_or(peaks[place].1);
+            peaks[place].1 =
+                beneath.reduce(|a, b| if a == b { a } else { NOISE }).unwrap_or(peaks[place].1);
         }
         let mut owners = tree.owners(&Vec::from_iter(peaks.iter().map(|peak| peak.1 != NOISE)));
         let is_foreign = |owner: u32, state: u32| owner != NONE && peaks[owner as usize].1 != state;
-        owners.iter_mut().zip(states).filter(|own| is_foreign(*own.0, *own.1)).for_each(|own| *own.0 = NONE);
+        owners
+            .iter_mut()
+            .zip(states)
+            .filter(|own| is_foreign(*own.0, *own.1))
+            .for_each(|own| *own.0 = NONE);
         owners
     }
 }
@@ -125,7 +131,10 @@ impl Density for AutoModel {
     fn free_energies(&self) -> Vec<f64> {
         let mut energies = self.structure.cores().free_energies();
         let copies = self.sample.multiplicities();
-        energies.par_iter_mut().zip(&copies).for_each(|(energy, &copies)| *energy -= libm::log(copies));
+        energies
+            .par_iter_mut()
+            .zip(&copies)
+            .for_each(|(energy, &copies)| *energy -= libm::log(copies));
         let mut energies = self.sample.by_row(energies);
         if !self.sample.is_whole() {
             let lowest = energies.par_iter().copied().reduce(|| f64::INFINITY, f64::min);
@@ -141,15 +150,21 @@ impl Density for AutoModel {
         let energies = self.free_energies();
         // A frame that is no member only lies near its proxy.
         let is_proxy = |row| self.sample.row_of(self.sample.proxy_of(row)) == row;
-        summarize(states, |row| if is_proxy(row) { energies[row] } else { f64::MAX }, |row, _| energies[row])
+        summarize(
+            states,
+            |row| if is_proxy(row) { energies[row] } else { f64::MAX },
+            |row, _| energies[row],
+        )
     }
 
     fn column(&self, name: &str, metric: Metric) -> Option<ColumnValues> {
         let values = match name {
-            "density" => self.free_energies().into_par_iter().map(|energy| libm::exp(-energy)).collect(),
-            "core_distance" => {
-                self.sample.by_row(self.structure.cores().squared.par_iter().map(|&core| metric.shown(core)).collect())
+            "density" => {
+                self.free_energies().into_par_iter().map(|energy| libm::exp(-energy)).collect()
             }
+            "core_distance" => self.sample.by_row(
+                self.structure.cores().squared.par_iter().map(|&core| metric.shown(core)).collect(),
+            ),
             _ => return None,
         };
         Some(ColumnValues::Floats(values))
@@ -187,7 +202,8 @@ impl Model for AutoModel {
     }
 
     fn column(&self, name: &str) -> Option<ColumnValues> {
-        (name == "probability" && self.has_sample).then(|| ColumnValues::Floats(self.probabilities.clone()))
+        (name == "probability" && self.has_sample)
+            .then(|| ColumnValues::Floats(self.probabilities.clone()))
     }
 
     fn cluster_columns(&self) -> Vec<(&'static str, &[f64])> {
@@ -205,11 +221,14 @@ impl Model for AutoModel {
     fn reaches(&self, states: &[u32]) -> Option<Vec<f64>> {
         let states = self.method.noise.then(|| self.sample.by_member(states))?;
         Some(match &self.structure {
-            Structure::Tree(hierarchy, _) => hierarchy.reaches(&states),
+            Structure::Tree(DensityTree { hierarchy, .. }) => hierarchy.reaches(&states),
             Structure::Graph(graph) => {
-                let mut reaches = vec![0.0; states.iter().copied().max().unwrap_or(NOISE) as usize + 1];
+                let mut reaches =
+                    vec![0.0; states.iter().copied().max().unwrap_or(NOISE) as usize + 1];
                 let cores = states.iter().zip(&graph.cores.squared);
-                cores.for_each(|(&state, &core)| reaches[state as usize] = core.max(reaches[state as usize]));
+                cores.for_each(|(&state, &core)| {
+                    reaches[state as usize] = core.max(reaches[state as usize])
+                });
                 reaches
             }
         })
@@ -219,8 +238,11 @@ impl Model for AutoModel {
         let cores = self.structure.cores();
         let Sample { stride, rounded_columns, .. } = self.sample;
         let route = match &self.structure {
-            Structure::Tree(hierarchy, _) => {
-                format!("density tree with a scatter of {:.2} kT", Valleys::new(hierarchy, self.method).scatter)
+            Structure::Tree(DensityTree { hierarchy, .. }) => {
+                format!(
+                    "density tree with a scatter of {:.2} kT",
+                    Valleys::new(hierarchy, self.method).scatter
+                )
             }
             Structure::Graph(_) => "neighbour graph".into(),
         };
@@ -240,34 +262,45 @@ impl Model for AutoModel {
         if let Some((last, others)) = self.alternatives.split_last() {
             let others = Vec::from_iter(others.iter().map(usize::to_string)).join(", ");
             let or = if others.is_empty() { "" } else { " or " };
-            summary.below.push(message!("the data also supports {others}{or}{last} clusters; to get them, pass ", CLUSTERS));
+            summary.below.push(message!(
+                "the data also supports {others}{or}{last} clusters; to get them, pass ",
+                CLUSTERS
+            ));
         }
         summary
     }
 
     fn figures(&self, input: &FigureInput) -> Result<Figures> {
-        let Structure::Tree(hierarchy, _) = &self.structure else { return Ok(Figures::default()) };
+        let Structure::Tree(DensityTree { hierarchy, .. }) = &self.structure else {
+            return Ok(Figures::default());
+        };
         let rows = input.found.states.len();
         let members = hierarchy.cores.squared.len();
         let given = self.method.min_population.filter(|_| !self.is_cut_freely);
         let method = AutoCluster { min_population: given, ..self.method };
         let least = method.least_members(&self.structure, rows);
-        let Some((tree, _)) = Valleys::new(hierarchy, method).choose(least, input.control)? else {
-            return Ok(Figures::default());
-        };
+        let valleys = Valleys::new(hierarchy, method);
+        let mut tree = valleys.condense(least, input.control)?;
+        if let Some(wanted) = method.clusters {
+            tree = valleys.with_peaks(tree, wanted, least, input.control)?;
+        }
         let states = self.sample.by_member(&input.found.states);
         let owners = Self::owners(&tree, &states);
         let mut figures = hierarchy.figures((tree, owners), &states, input.found.state_count());
         let nodes = figures.tree.iter_mut().flatten();
-        nodes.for_each(|node| node.population = (node.population as u128 * rows as u128 / members as u128) as usize);
+        nodes.for_each(|node| {
+            node.population = (node.population as u128 * rows as u128 / members as u128) as usize
+        });
         let count_at = |size: usize| {
             let method = AutoCluster { min_population: Some(MinPopulation::Rows(size)), ..method };
             let least = method.least_members(&self.structure, rows);
-            let chosen = Valleys::new(hierarchy, method).choose(least, input.control)?;
-            Ok(chosen.map_or(1, |(tree, is_chosen)| cluster_count(&tree, &is_chosen)))
+            let valleys = Valleys::new(hierarchy, method);
+            let tree = valleys.condense(least, input.control)?;
+            Ok(cluster_count(&tree, &valleys.best(&tree)))
         };
         if self.method.clusters.is_none() {
-            let size = self.method.min_population.map_or(least * rows / members, |own| own.of(rows));
+            let size =
+                self.method.min_population.map_or(least * rows / members, |own| own.of(rows));
             figures.curve = Some(Hierarchy::state_counts(input, "min_population", size, count_at)?);
         }
         Ok(figures)
@@ -280,10 +313,7 @@ impl Model for AutoModel {
         }
         files.with_rows(&self.sample.row_map(files.row_map), |members| match &self.structure {
             Structure::Graph(graph) => graph.save(members),
-            Structure::Tree(hierarchy, denser) => {
-                hierarchy.save(members)?;
-                members.denser(denser)
-            }
+            Structure::Tree(tree) => tree.save(members),
         })
     }
 }

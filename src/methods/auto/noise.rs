@@ -26,14 +26,22 @@ pub(super) fn background_level(energies: &[f64], k: usize) -> Option<f64> {
         let excess = (lesser - 2.0 * band) / (lesser + 4.0 * band).sqrt();
         (denser > k as f64 && excess > 2.0).then_some((excess, (start + width / 2) as f64 * step))
     };
-    let bands = [1, 2, 4, 8].into_iter().flat_map(|wide| (1..below.len()).map(move |start| (start, wide * STEPS)));
+    let bands = [1, 2, 4, 8]
+        .into_iter()
+        .flat_map(|wide| (1..below.len()).map(move |start| (start, wide * STEPS)));
     bands.filter_map(contrast).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, level)| level)
 }
 
 /// Takes the noise out of the clusters of a graph: rows with most of their links to other clusters,
 /// rows that are much sparser than their neighbours, and each cluster's background.
-pub(super) fn mark_in_graph(labels: &mut [u32], memberships: &[f64], lists: &NeighborLists, cores: &Cores) {
-    let is_far_from = |row: usize, other: u32| cores.squared[row] > 4.0 * cores.squared[other as usize];
+pub(super) fn mark_in_graph(
+    labels: &mut [u32],
+    memberships: &[f64],
+    lists: &NeighborLists,
+    cores: &Cores,
+) {
+    let is_far_from =
+        |row: usize, other: u32| cores.squared[row] > 4.0 * cores.squared[other as usize];
     let mut order: Vec<u32> = (0..labels.len() as u32).collect();
     order.par_sort_by_key(|&row| labels[row as usize]);
     let noise_of = |rows: &[u32]| {
@@ -46,10 +54,14 @@ pub(super) fn mark_in_graph(labels: &mut [u32], memberships: &[f64], lists: &Nei
             let nearest = lists.others_of(row)[0];
             labels[nearest as usize] != label && is_far_from(row, nearest)
         };
-        let is_background = energies.len() > cores.k && 50 * rows().filter(reaches_in).count() > energies.len();
+        let is_background =
+            energies.len() > cores.k && 50 * rows().filter(reaches_in).count() > energies.len();
         let is_noise = |&(row, energy): &(usize, f64)| {
             let far = lists.others_of(row).iter().filter(|&&other| is_far_from(row, other));
-            is_background || energy > level || memberships[row] < 0.5 || 2 * far.count() > lists.width
+            is_background
+                || energy > level
+                || memberships[row] < 0.5
+                || 2 * far.count() > lists.width
         };
         Vec::from_iter(rows().zip(energies.iter().copied()).filter(is_noise).map(|(row, _)| row))
     };

@@ -4,7 +4,6 @@
 use rayon::prelude::*;
 
 use crate::control::STRETCH;
-use crate::graph::knob;
 use crate::points::Points;
 
 /// Among more columns, a row's neighbours differ from it by more than a step in any case.
@@ -35,12 +34,19 @@ pub(super) struct Rounding {
 impl Rounding {
     /// `distinct` are rows without their copies, and `varying` the columns that are not constant.
     /// The steps of a column count only if they are not small beside the distance to `k` neighbours.
-    pub(super) fn find(points: &Points, distinct: &[u32], varying: &[usize], k: usize) -> Option<Self> {
-        if points.are_directions() || varying.len() > MOST_COLUMNS || distinct.len() < SCALE_LEVELS {
+    pub(super) fn find(
+        points: &Points,
+        distinct: &[u32],
+        varying: &[usize],
+        k: usize,
+    ) -> Option<Self> {
+        if points.are_directions() || varying.len() > MOST_COLUMNS || distinct.len() < SCALE_LEVELS
+        {
             return None;
         }
         let is_alone = varying.len() == 1;
-        let sampled = lowest_fingerprints(points, distinct, if is_alone { usize::MAX } else { SAMPLED_ROWS });
+        let sampled =
+            lowest_fingerprints(points, distinct, if is_alone { usize::MAX } else { SAMPLED_ROWS });
         let sorted_values = |&column: &usize| {
             let mut values = Vec::from_iter(sampled.iter().map(|&row| points.value(row, column)));
             values.par_sort_unstable_by(f64::total_cmp);
@@ -53,17 +59,21 @@ impl Rounding {
             let others = values.iter().enumerate().filter(|own| own.0 != at);
             let widest = others.map(|(_, values)| middle_range(values)).fold(0.0, f64::max);
             columns[column] = Levels::of(&values[at], is_alone).filter(|levels| {
-                levels.values.len() >= SCALE_LEVELS || (distinct.len() > FEW_ROWS && levels.step <= 1.5 * widest)
+                levels.values.len() >= SCALE_LEVELS
+                    || (distinct.len() > FEW_ROWS && levels.step <= 1.5 * widest)
             });
         }
         let widest_step = columns.iter().flatten().map(|levels| levels.step).reduce(f64::max)?;
         let measured = &sampled[..sampled.len().min(MEASURED_ROWS)];
         let [nearest, core] = median_distances(points, measured, distinct, k);
         // The density tree of narrow rows is the more sensitive to a grid.
-        let steps = if varying.len() < super::WIDE { knob("NSTEPS", 8.0) } else { knob("WSTEPS", 2.0) };
+        let steps = if varying.len() < super::WIDE { 8.0 } else { 2.0 };
         columns.iter_mut().for_each(|own| drop(own.take_if(|levels| steps * levels.step < core)));
         let count = columns.iter().flatten().count();
-        (count > 0).then_some(Self { columns, is_dense: count == varying.len() && nearest < 1.5 * widest_step })
+        (count > 0).then_some(Self {
+            columns,
+            is_dense: count == varying.len() && nearest < 1.5 * widest_step,
+        })
     }
 
     pub(super) fn count(&self) -> usize {
@@ -72,15 +82,23 @@ impl Rounding {
 
     /// The spread values of some rows, each of which comes with its number among its copies. They
     /// follow from the row's own values, so that the order of the rows does not matter.
-    pub(super) fn spread(&self, points: &Points, rows: &[u32], ordinals: &[u32]) -> Points<'static> {
+    pub(super) fn spread(
+        &self,
+        points: &Points,
+        rows: &[u32],
+        ordinals: &[u32],
+    ) -> Points<'static> {
         let mut values = vec![0.0; rows.len() * points.columns()];
         let lines = values.par_chunks_mut(points.columns()).zip(rows).zip(ordinals);
         lines.with_min_len(1 << 10).for_each(|((values, &row), &ordinal)| {
-            let seed = fastrand::Rng::with_seed(ordinal.into()).u64(..) ^ points.fingerprint(row as usize);
+            let seed =
+                fastrand::Rng::with_seed(ordinal.into()).u64(..) ^ points.fingerprint(row as usize);
             let mut random = fastrand::Rng::with_seed(seed);
             for (column, (value, levels)) in values.iter_mut().zip(&self.columns).enumerate() {
                 *value = points.value(row as usize, column);
-                if let Some([low, high]) = levels.as_ref().and_then(|levels| levels.interval(*value)) {
+                if let Some([low, high]) =
+                    levels.as_ref().and_then(|levels| levels.interval(*value))
+                {
                     *value = low + (high - low) * random.f64();
                 }
             }
@@ -107,17 +125,27 @@ impl Levels {
         }
         let mut gaps = Vec::from_iter(values.windows(2).map(|two| two[1] - two[0]));
         let repeats = gaps.windows(2).filter(|two| (two[0] - two[1]).abs() < 0.05 * two[0]).count();
-        let is_rounded = if is_alone { repeats >= 2 && 4 * repeats > gaps.len() } else { 2 * sharing > sorted.len() };
+        let is_rounded = if is_alone {
+            repeats >= 2 && 4 * repeats > gaps.len()
+        } else {
+            2 * sharing > sorted.len()
+        };
         let middle = gaps.len().checked_sub(1).filter(|_| is_rounded)? / 2;
-        Some(Self { values, tolerance, step: *gaps.select_nth_unstable_by(middle, f64::total_cmp).1 })
+        Some(Self {
+            values,
+            tolerance,
+            step: *gaps.select_nth_unstable_by(middle, f64::total_cmp).1,
+        })
     }
 
     /// The interval that a value was rounded from, if it is a level. It reaches halfway to the next
     /// levels, but not across a gap that is much wider than those beside it.
     fn interval(&self, value: f64) -> Option<[f64; 2]> {
-        let at = self.values.partition_point(|&level| level <= value + self.tolerance).checked_sub(1)?;
+        let at =
+            self.values.partition_point(|&level| level <= value + self.tolerance).checked_sub(1)?;
         let level = self.values[at];
-        let gap = |first: usize| Some(self.values.get(first.checked_add(1)?)? - self.values.get(first)?);
+        let gap =
+            |first: usize| Some(self.values.get(first.checked_add(1)?)? - self.values.get(first)?);
         let bridged = |first: usize| {
             let beside = [first.wrapping_sub(1), first.wrapping_add(1)].into_iter().filter_map(gap);
             gap(first).map(|own| beside.fold(own, |least, other| least.min(2.0 * other)))
@@ -137,8 +165,10 @@ fn middle_range(sorted: &[f64]) -> f64 {
 /// About `count` of the rows, chosen and ordered by their values alone.
 fn lowest_fingerprints(points: &Points, rows: &[u32], count: usize) -> Vec<usize> {
     let highest = (u64::MAX / rows.len() as u64).saturating_mul(count as u64);
-    let entries = rows.par_iter().with_min_len(STRETCH).map(|&row| (points.fingerprint(row as usize), row));
-    let mut entries: Vec<_> = entries.filter(|entry| entry.0 <= highest || count >= rows.len()).collect();
+    let entries =
+        rows.par_iter().with_min_len(STRETCH).map(|&row| (points.fingerprint(row as usize), row));
+    let mut entries: Vec<_> =
+        entries.filter(|entry| entry.0 <= highest || count >= rows.len()).collect();
     entries.par_sort_unstable();
     entries.into_iter().map(|(_, row)| row as usize).collect()
 }
@@ -157,5 +187,8 @@ fn median_distances(points: &Points, measured: &[usize], others: &[u32], k: usiz
         [least[0], least[least.len() - 1]]
     };
     let mut all: Vec<_> = measured.par_iter().map(distances).collect();
-    [0, 1].map(|at| f64::from_bits(all.select_nth_unstable_by_key(measured.len() / 2, |own| own[at]).1[at]).sqrt())
+    [0, 1].map(|at| {
+        f64::from_bits(all.select_nth_unstable_by_key(measured.len() / 2, |own| own[at]).1[at])
+            .sqrt()
+    })
 }

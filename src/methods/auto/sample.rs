@@ -44,15 +44,22 @@ impl Sample {
         let firsts = first_copies(points, stride);
         let frames = || (0..firsts.len() as u32).into_par_iter().with_min_len(STRETCH);
         let is_first = |&frame: &u32| firsts[frame as usize] == frame;
-        let distinct: Vec<u32> = frames().filter(is_first).map(|frame| frame * stride as u32).collect();
+        let distinct: Vec<u32> =
+            frames().filter(is_first).map(|frame| frame * stride as u32).collect();
         let places = points.places();
         let given = places.as_ref().unwrap_or(points);
         let varying = if places.is_some() { &[0, 1] } else { varying };
         let rounding = Rounding::find(given, &distinct, varying, k(distinct.len()));
-        log::debug!("looking for repeats, rounding and time: {:.4} s", start.elapsed().as_secs_f64());
+        log::debug!(
+            "looking for repeats, rounding and time: {:.4} s",
+            start.elapsed().as_secs_f64()
+        );
         let rounded_columns = rounding.as_ref().map_or(0, Rounding::count);
         if distinct.len() == points.rows() && rounding.is_none() {
-            return Ok((Self { members: Vec::new(), proxies: Vec::new(), stride, rounded_columns }, None));
+            return Ok((
+                Self { members: Vec::new(), proxies: Vec::new(), stride, rounded_columns },
+                None,
+            ));
         }
 
         let mut counts = vec![0; firsts.len()];
@@ -67,11 +74,16 @@ impl Sample {
             _ => copies_of_stacks(index, &distinct, copies, k, control)?,
         };
         distinct.iter().zip(kept).for_each(|(&row, kept)| counts[row as usize / stride] = kept);
-        let is_member = |&frame: &u32| ordinals[frame as usize] < counts[firsts[frame as usize] as usize];
+        let is_member =
+            |&frame: &u32| ordinals[frame as usize] < counts[firsts[frame as usize] as usize];
         let kept_frames: Vec<u32> = frames().filter(is_member).collect();
         let members: Vec<u32> = kept_frames.par_iter().map(|frame| frame * stride as u32).collect();
         let sampled = match rounding {
-            Some(rounding) => points.with_given(rounding.spread(given, &members, &gathered(&ordinals, &kept_frames))),
+            Some(rounding) => points.with_given(rounding.spread(
+                given,
+                &members,
+                &gathered(&ordinals, &kept_frames),
+            )),
             None => points.subset(&members),
         };
         let proxies = if stride == 1 {
@@ -100,7 +112,11 @@ impl Sample {
     /// How many members are a proxy, and so how many of all the `rows` can differ in their results.
     pub(super) fn proxy_count(&self, rows: usize) -> usize {
         let is_proxy = |&member: &usize| self.proxy_of(self.row_of(member)) == member;
-        if self.is_whole() { rows } else { (0..self.members.len()).into_par_iter().filter(is_proxy).count() }
+        if self.is_whole() {
+            rows
+        } else {
+            (0..self.members.len()).into_par_iter().filter(is_proxy).count()
+        }
     }
 
     /// Gives each row the value of its proxy.
@@ -120,7 +136,10 @@ impl Sample {
         let mut counts = vec![[0_u32; 2]; self.members.len()];
         self.proxies.iter().for_each(|&proxy| counts[proxy as usize][0] += 1);
         self.members.iter().for_each(|&row| counts[self.proxy_of(row as usize)][1] += 1);
-        counts.into_iter().map(|[rows, members]| f64::from(rows.max(1)) / f64::from(members.max(1))).collect()
+        counts
+            .into_iter()
+            .map(|[rows, members]| f64::from(rows.max(1)) / f64::from(members.max(1)))
+            .collect()
     }
 
     /// The map by which the members' arrays are saved: all other rows count as left out.
@@ -134,13 +153,18 @@ impl Sample {
     }
 
     /// The members are the rows that have a core distance.
-    pub(super) fn load(files: &PartReader, stride: usize, rounded_columns: usize) -> anyhow::Result<Self> {
+    pub(super) fn load(
+        files: &PartReader,
+        stride: usize,
+        rounded_columns: usize,
+    ) -> anyhow::Result<Self> {
         let rows = files.row_map.rows();
         let has_core = files.by_row(CORES, |_, core| Some(!core.is_nan()))?;
         let members = Vec::from_iter((0..rows as u32).filter(|&row| has_core[row as usize]));
         files.file(CORES, |_| members.first().context("it has no values"))?;
         let numbers = scattered(rows, &members, |member| member as u32);
-        let proxy = |_, number| Some(numbers[files.row(number)? as usize]).filter(|&own| own != NONE);
+        let proxy =
+            |_, number| Some(numbers[files.row(number)? as usize]).filter(|&own| own != NONE);
         let proxies = files.by_row(PROXIES, proxy)?;
         let is_whole = proxies.iter().copied().eq(0..rows as u32);
         let whole = Self { stride, rounded_columns, ..Self::whole() };
@@ -164,7 +188,9 @@ fn first_copies(points: &Points, stride: usize) -> Vec<u32> {
         loop {
             match slots[at].compare_exchange(NONE, frame, Relaxed, Relaxed) {
                 Ok(_) => return (&slots[at], false),
-                Err(held) if points.are_equal(row, held as usize * stride) => return (&slots[at], true),
+                Err(held) if points.are_equal(row, held as usize * stride) => {
+                    return (&slots[at], true);
+                }
                 Err(_) => at = (at + 1) % slots.len(),
             }
         }
@@ -199,7 +225,10 @@ fn copies_of_stacks(
 ) -> Result<Vec<u32>> {
     let enough = k(usize::MAX) as u32 + 1;
     if distinct.len() <= FEW_ROWS {
-        return Ok(copies.into_iter().map(|count| if count > 4 { count.min(enough) } else { 1 }).collect());
+        return Ok(copies
+            .into_iter()
+            .map(|count| if count > 4 { count.min(enough) } else { 1 })
+            .collect());
     }
     let k = k(distinct.len());
     let usual = *copies.clone().select_nth_unstable(copies.len() / 2).1 as usize;
@@ -209,10 +238,12 @@ fn copies_of_stacks(
     if stacks.is_empty() {
         return Ok(kept);
     }
-    let [stacked, plain] = [&stacks, &others].map(|own| index.points().subset(&gathered(distinct, own)));
+    let [stacked, plain] =
+        [&stacks, &others].map(|own| index.points().subset(&gathered(distinct, own)));
     let known = index.of_other_rows(&plain, control)?;
     let nearest = known.around(&stacked, control)?.knn(1, control)?;
-    let beside = plain.subset(&Vec::from_iter((0..stacks.len()).map(|stack| nearest.rows(stack)[0])));
+    let beside =
+        plain.subset(&Vec::from_iter((0..stacks.len()).map(|stack| nearest.rows(stack)[0])));
     let k = k.min(others.len() - 1);
     let cores = known.around(&beside, control)?.knn(k + 1, control)?;
     for (stack, &at) in stacks.iter().enumerate() {

@@ -3,7 +3,6 @@
 
 use rayon::prelude::*;
 
-use crate::graph::knob;
 use crate::points::{Points, sample_rows};
 
 /// Fewer rows may be a drawing, unless their file says that they are a time series.
@@ -32,7 +31,7 @@ pub(super) fn stride(points: &Points, k: impl Fn(usize) -> usize) -> usize {
         return 1;
     }
     let by_lag = Vec::from_iter(lags.iter().map(|&lag| persistence(points, lag)));
-    let forgets = by_lag.iter().position(|&own| own <= knob("INDEP", INDEPENDENT));
+    let forgets = by_lag.iter().position(|&own| own <= INDEPENDENT);
     let is_smooth = by_lag[..forgets.unwrap_or(lags.len())].iter().any(|&own| own >= SMOOTH);
     if !is_declared && (is_smooth || (forgets.is_none() && points.columns() <= SORTABLE_COLUMNS)) {
         return 1;
@@ -48,7 +47,9 @@ pub(super) fn stride(points: &Points, k: impl Fn(usize) -> usize) -> usize {
 fn persistence(points: &Points, lag: usize) -> f64 {
     const STARTS: usize = 2048;
     let terms = |&row: &usize| {
-        let square = |from: usize, to: usize| points.distance_squared(row + from * lag, points, row + to * lag);
+        let square = |from: usize, to: usize| {
+            points.distance_squared(row + from * lag, points, row + to * lag)
+        };
         let [first, second, both] = [square(0, 1), square(1, 2), square(0, 2)];
         if first == 0.0 || second == 0.0 {
             return [0.0; 2];
@@ -56,7 +57,8 @@ fn persistence(points: &Points, lag: usize) -> f64 {
         let likeness = 2.0 * first.sqrt() * second.sqrt() / (first + second);
         [likeness * (both - first - second) / (first + second), likeness * likeness]
     };
-    let terms: Vec<_> = sample_rows(points.rows() - 2 * lag, STARTS).par_iter().map(terms).collect();
+    let terms: Vec<_> =
+        sample_rows(points.rows() - 2 * lag, STARTS).par_iter().map(terms).collect();
     let [cosines, weights] = [0, 1].map(|at| terms.iter().map(|own| own[at]).sum::<f64>());
     if weights > 0.0 { cosines / weights } else { -0.5 }
 }
@@ -71,6 +73,6 @@ fn crowds_neighbors(points: &Points, lag: usize, k: usize) -> bool {
         (0..frames).filter(|&other| square(other) < step).nth(k).is_none()
     };
     let tried = sample_rows(frames - 1, TRIED);
-    let few = (tried.len() as f64 * knob("CROWD", 0.03)) as usize;
+    let few = tried.len() / 32;
     tried.into_par_iter().filter(is_crowded).take_any(few + 1).count() > few
 }

@@ -41,12 +41,12 @@ pub(in crate::methods) struct Condensed {
 
 /// Which components count as branches.
 #[derive(Clone, Copy)]
-pub(in crate::methods) struct Pruning<'a> {
+pub(in crate::methods) struct Pruning {
     pub(in crate::methods) least_rows: usize,
     /// A smaller component counts too, once the level has risen by so much since it first held so many rows.
     pub(in crate::methods) far: Option<(usize, f64)>,
-    /// Whether a branch of this depth and size is kept where it meets a deeper one, and not absorbed.
-    pub(in crate::methods) stands: &'a dyn Fn(f64, u32) -> bool,
+    /// A branch that is less deep is absorbed where it meets a deeper one.
+    pub(in crate::methods) chance: f64,
 }
 
 /// Links whose basins are fetched from memory at once.
@@ -77,7 +77,7 @@ struct CondensedBuilder<'a> {
     /// The first link of the present level.
     link: u32,
     levels: &'a [f64],
-    pruning: Pruning<'a>,
+    pruning: Pruning,
 }
 
 fn root_of(nodes: &mut [BasinNode], mut basin: u32) -> u32 {
@@ -231,7 +231,8 @@ impl CondensedBuilder<'_> {
         if steps.iter().all(is_plain) {
             return holders.extend(steps.iter().map(|&step| self.extend_branch(step)));
         }
-        for basin in steps.iter().flat_map(|step| [Some(step.basin), step.other_basin()]).flatten() {
+        for basin in steps.iter().flat_map(|step| [Some(step.basin), step.other_basin()]).flatten()
+        {
             self.admit_if_far(basin, level);
         }
         let nodes = &mut self.nodes;
@@ -279,7 +280,8 @@ impl CondensedBuilder<'_> {
 
     /// Records the first branch of a component's basins, and a link of the level from which it holds them.
     fn arrive(&mut self, root: usize, arrival: (u32, u32)) {
-        let next = |&basin: &usize| Some(self.nodes[basin].next as usize).filter(|&next| next != root);
+        let next =
+            |&basin: &usize| Some(self.nodes[basin].next as usize).filter(|&next| next != root);
         std::iter::successors(Some(root), next).for_each(|basin| self.arrivals[basin] = arrival);
     }
 
@@ -356,12 +358,8 @@ impl CondensedBuilder<'_> {
             (floor, std::cmp::Reverse(size), joins)
         };
         peaks.sort_by(|a, b| depth(a).partial_cmp(&depth(b)).expect("levels are numbers"));
-        let stands = |&peak: &u32| {
-            let CondensedBranch { floor, size, .. } = self.branches[peak as usize];
-            (self.pruning.stands)(level - floor, size)
-        };
-        peaks[1..].sort_by_key(|peak| !stands(peak));
-        let standing = 1 + peaks[1..].partition_point(stands);
+        let standing =
+            peaks.partition_point(|peak| level - depth(peak).0 >= self.pruning.chance).max(1);
         let floor = self.branches[peaks[0] as usize].floor;
         let next =
             if standing > 1 { self.add(floor, peaks[..standing].to_vec()) } else { peaks[0] };

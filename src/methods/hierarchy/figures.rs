@@ -26,7 +26,9 @@ impl Hierarchy {
     ) -> Figures {
         let mut by_branch = vec![0; tree.branches.len()];
         for (&owner, &state) in owners.iter().zip(states) {
-            if let Some(own) = by_branch.get_mut(owner as usize).filter(|_| state as usize <= LISTED_STATES) {
+            if let Some(own) =
+                by_branch.get_mut(owner as usize).filter(|_| state as usize <= LISTED_STATES)
+            {
                 *own = state;
             }
         }
@@ -47,7 +49,10 @@ impl Hierarchy {
             counts.push((size, count_at(size)?));
         }
         counts.sort_unstable();
-        Ok(("stateCounts", json!({ "setting": name(parameter), "chosen": least_size, "points": counts })))
+        Ok((
+            "stateCounts",
+            json!({ "setting": name(parameter), "chosen": least_size, "points": counts }),
+        ))
     }
 }
 
@@ -74,7 +79,8 @@ fn branches(
     count: usize,
 ) -> (Vec<TreeNode>, Vec<Option<f64>>) {
     let branches = &tree.branches;
-    let level = |link: u32| hierarchy.cores.free_energy(hierarchy.links[link as usize].height_squared);
+    let level =
+        |link: u32| hierarchy.cores.free_energy(hierarchy.links[link as usize].height_squared);
     let start = |branch: u32| level(branches[branch as usize].joins[0].0);
     let mut is_drawn = Vec::from_iter(states.iter().map(|&state| state > 0));
     let mut floors = Vec::new();

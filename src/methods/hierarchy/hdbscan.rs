@@ -10,8 +10,8 @@ use crate::control::{Control, Note, Result, Setting, message, note, require};
 use crate::device::Engine;
 use crate::methods::cores::{CORES, Cores};
 use crate::methods::figures::Figures;
-use crate::methods::parts::PROBABILITIES;
 use crate::methods::parameters::{self, ensure_at_least};
+use crate::methods::parts::PROBABILITIES;
 use crate::methods::states::by_falling_size;
 use crate::methods::{
     Clustering, ColumnValues, Density, FigureInput, Method, MethodKind, Model, NOISE, Parameters,
@@ -182,7 +182,7 @@ impl Hdbscan {
         control: &Control,
     ) -> Result<(Condensed, Vec<u32>)> {
         let level = |squared| metric.distance(squared);
-        let pruning = Pruning { least_rows: self.min_cluster_size, far: None, stands: &|_, _| true };
+        let pruning = Pruning { least_rows: self.min_cluster_size, far: None, chance: 0.0 };
         let tree = Condensed::grow(&hierarchy.links, level, pruning, control)?;
         let mut owners = tree.owners(&self.choose(&tree));
         // As the only cluster, the root keeps just the rows that last as long as it does.
@@ -312,12 +312,19 @@ impl Model for ClusterTree {
         input @ FigureInput { found, points, name, control }: &FigureInput,
     ) -> Result<Figures> {
         let condense = |min_cluster_size| {
-            Hdbscan { min_cluster_size, ..self.method }.condense(&self.hierarchy, points.metric, control)
+            Hdbscan { min_cluster_size, ..self.method }.condense(
+                &self.hierarchy,
+                points.metric,
+                control,
+            )
         };
         let count_at = |size| {
             let (tree, owners) = condense(size)?;
             let mut is_owner = vec![false; tree.branches.len()];
-            owners.into_iter().filter(|&owner| owner != NONE).for_each(|owner| is_owner[owner as usize] = true);
+            owners
+                .into_iter()
+                .filter(|&owner| owner != NONE)
+                .for_each(|owner| is_owner[owner as usize] = true);
             Ok(is_owner.into_iter().filter(|&own| own).count())
         };
         let size = self.method.min_cluster_size;

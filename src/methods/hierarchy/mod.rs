@@ -55,7 +55,9 @@ impl Hierarchy {
         let lists = index.lists_to_keep(k + 1, control)?;
         let mut cores = match &lists {
             Some(lists) => Cores::of_lists(lists, k, columns),
-            None => Cores::new(&index.ranked_distances(k.div_ceil(2), k, control)?, [0, 1], k, columns),
+            None => {
+                Cores::new(&index.ranked_distances(k.div_ceil(2), k, control)?, [0, 1], k, columns)
+            }
         };
         let ranking = Ranking::of(&cores.squared);
         let start = std::time::Instant::now();
@@ -106,8 +108,9 @@ impl Hierarchy {
         let mut last = 0.0;
         let link = |(place, &[a, b, height_squared]): (usize, &[f64; 3])| {
             let rows = [a, b].map(|row| files.row(row).unwrap_or(NONE));
-            let is_below =
-                |row: u32| cores.squared.get(row as usize).is_some_and(|&core| core <= height_squared);
+            let is_below = |row: u32| {
+                cores.squared.get(row as usize).is_some_and(|&core| core <= height_squared)
+            };
             let rises = std::mem::replace(&mut last, height_squared) <= height_squared;
             ensure!(
                 rises
