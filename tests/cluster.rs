@@ -115,7 +115,7 @@ fn foreign_damaged_and_newer_directories_are_refused() {
         sandbox.write("run/record.json", record.replace(&format!("\"{key}\""), "\"other\""));
         assert_mentions(&sandbox.refused("cluster --from run"), &["record.json", "damaged"]);
     }
-    let newer = record.replace("\"format\": 4", "\"format\": 99");
+    let newer = record.replace("\"format\": 5", "\"format\": 99");
     sandbox.write("run/record.json", &newer);
     for words in ["cluster --from run", "assign run -i in.txt", "cluster in.txt --out-dir run"] {
         assert_mentions(&sandbox.refused(words), &["newer version"]);

@@ -186,7 +186,7 @@ fn a_saved_clustering_applies_its_metric_its_scale_and_its_columns_again() {
                 .run(&format!("{method} in {flags} --keep tag --out-dir run"))
                 .stdout
                 .replace("x ", "");
-            assert_mentions(&sandbox.read("run/record.json"), &["\"format\": 4"]);
+            assert_mentions(&sandbox.read("run/record.json"), &["\"format\": 5"]);
             let expected =
                 String::from_iter(states.lines().step_by(3).map(|state| format!("{state}\n")));
             assert_eq!(sandbox.run("assign run new").stdout, expected, "{method} {flags}");

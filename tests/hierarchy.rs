@@ -81,20 +81,15 @@ fn degenerate_input_gets_an_answer_or_its_cause() {
     assert_eq!(sandbox.run("knn -k 3 in.txt --query in.txt").stdout, "0 1 2\n0 1 1\n0 1 2\n");
 
     sandbox.write("in.txt", "1.5 2.5\n".repeat(5000));
-    for (words, line) in
-        [("auto", "1\n"), ("hdbscan --allow-single-cluster --with probability,outlier", "1 1 0\n")]
-    {
-        let printed = sandbox.run(&format!("{words} in.txt"));
-        assert!(printed.stdout == line.repeat(5000), "{words}");
-        assert_mentions(&printed.stderr, &["5000 rows have", "repeats decide"]);
-    }
+    let printed = sandbox.run("hdbscan in.txt --allow-single-cluster --with probability,outlier");
+    assert!(printed.stdout == "1 1 0\n".repeat(5000));
+    assert_mentions(&printed.stderr, &["5000 rows have", "repeats decide"]);
     assert_mentions(
         &sandbox.run("hdbscan in.txt").stderr,
         &["all rows are noise", "--allow-single-cluster"],
     );
 
     assert_mentions(&sandbox.run("dbscan in.txt -r auto").stderr, &["repeats decide"]);
-    assert_mentions(&sandbox.run("auto in.txt").stderr, &["use hdbscan"]);
 
     let mut rows = blobs(900, 2, 1);
     rows.push(vec![1e150, -1e150]);
@@ -105,7 +100,7 @@ fn degenerate_input_gets_an_answer_or_its_cause() {
     {
         let Printed { stdout, stderr } = sandbox.run(&format!("{words} in.txt --out-dir run"));
         assert!(
-            stderr.contains("\n      3 ")
+            stderr.contains("      3   ")
                 && !["inf", "nan", "NaN"]
                     .iter()
                     .any(|word| (stdout.clone() + &stderr).contains(word)),
@@ -134,9 +129,9 @@ fn auto_finds_dense_and_sparse_states_together_and_keeps_one_blob_whole() {
         "{}",
         printed.stderr
     );
-    assert_mentions(&printed.stderr, &["k 17", "barrier"]);
+    assert_mentions(&printed.stderr, &["3 clusters in 4100 rows", "stability"]);
     assert_mentions(&sandbox.run("cluster in.txt").stderr, &["clustering auto"]);
-    assert_mentions(&sandbox.run("auto in.txt --min-barrier 50").stderr, &["there is one state"]);
+    assert_mentions(&sandbox.run("auto in.txt --min-barrier 50").stderr, &["there is one cluster"]);
     sandbox.write("in.txt", as_text(&blob(3000, 0.0, 1.0)));
     assert!(sandbox.run("auto in.txt").stdout == "1\n".repeat(3000));
 }
@@ -165,11 +160,11 @@ fn saved_trees_are_cut_anew_and_take_new_rows() {
             sandbox.run("assign run in.txt").stdout,
             sandbox.run("transform run/states.npy").stdout
         );
-        assert_mentions(&sandbox.read("run/record.json"), &["\"format\": 4"]);
+        assert_mentions(&sandbox.read("run/record.json"), &["\"format\": 5"]);
         assert_mentions(&sandbox.refused(&format!("{method} --from run {kept}")), &["--from"]);
         assert_mentions(&sandbox.refused("cluster --from run"), &[&format!("is from {method}")]);
     }
-    assert!(!sandbox.path("run/probabilities.npy").exists());
+    assert!(!sandbox.path("run/outlier_scores.npy").exists());
     sandbox.run("auto in.txt -k 5 --out-dir other");
     for name in ["spanning_tree.npy", "squared_core_distances.npy", "nearest_denser.npy"] {
         let path = sandbox.path("other").join(name);

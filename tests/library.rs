@@ -257,20 +257,21 @@ fn an_array_gets_the_hints_of_a_file() {
 #[test]
 fn directories_of_every_format_are_loaded_and_saved_whole() {
     let data = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data");
-    for format in 1..=4 {
+    for format in 1..=5 {
         for entry in fs::read_dir(data.join(format!("format-{format}"))).unwrap() {
             let old = entry.unwrap().path();
             let sandbox = Sandbox::new();
             Results::load(&old).unwrap().save(sandbox.root()).unwrap();
             assert_eq!(sandbox.files().len(), fs::read_dir(&old).unwrap().count(), "{old:?}");
             // Later formats have added keys to the record, and columns to the table of states.
-            let is_extended =
-                |name: &str| format < 4 && ["record.json", "states.csv"].contains(&name);
+            let is_extended = |name: &str| {
+                (format < 5 && name == "record.json") || (format < 4 && name == "states.csv")
+            };
             for name in sandbox.files().into_iter().filter(|name| !is_extended(name)) {
                 let [before, after] = [old.join(&name), sandbox.path(&name)].map(fs::read);
                 assert!(before.unwrap() == after.unwrap(), "{name} of {old:?}");
             }
-            assert_mentions(&sandbox.read("record.json"), &["\"format\": 4"]);
+            assert_mentions(&sandbox.read("record.json"), &["\"format\": 5"]);
         }
     }
 }

@@ -106,7 +106,7 @@ fn a_biased_run_gets_a_hint_and_then_its_true_shares() {
         assert!((energies[0] + energies[1] - (share(1.0) / share(2.0)).ln().abs()).abs() < 1e-12);
         let row = column(&sandbox, "run", "representative_row")[0] as usize;
         assert_eq!(column(&sandbox, "run", "x")[0], table[3 * row + 1]);
-        assert_mentions(&sandbox.read("run/record.json"), &["\"format\": 4"]);
+        assert_mentions(&sandbox.read("run/record.json"), &["\"format\": 5"]);
         sandbox.run("report run");
     }
     sandbox.run("cluster in --out-dir run");

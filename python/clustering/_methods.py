@@ -265,7 +265,9 @@ class AutoCluster(Estimator):
         # Directories up to format 4 lack these two.
         probabilities = found.get("probability", np.full(len(found["label"]), np.nan))
         self.probabilities_: PerRow = rows.spread(probabilities, np.nan)
-        self.stabilities_: Floats = found.get("cluster stability", np.full(self.n_clusters_, np.nan))
+        self.stabilities_: Floats = found.get(
+            "cluster stability", np.full(self.n_clusters_, np.nan)
+        )
 
 
 class DensityCluster(Estimator):

@@ -93,6 +93,8 @@ fn add_states(data: &mut Value, saved: &Results, summaries: &[StateSummary]) {
             "lifetime": stats[&(at as u32 + 1)].mean_lifetime(),
             "row": rows.row_map().number(summary.representative),
         });
+        let stability = found.model.stabilities().and_then(|all| all.get(at));
+        stability.filter(|own| !own.is_nan()).inspect(|&&own| row["stability"] = own.into());
         saved.names.by_state.get(at).into_iter().for_each(|cells| row["kept"] = cells[..].into());
         row
     };

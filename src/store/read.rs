@@ -49,7 +49,7 @@ pub(super) fn read(directory: &Path, reads_all: bool) -> Result<Results<'static>
         Ok(())
     })?;
     let columns = found.model.cluster_columns().into_iter().map(|(_, values)| values);
-    for values in columns.filter(|_| reads_all) {
+    for values in columns.filter(|_| reads_all).chain(found.model.stabilities()) {
         files.file(STATE_TABLE, |_| ensure_shape([values.len(), 1], [found.state_count(), 1]))?;
     }
     let Record { version, command, kept: names, .. } = record;

@@ -92,8 +92,10 @@ impl AutoModel {
         if files.reads_all {
             model.barriers = files.cluster_column("barrier")?;
         }
-        if files.reads_all && has_sample {
+        if has_sample {
             model.stabilities = files.cluster_column("stability")?;
+        }
+        if files.reads_all && has_sample {
             model.probabilities =
                 files.by_row(PROBABILITIES, |_, own| (0.0..=1.0).contains(&own).then_some(own))?;
         }

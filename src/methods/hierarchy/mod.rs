@@ -5,7 +5,7 @@ mod condensed;
 mod figures;
 mod hdbscan;
 #[cfg(test)]
-mod tests;
+pub(super) mod tests;
 
 use anyhow::ensure;
 use petgraph::unionfind::UnionFind;

@@ -1,24 +1,24 @@
-//! The spanning tree against Prim's, and the two methods against their definitions, which here are
-//! worked from the top down, on lists of rows.
+//! The spanning tree against Prim's, and HDBSCAN against its definition, which here is worked from the
+//! top down, on lists of rows.
 
 use ndarray::Array2;
 use proptest::prelude::*;
 
 use super::*;
-use crate::methods::MinPopulation;
+use crate::methods::AutoCluster;
 use crate::methods::tests::plain_numbers;
 use crate::neighbors::testing::*;
 
-struct Plain {
-    distances: Array2<f64>,
-    inner: Vec<f64>,
-    cores: Vec<f64>,
+pub(in crate::methods) struct Plain {
+    pub(in crate::methods) distances: Array2<f64>,
+    pub(in crate::methods) inner: Vec<f64>,
+    pub(in crate::methods) cores: Vec<f64>,
     /// Prim's: a squared height and two rows, rising.
-    edges: Vec<(f64, usize, usize)>,
+    pub(in crate::methods) edges: Vec<(f64, usize, usize)>,
 }
 
 impl Plain {
-    fn new(case: &Case, k: usize) -> Self {
+    pub(in crate::methods) fn new(case: &Case, k: usize) -> Self {
         let distances = case.distances_squared();
         let count = case.rows.nrows();
         let ranks = |row: usize| {
@@ -69,20 +69,37 @@ impl Plain {
         (top, parts.into_values().collect())
     }
 
-    /// The branch that holds just these rows before it ends, if they are enough.
-    fn branch(
+    /// The lowest level at which `count` of these connected rows are connected.
+    fn first_level(&self, rows: &[usize], level: &dyn Fn(f64) -> f64, count: usize) -> f64 {
+        let (at, parts) = self.split(rows, level);
+        let large = parts.iter().filter(|part| part.len() >= count.max(2));
+        large.map(|part| self.first_level(part, level, count)).fold(at, f64::min)
+    }
+
+    /// The branch that holds just these rows until they meet others at the level `end`, if they count as one.
+    pub(in crate::methods) fn branch(
         &self,
-        rows: &[usize],
+        (rows, end): (&[usize], f64),
         level: &dyn Fn(f64) -> f64,
-        least: usize,
-        chance: f64,
+        pruning @ Pruning { least_rows, far, chance }: Pruning,
     ) -> Option<Branch> {
-        if rows.len() < least.max(2) {
+        if rows.len() < far.map_or(least_rows, |far| far.0.min(least_rows)).max(2) {
             return None;
         }
         let (at, parts) = self.split(rows, level);
         let mut peaks =
-            Vec::from_iter(parts.iter().filter_map(|part| self.branch(part, level, least, chance)));
+            Vec::from_iter(parts.iter().filter_map(|part| self.branch((part, at), level, pruning)));
+        if peaks.is_empty() && rows.len() < least_rows {
+            let (count, rise) = far?;
+            let floor = self.first_level(rows, level, count);
+            let branch = Branch {
+                floor,
+                rows: rows.to_vec(),
+                levels: vec![floor; rows.len()],
+                children: Vec::new(),
+            };
+            return (end - floor >= rise).then_some(branch);
+        }
         peaks.sort_by(|a, b| {
             (a.floor, b.rows.len(), &a.levels)
                 .partial_cmp(&(b.floor, a.rows.len(), &b.levels))
@@ -101,22 +118,17 @@ impl Plain {
     }
 }
 
-struct Branch {
-    floor: f64,
+pub(in crate::methods) struct Branch {
+    pub(in crate::methods) floor: f64,
     /// In the order of joining, and the level at which each did.
-    rows: Vec<usize>,
-    levels: Vec<f64>,
-    children: Vec<Branch>,
+    pub(in crate::methods) rows: Vec<usize>,
+    pub(in crate::methods) levels: Vec<f64>,
+    pub(in crate::methods) children: Vec<Branch>,
 }
 
 impl Branch {
-    fn is_firm(&self, barrier: f64) -> bool {
-        self.children.get(1).is_some_and(|second| self.levels[0] - second.floor >= barrier)
-            || self.children.iter().any(|child| child.is_firm(barrier))
-    }
-
     /// The chosen branches and their mass. `keeps` gets a branch, its mass and that beneath it.
-    fn choose(
+    pub(in crate::methods) fn choose(
         &self,
         end: f64,
         density: fn(f64) -> f64,
@@ -135,13 +147,14 @@ impl Branch {
     }
 }
 
-fn labels_of(chosen: &[&Branch], count: usize) -> Vec<Option<usize>> {
+pub(in crate::methods) fn labels_of(chosen: &[&Branch], count: usize) -> Vec<Option<usize>> {
     (0..count).map(|row| chosen.iter().position(|branch| branch.rows.contains(&row))).collect()
 }
 
 fn plain_hdbscan(plain: &Plain, method: Hdbscan) -> Vec<u32> {
     let all = Vec::from_iter(0..plain.cores.len());
-    let root = plain.branch(&all, &f64::sqrt, method.min_cluster_size, 0.0);
+    let pruning = Pruning { least_rows: method.min_cluster_size, far: None, chance: 0.0 };
+    let root = plain.branch((&all, f64::NAN), &f64::sqrt, pruning);
     let keeps = |branch: &Branch, own, below| {
         branch.rows.len() < all.len()
             && if method.selection == ClusterSelection::Eom {
@@ -153,44 +166,6 @@ fn plain_hdbscan(plain: &Plain, method: Hdbscan) -> Vec<u32> {
     let chosen =
         root.as_ref().map_or(Vec::new(), |root| root.choose(f64::INFINITY, f64::recip, &keeps).0);
     plain_numbers(&labels_of(&chosen, all.len()))
-}
-
-fn plain_auto(plain: &Plain, k: usize, columns: usize, least: usize, noise: bool) -> Vec<u32> {
-    let Plain { inner, cores, edges, distances } = plain;
-    let count = plain.cores.len();
-    let logs = Vec::from_iter(
-        (0..count).filter(|&row| inner[row] > 0.0).map(|row| log_ratio(cores[row], inner[row])),
-    );
-    let growth = fsum::FSum::with_all(&logs).value() / logs.len().max(1) as f64 / 2.0;
-    let expected: f64 = (k.div_ceil(2)..k).map(|rank| 1.0 / rank as f64).sum();
-    let d =
-        if growth > 0.0 { (expected / growth).clamp(1.0, columns as f64) } else { columns as f64 };
-    let heights = cores.iter().copied().chain(edges.iter().map(|edge| edge.0));
-    let lowest = heights.filter(|&height| height > 0.0).reduce(f64::min).unwrap_or(1.0);
-    let scatter = (1.0 + 1.0 / d) * ((count as f64 / k as f64).ln() / k as f64).sqrt();
-    let energy = |height: f64| d / 2.0 * log_ratio(height.max(lowest), lowest);
-    let mut order = Vec::from_iter(0..count);
-    let Some(root) = plain.branch(&order, &energy, least, scatter * d.powi(-3).max(0.2)) else {
-        return vec![1; count];
-    };
-    let keeps = |branch: &Branch, own: f64, below| {
-        let weight = if branch.rows.len() == count { 0.15 } else { 1.0 };
-        branch.children.is_empty() || (!branch.is_firm(1.5 * scatter) && weight * own > below)
-    };
-    let seeds =
-        labels_of(&root.choose(f64::INFINITY, |energy| libm::exp(-energy), &keeps).0, count);
-    let mut labels = seeds.clone();
-    order.sort_by(|&a, &b| cores[a].total_cmp(&cores[b]));
-    for &row in order.iter().filter(|&&row| !noise && seeds[row].is_none()) {
-        let is_allowed = |&other: &usize| match cores[row] > cores[order[0]] {
-            true => cores[other] < cores[row],
-            false => seeds[other].is_some(),
-        };
-        let by_distance =
-            |&a: &usize, &b: &usize| distances[[row, a]].total_cmp(&distances[[row, b]]);
-        labels[row] = labels[(0..count).filter(is_allowed).min_by(by_distance).unwrap()];
-    }
-    plain_numbers(&labels)
 }
 
 fn hdbscan(min_cluster_size: usize, min_samples: usize, selection: ClusterSelection) -> Hdbscan {
@@ -211,27 +186,19 @@ fn check(case: &Case, back_ends: &[BackEnd]) -> std::result::Result<(), TestCase
     let count = case.rows.nrows();
     let k = [2, 3, 5][count % 3].min(count - 1);
     let least = 2 + count % 11;
-    let noise = count.is_multiple_of(4);
     let plain = Plain::new(case, k);
     let method =
         hdbscan(least, k + 1, [ClusterSelection::Eom, ClusterSelection::Leaf][count % 5 / 4]);
-    let auto = AutoCluster {
-        k: Some(k).filter(|&k| k > 0),
-        min_population: Some(MinPopulation::Rows(least)),
-        min_barrier: None,
-        noise,
-    };
     let clusters = plain_hdbscan(&plain, method);
-    let states =
-        if k < 2 { vec![1; count] } else { plain_auto(&plain, k, points.columns(), least, noise) };
+    let mut first_states = None;
     let mut first_links = None;
     for on @ BackEnd { name, control, .. } in back_ends {
         let index = on.index(&points);
         let found = method.run(&index, control).unwrap();
         let hdbscan::ClusterTree { hierarchy, scores, .. } =
             found.clone().into_model(&HDBSCAN, &points).unwrap();
-        let Hierarchy { cores_squared, links, .. } = hierarchy;
-        prop_assert!(cores_squared == plain.cores, "cores on {}", name);
+        let Hierarchy { cores, links } = hierarchy;
+        prop_assert!(cores.squared == plain.cores, "cores on {}", name);
         let mut heights = Vec::from_iter(links.iter().map(|link| link.height_squared));
         prop_assert!(
             heights.drain(..).eq(plain.edges.iter().map(|edge| edge.0)),
@@ -248,13 +215,14 @@ fn check(case: &Case, back_ends: &[BackEnd]) -> std::result::Result<(), TestCase
         prop_assert!(*first_links.get_or_insert(links.clone()) == links, "links on {}", name);
         prop_assert_eq!(&found.states, &clusters, "hdbscan on {}", name);
         prop_assert!(scores.iter().flatten().all(|x| (0.0..=1.0).contains(x)));
-        prop_assert_eq!(&auto.run(&index, control).unwrap().states, &states, "auto on {}", name);
+        let states = AutoCluster::default().run(&index, control).unwrap().states;
+        prop_assert!(*first_states.get_or_insert(states.clone()) == states, "auto on {}", name);
     }
     Ok(())
 }
 
 /// The references recurse once for each level.
-fn on_a_deep_stack(test: impl FnOnce() + Send) {
+pub(in crate::methods) fn on_a_deep_stack(test: impl FnOnce() + Send) {
     let thread = std::thread::Builder::new().stack_size(64 << 20);
     let named = thread.name(std::thread::current().name().unwrap_or_default().into());
     std::thread::scope(|scope| named.spawn_scoped(scope, test).unwrap().join().unwrap());
@@ -286,7 +254,7 @@ fn kept_lists_change_no_edge_of_the_tree() {
         let (found, ranking, lists) = Hierarchy::find(&index, k, &on.control).unwrap();
         prop_assert_eq!(lists.is_some(), k > 0 && k + 1 < points.rows());
         let [listed, searched] = [lists.as_ref(), None].map(|lists| {
-            let mut cores = found.cores_squared.clone();
+            let mut cores = found.cores.squared.clone();
             let edges = index.reachability_tree((&mut cores, &ranking.ranks), lists, &on.control);
             (edges.unwrap(), cores)
         });
@@ -303,21 +271,17 @@ fn the_order_of_the_rows_changes_no_cluster() {
         let mut order = Vec::from_iter(0..count);
         fastrand::Rng::with_seed(1).shuffle(&mut order);
         let shuffled = case.reordered(&order);
-        // With noise, no row's state hangs on which of two equally near rows comes first.
         let [first, second] = [case, &shuffled].map(|case| {
             let points = case.points(..);
-            let index = on.index(&points);
-            let auto =
-                AutoCluster { noise: true, ..AutoCluster::default() }.run(&index, &on.control);
-            [hdbscan(5, 4.min(count), ClusterSelection::Eom).run(&index, &on.control), auto]
-                .map(|found| found.unwrap().states)
+            hdbscan(5, 4.min(count), ClusterSelection::Eom)
+                .run(&on.index(&points), &on.control)
+                .unwrap()
+                .states
         });
-        for (first, second) in first.iter().zip(second) {
-            let moved = Vec::from_iter(
-                order.iter().map(|&row| Some(first[row]).filter(|&state| state != NOISE)),
-            );
-            prop_assert_eq!(plain_numbers(&moved), second);
-        }
+        let moved = Vec::from_iter(
+            order.iter().map(|&row| Some(first[row]).filter(|&state| state != NOISE)),
+        );
+        prop_assert_eq!(plain_numbers(&moved), second);
         Ok(())
     });
 }

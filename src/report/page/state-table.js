@@ -15,6 +15,7 @@ function showStateTable(hasTime) {
     data.isWeighted && { name: "Free energy", value: field("stateEnergy"), format: energy },
     { name: "Lowest free energy", value: field("freeEnergy"), format: energy },
     states.some((state) => state.barrier !== undefined) && { name: "Barrier", value: field("barrier"), format: energy },
+    states.some((state) => state.stability !== undefined) && { name: "Stability", value: field("stability"), format: energy },
     hasTime && { name: "Mean lifetime", value: field("lifetime"), format: d3.format(",.1f") },
     { name: data.columnCount ? "Represent\u00adative row" : "First row", value: field("row"), format: String },
   ].filter(Boolean);

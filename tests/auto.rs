@@ -1,0 +1,203 @@
+//! The flags and the outputs of `auto`, on narrow and on wide rows.
+
+mod common;
+
+use common::points::*;
+use common::*;
+
+/// Two families of three groups. Row `i` lies in group `i % 6`, and in family `i % 2`.
+fn families(rows: usize, columns: usize) -> Rows {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut value = |row: usize, column: usize| {
+        let centre =
+            [[0.0, 14.0, 7.0][row % 3] + 90.0 * (row % 2) as f64, 12.0 * (row % 3 / 2) as f64];
+        centre.get(column).unwrap_or(&0.0) + gaussian(&mut random)
+    };
+    (0..rows).map(|row| (0..columns).map(|column| value(row, column)).collect()).collect()
+}
+
+fn cycle(count: usize, rows: usize) -> String {
+    (0..rows).map(|row| format!("{}\n", row % count + 1)).collect()
+}
+
+fn with_families(columns: usize) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", as_text(&families(1200, columns)));
+    sandbox
+}
+
+#[test]
+fn a_saved_run_is_cut_to_another_number_of_clusters_without_a_search() {
+    for columns in [2, 8] {
+        let sandbox = with_families(columns);
+        let first = sandbox.run("auto in --out-dir run -o -");
+        assert!(first.stdout == cycle(6, 1200), "{}", first.stderr);
+        assert!(!["dimension", "kT", "state"].iter().any(|word| first.stderr.contains(word)));
+        assert!(
+            columns == 2 || first.stderr.contains("also supports 2 clusters"),
+            "{}",
+            first.stderr
+        );
+        for count in [1, 2, 6, 9] {
+            let cut =
+                sandbox.run(&format!("auto --from run --clusters {count} -v --report page.html"));
+            assert_mentions(&cut.stderr, &[&format!("\n{count} cluster"), "dimension"]);
+            assert!(!cut.stderr.contains("looking for repeats"));
+            assert!(cut.stdout == sandbox.run(&format!("auto in --clusters {count}")).stdout);
+            assert!(count == 9 || cut.stdout == cycle(count, 1200));
+        }
+        assert!(sandbox.run("auto --from run --min-population 300").stdout == cycle(2, 1200));
+        assert!(sandbox.run("assign run in").stdout == first.stdout);
+        let by_barrier = sandbox.run("auto in --min-barrier 3 -v");
+        assert_mentions(&by_barrier.stderr, &["density tree"]);
+        assert!(
+            sandbox.run("auto --from run --min-barrier 3 --out-dir run -o -").stdout
+                == by_barrier.stdout
+        );
+        assert!(!sandbox.path("run/neighbors.npy").exists());
+    }
+}
+
+#[test]
+fn sure_clusters_and_rows_are_told_from_doubtful_ones() {
+    for columns in [2, 8] {
+        let sandbox = with_families(columns);
+        let firmness = |flags: &str| {
+            let printed = sandbox
+                .run(&format!("auto in {flags} --with probability --out-dir run -o -"))
+                .stdout;
+            let table = sandbox.read("run/states.csv");
+            assert!(table.lines().next().unwrap().ends_with(",stability"));
+            [(&printed[..], ' '), (table.split_once('\n').unwrap().1, ',')].map(|(text, gap)| {
+                let mut values = Vec::from_iter(
+                    text.lines()
+                        .map(|line| line.rsplit(gap).next().unwrap().parse::<f64>().unwrap()),
+                );
+                values.sort_by(f64::total_cmp);
+                values[values.len() / 10]
+            })
+        };
+        let [sure, forced] = ["", "--clusters 14"].map(firmness);
+        assert!(
+            sure.iter().all(|&own| own > 0.9) && forced.iter().all(|&own| own < 0.75),
+            "{sure:?} {forced:?}"
+        );
+    }
+}
+
+#[test]
+fn every_back_end_and_thread_count_gives_the_same_bytes() {
+    let sandbox = Sandbox::new();
+    let mut rows = families(900, 7);
+    rows.iter_mut().for_each(|row| row[6] = row[6].round());
+    rows.extend_from_within(..300);
+    sandbox.write("in", as_text(&rows));
+    let words = "auto in --clusters 8 --with probability,density,core";
+    let expected = sandbox.run(&format!("{words} --device cpu --threads 1")).stdout;
+    assert!(sandbox.run(&format!("{words} --device cpu --threads 5")).stdout == expected);
+    for (printed, _) in on_both_back_ends(&sandbox, words) {
+        assert!(printed.stdout == expected);
+    }
+}
+
+#[test]
+fn periods_metrics_and_weights_hold_for_wide_rows() {
+    let sandbox = Sandbox::new();
+    let wrapped = |row: Vec<f64>| Vec::from_iter(row.iter().map(|value| value.rem_euclid(50.0)));
+    sandbox.write("angles", as_text(&Vec::from_iter(blobs(600, 6, 1).into_iter().map(wrapped))));
+    assert!(sandbox.run("auto angles --period 50").stdout == cycle(3, 600));
+    let stretched = |(at, row): (i32, Vec<f64>)| {
+        Vec::from_iter(row.iter().map(|value| value * 10_f64.powi(at % 7)))
+    };
+    sandbox.write("lengths", as_text(&Vec::from_iter((0..).zip(blobs(600, 6, 1)).map(stretched))));
+    sandbox.write("weights", "1\n1\n8\n".repeat(200));
+    let printed = sandbox.run("auto lengths --metric cosine --weights weights");
+    assert!(printed.stdout == cycle(3, 600));
+    assert_mentions(&printed.stderr, &["80.0%"]);
+}
+
+#[test]
+fn only_named_columns_in_unlike_units_are_standardised() {
+    let sandbox = Sandbox::new();
+    let mut rows = blobs(600, 3, 1);
+    let mut random = fastrand::Rng::with_seed(2);
+    rows.iter_mut().for_each(|row| row[2] = 5000.0 * gaussian(&mut random));
+    for (names, flags, is_scaled) in [
+        ("age visits income", "", true),
+        ("a(nm) b(nm) c(K)", "", true),
+        ("age visits income", "--scale none", false),
+        ("", "", false),
+        ("PC1 PC2 PC3", "", false),
+        ("x y z", "", false),
+        ("a(nm) b(nm) c(nm)", "", false),
+    ] {
+        sandbox.write("in", format!("{names}\n{}", as_text(&rows)));
+        let printed = sandbox.run(&format!("auto in {flags} --out-dir run -o -"));
+        assert_eq!(printed.stderr.contains("--scale none"), is_scaled, "{names}");
+        assert_eq!(printed.stdout == cycle(3, 600), is_scaled, "{names}");
+        assert!(sandbox.run("assign run in").stdout == printed.stdout);
+    }
+}
+
+#[test]
+fn a_short_path_is_thinned_if_its_file_has_a_time() {
+    let sandbox = Sandbox::new();
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut place = [0.0; 3];
+    let frame = |time: i32| {
+        place = place.map(|value| 0.98 * value + gaussian(&mut random));
+        format!("{time} {} {} {}\n", place[0], place[1], place[2])
+    };
+    sandbox.write("in", String::from("time x y z\n") + &String::from_iter((0..1500).map(frame)));
+    let printed = sandbox.run("auto in --out-dir run --report page.html");
+    assert_mentions(&printed.stderr, &["closely in time", "1 cluster in 1500 rows"]);
+    assert_mentions(&sandbox.refused("auto --from run --clusters 1000"), &["independent rows"]);
+}
+
+#[test]
+fn degenerate_rows_get_an_answer_or_its_cause() {
+    let sandbox = Sandbox::new();
+    for columns in [1, 9] {
+        let line = |value: &str| format!("{value} ").repeat(columns) + "\n";
+        sandbox.write("equal", line("1.5").repeat(500));
+        assert!(sandbox.run("auto equal --noise --report page.html").stdout == cycle(1, 500));
+        assert_mentions(
+            &sandbox.refused("auto equal --clusters 2"),
+            &["only 1 distinct row", "at most 1"],
+        );
+        sandbox.write("three", ["0", "1", "9"].map(line).concat());
+        for (flags, expected) in
+            [("", "1\n1\n1\n"), ("--clusters 2", "1\n1\n2\n"), ("--clusters 3", "1\n2\n3\n")]
+        {
+            assert_eq!(sandbox.run(&format!("auto three {flags}")).stdout, expected, "{flags}");
+        }
+    }
+    assert_mentions(
+        &sandbox.refused("auto three --clusters 2 --min-barrier 1"),
+        &["--min-barrier"],
+    );
+
+    // On a sphere in many columns, the centre is every row's nearest neighbour.
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut rows =
+        Vec::from_iter((0..1500).map(|_| Vec::from_iter((0..100).map(|_| gaussian(&mut random)))));
+    rows[0].fill(0.0);
+    sandbox.write("hub", as_text(&rows));
+    assert!(sandbox.run("auto hub").stdout == cycle(1, 1500));
+}
+
+#[test]
+fn a_damaged_graph_is_refused_and_other_files_are_left_alone() {
+    let sandbox = with_families(8);
+    sandbox.run("auto in --out-dir run");
+    sandbox.run("auto in --rows :600 --out-dir other");
+    for name in ["neighbors.npy", "link_weights.npy", "proxies.npy"] {
+        let path = sandbox.path("run").join(name);
+        let whole = std::fs::read(&path).unwrap();
+        std::fs::copy(sandbox.path("other").join(name), &path).unwrap();
+        assert_mentions(&sandbox.refused("auto --from run"), &[name]);
+        std::fs::write(&path, whole).unwrap();
+    }
+    sandbox.write("run/spanning_tree.npy", "mine");
+    assert_mentions(&sandbox.refused("auto in --out-dir run"), &["not from an earlier run"]);
+}

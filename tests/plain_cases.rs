@@ -1,0 +1,259 @@
+//! `auto` on seeded data whose right clusters are beyond doubt.
+
+mod common;
+
+use std::collections::HashMap;
+
+use clustering::ndarray::{Array2, Axis};
+use clustering::{AutoCluster, Control, Devices, Engine, Index, Points};
+use common::points::gaussian;
+use fastrand::Rng;
+
+type Rows = Array2<f64>;
+
+fn normal(random: &mut Rng, rows: usize, columns: usize) -> Rows {
+    Rows::from_shape_simple_fn((rows, columns), || gaussian(random))
+}
+
+fn uniform(random: &mut Rng, rows: usize, columns: usize) -> Rows {
+    Rows::from_shape_simple_fn((rows, columns), || random.f64())
+}
+
+/// Gaussian groups of width 1, whose centres are at least `apart` from each other, in shuffled order.
+fn groups(random: &mut Rng, sizes: &[usize], columns: usize, apart: f64) -> (Rows, Vec<usize>) {
+    let spread = apart * (sizes.len() as f64).powf(1.0 / columns as f64) / (columns as f64).sqrt();
+    let mut centres = Rows::zeros((0, columns));
+    while centres.nrows() < sizes.len() {
+        let centre = normal(random, 1, columns) * spread;
+        if (&centres - &centre)
+            .pow2()
+            .sum_axis(Axis(1))
+            .iter()
+            .all(|&square| square >= apart * apart)
+        {
+            centres.append(Axis(0), centre.view()).unwrap();
+        }
+    }
+    let mut truth =
+        Vec::from_iter(sizes.iter().enumerate().flat_map(|(group, &size)| vec![group; size]));
+    random.shuffle(&mut truth);
+    (centres.select(Axis(0), &truth) + normal(random, truth.len(), columns), truth)
+}
+
+/// One harmonic well, which forgets its place within `frames`.
+fn diffusion(random: &mut Rng, rows: usize, columns: usize, frames: f64) -> Rows {
+    let keep = (-1.0 / frames).exp();
+    let mut path = normal(random, rows, columns);
+    path.accumulate_axis_inplace(Axis(0), |&last, own| {
+        *own = keep * last + (1.0 - keep * keep).sqrt() * *own
+    });
+    path
+}
+
+fn standard(rows: Rows) -> Rows {
+    (&rows - rows.mean_axis(Axis(0)).unwrap()) / rows.std_axis(Axis(0), 0.0)
+}
+
+fn with_count(random: &mut Rng, mut rows: Rows) -> Rows {
+    let counts = Rows::from_shape_simple_fn((rows.nrows(), 1), || {
+        (0..20).filter(|_| random.f64() < 0.1).count() as f64
+    });
+    rows.append(Axis(1), counts.view()).unwrap();
+    standard(rows)
+}
+
+fn labels_by(method: AutoCluster, rows: &Rows) -> Vec<i64> {
+    let control = Control::new();
+    let points = Points::new(rows.view()).unwrap();
+    let index = Index::new(&points, &Engine::new(Devices::Cpu), &control).unwrap();
+    method.run(&index, &control).unwrap().labels()
+}
+
+fn labels(rows: &Rows) -> Vec<i64> {
+    labels_by(AutoCluster::default(), rows)
+}
+
+fn adjusted_rand_index(truth: &[usize], found: &[i64]) -> f64 {
+    let pairs = |key: &dyn Fn(usize) -> (usize, i64)| {
+        let mut sizes = HashMap::new();
+        (0..truth.len()).for_each(|row| *sizes.entry(key(row)).or_insert(0.0) += 1.0);
+        sizes.values().map(|size: &f64| size * (size - 1.0)).sum::<f64>()
+    };
+    let [first, second] = [pairs(&|row| (truth[row], 0)), pairs(&|row| (0, found[row]))];
+    let by_chance = first * second / pairs(&|_| (0, 0));
+    (pairs(&|row| (truth[row], found[row])) - by_chance) / ((first + second) / 2.0 - by_chance)
+}
+
+#[track_caller]
+fn assert_one(rows: &Rows) {
+    assert_eq!(labels(rows).into_iter().max(), Some(1), "{:?}", rows.shape());
+}
+
+#[track_caller]
+fn assert_finds((rows, truth): (Rows, Vec<usize>)) {
+    let found = labels(&rows);
+    let score = adjusted_rand_index(&truth, &found);
+    assert!(score >= 0.9, "{score} with {:?} clusters in {:?}", found.iter().max(), rows.shape());
+}
+
+#[test]
+fn no_structure_is_one_cluster() {
+    let random = &mut Rng::with_seed(1);
+    for (rows, columns) in
+        [1, 2, 3, 5, 10, 50].into_iter().flat_map(|columns| [(400, columns), (3000, columns)])
+    {
+        assert_one(&normal(random, rows, columns));
+        assert_one(&uniform(random, rows, columns));
+    }
+    let spectrum = Rows::from_shape_fn((1, 30), |(_, column)| 1.0 / (1.0 + column as f64));
+    assert_one(&(normal(random, 3000, 30) * spectrum));
+    assert_one(
+        &(normal(random, 3000, 8)
+            / normal(random, 3000, 3)
+                .pow2()
+                .mean_axis(Axis(1))
+                .unwrap()
+                .sqrt()
+                .insert_axis(Axis(1))),
+    );
+}
+
+#[test]
+fn nine_in_ten_small_samples_without_structure_stay_whole() {
+    let random = &mut Rng::with_seed(1);
+    let cases = [60, 120, 250, 500]
+        .repeat(25)
+        .into_iter()
+        .flat_map(|rows| [normal(random, rows, 2), uniform(random, rows, 2)]);
+    let split = cases.filter(|rows| labels(rows).contains(&2)).count();
+    assert!(split <= 20, "{split} of 200 are split");
+}
+
+#[test]
+fn rounding_makes_no_cluster_and_hides_none() {
+    let random = &mut Rng::with_seed(1);
+    for rows in [1000, 9000] {
+        let mut whole = (normal(random, rows, 2) * 4.0).round();
+        assert_one(&whole);
+        assert_one(&whole.select(Axis(0), &Vec::from_iter((0..3 * rows).map(|row| row / 3))));
+        whole[[0, 0]] = 0.1;
+        assert_one(&whole);
+        let tenths =
+            |random: &mut Rng, centre: f64| (normal(random, rows, 2) * 4.0 + centre).round() / 10.0;
+        assert_one(&(tenths(random, 50.0) - tenths(random, 30.0)));
+        assert_one(&(normal(random, rows, 1) * 5.0).round());
+        let others = normal(random, rows / 2, 7);
+        assert_one(&with_count(random, others));
+        for columns in [1, 2] {
+            let (peaks, truth) = groups(random, &[rows / 2; 2], columns, 7.0);
+            assert_finds((peaks.round(), truth));
+        }
+        let (three, truth) = groups(random, &[rows / 3; 3], 2, 8.0);
+        assert_finds((with_count(random, three), truth));
+    }
+}
+
+#[test]
+fn repeats_make_no_cluster_and_hide_none() {
+    let random = &mut Rng::with_seed(1);
+    for columns in [1, 2, 3, 20] {
+        let tenfold = Vec::from_iter((0..10_000).map(|row| row / 10));
+        assert_one(&normal(random, 1000, columns).select(Axis(0), &tenfold));
+        let (rows, truth) = groups(random, &[400; 3], columns, 9.0);
+        let rejected = Vec::from_iter((0..1200).flat_map(|row| vec![row; random.usize(1..20)]));
+        assert_finds((
+            rows.select(Axis(0), &rejected),
+            rejected.iter().map(|&row| truth[row]).collect(),
+        ));
+        // One row far from a group, and two rows alone, each as a stack of copies.
+        let mut rows = normal(random, 1001, columns);
+        rows.row_mut(1000).fill(30.0);
+        for stacked in [
+            Vec::from_iter((0..1300).map(|row| row.min(1000))),
+            [vec![0; 500], vec![1000; 300]].concat(),
+        ] {
+            assert_finds((
+                rows.select(Axis(0), &stacked),
+                stacked.iter().map(|row| row / 1000).collect(),
+            ));
+        }
+    }
+}
+
+#[test]
+fn groups_of_any_size_are_found() {
+    let random = &mut Rng::with_seed(1);
+    for columns in [2, 3, 10, 100] {
+        assert_finds(groups(random, &[20; 100], columns, 25.0));
+        assert_finds(groups(random, &[4000, 25], columns, 100.0));
+        assert_finds(groups(
+            random,
+            &Vec::from_iter((1..13).map(|rank| 2000 / (rank * rank) + 50)),
+            columns,
+            12.0,
+        ));
+    }
+    for columns in [10, 50] {
+        assert_finds(groups(random, &[300; 10], columns, 5.0 + f64::powf(columns as f64, 0.25)));
+        let (mut rows, truth) = groups(random, &[500; 5], 3, 9.0);
+        rows.append(Axis(1), normal(random, 2500, columns).view()).unwrap();
+        assert_finds((rows, truth));
+    }
+}
+
+#[test]
+fn slow_diffusion_makes_no_cluster_and_hides_none() {
+    let random = &mut Rng::with_seed(1);
+    for columns in [2, 5, 10] {
+        for frames in [100.0, 300.0, 1000.0] {
+            assert_one(&diffusion(random, 20_000, columns, frames));
+        }
+        let truth = Vec::from_iter((0..30_000).map(|frame| frame / 1000 % 3));
+        let centres = Rows::from_shape_fn(
+            (3, columns),
+            |(well, column)| if well == column { 9.0 } else { 0.0 },
+        );
+        assert_finds((
+            centres.select(Axis(0), &truth) + diffusion(random, 30_000, columns, 100.0),
+            truth,
+        ));
+    }
+}
+
+#[test]
+fn the_order_of_rows_that_are_no_time_series_changes_nothing() {
+    let random = &mut Rng::with_seed(1);
+    for (columns, rounds) in [(1, false), (2, false), (2, true), (12, false)] {
+        let rows = groups(random, &[900, 800, 500, 300], columns, 4.5).0;
+        let rows = if rounds { (rows * 2.0).round() } else { rows };
+        let mut order = Vec::from_iter(0..rows.nrows());
+        order.sort_by(|&a, &b| rows[[a, 0]].total_cmp(&rows[[b, 0]]));
+        let [shuffled, sorted] = [labels(&rows), labels(&rows.select(Axis(0), &order))];
+        assert!(order.iter().map(|&row| shuffled[row]).eq(sorted), "{columns} columns");
+    }
+}
+
+#[test]
+fn an_even_background_is_noise() {
+    let random = &mut Rng::with_seed(1);
+    let method = AutoCluster { noise: true, ..AutoCluster::default() };
+    for columns in [2, 3, 5, 8] {
+        let mut rows = normal(random, 2000, columns);
+        let noise_among = |found: &[i64]| found.iter().filter(|&&label| label < 0).count();
+        assert!(noise_among(&labels_by(method, &rows)) < 100, "{columns} columns");
+        rows.append(Axis(0), ((uniform(random, 2000, columns) - 0.5) * 40.0).view()).unwrap();
+        let found = labels_by(method, &rows);
+        let counts = [&found[..2000], &found[2000..]].map(noise_among);
+        assert!(
+            !found.contains(&2) && counts[0] < 100 && counts[1] > 1800,
+            "{counts:?} in {columns} columns"
+        );
+    }
+}
+
+#[test]
+fn a_few_far_rows_are_split_off_before_a_large_cluster_is_cut() {
+    let (rows, truth) = groups(&mut Rng::with_seed(1), &[1000, 800, 3], 2, 30.0);
+    let found = labels_by(AutoCluster { clusters: Some(3), ..AutoCluster::default() }, &rows);
+    assert!(truth.iter().map(|&group| group as i64 + 1).eq(found));
+}
