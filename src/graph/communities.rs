@@ -44,11 +44,7 @@ impl<'a> Communities<'a> {
         let overlaps = lists.overlaps();
         let energies = energies.par_iter().map(|energy| (energy * ENERGY_UNITS) as u16).collect();
         control.progress(STEP, 1.0);
-        log::debug!(
-            "{STEP} among {} pieces: {:.4} s",
-            ensemble.pieces.count,
-            start.elapsed().as_secs_f64()
-        );
+        log::debug!("{STEP}: {:.4} s", start.elapsed().as_secs_f64());
         Ok(Self { lists, overlaps, energies, graph, ensemble, candidates, control })
     }
 

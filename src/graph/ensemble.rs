@@ -6,6 +6,8 @@ use super::louvain::Louvain;
 use super::weighted::{Graph, Groups, Partition, Tally};
 use crate::control::{Control, Result};
 
+/// The resolution of the pieces. Groups with few links between them stay apart at it, however many they are.
+const PIECE_RESOLUTION: f64 = 384.0;
 /// Each level's resolution is that of the one before over √2, down to this.
 const LOWEST_RESOLUTION: f64 = 1.0 / 256.0;
 const RUNS: u64 = 16;
@@ -38,8 +40,9 @@ pub(super) struct Ensemble {
 
 impl Ensemble {
     pub(super) fn new(rows: &Graph<u16>, control: &Control) -> Result<Self> {
+        let start = std::time::Instant::now();
         let count = rows.nodes() as f64;
-        let finest = (count / 32.0).clamp(384.0, 4096.0).min(count / 8.0).max(1.0);
+        let finest = (count / 8.0).clamp(1.0, PIECE_RESOLUTION);
         let mut louvain = Louvain::new(finest, 0, control);
         let mut pieces = louvain.partition(rows)?;
         let mut graph = rows.contracted(&pieces);
@@ -52,6 +55,7 @@ impl Ensemble {
             pieces = pieces.then(&groups);
             graph = graph.contracted(&groups);
         }
+        log::debug!("{} pieces: {:.4} s", pieces.count, start.elapsed().as_secs_f64());
         let next = |&resolution: &f64| Some(resolution * std::f64::consts::FRAC_1_SQRT_2);
         let resolutions = std::iter::successors(Some(louvain.resolution / 2.0), next);
         let resolutions = Vec::from_iter(resolutions.take_while(|&own| own >= LOWEST_RESOLUTION));

@@ -1,6 +1,8 @@
 //! Louvain's method (Blondel and others, 2008): nodes move to the neighbouring cluster that raises
 //! the modularity most, the clusters become nodes, and so on. A higher resolution gives smaller clusters.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use rayon::prelude::*;
 
 use super::weighted::{Graph, Partition, Tally, Weight};
@@ -46,42 +48,50 @@ impl<'a> Louvain<'a> {
         let mut order = Vec::from_iter(0..graph.nodes() as u32);
         self.random.shuffle(&mut order);
         let batch_size = if order.len() < MANY_NODES { 1 } else { order.len().div_ceil(BATCHES) };
-        let mut is_due = vec![true; order.len()];
+        let is_due = Vec::from_iter(order.iter().map(|_| AtomicBool::new(true)));
         let mut tally = Tally::default();
         let mut moves = Vec::new();
         for _ in 0..MOST_PASSES {
             self.control.check()?;
             for batch in order.chunks(batch_size) {
-                moves.clear();
-                let due = batch.iter().map(|&node| node as usize);
-                moves.extend(
-                    due.filter(|&node| std::mem::take(&mut is_due[node])).map(|node| (node, 0)),
-                );
-                let choose = |tally: &mut Tally, (node, label): &mut (usize, u32)| {
-                    tally.clear(graph.links(*node).len().min(count));
-                    graph.links(*node).for_each(|(other, weight)| tally.add(labels[other], weight));
-                    *label =
-                        best_label(tally, labels[*node], graph.volumes[*node], &volumes, price);
+                // Gives a node that is due and should move, with its new label.
+                let choose = |tally: &mut Tally, &node: &u32| {
+                    let node = node as usize;
+                    is_due[node].load(Relaxed).then(|| is_due[node].store(false, Relaxed))?;
+                    tally.clear(graph.links(node).len().min(count));
+                    graph.links(node).for_each(|(other, weight)| tally.add(labels[other], weight));
+                    let label =
+                        best_label(tally, labels[node], graph.volumes[node], &volumes, price);
+                    (label != labels[node]).then_some((node, label))
                 };
-                match &mut moves[..] {
-                    [] => {}
-                    [only] => choose(&mut tally, only),
-                    many => {
-                        many.par_iter_mut().with_min_len(64).for_each_init(Tally::default, choose)
-                    }
+                moves.clear();
+                match batch {
+                    [only] => moves.extend(choose(&mut tally, only)),
+                    _ => moves.par_extend(
+                        batch
+                            .par_iter()
+                            .with_min_len(64)
+                            .map_init(Tally::default, choose)
+                            .flatten_iter(),
+                    ),
                 }
                 for &(node, label) in &moves {
-                    let old = std::mem::replace(&mut labels[node], label);
-                    if old != label {
-                        volumes[old as usize] -= graph.volumes[node];
-                        volumes[label as usize] += graph.volumes[node];
-                        graph
-                            .links(node)
-                            .for_each(|(other, _)| is_due[other] |= labels[other] != label);
-                    }
+                    volumes[labels[node] as usize] -= graph.volumes[node];
+                    volumes[label as usize] += graph.volumes[node];
+                    labels[node] = label;
+                }
+                let wake = |&(node, label): &(usize, u32)| {
+                    let others = graph.links(node).filter(|&(other, _)| {
+                        !is_due[other].load(Relaxed) && labels[other] != label
+                    });
+                    others.for_each(|(other, _)| is_due[other].store(true, Relaxed));
+                };
+                match &moves[..] {
+                    [] | [_] => moves.iter().for_each(wake),
+                    many => many.par_iter().with_min_len(64).for_each(wake),
                 }
             }
-            if !is_due.contains(&true) {
+            if !is_due.iter().any(|own| own.load(Relaxed)) {
                 break;
             }
         }

@@ -109,16 +109,28 @@ impl Method for AutoCluster {
         self.check()?;
         index.ensure_neighbors(self.k.unwrap_or(0), Setting::K)?;
         let points = index.points();
-        if !self.prefers_graph(points) {
-            let (sample, tree) = self.search(index, false, control)?;
-            if let Some(cut) = self.cut(&sample, &tree, points, index.engine(), control)? {
-                return self.finish(sample, tree, cut, points);
+        // A given number of clusters may need the graph, if the density has fewer peaks, and may need
+        // each distinct row just once, if a cut would part copies.
+        let attempts = [(false, true), (true, true), (true, false)];
+        for &(is_graph, keeps_copies) in &attempts[usize::from(self.prefers_graph(points))..] {
+            let (sample, structure) = self.search(index, is_graph, keeps_copies, control)?;
+            let is_last =
+                is_graph && sample.proxy_count(points.rows()) == structure.cores().squared.len();
+            if let Some(cut) = self.cut(&sample, &structure, points, index.engine(), control)?
+                && let Some(found) = self.finish(sample, structure, cut, points)
+            {
+                return Ok(found);
+            } else if is_last {
+                break;
             }
         }
-        // Any graph can be cut into any number of clusters, even if the density has fewer peaks.
-        let (sample, graph) = self.search(index, true, control)?;
-        let cut = self.cut(&sample, &graph, points, index.engine(), control)?;
-        self.finish(sample, graph, cut.expect("a graph can always be cut"), points)
+        let cure = match (self.min_population, self.noise) {
+            (Some(_), _) => message!(", or lower ", Setting::MinPopulation),
+            (None, true) => message!(", or leave out ", Setting::Parameter("noise")),
+            (None, false) => Message::default(),
+        };
+        let wanted = self.clusters.expect("any other cut succeeds");
+        refuse!(CLUSTERS.to(wanted), ": so many cannot be told apart\n  Ask for fewer", cure)
     }
 
     /// The rows are searched again only if the earlier result lacks the tree or the graph that this
@@ -141,10 +153,10 @@ impl Method for AutoCluster {
         if has_sample
             && structure.is_graph() == self.prefers_graph(points)
             && let Some(cut) = self.cut(&sample, &structure, points, engine, control)?
+            && let Some(found) = self.finish(sample, structure, cut, points)
         {
-            return self.finish(sample, structure, cut, points);
+            return Ok(found);
         }
-        drop((sample, structure));
         Self { k, ..*self }.run(&Index::new(points, engine, control)?, control)
     }
 }
@@ -205,12 +217,13 @@ impl AutoCluster {
         &self,
         index: &Index,
         is_graph: bool,
+        keeps_copies: bool,
         control: &Control,
     ) -> Result<(Sample, Structure)> {
         let points = index.points();
         let varying = Vec::from_iter(varying_columns(points));
         let neighbors = |rows: usize| self.neighbors(rows, is_graph);
-        let (sample, sampled) = Sample::find(index, &varying, &neighbors, control)?;
+        let (sample, sampled) = Sample::find(index, &varying, &neighbors, keeps_copies, control)?;
         let own_index =
             sampled.as_ref().map(|own| index.of_other_rows(own, control)).transpose()?;
         let index = own_index.as_ref().unwrap_or(index);
@@ -253,13 +266,14 @@ impl AutoCluster {
         }
     }
 
+    /// Gives `None` if the clusters are not as many as are wanted, or then not large enough.
     fn finish(
         &self,
         sample: Sample,
         structure: Structure,
         cut: Cut,
         points: &Points,
-    ) -> Result<Clustering> {
+    ) -> Option<Clustering> {
         let rows = points.rows();
         let labels = sample.by_row(cut.labels);
         let states = by_falling_size(labels.par_iter().copied().collect(), Some(NONE));
@@ -267,13 +281,13 @@ impl AutoCluster {
         let entry = |row: usize| Some((states[row] as usize, (labels[row], 1)));
         let by_state =
             &tabulate((rows, count + 1), (NONE, 0), entry, |a, b| (a.0.min(b.0), a.1 + b.1))[1..];
-        if let Some(wanted) = self.clusters.filter(|&wanted| wanted != count) {
-            let cure = match (self.min_population, self.noise) {
-                (Some(_), _) => message!(", or lower ", Setting::MinPopulation),
-                (None, true) => message!(", or leave out ", Setting::Parameter("noise")),
-                (None, false) => Message::default(),
-            };
-            refuse!(CLUSTERS.to(wanted), ": only {count} can be told apart\n  Ask for fewer", cure);
+        let is_small =
+            |own: &(u32, usize)| self.min_population.is_some_and(|least| own.1 < least.of(rows));
+        if self
+            .clusters
+            .is_some_and(|wanted| wanted != count || (count > 1 && by_state.iter().any(is_small)))
+        {
+            return None;
         }
         let of_states = |by_label: &[f64]| {
             let value =
@@ -312,7 +326,7 @@ impl AutoCluster {
             has_sample: true,
             is_cut_freely: self.min_population.is_none(),
         };
-        Ok(Clustering::new(points, states, Arc::new(model), notes))
+        Some(Clustering::new(points, states, Arc::new(model), notes))
     }
 
     fn single_cluster(&self, rows: usize) -> Note {

@@ -1,8 +1,6 @@
 //! The rows that are independent evidence. Only those *members* are clustered, and every row takes
 //! the results of one of them, its *proxy*.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use anyhow::Context;
 use rayon::prelude::*;
 
@@ -13,7 +11,7 @@ use crate::methods::cores::CORES;
 use crate::methods::{PartReader, PartWriter};
 use crate::neighbors::Index;
 use crate::points::{NONE, Points, RowMap};
-use crate::tiles::{atomics, gathered, scattered};
+use crate::tiles::{gathered, scattered, sorted_pairs};
 
 pub(super) const PROXIES: &str = "proxies.npy";
 
@@ -30,18 +28,23 @@ pub(super) struct Sample {
 
 impl Sample {
     /// Also gives the members' points, unless they are just those of the index. `varying` are the
-    /// columns that are not constant, and `k` gives the neighbours by the number of rows.
+    /// columns that are not constant, and `k` gives the neighbours by the number of rows. Unless it
+    /// `keeps_copies`, no two members are equal rows.
     pub(super) fn find(
         index: &Index,
         varying: &[usize],
         k: &dyn Fn(usize) -> usize,
+        keeps_copies: bool,
         control: &Control,
     ) -> Result<(Self, Option<Points<'static>>)> {
         let start = std::time::Instant::now();
         let points = index.points();
         let stride = time::stride(points, k);
         control.check()?;
-        let firsts = first_copies(points, stride);
+        let copies = later_copies(points, stride);
+        let mut firsts: Vec<u32> =
+            (0..points.rows().div_ceil(stride) as u32).into_par_iter().collect();
+        copies.into_iter().for_each(|[frame, first]| firsts[frame as usize] = first);
         let frames = || (0..firsts.len() as u32).into_par_iter().with_min_len(STRETCH);
         let is_first = |&frame: &u32| firsts[frame as usize] == frame;
         let distinct: Vec<u32> =
@@ -70,6 +73,7 @@ impl Sample {
         let ordinals = Vec::from_iter(firsts.iter().map(next_ordinal));
         let copies = Vec::from_iter(counts.iter().copied().filter(|&count| count > 0));
         let kept = match &rounding {
+            _ if !keeps_copies => vec![1; copies.len()],
             Some(Rounding { is_dense: true, .. }) => without_common_factor(copies),
             _ => copies_of_stacks(index, &distinct, copies, k, control)?,
         };
@@ -176,33 +180,23 @@ impl Sample {
     }
 }
 
-/// Among every `stride`-th row, called frames: for each the first that is equal to it.
-fn first_copies(points: &Points, stride: usize) -> Vec<u32> {
-    let count = points.rows().div_ceil(stride);
-    let frames = || (0..count as u32).into_par_iter().with_min_len(STRETCH);
-    // An open hash table, which all threads fill. A slot ends up with the first of some equal frames.
-    let slots = atomics(2 * count, NONE);
-    let slot_of = |frame: u32| {
-        let row = frame as usize * stride;
-        let mut at = ((u128::from(points.fingerprint(row)) * slots.len() as u128) >> 64) as usize;
-        loop {
-            match slots[at].compare_exchange(NONE, frame, Relaxed, Relaxed) {
-                Ok(_) => return (&slots[at], false),
-                Err(held) if points.are_equal(row, held as usize * stride) => {
-                    return (&slots[at], true);
-                }
-                Err(_) => at = (at + 1) % slots.len(),
-            }
-        }
+/// Among every `stride`-th row, called frames: each that equals an earlier one, with the first of those.
+fn later_copies(points: &Points, stride: usize) -> Vec<[u32; 2]> {
+    let row = |pair: &[u64; 2]| pair[1] as usize * stride;
+    let sorted = sorted_pairs(points.rows().div_ceil(stride), |frame| {
+        [points.fingerprint(frame * stride), frame as u64]
+    });
+    let groups = sorted.par_chunk_by(|a, b| a[0] == b[0]).filter(|group| group.len() > 1);
+    let copies_in = |group: &[[u64; 2]]| {
+        let first_equal = |at: usize| {
+            group[..at].iter().find(|earlier| points.are_equal(row(earlier), row(&group[at])))
+        };
+        Vec::from_iter(
+            (1..group.len())
+                .filter_map(|at| Some([group[at][1] as u32, first_equal(at)?[1] as u32])),
+        )
     };
-    let is_copy = |&frame: &u32| {
-        let (slot, is_held) = slot_of(frame);
-        is_held && slot.fetch_min(frame, Relaxed) != NONE
-    };
-    match frames().filter(is_copy).count() {
-        0 => frames().collect(),
-        _ => frames().map(|frame| slot_of(frame).0.load(Relaxed)).collect(),
-    }
+    groups.flat_map_iter(copies_in).collect()
 }
 
 /// If each row was written several times over, that is no density.

@@ -78,8 +78,9 @@ fn the_tree_is_cut_by_its_definition() {
             let min_population = (!is_free).then_some(MinPopulation::Rows(least));
             let method = AutoCluster { min_population, ..AutoCluster::default() };
             let index = on.index(&points);
- let tree = DensityTree::find(&index, k, &on.control).unwrap();
-            let cut = tree.cut(method, least, (&points, &Sample::whole()), index.engine(), &on.control);
+            let tree = DensityTree::find(&index, k, &on.control).unwrap();
+            let cut =
+                tree.cut(method, least, (&points, &Sample::whole()), index.engine(), &on.control);
             let expected = plain_cut(&Plain::new(case, k), [k, points.columns(), least], is_free);
             prop_assert_eq!(by_falling_size(cut.unwrap().unwrap().labels, Some(NONE)), expected);
         }

@@ -67,10 +67,13 @@ fn persistence(points: &Points, lag: usize) -> f64 {
 fn crowds_neighbors(points: &Points, lag: usize, k: usize) -> bool {
     const TRIED: usize = 256;
     let frames = points.rows().div_ceil(lag);
+    // Among very many frames, every few stretches of 8 stand for all.
+    let share = (frames >> 18).min(k / 4).max(1);
+    let others = || (0..frames).step_by(8 * share).flat_map(|first| first..frames.min(first + 8));
     let is_crowded = |&frame: &usize| {
         let square = |other: usize| points.distance_squared(frame * lag, points, other * lag);
         let step = square(frame + 1);
-        (0..frames).filter(|&other| square(other) < step).nth(k).is_none()
+        others().filter(|&other| square(other) < step).nth(k / share).is_none()
     };
     let tried = sample_rows(frames - 1, TRIED);
     let few = tried.len() / 32;
