@@ -6,8 +6,6 @@ use super::louvain::Louvain;
 use super::weighted::{Graph, Groups, Partition, Tally};
 use crate::control::{Control, Result};
 
-/// The resolution of the pieces. Groups with few links between them stay apart at it, however many they are.
-const PIECE_RESOLUTION: f64 = 384.0;
 /// Each level's resolution is that of the one before over √2, down to this.
 const LOWEST_RESOLUTION: f64 = 1.0 / 256.0;
 const RUNS: u64 = 16;
@@ -17,6 +15,8 @@ const COMPARED_LEVELS: std::ops::RangeInclusive<isize> = -2..=5;
 /// The share of all weight that must stay within the clusters of a candidate, and within the pieces.
 const LEAST_COVERAGE: f64 = 0.7;
 const LEAST_PIECE_COVERAGE: f64 = 0.4;
+/// With more links between the pieces, the runs would take longer than the neighbour search.
+const MANY_LINKS: usize = 1 << 20;
 /// The adjacent levels over which a cluster must come back to be stable.
 const BAND: usize = 5;
 
@@ -42,20 +42,28 @@ impl Ensemble {
     pub(super) fn new(rows: &Graph<u16>, control: &Control) -> Result<Self> {
         let start = std::time::Instant::now();
         let count = rows.nodes() as f64;
-        let finest = (count / 8.0).clamp(1.0, PIECE_RESOLUTION);
+        let finest = (count / 32.0).clamp(384.0, 1024.0).min(count / 8.0).max(1.0);
         let mut louvain = Louvain::new(finest, 0, control);
         let mut pieces = louvain.partition(rows)?;
         let mut graph = rows.contracted(&pieces);
         // Pieces that keep few of their links are far finer than any cluster, and would only cost time.
-        while louvain.resolution > 32.0
-            && graph.coverage(&Partition::singletons(graph.nodes())) < LEAST_PIECE_COVERAGE
-        {
+        let is_too_fine = |graph: &Graph<u64>, resolution: f64| {
+            let coverage = graph.coverage(&Partition::singletons(graph.nodes()));
+            (resolution > 32.0 && coverage < LEAST_PIECE_COVERAGE)
+                || (resolution > 256.0 && graph.link_count() > MANY_LINKS)
+        };
+        while is_too_fine(&graph, louvain.resolution) {
             louvain.resolution /= 2.0;
             let groups = louvain.partition(&graph)?;
             pieces = pieces.then(&groups);
             graph = graph.contracted(&groups);
         }
-        log::debug!("{} pieces: {:.4} s", pieces.count, start.elapsed().as_secs_f64());
+        log::debug!(
+            "{} pieces with {} links: {:.4} s",
+            pieces.count,
+            graph.link_count(),
+            start.elapsed().as_secs_f64()
+        );
         let next = |&resolution: &f64| Some(resolution * std::f64::consts::FRAC_1_SQRT_2);
         let resolutions = std::iter::successors(Some(louvain.resolution / 2.0), next);
         let resolutions = Vec::from_iter(resolutions.take_while(|&own| own >= LOWEST_RESOLUTION));

@@ -169,6 +169,11 @@ impl<W: Weight> Graph<W> {
         self.sizes.len()
     }
 
+    /// The number of links, from both their ends.
+    pub(super) fn link_count(&self) -> usize {
+        self.others.len()
+    }
+
     #[inline]
     pub(super) fn links(&self, node: usize) -> impl ExactSizeIterator<Item = (usize, u64)> {
         let span = self.starts[node]..self.starts[node + 1];
