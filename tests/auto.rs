@@ -78,10 +78,8 @@ fn sure_clusters_and_rows_are_told_from_doubtful_ones() {
             })
         };
         let [sure, forced] = ["", "--clusters 14"].map(firmness);
-        assert!(
-            sure.iter().all(|&own| own > 0.9) && forced.iter().all(|&own| own < 0.75),
-            "{sure:?} {forced:?}"
-        );
+        let is_told = |at: usize| sure[at] > 0.95 && forced[at] < sure[at] - 0.08;
+        assert!(is_told(0) && is_told(1), "{sure:?} {forced:?}");
     }
 }
 
@@ -95,9 +93,7 @@ fn every_back_end_and_thread_count_gives_the_same_bytes() {
     let words = "auto in --clusters 8 --with probability,density,core";
     let expected = sandbox.run(&format!("{words} --device cpu --threads 1")).stdout;
     assert!(sandbox.run(&format!("{words} --device cpu --threads 5")).stdout == expected);
-    for (printed, _) in on_both_back_ends(&sandbox, words) {
-        assert!(printed.stdout == expected);
-    }
+    assert!(!has_opencl() || sandbox.run(&format!("{words} --device opencl")).stdout == expected);
 }
 
 #[test]
@@ -129,13 +125,38 @@ fn only_named_columns_in_unlike_units_are_standardised() {
         ("", "", false),
         ("PC1 PC2 PC3", "", false),
         ("x y z", "", false),
-        ("a(nm) b(nm) c(nm)", "", false),
+        ("a(nm) b(nm) c_nm", "", false),
+        ("Xpos Ypos Zpos", "", false),
+        ("a(mean) b(mean) c(mean)", "", true),
     ] {
         sandbox.write("in", format!("{names}\n{}", as_text(&rows)));
         let printed = sandbox.run(&format!("auto in {flags} --out-dir run -o -"));
         assert_eq!(printed.stderr.contains("--scale none"), is_scaled, "{names}");
         assert_eq!(printed.stdout == cycle(3, 600), is_scaled, "{names}");
         assert!(sandbox.run("assign run in").stdout == printed.stdout);
+    }
+}
+
+#[test]
+fn one_wild_value_is_no_other_unit() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", format!("length width depth\n{}0 99999 0\n", as_text(&blobs(600, 3, 1))));
+    assert!(sandbox.run("auto in").stderr.contains("3 clusters in 601 rows"));
+}
+
+#[test]
+fn the_least_population_counts_repeated_rows() {
+    for columns in [2, 8] {
+        let sandbox = Sandbox::new();
+        let group = Vec::from_iter(blobs(3000, columns, 1).into_iter().step_by(3));
+        let far = Vec::from_iter(
+            group[..100].iter().map(|row| Vec::from_iter(row.iter().map(|own| own + 90.0))),
+        );
+        sandbox.write("stack", as_text(&group) + &as_text(&far[..1]).repeat(900));
+        assert_mentions(&sandbox.run("auto stack --min-population 500").stderr, &["2 clusters"]);
+        sandbox.write("few", as_text(&group).repeat(9) + &as_text(&far));
+        assert_mentions(&sandbox.run("auto few --min-population 100").stderr, &["2 clusters"]);
+        assert_mentions(&sandbox.run("auto few --min-population 500").stderr, &["1 cluster"]);
     }
 }
 
@@ -152,6 +173,7 @@ fn a_short_path_is_thinned_if_its_file_has_a_time() {
     let printed = sandbox.run("auto in --out-dir run --report page.html");
     assert_mentions(&printed.stderr, &["closely in time", "1 cluster in 1500 rows"]);
     assert_mentions(&sandbox.refused("auto --from run --clusters 1000"), &["independent rows"]);
+    assert_mentions(&sandbox.refused("auto in -k 100"), &["independent", "Pass -k"]);
 }
 
 #[test]

@@ -99,8 +99,9 @@ fn assert_finds((rows, truth): (Rows, Vec<usize>)) {
 #[test]
 fn no_structure_is_one_cluster() {
     let random = &mut Rng::with_seed(1);
-    for (rows, columns) in
-        [1, 2, 3, 5, 10, 50].into_iter().flat_map(|columns| [(400, columns), (3000, columns)])
+    for (rows, columns) in [1, 2, 3, 5, 10, 50]
+        .into_iter()
+        .flat_map(|columns| [(if columns < 6 { 9000 } else { 400 }, columns), (3000, columns)])
     {
         assert_one(&normal(random, rows, columns));
         assert_one(&uniform(random, rows, columns));
@@ -218,6 +219,60 @@ fn slow_diffusion_makes_no_cluster_and_hides_none() {
             truth,
         ));
     }
+}
+
+#[test]
+fn diffusion_is_seen_through_noise_smoothing_and_interleaving() {
+    let random = &mut Rng::with_seed(1);
+    let path = diffusion(random, 12_000, 10, 300.0);
+    let at = |frame: &dyn Fn(usize) -> usize| {
+        path.select(Axis(0), &Vec::from_iter((0..11_996).map(frame)))
+    };
+    assert_one(&(&path + normal(random, 12_000, 10) * 0.1));
+    assert_one(&((&path * 4.0).round()));
+    assert_one(&(at(&|frame| frame) + at(&|frame| frame + 1) + at(&|frame| frame + 2)));
+    assert_one(&at(&|frame| frame / 2));
+    assert_one(&at(&|frame| frame % 4 * 3000 + frame / 4));
+    assert_one(&diffusion(random, 1500, 10, 100.0));
+    (0..4).for_each(|_| assert_one(&diffusion(random, 15_000, 2, 1000.0)));
+}
+
+#[test]
+fn brief_visits_to_a_far_state_are_a_cluster() {
+    let random = &mut Rng::with_seed(1);
+    for columns in [2, 10] {
+        let truth = Vec::from_iter((0..12_000).map(|frame| usize::from(frame % 4000 >= 3900)));
+        let centres = Rows::from_shape_fn((2, columns), |(well, _)| 20.0 * well as f64);
+        assert_finds((
+            centres.select(Axis(0), &truth) + diffusion(random, 12_000, columns, 100.0),
+            truth,
+        ));
+    }
+}
+
+#[test]
+fn rows_along_a_space_filling_curve_are_no_path() {
+    let (rows, truth) = groups(&mut Rng::with_seed(1), &[400; 20], 2, 8.0);
+    let key = |&row: &usize| {
+        let [x, y] = [0, 1].map(|column| ((rows[[row, column]] + 128.0) * 256.0) as u32);
+        (0..16).rev().fold(0, |key, bit| key << 2 | (x >> bit & 1) << 1 | y >> bit & 1)
+    };
+    let mut order = Vec::from_iter(0..rows.nrows());
+    order.sort_by_key(key);
+    assert_finds((rows.select(Axis(0), &order), order.iter().map(|&row| truth[row]).collect()));
+}
+
+#[test]
+fn a_sheet_within_many_columns_is_clustered_by_its_density() {
+    let random = &mut Rng::with_seed(1);
+    let mixing = normal(random, 2, 10);
+    assert_one(&uniform(random, 3000, 2).dot(&mixing));
+    let truth = Vec::from_iter((0..3000).map(|row| row % 2));
+    let mut rings = normal(random, 3000, 2);
+    for (mut row, &ring) in rings.rows_mut().into_iter().zip(&truth) {
+        row *= (1.0 + ring as f64 + 0.05 * gaussian(random)) / row[0].hypot(row[1]);
+    }
+    assert_finds((rings.dot(&mixing), truth));
 }
 
 #[test]

@@ -217,7 +217,8 @@ class AutoCluster(Estimator):
     probabilities_ : ndarray of shape (rows,)
         How firmly each row belongs to its cluster, from 0 to 1.
     stabilities_ : ndarray of shape (clusters,)
-        How sure each cluster is, from 0 to 1. A lone cluster has NaN.
+        How sure each cluster is, from 0 to 1. A lone cluster has NaN, and so has one of `k` rows
+        or fewer that only `n_clusters` splits off narrow rows.
     other_n_clusters_ : list of int
         Other numbers of clusters that the data supports.
     free_energies_ : ndarray of shape (rows,)

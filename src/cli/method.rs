@@ -30,7 +30,7 @@ pub(crate) struct MethodArgs {
 
 #[derive(clap::Args)]
 pub(crate) struct FromArgs {
-    /// Cut the results that --out-dir saved anew, without the neighbour searches
+    /// Cut the results that --out-dir saved anew, with their neighbours
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, conflicts_with_all = ["InputArgs", "PeriodArgs", "WeightArgs", "missing", "metric", "scale"])]
     pub(crate) from: Option<PathBuf>,
 }

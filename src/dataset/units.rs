@@ -23,7 +23,12 @@ pub(super) fn scale_if_unlike(
         return None;
     }
     let (scale, flat) = Scaler::Standard.fit(points);
-    let spread = |column: &usize| scale.spreads[*column];
+    // The quartiles judge, so that one wild value does not. For Gaussian values they are 1.35 deviations apart.
+    let (robust, mostly_equal) = Scaler::Robust.fit(points);
+    let spread = |column: &usize| match mostly_equal.binary_search(column) {
+        Ok(_) => scale.spreads[*column],
+        Err(_) => robust.spreads[*column] / 1.35,
+    };
     let mut widest = IndexMap::new();
     for column in (0..kinds.len()).filter(|column| flat.binary_search(column).is_err()) {
         let known = widest.entry(&kinds[column]).or_insert(column);
@@ -44,21 +49,30 @@ pub(super) fn scale_if_unlike(
     })
 }
 
-/// What columns of one unit have in common: a unit in brackets, or else the name without its number
-/// or axis, as in PC1 and PC2, or vx and vy.
+/// What columns of one unit have in common: a unit that ends their names, or else the name without its
+/// number or axis, as in PC1 and PC2, or vx and vy.
 fn kind(name: &str) -> String {
+    const UNITS: [&str; 11] = ["nm", "um", "mm", "cm", "m", "km", "px", "deg", "rad", "kg", "ms"];
+    const ANGLES: [&str; 9] =
+        ["lat", "lon", "latitude", "longitude", "ra", "dec", "phi", "psi", "chi"];
+    const VECTORS: [&str; 9] = ["", "v", "r", "p", "f", "pos", "vel", "centroid", "center"];
     let name = name.to_lowercase();
-    if let Some(unit) =
-        name.strip_suffix([')', ']']).and_then(|rest| rest.rsplit(['(', '[']).next())
-        && !unit.contains(|c: char| c.is_ascii_digit())
-    {
+    let in_brackets = name.strip_suffix([')', ']']).and_then(|rest| rest.rsplit(['(', '[']).next());
+    let is_unit = |text: &&str| {
+        text.contains('/') || (text.chars().count() <= 3 && text.parse::<f64>().is_err())
+    };
+    let ending =
+        name.rsplit_once(['_', ' ']).map(|parts| parts.1).filter(|last| UNITS.contains(last));
+    if let Some(unit) = in_brackets.filter(is_unit).or(ending) {
         return format!("({unit})");
     }
     let mut words = Vec::from_iter(name.split(|c: char| !c.is_alphabetic()));
     words.retain(|word| !["", "x", "y", "z"].contains(word));
     let stem = words.join(" ");
-    match stem.strip_suffix(['x', 'y', 'z']) {
-        Some(short) if ["v", "r", "p", "f", "pos", "vel"].contains(&short) => short.into(),
-        _ => stem,
+    let without_axis = [stem.strip_suffix(['x', 'y', 'z']), stem.strip_prefix(['x', 'y', 'z'])];
+    match without_axis.into_iter().flatten().find(|short| VECTORS.contains(short)) {
+        Some(short) => short.into(),
+        None if ANGLES.contains(&stem.as_str()) => "(angle)".into(),
+        None => stem.clone(),
     }
 }

@@ -59,9 +59,11 @@ impl<'a> Communities<'a> {
         });
         // Among many borders, a real one may look open. Only if all in a part of the graph do, it is one cluster.
         let mut trial = merger.clone();
+        // Among few rows, even a chance cut comes back in every run.
+        let open = OPEN - self.lists.width as f64 / self.lists.rows() as f64;
         trial.join(1, |a, b, links| {
             let valley = links.mean_energy() - a.inside.mean_energy().max(b.inside.mean_energy());
-            excess(openness(a, b, links)? - 0.5 * valley.max(0.0), OPEN)
+            excess(openness(a, b, links)? - 0.5 * valley.max(0.0), open)
         });
         merger.follow(&trial, |cluster| cluster.coverage() > CLOSED);
         Ok(chosen.then(&merger.into_partition()).labels)
@@ -101,7 +103,7 @@ impl<'a> Communities<'a> {
         (0..labels.len()).into_par_iter().with_min_len(1 << 10).map(share).collect()
     }
 
-    /// The numbers of clusters at the levels that score higher than those around them, the best first.
+    /// The numbers of clusters at the levels whose runs agree, and score higher than those around them, the best first.
     pub(crate) fn peak_counts(&self, least_rows: usize) -> Vec<usize> {
         let levels = Vec::from_iter(self.candidates.chunk_by(|a, b| a.level == b.level));
         let scores =
@@ -109,7 +111,10 @@ impl<'a> Communities<'a> {
         let highest = scores.iter().copied().fold(0.0, f64::max);
         let is_peak = |&level: &usize| {
             let mut around = scores[level.saturating_sub(1)..].iter().take(3);
-            scores[level] > 0.7 * highest && around.all(|&other| other <= scores[level])
+            scores[level] > 0.7 * highest
+                && levels[level].iter().map(|own| own.agreement).sum::<f64>()
+                    > 0.6 * levels[level].len() as f64
+                && around.all(|&other| other <= scores[level])
         };
         let mut peaks = Vec::from_iter((0..levels.len()).filter(is_peak));
         peaks.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
@@ -125,7 +130,8 @@ impl<'a> Communities<'a> {
 }
 
 /// How little the links between two clusters differ from those within them. Across a real border,
-/// linked rows share fewer neighbours, and the clusters come back in every run. A mere trace of links has none.
+/// linked rows share fewer neighbours, and the clusters come back in every run. Clusters with a mere trace of links
+/// between them are never joined, and get `None`.
 fn openness(a: &Cluster, b: &Cluster, links: Links) -> Option<f64> {
     let inside = (a.inside.mean_overlap() * b.inside.mean_overlap()).sqrt();
     (2000 * links.weight > a.volume.min(b.volume))

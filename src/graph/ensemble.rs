@@ -26,6 +26,8 @@ pub(super) struct Candidate {
     pub(super) run: usize,
     /// How well the partition comes back in other runs, and how few links it cuts.
     pub(super) score: f64,
+    /// The first of those alone, as a mean adjusted Rand index.
+    pub(super) agreement: f64,
 }
 
 pub(super) struct Ensemble {
@@ -83,17 +85,19 @@ impl Ensemble {
         let candidate = |tally: &mut Tally, at: usize| {
             let level = at / runs;
             let run = at % runs;
-            Candidate { level, run, score: self.score(level, run, tally) }
+            let [score, agreement] = self.score(level, run, tally);
+            Candidate { level, run, score, agreement }
         };
         let all = (0..runs * self.resolutions.len()).into_par_iter();
         all.map_init(Tally::default, candidate).collect()
     }
 
-    fn score(&self, level: usize, run: usize, tally: &mut Tally) -> f64 {
+    /// A partition's score, and its agreement with others.
+    fn score(&self, level: usize, run: usize, tally: &mut Tally) -> [f64; 2] {
         let own = &self.runs[run][level];
         let coverage = self.graph.coverage(own);
         if own.count == 1 || coverage < LEAST_COVERAGE {
-            return 0.0;
+            return [0.0; 2];
         }
         let volumes = own.totals(&self.graph.volumes);
         let total = volumes.iter().sum::<u64>() as f64;
@@ -108,7 +112,7 @@ impl Ensemble {
         }
         let stability = agreements.iter().sum::<f64>() / agreements.len() as f64;
         let modularity = coverage - by_chance;
-        stability.max(0.0) * modularity.max(0.0) * (coverage * coverage * coverage)
+        [stability.max(0.0) * modularity.max(0.0) * (coverage * coverage * coverage), stability]
     }
 
     /// The adjusted Rand index of two partitions of the pieces, counted in rows.

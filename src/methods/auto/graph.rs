@@ -1,24 +1,24 @@
 //! Cuts the neighbour graph of wide rows. Where no link leads, distances decide.
 
-use petgraph::unionfind::UnionFind;
 use rayon::prelude::*;
 
+use super::gaps::Gaps;
 use super::sample::Sample;
 use super::{AutoCluster, Cut, noise};
 use crate::control::{Control, Result};
-use crate::device::Engine;
 use crate::graph::{Communities, NeighborLists};
 use crate::methods::cores::Cores;
-use crate::methods::hierarchy::{Hierarchy, Link};
 use crate::methods::{Density, PartReader, PartWriter};
 use crate::neighbors::Index;
-use crate::points::{NONE, Points};
+use crate::points::Points;
 use crate::tiles::{gathered, inverse, sorted_pairs};
 
 pub(super) const NEIGHBORS: &str = "neighbors.npy";
 pub(super) const LINK_WEIGHTS: &str = "link_weights.npy";
 /// The work on a row grows with the square of its links, and further ones weigh next to nothing.
 const MOST_LINKS: usize = 100;
+/// Below this intrinsic dimension few links cross any cut, and the density tells more.
+const FLAT: f64 = 3.5;
 
 /// All that the neighbour search found, by member.
 #[derive(Clone)]
@@ -28,12 +28,17 @@ pub(super) struct NeighborGraph {
 }
 
 impl NeighborGraph {
-    pub(super) fn find(index: &Index, k: usize, control: &Control) -> Result<Self> {
+    /// Also says whether the rows are flat: they lie on a curve, a sheet or a solid within their columns.
+    pub(super) fn find(index: &Index, k: usize, control: &Control) -> Result<(Self, bool)> {
         let points = index.points();
         let found = index.knn(k, control)?;
         let nearest = |row| (found.rows(row), found.distances_squared(row));
         let lists = NeighborLists::new(points.rows(), k.min(MOST_LINKS), nearest);
-        Ok(Self { cores: Cores::of_lists(&found, k, points.columns()), lists })
+        let cores = Cores::of_lists(&found, k, points.columns());
+        // Tight groups of fewer than `k` rows seem flat too, but not among their nearer neighbours.
+        let is_flat = cores.dimension < FLAT
+            && Cores::of_lists(&found, k.div_ceil(2), points.columns()).dimension < FLAT;
+        Ok((Self { cores, lists }, is_flat))
     }
 
     /// `points` has all rows, of which the `sample` is in the graph.
@@ -52,16 +57,11 @@ impl NeighborGraph {
         let lists = self.lists.reordered(&order);
         let communities =
             Communities::new(&lists, &gathered(&self.cores.free_energies(), &order), control)?;
-        let gaps = |labels: &[u32]| {
-            let core_and_row = |place: usize| {
-                (self.cores.squared[order[place] as usize], sample.row_of(order[place] as usize))
-            };
-            Gaps::new(labels, core_and_row, points, control)
-        };
-        let mut labels = communities.best(least_rows)?;
+        let gaps = |labels: &[u32]| Gaps::new(labels, &self.cores, (points, sample), control);
+        let mut labels = gathered(&communities.best(least_rows)?, &places);
         let mut between = gaps(&labels)?;
-        if method.min_population.is_some() && between.sizes.iter().any(|&size| size < least_rows) {
-            between.join(&mut labels, |sizes, _| sizes.iter().any(|&size| size < least_rows));
+        if let Some(least) = method.min_population {
+            between.join_small(&mut labels, least.of(points.rows()));
             between = gaps(&labels)?;
         }
         let best = between.sizes.len();
@@ -71,22 +71,23 @@ impl NeighborGraph {
             alternatives.extend(communities.peak_counts(least_rows));
         }
         if let Some(wanted) = method.clusters.filter(|&wanted| wanted != best) {
-            labels = communities.exactly(
-                wanted,
-                labels,
-                method.min_population.map_or(1, |_| least_rows),
-            )?;
+            let least_rows = method.min_population.map_or(1, |_| least_rows);
+            labels = gathered(
+                &communities.exactly(wanted, gathered(&labels, &order), least_rows)?,
+                &places,
+            );
             gaps(&labels)?.join(&mut labels, |_, count| count > wanted);
         }
+        let in_order = gathered(&labels, &order);
         let mut stabilities = vec![f64::NAN; labels.len()];
-        labels
+        in_order
             .iter()
-            .zip(communities.stabilities(&labels))
+            .zip(communities.stabilities(&in_order))
             .for_each(|(&label, own)| stabilities[label as usize] = own);
-        let probabilities = gathered(&communities.memberships(&labels), &places);
-        let mut labels = gathered(&labels, &places);
+        let probabilities = gathered(&communities.memberships(&in_order), &places);
         if method.noise {
-            noise::mark_in_graph(&mut labels, &probabilities, &self.lists, &self.cores);
+            let square = |a, b| points.distance_squared(sample.row_of(a), points, sample.row_of(b));
+            noise::mark_in_graph(&mut labels, &probabilities, &self.lists, &self.cores, square);
         }
         Ok(Cut { labels, probabilities, barriers: Vec::new(), stabilities, alternatives })
     }
@@ -109,68 +110,5 @@ impl NeighborGraph {
         let weights =
             files.whole_numbers(LINK_WEIGHTS, [rows, width], |_, weight: u16| weight > 0)?;
         Ok(Self { cores, lists: NeighborLists { width, others, weights } })
-    }
-}
-
-/// The shortest links that join all clusters, measured between their densest rows.
-struct Gaps {
-    /// Each cluster's label and size.
-    labels: Vec<u32>,
-    sizes: Vec<usize>,
-    links: Vec<Link>,
-}
-
-impl Gaps {
-    /// `core_and_row` gives those of a place in `labels`.
-    fn new(
-        labels: &[u32],
-        core_and_row: impl Fn(usize) -> (f64, usize),
-        points: &Points,
-        control: &Control,
-    ) -> Result<Self> {
-        let count = labels.iter().max().map_or(0, |&highest| highest as usize + 1);
-        let mut clusters = vec![(0, f64::INFINITY, NONE); count];
-        for (place, &label) in labels.iter().enumerate() {
-            let (size, lowest, densest) = &mut clusters[label as usize];
-            let (core, row) = core_and_row(place);
-            *size += 1;
-            if core < *lowest {
-                (*lowest, *densest) = (core, row as u32);
-            }
-        }
-        let labels =
-            Vec::from_iter((0..count as u32).filter(|&label| clusters[label as usize].0 > 0));
-        let clusters = gathered(&clusters, &labels);
-        let densest = points.subset(&Vec::from_iter(clusters.iter().map(|own| own.2)));
-        // So few rows would not repay a program for the GPU.
-        let index = Index::new(&densest, &Engine::new(crate::device::Devices::Cpu), control)?;
-        let links = Hierarchy::find(&index, 0, control)?.0.links;
-        Ok(Self { labels, sizes: clusters.iter().map(|own| own.0).collect(), links })
-    }
-
-    /// Joins two groups of clusters, the nearest first, wherever `joins` says so. That gets their sizes
-    /// and the number of groups.
-    fn join(&self, labels: &mut [u32], joins: impl Fn([usize; 2], usize) -> bool) {
-        let mut sets = UnionFind::new(self.labels.len());
-        let mut sizes = self.sizes.clone();
-        let mut count = sizes.len();
-        for link in &self.links {
-            let [a, b] = link.rows.map(|cluster| sets.find_mut(cluster as usize));
-            if joins([sizes[a], sizes[b]], count) {
-                sets.union(a, b);
-                sizes[sets.find_mut(a)] = sizes[a] + sizes[b];
-                count -= 1;
-            }
-        }
-        let roots = sets.into_labeling();
-        let cluster_of = |label: u32| self.labels.partition_point(|&own| own < label);
-        labels.par_iter_mut().for_each(|label| *label = self.labels[roots[cluster_of(*label)]]);
-    }
-
-    /// The number of groups of clusters, if the gaps between some are plainly wider than all within.
-    fn family_count(&self) -> Option<usize> {
-        let is_jump = |two: &[Link]| two[1].height_squared > 2.0 * two[0].height_squared;
-        let narrow = 1 + self.links.windows(2).rposition(is_jump)?;
-        Some(self.labels.len() - narrow).filter(|&count| 2 * count <= self.labels.len())
     }
 }

@@ -1,6 +1,7 @@
 //! Clustering with no parameter. A sample of independent rows is clustered through its density tree
 //! if it is narrow, and through its neighbour graph if it is wide. `docs/method.md` gives the steps.
 
+mod gaps;
 mod graph;
 mod model;
 mod noise;
@@ -24,9 +25,7 @@ use super::hierarchy::tree_row_bytes;
 use super::parameters::ensure_at_least;
 use super::states::by_falling_size;
 use super::{Clustering, Method, MethodKind, MinPopulation, NOISE};
-use crate::control::{
-    Control, Message, Note, Result, STRETCH, Setting, message, note, refuse, require,
-};
+use crate::control::{Control, Note, Result, STRETCH, Setting, message, note, refuse, require};
 use crate::device::Engine;
 use crate::neighbors::{Index, Upcoming};
 use crate::points::{NONE, Points, counted, format_float};
@@ -111,24 +110,35 @@ impl Method for AutoCluster {
         let points = index.points();
         // A given number of clusters may need the graph, if the density has fewer peaks, and may need
         // each distinct row just once, if a cut would part copies.
-        let attempts = [(false, true), (true, true), (true, false)];
-        for &(is_graph, keeps_copies) in &attempts[usize::from(self.prefers_graph(points))..] {
-            let (sample, structure) = self.search(index, is_graph, keeps_copies, control)?;
+        let mut attempts = vec![(true, false), (true, true), (false, true)];
+        let mut is_flat = false;
+        attempts.truncate(3 - usize::from(self.prefers_graph(points)));
+        while let Some((is_graph, keeps_copies)) = attempts.pop() {
+            let (sample, structure, seems_flat) =
+                self.search(index, is_graph, keeps_copies, control)?;
+            if seems_flat && !is_flat && self.prefers_graph(points) {
+                is_flat = true;
+                attempts.extend([(true, true), (false, true)]);
+                continue;
+            }
             let is_last =
                 is_graph && sample.proxy_count(points.rows()) == structure.cores().squared.len();
             if let Some(cut) = self.cut(&sample, &structure, points, index.engine(), control)?
-                && let Some(found) = self.finish(sample, structure, cut, points)
+                && let Some(found) = self.finish((sample, structure, is_flat), cut, points)
             {
                 return Ok(found);
             } else if is_last {
                 break;
             }
         }
-        let cure = match (self.min_population, self.noise) {
-            (Some(_), _) => message!(", or lower ", Setting::MinPopulation),
-            (None, true) => message!(", or leave out ", Setting::Parameter("noise")),
-            (None, false) => Message::default(),
-        };
+        let cure = message!(
+            self.min_population
+                .map(|_| message!(", or lower ", Setting::MinPopulation))
+                .unwrap_or_default(),
+            self.noise
+                .then(|| message!(", or leave out ", Setting::Parameter("noise")))
+                .unwrap_or_default()
+        );
         let wanted = self.clusters.expect("any other cut succeeds");
         refuse!(CLUSTERS.to(wanted), ": so many cannot be told apart\n  Ask for fewer", cure)
     }
@@ -143,7 +153,8 @@ impl Method for AutoCluster {
         control: &Control,
     ) -> Result<Clustering> {
         self.check()?;
-        let AutoModel { sample, structure, has_sample, .. } = earlier.into_model(&AUTO, points)?;
+        let AutoModel { sample, structure, has_sample, is_flat, .. } =
+            earlier.into_model(&AUTO, points)?;
         let cores = structure.cores();
         let is_usual =
             cores.k == Self::default().neighbors(cores.squared.len(), structure.is_graph());
@@ -151,9 +162,9 @@ impl Method for AutoCluster {
             is_usual || (!has_sample && cores.k == Self::default().neighbors(points.rows(), false));
         let k = Some(cores.k).filter(|_| !is_usual);
         if has_sample
-            && structure.is_graph() == self.prefers_graph(points)
+            && structure.is_graph() == (self.prefers_graph(points) && !is_flat)
             && let Some(cut) = self.cut(&sample, &structure, points, engine, control)?
-            && let Some(found) = self.finish(sample, structure, cut, points)
+            && let Some(found) = self.finish((sample, structure, is_flat), cut, points)
         {
             return Ok(found);
         }
@@ -204,22 +215,25 @@ impl AutoCluster {
     fn least_members(&self, structure: &Structure, rows: usize) -> usize {
         let cores = structure.cores();
         let members = cores.squared.len();
-        match self.min_population {
-            Some(given) => {
-                (given.of(rows) as u128 * members as u128).div_ceil(rows as u128) as usize
-            }
-            None if structure.is_graph() => cores.k.div_ceil(2),
-            None => cores.k.max((members - 1).isqrt() / 2 + 1),
-        }
+        let usual = if structure.is_graph() {
+            cores.k.div_ceil(2)
+        } else {
+            cores.k.max((members - 1).isqrt() / 2 + 1)
+        };
+        let Some(given) = self.min_population else { return usual };
+        let least = (given.of(rows) as u128 * members as u128).div_ceil(rows as u128) as usize;
+        // A few members may stand for many rows. Clusters that then have too few rows are joined later.
+        if members < rows { least.min(usual) } else { least }
     }
 
+    /// Also says whether a graph has shown the rows to be flat.
     fn search(
         &self,
         index: &Index,
         is_graph: bool,
         keeps_copies: bool,
         control: &Control,
-    ) -> Result<(Sample, Structure)> {
+    ) -> Result<(Sample, Structure, bool)> {
         let points = index.points();
         let varying = Vec::from_iter(varying_columns(points));
         let neighbors = |rows: usize| self.neighbors(rows, is_graph);
@@ -240,12 +254,19 @@ impl AutoCluster {
             );
         }
         let k = neighbors(members);
+        require!(
+            sample.stride == 1 || self.k.is_none() || k <= (members / 4).max(2),
+            "the frames are so close in time that only {members} are independent, too few for so many neighbours\n  Pass ",
+            Setting::K.to((members / 4).max(2)),
+            " or less"
+        );
         if is_graph && members > 1 {
             // The lists as they are found, saved and reordered, and the graph of both their directions.
             index.reserve(100 + 40 * k, "clustering")?;
-            return Ok((sample, Structure::Graph(NeighborGraph::find(index, k, control)?)));
+            let (graph, is_flat) = NeighborGraph::find(index, k, control)?;
+            return Ok((sample, Structure::Graph(graph), is_flat));
         }
-        Ok((sample, Structure::Tree(DensityTree::find(index, k, control)?)))
+        Ok((sample, Structure::Tree(DensityTree::find(index, k, control)?), false))
     }
 
     /// Gives `None` if a tree has fewer peaks than the clusters that are wanted.
@@ -269,8 +290,7 @@ impl AutoCluster {
     /// Gives `None` if the clusters are not as many as are wanted, or then not large enough.
     fn finish(
         &self,
-        sample: Sample,
-        structure: Structure,
+        (sample, structure, is_flat): (Sample, Structure, bool),
         cut: Cut,
         points: &Points,
     ) -> Option<Clustering> {
@@ -324,6 +344,7 @@ impl AutoCluster {
             sample,
             structure,
             has_sample: true,
+            is_flat,
             is_cut_freely: self.min_population.is_none(),
         };
         Some(Clustering::new(points, states, Arc::new(model), notes))

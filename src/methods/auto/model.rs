@@ -42,6 +42,8 @@ pub(super) struct AutoModel {
     /// probabilities or stabilities.
     pub(super) has_sample: bool,
     pub(super) structure: Structure,
+    /// Whether wide rows have shown so low an intrinsic dimension that the tree suits them.
+    pub(super) is_flat: bool,
     /// How firmly each row belongs to its state.
     pub(super) probabilities: Vec<f64>,
     /// Each state's barrier in kT, and its stability. A lone state has neither, and one of a graph no barrier.
@@ -55,6 +57,7 @@ pub(super) struct AutoModel {
 #[derive(Serialize, Deserialize)]
 struct Findings {
     graph: bool,
+    flat: bool,
     stride: usize,
     rounded_columns: usize,
     default_min_population: bool,
@@ -84,6 +87,7 @@ impl AutoModel {
             sample,
             has_sample,
             structure,
+            is_flat: findings.as_ref().is_some_and(|own| own.flat),
             probabilities: Vec::new(),
             barriers: Vec::new(),
             stabilities: Vec::new(),
@@ -185,6 +189,7 @@ impl Model for AutoModel {
     fn estimates(&self) -> Parameters {
         let findings = Findings {
             graph: self.structure.is_graph(),
+            flat: self.is_flat,
             stride: self.sample.stride,
             rounded_columns: self.sample.rounded_columns,
             default_min_population: self.is_cut_freely,
@@ -243,7 +248,7 @@ impl Model for AutoModel {
             Structure::Tree(DensityTree { hierarchy, .. }) => {
                 format!(
                     "density tree with a scatter of {:.2} kT",
-                    Valleys::new(hierarchy, self.method).scatter
+                    Valleys::new(hierarchy, self.method, &self.sample).scatter
                 )
             }
             Structure::Graph(_) => "neighbour graph".into(),
@@ -281,7 +286,7 @@ impl Model for AutoModel {
         let given = self.method.min_population.filter(|_| !self.is_cut_freely);
         let method = AutoCluster { min_population: given, ..self.method };
         let least = method.least_members(&self.structure, rows);
-        let valleys = Valleys::new(hierarchy, method);
+        let valleys = Valleys::new(hierarchy, method, &self.sample);
         let mut tree = valleys.condense(least, input.control)?;
         if let Some(wanted) = method.clusters {
             tree = valleys.with_peaks(tree, wanted, least, input.control)?;
@@ -295,8 +300,8 @@ impl Model for AutoModel {
         });
         let count_at = |size: usize| {
             let method = AutoCluster { min_population: Some(MinPopulation::Rows(size)), ..method };
-            let least = method.least_members(&self.structure, rows);
-            let valleys = Valleys::new(hierarchy, method);
+            let least = (size as u128 * members as u128).div_ceil(rows as u128) as usize;
+            let valleys = Valleys::new(hierarchy, method, &self.sample);
             let tree = valleys.condense(least, input.control)?;
             Ok(cluster_count(&tree, &valleys.best(&tree)))
         };

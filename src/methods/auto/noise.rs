@@ -33,12 +33,14 @@ pub(super) fn background_level(energies: &[f64], k: usize) -> Option<f64> {
 }
 
 /// Takes the noise out of the clusters of a graph: rows with most of their links to other clusters,
-/// rows that are much sparser than their neighbours, and each cluster's background.
+/// rows that are much sparser than their neighbours, and any background. `square` is the squared
+/// distance between two rows.
 pub(super) fn mark_in_graph(
     labels: &mut [u32],
     memberships: &[f64],
     lists: &NeighborLists,
     cores: &Cores,
+    square: impl Fn(usize, usize) -> f64 + Sync,
 ) {
     let is_far_from =
         |row: usize, other: u32| cores.squared[row] > 4.0 * cores.squared[other as usize];
@@ -49,13 +51,19 @@ pub(super) fn mark_in_graph(
         let rows = || rows.iter().map(|&row| row as usize);
         let energies = Vec::from_iter(rows().map(|row| cores.free_energy(cores.squared[row])));
         let level = background_level(&energies, cores.k).unwrap_or(f64::INFINITY);
-        // A background may be a cluster of its own, whose rows reach into the dense ones that it surrounds.
-        let reaches_in = |&row: &usize| {
-            let nearest = lists.others_of(row)[0];
-            labels[nearest as usize] != label && is_far_from(row, nearest)
+        // A background may be a cluster of its own, with a far denser one in its midst.
+        let median_square = |from: usize| {
+            let mut squares = Vec::from_iter(rows().map(|row| square(from, row)));
+            *squares.select_nth_unstable_by(energies.len() / 2, f64::total_cmp).1
         };
+        let by_core = |&a: &usize, &b: &usize| cores.squared[a].total_cmp(&cores.squared[b]);
+        let typical = *Vec::from_iter(rows()).select_nth_unstable_by(energies.len() / 2, by_core).1;
+        let reached = rows().flat_map(|row| lists.others_of(row)).map(|&other| other as usize);
         let is_background =
-            energies.len() > cores.k && 50 * rows().filter(reaches_in).count() > energies.len();
+            reached.filter(|&other| labels[other] != label).min_by(by_core).is_some_and(|dense| {
+                9.0 * cores.squared[dense] < cores.squared[typical]
+                    && median_square(dense) < 1.25 * median_square(typical)
+            });
         let is_noise = |&(row, energy): &(usize, f64)| {
             let far = lists.others_of(row).iter().filter(|&&other| is_far_from(row, other));
             is_background

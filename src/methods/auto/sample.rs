@@ -38,17 +38,19 @@ impl Sample {
         control: &Control,
     ) -> Result<(Self, Option<Points<'static>>)> {
         let start = std::time::Instant::now();
-        let points = index.points();
-        let stride = time::stride(points, k);
+        let all = index.points();
+        let stride = time::stride(all, k);
         control.check()?;
-        let copies = later_copies(points, stride);
-        let mut firsts: Vec<u32> =
-            (0..points.rows().div_ceil(stride) as u32).into_par_iter().collect();
-        copies.into_iter().for_each(|[frame, first]| firsts[frame as usize] = first);
-        let frames = || (0..firsts.len() as u32).into_par_iter().with_min_len(STRETCH);
-        let is_first = |&frame: &u32| firsts[frame as usize] == frame;
-        let distinct: Vec<u32> =
-            frames().filter(is_first).map(|frame| frame * stride as u32).collect();
+        let frames = (stride > 1)
+            .then(|| time::thinned(index, stride, k(all.rows().div_ceil(stride)), control))
+            .transpose()?;
+        let thinned = frames.as_ref().map(|frames| all.subset(frames));
+        let points = thinned.as_ref().unwrap_or(all);
+        let rows = || (0..points.rows() as u32).into_par_iter().with_min_len(STRETCH);
+        let copies = later_copies(points);
+        let mut firsts: Vec<u32> = rows().collect();
+        copies.into_iter().for_each(|[row, first]| firsts[row as usize] = first);
+        let distinct: Vec<u32> = rows().filter(|&row| firsts[row as usize] == row).collect();
         let places = points.places();
         let given = places.as_ref().unwrap_or(points);
         let varying = if places.is_some() { &[0, 1] } else { varying };
@@ -58,7 +60,7 @@ impl Sample {
             start.elapsed().as_secs_f64()
         );
         let rounded_columns = rounding.as_ref().map_or(0, Rounding::count);
-        if distinct.len() == points.rows() && rounding.is_none() {
+        if distinct.len() == all.rows() && rounding.is_none() {
             return Ok((
                 Self { members: Vec::new(), proxies: Vec::new(), stride, rounded_columns },
                 None,
@@ -75,28 +77,25 @@ impl Sample {
         let kept = match &rounding {
             _ if !keeps_copies => vec![1; copies.len()],
             Some(Rounding { is_dense: true, .. }) => without_common_factor(copies),
-            _ => copies_of_stacks(index, &distinct, copies, k, control)?,
+            _ => copies_of_stacks((index, points), &distinct, copies, k, control)?,
         };
-        distinct.iter().zip(kept).for_each(|(&row, kept)| counts[row as usize / stride] = kept);
-        let is_member =
-            |&frame: &u32| ordinals[frame as usize] < counts[firsts[frame as usize] as usize];
-        let kept_frames: Vec<u32> = frames().filter(is_member).collect();
-        let members: Vec<u32> = kept_frames.par_iter().map(|frame| frame * stride as u32).collect();
+        distinct.iter().zip(kept).for_each(|(&row, kept)| counts[row as usize] = kept);
+        let is_member = |&row: &u32| ordinals[row as usize] < counts[firsts[row as usize] as usize];
+        let mut members: Vec<u32> = rows().filter(is_member).collect();
         let sampled = match rounding {
-            Some(rounding) => points.with_given(rounding.spread(
-                given,
-                &members,
-                &gathered(&ordinals, &kept_frames),
-            )),
+            Some(rounding) => {
+                points.with_given(rounding.spread(given, &members, &gathered(&ordinals, &members)))
+            }
             None => points.subset(&members),
         };
-        let proxies = if stride == 1 {
-            gathered(&scattered(firsts.len(), &members, |member| member as u32), &firsts)
-        } else {
+        let proxies = if let Some(frames) = frames {
             // Of equally near members the first wins, so equal rows get the same.
             let known = points.subset(&members);
             let known = index.of_other_rows(&known, control)?;
-            known.around(points, control)?.nearest(None, |_| 0, |_| 1, control)?.rows
+            members = gathered(&frames, &members);
+            known.around(all, control)?.nearest(None, |_| 0, |_| 1, control)?.rows
+        } else {
+            gathered(&scattered(firsts.len(), &members, |member| member as u32), &firsts)
         };
         Ok((Self { members, proxies, stride, rounded_columns }, Some(sampled)))
     }
@@ -132,18 +131,22 @@ impl Sample {
         if self.is_whole() { by_row.to_vec() } else { gathered(by_row, &self.members) }
     }
 
+    /// For how many rows each of so many `members` is the proxy.
+    pub(super) fn row_counts(&self, members: usize) -> Vec<usize> {
+        let mut counts = vec![usize::from(self.is_whole()); members];
+        self.proxies.iter().for_each(|&proxy| counts[proxy as usize] += 1);
+        counts
+    }
+
     /// How many equal rows each member stands for. It is empty if that is 1 throughout.
     pub(super) fn multiplicities(&self) -> Vec<f64> {
         if self.stride > 1 || self.members.len() == self.proxies.len() {
             return Vec::new();
         }
-        let mut counts = vec![[0_u32; 2]; self.members.len()];
-        self.proxies.iter().for_each(|&proxy| counts[proxy as usize][0] += 1);
-        self.members.iter().for_each(|&row| counts[self.proxy_of(row as usize)][1] += 1);
-        counts
-            .into_iter()
-            .map(|[rows, members]| f64::from(rows.max(1)) / f64::from(members.max(1)))
-            .collect()
+        let mut equal = vec![0_u32; self.members.len()];
+        self.members.iter().for_each(|&row| equal[self.proxy_of(row as usize)] += 1);
+        let counts = self.row_counts(equal.len()).into_iter().zip(equal);
+        counts.map(|(rows, members)| rows.max(1) as f64 / f64::from(members.max(1))).collect()
     }
 
     /// The map by which the members' arrays are saved: all other rows count as left out.
@@ -180,12 +183,10 @@ impl Sample {
     }
 }
 
-/// Among every `stride`-th row, called frames: each that equals an earlier one, with the first of those.
-fn later_copies(points: &Points, stride: usize) -> Vec<[u32; 2]> {
-    let row = |pair: &[u64; 2]| pair[1] as usize * stride;
-    let sorted = sorted_pairs(points.rows().div_ceil(stride), |frame| {
-        [points.fingerprint(frame * stride), frame as u64]
-    });
+/// Each row that equals an earlier one, with the first of those.
+fn later_copies(points: &Points) -> Vec<[u32; 2]> {
+    let row = |pair: &[u64; 2]| pair[1] as usize;
+    let sorted = sorted_pairs(points.rows(), |row| [points.fingerprint(row), row as u64]);
     let groups = sorted.par_chunk_by(|a, b| a[0] == b[0]).filter(|group| group.len() > 1);
     let copies_in = |group: &[[u64; 2]]| {
         let first_equal = |at: usize| {
@@ -211,7 +212,7 @@ fn without_common_factor(copies: Vec<u32>) -> Vec<u32> {
 /// How many copies of each distinct row are members: one, except that a stack of many copies which
 /// lies apart from the other rows keeps enough to be a cluster.
 fn copies_of_stacks(
-    index: &Index,
+    (index, points): (&Index, &Points),
     distinct: &[u32],
     copies: Vec<u32>,
     k: &dyn Fn(usize) -> usize,
@@ -232,8 +233,7 @@ fn copies_of_stacks(
     if stacks.is_empty() {
         return Ok(kept);
     }
-    let [stacked, plain] =
-        [&stacks, &others].map(|own| index.points().subset(&gathered(distinct, own)));
+    let [stacked, plain] = [&stacks, &others].map(|own| points.subset(&gathered(distinct, own)));
     let known = index.of_other_rows(&plain, control)?;
     let nearest = known.around(&stacked, control)?.knn(1, control)?;
     let beside =

@@ -3,17 +3,19 @@
 
 use rayon::prelude::*;
 
+use crate::control::{Control, Result};
+use crate::neighbors::Index;
 use crate::points::{Points, sample_rows};
 
-/// Fewer rows may be a drawing, unless their file says that they are a time series.
-const FEWEST_FRAMES: usize = 2000;
+/// Fewer rows are no path, unless their file says that they are a time series. Narrow ones may be a drawing.
+const FEWEST_FRAMES: usize = 200;
+const FEWEST_NARROW_FRAMES: usize = 2000;
+const NARROW: usize = 4;
 /// Thinning leaves at least this many frames.
 const FEWEST_KEPT: usize = 16;
-/// Rows of up to so many columns may be sorted along a space-filling curve, whose steps look like a path's.
-const SORTABLE_COLUMNS: usize = 4;
 /// Values of [`persistence`]: from which rows are a smooth curve, from which they are a diffusing
 /// path, and up to which they are as good as independent.
-const SMOOTH: f64 = 0.5;
+const SMOOTH: f64 = 0.4;
 const DIFFUSING: f64 = -0.2;
 const INDEPENDENT: f64 = -0.33;
 
@@ -22,23 +24,82 @@ const INDEPENDENT: f64 = -0.33;
 pub(super) fn stride(points: &Points, k: impl Fn(usize) -> usize) -> usize {
     let rows = points.rows();
     let is_declared = points.is_time_series;
+    let is_narrow = points.columns() <= NARROW;
     let lags = std::iter::successors(Some(1), |lag| Some(2 * lag));
     let lags = Vec::from_iter(lags.take_while(|lag| lag * FEWEST_KEPT / 2 <= rows));
-    if (rows < FEWEST_FRAMES && !is_declared)
-        || lags.len() < 3
-        || lags[..2].iter().any(|&lag| persistence(points, lag) <= DIFFUSING)
-    {
+    let fewest = if is_narrow { FEWEST_NARROW_FRAMES } else { FEWEST_FRAMES };
+    if lags.len() < 3 || (rows < fewest && !is_declared) {
         return 1;
     }
     let by_lag = Vec::from_iter(lags.iter().map(|&lag| persistence(points, lag)));
-    let forgets = by_lag.iter().position(|&own| own <= INDEPENDENT);
-    let is_smooth = by_lag[..forgets.unwrap_or(lags.len())].iter().any(|&own| own >= SMOOTH);
-    if !is_declared && (is_smooth || (forgets.is_none() && points.columns() <= SORTABLE_COLUMNS)) {
+    let forgets_from = |first: usize| (first..lags.len()).find(|&at| by_lag[at] <= INDEPENDENT);
+    let is_smooth =
+        by_lag[..forgets_from(0).unwrap_or(lags.len())].iter().any(|&own| own >= SMOOTH);
+    // Noise, smoothing or interleaved walkers hide the diffusion at short lags. Then it must last longer.
+    let diffuses = |some: &[f64]| some.iter().all(|&own| DIFFUSING < own && own < SMOOTH);
+    let onset = match by_lag[0].min(by_lag[1]) > DIFFUSING && (is_declared || !is_smooth) {
+        true => Some(0),
+        false => by_lag.windows(3).position(diffuses),
+    };
+    let Some(onset) = onset else { return 1 };
+    let longest = forgets_from(onset).unwrap_or(usize::MAX).min(lags.len() - 2);
+    // Rows that are sorted along a space-filling curve never forget either. In two columns their steps
+    // look like a path's, and in more they turn back more often.
+    let may_be_sorted = is_narrow && !is_declared && forgets_from(onset).is_none();
+    if may_be_sorted && (by_lag[onset] < DIFFUSING / 2.0 || !returns(points)) {
         return 1;
     }
-    let longest = forgets.unwrap_or(usize::MAX).min(lags.len() - 2);
-    let is_enough = |&lag: &usize| !crowds_neighbors(points, lag, k(rows.div_ceil(lag)));
-    lags[..longest].iter().copied().find(is_enough).unwrap_or(lags[longest])
+    let is_enough = |&at: &usize| !crowds_neighbors(points, lags[at], k(rows.div_ceil(lags[at])));
+    match (onset..longest).find(is_enough).unwrap_or(longest) {
+        at if at == onset => 1,
+        // An odd stride takes from all walkers in turn.
+        at => lags[at] + usize::from(onset > 0),
+    }
+}
+
+/// Whether the rows often come back to where they were long before. A path does, but no drawing or sorted table.
+fn returns(points: &Points) -> bool {
+    const FRAMES: usize = 1024;
+    let row = |frame: usize| frame * points.rows() / FRAMES;
+    let is_return = |&frame: &usize| {
+        let square =
+            |other: usize| points.distance_squared(row(frame), points, row(other)).to_bits();
+        let nearest =
+            (0..FRAMES).filter(|&other| other != frame).min_by_key(|&other| square(other));
+        nearest.is_some_and(|other| other.abs_diff(frame) > 16)
+    };
+    4 * (0..FRAMES).into_par_iter().filter(is_return).count() > FRAMES
+}
+
+/// The rows to keep: every `stride`-th, and more of those that lie far from them, so that a state
+/// which is visited only briefly still has the rows for a cluster.
+pub(super) fn thinned(
+    index: &Index,
+    stride: usize,
+    k: usize,
+    control: &Control,
+) -> Result<Vec<u32>> {
+    /// A row is far if its neighbours are five times as far from it as from theirs. This is the square.
+    const FAR: f64 = 25.0;
+    let points = index.points();
+    let mut frames = Vec::from_iter((0..points.rows() as u32).step_by(stride));
+    let kept = points.subset(&frames);
+    let kept = index.of_other_rows(&kept, control)?;
+    let lists = kept.knn(k, control)?;
+    let core = |frame: u32| lists.distances_squared(frame as usize)[k - 1];
+    let nearest = kept.around(points, control)?.nearest(None, |_| 0, |_| 1, control)?;
+    let is_far = |&row: &u32| {
+        let frame = nearest.rows[row as usize];
+        nearest.distances_squared[row as usize] > FAR * core(frame)
+            || core(frame) > FAR * core(lists.rows(frame as usize)[k - 1])
+    };
+    let far: Vec<u32> = (0..points.rows() as u32).into_par_iter().filter(is_far).collect();
+    if far.len() > 2 * k {
+        frames.extend(far.iter().step_by((far.len() / (3 * k)).max(1)));
+        frames.sort_unstable();
+        frames.dedup();
+    }
+    Ok(frames)
 }
 
 /// The mean cosine of the angle between two successive steps of `lag` frames: 1 on a smooth curve, 0

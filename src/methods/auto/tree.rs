@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use rayon::prelude::*;
 
+use super::gaps::Gaps;
 use super::noise::background_level;
 use super::sample::Sample;
 use super::valleys::{Valleys, cluster_count, most_prominent};
@@ -42,7 +43,7 @@ impl DensityTree {
         control: &Control,
     ) -> Result<Option<Cut>> {
         let cores = &self.hierarchy.cores;
-        let valleys = Valleys::new(&self.hierarchy, method);
+        let valleys = Valleys::new(&self.hierarchy, method, sample);
         let mut tree = valleys.condense(least_rows, control)?;
         let mut is_chosen = valleys.best(&tree);
         let best = cluster_count(&tree, &is_chosen);
@@ -83,6 +84,10 @@ impl DensityTree {
         }
         for (label, members) in (barriers.len() as u32 + 1..).zip(strays) {
             members.into_iter().for_each(|member| labels[member] = label);
+        }
+        if let Some(least) = method.min_population.filter(|_| !sample.is_whole()) {
+            Gaps::new(&labels, cores, (points, sample), control)?
+                .join_small(&mut labels, least.of(points.rows()));
         }
         // A row as dense as its cluster's saddle belongs to it by half.
         let probability = |(&label, &core): (&u32, &f64)| {

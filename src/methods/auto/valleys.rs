@@ -2,6 +2,7 @@
 //! hardly have made it.
 
 use super::AutoCluster;
+use super::sample::Sample;
 use crate::control::{Control, Result};
 use crate::methods::hierarchy::{Condensed, CondensedBranch, Hierarchy, Pruning};
 
@@ -17,6 +18,8 @@ const ROOT_WEIGHT: f64 = 0.15;
 pub(super) struct Valleys<'a> {
     hierarchy: &'a Hierarchy,
     method: AutoCluster,
+    /// Whether a small group that lies far from the rest is a branch.
+    admits_far: bool,
     /// How much the estimate of the free energy wanders by chance, in kT.
     pub(super) scatter: f64,
 }
@@ -29,12 +32,17 @@ struct Peak {
 }
 
 impl<'a> Valleys<'a> {
-    pub(super) fn new(hierarchy: &'a Hierarchy, method: AutoCluster) -> Self {
+    pub(super) fn new(hierarchy: &'a Hierarchy, method: AutoCluster, sample: &Sample) -> Self {
         let cores = &hierarchy.cores;
         let rows = cores.squared.len() as f64;
         let k = cores.k.max(1) as f64;
         let scatter = (1.0 + 1.0 / cores.dimension) * (libm::log(rows / k) / k).sqrt();
-        Self { hierarchy, method, scatter }
+        Self {
+            hierarchy,
+            method,
+            admits_far: method.min_population.is_none() || !sample.is_whole(),
+            scatter,
+        }
     }
 
     /// The free energy of a squared height. A stack of copies lies far below all else.
@@ -71,7 +79,7 @@ impl<'a> Valleys<'a> {
     pub(super) fn condense(&self, least_rows: usize, control: &Control) -> Result<Condensed> {
         let cores = &self.hierarchy.cores;
         let usual = self.scatter * CHANCE.max(libm::pow(cores.dimension, -3.0));
-        let is_free = self.method.min_population.is_none() && self.method.min_barrier.is_none();
+        let is_free = self.admits_far && self.method.min_barrier.is_none();
         let far = is_free.then_some((cores.k, FAR * self.scatter));
         self.grow(
             Pruning { least_rows, far, chance: self.method.min_barrier.unwrap_or(usual) },
