@@ -51,8 +51,9 @@ impl Ensemble {
         // Pieces that keep few of their links are far finer than any cluster, and would only cost time.
         let is_too_fine = |graph: &Graph<u64>, resolution: f64| {
             let coverage = graph.coverage(&Partition::singletons(graph.nodes()));
-            (resolution > 32.0 && coverage < LEAST_PIECE_COVERAGE)
-                || (resolution > 256.0 && graph.link_count() > MANY_LINKS)
+            let is_costly = graph.link_count() > MANY_LINKS
+                && (resolution > 256.0 || coverage < LEAST_COVERAGE);
+            resolution > 16.0 && (is_costly || coverage < LEAST_PIECE_COVERAGE)
         };
         while is_too_fine(&graph, louvain.resolution) {
             louvain.resolution /= 2.0;

@@ -9,8 +9,10 @@ use super::weighted::{Graph, Partition, Tally, Weight};
 use crate::control::{Control, Result};
 
 const MOST_PASSES: usize = 5;
-/// From this many nodes on, they move in batches, on all threads.
-const MANY_NODES: usize = if cfg!(test) { 1 << 10 } else { 1 << 15 };
+/// In a graph with so many links, the nodes move in batches, on all threads.
+const MANY_LINKS: usize = if cfg!(test) { 1 << 13 } else { 1 << 21 };
+/// Such a graph is only gathered into pieces or refined, and later passes would change little.
+const MOST_BATCHED_PASSES: usize = 3;
 /// With so many batches, two linked nodes seldom move at once.
 const BATCHES: usize = 128;
 
@@ -47,11 +49,16 @@ impl<'a> Louvain<'a> {
         let Partition { mut labels, count } = start;
         let mut order = Vec::from_iter(0..graph.nodes() as u32);
         self.random.shuffle(&mut order);
-        let batch_size = if order.len() < MANY_NODES { 1 } else { order.len().div_ceil(BATCHES) };
+        let is_large = graph.link_count() >= MANY_LINKS;
+        let (batch_size, passes) = if is_large {
+            (order.len().div_ceil(BATCHES), MOST_BATCHED_PASSES)
+        } else {
+            (1, MOST_PASSES)
+        };
         let is_due = Vec::from_iter(order.iter().map(|_| AtomicBool::new(true)));
         let mut tally = Tally::default();
         let mut moves = Vec::new();
-        for _ in 0..MOST_PASSES {
+        for _ in 0..passes {
             self.control.check()?;
             for batch in order.chunks(batch_size) {
                 // Gives a node that is due and should move, with its new label.
@@ -70,7 +77,7 @@ impl<'a> Louvain<'a> {
                     _ => moves.par_extend(
                         batch
                             .par_iter()
-                            .with_min_len(64)
+                            .with_min_len(8)
                             .map_init(Tally::default, choose)
                             .flatten_iter(),
                     ),
@@ -88,7 +95,7 @@ impl<'a> Louvain<'a> {
                 };
                 match &moves[..] {
                     [] | [_] => moves.iter().for_each(wake),
-                    many => many.par_iter().with_min_len(64).for_each(wake),
+                    many => many.par_iter().with_min_len(8).for_each(wake),
                 }
             }
             if !is_due.iter().any(|own| own.load(Relaxed)) {

@@ -190,8 +190,11 @@ impl<W: Weight> Graph<W> {
 
     /// The share of all weight that stays within the labels.
     pub(super) fn coverage(&self, partition: &Partition) -> f64 {
-        let crossing: u64 =
-            (0..self.nodes()).map(|node| self.crossing(node, &partition.labels)).sum();
+        let crossing: u64 = (0..self.nodes())
+            .into_par_iter()
+            .with_min_len(1 << 12)
+            .map(|node| self.crossing(node, &partition.labels))
+            .sum();
         1.0 - crossing as f64 / self.volumes.iter().sum::<u64>() as f64
     }
 
@@ -211,7 +214,7 @@ impl<W: Weight> Graph<W> {
             (0..partition.count).into_par_iter().map_init(Tally::default, links_of).collect();
         let mut starts = vec![0];
         links.iter().for_each(|own| starts.push(starts[starts.len() - 1] + own.len()));
-        let (others, weights) = links.into_iter().flatten().unzip();
+        let (others, weights) = links.into_par_iter().flatten_iter().unzip();
         let volumes = partition.totals(&self.volumes);
         Graph { starts, others, weights, volumes, sizes: partition.totals(&self.sizes) }
     }

@@ -38,6 +38,8 @@ fn plain_cut(plain: &Plain, [k, columns, least_rows]: [usize; 3], is_free: bool)
     let is_significant = |floor: f64, end: f64| {
         let sparser =
             edges.iter().filter(|edge| level(edge.0) > end).count() as f64 / edges.len() as f64;
+        let scatter =
+            (1.0 + 1.0 / d) * ((count as f64 / k as f64).max(45.0).ln() / k as f64).sqrt();
         end - floor >= 2.4 * scatter * (sparser + 0.1).sqrt() / d
     };
     let root = plain.branch((&order, f64::NAN), &level, pruning);

@@ -11,6 +11,8 @@ use crate::points::{Points, sample_rows};
 const FEWEST_FRAMES: usize = 200;
 const FEWEST_NARROW_FRAMES: usize = 2000;
 const NARROW: usize = 4;
+/// Diffusion must show at one of so many lags, 1 to 16. At longer ones, sorted groups can look like it.
+const HIDDEN_LAGS: usize = 5;
 /// Thinning leaves at least this many frames.
 const FEWEST_KEPT: usize = 16;
 /// Values of [`persistence`]: from which rows are a smooth curve, from which they are a diffusing
@@ -39,7 +41,8 @@ pub(super) fn stride(points: &Points, k: impl Fn(usize) -> usize) -> usize {
     let diffuses = |some: &[f64]| some.iter().all(|&own| DIFFUSING < own && own < SMOOTH);
     let onset = match by_lag[0].min(by_lag[1]) > DIFFUSING && (is_declared || !is_smooth) {
         true => Some(0),
-        false => by_lag.windows(3).position(diffuses),
+        false if is_narrow && !is_declared => None,
+        false => by_lag.windows(3).take(HIDDEN_LAGS).position(diffuses),
     };
     let Some(onset) = onset else { return 1 };
     let longest = forgets_from(onset).unwrap_or(usize::MAX).min(lags.len() - 2);

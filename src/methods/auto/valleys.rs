@@ -4,6 +4,7 @@
 use super::AutoCluster;
 use super::sample::Sample;
 use crate::control::{Control, Result};
+use crate::methods::cores::Cores;
 use crate::methods::hierarchy::{Condensed, CondensedBranch, Hierarchy, Pruning};
 
 /// Barriers, in units of the scatter: below the first one is chance, from the second on it is firm,
@@ -13,6 +14,8 @@ const FIRM: f64 = 1.5;
 const FAR: f64 = 3.0;
 /// The weight of the root's mass, so that one cluster is possible but not favoured.
 const ROOT_WEIGHT: f64 = 0.15;
+/// The test for structure reckons with at least so many times `k` rows.
+const FEW_GROUPS: usize = 45;
 
 /// The rules by which one tree is cut.
 pub(super) struct Valleys<'a> {
@@ -33,10 +36,7 @@ struct Peak {
 
 impl<'a> Valleys<'a> {
     pub(super) fn new(hierarchy: &'a Hierarchy, method: AutoCluster, sample: &Sample) -> Self {
-        let cores = &hierarchy.cores;
-        let rows = cores.squared.len() as f64;
-        let k = cores.k.max(1) as f64;
-        let scatter = (1.0 + 1.0 / cores.dimension) * (libm::log(rows / k) / k).sqrt();
+        let scatter = scatter(&hierarchy.cores, hierarchy.cores.squared.len());
         Self {
             hierarchy,
             method,
@@ -61,8 +61,10 @@ impl<'a> Valleys<'a> {
         let links = &self.hierarchy.links;
         let denser = links.partition_point(|link| self.level(link.height_squared) <= branch.end);
         let sparser = 1.0 - denser as f64 / links.len() as f64;
-        let by_chance =
-            2.4 * self.scatter * (sparser + 0.1).sqrt() / self.hierarchy.cores.dimension;
+        let cores = &self.hierarchy.cores;
+        // Among few rows the scatter falls, but the highest chance barriers do not.
+        let scatter = scatter(cores, cores.squared.len().max(FEW_GROUPS * cores.k));
+        let by_chance = 2.4 * scatter * (sparser + 0.1).sqrt() / cores.dimension;
         (branch.end - branch.floor) / by_chance
     }
 
@@ -138,6 +140,12 @@ impl<'a> Valleys<'a> {
         counts.sort_by(|&a, &b| drop_after(b).total_cmp(&drop_after(a)));
         counts
     }
+}
+
+/// How much the estimate of the free energy wanders among so many rows, in kT.
+fn scatter(cores: &Cores, rows: usize) -> f64 {
+    let k = cores.k.max(1) as f64;
+    (1.0 + 1.0 / cores.dimension) * (libm::log(rows as f64 / k) / k).sqrt()
 }
 
 /// Marks the branches that hold just one of the `wanted` most prominent peaks, if there are so many.
