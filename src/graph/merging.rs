@@ -76,12 +76,11 @@ impl Merger {
             let most = (groups.of(label).len() * lists.width).min(start.count);
             tallies.iter_mut().for_each(|tally| tally.clear(most));
             for row in groups.of(label) {
-                for link in row * lists.width..(row + 1) * lists.width {
+                let first = row * lists.width;
+                for (link, &overlap) in (first..).zip(&overlaps[first..][..lists.width]) {
                     let other = lists.others[link] as usize;
                     let energy = (u64::from(energies[row]) + u64::from(energies[other])) / 2;
-                    for (tally, factor) in
-                        tallies.iter_mut().zip([1, overlaps[link].into(), energy])
-                    {
+                    for (tally, factor) in tallies.iter_mut().zip([1, overlap.into(), energy]) {
                         tally.add(start.labels[other], factor * u64::from(lists.weights[link]));
                     }
                 }

@@ -131,14 +131,10 @@ impl Method for AutoCluster {
                 break;
             }
         }
-        let cure = message!(
-            self.min_population
-                .map(|_| message!(", or lower ", Setting::MinPopulation))
-                .unwrap_or_default(),
-            self.noise
-                .then(|| message!(", or leave out ", Setting::Parameter("noise")))
-                .unwrap_or_default()
-        );
+        let lower = self.min_population.map(|_| message!(", or lower ", Setting::MinPopulation));
+        let leave_out =
+            self.noise.then(|| message!(", or leave out ", Setting::Parameter("noise")));
+        let cure = message!(lower.unwrap_or_default(), leave_out.unwrap_or_default());
         let wanted = self.clusters.expect("any other cut succeeds");
         refuse!(CLUSTERS.to(wanted), ": so many cannot be told apart\n  Ask for fewer", cure)
     }
