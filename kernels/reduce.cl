@@ -215,8 +215,6 @@ void assign(Assignment *assignment, uint series, uint across, uint parts) {
 void merge_lanes(Partial *mine, const Assignment *assignment, uint across, uint parts, local Partial *shared,
                  global Partial *partials) {
     const uint item = get_local_id(0);
-    // Without a barrier that every path reaches, PoCL 5 loses the values of all lanes but the first.
-    barrier(CLK_LOCAL_MEM_FENCE);
     for (uint live = GROUP_SIZE / across; live > 1; live = (live + 1) / 2) {
         // Each slot is written once and read once, so one barrier a level is enough.
         const uint kept = (live + 1) / 2;

@@ -52,6 +52,10 @@ impl ReducePlan {
         // Drivers keep a little local memory for themselves.
         let room =
             device.local_memory.saturating_sub(1024) / (partial_words(needs) * size_of::<f64>());
+        // PoCL 5 compiles the kernel so that it loses the values of all lanes but the first.
+        let has_one_lane =
+            device.platform == "Portable Computing Language" && device.driver.starts_with("5.");
+        let room = if has_one_lane { 1 } else { room };
         Self {
             needs,
             group_size: group_size(tuning, device).min(1 << room.max(1).ilog2()),

@@ -82,7 +82,7 @@ pub(super) fn thinned(
     k: usize,
     control: &Control,
 ) -> Result<Vec<u32>> {
-    /// A row is far if its neighbours are five times as far from it as from theirs. This is the square.
+    /// A row is far if its neighbours are five times as far from it as from theirs, and as is usual. This is the square.
     const FAR: f64 = 25.0;
     let points = index.points();
     let mut frames = Vec::from_iter((0..points.rows() as u32).step_by(stride));
@@ -90,11 +90,13 @@ pub(super) fn thinned(
     let kept = index.of_other_rows(&kept, control)?;
     let lists = kept.knn(k, control)?;
     let core = |frame: u32| lists.distances_squared(frame as usize)[k - 1];
+    let mut cores = Vec::from_iter((0..frames.len() as u32).map(core));
+    let usual = *cores.select_nth_unstable_by(frames.len() / 2, f64::total_cmp).1;
     let nearest = kept.around(points, control)?.nearest(None, |_| 0, |_| 1, control)?;
     let is_far = |&row: &u32| {
         let frame = nearest.rows[row as usize];
-        nearest.distances_squared[row as usize] > FAR * core(frame)
-            || core(frame) > FAR * core(lists.rows(frame as usize)[k - 1])
+        nearest.distances_squared[row as usize] > FAR * core(frame).max(usual)
+            || core(frame) > FAR * core(lists.rows(frame as usize)[k - 1]).max(usual)
     };
     let far: Vec<u32> = (0..points.rows() as u32).into_par_iter().filter(is_far).collect();
     if far.len() > 2 * k {

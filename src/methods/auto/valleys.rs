@@ -23,6 +23,8 @@ pub(super) struct Valleys<'a> {
     method: AutoCluster,
     /// Whether a small group that lies far from the rest is a branch.
     admits_far: bool,
+    /// Whether the rows are frames of a path, which stay a little correlated however it is thinned.
+    is_thinned: bool,
     /// How much the estimate of the free energy wanders by chance, in kT.
     pub(super) scatter: f64,
 }
@@ -40,6 +42,7 @@ impl<'a> Valleys<'a> {
         Self {
             hierarchy,
             method,
+            is_thinned: sample.stride > 1,
             admits_far: method.min_population.is_none() || !sample.is_whole(),
             scatter,
         }
@@ -64,7 +67,8 @@ impl<'a> Valleys<'a> {
         let cores = &self.hierarchy.cores;
         // Among few rows the scatter falls, but the highest chance barriers do not.
         let scatter = scatter(cores, cores.squared.len().max(FEW_GROUPS * cores.k));
-        let by_chance = 2.4 * scatter * (sparser + 0.1).sqrt() / cores.dimension;
+        let factor = if self.is_thinned { 3.2 } else { 2.4 };
+        let by_chance = factor * scatter * (sparser + 0.1).sqrt() / cores.dimension;
         (branch.end - branch.floor) / by_chance
     }
 
