@@ -270,6 +270,12 @@ class AutoCluster(Estimator):
             "cluster stability", np.full(self.n_clusters_, np.nan)
         )
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        # A pickle that holds a directory up to format 4 lacks the newer attributes.
+        if self.__sklearn_is_fitted__() and not hasattr(self, "stabilities_"):
+            self._adopt_results(self._fit.columns(self._COLUMNS), self._fit.rows, True)
+
 
 class DensityCluster(Estimator):
     """The robust density-based clustering of Sittel and Stock, as the command `cluster` has it.

@@ -21,6 +21,7 @@ def test_its_checks_pass(kind):
     others = {own["check_name"]: own["exception"] for own in outcomes if own["status"] == "failed"}
     # The manual says why.
     exceptions = {
+        "AutoCluster": [],
         "DBSCAN": [],
         "DensityCluster": ["check_sample_weights_not_overwritten", "check_sample_weights_shape"],
     }.get(kind.__name__, ["check_sample_weight_equivalence_on_dense_data"])
