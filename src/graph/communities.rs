@@ -119,11 +119,8 @@ impl<'a> Communities<'a> {
         let mut peaks = Vec::from_iter((0..levels.len()).filter(is_peak));
         peaks.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
         let count = |level: usize| {
-            let sizes = self
-                .ensemble
-                .partition(&levels[level][self.ensemble.consensus(levels[level])])
-                .totals(&self.ensemble.graph.sizes);
-            sizes.into_iter().filter(|&size| size as usize >= least_rows).count()
+            let chosen = &levels[level][self.ensemble.consensus(levels[level])];
+            self.ensemble.cluster_count(chosen, least_rows)
         };
         peaks.into_iter().map(count).collect()
     }

@@ -80,6 +80,12 @@ impl Ensemble {
         &self.runs[candidate.run][candidate.level]
     }
 
+    /// How many of a candidate's clusters have at least `least_rows`.
+    pub(super) fn cluster_count(&self, candidate: &Candidate, least_rows: usize) -> usize {
+        let sizes = self.partition(candidate).totals(&self.graph.sizes);
+        sizes.into_iter().filter(|&size| size as usize >= least_rows).count()
+    }
+
     /// Every partition with its score, level by level.
     pub(super) fn candidates(&self) -> Vec<Candidate> {
         let runs = self.runs.len();

@@ -48,17 +48,13 @@ impl Communities<'_> {
 
     /// At least the `wanted` clusters, if possible from the coarsest levels that have so many of `least_rows`.
     fn fine_enough(&self, wanted: usize, least_rows: usize) -> Result<Partition> {
-        let Ensemble { graph, resolutions, .. } = &self.ensemble;
-        let has_enough = |candidate: &&Candidate| {
-            let sizes = self.ensemble.partition(candidate).totals(&graph.sizes);
-            sizes.into_iter().filter(|&size| size as usize >= least_rows).count() >= wanted
-        };
+        let has_enough = |own: &&Candidate| self.ensemble.cluster_count(own, least_rows) >= wanted;
         let enough = Vec::from_iter(self.candidates.iter().filter(has_enough));
         let coarsest = enough.last().map_or(0, |last| last.level);
         let near = enough.into_iter().filter(|own| own.level + 1 >= coarsest);
         let best = near.max_by(|a, b| a.score.total_cmp(&b.score));
         let mut found = best.map(|own| self.refined(own)).transpose()?;
-        let mut resolution = resolutions[0];
+        let mut resolution = self.ensemble.resolutions[0];
         loop {
             if let Some(found) = found.filter(|own| own.count >= wanted) {
                 return Ok(found);

@@ -92,7 +92,7 @@ impl Groups {
     }
 }
 
-/// Sums weights by label. It is the inner loop of every step, where a `HashMap` takes twice as long.
+/// Sums weights by label. It is the inner loop of every step, so it keeps its memory and hashes nothing.
 #[derive(Default)]
 pub(super) struct Tally {
     slots: Vec<(u32, u64)>,

@@ -112,11 +112,12 @@ impl Method for AutoCluster {
         // each distinct row just once, if a cut would part copies.
         let mut attempts = vec![(true, false), (true, true), (false, true)];
         let mut is_flat = false;
-        attempts.truncate(3 - usize::from(self.prefers_graph(points)));
+        let prefers_graph = self.prefers_graph(points);
+        attempts.truncate(3 - usize::from(prefers_graph));
         while let Some((is_graph, keeps_copies)) = attempts.pop() {
             let (sample, structure, seems_flat) =
                 self.search(index, is_graph, keeps_copies, control)?;
-            if seems_flat && !is_flat && self.prefers_graph(points) {
+            if seems_flat && !is_flat && prefers_graph {
                 is_flat = true;
                 attempts.extend([(true, true), (false, true)]);
                 continue;
@@ -154,8 +155,6 @@ impl Method for AutoCluster {
         let cores = structure.cores();
         let is_usual =
             cores.k == Self::default().neighbors(cores.squared.len(), structure.is_graph());
-        let is_usual =
-            is_usual || (!has_sample && cores.k == Self::default().neighbors(points.rows(), false));
         let k = Some(cores.k).filter(|_| !is_usual);
         if has_sample
             && structure.is_graph() == (self.prefers_graph(points) && !is_flat)
@@ -208,7 +207,7 @@ impl AutoCluster {
     }
 
     /// The members that a cluster needs, unless it lies far from the rest.
-    fn least_members(&self, structure: &Structure, rows: usize) -> usize {
+    fn least_members(&self, structure: &Structure, sample: &Sample, rows: usize) -> usize {
         let cores = structure.cores();
         let members = cores.squared.len();
         let usual = if structure.is_graph() {
@@ -217,7 +216,7 @@ impl AutoCluster {
             cores.k.max((members - 1).isqrt() / 2 + 1)
         };
         let Some(given) = self.min_population else { return usual };
-        let least = (given.of(rows) as u128 * members as u128).div_ceil(rows as u128) as usize;
+        let least = sample.in_members(given.of(rows));
         // A few members may stand for many rows. Clusters that then have too few rows are joined later.
         if members < rows { least.min(usual) } else { least }
     }
@@ -274,7 +273,7 @@ impl AutoCluster {
         engine: &Engine,
         control: &Control,
     ) -> Result<Option<Cut>> {
-        let least = self.least_members(structure, points.rows());
+        let least = self.least_members(structure, sample, points.rows());
         let members = structure.cores().squared.len();
         match structure {
             Structure::Graph(_) if self.clusters > Some(members) => Ok(None),
@@ -317,9 +316,7 @@ impl AutoCluster {
             .filter(|own| *own.1 == NOISE)
             .for_each(|own| *own.0 = 0.0);
 
-        let members = structure.cores().squared.len();
-        let usual = (self.least_members(&structure, rows) as u128 * rows as u128 / members as u128)
-            as usize;
+        let usual = sample.in_rows(self.least_members(&structure, &sample, rows));
         let least = self.min_population.map_or(usual.max(1), |given| given.of(rows));
         // The default is recorded only if giving it back would keep the smallest cluster.
         let is_met = self.min_population.is_some() || by_state.iter().all(|own| own.1 >= least);

@@ -21,10 +21,12 @@ use crate::methods::{
     Parameters, PartReader, PartWriter, StateSummary, Summary, parameters,
 };
 use crate::points::{Metric, NONE};
+use crate::tiles::tabulate;
 
 pub(in crate::methods) static AUTO: MethodKind = MethodKind {
     name: "auto",
     columns: &["density", "free_energy", "probability", "core_distance"],
+    // The store takes the first three for those of formats up to 4.
     files: &[CORES, LINKS, DENSER, NEIGHBORS, LINK_WEIGHTS, PROXIES, PROBABILITIES],
     result_bytes: 200,
     parse: Some(parameters::parse::<AutoCluster>),
@@ -100,8 +102,7 @@ impl AutoModel {
             model.stabilities = files.cluster_column("stability")?;
         }
         if files.reads_all && has_sample {
-            model.probabilities =
-                files.by_row(PROBABILITIES, |_, own| (0.0..=1.0).contains(&own).then_some(own))?;
+            model.probabilities = files.floats(PROBABILITIES, 1.0)?;
         }
         Ok(model)
     }
@@ -230,13 +231,10 @@ impl Model for AutoModel {
         Some(match &self.structure {
             Structure::Tree(DensityTree { hierarchy, .. }) => hierarchy.reaches(&states),
             Structure::Graph(graph) => {
-                let mut reaches =
-                    vec![0.0; states.iter().copied().max().unwrap_or(NOISE) as usize + 1];
-                let cores = states.iter().zip(&graph.cores.squared);
-                cores.for_each(|(&state, &core)| {
-                    reaches[state as usize] = core.max(reaches[state as usize])
-                });
-                reaches
+                let count = states.iter().copied().max().unwrap_or(NOISE) as usize;
+                let entry =
+                    |member: usize| Some((states[member] as usize, graph.cores.squared[member]));
+                tabulate((states.len(), count + 1), 0.0, entry, f64::max)
             }
         })
     }
@@ -253,7 +251,7 @@ impl Model for AutoModel {
             }
             Structure::Graph(_) => "neighbour graph".into(),
         };
-        let least = self.method.least_members(&self.structure, found.states.len());
+        let least = self.method.least_members(&self.structure, &self.sample, found.states.len());
         let mut summary = Summary::of(vec![found.headline("cluster")]);
         summary.is_about_states = false;
         summary.details.push(message!(format!(
@@ -282,10 +280,9 @@ impl Model for AutoModel {
             return Ok(Figures::default());
         };
         let rows = input.found.states.len();
-        let members = hierarchy.cores.squared.len();
         let given = self.method.min_population.filter(|_| !self.is_cut_freely);
         let method = AutoCluster { min_population: given, ..self.method };
-        let least = method.least_members(&self.structure, rows);
+        let least = method.least_members(&self.structure, &self.sample, rows);
         let valleys = Valleys::new(hierarchy, method, &self.sample);
         let mut tree = valleys.condense(least, input.control)?;
         if let Some(wanted) = method.clusters {
@@ -295,19 +292,17 @@ impl Model for AutoModel {
         let owners = Self::owners(&tree, &states);
         let mut figures = hierarchy.figures((tree, owners), &states, input.found.state_count());
         let nodes = figures.tree.iter_mut().flatten();
-        nodes.for_each(|node| {
-            node.population = (node.population as u128 * rows as u128 / members as u128) as usize
-        });
+        nodes.for_each(|node| node.population = self.sample.in_rows(node.population));
         let count_at = |size: usize| {
             let method = AutoCluster { min_population: Some(MinPopulation::Rows(size)), ..method };
-            let least = (size as u128 * members as u128).div_ceil(rows as u128) as usize;
+            let least = self.sample.in_members(size);
             let valleys = Valleys::new(hierarchy, method, &self.sample);
             let tree = valleys.condense(least, input.control)?;
             Ok(cluster_count(&tree, &valleys.best(&tree)))
         };
         if self.method.clusters.is_none() {
             let size =
-                self.method.min_population.map_or(least * rows / members, |own| own.of(rows));
+                self.method.min_population.map_or(self.sample.in_rows(least), |own| own.of(rows));
             figures.curve = Some(Hierarchy::state_counts(input, "min_population", size, count_at)?);
         }
         Ok(figures)

@@ -61,10 +61,7 @@ impl Sample {
         );
         let rounded_columns = rounding.as_ref().map_or(0, Rounding::count);
         if distinct.len() == all.rows() && rounding.is_none() {
-            return Ok((
-                Self { members: Vec::new(), proxies: Vec::new(), stride, rounded_columns },
-                None,
-            ));
+            return Ok((Self::whole(), None));
         }
 
         let mut counts = vec![0; firsts.len()];
@@ -110,6 +107,26 @@ impl Sample {
 
     pub(super) fn proxy_of(&self, row: usize) -> usize {
         self.proxies.get(row).map_or(row, |&member| member as usize)
+    }
+
+    /// The rows that so many members stand for on average, rounded down.
+    pub(super) fn in_rows(&self, members: usize) -> usize {
+        let [all_members, all_rows] = self.ratio();
+        (members as u128 * all_rows / all_members) as usize
+    }
+
+    /// The members that stand for so many rows on average, rounded up.
+    pub(super) fn in_members(&self, rows: usize) -> usize {
+        let [all_members, all_rows] = self.ratio();
+        (rows as u128 * all_members).div_ceil(all_rows) as usize
+    }
+
+    fn ratio(&self) -> [u128; 2] {
+        if self.is_whole() {
+            [1; 2]
+        } else {
+            [self.members.len() as u128, self.proxies.len() as u128]
+        }
     }
 
     /// How many members are a proxy, and so how many of all the `rows` can differ in their results.
