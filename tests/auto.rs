@@ -138,6 +138,19 @@ fn only_named_columns_in_unlike_units_are_standardised() {
 }
 
 #[test]
+fn rare_genes_are_no_other_unit() {
+    let sandbox = Sandbox::new();
+    let letters = || ('a'..='h').flat_map(|a| ('a'..='h').map(move |b| format!("gene{a}{b} ")));
+    let mut rows = blobs(600, 64, 1);
+    for (at, row) in rows.iter_mut().enumerate() {
+        (3..64).for_each(|column| row[column] = f64::from(at % 200 == column));
+    }
+    sandbox.write("in", format!("{}\n{}", String::from_iter(letters()), as_text(&rows)));
+    let printed = sandbox.run("auto in");
+    assert!(printed.stdout == cycle(3, 600) && !printed.stderr.contains("--scale"));
+}
+
+#[test]
 fn one_wild_value_is_no_other_unit() {
     let sandbox = Sandbox::new();
     sandbox.write("in", format!("length width depth\n{}0 99999 0\n", as_text(&blobs(600, 3, 1))));

@@ -155,6 +155,57 @@ fn rounding_makes_no_cluster_and_hides_none() {
 }
 
 #[test]
+fn rounded_columns_that_change_together_or_form_heaps_make_no_cluster() {
+    let mut random = Rng::with_seed(3);
+    let rows = normal(&mut random, 5000, 6);
+    let made = |columns: usize, values: &mut dyn FnMut(&[f64]) -> Vec<f64>| {
+        let values = rows.rows().into_iter().flat_map(|row| values(row.as_slice().unwrap()));
+        Rows::from_shape_vec((5000, columns), values.collect()).unwrap()
+    };
+    let whole = |value: f64| (4.0 * value).round();
+    assert_one(&made(3, &mut |row| vec![whole(row[0]), whole(2.54 * row[0]), row[1]]));
+    assert_one(&made(8, &mut |row| {
+        let [a, b] = [whole(row[0]), whole(row[1])];
+        [a, b, a + b, a - b].into_iter().chain(row[2..].iter().map(|own| own / 2.0)).collect()
+    }));
+    for finer in [5.0, 1e9] {
+        assert_one(&made(2, &mut |row| {
+            let steps = if random.f64() < 0.4 { 1.0 } else { finer };
+            vec![whole(row[0] * steps) / steps, row[1]]
+        }));
+    }
+    let (mut rows, truth) = groups(&mut random, &[1000; 3], 2, 8.0);
+    rows.mapv_inplace(f64::round);
+    rows.append(Axis(1), rows.sum_axis(Axis(1)).insert_axis(Axis(1)).view()).unwrap();
+    assert_finds((rows, truth));
+}
+
+#[test]
+fn far_groups_of_just_k_rows_are_clusters() {
+    let (rows, truth) = groups(&mut Rng::with_seed(1), &[2000, 12, 12], 2, 200.0);
+    let found = labels_by(AutoCluster { k: Some(12), ..AutoCluster::default() }, &rows);
+    assert_eq!(adjusted_rand_index(&truth, &found), 1.0);
+}
+
+#[test]
+fn walks_that_never_meet_are_a_cluster_each() {
+    for columns in [2, 3] {
+        let mut random = Rng::with_seed(1);
+        let mut rows = Rows::zeros((0, columns));
+        for walk in 0..4 {
+            let mut path = normal(&mut random, 2500, columns);
+            path.accumulate_axis_inplace(Axis(0), |&last, own| *own += last);
+            path -= &path.mean_axis(Axis(0)).unwrap();
+            assert_one(&path);
+            path.column_mut(0).mapv_inplace(|own| own + 130.0 * f64::from(walk % 2));
+            path.column_mut(1).mapv_inplace(|own| own + 130.0 * f64::from(walk / 2));
+            rows.append(Axis(0), path.view()).unwrap();
+        }
+        assert_finds((rows, (0..10_000).map(|row| row / 2500).collect()));
+    }
+}
+
+#[test]
 fn repeats_make_no_cluster_and_hide_none() {
     let random = &mut Rng::with_seed(1);
     for columns in [1, 2, 3, 20] {

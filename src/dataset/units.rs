@@ -9,6 +9,8 @@ use crate::points::{Metric, Points, Scale, Scaler, format_float, round_to_digits
 
 /// Spreads that differ by this factor are plainly in unlike units.
 const UNLIKE: f64 = 10.0;
+/// A table is sparse if more than so many columns mostly hold one value.
+const SPARSE_COLUMNS: usize = 50;
 
 /// The standard scale, if all columns have names and the widest kind of column spreads far more than a
 /// quarter of the kinds do.
@@ -29,8 +31,10 @@ pub(super) fn scale_if_unlike(
         Ok(_) => scale.spreads[*column],
         Err(_) => robust.spreads[*column] / 1.35,
     };
+    // In a sparse table, such as one of genes or words, a column spreads little because it is mostly 0.
+    let ignored = if mostly_equal.len() > SPARSE_COLUMNS { &mostly_equal } else { &flat };
     let mut widest = IndexMap::new();
-    for column in (0..kinds.len()).filter(|column| flat.binary_search(column).is_err()) {
+    for column in (0..kinds.len()).filter(|column| ignored.binary_search(column).is_err()) {
         let known = widest.entry(&kinds[column]).or_insert(column);
         *known = if spread(&column) > spread(known) { column } else { *known };
     }

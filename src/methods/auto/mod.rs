@@ -7,6 +7,7 @@ mod model;
 mod noise;
 mod rounding;
 mod sample;
+mod strays;
 #[cfg(test)]
 mod tests;
 mod time;
@@ -89,6 +90,14 @@ struct Cut {
     alternatives: Vec<usize>,
 }
 
+/// What the searches found, before any cut.
+struct Survey {
+    sample: Sample,
+    structure: Structure,
+    /// Whether a graph has shown wide rows to lie on a curve, a sheet or a solid.
+    is_flat: bool,
+}
+
 impl Method for AutoCluster {
     fn kind(&self) -> &'static MethodKind {
         &AUTO
@@ -108,29 +117,27 @@ impl Method for AutoCluster {
         self.check()?;
         index.ensure_neighbors(self.k.unwrap_or(0), Setting::K)?;
         let points = index.points();
-        // A given number of clusters may need the graph, if the density has fewer peaks, and may need
-        // each distinct row just once, if a cut would part copies.
-        let mut attempts = vec![(true, false), (true, true), (false, true)];
-        let mut is_flat = false;
-        let prefers_graph = self.prefers_graph(points);
-        attempts.truncate(3 - usize::from(prefers_graph));
-        while let Some((is_graph, keeps_copies)) = attempts.pop() {
-            let (sample, structure, seems_flat) =
-                self.search(index, is_graph, keeps_copies, control)?;
-            if seems_flat && !is_flat && prefers_graph {
-                is_flat = true;
-                attempts.extend([(true, true), (false, true)]);
-                continue;
-            }
-            let is_last =
-                is_graph && sample.proxy_count(points.rows()) == structure.cores().squared.len();
-            if let Some(cut) = self.cut(&sample, &structure, points, index.engine(), control)?
-                && let Some(found) = self.finish((sample, structure, is_flat), cut, points)
-            {
+        let mut survey = self.survey(index, self.prefers_graph(points), true, control)?;
+        let is_flat = survey.is_flat;
+        let survey_anew = |is_graph: bool, keeps_copies: bool| {
+            self.survey(index, is_graph, keeps_copies, control).map(|own| Survey { is_flat, ..own })
+        };
+        if is_flat {
+            drop(survey);
+            survey = survey_anew(false, true)?;
+        }
+        // A given number of clusters needs the graph if the density has fewer peaks, and then each
+        // distinct row just once if a cut would part copies.
+        for _ in 0..3 {
+            let is_graph = survey.structure.is_graph();
+            let has_copies =
+                survey.sample.proxy_count(points.rows()) < survey.structure.cores().squared.len();
+            if let Some(found) = self.cut(survey, points, index.engine(), control)? {
                 return Ok(found);
-            } else if is_last {
+            } else if is_graph && !has_copies {
                 break;
             }
+            survey = survey_anew(true, !is_graph)?;
         }
         let lower = self.min_population.map(|_| message!(", or lower ", Setting::MinPopulation));
         let leave_out =
@@ -156,10 +163,10 @@ impl Method for AutoCluster {
         let is_usual =
             cores.k == Self::default().neighbors(cores.squared.len(), structure.is_graph());
         let k = Some(cores.k).filter(|_| !is_usual);
+        let survey = Survey { sample, structure, is_flat };
         if has_sample
-            && structure.is_graph() == (self.prefers_graph(points) && !is_flat)
-            && let Some(cut) = self.cut(&sample, &structure, points, engine, control)?
-            && let Some(found) = self.finish((sample, structure, is_flat), cut, points)
+            && survey.structure.is_graph() == (self.prefers_graph(points) && !is_flat)
+            && let Some(found) = self.cut(survey, points, engine, control)?
         {
             return Ok(found);
         }
@@ -221,14 +228,13 @@ impl AutoCluster {
         if members < rows { least.min(usual) } else { least }
     }
 
-    /// Also says whether a graph has shown the rows to be flat.
-    fn search(
+    fn survey(
         &self,
         index: &Index,
         is_graph: bool,
         keeps_copies: bool,
         control: &Control,
-    ) -> Result<(Sample, Structure, bool)> {
+    ) -> Result<Survey> {
         let points = index.points();
         let varying = Vec::from_iter(varying_columns(points));
         let neighbors = |rows: usize| self.neighbors(rows, is_graph);
@@ -259,33 +265,34 @@ impl AutoCluster {
             // The lists as they are found, saved and reordered, and the graph of both their directions.
             index.reserve(100 + 40 * k, "clustering")?;
             let (graph, is_flat) = NeighborGraph::find(index, k, control)?;
-            return Ok((sample, Structure::Graph(graph), is_flat));
+            return Ok(Survey { sample, structure: Structure::Graph(graph), is_flat });
         }
-        Ok((sample, Structure::Tree(DensityTree::find(index, k, control)?), false))
+        let structure = Structure::Tree(DensityTree::find(index, k, control)?);
+        Ok(Survey { sample, structure, is_flat: false })
     }
 
-    /// Gives `None` if a tree has fewer peaks than the clusters that are wanted.
+    /// Gives `None` if the survey cannot give the clusters that are wanted.
     fn cut(
         &self,
-        sample: &Sample,
-        structure: &Structure,
+        survey: Survey,
         points: &Points,
         engine: &Engine,
         control: &Control,
-    ) -> Result<Option<Cut>> {
+    ) -> Result<Option<Clustering>> {
+        let Survey { sample, structure, .. } = &survey;
         let least = self.least_members(structure, sample, points.rows());
-        let members = structure.cores().squared.len();
-        match structure {
-            Structure::Graph(_) if self.clusters > Some(members) => Ok(None),
-            Structure::Graph(graph) => graph.cut(*self, least, (points, sample), control).map(Some),
-            Structure::Tree(tree) => tree.cut(*self, least, (points, sample), engine, control),
-        }
+        let cut = match structure {
+            Structure::Graph(graph) if self.clusters > Some(graph.cores.squared.len()) => None,
+            Structure::Graph(graph) => Some(graph.cut(*self, least, (points, sample), control)?),
+            Structure::Tree(tree) => tree.cut(*self, least, (points, sample), engine, control)?,
+        };
+        Ok(cut.and_then(|cut| self.finish(survey, cut, points)))
     }
 
     /// Gives `None` if the clusters are not as many as are wanted, or then not large enough.
     fn finish(
         &self,
-        (sample, structure, is_flat): (Sample, Structure, bool),
+        Survey { sample, structure, is_flat }: Survey,
         cut: Cut,
         points: &Points,
     ) -> Option<Clustering> {

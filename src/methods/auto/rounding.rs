@@ -11,9 +11,12 @@ const MOST_COLUMNS: usize = 32;
 /// So few distinct rows are stacks of copies, unless they lie on a scale of several values.
 pub(super) const FEW_ROWS: usize = 16;
 const SCALE_LEVELS: usize = 4;
+const MANY_SINGLES: usize = 500;
 /// The distinct rows in which levels are looked for, and those whose neighbours are measured.
 const SAMPLED_ROWS: usize = 1 << 15;
 const MEASURED_ROWS: usize = 32;
+/// Rows fill their grid if the nearest is within so many steps, which is a diagonal across three columns.
+const DENSE: f64 = 1.8;
 
 /// The values that a rounded column takes.
 struct Levels {
@@ -22,6 +25,8 @@ struct Levels {
     tolerance: f64,
     /// The median gap between two values.
     step: f64,
+    /// The distance between sheets that would outlast the spreading, or 0. Values are blurred by half of it.
+    blur: f64,
 }
 
 pub(super) struct Rounding {
@@ -32,11 +37,12 @@ pub(super) struct Rounding {
 }
 
 impl Rounding {
-    /// `distinct` are rows without their copies, and `varying` the columns that are not constant.
+    /// `distinct` are rows without their copies, of which `copies` has the number by row. `varying` are
+    /// the columns that are not constant.
     /// The steps of a column count only if they are not small beside the distance to `k` neighbours.
     pub(super) fn find(
         points: &Points,
-        distinct: &[u32],
+        (distinct, copies): (&[u32], &[u32]),
         varying: &[usize],
         k: usize,
     ) -> Option<Self> {
@@ -48,8 +54,9 @@ impl Rounding {
         let sampled =
             lowest_fingerprints(points, distinct, if is_alone { usize::MAX } else { SAMPLED_ROWS });
         let sorted_values = |&column: &usize| {
-            let mut values = Vec::from_iter(sampled.iter().map(|&row| points.value(row, column)));
-            values.par_sort_unstable_by(f64::total_cmp);
+            let mut values =
+                Vec::from_iter(sampled.iter().map(|&row| (points.value(row, column), copies[row])));
+            values.par_sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
             values
         };
         let values: Vec<_> = varying.par_iter().map(sorted_values).collect();
@@ -64,16 +71,35 @@ impl Rounding {
             });
         }
         let widest_step = columns.iter().flatten().map(|levels| levels.step).reduce(f64::max)?;
-        let measured = &sampled[..sampled.len().min(MEASURED_ROWS)];
-        let [nearest, core] = median_distances(points, measured, distinct, k);
+        let measured = sampled[..sampled.len().min(MEASURED_ROWS)].par_iter();
+        let around: Vec<_> =
+            measured.map(|&row| Surroundings::new(points, row, distinct, &columns, k)).collect();
+        let median = |value: &dyn Fn(&Surroundings) -> f64| {
+            let mut squares = Vec::from_iter(around.iter().map(value));
+            squares.select_nth_unstable_by(around.len() / 2, f64::total_cmp).1.sqrt()
+        };
+        let core = median(&|own| own.core);
+        let nearest = median(&|own| own.nearest);
+        let is_tight = nearest < DENSE * widest_step;
+        let is_grid = columns.iter().flatten().count() == varying.len();
+        for (column, levels) in columns.iter_mut().enumerate() {
+            // Where rounded columns change together, as a total does with its parts, the intervals
+            // of two sheets touch only at their corners.
+            let [distance, on_grid] = [0, 1].map(|at| median(&|own| own.next_sheets[column][at]));
+            if let Some(levels) = levels.as_mut().filter(|own| on_grid > 1.15 * own.step)
+                && levels.values.len() >= SCALE_LEVELS
+                && ((is_grid && is_tight) || distance > core.min(2.0 * nearest))
+            {
+                levels.blur = levels.blur.max(on_grid.min(2.5 * levels.step));
+            }
+        }
         // The density tree of narrow rows is the more sensitive to a grid.
         let steps = if varying.len() < super::WIDE { 8.0 } else { 2.0 };
-        columns.iter_mut().for_each(|own| drop(own.take_if(|levels| steps * levels.step < core)));
+        let is_fine = |levels: &mut Levels| steps * levels.step.max(levels.blur) < core;
+        columns.iter_mut().for_each(|own| drop(own.take_if(is_fine)));
         let count = columns.iter().flatten().count();
-        (count > 0).then_some(Self {
-            columns,
-            is_dense: count == varying.len() && nearest < 1.5 * widest_step,
-        })
+        let is_dense = count == varying.len() && is_tight;
+        (count > 0).then_some(Self { columns, is_dense })
     }
 
     pub(super) fn count(&self) -> usize {
@@ -96,10 +122,12 @@ impl Rounding {
             let mut random = fastrand::Rng::with_seed(seed);
             for (column, (value, levels)) in values.iter_mut().zip(&self.columns).enumerate() {
                 *value = points.value(row as usize, column);
-                if let Some([low, high]) =
-                    levels.as_ref().and_then(|levels| levels.interval(*value))
-                {
+                let Some(levels) = levels else { continue };
+                if let Some([low, high]) = levels.interval(*value) {
                     *value = low + (high - low) * random.f64();
+                }
+                if levels.blur > 0.0 {
+                    *value += levels.blur * (random.f64() + random.f64() + random.f64() - 1.5);
                 }
             }
         });
@@ -108,34 +136,37 @@ impl Rounding {
 }
 
 impl Levels {
-    /// `sorted` has the values of distinct rows. A column is rounded if most of them share their value
-    /// with another. Where it `is_alone`, none can, and it is rounded if its gaps repeat.
-    fn of(sorted: &[f64], is_alone: bool) -> Option<Self> {
+    /// `sorted` has the values of distinct rows, and their copies. A column is rounded if most of them share their value
+    /// with another, or if some do and the gaps between those repeat. Where it `is_alone`, none can, and all count.
+    fn of(sorted: &[(f64, u32)], is_alone: bool) -> Option<Self> {
         let tolerance = 1e-6 * middle_range(sorted);
-        let mut values = Vec::new();
-        let mut sharing = 0;
+        let mut runs = Vec::new();
         let mut rest = sorted;
-        while let Some(&first) = rest.first() {
-            let equal = rest.iter().take_while(|&&value| value <= first + tolerance).count();
-            if equal > 1 || is_alone {
-                values.push(first);
-                sharing += equal;
-            }
-            rest = &rest[equal..];
+        while let Some(&(first, _)) = rest.first() {
+            let equal = rest.iter().take_while(|own| own.0 <= first + tolerance).count();
+            runs.push(rest.split_off(..equal)?);
         }
-        let mut gaps = Vec::from_iter(values.windows(2).map(|two| two[1] - two[0]));
-        let repeats = gaps.windows(2).filter(|two| (two[0] - two[1]).abs() < 0.05 * two[0]).count();
-        let is_rounded = if is_alone {
-            repeats >= 2 && 4 * repeats > gaps.len()
-        } else {
-            2 * sharing > sorted.len()
+        // Among many values that are not rounded, two are equal by chance.
+        let singles = runs.iter().filter(|run| run.len() == 1).count();
+        runs.retain(|run| is_alone || run.len() > 1 + usize::from(singles > MANY_SINGLES));
+        let sharing: usize = runs.iter().map(|run| run.len()).sum();
+        let values = Vec::from_iter(runs.iter().map(|run| run[0].0));
+        let (step, is_regular) = median_gap(&values)?;
+        // If only some values are rounded coarsely, they form heaps at even gaps among the others.
+        let count = |at: usize| runs[at].iter().map(|own| f64::from(own.1)).sum::<f64>();
+        let is_heap = |&at: &usize| {
+            count(at) > 1.5 * count(at - 1).max(count(at + 1)) + 3.0 * count(at).sqrt()
         };
-        let middle = gaps.len().checked_sub(1).filter(|_| is_rounded)? / 2;
-        Some(Self {
-            values,
-            tolerance,
-            step: *gaps.select_nth_unstable_by(middle, f64::total_cmp).1,
-        })
+        let heaps = Vec::from_iter((1..values.len() - 1).filter(is_heap).map(|at| values[at]));
+        let blur = median_gap(&heaps).filter(|own| own.1).map_or(0.0, |own| own.0);
+        let tenths = match is_regular || blur > 0.0 {
+            true => 1,
+            false if is_alone => 10,
+            // A few values among many that are not rounded are real sheets.
+            false if values.len() < SCALE_LEVELS => 9,
+            false => 5,
+        };
+        (10 * sharing > tenths * sorted.len()).then_some(Self { values, tolerance, step, blur })
     }
 
     /// The interval that a value was rounded from, if it is a level. It reaches halfway to the next
@@ -156,9 +187,18 @@ impl Levels {
     }
 }
 
+/// The median gap between rising values, and whether the gaps repeat.
+fn median_gap(values: &[f64]) -> Option<(f64, bool)> {
+    let mut gaps = Vec::from_iter(values.windows(2).map(|two| two[1] - two[0]));
+    let repeats = gaps.windows(2).filter(|two| (two[0] - two[1]).abs() < 0.05 * two[0]).count();
+    let is_regular = repeats >= 2 && 4 * repeats > gaps.len();
+    let middle = gaps.len().checked_sub(1)? / 2;
+    Some((*gaps.select_nth_unstable_by(middle, f64::total_cmp).1, is_regular))
+}
+
 /// The range of sorted values without the outer twentieths, or of all if those between are equal.
-fn middle_range(sorted: &[f64]) -> f64 {
-    let range = |outer: usize| sorted[sorted.len() - 1 - outer] - sorted[outer];
+fn middle_range(sorted: &[(f64, u32)]) -> f64 {
+    let range = |outer: usize| sorted[sorted.len() - 1 - outer].0 - sorted[outer].0;
     Some(range(sorted.len() / 20)).filter(|&range| range > 0.0).unwrap_or(range(0))
 }
 
@@ -173,22 +213,49 @@ fn lowest_fingerprints(points: &Points, rows: &[u32], count: usize) -> Vec<usize
     entries.into_iter().map(|(_, row)| row as usize).collect()
 }
 
-/// Over the `measured` rows: the median distances to the nearest of the `others`, and to the k-th.
-fn median_distances(points: &Points, measured: &[usize], others: &[u32], k: usize) -> [f64; 2] {
-    let distances = |&row: &usize| {
+/// Squared distances from one row to the distinct ones.
+struct Surroundings {
+    nearest: f64,
+    core: f64,
+    /// By column: to the nearest row on another level, in all columns and in the rounded ones alone.
+    next_sheets: Vec<[f64; 2]>,
+}
+
+impl Surroundings {
+    /// One pass over the `others` is cheaper, for a few rows, than an index of them.
+    fn new(
+        points: &Points,
+        row: usize,
+        others: &[u32],
+        columns: &[Option<Levels>],
+        k: usize,
+    ) -> Self {
+        let rounded =
+            || (0..).zip(columns).filter_map(|(column, own)| Some((column, own.as_ref()?)));
         let mut least = std::collections::BinaryHeap::from(vec![u64::MAX; k.min(others.len() - 1)]);
-        for &other in others.iter().filter(|&&other| other as usize != row) {
-            let square = points.distance_squared(row, points, other as usize).to_bits();
-            if let Some(mut farthest) = least.peek_mut().filter(|farthest| square < **farthest) {
-                *farthest = square;
+        let mut next_sheets = vec![[f64::INFINITY; 2]; columns.len()];
+        let mut farthest_sheet = f64::INFINITY;
+        for other in others.iter().map(|&other| other as usize).filter(|&other| other != row) {
+            let square = points.distance_squared(row, points, other);
+            if let Some(mut farthest) = least.peek_mut().filter(|own| square.to_bits() < **own) {
+                *farthest = square.to_bits();
             }
+            if square > farthest_sheet {
+                continue;
+            }
+            let gap = |column| (points.value(row, column) - points.value(other, column)).abs();
+            let on_grid = rounded().map(|(column, _)| gap(column) * gap(column)).sum();
+            for (column, _) in rounded().filter(|(column, levels)| gap(*column) > levels.tolerance)
+            {
+                if [square, on_grid] < next_sheets[column] {
+                    next_sheets[column] = [square, on_grid];
+                }
+            }
+            farthest_sheet =
+                rounded().map(|(column, _)| next_sheets[column][0]).fold(0.0, f64::max);
         }
         let least = least.into_sorted_vec();
-        [least[0], least[least.len() - 1]]
-    };
-    let mut all: Vec<_> = measured.par_iter().map(distances).collect();
-    [0, 1].map(|at| {
-        f64::from_bits(all.select_nth_unstable_by_key(measured.len() / 2, |own| own[at]).1[at])
-            .sqrt()
-    })
+        let [nearest, core] = [least[0], least[least.len() - 1]].map(f64::from_bits);
+        Self { nearest, core, next_sheets }
+    }
 }

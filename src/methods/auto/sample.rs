@@ -48,13 +48,18 @@ impl Sample {
         let points = thinned.as_ref().unwrap_or(all);
         let rows = || (0..points.rows() as u32).into_par_iter().with_min_len(STRETCH);
         let copies = later_copies(points);
-        let mut firsts: Vec<u32> = rows().collect();
-        copies.into_iter().for_each(|[row, first]| firsts[row as usize] = first);
+        // By row: the first one that equals it, and of how many it is the first.
+        let (mut firsts, mut counts): (Vec<u32>, Vec<u32>) = rows().map(|row| (row, 1)).unzip();
+        for [row, first] in copies {
+            firsts[row as usize] = first;
+            counts[row as usize] = 0;
+            counts[first as usize] += 1;
+        }
         let distinct: Vec<u32> = rows().filter(|&row| firsts[row as usize] == row).collect();
         let places = points.places();
         let given = places.as_ref().unwrap_or(points);
         let varying = if places.is_some() { &[0, 1] } else { varying };
-        let rounding = Rounding::find(given, &distinct, varying, k(distinct.len()));
+        let rounding = Rounding::find(given, (&distinct, &counts), varying, k(distinct.len()));
         log::debug!(
             "looking for repeats, rounding and time: {:.4} s",
             start.elapsed().as_secs_f64()
@@ -64,12 +69,13 @@ impl Sample {
             return Ok((Self::whole(), None));
         }
 
-        let mut counts = vec![0; firsts.len()];
+        let mut seen = vec![0; firsts.len()];
         let next_ordinal = |&first: &u32| {
-            counts[first as usize] += 1;
-            counts[first as usize] - 1
+            seen[first as usize] += 1;
+            seen[first as usize] - 1
         };
         let ordinals = Vec::from_iter(firsts.iter().map(next_ordinal));
+        drop(seen);
         let copies = Vec::from_iter(counts.iter().copied().filter(|&count| count > 0));
         let kept = match &rounding {
             _ if !keeps_copies => vec![1; copies.len()],

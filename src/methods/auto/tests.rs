@@ -2,6 +2,7 @@
 
 use proptest::prelude::*;
 
+use super::valleys::Valleys;
 use super::*;
 use crate::methods::cores::log_ratio;
 use crate::methods::hierarchy::Pruning;
@@ -83,7 +84,25 @@ fn the_tree_is_cut_by_its_definition() {
             let tree = DensityTree::find(&index, k, &on.control).unwrap();
             let cut =
                 tree.cut(method, least, (&points, &Sample::whole()), index.engine(), &on.control);
-            let expected = plain_cut(&Plain::new(case, k), [k, points.columns(), least], is_free);
+            let plain = Plain::new(case, k);
+            let mut expected = plain_cut(&plain, [k, points.columns(), least], is_free);
+            let cores = &tree.hierarchy.cores;
+            let far = 3.0 * Valleys::new(&tree.hierarchy, method, &Sample::whole()).scatter;
+            let strays = strays::find(cores, &tree.denser, (&points, &Sample::whole()), far);
+            for (label, stray) in (1000..).zip(strays.iter().filter(|own| own.is_sure && is_free)) {
+                let pairs = stray.members.iter().flat_map(|&a| (0..count).map(move |b| [a, b]));
+                let (inner, outer): (Vec<_>, Vec<_>) =
+                    pairs.partition(|pair| stray.members.contains(&pair[1]));
+                let width = inner.into_iter().map(|pair| plain.distances[pair]).fold(0.0, f64::max);
+                let gap =
+                    outer.into_iter().map(|pair| plain.distances[pair]).fold(f64::MAX, f64::min);
+                prop_assert!(
+                    stray.members.len() == k
+                        && cores.dimension / 2.0 * log_ratio(gap, width) >= far
+                );
+                stray.members.iter().for_each(|&row| expected[row] = label);
+            }
+            let expected = by_falling_size(expected, None);
             prop_assert_eq!(by_falling_size(cut.unwrap().unwrap().labels, Some(NONE)), expected);
         }
         Ok(())

@@ -1,6 +1,8 @@
 //! Frames that follow each other closely in time are no independent evidence: a path that lingers
 //! by chance would look like a peak of the density.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 
 use crate::control::{Control, Result};
@@ -13,7 +15,7 @@ const FEWEST_NARROW_FRAMES: usize = 2000;
 const NARROW: usize = 4;
 /// Diffusion must show at one of so many lags, 1 to 16. At longer ones, sorted groups can look like it.
 const HIDDEN_LAGS: usize = 5;
-/// Thinning leaves at least this many frames.
+/// Thinning leaves at least this many frames, and as many of each stretch that lies apart.
 const FEWEST_KEPT: usize = 16;
 /// Values of [`persistence`]: from which rows are a smooth curve, from which they are a diffusing
 /// path, and up to which they are as good as independent.
@@ -35,8 +37,9 @@ pub(super) fn stride(points: &Points, k: impl Fn(usize) -> usize) -> usize {
     }
     let by_lag = Vec::from_iter(lags.iter().map(|&lag| persistence(points, lag)));
     let forgets_from = |first: usize| (first..lags.len()).find(|&at| by_lag[at] <= INDEPENDENT);
-    let is_smooth =
-        by_lag[..forgets_from(0).unwrap_or(lags.len())].iter().any(|&own| own >= SMOOTH);
+    // The longest lags have so few independent steps that a path can seem smooth by chance.
+    let measured = forgets_from(0).unwrap_or(usize::MAX).min(lags.len() - 2);
+    let is_smooth = by_lag[..measured].iter().any(|&own| own >= SMOOTH);
     // Noise, smoothing or interleaved walkers hide the diffusion at short lags. Then it must last longer.
     let diffuses = |some: &[f64]| some.iter().all(|&own| DIFFUSING < own && own < SMOOTH);
     let onset = match by_lag[0].min(by_lag[1]) > DIFFUSING && (is_declared || !is_smooth) {
@@ -45,11 +48,17 @@ pub(super) fn stride(points: &Points, k: impl Fn(usize) -> usize) -> usize {
         false => by_lag.windows(3).take(HIDDEN_LAGS).position(diffuses),
     };
     let Some(onset) = onset else { return 1 };
-    let longest = forgets_from(onset).unwrap_or(usize::MAX).min(lags.len() - 2);
+    let outline = Outline::new(points);
+    let apart = outline.stretches().iter().filter(|own| outline.lies_apart(own)).count();
+    let halvings = apart.next_power_of_two().ilog2() as usize;
+    let longest = (lags.len() - 2).saturating_sub(halvings).max(onset);
+    let longest = forgets_from(onset).unwrap_or(usize::MAX).min(longest);
     // Rows that are sorted along a space-filling curve never forget either. In two columns their steps
     // look like a path's, and in more they turn back more often.
     let may_be_sorted = is_narrow && !is_declared && forgets_from(onset).is_none();
-    if may_be_sorted && (by_lag[onset] < DIFFUSING / 2.0 || !returns(points)) {
+    if may_be_sorted
+        && (by_lag[onset] < DIFFUSING / 2.0 || !(outline.returns() || is_solid(points)))
+    {
         return 1;
     }
     let is_enough = |&at: &usize| !crowds_neighbors(points, lags[at], k(rows.div_ceil(lags[at])));
@@ -60,18 +69,80 @@ pub(super) fn stride(points: &Points, k: impl Fn(usize) -> usize) -> usize {
     }
 }
 
-/// Whether the rows often come back to where they were long before. A path does, but no drawing or sorted table.
-fn returns(points: &Points) -> bool {
-    const FRAMES: usize = 1024;
-    let row = |frame: usize| frame * points.rows() / FRAMES;
-    let is_return = |&frame: &usize| {
-        let square =
-            |other: usize| points.distance_squared(row(frame), points, row(other)).to_bits();
-        let nearest =
-            (0..FRAMES).filter(|&other| other != frame).min_by_key(|&other| square(other));
-        nearest.is_some_and(|other| other.abs_diff(frame) > 16)
+/// The squared distances between a few frames at even times, which show where a path goes.
+struct Outline(Vec<Vec<f64>>);
+
+impl Outline {
+    fn new(points: &Points) -> Self {
+        let frames = points.rows().min(1024);
+        let row = |frame: usize| frame * points.rows() / frames;
+        let squares = |frame: usize| {
+            (0..frames)
+                .map(|other| points.distance_squared(row(frame), points, row(other)))
+                .collect()
+        };
+        Self((0..frames).into_par_iter().map(squares).collect())
+    }
+
+    /// The nearest of the frames that are more than `lag` from this one in time.
+    fn nearest(&self, frame: usize, lag: usize) -> Option<usize> {
+        let others = (0..self.0.len()).filter(|other| other.abs_diff(frame) > lag);
+        others.min_by_key(|&other| self.0[frame][other].to_bits())
+    }
+
+    fn step(&self, frame: usize) -> f64 {
+        self.0[frame - 1][frame]
+    }
+
+    /// The squared step that so many tenths of the steps are below.
+    fn step_at(&self, tenths: usize) -> f64 {
+        let mut steps = Vec::from_iter((1..self.0.len()).map(|frame| self.step(frame)));
+        *steps.select_nth_unstable_by((self.0.len() - 1) * tenths / 10, f64::total_cmp).1
+    }
+
+    /// Whether the rows cross their own track, as a path in a plane does, but no drawing or sorted
+    /// table. They then often come back long after, or with even steps come far nearer than a step.
+    fn returns(&self) -> bool {
+        let frames = self.0.len();
+        let pairs =
+            Vec::from_iter((0..frames).filter_map(|frame| Some((frame, self.nearest(frame, 0)?))));
+        let late = pairs.iter().filter(|(frame, other)| frame.abs_diff(*other) > 16).count();
+        let near = self.step_at(5) / 6.0;
+        let close = pairs.iter().filter(|&&(frame, other)| self.0[frame][other] < near).count();
+        3 * late > frames || (2 * close > frames && self.step_at(9) < 64.0 * self.step_at(1))
+    }
+
+    /// The stretches between jumps, which are steps eight times as long as the usual one.
+    fn stretches(&self) -> Vec<Range<usize>> {
+        let frames = self.0.len();
+        let far = 64.0 * self.step_at(5);
+        let jumps = (1..frames).filter(|&frame| self.step(frame) > far);
+        let ends = Vec::from_iter([0].into_iter().chain(jumps).chain([frames]));
+        ends.windows(2).map(|two| two[0]..two[1]).collect()
+    }
+
+    /// Whether a stretch stays nearer to itself than to the rest, as a run from a far starting point does.
+    fn lies_apart(&self, stretch: &Range<usize>) -> bool {
+        let lag = (stretch.len() / 4).max(16);
+        let stays =
+            |&frame: &usize| self.nearest(frame, lag).is_some_and(|other| stretch.contains(&other));
+        3 * stretch.clone().filter(stays).count() > 2 * stretch.len()
+    }
+}
+
+/// Whether three successive steps usually span a volume. Those along a curve that fills a sheet do not.
+fn is_solid(points: &Points) -> bool {
+    let spans = |&&row: &&usize| {
+        let square = |from: usize, to: usize| points.distance_squared(row + from, points, row + to);
+        let cosine = |a: usize, b: usize| {
+            let product = square(a, b + 1) + square(a + 1, b) - square(a, b) - square(a + 1, b + 1);
+            product / 2.0 / square(a, a + 1).sqrt() / square(b, b + 1).sqrt()
+        };
+        let [a, b, c] = [cosine(0, 1), cosine(1, 2), cosine(0, 2)];
+        1.0 + 2.0 * a * b * c - a * a - b * b - c * c > 0.05
     };
-    4 * (0..FRAMES).into_par_iter().filter(is_return).count() > FRAMES
+    let starts = sample_rows(points.rows() - 3, 1024);
+    2 * starts.iter().filter(spans).count() > starts.len()
 }
 
 /// The rows to keep: every `stride`-th, and more of those that lie far from them, so that a state

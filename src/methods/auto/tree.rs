@@ -1,14 +1,12 @@
 //! Cuts the density tree of narrow rows, and gives the rows between its branches to them.
 
-use std::collections::HashMap;
-
 use rayon::prelude::*;
 
 use super::gaps::Gaps;
 use super::noise::background_level;
 use super::sample::Sample;
-use super::valleys::{Valleys, cluster_count, most_prominent};
-use super::{AutoCluster, Cut};
+use super::valleys::{FAR, Valleys, cluster_count, most_prominent};
+use super::{AutoCluster, Cut, strays};
 use crate::control::{Control, Result, STRETCH};
 use crate::device::Engine;
 use crate::methods::hierarchy::{Condensed, CondensedBranch, Hierarchy};
@@ -16,14 +14,13 @@ use crate::methods::states::inherit;
 use crate::methods::{Density, PartReader, PartWriter};
 use crate::neighbors::Index;
 use crate::points::{NONE, Points};
-use crate::tiles::follow_to_ends;
 
 /// All that the neighbour searches found, by member.
 #[derive(Clone)]
 pub(super) struct DensityTree {
     pub(super) hierarchy: Hierarchy,
     /// Each member's nearest one with a smaller core, or [`NONE`].
-    denser: Vec<u32>,
+    pub(super) denser: Vec<u32>,
 }
 
 impl DensityTree {
@@ -44,22 +41,23 @@ impl DensityTree {
     ) -> Result<Option<Cut>> {
         let cores = &self.hierarchy.cores;
         let valleys = Valleys::new(&self.hierarchy, method, sample);
+        let mut strays = match method.min_population {
+            None => strays::find(cores, &self.denser, (points, sample), FAR * valleys.scatter),
+            Some(_) => Vec::new(),
+        };
         let mut tree = valleys.condense(least_rows, control)?;
         let mut is_chosen = valleys.best(&tree);
         let best = cluster_count(&tree, &is_chosen);
-        let mut alternatives = vec![best];
+        let sure = strays.partition_point(|own| own.is_sure);
+        let mut alternatives = vec![best + sure];
         alternatives.extend(valleys.alternatives(&tree).into_iter().filter(|_| best > 1));
-        let mut strays = Vec::new();
-        if let Some(wanted) = method.clusters.filter(|&wanted| wanted != best) {
-            // A few rows far from all others are a likelier cluster than a chance peak in a large one.
-            if wanted > best
-                && !alternatives.contains(&wanted)
-                && method.min_population.is_none()
-                && !method.noise
-            {
-                strays = self.stray_groups(points, sample);
-                strays.truncate(wanted - best);
-            }
+        // A few rows far from all others are a likelier cluster than a chance peak in a large one.
+        let takes_any = |wanted: &usize| !method.noise && !alternatives.contains(wanted);
+        if !method.clusters.as_ref().is_some_and(takes_any) {
+            strays.truncate(sure);
+        }
+        if let Some(wanted) = method.clusters {
+            strays.truncate(wanted.saturating_sub(best));
             let wanted = wanted - strays.len();
             if wanted != best {
                 tree = valleys.with_peaks(tree, wanted, least_rows, control)?;
@@ -76,14 +74,21 @@ impl DensityTree {
         let barrier = |branch: &CondensedBranch| {
             if branch.parent == NONE { f64::NAN } else { branch.end - branch.floor }
         };
-        let barriers = Vec::from_iter(tree.branches.iter().map(barrier));
-        let stabilities = tree.branches.iter().map(|branch| valleys.stability(branch)).collect();
+        let mut barriers = Vec::from_iter(tree.branches.iter().map(barrier));
+        let mut stabilities = Vec::from_iter(
+            tree.branches.iter().map(|own| valleys.stability(own.end - own.floor, own.end)),
+        );
         drop(tree);
         if !method.noise {
             self.give_out_the_rest(&mut labels, (points, sample), engine, control)?;
         }
-        for (label, members) in (barriers.len() as u32 + 1..).zip(strays) {
-            members.into_iter().for_each(|member| labels[member] = label);
+        // A tree without branches has given out the label 0.
+        barriers.resize(barriers.len().max(1), f64::NAN);
+        stabilities.resize(barriers.len(), f64::NAN);
+        for stray in strays {
+            stray.members.iter().for_each(|&member| labels[member] = barriers.len() as u32);
+            barriers.push(stray.barrier);
+            stabilities.push(valleys.stability(stray.barrier, f64::INFINITY));
         }
         if let Some(least) = method.min_population.filter(|_| !sample.is_whole()) {
             Gaps::new(&labels, cores, (points, sample), control)?
@@ -97,33 +102,6 @@ impl DensityTree {
         let probabilities =
             labels.par_iter().zip(&cores.squared).with_min_len(STRETCH).map(probability).collect();
         Ok(Some(Cut { labels, probabilities, barriers, stabilities, alternatives }))
-    }
-
-    /// Groups of 2 to `k` members, too few for a peak, that lie far from any denser one. The largest is first.
-    fn stray_groups(&self, points: &Points, sample: &Sample) -> Vec<Vec<usize>> {
-        let cores = &self.hierarchy.cores;
-        let is_far = |member: usize| {
-            let denser = self.denser[member] as usize;
-            let gap =
-                || points.distance_squared(sample.row_of(member), points, sample.row_of(denser));
-            cores.squared.get(denser).is_none_or(|core| gap() > 4.0 * core)
-        };
-        let heads = follow_to_ends(self.denser.len(), |member| {
-            if is_far(member) { member as u32 } else { self.denser[member] }
-        });
-        let mut sizes = vec![0; heads.len()];
-        heads.iter().for_each(|&head| sizes[head as usize] += 1);
-        let mut groups = HashMap::<u32, Vec<usize>>::new();
-        for (member, &head) in heads.iter().enumerate() {
-            if (2..=cores.k).contains(&sizes[head as usize]) && self.denser[head as usize] != NONE {
-                groups.entry(head).or_default().push(member);
-            }
-        }
-        let mut groups = Vec::from_iter(groups);
-        groups.sort_by_key(|(head, members)| {
-            std::cmp::Reverse((members.len(), cores.squared[*head as usize].to_bits(), *head))
-        });
-        groups.into_iter().map(|(_, members)| members).collect()
     }
 
     /// Makes noise of an even background around the only cluster. Gives the level from which it is that.

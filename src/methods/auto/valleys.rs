@@ -11,7 +11,7 @@ use crate::methods::hierarchy::{Condensed, CondensedBranch, Hierarchy, Pruning};
 /// and the third makes a cluster of any group of more than `k` rows.
 const CHANCE: f64 = 0.2;
 const FIRM: f64 = 1.5;
-const FAR: f64 = 3.0;
+pub(super) const FAR: f64 = 3.0;
 /// The weight of the root's mass, so that one cluster is possible but not favoured.
 const ROOT_WEIGHT: f64 = 0.15;
 /// The test for structure reckons with at least so many times `k` rows.
@@ -30,7 +30,7 @@ pub(super) struct Valleys<'a> {
 }
 
 /// A branch without children, and how it stands out: its barrier times the root of its size, where
-/// it meets a deeper one.
+/// it meets one that stands out more.
 struct Peak {
     leaf: usize,
     prominence: f64,
@@ -57,24 +57,24 @@ impl<'a> Valleys<'a> {
         }
     }
 
-    /// A branch's barrier over the highest that chance makes in most samples without structure. Chance
+    /// A barrier that `end`s at some level, over the highest that chance makes in most samples without structure. Chance
     /// valleys are shallower in more dimensions, which offer more ways round them, and they lie amid
     /// the rows, where a real one is sparser than nearly all.
-    fn significance(&self, branch: &CondensedBranch) -> f64 {
+    fn significance(&self, barrier: f64, end: f64) -> f64 {
         let links = &self.hierarchy.links;
-        let denser = links.partition_point(|link| self.level(link.height_squared) <= branch.end);
+        let denser = links.partition_point(|link| self.level(link.height_squared) <= end);
         let sparser = 1.0 - denser as f64 / links.len() as f64;
         let cores = &self.hierarchy.cores;
         // Among few rows the scatter falls, but the highest chance barriers do not.
         let scatter = scatter(cores, cores.squared.len().max(FEW_GROUPS * cores.k));
         let factor = if self.is_thinned { 3.2 } else { 2.4 };
         let by_chance = factor * scatter * (sparser + 0.1).sqrt() / cores.dimension;
-        (branch.end - branch.floor) / by_chance
+        barrier / by_chance
     }
 
-    /// From 0 to 1, and a half for a branch that chance could just have made.
-    pub(super) fn stability(&self, branch: &CondensedBranch) -> f64 {
-        1.0 - 1.0 / (1.0 + libm::pow(self.significance(branch), 2.0))
+    /// From 0 to 1, and a half for a barrier that chance could just have made.
+    pub(super) fn stability(&self, barrier: f64, end: f64) -> f64 {
+        1.0 - 1.0 / (1.0 + libm::pow(self.significance(barrier, end), 2.0))
     }
 
     fn grow(&self, pruning: Pruning, control: &Control) -> Result<Condensed> {
@@ -103,9 +103,11 @@ impl<'a> Valleys<'a> {
             let has_firm_child = branch.children.iter().any(|&child| is_firm[child as usize]);
             is_firm.push(has_firm_child || second.is_some_and(|own| own.end - own.floor >= firm));
         }
-        let mut shallower = tree.branches.iter().flat_map(|branch| branch.children.iter().skip(1));
+        let shallower = tree.branches.iter().flat_map(|branch| branch.children.iter().skip(1));
         let has_structure = self.method.min_barrier.is_some()
-            || shallower.any(|place| self.significance(branch_at(place)) >= 1.0);
+            || shallower
+                .map(branch_at)
+                .any(|own| self.significance(own.end - own.floor, own.end) >= 1.0);
         let stays_whole = |place: usize, own: f64, below: f64| {
             let weight = if place == tree.root as usize { ROOT_WEIGHT } else { 1.0 };
             !has_structure
@@ -175,23 +177,26 @@ pub(super) fn cluster_count(tree: &Condensed, is_chosen: &[bool]) -> usize {
     counts.get(tree.root as usize).copied().unwrap_or(1)
 }
 
-/// The peaks, by falling prominence. The deepest is first.
+/// The peaks, by falling prominence.
 fn peaks(tree: &Condensed) -> Vec<Peak> {
+    let by_prominence = |a: &Peak, b: &Peak| b.prominence.total_cmp(&a.prominence);
     let mut leaves: Vec<usize> = Vec::with_capacity(tree.branches.len());
     let mut peaks = Vec::new();
     for (place, branch) in tree.branches.iter().enumerate() {
-        leaves.push(branch.children.first().map_or(place, |&deepest| leaves[deepest as usize]));
-        peaks.extend(branch.children.iter().skip(1).map(|&child| {
+        let mut meeting = Vec::from_iter(branch.children.iter().map(|&child| {
             let CondensedBranch { floor, end, size, .. } = tree.branches[child as usize];
             Peak {
                 leaf: leaves[child as usize],
                 prominence: (end - floor) * f64::from(size).sqrt(),
             }
         }));
+        meeting.sort_by(by_prominence);
+        leaves.push(meeting.first().map_or(place, |peak| peak.leaf));
+        peaks.extend(meeting.into_iter().skip(1));
     }
     peaks.extend(
         leaves.get(tree.root as usize).map(|&leaf| Peak { leaf, prominence: f64::INFINITY }),
     );
-    peaks.sort_by(|a, b| b.prominence.total_cmp(&a.prominence));
+    peaks.sort_by(by_prominence);
     peaks
 }
