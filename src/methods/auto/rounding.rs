@@ -65,7 +65,7 @@ impl Rounding {
             // Two or three values that lie far apart beside the other columns do part the rows.
             let others = values.iter().enumerate().filter(|own| own.0 != at);
             let widest = others.map(|(_, values)| middle_range(values)).fold(0.0, f64::max);
-            columns[column] = Levels::of(&values[at], is_alone).filter(|levels| {
+            columns[column] = Levels::of(&values[at], is_alone, k).filter(|levels| {
                 levels.values.len() >= SCALE_LEVELS
                     || (distinct.len() > FEW_ROWS && levels.step <= 1.5 * widest)
             });
@@ -123,9 +123,8 @@ impl Rounding {
             for (column, (value, levels)) in values.iter_mut().zip(&self.columns).enumerate() {
                 *value = points.value(row as usize, column);
                 let Some(levels) = levels else { continue };
-                if let Some([low, high]) = levels.interval(*value) {
-                    *value = low + (high - low) * random.f64();
-                }
+                let Some([low, high]) = levels.interval(*value) else { continue };
+                *value = low + (high - low) * random.f64();
                 if levels.blur > 0.0 {
                     *value += levels.blur * (random.f64() + random.f64() + random.f64() - 1.5);
                 }
@@ -138,7 +137,7 @@ impl Rounding {
 impl Levels {
     /// `sorted` has the values of distinct rows, and their copies. A column is rounded if most of them share their value
     /// with another, or if some do and the gaps between those repeat. Where it `is_alone`, none can, and all count.
-    fn of(sorted: &[(f64, u32)], is_alone: bool) -> Option<Self> {
+    fn of(sorted: &[(f64, u32)], is_alone: bool, k: usize) -> Option<Self> {
         let tolerance = 1e-6 * middle_range(sorted);
         let mut runs = Vec::new();
         let mut rest = sorted;
@@ -160,7 +159,9 @@ impl Levels {
         let heaps = Vec::from_iter((1..values.len() - 1).filter(is_heap).map(|at| values[at]));
         let blur = median_gap(&heaps).filter(|own| own.1).map_or(0.0, |own| own.0);
         let tenths = match is_regular || blur > 0.0 {
-            true => 1,
+            // A sheet needs more rows than a core before it stands out from those that are not rounded.
+            true if is_alone || runs.iter().any(|run| run.len() > 2 * k) => 1,
+            true => 5,
             false if is_alone => 10,
             // A few values among many that are not rounded are real sheets.
             false if values.len() < SCALE_LEVELS => 9,
