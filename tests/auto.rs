@@ -59,6 +59,19 @@ fn a_saved_run_is_cut_to_another_number_of_clusters_without_a_search() {
 }
 
 #[test]
+fn a_saved_run_of_rounded_rows_is_cut_as_a_fresh_one() {
+    let sandbox = Sandbox::new();
+    let mut rows = families(1200, 2);
+    rows[..45].iter_mut().enumerate().for_each(|(at, row)| row[1] += 70.0 * (1 + at % 3) as f64);
+    rows.iter_mut().for_each(|row| row[0] = row[0].round());
+    sandbox.write("in", as_text(&rows));
+    sandbox.run("auto in --out-dir run");
+    let [fresh, cut] = ["in", "--from run"]
+        .map(|from| sandbox.run(&format!("auto {from} --min-population 20")).stdout);
+    assert!(fresh == cut);
+}
+
+#[test]
 fn sure_clusters_and_rows_are_told_from_doubtful_ones() {
     for columns in [2, 8] {
         let sandbox = with_families(columns);

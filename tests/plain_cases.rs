@@ -181,10 +181,38 @@ fn rounded_columns_that_change_together_or_form_heaps_make_no_cluster() {
 }
 
 #[test]
+fn groups_at_even_gaps_are_no_rounding() {
+    let mut random = Rng::with_seed(1);
+    let truth = Vec::from_iter((0..3000).map(|row| row % 5));
+    for (gap, width) in [(10.0, 0.8), (100.0, 0.7), (100.0, 0.0)] {
+        let mut rows = normal(&mut random, 3000, 2);
+        for (value, &group) in rows.column_mut(0).iter_mut().zip(&truth) {
+            *value = (gap * group as f64 + width * *value).round();
+        }
+        assert_finds((rows, truth.clone()));
+    }
+}
+
+#[test]
+fn noise_hides_no_diffusion_and_wells_may_differ_in_speed() {
+    let mut random = Rng::with_seed(1);
+    assert_one(
+        &(diffusion(&mut random, 20_000, 10, 500.0) + normal(&mut random, 20_000, 10) * 0.3),
+    );
+    let mut rows = diffusion(&mut random, 8000, 10, 600.0);
+    for centre in [4.0, 7.0] {
+        rows.append(Axis(0), (normal(&mut random, 4000, 10) * 0.3 + centre).view()).unwrap();
+    }
+    assert_finds((rows, (0..16_000).map(|row: usize| (row / 4000).max(1)).collect()));
+}
+
+#[test]
 fn far_groups_of_just_k_rows_are_clusters() {
     let (rows, truth) = groups(&mut Rng::with_seed(1), &[2000, 12, 12], 2, 200.0);
     let found = labels_by(AutoCluster { k: Some(12), ..AutoCluster::default() }, &rows);
     assert_eq!(adjusted_rand_index(&truth, &found), 1.0);
+    let (rows, truth) = groups(&mut Rng::with_seed(1), &[5000, 21], 1, 30.0);
+    assert_eq!(adjusted_rand_index(&truth, &labels(&rows)), 1.0);
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod gaps;
 mod graph;
 mod model;
 mod noise;
+mod outline;
 mod rounding;
 mod sample;
 mod strays;
@@ -126,18 +127,23 @@ impl Method for AutoCluster {
             drop(survey);
             survey = survey_anew(false, true)?;
         }
-        // A given number of clusters needs the graph if the density has fewer peaks, and then each
-        // distinct row just once if a cut would part copies.
-        for _ in 0..3 {
-            let is_graph = survey.structure.is_graph();
-            let has_copies =
-                survey.sample.proxy_count(points.rows()) < survey.structure.cores().squared.len();
-            if let Some(found) = self.cut(survey, points, index.engine(), control)? {
+        let cut = |survey: Survey| self.cut(survey, points, index.engine(), control);
+        // A given number of clusters needs the graph if the density has fewer peaks.
+        if !survey.structure.is_graph() {
+            if let Some(found) = cut(survey)? {
                 return Ok(found);
-            } else if is_graph && !has_copies {
-                break;
             }
-            survey = survey_anew(true, !is_graph)?;
+            survey = survey_anew(true, true)?;
+        }
+        // It needs each distinct row just once if a cut would part copies.
+        let has_copies =
+            survey.sample.proxy_count(points.rows()) < survey.structure.cores().squared.len();
+        let mut found = cut(survey)?;
+        if found.is_none() && has_copies {
+            found = cut(survey_anew(true, false)?)?;
+        }
+        if let Some(found) = found {
+            return Ok(found);
         }
         let lower = self.min_population.map(|_| message!(", or lower ", Setting::MinPopulation));
         let leave_out =

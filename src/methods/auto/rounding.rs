@@ -17,6 +17,9 @@ const SAMPLED_ROWS: usize = 1 << 15;
 const MEASURED_ROWS: usize = 32;
 /// Rows fill their grid if the nearest is within so many steps, which is a diagonal across three columns.
 const DENSE: f64 = 1.8;
+/// In steps: from which the way to the next sheet is a diagonal, and the most of it that is blurred.
+const DIAGONAL: f64 = 1.15;
+const MOST_BLUR: f64 = 2.5;
 
 /// The values that a rounded column takes.
 struct Levels {
@@ -62,12 +65,14 @@ impl Rounding {
         let values: Vec<_> = varying.par_iter().map(sorted_values).collect();
         let mut columns = Vec::from_iter((0..points.columns()).map(|_| None));
         for (at, &column) in varying.iter().enumerate() {
-            // Two or three values that lie far apart beside the other columns do part the rows.
+            // A few values that lie far apart beside the other columns do part the rows.
             let others = values.iter().enumerate().filter(|own| own.0 != at);
             let widest = others.map(|(_, values)| middle_range(values)).fold(0.0, f64::max);
             columns[column] = Levels::of(&values[at], is_alone, k).filter(|levels| {
-                levels.values.len() >= SCALE_LEVELS
-                    || (distinct.len() > FEW_ROWS && levels.step <= 1.5 * widest)
+                let is_near = is_alone || levels.step <= 1.5 * widest;
+                let count = levels.values.len();
+                count >= 2 * SCALE_LEVELS
+                    || (is_near && (count >= SCALE_LEVELS || distinct.len() > FEW_ROWS))
             });
         }
         let widest_step = columns.iter().flatten().map(|levels| levels.step).reduce(f64::max)?;
@@ -85,12 +90,13 @@ impl Rounding {
         for (column, levels) in columns.iter_mut().enumerate() {
             // Where rounded columns change together, as a total does with its parts, the intervals
             // of two sheets touch only at their corners.
-            let [distance, on_grid] = [0, 1].map(|at| median(&|own| own.next_sheets[column][at]));
-            if let Some(levels) = levels.as_mut().filter(|own| on_grid > 1.15 * own.step)
+            let distance = median(&|own| own.next_sheets[column].whole);
+            let on_grid = median(&|own| own.next_sheets[column].on_grid);
+            if let Some(levels) = levels.as_mut().filter(|own| on_grid > DIAGONAL * own.step)
                 && levels.values.len() >= SCALE_LEVELS
                 && ((is_grid && is_tight) || distance > core.min(2.0 * nearest))
             {
-                levels.blur = levels.blur.max(on_grid.min(2.5 * levels.step));
+                levels.blur = levels.blur.max(on_grid.min(MOST_BLUR * levels.step));
             }
         }
         // The density tree of narrow rows is the more sensitive to a grid.
@@ -151,23 +157,23 @@ impl Levels {
         let sharing: usize = runs.iter().map(|run| run.len()).sum();
         let values = Vec::from_iter(runs.iter().map(|run| run[0].0));
         let (step, is_regular) = median_gap(&values)?;
-        // If only some values are rounded coarsely, they form heaps at even gaps among the others.
-        let count = |at: usize| runs[at].iter().map(|own| f64::from(own.1)).sum::<f64>();
-        let is_heap = |&at: &usize| {
-            count(at) > 1.5 * count(at - 1).max(count(at + 1)) + 3.0 * count(at).sqrt()
-        };
-        let heaps = Vec::from_iter((1..values.len() - 1).filter(is_heap).map(|at| values[at]));
-        let blur = median_gap(&heaps).filter(|own| own.1).map_or(0.0, |own| own.0);
-        let tenths = match is_regular || blur > 0.0 {
+        let counts =
+            runs.iter().map(|run| (run[0].0, run.iter().map(|own| f64::from(own.1)).sum()));
+        let blur = heap_gap(&Vec::from_iter(counts)).unwrap_or(0.0);
+        let least_share = match is_regular || blur > 0.0 {
             // A sheet needs more rows than a core before it stands out from those that are not rounded.
-            true if is_alone || runs.iter().any(|run| run.len() > 2 * k) => 1,
-            true => 5,
-            false if is_alone => 10,
+            true if is_alone || runs.iter().any(|run| run.len() > 2 * k) => 0.1,
+            false if is_alone => return None,
             // A few values among many that are not rounded are real sheets.
-            false if values.len() < SCALE_LEVELS => 9,
-            false => 5,
+            false if values.len() < SCALE_LEVELS => 0.9,
+            _ => 0.5,
         };
-        (10 * sharing > tenths * sorted.len()).then_some(Self { values, tolerance, step, blur })
+        (sharing as f64 > least_share * sorted.len() as f64).then_some(Self {
+            values,
+            tolerance,
+            step,
+            blur,
+        })
     }
 
     /// The interval that a value was rounded from, if it is a level. It reaches halfway to the next
@@ -186,6 +192,30 @@ impl Levels {
         let interval = [level - below.or(above)? / 2.0, level + above.or(below)? / 2.0];
         (value <= level + self.tolerance).then_some(interval)
     }
+}
+
+/// If only some values are rounded coarsely, they form heaps at even gaps among the others. Gives the
+/// widest such gap. `levels` are rising values and their counts.
+fn heap_gap(levels: &[(f64, f64)]) -> Option<f64> {
+    let is_heap = |three: &&[(f64, f64)]| {
+        three[1].1 > 1.5 * three[0].1.max(three[2].1) + 3.0 * three[1].1.sqrt()
+    };
+    let heaps = Vec::from_iter(levels.windows(3).filter(is_heap).map(|three| three[1]));
+    let (gap, is_regular) = median_gap(&Vec::from_iter(heaps.iter().map(|heap| heap.0)))?;
+    // The rows between heaps reach the middle, but those of narrow clusters do not.
+    let mut between = [0.0; 2];
+    for &(value, count) in levels {
+        let Some(&(below, _)) = heaps[..heaps.partition_point(|heap| heap.0 <= value)].last()
+        else {
+            continue;
+        };
+        let way = (value - below) / gap;
+        if 0.0 < way && way < 0.99 {
+            between[usize::from((way - 0.5).abs() < 0.24)] += count;
+        }
+    }
+    let [outer, middle] = between;
+    (is_regular && 4.0 * middle > outer).then(|| heap_gap(&heaps).unwrap_or(gap))
 }
 
 /// The median gap between rising values, and whether the gaps repeat.
@@ -218,8 +248,15 @@ fn lowest_fingerprints(points: &Points, rows: &[u32], count: usize) -> Vec<usize
 struct Surroundings {
     nearest: f64,
     core: f64,
-    /// By column: to the nearest row on another level, in all columns and in the rounded ones alone.
-    next_sheets: Vec<[f64; 2]>,
+    /// By column: to the nearest row on another level.
+    next_sheets: Vec<Way>,
+}
+
+/// A squared distance, in all columns and in the rounded ones alone.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+struct Way {
+    whole: f64,
+    on_grid: f64,
 }
 
 impl Surroundings {
@@ -234,7 +271,7 @@ impl Surroundings {
         let rounded =
             || (0..).zip(columns).filter_map(|(column, own)| Some((column, own.as_ref()?)));
         let mut least = std::collections::BinaryHeap::from(vec![u64::MAX; k.min(others.len() - 1)]);
-        let mut next_sheets = vec![[f64::INFINITY; 2]; columns.len()];
+        let mut next_sheets = vec![Way { whole: f64::INFINITY, on_grid: 0.0 }; columns.len()];
         let mut farthest_sheet = f64::INFINITY;
         for other in others.iter().map(|&other| other as usize).filter(|&other| other != row) {
             let square = points.distance_squared(row, points, other);
@@ -245,15 +282,18 @@ impl Surroundings {
                 continue;
             }
             let gap = |column| (points.value(row, column) - points.value(other, column)).abs();
-            let on_grid = rounded().map(|(column, _)| gap(column) * gap(column)).sum();
+            let way = Way {
+                whole: square,
+                on_grid: rounded().map(|(column, _)| gap(column) * gap(column)).sum(),
+            };
             for (column, _) in rounded().filter(|(column, levels)| gap(*column) > levels.tolerance)
             {
-                if [square, on_grid] < next_sheets[column] {
-                    next_sheets[column] = [square, on_grid];
+                if way < next_sheets[column] {
+                    next_sheets[column] = way;
                 }
             }
             farthest_sheet =
-                rounded().map(|(column, _)| next_sheets[column][0]).fold(0.0, f64::max);
+                rounded().map(|(column, _)| next_sheets[column].whole).fold(0.0, f64::max);
         }
         let least = least.into_sorted_vec();
         let [nearest, core] = [least[0], least[least.len() - 1]].map(f64::from_bits);

@@ -39,10 +39,11 @@ impl Sample {
     ) -> Result<(Self, Option<Points<'static>>)> {
         let start = std::time::Instant::now();
         let all = index.points();
-        let stride = time::stride(all, k);
+        let thinning = time::thinning(all, k);
+        let stride = thinning.as_ref().map_or(1, |own| own.stride);
         control.check()?;
-        let frames = (stride > 1)
-            .then(|| time::thinned(index, stride, k(all.rows().div_ceil(stride)), control))
+        let frames = thinning
+            .map(|own| time::thinned(index, &own, k(all.rows().div_ceil(stride)), control))
             .transpose()?;
         let thinned = frames.as_ref().map(|frames| all.subset(frames));
         let points = thinned.as_ref().unwrap_or(all);
@@ -100,9 +101,16 @@ impl Sample {
         } else {
             gathered(&scattered(firsts.len(), &members, |member| member as u32), &firsts)
         };
-        Ok((Self { members, proxies, stride, rounded_columns }, Some(sampled)))
+        Ok((Self::new(members, proxies, stride, rounded_columns), Some(sampled)))
     }
 
+    fn new(members: Vec<u32>, proxies: Vec<u32>, stride: usize, rounded_columns: usize) -> Self {
+        let is_whole = proxies.iter().copied().eq(0..proxies.len() as u32);
+        let whole = Self { stride, rounded_columns, ..Self::whole() };
+        if is_whole { whole } else { Self { members, proxies, ..whole } }
+    }
+
+    /// Whether each row is its own proxy. Its values may still have been spread.
     pub(super) fn is_whole(&self) -> bool {
         self.proxies.is_empty()
     }
@@ -196,9 +204,7 @@ impl Sample {
         let proxy =
             |_, number| Some(numbers[files.row(number)? as usize]).filter(|&own| own != NONE);
         let proxies = files.by_row(PROXIES, proxy)?;
-        let is_whole = proxies.iter().copied().eq(0..rows as u32);
-        let whole = Self { stride, rounded_columns, ..Self::whole() };
-        Ok(if is_whole { whole } else { Self { members, proxies, ..whole } })
+        Ok(Self::new(members, proxies, stride, rounded_columns))
     }
 
     pub(super) fn whole() -> Self {

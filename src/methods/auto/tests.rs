@@ -34,7 +34,8 @@ fn plain_cut(plain: &Plain, [k, columns, least_rows]: [usize; 3], is_free: bool)
         if height > 0.0 { d / 2.0 * log_ratio(height, lowest) } else { -6.0 * scatter }
     };
     let chance = scatter * d.powi(-3).max(0.2);
-    let pruning = Pruning { least_rows, far: is_free.then_some((k, 3.0 * scatter)), chance };
+    let far = (3.0 * scatter).min(d * libm::log(4.0));
+    let pruning = Pruning { least_rows, far: is_free.then_some((k, far)), chance };
     let mut order = Vec::from_iter(0..count);
     let is_significant = |floor: f64, end: f64| {
         let sparser =
@@ -87,7 +88,7 @@ fn the_tree_is_cut_by_its_definition() {
             let plain = Plain::new(case, k);
             let mut expected = plain_cut(&plain, [k, points.columns(), least], is_free);
             let cores = &tree.hierarchy.cores;
-            let far = 3.0 * Valleys::new(&tree.hierarchy, method, &Sample::whole()).scatter;
+            let far = Valleys::new(&tree.hierarchy, method, &Sample::whole()).far();
             let strays = strays::find(cores, &tree.denser, (&points, &Sample::whole()), far);
             for (label, stray) in (1000..).zip(strays.iter().filter(|own| own.is_sure && is_free)) {
                 let pairs = stray.members.iter().flat_map(|&a| (0..count).map(move |b| [a, b]));

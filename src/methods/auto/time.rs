@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use super::outline::{Outline, is_solid};
 use crate::control::{Control, Result};
 use crate::neighbors::Index;
 use crate::points::{Points, sample_rows};
@@ -13,7 +14,7 @@ use crate::points::{Points, sample_rows};
 const FEWEST_FRAMES: usize = 200;
 const FEWEST_NARROW_FRAMES: usize = 2000;
 const NARROW: usize = 4;
-/// Diffusion must show at one of so many lags, 1 to 16. At longer ones, sorted groups can look like it.
+/// At more than so many lags, 1 to 16, sorted groups can have the [`persistence`] of diffusion.
 const HIDDEN_LAGS: usize = 5;
 /// Thinning leaves at least this many frames, and as many of each stretch that lies apart.
 const FEWEST_KEPT: usize = 16;
@@ -22,10 +23,23 @@ const FEWEST_KEPT: usize = 16;
 const SMOOTH: f64 = 0.4;
 const DIFFUSING: f64 = -0.2;
 const INDEPENDENT: f64 = -0.33;
+/// By how much the [`short_step`] of a noisy path grows when the lag doubles.
+const DRIFTING: Range<f64> = 1.25..2.3;
+/// The rows from which the steps are measured.
+const STARTS: usize = 2048;
+const KEPT_OF_BLOCK: usize = 4;
 
-/// Every how many frames to keep. It is 1 unless the rows are a path whose next frame is often
-/// among a frame's `k` nearest; `k` is by the number of frames that are kept.
-pub(super) fn stride(points: &Points, k: impl Fn(usize) -> usize) -> usize {
+/// How a path is thinned.
+pub(super) struct Thinning {
+    /// Every how many frames to keep.
+    pub(super) stride: usize,
+    /// Blocks of rows that are independent already, such as those in a narrow well.
+    independent: Vec<Range<usize>>,
+}
+
+/// Gives `None` unless the rows are a path whose next frame is often among a frame's `k` nearest.
+/// `k` is by the number of frames that are kept.
+pub(super) fn thinning(points: &Points, k: impl Fn(usize) -> usize) -> Option<Thinning> {
     let rows = points.rows();
     let is_declared = points.is_time_series;
     let is_narrow = points.columns() <= NARROW;
@@ -33,130 +47,94 @@ pub(super) fn stride(points: &Points, k: impl Fn(usize) -> usize) -> usize {
     let lags = Vec::from_iter(lags.take_while(|lag| lag * FEWEST_KEPT / 2 <= rows));
     let fewest = if is_narrow { FEWEST_NARROW_FRAMES } else { FEWEST_FRAMES };
     if lags.len() < 3 || (rows < fewest && !is_declared) {
-        return 1;
+        return None;
     }
-    let by_lag = Vec::from_iter(lags.iter().map(|&lag| persistence(points, lag)));
+    let independent = independent_blocks(points);
+    let is_slow = |row: &usize| !independent.iter().any(|block| block.contains(row));
+    let starts = |lag: usize| {
+        Vec::from_iter(sample_rows(rows - 2 * lag, STARTS).into_iter().filter(is_slow))
+    };
+    let by_lag = Vec::from_iter(lags.iter().map(|&lag| persistence(points, lag, &starts(lag))));
     let forgets_from = |first: usize| (first..lags.len()).find(|&at| by_lag[at] <= INDEPENDENT);
     // The longest lags have so few independent steps that a path can seem smooth by chance.
     let measured = forgets_from(0).unwrap_or(usize::MAX).min(lags.len() - 2);
     let is_smooth = by_lag[..measured].iter().any(|&own| own >= SMOOTH);
     // Noise, smoothing or interleaved walkers hide the diffusion at short lags. Then it must last longer.
     let diffuses = |some: &[f64]| some.iter().all(|&own| DIFFUSING < own && own < SMOOTH);
-    let onset = match by_lag[0].min(by_lag[1]) > DIFFUSING && (is_declared || !is_smooth) {
-        true => Some(0),
-        false if is_narrow && !is_declared => None,
-        false => by_lag.windows(3).take(HIDDEN_LAGS).position(diffuses),
+    let late_onset = || {
+        let short = Vec::from_iter(lags.iter().map(|&lag| short_step(points, lag, &starts(lag))));
+        let grows = |two: &[f64]| DRIFTING.contains(&(two[1] / two[0]));
+        let drifts = |&first: &usize| short[first..first + 4].windows(2).all(grows);
+        (HIDDEN_LAGS - 1..lags.len().saturating_sub(4)).find(drifts).map(|first| (first, first + 3))
     };
-    let Some(onset) = onset else { return 1 };
+    // The places of the first lag at which the rows diffuse, and of the last at which they surely do.
+    let (onset, sure) = match by_lag[0].min(by_lag[1]) > DIFFUSING && (is_declared || !is_smooth) {
+        true => (0, 0),
+        false if is_narrow && !is_declared => return None,
+        false => by_lag
+            .windows(3)
+            .take(HIDDEN_LAGS)
+            .position(diffuses)
+            .map(|at| (at, at))
+            .or_else(late_onset)?,
+    };
     let outline = Outline::new(points);
-    let apart = outline.stretches().iter().filter(|own| outline.lies_apart(own)).count();
-    let halvings = apart.next_power_of_two().ilog2() as usize;
-    let longest = (lags.len() - 2).saturating_sub(halvings).max(onset);
-    let longest = forgets_from(onset).unwrap_or(usize::MAX).min(longest);
     // Rows that are sorted along a space-filling curve never forget either. In two columns their steps
     // look like a path's, and in more they turn back more often.
-    let may_be_sorted = is_narrow && !is_declared && forgets_from(onset).is_none();
+    let may_be_sorted = is_narrow && !is_declared && forgets_from(sure).is_none();
     if may_be_sorted
         && (by_lag[onset] < DIFFUSING / 2.0 || !(outline.returns() || is_solid(points)))
     {
-        return 1;
+        return None;
     }
+    let apart = outline.stretches_apart().filter(is_slow).count();
+    let longest = (lags.len() - 2).saturating_sub(apart.next_power_of_two().ilog2() as usize);
+    let longest = forgets_from(sure).unwrap_or(usize::MAX).min(longest.max(onset));
     let is_enough = |&at: &usize| !crowds_neighbors(points, lags[at], k(rows.div_ceil(lags[at])));
-    match (onset..longest).find(is_enough).unwrap_or(longest) {
-        at if at == onset => 1,
-        // An odd stride takes from all walkers in turn.
-        at => lags[at] + usize::from(onset > 0),
-    }
+    let enough = (onset..longest).find(is_enough).unwrap_or(longest);
+    // An odd stride takes from all walkers in turn.
+    (enough > onset)
+        .then(|| Thinning { stride: lags[enough] + usize::from(onset > 0), independent })
 }
 
-/// The squared distances between a few frames at even times, which show where a path goes.
-struct Outline(Vec<Vec<f64>>);
-
-impl Outline {
-    fn new(points: &Points) -> Self {
-        let frames = points.rows().min(1024);
-        let row = |frame: usize| frame * points.rows() / frames;
-        let squares = |frame: usize| {
-            (0..frames)
-                .map(|other| points.distance_squared(row(frame), points, row(other)))
-                .collect()
+/// The blocks in which a row is hardly nearer to the next than to a much later one, unless they are
+/// nearly all. The others decide the stride.
+fn independent_blocks(points: &Points) -> Vec<Range<usize>> {
+    let count = (points.rows() / 256).clamp(1, 32);
+    let border = |block: usize| block * points.rows() / count;
+    let is_independent = |block: &Range<usize>| {
+        let half = block.len() / 2;
+        let starts = sample_rows(half, 64);
+        let is_nearer = |&&start: &&usize| {
+            let square = |lag| {
+                points.distance_squared(block.start + start, points, block.start + start + lag)
+            };
+            square(1) < square(half)
         };
-        Self((0..frames).into_par_iter().map(squares).collect())
-    }
-
-    /// The nearest of the frames that are more than `lag` from this one in time.
-    fn nearest(&self, frame: usize, lag: usize) -> Option<usize> {
-        let others = (0..self.0.len()).filter(|other| other.abs_diff(frame) > lag);
-        others.min_by_key(|&other| self.0[frame][other].to_bits())
-    }
-
-    fn step(&self, frame: usize) -> f64 {
-        self.0[frame - 1][frame]
-    }
-
-    /// The squared step that so many tenths of the steps are below.
-    fn step_at(&self, tenths: usize) -> f64 {
-        let mut steps = Vec::from_iter((1..self.0.len()).map(|frame| self.step(frame)));
-        *steps.select_nth_unstable_by((self.0.len() - 1) * tenths / 10, f64::total_cmp).1
-    }
-
-    /// Whether the rows cross their own track, as a path in a plane does, but no drawing or sorted
-    /// table. They then often come back long after, or with even steps come far nearer than a step.
-    fn returns(&self) -> bool {
-        let frames = self.0.len();
-        let pairs =
-            Vec::from_iter((0..frames).filter_map(|frame| Some((frame, self.nearest(frame, 0)?))));
-        let late = pairs.iter().filter(|(frame, other)| frame.abs_diff(*other) > 16).count();
-        let near = self.step_at(5) / 6.0;
-        let close = pairs.iter().filter(|&&(frame, other)| self.0[frame][other] < near).count();
-        3 * late > frames || (2 * close > frames && self.step_at(9) < 64.0 * self.step_at(1))
-    }
-
-    /// The stretches between jumps, which are steps eight times as long as the usual one.
-    fn stretches(&self) -> Vec<Range<usize>> {
-        let frames = self.0.len();
-        let far = 64.0 * self.step_at(5);
-        let jumps = (1..frames).filter(|&frame| self.step(frame) > far);
-        let ends = Vec::from_iter([0].into_iter().chain(jumps).chain([frames]));
-        ends.windows(2).map(|two| two[0]..two[1]).collect()
-    }
-
-    /// Whether a stretch stays nearer to itself than to the rest, as a run from a far starting point does.
-    fn lies_apart(&self, stretch: &Range<usize>) -> bool {
-        let lag = (stretch.len() / 4).max(16);
-        let stays =
-            |&frame: &usize| self.nearest(frame, lag).is_some_and(|other| stretch.contains(&other));
-        3 * stretch.clone().filter(stays).count() > 2 * stretch.len()
-    }
-}
-
-/// Whether three successive steps usually span a volume. Those along a curve that fills a sheet do not.
-fn is_solid(points: &Points) -> bool {
-    let spans = |&&row: &&usize| {
-        let square = |from: usize, to: usize| points.distance_squared(row + from, points, row + to);
-        let cosine = |a: usize, b: usize| {
-            let product = square(a, b + 1) + square(a + 1, b) - square(a, b) - square(a + 1, b + 1);
-            product / 2.0 / square(a, a + 1).sqrt() / square(b, b + 1).sqrt()
-        };
-        let [a, b, c] = [cosine(0, 1), cosine(1, 2), cosine(0, 2)];
-        1.0 + 2.0 * a * b * c - a * a - b * b - c * c > 0.05
+        4 * starts.iter().filter(is_nearer).count() < 3 * starts.len()
     };
-    let starts = sample_rows(points.rows() - 3, 1024);
-    2 * starts.iter().filter(spans).count() > starts.len()
+    let blocks = (0..count).map(|block| border(block)..border(block + 1));
+    let independent = Vec::from_iter(blocks.filter(is_independent));
+    if 4 * independent.len() > 3 * count { Vec::new() } else { independent }
 }
 
-/// The rows to keep: every `stride`-th, and more of those that lie far from them, so that a state
-/// which is visited only briefly still has the rows for a cluster.
+/// The rows to keep: every `stride`-th, a few of each independent block, and more of those that lie
+/// far from them, so that a state which is visited only briefly still has the rows for a cluster.
 pub(super) fn thinned(
     index: &Index,
-    stride: usize,
+    Thinning { stride, independent }: &Thinning,
     k: usize,
     control: &Control,
 ) -> Result<Vec<u32>> {
     /// A row is far if its neighbours are five times as far from it as from theirs, and as is usual. This is the square.
     const FAR: f64 = 25.0;
     let points = index.points();
-    let mut frames = Vec::from_iter((0..points.rows() as u32).step_by(stride));
+    let mut frames = Vec::from_iter((0..points.rows() as u32).step_by(*stride));
+    for block in independent.iter().filter(|block| block.len() < KEPT_OF_BLOCK * stride) {
+        frames.extend(block.clone().step_by(block.len() / KEPT_OF_BLOCK).map(|row| row as u32));
+    }
+    frames.sort_unstable();
+    frames.dedup();
     let kept = points.subset(&frames);
     let kept = index.of_other_rows(&kept, control)?;
     let lists = kept.knn(k, control)?;
@@ -181,8 +159,7 @@ pub(super) fn thinned(
 /// The mean cosine of the angle between two successive steps of `lag` frames: 1 on a smooth curve, 0
 /// for diffusion, and -1/2 for independent rows. Steps of unlike length count little, so that jumps
 /// between wells do not.
-fn persistence(points: &Points, lag: usize) -> f64 {
-    const STARTS: usize = 2048;
+fn persistence(points: &Points, lag: usize, starts: &[usize]) -> f64 {
     let terms = |&row: &usize| {
         let square = |from: usize, to: usize| {
             points.distance_squared(row + from * lag, points, row + to * lag)
@@ -194,10 +171,18 @@ fn persistence(points: &Points, lag: usize) -> f64 {
         let likeness = 2.0 * first.sqrt() * second.sqrt() / (first + second);
         [likeness * (both - first - second) / (first + second), likeness * likeness]
     };
-    let terms: Vec<_> =
-        sample_rows(points.rows() - 2 * lag, STARTS).par_iter().map(terms).collect();
+    let terms: Vec<_> = starts.par_iter().map(terms).collect();
     let [cosines, weights] = [0, 1].map(|at| terms.iter().map(|own| own[at]).sum::<f64>());
     if weights > 0.0 { cosines / weights } else { -0.5 }
+}
+
+/// The squared step of `lag` frames that a tenth are below. Among sorted groups it stays the same
+/// until the lag is as long as a group.
+fn short_step(points: &Points, lag: usize, starts: &[usize]) -> f64 {
+    let mut squares =
+        Vec::from_iter(starts.iter().map(|&row| points.distance_squared(row, points, row + lag)));
+    squares.sort_unstable_by(f64::total_cmp);
+    squares.get(starts.len() / 10).copied().unwrap_or(f64::NAN)
 }
 
 /// Whether, among every `lag`-th frame, more than a few have the next among their `k` nearest.

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::gaps::Gaps;
 use super::noise::background_level;
 use super::sample::Sample;
-use super::valleys::{FAR, Valleys, cluster_count, most_prominent};
+use super::valleys::{Valleys, cluster_count, most_prominent};
 use super::{AutoCluster, Cut, strays};
 use crate::control::{Control, Result, STRETCH};
 use crate::device::Engine;
@@ -42,7 +42,7 @@ impl DensityTree {
         let cores = &self.hierarchy.cores;
         let valleys = Valleys::new(&self.hierarchy, method, sample);
         let mut strays = match method.min_population {
-            None => strays::find(cores, &self.denser, (points, sample), FAR * valleys.scatter),
+            None => strays::find(cores, &self.denser, (points, sample), valleys.far()),
             Some(_) => Vec::new(),
         };
         let mut tree = valleys.condense(least_rows, control)?;

@@ -8,10 +8,12 @@ use crate::methods::cores::Cores;
 use crate::methods::hierarchy::{Condensed, CondensedBranch, Hierarchy, Pruning};
 
 /// Barriers, in units of the scatter: below the first one is chance, from the second on it is firm,
-/// and the third makes a cluster of any group of more than `k` rows.
+/// and the third makes a cluster of any group of `k` rows.
 const CHANCE: f64 = 0.2;
 const FIRM: f64 = 1.5;
-pub(super) const FAR: f64 = 3.0;
+const FAR: f64 = 3.0;
+/// A gap of so many cores is far too. In few dimensions that is the lower barrier.
+const FAR_CORES: f64 = 4.0;
 /// The weight of the root's mass, so that one cluster is possible but not favoured.
 const ROOT_WEIGHT: f64 = 0.15;
 /// The test for structure reckons with at least so many times `k` rows.
@@ -77,6 +79,11 @@ impl<'a> Valleys<'a> {
         1.0 - 1.0 / (1.0 + libm::pow(self.significance(barrier, end), 2.0))
     }
 
+    /// The barrier behind which a group is a cluster however small it is.
+    pub(super) fn far(&self) -> f64 {
+        (FAR * self.scatter).min(self.hierarchy.cores.dimension * libm::log(FAR_CORES))
+    }
+
     fn grow(&self, pruning: Pruning, control: &Control) -> Result<Condensed> {
         Condensed::grow(&self.hierarchy.links, |height| self.level(height), pruning, control)
     }
@@ -86,7 +93,7 @@ impl<'a> Valleys<'a> {
         let cores = &self.hierarchy.cores;
         let usual = self.scatter * CHANCE.max(libm::pow(cores.dimension, -3.0));
         let is_free = self.admits_far && self.method.min_barrier.is_none();
-        let far = is_free.then_some((cores.k, FAR * self.scatter));
+        let far = is_free.then_some((cores.k, self.far()));
         self.grow(
             Pruning { least_rows, far, chance: self.method.min_barrier.unwrap_or(usual) },
             control,
