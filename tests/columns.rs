@@ -40,7 +40,7 @@ fn kept_cells_stay_the_text_that_they_are() {
         ("--drop id --with file -o out.npy", &["--with file"]),
         ("--keep di", &["in.csv", "\"di\"", "\"id\""]),
         ("--keep 4", &["--keep", "column 4"]),
-        ("--keep all", &["holds text", "--columns 1,3"]),
+        ("--keep all --columns 1-3", &["holds text", "--columns 1,3"]),
         ("--drop 1-3", &["no column is left"]),
         ("--keep id --shard 0/2", &["shard"]),
         ("--drop id --with outlier", &["pops has no outlier", "free-energy"]),
@@ -60,7 +60,7 @@ fn kept_columns_follow_their_names_from_file_to_file() {
     sandbox.run("dbscan a.csv b.csv -r 0.5 --min-points 3 --columns x --keep all --with core,file,frame -o out.csv");
     assert_eq!(
         sandbox.read("out.csv"),
-        "id,x,state,state_2,core,file,frame\np,0,old,1,0,a.csv,0\nq,1,old,1,0,a.csv,1\nr,0.5,new,1,1,b.csv,0\n"
+        "id,x,state,state_2,core,file,frame,trajectory\np,0,old,1,0,a.csv,0,1\nq,1,old,1,0,a.csv,1,1\nr,0.5,new,1,1,b.csv,0,2\n"
     );
     assert_eq!(
         sandbox.run("knn -k 1 bare.csv --query b.csv --keep id,state").stdout,

@@ -99,8 +99,8 @@ fn places_are_found_by_name_and_measured_in_any_unit() {
         ("three --metric haversine -r 2km", &["latitude", "--columns"]),
         ("in --metric haversine -r 2", &["needs a unit"]),
         ("in --metric haversine -r 2parsec", &["arcsec"]),
-        ("three -r 2km", &["--metric haversine"]),
-        ("three -r 2 --unit m", &["--metric haversine"]),
+        ("three -r 2km --metric euclidean", &["--metric haversine"]),
+        ("three -r 2 --unit m --metric euclidean", &["--metric haversine"]),
         ("in --metric haversine -r 2km --scale range", &["--scale"]),
         ("three --metric cosine -r 1 --period 3", &["--period"]),
     ] {
@@ -171,7 +171,7 @@ fn a_saved_clustering_applies_its_metric_its_scale_and_its_columns_again() {
     for (rows, flags, radius) in [
         (blobs(300, 2, 1).into_iter().map(far).collect(), "--scale standard", "0.1"),
         (blobs(300, 2, 1), "--scale range --metric cosine", "0.001"),
-        (places(300), "--metric haversine", "15km"),
+        (places(300), "--metric haversine --columns a,b", "15km"),
     ] {
         let table = |header: &str, line: fn(&Vec<f64>) -> String, step| {
             String::from_iter(

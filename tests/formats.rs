@@ -29,10 +29,7 @@ fn a_colvar_file_needs_no_flags_and_every_choice_is_told() {
     let printed = sandbox.run(&format!("{POPS} COLVAR"));
     assert_eq!(printed.stdout, "2\n2\n1\n");
     assert_mentions(&printed.stderr, &["(\"time\") as time", "(\"metad.bias\") as bookkeeping"]);
-    assert_mentions(
-        &printed.stderr,
-        &["period 2pi", "line 9: time goes back", "line 10: dropping"],
-    );
+    assert_mentions(&printed.stderr, &["period 2pi", "shows 2 runs", "line 10: dropping"]);
     assert_eq!(sandbox.run(&format!("{POPS} COLVAR --period 0")).stdout, "1\n1\n1\n");
     assert_eq!(sandbox.run(&format!("{POPS} COLVAR -q")).stderr, "");
 }

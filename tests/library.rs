@@ -264,8 +264,10 @@ fn directories_of_every_format_are_loaded_and_saved_whole() {
             Results::load(&old).unwrap().save(sandbox.root()).unwrap();
             assert_eq!(sandbox.files().len(), fs::read_dir(&old).unwrap().count(), "{old:?}");
             // Later formats have added keys to the record, and columns to the table of states.
+            // That table names no representative rows of states that have no densities.
             let is_extended = |name: &str| {
-                (format < 5 && name == "record.json") || (format < 4 && name == "states.csv")
+                (format < 5 && name == "record.json")
+                    || ((format < 4 || old.ends_with("lump-alone")) && name == "states.csv")
             };
             for name in sandbox.files().into_iter().filter(|name| !is_extended(name)) {
                 let [before, after] = [old.join(&name), sandbox.path(&name)].map(fs::read);

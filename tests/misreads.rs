@@ -2,27 +2,16 @@
 
 mod common;
 
-use std::fs;
-
 use common::points::*;
 use common::*;
 
-fn with_cases() -> Sandbox {
-    let sandbox = Sandbox::new();
-    for entry in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/cases")).unwrap() {
-        let entry = entry.unwrap();
-        fs::copy(entry.path(), sandbox.root().join(entry.file_name())).unwrap();
-    }
-    sandbox
-}
-
 #[test]
 fn each_case_has_its_counts_and_says_what_was_decided() {
-    let sandbox = with_cases();
+    let sandbox = Sandbox::with_cases();
     for (words, counts, said) in [
-        ("hash-labels.csv --columns x,y", "1 2 2", &["warning", "line 3", "--comments no"][..]),
+        ("hash-labels.csv --columns x,y --comments yes", "1 2 2", &[][..]),
         ("hash-labels.csv --columns x,y --comments no", "3 2 2 2 2", &[]),
-        ("percent-labels.tsv --columns x,y", "1 1", &["warning", "line 3", "--comments no"]),
+        ("percent-labels.tsv --columns x,y --comments yes", "1 1", &[]),
         ("percent-labels.tsv --columns x,y --comments no", "2 2 2 2", &[]),
         ("opes.colvar", "2 2 1", &["opes.nlsteps", "bookkeeping"]),
         ("steered.colvar", "2 2 1", &["pull.d1_cntr", "metad.pace"]),
@@ -30,7 +19,7 @@ fn each_case_has_its_counts_and_says_what_was_decided() {
         ("names-then-units.txt --columns x,y", "2 2 1", &[]),
         ("namd-cell.xst", "2 2 1", &["as time"]),
         ("namd-cell.xst --columns a_x,b_y,c_z", "2 2 1", &[]),
-        ("long-ids.csv", "2 2 1", &["warning", "line 2", "too long", "--columns 2-3"]),
+        ("long-ids.csv", "2 2 1", &["as ids"]),
         ("long-ids.csv --columns ra,dec", "2 2 1", &[]),
         ("anaeig-split.xvg", "2 2 2 2 1", &["2 graphs"]),
         ("anaeig-xvg-none.xvg", "1 2 1 1 2 1", &["warning", "line 5", "starts again"]),
@@ -68,7 +57,7 @@ fn each_case_has_its_counts_and_says_what_was_decided() {
 
 #[test]
 fn what_is_not_one_table_is_refused_with_a_cure_that_works() {
-    let sandbox = with_cases();
+    let sandbox = Sandbox::with_cases();
     sandbox.write(
         "cut.ply",
         sandbox.read("cloud.ply").replace("vertex 3", "vertex 9").replace("3 0 1 2\n", ""),
@@ -112,7 +101,7 @@ fn what_is_not_one_table_is_refused_with_a_cure_that_works() {
 
 #[test]
 fn look_alikes_keep_their_coordinates() {
-    let sandbox = with_cases();
+    let sandbox = Sandbox::with_cases();
     let rows = "0 0 0\n1 0.5 0\n2 5 5\n";
     for (above, flags, counts) in [
         ("# Time series data\n# units: nm\n", "", "1\n1\n1\n"),
@@ -135,11 +124,11 @@ fn look_alikes_keep_their_coordinates() {
 }
 
 #[test]
-fn rows_that_all_pass_for_comments_get_a_warning_and_remarks_do_not() {
+fn rows_that_all_pass_for_comments_are_refused_and_remarks_are_not() {
     let sandbox = Sandbox::new();
     for header in ["", "colour,x,y\n"] {
         sandbox.write("in", format!("{header}#ff0000,1,2\n#00ff00,3,4\n"));
-        assert_mentions(&sandbox.run("sum in").stderr, &["--comments no"]);
+        assert_mentions(&sandbox.refused("sum in"), &["--comments no"]);
         assert_eq!(sandbox.run("sum in --comments no --columns 2,3").stdout, "10\n");
     }
     sandbox.write("in", "name,x,y\na,1,2\n# new batch, as before, by hand\nb,3,4\n");
@@ -175,14 +164,14 @@ fn ids_and_distances_are_pointed_out() {
         assert_eq!(said.contains("an id, leave it out with --columns 2"), are_ids, "{said}");
     }
     sandbox.write("in", "0 1.5 2\n1.5 0 3\n2 3 0\n");
-    assert_mentions(&sandbox.run("pops in -r 1").stderr, &["as distances are"]);
+    assert_mentions(&sandbox.refused("pops in -r 1"), &["as distances are"]);
     sandbox.write("in", "0 1.5 2\n1.5 0 3\n2 4 0\n");
     assert_eq!(sandbox.run("pops in -r 1").stderr, "");
 }
 
 #[test]
 fn boxes_give_periods_unless_they_are_skewed() {
-    let sandbox = with_cases();
+    let sandbox = Sandbox::with_cases();
     let dump = sandbox.read("atoms.lammpstrj");
     let scaled = |rows: &str| {
         let start = dump.split("ITEM: ATOMS").next().unwrap().replace("\n4\n", "\n2\n");

@@ -53,7 +53,10 @@ fn a_list_is_that_many_columns() {
     sandbox.run("transform in.parquet --columns embedding -o rows.npy");
     let expected = sandbox.run("knn -k 2 rows.npy --metric cosine").stdout;
     assert_eq!(sandbox.run("knn -k 2 in.parquet --drop id --metric cosine").stdout, expected);
-    assert_mentions(&sandbox.refused("pops -r 1 in.parquet"), &["(\"id\") holds text", "--keep"]);
+    assert_mentions(
+        &sandbox.refused("pops -r 1 in.parquet --columns 1-"),
+        &["(\"id\") holds text", "--keep"],
+    );
 }
 
 #[test]

@@ -207,6 +207,33 @@ fn noise_hides_no_diffusion_and_wells_may_differ_in_speed() {
 }
 
 #[test]
+fn hops_between_wells_are_no_noisy_diffusion() {
+    let mut random = Rng::with_seed(1);
+    let (rows, wells) = groups(&mut random, &[4000; 5], 5, 7.0);
+    let mut by_well = Vec::from_iter(
+        (0..5).map(|well| (0..rows.nrows()).filter(|&row| wells[row] == well).collect::<Vec<_>>()),
+    );
+    let mut well = 0;
+    let next = |_| {
+        well = if random.f64() < 0.01 { random.usize(..5) } else { well };
+        by_well[well].pop()
+    };
+    let order = Vec::from_iter((0..10_000).filter_map(next));
+    let control = Control::new();
+    let path = rows.select(Axis(0), &order);
+    let points = Points::new(path.view()).unwrap();
+    let index = Index::new(&points, &Engine::new(Devices::Cpu), &control).unwrap();
+    let found = AutoCluster::default().run(&index, &control).unwrap();
+    let Some(clustering::ColumnValues::Floats(cores)) = found.column("core_distance") else {
+        panic!()
+    };
+    // Thinned frames would share the core distances of a few.
+    let distinct =
+        std::collections::HashSet::<_>::from_iter(cores.iter().map(|core| core.to_bits()));
+    assert!(2 * distinct.len() > cores.len() && found.state_count() == 5);
+}
+
+#[test]
 fn far_groups_of_just_k_rows_are_clusters() {
     let (rows, truth) = groups(&mut Rng::with_seed(1), &[2000, 12, 12], 2, 200.0);
     let found = labels_by(AutoCluster { k: Some(12), ..AutoCluster::default() }, &rows);

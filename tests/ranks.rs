@@ -20,12 +20,35 @@ fn ranks_that_cannot_share_do_not_race_on_one_output() {
     }
     for task in ["0", "3"] {
         // A job's tasks have no terminal, though the shell that submitted it had one.
-        let inherited =
-            [("SLURM_STEP_NUM_TASKS", "4"), ("SLURM_PTY_PORT", "1"), ("SLURM_PROCID", task)];
+        let inherited = [
+            ("SLURM_STEP_NUM_TASKS", "4"),
+            ("SLURM_PTY_PORT", "1"),
+            ("SLURM_PROCID", task),
+            ("SLURM_GTIDS", "0,1,2,3"),
+        ];
         let mut command = sandbox.shell(&format!("setsid -w clustering {refused}"));
         assert_mentions(&fails(command.envs(inherited)), &["4 ranks"]);
     }
+    for (variables, said) in [
+        (&[("PMIX_RANK", "2")][..], "at least 3 ranks"),
+        (&[("PALS_RANKID", "0"), ("PALS_LOCAL_SIZE", "4")], "at least 4 ranks"),
+    ] {
+        assert_mentions(&fails(sandbox.command(refused).envs(variables.iter().copied())), &[said]);
+    }
     assert_eq!(sandbox.files(), ["in.txt"]);
+    // A batch job inherits the variables of the shell that submitted it, but is one task.
+    let batch = [
+        ("SLURM_STEP_NUM_TASKS", "4"),
+        ("SLURM_PTY_PORT", "1"),
+        ("SLURM_PROCID", "0"),
+        ("SLURM_GTIDS", "0"),
+    ];
+    succeeds(sandbox.shell(&format!("setsid -w clustering {refused}")).envs(batch));
+    let shared = [("SLURM_CPUS_ON_NODE", "2"), ("SLURM_GTIDS", "0,1")];
+    assert_mentions(
+        &succeeds(sandbox.command("pops in.txt -r 1 -v").envs(shared)).stderr,
+        &["CPU threads: 1\n"],
+    );
     succeeds(sandbox.command(refused).env("PMI_SIZE", "4").env("CLUSTERING_ALONE", "1"));
     succeeds(sandbox.command(refused).env("SLURM_STEP_NUM_TASKS", "4").env("SLURM_PTY_PORT", "1"));
     succeeds(sandbox.command("pops in.txt -r 1 --shard 1/4").env("PMI_SIZE", "4"));

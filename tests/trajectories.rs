@@ -4,10 +4,6 @@ mod common;
 
 use common::*;
 
-fn numbers(text: &str) -> Vec<f64> {
-    text.split_whitespace().map(|word| word.parse().unwrap()).collect()
-}
-
 #[track_caller]
 fn assert_close(found: &str, expected: &[f64]) {
     let found = numbers(found);
@@ -74,7 +70,7 @@ fn no_transition_crosses_a_border() {
     }
     assert_eq!(transitions(&sandbox, "run/states.npy"), 2.0);
     sandbox.run("coring -s run -w 1 -o cored");
-    assert_mentions(&sandbox.run("timescales --lag 1 cored").stderr, &["made as 2 trajectories"]);
+    assert_mentions(&sandbox.refused("timescales --lag 1 cored"), &["made as 2 trajectories"]);
     sandbox.run("dbscan -r 1 --min-points 5 a b -o noisy.npz");
     assert_mentions(&sandbox.run("stats -s noisy.npz").stderr, &["noise, which is state 0"]);
     for words in ["pops -r 1 a b --rows 5:", "transform a b --rows 5:", "project a b --rows :4"] {
@@ -91,7 +87,7 @@ fn no_transition_crosses_a_border() {
 }
 
 #[test]
-fn windows_say_that_they_cross_borders_and_can_start_anew() {
+fn windows_stop_at_borders() {
     let sandbox = with_runs();
     for flags in
         ["mean,max --size 9 --center", "sum --from-start", "sum --to-end", "gaussian --sigma 2"]
@@ -103,9 +99,7 @@ fn windows_say_that_they_cross_borders_and_can_start_anew() {
         );
         assert_close(&own.stdout, &numbers(&apart));
         assert_eq!(own.stderr, "");
-        let across = run("ab.npz");
-        assert_eq!(across.stderr.contains("--per-trajectory"), !flags.contains("gaussian"));
-        assert_eq!(across.stdout == apart, flags.contains("gaussian"));
+        assert!(run("ab.npz").stdout == apart);
     }
 }
 
@@ -155,12 +149,12 @@ fn gaussian_is_the_plain_convolution() {
 }
 
 #[test]
-fn the_mean_of_angles_is_circular_on_request() {
+fn the_mean_of_angles_is_circular() {
     let sandbox = Sandbox::new();
     sandbox.write("in", "#! FIELDS a b\n#! SET min_b -180\n#! SET max_b 180\n170 179\n-150 -177\n");
     sandbox.write("other", "-170 NA\n-130 -175\n");
     for words in ["reduce --op mean --per column in", "window --op mean --size 2 in"] {
-        assert_mentions(&sandbox.run(words).stderr, &["warning", "\"b\"", "--period 0,360"]);
+        assert_mentions(&sandbox.run(words).stderr, &["circular", "360 for \"b\""]);
         assert_eq!(sandbox.run(&format!("{words} --period 0")).stderr, "");
     }
     for (words, expected) in [
@@ -177,7 +171,10 @@ fn the_mean_of_angles_is_circular_on_request() {
         &sandbox.run("reduce --op mean other --period 360").stderr,
         &["skipped 1 missing"],
     );
-    assert_mentions(&sandbox.refused("reduce --op mean,std in --period 360"), &["only the mean"]);
+    assert_mentions(
+        &sandbox.refused("reduce --op max in --period 360"),
+        &["only mean, var and std"],
+    );
     assert_mentions(
         &sandbox.refused("reduce --op mean in --period 0,360"),
         &["one period for all"],

@@ -5,10 +5,6 @@ mod common;
 use common::points::{as_text, blobs};
 use common::*;
 
-fn numbers(text: &str) -> Vec<f64> {
-    text.split_whitespace().map(|word| word.parse().unwrap()).collect()
-}
-
 /// The columns of `states.csv` with this name.
 fn column(sandbox: &Sandbox, directory: &str, name: &str) -> Vec<f64> {
     let table = sandbox.read(&format!("{directory}/states.csv"));
@@ -80,10 +76,10 @@ fn dbscan_has_the_cores_of_repeated_rows() {
 }
 
 #[test]
-fn a_biased_run_gets_a_hint_and_then_its_true_shares() {
+fn a_biased_run_is_refused_and_then_gets_its_true_shares() {
     let sandbox = Sandbox::new();
     sandbox.write("in", include_str!("../data/BIASED"));
-    assert_mentions(&sandbox.run("auto in").stderr, &["--log-weights opes.bias", "--kt"]);
+    assert_mentions(&sandbox.refused("auto in"), &["--log-weights opes.bias", "--kt"]);
     let table = numbers(include_str!("../data/BIASED").split_once('\n').unwrap().1);
     let weight = |row: &[f64]| (row[2] / 2.494).exp();
     let total: f64 = table.chunks(3).map(weight).sum();
@@ -109,7 +105,7 @@ fn a_biased_run_gets_a_hint_and_then_its_true_shares() {
         assert_mentions(&sandbox.read("run/record.json"), &["\"format\": 5"]);
         sandbox.run("report run");
     }
-    sandbox.run("cluster in --out-dir run");
+    sandbox.run("cluster in --weights none --out-dir run");
     assert!(!sandbox.path("run/row_weights.npy").exists());
 }
 
@@ -167,13 +163,13 @@ fn bad_weights_are_refused_by_their_cause() {
 
 #[test]
 fn the_weights_follow_a_restart_and_must_be_in_the_order_of_the_inputs() {
-    let (sandbox, start) = (Sandbox::new(), "#! FIELDS time x m.bias\n0 0 1\n1 0.1 2\n");
-    sandbox.write("moved", format!("{start}#! FIELDS time m.bias y x\n2 4 7 0.2\n"));
-    assert_mentions(&sandbox.refused("pops -r 1 moved --weights m.bias"), &["pass --columns x\n"]);
-    assert_eq!(sandbox.run("pops -r 1 moved --weights m.bias --columns x").stdout, "7\n7\n7\n");
+    let (sandbox, start) = (Sandbox::new(), "#! FIELDS time x w\n0 0 1\n1 0.1 2\n");
+    sandbox.write("moved", format!("{start}#! FIELDS time w y x\n2 4 7 0.2\n"));
+    assert_mentions(&sandbox.refused("pops -r 1 moved --weights w"), &["pass --columns x\n"]);
+    assert_eq!(sandbox.run("pops -r 1 moved --weights w --columns x").stdout, "7\n7\n7\n");
     sandbox.write("gone", format!("{start}#! FIELDS time x\n2 0.2\n"));
     assert_mentions(
-        &sandbox.refused("pops -r 1 gone --weights m.bias --columns x"),
+        &sandbox.refused("pops -r 1 gone --weights w --columns x"),
         &["line 4", "is gone"],
     );
 

@@ -30,6 +30,7 @@ def as_matrix(X: Any, name: str) -> Floats:
         raise ValueError(f"{name} is no table of rows of equal length: {error}") from None
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: {name} holds {array.dtype}.")
+    array = stacked_vectors(array, name)
     ensure_two_dimensions(array, name)
     if array.dtype.kind == "O":
         array = numbers_of(array, name)
@@ -40,6 +41,19 @@ def as_matrix(X: Any, name: str) -> Floats:
     matrix = np.require(array, np.float32 if is_single else np.float64, ["C", "A"])
     # `asarray` has dropped the mask.
     return np.where(X.mask, np.nan, matrix) if is_masked(X) else matrix
+
+
+def stacked_vectors(array: NDArray[Any], name: str) -> NDArray[Any]:
+    """A column that holds a vector in each cell, as pandas reads embeddings, is a matrix."""
+    is_column = array.dtype.kind == "O" and array.size > 0 and array.shape[1:] in ((), (1,))
+    if not is_column or not isinstance(array.flat[0], np.ndarray | list | tuple):
+        return array
+    try:
+        return np.stack(list(array.flat))
+    except ValueError:
+        raise ValueError(
+            f"The vectors in {name} differ in their length, or some are missing."
+        ) from None
 
 
 def is_masked(X: object) -> bool:

@@ -6,6 +6,7 @@ import functools
 import html
 import inspect
 import pathlib
+import re
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -16,7 +17,7 @@ import numpy as np
 from . import _native
 from ._call import Path, Result, from_flag, perform
 from ._convert import Floats
-from ._rows import Data, PerRow, Rows, Weights, table_of
+from ._rows import Data, PerRow, Rows, Table, Weights, table_of
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -93,6 +94,10 @@ class Estimator:
     # The library's columns that become attributes.
     _COLUMNS: ClassVar[Sequence[str]]
     _LABELS_ROWS_THAT_ARE_NOT_FINITE: ClassVar[bool] = False
+    # The parameters that the command takes from the data by default, with the value that says so.
+    _FROM_DATA: ClassVar[dict[str, Any]] = {}
+    # Places that were known by their names alone are in degrees, as the command takes them.
+    _takes_radians = True
 
     labels_: PerRow
     n_clusters_: int
@@ -116,7 +121,18 @@ class Estimator:
         given, has_nan = self._rows_of(X)
         if len(given.values) == 0:
             raise ValueError("Every row of X holds NaN or infinity.")
-        rows = given.under(arguments["metric"]).weighted(sample_weight)
+        if isinstance(X, Table) and X.biases and sample_weight is None:
+            raise ValueError(
+                "The run is biased, so its shares and free energies would be wrong\n  Pass "
+                f"sample_weight=numpy.exp(read_table(path, columns={list(X.biases)}).values.sum(1) "
+                "/ kT); to take the rows as they were sampled, sample_weight=1"
+            )
+        radians = arguments["metric"] is not None
+        if not radians:
+            is_plain = arguments["period"] is None and arguments["scale"] in (None, "auto")
+            are_places = is_plain and _native.are_places(given.names or [])
+            arguments["metric"] = "haversine" if are_places else "euclidean"
+        rows = given.under(arguments["metric"], radians=radians).weighted(sample_weight)
         arguments["period"] = rows.or_declared(arguments["period"])
         settings = list(self._SETTINGS.values())
         written = repr(self)
@@ -131,6 +147,9 @@ class Estimator:
                 raise
             raise ValueError(f"{error} (n_samples=1)") from None
         self._adopt(model, rows, has_nan, given.values)
+        self._takes_radians = radians
+        if given.names:
+            self.feature_names_in_ = np.array(given.names, object)
         return self
 
     def fit_predict(self, X: Data, y: object = None, sample_weight: Weights = None) -> PerRow:
@@ -141,8 +160,8 @@ class Estimator:
         """Give each new row the label of its nearest fitted row, or -1 if it is out of reach."""
         self._ensure_fitted()
         new, has_nan = self._rows_of(X)
+        new = new.under(self._fit.metric, self._fit.rows, radians=self._takes_radians)
         new.ensure_columns_of(self._fit.rows, "X", type(self).__name__)
-        new = new.under(self._fit.metric)
         labels = np.zeros(0, np.int64)
         if len(new.values):
             labels = self._use(lambda call: call.predict(self._fit.model, self._fit.rows, new))
@@ -227,7 +246,17 @@ class Estimator:
     def _from_directory(cls, model: _native.Model, rows: Rows) -> Self:
         estimator = cls()
         estimator._adopt(model, rows, has_nan=True, given=None)
-        return estimator.set_params(**{"scale": None} | estimator.chosen_params_)
+        command = " ".join(model.command)
+        # A call in Python leaves out the arguments that have their defaults.
+        unsaid = cls._defaults() if command.startswith(f"{cls.__name__}(") else cls._FROM_DATA
+        params = {"scale": None} | estimator.chosen_params_
+        for name in cls._FROM_DATA:
+            setting = cls._SETTINGS.get(name, name).replace("_", "-")
+            short = {"k": "|-k", "radius": "|-r"}.get(setting, "")
+            said = re.search(rf"(?<![\w-])(?:{name}=|--{setting}\b{short})[ =']*(auto)?", command)
+            if not said or said[1]:
+                params[name] = "auto" if said else unsaid[name]
+        return estimator.set_params(**params)
 
     def __getstate__(self) -> dict[str, Any]:
         """The model travels as its directory, which later releases keep opening."""

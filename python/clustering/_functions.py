@@ -193,6 +193,7 @@ def read_table(
     columns: Columns = None,
     drop: Columns = None,
     rows: slice | str | None = None,
+    per_trajectory: bool = False,
     missing: Literal["error", "skip"] = "error",
     delimiter: str | None = None,
     decimal: str | None = None,
@@ -211,6 +212,8 @@ def read_table(
         Those to use or to leave out: names, or positions from 1 as in the flags, such as "2-4,7".
     rows : slice, optional
         Those to use, from 0.
+    per_trajectory : bool
+        Whether `rows` applies to each trajectory, and not through all.
     missing : "error" or "skip"
         The latter leaves out the rows with a missing value.
     delimiter, decimal : str, optional
@@ -218,7 +221,7 @@ def read_table(
     header : bool, optional
         Whether the first line holds names, where that cannot be told.
     comments : bool, optional
-        False takes lines that start with "#" for data.
+        Whether lines that start with "#" are comments, where that cannot be told.
     skip : int, optional
         Lines to pass over at the start of each file.
     array : str, optional
@@ -246,6 +249,11 @@ def read(path: Path | Sequence[Path], **options: Any) -> PerRow:
             "the file declares periods, which an array cannot hold\n  "
             f"Pass period=[{as_flag(table.periods)}] along with it, or use read_table()",
             "Reading",
+        )
+    if table.biases:
+        warn(
+            f"the run is biased by {', '.join(table.biases)}, so its rows need weights",
+            "SuspectInput",
         )
     if isinstance(path, str | os.PathLike) and len(table.lengths) == 1:
         return table.values

@@ -57,6 +57,7 @@ class DBSCAN(Estimator):
 
     __module__ = "clustering"
     _METHOD = "dbscan"
+    _FROM_DATA: ClassVar = {"eps": "auto"}
     _SETTINGS: ClassVar = {"eps": "radius", "min_samples": "min_points"}
     _COLUMNS = ("core", "density")
 
@@ -118,6 +119,10 @@ class HDBSCAN(Estimator):
         As in `pops`.
     algorithm, leaf_size, n_jobs, copy
         Accepted, and without effect. X is never changed.
+    prediction_data, core_dist_n_jobs, approx_min_span_tree, gen_min_span_tree, memory
+        Arguments of the `hdbscan` package, likewise. Its `min_samples` is ours less 1.
+    branch_detection_data
+        Likewise.
     metric_params, alpha, store_centers
         Refused, unless they have their defaults.
 
@@ -135,6 +140,7 @@ class HDBSCAN(Estimator):
 
     __module__ = "clustering"
     _METHOD = "hdbscan"
+    _FROM_DATA: ClassVar = {"min_samples": None}
     _SETTINGS: ClassVar = {
         "min_cluster_size": "min_cluster_size",
         "min_samples": "min_samples",
@@ -163,6 +169,12 @@ class HDBSCAN(Estimator):
         store_centers: None = None,
         copy: bool | str = "warn",
         *,
+        prediction_data: bool = False,
+        core_dist_n_jobs: int = 4,
+        approx_min_span_tree: bool = True,
+        gen_min_span_tree: bool = False,
+        memory: object = None,
+        branch_detection_data: bool = False,
         period: Period = None,
         scale: Scale = None,
         device: Device = "auto",
@@ -174,6 +186,9 @@ class HDBSCAN(Estimator):
         self.allow_single_cluster = allow_single_cluster
         self.metric, self.metric_params = metric, metric_params
         self.algorithm, self.leaf_size, self.n_jobs, self.copy = algorithm, leaf_size, n_jobs, copy
+        self.prediction_data, self.branch_detection_data = prediction_data, branch_detection_data
+        self.approx_min_span_tree, self.gen_min_span_tree = approx_min_span_tree, gen_min_span_tree
+        self.core_dist_n_jobs, self.memory = core_dist_n_jobs, memory
         self.period, self.scale, self.device = period, scale, device
 
     def _arguments(self) -> dict[str, Any]:
@@ -207,7 +222,10 @@ class AutoCluster(Estimator):
         Leave the rows between the clusters, and any even background, as noise.
     scale : str or None
         As in `pops`. "auto" standardises named columns if their units are plainly unlike.
-    metric, period, device
+    metric : str, optional
+        As in `pops`. By default Euclidean, but two columns that are named as a latitude and a
+        longitude are places, in degrees.
+    period, device
         As in `pops`.
 
     Attributes
@@ -217,8 +235,7 @@ class AutoCluster(Estimator):
     probabilities_ : ndarray of shape (rows,)
         How firmly each row belongs to its cluster, from 0 to 1.
     stabilities_ : ndarray of shape (clusters,)
-        How sure each cluster is, from 0 to 1. A lone cluster has NaN, and so has one of `k` rows
-        or fewer that only `n_clusters` splits off narrow rows.
+        How sure each cluster is, from 0 to 1. A lone cluster has NaN.
     other_n_clusters_ : list of int
         Other numbers of clusters that the data supports.
     free_energies_ : ndarray of shape (rows,)
@@ -237,6 +254,7 @@ class AutoCluster(Estimator):
 
     __module__ = "clustering"
     _METHOD = "auto"
+    _FROM_DATA: ClassVar = {"k": None, "min_population": None, "scale": "auto"}
     _SETTINGS: ClassVar = {"n_clusters": "clusters"} | {
         name: name for name in ("k", "min_population", "min_barrier", "noise")
     }
@@ -250,7 +268,7 @@ class AutoCluster(Estimator):
         min_population: int | str | None = None,
         min_barrier: float | None = None,
         noise: bool = False,
-        metric: Metric = "euclidean",
+        metric: Metric | None = None,
         period: Period = None,
         scale: Scale = "auto",
         device: Device = "auto",
@@ -305,6 +323,7 @@ class DensityCluster(Estimator):
 
     __module__ = "clustering"
     _METHOD = "cluster"
+    _FROM_DATA: ClassVar = dict.fromkeys(("radius", "link_radius", "min_population"))
     _SETTINGS: ClassVar = {
         name: name for name in ("radius", "link_radius", "min_population", "step", "core")
     }

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from . import _native
 from ._call import warn
 from ._convert import Floats, as_matrix, column_names, in_degrees
 
@@ -24,7 +25,12 @@ class Table:
     periods : list of float
         One for each column; 0 is none. They apply unless a call gives `period`.
     lengths : list of int
-        The rows from each file. Several files are trajectories, and get lists back.
+        The rows of each trajectory. Several get lists back.
+    time_steps : list of float or None
+        The time between the rows of each trajectory, where the files have times, and 0 if it is
+        uneven. Frames are paired only if all are the same.
+    biases : list of str
+        The columns of a bias that the files have. An estimator then needs `sample_weight`.
     """
 
     __module__ = "clustering"
@@ -33,6 +39,8 @@ class Table:
     names: list[str] | None
     periods: list[float]
     lengths: list[int]
+    time_steps: Sequence[float | None] = ()
+    biases: Sequence[str] = ()
 
     def __len__(self) -> int:
         return len(self.values)
@@ -49,7 +57,7 @@ Data: TypeAlias = ArrayLike | Sequence[ArrayLike] | Table
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """The native module reads the first five fields."""
+    """The native module reads the first six fields."""
 
     values: Floats
     names: list[str] | None
@@ -58,6 +66,7 @@ class Rows:
     # Those of their rows that `values` leaves out.
     skipped_rows: list[int] = field(default_factory=list)
     weights: NDArray[np.float64] | None = None
+    time_steps: Sequence[float | None] = ()
     is_list: bool = False
     periods: list[float] | None = None
 
@@ -70,7 +79,7 @@ class Rows:
             rows = cls.of_trajectories(X, name)
         else:
             values = as_matrix(X, name)
-            rows = cls(values, column_names(X), [(name, len(values))])
+            rows = cls(values, names_of(X, values), [(name, len(values))])
         if len(rows.values) == 0:
             raise ValueError(
                 f"Found array with 0 sample(s) (shape={rows.values.shape}) while a minimum of 1 "
@@ -86,9 +95,8 @@ class Rows:
         is_list = len(lengths) > 1
         inputs = [(f"{name}[{at}]" if is_list else name, rows) for at, rows in enumerate(lengths)]
         periods = table.periods if any(table.periods) else None
-        return cls(
-            values, table.names, inputs, list(skipped_rows), is_list=is_list, periods=periods
-        )
+        rows = cls(values, table.names, inputs, list(skipped_rows), time_steps=table.time_steps)
+        return replace(rows, is_list=is_list, periods=periods)
 
     @classmethod
     def of_trajectories(cls, X: Sequence[Any], name: str) -> "Rows":
@@ -104,11 +112,19 @@ class Rows:
                 )
         inputs = [(f"{name}[{at}]", len(part)) for at, part in enumerate(parts)]
         values = np.concatenate(parts) if len(parts) > 1 else parts[0]
-        return cls(values, column_names(X[0]), inputs, is_list=True)
+        return cls(values, names_of(X[0], values), inputs, is_list=True)
 
-    def under(self, metric: object) -> "Rows":
-        """The library takes places in degrees."""
+    def under(self, metric: object, known: "Rows | None" = None, *, radians: bool = True) -> "Rows":
+        """The library takes places in degrees, with the latitude first, or in the `known` order."""
         if metric != "haversine":
+            return self
+        is_known = known is not None and known.names == self.names
+        if self.names and not is_known and _native.is_longitude_first(self.names):
+            swapped = np.ascontiguousarray(self.values[:, ::-1])
+            return replace(self, values=swapped, names=self.names[::-1]).under(
+                metric, radians=radians
+            )
+        if not radians:
             return self
         degrees = in_degrees(self.values)
         if degrees.shape[1] == 2 and (beyond := np.flatnonzero(np.abs(degrees[:, 0]) > 90)).size:
@@ -203,6 +219,12 @@ class Rows:
         return [part - start for part, start in zip(parts, [0, *self.starts()], strict=True)]
 
 
+def names_of(X: Any, values: Floats) -> list[str] | None:
+    """The one name of a column of vectors does not name their elements."""
+    names = column_names(X)
+    return names if names and len(names) == values.shape[1] else None
+
+
 def unpacked(X: Any) -> Any:
     """What `numpy.load` makes of a saved list is that list."""
     names = getattr(X, "files", None)
@@ -213,4 +235,8 @@ def unpacked(X: Any) -> Any:
 def table_of(fields: dict[str, Any]) -> Table:
     """Its lengths count the skipped rows too."""
     values = fields["values"].reshape(-1, len(fields["periods"]))
-    return Table(values, fields["names"], fields["periods"], fields["lengths"])
+    return Table(
+        values,
+        fields["names"],
+        *(fields[name] for name in ("periods", "lengths", "time_steps", "biases")),
+    )

@@ -20,6 +20,7 @@ pub struct Rows<'py> {
     names: Option<Vec<String>>,
     inputs: Vec<(String, usize)>,
     skipped_rows: Vec<u32>,
+    time_steps: Vec<Option<f64>>,
     weights: Option<PyReadonlyArray1<'py, f64>>,
 }
 
@@ -52,6 +53,7 @@ impl Rows<'_> {
         let mut array = InputArray::from(values);
         array.names = self.names.clone();
         array.trajectories = self.inputs.clone();
+        array.time_steps = self.time_steps.clone();
         array.skipped_rows = self.skipped_rows.clone();
         array.weights = self.weights.as_ref().map(|own| own.as_slice().expect("a fresh copy"));
         array
@@ -89,5 +91,7 @@ pub fn matrix_as_dict(py: Python<'_>, matrix: Matrix) -> PyResult<Bound<'_, PyDi
     dict.set_item("names", matrix.names)?;
     dict.set_item("lengths", matrix.lengths)?;
     dict.set_item("skipped_rows", matrix.skipped_rows)?;
+    dict.set_item("time_steps", matrix.time_steps)?;
+    dict.set_item("biases", matrix.biases)?;
     Ok(dict)
 }

@@ -32,6 +32,11 @@ impl Model {
     }
 
     #[getter]
+    fn command(&self) -> Vec<String> {
+        bindings::command(&self.0).to_vec()
+    }
+
+    #[getter]
     fn other_cluster_counts(&self) -> Vec<usize> {
         self.0.clustering().other_cluster_counts().to_vec()
     }
@@ -342,6 +347,16 @@ fn release_devices(py: Python) {
 }
 
 #[pyfunction]
+fn are_places(names: Vec<String>) -> bool {
+    bindings::are_places(&names)
+}
+
+#[pyfunction]
+fn is_longitude_first(names: Vec<String>) -> bool {
+    bindings::is_longitude_first(&names)
+}
+
+#[pyfunction]
 fn run_command(arguments: Vec<OsString>) {
     clustering::restart_if_addresses_are_few();
     clustering::run_with(arguments)
@@ -350,7 +365,7 @@ fn run_command(arguments: Vec<OsString>) {
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::{Call, Model, release_devices, run_command};
+    use super::{Call, Model, are_places, is_longitude_first, release_devices, run_command};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

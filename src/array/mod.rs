@@ -3,6 +3,7 @@
 //! A [`Source`] gives chunks of rows. Each command is a task on a chunk, with a native and an OpenCL
 //! form, and a [`Runner`] runs it on whichever the user chose and hands back the results in order.
 
+mod angles;
 mod expression;
 mod job;
 mod missing;
@@ -15,10 +16,11 @@ mod task;
 pub(crate) mod transform;
 pub(crate) mod window;
 
+pub(crate) use angles::Angles;
 pub(crate) use expression::{Expression, Expressions};
 pub(crate) use missing::Missing;
 pub(crate) use runner::Runner;
-pub(crate) use source::{Columns, Feed, SharedTrajectories, Source};
+pub(crate) use source::{Columns, Feed, Source};
 
 /// Takes the rows of a result as they become ready.
 pub(crate) type Sink<'a> = &'a mut dyn FnMut(ndarray::ArrayView2<f64>) -> anyhow::Result<()>;
@@ -27,17 +29,4 @@ pub(crate) type Sink<'a> = &'a mut dyn FnMut(ndarray::ArrayView2<f64>) -> anyhow
 fn as_rows<T>(values: &[T], width: usize) -> ndarray::ArrayView2<'_, T> {
     let rows = values.len().checked_div(width).unwrap_or(0);
     ndarray::ArrayView2::from_shape((rows, width), values).expect("the shape comes from the length")
-}
-
-/// Replaces each periodic value by its cosine and sine. An infinity gives NaNs that are not
-/// missing.
-fn unwrapped(circles: &crate::points::Circles, values: &[f64]) -> Vec<f64> {
-    let mut both = circles.unwrap(values);
-    if values.iter().any(|value| value.is_infinite()) {
-        let spoiled = values.iter().zip(circles.0.iter().cycle()).map(|(&value, &period)| {
-            if period > 0.0 && value.is_infinite() { missing::COMPUTED_NAN } else { value }
-        });
-        both = circles.unwrap(&Vec::from_iter(spoiled));
-    }
-    both
 }

@@ -1,13 +1,10 @@
 //! The rows that a command works on, and the columns that its formulas make of them.
 
-use std::cell::RefCell;
-use std::rc::Rc;
-
 use anyhow::Result;
 
 use super::expression::{Expressions, Formulas};
 use super::piece::ChunkPiece;
-use crate::points::{RowRange, Trajectories};
+use crate::points::{RowRange, SharedTrajectories};
 
 /// Gives rows of a fixed width, in order.
 pub(crate) trait Feed {
@@ -15,17 +12,15 @@ pub(crate) trait Feed {
     fn read(&mut self, rows: usize, values: &mut Vec<f64>) -> Result<usize>;
 }
 
-/// The trajectory borders. A feed records each before it gives the next trajectory's first row.
-pub(crate) type SharedTrajectories = Rc<RefCell<Trajectories>>;
-
 /// The columns that a command works on: the results of its formulas, if it has any.
 pub(crate) struct Columns {
     pub(super) formulas: Option<Formulas>,
     pub(crate) names: Vec<String>,
     /// Each column's number for users: its position in the file, or among the expressions.
     pub(crate) positions: Vec<usize>,
-    /// The period of each input column, or 0 for none. The results of formulas have none.
-    pub(crate) periods: Vec<f64>,
+    /// The period of each input column, or 0 for none, and the middle of its range. The results of
+    /// formulas have none.
+    pub(crate) periods: Vec<[f64; 2]>,
     /// How often the columns repeat within a row: once for each layered file.
     pub(super) layers: usize,
 }
@@ -44,6 +39,8 @@ pub(super) struct InputRows {
 
 pub(crate) struct Source {
     pub(crate) columns: Columns,
+    /// Whether a second trajectory is known to come.
+    pub(crate) has_borders: bool,
     pub(super) rows: InputRows,
 }
 
@@ -59,6 +56,7 @@ impl Source {
         let feed = Box::new(feed);
         Self {
             columns,
+            has_borders: false,
             rows: InputRows { feed, width, numbers, given: 0, trajectories, start: 0, held: None },
         }
     }
@@ -118,11 +116,11 @@ impl Columns {
             Some(Expressions::List(list)) => (1..=list.len()).collect(),
             _ => positions,
         };
-        Ok(Self { formulas, periods: vec![0.0; names.len()], names, positions, layers })
+        Ok(Self { formulas, periods: vec![[0.0; 2]; names.len()], names, positions, layers })
     }
 
     /// Takes the periods of the input's columns.
-    pub(crate) fn declare(&mut self, periods: Vec<f64>) {
+    pub(crate) fn declare(&mut self, periods: Vec<[f64; 2]>) {
         if self.formulas.is_none() {
             self.periods = periods[..self.len()].to_vec();
         }
@@ -131,6 +129,10 @@ impl Columns {
     /// If formulas use only some input columns: lists those, and from now on expects only them.
     pub(crate) fn narrow(&mut self) -> Option<Vec<usize>> {
         self.formulas.as_mut()?.narrow()
+    }
+
+    pub(crate) fn has_row_numbers(&self) -> bool {
+        self.formulas.as_ref().is_some_and(Formulas::has_row_numbers)
     }
 
     pub(super) fn len(&self) -> usize {

@@ -8,10 +8,11 @@ use crate::kinetics::{
     DiscreteTrajectory, MarkovModel, implied_timescales, parse_timescale_count, states_of,
 };
 use crate::methods::{Clustering, Lump};
-use crate::points::Float;
+use crate::points::{Float, InputPart};
 
 fn trajectory<T: Float>(states: &InputArray<T>) -> Result<DiscreteTrajectory> {
     let row_map = states.row_map()?;
+    InputPart::ensure_one_step(row_map.inputs())?;
     let values = Vec::from_iter(states.values.iter().map(|&value| value.into()));
     Ok(DiscreteTrajectory::new(
         &states_of(&values, |row| row_map.subscript(row, None))?,

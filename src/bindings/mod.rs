@@ -12,8 +12,8 @@ pub use arguments::Arguments;
 pub use kinetics::{lump, timescales, transition_matrix};
 pub use process::{devices, engine, on_threads, release_devices, reserve};
 pub use projection::project;
-pub use results::{report, with_rows, without_rows};
-pub use table::{Matrix, read};
+pub use results::{command, report, with_rows, without_rows};
+pub use table::{Matrix, are_places, is_longitude_first, read};
 
 pub use crate::neighbors::forecast;
 pub use crate::points::{Values, parse_period};

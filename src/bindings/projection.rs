@@ -9,7 +9,7 @@ use super::Arguments;
 use crate::control::Control;
 use crate::control::parse::{parse_count, parse_frames};
 use crate::dataset::{Dataset, InputArray, Schema};
-use crate::points::{Circles, Float, Points};
+use crate::points::{Circles, Float, InputPart, Points};
 use crate::projection::{Moments, Projection, ensure_lag_suits};
 use crate::store::{read_projection, write_projection};
 use crate::table::AtomicFile;
@@ -53,7 +53,10 @@ fn fit(
     dims: Option<usize>,
     control: &Control,
 ) -> Result<Projection> {
-    let mut moments = Moments::new(Circles(points.periods.clone()), lag)?;
+    if lag.is_some() {
+        InputPart::ensure_one_step(points.row_map.inputs())?;
+    }
+    let mut moments = Moments::new(Circles(points.periods.clone()), lag, 1)?;
     let chunk = moments.chunk_rows();
     // The rows are cut where a stream of them is, so that the sums are rounded as in the command.
     for Range { start, end } in points.row_map.trajectories().ranges() {

@@ -48,6 +48,7 @@ fn with_points<'a>(
         points,
         original,
         scale: known.scale.clone(),
+        biases: known.biases.clone(),
         headings: known.headings.clone(),
         are_chosen: known.are_chosen,
         kept: Default::default(),
@@ -76,4 +77,9 @@ pub fn report(
         file.commit()?;
     }
     Ok(String::from_utf8(page)?)
+}
+
+/// The arguments of the command that made the results, or the one call in Python.
+pub fn command<'a>(results: &'a Results) -> &'a [String] {
+    &results.command
 }

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use super::Arguments;
 use crate::control::{Control, Result};
-use crate::dataset::{Dataset, ReadOptions};
-use crate::points::{Heading, Points, Values};
+use crate::dataset::{Dataset, ReadOptions, TimeUse};
+use crate::points::{Heading, Points, RowRange, Values};
 use crate::table::{FormatOptions, parse_decimal, parse_delimiter};
 
 /// The rows of a dataset as they were read, for the caller to own.
@@ -17,6 +17,10 @@ pub struct Matrix {
     /// The lines of each trajectory, and those of them that `values` leaves out.
     pub lengths: Vec<usize>,
     pub skipped_rows: Vec<u32>,
+    /// The names of the columns of a bias.
+    pub biases: Vec<String>,
+    /// The time from one row to the next in each trajectory, where the files have times.
+    pub time_steps: Vec<Option<f64>>,
 }
 
 impl From<Dataset<'static>> for Matrix {
@@ -25,8 +29,9 @@ impl From<Dataset<'static>> for Matrix {
         let names = has_names.then(|| rows.headings.iter().map(Heading::label).collect());
         let lengths = rows.row_map().lengths();
         let skipped_rows = rows.row_map().skipped_rows().collect();
+        let time_steps = rows.row_map().inputs().iter().map(|input| input.time_step).collect();
         let Points { values, periods, .. } = rows.original.unwrap_or(rows.points);
-        Self { values, periods, names, lengths, skipped_rows }
+        Self { values, periods, names, lengths, skipped_rows, biases: rows.biases, time_steps }
     }
 }
 
@@ -38,13 +43,17 @@ pub fn read(paths: &[PathBuf], given: &Arguments, control: &Control) -> Result<M
     let options = ReadOptions {
         columns: given.get("columns", str::parse)?,
         drop: given.get("drop", str::parse)?,
-        rows: given.get("rows", str::parse)?.unwrap_or_default(),
+        rows: given
+            .get("rows", str::parse::<RowRange>)?
+            .unwrap_or_default()
+            .per_trajectory(given.truth("per_trajectory")? == Some(true)),
+        time_use: TimeUse::Frames,
         skips_missing: given.get("missing", skips)?.unwrap_or_default(),
         format: FormatOptions {
             delimiter: given.get("delimiter", parse_delimiter)?,
             decimal: given.get("decimal", parse_decimal)?,
             header: given.truth("header")?,
-            no_comments: given.truth("comments")? == Some(false),
+            comments: given.truth("comments")?,
             skip: given.get("skip", str::parse)?.unwrap_or_default(),
             array: given.get("array", str::parse)?,
             ..FormatOptions::default()
@@ -52,4 +61,13 @@ pub fn read(paths: &[PathBuf], given: &Arguments, control: &Control) -> Result<M
         ..ReadOptions::new(control)
     };
     Ok(Dataset::read(paths, &options)?.into())
+}
+
+/// Whether these are the names of just a latitude and a longitude.
+pub fn are_places(names: &[String]) -> bool {
+    crate::dataset::are_places(names.iter().map(|name| Some(name.as_str())))
+}
+
+pub fn is_longitude_first(names: &[String]) -> bool {
+    matches!(names, [first, second] if crate::dataset::is_longitude_first([first, second]))
 }

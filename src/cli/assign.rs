@@ -60,7 +60,7 @@ impl AssignCommand {
 
         let Some(output) = output else { return Ok(()) };
         let mut answer = Answer::new(&rows);
-        answer.integer("state", |row| signed(states[row]));
+        answer.states(|row| signed(states[row]));
         self.extras.add_to(&mut answer, &["distance"], |answer, _| {
             answer.float("distance", move |row| metric.shown(squares[row]))
         });

@@ -47,6 +47,7 @@ impl AutoCommand {
         let [clusters, k] = [self.clusters, self.k].map(|count| count.map(usize::from));
         let method = AutoCluster { clusters, k, min_population, min_barrier, noise };
         self.shared.points.scale_by_default(Scaler::Auto);
+        self.shared.points.finds_places = true;
         self.shared.run(&method, Some(&self.from))
     }
 }

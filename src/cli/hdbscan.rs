@@ -58,7 +58,7 @@ enum SelectionArg {
 }
 
 impl HdbscanCommand {
-    pub(crate) fn run(self) -> Result<()> {
+    pub(crate) fn run(mut self) -> Result<()> {
         let method = Hdbscan {
             min_cluster_size: self.min_cluster_size,
             min_samples: self.min_samples.map(usize::from),
@@ -70,6 +70,7 @@ impl HdbscanCommand {
             max_cluster_size: self.max_cluster_size.map(usize::from),
             allow_single_cluster: self.allow_single_cluster,
         };
+        self.shared.points.finds_places = true;
         self.shared.run(&method, Some(&self.from))
     }
 }

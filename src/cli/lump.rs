@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use log::info;
 
 use super::args::{HostArgs, InputArgs, TableArgs, parse_fraction, parse_frames};
@@ -12,6 +12,7 @@ use crate::dataset::Dataset;
 use crate::methods::Lump;
 use crate::points::counted;
 use crate::store::{Results, StateFiles};
+use crate::tiles::gathered;
 
 /// Join microstates into metastable macrostates
 ///
@@ -49,14 +50,25 @@ impl LumpCommand {
             return Ok(());
         };
         let (trajectory, row_map) = self.input.read_states(&input)?;
-        let directory = input.directory.filter(|_| row_map.range() == Default::default());
-        let (rows, source) = match directory.as_deref().map(Results::load_model).transpose()? {
-            Some(saved) => (saved.dataset, Some(saved.clustering)),
+        let saved = input.directory.as_deref().map(Results::load_model).transpose()?;
+        let (rows, energies) = match saved.filter(|saved| !saved.dataset.headings.is_empty()) {
+            Some(Results { dataset, clustering, .. }) => {
+                let energies = clustering.model.density().free_energies();
+                if row_map.range() == Default::default() {
+                    (dataset, Some(energies))
+                } else {
+                    let (dataset, rows) = dataset.sliced(row_map.range()).filter(|own| !own.1.is_empty()).context(
+                        "--rows chooses no clustered row, or not in the way that the saved run did\n  \
+                         Give --per-trajectory to both or to neither",
+                    )?;
+                    (dataset, Some(gathered(&energies, &rows)))
+                }
+            }
             None => (Dataset::without_columns(row_map), None),
         };
         let Self { lag, min_share, min_metastability, .. } = self;
         let method = Lump { lag: lag.get(), min_share, min_metastability };
-        let found = method.run(&trajectory, &rows.points, source.as_ref(), &CONTROL)?;
+        let found = method.run(&trajectory, &rows.points, energies, &CONTROL)?;
         let microstates = counted(trajectory.names().len(), "microstate");
         let trajectories = counted(rows.row_map().sources().len(), "trajectory");
         info!("{microstates} in {trajectories}, at a lag of {lag}");

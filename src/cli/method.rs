@@ -45,7 +45,7 @@ impl MethodArgs {
             saved.is_none() || self.points.table.keep.is_none(),
             "saved results have no columns to keep\n  Cut them anew with --out-dir, and then run: clustering assign DIR FILE --keep ..."
         );
-        let weights = self.weights.source();
+        let weights = self.weights.source(true);
         let weight_file = weights.path().filter(|path| path.exists());
         let inputs = if saved.is_some() {
             Vec::new()

@@ -52,7 +52,7 @@ impl PopsCommand {
         let engine = self.devices.start()?;
         // Shards must agree on the order, whatever devices they have.
         engine.tuning.device_sort = self.shard.map(|_| false).or(engine.tuning.device_sort);
-        let weights = self.weights.source();
+        let weights = self.weights.source(self.extras.has_free_energy());
         outputs::ensure_harmless(
             self.output.path(),
             &[self.rows.inputs(), Vec::from_iter(weights.path())].concat(),

@@ -13,7 +13,7 @@ use super::args::{
 };
 use super::messages::CONTROL;
 use crate::array::Source;
-use crate::dataset::{ReadOptions, Request, Schema};
+use crate::dataset::{ReadOptions, Request, Schema, TimeUse};
 use crate::points::{Circles, Heading, counted};
 use crate::projection::{Moments, Projection, ensure_lag_suits};
 use crate::store::{read_projection, write_projection};
@@ -32,7 +32,7 @@ pub(crate) struct ProjectCommand {
     /// Which components [default: pca]
     #[arg(long, value_name = "NAME")]
     method: Option<Components>,
-    /// For tica: the rows between the two of a pair, within one trajectory
+    /// For tica: the frames between the two of a pair, within one trajectory
     #[arg(long, value_name = "FRAMES", value_parser = parse_frames, allow_negative_numbers = true)]
     lag: Option<NonZeroUsize>,
     /// How many components [default: 5, or as many as there are]
@@ -71,42 +71,54 @@ impl ProjectCommand {
         let save = self.save.as_deref();
         let inputs = [paths.clone(), Vec::from_iter(self.from.clone())].concat();
         outputs::ensure_all_harmless(self.output.path(), save, "--save", &inputs)?;
-        let output = self.output.open()?;
+        let mut output = self.output.open()?;
         let mut saved = save.map(AtomicFile::create).transpose()?;
         let options = ReadOptions {
             schema: Schema::Periods(self.periods.periods.clone()),
+            time_use: TimeUse::Frames,
             ..self.input.options()
         };
         reading::announce_terminal(&paths);
-        let (projection, rows) = match &self.from {
+        let (projection, rows, borders) = match &self.from {
             Some(path) => {
                 let (projection, schema) = read_projection(path, self.dims.map(usize::from))?;
-                (
-                    projection,
-                    Request::coordinates(paths, ReadOptions { schema, ..options }).open()?.0,
-                )
+                let request = Request::coordinates(paths, ReadOptions { schema, ..options });
+                if output.has_names() {
+                    // The header has to say whether there are several trajectories.
+                    let (rows, again) = request.open_twice()?;
+                    let trajectories = rows.trajectories();
+                    rows.visit(projection.chunk_rows(), |_, _| Ok(()))?;
+                    (projection, again()?, trajectories)
+                } else {
+                    (projection, request.open()?.0, Default::default())
+                }
             }
             None => {
                 let are_chosen = options.chooses_columns();
-                let (rows, again) = Request::coordinates(paths, options).open_twice()?;
+                let stride = options.rows.step();
+                let request =
+                    Request { has_lag: self.lag.is_some(), ..Request::coordinates(paths, options) };
+                let (rows, again) = request.open_twice()?;
+                let trajectories = rows.trajectories();
                 let columns = rows.columns.names.iter().zip(&rows.columns.positions);
                 let headings =
                     Vec::from_iter(columns.map(|(name, &at)| Heading::read(Some(name), at)));
-                let projection = self.fit(rows)?;
+                let projection = self.fit(rows, stride)?;
                 saved.iter_mut().try_for_each(|file| {
                     write_projection(&projection, &headings, are_chosen, file)
                 })?;
-                (projection, again()?)
+                (projection, again()?, trajectories)
             }
         };
+        output.set_trajectories(rows.trajectories(), borders.borrow().count() > 0);
         let written = super::messages::unless_pipe_is_closed(write(&projection, rows, output))?;
         commit_all(written.into_iter().chain(saved.map(AtomicFile::finish).transpose()?).collect())
     }
 
-    fn fit(&self, rows: Source) -> Result<Projection> {
-        let circles = Circles(rows.columns.periods.clone());
+    fn fit(&self, rows: Source, stride: u64) -> Result<Projection> {
+        let circles = Circles(rows.columns.periods.iter().map(|own| own[0]).collect());
         let trajectories = rows.trajectories();
-        let mut moments = Moments::new(circles, self.lag.map(usize::from))?;
+        let mut moments = Moments::new(circles, self.lag.map(usize::from), stride)?;
         rows.visit(moments.chunk_rows(), |rows, is_start| Ok(moments.add(rows, is_start)?))?;
         let projection = Projection::fit(moments, self.dims.map(usize::from), &CONTROL)?;
         log_eigenvalues(&projection, trajectories.borrow().count() + 1);
@@ -120,7 +132,6 @@ fn write(
     mut output: Output,
 ) -> Result<crate::table::FinishedFile> {
     let dimensions = projection.axes.len();
-    let trajectories = rows.trajectories();
     let kind = if projection.lag.is_some() { "tic" } else { "pc" };
     output.set_names((1..=dimensions).map(|number| format!("{kind}{number}")));
     rows.visit(projection.chunk_rows(), |rows, _| {
@@ -128,7 +139,6 @@ fn write(
         output
             .write(ArrayView2::from_shape((projected.len() / dimensions, dimensions), &projected)?)
     })?;
-    output.trajectories = trajectories.take();
     output.finish()
 }
 

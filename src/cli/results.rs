@@ -151,12 +151,12 @@ impl Destinations<'_> {
                 && !output.keeps_borders()
             {
                 log::info!(
-                    "the {trajectories} inputs are stacked in the output; to keep them apart as trajectories, pass -o NAME.npz"
+                    "the {trajectories} trajectories are stacked in the output; to keep them apart, pass -o NAME.npz or NAME.csv"
                 );
             }
             let found = &saved.clustering;
             let mut answer = Answer::new(&saved.dataset);
-            answer.integer("state", |row| signed(found.states[row]));
+            answer.states(|row| signed(found.states[row]));
             self.flags.extras.add_to(&mut answer, found.column_names(), |answer, name| match found
                 .column(name)
                 .expect("the method lists this column")

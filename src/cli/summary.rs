@@ -42,12 +42,16 @@ fn log_largest_states(found: &Clustering, rows: &Dataset, is_about_states: bool)
     if let Some(stabilities) = found.model.stabilities() {
         add(" stability", &|at| decimals(stabilities[at]));
     }
-    if is_about_states {
+    // States that were lumped from mere labels have no densities.
+    let has_densities = !rows.headings.is_empty();
+    if is_about_states && has_densities {
         add(" lowest free energy", &|at| format!("{:.3}", summaries[at].lowest_free_energy));
     }
-    add(" representative row", &|at| {
-        rows.row_map().number(summaries[at].representative).to_string()
-    });
+    if has_densities {
+        add(" representative row", &|at| {
+            rows.row_map().number(summaries[at].representative).to_string()
+        });
+    }
     for (name, values) in found.model.cluster_columns().into_iter().filter(|_| is_about_states) {
         add(&format!(" {name}"), &|at| decimals(values[at]));
     }

@@ -82,7 +82,7 @@ impl TimescalesCommand {
             (lags.len(), self.count),
             &timescales,
         )?);
-        output.write_fields(lags.len(), &[Field::Integers(1, Box::new(lag)), timescales])?;
+        output.write_fields(lags.len(), vec![Field::Integers(1, Box::new(lag)), timescales])?;
         files.push(output.finish()?);
         commit_all(files)
     }

@@ -1,12 +1,13 @@
 //! Refuses work that cannot fit in the host's memory, before the kernel kills it.
 
+use std::path::Path;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use nix::sys::resource::{Resource, getrlimit};
-use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
+use sysinfo::System;
 
-use super::{Result, refuse, require};
+use super::{Result, launch, refuse, require};
 
 /// Smaller needs are not worth the milliseconds that finding the physical limit takes.
 const ALWAYS_FITS: u64 = 128 << 20;
@@ -29,25 +30,54 @@ fn address_limit() -> u64 {
 /// From now on, allows for all that the process holds at present, but for `rows_bytes`, which each
 /// check counts anyway.
 pub(crate) fn allow_for_embedder(rows_bytes: usize) {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    for (key, foreign) in ["VmSize:", "RssAnon:"].into_iter().zip(&FOREIGN) {
-        let size = status.split_whitespace().skip_while(|&word| word != key).nth(1);
-        let bytes = size.and_then(|kib| kib.parse::<u64>().ok()).unwrap_or(0) << 10;
-        foreign.store(bytes.saturating_sub(rows_bytes as u64), Relaxed);
+    for (held, foreign) in held().into_iter().zip(&FOREIGN) {
+        foreign.store(held.saturating_sub(rows_bytes as u64), Relaxed);
     }
 }
 
-/// Memory and swap of the machine, or the limit of our control group (a Slurm job's) if lower.
+/// The addresses and the resident memory that the process holds.
+fn held() -> [u64; 2] {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    ["VmSize:", "RssAnon:"].map(|key| {
+        let size = status.split_whitespace().skip_while(|&word| word != key).nth(1);
+        size.and_then(|kib| kib.parse::<u64>().ok()).unwrap_or(0) << 10
+    })
+}
+
+/// The memory that the process may still take.
+pub(crate) fn spare() -> u64 {
+    PHYSICAL.saturating_sub(held()[1])
+}
+
+/// Memory and swap of the machine, or the limit of a control group (a Slurm job's) if lower. Ranks
+/// that share one piece of work each hold all its rows, and so each get their share.
 fn physical_limit() -> Option<u64> {
     let mut system = System::new().ok()?;
     system.refresh_memory();
     let total = Some(system.total_memory()).filter(|&total| total > 0)?;
-    let group = sysinfo::get_current_pid().ok().and_then(|pid| {
-        let nothing = ProcessRefreshKind::nothing().without_tasks();
-        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, nothing);
-        Some(system.process(pid)?.cgroup_limits()?.total_memory)
-    });
-    Some(group.filter(|limit| (1..total).contains(limit)).unwrap_or(total + system.total_swap()))
+    let ranks = if launch::is_alone() { 1 } else { launch::local_ranks() as u64 };
+    let groups = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    let limits = group_limits(Path::new("/sys/fs/cgroup"), &groups).filter(|own| own.0 < total);
+    let limits = limits.map(|(limit, is_own)| if is_own { limit } else { limit / ranks });
+    limits.chain([(total + system.total_swap()) / ranks]).min()
+}
+
+/// The limits of our control groups and of all those above them, each with whether it is this
+/// Slurm task's own. `groups` has the lines `ID:CONTROLLERS:PATH`.
+fn group_limits(root: &Path, groups: &str) -> impl Iterator<Item = (u64, bool)> {
+    let places =
+        groups.lines().filter_map(|line| match line.splitn(3, ':').collect::<Vec<_>>()[..] {
+            [_, "", path] => Some((root.to_owned(), path, "memory.max")),
+            [_, "memory", path] => Some((root.join("memory"), path, "memory.limit_in_bytes")),
+            _ => None,
+        });
+    places.flat_map(|(root, path, file)| {
+        Path::new(path.trim_start_matches('/')).ancestors().filter_map(move |group| {
+            let limit =
+                std::fs::read_to_string(root.join(group).join(file)).ok()?.trim().parse().ok()?;
+            Some((limit, group.to_string_lossy().contains("/task_")))
+        })
+    })
 }
 
 /// How many threads leave most of the address space to the data. Fails if not even one fits.
@@ -94,4 +124,26 @@ pub(crate) fn ensure_fits(bytes: u64, what: &str) -> Result<()> {
 
 pub(crate) fn format_size(bytes: u64) -> String {
     indicatif::HumanBytes(bytes).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_limits_of_all_groups_above_count() {
+        let root = tempfile::tempdir().unwrap();
+        for (file, limit) in [
+            ("job/memory.max", "800\n"),
+            ("job/step/memory.max", "max\n"),
+            ("job/step/task_0/memory.max", "900\n"),
+            ("memory/old/memory.limit_in_bytes", "700\n"),
+        ] {
+            std::fs::create_dir_all(root.path().join(file).parent().unwrap()).unwrap();
+            std::fs::write(root.path().join(file), limit).unwrap();
+        }
+        let limits = super::group_limits(
+            root.path(),
+            "0::/job/step/task_0\n4:memory:/old/step\n3:cpu:/job\n",
+        );
+        assert_eq!(Vec::from_iter(limits), [(900, true), (800, false), (700, false)]);
+    }
 }

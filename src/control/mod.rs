@@ -1,6 +1,7 @@
 //! How the library talks to its caller: progress, cancelling, notes and errors. It prints nothing.
 
 mod error;
+pub(crate) mod launch;
 pub(crate) mod memory;
 mod message;
 mod note;

@@ -1,5 +1,7 @@
 //! Results for each row, put back on the lines of the input.
 
+use std::rc::Rc;
+
 use anyhow::Result;
 
 use super::Dataset;
@@ -12,11 +14,12 @@ pub(crate) struct Answer<'a> {
     names: Vec<String>,
     fields: Vec<Field<'a>>,
     kept: Option<&'a Kept>,
+    has_states: bool,
 }
 
 impl<'a> Answer<'a> {
     pub(crate) fn bare(row_map: &'a RowMap) -> Self {
-        Self { row_map, names: Vec::new(), fields: Vec::new(), kept: None }
+        Self { row_map, names: Vec::new(), fields: Vec::new(), kept: None, has_states: false }
     }
 
     /// The kept columns go before the results.
@@ -46,6 +49,12 @@ impl<'a> Answer<'a> {
 
     pub(crate) fn integer(&mut self, name: &str, value: impl Fn(usize) -> i64 + Sync + 'a) {
         self.integers(vec![name.to_owned()], move |row, cells| cells[0] = value(row));
+    }
+
+    /// States go on to be paired, so the output keeps their trajectories apart if it can.
+    pub(crate) fn states(&mut self, label: impl Fn(usize) -> i64 + Sync + 'a) {
+        self.has_states = true;
+        self.integer("state", label);
     }
 
     pub(crate) fn float(&mut self, name: &str, value: impl Fn(usize) -> f64 + Sync + 'a) {
@@ -86,8 +95,10 @@ impl<'a> Answer<'a> {
             self.fields.insert(0, Field::Kept(kept));
         }
         output.set_names(self.names);
-        output.trajectories = self.row_map.line_trajectories();
-        output.write_fields(self.row_map.lines(), &self.fields)?;
+        let trajectories = self.row_map.line_trajectories();
+        let needs_column = self.has_states && trajectories.count() > 1;
+        output.set_trajectories(Rc::new(trajectories.into()), needs_column);
+        output.write_fields(self.row_map.lines(), self.fields)?;
         output.finish()
     }
 }

@@ -19,6 +19,9 @@ pub struct InputArray<'a, T> {
     pub names: Option<Vec<String>>,
     /// The name and the length of each trajectory that the rows consist of.
     pub trajectories: Vec<(String, usize)>,
+    /// The time from one row to the next in each trajectory, as far as it is known, and 0 if it is
+    /// uneven. Frames are paired only if all are the same.
+    pub time_steps: Vec<Option<f64>>,
     /// The rows of those trajectories that `values` leaves out, rising.
     pub skipped_rows: Vec<u32>,
     /// What each row of `values` counts for, in populations and in shares.
@@ -28,7 +31,14 @@ pub struct InputArray<'a, T> {
 impl<'a, T> From<ArrayView2<'a, T>> for InputArray<'a, T> {
     fn from(values: ArrayView2<'a, T>) -> Self {
         let trajectories = vec![("rows".to_owned(), values.nrows())];
-        Self { values, names: None, trajectories, skipped_rows: Vec::new(), weights: None }
+        Self {
+            values,
+            names: None,
+            trajectories,
+            time_steps: Vec::new(),
+            skipped_rows: Vec::new(),
+            weights: None,
+        }
     }
 }
 
@@ -37,8 +47,13 @@ impl<T> InputArray<'_, T> {
         let rows = self.values.nrows();
         let skipped = &self.skipped_rows;
         require!(rows > 0, "there are no rows");
-        let inputs = self.trajectories.iter().filter(|input| input.1 > 0).cloned();
-        let inputs = Vec::from_iter(inputs.map(|(name, rows)| InputPart { name, rows }));
+        let steps = self.time_steps.iter().copied().chain(std::iter::repeat(None));
+        let inputs = self.trajectories.iter().cloned().zip(steps).filter(|own| own.0.1 > 0);
+        let inputs = Vec::from_iter(inputs.map(|((name, rows), time_step)| InputPart {
+            name,
+            rows,
+            time_step,
+        }));
         let total = inputs.iter().map(|input| input.rows).fold(0, usize::saturating_add);
         require!(
             total == rows + skipped.len()
@@ -86,7 +101,7 @@ impl<'a> Dataset<'a> {
         let column = |at: usize| (at, Column { name: names.get(at).cloned(), ..Column::default() });
         let columns = &Vec::from_iter((0..given.columns()).map(column));
         let input = Locator { columns, row_map, files: None };
-        schema.check(input, control)?;
+        schema.check(input, false)?;
         let mut dataset =
             prepare(given, input, &ReadOptions { schema, ..ReadOptions::new(control) })?;
         if let Some(values) = array.weights {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::options::{Keep, Purpose, ReadOptions, Role};
-use super::{Schema, places};
+use super::{Schema, TimeUse, places};
 use crate::control::{Message, Setting, message, require};
 use crate::table::ColumnList;
 use crate::table::columns::{Column, ColumnRole, choice_of, list, overridden_by};
@@ -12,7 +12,9 @@ use crate::table::columns::{Column, ColumnRole, choice_of, list, overridden_by};
 pub(super) struct Choice {
     pub(super) picked: Vec<usize>,
     pub(super) kept: Vec<usize>,
-    pub(super) weight: Option<usize>,
+    pub(super) weights: Vec<usize>,
+    /// The column that tells where trajectories start.
+    pub(super) clock: Option<usize>,
     /// Notes on the choices that were made for the user.
     pub(super) remarks: Vec<Message>,
 }
@@ -39,12 +41,17 @@ impl Choice {
             None => (Vec::new(), marks(&[])),
         };
         let kept = if options.role == Role::Reference { Vec::new() } else { kept };
-        let column = options.weights.column(columns);
-        column.into_iter().for_each(|index| is_excluded[index] = true);
-        let weight = column.filter(|_| options.role != Role::Query);
-        let mut choice = Self { picked: Vec::new(), kept, weight, remarks: Vec::new() };
-
+        let mut weights = options.weights.columns(columns);
+        weights.iter().for_each(|&index| is_excluded[index] = true);
+        weights.retain(|_| options.role != Role::Query);
         let present = Vec::from_iter((0..columns.len()).filter(|&index| !is_dropped[index]));
+        let of_role = |role| {
+            present.iter().copied().find(|&at| columns[at].role == role && !columns[at].holds_text)
+        };
+        let time = of_role(ColumnRole::Time).filter(|_| options.time_use != TimeUse::Ignored);
+        let clock = of_role(ColumnRole::Trajectory).or(time);
+        let mut choice = Self { picked: Vec::new(), kept, weights, clock, remarks: Vec::new() };
+
         if let Some(chosen) = &options.columns {
             choice.picked = chosen.resolve(columns, Setting::Columns)?;
             choice.picked.retain(|&index| !is_dropped[index]);
@@ -56,7 +63,7 @@ impl Choice {
         } else {
             choice.pick_default(columns, &present, &is_excluded, options, purpose)?;
         }
-        if let Some(index) = weight {
+        for &index in &choice.weights {
             let name = columns[index].describe(index);
             require!(
                 !columns[index].holds_text,
@@ -78,11 +85,14 @@ impl Choice {
         Ok(choice)
     }
 
-    /// Adds the column of weights to those that are read, and gives its place among them.
-    pub(super) fn place_weight(&mut self) -> Option<usize> {
-        let weight = self.weight?;
-        self.picked.extend((!self.picked.contains(&weight)).then_some(weight));
-        self.picked.iter().position(|&index| index == weight)
+    /// Adds the columns of weights to those that are read, and gives their places among them.
+    pub(super) fn place_weights(&mut self) -> Vec<usize> {
+        let place = |weight: &usize| {
+            let place = self.picked.iter().position(|index| index == weight);
+            self.picked.extend(place.is_none().then_some(weight));
+            place.unwrap_or(self.picked.len() - 1)
+        };
+        self.weights.iter().map(place).collect()
     }
 
     fn pick_default(
@@ -94,8 +104,16 @@ impl Choice {
         purpose: Purpose,
     ) -> Result<()> {
         let takes_all = purpose == Purpose::Values || options.takes_every_column;
-        let (usual, left_out): (Vec<_>, Vec<_>) = (present.iter().filter(|&&at| !is_excluded[at]))
-            .partition(|&&at| takes_all || columns[at].role == ColumnRole::Data);
+        let open = || present.iter().filter(|&&at| !is_excluded[at]);
+        // With nothing else to read, a column such as `cluster_id` is the data.
+        let has_data = open().any(|&at| columns[at].role == ColumnRole::Data);
+        let is_taken = |&&at: &&usize| match columns[at].role {
+            ColumnRole::Data => true,
+            ColumnRole::Id => takes_all || !has_data,
+            ColumnRole::Trajectory => false,
+            _ => takes_all,
+        };
+        let (usual, left_out): (Vec<_>, Vec<_>) = open().partition(is_taken);
         let known = match &options.schema {
             Schema::Like(known) => known.find(columns, present, is_excluded),
             _ => None,
@@ -131,6 +149,8 @@ fn remark_on_left_out(columns: &[Column], left_out: &[usize]) -> Option<Message>
     let reasons = [
         (ColumnRole::Time, "time"),
         (ColumnRole::RowName, "row names"),
+        (ColumnRole::Id, "ids"),
+        (ColumnRole::Trajectory, "the numbers of trajectories"),
         (ColumnRole::Bookkeeping, "bookkeeping"),
         (ColumnRole::Attribute, "no position"),
         (ColumnRole::Partition, "the names of directories"),

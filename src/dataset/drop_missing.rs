@@ -55,15 +55,16 @@ pub(super) fn remove_rows<T: Real>(values: &mut Vec<T>, columns: usize, skipped_
     values.truncate(values.len() - skipped_rows.len() * columns);
 }
 
-/// Gives the values in a `slot` of each row, and leaves the rows with their first `kept` ones.
-pub(super) fn take_column<T: Real>(
+/// Gives the sum of the values in some `slots` of each row, and leaves the rows with their first `kept` ones.
+pub(super) fn take_sums<T: Real>(
     values: &mut Vec<T>,
     rows: usize,
-    slot: usize,
+    slots: &[usize],
     kept: usize,
 ) -> Vec<f64> {
     let width = values.len() / rows;
-    let column = values[slot..].iter().step_by(width).map(|&value| value.into()).collect();
+    let column =
+        values.chunks(width).map(|row| slots.iter().map(|&slot| row[slot].into()).sum()).collect();
     (1..rows).for_each(|row| values.copy_within(row * width..row * width + kept, row * kept));
     values.truncate(rows * kept);
     column

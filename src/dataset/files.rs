@@ -17,24 +17,25 @@ impl Dataset<'static> {
     pub(crate) fn read(paths: &[PathBuf], options: &ReadOptions) -> Result<Self> {
         let (matrix, reader) = MatrixBuilder::gather(paths, options, Purpose::Dataset)?;
         let load = if matrix.needs_doubles { load::<f64> } else { load::<f32> };
-        let mut dataset = load(matrix, &reader.selected, reader.weight.as_ref(), options)?;
+        let mut dataset = load(matrix, &reader.selected, &reader.weights, &reader.options)?;
         dataset.points.is_time_series = reader.has_time;
-        Ok(dataset)
+        Ok(Self { biases: reader.biases, ..dataset })
     }
 }
 
-/// `weight` is the column of the weights, with its place in a row of the matrix.
+/// `weight_columns` come with their places in a row of the matrix.
 fn load<T: Real>(
     mut matrix: MatrixBuilder,
     columns: &[PlacedColumn],
-    weight: Option<&PlacedColumn>,
+    weight_columns: &[PlacedColumn],
     options: &ReadOptions,
 ) -> Result<Dataset<'static>> {
     let mut values = matrix.assemble::<T>()?;
-    let lines = matrix.lines();
+    let lines = matrix.lines;
     let width = columns.len();
+    let slots = Vec::from_iter(weight_columns.iter().map(|own| own.0));
     let weights =
-        weight.map(|(slot, _)| drop_missing::take_column(&mut values, lines, *slot, width));
+        (!slots.is_empty()).then(|| drop_missing::take_sums(&mut values, lines, &slots, width));
     let MatrixBuilder { inputs, kept, provenance, .. } = matrix;
     let skipped =
         drop_missing::skipped_rows(&values, width, options.skips_missing).map_err(|at| {
@@ -64,12 +65,13 @@ fn load<T: Real>(
         prepare(given, Locator { columns, row_map, files: Some(&provenance) }, options)?;
     let place = |line: usize| {
         let (place, indices) = provenance.place(line);
-        let (slot, column) = weight.expect("the weights are a column");
-        format!("{place}: {}", column.describe(indices[*slot]))
+        let columns = weight_columns.iter().map(|(slot, column)| column.describe(indices[*slot]));
+        format!("{place}: {}", Vec::from_iter(columns).join(" plus "))
     };
     if options.role != Role::Query {
-        dataset.points.weights = weights::find(weights, place, row_map, options)?;
+        let names = weight_columns.iter().filter_map(|own| own.1.name.clone()).collect();
+        dataset.points.weights = weights::find(weights, names, place, row_map, options)?;
     }
-    dataset.are_chosen |= weight.is_some();
+    dataset.are_chosen |= !slots.is_empty();
     Ok(Dataset { kept, ..dataset })
 }

@@ -4,7 +4,7 @@ use std::io::Cursor;
 
 use super::multi_reader::MultiReader;
 use super::options::Purpose;
-use super::{Keep, ReadOptions};
+use super::{Keep, ReadOptions, TimeUse};
 use crate::table::{DecimalMark, Delimiter, FormatOptions, Input, Kept, Span, Table};
 
 /// Reads `bytes` with the options that `flags` encodes, and panics if a promise is broken.
@@ -24,6 +24,7 @@ pub fn fuzz_reader(bytes: &[u8], flags: u8) {
     let options = ReadOptions {
         columns: [None, None, Some("2-"), Some("b,a")][choice(0)].and_then(|s| s.parse().ok()),
         keep: (choice(2) == 1).then_some(Keep::All),
+        time_use: TimeUse::Frames,
         skips_missing: format.takes_empty_rows,
         ..ReadOptions::default()
     };

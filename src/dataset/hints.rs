@@ -1,37 +1,68 @@
-//! Points out columns that are used as coordinates but look like time, ids, angles or distances,
-//! or that drown out the others.
+//! Refuses coordinates that are plainly time or distances, and points out those that may be ids or
+//! angles, or that drown out the others.
 
 use std::f64::consts::TAU;
 
 use super::provenance::Locator;
 use super::{Distance, ReadOptions, Schema};
-use crate::control::{Setting, message, note};
-use crate::points::{FIRST_SPARSE_WHOLE, Metric, Points};
-use crate::table::columns::{Column, choice_of, list};
+use crate::control::{Result, Setting, message, note, refuse, require};
+use crate::points::{FIRST_SPARSE_WHOLE, Metric, Points, bare_name, format_period, words_of};
+use crate::table::columns::{Column, choice_of, list, overridden_by};
 
 /// Hints look at a sample, so that they cost nothing on a large input.
 const SAMPLE_ROWS: usize = 2048;
 const SAMPLE_VALUES: usize = 1 << 16;
 const FEWEST_ROWS: usize = 8;
+/// From so many rows on, equal steps are no accident.
+const LONG: usize = 50;
 
-pub(super) fn give(points: &Points, input: Locator, is_scaled: bool, options: &ReadOptions) {
+pub(super) fn give(
+    points: &Points,
+    input: Locator,
+    is_scaled: bool,
+    options: &ReadOptions,
+) -> Result<()> {
     let metric = options.schema.metric();
     let selected = input.columns;
     if metric.unit().is_some() {
-        return;
+        return Ok(());
     }
     let first = &input.row_map.sources()[0];
     let file = &first.name;
     let sample = (SAMPLE_VALUES / points.columns()).clamp(FEWEST_ROWS, SAMPLE_ROWS);
     let describe = |column: usize| input.column(column);
 
-    let rows = sample.min(first.rows);
+    let rows = SAMPLE_ROWS.min(first.rows).min(sample.max(LONG));
     let (rising, others): (Vec<_>, Vec<_>) =
         (0..points.columns()).partition(|&column| rises_evenly(points, column, rows));
     let (ids, others): (Vec<_>, Vec<_>) = others
         .into_iter()
         .partition(|&column| holds_ids(points, column, rows, &selected[column].1));
-    if options.columns.is_none() && !options.takes_every_column && !others.is_empty() {
+    let is_open = options.columns.is_none()
+        && !options.takes_every_column
+        && !matches!(options.schema, Schema::Like(_));
+    if is_open && !others.is_empty() {
+        let is_position = |&column: &usize| {
+            selected[column]
+                .1
+                .name
+                .as_deref()
+                .is_some_and(|name| ["x", "y", "z"].contains(&bare_name(name).as_str()))
+        };
+        let indices = |columns: &mut dyn Iterator<Item = usize>| {
+            choice_of(&Vec::from_iter(columns.map(|column| selected[column].0)))
+        };
+        require!(
+            rows < LONG || input.files.is_none() || rising.iter().all(is_position),
+            "{file}: equal steps in ",
+            list(rising.iter().copied().map(describe)),
+            ", so that may be time or an id\n  To leave it out, pass ",
+            indices(
+                &mut (0..points.columns()).filter(|column| rising.binary_search(column).is_err())
+            ),
+            "; to use it, ",
+            indices(&mut (0..points.columns()))
+        );
         let rest = choice_of(&others.iter().map(|&column| selected[column].0).collect::<Vec<_>>());
         let rest = input.files.map(|_| message!(" with ", rest)).unwrap_or_default();
         let kinds = [
@@ -43,11 +74,13 @@ pub(super) fn give(points: &Points, input: Locator, is_scaled: bool, options: &R
             options.control.note(note!(Reading: "{file}: {sign} in {columns}: if that is {guess}, leave it out", rest.clone()));
         }
     }
-    if holds_distances(points) {
-        options.control.note(note!(
-            SuspectInput: "{file} is square and symmetric, with a diagonal of zeros, as distances are\n  \
-                           Each row is taken for a point: give the coordinates that they were computed from"
-        ));
+    if is_open && holds_distances(points) {
+        let all = choice_of(&Vec::from_iter(selected.iter().map(|own| own.0)));
+        refuse!(
+            "{file} is square and symmetric, with a diagonal of zeros, as distances are\n  Give the coordinates that they were \
+             computed from; to take each row for a point, ",
+            input.files.map_or(message!("add a column of zeros"), |_| message!("pass ", all))
+        );
     }
 
     if let Schema::Fit(Distance { metric: Metric::Euclidean, .. }) = options.schema
@@ -68,9 +101,27 @@ pub(super) fn give(points: &Points, input: Locator, is_scaled: bool, options: &R
             let columns = list(angles.iter().map(|&(column, _)| describe(column)));
             options.control.note(note!(
                 Reading: "{file}: values in {columns} look like angles that wrap round; if so, pass ",
-                Setting::Period.to(turn), " (or one period per column, 0 for none)"
+                Setting::Period.to(format_period(*turn)), " (or one period per column, 0 for none)"
             ));
         }
+    }
+    Ok(())
+}
+
+/// Gives its period to each column that fills just a full turn, up to both its ends.
+pub(super) fn adopt_turns(points: &mut Points, input: Locator, options: &ReadOptions) {
+    let sample = (SAMPLE_VALUES / points.columns()).clamp(LONG, SAMPLE_ROWS);
+    let open = (0..points.columns())
+        .filter(|&column| points.periods[column] == 0.0 && points.rows() >= LONG);
+    let turns =
+        Vec::from_iter(open.filter_map(|column| Some((column, turn(points, column, sample)?))));
+    let described = list(turns.iter().map(|&(column, period)| {
+        format!("{} for {}", format_period(period), input.column(column))
+    }));
+    turns.iter().for_each(|&(column, period)| points.periods[column] = period);
+    if !turns.is_empty() {
+        let file = input.first_input();
+        options.control.note(note!(Reading: "{file}: taking the period {described}, as the values are angles that wrap round", overridden_by(Setting::Period)));
     }
 }
 
@@ -95,14 +146,18 @@ fn widest(points: &Points, sample: usize) -> Option<(usize, f64)> {
         .then(|| (column, (1000.0 * share).floor().min(999.0) / 10.0))
 }
 
-/// Whether a column rises in nearly equal steps. Times with few decimals are not spaced exactly.
+/// Whether a column rises in nearly equal steps, but for a few restarts. Times with few decimals are
+/// not spaced exactly.
 fn rises_evenly(points: &Points, column: usize, rows: usize) -> bool {
     if rows < FEWEST_ROWS {
         return false;
     }
-    let at = |row| points.value(row, column);
-    let step = (at(rows - 1) - at(0)) / (rows - 1) as f64;
-    step > 0.0 && (1..rows).all(|row| (at(row) - at(row - 1) - step).abs() <= 0.1 * step)
+    let mut steps = Vec::from_iter(
+        (1..rows).map(|row| points.value(row, column) - points.value(row - 1, column)),
+    );
+    let usual = *steps.select_nth_unstable_by(rows / 2, f64::total_cmp).1;
+    usual > 0.0
+        && steps.iter().filter(|&step| (step - usual).abs() > 0.1 * usual).count() <= rows / 100
 }
 
 /// Whether a column holds distinct whole numbers that are named as ids, sorted, or too dense for chance.
@@ -114,11 +169,10 @@ fn holds_ids(points: &Points, column: usize, rows: usize, heading: &Column) -> b
     let is_in_order = values.is_sorted() || values.iter().rev().is_sorted();
     values.sort_by(f64::total_cmp);
     let is_named = heading.name.as_ref().is_some_and(|name| {
-        let last =
-            name.rsplit(|c: char| !c.is_alphanumeric()).next().unwrap_or(name).to_lowercase();
-        ["id", "index", "idx", "number"].contains(&last.as_str())
+        words_of(name)
+            .last()
+            .is_some_and(|last| ["id", "index", "idx", "number"].contains(&last.as_str()))
             || name.ends_with("ID")
-            || name.ends_with("Id")
     });
     // Doubles cannot tell long ids apart.
     let may_differ = |two: &[f64]| two[0] < two[1] || (is_named && two[0] >= FIRST_SPARSE_WHOLE);
@@ -142,7 +196,7 @@ fn holds_distances(points: &Points) -> bool {
 }
 
 /// The full turn that the column stays within while coming close to both its ends.
-fn turn(points: &Points, column: usize, sample: usize) -> Option<&'static str> {
+fn turn(points: &Points, column: usize, sample: usize) -> Option<f64> {
     let rows = (0..points.rows()).step_by(points.rows().div_ceil(sample));
     let values: Vec<f64> = rows.map(|row| points.value(row, column)).collect();
     let fills = |period: f64, start: f64| {
@@ -154,7 +208,7 @@ fn turn(points: &Points, column: usize, sample: usize) -> Option<&'static str> {
             && fractions().any(|fraction| fraction > 0.98)
             && 25 * near_ends >= values.len()
     };
-    let mut turns = [(TAU, "2pi"), (360.0, "360")].into_iter();
-    let (_, name) = turns.find(|&(period, _)| fills(period, -0.5) || fills(period, 0.0))?;
-    (values.len() >= FEWEST_ROWS).then_some(name)
+    let period =
+        [TAU, 360.0].into_iter().find(|&period| fills(period, -0.5) || fills(period, 0.0))?;
+    (values.len() >= FEWEST_ROWS).then_some(period)
 }

@@ -7,12 +7,13 @@ use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
 use super::multi_reader::MultiReader;
+use super::open_input::OpenInput;
 use super::options::Purpose;
-use super::provenance::Provenance;
+use super::provenance::{Provenance, RowRun};
 use super::{ReadOptions, Schema};
 use crate::control::{Note, Setting, memory, note, require};
 use crate::neighbors::index_bytes;
-use crate::points::{InputPart, MAX_ROWS, Metric, Real, RowMap};
+use crate::points::{InputPart, MAX_ROWS, Metric, Real, RowMap, RowRange};
 use crate::table::{Block, Kept, Origin, RandomAccess, Table, display_name, paths_or_stdin};
 
 enum MatrixPiece {
@@ -28,8 +29,12 @@ pub(super) struct MatrixBuilder {
     indices: Arc<[usize]>,
     /// The pieces of the matrix, each with its number of rows.
     pieces: Vec<(MatrixPiece, usize)>,
-    /// Rows that were read, chosen or not.
+    range: RowRange,
+    /// Rows that were read, chosen or not, and those of them through which the range has counted.
     read: u64,
+    counted: u64,
+    /// The chosen ones.
+    pub(super) lines: usize,
     parsed_bytes: usize,
     /// Memory that the work will take for each row, if the rows are to get an index.
     work_bytes: Option<usize>,
@@ -43,7 +48,7 @@ pub(super) struct MatrixBuilder {
 }
 
 pub(super) fn passed_over(input: &str) -> Note {
-    note!(Reading: Setting::Rows, " counts over all inputs, and leaves out {input}, which then is no trajectory")
+    note!(Reading: Setting::Rows, " leaves out {input}, which then is no trajectory")
 }
 
 impl MatrixBuilder {
@@ -65,7 +70,8 @@ impl MatrixBuilder {
             Metric::Haversine(_) => 36,
         };
         let mut matrix = Self {
-            provenance: Provenance { range: *range, runs: Vec::new() },
+            range: *range,
+            provenance: Provenance { step: range.step() as usize, runs: Vec::new() },
             work_bytes: options.work_bytes.map(|bytes| bytes + transform_bytes),
             is_scaled: match schema {
                 Schema::Periods(_) => false,
@@ -79,23 +85,28 @@ impl MatrixBuilder {
         for (number, path) in paths.iter().enumerate() {
             control.check()?;
             let next = paths.get(number + 1);
-            let table = reader.open(path, matrix.read, next.is_none())?;
-            matrix.add(table, display_name(path), &reader.latest)?;
+            let input = reader.open(path, matrix.read, next.is_none())?;
+            let runs = matrix.add(input, &reader.latest)?;
+            runs.into_iter().for_each(|note| control.note(note));
             if let Some(next) = next.filter(|_| matrix.read >= range.stop()) {
                 control.note(note!(Reading: Setting::Rows, " counts over all inputs, and ends before ", display_name(next)));
                 break;
             }
         }
-        let read = matrix.read;
+        let longest = matrix.inputs.iter().map(|input| input.rows as u64).max();
+        let read = longest.filter(|_| range.is_per_trajectory()).unwrap_or(matrix.read);
         let start = range.number(0);
         require!(
-            matrix.lines() > 0,
+            matrix.lines > 0,
             Setting::Rows,
             " starts at row {start}, but there are only {read} rows\n  Give it a lower START"
         );
         let lengths = RowMap::new(matrix.inputs.clone(), *range, Vec::new()).lengths();
+        let through_all = !range.is_per_trajectory();
         if let Some(empty) = lengths.iter().position(|&lines| lines == 0) {
             control.note(passed_over(&matrix.inputs[empty].name));
+        } else if through_all && lengths.len() > 1 && !range.is_prefix() {
+            control.note(note!(Reading: Setting::Rows, " counts through all trajectories; to apply it to each, pass ", Setting::PerTrajectory));
         }
         let kept =
             reader.kept.iter().map(|(at, own)| (own.heading(*at).label(), own.cell_type.clone()));
@@ -103,26 +114,23 @@ impl MatrixBuilder {
         Ok((matrix, reader))
     }
 
-    pub(super) fn lines(&self) -> usize {
-        self.provenance.range.before(self.read) as usize
-    }
-
-    /// `indices` are those of the columns that the table gives.
-    fn add(&mut self, table: Table, name: String, indices: &[usize]) -> Result<()> {
+    /// `indices` are those of the columns that the input gives. Gives a note on the runs within it.
+    fn add(&mut self, mut input: OpenInput, indices: &[usize]) -> Result<Option<Note>> {
+        let name = input.name.clone();
         self.name = name.clone();
         self.indices = indices.into();
-        self.needs_doubles |= !table.is_single();
-        if let (Table::Parquet(table), []) = (&table, &self.inputs[..]) {
+        self.needs_doubles |= !input.table.is_single();
+        if let (Table::Parquet(table), []) = (&input.table, &self.inputs[..]) {
             self.kept.metadata = table.metadata();
         }
-        let is_prefix = self.provenance.range.is_prefix();
-        let names = if let Table::Arrays(arrays) = &table { arrays.names() } else { Vec::new() };
-        let sets = match table {
-            Table::Array(array) if is_prefix && let Some(stored) = array.stored() => {
-                let runs = vec![(Origin::of_rows(&name.as_str().into(), 0), array.rows())];
-                self.add_on_disk(RandomAccess::Array(stored.into()), runs)?
+        let is_prefix = self.range.is_prefix();
+        let mut stored = None;
+        let runs = match &mut input.table {
+            Table::Array(array) if is_prefix && let Some(own) = array.stored() => {
+                stored = Some(own);
+                vec![(Origin::of_rows(&name.as_str().into(), 0), array.rows())]
             }
-            Table::Parquet(mut table) if is_prefix => {
+            Table::Parquet(table) if is_prefix => {
                 let runs = table.runs();
                 let rows = runs.iter().map(|run| run.1 as u64).sum();
                 self.ensure_fits(rows, 0)?;
@@ -130,70 +138,80 @@ impl MatrixBuilder {
                     self.kept.push(lines, cells);
                     self.ensure_fits(rows, 0)?;
                 }
-                self.add_on_disk(RandomAccess::Parquet(table), runs)?
+                runs
             }
-            table => self.add_blocks(table)?,
+            _ => {
+                self.add_blocks(&mut input)?;
+                Vec::new()
+            }
         };
-        ensure!(
-            sets.iter().any(|&rows| rows > 0),
-            "{name}: it is empty, or holds no rows of numbers"
-        );
-        self.inputs.extend(sets.iter().enumerate().map(|(set, &rows)| match sets.len() {
-            _ if !names.is_empty() => InputPart { name: names[set].clone(), rows },
-            1 => InputPart { name: name.clone(), rows },
-            _ => InputPart { name: format!("{name} (set {})", set + 1), rows },
-        }));
+        let on_disk = runs.iter().map(|run| run.1).sum();
+        self.ensure_fits(on_disk as u64, 0)?;
+        input.count(on_disk, 0);
+        runs.into_iter().for_each(|(origin, rows)| self.add_run(origin, 0, rows, rows));
+
+        let parts = input.parts();
+        ensure!(!parts.is_empty(), "{name}: it is empty, or holds no rows of numbers");
+        let note = input.dividing_column().map(|column| {
+            note!(Reading: "{name}: {column} shows ", parts.len().to_string(), " runs, which are separate trajectories")
+        });
+        self.inputs.extend(parts);
+        let table = match (stored, input.table) {
+            (Some(array), _) => RandomAccess::Array(array.into()),
+            (None, Table::Parquet(table)) if is_prefix => RandomAccess::Parquet(table),
+            _ => return Ok(note),
+        };
+        self.pieces.push((MatrixPiece::OnDisk(table), on_disk));
+        Ok(note)
+    }
+
+    /// Counts `rows` more, of which so many are `chosen`, from the `first` on.
+    fn add_run(&mut self, origin: Origin, first: usize, chosen: usize, rows: usize) {
+        let run = RowRun { line: self.lines, row: first, origin, indices: self.indices.clone() };
+        self.provenance.runs.extend((chosen > 0).then_some(run));
+        self.lines += chosen;
+        self.read += rows as u64;
+        self.counted += rows as u64;
+    }
+
+    /// How many of the next `rows` are chosen.
+    fn chosen_of(&self, rows: u64) -> usize {
+        (self.range.before(self.counted.saturating_add(rows)) - self.range.before(self.counted))
+            as usize
+    }
+
+    fn add_blocks(&mut self, input: &mut OpenInput) -> Result<()> {
+        let is_single = input.table.is_single();
+        let value_bytes = if is_single { 4 } else { 8 };
+        if let Table::Array(array) = &input.table {
+            self.ensure_fits(array.rows() as u64, value_bytes)?;
+        }
+        let mut trajectory = None;
+        while let Some(block) = input.next_block()? {
+            if trajectory.replace(block.set) != Some(block.set) && self.range.is_per_trajectory() {
+                self.counted = 0;
+            }
+            if self.ensure_fits(block.rows() as u64, value_bytes).is_err() {
+                self.refuse_with_full_size(&mut input.table, block.rows() as u64, value_bytes)?;
+            }
+            self.add_block(block, is_single)?;
+        }
+        self.comments.extend_from_slice(input.table.comments());
         Ok(())
     }
 
-    fn add_on_disk(
-        &mut self,
-        table: RandomAccess,
-        runs: Vec<(Origin, usize)>,
-    ) -> Result<Vec<usize>> {
-        let rows: usize = runs.iter().map(|run| run.1).sum();
-        self.ensure_fits(rows as u64, 0)?;
-        for (origin, rows) in runs {
-            self.provenance.runs.push((self.read, origin, self.indices.clone()));
-            self.read += rows as u64;
-        }
-        self.pieces.push((MatrixPiece::OnDisk(table), rows));
-        Ok(vec![rows])
-    }
-
-    /// Reads a table block by block, and gives the number of rows in each of its sets.
-    fn add_blocks(&mut self, mut table: Table) -> Result<Vec<usize>> {
-        let is_single = table.is_single();
-        let mut sets = Vec::new();
-        let value_bytes = if is_single { 4 } else { 8 };
-        if let Table::Array(array) = &table {
-            self.ensure_fits(array.rows() as u64, value_bytes)?;
-        }
-        while let Some(block) = table.next_block()? {
-            if self.ensure_fits(block.rows() as u64, value_bytes).is_err() {
-                self.refuse_with_full_size(&mut table, block.rows() as u64, value_bytes)?;
-            }
-            sets.resize(block.set + 1, 0);
-            sets[block.set] += block.rows();
-            self.add_block(block, is_single)?;
-        }
-        self.comments.extend_from_slice(table.comments());
-        Ok(sets)
-    }
-
     fn add_block(&mut self, block: Block, is_single: bool) -> Result<()> {
-        let range = self.provenance.range;
-        let first = self.read;
         let count = block.rows();
-        self.read += count as u64;
-        let lines = range.before(first)..range.before(self.read);
-        let rows = (lines.end - lines.start) as usize;
+        let rows = self.chosen_of(count as u64);
+        let first = self.range.number(self.range.before(self.counted)).saturating_sub(self.counted)
+            as usize;
+        let Block { mut values, columns, mut kept, origin, .. } = block;
+        self.add_run(origin, first, rows, count);
         if rows == 0 {
             return Ok(());
         }
-        let Block { mut values, columns, mut kept, origin, .. } = block;
         if rows < count {
-            let chosen = lines.map(|line| (range.number(line) - first) as usize);
+            let chosen = (first..).step_by(self.provenance.step.min(count)).take(rows);
             kept = kept.select_rows(chosen.clone())?;
             values = chosen.flat_map(|row| &values[row * columns..][..columns]).copied().collect();
         }
@@ -204,7 +222,6 @@ impl MatrixBuilder {
         };
         self.pieces.push((piece, rows));
         self.kept.push(rows, kept);
-        self.provenance.runs.push((first, origin, self.indices.clone()));
         Ok(())
     }
 
@@ -216,7 +233,7 @@ impl MatrixBuilder {
         value_bytes: usize,
     ) -> Result<()> {
         // An endless pipe must be refused too.
-        let most = (16 * (self.read + rows)).min((MAX_ROWS - self.lines()) as u64);
+        let most = (16 * (self.read + rows)).min((MAX_ROWS - self.lines) as u64);
         self.pieces.clear();
         while rows < most
             && let Some(block) = table.next_block()?
@@ -234,11 +251,11 @@ impl MatrixBuilder {
     fn ensure_fits(&self, more: u64, held_bytes: usize) -> Result<()> {
         let name = &self.name;
         let columns = self.indices.len();
-        let rows = self.provenance.range.before(self.read.saturating_add(more)) as usize;
+        let rows = self.lines.saturating_add(self.chosen_of(more));
         ensure!(rows <= MAX_ROWS, "{name}: {rows} rows are more than the limit of {MAX_ROWS}");
         let value_bytes = if self.needs_doubles { 8 } else { 4 } + 8 * usize::from(self.is_scaled);
         // The allocator may keep the addresses of the parsed pieces, so they are never taken off.
-        let held = self.parsed_bytes + (rows - self.lines()) * columns * held_bytes;
+        let held = self.parsed_bytes + (rows - self.lines) * columns * held_bytes;
         let work = self.work_bytes.map_or(0, |work| rows * work + index_bytes(rows, columns));
         let bytes = rows * columns * value_bytes + held + self.kept.bytes + work;
         let what = format!("{name}: the work on {rows} rows of {columns} columns");
@@ -253,7 +270,7 @@ impl MatrixBuilder {
         }
         let columns = self.indices.len();
         // Zeroed memory is not touched here, so its pages are first met by the threads that fill them.
-        let mut values = vec![T::zeroed(); self.lines() * columns];
+        let mut values = vec![T::zeroed(); self.lines * columns];
         let mut rest = values.as_mut_slice();
         let place = |(piece, rows)| Some((piece, rest.split_off_mut(..rows * columns)?));
         let jobs: Vec<_> = self.pieces.drain(..).filter_map(place).collect();

@@ -10,7 +10,9 @@
 
 mod answer;
 mod array;
+mod bias;
 mod choice;
+mod clock;
 mod drop_missing;
 mod files;
 #[cfg(fuzzing)]
@@ -18,10 +20,12 @@ pub(crate) mod fuzzing;
 mod hints;
 mod matrix;
 mod multi_reader;
+mod open_input;
 mod options;
 mod places;
 mod prepare;
 mod provenance;
+mod roles;
 mod rows;
 mod schema;
 mod series;
@@ -35,7 +39,9 @@ use std::sync::Arc;
 
 pub(crate) use answer::Answer;
 pub use array::InputArray;
+pub(crate) use clock::TimeUse;
 pub(crate) use options::{Keep, ReadOptions, Role, WeightSource};
+pub(crate) use places::{are_places, is_longitude_first};
 pub(crate) use rows::RowReader;
 pub use schema::Distance;
 pub(crate) use schema::{KnownColumns, Schema};
@@ -43,8 +49,11 @@ pub(crate) use series::Series;
 pub(crate) use stream::{Arrangement, Request, Shards};
 
 use crate::control::Result;
-use crate::points::{Heading, Points, RowMap, Scale, Transform, Unit};
+use crate::points::{
+    Heading, Points, RowMap, RowRange, Scale, Transform, Transformed, Unit, Weights,
+};
 use crate::table::Kept;
+use crate::tiles::gathered;
 
 /// Rows that are ready for an [`Index`](crate::Index), with all that is needed to save their
 /// results and to compare new rows with them.
@@ -61,6 +70,8 @@ pub struct Dataset<'a> {
     /// Whether the user picked these columns.
     pub(crate) are_chosen: bool,
     pub(crate) kept: Kept,
+    /// The names of the columns of a bias that the files have.
+    pub(crate) biases: Vec<String>,
 }
 
 impl<'a> Dataset<'a> {
@@ -86,7 +97,44 @@ impl<'a> Dataset<'a> {
         points.row_map = row_map.into();
         let headings = Vec::new();
         let kept = Kept::default();
-        Self { points, original: None, scale: None, headings, are_chosen: false, kept }
+        Self {
+            points,
+            original: None,
+            scale: None,
+            headings,
+            are_chosen: false,
+            kept,
+            biases: Vec::new(),
+        }
+    }
+
+    /// The rows on the lines that a `range` chooses, with the index that each has here. Gives `None`
+    /// if no one range chooses those.
+    pub(crate) fn sliced(&self, range: RowRange) -> Option<(Dataset<'static>, Vec<u32>)> {
+        let all = self.row_map();
+        let chosen = RowMap::new(all.inputs().to_vec(), all.range().then(range)?, Vec::new());
+        let by_line = Vec::from_iter(
+            (0..chosen.lines()).map(|line| all.row_numbered(chosen.number_on(line))),
+        );
+        let rows = Vec::from_iter(by_line.iter().flatten().map(|&row| row as u32));
+        let skipped = (0..).zip(&by_line).filter(|own| own.1.is_none()).map(|own| own.0).collect();
+        let transform = Transform { metric: self.points.metric, scale: self.scale.clone() };
+        let Transformed { mut points, given: original } =
+            transform.apply(self.given().subset(&rows)).ok()?;
+        points.row_map = RowMap::new(all.inputs().to_vec(), chosen.range(), skipped).into();
+        points.is_time_series = self.points.is_time_series;
+        if let Some(weights) = &self.points.weights {
+            points.weights = Some(
+                Weights::new(gathered(weights.values(), &rows), |row| format!("row {row}")).ok()?,
+            );
+        }
+        let Self { are_chosen, .. } = *self;
+        let empty = Dataset::without_columns(RowMap::default());
+        let headings = self.headings.clone();
+        Some((
+            Dataset { points, original, scale: transform.scale, headings, are_chosen, ..empty },
+            rows,
+        ))
     }
 
     /// The rows as they were read, with one column for each heading.

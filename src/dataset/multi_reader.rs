@@ -6,19 +6,24 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::choice::Choice;
+use super::clock::Clock;
+use super::open_input::OpenInput;
 use super::options::{Purpose, Role};
 use super::provenance::{Locator, Provenance};
-use super::{ReadOptions, Schema, places};
+use super::roles::Roles;
+use super::{ReadOptions, Schema, TimeUse, are_places, bias, places};
 use crate::control::{Setting, memory, message, note, refuse, require};
-use crate::points::RowMap;
-use crate::table::columns::{Column, ColumnRole, PlacedColumn, quote};
+use crate::points::{Metric, RowMap, are_same_name, bare_name};
+use crate::table::columns::{Column, ColumnRole, PlacedColumn, choice_of, overridden_by, quote};
 use crate::table::{CellType, ColumnProjection, Span, Table, display_name};
 
 /// Memory for each column: its name, and a few partial results of any reduction.
 const COLUMN_BYTES: usize = 2048;
 
 pub(super) struct MultiReader {
-    options: ReadOptions,
+    /// The options, with the metric that the first input implies.
+    pub(super) options: ReadOptions,
+    roles: Roles,
     purpose: Purpose,
     /// The picked columns of the first input that has any.
     pub(super) selected: Vec<PlacedColumn>,
@@ -26,8 +31,10 @@ pub(super) struct MultiReader {
     narrowed: Option<Vec<usize>>,
     /// The columns to keep, with the types that hold those of all inputs so far.
     pub(super) kept: Vec<PlacedColumn>,
-    /// The column of weights, with its place in a row of values: that of a selected one, or after them.
-    pub(super) weight: Option<PlacedColumn>,
+    /// The columns of weights, each with its place in a row of values: that of a selected one, or after them.
+    pub(super) weights: Vec<PlacedColumn>,
+    /// The names of the columns of a bias, in the first input that has any.
+    pub(super) biases: Vec<String>,
     /// The indices of the picked columns in the latest input.
     pub(super) latest: Vec<usize>,
     /// Whether the first input has a column of time.
@@ -40,13 +47,18 @@ impl MultiReader {
         let mut options = options.clone();
         options.format.takes_empty_rows = options.skips_missing;
         options.format.takes_blank_first_rows = options.skips_missing || options.keep.is_some();
+        if options.rows.is_per_trajectory() && options.time_use == TimeUse::Ignored {
+            options.time_use = TimeUse::Frames;
+        }
         Self {
             options,
             purpose,
             selected: Vec::new(),
             narrowed: None,
             kept: Vec::new(),
-            weight: None,
+            weights: Vec::new(),
+            biases: Vec::new(),
+            roles: Roles::default(),
             latest: Vec::new(),
             has_time: false,
             first_name: String::new(),
@@ -59,7 +71,7 @@ impl MultiReader {
     }
 
     /// From now on delivers only these of the selected columns. `first` is the input that has them.
-    pub(super) fn narrow(&mut self, narrowed: Vec<usize>, first: &mut Table) {
+    pub(super) fn narrow(&mut self, narrowed: Vec<usize>, first: &mut OpenInput) {
         let picked = narrowed.iter().map(|&at| self.selected[at].0).collect();
         first.select(self.projection(picked, Vec::new()));
         self.narrowed = Some(narrowed);
@@ -71,29 +83,53 @@ impl MultiReader {
     }
 
     /// Opens the next input. The earlier ones have `rows_before` rows.
-    pub(super) fn open(&mut self, path: &Path, rows_before: u64, is_last: bool) -> Result<Table> {
+    pub(super) fn open(
+        &mut self,
+        path: &Path,
+        rows_before: u64,
+        is_last: bool,
+    ) -> Result<OpenInput> {
         let ReadOptions { format, rows, role, control, .. } = &self.options;
         let most_rows = rows.stop().saturating_sub(rows_before).try_into().unwrap_or(usize::MAX);
-        let span = Span { rows_before, most_rows, is_last: is_last && *role == Role::Only };
+        let span = Span {
+            rows_before,
+            most_rows,
+            is_last: is_last && *role == Role::Only && !rows.is_per_trajectory(),
+        };
         self.select(Table::open(path, format, span, control)?, &display_name(path))
     }
 
-    pub(super) fn select(&mut self, mut table: Table, name: &str) -> Result<Table> {
+    pub(super) fn select(&mut self, mut table: Table, name: &str) -> Result<OpenInput> {
         let width = table.columns().len();
         let work = format!("{name}: the work on {width} columns");
         memory::ensure_fits((width * COLUMN_BYTES) as u64, &work)?;
         if width == 0 {
-            return Ok(table);
+            return OpenInput::new(table, name, None);
         }
+        self.roles.settle(&mut table)?;
         let is_first = self.selected.is_empty();
-        let (picked, kept) = self.choose(table.columns(), name).context(name.to_owned())?;
+        let (Choice { picked, clock, .. }, kept) =
+            self.choose(table.columns(), name).context(name.to_owned())?;
+        if self.biases.is_empty() && self.options.role != Role::Query {
+            self.biases = bias::columns(table.columns());
+            self.options
+                .weights
+                .check(&self.biases, name)?
+                .into_iter()
+                .for_each(|hint| self.options.control.note(hint));
+        }
+        let clock = clock.map(|index| match table.columns()[index].role {
+            ColumnRole::Time => (Clock::of_time(self.options.time_use), index),
+            _ => (Clock::of_trajectories(), index),
+        });
+        let mut table = OpenInput::new(table, name, clock)?;
         table.select(self.projection(self.narrowed_of(picked.clone()), kept));
         self.latest = picked;
         if is_first {
             let row_map = &RowMap::whole(name, 0);
             let files = Some(&Provenance::default());
             let input = Locator { columns: &self.selected, row_map, files };
-            self.options.schema.check(input, &self.options.control)?;
+            self.options.schema.check(input, self.options.columns.is_some())?;
         }
         Ok(table)
     }
@@ -103,7 +139,8 @@ impl MultiReader {
         // A bad value is refused at once only if its row cannot be left out, and it cannot be a weight.
         let is_strict = !skips_missing && rows.is_prefix() && weights.path().is_none();
         ColumnProjection {
-            weight: self.weight.as_ref().map(|(slot, _)| picked[*slot]),
+            weights: self.weights.iter().map(|(slot, _)| picked[*slot]).collect(),
+            unchecked: 0,
             picked,
             kept,
             names: columns.clone().filter(|columns| columns.is_by_name()),
@@ -114,20 +151,27 @@ impl MultiReader {
         }
     }
 
-    /// The columns to read as numbers, and those to keep.
-    fn choose(
-        &mut self,
-        columns: &[Column],
-        name: &str,
-    ) -> Result<(Vec<usize>, Vec<PlacedColumn>)> {
+    /// The choice of columns, and those to keep.
+    fn choose(&mut self, columns: &[Column], name: &str) -> Result<(Choice, Vec<PlacedColumn>)> {
         let mut choice = Choice::new(columns, &self.options, self.purpose)?;
+        if let Schema::Fit(distance) = &mut self.options.schema
+            && std::mem::take(&mut self.options.finds_places)
+            && are_places(choice.picked.iter().map(|&index| columns[index].name.as_deref()))
+        {
+            distance.metric = "haversine".parse::<Metric>()?;
+            choice
+                .remarks
+                .push(message!("the rows are places on the Earth", overridden_by(Setting::Metric)));
+        }
         if self.options.schema.metric().unit().is_some() {
+            let is_chosen = self.options.columns.is_some();
             let is_reversed = match (&self.selected[..], &self.options.schema) {
-                ([(first, _), (second, _)], _) => second < first,
-                (_, Schema::Like(known)) => known.is_reversed() && self.options.columns.is_none(),
-                _ => false,
+                ([(first, _), (second, _)], _) => Some(second < first),
+                (_, Schema::Like(known)) => Some(known.is_reversed() && !is_chosen),
+                _ => is_chosen.then_some(false),
             };
-            let is_swapped = is_reversed && choice.picked.is_sorted();
+            let is_swapped =
+                is_reversed.map(|is_reversed| is_reversed && choice.picked.is_sorted());
             let assumed = places::put_latitude_first(columns, &mut choice.picked, is_swapped)?;
             assumed
                 .into_iter()
@@ -138,12 +182,12 @@ impl MultiReader {
             self.match_first(columns, &mut choice.picked, name)?;
             let kept = self.match_kept(kept)?;
             let first_name = &self.first_name;
-            let slot = choice.place_weight();
+            let slots = choice.place_weights();
             require!(
-                slot == self.weight.as_ref().map(|own| own.0),
+                slots.into_iter().eq(self.weights.iter().map(|own| own.0)),
                 "it does not have its weights where {first_name} does\n  Name a column that all inputs have, or a file"
             );
-            return Ok((choice.picked, kept));
+            return Ok((choice, kept));
         }
         for remark in &choice.remarks {
             self.options.control.note(note!(Reading: "{name}: ", remark.clone()));
@@ -159,12 +203,9 @@ impl MultiReader {
             }
         }
         self.first_name = name.to_owned();
-        self.weight =
-            choice.place_weight().map(|slot| (slot, columns[choice.picked[slot]].clone()));
-        let hint =
-            self.options.weights.hint(columns, name).filter(|_| self.options.role != Role::Query);
-        hint.into_iter().for_each(|hint| self.options.control.note(hint));
-        Ok((choice.picked, kept))
+        let slots = choice.place_weights().into_iter();
+        self.weights = slots.map(|slot| (slot, columns[choice.picked[slot]].clone())).collect();
+        Ok((choice, kept))
     }
 
     fn match_kept(&mut self, mut kept: Vec<PlacedColumn>) -> Result<Vec<PlacedColumn>> {
@@ -218,20 +259,27 @@ impl MultiReader {
             );
             picked.copy_from_slice(&reordered);
         }
-        let mut warned = false;
-        for ((_, first), &index) in self.selected.iter_mut().zip(picked.iter()) {
+        for (&mut (ref first_index, ref mut first), &index) in
+            self.selected.iter_mut().zip(picked.iter())
+        {
             let column = &columns[index];
             if let (Some(expected), Some(found)) = (&first.name, &column.name)
-                && !expected.eq_ignore_ascii_case(found)
-                && !(warned || first.name_is_guess || column.name_is_guess)
+                && !are_same_name(expected, found)
+                && !(first.name_is_guess || column.name_is_guess || self.options.columns.is_some())
+                && [(&*first, first_index), (column, &index)]
+                    .iter()
+                    .all(|(own, at)| own.heading(**at).name.is_some())
             {
-                let column = column.describe(index);
-                let expected = quote(expected);
-                self.options.control.note(note!(SuspectInput: "{name}: {column} is stacked under {expected} of {first_name}"));
-                warned = true;
+                refuse!(
+                    column.describe(index),
+                    " would be stacked under ",
+                    quote(expected),
+                    " of {first_name}\n  Give both the same name, or if they are the same thing, pass ",
+                    choice_of(picked)
+                );
             }
             if first.period == 0.0 {
-                first.period = column.period;
+                (first.period, first.centre) = (column.period, column.centre);
             } else if ![0.0, first.period].contains(&column.period)
                 && self.options.schema.given_periods().is_none()
                 && self.purpose != Purpose::Values
@@ -251,9 +299,13 @@ fn in_order_of(
     columns: &[Column],
     indices: &[usize],
 ) -> Option<Vec<usize>> {
-    let mut by_name: HashMap<_, _> =
-        indices.iter().map(|&index| (&columns[index].name, index)).collect();
-    first.iter().map(|(_, first)| by_name.remove(&first.name)).collect()
+    let find = |key: &dyn Fn(&Column) -> Option<String>| {
+        let mut by_name: HashMap<_, _> =
+            indices.iter().map(|&index| (key(&columns[index]), index)).collect();
+        first.iter().map(|(_, first)| by_name.remove(&key(first))).collect::<Option<_>>()
+    };
+    find(&|column| column.name.clone())
+        .or_else(|| find(&|column| column.name.as_deref().map(bare_name)))
 }
 
 /// These columns, except that all those of a struct or a list, in their order, become one.

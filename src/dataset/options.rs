@@ -5,8 +5,8 @@ use std::str::FromStr;
 
 use anyhow::{Error, Result};
 
-use super::Schema;
-use crate::control::{Control, Note, Setting, message, note};
+use super::{Schema, TimeUse, bias};
+use crate::control::{Control, Note, Setting, message, note, require};
 use crate::points::RowRange;
 use crate::table::columns::{Column, quote};
 use crate::table::{ColumnList, FormatOptions};
@@ -22,8 +22,11 @@ pub(crate) struct ReadOptions {
     /// Whether time, row names and bookkeeping are coordinates too.
     pub(crate) takes_every_column: bool,
     pub(crate) role: Role,
-    /// The rows to use, counted through all inputs. Nothing past their end is read.
+    /// The rows to use. Nothing past their end is read.
     pub(crate) rows: RowRange,
+    pub(crate) time_use: TimeUse,
+    /// Whether coordinates that are named as a latitude and a longitude are places, whatever the metric.
+    pub(crate) finds_places: bool,
     /// Whether a row with a missing coordinate is left out, and not refused.
     pub(crate) skips_missing: bool,
     pub(crate) schema: Schema,
@@ -84,44 +87,60 @@ pub(super) enum Purpose {
 
 #[derive(Clone, Default)]
 pub(crate) enum WeightSource {
-    /// The caller has no use for weights.
+    /// The caller has no use for weights, or the user wants none.
     #[default]
-    NotOffered,
     Unweighted,
-    /// `source` names a column, or else a file. With a `kt`, it holds logarithms.
-    By {
-        source: String,
-        kt: Option<f64>,
-    },
+    /// The user has not said. The results of a biased run then count rows, which is right, or are
+    /// shares or free energies, which would be wrong.
+    Unsaid { are_needed: bool },
+    /// `source` names a column, or else a file.
+    Plain { source: String },
+    /// `source` names columns that are added up, or else a file.
+    Logarithms { source: String, kt: Option<f64> },
 }
 
 impl WeightSource {
-    /// The column that the weights are in, if they are in one.
-    pub(super) fn column(&self, columns: &[Column]) -> Option<usize> {
-        let Self::By { source, .. } = self else { return None };
-        let found = source.parse::<ColumnList>().ok()?.resolve_present(columns);
-        (found.len() == 1).then(|| found[0])
+    pub(super) fn source(&self) -> Option<&str> {
+        match self {
+            Self::Plain { source } | Self::Logarithms { source, .. } => Some(source),
+            _ => None,
+        }
+    }
+
+    /// The columns that the weights are in, if they are in any.
+    pub(super) fn columns(&self, columns: &[Column]) -> Vec<usize> {
+        let list = self.source().and_then(|source| source.parse::<ColumnList>().ok());
+        let found = list.and_then(|list| list.resolve(columns, Setting::Weights).ok());
+        found
+            .filter(|found| found.len() == 1 || matches!(self, Self::Logarithms { .. }))
+            .unwrap_or_default()
     }
 
     /// The file that the weights may be in.
     pub(crate) fn path(&self) -> Option<PathBuf> {
-        let Self::By { source, .. } = self else { return None };
-        Some(source.into())
+        self.source().map(PathBuf::from)
     }
 
-    /// The warning on a biased run that gets no weights.
-    pub(super) fn hint(&self, columns: &[Column], file: &str) -> Option<Note> {
-        let Self::Unweighted = self else { return None };
-        let names = || columns.iter().filter_map(|column| column.name.as_deref());
-        let best = ["logweight", ".rbias", ".bias"];
-        let name = best.iter().find_map(|end| names().find(|name| name.ends_with(end)))?;
-        let kt = match name {
-            "logweight" => message!(""),
-            _ => message!(" with ", Setting::Kt, " in its units"),
-        };
-        Some(note!(
-            SuspectInput: "{file} has the column ", quote(name), ", so the run looks biased, and its populations are not the true ones",
-            "\n  To reweight them, pass ", Setting::LogWeights.to(name.escape_debug()), kt
+    /// Refuses a run with these `biases` if it needs weights, and else gives a hint on them.
+    pub(super) fn check(&self, biases: &[String], file: &str) -> Result<Option<Note>> {
+        let (&Self::Unsaid { are_needed }, [first, ..]) = (self, biases) else { return Ok(None) };
+        let kt = bias::is_energy(first)
+            .then(|| message!(" with ", Setting::Kt, " in the units of the bias"));
+        let cure = message!(
+            "To reweight them, pass ",
+            Setting::LogWeights.to(biases.join(",").escape_debug()),
+            kt.unwrap_or_default()
+        );
+        let cause = format!("{file} has the column {}, so the run is biased", quote(first));
+        require!(
+            !are_needed,
+            "{cause}, and its shares and free energies would be wrong\n  ",
+            cure,
+            "; to take the rows as they were sampled, ",
+            Setting::Weights.to("none")
+        );
+        Ok(Some(
+            note!(SuspectInput: "{cause}, and the counts are of the rows as they were sampled\n  ", cure),
         ))
     }
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::control::{Message, Setting, message, require};
-use crate::points::without_unit;
+use crate::points::{bare_name, words_of};
 use crate::table::columns::{Column, list};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -22,15 +22,39 @@ impl Axis {
     }
 
     fn by_name(column: &Column) -> Option<Self> {
-        Self::called(&without_unit(column.name.as_ref()?).to_lowercase())
+        Self::called(&bare_name(column.name.as_ref()?))
     }
 
     /// The axis that a name such as `pickup_lon`, `lat_deg` or `decimalLatitude` stands for.
     fn by_part_of_name(column: &Column) -> Option<Self> {
-        let name = column.name.as_ref()?.to_lowercase();
-        let ending = ["latitude", "longitude"].into_iter().filter(|end| name.ends_with(end));
-        name.rsplit(|c: char| !c.is_alphanumeric()).chain(ending).find_map(Self::called)
+        let name = column.name.as_ref()?;
+        let lowercase = name.to_lowercase();
+        let ending = ["latitude", "longitude"].into_iter().find(|end| lowercase.ends_with(end));
+        let by_word = words_of(name).iter().rev().find_map(|word| Self::called(word));
+        by_word.or_else(|| Self::called(ending?))
     }
+
+    /// On a map, as in GeoParquet, `x` is the longitude.
+    fn by_name_on_a_map(column: &Column) -> Option<Self> {
+        match words_of(&bare_name(column.name.as_ref()?)).last()?.as_str() {
+            "x" => Some(Self::Longitude),
+            "y" => Some(Self::Latitude),
+            _ => None,
+        }
+    }
+}
+
+/// Whether these are the names of just a latitude and a longitude, in either order.
+pub(crate) fn are_places<'a>(names: impl ExactSizeIterator<Item = Option<&'a str>>) -> bool {
+    names.len() == 2
+        && find(&Vec::from_iter(names.map(|name| Column::named(name.unwrap_or_default()))), &[0, 1])
+            .is_some()
+}
+
+/// Whether the first of two names stands for a longitude, and the second for a latitude.
+pub(crate) fn is_longitude_first(names: [&str; 2]) -> bool {
+    let mut order = [0, 1];
+    put_latitude_first(&names.map(Column::named), &mut order, Some(false)).is_ok() && order[0] == 1
 }
 
 pub(super) fn is_named_axis(column: &Column) -> bool {
@@ -48,11 +72,12 @@ pub(super) fn find(columns: &[Column], among: &[usize]) -> Option<Vec<usize>> {
     })
 }
 
-/// Orders two columns by their names, or else as earlier inputs had them. Gives a note on any guess.
+/// Orders two columns by their names, or else as the user or earlier inputs had them. Without
+/// names, the latitude is first. Gives a note on any guess.
 pub(super) fn put_latitude_first(
     columns: &[Column],
     picked: &mut [usize],
-    is_usually_swapped: bool,
+    is_usually_swapped: Option<bool>,
 ) -> Result<Option<Message>> {
     let describe = |&index: &usize| columns[index].describe(index);
     require!(
@@ -62,9 +87,27 @@ pub(super) fn put_latitude_first(
         "\n  Choose the two, the latitude first, with ",
         Setting::Columns
     );
-    let [first, second] = [0, 1].map(|at| Axis::by_part_of_name(&columns[picked[at]]));
+    let axes =
+        |axis_of: fn(&Column) -> Option<Axis>| [0, 1].map(|at| axis_of(&columns[picked[at]]));
+    let [first, second] = match axes(Axis::by_part_of_name) {
+        [None, None] => axes(Axis::by_name_on_a_map),
+        named => named,
+    };
+    let is_named = |&index: &usize| {
+        columns[index].heading(index).name.is_some() && !columns[index].name_is_guess
+    };
+    let has_text = picked.iter().any(|&index| columns[index].holds_text);
+    require!(
+        first != second || is_usually_swapped.is_some() || has_text || !picked.iter().any(is_named),
+        "the names do not say whether ",
+        describe(&picked[0]),
+        " or ",
+        describe(&picked[1]),
+        " is the latitude\n  Give the latitude first, as in ",
+        Setting::Columns.to(format!("{},{}", picked[0] + 1, picked[1] + 1))
+    );
     let is_swapped = first == Some(Axis::Longitude) || second == Some(Axis::Latitude);
-    let is_swapped = if first == second { is_usually_swapped } else { is_swapped };
+    let is_swapped = if first == second { is_usually_swapped == Some(true) } else { is_swapped };
     if is_swapped {
         picked.swap(0, 1);
     }

@@ -4,7 +4,7 @@ use super::places::is_named_axis;
 use super::provenance::Locator;
 use super::{Dataset, Distance, ReadOptions, Schema, hints, units};
 use crate::control::{Message, Result, Setting, message, note, require};
-use crate::points::{InvalidRow, Points, Scaler, Transform, Transformed, format_float};
+use crate::points::{InvalidRow, Metric, Points, Scaler, Transform, Transformed, format_float};
 use crate::table::Kept;
 use crate::table::columns::list;
 
@@ -17,6 +17,14 @@ pub(super) fn prepare<'a>(
     let metric = options.schema.metric();
     let columns = given.columns();
     given.periods = options.schema.periods(input, &options.control)?;
+    if let Schema::Fit(Distance {
+        metric: Metric::Euclidean,
+        scale: Some(Scaler::Auto),
+        periods: None,
+    }) = options.schema
+    {
+        hints::adopt_turns(&mut given, input, options);
+    }
     require!(
         metric.unit().is_none() || columns == 2,
         Setting::Metric.to("haversine"),
@@ -41,7 +49,7 @@ pub(super) fn prepare<'a>(
             scale
         }),
     };
-    hints::give(&given, input, scale.is_some(), options);
+    hints::give(&given, input, scale.is_some(), options)?;
     let transform = Transform { metric, scale };
     let Transformed { mut points, given } =
         transform.apply(given).map_err(|(row, cause)| explain(cause, row, &transform, input))?;
@@ -53,6 +61,7 @@ pub(super) fn prepare<'a>(
         headings: input.headings(),
         are_chosen: options.chooses_columns() || options.takes_every_column,
         kept: Kept::default(),
+        biases: Vec::new(),
     })
 }
 
@@ -73,7 +82,10 @@ fn explain(cause: InvalidRow, row: usize, transform: &Transform, input: Locator)
             let swap = match input.files.map(|files| files.place(input.row_map.line_of(row)).1) {
                 None => message!("put it first"),
                 _ if input.columns.iter().any(|own| is_named_axis(&own.1)) => {
-                    message!("swap their names")
+                    message!(
+                        "swap their names; if they are no degrees, pass ",
+                        Setting::Metric.to("euclidean")
+                    )
                 }
                 Some(indices) => {
                     message!(

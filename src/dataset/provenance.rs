@@ -2,25 +2,33 @@
 
 use std::sync::Arc;
 
-use crate::points::{Heading, RowMap, RowRange};
+use crate::points::{Heading, RowMap};
 use crate::table::Origin;
 use crate::table::columns::{PlacedColumn, quote};
 
 /// The file and the line of each row that was read.
 #[derive(Default)]
 pub(super) struct Provenance {
-    pub(super) range: RowRange,
-    /// For each run of rows: the number of its first, and the indices of its file's picked columns.
-    pub(super) runs: Vec<(u64, Origin, Arc<[usize]>)>,
+    /// Every how many rows one is chosen.
+    pub(super) step: usize,
+    pub(super) runs: Vec<RowRun>,
+}
+
+/// Chosen rows that lie in one block.
+pub(super) struct RowRun {
+    /// The line of the output for the first, and its place in the block.
+    pub(super) line: usize,
+    pub(super) row: usize,
+    pub(super) origin: Origin,
+    /// The indices of the picked columns in the file.
+    pub(super) indices: Arc<[usize]>,
 }
 
 impl Provenance {
     /// Names a line of the output, and gives the indices of the picked columns in its file.
     pub(super) fn place(&self, line: usize) -> (String, &[usize]) {
-        let number = self.range.number(line as u64);
-        let (first, origin, indices) =
-            &self.runs[self.runs.partition_point(|run| run.0 <= number) - 1];
-        (origin.place((number - first) as usize), indices)
+        let run = &self.runs[self.runs.partition_point(|run| run.line <= line) - 1];
+        (run.origin.place(run.row + (line - run.line) * self.step), &run.indices)
     }
 
     /// Names a cell of the picked `columns`.

@@ -5,22 +5,25 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::multi_reader::MultiReader;
+use super::open_input::OpenInput;
 use super::options::Purpose;
 use super::provenance::{Locator, Provenance};
 use super::{ReadOptions, hints};
-use crate::points::{Points, RowMap, first_invalid};
-use crate::table::{Block, Table, display_name, paths_or_stdin};
+use crate::points::{InputPart, Points, RowMap, first_invalid};
+use crate::table::{Block, display_name, paths_or_stdin};
 
 /// Leaves no column out unasked, and lets missing values (as NaN) and infinities through.
 pub(crate) struct RowReader {
     paths: Vec<PathBuf>,
     reader: MultiReader,
     input: usize,
-    table: Table,
+    table: OpenInput,
     rows: u64,
     /// The input and the set of the latest block, and whether it is their first.
     trajectory: Option<(usize, usize)>,
     is_at_border: bool,
+    /// The trajectories of the earlier inputs.
+    parts: Vec<InputPart>,
 }
 
 impl RowReader {
@@ -37,8 +40,16 @@ impl RowReader {
         let paths = paths_or_stdin(paths);
         let mut reader = MultiReader::new(options, purpose);
         let table = reader.open(&paths[0], 0, paths.len() == 1)?;
-        let mut reader =
-            Self { paths, reader, input: 0, table, rows: 0, trajectory: None, is_at_border: false };
+        let mut reader = Self {
+            paths,
+            reader,
+            input: 0,
+            table,
+            rows: 0,
+            trajectory: None,
+            is_at_border: false,
+            parts: Vec::new(),
+        };
         while reader.reader.selected.is_empty() && reader.advance()? {}
         Ok(reader)
     }
@@ -58,8 +69,19 @@ impl RowReader {
         self.reader.columns().iter().map(|(at, _)| at + 1).collect()
     }
 
-    pub(super) fn declared_periods(&self) -> Vec<f64> {
-        self.reader.columns().iter().map(|(_, column)| column.period).collect()
+    /// Each column's period, and the middle of its range.
+    pub(super) fn declared_ranges(&self) -> Vec<[f64; 2]> {
+        self.reader.columns().iter().map(|(_, column)| [column.period, column.centre]).collect()
+    }
+
+    /// Whether a second trajectory is known to come.
+    pub(super) fn has_borders(&mut self) -> Result<bool> {
+        Ok(self.paths.len() > 1 || self.table.has_borders()?)
+    }
+
+    /// Fails if the rows so far differ in their steps of time.
+    pub(super) fn ensure_one_step(&self) -> Result<()> {
+        Ok(InputPart::ensure_one_step(&[&self.parts[..], &self.table.parts()].concat())?)
     }
 
     /// The periods that the columns have as coordinates.
@@ -73,9 +95,12 @@ impl RowReader {
     }
 
     /// Points out what looks wrong with a block of coordinates.
-    pub(super) fn give_hints(&self, block: &Block, options: &ReadOptions) {
+    pub(super) fn give_hints(&self, block: &Block, options: &ReadOptions) -> Result<()> {
         if first_invalid(&block.values).is_none() {
-            let points = Points::checked(block.values[..].into(), self.declared_periods());
+            let points = Points::checked(
+                block.values[..].into(),
+                self.declared_ranges().iter().map(|own| own[0]).collect(),
+            );
             let row_map = &RowMap::whole(&display_name(&self.paths[self.input]), block.rows());
             let files = Some(&Provenance::default());
             hints::give(
@@ -83,8 +108,9 @@ impl RowReader {
                 Locator { columns: &self.reader.selected, row_map, files },
                 false,
                 options,
-            );
+            )?;
         }
+        Ok(())
     }
 
     /// The first input that has not been reached.
@@ -99,7 +125,7 @@ impl RowReader {
 
     /// The `#` lines above the first row of the input now being read, each with its `#`.
     pub(crate) fn comments(&self) -> &[String] {
-        self.table.comments()
+        self.table.table.comments()
     }
 
     pub(crate) fn next_block(&mut self) -> Result<Option<Block>> {
@@ -118,6 +144,7 @@ impl RowReader {
 
     fn advance(&mut self) -> Result<bool> {
         let Some(path) = self.paths.get(self.input + 1) else { return Ok(false) };
+        self.parts.extend(self.table.parts());
         self.table = self.reader.open(path, self.rows, self.input + 2 == self.paths.len())?;
         self.input += 1;
         Ok(true)

@@ -5,8 +5,11 @@ use std::sync::Arc;
 
 use super::provenance::Locator;
 use crate::control::{Control, Result, Setting, message, note, refuse, require};
-use crate::points::{Heading, MAX_MAGNITUDE, Metric, Scaler, Transform, format_period};
-use crate::table::columns::{Column, list, overridden_by};
+use crate::points::{
+    Heading, MAX_MAGNITUDE, Metric, Scaler, Transform, are_same_name, bare_name, format_float,
+    format_period,
+};
+use crate::table::columns::{Column, choice_of, list, overridden_by};
 
 /// How far apart two rows are. Write it with `..Default::default()`, as it may gain fields.
 #[derive(Clone, Debug, Default)]
@@ -77,10 +80,11 @@ impl Schema {
         }
     }
 
-    /// Refuses columns that do not fit. Files are checked before their rows are read.
-    pub(super) fn check(&self, input: Locator, control: &Control) -> Result<()> {
+    /// Refuses columns that do not fit. Files are checked before their rows are read. If the user
+    /// `has_chosen` the columns, their names may differ from the known ones.
+    pub(super) fn check(&self, input: Locator, has_chosen: bool) -> Result<()> {
         match (self, self.given_periods().map(<[f64]>::len)) {
-            (Self::Like(known), _) => known.ensure_met_by(input, control),
+            (Self::Like(known), _) => known.ensure_met_by(input, has_chosen),
             (_, Some(count)) if count != 1 && count != input.columns.len() => refuse!(
                 Setting::Period,
                 " has {count} values, but the coordinates are ",
@@ -146,20 +150,22 @@ impl KnownColumns {
         let has_names = self.headings.iter().any(|heading| heading.name.is_some());
         let is_a_choice =
             self.are_chosen || !self.headings.iter().zip(1..).all(|(h, n)| h.position == n);
-        let mut places = HashMap::new();
-        for &index in present.iter().filter(|&&index| has_names || !is_excluded[index]) {
-            places
-                .entry(columns[index].heading(index).label())
-                .and_modify(|at| *at = None)
-                .or_insert(Some(index));
-        }
-        let is_plain = has_names || is_a_choice;
-        let only_place = |known: &Heading| places.remove(&known.label())?.filter(|_| is_plain);
-        self.headings.iter().map(only_place).collect()
+        let find = |key: fn(&str) -> String| {
+            let mut places = HashMap::new();
+            for &index in present.iter().filter(|&&index| has_names || !is_excluded[index]) {
+                let label = key(&columns[index].heading(index).label());
+                places.entry(label).and_modify(|at| *at = None).or_insert(Some(index));
+            }
+            self.headings
+                .iter()
+                .map(|known| places.remove(&key(&known.label()))?)
+                .collect::<Option<_>>()
+        };
+        find(str::to_owned).or_else(|| find(bare_name)).filter(|_| has_names || is_a_choice)
     }
 
     /// Refuses rows that cannot be compared with the others.
-    fn ensure_met_by(&self, input: Locator, control: &Control) -> Result<()> {
+    fn ensure_met_by(&self, input: Locator, has_chosen: bool) -> Result<()> {
         let name = input.first_input();
         let headings = &input.headings()[..];
         let [new_ones, known_ones] =
@@ -170,16 +176,42 @@ impl KnownColumns {
                 format!("{name} has {count} columns ({}{more})", Vec::from_iter(shown).join(", "))
             });
         let pairs = headings.iter().zip(&self.headings);
-        let mut renamed =
-            pairs.filter(|(new, old)| new.name.is_some() && new.label() != old.label());
-        let is_known = |new: &Heading| self.headings.iter().any(|old| old.label() == new.label());
+        let is_same = |a: &Heading, b: &Heading| are_same_name(&a.label(), &b.label());
+        let renamed =
+            Vec::from_iter(pairs.filter(|(new, old)| new.name.is_some() && !is_same(new, old)));
+        let is_known = |new: &Heading| self.headings.iter().any(|old| is_same(old, new));
         require!(
-            headings.len() == self.headings.len() && !renamed.clone().any(|(new, _)| is_known(new)),
+            headings.len() == self.headings.len()
+                && !renamed.iter().take(100).any(|(new, _)| is_known(new)),
             "{new_ones}, but {known_ones}\n  Choose the same columns, in the same order",
             input.files.map(|_| message!(", with ", Setting::Columns)).unwrap_or_default()
         );
-        if renamed.any(|(_, old)| old.name.is_some()) {
-            control.note(note!(SuspectInput: "{new_ones}, but {known_ones}; they are compared in this order"));
+        let is_guess = input.columns.iter().any(|own| own.1.name_is_guess);
+        let indices = Vec::from_iter(input.columns.iter().map(|own| own.0));
+        let or_choose = input
+            .files
+            .map(|_| message!(", or if they are the same things, pass ", choice_of(&indices)));
+        require!(
+            has_chosen || is_guess || renamed.iter().all(|(_, old)| old.name.is_none()),
+            "{new_ones}, but {known_ones}\n  Give them the same names",
+            or_choose.unwrap_or_default()
+        );
+        // The box of a simulation at constant pressure changes a little from frame to frame.
+        let differs =
+            |own: f64, known: f64| own.min(known) > 0.0 && (own - known).abs() > 0.1 * known;
+        if let Some(at) =
+            (0..headings.len()).find(|&at| differs(input.columns[at].1.period, self.periods[at]))
+        {
+            let [own, known] = [input.columns[at].1.period, self.periods[at]].map(format_period);
+            refuse!(
+                "{name}: ",
+                input.column(at),
+                " has the period {own}, but {known} in ",
+                self.name.clone(),
+                "\n  Convert it to the same unit, as with: clustering transform FILE -e 'NAME * ",
+                format_float(self.periods[at] / input.columns[at].1.period),
+                "'"
+            );
         }
         Ok(())
     }

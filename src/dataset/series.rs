@@ -16,6 +16,7 @@ pub(crate) struct Series {
     /// A missing value is NaN.
     pub(crate) values: Vec<f64>,
     pub(crate) row_map: RowMap,
+    pub(super) name: Option<String>,
     /// The `#` lines of the inputs.
     pub(crate) comments: Vec<String>,
     provenance: Provenance,
@@ -36,7 +37,8 @@ impl Series {
         let values = matrix.assemble()?;
         let MatrixBuilder { inputs, provenance, comments, .. } = matrix;
         let row_map = RowMap::new(inputs, options.rows, Vec::new());
-        Ok(Self { values, row_map, comments, provenance })
+        let name = reader.selected[0].1.name.clone();
+        Ok(Self { values, row_map, name, comments, provenance })
     }
 
     pub(crate) fn place(&self, row: usize) -> String {

@@ -4,29 +4,53 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{ReadOptions, Series, WeightSource};
+use super::{ReadOptions, Series, WeightSource, bias};
 use crate::control::{Control, Note, Setting, message, note, refuse, require};
-use crate::points::{RowMap, Weights, format_float};
+use crate::points::{RowMap, RowRange, Weights, format_float};
 use crate::table::columns::quote;
 
-/// `column` has a value for each line, if the weights were a column. `place` then names a line's.
+/// `column` has a value for each line, if the weights were in columns with these `names`. `place`
+/// then names a line's.
 pub(super) fn find(
     column: Option<Vec<f64>>,
+    names: Vec<String>,
     place: impl Fn(usize) -> String,
     row_map: &RowMap,
     ReadOptions { weights, control, .. }: &ReadOptions,
 ) -> Result<Option<Weights>> {
-    let WeightSource::By { source, kt } = weights else { return Ok(None) };
-    let setting = if kt.is_some() { Setting::LogWeights } else { Setting::Weights };
+    let (source, setting, kt) = match weights {
+        WeightSource::Plain { source } => (source, Setting::Weights, None),
+        WeightSource::Logarithms { source, kt } => (source, Setting::LogWeights, Some(*kt)),
+        _ => return Ok(None),
+    };
     let file =
         column.is_none().then(|| read_file(source, setting, row_map, control)).transpose()?;
-    let by_line = file.as_ref().map_or(column.as_deref().unwrap_or_default(), |file| &file.values);
-    let values = (0..row_map.rows()).map(|row| by_line[row_map.line_of(row)]).collect();
+    let names = file.as_ref().map_or(names, |file| Vec::from_iter(file.name.clone()));
+    // Other energies than a bias may be weights as they are, as those of a detector's hits.
+    let lacks_kt =
+        |name: &&String| kt.map_or(bias::is_bias(name), |kt| kt.is_none() && bias::is_energy(name));
+    if let Some(name) = names.iter().find(lacks_kt) {
+        refuse!(
+            "the column ",
+            quote(name),
+            " is an energy, and a weight is exp(energy / kT)\n  Pass ",
+            Setting::LogWeights.to(source),
+            " with kT in its units, such as ",
+            Setting::Kt.to(2.494),
+            " for kJ/mol at 300 K"
+        );
+    }
+    let kt = kt.map(|kt| kt.unwrap_or(1.0));
+    let value = |row: usize| match (&file, &column) {
+        (Some(file), _) => file.values[row_map.number(row) as usize],
+        (None, column) => column.as_ref().map_or(1.0, |own| own[row_map.line_of(row)]),
+    };
+    let values = (0..row_map.rows()).map(value).collect();
     let place = |row: usize| match &file {
-        Some(file) => format!("{}: the value", file.place(row_map.line_of(row))),
+        Some(file) => format!("{}: the value", file.place(row_map.number(row) as usize)),
         None => place(row_map.line_of(row)),
     };
-    let weights = match *kt {
+    let weights = match kt {
         Some(kt) => Weights::from_logs(values, kt, place),
         None => Weights::new(values, place),
     }?;
@@ -64,7 +88,8 @@ fn read_file(
         ", which is neither one column of {first} nor a file",
         "\n  Give a column's name, its position from 1, or a file with a value for each row"
     );
-    let options = ReadOptions { rows: row_map.range(), ..ReadOptions::new(control) };
+    let rows = RowRange::default().part(0, row_map.range().stop());
+    let options = ReadOptions { rows, ..ReadOptions::new(control) };
     let file = Series::read(&[source.into()], &options, message!("Save the weights alone"))?;
     let [own, rows] = [&file.row_map, row_map].map(RowMap::read);
     require!(

@@ -29,6 +29,8 @@ pub(crate) struct Info {
     pub(crate) kind: Kind,
     pub(crate) compute_units: usize,
     pub(crate) memory: u64,
+    /// Whether its buffers take the host's memory, as those of an integrated GPU do.
+    pub(crate) shares_host_memory: bool,
     pub(crate) largest_buffer: u64,
     pub(crate) local_memory: usize,
     pub(super) group_limit: Arc<AtomicUsize>,
@@ -76,6 +78,11 @@ impl Identity {
 }
 
 impl Info {
+    /// From Ampere on, the tensor cores have the shapes that the kernels use.
+    pub(crate) fn has_tensor_cores(&self) -> bool {
+        self.ptx_generation >= Some(8)
+    }
+
     pub(crate) fn as_json(&self) -> serde_json::Value {
         serde_json::json!({
             "number": self.number,
@@ -183,6 +190,7 @@ fn describe(device: Device, platform: usize, platform_vendor: &str) -> opencl3::
         },
         compute_units: device.max_compute_units()? as usize,
         memory: device.global_mem_size()?,
+        shares_host_memory: device.host_unified_memory().unwrap_or(false),
         largest_buffer: device.max_mem_alloc_size()?,
         local_memory: device.local_mem_size()? as usize,
         group_limit: Arc::new(device.max_work_group_size()?.into()),

@@ -149,6 +149,9 @@ impl Engine {
         let state = |device: Arc<Device>| {
             // A fifth of the memory is left to the driver and the desktop.
             let allowed = self.memory.unwrap_or(u64::MAX).min(device.info.memory / 5 * 4);
+            // Most of the host's memory is left to the results, and rows that do not fit are streamed.
+            let is_limited = device.info.shares_host_memory && self.memory.is_none();
+            let allowed = if is_limited { allowed.min(memory::spare() / 4) } else { allowed };
             DeviceState { device, allowed, budget: allowed, is_lost: false }
         };
         Ok(devices?.into_iter().map(state).collect())

@@ -28,7 +28,7 @@ pub(crate) use fault::{DeviceFault, DeviceResult};
 pub(crate) use opencl::{Device, DeviceBuffer, Event, Kernel, KernelArg, Program, Queue, Session};
 pub use selection::Devices;
 pub(crate) use selection::Selection;
-pub(crate) use self_test::{CONTRACT, check_directions};
+pub(crate) use self_test::{CONTRACT, check_directions, check_products};
 pub(crate) use threads::{start_threads, thread_count};
 pub(crate) use tuning::Tuning;
 #[cfg(test)]

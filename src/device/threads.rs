@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use crate::control::{Result, memory, refuse};
+use crate::control::{Result, launch, memory, refuse};
 
 /// More threads than this are a typing error, and would exhaust the process table.
 const MOST_THREADS: usize = 4096;
@@ -28,7 +28,8 @@ pub(crate) fn thread_count(requested: Option<NonZeroUsize>) -> Result<usize> {
 /// The standard library sees affinity and cgroup quotas, but some Slurm setups set neither.
 fn allotted_cores() -> usize {
     let visible = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-    let variable = |name| std::env::var(name).ok()?.parse::<NonZeroUsize>().ok();
-    let slurm = variable("SLURM_CPUS_PER_TASK").or_else(|| variable("SLURM_CPUS_ON_NODE"));
-    slurm.map_or(visible, |cores| cores.get().min(visible))
+    let variable = |name| std::env::var(name).ok()?.parse::<NonZeroUsize>().ok().map(usize::from);
+    let slurm = variable("SLURM_CPUS_PER_TASK")
+        .or_else(|| Some(variable("SLURM_CPUS_ON_NODE")? / launch::local_ranks()));
+    slurm.map_or(visible, |cores| cores.clamp(1, visible))
 }

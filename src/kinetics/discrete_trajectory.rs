@@ -2,12 +2,14 @@
 
 use super::{Microstates, State, Trajectories, TransitionMatrix};
 use crate::control::{Control, Result, Setting, note, refuse, require};
-use crate::points::{NONE, format_float};
+use crate::points::{NONE, format_float, in_strides};
 
 pub(crate) struct DiscreteTrajectory {
     /// The frames as positions. Noise has no name, and takes the position after the last state.
     pub(super) microstates: Microstates,
     trajectories: Trajectories,
+    /// The frames of the input from one state to the next. Lags count those.
+    stride: u64,
 }
 
 /// Reads -1 and NaN as noise, which is [`NONE`]. `place` names a frame for a message.
@@ -30,7 +32,11 @@ impl DiscreteTrajectory {
     pub(crate) fn new(states: &[State], trajectories: Trajectories) -> Self {
         let mut microstates = Microstates::new(states);
         microstates.names.pop_if(|name| *name == NONE);
-        Self { microstates, trajectories }
+        Self { microstates, trajectories, stride: 1 }
+    }
+
+    pub(crate) fn strided(self, stride: u64) -> Self {
+        Self { stride, ..self }
     }
 
     /// The states that occur, in ascending order.
@@ -48,16 +54,18 @@ impl DiscreteTrajectory {
     /// sits on the barriers, where the transitions are.
     pub(super) fn counts(&self, lag: usize, control: &Control) -> Result<TransitionMatrix> {
         control.check()?;
-        let longest = self.trajectories.longest();
+        let rows = in_strides(lag, self.stride, Setting::Lag)?;
+        let longest =
+            (self.trajectories.longest().saturating_sub(1) as u64).saturating_mul(self.stride) + 1;
         require!(
-            lag < longest,
+            (lag as u64) < longest,
             "no two frames lie {lag} apart: the longest trajectory has {longest}\n  Give ",
             Setting::Lag,
             " in frames, not in units of time"
         );
-        let counts = TransitionMatrix::count(&self.microstates, lag, &self.trajectories);
+        let counts = TransitionMatrix::count(&self.microstates, rows, &self.trajectories);
         let pairs: usize =
-            self.trajectories.ranges().map(|range| range.len().saturating_sub(lag)).sum();
+            self.trajectories.ranges().map(|range| range.len().saturating_sub(rows)).sum();
         let lost = pairs - counts.entries().map(|(_, _, count)| count as usize).sum::<usize>();
         require!(
             lost < pairs,

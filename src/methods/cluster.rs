@@ -1,6 +1,7 @@
 //! The method of Sittel and Stock (JCTC 2016), from an index to a landscape that can be cut into
 //! states at will.
 
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -14,13 +15,13 @@ use super::populations::POPULATIONS;
 use super::states::by_falling_size;
 use super::{
     Clustering, Decimal, Density, Descent, FigureInput, Lumping, MergeTree, Method, MethodKind,
-    MinPopulation, Model, Parameters, PartWriter, RadiusOrAuto, Summary, free_energies,
+    MinPopulation, Model, NOISE, Parameters, PartWriter, RadiusOrAuto, Summary, free_energies,
 };
-use crate::control::{Control, Error, Note, Result, Setting, message, note};
+use crate::control::{Control, Note, Result, Setting, message, note};
 use crate::device::Engine;
 use crate::kinetics::{CoringWindows, coring};
 use crate::neighbors::{Index, Populations, Upcoming};
-use crate::points::{Points, Radius};
+use crate::points::{InputPart, Points, Radius, in_strides};
 
 pub(super) static CLUSTER: MethodKind = MethodKind {
     name: "cluster",
@@ -109,7 +110,7 @@ impl DensityCluster {
                             state all the same\n  It may be repeated rows. If not, lower ", Setting::MinPopulation
             ));
         }
-        if let Some((frames, windows)) = self.core.zip(self.windows()?) {
+        if let Some((frames, windows)) = self.core.zip(self.windows(points)?) {
             let cored = coring(&states, &windows, &points.row_map.trajectories());
             let core = Setting::Parameter("core");
             if !cored.is_core.contains(&true) {
@@ -127,9 +128,12 @@ impl DensityCluster {
         Ok(Clustering::new(points, states, Arc::new(peaks), notes))
     }
 
-    fn windows(&self) -> Result<Option<CoringWindows>> {
+    fn windows(&self, points: &Points) -> Result<Option<CoringWindows>> {
         ensure_at_least("core", self.core, 1)?;
-        Ok(self.core.and_then(std::num::NonZeroUsize::new).map(CoringWindows::uniform))
+        let Some(frames) = self.core else { return Ok(None) };
+        InputPart::ensure_one_step(points.row_map.inputs())?;
+        let rows = in_strides(frames, points.row_map.range().step(), Setting::Parameter("core"))?;
+        Ok(NonZeroUsize::new(rows).map(CoringWindows::uniform))
     }
 }
 
@@ -159,14 +163,14 @@ impl Method for DensityCluster {
 
     fn find(&self, index: &Index, control: &Control) -> Result<Clustering> {
         let step = self.checked_step()?;
-        self.windows()?;
         let points = index.points();
+        self.windows(points)?;
         let lumping_radius = |instead| {
-            let lumping = Lumping::find(index, instead, control)?;
-            // The note goes out at once, since a user may want to stop a long run at a useless radius.
-            let doubt = lumping.outliers(instead, |row| points.row_map.number(row));
-            doubt.into_iter().for_each(|note| control.note(note));
-            lumping.objection(instead).map_or(Ok(lumping.radius), |why| Err(Error::from(why)))
+            Lumping::find(index, instead, control)?.robust(
+                instead,
+                |row| points.row_map.number(row),
+                control,
+            )
         };
         let radius = match self.radius {
             Some(given) => points.metric.resolve(given)?,
@@ -226,6 +230,21 @@ impl Model for Peaks {
         &self.populations
     }
 
+    /// Coring is about time, and moves no border in space. Each peak has the state of its longest visit.
+    fn states_in_space(&self, states: &[u32], points: &Points) -> Option<Vec<u32>> {
+        self.method.core?;
+        let peaks = self.landscape.states(self.method.least_rows(states.len())).0;
+        let mut longest = vec![(0, NOISE); peaks.iter().max().map_or(0, |&most| most as usize + 1)];
+        let mut end = 0;
+        let trajectories = points.row_map.trajectories();
+        for visit in trajectories.split(&peaks).flat_map(|frames| frames.chunk_by(|a, b| a == b)) {
+            end += visit.len();
+            let known = &mut longest[visit[0] as usize];
+            *known = (*known).max((visit.len(), states[end - 1]));
+        }
+        Some(peaks.into_iter().map(|peak| longest[peak as usize].1).collect())
+    }
+
     fn summary(&self, found: &Clustering) -> Summary {
         let radii = self.method.radii();
         let linking = if radii[1] == radii[0] {
@@ -258,7 +277,11 @@ impl Model for Peaks {
         let least = self.method.least_rows(points.rows());
         let (grown, _) = self.landscape.states(least);
         let core = |windows| coring(&grown, &windows, &points.row_map.trajectories()).states;
-        let cored = self.method.windows()?.map(core);
+        // In directories up to format 4, the window counts the chosen rows and need not fit their stride.
+        let windows = self.method.windows(points).unwrap_or_else(|_| {
+            self.method.core.and_then(NonZeroUsize::new).map(CoringWindows::uniform)
+        });
+        let cored = windows.map(core);
         // Coring may have removed a state, or only its peak, and has numbered the states anew.
         let mut renumbered = vec![0; grown.iter().max().map_or(0, |&last| last as usize + 1)];
         for (&before, &after) in cored.as_ref().unwrap_or(&grown).iter().zip(&found.states) {

@@ -110,6 +110,11 @@ pub(crate) trait Model: Any + Send + Sync {
         around.nearest(None, |_| 0, |_| 1, control)
     }
 
+    /// The state that a new row takes from each clustered one, where that is not the row's own.
+    fn states_in_space(&self, _states: &[u32], _points: &Points) -> Option<Vec<u32>> {
+        None
+    }
+
     /// By state, with noise first: the squared distance beyond which a new row is noise.
     fn reaches(&self, _states: &[u32]) -> Option<Vec<f64>> {
         None
@@ -258,10 +263,12 @@ impl Clustering {
         require!(index.points().rows() == self.states.len(), "these are not the clustered rows");
         let nearest = self.model.nearest(&index.around(rows, control)?, control)?;
         let reaches = self.model.reaches(&self.states);
+        let in_space = self.model.states_in_space(&self.states, index.points());
+        let known = in_space.as_ref().unwrap_or(&self.states);
         let state_of = |(&row, &squared): (&u32, &f64)| {
             let is_near =
                 |&state: &u32| reaches.as_ref().is_none_or(|all| squared <= all[state as usize]);
-            self.states.get(row as usize).copied().filter(is_near).unwrap_or(NOISE)
+            known.get(row as usize).copied().filter(is_near).unwrap_or(NOISE)
         };
         let states = nearest.rows.iter().zip(&nearest.distances_squared).map(state_of).collect();
         Ok((states, nearest.distances_squared))

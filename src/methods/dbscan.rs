@@ -134,16 +134,58 @@ impl Dbscan {
 }
 
 /// The radius at the knee of the curve of the rows' distances to their `min_points`-th nearest,
-/// themselves included: where the sorted curve sags most below its chord.
+/// themselves included: where the sorted curve sags most below its chord. Light rows need
+/// more neighbours than that, so with weights it is at least the knee of the distances to so much weight.
 fn knee(index: &Index, min_points: u32, control: &Control) -> Result<Radius> {
-    /// Distances are capped at this many times the 90th percentile, or one outlier would own the chord.
-    const LONGEST_TAIL: f64 = 10.0;
     let k = min_points.saturating_sub(1).max(1) as usize;
     index.ensure_neighbors(k, MIN_POINTS)?;
     let found = index.ranked_distances(k, k, control)?;
     let rows = index.points().rows();
-    let mut squares: Vec<f64> =
-        (0..rows).into_par_iter().map(|row| found.distances_squared(row)[1]).collect();
+    let squares = (0..rows).into_par_iter().map(|row| found.distances_squared(row)[1]).collect();
+    let by_weight = squares_to_weight(index, min_points, control)?;
+    index.metric().covering(by_weight.map_or(0.0, knee_of).max(knee_of(squares)))
+}
+
+/// For a sample of weighted rows: the squared distance within which their weights reach `min_points`.
+fn squares_to_weight(
+    index: &Index,
+    min_points: u32,
+    control: &Control,
+) -> Result<Option<Vec<f64>>> {
+    const SAMPLED_ROWS: usize = 2048;
+    const MOST_NEIGHBORS: usize = 4096;
+    let points = index.points();
+    let Some(weights) = &points.weights else { return Ok(None) };
+    let sample = points.subset(&Vec::from_iter(
+        sample_rows(points.rows(), SAMPLED_ROWS).into_iter().map(|row| row as u32),
+    ));
+    let around = index.around(&sample, control)?;
+    let most = points.rows().min(MOST_NEIGHBORS);
+    let mut k = min_points as usize;
+    loop {
+        k = most.min(4 * k);
+        let found = around.knn(k, control)?;
+        let reach = |row: usize| {
+            let mut sum = 0.0;
+            found.rows(row).iter().position(|&other| {
+                sum += weights.values()[other as usize];
+                sum >= f64::from(min_points)
+            })
+        };
+        let places = Vec::from_iter((0..sample.rows()).map(reach));
+        if k == most || 50 * places.iter().filter(|own| own.is_none()).count() <= places.len() {
+            let square = |(row, place): (usize, Option<usize>)| {
+                found.distances_squared(row)[place.unwrap_or(k - 1)]
+            };
+            return Ok(Some(places.into_iter().enumerate().map(square).collect()));
+        }
+    }
+}
+
+fn knee_of(mut squares: Vec<f64>) -> f64 {
+    /// Distances are capped at this many times the 90th percentile, or one outlier would own the chord.
+    const LONGEST_TAIL: f64 = 10.0;
+    let rows = squares.len();
     squares.par_sort_unstable_by(f64::total_cmp);
     let usual = squares[(rows - 1) * 9 / 10..]
         .iter()
@@ -153,8 +195,7 @@ fn knee(index: &Index, min_points: u32, control: &Control) -> Result<Radius> {
     let height = |place: usize| squares[place].sqrt().min(LONGEST_TAIL * usual);
     let slope = (height(last) - height(0)) / last as f64;
     let sag = |place: usize| slope * place as f64 - height(place);
-    let knee = squares[(0..=last).rev().max_by(|&a, &b| sag(a).total_cmp(&sag(b))).unwrap_or(last)];
-    index.metric().covering(knee)
+    squares[(0..=last).rev().max_by(|&a, &b| sag(a).total_cmp(&sag(b))).unwrap_or(last)]
 }
 
 struct CoreRows {

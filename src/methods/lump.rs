@@ -49,13 +49,13 @@ impl Lump {
     pub(crate) const MIN_SHARE: f64 = 0.005;
     pub(crate) const MIN_METASTABILITY: f64 = 0.5;
 
-    /// The trajectory has a frame for each line of `points`. Its rows keep the free energies of the
-    /// `source` of the microstates, or else get those of their microstates.
+    /// The trajectory has a frame for each line of `points`. Its rows keep the free `energies` that a
+    /// clustering gave them, or else get those of their microstates.
     pub(crate) fn run(
         self,
         trajectory: &DiscreteTrajectory,
         points: &Points,
-        source: Option<&Clustering>,
+        energies: Option<Vec<f64>>,
         control: &Control,
     ) -> Result<Clustering> {
         let limits = [self.min_share, self.min_metastability];
@@ -68,8 +68,8 @@ impl Lump {
             )
         };
         let states = by_falling_size(by_row(|own| own.group.map(|group| group as u32)), Some(NONE));
-        let energies = match source {
-            Some(source) => source.model.density().free_energies(),
+        let energies = match energies {
+            Some(energies) => energies,
             None => {
                 let largest = assignments.iter().map(|own| own.frames).max().unwrap_or(1) as f64;
                 let own = Vec::from_iter(
@@ -156,13 +156,15 @@ fn timescales(states: &[u32], row_map: &RowMap, lag: usize, control: &Control) -
     const MOST_STATES: usize = 300;
     let state = |row: usize| Some(states[row]).filter(|&state| state != NOISE);
     let lines = Vec::from_iter(row_map.by_line(|row| row.and_then(state).unwrap_or(NONE)));
-    let trajectory = DiscreteTrajectory::new(&lines, row_map.line_trajectories());
-    let longest = (row_map.line_trajectories().longest() / 4).max(lag);
+    let stride = row_map.range().step();
+    let trajectory = DiscreteTrajectory::new(&lines, row_map.line_trajectories()).strided(stride);
+    let longest =
+        (row_map.line_trajectories().longest().saturating_mul(stride as usize) / 4).max(lag);
     let count = trajectory.names().len();
     let mut points = Vec::new();
     let mut lags = Vec::from_iter(
         [0.05, 0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 20.0]
-            .map(|times| (times * lag as f64).ceil() as usize),
+            .map(|times| ((times * lag as f64).ceil() as usize).next_multiple_of(stride as usize)),
     );
     lags.dedup();
     for own in lags.into_iter().filter(|&own| own <= longest && (2..=MOST_STATES).contains(&count))

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use crate::control::{Control, Message, Note, Result, Setting, message, note};
+use crate::control::{Control, Message, Note, Result, Setting, message, note, require};
 use crate::neighbors::{Index, Nearest};
 use crate::points::{ExactSum, Metric, Radius};
 
@@ -34,8 +34,34 @@ impl Lumping {
         })
     }
 
-    /// The warning on a few far rows that decide the mean. `number` gives a row's number for the user.
+    /// The radius without a few far rows that would decide the mean. `number` gives a row's number for the user.
+    pub(super) fn robust(
+        &self,
+        instead: Setting,
+        number: impl Fn(usize) -> u64,
+        control: &Control,
+    ) -> Result<Radius> {
+        if let Some(why) = self.objection(instead) {
+            return Err(why.into());
+        }
+        let Some((finding, radius)) = self.without_outliers(number) else { return Ok(self.radius) };
+        require!(radius.get() > 0.0, finding, "\n  ", all_have_copies(instead));
+        control.note(note!(Outliers: finding, ", so they are left out of it\n  With them it would be ", instead.to(self.radius.rounded())));
+        Ok(radius)
+    }
+
+    /// The warning on such rows, where the radius must be the published one.
     pub(crate) fn outliers(&self, instead: Setting, number: impl Fn(usize) -> u64) -> Option<Note> {
+        let (finding, radius) = self.without_outliers(number)?;
+        let rounded = radius.rounded();
+        let cure = match radius.get() {
+            0.0 => all_have_copies(instead),
+            _ => message!("Without them it would be {rounded}: consider ", instead.to(rounded)),
+        };
+        Some(note!(Outliers: finding, "\n  ", cure))
+    }
+
+    fn without_outliers(&self, number: impl Fn(usize) -> u64) -> Option<(Message, Radius)> {
         const LARGEST_FAIR_SHARE: f64 = 2.0 / 3.0;
         let squares = &self.nearest.distances_squared;
         let rows = Some(squares.len()).filter(|&rows| rows >= 10)?;
@@ -53,18 +79,15 @@ impl Lumping {
             1.0 - (without / lumping_radius(squares)).powi(2) * (rows - few) as f64 / rows as f64;
         let percent = (share > LARGEST_FAIR_SHARE).then_some((100.0 * share).floor())?;
         let farthest = number((0..rows).rev().max_by(|&a, &b| squares[a].total_cmp(&squares[b]))?);
-        let rounded = self.metric.of_chord(without).ok()?.rounded();
-        let cure = match without {
-            0.0 => message!("All other rows have exact copies: choose a radius with ", instead),
-            _ => {
-                message!("Without them it would be {rounded}: consider ", instead.to(rounded))
-            }
-        };
-        Some(note!(
-            Outliers: "the {few} most isolated of {rows} rows (above all row {farthest}) supply \
-                       {percent}% of the mean behind the lumping radius\n  ", cure
-        ))
+        let finding = message!(
+            "the {few} most isolated of {rows} rows (above all row {farthest}) supply {percent}% of the mean behind the lumping radius"
+        );
+        Some((finding, self.metric.of_chord(without).ok()?))
     }
+}
+
+fn all_have_copies(instead: Setting) -> Message {
+    message!("All other rows have exact copies: choose a radius with ", instead)
 }
 
 /// Twice the root mean square distance to the nearest other row; 0 for a single row.

@@ -1,6 +1,7 @@
 //! Writes the files of a mode. Each stays hidden until `table::commit_all` is given all of them.
 
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use anyhow::Result;
 use ndarray::{Array1, Axis};
@@ -73,7 +74,7 @@ impl OutputHeader {
         values: impl Iterator<Item = impl Number>,
     ) -> Result<FinishedFile> {
         if !file.takes_comments() {
-            file.trajectories = self.trajectories.clone();
+            file.set_trajectories(Rc::new(self.trajectories.clone().into()), false);
             file.write(Array1::from_iter(values).view().insert_axis(Axis(1)))?;
             return file.finish();
         }

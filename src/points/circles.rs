@@ -40,18 +40,4 @@ impl Circles {
             }
         }
     }
-
-    /// Undoes [`Self::unwrap`] for any number of rows. Angles come out within half a period of 0.
-    pub(crate) fn wrap(&self, values: impl IntoIterator<Item = f64>) -> Vec<f64> {
-        let mut values = values.into_iter();
-        let next = |&period: &f64| {
-            let first = values.next()?;
-            Some(if period > 0.0 {
-                libm::atan2(values.next()?, first) / TAU * period
-            } else {
-                first
-            })
-        };
-        self.0.iter().cycle().map_while(next).collect()
-    }
 }

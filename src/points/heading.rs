@@ -30,6 +30,25 @@ pub(crate) fn is_short_for(written: &str, name: &str) -> bool {
     [name, without_unit(name)].iter().any(|name| name.eq_ignore_ascii_case(without_marker(written)))
 }
 
+/// Whether two files give a column the same name. Its case may differ, and one may leave off its unit.
+pub(crate) fn are_same_name(a: &str, b: &str) -> bool {
+    is_short_for(a, b) || is_short_for(b, a)
+}
+
+/// A name in lower case and without its unit.
+pub(crate) fn bare_name(name: &str) -> String {
+    without_unit(name).to_lowercase()
+}
+
+/// The words of a name in lower case, as `pickup_lon` and `pickupLon` both have two.
+pub(crate) fn words_of(name: &str) -> Vec<String> {
+    let characters = Vec::from_iter(name.chars());
+    let humps = characters.chunk_by(|a, b| !(a.is_lowercase() && b.is_uppercase()));
+    let words =
+        humps.flat_map(|hump| hump.split(|c| !c.is_alphanumeric())).filter(|word| !word.is_empty());
+    words.map(|word| String::from_iter(word).to_lowercase()).collect()
+}
+
 /// Strips a unit or an index: "Time (ps)" becomes "Time", and "dipole[2]" becomes "dipole".
 pub(crate) fn without_unit(name: &str) -> &str {
     name.split(['(', '[']).next().unwrap_or(name).trim()

@@ -18,20 +18,22 @@ mod weights;
 
 pub(crate) use circles::Circles;
 pub(crate) use exact_sum::{ExactSum, two_sum};
-pub(crate) use heading::{Heading, is_short_for, without_marker, without_unit};
+pub(crate) use heading::{
+    Heading, are_same_name, bare_name, is_short_for, without_marker, without_unit, words_of,
+};
 pub use metric::Metric;
 pub(crate) use metric::distance_squared;
 pub(crate) use number::{counted, format_float, format_period, push_float, round_to_digits};
 pub(crate) use period::parse_angle;
 pub use period::parse_period;
 pub use radius::Radius;
-pub(crate) use row_map::{InputPart, RowMap};
+pub(crate) use row_map::{InputPart, RowMap, in_strides};
 pub(crate) use row_range::RowRange;
 pub use rows::{Float, Points, Values};
 pub(crate) use rows::{Real, first_invalid, sample_rows};
-pub(crate) use scale::Scale;
 pub use scale::Scaler;
-pub(crate) use trajectories::Trajectories;
+pub(crate) use scale::{ROUNDING, Scale};
+pub(crate) use trajectories::{SharedTrajectories, Trajectories};
 pub(crate) use transform::{InvalidRow, Transform, Transformed};
 pub use unit::Unit;
 pub(crate) use weights::Weights;

@@ -3,14 +3,65 @@
 //! Each row of the stacked inputs has a *number*. Each chosen row gets a *line* in the output. The
 //! lines that miss no value are the *rows* that the work is done on.
 
-use super::{RowRange, Trajectories};
+use super::{RowRange, Trajectories, format_float, round_to_digits};
+use crate::control::{Result, Setting, message, refuse, require};
 
-/// A separate trajectory: an input, a set of an `.xvg` file, or an array of an `.npz` file. Saved
+/// A separate trajectory: an input, a run within one, a set of an `.xvg` file, or an array of an `.npz` file. Saved
 /// directories hold the names of these fields.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct InputPart {
     pub(crate) name: String,
     pub(crate) rows: usize,
+    /// The time from one row to the next, or [`Self::UNEVEN`], if the input has times.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) time_step: Option<f64>,
+}
+
+impl InputPart {
+    pub(crate) const UNEVEN: f64 = 0.0;
+
+    pub(crate) fn new(name: String, rows: usize) -> Self {
+        Self { name, rows, time_step: None }
+    }
+
+    /// Fails if the times show that a lag would not be the same time throughout these trajectories.
+    pub(crate) fn ensure_one_step(parts: &[Self]) -> Result<()> {
+        let timed = parts.iter().filter(|part| part.rows > 1);
+        let mut timed = timed.filter_map(|part| Some((&part.name, part.time_step?))).peekable();
+        let Some(&(first, usual)) = timed.peek() else { return Ok(()) };
+        let cure = message!(
+            "to count rows whatever their times, leave out the column of time with ",
+            Setting::Drop
+        );
+        for (name, step) in timed {
+            require!(
+                step != Self::UNEVEN,
+                "{name}: its times are not evenly spaced, so no number of frames is one time\n  Sort or resample the rows; ",
+                cure
+            );
+            if (step - usual).abs() > 0.05 * usual {
+                let [step, usual] = [step, usual].map(|own| format_float(round_to_digits(own, 4)));
+                refuse!(
+                    "{name} has a time step of {step}, but {first} one of {usual}, so no number of frames is one time",
+                    "\n  Give all runs the same step; ",
+                    cure
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The rows that lie between two which are so many `frames` apart, where every `stride`-th is kept.
+pub(crate) fn in_strides(frames: usize, stride: u64, setting: Setting) -> Result<usize> {
+    let rows = frames as u64 / stride;
+    require!(
+        rows * stride == frames as u64,
+        setting,
+        " counts the frames of the input, of which one in {stride} is used\n  Give a multiple of {stride}, such as ",
+        setting.to((rows + 1).saturating_mul(stride))
+    );
+    Ok(rows as usize)
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -19,6 +70,8 @@ pub(crate) struct RowMap {
     inputs: Vec<InputPart>,
     /// For each input, the number after that of its last row.
     ends: Vec<u64>,
+    /// For each input, the line after its last.
+    line_ends: Vec<u64>,
     range: RowRange,
     /// The skipped lines in ascending order, each with the count of the rows before it.
     skipped_rows: Vec<(u32, u32)>,
@@ -33,12 +86,26 @@ impl RowMap {
         });
         let skipped_rows =
             skipped_rows.into_iter().zip(0..).map(|(line, earlier)| (line, line - earlier));
-        Self { ends: ends.collect(), inputs, range, skipped_rows: skipped_rows.collect() }
+        let ends = Vec::from_iter(ends);
+        let line_ends = inputs.iter().zip(&ends).scan(0_u64, |lines, (input, &end)| {
+            *lines = match range.is_per_trajectory() {
+                true => lines.saturating_add(range.before(input.rows as u64)),
+                false => range.before(end),
+            };
+            Some(*lines)
+        });
+        Self {
+            line_ends: line_ends.collect(),
+            ends,
+            inputs,
+            range,
+            skipped_rows: skipped_rows.collect(),
+        }
     }
 
     /// One input, all of whose rows are used.
     pub(crate) fn whole(name: &str, rows: usize) -> Self {
-        Self::new(vec![InputPart { name: name.to_owned(), rows }], RowRange::default(), Vec::new())
+        Self::new(vec![InputPart::new(name.to_owned(), rows)], RowRange::default(), Vec::new())
     }
 
     /// The same lines, with all but these rows left out. The rows rise.
@@ -71,7 +138,7 @@ impl RowMap {
     }
 
     pub(crate) fn lines(&self) -> usize {
-        self.range.before(self.read()) as usize
+        self.line_ends.last().copied().unwrap_or(0) as usize
     }
 
     pub(crate) fn rows(&self) -> usize {
@@ -95,29 +162,45 @@ impl RowMap {
 
     #[inline]
     pub(crate) fn number(&self, row: usize) -> u64 {
-        self.range.number(self.line_of(row) as u64)
+        self.number_on(self.line_of(row))
+    }
+
+    #[inline]
+    pub(crate) fn number_on(&self, line: usize) -> u64 {
+        if !self.range.is_per_trajectory() {
+            return self.range.number(line as u64);
+        }
+        let [first, first_line] =
+            self.start_of(self.line_ends.partition_point(|&end| end <= line as u64));
+        first + self.range.number(line as u64 - first_line)
+    }
+
+    /// The number of an input's first row, and its first line.
+    fn start_of(&self, input: usize) -> [u64; 2] {
+        [&self.ends, &self.line_ends].map(|ends| ends[..input].last().copied().unwrap_or(0))
     }
 
     /// The inverse of [`Self::number`].
     pub(crate) fn row_numbered(&self, number: u64) -> Option<usize> {
-        let line = self.range.before(number);
-        let is_chosen = line < self.lines() as u64 && self.range.number(line) == number;
-        self.row_on(line as usize).filter(|_| is_chosen)
+        let input =
+            self.range.is_per_trajectory().then(|| self.ends.partition_point(|&end| end <= number));
+        let [first, first_line] = self.start_of(input.unwrap_or(0));
+        let line = (first_line + self.range.before(number - first)) as usize;
+        self.row_on(line).filter(|_| line < self.lines() && self.number_on(line) == number)
     }
 
     /// The index of a line's input, and its number within that.
     pub(crate) fn origin(&self, line: usize) -> (usize, u64) {
-        let number = self.range.number(line as u64);
+        let number = self.number_on(line);
         let input = self.ends.partition_point(|&end| end <= number);
         (input, number - (self.ends[input] - self.inputs[input].rows as u64))
     }
 
     /// How many lines each input has.
     pub(crate) fn lengths(&self) -> Vec<usize> {
-        let lines = |(input, &end): (&InputPart, &u64)| {
-            (self.range.before(end) - self.range.before(end - input.rows as u64)) as usize
-        };
-        self.inputs.iter().zip(&self.ends).map(lines).collect()
+        (0..self.inputs.len())
+            .map(|input| (self.line_ends[input] - self.start_of(input)[1]) as usize)
+            .collect()
     }
 
     /// The trajectories of the lines, skipped ones included.
@@ -127,10 +210,10 @@ impl RowMap {
 
     /// The inputs that have rows in use, each with the count of those rows.
     pub(crate) fn sources(&self) -> Vec<InputPart> {
-        let before = |number| self.rows_before(self.range.before(number) as usize);
-        let used = self.inputs.iter().zip(&self.ends).map(|(input, &end)| InputPart {
-            name: input.name.clone(),
-            rows: before(end) - before(end - input.rows as u64),
+        let before = |line: u64| self.rows_before(line as usize);
+        let used = self.inputs.iter().enumerate().map(|(at, input)| InputPart {
+            rows: before(self.line_ends[at]) - before(self.start_of(at)[1]),
+            ..input.clone()
         });
         used.filter(|source| source.rows > 0).collect()
     }

@@ -10,11 +10,16 @@ pub(crate) struct RowRange {
     start: u64,
     stop: u64,
     step: u64,
+    /// Whether the rows are counted within each trajectory, and not through all.
+    is_per_trajectory: bool,
 }
+
+/// The text of a range per trajectory ends in this.
+const OF_EACH: &str = " of each";
 
 impl Default for RowRange {
     fn default() -> Self {
-        Self { start: 0, stop: u64::MAX, step: 1 }
+        Self { start: 0, stop: u64::MAX, step: 1, is_per_trajectory: false }
     }
 }
 
@@ -29,14 +34,34 @@ impl RowRange {
         Self { stop: self.stop.min(number), ..self }.len()
     }
 
+    pub(crate) fn per_trajectory(self, is_per_trajectory: bool) -> Self {
+        Self { is_per_trajectory: is_per_trajectory && self != Self::default(), ..self }
+    }
+
+    pub(crate) fn is_per_trajectory(self) -> bool {
+        self.is_per_trajectory
+    }
+
+    /// The number of the row from which on no input needs to be read.
     pub(crate) fn stop(self) -> u64 {
-        self.stop
+        if self.is_per_trajectory { u64::MAX } else { self.stop }
+    }
+
+    /// The range that chooses what `later` does of this one's rows, if there is one.
+    pub(crate) fn then(self, later: Self) -> Option<Self> {
+        let is_whole = [self, later].contains(&Self::default());
+        (is_whole || self.is_per_trajectory == later.is_per_trajectory).then(|| Self {
+            start: self.number(later.start),
+            stop: self.stop.min(self.number(later.stop)),
+            step: self.step.saturating_mul(later.step),
+            is_per_trajectory: self.is_per_trajectory || later.is_per_trajectory,
+        })
     }
 
     /// Returns true if the chosen rows are the first ones, so that each has its index for its
     /// number.
     pub(crate) fn is_prefix(self) -> bool {
-        self.start == 0 && self.step == 1
+        self.start == 0 && self.step == 1 && !self.is_per_trajectory
     }
 
     pub(crate) fn step(self) -> u64 {
@@ -51,7 +76,7 @@ impl RowRange {
     /// At most `count` of the chosen rows, after the first `skipped`.
     pub(crate) fn part(self, skipped: u64, count: u64) -> Self {
         let stop = self.stop.min(self.number(skipped.saturating_add(count)));
-        Self { start: self.number(skipped), stop, step: self.step }
+        Self { start: self.number(skipped), stop, ..self }
     }
 }
 
@@ -59,7 +84,8 @@ impl RowRange {
 impl std::fmt::Display for RowRange {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let stop = if self.stop == u64::MAX { String::new() } else { self.stop.to_string() };
-        write!(out, "{}:{stop}:{}", self.start, self.step)
+        let each = if self.is_per_trajectory { OF_EACH } else { "" };
+        write!(out, "{}:{stop}:{}{each}", self.start, self.step)
     }
 }
 
@@ -73,9 +99,13 @@ impl FromStr for RowRange {
             "rows are streamed, so none can be counted from the end; {FORM}"
         );
         let field = |field: &str| (!field.is_empty()).then(|| field.parse::<u64>()).transpose();
-        let fields: Result<Vec<_>, _> = text.split(':').map(str::trim).map(field).collect();
+        let fields: Result<Vec<_>, _> =
+            text.trim_end_matches(OF_EACH).split(':').map(str::trim).map(field).collect();
         let (start, stop, step) = match fields.ok().context(FORM)?[..] {
-            [Some(row)] => (Some(row), row.checked_add(1), None),
+            [Some(row)] => bail!(
+                "this may be a count or one row: write :{row} for the first {row} rows, or {row}:{} for that one",
+                row.saturating_add(1)
+            ),
             [start, stop] => (start, stop, None),
             [start, stop, step] => (start, stop, step),
             _ => bail!(FORM),
@@ -85,6 +115,7 @@ impl FromStr for RowRange {
             start: start.unwrap_or(0),
             stop: stop.unwrap_or(u64::MAX),
             step: step.unwrap_or(1),
+            is_per_trajectory: text.ends_with(OF_EACH),
         })
     }
 }

@@ -7,6 +7,9 @@ use rayon::prelude::*;
 use super::{ExactSum, Points};
 use crate::control::{Error, Result, message};
 
+/// Values that differ by at most this share of their size are constant, but for rounding.
+pub(crate) const ROUNDING: f64 = 16.0 * f64::EPSILON;
+
 /// How to give columns of different units the same say. It parses from its name in lower case.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -79,7 +82,7 @@ impl Scaler {
         let (low, high) = values.iter().fold((f64::MAX, f64::MIN), widen);
         let mean = |values: &[f64]| ExactSum::of(values).rounded() / values.len() as f64;
         match self {
-            _ if low == high => (low, 0.0),
+            _ if high - low <= ROUNDING * high.abs() => (low, 0.0),
             Self::Range => (low, high - low),
             Self::Standard | Self::Auto => {
                 // Deviations are divided by a power of two, so that their squares neither overflow
@@ -92,7 +95,8 @@ impl Scaler {
             }
             Self::Robust => {
                 let [lower, median, upper] = [0.25, 0.5, 0.75].map(|q| quantile(&mut values, q));
-                (median, upper - lower)
+                let spread = upper - lower;
+                (median, if spread > ROUNDING * median.abs() { spread } else { 0.0 })
             }
         }
     }

@@ -1,9 +1,14 @@
 //! The borders between trajectories that lie end to end.
 
+use std::cell::RefCell;
 use std::num::NonZeroUsize;
 use std::ops::Range;
+use std::rc::Rc;
 
 use anyhow::{Result, bail, ensure};
+
+/// The borders of streamed rows. Each is recorded before the next trajectory's first row is given.
+pub(crate) type SharedTrajectories = Rc<RefCell<Trajectories>>;
 
 /// The borders of trajectories, none of which is empty. While rows are streamed, only the
 /// trajectories that have ended are listed.
@@ -54,7 +59,12 @@ impl Trajectories {
 
     /// Where the trajectory that holds this frame ends, if it has ended.
     pub(crate) fn end_after(&self, frame: usize) -> Option<usize> {
-        self.ends.get(self.ends.partition_point(|&end| end <= frame)).copied()
+        self.ends.get(self.index_of(frame)).copied()
+    }
+
+    /// The trajectory that holds this frame, from 0.
+    pub(crate) fn index_of(&self, frame: usize) -> usize {
+        self.ends.partition_point(|&end| end <= frame)
     }
 
     pub(crate) fn frames(&self) -> usize {

@@ -12,7 +12,7 @@ use rayon::prelude::*;
 pub(crate) use moments::Moments;
 
 use crate::control::{Control, Result, Setting, note, require};
-use crate::points::Circles;
+use crate::points::{Circles, ROUNDING};
 
 /// A direction with at most this fraction of the largest variance is left out.
 const NEGLIGIBLE: f64 = 1e-10;
@@ -49,7 +49,13 @@ impl Projection {
         dimensions: Option<usize>,
         control: &Control,
     ) -> Result<Self> {
-        let (mean, covariance, lagged) = moments.covariances()?;
+        let (mean, mut covariance, lagged) = moments.covariances()?;
+        for (column, mean) in mean.iter().enumerate() {
+            if covariance[(column, column)].sqrt() <= ROUNDING * mean.abs() {
+                covariance.fill_row(column, 0.0);
+                covariance.fill_column(column, 0.0);
+            }
+        }
         require!(
             covariance.iter().all(|value| value.is_finite()),
             "the squares of the values overflow\n  Rescale them"
@@ -84,7 +90,7 @@ impl Projection {
                 Vec::from_iter(axis.iter().copied())
             });
         let axes = kept.collect();
-        Ok(Self { circles: moments.circles, lag: moments.lag, mean, eigenvalues, axes })
+        Ok(Self { circles: moments.circles, lag: moments.lag_in_frames, mean, eigenvalues, axes })
     }
 
     /// How many rows to give [`Self::apply`] at once.
@@ -154,21 +160,49 @@ fn sorted_eigen(mut matrix: DMatrix<f64>) -> Result<Eigen> {
     ))
 }
 
-fn pca(covariance: DMatrix<f64>) -> Result<Eigen> {
+/// The directions whose variance is not negligible beside the largest.
+fn leading(covariance: DMatrix<f64>) -> Result<Eigen> {
     let (mut values, vectors) = sorted_eigen(covariance)?;
     values.truncate(values.partition_point(|&value| value > NEGLIGIBLE * values[0]));
     let vectors = vectors.columns(0, values.len()).into_owned();
     Ok((values, vectors))
 }
 
-/// Solves tICA by whitening. The columns are first scaled to unit variance, so that their units do
-/// not matter.
-fn tica(covariance: &DMatrix<f64>, lagged: &DMatrix<f64>) -> Result<Eigen> {
+/// The factors that give the columns unit variance, and the directions that they then have.
+fn standardised(covariance: &DMatrix<f64>) -> Result<(DVector<f64>, Eigen)> {
     // A variance that has begun to underflow would bring only its rounding.
     let scale: DVector<f64> =
         covariance.diagonal().map(|own| if own.is_normal() { 1.0 / own.sqrt() } else { 0.0 });
-    let (variances, directions) =
-        pca(covariance.map_with_location(|a, b, value| value * scale[a] * scale[b]))?;
+    let directions =
+        leading(covariance.map_with_location(|a, b, value| value * scale[a] * scale[b]))?;
+    Ok((scale, directions))
+}
+
+/// A direction may have little variance only because of its unit. The rounding of the large ones
+/// drowns such directions, so they are found anew among themselves.
+fn pca(covariance: DMatrix<f64>) -> Result<Eigen> {
+    let (mut values, mut vectors) = sorted_eigen(covariance.clone())?;
+    let sure = |values: &[f64]| values.partition_point(|&value| value > NEGLIGIBLE * values[0]);
+    let mut found = sure(&values);
+    let count = if found < values.len() { standardised(&covariance)?.1.0.len() } else { found };
+    while found < count {
+        let rest = vectors.columns_range(found..).into_owned();
+        let (small, turned) = sorted_eigen(rest.tr_mul(&covariance) * &rest)?;
+        if !small[0].is_normal() || small[0] < 0.0 {
+            break;
+        }
+        vectors.columns_range_mut(found..).copy_from(&(rest * turned));
+        values[found..].copy_from_slice(&small);
+        found = count.min(found + sure(&small));
+    }
+    values.truncate(found);
+    Ok((values, vectors.columns(0, found).into_owned()))
+}
+
+/// Solves tICA by whitening. The columns are first scaled to unit variance, so that their units do
+/// not matter.
+fn tica(covariance: &DMatrix<f64>, lagged: &DMatrix<f64>) -> Result<Eigen> {
+    let (scale, (variances, directions)) = standardised(covariance)?;
     let whiten = directions
         .map_with_location(|column, at, value| scale[column] * value / variances[at].sqrt());
     let (values, vectors) = sorted_eigen(whiten.tr_mul(lagged) * &whiten)?;

@@ -8,7 +8,7 @@ use nalgebra::DMatrix;
 use rayon::prelude::*;
 
 use crate::control::{Result, Setting, memory, require};
-use crate::points::Circles;
+use crate::points::{Circles, in_strides};
 
 /// The columns are limited because the eigenproblem grows with their cube.
 const MOST_COLUMNS: usize = 4096;
@@ -22,7 +22,9 @@ type Covariances = (Vec<f64>, DMatrix<f64>, Option<DMatrix<f64>>);
 #[derive(Default)]
 pub(crate) struct Moments {
     pub(super) circles: Circles,
-    pub(super) lag: Option<usize>,
+    /// The lag in rows, and in the frames of the input.
+    lag: Option<usize>,
+    pub(super) lag_in_frames: Option<usize>,
     /// The latest rows of the current trajectory: at least a lag of them, if it has so many.
     recent: Vec<f64>,
     longest: usize,
@@ -35,7 +37,9 @@ pub(crate) struct Moments {
 }
 
 impl Moments {
-    pub(crate) fn new(circles: Circles, lag: Option<usize>) -> Result<Self> {
+    pub(crate) fn new(circles: Circles, lag_in_frames: Option<usize>, stride: u64) -> Result<Self> {
+        let lag =
+            lag_in_frames.map(|frames| in_strides(frames, stride, Setting::Lag)).transpose()?;
         let width = circles.width();
         require!(
             width <= MOST_COLUMNS,
@@ -48,7 +52,15 @@ impl Moments {
             &format!("a projection of {width} columns"),
         )?;
         let (scatter, differences) = (GramMatrix::new(width), GramMatrix::new(width));
-        Ok(Self { circles, lag, mean: vec![0.0; width], scatter, differences, ..Self::default() })
+        Ok(Self {
+            circles,
+            lag,
+            lag_in_frames,
+            mean: vec![0.0; width],
+            scatter,
+            differences,
+            ..Self::default()
+        })
     }
 
     /// How many rows are best added at a time.
@@ -126,7 +138,7 @@ impl Moments {
             count > 0,
             "no two rows lie {lag} apart: the longest trajectory has {longest}\n  Give ",
             Setting::Lag,
-            " in rows, not in units of time"
+            " in frames, not in units of time"
         );
         let [sums, differences] =
             [&self.scatter, &self.differences].map(|own| own.matrix() / (4 * count) as f64);

@@ -39,7 +39,7 @@ fn the_axes_solve_the_eigenproblem_of_the_plain_covariances() {
         let runs = lengths.map(|rows| trajectory(&mut random, rows, columns));
         let circles =
             Circles((0..columns + 2).map(|at| if at == 1 { 360.0 } else { 0.0 }).collect());
-        let mut moments = Moments::new(circles, lag).unwrap();
+        let mut moments = Moments::new(circles, lag, 1).unwrap();
         for run in &runs {
             let chunks = run.as_slice().unwrap().chunks(run.ncols() * random.usize(1..90));
             chunks.enumerate().for_each(|(turn, rows)| moments.add(rows, turn == 0).unwrap());
@@ -98,7 +98,7 @@ fn wide_rows_of_low_rank_keep_all_their_variance() {
             false => random.f64() * 0.1_f64.powi(column as i32 * 37 % 170),
         });
         let [plain, lagged] = [None, Some(1)].map(|lag| {
-            let mut moments = Moments::new(Circles(vec![0.0; columns]), lag).unwrap();
+            let mut moments = Moments::new(Circles(vec![0.0; columns]), lag, 1).unwrap();
             moments.add(rows.as_slice().unwrap(), true).unwrap();
             Projection::fit(moments, None, &Control::new()).unwrap()
         });

@@ -86,7 +86,7 @@ fn principal_components(points: &Points) -> Option<Points<'static>> {
         }
         folded
     };
-    let mut moments = Moments::new(Circles(vec![0.0; width]), None).ok()?;
+    let mut moments = Moments::new(Circles(vec![0.0; width]), None, 1).ok()?;
     sample_rows(points.rows(), 10_000)
         .chunks(256)
         .try_for_each(|rows| moments.add(&folded(rows), false))

@@ -90,7 +90,7 @@ fn add_states(data: &mut Value, saved: &Results, summaries: &[StateSummary]) {
             "stateEnergy": shares[at].free_energy,
             "place": Vec::from_iter(place),
             "freeEnergy": summary.lowest_free_energy,
-            "lifetime": stats[&(at as u32 + 1)].mean_lifetime(),
+            "lifetime": stats[&(at as u32 + 1)].mean_lifetime() * rows.row_map().range().step() as f64,
             "row": rows.row_map().number(summary.representative),
         });
         let stability = found.model.stabilities().and_then(|all| all.get(at));

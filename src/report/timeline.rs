@@ -45,7 +45,7 @@ impl Timeline {
                 shares.push((FULL * count).div_ceil(stretch.len()) as u8);
             }
         }
-        let span = [row_map.range().number(0), row_map.range().number(rows as u64 - 1) + 1];
+        let span = [row_map.number_on(0), row_map.number_on(rows - 1) + 1];
         Self { shares, full: FULL, span }
     }
 }

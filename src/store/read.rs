@@ -97,6 +97,14 @@ fn dataset(directory: &Path, record: &Record) -> Result<Dataset<'static>> {
         // Format 1 holds this only in the text of the command.
         let are_chosen = record.columns_are_chosen
             || record.command.iter().any(|word| word.starts_with("--columns"));
-        Ok(Dataset { points, original, scale: transform.scale, headings, are_chosen, kept })
+        Ok(Dataset {
+            points,
+            original,
+            scale: transform.scale,
+            headings,
+            are_chosen,
+            kept,
+            biases: Vec::new(),
+        })
     })
 }

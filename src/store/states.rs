@@ -6,11 +6,11 @@ use anyhow::{Result, bail};
 
 use super::record::Record;
 use super::{STATES, directory_of, is_saved};
-use crate::control::{Message, note};
-use crate::dataset::{ReadOptions, Series};
+use crate::control::{Message, Setting, note, require};
+use crate::dataset::{ReadOptions, Series, TimeUse};
 use crate::kinetics::{State, states_of};
 use crate::methods::{RECORD, ensure_shape, in_file};
-use crate::points::RowMap;
+use crate::points::{RowMap, RowRange};
 
 pub(crate) struct StateFiles {
     /// The files to read.
@@ -23,6 +23,8 @@ pub(crate) struct States {
     /// Each line's state, or `NONE` for noise.
     pub(crate) values: Vec<State>,
     pub(crate) row_map: RowMap,
+    /// The frames of the first input from one line to the next.
+    pub(crate) stride: u64,
     /// The `#` lines of the files.
     pub(crate) comments: Vec<String>,
 }
@@ -53,14 +55,28 @@ impl StateFiles {
     /// Reads the states. `cure` is the advice for a file of several columns.
     pub(crate) fn read(&self, options: &ReadOptions, cure: Message) -> Result<States> {
         let record = self.directory.as_deref().map(Record::read).transpose()?;
-        let series = Series::read(&self.paths, options, cure)?;
-        let values = states_of(&series.values, |line| series.place(line))?;
+        let mut options = ReadOptions { time_use: TimeUse::Frames, ..options.clone() };
+        let range = options.rows;
+        // Only the record knows the trajectories of saved states, so those are sliced afterwards.
+        options.rows = if record.is_some() { RowRange::default() } else { range };
+        let series = Series::read(&self.paths, &options, cure)?;
+        let mut values = states_of(&series.values, |line| series.place(line))?;
         let Series { mut row_map, comments, .. } = series;
+        let mut stride = range.step();
         if let Some(record) = record {
-            // The trajectory borders are rebuilt from the saved record.
-            row_map =
-                RowMap::new(record.row_map(Vec::new())?.sources(), row_map.range(), Vec::new());
-            in_file(&self.paths[0], || ensure_shape([values.len(), 1], [row_map.lines(), 1]))?;
+            let saved = record.row_map(Vec::new())?;
+            in_file(&self.paths[0], || ensure_shape([values.len(), 1], [saved.lines(), 1]))?;
+            stride = stride.saturating_mul(saved.range().step());
+            row_map = RowMap::new(saved.sources(), range, Vec::new());
+            require!(
+                row_map.lines() > 0,
+                Setting::Rows,
+                " chooses none of the ",
+                saved.lines().to_string(),
+                " rows"
+            );
+            values =
+                (0..row_map.lines()).map(|line| values[row_map.number_on(line) as usize]).collect();
             if record.weighted {
                 let name = self.paths[0].display();
                 options.control.note(note!(
@@ -68,6 +84,6 @@ impl StateFiles {
                 ));
             }
         }
-        Ok(States { values, row_map, comments })
+        Ok(States { values, row_map, stride, comments })
     }
 }

@@ -1,5 +1,6 @@
 //! Writes a directory, whole or not at all. Other files in it are left alone.
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -27,8 +28,7 @@ impl OutDir {
     /// Call this before the long work: it fails if the directory cannot take the results.
     pub(crate) fn create(target: &Path, method: &MethodKind) -> Result<Self> {
         let fresh = (!target.is_dir()).then(|| AtomicDir::create(target)).transpose()?;
-        let earlier = target.join(RECORD).exists().then(|| Record::read(target)).transpose()?;
-        let earlier = Vec::from_iter(earlier.into_iter().flat_map(|record| record.files()));
+        let earlier = saved_files(target)?;
         files_of(method).try_for_each(|name| ensure_free(target, name, &earlier))?;
         let record =
             AtomicFile::create(&fresh.as_ref().map_or(target, AtomicDir::path).join(RECORD))?;
@@ -101,11 +101,36 @@ impl OutDir {
         let record = Record::of(results, files.names);
         writeln!(self.record, "{}", serde_json::to_string_pretty(&record)?)?;
         files.finished.push(self.record.finish()?);
+        let Some(fresh) = self.fresh else {
+            return replace(&self.target, &record, || commit_all(files.finished));
+        };
         commit_all(files.finished)?;
-        let stale = self.earlier.iter().filter(|&&name| record.files().all(|own| own != name));
-        stale.for_each(|name| drop(std::fs::remove_file(directory.join(name))));
-        self.fresh.map_or(Ok(()), AtomicDir::commit)
+        fresh.commit(|from| {
+            // Another run has made the directory meanwhile. The record goes last, as it does otherwise.
+            let mut names = Vec::from_iter(from.read_dir()?.flatten().map(|file| file.file_name()));
+            names.sort_by_key(|name| name == RECORD);
+            let rename = |name: &OsString| std::fs::rename(from.join(name), self.target.join(name));
+            replace(&self.target, &record, || Ok(names.iter().try_for_each(rename)?))
+        })
     }
+}
+
+/// The files of the results that a directory holds, if it holds any.
+fn saved_files(directory: &Path) -> Result<Vec<&'static str>> {
+    let record = directory.join(RECORD).exists().then(|| Record::read(directory)).transpose()?;
+    Ok(record.into_iter().flat_map(|record| record.files()).collect())
+}
+
+/// Puts new results in place of those that are there now, while no other run does.
+fn replace(directory: &Path, record: &Record, put: impl FnOnce() -> Result<()>) -> Result<()> {
+    let handle = std::fs::File::open(directory)?;
+    // Some network file systems have no locks. Two runs must then end at the same moment to mix.
+    let _ = handle.lock();
+    let earlier = saved_files(directory)?;
+    put()?;
+    let stale = earlier.into_iter().filter(|&name| record.files().all(|own| own != name));
+    stale.for_each(|name| drop(std::fs::remove_file(directory.join(name))));
+    Ok(())
 }
 
 fn ensure_free(directory: &Path, name: &str, earlier: &[&str]) -> Result<()> {
@@ -148,6 +173,7 @@ fn write_state_table(out: impl Write, Results { dataset, clustering, .. }: &Resu
         names[place..].rotate_left(1);
     }
     table.write_record(names)?;
+    let has_densities = !dataset.headings.is_empty();
     for (at, summary) in clustering.summaries().into_iter().enumerate() {
         let row = summary.representative;
         let (input, frame) = row_map.origin(row_map.line_of(row));
@@ -155,10 +181,10 @@ fn write_state_table(out: impl Write, Results { dataset, clustering, .. }: &Resu
         table.serialize((
             at + 1,
             summary.size,
-            format_float(summary.lowest_free_energy),
-            row_map.number(row),
-            as_cell_text(&row_map.inputs()[input].name),
-            frame,
+            has_densities.then(|| format_float(summary.lowest_free_energy)),
+            has_densities.then(|| row_map.number(row)),
+            has_densities.then(|| as_cell_text(&row_map.inputs()[input].name)),
+            has_densities.then_some(frame),
             Vec::from_iter(columns.iter().map(|(_, values)| cell(values[at]))),
             Vec::from_iter(
                 (0..dataset.headings.len()).map(|column| cell(points.value(row, column))),

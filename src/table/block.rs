@@ -1,5 +1,6 @@
 //! A run of consecutive rows of one input.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::KeptCells;
@@ -33,6 +34,32 @@ impl Block {
 
     pub(crate) fn place(&self, row: usize) -> String {
         self.origin.place(row)
+    }
+
+    /// A copy of some of the rows.
+    pub(crate) fn part(&self, rows: Range<usize>) -> anyhow::Result<Self> {
+        let values = self.values[rows.start * self.columns..rows.end * self.columns].to_vec();
+        let Origin { file, unit, runs } = &self.origin;
+        let [first, end] =
+            [rows.start + 1, rows.end].map(|row| runs.partition_point(|run| run.0 < row));
+        let shifted = |&(row, position): &(usize, usize)| {
+            (row.saturating_sub(rows.start), position + rows.start.saturating_sub(row))
+        };
+        let origin = Origin {
+            file: file.clone(),
+            unit,
+            runs: runs[first - 1..end].iter().map(shifted).collect(),
+        };
+        Ok(Self { values, kept: self.kept.select_rows(rows)?, origin, ..*self })
+    }
+
+    pub(crate) fn drop_last_column(&mut self) {
+        let (rows, width) = (self.rows(), self.columns);
+        self.columns -= 1;
+        (1..rows).for_each(|row| {
+            self.values.copy_within(row * width..(row + 1) * width - 1, row * (width - 1))
+        });
+        self.values.truncate(rows * self.columns);
     }
 }
 

@@ -12,6 +12,12 @@ pub(crate) struct Column {
     pub(crate) role: ColumnRole,
     /// The period that the file declares for the column, or 0 if it declares none.
     pub(crate) period: f64,
+    /// The middle of the range that the file declares for a periodic column.
+    pub(crate) centre: f64,
+    /// True if the file stores the column as dates, times or durations.
+    pub(crate) has_type_of_time: bool,
+    /// What the column holds in place of numbers, where "text" would mislead, and what to do about it.
+    pub(crate) flaw: Option<&'static str>,
     /// True if the first rows hold text in this column.
     pub(crate) holds_text: bool,
     /// True if the name comes from a comment, which may be mere prose.
@@ -41,6 +47,9 @@ pub(crate) enum ColumnRole {
     Data,
     Time,
     RowName,
+    Id,
+    /// The number of a row's trajectory, as our own outputs carry it.
+    Trajectory,
     Bookkeeping,
     /// A property of a vertex or an atom that is not its position, such as its colour.
     Attribute,
@@ -136,6 +145,10 @@ pub(crate) fn rounding_note(place: &str, column: &str) -> Note {
         "\n  If it is an id, leave it out with ", Setting::Columns, ", or copy it with ", Setting::Keep
     )
 }
+
+/// Refuses names or cells whose bytes are no UTF-8, where their text matters.
+pub(crate) const NOT_UTF8: &str = "is not in the encoding UTF-8\n  Convert the file from the encoding that it has, as \
+    in: iconv -f WINDOWS-1252 -t UTF-8 FILE > NEW";
 
 /// Says why a value cannot be a coordinate. The text follows the name of its column.
 pub(crate) fn unfit_coordinate(value: f64) -> Message {

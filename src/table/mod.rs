@@ -23,6 +23,7 @@ mod parquet;
 mod reader;
 mod selection;
 mod text;
+mod unsupported;
 
 pub(crate) use block::{Block, Origin};
 pub(crate) use input::{Input, can_be_read_again, display_name, paths_or_stdin};
@@ -32,8 +33,8 @@ pub(crate) use options::{
     ColumnProjection, DecimalMark, Delimiter, FormatOptions, Span, parse_decimal, parse_delimiter,
 };
 pub(crate) use output::{
-    AtomicDir, AtomicFile, Field, FinishedFile, Number, Output, as_cell_text, commit_all, distinct,
-    remove_temporaries,
+    AtomicDir, AtomicFile, Field, FinishedFile, Number, Output, TRAJECTORY, as_cell_text,
+    commit_all, distinct, remove_temporaries,
 };
 pub(crate) use parquet::{is_catching_damage, is_named as is_named_parquet, parts_of};
 pub(crate) use reader::{RandomAccess, Table};

@@ -12,8 +12,8 @@ pub(crate) struct FormatOptions {
     pub(crate) decimal: Option<DecimalMark>,
     /// If true, the first line that is not a comment holds the names of the columns.
     pub(crate) header: Option<bool>,
-    /// If true, lines that start with `#` or `%` are rows like any other.
-    pub(crate) no_comments: bool,
+    /// If false, lines that start with `#` or `%` are rows like any other.
+    pub(crate) comments: Option<bool>,
     /// The number of lines to skip at the start of each text.
     pub(crate) skip: usize,
     /// The array to take from an `.npz` archive.
@@ -34,8 +34,10 @@ pub(crate) struct ColumnProjection {
     pub(crate) picked: Vec<usize>,
     /// The columns that are copied to the output as they are.
     pub(crate) kept: Vec<PlacedColumn>,
-    /// The picked column that holds weights.
-    pub(crate) weight: Option<usize>,
+    /// The picked columns that hold weights.
+    pub(crate) weights: Vec<usize>,
+    /// How many of the last picked columns are only looked at, and give NaN for any text.
+    pub(crate) unchecked: usize,
     /// The user's choice of columns, if it is by name, so that it can be applied again when a
     /// PLUMED restart changes the fields.
     pub(crate) names: Option<ColumnList>,
@@ -45,6 +47,17 @@ pub(crate) struct ColumnProjection {
     pub(crate) uses_declared_periods: bool,
     /// If true, a message may advise keeping a column of text.
     pub(crate) offers_keep: bool,
+}
+
+impl ColumnProjection {
+    /// Gives these columns, and refuses nothing in them.
+    pub(super) fn looking_at(columns: &[usize]) -> Self {
+        Self { picked: columns.to_vec(), unchecked: columns.len(), ..Self::default() }
+    }
+
+    pub(super) fn checked(&self) -> &[usize] {
+        &self.picked[..self.picked.len() - self.unchecked]
+    }
 }
 
 /// The position of one input among those that are stacked as rows.

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::columns::Column;
-use super::input::{Input, display_name, refuse_unsupported};
+use super::input::{Input, display_name};
 use super::npy::{self, Archive, ArraySequence, ArrayTable, StoredArray};
 use super::parquet::{self, ParquetTable, PartFile};
 use super::text::{NumberList, TextTable};
+use super::unsupported::{refuse_binary, refuse_text_format, refuse_versioned};
 use super::{Block, ColumnProjection, FormatOptions, Span};
 use crate::control::Control;
 use crate::points::Real;
@@ -48,6 +49,7 @@ impl Table {
         let name: Arc<str> = display_name(path).into();
         let parts = parquet::parts_of(path).context(name.clone())?;
         if !parts.is_empty() {
+            refuse_versioned(path).context(name.clone())?;
             let parts =
                 parts.iter().map(|part| PartFile::within(path, part)).collect::<Result<_>>()?;
             return Ok(Self::Parquet(ParquetTable::new(parts, control, span)?.into()));
@@ -63,7 +65,7 @@ impl Table {
         control: &Control,
     ) -> Result<Self> {
         let open_array = |input| ArrayTable::open(input, name.clone(), control, span);
-        let unsupported = refuse_unsupported(&input.head);
+        let unsupported = refuse_binary(&input.head);
         let array = if npy::is_array(&input.head) {
             open_array(input)
         } else if npy::is_archive(&input.head) {
@@ -85,6 +87,9 @@ impl Table {
             return Ok(Self::List(NumberList::open(input, &name, control)?.into()));
         } else {
             unsupported.context(name.clone())?;
+            if options.skip == 0 {
+                refuse_text_format(&input.head).context(name.clone())?;
+            }
             return Ok(Self::Text(TextTable::open(input, name, options, span, control)?.into()));
         };
         let array = array.context(name)?;
@@ -101,6 +106,29 @@ impl Table {
             Self::Arrays(arrays) => &arrays.table.columns,
             Self::Parquet(table) => &table.schema.columns,
         }
+    }
+
+    /// The first rows of some columns, and all columns, so that their roles can be settled. Gives
+    /// `None` if the format settles them.
+    pub(crate) fn sample(
+        &mut self,
+        columns: &[usize],
+    ) -> Result<Option<(Vec<f64>, &mut [Column])>> {
+        Ok(match self {
+            Self::Text(table) if !columns.is_empty() => {
+                table.sample(columns).map(|values| (values, &mut table.layout.columns[..]))
+            }
+            Self::Parquet(table) if !columns.is_empty() => {
+                Some((table.sample(columns)?, &mut table.schema.columns))
+            }
+            _ => None,
+        })
+    }
+
+    /// Whether the input consists of several sets or arrays.
+    pub(crate) fn has_sets(&self) -> bool {
+        matches!(self, Self::Arrays(_))
+            || matches!(self, Self::Text(table) if table.layout.has_sets)
     }
 
     /// Chooses the columns that the blocks will hold. Call this before the first block.

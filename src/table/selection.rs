@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use anyhow::{Error, Result, bail, ensure};
 
-use super::columns::{Column, list, quote};
+use super::columns::{Column, NOT_UTF8, list, quote};
 use crate::control::{Setting, refuse, require};
 use crate::points::is_short_for;
 
@@ -116,6 +116,14 @@ fn find(wanted: &str, columns: &[Column], setting: Setting) -> Result<Vec<usize>
                 "the columns have no names, so none is {wanted}\n  Give ",
                 setting,
                 " positions, from 1"
+            )
+        }
+        0 if let Some((index, _)) =
+            names().find(|own| own.1.contains(char::REPLACEMENT_CHARACTER)) =>
+        {
+            bail!(
+                "no column is named {wanted}, and the name of {} {NOT_UTF8}",
+                columns[index].describe(index)
             )
         }
         0 => {

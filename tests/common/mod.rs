@@ -25,6 +25,18 @@ impl Sandbox {
         Self(TempDir::new().unwrap())
     }
 
+    /// A sandbox with the files of `tests/data/cases`.
+    pub fn with_cases() -> Self {
+        let sandbox = Self::new();
+        for entry in
+            std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/cases")).unwrap()
+        {
+            let entry = entry.unwrap();
+            std::fs::copy(entry.path(), sandbox.root().join(entry.file_name())).unwrap();
+        }
+        sandbox
+    }
+
     pub fn root(&self) -> &Path {
         self.0.path()
     }
@@ -166,4 +178,8 @@ pub fn with_pocl<'a>(command: &'a mut Command, devices: &str) -> &'a mut Command
         command.env("OCL_ICD_VENDORS", POCL);
     }
     command.env("POCL_DEVICES", devices)
+}
+
+pub fn numbers(text: &str) -> Vec<f64> {
+    text.split_whitespace().map(|word| word.parse().unwrap()).collect()
 }

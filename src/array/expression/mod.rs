@@ -40,6 +40,10 @@ pub(super) struct Formulas {
 }
 
 impl Formulas {
+    pub(super) fn has_row_numbers(&self) -> bool {
+        self.formulas.iter().any(|steps| steps.contains(&FormulaStep::RowNumber))
+    }
+
     /// Also gives the names of the outputs.
     pub(super) fn bind(expressions: &Expressions, names: &[String]) -> Result<(Self, Vec<String>)> {
         let (formulas, output_names): (_, Vec<_>) = match expressions {

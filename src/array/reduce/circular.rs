@@ -1,4 +1,4 @@
-//! The mean of angles, as the direction of the mean of their cosines and sines.
+//! Reduces periodic columns together with their cosines and sines.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -6,16 +6,15 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
-use super::{Line, Per, Reduction};
+use super::{Line, Operation, Per, Reduction};
 use crate::array::missing::is_missing;
 use crate::array::source::{Columns, Feed, Source};
-use crate::array::{Runner, Sink, as_rows, unwrapped};
+use crate::array::{Angles, Runner, Sink, as_rows};
 use crate::control::{Setting, require};
-use crate::points::Circles;
 
 struct Unwrapping {
     source: Source,
-    circles: Circles,
+    angles: Angles,
     /// The width of the rows that this feed gives.
     width: usize,
     ready: VecDeque<f64>,
@@ -24,15 +23,15 @@ struct Unwrapping {
 
 impl Feed for Unwrapping {
     fn read(&mut self, rows: usize, values: &mut Vec<f64>) -> Result<usize> {
-        let Source { columns, rows: input } = &mut self.source;
-        let step = (rows * self.width).div_ceil(self.circles.width() * columns.layers);
+        let Source { columns, rows: input, .. } = &mut self.source;
+        let step = (rows * self.width).div_ceil(self.angles.width() * columns.layers);
         while self.ready.len() < rows * self.width
             && let Some(piece) = input.next(step)?
         {
             let given = columns.values(&piece);
             self.missing
                 .update(|count| count + given.iter().filter(|x| is_missing(**x)).count() as u64);
-            self.ready.extend(unwrapped(&self.circles, &given));
+            self.ready.extend(self.angles.widened(&given));
         }
         let count = rows.min(self.ready.len() / self.width);
         values.extend(self.ready.drain(..count * self.width));
@@ -41,43 +40,64 @@ impl Feed for Unwrapping {
 }
 
 impl Reduction {
-    /// As [`Self::run`], for a reduction of just the mean.
-    pub(super) fn on_circles(
+    /// As [`Self::run`], where some columns are periodic.
+    pub(super) fn on_angles(
         &self,
-        circles: &Circles,
+        angles: &Angles,
         source: Source,
         runner: &mut Runner,
         sink: Sink,
     ) -> Result<(Vec<Line>, u64)> {
-        let Circles(periods) = circles;
+        let ranges = &angles.ranges;
         let spans_columns = matches!(self.per, Per::All | Per::Row);
         require!(
-            !spans_columns || periods.iter().all(|&period| period == periods[0]),
-            "a mean across columns needs one period for all\n  Give ",
+            !spans_columns || ranges.iter().all(|range| range[0] == ranges[0][0]),
+            "a mean or a spread across columns needs one period for all\n  Pass ",
+            Setting::Parameter("per").to("column"),
+            ", or give ",
             Setting::Period,
-            " a single value"
+            " a single value, with 0 for none"
         );
-        // The cosines must be kept apart from the sines, as two columns.
+        require!(
+            !spans_columns
+                || !self
+                    .operations
+                    .iter()
+                    .any(|own| matches!(own, Operation::Argmin | Operation::Argmax)),
+            "across periodic columns, argmin and argmax do not go with a mean or a spread\n  Ask for them in a run of their own"
+        );
+        // The cosines and the sines must be kept apart, as columns of their own.
         let (per, layers) = match self.per {
             Per::All => (Per::Column, 1),
-            Per::Row => (Per::Cell, periods.len()),
+            Per::Row => (Per::Cell, ranges.len()),
             per => (per, source.columns.layers),
         };
-        let results = if spans_columns { Circles(vec![periods[0]]) } else { circles.clone() };
+        let mut results = angles.clone();
+        results.ranges.truncate(if spans_columns { 1 } else { ranges.len() });
         let width = results.width();
         let missing = Rc::new(Cell::new(0));
         let columns =
             Columns::new(None, vec![String::new(); width], (1..=width).collect(), layers)?;
-        let circles = circles.clone();
-        let ready = VecDeque::new();
-        let feed =
-            Unwrapping { source, circles, width: width * layers, ready, missing: missing.clone() };
-        let source =
-            Source::new(columns, feed, width * layers, Default::default(), Default::default());
-        let plain = Self { per, circles: None, operations: self.operations.clone(), ..*self };
+        let numbers = source.rows.numbers;
+        let feed = Unwrapping {
+            source,
+            angles: angles.clone(),
+            width: width * layers,
+            ready: VecDeque::new(),
+            missing: missing.clone(),
+        };
+        let source = Source::new(columns, feed, width * layers, numbers, Default::default());
+        let plain = Self { per, angles: None, operations: angles.plain_operations(), ..*self };
+        let columns = results.ranges.len();
         let (lines, _) = plain.on_lines(source, runner, &mut |rows| {
-            sink(as_rows(&results.wrap(rows.iter().copied()), results.0.len()))
+            sink(as_rows(
+                &results.narrowed(&Vec::from_iter(rows.iter().copied())),
+                columns * self.operations.len(),
+            ))
         })?;
-        Ok((lines.into_iter().map(|line| results.wrap(line)).collect(), missing.get()))
+        Ok((
+            results.narrowed(&lines.concat()).chunks(columns).map(<[f64]>::to_vec).collect(),
+            missing.get(),
+        ))
     }
 }

@@ -8,10 +8,11 @@ mod task;
 
 use anyhow::Result;
 
+use super::Angles;
 use super::runner::Runner;
 use super::source::{Columns, Source};
 use super::{Missing, Sink, as_rows};
-use crate::points::{Circles, RowRange};
+use crate::points::RowRange;
 use shape::SeriesShape;
 use summary::{Needs, Summary};
 use task::{PieceResult, Summarise};
@@ -74,8 +75,8 @@ pub(crate) struct Reduction {
     /// What `var` and `std` take from the count before they divide.
     pub(crate) ddof: u64,
     pub(crate) missing: Missing,
-    /// For the mean of angles, which is then the only operation.
-    pub(crate) circles: Option<Circles>,
+    /// The periods, if they change any of the operations.
+    pub(crate) angles: Option<Angles>,
 }
 
 impl Reduction {
@@ -83,8 +84,8 @@ impl Reduction {
     /// each operation, and nothing is returned. Otherwise this returns a line for each operation:
     /// a number per column, or a single one, or the row and column of a matrix's extreme.
     pub(crate) fn run(&self, source: Source, runner: &mut Runner, sink: Sink) -> Result<Vec<Line>> {
-        let (lines, missing) = match &self.circles {
-            Some(circles) => self.on_circles(circles, source, runner, sink),
+        let (lines, missing) = match &self.angles {
+            Some(angles) => self.on_angles(angles, source, runner, sink),
             None => self.on_lines(source, runner, sink),
         }?;
         self.missing.report(missing, &runner.control);

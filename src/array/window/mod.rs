@@ -12,9 +12,8 @@ use ndarray::{ArrayView2, s};
 use super::missing::{COMPUTED_NAN, is_missing};
 use super::reduce::Operation;
 use super::runner::Runner;
-use super::{Missing, Sink, Source, as_rows, unwrapped};
-use crate::control::{Setting, memory, note};
-use crate::points::Circles;
+use super::{Angles, Missing, Sink, Source, as_rows};
+use crate::control::{memory, note};
 
 /// The operations that windows have; the first three also run on devices.
 pub(crate) const OPERATIONS: [Operation; 7] = {
@@ -44,10 +43,8 @@ pub(crate) struct Windows {
     pub(crate) min_count: u64,
     pub(crate) ddof: u64,
     pub(crate) missing: Missing,
-    /// Whether no window reaches into another trajectory.
-    pub(crate) per_trajectory: bool,
-    /// For the mean of angles, which is then the only operation.
-    pub(crate) circles: Option<Circles>,
+    /// The periods, if they change any of the operations.
+    pub(crate) angles: Option<Angles>,
 }
 
 /// An extent that can be streamed. With no `before`, it reaches back to the start.
@@ -74,19 +71,24 @@ struct ChunkStream<'a> {
 }
 
 impl Windows {
-    /// `sink` gets a row for each row of the input, with a block of columns for each operation.
-    pub(crate) fn run(&self, source: Source, runner: &mut Runner, sink: Sink) -> Result<()> {
+    /// `sink` gets a row for each row of the input, with a block of columns for each operation. No
+    /// window reaches into another trajectory.
+    pub(crate) fn run(mut self, source: Source, runner: &mut Runner, sink: Sink) -> Result<()> {
         let Source { columns, rows: mut input, .. } = source;
-        let width = self.circles.as_ref().map_or(columns.len(), Circles::width);
+        let results = columns.len() * self.operations.len();
+        if let Some(angles) = &self.angles {
+            self.operations = angles.plain_operations();
+        }
+        let width = self.angles.as_ref().map_or(columns.len(), Angles::width);
         if width == 0 {
             return Ok(());
         }
         let per_cell = self.operations.len().max(opencl::TOTAL_WORDS);
         let rows = runner.chunk_rows(input.width.max(width * per_cell));
-        let sink: Sink = match &self.circles {
-            Some(circles) => {
-                &mut |rows| sink(as_rows(&circles.wrap(rows.iter().copied()), columns.len()))
-            }
+        let sink: Sink = match &self.angles {
+            Some(angles) => &mut |rows| {
+                sink(as_rows(&angles.narrowed(&Vec::from_iter(rows.iter().copied())), results))
+            },
             None => sink,
         };
         let mut missing = 0;
@@ -94,12 +96,7 @@ impl Windows {
         while goes_on {
             let mut seen = 0;
             let mut next = || {
-                let piece = if self.per_trajectory {
-                    input.next_in_trajectory(rows)
-                } else {
-                    input.next(rows)
-                };
-                let Some(piece) = piece? else { return Ok(None) };
+                let Some(piece) = input.next_in_trajectory(rows)? else { return Ok(None) };
                 seen += piece.len();
                 self.ensure_room(seen, width)?;
                 let mut values = columns.values(&piece).into_owned();
@@ -109,8 +106,8 @@ impl Windows {
                         *value = COMPUTED_NAN;
                     }
                 }
-                let Some(circles) = &self.circles else { return Ok(Some(values)) };
-                Ok(Some(unwrapped(circles, &values)))
+                let Some(angles) = &self.angles else { return Ok(Some(values)) };
+                Ok(Some(angles.widened(&values)))
             };
             let chunks = ChunkStream { width, rows, next: &mut next };
             match self.extent {
@@ -124,11 +121,6 @@ impl Windows {
             goes_on = input.next_trajectory();
         }
         self.missing.report(missing, &runner.control);
-        if !self.per_trajectory && input.trajectories.borrow().end_after(0).is_some() {
-            runner.control.note(note!(
-                Reading: "the windows run on from each trajectory into the next; to start them anew, pass ", Setting::PerTrajectory
-            ));
-        }
         Ok(())
     }
 

@@ -56,6 +56,10 @@ impl ExtraArgs {
         !self.with.is_empty()
     }
 
+    pub(crate) fn has_free_energy(&self) -> bool {
+        self.with.contains(&Extra::FreeEnergy)
+    }
+
     /// Whether anything but the result itself is written.
     pub(crate) fn widen(&self, table: &TableArgs) -> bool {
         self.has_any() || table.keep.is_some()

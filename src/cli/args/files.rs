@@ -35,6 +35,9 @@ pub(crate) struct InputArgs {
     /// Rows to use, numbered from 0 and without STOP, as in Python: 100:, :500 or ::10
     #[arg(long, value_name = "START:STOP:STEP", allow_hyphen_values = true)]
     rows: Option<RowRange>,
+    /// Apply --rows to each trajectory, and not through all
+    #[arg(long)]
+    per_trajectory: bool,
     /// What parts the fields: space, tab, comma, semicolon or one character [default: detected]
     #[arg(long, value_name = "WHAT", value_parser = parse_delimiter)]
     delimiter: Option<Delimiter>,
@@ -44,7 +47,7 @@ pub(crate) struct InputArgs {
     /// Whether the first line names the columns: yes or no [default: detected]
     #[arg(long, value_name = "yes|no", value_parser = parse_yes_or_no)]
     header: Option<bool>,
-    /// Whether lines that start with # or % are comments: yes or no [default: yes]
+    /// Whether lines that start with # or % are comments: yes or no [default: yes, if that is plain]
     #[arg(long, value_name = "yes|no", value_parser = parse_yes_or_no)]
     comments: Option<bool>,
     /// Pass over the first N lines of each text file
@@ -63,13 +66,12 @@ impl InputArgs {
 
     pub(crate) fn options(&self) -> ReadOptions {
         let Self { columns, drop, rows, delimiter, decimal, header, array, .. } = self.clone();
-        let no_comments = self.comments == Some(false);
         let skip = self.skip.unwrap_or(0);
         let format = FormatOptions {
             delimiter,
             decimal,
             header,
-            no_comments,
+            comments: self.comments,
             skip,
             array,
             ..Default::default()
@@ -78,7 +80,7 @@ impl InputArgs {
             format,
             columns,
             drop,
-            rows: rows.unwrap_or_default(),
+            rows: rows.unwrap_or_default().per_trajectory(self.per_trajectory),
             ..ReadOptions::new(&CONTROL)
         }
     }

@@ -7,7 +7,7 @@ use clap::ValueEnum;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use super::InputArgs;
-use crate::dataset::{Distance, Keep, ReadOptions, Schema};
+use crate::dataset::{Distance, Keep, ReadOptions, Schema, TimeUse};
 use crate::points::{Metric, Radius, Scaler, Unit, parse_period};
 
 #[derive(clap::Args, Clone, Default)]
@@ -57,6 +57,7 @@ impl TableArgs {
             keep,
             skips_missing,
             offers_keep: true,
+            time_use: TimeUse::Frames,
             work_bytes: Some(row_bytes),
             ..self.input.options()
         }
@@ -78,7 +79,10 @@ pub(crate) struct PointArgs {
     pub(crate) table: TableArgs,
     #[command(flatten)]
     periods: PeriodArgs,
-    /// What a distance is [default: euclidean]
+    /// What a distance is [default: euclidean, or haversine for places]
+    ///
+    /// Rows are places if a radius has a unit, and for auto and hdbscan if they are named as a
+    /// latitude and a longitude.
     #[arg(long, value_name = "NAME", value_parser = metric_parser(), help_heading = "Distance")]
     metric: Option<Metric>,
     /// Give the columns the same say, whatever their units
@@ -88,6 +92,9 @@ pub(crate) struct PointArgs {
     scale: Option<String>,
     #[command(flatten)]
     pub(crate) unit: UnitArgs,
+    /// Whether the method has no radius that would be in the units of the file.
+    #[arg(skip)]
+    pub(crate) finds_places: bool,
 }
 
 impl PointArgs {
@@ -101,12 +108,24 @@ impl PointArgs {
 
     /// Fails if the flags do not go together, or not with these radii.
     pub(crate) fn options(&self, radii: &[Radius], row_bytes: usize) -> Result<ReadOptions> {
-        let metric = self.metric.unwrap_or_default().shown_in(self.unit.unit)?;
+        let has_unit = self.unit.unit.is_some() || radii.iter().any(|radius| radius.unit.is_some());
+        let implied = if has_unit { "haversine".parse()? } else { Metric::Euclidean };
+        let metric = self.metric.unwrap_or(implied).shown_in(self.unit.unit)?;
         radii.iter().try_for_each(|&radius| metric.check(radius))?;
         let scale = self.scale.as_deref().map_or(Ok(None), Scaler::or_none)?;
         let distance = Distance { metric, scale, periods: self.periods.periods.clone() };
         distance.check()?;
-        Ok(ReadOptions { schema: Schema::Fit(distance), ..self.table.options(row_bytes) })
+        let finds_places = self.finds_places
+            && self.metric.is_none()
+            && !has_unit
+            && radii.iter().all(|radius| radius.get() == 0.0)
+            && distance.periods.is_none()
+            && scale.is_none_or(|own| own == Scaler::Auto);
+        Ok(ReadOptions {
+            schema: Schema::Fit(distance),
+            finds_places,
+            ..self.table.options(row_bytes)
+        })
     }
 }
 

@@ -1,12 +1,12 @@
 //! Reads state trajectories, from files or from saved results.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::{InputArgs, reading};
 use crate::control::{Setting, message};
 use crate::kinetics::DiscreteTrajectory;
 use crate::moldyn::keys::{Keys, LIMITS};
-use crate::points::RowMap;
+use crate::points::{InputPart, RowMap};
 use crate::store::StateFiles;
 
 impl InputArgs {
@@ -19,14 +19,16 @@ impl InputArgs {
         );
         let states = files.read(&self.options(), cure)?;
         let inputs = states.row_map.inputs();
+        InputPart::ensure_one_step(inputs)?;
         if let Some(count) = Keys::of(&states.comments).get(LIMITS).filter(|&count| count > 1.0) {
             let name = if inputs.len() == 1 { &inputs[0].name } else { "an input" };
-            log::warn!(
-                "{name} was made as {count} trajectories, but is now read as one\n  Write it with -o NAME.npz"
+            bail!(
+                "{name} was made as {count} trajectories, but does not say where they end\n  Write it with -o NAME.npz"
             );
         }
         Ok((
-            DiscreteTrajectory::new(&states.values, states.row_map.line_trajectories()),
+            DiscreteTrajectory::new(&states.values, states.row_map.line_trajectories())
+                .strided(states.stride),
             states.row_map,
         ))
     }

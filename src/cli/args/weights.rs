@@ -7,21 +7,27 @@ use crate::dataset::WeightSource;
 #[command(next_help_heading = "Weights")]
 pub(crate) struct WeightArgs {
     /// Let each row count for this much: a column, by name or position, or a file with one value per row
+    ///
+    /// With none, the rows of a biased run count as they were sampled.
     #[arg(long, value_name = "COLUMN|FILE")]
     weights: Option<String>,
-    /// The same from logarithms, such as the bias of a run: exp(value / kT), scaled to a mean of 1
-    #[arg(long, value_name = "COLUMN|FILE", conflicts_with = "weights")]
+    /// The same from logarithms, such as the biases of a run: exp(sum / kT), scaled to a mean of 1
+    #[arg(long, value_name = "LIST|FILE", conflicts_with = "weights")]
     log_weights: Option<String>,
-    /// kT, in the units of --log-weights, such as 2.494 kJ/mol at 300 K [default: 1]
+    /// kT, in the units of --log-weights, such as 2.494 kJ/mol at 300 K; plain logarithms need none
     #[arg(long, value_name = "KT", value_parser = parse_positive, allow_negative_numbers = true)]
     #[arg(requires = "log_weights", conflicts_with = "weights")]
     kt: Option<f64>,
 }
 
 impl WeightArgs {
-    pub(crate) fn source(&self) -> WeightSource {
-        let kt = self.log_weights.as_ref().map(|_| self.kt.unwrap_or(1.0));
-        let source = self.weights.clone().or(self.log_weights.clone());
-        source.map_or(WeightSource::Unweighted, |source| WeightSource::By { source, kt })
+    /// Weights `are_needed` where a biased run would give shares or free energies.
+    pub(crate) fn source(&self, are_needed: bool) -> WeightSource {
+        match (self.weights.clone(), self.log_weights.clone()) {
+            (Some(source), _) if source == "none" => WeightSource::Unweighted,
+            (Some(source), _) => WeightSource::Plain { source },
+            (_, Some(source)) => WeightSource::Logarithms { source, kt: self.kt },
+            (None, None) => WeightSource::Unsaid { are_needed },
+        }
     }
 }

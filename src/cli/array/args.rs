@@ -5,12 +5,13 @@ use clap::ValueEnum;
 use clap::builder::PossibleValue;
 
 use crate::array::reduce::{Operation, Per};
-use crate::array::{Columns, Expression, Expressions, Missing, Runner, Source};
+use crate::array::{Angles, Columns, Expression, Expressions, Missing, Runner, Source};
 use crate::cli::args::{DeviceArgs, InputArgs, OutputArgs, reading};
 use crate::cli::messages::CONTROL;
-use crate::dataset::{Arrangement, Request, Shards};
-use crate::points::{Circles, format_period, parse_period};
+use crate::dataset::{Arrangement, ReadOptions, Request, Shards, TimeUse};
+use crate::points::{format_period, parse_period};
 use crate::table::Output;
+use crate::table::columns::{list, quote};
 
 pub(super) struct Stream {
     pub(super) source: Source,
@@ -47,16 +48,29 @@ impl StreamArgs {
         &self,
         arrangement: Arrangement,
         expressions: Option<Expressions>,
+        time_use: TimeUse,
     ) -> Result<Stream> {
         let output = self.output.open()?;
         let runner = Runner::new(self.devices.start()?, &CONTROL)?;
         let paths = self.input.paths();
-        let options = self.input.options();
+        let options = ReadOptions { time_use, ..self.input.options() };
         reading::announce_terminal(&paths);
         let refuse_missing = self.missing == MissingValueArg::Error;
-        let request = Request { paths, options, arrangement, expressions, refuse_missing };
+        let request =
+            Request { paths, options, arrangement, expressions, refuse_missing, has_lag: false };
         let (source, shards) = request.open()?;
+        if source.columns.has_row_numbers() || matches!(arrangement, Arrangement::Diagonal(_)) {
+            self.ensure_rows_are_numbered()?;
+        }
         Ok(Stream { source, shards, runner, output })
+    }
+
+    pub(super) fn ensure_rows_are_numbered(&self) -> Result<()> {
+        ensure!(
+            !self.input.options().rows.is_per_trajectory(),
+            "the numbers of the rows do not go with --per-trajectory\n  Slice the rows first, with: clustering transform"
+        );
+        Ok(())
     }
 
     pub(super) fn missing(&self) -> Missing {
@@ -98,50 +112,48 @@ impl ExpressionArgs {
 
 #[derive(clap::Args)]
 pub(super) struct CircleArgs {
-    /// Take the circular mean, with this period for all columns or for each (0 for none): 360, 2pi or 0,360
+    /// Make mean, var and std circular, with a period for all columns or for each (0 for none): 360, 2pi or 0,360
+    ///
+    /// By default the periods are those that the file declares.
     #[arg(long = "period", value_name = "P", value_parser = parse_period)]
     #[arg(value_delimiter = ',', allow_negative_numbers = true)]
     periods: Option<Vec<f64>>,
 }
 
 impl CircleArgs {
-    /// The periods for a circular mean, if the user gave any. Warns of a plain mean of angles.
-    pub(super) fn of(
-        &self,
-        columns: &Columns,
-        operations: &[Operation],
-    ) -> Result<Option<Circles>> {
-        let Columns { names, periods: declared, .. } = columns;
-        let Some(given) = &self.periods else {
-            let angle = declared.iter().position(|&period| period > 0.0);
-            if let Some(at) = angle.filter(|_| operations.contains(&Operation::Mean)) {
-                let mut periods = Vec::from_iter(declared.iter().copied().map(format_period));
-                if periods.iter().all(|period| *period == periods[0]) {
-                    periods.truncate(1);
-                }
-                log::warn!(
-                    "{:?} is periodic, and its plain mean is wrong where it wraps round\n  \
-                     For the circular mean pass --period {}; to keep the plain one, --period 0",
-                    names[at],
-                    periods.join(",")
+    /// The periods that the user gave or the files declare, if they change any of the operations.
+    pub(super) fn of(&self, columns: &Columns, operations: &[Operation]) -> Result<Option<Angles>> {
+        let width = columns.names.len();
+        let ranges = match &self.periods {
+            Some(given) => {
+                let count = given.len();
+                ensure!(
+                    count == 1 || count == width || width == 0,
+                    "--period has {count} values, but there are {width} columns\n  \
+                     Give one value for all, or one for each, with 0 for a column that is not periodic"
                 );
+                given.iter().cycle().take(width).map(|&period| [period, 0.0]).collect()
             }
-            return Ok(None);
+            None => columns.periods.clone(),
         };
-        let (count, width) = (given.len(), names.len());
-        if width == 0 || given.iter().all(|&period| period == 0.0) {
+        let periodic = ranges.iter().zip(&columns.names).filter(|own| own.0[0] > 0.0);
+        let periodic = list(
+            periodic
+                .map(|(range, name)| format!("{} for {}", format_period(range[0]), quote(name))),
+        );
+        if periodic.is_empty() || !operations.iter().any(|own| Angles::CIRCULAR.contains(own)) {
+            ensure!(
+                periodic.is_empty() || self.periods.is_none(),
+                "only mean, var and std are circular\n  Leave out --period"
+            );
             return Ok(None);
         }
-        ensure!(
-            operations == [Operation::Mean],
-            "only the mean is circular\n  With --period, ask for nothing else"
-        );
-        ensure!(
-            count == 1 || count == width,
-            "--period has {count} values, but there are {width} columns\n  \
-             Give one value for all, or one for each, with 0 for a column that is not periodic"
-        );
-        Ok(Some(Circles(given.iter().copied().cycle().take(width).collect())))
+        if self.periods.is_none() {
+            log::info!(
+                "mean, var and std are circular, with the declared period {periodic} (--period overrides this)"
+            );
+        }
+        Ok(Some(Angles { ranges, operations: operations.to_vec() }))
     }
 }
 

@@ -52,11 +52,14 @@ impl ReduceCommand {
             }
             _ => arrangement,
         };
-        let stream = self.stream.open(arrangement, self.expressions.parse()?)?;
-        let circles = self.circles.of(&stream.source.columns, &self.operations)?;
+        let stream =
+            self.stream.open(arrangement, self.expressions.parse()?, Default::default())?;
+        if self.operations.iter().any(|own| matches!(own, Operation::Argmin | Operation::Argmax)) {
+            self.stream.ensure_rows_are_numbered()?;
+        }
+        let angles = self.circles.of(&stream.source.columns, &self.operations)?;
         let Self { operations, per, ddof, .. } = self;
-        let reduction =
-            Reduction { operations, per, ddof, missing: self.stream.missing(), circles };
+        let reduction = Reduction { operations, per, ddof, missing: self.stream.missing(), angles };
         write_reduction(&reduction, stream)
     }
 }
@@ -80,6 +83,9 @@ pub(super) fn write_reduction(reduction: &Reduction, stream: Stream) -> Result<(
         (Per::Column, _) | (Per::Cell, [_]) => source.columns.names.clone(),
         (Per::Cell, _) => block_names(operations, &source.columns.names),
     });
+    if matches!(reduction.per, Per::Row | Per::Cell) {
+        output.set_trajectories(source.trajectories(), source.has_borders);
+    }
     let are_counts =
         shards == Some(Shards::Counts) || operations.iter().all(|&op| op == Operation::Count);
     let mut write = |rows: ArrayView2<f64>| match are_counts {
@@ -91,11 +97,10 @@ pub(super) fn write_reduction(reduction: &Reduction, stream: Stream) -> Result<(
                 cells.iter_mut().zip(rows.row(row)).for_each(|(cell, &count)| *cell = count as i64);
                 !rows.row(row).iter().any(|count| count.is_nan())
             };
-            output.write_fields(rows.nrows(), &[Field::Integers(rows.ncols(), Box::new(fill))])
+            output.write_fields(rows.nrows(), vec![Field::Integers(rows.ncols(), Box::new(fill))])
         }
         false => output.write(rows),
     };
-    let trajectories = source.trajectories();
     let lines = reduction.run(source, &mut runner, &mut write)?;
 
     let width = lines.first().map_or(0, Vec::len);
@@ -110,9 +115,6 @@ pub(super) fn write_reduction(reduction: &Reduction, stream: Stream) -> Result<(
         } else {
             write(rows.view())?;
         }
-    }
-    if lines.is_empty() {
-        output.trajectories = trajectories.take();
     }
     output.commit()
 }

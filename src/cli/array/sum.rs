@@ -28,12 +28,12 @@ impl SumCommand {
     pub(crate) fn run(self) -> Result<()> {
         let arrangement =
             if self.per == Per::Cell { Arrangement::Shards } else { Arrangement::Stacked };
-        let stream = self.stream.open(arrangement, None)?;
+        let stream = self.stream.open(arrangement, None, Default::default())?;
         // A row that every shard has left out has no count, which is not a count of 0.
         let missing =
             if stream.shards.is_some() { Missing::Propagate } else { self.stream.missing() };
         let operations = vec![Operation::Sum];
-        let reduction = Reduction { operations, per: self.per, ddof: 0, missing, circles: None };
+        let reduction = Reduction { operations, per: self.per, ddof: 0, missing, angles: None };
         write_reduction(&reduction, stream)
     }
 }

@@ -23,12 +23,14 @@ pub(crate) struct TransformCommand {
 
 impl TransformCommand {
     pub(crate) fn run(self) -> Result<()> {
-        let Stream { source, mut runner, mut output, .. } =
-            self.stream.open(self.expressions.arrangement(), self.expressions.parse()?)?;
+        let Stream { source, mut runner, mut output, .. } = self.stream.open(
+            self.expressions.arrangement(),
+            self.expressions.parse()?,
+            Default::default(),
+        )?;
         output.set_names(&source.columns.names);
-        let trajectories = source.trajectories();
+        output.set_trajectories(source.trajectories(), source.has_borders);
         transform(source, &mut runner, &mut |rows| output.write(rows))?;
-        output.trajectories = trajectories.take();
         output.commit()
     }
 }

@@ -7,6 +7,7 @@ use super::args::{CircleArgs, ExpressionArgs, Stream, StreamArgs};
 use crate::array::reduce::{Operation, block_names};
 use crate::array::window::{Extent, OPERATIONS, Windows};
 use crate::control::parse::parse_positive;
+use crate::dataset::TimeUse;
 
 const GAUSSIAN: &str = "gaussian";
 /// Sigma is limited because the work per row grows with it.
@@ -14,7 +15,8 @@ const LARGEST_SIGMA: f64 = 1e5;
 
 /// Compute moving or running sums, means and extremes down each column, or smooth it
 ///
-/// Prints one row for each input row, with a block of columns for each operation.
+/// Prints one row for each input row, with a block of columns for each operation. No window reaches
+/// into another trajectory.
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("extent").required(true)))]
 #[command(after_help = "Examples:
@@ -26,7 +28,7 @@ pub(crate) struct WindowCommand {
     #[arg(long = "op", value_name = "OP", required = true, value_delimiter = ',')]
     #[arg(value_parser = operation_parser())]
     operations: Vec<Op>,
-    /// The width of the bell curve of gaussian, in rows; each trajectory is smoothed by itself
+    /// The width of the bell curve of gaussian, in rows
     #[arg(long, value_name = "ROWS", group = "extent", allow_negative_numbers = true)]
     #[arg(value_parser = parse_positive, conflicts_with_all = ["leading", "center", "min_count"])]
     sigma: Option<f64>,
@@ -46,9 +48,6 @@ pub(crate) struct WindowCommand {
     /// Take all rows from each row to the last; this holds the input in memory
     #[arg(long, group = "extent")]
     to_end: bool,
-    /// Start the windows anew in each input, or array of an .npz file
-    #[arg(long)]
-    per_trajectory: bool,
     /// A window with fewer values gives nan
     #[arg(long, value_name = "N", default_value_t = 1, allow_negative_numbers = true)]
     min_count: u64,
@@ -66,27 +65,28 @@ pub(crate) struct WindowCommand {
 impl WindowCommand {
     pub(crate) fn run(self) -> Result<()> {
         let extent = self.extent()?;
-        let Stream { source, mut runner, mut output, .. } =
-            self.stream.open(self.expressions.arrangement(), self.expressions.parse()?)?;
+        let Stream { source, mut runner, mut output, .. } = self.stream.open(
+            self.expressions.arrangement(),
+            self.expressions.parse()?,
+            TimeUse::Restarts,
+        )?;
         let operations =
             Vec::from_iter(self.operations.iter().map(|op| op.unwrap_or(Operation::Mean)));
         let names = &source.columns.names;
-        let trajectories = source.trajectories();
+        output.set_trajectories(source.trajectories(), source.has_borders);
         output.set_names(match self.sigma {
             Some(_) => names.iter().map(|name| format!("{GAUSSIAN}({name})")).collect(),
             None => block_names(&operations, names),
         });
         let windows = Windows {
-            circles: self.circles.of(&source.columns, &operations)?,
+            angles: self.circles.of(&source.columns, &operations)?,
             operations,
             extent,
             min_count: self.min_count,
             ddof: self.ddof,
             missing: self.stream.missing(),
-            per_trajectory: self.per_trajectory || self.sigma.is_some(),
         };
         windows.run(source, &mut runner, &mut |rows| output.write(rows))?;
-        output.trajectories = trajectories.take();
         output.commit()
     }
 

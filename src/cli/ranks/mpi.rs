@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::OnceLock;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 use mpi::Threading;
 use mpi::collective::SystemOperation;
 use mpi::topology::{Color, SimpleCommunicator};
@@ -44,7 +44,10 @@ fn rank_in(communicator: &SimpleCommunicator) -> Shard {
 
 /// Ranks on one machine see the same GPUs, unless the launcher gave each its own.
 fn rank_among_gpu_sharers(world: &SimpleCommunicator) -> Shard {
-    let own_gpus = std::env::var_os("SLURM_GPUS_PER_TASK").map(|_| world.rank());
+    // From Slurm 23.11 on, only the second variable says so.
+    let has_own = std::env::var_os("SLURM_GPUS_PER_TASK").is_some()
+        || std::env::var("SLURM_TRES_PER_TASK").is_ok_and(|resources| resources.contains("gpu"));
+    let own_gpus = has_own.then(|| world.rank());
     let view = (VISIBILITY_VARIABLES.map(std::env::var_os), own_gpus);
     let colour = BuildHasherDefault::<DefaultHasher>::default().hash_one(view) >> 33;
     let sharers = world.split_shared(0).split_by_color(Color::with_value(colour as i32));
@@ -52,7 +55,7 @@ fn rank_among_gpu_sharers(world: &SimpleCommunicator) -> Shard {
 }
 
 pub(super) fn run(
-    launched: usize,
+    launched: Option<&str>,
     communicator: &OnceLock<Box<dyn Communicator>>,
     command: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
@@ -60,11 +63,12 @@ pub(super) fn run(
         .context("MPI has been started already")?;
     let world = universe.world();
     let rank = rank_in(&world);
-    ensure!(
-        rank.count > 1,
-        "started as {launched} ranks, but MPI sees only this one\n  Use the mpirun of the MPI library that this \
-         was built with, or srun --mpi=pmix"
-    );
+    if let Some(ranks) = launched.filter(|_| rank.count == 1) {
+        bail!(
+            "started as {ranks}, but MPI sees only this one\n  Use the mpirun of the MPI library that this \
+             was built with, or srun --mpi=pmix"
+        );
+    }
     let _ = communicator.set(Box::new(World { rank, local_rank: rank_among_gpu_sharers(&world) }));
     // A rank that just left would keep the others waiting for ever.
     let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(command));

@@ -3,11 +3,11 @@
 use anyhow::Result;
 
 use super::request::{Arrangement, Request};
-use crate::array::{Feed, SharedTrajectories};
+use crate::array::Feed;
 use crate::control::{Control, Setting, refuse, require};
 use crate::dataset::matrix::passed_over;
 use crate::dataset::{ReadOptions, RowReader};
-use crate::points::{RowRange, first_invalid, format_float};
+use crate::points::{RowRange, SharedTrajectories, first_invalid, format_float};
 use crate::table::Block;
 
 pub(super) struct ReaderFeed {
@@ -21,8 +21,12 @@ pub(super) struct ReaderFeed {
     /// The reading options, which are kept only if the values are coordinates.
     options: Option<ReadOptions>,
     block: Option<Block>,
+    has_lag: bool,
+    /// The rows before the block through which the range has counted, and those that it has chosen.
     rows_before_block: u64,
+    chosen: u64,
     given: u64,
+    has_ended: bool,
 }
 
 impl ReaderFeed {
@@ -48,7 +52,31 @@ impl ReaderFeed {
             block: None,
             rows_before_block: 0,
             given: 0,
+            chosen: 0,
+            has_ended: false,
+            has_lag: request.has_lag,
         }
+    }
+
+    fn next_block(&mut self) -> Result<()> {
+        self.rows_before_block += self.block.take().map_or(0, |old| old.rows() as u64);
+        self.block = self.reader.next_block()?;
+        match (&self.block, &self.options) {
+            (None, _) => self.has_ended = true,
+            _ if self.reader.is_at_border() => {
+                if !self.trajectories.borrow_mut().end_at(self.given as usize) {
+                    self.control.note(passed_over("a whole input"));
+                }
+                if self.rows.is_per_trajectory() {
+                    (self.rows_before_block, self.chosen) = (0, 0);
+                }
+            }
+            (Some(block), Some(options)) if self.rows_before_block == 0 => {
+                self.reader.give_hints(block, options)?
+            }
+            _ => {}
+        }
+        Ok(())
     }
 
     /// Appends up to `most` rows of `block`, from `row` on, and returns their number.
@@ -93,37 +121,27 @@ impl ReaderFeed {
 impl Feed for ReaderFeed {
     fn read(&mut self, rows: usize, values: &mut Vec<f64>) -> Result<usize> {
         let before = self.given;
-        let goal = self.rows.len().min(before.saturating_add(rows as u64));
-        while self.given < goal {
-            let row = self.rows.number(self.given) - self.rows_before_block;
+        let most = if self.rows.is_per_trajectory() { u64::MAX } else { self.rows.len() };
+        let goal = most.min(before.saturating_add(rows as u64));
+        while self.given < goal && !self.has_ended {
+            let row = self.rows.number(self.chosen).saturating_sub(self.rows_before_block);
+            let wanted = (goal - self.given).min(self.rows.len() - self.chosen) as usize;
             match &self.block {
-                Some(block) if row < block.rows() as u64 => {
-                    let most = (goal - self.given) as usize;
-                    self.given += self.take(block, row as usize, most, values)? as u64;
+                Some(block) if wanted > 0 && row < block.rows() as u64 => {
+                    let count = self.take(block, row as usize, wanted, values)? as u64;
+                    self.given += count;
+                    self.chosen += count;
                 }
-                _ => {
-                    self.rows_before_block += self.block.take().map_or(0, |old| old.rows() as u64);
-                    self.block = self.reader.next_block()?;
-                    let Some(block) = &self.block else {
-                        self.rows = self.rows.part(0, self.given);
-                        break;
-                    };
-                    if self.reader.is_at_border() {
-                        if !self.trajectories.borrow_mut().end_at(self.given as usize) {
-                            self.control.note(passed_over("a whole input"));
-                        }
-                    } else if let (Some(options), 0) = (&self.options, self.rows_before_block) {
-                        self.reader.give_hints(block, options);
-                    }
-                }
+                _ => self.next_block()?,
             }
         }
-        if before < self.given
-            && self.given == self.rows.len()
-            && self.options.is_some()
-            && let Some(name) = self.reader.unopened()
+        let is_stopped = before < self.given && self.given == most;
+        if let Some(name) = self.reader.unopened().filter(|_| is_stopped && self.options.is_some())
         {
             self.control.note(passed_over(&name));
+        }
+        if self.has_lag && (is_stopped || self.has_ended) {
+            self.reader.ensure_one_step()?;
         }
         Ok((self.given - before) as usize)
     }

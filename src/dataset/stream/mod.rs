@@ -10,8 +10,9 @@ use anyhow::Result;
 
 use super::RowReader;
 use super::options::Purpose;
-use crate::array::{Columns, SharedTrajectories, Source};
+use crate::array::{Columns, Source};
 use crate::control::Control;
+use crate::points::SharedTrajectories;
 use crate::table::{can_be_read_again, paths_or_stdin};
 use feed::ReaderFeed;
 pub(crate) use request::{Arrangement, Request};
@@ -50,9 +51,9 @@ impl Request {
         let purpose = if are_coordinates { Purpose::Coordinates } else { Purpose::Values };
         let mut reader = RowReader::open_for(purpose, &self.paths, &self.options)?;
         let mut periods = if are_coordinates {
-            reader.periods(&self.options)?
+            reader.periods(&self.options)?.into_iter().map(|period| [period, 0.0]).collect()
         } else {
-            reader.declared_periods()
+            reader.declared_ranges()
         };
         let mut names = reader.labels();
         let mut positions = reader.positions();
@@ -65,7 +66,7 @@ impl Request {
             diagonal = Some(first_column);
             names = vec!["diagonal".into()];
             positions = vec![1];
-            periods = vec![0.0];
+            periods = vec![[0.0; 2]];
         }
         let mut width = names.len();
         let mut columns = Columns::new(self.expressions.as_ref(), names, positions, 1)?;
@@ -75,8 +76,11 @@ impl Request {
             reader.keep(used);
         }
         let trajectories = SharedTrajectories::default();
+        let has_borders = reader.has_borders()?;
         let feed = ReaderFeed::new(reader, numbers, diagonal, trajectories.clone(), self);
-        Ok(Source::new(columns, feed, width, numbers, trajectories))
+        let mut source = Source::new(columns, feed, width, numbers, trajectories);
+        source.has_borders = has_borders;
+        Ok(source)
     }
 
     fn side_by_side(&self) -> Result<(Source, Option<Shards>)> {
@@ -97,6 +101,9 @@ impl Request {
             Columns::new(self.expressions.as_ref(), names, positions, inputs.len())?
         };
         columns.declare(inputs.iter().flat_map(|file| file.periods.clone()).collect());
-        Ok((Source::new(columns, files, width, self.options.rows, trajectories), shards))
+        let has_borders = inputs[0].has_borders;
+        let mut source = Source::new(columns, files, width, self.options.rows, trajectories);
+        source.has_borders = has_borders;
+        Ok((source, shards))
     }
 }

@@ -25,6 +25,8 @@ pub(crate) struct Request {
     pub(crate) arrangement: Arrangement,
     pub(crate) expressions: Option<Expressions>,
     pub(crate) refuse_missing: bool,
+    /// Whether rows are paired by a lag, so that all must have one step of time.
+    pub(crate) has_lag: bool,
 }
 
 impl Request {
@@ -35,6 +37,7 @@ impl Request {
             arrangement: Arrangement::Coordinates,
             expressions: None,
             refuse_missing: false,
+            has_lag: false,
         }
     }
 }

@@ -8,24 +8,26 @@ use anyhow::{Result, ensure};
 use super::feed::ReaderFeed;
 use super::request::{Arrangement, Request};
 use super::spool::Spool;
-use crate::array::{Feed, SharedTrajectories};
+use crate::array::Feed;
 use crate::control::{Setting, note, refuse};
 use crate::dataset::RowReader;
+use crate::points::SharedTrajectories;
 use crate::table::{display_name, paths_or_stdin};
 
 /// More inputs than this are spooled, as each open reader takes a file and megabytes of memory.
 const MOST_OPEN: usize = 4;
 
-pub(super) struct OpenInput {
+pub(super) struct Side {
     pub(super) name: String,
     pub(super) first_comment: Option<String>,
     pub(super) positions: Vec<usize>,
     pub(super) columns: Vec<String>,
-    pub(super) periods: Vec<f64>,
+    pub(super) periods: Vec<[f64; 2]>,
+    pub(super) has_borders: bool,
     feed: Box<dyn Feed>,
 }
 
-impl OpenInput {
+impl Side {
     /// The positions of these columns among `other`, if that has the same names in another order.
     fn order_in(&self, other: &[String]) -> Option<Vec<usize>> {
         let mut places: HashMap<_, _> = other.iter().zip(0..).collect();
@@ -35,7 +37,7 @@ impl OpenInput {
 }
 
 pub(super) struct SideBySide {
-    pub(super) inputs: Vec<OpenInput>,
+    pub(super) inputs: Vec<Side>,
     given: u64,
 }
 
@@ -46,7 +48,7 @@ impl SideBySide {
         let from_stdin = paths.iter().filter(|path| *path == "-").count();
         ensure!(from_stdin < 2, "standard input is named {from_stdin} times, but can be read once");
         let spool = (paths.len() > MOST_OPEN).then(Spool::new).transpose()?;
-        let mut inputs: Vec<OpenInput> = Vec::new();
+        let mut inputs: Vec<Side> = Vec::new();
         for path in paths {
             let name = display_name(path);
             let options = &request.options;
@@ -65,7 +67,8 @@ impl SideBySide {
             let columns = reader.labels();
             let positions = reader.positions();
             let first_comment = reader.comments().first().cloned();
-            let periods = reader.declared_periods();
+            let periods = reader.declared_ranges();
+            let has_borders = reader.has_borders()?;
             let trajectories = if inputs.is_empty() {
                 trajectories.clone()
             } else {
@@ -76,7 +79,15 @@ impl SideBySide {
                 Some(spool) => Box::new(spool.store(&mut feed, columns.len())?),
                 None => Box::new(feed),
             };
-            inputs.push(OpenInput { name, first_comment, positions, columns, periods, feed });
+            inputs.push(Side {
+                name,
+                first_comment,
+                positions,
+                columns,
+                periods,
+                has_borders,
+                feed,
+            });
         }
         Ok(Self { inputs, given: 0 })
     }
@@ -87,7 +98,7 @@ impl SideBySide {
 
     pub(super) fn ensure_equal_widths(&self) -> Result<()> {
         let first = &self.inputs[0];
-        let differs = |other: &&OpenInput| other.columns.len() != first.columns.len();
+        let differs = |other: &&Side| other.columns.len() != first.columns.len();
         let Some(other) = self.inputs.iter().find(differs) else { return Ok(()) };
         let [odd, usual] =
             [other, first].map(|file| format!("{} has {}", file.name, file.columns.len()));

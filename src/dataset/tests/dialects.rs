@@ -58,9 +58,9 @@ fn xvg_sets_are_columns_if_they_share_x_and_else_rows() {
         + &set("vec 2", "0 2\n1 4\n");
     assert_eq!(names(&shared), ["vec 1", "vec 2"]);
 
-    let long = |y: u8| (0..400).map(|x| format!("{x} {y}\n")).collect::<String>();
+    let long = |y: u8| (0..400).map(|x| format!("{} {y}\n", x * x)).collect::<String>();
     let read = load(set("a", &long(1)) + &set("b", &long(2)), &ReadOptions::default()).unwrap();
-    assert_eq!((read.points.rows(), &rows_of(&read)[399]), (400, &vec![399.0, 1.0, 2.0]));
+    assert_eq!((read.points.rows(), &rows_of(&read)[399]), (400, &vec![399.0 * 399.0, 1.0, 2.0]));
 
     let stacked = "@ s0 legend \"Train\"\n".to_owned() + &set("y", "1.5 2\n") + &set("y", "3 4\n");
     let read = assert_reads(&stacked, &ReadOptions::default(), &ROWS);

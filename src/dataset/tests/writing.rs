@@ -133,9 +133,9 @@ fn a_directory_appears_whole_and_replaces_none() {
         fs::write(directory.path().join(name), "").unwrap();
         directory
     });
-    first.commit().unwrap();
+    first.commit(|_| panic!("there is nothing to merge with")).unwrap();
     drop(abandoned);
-    assert_refused(late.commit(), &["cannot write"]);
+    assert_refused(late.commit(|_| anyhow::bail!("taken")), &["taken"]);
     assert_eq!(entries(&parent.path().join("run")), ["first"]);
     assert_eq!(entries(parent.path()), ["run"]);
 }

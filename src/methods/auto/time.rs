@@ -24,7 +24,7 @@ const SMOOTH: f64 = 0.4;
 const DIFFUSING: f64 = -0.2;
 const INDEPENDENT: f64 = -0.33;
 /// By how much the [`short_step`] of a noisy path grows when the lag doubles.
-const DRIFTING: Range<f64> = 1.25..2.3;
+const DRIFTING: Range<f64> = 1.2..2.3;
 /// The rows from which the steps are measured.
 const STARTS: usize = 2048;
 const KEPT_OF_BLOCK: usize = 4;
@@ -65,7 +65,10 @@ pub(super) fn thinning(points: &Points, k: impl Fn(usize) -> usize) -> Option<Th
         let short = Vec::from_iter(lags.iter().map(|&lag| short_step(points, lag, &starts(lag))));
         let grows = |two: &[f64]| DRIFTING.contains(&(two[1] / two[0]));
         let drifts = |&first: &usize| short[first..first + 4].windows(2).all(grows);
-        (HIDDEN_LAGS - 1..lags.len().saturating_sub(4)).find(drifts).map(|first| (first, first + 3))
+        (HIDDEN_LAGS - 1..lags.len().saturating_sub(4))
+            .find(drifts)
+            .filter(|_| !is_narrow)
+            .map(|first| (first, first + 3))
     };
     // The places of the first lag at which the rows diffuse, and of the last at which they surely do.
     let (onset, sure) = match by_lag[0].min(by_lag[1]) > DIFFUSING && (is_declared || !is_smooth) {
@@ -176,13 +179,14 @@ fn persistence(points: &Points, lag: usize, starts: &[usize]) -> f64 {
     if weights > 0.0 { cosines / weights } else { -0.5 }
 }
 
-/// The squared step of `lag` frames that a tenth are below. Among sorted groups it stays the same
-/// until the lag is as long as a group.
+/// The mean squared step of `lag` frames, over the quarter of the starts after which the next frame's
+/// step is shortest. Among sorted groups or hops between wells, those steps stay within a group, and do not grow.
 fn short_step(points: &Points, lag: usize, starts: &[usize]) -> f64 {
-    let mut squares =
-        Vec::from_iter(starts.iter().map(|&row| points.distance_squared(row, points, row + lag)));
-    squares.sort_unstable_by(f64::total_cmp);
-    squares.get(starts.len() / 10).copied().unwrap_or(f64::NAN)
+    let step = |row: usize| points.distance_squared(row, points, row + lag);
+    let mut pairs = Vec::from_iter(starts.iter().map(|&row| [step(row + 1), step(row)]));
+    pairs.sort_by(|a, b| a[0].total_cmp(&b[0]));
+    let short = &pairs[..pairs.len() / 4];
+    short.iter().map(|pair| pair[1]).sum::<f64>() / short.len() as f64
 }
 
 /// Whether, among every `lag`-th frame, more than a few have the next among their `k` nearest.

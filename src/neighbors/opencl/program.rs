@@ -6,7 +6,7 @@ use super::Precision;
 use crate::control::Work;
 use crate::device::{
     CONTRACT, Device, DeviceBuffer, DeviceResult, Info, Kernel, Kind, Program, Session, Tuning,
-    check_directions,
+    check_directions, check_products,
 };
 use crate::neighbors::query::{KernelKind, KernelSource};
 use crate::neighbors::space::Space;
@@ -34,8 +34,6 @@ const TENSOR: &str = concat!(
 );
 const WALK: &str = include_str!("../../../kernels/walk.cl");
 
-/// The first NVIDIA generation with the instructions of `products.cl` and enough local memory.
-const TENSOR_GENERATION: u32 = 8;
 const TENSOR_LOCAL_BYTES: usize = 40 << 10;
 /// Splitting more columns would take a third product, and more registers than there are.
 const MOST_SPLIT_COLUMNS: usize = 10;
@@ -119,7 +117,7 @@ impl ProgramSpec {
     }
 
     fn has_tensor_cores(&self, device: &Info) -> bool {
-        device.ptx_generation >= Some(TENSOR_GENERATION)
+        device.has_tensor_cores()
             && device.local_memory >= TENSOR_LOCAL_BYTES
             && !self.tuning.no_ptx
     }
@@ -222,6 +220,11 @@ impl ProgramSpec {
             check_directions(session)?;
         }
         let (program, plan @ KernelPlan { precision, .. }) = self.build(session.device)?;
+        if self.has_tensor_cores(&session.device.info)
+            && (precision == Precision::Fp16 || plan.splits)
+        {
+            check_products(session)?;
+        }
         let margins = self.margins(precision);
         let squares = &self.kernel.radii_squared[..];
         let radii = Vec::from_iter(squares.iter().map(|&squared| margins.radius(squared)));

@@ -13,11 +13,11 @@ function showStateTable(hasTime) {
     { name: "Rows", value: field("size"), format: whole },
     { name: data.isWeighted ? "Share of weight" : "Share", value: field("share"), format: percent },
     data.isWeighted && { name: "Free energy", value: field("stateEnergy"), format: energy },
-    { name: "Lowest free energy", value: field("freeEnergy"), format: energy },
+    data.columnCount > 0 && { name: "Lowest free energy", value: field("freeEnergy"), format: energy },
     states.some((state) => state.barrier !== undefined) && { name: "Barrier", value: field("barrier"), format: energy },
     states.some((state) => state.stability !== undefined) && { name: "Stability", value: field("stability"), format: energy },
     hasTime && { name: "Mean lifetime", value: field("lifetime"), format: d3.format(",.1f") },
-    { name: data.columnCount ? "Represent\u00adative row" : "First row", value: field("row"), format: String },
+    data.columnCount > 0 && { name: "Represent\u00adative row", value: field("row"), format: String },
   ].filter(Boolean);
 
   const panel = page.select("#views").classed("with-table", true).insert("section", "#figures").attr("id", "state-table");

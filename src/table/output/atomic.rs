@@ -164,7 +164,12 @@ impl AtomicDir {
         &self.0.path
     }
 
-    pub(crate) fn commit(self) -> Result<()> {
-        commit_all(vec![FinishedFile(Some(self.0))])
+    /// If a directory has taken the name meanwhile, `merge` gets this one, to move its files there.
+    pub(crate) fn commit(self, merge: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+        let Temporary { path, target } = &self.0;
+        match fs::rename(path, target) {
+            Err(_) if target.is_dir() => merge(path),
+            outcome => outcome.with_context(|| cannot_write(&target.display().to_string())),
+        }
     }
 }

@@ -23,9 +23,13 @@ pub(crate) use field::{Field, Number};
 use parquet::ParquetWriter;
 pub(crate) use temporary::remove_temporaries;
 
+use super::columns::{NOT_UTF8, quote};
 use super::npy::ArrayHeader;
 use crate::control::{Message, require};
-use crate::points::{Heading, Trajectories, format_float};
+use crate::points::{Heading, SharedTrajectories, format_float};
+
+/// The name of the last column that numbers the trajectories, from 1.
+pub(crate) const TRAJECTORY: &str = "trajectory";
 
 /// The number of values that one thread formats at a time.
 const PIECE_VALUES: usize = 1 << 15;
@@ -67,8 +71,10 @@ pub(crate) struct Output {
     shape: Option<Shape>,
     rows: usize,
     /// An `.npz` file gets an array for each of these trajectories, and one for any rows after
-    /// them. Set this before the file is finished.
-    pub(crate) trajectories: Trajectories,
+    /// them.
+    trajectories: SharedTrajectories,
+    /// Whether a last column numbers the trajectories.
+    numbers_trajectories: bool,
     /// A temporary file that holds an array's rows until they are counted, where its header cannot
     /// be rewritten afterwards.
     spool: Option<File>,
@@ -109,7 +115,8 @@ impl Output {
             names: Vec::new(),
             shape: None,
             rows: 0,
-            trajectories: Trajectories::default(),
+            trajectories: SharedTrajectories::default(),
+            numbers_trajectories: false,
             spool,
             parquet: None,
             digits: None,
@@ -125,8 +132,22 @@ impl Output {
         self.format == Format::Parquet
     }
 
+    pub(crate) fn has_names(&self) -> bool {
+        !matches!(self.format, Format::Npy | Format::Npz | Format::Text { separator: b' ' })
+    }
+
     pub(crate) fn keeps_borders(&self) -> bool {
-        self.format == Format::Npz
+        self.format == Format::Npz || self.has_names()
+    }
+
+    /// Gives the rows' trajectories. A format with names numbers them if it `needs_column`. Call this before any rows.
+    pub(crate) fn set_trajectories(
+        &mut self,
+        trajectories: SharedTrajectories,
+        needs_column: bool,
+    ) {
+        self.trajectories = trajectories;
+        self.numbers_trajectories = needs_column && self.has_names();
     }
 
     /// Fails unless cells may hold text, as `setting` needs.
@@ -158,11 +179,24 @@ impl Output {
     }
 
     pub(crate) fn write<T: Number>(&mut self, rows: ArrayView2<T>) -> Result<()> {
-        self.write_fields(rows.nrows(), &[T::field(rows)])
+        self.write_fields(rows.nrows(), vec![T::field(rows)])
     }
 
     /// Writes the fields side by side.
-    pub(crate) fn write_fields(&mut self, lines: usize, fields: &[Field]) -> Result<()> {
+    pub(crate) fn write_fields(&mut self, lines: usize, mut fields: Vec<Field>) -> Result<()> {
+        let first = self.rows;
+        self.rows += lines;
+        if self.numbers_trajectories {
+            let trajectories = self.trajectories.borrow().clone();
+            fields.push(Field::Integers(
+                1,
+                Box::new(move |line, cells| {
+                    cells[0] = trajectories.index_of(first + line) as i64 + 1;
+                    true
+                }),
+            ));
+        }
+        let fields = &fields[..];
         let Shape { columns, integers } = self.start(fields)?;
         let digits = self.digits;
         match (self.format, &mut self.parquet) {
@@ -203,6 +237,7 @@ impl Output {
 
     /// Closes the file but does not rename it yet; see [`commit_all`].
     pub(crate) fn finish(mut self) -> Result<FinishedFile> {
+        self.numbers_trajectories = false;
         let shape = match self.shape {
             Some(shape) => shape,
             None => self.start(&[Field::Floats(self.names.len(), Box::new(|_, _| false))])?,
@@ -213,8 +248,9 @@ impl Output {
         if let Some(spool) = &mut self.spool {
             spool.rewind()?;
             if self.format == Format::Npz {
-                self.trajectories.end_at(self.rows);
-                let written = self.trajectories.ranges().filter(|range| range.start < self.rows);
+                let mut trajectories = self.trajectories.take();
+                trajectories.end_at(self.rows);
+                let written = trajectories.ranges().filter(|range| range.start < self.rows);
                 let lengths = written.map(|range| range.end.min(self.rows) - range.start);
                 let lengths = lengths.chain((self.rows == 0).then_some(0));
                 write_npz(spool, shape, lengths, self.compressor.writer())?;
@@ -238,7 +274,21 @@ impl Output {
         };
         if self.shape.is_none() {
             let unnamed = (self.names.len() + 1..).map(|number| Heading::unnamed(number).label());
-            let names = self.names.iter().cloned().chain(unnamed).take(shape.columns);
+            let own = shape.columns - usize::from(self.numbers_trajectories);
+            let mut names = Vec::from_iter(self.names.iter().cloned().chain(unnamed).take(own));
+            if self.numbers_trajectories {
+                let is_taken = names.iter().any(|name| name == TRAJECTORY);
+                names.push(format!("{TRAJECTORY}{}", if is_taken { "_2" } else { "" }));
+            }
+            let garbled = names.iter().find(|name| name.contains(char::REPLACEMENT_CHARACTER));
+            if let Some(name) = garbled.filter(|_| self.has_names()) {
+                bail!(
+                    "cannot write {}: in the input, the name {} {NOT_UTF8}",
+                    self.name,
+                    quote(name)
+                );
+            }
+            let names = names.into_iter();
             match self.format {
                 Format::Npy if self.spool.is_none() => {
                     self.compressor.writer().write_all(&shape.npy_header(0))?;
@@ -267,9 +317,9 @@ impl Output {
         encode: impl Fn(Range<usize>, &mut Vec<u8>) + Sync,
     ) -> Result<()> {
         if columns == 0 {
+            self.rows -= rows;
             return Ok(());
         }
-        self.rows += rows;
         let writer = match &mut self.spool {
             Some(spool) => spool,
             None => self.compressor.writer(),

@@ -1,6 +1,6 @@
 //! Writes Parquet through Arrow. Kept columns get the types that they came with.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::Write;
 use std::ops::Range;
 use std::sync::Arc;
@@ -18,6 +18,7 @@ use parquet::file::properties::WriterProperties;
 use serde_json::Value;
 
 use super::field::{Field, Fill};
+use crate::table::columns::{NOT_UTF8, quote};
 use crate::table::text::is_missing;
 use crate::table::{CellType, Kept};
 
@@ -142,7 +143,12 @@ fn kept_array(kept: &Kept, column: usize, lines: Range<usize>, to: &DataType) ->
             text.clear();
             let is_present = kept.push_text(line, column, &mut text)
                 && !(kept.types[column] == CellType::Number && is_missing(&text));
-            strings.append_option(is_present.then(|| String::from_utf8_lossy(&text)));
+            let Ok(text) = str::from_utf8(&text) else {
+                let [cell, name] =
+                    [&*String::from_utf8_lossy(&text), &kept.names[column]].map(quote);
+                anyhow::bail!("in the input's column {name}, the cell {cell} {NOT_UTF8}");
+            };
+            strings.append_option(is_present.then_some(text));
         }
         Arc::new(strings.finish())
     };
@@ -159,7 +165,8 @@ fn number_type(kept: &Kept, column: usize) -> DataType {
 /// The pandas and GeoParquet metadata of the kept columns. Other metadata is dropped, because it
 /// may list all columns and would then hide the results.
 fn kept_metadata(kept: &Kept) -> HashMap<String, String> {
-    let is_kept = |name: &str| kept.names.iter().any(|kept_name| kept_name == name);
+    let names = HashSet::<&str>::from_iter(kept.names.iter().map(String::as_str));
+    let is_kept = |name: &str| names.contains(name);
     let geo = || {
         let mut geo: Value = serde_json::from_str(kept.metadata.get("geo")?).ok()?;
         let columns = geo.get_mut("columns")?.as_object_mut()?;

@@ -92,6 +92,36 @@ impl ParquetTable {
         self.groups.iter().map(run).collect()
     }
 
+    /// Hands over the rows of some columns, batch by batch, until `take` gives false.
+    pub(crate) fn visit(
+        &mut self,
+        columns: &[usize],
+        mut take: impl FnMut(&[f64]) -> bool,
+    ) -> Result<()> {
+        let chosen = std::mem::replace(&mut self.projection, ColumnProjection::looking_at(columns));
+        while self.next_block()?.is_some_and(|block| take(&block.values)) {}
+        self.projection = chosen;
+        self.progress = Mutex::default();
+        Ok(())
+    }
+
+    /// The first rows of some columns. Those of text are NaN.
+    pub(super) fn sample(&mut self, columns: &[usize]) -> Result<Vec<f64>> {
+        const ROWS: usize = 200;
+        let holds_numbers = |slot: &usize| !self.schema.columns[columns[*slot]].holds_text;
+        let slots = Vec::from_iter((0..columns.len()).filter(holds_numbers));
+        let mut sample = Vec::new();
+        self.visit(&Vec::from_iter(slots.iter().map(|&slot| columns[slot])), |values| {
+            for row in values.chunks(slots.len()).take(ROWS) {
+                let start = sample.len();
+                sample.resize(start + columns.len(), f64::NAN);
+                slots.iter().zip(row).for_each(|(slot, &value)| sample[start + slot] = value);
+            }
+            sample.len() < ROWS * columns.len()
+        })?;
+        Ok(sample)
+    }
+
     fn refuse_text(&self) -> Result<()> {
         let columns = &self.schema.columns;
         let (texts, others): (Vec<usize>, Vec<usize>) =
@@ -103,6 +133,9 @@ impl ParquetTable {
         };
         let name = &self.parts[0].name;
         let column = columns[index].describe(index);
+        if let Some(flaw) = columns[index].flaw {
+            refuse!("{name}: {column} holds {flaw}");
+        }
         refuse!("{name}: {column} holds text, not numbers\n  ", cure)
     }
 
@@ -184,7 +217,7 @@ impl ParquetTable {
 
     fn warn_of_rounding<T: Real>(&self, batch: &Batch, rows: &[T]) {
         let picked = &self.projection.picked;
-        for (slot, &index) in picked.iter().enumerate() {
+        for (slot, &index) in self.projection.checked().iter().enumerate() {
             let mut values = rows[slot..].iter().step_by(picked.len());
             if let CellType::Stored(field) = &self.schema.columns[index].cell_type
                 && field.data_type().is_integer()
@@ -235,8 +268,12 @@ fn type_null_fields(parts: &mut [PartFile]) {
     }
 }
 
-/// The length of the first list that has any elements, or 1 if none has.
-fn first_list_length(parts: &[PartFile], groups: &[RowGroup], leaf: &Leaf) -> Result<usize> {
+/// The length of the first list that has any elements, if one has.
+fn first_list_length(
+    parts: &[PartFile],
+    groups: &[RowGroup],
+    leaf: &Leaf,
+) -> Result<Option<usize>> {
     let mut rows = 0;
     for &group in groups {
         let part = &parts[group.part];
@@ -248,10 +285,10 @@ fn first_list_length(parts: &[PartFile], groups: &[RowGroup], leaf: &Leaf) -> Re
             if let Some(length) =
                 valid.map(|row| starts[row + 1] - starts[row]).find(|&length| length > 0)
             {
-                return Ok(length);
+                return Ok(Some(length));
             }
             rows += batch.rows;
         }
     }
-    Ok(1)
+    Ok(None)
 }

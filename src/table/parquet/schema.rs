@@ -11,6 +11,12 @@ use crate::points::MAX_COLUMNS;
 use crate::table::columns::{Column, ColumnGroup, ColumnRole, quote};
 use crate::table::kept::{CellType, list_item};
 
+/// The fields of a vector of Spark. A dense one has only its values.
+const SPARK_VECTOR: [&str; 4] = ["type", "size", "indices", "values"];
+const SPARSE_VECTORS: &str = "sparse vectors of Spark\n  Store them as lists, which pyspark.ml.functions.vector_to_array \
+    makes, or leave the column out";
+const MAPS: &str = "maps, not numbers\n  Store a column for each key, or leave the column out";
+
 /// A field that has no fields inside it.
 #[derive(Clone, Default)]
 pub(super) struct Leaf {
@@ -37,14 +43,14 @@ struct SchemaBuilder<'a> {
     schema: ParquetSchema,
     parts: &'a [PartFile],
     row_names: Vec<String>,
-    list_length: &'a dyn Fn(&Leaf) -> Result<usize>,
+    list_length: &'a dyn Fn(&Leaf) -> Result<Option<usize>>,
 }
 
 impl ParquetSchema {
     /// `list_length` gives the length of a leaf's first list.
     pub(super) fn new(
         parts: &[PartFile],
-        list_length: &dyn Fn(&Leaf) -> Result<usize>,
+        list_length: &dyn Fn(&Leaf) -> Result<Option<usize>>,
     ) -> Result<Self> {
         let row_names = parts[0].index_names();
         let mut builder = SchemaBuilder { schema: Self::default(), parts, row_names, list_length };
@@ -72,7 +78,11 @@ impl SchemaBuilder<'_> {
         };
         let first = self.schema.columns.len();
         if let DataType::Struct(children) = fields[0].data_type() {
-            for name in children.iter().map(|child| child.name()) {
+            let names = Vec::from_iter(children.iter().map(|child| child.name()));
+            let is_vector = list.is_none()
+                && names == SPARK_VECTOR
+                && list_item(children[2].data_type()).is_some();
+            for name in names.into_iter().filter(|name| !is_vector || *name == "values") {
                 let children = self.inner(fields, |data_type| match data_type {
                     DataType::Struct(inner) if inner.len() == children.len() => {
                         Some(inner.find(name)?.1)
@@ -82,6 +92,12 @@ impl SchemaBuilder<'_> {
                 let path = [&leaf.path[..], std::slice::from_ref(name)].concat();
                 let name = format!("{}.{name}", leaf.name);
                 self.add(&children, Leaf { name, path, ..leaf.clone() }, list)?;
+            }
+            let path = [&leaf.path[..], &["indices".to_owned()]].concat();
+            if is_vector && (self.list_length)(&Leaf { path, ..leaf })?.is_some() {
+                for column in &mut self.schema.columns[first..] {
+                    (column.holds_text, column.flaw) = (true, Some(SPARSE_VECTORS));
+                }
             }
         } else if list_item(fields[0].data_type()).is_some() {
             self.add(&self.inner(fields, list_item)?, leaf, list.or(Some(&whole)))?;
@@ -131,6 +147,8 @@ impl SchemaBuilder<'_> {
         });
         let first = &self.parts[0];
         column.holds_text = !is_time && !is_number && leaf.root < first.stored_fields();
+        column.has_type_of_time = is_time;
+        column.flaw = matches!(fields[0].data_type(), DataType::Map(..)).then_some(MAPS);
         column.role = match column.role {
             _ if first.keys.contains(&leaf.name) => ColumnRole::Partition,
             _ if is_time => ColumnRole::Time,
@@ -144,7 +162,7 @@ impl SchemaBuilder<'_> {
         let finest = types.max_by_key(|&kind| (matches!(kind, DataType::Timestamp(..)), kind));
         leaf.time = finest.filter(|_| is_time).cloned();
         let is_vector = list.is_some() && !column.holds_text;
-        leaf.width = if is_vector { (self.list_length)(&leaf)? } else { 1 };
+        leaf.width = if is_vector { (self.list_length)(&leaf)?.unwrap_or(1) } else { 1 };
         let ParquetSchema { columns, leaves, elements } = &mut self.schema;
         ensure!(
             columns.len() + leaf.width <= MAX_COLUMNS,

@@ -7,20 +7,21 @@ use super::irregular::first_number;
 use super::parser::ParsedChunk;
 use super::sample::{CellKind, TextSample};
 use super::syntax::{Dialect, LineKind, Syntax, filled_width, lines, trim};
-use crate::control::{Setting, message, note};
-use crate::table::columns::{ColumnRole, quote, rounding_note};
+use crate::control::{Setting, message, require};
+use crate::table::columns::{quote, rounding_note};
 
 impl TextTable {
-    pub(super) fn inspect_head(&mut self, head: &[u8]) {
+    pub(super) fn inspect_head(&mut self, head: &[u8]) -> Result<()> {
         let (above, rows) = head.split_at(self.layout.start);
         self.checks.start = first_number(rows);
         self.checks.is_octave =
             self.layout.comments.iter().any(|line| line.starts_with("# type: "));
         self.checks.has_no_rows =
             lines(rows).all(|line| Dialect::Plain.classify(line) != LineKind::Content);
-        for (number, line) in (1..).zip(lines(above)) {
-            self.inspect_comment(line, number);
-        }
+        // Notes above a table, such as `# seed 42`, may have the shape of a row by chance.
+        let is_note = |line: &[u8]| line.starts_with(b"# ") && self.layout.columns.len() < 8;
+        let mut others = (1..).zip(lines(above)).filter(|own| !is_note(own.1));
+        others.try_for_each(|(number, line)| self.inspect_comment(line, number))
     }
 
     /// Checks the `text` that was just parsed, which starts at the present line.
@@ -38,7 +39,7 @@ impl TextTable {
                     self.error(message!("a second variable, {name}, starts here\n  {cure}"))
                 );
             }
-            self.inspect_comment(line_text, line);
+            self.inspect_comment(line_text, line)?;
         }
         if parsed.has_other_lines || self.checks.is_after_blank {
             self.check_for_second_table(text);
@@ -51,41 +52,44 @@ impl TextTable {
         Ok(())
     }
 
-    fn inspect_comment(&mut self, text: &[u8], line: usize) {
+    fn inspect_comment(&self, text: &[u8], line: usize) -> Result<()> {
         let syntax = self.layout.syntax;
         let columns = &self.layout.columns;
-        if self.checks.has_hidden_row
+        if self.options.comments.is_some()
             || syntax.dialect != Dialect::Plain
             || !(self.checks.has_no_rows || columns.first().is_some_and(|first| first.holds_text))
             || syntax.dialect.classify(text) != LineKind::Comment
         {
-            return;
+            return Ok(());
         }
         let sample = match columns.len() {
             0 => TextSample::sniff(text, Dialect::Bare),
             _ => TextSample::new(text, Syntax { dialect: Dialect::Bare, ..syntax }),
         };
-        let Some(row) = sample.records.first() else { return };
+        let Some(row) = sample.records.first() else { return Ok(()) };
         let may_be_text = |at: usize| columns.get(at).is_some_and(|column| column.holds_text);
-        self.checks.has_hidden_row = (columns.is_empty()
+        let may_be_row = (columns.is_empty()
             || (filled_width(&row.cells)..=row.cells.len()).contains(&columns.len()))
             && row.count(CellKind::Number) > 0
             && (1..row.kinds.len()).all(|at| row.kinds[at] != CellKind::Text || may_be_text(at));
-        if self.checks.has_hidden_row {
-            let shown = quote(&String::from_utf8_lossy(trim(text)));
-            self.control.note(note!(
-                SuspectInput: self.place(line), ": {shown} is left out as a comment, but has the shape of a row",
-                "\n  To read such lines, pass ", Setting::Comments.to("no")
-            ));
-        }
+        require!(
+            !may_be_row,
+            self.place(line),
+            ": ",
+            quote(&String::from_utf8_lossy(trim(text))),
+            " may be a comment, or a row\n  Pass ",
+            Setting::Comments.to("no"),
+            " to read such lines, or ",
+            Setting::Comments.to("yes"),
+            " to leave them out"
+        );
+        Ok(())
     }
 
     fn check_for_second_table(&mut self, text: &[u8]) {
         let dialect = self.layout.syntax.dialect;
         // PLUMED is exempt, because it separates the lines of a grid by blank ones.
-        let counts =
-            self.projection.picked.contains(&0) || self.layout.columns[0].role == ColumnRole::Time;
-        let applies = counts && self.projection.are_coordinates && dialect != Dialect::Plumed;
+        let applies = self.projection.are_coordinates && dialect != Dialect::Plumed;
         let Some(start) = self.checks.start.filter(|_| applies) else { return };
         let mut previous = first_number(&self.last_row);
         for (number, line) in (self.line..).zip(lines(text)) {

@@ -30,9 +30,10 @@ pub(super) fn commented_columns(
         (has_time || are_no_names).then_some(columns)
     };
     let above_notes = || {
-        let place = worded.iter().rposition(|line| !is_note(line));
-        columns_from(place.filter(|&place| place < last && are_bare_names(worded[place]))?)
-            .map(all_data)
+        let place = worded.iter().rposition(|line| !is_note(line) && !is_sentence(line))?;
+        let has_notes = worded[place..].iter().any(|line| is_note(line));
+        let are_names = words(worded[place]).all(|word| word.starts_with(char::is_alphabetic));
+        columns_from((has_notes && are_names).then_some(place)?).map(all_data)
     };
     let numbered = || numbered_columns(comments, width).map(all_data);
     above_units().or_else(above_notes).or_else(|| columns_from(last)).or_else(numbered)
@@ -64,9 +65,10 @@ fn is_note(comment: &str) -> bool {
     words(comment).any(|word| word.ends_with(':') || without_unit(word).contains('='))
 }
 
-fn are_bare_names(comment: &str) -> bool {
-    const PROSE: [&str; 10] = ["the", "of", "in", "on", "by", "for", "from", "with", "and", "is"];
-    words(comment).all(|word| word.starts_with(char::is_alphabetic) && !PROSE.contains(&word))
+fn is_sentence(comment: &str) -> bool {
+    const PROSE: [&str; 11] =
+        ["the", "of", "in", "on", "by", "for", "from", "with", "and", "is", "are"];
+    words(comment).any(|word| PROSE.contains(&word))
 }
 
 /// The columns of a SExtractor catalogue, which gives each a line, `# 2 FLUX_APER ...`, and numbers
@@ -119,21 +121,10 @@ fn columns_of(
         }
         None => return None,
     };
-    for (index, column) in columns.iter_mut().enumerate() {
+    for column in &mut columns {
         column.name_is_guess = true;
-        // `# time series data` over three coordinates must not make the first of them a time.
-        if column.role == ColumnRole::Time && !mostly_rises(sample, rows, index) {
-            column.role = ColumnRole::Data;
-        }
     }
     Some(columns)
-}
-
-fn mostly_rises(sample: &TextSample, rows: &[SampleRecord], column: usize) -> bool {
-    let value = |row: &SampleRecord| sample.syntax.marks.read(row.cells.get(column)?.text);
-    let values: Vec<_> = rows.iter().filter_map(value).filter(|value| !value.is_nan()).collect();
-    let falls = values.windows(2).filter(|pair| pair[1] < pair[0]).count();
-    4 * falls < values.len().max(1)
 }
 
 /// The names of `count` columns: `name` for one, and `name[1]`, `name[2]`, ... for the components

@@ -26,8 +26,10 @@ pub(super) fn open(
     options: &FormatOptions,
     most_rows: usize,
 ) -> Result<(Layout, Chunk)> {
-    let mut head =
-        read_head(chunks, if options.no_comments { Dialect::Bare } else { Dialect::Xvg })?;
+    let mut head = read_head(
+        chunks,
+        if options.comments == Some(false) { Dialect::Bare } else { Dialect::Xvg },
+    )?;
     // The first rows are split in several ways, however long they are.
     let is_separator = |byte: &&u8| b" \t,;|".contains(byte);
     let cells =
@@ -41,7 +43,7 @@ pub(super) fn open(
     // A pipe cannot be searched first and read afterwards.
     let may_have_sets = sets::has_set_end(&head.bytes)
         || is_xvg && path.map_or(Ok(true), sets::file_has_set_end)?;
-    if !may_have_sets || options.no_comments {
+    if !may_have_sets || options.comments == Some(false) {
         return Ok((layout_of_first(most_rows, sample_of(&head), options)?, head));
     }
 

@@ -61,9 +61,10 @@ pub(super) fn plumed_columns(comments: &[String]) -> Vec<Column> {
             column.role = ColumnRole::Bookkeeping;
         }
         let bound = |end: &str| bounds.get(format!("{end}_{}", column.name.as_ref()?).as_str());
-        let period = bound("min").zip(bound("max")).map(|(min, max)| max - min);
-        column.period =
-            period.filter(|period| (0.0..=MAX_MAGNITUDE).contains(period)).unwrap_or(0.0);
+        let range =
+            bound("min").zip(bound("max")).map(|(min, max)| (max - min, min.midpoint(*max)));
+        (column.period, column.centre) =
+            range.filter(|own| (0.0..=MAX_MAGNITUDE).contains(&own.0)).unwrap_or_default();
     }
     columns
 }

@@ -10,6 +10,8 @@ use crate::control::{Setting, refuse};
 use crate::table::Delimiter;
 use crate::table::columns::{Column, ColumnRole};
 
+const YEARS: std::ops::Range<u32> = 1800..2200;
+
 /// The header and the first row, as indices into the records of a sample. Any other records above
 /// the first row are a title.
 pub(super) struct HeaderSplit {
@@ -235,6 +237,23 @@ impl<'a> RowProfile<'a> {
             })
     }
 
+    /// True if the numbers in the first of `rows`, and in it alone, are years at even steps.
+    pub(super) fn starts_with_years(&self, rows: &[SampleRecord]) -> bool {
+        let are_years = |row: &SampleRecord| {
+            let year = |cell: &[u8]| {
+                str::from_utf8(cell).ok()?.parse().ok().filter(|year| YEARS.contains(year))
+            };
+            let years: Vec<u32> = self
+                .in_number_columns(row)
+                .map(|(cell, _)| year(cell.text))
+                .collect::<Option<_>>()
+                .unwrap_or_default();
+            let step = if years.len() > 2 { years[1].wrapping_sub(years[0]) } else { 1 };
+            years.len() > 1 && step > 0 && years.is_sorted_by(|a, b| b.wrapping_sub(*a) == step)
+        };
+        matches!(rows, [first, second, ..] if are_years(first) && !are_years(second))
+    }
+
     /// True if the first of `rows` could as well be names: years, say, or numbered channels.
     pub(super) fn may_start_with_names(&self, rows: &[SampleRecord]) -> bool {
         let [first, below @ ..] = rows else { return false };
@@ -245,7 +264,7 @@ impl<'a> RowProfile<'a> {
         let names = whole_numbers(first);
         let rises =
             names.len() == first.count(CellKind::Number) && names.is_sorted_by(|a, b| a < b);
-        let are_years = |all: &[u32]| all.len() > 1 && all.iter().all(|n| (1800..2200).contains(n));
+        let are_years = |all: &[u32]| all.len() > 1 && all.iter().all(|n| YEARS.contains(n));
         let are_steps = |all: &[u32]| all.len() > 2 && all.is_sorted_by(|a, b| b.abs_diff(*a) == 1);
         let stands_out = |is_so: &dyn Fn(&[u32]) -> bool| {
             is_so(&names) && below.first().is_some_and(|row| !is_so(&whole_numbers(row)))

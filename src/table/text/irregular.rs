@@ -9,11 +9,11 @@ use memchr::memrchr;
 use super::chunks::Chunk;
 use super::number::Marks;
 use super::parser::{ParsedChunk, RowError, StopReason};
-use super::syntax::{Dialect, LineKind, first_line, lines, trim};
+use super::syntax::{Dialect, first_line, trim};
 use super::{HALF_LINE, TextTable, dialects, format_headers, layout, number, sample};
 use crate::control::{Setting, message, note};
 use crate::table::DecimalMark;
-use crate::table::columns::{Column, ColumnRole, PlacedColumn, quote};
+use crate::table::columns::{Column, PlacedColumn, quote};
 
 /// A quote that is still open after this many bytes is taken for a stray one.
 const MAX_QUOTED_BYTES: usize = 1 << 20;
@@ -137,23 +137,22 @@ impl TextTable {
         let fields = layout::comment_lines(first_line(self.unparsed[0].text()), Dialect::Plumed);
         let columns = dialects::plumed_columns(&fields);
         let old = &self.layout.columns;
-        if old[0].role == ColumnRole::Time {
-            self.time_before_restart = first_number(&self.last_row);
-        }
         if !columns.iter().map(|c| &c.name).eq(old.iter().map(|c| &c.name)) {
             let Some(picked) =
                 self.follow_by_name(&columns).with_context(|| self.place(self.line))?
             else {
                 let names: HashSet<_> = columns.iter().map(|c| &c.name).collect();
-                let weight = self.projection.weight;
-                if let Some(lost) = weight.filter(|&index| !names.contains(&old[index].name)) {
+                let weights = &self.projection.weights;
+                if let Some(&lost) =
+                    weights.iter().find(|&&index| !names.contains(&old[index].name))
+                {
                     let lost = old[lost].describe(lost);
                     let cure = "Give the weights as a file of their own";
                     return Err(self
                         .error(message!("the fields change here, and {lost} is gone\n  {cure}")));
                 }
                 let coordinates =
-                    self.projection.picked.iter().filter(|&&index| Some(index) != weight);
+                    self.projection.checked().iter().filter(|index| !weights.contains(index));
                 let shared = coordinates.map(|&index| &old[index].name);
                 let shared = shared.filter(|name| names.contains(name)).flatten().cloned();
                 let shared = shared.collect::<Vec<_>>().join(",");
@@ -170,7 +169,7 @@ impl TextTable {
                     Setting::Keep
                 )));
             };
-            self.projection.weight = self.projection.weight.as_ref().and_then(place);
+            self.projection.weights = self.projection.weights.iter().filter_map(place).collect();
             self.projection.picked = picked;
             self.projection.kept = kept;
             self.layout.columns = columns;
@@ -186,7 +185,7 @@ impl TextTable {
         let (before, after) = (resolve(&self.layout.columns)?, resolve(columns)?);
         let is_same_count = before.len() == after.len();
         let moved: HashMap<_, _> = before.into_iter().zip(after).collect();
-        // The weights are picked too, but by their own name.
+        // The weights and the time are picked too, but by their own names.
         let find = |&index: &usize| {
             let name = &self.layout.columns[index].name;
             moved.get(&index).copied().or_else(|| columns.iter().position(|new| new.name == *name))
@@ -194,18 +193,7 @@ impl TextTable {
         Ok(self.projection.picked.iter().map(find).collect::<Option<_>>().filter(|_| is_same_count))
     }
 
-    pub(super) fn check_time_after_restart(&mut self, text: &[u8], line: usize) {
-        if let Some(before) = self.time_before_restart.take()
-            && let Some(row) =
-                lines(text).find(|row| Dialect::Plumed.classify(row) == LineKind::Content)
-            && let Some(after) = first_number(row).filter(|&after| after < before)
-        {
-            let what = format!("time goes back from {before} to {after} after a restart");
-            self.warn(line, &format!("{what}; every row is kept, so some times appear twice"));
-        }
-    }
-
-    pub(super) fn check_end_of_input(&mut self) {
+    pub(super) fn check_end_of_input(&mut self) -> Result<()> {
         if let count @ 1.. = std::mem::take(&mut self.empty_rows) {
             let name = &self.name;
             self.control.note(
@@ -220,11 +208,26 @@ impl TextTable {
             ["total", "totals", "grand total", "sum"]
                 .contains(&label.trim_end_matches(':').to_lowercase().as_str())
         };
-        if let Some(label) = label.filter(is_total) {
-            let what =
-                format!("the last row is labelled {}, and is read like any other", quote(&label));
-            self.warn(self.last_row_line, &what);
-        }
+        let Some(label) = label.filter(|label| is_total(label) && self.header.is_none()) else {
+            return Ok(());
+        };
+        let stop = self.span.rows_before + self.rows as u64;
+        let cure = match self.span.is_last {
+            true => message!(
+                "To leave it out, pass ",
+                Setting::Rows.to(format!(":{}", stop - 1)),
+                "; to read it like any other, ",
+                Setting::Rows.to(format!(":{stop}"))
+            ),
+            false => message!("Remove the line, or give it another label"),
+        };
+        self.line = self.last_row_line;
+        Err(self.error(message!(
+            "the last row is labelled ",
+            quote(&label),
+            ", and so may be the sum of the others\n  ",
+            cure
+        )))
     }
 }
 

@@ -6,8 +6,9 @@ use super::comments::commented_columns;
 use super::dialects;
 use super::format_headers::FormatHeader;
 use super::header::{HeaderSplit, RowProfile};
-use super::number::Marks;
-use super::sample::{CellKind, SampleRecord, TextSample, infer_marks};
+use super::number::{Marks, has_blank_groups};
+use super::parse_error::{blank_in_number, is_wkt_point};
+use super::sample::{CellKind, SampleRecord, TextSample, infer_marks, is_several_numbers};
 use super::syntax::{Dialect, LineKind, Syntax, count_lines, filled_width, lines, trim};
 use crate::control::{Message, Setting, message, refuse};
 use crate::points::MAX_COLUMNS;
@@ -32,6 +33,8 @@ pub(in crate::table) struct Layout {
     pub(super) top_line: usize,
     /// True if a line above `top_line` was skipped as a title.
     pub(super) has_title: bool,
+    /// True if several sets of an `.xvg` file lie one under another.
+    pub(in crate::table) has_sets: bool,
     /// The number of rows in the sample, and the number of leading ones that fit the table.
     pub(super) sampled_rows: usize,
     pub(super) regular_rows: usize,
@@ -64,7 +67,7 @@ impl Layout {
             Some((length, delimiter)) => (length, options.delimiter.or(Some(delimiter))),
             None => (0, options.delimiter),
         };
-        let dialect = match options.no_comments {
+        let dialect = match options.comments == Some(false) {
             true => Dialect::Bare,
             false => dialects::recognise(lines(&head[head_start..])),
         };
@@ -101,6 +104,10 @@ impl Layout {
             _ => commented_columns(&comments, &sample, rows, columns.len()).unwrap_or(columns),
         };
         profile.mark_text(&mut columns);
+        for (column, cell) in columns.iter_mut().zip(rows.iter().take(1).flat_map(|row| &row.cells))
+        {
+            column.holds_text |= is_wkt_point(cell.text);
+        }
         // The sample skips rows of nothing but delimiters, and the first rows may be such.
         let above = split
             .first_row
@@ -135,6 +142,10 @@ impl Layout {
             refuse_ambiguous_commas(&sample, rows)?;
         }
 
+        if stated.is_none() && dialect.is_plain() {
+            refuse_blanks_in_numbers(&sample.records[..split.first_row], rows)?;
+        }
+
         let cells = rows.iter().flat_map(|row| &row.cells).map(|cell| cell.text);
         let marks = infer_marks(cells, sample.syntax.delimiter, options.decimal);
         let mut notes = header_notes(&sample.records, &split, options.header.is_some());
@@ -152,6 +163,14 @@ impl Layout {
         {
             let row = show(&rows[0]);
             let cure = Setting::Header.to("yes");
+            if profile.starts_with_years(rows) {
+                refuse!(
+                    "line {line}: {row} may be a header of years, or a row\n  Pass ",
+                    cure,
+                    " or ",
+                    Setting::Header.to("no")
+                );
+            }
             notes.push(message!(
                 "line {line}: taking {row} for a row; if it is the header, pass ",
                 cure
@@ -171,6 +190,7 @@ impl Layout {
         Ok(Self {
             top_line: header.map_or(line, |header| header.line),
             has_title: split.header.unwrap_or(split.first_row) > 0,
+            has_sets,
             sampled_rows: rows.len(),
             regular_rows: rows.iter().take_while(is_regular).count(),
             syntax: Syntax { marks: marks.unwrap_or_default(), ..sample.syntax },
@@ -253,6 +273,35 @@ fn refuse_ambiguous_commas(sample: &TextSample, rows: &[SampleRecord]) -> Result
         );
     }
     Ok(())
+}
+
+/// Refuses rows such as `1 234` whose blanks, by the count of the names `above`, lie within numbers.
+fn refuse_blanks_in_numbers(above: &[SampleRecord], rows: &[SampleRecord]) -> Result<()> {
+    fn fields<'a>(record: &SampleRecord<'a>) -> impl Iterator<Item = &'a [u8]> {
+        trim(record.text).split(|&byte| byte == b'\t').map(trim)
+    }
+    let (Some(names), Some(first)) = (above.last(), rows.first()) else { return Ok(()) };
+    let count = fields(names).count();
+    let fits = |row: &SampleRecord| {
+        fields(row).count() == count
+            && fields(row).all(|field| has_blank_groups(field) || !is_several_numbers(field))
+    };
+    let grouped = rows
+        .iter()
+        .find_map(|row| Some((row.line, fields(row).find(|field| has_blank_groups(field))?)));
+    match grouped {
+        Some((line, number))
+            if (count > 1 || names.cells.len() != first.cells.len()) && rows.iter().all(fits) =>
+        {
+            refuse!(
+                "line {line}: ",
+                blank_in_number(number),
+                "; if blanks part columns, pass ",
+                Setting::Delimiter.to("space")
+            )
+        }
+        _ => Ok(()),
+    }
 }
 
 /// A note that commas are read as decimal marks. Between semicolons they are too usual to mention.

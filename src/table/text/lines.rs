@@ -9,7 +9,8 @@ use anyhow::{Context, Result};
 use super::chunks::{Chunk, Chunks};
 use super::number::Marks;
 use super::syntax::{BYTE_ORDER_MARK, Dialect, LineKind, first_line, trim};
-use crate::table::input::{Input, display_name, refuse_unsupported};
+use crate::table::input::{Input, display_name};
+use crate::table::unsupported::refuse_binary;
 
 pub(crate) struct Lines {
     chunks: Chunks,
@@ -26,7 +27,7 @@ impl Lines {
     }
 
     pub(crate) fn new(input: Input, name: String) -> Result<Self> {
-        refuse_unsupported(&input.head).with_context(|| name.clone())?;
+        refuse_binary(&input.head).with_context(|| name.clone())?;
         // A list may have all its numbers on one line.
         let chunks = Chunks::new(input, 1 << 30);
         Ok(Self { chunks, chunk: Chunk::default(), line: 0..0, name, number: 0 })

@@ -30,6 +30,7 @@ use layout::Layout;
 pub(crate) use lines::Lines;
 pub(super) use list::NumberList;
 use parser::{ParsedChunk, Parser};
+use syntax::Dialect;
 
 use super::FormatOptions;
 use super::block::{Block, Origin};
@@ -70,8 +71,6 @@ pub(crate) struct TextTable {
     set_has_rows: bool,
     last_row: Vec<u8>,
     last_row_line: usize,
-    /// The last time before a PLUMED restart, kept until the first time after it is seen.
-    time_before_restart: Option<f64>,
     empty_rows: usize,
     checks: CommentChecks,
 }
@@ -79,7 +78,6 @@ pub(crate) struct TextTable {
 /// The state of the checks on lines between the rows, kept so that each warning is given once.
 #[derive(Default)]
 struct CommentChecks {
-    has_hidden_row: bool,
     has_rounded: bool,
     is_octave: bool,
     has_no_rows: bool,
@@ -129,7 +127,7 @@ impl TextTable {
             batch_chunks: MAX_BATCH_CHUNKS,
             ..Self::default()
         };
-        table.inspect_head(&head.bytes);
+        table.inspect_head(&head.bytes)?;
         table.unparsed.push_back(head);
         Ok(table)
     }
@@ -140,12 +138,25 @@ impl TextTable {
             self.control.check()?;
             if !self.has_text()? {
                 self.refuse_trailer()?;
-                self.check_end_of_input();
+                self.check_end_of_input()?;
                 break;
             }
             self.parse_batch()?;
         }
         Ok(self.blocks.pop_front())
+    }
+
+    /// The first rows of some columns, unless the format itself says what its columns are.
+    pub(super) fn sample(&self, columns: &[usize]) -> Option<Vec<f64>> {
+        let is_declared = self.header.is_some()
+            || matches!(self.layout.syntax.dialect, Dialect::Plumed | Dialect::Xvg);
+        let head = self.unparsed.front().filter(|_| !is_declared)?;
+        let projection = ColumnProjection::looking_at(columns);
+        Some(
+            Parser::new(&self.layout, &projection, false)
+                .parse(head.text(), sample::SAMPLE_ROWS)
+                .values,
+        )
     }
 
     fn rows_left(&self) -> usize {
@@ -244,7 +255,6 @@ impl TextTable {
         }
         if let Some(&(run_row, run_line)) = parsed.runs.last().filter(|_| !parsed.values.is_empty())
         {
-            self.check_time_after_restart(text, self.line + parsed.runs[0].1);
             self.last_row = last_row.to_vec();
             self.last_row_line = self.line + run_line + parsed.values.len() / columns - run_row - 1;
             self.set_has_rows = true;

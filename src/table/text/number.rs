@@ -147,3 +147,16 @@ pub(super) fn joined_field_length(text: &[u8], fixed_decimals: Option<usize>) ->
     }
     Some(end).filter(|&end| end > 0)
 }
+
+/// True for a number whose thousands are parted by spaces, as in `1 234,5`.
+pub(super) fn has_blank_groups(cell: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(cell);
+    let (whole, fraction) = text
+        .trim_start_matches('-')
+        .split_once(['.', ','])
+        .unwrap_or((text.trim_start_matches('-'), "0"));
+    let groups = Vec::from_iter(whole.split(' '));
+    groups.iter().chain([&fraction]).all(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))
+        && matches!(&groups[..], [first, rest @ ..] if (1..=3).contains(&first.len())
+            && !rest.is_empty() && rest.iter().all(|group| group.len() == 3))
+}

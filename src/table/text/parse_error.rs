@@ -4,7 +4,7 @@
 use anyhow::{Error, Result};
 
 use super::format_headers::Trailer;
-use super::number::Marks;
+use super::number::{Marks, has_blank_groups};
 use super::parser::{Parser, RowError};
 use super::syntax::{LineKind, TextCell, count_lines, first_line, lines};
 use super::{TextTable, detect};
@@ -82,7 +82,8 @@ impl TextTable {
 
     /// Describes an error in the first unparsed line.
     pub(super) fn describe(&self, error: &RowError) -> Message {
-        let Self { layout, projection: ColumnProjection { picked, offers_keep, .. }, .. } = self;
+        let Self { layout, projection: ColumnProjection { offers_keep, .. }, .. } = self;
+        let picked = self.projection.checked();
         let row = first_line(self.unparsed[0].text());
         let columns = &layout.columns;
         let width = layout.columns.len();
@@ -106,6 +107,19 @@ impl TextTable {
                 layout.syntax.split(row, &mut cells);
                 let is_list =
                     |&index: &usize| cells.get(index).is_some_and(|cell| holds_list(cell.text));
+                if has_blank_groups(text) {
+                    return message!("in {name}, ", blank_in_number(text));
+                }
+                if picked
+                    .iter()
+                    .filter_map(|&index| cells.get(index))
+                    .any(|cell| is_wkt_point(cell.text))
+                {
+                    return message!(
+                        "{name} holds text ({shown}), and the row has a point in WKT\n  Convert it in Python: \
+                         geopandas.GeoSeries.from_wkt(pandas.read_csv(FILE)[COLUMN]).get_coordinates().to_csv('rows.csv', index=False)"
+                    );
+                }
                 if picked.iter().any(is_list)
                     || (holds_list(row) && !cells.iter().any(|cell| holds_list(cell.text)))
                 {
@@ -152,6 +166,17 @@ impl TextTable {
             }
         }
     }
+}
+
+pub(super) fn is_wkt_point(cell: &[u8]) -> bool {
+    cell.starts_with(b"POINT") && cell.ends_with(b")")
+}
+
+pub(super) fn blank_in_number(cell: &[u8]) -> Message {
+    message!(
+        quote(&String::from_utf8_lossy(cell)),
+        " may be one number with a blank in it\n  Save the numbers without a separator of thousands"
+    )
 }
 
 fn delimiter_name(delimiter: Delimiter) -> String {

@@ -182,7 +182,12 @@ impl<'w> Parser<'w> {
                 words.any(is_long) && self.syntax.dialect.classify(line) == LineKind::Content;
             self.syntax.split(Some(line).filter(|_| is_suspect)?, &mut cells)?;
             let mut picked = cells.iter().zip(&self.slots);
-            Some((number, picked.position(|(cell, &slot)| slot != SKIPPED && is_rounded(cell))?))
+            Some((
+                number,
+                picked.position(|(cell, &slot)| {
+                    slot < self.projection.checked().len() && is_rounded(cell)
+                })?,
+            ))
         })
     }
 
@@ -284,8 +289,10 @@ impl<'w> Parser<'w> {
             return Err(StopReason::RowError(RowError::Width(found)));
         }
         for (column, (&slot, &cell)) in self.slots.iter().zip(cells.iter()).enumerate() {
-            if slot != SKIPPED {
+            if slot < self.projection.checked().len() {
                 row[slot] = self.value(column, cell).map_err(StopReason::RowError)?;
+            } else if slot != SKIPPED {
+                row[slot] = self.syntax.marks.read(cell.text).unwrap_or(f64::NAN);
             }
         }
         Ok((true, length))

@@ -141,7 +141,9 @@ impl<'a> TextSample<'a> {
     }
 
     fn is_worse_than(&self, blanks: &Self) -> bool {
-        let joins_numbers = |record: &SampleRecord| record.text_cells().any(is_several_numbers);
+        let joins_numbers = |record: &SampleRecord| {
+            record.text_cells().any(|cell| !cell.quoted && is_several_numbers(cell.text))
+        };
         if self.mostly(joins_numbers) && blanks.text_bytes() < self.text_bytes() {
             return true;
         }
@@ -195,10 +197,10 @@ fn is_vector_row(record: &SampleRecord) -> bool {
 }
 
 /// True if a cell holds adjacent numbers, as in `2 3` or `2 3 ALA`, but not in `12 Jan 2024`.
-fn is_several_numbers(cell: &TextCell) -> bool {
-    let words = || cell.text.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
+pub(super) fn is_several_numbers(cell: &[u8]) -> bool {
+    let words = || cell.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
     let is_number = |word: &&[u8]| CellKind::of(word) == CellKind::Number;
-    !cell.quoted && words().zip(words().skip(1)).any(|(a, b)| is_number(&a) && is_number(&b))
+    words().zip(words().skip(1)).any(|(a, b)| is_number(&a) && is_number(&b))
 }
 
 /// The marks that these cells show, or `None` if they settle nothing.

@@ -13,7 +13,7 @@ use super::syntax::{Dialect, LineKind, lines, trim};
 use crate::table::input::Input;
 
 pub(super) fn has_set_end(text: &[u8]) -> bool {
-    memchr(b'&', text).is_some()
+    memchr::memchr2(b'&', b'@', text).is_some()
         && lines(text).any(|line| Dialect::Xvg.classify(line) == LineKind::SetEnd)
 }
 

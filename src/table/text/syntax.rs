@@ -51,6 +51,8 @@ impl Dialect {
             [] | [0x1a] => LineKind::Blank,
             _ if matches!(self, Self::Bare | Self::Verbatim | Self::Gro(_)) => LineKind::Content,
             b"&" => LineKind::SetEnd,
+            // Grace starts each set with this, and cpptraj leaves out the `&` before it.
+            line if self == Self::Xvg && line.starts_with(b"@target") => LineKind::SetEnd,
             line if line.starts_with(b"#! FIELDS") => LineKind::Fields,
             line if starts_comment(line) || line.starts_with(b"```") => LineKind::Comment,
             [b'%'] | [b'%', b' ' | b'%', ..] => LineKind::Comment,

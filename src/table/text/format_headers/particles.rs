@@ -30,7 +30,9 @@ struct SimulationBox {
 impl SimulationBox {
     /// The box that three edge vectors span.
     fn of_edges(line: usize, edges: &[f64; 9], is_periodic: [bool; 3]) -> Self {
-        let is_skewed = (0..9).any(|at| at % 4 != 0 && edges[at] != 0.0);
+        // Edges that were computed from right angles keep a trace of the cosine's rounding.
+        let is_skewed =
+            (0..9).any(|at| at % 4 != 0 && edges[at].abs() > 1e-12 * edges[at / 3 * 4].abs());
         let lengths = [0, 4, 8].map(|at| edges[at].abs());
         Self { line, origin: [0.0; 3], lengths, is_periodic, is_skewed }
     }
@@ -56,6 +58,7 @@ impl SimulationBox {
                 column.box_scaling = Some((self.origin[axis], self.lengths[axis]));
             }
             column.period = if self.is_periodic[axis] { self.lengths[axis] } else { 0.0 };
+            column.centre = self.origin[axis] + self.lengths[axis] / 2.0;
         }
         let is_skewed = self.is_skewed && self.is_periodic.contains(&true);
         Ok(FormatHeader { skewed_box: is_skewed.then_some(self.line), ..header })
@@ -177,8 +180,10 @@ pub(super) fn xyz(head: &[String]) -> Result<Option<FormatHeader>> {
     let trailer = Trailer::Frames { after: 0 };
     let header = FormatHeader { lines: 2, rows, columns, trailer, ..FormatHeader::default() };
     let Some(lattice) = entry(comment, "Lattice") else { return Ok(Some(header)) };
-    let edges = box_numbers(2, lattice, &[9])?;
-    let walls = Vec::from_iter(entry(comment, "pbc").unwrap_or("T").split_whitespace());
+    let items = |array: &str| array.replace(['[', ']', '{', '}', ','], " ");
+    let edges = box_numbers(2, &items(lattice), &[9])?;
+    let walls = items(entry(comment, "pbc").unwrap_or("T"));
+    let walls = Vec::from_iter(walls.split_whitespace());
     let is_periodic = [0, 1, 2].map(|axis| {
         walls.get(axis).or(walls.first()).is_some_and(|wall| wall.starts_with(['T', 't', '1']))
     });
@@ -186,14 +191,36 @@ pub(super) fn xyz(head: &[String]) -> Result<Option<FormatHeader>> {
     SimulationBox::of_edges(2, &edges, is_periodic).apply_to(header).map(Some)
 }
 
-/// The value in `key=value` or `key="some values"`.
+/// The value of a key among the pairs `key=value` of extended XYZ. Blanks may surround the `=`.
 fn entry<'a>(comment: &'a str, key: &str) -> Option<&'a str> {
-    let lowercase = comment.to_ascii_lowercase();
-    let start = key.to_ascii_lowercase() + "=";
-    let is_word = |&at: &usize| at == 0 || comment[..at].ends_with(char::is_whitespace);
-    let at = lowercase.match_indices(&start).map(|found| found.0).find(is_word)?;
-    let rest = &comment[at + start.len()..];
-    rest.strip_prefix('"').map_or(rest.split_whitespace().next(), |inside| inside.split('"').next())
+    let mut rest = comment;
+    let tokens = Vec::from_iter(std::iter::from_fn(|| take_token(&mut rest)));
+    let pair = tokens.windows(3).find(|own| own[0].eq_ignore_ascii_case(key) && own[1] == "=")?;
+    Some(pair[2])
+}
+
+/// Takes off an `=`, a bare word, or what lies between quotes or brackets.
+fn take_token<'a>(rest: &mut &'a str) -> Option<&'a str> {
+    let text = rest.trim_start();
+    let first = text.chars().next()?;
+    let (mut depth, mut is_escaped) = (1, false);
+    let closes = |c: char| {
+        let was_escaped = std::mem::replace(&mut is_escaped, false);
+        is_escaped = c == '\\' && !was_escaped;
+        depth += i32::from(matches!(c, '[' | '{')) - i32::from(matches!(c, ']' | '}'));
+        if matches!(first, '[' | '{') { depth == 0 } else { c == first && !was_escaped }
+    };
+    let enclosed =
+        text.strip_prefix(['"', '\'', '[', '{']).and_then(|inside| inside.split_once(closes));
+    let (token, after) = match enclosed {
+        Some(enclosed) => enclosed,
+        None if first == '=' => text.split_at(1),
+        None => {
+            text.split_at(text.find(|c: char| c.is_whitespace() || c == '=').unwrap_or(text.len()))
+        }
+    };
+    *rest = after;
+    Some(token)
 }
 
 /// The columns that extended XYZ declares, as in `species:S:1:pos:R:3`.

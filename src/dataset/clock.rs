@@ -1,0 +1,167 @@
+//! Finds the trajectories within one input, from its column of time or of trajectories.
+
+use crate::points::{InputPart, round_to_digits};
+
+/// How far a command heeds a column of time.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum TimeUse {
+    #[default]
+    Ignored,
+    /// A trajectory starts where time goes back.
+    Restarts,
+    /// A trajectory starts wherever a row does not follow by the usual step.
+    Frames,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Rule {
+    /// No two values have been seen yet.
+    Undecided(TimeUse),
+    Changes,
+    Falls,
+    /// The step, and the share of it by which a step may be off.
+    Steps(f64, f64),
+    /// The values tell no borders.
+    Silent,
+}
+
+pub(super) struct Clock {
+    rule: Rule,
+    last: Option<f64>,
+    /// The previous step, if it started a trajectory.
+    odd_step: Option<f64>,
+    rows: u64,
+    /// The first row of each trajectory, and its [`InputPart::time_step`].
+    pub(super) starts: Vec<(u64, Option<f64>)>,
+}
+
+impl Clock {
+    pub(super) fn of_time(usage: TimeUse) -> Self {
+        let rule = Rule::Undecided(usage);
+        Self { rule, last: None, odd_step: None, rows: 0, starts: vec![(0, None)] }
+    }
+
+    pub(super) fn of_trajectories() -> Self {
+        Self { rule: Rule::Changes, ..Self::of_time(TimeUse::Ignored) }
+    }
+
+    pub(super) fn is_silent(&self) -> bool {
+        self.rule == Rule::Silent
+    }
+
+    /// Takes the values of the next rows. The first ones decide the rule.
+    pub(super) fn add(&mut self, values: &[f64]) {
+        if let Rule::Undecided(usage) = self.rule {
+            let known = self.last.iter().chain(values).filter(|value| value.is_finite());
+            let steps = Vec::from_iter(known.clone().zip(known.skip(1)).map(|(a, b)| b - a));
+            self.decide(usage, steps);
+        }
+        for &value in values {
+            let value = Some(value).filter(|value| value.is_finite());
+            if let Some((last, value)) = self.last.zip(value) {
+                self.follow(last, value);
+            }
+            self.last = value;
+            self.rows += 1;
+        }
+    }
+
+    fn decide(&mut self, usage: TimeUse, mut steps: Vec<f64>) {
+        let count = steps.len();
+        let Some(middle) = count.checked_sub(1).map(|_| count / 2) else { return };
+        let usual = *steps.select_nth_unstable_by(middle, f64::total_cmp).1;
+        let within =
+            |share: f64| steps.iter().filter(move |&step| (step - usual).abs() < share * usual);
+        // Times with few decimals are not spaced exactly.
+        let [exact, rough] = [0.01, 0.4].map(|share| within(share).count());
+        self.rule = match usage {
+            TimeUse::Restarts if usual > 0.0 => Rule::Falls,
+            TimeUse::Frames if 2 * rough > count => {
+                let step = within(0.4).sum::<f64>() / rough as f64;
+                self.starts[0].1 = Some(step);
+                Rule::Steps(step, if exact == rough { 0.05 } else { 0.4 })
+            }
+            _ => {
+                let is_uneven = usage == TimeUse::Frames && steps.iter().any(|&step| step != 0.0);
+                self.starts[0].1 = is_uneven.then_some(InputPart::UNEVEN);
+                Rule::Silent
+            }
+        };
+    }
+
+    fn follow(&mut self, last: f64, value: f64) {
+        let own = value - last;
+        let odd_step = self.odd_step.take();
+        match self.rule {
+            Rule::Changes if own != 0.0 => self.starts.push((self.rows, None)),
+            Rule::Falls if own < 0.0 => self.starts.push((self.rows, None)),
+            Rule::Steps(step, slack) => {
+                let fits = |step: f64| {
+                    let error = (own - step).abs();
+                    error <= slack * step || (own >= 0.0 && error <= rounding_of(value))
+                };
+                if fits(step) {
+                    return;
+                }
+                // The second of two like steps gives the run a step of its own.
+                let run = self.starts.last_mut().expect("there is a first trajectory");
+                if own > 0.0 && odd_step.is_some_and(fits) {
+                    run.1 = Some(own);
+                    self.rule = Rule::Steps(own, slack);
+                } else {
+                    self.starts.push((self.rows, Some(step)));
+                    self.odd_step = Some(own);
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+/// How far a late time may be off, as programs keep it in single precision or print six digits.
+fn rounding_of(time: f64) -> f64 {
+    /// From here on, times are seconds since 1970, which are exact.
+    const EPOCH: f64 = 1e9;
+    match time.abs() {
+        EPOCH.. => 0.0,
+        time if round_to_digits(time, 6) == time => 1e-5 * time,
+        time => 2.0 * f64::from(f32::EPSILON) * time,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn runs_start_where_time_goes_back_stands_still_or_leaps(
+            runs in prop::collection::vec((8..40_usize, prop::sample::select(vec![-5.0, 0.0, 3.0])), 1..6),
+            step in prop::sample::select(vec![0.002, 1.0 / 3.0, 10.0]),
+            block in 4..50_usize,
+        ) {
+            let mut times = Vec::<f64>::new();
+            let mut expected = Vec::new();
+            for (frames, leap) in runs {
+                let start = times.last().map_or(0.0, |last| last + leap * step);
+                expected.push(times.len() as u64);
+                times.extend((0..frames).map(|frame| start + frame as f64 * step));
+            }
+            let mut clock = Clock::of_time(TimeUse::Frames);
+            times.chunks(block).for_each(|values| clock.add(values));
+            prop_assert_eq!(Vec::from_iter(clock.starts.iter().map(|own| own.0)), expected);
+            prop_assert!(clock.starts.iter().all(|own| (own.1.unwrap() / step - 1.0).abs() < 1e-6));
+        }
+    }
+
+    #[test]
+    fn times_of_six_digits_stay_one_run() {
+        let times =
+            Vec::from_iter((0..1_100_000).map(|frame| round_to_digits(0.1 * f64::from(frame), 6)));
+        let mut clock = Clock::of_time(TimeUse::Frames);
+        times.chunks(4096).for_each(|values| clock.add(values));
+        assert_eq!(clock.starts.len(), 1);
+    }
+}
