@@ -253,7 +253,7 @@ fn words_alone_have_no_sum() {
 fn a_first_row_that_may_be_names_is_pointed_out() {
     let fractions = "0.5,1.5,2.5\n".repeat(3);
     for (input, is_doubtful) in [
-        ("land,2019,2020\nPeru,1,2\nChad,3,4\n", true),
+        ("land,2010,2020\nPeru,1,2\nChad,3,4\n", true),
         ("x,20,10\n1,1,2\n2,3,4\n", true),
         ("0,1,2\n7,1,2\n", true),
         (&format!("400,450,500\n{fractions}"), true),

@@ -156,14 +156,14 @@ fn degenerate_input_gets_an_answer_or_its_cause() {
 }
 
 #[test]
-fn an_outlier_that_ruins_the_radius_is_pointed_out_with_a_better_one() {
+fn an_outlier_is_left_out_of_the_default_radius() {
     let sandbox = with_blobs(3000, 1);
     assert!(!sandbox.run("cluster in.txt").stderr.contains("warning"));
     sandbox.write("in.txt", sandbox.read("in.txt") + "1e4 0 0\n");
     let warning = sandbox.run("cluster in.txt").stderr;
-    assert_mentions(&warning, &["row 3000"]);
-    let advice = warning.split("consider ").nth(1).unwrap().lines().next().unwrap();
-    assert_mentions(&sandbox.run(&format!("cluster in.txt {advice}")).stderr, &["3 states"]);
+    assert_mentions(&warning, &["row 3000", "3 states"]);
+    let published = warning.split("it would be ").nth(1).unwrap().lines().next().unwrap();
+    assert_mentions(&sandbox.run(&format!("cluster in.txt {published}")).stderr, &["1 state"]);
 }
 
 #[test]

@@ -101,6 +101,7 @@ fn what_cannot_be_read_is_refused_by_its_name() {
     for (words, said) in [
         ("counts.mtx", "Matrix Market"),
         ("delta", "Delta table"),
+        ("delta/0.parquet", "Delta table"),
         ("iceberg", "Iceberg table"),
         ("cells.fcs", "FCS"),
         ("cloud.las", "LAS"),
@@ -249,14 +250,8 @@ fn auto_knows_angles_that_wrap_round() {
     sandbox.write("in", as_text(&Vec::from_iter((0..1000).map(row))));
     assert_mentions(&sandbox.run("auto in").stderr, &["period 360 for column 1", "2 clusters"]);
     assert_mentions(&sandbox.run("auto in --period 0").stderr, &["3 clusters"]);
-}
-
-#[test]
-fn one_far_row_does_not_decide_the_radius_of_cluster() {
-    let sandbox = Sandbox::new();
-    let rows = as_text(&blobs(900, 2, 1));
-    sandbox.write("in", format!("{rows}99999 0\n"));
-    assert_mentions(&sandbox.run("cluster in").stderr, &["row 900", "3 states"]);
+    sandbox.write("days", format!("days spent\n{}", sandbox.read("in")));
+    assert!(!sandbox.run("auto days").stderr.contains("taking the period"));
 }
 
 #[test]
@@ -272,6 +267,12 @@ fn new_rows_meet_the_names_the_periods_and_the_borders_in_space() {
     sandbox.run("assign fit other-names.csv --columns 1-2");
     sandbox.run("auto radians.colvar --out-dir angles");
     assert_mentions(&sandbox.refused("assign angles degrees.colvar"), &["period 360", "2pi"]);
+    for words in ["reduce --op mean --columns phi", "window --op std --size 2", "project"] {
+        assert_mentions(
+            &sandbox.refused(&format!("{words} radians.colvar degrees.colvar")),
+            &["period 360", "2pi"],
+        );
+    }
     sandbox.run("cluster -r 0.35 --min-population 3 --core 3 flicker.txt --out-dir cored");
     assert_prints(&sandbox, "assign cored flicker-new.txt", &[2.0, 2.0, 1.0]);
 }

@@ -84,6 +84,38 @@ fn steps_that_differ_are_refused_only_where_frames_are_paired() {
 }
 
 #[test]
+fn steps_are_compared_in_one_unit_and_beside_the_numbers_of_trajectories() {
+    let sandbox = Sandbox::new();
+    for (name, unit, step) in [("ps", "ps", 10.0), ("ns", "ns", 0.01), ("slow", "ns", 10.0)] {
+        let rows = String::from_iter(
+            (0..30).map(|frame| format!("{},{}\n", f64::from(frame) * step, frame / 4 % 2)),
+        );
+        sandbox.write(name, format!("Time ({unit}),state\n{rows}"));
+    }
+    sandbox.run("timescales --lag 1 ps ns");
+    assert_mentions(&sandbox.refused("timescales --lag 1 ps slow"), &["time step of 10000"]);
+    assert_mentions(&sandbox.refused("sum ps ns --columns time"), &["stacked under"]);
+    sandbox.run("transform ps ns --columns 1,2 -o both.csv");
+    assert_mentions(&sandbox.refused("timescales --lag 1 both.csv"), &["time step of 0.01"]);
+}
+
+#[test]
+fn a_border_far_into_a_file_reaches_the_output() {
+    let sandbox = Sandbox::new();
+    let rows =
+        String::from_iter((0..150_000).chain(0..9).map(|frame| format!("{frame},{}\n", frame % 7)));
+    sandbox.write("in.csv", format!("time,x\n{rows}"));
+    for words in ["transform -e 2*x in.csv", "window --op sum --size 2 in.csv", "transform out.csv"]
+    {
+        assert_mentions(&sandbox.run(&format!("{words} -o out.csv")).stderr, &["2 runs"]);
+        let written = sandbox.read("out.csv");
+        assert!(
+            written.lines().next().unwrap().ends_with(",trajectory") && written.ends_with(",2\n")
+        );
+    }
+}
+
+#[test]
 fn lags_count_the_frames_of_the_input_whatever_the_stride() {
     let sandbox = with_runs(2.0);
     sandbox.run("dbscan -r 1 a b c --out-dir all");

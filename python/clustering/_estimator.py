@@ -9,7 +9,7 @@ import pathlib
 import re
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -160,6 +160,11 @@ class Estimator:
         """Give each new row the label of its nearest fitted row, or -1 if it is out of reach."""
         self._ensure_fitted()
         new, has_nan = self._rows_of(X)
+        if new.names is None and hasattr(self, "feature_names_in_"):
+            # The fitted rows may have been swapped, so that their latitude is first.
+            as_given = replace(self._fit.rows, names=list(self.feature_names_in_))
+            new.ensure_columns_of(as_given, "X", type(self).__name__)
+            new = replace(new, names=as_given.names)
         new = new.under(self._fit.metric, self._fit.rows, radians=self._takes_radians)
         new.ensure_columns_of(self._fit.rows, "X", type(self).__name__)
         labels = np.zeros(0, np.int64)
@@ -246,16 +251,20 @@ class Estimator:
     def _from_directory(cls, model: _native.Model, rows: Rows) -> Self:
         estimator = cls()
         estimator._adopt(model, rows, has_nan=True, given=None)
-        command = " ".join(model.command)
         # A call in Python leaves out the arguments that have their defaults.
-        unsaid = cls._defaults() if command.startswith(f"{cls.__name__}(") else cls._FROM_DATA
+        is_call = "".join(model.command).startswith(f"{cls.__name__}(")
+        unsaid = cls._defaults() if is_call else cls._FROM_DATA
+        flags = " ".join(
+            word for word in model.command if is_call or word[:1] == "-" or word == "auto"
+        )
         params = {"scale": None} | estimator.chosen_params_
         for name in cls._FROM_DATA:
             setting = cls._SETTINGS.get(name, name).replace("_", "-")
             short = {"k": "|-k", "radius": "|-r"}.get(setting, "")
-            said = re.search(rf"(?<![\w-])(?:{name}=|--{setting}\b{short})[ =']*(auto)?", command)
+            said = re.search(rf"(?<![^ (])(?:{name}=|--{setting}\b{short})[ =']*(auto)?", flags)
             if not said or said[1]:
                 params[name] = "auto" if said else unsaid[name]
+        estimator._takes_radians = params["metric"] is not None
         return estimator.set_params(**params)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -254,7 +254,7 @@ class AutoCluster(Estimator):
 
     __module__ = "clustering"
     _METHOD = "auto"
-    _FROM_DATA: ClassVar = {"k": None, "min_population": None, "scale": "auto"}
+    _FROM_DATA: ClassVar = {"k": None, "min_population": None, "scale": "auto", "metric": None}
     _SETTINGS: ClassVar = {"n_clusters": "clusters"} | {
         name: name for name in ("k", "min_population", "min_barrier", "noise")
     }

@@ -113,7 +113,9 @@ def test_pickles_of_an_earlier_release_open_whole(method):
         is_infinite = expected["labels_"] == -2
         found["labels_"][is_infinite], found["probabilities_"][is_infinite] = -2, 0
     np.testing.assert_equal(found, expected)
-    assert_array_equal(old.predict(old._fit.given[:1]), np.hstack(old.labels_)[:1])
+    # A model with cores settles a row by those that follow it.
+    first = old._fit.given[: 50 if method == "cluster" else 1]
+    assert old.predict(first)[0] == np.hstack(old.labels_)[0]
     assert type(old).__name__ in old.report().html
 
 

@@ -27,12 +27,14 @@ def test_names_say_which_column_is_the_latitude():
     assert model.predict(places).tolist() == model.labels_.tolist() == [0, 0, -1]
 
 
-def test_named_degrees_are_places_for_auto():
+def test_named_degrees_are_places_for_auto(tmp_path):
     places = pd.read_csv(ROOT / "data/places.csv")[["lon", "lat"]]
     model = pickle.loads(pickle.dumps(clustering.AutoCluster().fit(places)))
     assert model.n_clusters_ == 3
-    assert (model.predict(places) == model.labels_).all()
-    assert clustering.AutoCluster(metric="euclidean").fit(places).n_clusters_ == 4
+    model.save(tmp_path)
+    for own, rows in (model, places), (model, places.values), (clustering.load(tmp_path), places):
+        assert (own.predict(rows) == model.labels_).all()
+    assert clustering.AutoCluster(period=0).fit(places).n_clusters_ == 4
 
 
 def test_a_column_of_vectors_is_a_matrix():

@@ -13,7 +13,7 @@ use super::args::{
 };
 use super::messages::CONTROL;
 use crate::array::Source;
-use crate::dataset::{ReadOptions, Request, Schema, TimeUse};
+use crate::dataset::{ReadOptions, Request, Schema, TimeUse, WeightSource};
 use crate::points::{Circles, Heading, counted};
 use crate::projection::{Moments, Projection, ensure_lag_suits};
 use crate::store::{read_projection, write_projection};
@@ -76,22 +76,17 @@ impl ProjectCommand {
         let options = ReadOptions {
             schema: Schema::Periods(self.periods.periods.clone()),
             time_use: TimeUse::Frames,
+            streams_periods: true,
+            weights: WeightSource::Lost,
             ..self.input.options()
         };
         reading::announce_terminal(&paths);
-        let (projection, rows, borders) = match &self.from {
+        let (projection, has_borders, rows) = match &self.from {
             Some(path) => {
                 let (projection, schema) = read_projection(path, self.dims.map(usize::from))?;
                 let request = Request::coordinates(paths, ReadOptions { schema, ..options });
-                if output.has_names() {
-                    // The header has to say whether there are several trajectories.
-                    let (rows, again) = request.open_twice()?;
-                    let trajectories = rows.trajectories();
-                    rows.visit(projection.chunk_rows(), |_, _| Ok(()))?;
-                    (projection, again()?, trajectories)
-                } else {
-                    (projection, request.open()?.0, Default::default())
-                }
+                let rows = Request { foresees_borders: output.has_names(), ..request }.open()?.0;
+                (projection, rows.has_borders, rows)
             }
             None => {
                 let are_chosen = options.chooses_columns();
@@ -107,10 +102,11 @@ impl ProjectCommand {
                 saved.iter_mut().try_for_each(|file| {
                     write_projection(&projection, &headings, are_chosen, file)
                 })?;
-                (projection, again()?, trajectories)
+                let has_borders = trajectories.borrow().count() > 0;
+                (projection, has_borders, again()?)
             }
         };
-        output.set_trajectories(rows.trajectories(), borders.borrow().count() > 0);
+        output.set_trajectories(rows.trajectories(), has_borders);
         let written = super::messages::unless_pipe_is_closed(write(&projection, rows, output))?;
         commit_all(written.into_iter().chain(saved.map(AtomicFile::finish).transpose()?).collect())
     }

@@ -13,8 +13,8 @@ pub(super) struct Choice {
     pub(super) picked: Vec<usize>,
     pub(super) kept: Vec<usize>,
     pub(super) weights: Vec<usize>,
-    /// The column that tells where trajectories start.
-    pub(super) clock: Option<usize>,
+    /// The columns that tell where trajectories start.
+    pub(super) clocks: Vec<usize>,
     /// Notes on the choices that were made for the user.
     pub(super) remarks: Vec<Message>,
 }
@@ -46,11 +46,15 @@ impl Choice {
         weights.retain(|_| options.role != Role::Query);
         let present = Vec::from_iter((0..columns.len()).filter(|&index| !is_dropped[index]));
         let of_role = |role| {
-            present.iter().copied().find(|&at| columns[at].role == role && !columns[at].holds_text)
+            present
+                .iter()
+                .copied()
+                .filter(move |&at| columns[at].role == role && !columns[at].holds_text)
         };
-        let time = of_role(ColumnRole::Time).filter(|_| options.time_use != TimeUse::Ignored);
-        let clock = of_role(ColumnRole::Trajectory).or(time);
-        let mut choice = Self { picked: Vec::new(), kept, weights, clock, remarks: Vec::new() };
+        let time =
+            of_role(ColumnRole::Time).next().filter(|_| options.time_use != TimeUse::Ignored);
+        let clocks = of_role(ColumnRole::Trajectory).take(2).chain(time).collect();
+        let mut choice = Self { picked: Vec::new(), kept, weights, clocks, remarks: Vec::new() };
 
         if let Some(chosen) = &options.columns {
             choice.picked = chosen.resolve(columns, Setting::Columns)?;

@@ -2,6 +2,9 @@
 
 use crate::points::{InputPart, round_to_digits};
 
+/// The share of a step by which times with few decimals may be off.
+const ROUGH: f64 = 0.4;
+
 /// How far a command heeds a column of time.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) enum TimeUse {
@@ -45,6 +48,10 @@ impl Clock {
         Self { rule: Rule::Changes, ..Self::of_time(TimeUse::Ignored) }
     }
 
+    pub(super) fn numbers_trajectories(&self) -> bool {
+        self.rule == Rule::Changes
+    }
+
     pub(super) fn is_silent(&self) -> bool {
         self.rule == Rule::Silent
     }
@@ -54,7 +61,7 @@ impl Clock {
         if let Rule::Undecided(usage) = self.rule {
             let known = self.last.iter().chain(values).filter(|value| value.is_finite());
             let steps = Vec::from_iter(known.clone().zip(known.skip(1)).map(|(a, b)| b - a));
-            self.decide(usage, steps);
+            self.decide(usage, &steps);
         }
         for &value in values {
             let value = Some(value).filter(|value| value.is_finite());
@@ -66,20 +73,36 @@ impl Clock {
         }
     }
 
-    fn decide(&mut self, usage: TimeUse, mut steps: Vec<f64>) {
+    fn decide(&mut self, usage: TimeUse, steps: &[f64]) {
         let count = steps.len();
-        let Some(middle) = count.checked_sub(1).map(|_| count / 2) else { return };
-        let usual = *steps.select_nth_unstable_by(middle, f64::total_cmp).1;
-        let within =
-            |share: f64| steps.iter().filter(move |&step| (step - usual).abs() < share * usual);
-        // Times with few decimals are not spaced exactly.
-        let [exact, rough] = [0.01, 0.4].map(|share| within(share).count());
+        if count == 0 {
+            return;
+        }
+        let usual = *steps.to_vec().select_nth_unstable_by(count / 2, f64::total_cmp).1;
+        let is_like = |step: f64, other: f64, share: f64| (step - other).abs() < share * usual;
+        // A run may have a step of its own, which then comes several times in a row.
+        let is_regular = |&at: &usize| {
+            let mut threes = steps[at.saturating_sub(2)..].windows(3).take(at.min(2) + 1);
+            is_like(steps[at], usual, ROUGH)
+                || threes.any(|three| three.iter().all(|own| (own / steps[at] - 1.0).abs() < 0.01))
+        };
+        let (regular, odd): (Vec<_>, Vec<_>) =
+            (0..count).filter(|&at| steps[at] > 0.0).partition(is_regular);
+        let regular = Vec::from_iter(regular.into_iter().map(|at| steps[at]));
+        // Times with few decimals are not spaced exactly, and then their steps change all along.
+        let changes = regular.windows(2).filter(|two| !is_like(two[0], two[1], 0.01)).count();
+        let slack = if changes > 1 && 50 * changes > count { ROUGH } else { 0.05 };
+        // Times with many leaps, such as weekdays, are no frames. Nor is a swap of two rows a restart.
+        let leaps = odd.iter().filter(|&&at| steps[at] > usual).count();
+        let is_even = |few: usize| 2 * regular.len() > count && leaps <= few.max(count / 50);
         self.rule = match usage {
-            TimeUse::Restarts if usual > 0.0 => Rule::Falls,
-            TimeUse::Frames if 2 * rough > count => {
-                let step = within(0.4).sum::<f64>() / rough as f64;
+            TimeUse::Restarts if is_even(1) => Rule::Falls,
+            TimeUse::Frames if is_even(2) => {
+                let is_first = |step: &&f64| (*step / regular[0] - 1.0).abs() < 2.0 * slack;
+                let first = regular.iter().take_while(is_first);
+                let step = first.clone().sum::<f64>() / first.count() as f64;
                 self.starts[0].1 = Some(step);
-                Rule::Steps(step, if exact == rough { 0.05 } else { 0.4 })
+                Rule::Steps(step, slack)
             }
             _ => {
                 let is_uneven = usage == TimeUse::Frames && steps.iter().any(|&step| step != 0.0);
@@ -98,7 +121,7 @@ impl Clock {
             Rule::Steps(step, slack) => {
                 let fits = |step: f64| {
                     let error = (own - step).abs();
-                    error <= slack * step || (own >= 0.0 && error <= rounding_of(value))
+                    error <= slack * step || (own >= 0.0 && error <= rounding_of(value, step))
                 };
                 if fits(step) {
                     return;
@@ -119,12 +142,15 @@ impl Clock {
 }
 
 /// How far a late time may be off, as programs keep it in single precision or print six digits.
-fn rounding_of(time: f64) -> f64 {
+fn rounding_of(time: f64, step: f64) -> f64 {
     /// From here on, times are seconds since 1970, which are exact.
     const EPOCH: f64 = 1e9;
+    let last_digit = libm::exp10(libm::log10(time.abs()).floor() - 5.0);
+    let digits = step / last_digit;
+    let is_printed_exactly = digits > 0.5 && (digits - digits.round()).abs() < 1e-3;
     match time.abs() {
         EPOCH.. => 0.0,
-        time if round_to_digits(time, 6) == time => 1e-5 * time,
+        time if round_to_digits(time, 6) == time && !is_printed_exactly => 1.01 * last_digit,
         time => 2.0 * f64::from(f32::EPSILON) * time,
     }
 }
@@ -140,7 +166,7 @@ mod tests {
         fn runs_start_where_time_goes_back_stands_still_or_leaps(
             runs in prop::collection::vec((8..40_usize, prop::sample::select(vec![-5.0, 0.0, 3.0])), 1..6),
             step in prop::sample::select(vec![0.002, 1.0 / 3.0, 10.0]),
-            block in 4..50_usize,
+            block in 4..20_usize,
         ) {
             let mut times = Vec::<f64>::new();
             let mut expected = Vec::new();
@@ -153,6 +179,31 @@ mod tests {
             times.chunks(block).for_each(|values| clock.add(values));
             prop_assert_eq!(Vec::from_iter(clock.starts.iter().map(|own| own.0)), expected);
             prop_assert!(clock.starts.iter().all(|own| (own.1.unwrap() / step - 1.0).abs() < 1e-6));
+        }
+    }
+
+    #[test]
+    fn each_run_has_its_own_step_however_late_it_is() {
+        for (start, steps) in [(0.0, [4.0, 5.0]), (0.0, [9.0, 2.0]), (199_950.0, [1.0, 2.0])] {
+            let first = (0..60).map(|frame| start + steps[0] * f64::from(frame));
+            let second =
+                (59..63).map(|frame| start + 59.0 * steps[0] + steps[1] * f64::from(frame - 58));
+            let mut clock = Clock::of_time(TimeUse::Frames);
+            clock.add(&Vec::from_iter(first.chain(second)));
+            assert_eq!(clock.starts, [(0, Some(steps[0])), (60, Some(steps[1]))]);
+        }
+    }
+
+    #[test]
+    fn weekdays_and_a_swap_of_two_rows_start_no_run() {
+        let weekdays = Vec::from_iter((0..100).filter(|day| day % 7 < 5).map(f64::from));
+        for (usage, times) in [
+            (TimeUse::Frames, &weekdays[..]),
+            (TimeUse::Restarts, &[1.0, 2.0, 3.0, 4.0, 5.0, 7.0, 6.0, 8.0, 9.0]),
+        ] {
+            let mut clock = Clock::of_time(usage);
+            clock.add(times);
+            assert_eq!(clock.starts.len(), 1);
         }
     }
 

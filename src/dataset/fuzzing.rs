@@ -31,7 +31,7 @@ pub fn fuzz_reader(bytes: &[u8], flags: u8) {
     let most_rows = if choice(6) == 1 { 3 } else { usize::MAX };
     for purpose in [Purpose::Dataset, Purpose::Values] {
         let mut reader = MultiReader::new(&options, purpose);
-        let span = Span { rows_before: 0, most_rows, is_last: true };
+        let span = Span { rows_before: 0, most_rows, is_last: true, may_stop_early: false };
         let table = Input::new(Box::new(Cursor::new(bytes.to_vec())))
             .and_then(|input| Table::new(input, "input".into(), &format, span, &options.control));
         let Ok(mut table) = table.and_then(|table| reader.select(table, "input")) else { continue };

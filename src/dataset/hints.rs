@@ -3,6 +3,7 @@
 
 use std::f64::consts::TAU;
 
+use super::places::is_named_axis;
 use super::provenance::Locator;
 use super::{Distance, ReadOptions, Schema};
 use crate::control::{Result, Setting, message, note, refuse, require};
@@ -53,7 +54,11 @@ pub(super) fn give(
             choice_of(&Vec::from_iter(columns.map(|column| selected[column].0)))
         };
         require!(
-            rows < LONG || input.files.is_none() || rising.iter().all(is_position),
+            rows < LONG
+                || input.files.is_none()
+                || rising
+                    .iter()
+                    .all(|column| is_position(column) || is_named_axis(&selected[*column].1)),
             "{file}: equal steps in ",
             list(rising.iter().copied().map(describe)),
             ", so that may be time or an id\n  To leave it out, pass ",
@@ -113,8 +118,38 @@ pub(super) fn adopt_turns(points: &mut Points, input: Locator, options: &ReadOpt
     let sample = (SAMPLE_VALUES / points.columns()).clamp(LONG, SAMPLE_ROWS);
     let open = (0..points.columns())
         .filter(|&column| points.periods[column] == 0.0 && points.rows() >= LONG);
-    let turns =
+    let mut turns =
         Vec::from_iter(open.filter_map(|column| Some((column, turn(points, column, sample)?))));
+    // Days, or pixels, may run from 0 to 360 as well.
+    const ANGLES: [&str; 16] = [
+        "phi",
+        "psi",
+        "chi",
+        "omega",
+        "theta",
+        "angle",
+        "dihedral",
+        "torsion",
+        "phase",
+        "azimuth",
+        "heading",
+        "bearing",
+        "direction",
+        "hue",
+        "deg",
+        "degrees",
+    ];
+    turns.retain(|&(column, period)| {
+        let own = &input.columns[column].1;
+        let is_angle = |word: &String| ANGLES.contains(&word.trim_end_matches(char::is_numeric));
+        period == TAU
+            || (0..points.rows()).any(|row| points.value(row, column) < -90.0)
+            || is_named_axis(own)
+            || own
+                .heading(input.columns[column].0)
+                .name
+                .is_none_or(|name| words_of(&name).iter().any(is_angle))
+    });
     let described = list(turns.iter().map(|&(column, period)| {
         format!("{} for {}", format_period(period), input.column(column))
     }));

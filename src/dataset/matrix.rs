@@ -152,9 +152,7 @@ impl MatrixBuilder {
 
         let parts = input.parts();
         ensure!(!parts.is_empty(), "{name}: it is empty, or holds no rows of numbers");
-        let note = input.dividing_column().map(|column| {
-            note!(Reading: "{name}: {column} shows ", parts.len().to_string(), " runs, which are separate trajectories")
-        });
+        let note = input.note_on_runs();
         self.inputs.extend(parts);
         let table = match (stored, input.table) {
             (Some(array), _) => RandomAccess::Array(array.into()),

@@ -6,14 +6,13 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::choice::Choice;
-use super::clock::Clock;
 use super::open_input::OpenInput;
 use super::options::{Purpose, Role};
 use super::provenance::{Locator, Provenance};
 use super::roles::Roles;
 use super::{ReadOptions, Schema, TimeUse, are_places, bias, places};
 use crate::control::{Setting, memory, message, note, refuse, require};
-use crate::points::{Metric, RowMap, are_same_name, bare_name};
+use crate::points::{Metric, RowMap, are_same_name, bare_name, format_period};
 use crate::table::columns::{Column, ColumnRole, PlacedColumn, choice_of, overridden_by, quote};
 use crate::table::{CellType, ColumnProjection, Span, Table, display_name};
 
@@ -33,7 +32,7 @@ pub(super) struct MultiReader {
     pub(super) kept: Vec<PlacedColumn>,
     /// The columns of weights, each with its place in a row of values: that of a selected one, or after them.
     pub(super) weights: Vec<PlacedColumn>,
-    /// The names of the columns of a bias, in the first input that has any.
+    /// The names of the columns of a bias, in the latest input that has any.
     pub(super) biases: Vec<String>,
     /// The indices of the picked columns in the latest input.
     pub(super) latest: Vec<usize>,
@@ -91,7 +90,10 @@ impl MultiReader {
     ) -> Result<OpenInput> {
         let ReadOptions { format, rows, role, control, .. } = &self.options;
         let most_rows = rows.stop().saturating_sub(rows_before).try_into().unwrap_or(usize::MAX);
+        let may_stop_early =
+            rows.is_per_trajectory() && rows.per_trajectory(false).stop() < u64::MAX;
         let span = Span {
+            may_stop_early,
             rows_before,
             most_rows,
             is_last: is_last && *role == Role::Only && !rows.is_per_trajectory(),
@@ -104,32 +106,29 @@ impl MultiReader {
         let work = format!("{name}: the work on {width} columns");
         memory::ensure_fits((width * COLUMN_BYTES) as u64, &work)?;
         if width == 0 {
-            return OpenInput::new(table, name, None);
+            return OpenInput::new(table, name, &[], TimeUse::Ignored);
         }
         self.roles.settle(&mut table)?;
         let is_first = self.selected.is_empty();
-        let (Choice { picked, clock, .. }, kept) =
+        let (Choice { picked, clocks, .. }, kept) =
             self.choose(table.columns(), name).context(name.to_owned())?;
-        if self.biases.is_empty() && self.options.role != Role::Query {
-            self.biases = bias::columns(table.columns());
+        let biases = bias::columns(table.columns());
+        if biases != self.biases && !biases.is_empty() && self.options.role != Role::Query {
             self.options
                 .weights
-                .check(&self.biases, name)?
+                .check(&biases, name)?
                 .into_iter()
                 .for_each(|hint| self.options.control.note(hint));
+            self.biases = biases;
         }
-        let clock = clock.map(|index| match table.columns()[index].role {
-            ColumnRole::Time => (Clock::of_time(self.options.time_use), index),
-            _ => (Clock::of_trajectories(), index),
-        });
-        let mut table = OpenInput::new(table, name, clock)?;
+        let mut table = OpenInput::new(table, name, &clocks, self.options.time_use)?;
         table.select(self.projection(self.narrowed_of(picked.clone()), kept));
         self.latest = picked;
         if is_first {
             let row_map = &RowMap::whole(name, 0);
             let files = Some(&Provenance::default());
             let input = Locator { columns: &self.selected, row_map, files };
-            self.options.schema.check(input, self.options.columns.is_some())?;
+            self.options.schema.check(input, self.options.chooses_by_position())?;
         }
         Ok(table)
     }
@@ -265,7 +264,9 @@ impl MultiReader {
             let column = &columns[index];
             if let (Some(expected), Some(found)) = (&first.name, &column.name)
                 && !are_same_name(expected, found)
-                && !(first.name_is_guess || column.name_is_guess || self.options.columns.is_some())
+                && !(first.name_is_guess
+                    || column.name_is_guess
+                    || self.options.chooses_by_position())
                 && [(&*first, first_index), (column, &index)]
                     .iter()
                     .all(|(own, at)| own.heading(**at).name.is_some())
@@ -278,15 +279,21 @@ impl MultiReader {
                     choice_of(picked)
                 );
             }
-            if first.period == 0.0 {
+            if first.period == 0.0 && !self.options.streams_periods {
                 (first.period, first.centre) = (column.period, column.centre);
             } else if ![0.0, first.period].contains(&column.period)
                 && self.options.schema.given_periods().is_none()
-                && self.purpose != Purpose::Values
+                && (self.purpose != Purpose::Values || self.options.streams_periods)
             {
-                let (column, own, earlier) = (column.describe(index), column.period, first.period);
+                let (column, own, earlier) =
+                    (column.describe(index), format_period(column.period), first.period);
                 let cure = message!("Choose one with ", Setting::Period);
-                refuse!("{column} has period {own}, but {earlier} in an earlier input\n  ", cure);
+                refuse!(
+                    "{column} has period {own}, but ",
+                    if earlier > 0.0 { format_period(earlier) } else { "none".into() },
+                    " in an earlier input\n  ",
+                    cure
+                );
             }
         }
         Ok(())

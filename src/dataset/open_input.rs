@@ -4,69 +4,97 @@ use std::collections::VecDeque;
 
 use anyhow::Result;
 
-use super::clock::Clock;
+use super::clock::{Clock, TimeUse};
+use crate::control::{Note, Setting, note};
 use crate::points::InputPart;
+use crate::table::columns::ColumnRole;
 use crate::table::{Block, ColumnProjection, Table};
+
+/// A clock on a column.
+struct Watch {
+    clock: Clock,
+    column: usize,
+    /// What the column's unit of time is in the one that inputs are compared in.
+    unit: f64,
+    /// Where the blocks have its values, if they do.
+    slot: Option<usize>,
+    /// How many of its trajectories have begun.
+    begun: usize,
+}
 
 pub(super) struct OpenInput {
     pub(super) table: Table,
     pub(super) name: String,
-    /// The clock, and the index of its column.
-    clock: Option<(Clock, usize)>,
-    /// Where the blocks have the clock's values, and whether those were added for it alone.
-    slot: Option<(usize, bool)>,
+    watches: Vec<Watch>,
+    /// How many columns the blocks have for the clocks alone.
+    added: usize,
     ready: VecDeque<Block>,
     /// The rows and the time step of each trajectory so far.
     parts: Vec<(usize, Option<f64>)>,
-    /// The rows so far, the set of the latest, and how many of the clock's trajectories have begun.
+    /// The rows so far, and the set of the latest.
     rows: u64,
     set: usize,
-    begun: usize,
 }
 
 impl OpenInput {
+    /// `clocks` are the columns of time or of trajectories that are to be followed.
     pub(super) fn new(
         mut table: Table,
         name: &str,
-        mut clock: Option<(Clock, usize)>,
+        clocks: &[usize],
+        usage: TimeUse,
     ) -> Result<Self> {
-        // Parquet gives one column alone, so the others can still go straight into their places.
-        if let (Table::Parquet(table), Some((clock, column))) = (&mut table, &mut clock) {
-            table.visit(&[*column], |values| {
-                clock.add(values);
-                !clock.is_silent()
-            })?;
+        let mut watches = Vec::new();
+        for &column in clocks {
+            let own = &table.columns()[column];
+            let mut clock = if own.role == ColumnRole::Time {
+                Clock::of_time(usage)
+            } else {
+                Clock::of_trajectories()
+            };
+            let unit = own.unit_of_time();
+            // Parquet gives one column alone, so the others can still go straight into their places.
+            if let Table::Parquet(table) = &mut table {
+                table.visit(&[column], |values| {
+                    clock.add(values);
+                    !clock.is_silent()
+                })?;
+            }
+            watches.push(Watch { clock, column, unit, slot: None, begun: 0 });
         }
         let name = name.to_owned();
-        let ready = VecDeque::new();
         Ok(Self {
             table,
             name,
-            clock,
-            slot: None,
-            ready,
+            watches,
+            added: 0,
+            ready: VecDeque::new(),
             parts: Vec::new(),
             rows: 0,
             set: 0,
-            begun: 0,
         })
     }
 
     /// Chooses the columns that the blocks will hold. Call this before the first block.
     pub(super) fn select(&mut self, mut projection: ColumnProjection) {
-        if let (Table::Text(_), Some((_, column))) = (&self.table, &self.clock) {
-            let place = projection.picked.iter().position(|index| index == column);
-            self.slot = Some((place.unwrap_or(projection.picked.len()), place.is_none()));
-            projection.picked.extend(place.is_none().then_some(column));
-            projection.unchecked = place.is_none().into();
+        for watch in self.watches.iter_mut().filter(|_| matches!(self.table, Table::Text(_))) {
+            let place = projection.picked.iter().position(|&index| index == watch.column);
+            watch.slot = Some(place.unwrap_or(projection.picked.len()));
+            projection.picked.extend(place.is_none().then_some(watch.column));
+            projection.unchecked += usize::from(place.is_none());
         }
+        self.added = projection.unchecked;
         self.table.select(projection);
     }
 
-    /// Whether a second trajectory is known to come. This reads ahead by one block.
-    pub(super) fn has_borders(&mut self) -> Result<bool> {
+    /// Whether there are several trajectories, if that is known. This reads ahead by one block.
+    pub(super) fn has_borders(&mut self) -> Result<Option<bool>> {
         self.fill()?;
-        Ok(self.table.has_sets() || self.clock.as_ref().is_some_and(|own| own.0.starts.len() > 1))
+        let shows =
+            |watch: &Watch| watch.clock.starts.len() > 1 || watch.clock.numbers_trajectories();
+        let may_show = |watch: &Watch| watch.slot.is_some() && !watch.clock.is_silent();
+        let is_so = self.table.has_sets() || self.watches.iter().any(shows);
+        Ok((is_so || !self.watches.iter().any(may_show)).then_some(is_so))
     }
 
     /// A block's `set` is its trajectory.
@@ -80,12 +108,11 @@ impl OpenInput {
             return Ok(());
         }
         let Some(mut block) = self.table.next_block()? else { return Ok(()) };
-        if let (Some((clock, _)), Some((slot, is_added))) = (&mut self.clock, self.slot) {
+        for Watch { clock, slot, .. } in &mut self.watches {
+            let Some(slot) = *slot else { continue };
             clock.add(&Vec::from_iter(block.values[slot..].iter().step_by(block.columns).copied()));
-            if is_added {
-                block.drop_last_column();
-            }
         }
+        (0..self.added).for_each(|_| block.drop_last_column());
         let pieces = self.count(block.rows(), block.set);
         if let [(_, set)] = pieces[..] {
             self.ready.push_back(Block { set, ..block });
@@ -103,21 +130,24 @@ impl OpenInput {
         rows: usize,
         set: usize,
     ) -> Vec<(std::ops::Range<usize>, usize)> {
-        let starts = self.clock.as_ref().map_or(&[][..], |own| &own.0.starts);
         let mut pieces = Vec::new();
         let mut done = 0;
         while done < rows {
-            let begins = starts.get(self.begun).is_some_and(|start| start.0 == self.rows);
-            self.begun += usize::from(begins);
-            if begins || set != self.set || self.parts.is_empty() {
-                self.parts.push((0, None));
+            let mut begins = std::mem::replace(&mut self.set, set) != set || self.parts.is_empty();
+            let mut count = rows - done;
+            let mut step = None;
+            for Watch { clock: Clock { starts, .. }, unit, begun, .. } in &mut self.watches {
+                if starts.get(*begun).is_some_and(|start| start.0 == self.rows) {
+                    (*begun, begins) = (*begun + 1, true);
+                }
+                count = starts
+                    .get(*begun)
+                    .map_or(count, |next| count.min((next.0 - self.rows) as usize));
+                step = step.or(starts[*begun - 1].1.map(|step| step * *unit));
             }
-            self.set = set;
-            let until_next = starts.get(self.begun).map_or(u64::MAX, |start| start.0 - self.rows);
-            let count = until_next.min((rows - done) as u64) as usize;
+            self.parts.extend(begins.then_some((0, None)));
             let part = self.parts.len() - 1;
-            self.parts[part] =
-                (self.parts[part].0 + count, starts[..self.begun].last().and_then(|start| start.1));
+            self.parts[part] = (self.parts[part].0 + count, step);
             pieces.push((done..done + count, part));
             done += count;
             self.rows += count as u64;
@@ -141,10 +171,13 @@ impl OpenInput {
         self.parts.iter().enumerate().map(part).collect()
     }
 
-    /// The column of time or of trajectories, if it has shown several runs.
-    pub(super) fn dividing_column(&self) -> Option<String> {
-        let (_, index) =
-            self.clock.as_ref().filter(|_| self.begun > 1 && !self.table.has_sets())?;
-        Some(self.table.columns().get(*index)?.describe(*index))
+    /// The note on the runs so far, if a column has shown several.
+    pub(super) fn note_on_runs(&self) -> Option<Note> {
+        let watch = self.watches.iter().find(|own| own.begun > 1 && !self.table.has_sets())?;
+        let column = self.table.columns().get(watch.column)?.describe(watch.column);
+        let count = self.parts.len();
+        Some(
+            note!(Reading: self.name.clone(), ": {column} shows {count} runs, which are separate trajectories (", Setting::Drop, " ignores it)"),
+        )
     }
 }

@@ -30,6 +30,8 @@ pub(crate) struct ReadOptions {
     /// Whether a row with a missing coordinate is left out, and not refused.
     pub(crate) skips_missing: bool,
     pub(crate) schema: Schema,
+    /// Whether the periods of the first input are put to use before the others are opened.
+    pub(crate) streams_periods: bool,
     pub(crate) weights: WeightSource,
     /// Memory that the work will take for each row, besides an index, if the rows are to get one.
     pub(crate) work_bytes: Option<usize>,
@@ -40,6 +42,11 @@ pub(crate) struct ReadOptions {
 impl ReadOptions {
     pub(crate) fn new(control: &Control) -> Self {
         Self { control: control.clone(), ..Self::default() }
+    }
+
+    /// Whether the user has said by their positions which columns of several files are the same.
+    pub(super) fn chooses_by_position(&self) -> bool {
+        self.columns.as_ref().is_some_and(|list| !list.is_by_name())
     }
 
     /// Whether the user has a hand in which columns are the coordinates.
@@ -93,6 +100,8 @@ pub(crate) enum WeightSource {
     /// The user has not said. The results of a biased run then count rows, which is right, or are
     /// shares or free energies, which would be wrong.
     Unsaid { are_needed: bool },
+    /// The output takes the place of the rows, and has no column of their bias.
+    Lost,
     /// `source` names a column, or else a file.
     Plain { source: String },
     /// `source` names columns that are added up, or else a file.
@@ -121,14 +130,31 @@ impl WeightSource {
         self.source().map(PathBuf::from)
     }
 
-    /// Refuses a run with these `biases` if it needs weights, and else gives a hint on them.
+    /// Refuses a run with these `biases`, at least one, if it needs weights, and else gives a hint on them.
     pub(super) fn check(&self, biases: &[String], file: &str) -> Result<Option<Note>> {
-        let (&Self::Unsaid { are_needed }, [first, ..]) = (self, biases) else { return Ok(None) };
+        let (first, all) = (&biases[0], biases.join(",").escape_debug().to_string());
+        let are_needed = match self {
+            Self::Unsaid { are_needed } => *are_needed,
+            Self::Lost => {
+                return Ok(Some(note!(
+                    SuspectInput: "{file} is from a biased run, and the output will not show that\n  Save a file for ", Setting::LogWeights,
+                    " with: clustering sum --per row --columns {all}"
+                )));
+            }
+            Self::Logarithms { source, .. } if source.split(',').any(bias::is_bias) => {
+                let label = |name: &str| name.rsplit_once('.').map(|parts| parts.0.to_owned());
+                let unused = biases
+                    .iter()
+                    .find(|name| source.split(',').all(|used| label(used) != label(name)));
+                return Ok(unused.map(|name| note!(SuspectInput: "{file}: the weights leave out the bias ", quote(name))));
+            }
+            _ => return Ok(None),
+        };
         let kt = bias::is_energy(first)
             .then(|| message!(" with ", Setting::Kt, " in the units of the bias"));
         let cure = message!(
             "To reweight them, pass ",
-            Setting::LogWeights.to(biases.join(",").escape_debug()),
+            Setting::LogWeights.to(all),
             kt.unwrap_or_default()
         );
         let cause = format!("{file} has the column {}, so the run is biased", quote(first));

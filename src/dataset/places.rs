@@ -44,11 +44,18 @@ impl Axis {
     }
 }
 
-/// Whether these are the names of just a latitude and a longitude, in either order.
+/// Whether these are the names of just a latitude and a longitude in degrees, in either order. The
+/// axis must end a name, as `lat_accel` and `lat_rad` are something else.
 pub(crate) fn are_places<'a>(names: impl ExactSizeIterator<Item = Option<&'a str>>) -> bool {
-    names.len() == 2
-        && find(&Vec::from_iter(names.map(|name| Column::named(name.unwrap_or_default()))), &[0, 1])
-            .is_some()
+    let axis = |name: Option<&str>| {
+        let words = words_of(name?);
+        Axis::called(
+            words
+                .iter()
+                .rfind(|word| !["deg", "degrees", "dd", "wgs84"].contains(&word.as_str()))?,
+        )
+    };
+    names.len() == 2 && matches!(Vec::from_iter(names.map(axis))[..], [Some(a), Some(b)] if a != b)
 }
 
 /// Whether the first of two names stands for a longitude, and the second for a latitude.

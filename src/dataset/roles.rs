@@ -47,17 +47,14 @@ fn claimed_role(columns: &[Column], index: usize) -> Option<ColumnRole> {
     let column = &columns[index];
     let name = column.name.as_ref()?;
     let words = words_of(name);
-    let is_last = index > 0 && index + 1 == columns.len();
     match column.role {
-        ColumnRole::Time if !column.holds_text && !column.has_type_of_time => {
-            Some(ColumnRole::Time)
-        }
-        ColumnRole::Data if is_last && [TRAJECTORY, "trajectory_2"].contains(&name.as_str()) => {
+        ColumnRole::Time if !column.holds_text && column.tick.is_none() => Some(ColumnRole::Time),
+        ColumnRole::Data if index > 0 && [TRAJECTORY, "trajectory_2"].contains(&name.as_str()) => {
             Some(ColumnRole::Trajectory)
         }
         ColumnRole::Data => {
             let last = words.last()?.as_str();
-            (["id", "index", "idx", "number"].contains(&last) || name.ends_with("ID"))
+            (["id", "index", "idx"].contains(&last) || name.ends_with("ID"))
                 .then_some(ColumnRole::Id)
         }
         _ => None,
@@ -79,7 +76,7 @@ fn are_ids(name: &str, values: &[f64]) -> bool {
     are_whole(values)
         && match words_of(name).last().map(String::as_str) {
             Some("id") => true,
-            Some("index" | "idx" | "number") => are_distinct(values) && values.is_sorted(),
+            Some("index" | "idx") => are_distinct(values) && values.is_sorted(),
             _ => are_distinct(values),
         }
 }

@@ -74,9 +74,15 @@ impl RowReader {
         self.reader.columns().iter().map(|(_, column)| [column.period, column.centre]).collect()
     }
 
-    /// Whether a second trajectory is known to come.
-    pub(super) fn has_borders(&mut self) -> Result<bool> {
-        Ok(self.paths.len() > 1 || self.table.has_borders()?)
+    /// Whether there are several trajectories, if that is known yet.
+    pub(super) fn has_borders(&mut self) -> Result<Option<bool>> {
+        if self.paths.len() > 1 { Ok(Some(true)) } else { self.table.has_borders() }
+    }
+
+    /// Reads on until it is known whether there are several trajectories. A fault is left for the real reading.
+    pub(super) fn finds_border(mut self) -> bool {
+        while !self.is_at_border && self.next_block().is_ok_and(|block| block.is_some()) {}
+        self.is_at_border
     }
 
     /// Fails if the rows so far differ in their steps of time.
@@ -136,6 +142,10 @@ impl RowReader {
                 self.is_at_border = self.trajectory.replace(own).is_some_and(|last| last != own);
                 return Ok(Some(block));
             }
+            self.table
+                .note_on_runs()
+                .into_iter()
+                .for_each(|note| self.reader.options.control.note(note));
             if !self.advance()? {
                 return Ok(None);
             }

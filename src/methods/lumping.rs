@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use crate::control::{Control, Message, Note, Result, Setting, message, note, require};
+use crate::control::{Control, Message, Note, Result, Setting, message, note};
 use crate::neighbors::{Index, Nearest};
 use crate::points::{ExactSum, Metric, Radius};
 
@@ -44,8 +44,12 @@ impl Lumping {
         if let Some(why) = self.objection(instead) {
             return Err(why.into());
         }
-        let Some((finding, radius)) = self.without_outliers(number) else { return Ok(self.radius) };
-        require!(radius.get() > 0.0, finding, "\n  ", all_have_copies(instead));
+        let Some((finding, radius)) =
+            self.without_outliers(&number).filter(|own| own.1.get() > 0.0)
+        else {
+            self.outliers(instead, number).into_iter().for_each(|note| control.note(note));
+            return Ok(self.radius);
+        };
         control.note(note!(Outliers: finding, ", so they are left out of it\n  With them it would be ", instead.to(self.radius.rounded())));
         Ok(radius)
     }
@@ -55,7 +59,7 @@ impl Lumping {
         let (finding, radius) = self.without_outliers(number)?;
         let rounded = radius.rounded();
         let cure = match radius.get() {
-            0.0 => all_have_copies(instead),
+            0.0 => message!("All other rows have exact copies: choose a radius with ", instead),
             _ => message!("Without them it would be {rounded}: consider ", instead.to(rounded)),
         };
         Some(note!(Outliers: finding, "\n  ", cure))
@@ -84,10 +88,6 @@ impl Lumping {
         );
         Some((finding, self.metric.of_chord(without).ok()?))
     }
-}
-
-fn all_have_copies(instead: Setting) -> Message {
-    message!("All other rows have exact copies: choose a radius with ", instead)
 }
 
 /// Twice the root mean square distance to the nearest other row; 0 for a single row.

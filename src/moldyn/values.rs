@@ -73,7 +73,8 @@ pub(crate) fn read_states(path: &Path, control: &Control) -> Result<FrameValues<
 
 /// The old tool takes the numbers of a text file in any layout. It knows none of the other formats.
 fn options(path: &Path, control: &Control) -> ReadOptions {
-    let is_table = |part: &str| ["npy", "npz", "csv", "tsv", "parquet"].contains(&part);
+    let is_table =
+        |part: &str| ["npy", "npz", "csv", "tsv", "parquet", "xvg", "colvar"].contains(&part);
     let mut options = ReadOptions::new(control);
     options.format.is_list =
         !display_name(path).to_ascii_lowercase().rsplit('.').take(2).any(is_table);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::CellType;
 use crate::control::{Message, Note, Setting, message, note};
-use crate::points::{Heading, MAX_MAGNITUDE, format_float, without_marker, without_unit};
+use crate::points::{Heading, MAX_MAGNITUDE, format_float, without_marker, without_unit, words_of};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Column {
@@ -14,8 +14,8 @@ pub(crate) struct Column {
     pub(crate) period: f64,
     /// The middle of the range that the file declares for a periodic column.
     pub(crate) centre: f64,
-    /// True if the file stores the column as dates, times or durations.
-    pub(crate) has_type_of_time: bool,
+    /// The seconds that 1 stands for, if the file stores the column as dates, times or durations.
+    pub(crate) tick: Option<f64>,
     /// What the column holds in place of numbers, where "text" would mislead, and what to do about it.
     pub(crate) flaw: Option<&'static str>,
     /// True if the first rows hold text in this column.
@@ -69,6 +69,15 @@ impl Column {
 
     pub(crate) fn heading(&self, index: usize) -> Heading {
         Heading::read(self.name.as_deref(), index + 1)
+    }
+
+    /// What makes times of different files comparable. Those of simulations are in ps unless their name says otherwise.
+    pub(crate) fn unit_of_time(&self) -> f64 {
+        let units = [("fs", 1e-3), ("ns", 1e3), ("us", 1e6), ("µs", 1e6), ("ms", 1e9), ("s", 1e12)];
+        let last = self.name.as_deref().and_then(|name| words_of(name).pop());
+        self.tick
+            .or(units.iter().find(|unit| Some(unit.0) == last.as_deref()).map(|unit| unit.1))
+            .unwrap_or(1.0)
     }
 
     /// Names the column for a message, as in `column 4 ("residue")`.

@@ -69,6 +69,8 @@ pub(crate) struct Span {
     /// True if no other file is affected by a row range that ends in this input. Only then may an
     /// error suggest such a range.
     pub(crate) is_last: bool,
+    /// True if the last rows are read, but may not be used.
+    pub(crate) may_stop_early: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

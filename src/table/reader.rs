@@ -81,6 +81,7 @@ impl Table {
         } else if parquet::is_parquet(&input.head)
             || unsupported.is_err() && parquet::is_named(&*name)
         {
+            input.path.as_deref().map_or(Ok(()), refuse_versioned).context(name.clone())?;
             let part = PartFile::new(name.clone(), input.into_location().context(name)?)?;
             return Ok(Self::Parquet(ParquetTable::new(vec![part], control, span)?.into()));
         } else if options.is_list {

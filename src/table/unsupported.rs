@@ -17,6 +17,11 @@ pub(super) fn refuse_text_format(head: &[u8]) -> Result<()> {
     let has = |word: &str| memchr::memmem::find(text, word.as_bytes()).is_some();
     let is_json = matches!(text, [b'{' | b'[', rest @ ..] if matches!(rest.trim_ascii_start(), [b'"' | b'{', ..]))
         && has("\":");
+    // One line of JSON may be notes above a table.
+    let mut lines = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
+    let is_note = lines.next().is_some_and(|first| first.ends_with(b"}"))
+        && lines.next().and_then(<[u8]>::first).is_some_and(|start| !b"{[,]".contains(start));
+    let is_json = is_json && !is_note;
     match text {
         _ if text.starts_with(b"%%MatrixMarket") => refuse(
             "a Matrix Market file",
@@ -35,14 +40,14 @@ pub(super) fn refuse_text_format(head: &[u8]) -> Result<()> {
     }
 }
 
-/// Refuses a directory whose log says which of its Parquet files count. The others hold deleted rows.
-pub(super) fn refuse_versioned(directory: &Path) -> Result<()> {
+/// Refuses Parquet in a directory whose log says which of its files count. The others hold deleted rows.
+pub(super) fn refuse_versioned(path: &Path) -> Result<()> {
     let is_iceberg = |table: &Path| {
         let mut files = table.join("metadata").read_dir().into_iter().flatten().flatten();
         files.any(|file| file.file_name().as_encoded_bytes().ends_with(b".metadata.json"))
     };
-    // A partition, or the directory of data, lies within the table.
-    for table in directory.canonicalize()?.ancestors() {
+    // A file, a partition or the directory of data lies within the table.
+    for table in path.canonicalize()?.ancestors() {
         if table.join("_delta_log").is_dir() {
             return refuse(
                 "a Delta table, with a log of deleted rows",

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 
 use super::{InputArgs, reading};
-use crate::control::{Setting, message};
+use crate::control::{Setting, message, refuse};
 use crate::kinetics::DiscreteTrajectory;
 use crate::moldyn::keys::{Keys, LIMITS};
 use crate::points::{InputPart, RowMap};
@@ -19,7 +19,13 @@ impl InputArgs {
         );
         let states = files.read(&self.options(), cure)?;
         let inputs = states.row_map.inputs();
-        InputPart::ensure_one_step(inputs)?;
+        match (InputPart::ensure_one_step(inputs), &files.directory) {
+            (Err(why), Some(_)) => refuse!(
+                why.worded(crate::cli::messages::flag),
+                " in the run that saves the directory"
+            ),
+            (outcome, _) => outcome?,
+        }
         if let Some(count) = Keys::of(&states.comments).get(LIMITS).filter(|&count| count > 1.0) {
             let name = if inputs.len() == 1 { &inputs[0].name } else { "an input" };
             bail!(

@@ -49,15 +49,23 @@ impl StreamArgs {
         arrangement: Arrangement,
         expressions: Option<Expressions>,
         time_use: TimeUse,
+        streams_periods: bool,
     ) -> Result<Stream> {
         let output = self.output.open()?;
         let runner = Runner::new(self.devices.start()?, &CONTROL)?;
         let paths = self.input.paths();
-        let options = ReadOptions { time_use, ..self.input.options() };
+        let options = ReadOptions { time_use, streams_periods, ..self.input.options() };
         reading::announce_terminal(&paths);
         let refuse_missing = self.missing == MissingValueArg::Error;
-        let request =
-            Request { paths, options, arrangement, expressions, refuse_missing, has_lag: false };
+        let request = Request {
+            paths,
+            options,
+            arrangement,
+            expressions,
+            refuse_missing,
+            has_lag: false,
+            foresees_borders: time_use != TimeUse::Ignored && output.has_names(),
+        };
         let (source, shards) = request.open()?;
         if source.columns.has_row_numbers() || matches!(arrangement, Arrangement::Diagonal(_)) {
             self.ensure_rows_are_numbered()?;
@@ -121,6 +129,10 @@ pub(super) struct CircleArgs {
 }
 
 impl CircleArgs {
+    pub(super) fn uses_declared(&self, operations: &[Operation]) -> bool {
+        self.periods.is_none() && operations.iter().any(|own| Angles::CIRCULAR.contains(own))
+    }
+
     /// The periods that the user gave or the files declare, if they change any of the operations.
     pub(super) fn of(&self, columns: &Columns, operations: &[Operation]) -> Result<Option<Angles>> {
         let width = columns.names.len();

@@ -6,7 +6,7 @@ use ndarray::{Array2, ArrayView2};
 
 use super::args::{CircleArgs, ExpressionArgs, Stream, StreamArgs};
 use crate::array::reduce::{Operation, Per, Reduction, block_names};
-use crate::dataset::{Arrangement, Shards};
+use crate::dataset::{Arrangement, Shards, TimeUse};
 use crate::points::Heading;
 use crate::table::Field;
 
@@ -52,8 +52,12 @@ impl ReduceCommand {
             }
             _ => arrangement,
         };
-        let stream =
-            self.stream.open(arrangement, self.expressions.parse()?, Default::default())?;
+        let stream = self.stream.open(
+            arrangement,
+            self.expressions.parse()?,
+            time_use_of(self.per),
+            self.circles.uses_declared(&self.operations),
+        )?;
         if self.operations.iter().any(|own| matches!(own, Operation::Argmin | Operation::Argmax)) {
             self.stream.ensure_rows_are_numbered()?;
         }
@@ -62,6 +66,11 @@ impl ReduceCommand {
         let reduction = Reduction { operations, per, ddof, missing: self.stream.missing(), angles };
         write_reduction(&reduction, stream)
     }
+}
+
+/// A result for each row belongs to that row's trajectory.
+pub(super) fn time_use_of(per: Per) -> TimeUse {
+    if per == Per::Row { TimeUse::Frames } else { TimeUse::Ignored }
 }
 
 fn operation_parser() -> impl TypedValueParser<Value = Operation> {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::args::StreamArgs;
-use super::reduce::write_reduction;
+use super::reduce::{time_use_of, write_reduction};
 use crate::array::Missing;
 use crate::array::reduce::{Operation, Per, Reduction};
 use crate::dataset::Arrangement;
@@ -28,7 +28,7 @@ impl SumCommand {
     pub(crate) fn run(self) -> Result<()> {
         let arrangement =
             if self.per == Per::Cell { Arrangement::Shards } else { Arrangement::Stacked };
-        let stream = self.stream.open(arrangement, None, Default::default())?;
+        let stream = self.stream.open(arrangement, None, time_use_of(self.per), false)?;
         // A row that every shard has left out has no count, which is not a count of 0.
         let missing =
             if stream.shards.is_some() { Missing::Propagate } else { self.stream.missing() };

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::args::{ExpressionArgs, Stream, StreamArgs};
 use crate::array::transform::transform;
+use crate::dataset::TimeUse;
 
 /// Compute new columns from expressions in the old ones
 ///
@@ -26,7 +27,8 @@ impl TransformCommand {
         let Stream { source, mut runner, mut output, .. } = self.stream.open(
             self.expressions.arrangement(),
             self.expressions.parse()?,
-            Default::default(),
+            TimeUse::Frames,
+            false,
         )?;
         output.set_names(&source.columns.names);
         output.set_trajectories(source.trajectories(), source.has_borders);

@@ -65,13 +65,14 @@ pub(crate) struct WindowCommand {
 impl WindowCommand {
     pub(crate) fn run(self) -> Result<()> {
         let extent = self.extent()?;
+        let operations =
+            Vec::from_iter(self.operations.iter().map(|op| op.unwrap_or(Operation::Mean)));
         let Stream { source, mut runner, mut output, .. } = self.stream.open(
             self.expressions.arrangement(),
             self.expressions.parse()?,
             TimeUse::Restarts,
+            self.circles.uses_declared(&operations),
         )?;
-        let operations =
-            Vec::from_iter(self.operations.iter().map(|op| op.unwrap_or(Operation::Mean)));
         let names = &source.columns.names;
         output.set_trajectories(source.trajectories(), source.has_borders);
         output.set_names(match self.sigma {

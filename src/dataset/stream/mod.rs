@@ -8,8 +8,8 @@ mod spool;
 
 use anyhow::Result;
 
-use super::RowReader;
 use super::options::Purpose;
+use super::{ReadOptions, RowReader};
 use crate::array::{Columns, Source};
 use crate::control::Control;
 use crate::points::SharedTrajectories;
@@ -71,12 +71,23 @@ impl Request {
         let mut width = names.len();
         let mut columns = Columns::new(self.expressions.as_ref(), names, positions, 1)?;
         columns.declare(periods);
-        if let Some(used) = columns.narrow() {
+        let used = columns.narrow();
+        if let Some(used) = &used {
             width = used.len();
-            reader.keep(used);
+            reader.keep(used.clone());
         }
         let trajectories = SharedTrajectories::default();
-        let has_borders = reader.has_borders()?;
+        let has_borders = match reader.has_borders()? {
+            None if self.foresees_borders
+                && paths_or_stdin(&self.paths).iter().all(|path| can_be_read_again(path)) =>
+            {
+                let silent = ReadOptions { control: Control::new(), ..self.options.clone() };
+                let mut scout = RowReader::open_for(purpose, &self.paths, &silent)?;
+                used.into_iter().for_each(|used| scout.keep(used));
+                scout.finds_border()
+            }
+            known => known == Some(true),
+        };
         let feed = ReaderFeed::new(reader, numbers, diagonal, trajectories.clone(), self);
         let mut source = Source::new(columns, feed, width, numbers, trajectories);
         source.has_borders = has_borders;

@@ -27,6 +27,8 @@ pub(crate) struct Request {
     pub(crate) refuse_missing: bool,
     /// Whether rows are paired by a lag, so that all must have one step of time.
     pub(crate) has_lag: bool,
+    /// Whether it must be known from the start if there are several trajectories, as for a header.
+    pub(crate) foresees_borders: bool,
 }
 
 impl Request {
@@ -38,6 +40,7 @@ impl Request {
             expressions: None,
             refuse_missing: false,
             has_lag: false,
+            foresees_borders: false,
         }
     }
 }

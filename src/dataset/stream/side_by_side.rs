@@ -68,7 +68,7 @@ impl SideBySide {
             let positions = reader.positions();
             let first_comment = reader.comments().first().cloned();
             let periods = reader.declared_ranges();
-            let has_borders = reader.has_borders()?;
+            let has_borders = reader.has_borders()? == Some(true);
             let trajectories = if inputs.is_empty() {
                 trajectories.clone()
             } else {

@@ -13,8 +13,8 @@ use crate::table::kept::{CellType, list_item};
 
 /// The fields of a vector of Spark. A dense one has only its values.
 const SPARK_VECTOR: [&str; 4] = ["type", "size", "indices", "values"];
-const SPARSE_VECTORS: &str = "sparse vectors of Spark\n  Store them as lists, which pyspark.ml.functions.vector_to_array \
-    makes, or leave the column out";
+const SPARSE_VECTORS: &str = "sparse vectors of Spark\n  Convert them in Python: numpy.save('rows.npy', [v['values'] if v['type'] \
+    else numpy.bincount(v['indices'], v['values'], int(v['size'])) for v in pandas.read_parquet(FILE)[COLUMN]])";
 const MAPS: &str = "maps, not numbers\n  Store a column for each key, or leave the column out";
 
 /// A field that has no fields inside it.
@@ -147,7 +147,6 @@ impl SchemaBuilder<'_> {
         });
         let first = &self.parts[0];
         column.holds_text = !is_time && !is_number && leaf.root < first.stored_fields();
-        column.has_type_of_time = is_time;
         column.flaw = matches!(fields[0].data_type(), DataType::Map(..)).then_some(MAPS);
         column.role = match column.role {
             _ if first.keys.contains(&leaf.name) => ColumnRole::Partition,
@@ -161,6 +160,7 @@ impl SchemaBuilder<'_> {
         // A timestamp is finer than a date, and types of one kind sort from coarse to fine units.
         let finest = types.max_by_key(|&kind| (matches!(kind, DataType::Timestamp(..)), kind));
         leaf.time = finest.filter(|_| is_time).cloned();
+        column.tick = leaf.time.as_ref().map(seconds_per_tick);
         let is_vector = list.is_some() && !column.holds_text;
         leaf.width = if is_vector { (self.list_length)(&leaf)?.unwrap_or(1) } else { 1 };
         let ParquetSchema { columns, leaves, elements } = &mut self.schema;
@@ -183,5 +183,16 @@ impl SchemaBuilder<'_> {
         elements.extend((0..leaf.width).map(|element| (leaves.len(), element)));
         leaves.push(leaf);
         Ok(())
+    }
+}
+
+fn seconds_per_tick(time: &DataType) -> f64 {
+    match time {
+        DataType::Timestamp(unit, _)
+        | DataType::Duration(unit)
+        | DataType::Time32(unit)
+        | DataType::Time64(unit) => [1.0, 1e-3, 1e-6, 1e-9][*unit as usize],
+        DataType::Date32 => 86_400.0,
+        _ => 1e-3,
     }
 }

@@ -208,7 +208,9 @@ impl TextTable {
             ["total", "totals", "grand total", "sum"]
                 .contains(&label.trim_end_matches(':').to_lowercase().as_str())
         };
-        let Some(label) = label.filter(|label| is_total(label) && self.header.is_none()) else {
+        let Some(label) = label
+            .filter(|label| is_total(label) && self.header.is_none() && !self.span.may_stop_early)
+        else {
             return Ok(());
         };
         let stop = self.span.rows_before + self.rows as u64;

@@ -57,6 +57,13 @@ fn run_steps(flags: &DensityCommand, header: OutputHeader) -> Result<()> {
         ..ReadOptions::new(&CONTROL)
     };
     let rows = reading::read(engine, std::slice::from_ref(&flags.file), &options)?;
+    if let Some(bias) = rows.biases.first() {
+        anyhow::bail!(
+            "{} has the column {bias:?}, so the run is biased, but density has no weights and takes every column\n  \
+             Run clustering cluster on it, or save the coordinates alone with clustering transform --columns",
+            rows.row_map().inputs()[0].name
+        );
+    }
     engine.expect(|| expected_seconds(flags, &rows.points));
     let label = rows.headings[0].label();
     if label.split(' ').next().is_some_and(|name| name.eq_ignore_ascii_case("time")) {
