@@ -113,9 +113,12 @@ def test_pickles_of_an_earlier_release_open_whole(method):
         is_infinite = expected["labels_"] == -2
         found["labels_"][is_infinite], found["probabilities_"][is_infinite] = -2, 0
     np.testing.assert_equal(found, expected)
-    # A model with cores settles a row by those that follow it.
-    first = old._fit.given[: 50 if method == "cluster" else 1]
-    assert old.predict(first)[0] == np.hstack(old.labels_)[0]
+    if method == "cluster":
+        # New rows get the states from before the coring, under the numbers from after it.
+        plain = clustering.DensityCluster(radius=0.3, min_population=3).fit_predict(old._fit.given)
+        assert len(set(zip(old.predict(old._fit.given), plain, strict=True))) == len(set(plain))
+    else:
+        assert_array_equal(old.predict(old._fit.given[:1]), np.hstack(old.labels_)[:1])
     assert type(old).__name__ in old.report().html
 
 
