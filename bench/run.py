@@ -4,8 +4,8 @@
     cargo build --release --bins --examples
     bench/run.py target/release/clustering [PART...]
 
-Needs NumPy and SciPy. PyTorch, KeOps, quitefastmst, scikit-learn, Matplotlib and our own
-module are used where they are installed.
+Needs NumPy and SciPy. PyTorch, KeOps, quitefastmst, EVoC, scikit-learn, Matplotlib and
+our own module are used where they are installed.
 """
 
 import argparse
@@ -18,11 +18,12 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+import graphs
 import numpy as np
 import peers
 import trees
 import workloads
-from tool import Times, Tool, Words, print_table, require
+from tool import Times, Tool, Words, digest, print_table, require
 
 PROTEIN_RADIUS = workloads.WORKLOADS["protein"][1]
 HDBSCAN_SIZES: Words = ["--min-cluster-size", trees.MIN_CLUSTER_SIZE, "--min-samples", trees.K]
@@ -162,6 +163,29 @@ class Bench:
         if peers.has("sklearn", skip) and len(points) <= trees.MOST_ROWS_FOR_SKLEARN:
             column["scikit-learn HDBSCAN"] = trees.sklearn_hdbscan(points.astype(float), labels)
         return column
+
+    def graphs(self) -> None:
+        """Whole processes of `auto` on wide rows beside EVoC, with the scores and the recall."""
+        sizes = [self.args.rows] if self.args.rows else self.args.graph_rows
+        cases = [("embeddings", rows) for rows in sizes] + [("features", self.args.rows or 10**6)]
+        table: dict[str, list[object]] = {}
+        for name, rows in cases:
+            path, row = self.file(name, "npy", rows), list[object]()
+            is_known = name == "embeddings"
+            topics = workloads.topics(np.random.default_rng(1), rows) if is_known else None
+            digests = set()
+            for device in self.devices:
+                words: Words = ["auto", path, "--search", "approximate", "--device", device]
+                times = self.tool.whole(words, self.out)
+                digests.add(digest(self.out))
+                row.append(f"{times}{graphs.score(np.load(self.out), topics)}")
+            require(len(digests) == 1, f"auto on {rows} rows of {name}")
+            row.append(graphs.evoc(path, topics) if peers.has("evoc", self.args.skip) else "")
+            row.append(f"{graphs.recall(self.tool, words, path, self.out):.2f}")
+            row.append(self.tool.peak_bytes(words, self.out) >> 20)
+            table[f"`{name}`, {rows:,} rows"] = row
+        ours = (f"`auto`, {device.upper()}" for device in self.devices)
+        print_table(["seconds (score)", *ours, "EVoC", "recall", "peak MiB"], table)
 
     def options(self) -> None:
         """What text, more radii, a period and a small budget cost on `protein`."""
@@ -365,6 +389,7 @@ def main() -> None:
         part.__name__: part
         for part in (
             Bench.table,
+            Bench.graphs,
             Bench.options,
             Bench.cold,
             Bench.choice,
@@ -387,7 +412,14 @@ def main() -> None:
         "--workloads", nargs="+", choices=workloads.WORKLOADS, default=[*workloads.WORKLOADS]
     )
     parser.add_argument("--rows", type=int, help="shrink the workloads to this many rows")
-    packages = ["torch", "pykeops", "numpy", "scipy", "sklearn", "quitefastmst"]
+    parser.add_argument(
+        "--graph-rows",
+        nargs="+",
+        type=int,
+        default=[100_000, 200_000, 1_000_000],
+        help="the rows of `embeddings` in the part `graphs`",
+    )
+    packages = ["torch", "pykeops", "numpy", "scipy", "sklearn", "quitefastmst", "evoc"]
     parser.add_argument("--skip", nargs="+", default=[], choices=["cpu", *packages])
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument(

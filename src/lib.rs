@@ -39,7 +39,7 @@ pub use dataset::{Dataset, Distance, InputArray};
 pub use device::{Devices, Engine};
 pub use methods::{
     AutoCluster, ClusterSelection, Clustering, ColumnValues, Dbscan, DensityCluster, Hdbscan,
-    Method, MinPopulation, RadiusOrAuto,
+    Method, MinPopulation, RadiusOrAuto, Search,
 };
 /// The version of `ndarray` whose views [`Points`] takes.
 pub use ndarray;

@@ -27,6 +27,24 @@ fn with_families(columns: usize) -> Sandbox {
 }
 
 #[test]
+fn an_approximate_graph_gives_the_same_clusters_on_any_device_and_says_what_it_is() {
+    let sandbox = with_families(20);
+    let words = "auto in --search approximate --with core,probability";
+    let printed = sandbox.run(&format!("{words} -v --device cpu"));
+    if has_opencl() {
+        let on_device = sandbox.run(&format!("{words} -v --device opencl"));
+        assert!(on_device.stdout == printed.stdout && on_device.stderr.contains("launches"));
+    }
+    let states = printed.stdout.lines().map(|line| line.split(' ').next().unwrap());
+    assert!(states.eq(cycle(6, 1200).lines()));
+    assert_mentions(&printed.stderr, &["approximate neighbour graph", "recall"]);
+    sandbox.run("auto in --search approximate --out-dir run");
+    let cut = sandbox.run("auto --from run --clusters 2 -v");
+    assert!(cut.stdout == cycle(2, 1200) && cut.stderr.contains("approximate neighbour graph"));
+    assert!(!sandbox.run("auto in -v").stderr.contains("approximate"));
+}
+
+#[test]
 fn a_saved_run_is_cut_to_another_number_of_clusters_without_a_search() {
     for columns in [2, 8] {
         let sandbox = with_families(columns);

@@ -89,6 +89,43 @@ fn among_wide_rows_the_neighbour_lists_spare_two_searches() {
     assert!(work.pairs < 3 * 2000 * 2000 / 2, "{work:?}");
 }
 
+/// Groups of `size` rows, which lie so evenly among so many columns that no box culls.
+fn small_groups(rows: usize, size: usize, columns: usize) -> Rows {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut noise = || Vec::from_iter((0..columns).map(|_| f64::from(random.i8(-50..50))));
+    let centres = Vec::from_iter((0..rows / size).map(|_| noise()));
+    let row =
+        |row: usize| centres[row / size].iter().zip(noise()).map(|(a, b)| 20.0 * a + b).collect();
+    (0..rows).map(row).collect()
+}
+
+#[test]
+fn whole_numbers_settle_most_pairs_of_wide_rows_on_both_back_ends() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.txt", as_text(&small_groups(4000, 4, 100)));
+    for words in ["pops in.txt -r 600", "knn in.txt -k 3"] {
+        let expected = sandbox.run(&format!("{words} --device cpu --tune screen=0")).stdout;
+        let runs = on_both_back_ends(&sandbox, &format!("{words} --tune screen=1,tensor=1"));
+        for (printed, work) in runs {
+            assert!(printed.stdout == expected);
+            assert!(2 * work.screened > work.pairs, "{words}: {work:?}");
+        }
+    }
+}
+
+#[test]
+fn cells_keep_the_work_on_a_row_of_a_large_graph_nearly_constant() {
+    let sandbox = Sandbox::new();
+    // The larger input is approximate without being told.
+    let [few, many] = [(8000, "--search approximate"), (32_000, "")].map(|(rows, flag)| {
+        sandbox.write("in.txt", as_text(&small_groups(rows, 20, 20)));
+        let printed = sandbox.run(&format!("auto in.txt -k 16 {flag} -v --device cpu"));
+        assert_mentions(&printed.stderr, &[&format!("\n{} clusters", rows / 20)]);
+        Work::of(&printed).pairs / rows as u64
+    });
+    assert!(many < 2500 && 2 * many < 3 * few, "{few} pairs for each row became {many}");
+}
+
 #[test]
 fn rows_are_uploaded_once_for_all_queries() {
     if has_opencl() {

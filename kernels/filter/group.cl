@@ -19,7 +19,7 @@ typedef struct {
 #endif
     uint positions[RING];
     uint votes[3];
-    uint work[2];  // tiles measured, and exact checks
+    uint work[3];  // tiles measured, exact checks, and tiles that int8 settled
 } Shared;
 
 typedef struct {
@@ -107,7 +107,7 @@ INLINE void load_block(Group *group) {
     group->centre = (global const float *)group->header + HEADER_CENTRE;
     group->wraps = PERIODIC;
     group->round = group->misses = 0;
-    if (group->item == 0) group->shared->votes[0] = group->shared->work[0] = group->shared->work[1] = 0;
+    if (group->item == 0) group->shared->votes[0] = group->shared->work[0] = group->shared->work[1] = group->shared->work[2] = 0;
     if (group->item < BOXED) {
         uint column = group->item;
         group->shared->axes[column] = (float4)(own_extent(group, column), group->centre[column], period_of(group, column));
@@ -178,6 +178,6 @@ INLINE float cancellation(const Group *group, uint i) {
 INLINE void report_work(const Group *group, uint tiles, global uint *work) {
     if (group->item == 0) group->shared->work[0] = tiles;
     SYNC();
-    uint count = group->item < 2 ? group->shared->work[group->item] : 0;
+    uint count = group->item < 3 ? group->shared->work[group->item] : 0;
     if (count && atomic_add(work + 2 * group->item, count) > ~count) atomic_inc(work + 2 * group->item + 1);
 }

@@ -59,6 +59,7 @@ INLINE uint prefilter(Group *group, Survivors *survivors, uint block, float reac
 #if INT8
     ONCE_IF(group->misses < MOST_MISSES) found = test_int8(group, survivors, block, reach);
     if (found && needs_distances) found = IS_CROWDED;
+    if (group->item == 0) group->shared->work[2] += found & IS_CROWDED ? 0 : BLOCK / LEAF;
     uint more = group->misses < 2 * MOST_MISSES ? group->misses + 1 : MOST_MISSES - 1;
     group->misses = found & IS_CROWDED ? more : sub_sat(group->misses, 1u);
 #endif

@@ -82,7 +82,7 @@
 
 // floats: the floor of the slack, the filter's periods, the radii in filter units.
 // doubles: the scale, the true periods, the squared radii.
-// work: tiles measured and exact checks, each as a low and a high word.
+// work: tiles measured, exact checks, and tiles that int8 settled, each as a low and a high word.
 #define CONSTANT_PERIODS 1
 #define CONSTANT_RADII (1 + COLUMNS)
 

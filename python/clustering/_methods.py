@@ -220,6 +220,9 @@ class AutoCluster(Estimator):
         Take exactly the basins of the density behind a barrier of this many kT.
     noise : bool
         Leave the rows between the clusters, and any even background, as noise.
+    search : {"exact", "approximate"}, optional
+        How to find the neighbours of wide rows. By default it is approximate above 30,000 rows
+        and 16 columns.
     scale : str or None
         As in `pops`. "auto" standardises named columns if their units are plainly unlike.
     metric : str, optional
@@ -254,9 +257,11 @@ class AutoCluster(Estimator):
 
     __module__ = "clustering"
     _METHOD = "auto"
-    _FROM_DATA: ClassVar = {"k": None, "min_population": None, "scale": "auto", "metric": None}
+    _FROM_DATA: ClassVar = {"scale": "auto"} | dict.fromkeys(
+        ("k", "min_population", "search", "metric")
+    )
     _SETTINGS: ClassVar = {"n_clusters": "clusters"} | {
-        name: name for name in ("k", "min_population", "min_barrier", "noise")
+        name: name for name in ("k", "min_population", "min_barrier", "noise", "search")
     }
     _COLUMNS = ("free_energy", "probability")
 
@@ -268,13 +273,14 @@ class AutoCluster(Estimator):
         min_population: int | str | None = None,
         min_barrier: float | None = None,
         noise: bool = False,
+        search: Literal["exact", "approximate"] | None = None,
         metric: Metric | None = None,
         period: Period = None,
         scale: Scale = "auto",
         device: Device = "auto",
     ) -> None:
         self.n_clusters, self.k, self.min_population = n_clusters, k, min_population
-        self.min_barrier, self.noise = min_barrier, noise
+        self.min_barrier, self.noise, self.search = min_barrier, noise, search
         self.metric, self.period, self.scale, self.device = metric, period, scale, device
 
     def _adopt_results(self, found: dict[str, Any], rows: Rows, has_nan: Any) -> None:

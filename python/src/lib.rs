@@ -217,8 +217,7 @@ impl Call {
                 rows.points(),
                 forecast::clustering(rows.points(), method.counting_radius()),
             )?;
-            let found =
-                method.run(&Index::new(rows.points(), &engine, &self.control)?, &self.control)?;
+            let found = method.run_on(rows.points(), &engine, &self.control)?;
             self.events().notes.extend_from_slice(found.notes());
             Ok(Model(bindings::without_rows(&Results::new(rows, found)?.made_by(vec![written]))))
         })

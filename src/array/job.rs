@@ -92,7 +92,7 @@ impl<T: ArrayTask> DeviceJob for ArrayJob<'_, T> {
         let lengths = self.cut(session)?;
         if self.kernels.is_empty() {
             let (source, options) = self.task.program(&device.info);
-            let program = device.program(&source, &options)?;
+            let program = device.program(&source, &options, session.control())?;
             self.kernels =
                 T::KERNELS.iter().map(|name| program.kernel(name)).collect::<Result<_, _>>()?;
         }

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::args::{parse_barrier, parse_count};
 use super::method::{FromArgs, MethodArgs};
-use crate::methods::{AutoCluster, MinPopulation};
+use crate::methods::{AutoCluster, MinPopulation, Search};
 use crate::points::Scaler;
 
 /// Find the clusters, with no parameter
@@ -35,17 +35,30 @@ pub(crate) struct AutoCommand {
     /// Mark the rows between the clusters, and any even background, as noise (-1)
     #[arg(long)]
     noise: bool,
+    /// How to find the neighbours of wide rows [default: approximate above 30,000 rows and 16 columns]
+    #[arg(long, value_name = "HOW", conflicts_with = "from")]
+    search: Option<SearchArg>,
     #[command(flatten)]
     from: FromArgs,
     #[command(flatten)]
     shared: MethodArgs,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum SearchArg {
+    Exact,
+    Approximate,
+}
+
 impl AutoCommand {
     pub(crate) fn run(mut self) -> Result<()> {
         let Self { min_population, min_barrier, noise, .. } = self;
+        let search = self.search.map(|search| match search {
+            SearchArg::Exact => Search::Exact,
+            SearchArg::Approximate => Search::Approximate,
+        });
         let [clusters, k] = [self.clusters, self.k].map(|count| count.map(usize::from));
-        let method = AutoCluster { clusters, k, min_population, min_barrier, noise };
+        let method = AutoCluster { clusters, k, min_population, min_barrier, noise, search };
         self.shared.points.scale_by_default(Scaler::Auto);
         self.shared.points.finds_places = true;
         self.shared.run(&method, Some(&self.from))

@@ -12,7 +12,7 @@ use crate::control::memory;
 use crate::dataset::{Dataset, ReadOptions};
 use crate::device::Engine;
 use crate::methods::{Clustering, Method};
-use crate::neighbors::{Index, forecast};
+use crate::neighbors::forecast;
 use crate::store::{self, Results};
 use crate::table::parts_of;
 
@@ -70,7 +70,7 @@ impl MethodArgs {
             let options = self.points.options(&method.radii(), method.row_bytes())?;
             let rows = reading::read(engine, &paths, &ReadOptions { weights, ..options })?;
             engine.expect(|| forecast::clustering(&rows.points, method.counting_radius()));
-            let found = method.run(&Index::new(&rows.points, engine, &CONTROL)?, &CONTROL)?;
+            let found = method.run_on(&rows.points, engine, &CONTROL)?;
             (rows, found)
         };
         outputs.map_or(Ok(()), |outputs| outputs.commit(rows, found))

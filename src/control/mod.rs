@@ -9,7 +9,9 @@ pub(crate) mod parse;
 mod work;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 pub use error::{Error, ErrorKind};
 pub(crate) use error::{Result, refuse, require};
@@ -71,6 +73,15 @@ impl Control {
 
     pub(crate) fn check(&self) -> Result<()> {
         require!(Cancelled: !self.is_cancelled(), "cancelled");
+        Ok(())
+    }
+
+    /// Waits until the channel closes, or fails once cancelled.
+    pub(crate) fn wait_for(&self, channel: &Receiver<()>) -> Result<()> {
+        while channel.recv_timeout(Duration::from_millis(2)) != Err(RecvTimeoutError::Disconnected)
+        {
+            self.check()?;
+        }
         Ok(())
     }
 

@@ -138,7 +138,7 @@ impl WeightSource {
             Self::Lost => {
                 return Ok(Some(note!(
                     SuspectInput: "{file} is from a biased run, and the output will not show that\n  Save a file for ", Setting::LogWeights,
-                    " with: clustering sum --per row --columns {all}"
+                    " with: clustering sum ", Setting::Parameter("per").to("row"), " ", Setting::Columns.to(all)
                 )));
             }
             Self::Logarithms { source, .. } if source.split(',').any(bias::is_bias) => {

@@ -2,12 +2,13 @@
 //! many whole runs.
 
 use std::sync::{Arc, Mutex, Once, OnceLock, mpsc};
-use std::thread::{self, JoinHandle};
+use std::thread;
 use std::time::Instant;
 
 use log::debug;
 
 use super::communicator::share_out;
+use super::threads::Threads;
 use super::{
     Communicator, Device, DeviceFault, DeviceState, Devices, Selection, Shard, Tuning, discover,
     self_test,
@@ -19,7 +20,7 @@ pub(crate) const DRIVER_SECONDS: f64 = 0.35;
 
 /// The started devices and their programs. Keep one for many calls; clones and threads share it.
 ///
-/// Dropping the last clone waits for a driver that is still starting.
+/// Dropping the last clone waits for a driver that is still starting, or building a program.
 #[derive(Clone)]
 pub struct Engine {
     drivers: Arc<Drivers>,
@@ -38,16 +39,6 @@ struct Drivers {
     devices: OnceLock<Result<Vec<Arc<Device>>>>,
     /// Notes from the start of the drivers, kept for the first call that uses the devices.
     notes: Mutex<Vec<Note>>,
-}
-
-#[derive(Default)]
-struct Threads(Mutex<Vec<JoinHandle<()>>>);
-
-impl Drop for Threads {
-    /// A process that exits while a driver is starting may crash in the driver's exit handlers.
-    fn drop(&mut self) {
-        lock(&self.0).drain(..).for_each(|thread| drop(thread.join()));
-    }
 }
 
 impl std::fmt::Debug for Engine {
@@ -114,9 +105,9 @@ impl Engine {
     }
 
     pub(crate) fn begin(&self) {
-        self.drivers
-            .begun
-            .call_once(|| drop(self.prepare(|device| drop(self_test::build(device)))));
+        self.drivers.begun.call_once(|| {
+            drop(self.prepare(|device| drop(self_test::build(device, &Control::new()))))
+        });
     }
 
     pub(crate) fn has_begun(&self) -> bool {
@@ -131,9 +122,7 @@ impl Engine {
     pub(crate) fn prepare(&self, ready: impl Fn(&Device) + Send + 'static) -> mpsc::Receiver<()> {
         let drivers = self.drivers.clone();
         let (sender, receiver) = mpsc::channel();
-        let mut threads = lock(&self.threads.0);
-        threads.retain(|thread| !thread.is_finished());
-        threads.push(thread::spawn(move || {
+        self.threads.add(thread::spawn(move || {
             drivers.devices().iter().flatten().for_each(|device| ready(device));
             drop(sender);
         }));

@@ -10,6 +10,8 @@ pub(crate) enum DeviceFault {
     OutOfMemory(String),
     /// The kernel takes fewer work-items than the device said. `largest_group` has been lowered.
     GroupTooLarge,
+    /// The wait for a program was given up. The device is sound.
+    Cancelled,
     Failed(Message),
 }
 
@@ -18,6 +20,7 @@ impl From<DeviceFault> for Message {
         match fault {
             DeviceFault::OutOfMemory(what) => message!("out of memory ({what})"),
             DeviceFault::GroupTooLarge => message!("its work-groups are too small"),
+            DeviceFault::Cancelled => message!("cancelled"),
             DeviceFault::Failed(what) => what,
         }
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Device, DeviceFault, DeviceResult, Program, Session};
-use crate::control::{Setting, message};
+use crate::control::{Control, Setting, message};
 use crate::points::{Metric, Points, Transform};
 
 /// The exact distance loop, to put at the start of a program.
@@ -13,10 +13,11 @@ pub(crate) const CONTRACT: &str = include_str!("../../kernels/contract.cl");
 const COLUMNS: usize = 37;
 type Pair = [f64; 2 * COLUMNS + 1];
 
-pub(super) fn build(device: &Device) -> DeviceResult<Program> {
+pub(super) fn build(device: &Device, control: &Control) -> DeviceResult<Program> {
     device.program(
         &[CONTRACT, include_str!("../../kernels/self_test.cl")].concat(),
         &format!("-DCOLUMNS={COLUMNS} -DTENSOR={}", u8::from(device.info.has_tensor_cores())),
+        control,
     )
 }
 
@@ -46,7 +47,7 @@ pub(crate) fn check_directions(session: &Session) -> DeviceResult<()> {
 /// Checks that tensor cores sum as exactly as the filter's margins assume, which NVIDIA does not promise.
 pub(crate) fn check_products(session: &Session) -> DeviceResult<()> {
     let cases = hard_sums();
-    let kernel = build(session.device)?.kernel("products")?;
+    let kernel = build(session.device, session.control())?.kernel("products")?;
     let given = session.upload(cases.as_flattened())?;
     let sums = session.device.buffer(cases.len())?;
     session.compute.launch(&kernel, &[&given, &sums], cases.len(), 32)?.wait()?;
@@ -93,7 +94,7 @@ fn is_near_enough(case: &Sum, found: f32) -> bool {
 }
 
 fn compare(session: &Session, kernel: &str, pairs: Vec<Pair>, metric: Metric) -> DeviceResult<()> {
-    let kernel = build(session.device)?.kernel(kernel)?;
+    let kernel = build(session.device, session.control())?.kernel(kernel)?;
     let given = session.upload(pairs.as_flattened())?;
     let squares = session.device.buffer(pairs.len())?;
     session.compute.launch(&kernel, &[&given, &squares], pairs.len(), 1)?.wait()?;

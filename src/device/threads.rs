@@ -1,8 +1,10 @@
-//! The CPU's threads.
+//! The CPU's threads, and those that call a driver.
 
 use std::num::NonZeroUsize;
+use std::sync::Mutex;
+use std::thread::JoinHandle;
 
-use crate::control::{Result, launch, memory, refuse};
+use crate::control::{Result, launch, lock, memory, refuse};
 
 /// More threads than this are a typing error, and would exhaust the process table.
 const MOST_THREADS: usize = 4096;
@@ -32,4 +34,23 @@ fn allotted_cores() -> usize {
     let slurm = variable("SLURM_CPUS_PER_TASK")
         .or_else(|| Some(variable("SLURM_CPUS_ON_NODE")? / launch::local_ranks()));
     slurm.map_or(visible, |cores| cores.clamp(1, visible))
+}
+
+/// Threads that call a driver in the background.
+#[derive(Default)]
+pub(super) struct Threads(Mutex<Vec<JoinHandle<()>>>);
+
+impl Threads {
+    pub(super) fn add(&self, thread: JoinHandle<()>) {
+        let mut threads = lock(&self.0);
+        threads.retain(|thread| !thread.is_finished());
+        threads.push(thread);
+    }
+}
+
+impl Drop for Threads {
+    /// A process that exits while a driver is at work may crash in the driver's exit handlers.
+    fn drop(&mut self) {
+        lock(&self.0).drain(..).for_each(|thread| drop(thread.join()));
+    }
 }

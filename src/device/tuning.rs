@@ -13,6 +13,7 @@ pub(crate) struct Tuning {
     pub(crate) launch: Option<usize>,
     pub(crate) no_ptx: bool,
     pub(crate) tensor: Option<bool>,
+    pub(crate) screen: Option<bool>,
     pub(crate) device_sort: Option<bool>,
     pub(crate) no_culling: bool,
     pub(crate) no_mirror: bool,
@@ -46,6 +47,7 @@ impl Tuning {
             "launch" => self.launch = up_to(1 << 16)?,
             "ptx" => self.no_ptx = place(&["0", "1"])? == 0,
             "tensor" => self.tensor = Some(place(&["0", "1"])? == 1),
+            "screen" => self.screen = Some(place(&["0", "1"])? == 1),
             "sort" => self.device_sort = Some(place(&["host", "device"])? == 1),
             "cull" => self.no_culling = place(&["0", "1"])? == 0,
             "mirror" => self.no_mirror = place(&["0", "1"])? == 0,
@@ -55,7 +57,7 @@ impl Tuning {
             "fetch" => self.contiguous = Some(place(&["strided", "contiguous"])? == 1),
             _ => bail!(
                 "there is no such key\n  The keys are simd, group_size, span, parts, launch, ptx, \
-                 tensor, sort, cull, mirror, chunk, groups, vector_width and fetch"
+                 tensor, screen, sort, cull, mirror, chunk, groups, vector_width and fetch"
             ),
         }
         Ok(())

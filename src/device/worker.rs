@@ -68,7 +68,9 @@ impl DeviceState {
         for retries in 0.. {
             let Err(fault) = self.attempt(job, control, &mut times) else { break };
             let planned = job.abandon();
-            if let (DeviceFault::OutOfMemory(what), ..MOST_RETRIES) = (&fault, retries) {
+            if let DeviceFault::Cancelled = fault {
+                break;
+            } else if let (DeviceFault::OutOfMemory(what), ..MOST_RETRIES) = (&fault, retries) {
                 // Chunks are halved to fit, so one byte less halves the next plan.
                 self.budget = planned.map_or(self.budget, |bytes| self.budget.min(bytes - 1));
                 debug!(

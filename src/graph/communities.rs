@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::NeighborLists;
+use super::Layout;
 use super::ensemble::{Candidate, Ensemble};
 use super::louvain::Louvain;
 use super::merging::{Cluster, ENERGY_UNITS, Links, Merger};
@@ -18,10 +18,10 @@ const CLOSED: f64 = 0.998;
 
 /// A graph that is ready to be cut. Labels go in and out by row, and are less than the number of rows.
 pub(crate) struct Communities<'a> {
-    lists: &'a NeighborLists,
+    layout: &'a Layout,
     overlaps: Vec<u8>,
     energies: Vec<u16>,
-    pub(super) graph: Graph<u16>,
+    pub(super) graph: &'a Graph<u16>,
     pub(super) ensemble: Ensemble,
     pub(super) candidates: Vec<Candidate>,
     control: &'a Control,
@@ -29,23 +29,18 @@ pub(crate) struct Communities<'a> {
 
 impl<'a> Communities<'a> {
     /// `energies` are the rows' free energies, in kT from 0.
-    pub(crate) fn new(
-        lists: &'a NeighborLists,
-        energies: &[f64],
-        control: &'a Control,
-    ) -> Result<Self> {
+    pub(crate) fn new(layout: &'a Layout, energies: &[f64], control: &'a Control) -> Result<Self> {
         const STEP: &str = "finding communities";
         let start = std::time::Instant::now();
         control.progress(STEP, 0.0);
-        let graph = Graph::of_rows(lists);
-        let ensemble = Ensemble::new(&graph, control)?;
+        let ensemble = Ensemble::new(layout, control)?;
         let candidates = ensemble.candidates();
         control.check()?;
-        let overlaps = lists.overlaps();
+        let overlaps = layout.overlaps();
         let energies = energies.par_iter().map(|energy| (energy * ENERGY_UNITS) as u16).collect();
         control.progress(STEP, 1.0);
         log::debug!("{STEP}: {:.4} s", start.elapsed().as_secs_f64());
-        Ok(Self { lists, overlaps, energies, graph, ensemble, candidates, control })
+        Ok(Self { layout, overlaps, energies, graph: &layout.graph, ensemble, candidates, control })
     }
 
     /// The clusters that the graph supports best. One with fewer than `least_rows` joins another, if it has links to any.
@@ -60,7 +55,7 @@ impl<'a> Communities<'a> {
         // Among many borders, a real one may look open. Only if all in a part of the graph do, it is one cluster.
         let mut trial = merger.clone();
         // Among few rows, even a chance cut comes back in every run.
-        let open = OPEN - self.lists.width as f64 / self.lists.rows() as f64;
+        let open = OPEN - self.layout.width as f64 / self.graph.nodes() as f64;
         trial.join(1, |a, b, links| {
             let valley = links.mean_energy() - a.inside.mean_energy().max(b.inside.mean_energy());
             excess(openness(a, b, links)? - 0.5 * valley.max(0.0), open)
@@ -71,7 +66,7 @@ impl<'a> Communities<'a> {
 
     pub(super) fn merger(&self, start: &Partition) -> Merger {
         Merger::new(
-            self.lists,
+            self.layout,
             (&self.overlaps, &self.energies),
             start,
             &self.ensemble.stabilities(start),
@@ -82,12 +77,12 @@ impl<'a> Communities<'a> {
     pub(super) fn refined(&self, candidate: &Candidate) -> Result<Partition> {
         let start = self.ensemble.pieces.then(self.ensemble.partition(candidate));
         let resolution = self.ensemble.resolutions[candidate.level];
-        Louvain::new(resolution, 0, self.control).improved(&self.graph, start)
+        Louvain::new(resolution, 0, self.control).improved(self.graph, start)
     }
 
     /// A partition of the rows themselves, which may be finer than the pieces.
     pub(super) fn at_resolution(&self, resolution: f64) -> Result<Partition> {
-        Louvain::new(resolution, 0, self.control).partition(&self.graph)
+        Louvain::new(resolution, 0, self.control).partition(self.graph)
     }
 
     /// For each row, how well its cluster comes back in the runs, from 0 to 1.

@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::layout::{COARSEST_SEEDS, Layout};
 use super::louvain::Louvain;
 use super::weighted::{Graph, Groups, Partition, Tally};
 use crate::control::{Control, Result};
@@ -41,25 +42,27 @@ pub(super) struct Ensemble {
 }
 
 impl Ensemble {
-    pub(super) fn new(rows: &Graph<u16>, control: &Control) -> Result<Self> {
+    pub(super) fn new(layout: &Layout, control: &Control) -> Result<Self> {
         let start = std::time::Instant::now();
-        let count = rows.nodes() as f64;
-        let finest = (count / 32.0).clamp(384.0, 1024.0).min(count / 8.0).max(1.0);
-        let mut louvain = Louvain::new(finest, 0, control);
-        let mut pieces = louvain.partition(rows)?;
-        let mut graph = rows.contracted(&pieces);
+        let mut louvain = Louvain::new(layout.resolution, 0, control);
+        louvain.may_hurry = layout.seeds.is_some();
+        let mut pieces = match &layout.seeds {
+            Some(seeds) => louvain.improved(&layout.graph, seeds.clone())?,
+            None => louvain.partition(&layout.graph)?,
+        };
+        let mut graph = layout.graph.contracted(&pieces);
         // Pieces that keep few of their links are far finer than any cluster, and would only cost time.
         let is_too_fine = |graph: &Graph<u64>, resolution: f64| {
             let coverage = graph.coverage(&Partition::singletons(graph.nodes()));
             let is_costly = graph.link_count() > MANY_LINKS
-                && (resolution > 256.0 || coverage < LEAST_COVERAGE);
+                && (resolution > COARSEST_SEEDS || coverage < LEAST_COVERAGE);
             resolution > 16.0 && (is_costly || coverage < LEAST_PIECE_COVERAGE)
         };
         while is_too_fine(&graph, louvain.resolution) {
             louvain.resolution /= 2.0;
-            let groups = louvain.partition(&graph)?;
+            let groups;
+            (groups, graph) = louvain.coarsened(&graph)?;
             pieces = pieces.then(&groups);
-            graph = graph.contracted(&groups);
         }
         log::debug!(
             "{} pieces with {} links: {:.4} s",
@@ -70,9 +73,15 @@ impl Ensemble {
         let next = |&resolution: &f64| Some(resolution * std::f64::consts::FRAC_1_SQRT_2);
         let resolutions = std::iter::successors(Some(louvain.resolution / 2.0), next);
         let resolutions = Vec::from_iter(resolutions.take_while(|&own| own >= LOWEST_RESOLUTION));
-        let seeds = (0..RUNS).into_par_iter();
-        let runs =
-            seeds.map(|seed| run(&graph, &resolutions, seed, control)).collect::<Result<_>>()?;
+        // Where no groups hold their links together, too many are left. Each run then takes its own sample.
+        let share = (graph.link_count() > 2 * MANY_LINKS).then(|| graph.sampling_share(MANY_LINKS));
+        let seeded = |seed: u64| {
+            let sample = share.map(|share| graph.sampled(share, seed));
+            let mut own = Louvain::new(0.0, seed, control);
+            own.may_hurry = louvain.may_hurry;
+            run(sample.as_ref().unwrap_or(&graph), &resolutions, own)
+        };
+        let runs = (0..RUNS).into_par_iter().map(seeded).collect::<Result<_>>()?;
         Ok(Self { pieces, graph, resolutions, runs })
     }
 
@@ -209,13 +218,7 @@ impl Ensemble {
 
 /// One partition for each resolution. On the way the graph is contracted, always at a resolution
 /// far above the present one, so that the coarse levels cost little.
-fn run(
-    graph: &Graph<u64>,
-    resolutions: &[f64],
-    seed: u64,
-    control: &Control,
-) -> Result<Vec<Partition>> {
-    let mut louvain = Louvain::new(0.0, seed, control);
+fn run(graph: &Graph<u64>, resolutions: &[f64], mut louvain: Louvain) -> Result<Vec<Partition>> {
     let mut nodes = Partition::singletons(graph.nodes());
     let mut contracted = None;
     let mut levels = Vec::new();
@@ -223,9 +226,9 @@ fn run(
         if level >= 6 && level % 2 == 0 {
             let base = contracted.as_ref().unwrap_or(graph);
             louvain.resolution = 8.0 * resolution;
-            let groups = louvain.partition(base)?;
+            let (groups, coarser) = louvain.coarsened(base)?;
             nodes = nodes.then(&groups);
-            contracted = Some(base.contracted(&groups));
+            contracted = Some(coarser);
         }
         let base = contracted.as_ref().unwrap_or(graph);
         louvain.resolution = resolution;

@@ -56,35 +56,19 @@ impl NeighborLists {
         &self.weights[row * self.width..][..self.width]
     }
 
-    /// The same links, with row `order[i]` numbered `i`.
-    pub(crate) fn reordered(&self, order: &[u32]) -> Self {
+    /// Up to `width` links of each row, with row `order[i]` numbered `i`.
+    pub(super) fn reordered(&self, order: &[u32], width: usize) -> Self {
+        let width = width.min(self.width);
         let numbers = inverse(order);
-        let mut others = zeros(self.others.len());
-        let mut weights = zeros(self.others.len());
-        let lists = others.par_chunks_mut(self.width).zip(weights.par_chunks_mut(self.width));
+        let mut others = zeros(order.len() * width);
+        let mut weights = zeros(order.len() * width);
+        let lists = others.par_chunks_mut(width).zip(weights.par_chunks_mut(width));
         lists.zip(order).with_min_len(256).for_each(|((others, weights), &row)| {
             for (slot, &other) in others.iter_mut().zip(self.others_of(row as usize)) {
                 *slot = numbers[other as usize];
             }
-            weights.copy_from_slice(self.weights_of(row as usize));
+            weights.copy_from_slice(&self.weights_of(row as usize)[..width]);
         });
-        Self { width: self.width, others, weights }
-    }
-
-    /// For each link, how many rows its two ends have in common. Each end counts as its own neighbour.
-    pub(super) fn overlaps(&self) -> Vec<u8> {
-        let mut overlaps = zeros(self.others.len());
-        let lists = overlaps.par_chunks_mut(self.width).enumerate().with_min_len(1 << 12);
-        let bits = || vec![0_u64; self.rows().div_ceil(64)];
-        lists.for_each_init(bits, |marks, (row, overlaps)| {
-            let own = || self.others_of(row).iter().copied().chain([row as u32]);
-            own().for_each(|near| marks[near as usize / 64] |= 1 << (near % 64));
-            let is_marked = |&near: &u32| (marks[near as usize / 64] >> (near % 64) & 1) as u8;
-            for (overlap, &other) in overlaps.iter_mut().zip(self.others_of(row)) {
-                *overlap = 1 + self.others_of(other as usize).iter().map(is_marked).sum::<u8>();
-            }
-            own().for_each(|near| marks[near as usize / 64] = 0);
-        });
-        overlaps
+        Self { width, others, weights }
     }
 }

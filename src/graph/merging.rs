@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BinaryHeap};
 use petgraph::unionfind::UnionFind;
 use rayon::prelude::*;
 
-use super::NeighborLists;
+use super::Layout;
 use super::weighted::{Partition, Tally};
 
 /// Free energies are summed as whole numbers, with so many to a kT.
@@ -66,24 +66,30 @@ pub(super) struct Merger {
 
 impl Merger {
     pub(super) fn new(
-        lists: &NeighborLists,
+        layout: &Layout,
         (overlaps, energies): (&[u8], &[u16]),
         start: &Partition,
         stabilities: &[f64],
     ) -> Self {
         let groups = start.groups();
         let outgoing = |tallies: &mut [Tally; 3], label: usize| {
-            let most = (groups.of(label).len() * lists.width).min(start.count);
+            let most = (groups.of(label).len() * layout.width).min(start.count);
             tallies.iter_mut().for_each(|tally| tally.clear(most));
             for row in groups.of(label) {
-                let first = row * lists.width;
-                for (link, &overlap) in (first..).zip(&overlaps[first..][..lists.width]) {
-                    let other = lists.others[link] as usize;
-                    let energy = (u64::from(energies[row]) + u64::from(energies[other])) / 2;
-                    for (tally, factor) in tallies.iter_mut().zip([1, overlap.into(), energy]) {
-                        tally.add(start.labels[other], factor * u64::from(lists.weights[link]));
-                    }
-                }
+                let (others, weights) = layout.list(row);
+                let overlaps = &overlaps[row * layout.width..][..layout.width];
+                let labels = || others.iter().map(|&other| start.labels[other as usize]);
+                let weights = || weights.iter().map(|&weight| u64::from(weight));
+                let halfway = |&other: &u32| {
+                    (u64::from(energies[row]) + u64::from(energies[other as usize])) / 2
+                };
+                let times_overlap =
+                    weights().zip(overlaps).map(|(weight, &own)| weight * u64::from(own));
+                let times_energy =
+                    weights().zip(others).map(|(weight, other)| weight * halfway(other));
+                tallies[0].extend(labels().zip(weights()));
+                tallies[1].extend(labels().zip(times_overlap));
+                tallies[2].extend(labels().zip(times_energy));
             }
             let [weights, overlaps, energies] = tallies.each_ref().map(Tally::sums);
             let links = weights.zip(overlaps).zip(energies).map(

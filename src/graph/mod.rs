@@ -6,6 +6,7 @@
 mod communities;
 mod ensemble;
 mod exactly;
+mod layout;
 mod lists;
 mod louvain;
 mod merging;
@@ -14,4 +15,5 @@ mod tests;
 mod weighted;
 
 pub(crate) use communities::Communities;
+pub(crate) use layout::Layout;
 pub(crate) use lists::NeighborLists;

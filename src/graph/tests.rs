@@ -10,6 +10,7 @@ use super::merging::Merger;
 use super::weighted::{Graph, Partition, Tally};
 use super::*;
 use crate::control::Control;
+use crate::tiles::{gathered, inverse};
 
 /// Rows in `groups`, of whose links one in `1 / mixing` goes anywhere. Some lead to the hub, row 0.
 fn planted(rows: usize, groups: usize, mixing: f64, seed: u64) -> NeighborLists {
@@ -30,6 +31,10 @@ fn planted(rows: usize, groups: usize, mixing: f64, seed: u64) -> NeighborLists 
     }
     let weights = Vec::from_iter(others.iter().map(|_| random.u16(1..4096)));
     NeighborLists { width: WIDTH, others, weights }
+}
+
+fn laid_out(lists: &NeighborLists) -> Layout {
+    Layout::new(lists, (0..lists.rows() as u32).collect(), &Control::new()).unwrap()
 }
 
 fn random_partition(nodes: usize, labels: u32, seed: u64) -> Partition {
@@ -73,12 +78,29 @@ fn a_contracted_graph_has_the_sums_of_the_links() {
 }
 
 #[test]
+fn a_sample_of_the_links_is_the_same_from_both_ends_and_keeps_the_weight_of_a_cut() {
+    let lists = planted(3000, 3, 0.5, 1);
+    let graph = Graph::of_rows(&lists).contracted(&random_partition(3000, 300, 1));
+    let share = graph.sampling_share(graph.link_count() / 4);
+    let halves = random_partition(300, 2, 1);
+    for seed in 0..4 {
+        let sample = graph.sampled(share, seed);
+        assert!((0.2..0.3).contains(&(sample.link_count() as f64 / graph.link_count() as f64)));
+        assert!((sample.coverage(&halves) - graph.coverage(&halves)).abs() < 0.03);
+        let links_of =
+            |node: usize| sample.links(node).map(move |(other, weight)| (node, other, weight));
+        let links = HashSet::<_>::from_iter((0..300).flat_map(links_of));
+        assert!(links.iter().all(|&(node, other, weight)| links.contains(&(other, node, weight))));
+    }
+}
+
+#[test]
 fn overlaps_count_the_shared_neighbours() {
     let lists = planted(90, 6, 0.2, 1);
     let with_self = |row: usize| {
         HashSet::<u32>::from_iter(lists.others_of(row).iter().copied().chain([row as u32]))
     };
-    for (link, overlap) in lists.overlaps().into_iter().enumerate() {
+    for (link, overlap) in laid_out(&lists).overlaps().into_iter().enumerate() {
         let [own, other] = [link / lists.width, lists.others[link] as usize].map(with_self);
         assert_eq!(usize::from(overlap), own.intersection(&other).count());
     }
@@ -102,7 +124,7 @@ fn moves_raise_the_modularity() {
 #[test]
 fn the_agreement_is_the_adjusted_rand_index_of_the_rows() {
     let lists = planted(200, 4, 0.1, 1);
-    let ensemble = Ensemble::new(&Graph::of_rows(&lists), &Control::new()).unwrap();
+    let ensemble = Ensemble::new(&laid_out(&lists), &Control::new()).unwrap();
     let second = &ensemble.runs[1][3];
     for first in &ensemble.runs[0] {
         let [a, b] = [first, second].map(|own| ensemble.pieces.then(own).labels);
@@ -124,7 +146,8 @@ fn the_best_pair_is_joined_first() {
     for seed in 0..10 {
         let lists = planted(150, 5, 0.2, seed);
         let start = random_partition(150, 25, seed);
-        let mut merger = Merger::new(&lists, (&lists.overlaps(), &[0; 150]), &start, &[0.0; 25]);
+        let layout = laid_out(&lists);
+        let mut merger = Merger::new(&layout, (&layout.overlaps(), &[0; 150]), &start, &[0.0; 25]);
         merger.join(4, |a, b, links| Some(links.weight as f64 / (a.volume * b.volume) as f64));
         let mut expected = start.clone();
         while expected.count > 4 {
@@ -152,12 +175,14 @@ fn planted_groups_and_any_other_number_come_out_alike_on_any_threads() {
     let cuts = |threads| {
         let control = Control::new();
         rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
-            let communities = Communities::new(&lists, &[0.0; 2400], &control).unwrap();
+            let layout = laid_out(&lists);
+            assert!(layout.seeds.is_some());
+            let communities = Communities::new(&layout, &[0.0; 2400], &control).unwrap();
             let best = communities.best(3).unwrap();
             let counts = [1, 3, 8, 9, 50, 2000];
             let cuts = counts.map(|wanted| communities.exactly(wanted, best.clone(), 1).unwrap());
             assert_eq!(cuts.each_ref().map(|labels| Partition::new(labels.clone()).count), counts);
-            (communities.stabilities(&best), best, cuts)
+            (communities.stabilities(&best), gathered(&best, &inverse(&layout.order)), cuts)
         })
     };
     let (stabilities, best, _) = &cuts(1);

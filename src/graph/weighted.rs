@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::NeighborLists;
 use crate::points::NONE;
-use crate::tiles::{atomics, plain};
+use crate::tiles::{atomics, joined, plain};
 
 pub(super) trait Weight: Copy + Into<u64> + Send + Sync {}
 impl Weight for u16 {}
@@ -23,7 +23,7 @@ pub(super) struct Graph<W> {
     pub(super) sizes: Vec<u32>,
 }
 
-/// A label for each node. The labels are 0 to `count - 1`, in the order of their first nodes.
+/// A label for each node. The labels are 0 to `count - 1`.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Partition {
     pub(super) labels: Vec<u32>,
@@ -31,7 +31,7 @@ pub(super) struct Partition {
 }
 
 impl Partition {
-    /// Renumbers labels, which must be less than their number.
+    /// Renumbers labels in the order of their first nodes. They must be less than their number.
     pub(super) fn new(mut labels: Vec<u32>) -> Self {
         let mut numbers = vec![NONE; labels.len()];
         let mut count = 0;
@@ -87,6 +87,11 @@ impl Groups {
         self.ends.len() - 1
     }
 
+    /// All nodes, label by label.
+    pub(super) fn into_nodes(self) -> Vec<u32> {
+        self.nodes
+    }
+
     pub(super) fn of(&self, label: usize) -> impl ExactSizeIterator<Item = usize> + Clone {
         self.nodes[self.ends[label]..self.ends[label + 1]].iter().map(|&node| node as usize)
     }
@@ -96,39 +101,63 @@ impl Groups {
 #[derive(Default)]
 pub(super) struct Tally {
     slots: Vec<(u32, u64)>,
+    /// The first `count` are the slots that hold a label.
     used: Vec<u32>,
+    count: usize,
     mask: usize,
 }
 
 impl Tally {
     /// Starts afresh, with room for so many labels.
     pub(super) fn clear(&mut self, labels: usize) {
-        self.used.drain(..).for_each(|slot| self.slots[slot as usize] = (NONE, 0));
-        self.mask = (2 * labels).next_power_of_two() - 1;
-        self.slots.resize(self.slots.len().max(self.mask + 1), (NONE, 0));
+        /// So many slots stay in the fastest cache, and a few labels seldom meet in one.
+        const ROOMY: usize = 1 << 11;
+        self.used[..self.count].iter().for_each(|&slot| self.slots[slot as usize] = (NONE, 0));
+        self.count = 0;
+        self.mask = (2 * labels).max(ROOMY.min(32 * labels)).next_power_of_two() - 1;
+        if self.slots.len() <= self.mask {
+            self.slots.resize(self.mask + 1, (NONE, 0));
+            self.used.resize(self.mask + 1, 0);
+        }
     }
 
     #[inline]
     pub(super) fn add(&mut self, label: u32, weight: u64) {
-        let mut slot = label as usize & self.mask;
-        while self.slots[slot].0 != label {
-            if self.slots[slot].0 == NONE {
-                self.slots[slot].0 = label;
-                self.used.push(slot as u32);
-            } else {
-                slot = (slot + 1) & self.mask;
+        self.extend([(label, weight)]);
+    }
+
+    /// Whether a label is new cannot be predicted, so there is no branch on that.
+    #[inline]
+    pub(super) fn extend(&mut self, weights: impl IntoIterator<Item = (u32, u64)>) {
+        let mask = self.mask;
+        let (slots, used) = (&mut self.slots[..=mask], &mut self.used[..=mask]);
+        let mut count = self.count;
+        for (label, weight) in weights {
+            let mut slot = label as usize & mask;
+            while (slots[slot].0 ^ label).min(!slots[slot].0) != 0 {
+                slot = (slot + 1) & mask;
             }
+            used[count & mask] = slot as u32;
+            count += usize::from(slots[slot].0 == NONE);
+            slots[slot] = (label, slots[slot].1 + weight);
         }
-        self.slots[slot].1 += weight;
+        self.count = count;
     }
 
     /// The labels and their sums, in the order of their first weights.
-    pub(super) fn sums(&self) -> impl Iterator<Item = (u32, u64)> {
-        self.used.iter().map(|&slot| self.slots[slot as usize])
+    pub(super) fn sums(&self) -> impl ExactSizeIterator<Item = (u32, u64)> {
+        self.used[..self.count].iter().map(|&slot| self.slots[slot as usize])
     }
 }
 
 impl Graph<u16> {
+    /// The ends and the weights of a row's first links. Those of its own list come first.
+    #[inline]
+    pub(super) fn first_links(&self, row: usize, count: usize) -> (&[u32], &[u16]) {
+        let start = self.starts[row];
+        (&self.others[start..][..count], &self.weights[start..][..count])
+    }
+
     /// Each link of the lists, from both its ends.
     pub(super) fn of_rows(lists: &NeighborLists) -> Self {
         let rows = || (0..lists.rows()).into_par_iter().with_min_len(1 << 10);
@@ -161,6 +190,45 @@ impl Graph<u16> {
         };
         let volumes = rows().map(volume).collect();
         Self { starts, others: plain(others), weights, volumes, sizes: vec![1; lists.rows()] }
+    }
+}
+
+impl Graph<u64> {
+    /// The share of the lighter end's volume below which links must be [`Self::sampled`], so that about `links` are left.
+    pub(super) fn sampling_share(&self, links: usize) -> f64 {
+        let step = self.link_count().div_ceil(1 << 16);
+        let shares_of = |node: usize| {
+            let some = self.links(node).skip(node % step).step_by(step);
+            some.map(move |(other, weight)| {
+                weight as f64 / self.volumes[node].min(self.volumes[other]) as f64
+            })
+        };
+        let shares = Vec::from_iter((0..self.nodes()).flat_map(shares_of));
+        let left = |least: f64| {
+            shares.iter().map(|share| (share / least).min(1.0)).sum::<f64>() * step as f64
+        };
+        let tried = (0..).map(|halvings| libm::exp2(-30.0 + f64::from(halvings) / 4.0));
+        let tried = Vec::from_iter(tried.take_while(|&least| least <= 1.0));
+        tried[tried.partition_point(|&least| left(least) > links as f64).min(tried.len() - 1)]
+    }
+
+    /// Drops light links at random, and makes the others so much heavier that each keeps its weight on average.
+    pub(super) fn sampled(&self, share: f64, seed: u64) -> Self {
+        let (mut starts, mut others, mut weights) = (vec![0], Vec::new(), Vec::new());
+        for node in 0..self.nodes() {
+            for (other, weight) in self.links(node) {
+                let least = (share * self.volumes[node].min(self.volumes[other]) as f64) as u64;
+                // Both ends make the same draw.
+                let pair = (node.min(other) as u64) << 32 | node.max(other) as u64;
+                let draw = fastrand::Rng::with_seed(pair ^ seed.reverse_bits()).u64(..);
+                if (u128::from(draw) * u128::from(least)) >> 64 < weight.into() {
+                    others.push(other as u32);
+                    weights.push(weight.max(least));
+                }
+            }
+            starts.push(others.len());
+        }
+        Self { starts, others, weights, volumes: self.volumes.clone(), sizes: self.sizes.clone() }
     }
 }
 
@@ -201,20 +269,33 @@ impl<W: Weight> Graph<W> {
     /// The graph with one node for each label.
     pub(super) fn contracted(&self, partition: &Partition) -> Graph<u64> {
         let groups = partition.groups();
-        let links_of = |tally: &mut Tally, label: usize| {
-            let links: usize = groups.of(label).map(|node| self.links(node).len()).sum();
-            tally.clear(links.min(partition.count));
-            for node in groups.of(label) {
-                self.links(node)
-                    .for_each(|(other, weight)| tally.add(partition.labels[other], weight));
+        // Some labels at a time: how many links each has, and those links.
+        let size = (partition.count * (1 << 16)).div_ceil(self.link_count().max(1));
+        let links_from = |tally: &mut Tally, first: usize| {
+            let (mut counts, mut others, mut weights) = (Vec::new(), Vec::new(), Vec::new());
+            for label in first..partition.count.min(first + size) {
+                let links: usize = groups.of(label).map(|node| self.links(node).len()).sum();
+                tally.clear(links.min(partition.count));
+                for node in groups.of(label) {
+                    tally.extend(
+                        self.links(node).map(|(other, weight)| (partition.labels[other], weight)),
+                    );
+                }
+                let before = others.len();
+                for (other, weight) in tally.sums().filter(|&(other, _)| other as usize != label) {
+                    others.push(other);
+                    weights.push(weight);
+                }
+                counts.push(others.len() - before);
             }
-            Vec::from_iter(tally.sums().filter(|&(other, _)| other as usize != label))
+            (counts, (others, weights))
         };
-        let links: Vec<_> =
-            (0..partition.count).into_par_iter().map_init(Tally::default, links_of).collect();
+        let firsts = (0..partition.count).into_par_iter().step_by(size);
+        let (counts, (others, weights)): (Vec<_>, (Vec<_>, Vec<_>)) =
+            firsts.map_init(Tally::default, links_from).unzip();
         let mut starts = vec![0];
-        links.iter().for_each(|own| starts.push(starts[starts.len() - 1] + own.len()));
-        let (others, weights) = links.into_par_iter().flatten_iter().unzip();
+        counts.iter().flatten().for_each(|count| starts.push(starts[starts.len() - 1] + count));
+        let (others, weights) = (joined(others), joined(weights));
         let volumes = partition.totals(&self.volumes);
         Graph { starts, others, weights, volumes, sizes: partition.totals(&self.sizes) }
     }

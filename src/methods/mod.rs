@@ -27,7 +27,7 @@ mod tests;
 use std::fmt::Debug;
 use std::sync::Arc;
 
-pub use auto::AutoCluster;
+pub use auto::{AutoCluster, Search};
 pub use cluster::DensityCluster;
 pub use clustering::{Clustering, ColumnValues};
 pub(crate) use clustering::{Density, FigureInput, Model, Summary};
@@ -63,6 +63,11 @@ pub trait Method: Debug + Send + Sync {
         index.reserve(self.row_bytes(), "clustering")?;
         index.precompile(self.queries(index.points()));
         self.find(index, control)
+    }
+
+    /// Clusters some rows, and sorts only what that needs. Fails as [`Index::new`] and [`Self::run`].
+    fn run_on(&self, points: &Points, engine: &Engine, control: &Control) -> Result<Clustering> {
+        self.run(&Index::new(points, engine, control)?, control)
     }
 
     /// Finds the clusters anew from an earlier result for these points, without its neighbour

@@ -5,7 +5,6 @@
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::mpsc::RecvTimeoutError::Timeout;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -18,7 +17,7 @@ use super::opencl::{
 use super::schedule::{Pool, RUN, Task};
 use super::space::Space;
 use super::spanning::Joins;
-use crate::control::{Control, Result, Work, lock};
+use crate::control::{Control, Result, Work, lock, memory};
 use crate::device::{
     self, DRIVER_SECONDS, DeviceJob, DeviceState, Devices, Engine, ExitGuard, Kind,
 };
@@ -77,6 +76,7 @@ impl Dispatcher {
             state.device.info.kind == Kind::Gpu || engine.tuning.device_sort.is_some()
         };
         let mut outcome = None;
+        self.device_states.iter_mut().for_each(|(_, chunk)| *chunk = None);
         let first = self.device_states.iter_mut().find(|(state, _)| is_able(state));
         let Some(((state, held), job)) =
             first.zip(SortJob::new(points, normalization, &mut outcome))
@@ -183,14 +183,15 @@ impl QueryRun<'_> {
             if engine.has_begun() && preparation.is_none() {
                 let spec = self.spec.clone();
                 // A failed build is ignored here; the workers will meet it again.
-                preparation = Some(engine.prepare(move |device| drop(spec.build(device))));
+                preparation =
+                    Some(engine.prepare(move |device| drop(spec.build(device, &Control::new()))));
             }
             engine.is_ready()
         });
         // A first build must finish to reach the cache, and busy cores would slow it down.
         if let Some(preparation) = preparation.filter(|_| engine.is_ready()) {
-            let is_building = || preparation.recv_timeout(POLL_INTERVAL) == Err(Timeout);
-            while !self.control.is_cancelled() && is_building() {}
+            // The caller sees for itself if it is cancelled.
+            drop(self.control.wait_for(&preparation));
         }
         time
     }
@@ -200,14 +201,45 @@ impl QueryRun<'_> {
         if pool.is_empty() {
             return Duration::ZERO;
         }
-        pool.query.space().lay_out();
+        let space = pool.query.space();
+        space.lay_out();
         let start = Instant::now();
+        let has_room = || space.screen_bytes() < memory::spare() / 2;
+        let least_pairs = space.pairs_for_screens().filter(|_| engine.tuning.screen != Some(false));
+        if let Some(least_pairs) = least_pairs {
+            // The first blocks show how much there is to do. A GPU that is on its way would make screens a waste.
+            let pays = |pairs: u64| {
+                pairs.saturating_mul(space.queries().shape.blocks() as u64) > least_pairs
+                    && (engine.is_ready()
+                        || !engine.is(Devices::Auto)
+                        || rayon::current_thread_index().is_some())
+            };
+            let is_wanted =
+                engine.tuning.screen.is_some() || self.work_until(&mut should_stop, pays);
+            if is_wanted && !control.is_cancelled() && has_room() {
+                space.lay_out_screens();
+            }
+        }
+        if !should_stop() {
+            self.work_until(should_stop, |_| false);
+        }
+        start.elapsed()
+    }
+
+    /// Works on all threads, until it `should_stop` or a block has had `too_many` pairs. Returns whether it was the latter.
+    fn work_until(
+        &self,
+        mut should_stop: impl FnMut() -> bool,
+        too_many: impl Fn(u64) -> bool + Sync,
+    ) -> bool {
+        let Self { pool, engine, control, .. } = *self;
+        let is_heavy = AtomicBool::new(false);
         let done_before = pool.done();
         let threads = rayon::current_num_threads();
         let stop = AtomicBool::new(false);
         let running = AtomicUsize::new(threads);
         let supervisor = thread::current();
-        let is_stopped = || stop.load(Relaxed) || control.is_cancelled();
+        let is_stopped = || stop.load(Relaxed) || is_heavy.load(Relaxed) || control.is_cancelled();
         let work = &|thread: usize, watch: &dyn Fn(f64)| {
             let _guard = ExitGuard(&running, &supervisor);
             let makes_way = thread < CORES_FOR_DRIVER.min(threads / 4);
@@ -220,7 +252,11 @@ impl QueryRun<'_> {
                 let walk = walker.get_or_insert_with(|| pool.query.walker());
                 let share = task.share / task.blocks.len() as f64;
                 while let Some(block) = task.blocks.pop_if(|_| !is_stopped()) {
-                    work.add(walk(block as usize, task.node));
+                    let done = walk(block as usize, task.node);
+                    if too_many(done.pairs) {
+                        is_heavy.store(true, Relaxed);
+                    }
+                    work.add(done);
                     watch(pool.advance(share));
                     task.share -= share;
                 }
@@ -253,7 +289,7 @@ impl QueryRun<'_> {
             }
         });
         debug!("CPU ({threads} threads): {:.1}% of the work", 100.0 * (pool.done() - done_before));
-        start.elapsed()
+        is_heavy.into_inner()
     }
 
     /// Ends when the pool is empty or every device is lost.
@@ -289,7 +325,11 @@ fn show(control: &Control, step: &str, done: f64) {
 }
 
 /// Runs the jobs to their ends, and calls `poll` now and then.
-fn supervise(workers: Vec<(&mut DeviceState, impl DeviceJob)>, control: &Control, poll: impl Fn()) {
+pub(super) fn supervise(
+    workers: Vec<(&mut DeviceState, impl DeviceJob)>,
+    control: &Control,
+    poll: impl Fn(),
+) {
     device::work(workers, control, |is_running| {
         while is_running() {
             poll();

@@ -24,14 +24,96 @@ use crate::tiles::{self, BLOCK, MOST_BOXED, Normalization};
 /// Threads may share it. Answers come per query row, in input order; the query rows are the rows
 /// themselves, unless the index comes from [`Self::around`].
 pub struct Index<'a> {
-    pub(super) engine: Engine,
+    indexer: Indexer,
     pub(super) space: Space<'a>,
+}
+
+/// What the indexes of one piece of work share: the devices, and the count of host memory.
+pub(crate) struct Indexer {
+    pub(super) engine: Engine,
     /// Host memory that the rows and their tiles take.
     bytes: usize,
-    /// The most host memory that any query on the index has needed besides.
+    /// The most host memory that any query has needed besides.
     reserved: AtomicUsize,
     /// Each query takes a dispatcher out, so that queries on other threads need not wait.
     idle: Arc<Mutex<Vec<Dispatcher>>>,
+}
+
+impl Indexer {
+    /// For work on these rows.
+    pub(crate) fn new(points: &Points, engine: &Engine) -> Self {
+        let bytes = points.bytes().len();
+        Self { engine: engine.clone(), bytes, reserved: AtomicUsize::new(0), idle: Arc::default() }
+    }
+
+    /// An index of the rows that the work is on.
+    pub(crate) fn index<'a>(&self, points: &'a Points<'a>, control: &Control) -> Result<Index<'a>> {
+        self.sort(points, index_bytes(points.rows(), points.columns()), control, || {
+            let normalization = Normalization::fit(points, None, None);
+            let sorted =
+                self.dispatch(|own| own.sort(points, &normalization, &self.engine, control))?;
+            let sorted = sorted.map(Arc::new);
+            Ok(Space::with_normalization(normalization, points, sorted, None, self.simd()))
+        })
+    }
+
+    /// For work on further rows, such as a sample, while the first stay in memory.
+    pub(crate) fn with(&self, points: &Points) -> Self {
+        self.with_more_bytes(points.bytes().len())
+    }
+
+    fn with_more_bytes(&self, bytes: usize) -> Self {
+        Self {
+            engine: self.engine.clone(),
+            bytes: self.bytes + bytes,
+            reserved: self.reserved.load(Relaxed).into(),
+            idle: self.idle.clone(),
+        }
+    }
+
+    /// Runs `build`, which sorts `points`, if there is room for `more_bytes`.
+    fn sort<'a>(
+        &self,
+        points: &Points,
+        more_bytes: usize,
+        control: &Control,
+        build: impl FnOnce() -> Result<Space<'a>>,
+    ) -> Result<Index<'a>> {
+        let indexer = self.with_more_bytes(more_bytes);
+        let rows = points.rows();
+        let start = Instant::now();
+        require!(rows > 0, "there are no rows");
+        let bytes = indexer.bytes + indexer.reserved.load(Relaxed);
+        memory::ensure_fits(bytes as u64, &format!("sorting {rows} rows"))?;
+        control.progress("sorting", 0.0);
+        control.check()?;
+        let space = build()?;
+        control.progress("sorting", 1.0);
+        debug!("sorting: {:.4} s", start.elapsed().as_secs_f64());
+        self.engine.communicator.map_or(Ok(()), |ranks| ensure_same_rows(ranks, &space))?;
+        Ok(Index { indexer, space })
+    }
+
+    /// Fails unless there is room for work that takes this many bytes for each of so many rows.
+    pub(crate) fn reserve(&self, rows: usize, row_bytes: usize, work: &str) -> Result<()> {
+        self.reserved.fetch_max(rows * row_bytes, Relaxed);
+        memory::ensure_fits((self.bytes + rows * row_bytes) as u64, &format!("{work} {rows} rows"))
+    }
+
+    pub(crate) fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    pub(super) fn simd(&self) -> Level {
+        self.engine.tuning.simd.unwrap_or_else(Level::new)
+    }
+
+    fn dispatch<T>(&self, work: impl FnOnce(&mut Dispatcher) -> T) -> T {
+        let mut dispatcher = lock(&self.idle).pop().unwrap_or_default();
+        let outcome = work(&mut dispatcher);
+        lock(&self.idle).push(dispatcher);
+        outcome
+    }
 }
 
 impl std::fmt::Debug for Index<'_> {
@@ -45,16 +127,7 @@ impl<'a> Index<'a> {
     ///
     /// Fails if there are none, or they and their sorted copy cannot fit in memory.
     pub fn new(points: &'a Points<'a>, engine: &Engine, control: &Control) -> Result<Self> {
-        let simd = engine.tuning.simd.unwrap_or_else(Level::new);
-        let bytes = points.bytes().len() + index_bytes(points.rows(), points.columns());
-        let mut dispatcher = Dispatcher::default();
-        let space = sort(points, bytes, engine, control, || {
-            let normalization = Normalization::fit(points, None, None);
-            let sorted = dispatcher.sort(points, &normalization, engine, control)?;
-            Ok(Space::with_normalization(normalization, points, sorted.map(Arc::new), None, simd))
-        })?;
-        let idle = Arc::new(Mutex::new(vec![dispatcher]));
-        Ok(Self { engine: engine.clone(), space, bytes, reserved: AtomicUsize::new(0), idle })
+        Indexer::new(points, engine).index(points, control)
     }
 
     /// The same rows, to be asked about from other rows. The periods are those of this index.
@@ -72,17 +145,7 @@ impl<'a> Index<'a> {
             "the query rows have {theirs} columns, but the others have {ours}"
         );
         let bytes = queries.bytes().len() + index_bytes(queries.rows(), ours);
-        self.with_space(queries, bytes, control, || self.space.around(queries))
-    }
-
-    /// An index of other rows, which shares the devices with this one and counts its memory.
-    pub(crate) fn of_other_rows<'b>(
-        &self,
-        points: &'b Points<'b>,
-        control: &Control,
-    ) -> Result<Index<'b>> {
-        let bytes = points.bytes().len() + index_bytes(points.rows(), points.columns());
-        self.with_space(points, bytes, control, || Space::new(points, None, None, self.space.simd))
+        self.indexer.sort(queries, bytes, control, || Ok(self.space.around(queries)))
     }
 
     /// An index of the same rows with their wide gaps closed, if the filter needs that within
@@ -103,36 +166,21 @@ impl<'a> Index<'a> {
         debug!("closing the gaps beyond {horizon}");
         let foreign = (!space.is_self_query()).then_some(queries);
         let bytes = index_bytes(rows.rows() + foreign.map_or(0, Points::rows), rows.columns());
-        let build = || Space::new(rows, foreign, Some(horizon), space.simd);
-        self.with_space(queries, bytes, control, build).map(Some)
-    }
-
-    fn with_space<'b>(
-        &self,
-        asking: &Points,
-        more_bytes: usize,
-        control: &Control,
-        build: impl FnOnce() -> Space<'b>,
-    ) -> Result<Index<'b>> {
-        let bytes = self.bytes + more_bytes;
-        let reserved = self.reserved.load(Relaxed);
-        let space = sort(asking, bytes + reserved, &self.engine, control, || Ok(build()))?;
-        let idle = self.idle.clone();
-        Ok(Index { engine: self.engine.clone(), space, bytes, reserved: reserved.into(), idle })
+        let build = || Ok(Space::new(rows, foreign, Some(horizon), space.simd));
+        self.indexer.sort(queries, bytes, control, build).map(Some)
     }
 
     /// Fails unless there is room for work that takes this many bytes for each query row.
     pub(crate) fn reserve(&self, row_bytes: usize, work: &str) -> Result<()> {
-        let rows = self.space.queries().shape.rows;
-        self.reserved.fetch_max(rows * row_bytes, Relaxed);
-        memory::ensure_fits((self.bytes + rows * row_bytes) as u64, &format!("{work} {rows} rows"))
+        self.indexer.reserve(self.space.queries().shape.rows, row_bytes, work)
     }
 
     /// Whether `row_bytes` per row fit besides all reservations and an index with closed gaps.
     pub(super) fn has_room_for_more(&self, row_bytes: usize) -> bool {
         let (rows, columns) = (self.points().rows(), self.points().columns());
         let more = rows * row_bytes + index_bytes(rows, columns);
-        memory::fits((self.bytes + self.reserved.load(Relaxed) + more) as u64)
+        let Indexer { bytes, reserved, .. } = &self.indexer;
+        memory::fits((bytes + reserved.load(Relaxed) + more) as u64)
     }
 
     pub(crate) fn points(&self) -> &Points<'_> {
@@ -140,7 +188,11 @@ impl<'a> Index<'a> {
     }
 
     pub(crate) fn engine(&self) -> &Engine {
-        &self.engine
+        &self.indexer.engine
+    }
+
+    pub(crate) fn indexer(&self) -> &Indexer {
+        &self.indexer
     }
 
     pub(crate) fn metric(&self) -> Metric {
@@ -164,12 +216,9 @@ impl<'a> Index<'a> {
         let blocks = 0..self.space.queries().shape.blocks() as u32;
         let blocks: Vec<u32> = blocks.filter(|&block| takes(block as usize)).collect();
         let pool = &Pool::new(query, &blocks);
-        let engine = &self.engine;
+        let engine = self.engine();
         let spec = ProgramSpec::new(&self.space, query.source(), engine.tuning);
-        let mut dispatcher = lock(&self.idle).pop().unwrap_or_default();
-        let outcome = dispatcher.run(&QueryRun { step, pool, engine, control, spec });
-        lock(&self.idle).push(dispatcher);
-        outcome?;
+        self.indexer.dispatch(|own| own.run(&QueryRun { step, pool, engine, control, spec }))?;
         control.progress(step, 1.0);
         debug!("{step}: {:.4} s", start.elapsed().as_secs_f64());
         Ok(())
@@ -183,9 +232,7 @@ impl<'a> Index<'a> {
         control: &Control,
     ) -> Result<Option<(Joins, Vec<u32>)>> {
         let start = Instant::now();
-        let mut dispatcher = lock(&self.idle).pop().unwrap_or_default();
-        let outcome = dispatcher.span(step, graph, &self.engine, control);
-        lock(&self.idle).push(dispatcher);
+        let outcome = self.indexer.dispatch(|own| own.span(step, graph, self.engine(), control));
         if let Ok(Some(_)) = outcome {
             control.progress(step, 1.0);
             debug!("{step}: {:.4} s", start.elapsed().as_secs_f64());
@@ -202,7 +249,7 @@ impl<'a> Index<'a> {
 
     /// Adds up the ranks' answers.
     pub(super) fn merge(&self, words: &mut [u32]) {
-        if let Some(communicator) = self.engine.communicator {
+        if let Some(communicator) = self.engine().communicator {
             let start = Instant::now();
             communicator.sum(words);
             debug!("merging the ranks: {:.4} s", start.elapsed().as_secs_f64());
@@ -216,25 +263,4 @@ pub(crate) fn index_bytes(rows: usize, columns: usize) -> usize {
     // The normalization and its sample, and each thread's block and tile, grow with the columns.
     let walkers = rayon::current_num_threads().min(rows.div_ceil(BLOCK) + 1);
     tiles + columns * (1024 + 8 * rows.min(512) + 1536 * walkers)
-}
-
-/// Runs `build`, which sorts `points`, if there is room for `bytes`.
-fn sort<'a>(
-    points: &Points,
-    bytes: usize,
-    engine: &Engine,
-    control: &Control,
-    build: impl FnOnce() -> Result<Space<'a>>,
-) -> Result<Space<'a>> {
-    let rows = points.rows();
-    let start = Instant::now();
-    require!(rows > 0, "there are no rows");
-    memory::ensure_fits(bytes as u64, &format!("sorting {rows} rows"))?;
-    control.progress("sorting", 0.0);
-    control.check()?;
-    let space = build()?;
-    control.progress("sorting", 1.0);
-    debug!("sorting: {:.4} s", start.elapsed().as_secs_f64());
-    engine.communicator.map_or(Ok(()), |communicator| ensure_same_rows(communicator, &space))?;
-    Ok(space)
 }

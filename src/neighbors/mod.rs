@@ -3,6 +3,7 @@
 //! Every back end, device count, chunk size and tuning gives the same answer: that of the plain
 //! double-precision loop. Callers see input row numbers only.
 
+mod approximate;
 mod bridges;
 mod digest;
 mod dispatch;
@@ -23,10 +24,12 @@ pub(crate) mod testing;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use approximate::approximating_pays;
 pub use index::Index;
-pub(crate) use index::index_bytes;
+pub(crate) use index::{Indexer, index_bytes};
 pub(crate) use queries::Upcoming;
 pub(crate) use queries::count::{COUNT_BYTES, Populations};
 pub use queries::knn::Neighbors;
+pub(crate) use queries::knn::ensure_neighbors;
 pub(crate) use queries::search::{Nearest, SEARCH_BYTES};
 pub(crate) use spanning::split_ranks;

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use fearless_simd::Level;
 
 use crate::points::{Points, Radius};
-use crate::tiles::{BLOCK, LEAF, Normalization, ROOT, Tiles, separation};
+use crate::tiles::{BLOCK, LEAF, Normalization, ROOT, Screen, Screening, Tiles, separation};
 
 pub(crate) struct Space<'a> {
     pub(super) normalization: Normalization,
@@ -17,6 +17,20 @@ pub(crate) struct Space<'a> {
     slacks: Vec<OnceLock<f32>>,
     /// A small power of two that makes all values whole numbers, if there is one.
     lattice: OnceLock<Option<f64>>,
+    /// This is set once the CPU has seen that it has the work to repay it.
+    pub(super) screens: OnceLock<Screens>,
+}
+
+pub(crate) struct Screens {
+    pub(super) screening: Screening,
+    pub(super) rows: Screen,
+    foreign: Option<Screen>,
+}
+
+impl Screens {
+    pub(super) fn queries(&self) -> &Screen {
+        self.foreign.as_ref().unwrap_or(&self.rows)
+    }
 }
 
 impl<'a> Space<'a> {
@@ -49,7 +63,15 @@ impl<'a> Space<'a> {
         let rows = sorted.unwrap_or_else(|| sort(points).into());
         let foreign = queries.map(sort);
         let slacks = vec![OnceLock::new(); queries.unwrap_or(points).rows().div_ceil(BLOCK)];
-        Self { rows, foreign, normalization, simd, slacks, lattice: OnceLock::new() }
+        Self {
+            rows,
+            foreign,
+            normalization,
+            simd,
+            slacks,
+            lattice: OnceLock::new(),
+            screens: OnceLock::new(),
+        }
     }
 
     /// A squared radius that gives the same neighbours and, on a lattice, has no pair exactly on
@@ -72,6 +94,32 @@ impl<'a> Space<'a> {
         for tiles in [&*self.rows, self.queries()] {
             self.values(tiles, self.normalization.columns());
         }
+    }
+
+    /// The pairs that the filter must have before it for screens to pay. `None` if there can be none, or they are there.
+    pub(super) fn pairs_for_screens(&self) -> Option<u64> {
+        /// Up to so many columns, the boxes and the filter's first stages rule out as much.
+        const NARROW: usize = 64;
+        let rows = self.rows.shape.rows + self.foreign.as_ref().map_or(0, |own| own.shape.rows);
+        let columns = self.normalization.columns();
+        let is_possible =
+            columns > NARROW && !self.normalization.may_wrap && self.screens.get().is_none();
+        // The directions cost about as much as so many more rows.
+        is_possible.then_some(3 * Screening::PAIRS_PER_ROW * (rows as u64 + (1 << 14)))
+    }
+
+    pub(super) fn screen_bytes(&self) -> u64 {
+        let rows =
+            self.rows.shape.padded() + self.foreign.as_ref().map_or(0, |own| own.shape.padded());
+        (rows * (2 * self.normalization.columns() + 4) * 33 / 32) as u64
+    }
+
+    /// The tiles must have been laid out.
+    pub(super) fn lay_out_screens(&self) {
+        let screening = Screening::fit(&self.rows);
+        let screen = |tiles: &Tiles| screening.apply(tiles, self.simd);
+        let (rows, foreign) = (screen(&self.rows), self.foreign.as_ref().map(screen));
+        self.screens.get_or_init(|| Screens { screening, rows, foreign });
     }
 
     pub(super) fn values<'t>(&self, tiles: &'t Tiles, columns: usize) -> &'t [f32] {

@@ -329,7 +329,7 @@ pub(crate) const DEVICE_LAYOUTS: [CaseLayout; 4] = [
 
 pub(crate) struct BackEnd {
     pub(crate) name: String,
-    engine: Engine,
+    pub(crate) engine: Engine,
     /// Fails a test of a kernel if the device failed and the CPU finished the work.
     pub(crate) control: Control,
 }
@@ -351,10 +351,13 @@ impl BackEnd {
 
 /// One for each instruction set that the machine has.
 pub(crate) fn native_back_ends() -> Vec<BackEnd> {
-    simd_levels()
-        .iter()
-        .map(|(name, _)| BackEnd::new(Devices::Cpu, None, &format!("simd={name}")))
-        .collect()
+    tuned_native_back_ends("")
+}
+
+pub(crate) fn tuned_native_back_ends(tuning: &str) -> Vec<BackEnd> {
+    let back_end =
+        |(name, _): (&str, _)| BackEnd::new(Devices::Cpu, None, &format!("simd={name},{tuning}"));
+    simd_levels().into_iter().map(back_end).collect()
 }
 
 /// On the GPUs if there are any, else on any OpenCL device: for each tuning given, with all its

@@ -277,6 +277,22 @@ fn wide_rows_that_are_measured_in_stages_give_the_answers_of_the_plain_loop() {
 }
 
 #[test]
+fn screens_rule_out_no_pair_that_matters() {
+    let back_ends = tuned_native_back_ends("screen=1");
+    let layout = |(layout, columns)| CaseLayout { columns, is_periodic: false, ..layout };
+    for_cases((any_layout(), 65..200_usize).prop_map(layout), 24, 260, |case| {
+        check_counts(case, &back_ends[back_ends.len() - 1..])?;
+        check_searches(case, &back_ends[back_ends.len() - 1..])?;
+        check_neighbors(case, &back_ends[back_ends.len() - 1..], 5)?;
+        check_foreign_queries(case, &back_ends)
+    });
+    // Here many rows are so nearly as far as the last neighbour that rounding swaps them.
+    let layout = CaseLayout { columns: 100, ..CaseLayout::PLAIN };
+    check_neighbors(&Case::on_a_shell(layout, 0), &back_ends[..1], 1).unwrap();
+    assert!(back_ends.iter().all(|on| on.control.work().screened > 10_000));
+}
+
+#[test]
 fn native_foreign_queries_equal_the_plain_loop() {
     let back_ends = native_back_ends();
     for_cases(any_layout(), 30, 900, |case| check_foreign_queries(case, &back_ends));

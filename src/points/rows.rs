@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use fearless_simd::{Level, dispatch};
 use ndarray::ArrayView2;
 use rayon::prelude::*;
 
@@ -219,6 +220,22 @@ impl<'a> Points<'a> {
         self.lengths.get(row).map_or(stored, |length| stored / length)
     }
 
+    /// Writes the values of a row to the start of a line.
+    #[inline(always)]
+    pub(crate) fn copy_row(&self, row: usize, line: &mut [f64]) {
+        let line = &mut line[..self.columns()];
+        let span = row * line.len()..(row + 1) * line.len();
+        match &self.values {
+            Values::Single(all) => {
+                line.iter_mut().zip(&all[span]).for_each(|(slot, &value)| *slot = value.into());
+            }
+            Values::Double(all) => line.copy_from_slice(&all[span]),
+        }
+        if let Some(length) = self.lengths.get(row) {
+            line.iter_mut().for_each(|value| *value /= length);
+        }
+    }
+
     /// Compares two rows as numbers, so that 0 equals -0.
     pub(crate) fn are_equal(&self, row: usize, other: usize) -> bool {
         (0..self.columns()).all(|column| self.value(row, column) == self.value(other, column))
@@ -226,12 +243,38 @@ impl<'a> Points<'a> {
 
     /// A hash that is the same for rows that [`Self::are_equal`], and seldom for others.
     pub(crate) fn fingerprint(&self, row: usize) -> u64 {
-        let mix = |hash: u64, column| {
-            let bits = (self.value(row, column) + 0.0).to_bits();
-            let product = (hash ^ bits ^ bits >> 32).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-            product ^ product >> 29
-        };
-        (0..self.columns()).fold(0, mix)
+        const LANES: usize = 32;
+        if self.columns() <= LANES {
+            return (0..self.columns()).fold(0, |hash, column| mix(hash, self.value(row, column)));
+        }
+        // Each step of a hash waits for the last, so wide rows are hashed in lanes.
+        #[inline(always)]
+        fn in_lanes<T: Real>(values: &[T], length: Option<&f64>) -> u64 {
+            let mut hashes = [0; LANES];
+            for values in values.chunks(LANES) {
+                let lanes = hashes.iter_mut().zip(values.iter().map(|&value| value.into()));
+                match length {
+                    Some(length) => {
+                        lanes.for_each(|(hash, value)| *hash = mix(*hash, value / length))
+                    }
+                    None => lanes.for_each(|(hash, value)| *hash = mix(*hash, value)),
+                }
+            }
+            hashes.iter().fold(0, |whole, &hash| mix_bits(whole, hash))
+        }
+        let span = row * self.columns()..(row + 1) * self.columns();
+        dispatch!(Level::new(), _ => match &self.values {
+            Values::Single(all) => in_lanes(&all[span], self.lengths.get(row)),
+            Values::Double(all) => in_lanes(&all[span], self.lengths.get(row)),
+        })
+    }
+
+    pub(crate) fn fingerprints(&self) -> Vec<u64> {
+        (0..self.rows())
+            .into_par_iter()
+            .with_min_len(256)
+            .map(|row| self.fingerprint(row))
+            .collect()
     }
 
     /// Returns true if all values and periods are whole numbers once multiplied by this power of
@@ -303,6 +346,17 @@ impl<'a> Points<'a> {
             (Values::Double(a), Values::Double(b)) => between(periods, (a, b), rows, lengths),
         }
     }
+}
+
+#[inline(always)]
+fn mix(hash: u64, value: f64) -> u64 {
+    mix_bits(hash, (value + 0.0).to_bits())
+}
+
+#[inline(always)]
+fn mix_bits(hash: u64, bits: u64) -> u64 {
+    let product = (hash ^ bits ^ bits >> 32).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    product ^ product >> 29
 }
 
 /// One row at random from each of `size` equal stretches; a fixed stride could beat with the data.

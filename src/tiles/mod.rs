@@ -12,7 +12,9 @@ mod normalization;
 mod order;
 mod parallel;
 mod rotation;
+mod screen;
 mod tree;
+mod whole;
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -24,10 +26,14 @@ pub(crate) use gaps::horizon;
 pub(crate) use margins::{FAR, Margins};
 pub(crate) use normalization::Normalization;
 pub(crate) use parallel::{
-    atomics, follow_to_ends, gathered, inverse, number_ends, plain, scattered, sorted_pairs,
-    tabulate, zeros,
+    Referrers, atomics, follow_to_ends, gathered, inverse, joined, number_ends, order_of, plain,
+    scattered, sorted_pairs, tabulate, zeros,
 };
+pub(crate) use screen::{STAGE_WORDS, Screen, Screening};
 pub(crate) use tree::{Extent, ROOT, TreeShape, extent_between, separation};
+pub(crate) use whole::{
+    LONGEST, WordLine, add_products, add_wrapped_squares, room, rounded, scale_for, transpose,
+};
 
 use crate::control::STRETCH;
 use crate::points::Points;

@@ -19,6 +19,15 @@ pub(crate) fn plain(atomics: Vec<AtomicU32>) -> Vec<u32> {
     atomics.into_iter().map(AtomicU32::into_inner).collect()
 }
 
+/// The parts end to end.
+pub(crate) fn joined<T: bytemuck::Pod + Send + Sync>(parts: Vec<Vec<T>>) -> Vec<T> {
+    let mut whole = zeros(parts.iter().map(Vec::len).sum());
+    let mut rest = &mut whole[..];
+    let rooms = Vec::from_iter(parts.iter().flat_map(|part| rest.split_off_mut(..part.len())));
+    rooms.into_par_iter().zip(parts).for_each(|(room, part)| room.copy_from_slice(&part));
+    whole
+}
+
 /// The values at these indices.
 pub(crate) fn gathered<T: Copy + Send + Sync>(values: &[T], indices: &[u32]) -> Vec<T> {
     indices.par_iter().with_min_len(STRETCH).map(|&index| values[index as usize]).collect()
@@ -40,6 +49,43 @@ pub(crate) fn scattered(
 /// The inverse of a permutation.
 pub(crate) fn inverse(indices: &[u32]) -> Vec<u32> {
     scattered(indices.len(), indices, |at| at as u32)
+}
+
+/// For each target, the entries that refer to it, in no fixed order.
+pub(crate) struct Referrers {
+    starts: Vec<usize>,
+    entries: Vec<u32>,
+}
+
+impl Referrers {
+    pub(crate) fn new<I: Iterator<Item = u32>>(
+        entries: usize,
+        targets: usize,
+        targets_of: impl Fn(usize) -> I + Sync,
+    ) -> Self {
+        let all = || (0..entries).into_par_iter().with_min_len(1 << 10);
+        let counts = atomics(targets, 0);
+        all().flat_map_iter(&targets_of).for_each(|target| {
+            counts[target as usize].fetch_add(1, Relaxed);
+        });
+        let mut starts = Vec::with_capacity(targets + 1);
+        starts.push(0);
+        for count in &counts {
+            starts.push(starts[starts.len() - 1] + count.load(Relaxed) as usize);
+        }
+        let slots = atomics(starts[targets], 0);
+        all().for_each(|entry| {
+            for target in targets_of(entry).map(|target| target as usize) {
+                let place = counts[target].fetch_sub(1, Relaxed) as usize - 1;
+                slots[starts[target] + place].store(entry as u32, Relaxed);
+            }
+        });
+        Self { starts, entries: plain(slots) }
+    }
+
+    pub(crate) fn of(&self, target: usize) -> &[u32] {
+        &self.entries[self.starts[target]..self.starts[target + 1]]
+    }
 }
 
 /// Sorts `count` pairs. Bucketing by their leading bits first is twice as fast as merging.
@@ -94,6 +140,12 @@ pub(crate) fn sorted_pairs(count: usize, pair: impl Fn(usize) -> [u64; 2] + Sync
     let dealt = Vec::from_iter((0..buckets).flat_map(|bucket| rest.split_off_mut(..size(bucket))));
     dealt.into_par_iter().for_each(|bucket| bucket.par_sort_unstable());
     sorted
+}
+
+/// The places of the keys, from the least key on.
+pub(crate) fn order_of(keys: &[u64]) -> Vec<u32> {
+    let sorted = sorted_pairs(keys.len(), |at| [keys[at], at as u64]);
+    sorted.par_iter().with_min_len(STRETCH).map(|pair| pair[1] as u32).collect()
 }
 
 /// Follows `next` from each of `count` entries to its root, the entry that points to itself.

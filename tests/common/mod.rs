@@ -143,6 +143,7 @@ fn can_run(is_found: bool, needed: &str) -> bool {
 #[derive(Clone, Copy, Debug)]
 pub struct Work {
     pub pairs: u64,
+    pub screened: u64,
     pub exact_checks: u64,
     pub rounds: u64,
     pub uploaded_bytes: u64,
@@ -152,8 +153,8 @@ impl Work {
     pub fn of(printed: &Printed) -> Self {
         let line = printed.stderr.lines().find_map(|line| line.strip_prefix("work: ")).unwrap();
         let numbers = Vec::from_iter(line.split(' ').filter_map(|word| word.parse().ok()));
-        let [pairs, exact_checks, rounds, uploaded_bytes] = numbers.try_into().unwrap();
-        Self { pairs, exact_checks, rounds, uploaded_bytes }
+        let [pairs, screened, exact_checks, rounds, uploaded_bytes] = numbers.try_into().unwrap();
+        Self { pairs, screened, exact_checks, rounds, uploaded_bytes }
     }
 }
 

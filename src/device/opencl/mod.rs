@@ -3,38 +3,31 @@
 //! Transfers block, so the driver never holds host memory past a borrow. Launches do not: to
 //! overlap the two, launch on one queue and transfer on another.
 
+mod programs;
 mod staging;
 
-use std::collections::HashMap;
 use std::ops::Deref;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytemuck::Pod;
-use log::{debug, trace};
 use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue};
 use opencl3::context::Context;
 use opencl3::error_codes::ClError;
 use opencl3::memory::{Buffer as ClBuffer, CL_MEM_READ_WRITE, ClMem};
-use opencl3::program::Program as ClProgram;
 use opencl3::types::CL_BLOCKING;
 
 use super::fault::Quirk;
 use super::health::Health;
-use super::{DeviceFault, DeviceResult, Info, Kind, cache};
-use crate::control::{Control, Message, lock, message};
+use super::{DeviceFault, DeviceResult, Info, Kind};
+use crate::control::{Control, lock, message};
+pub(crate) use programs::Program;
+use programs::Programs;
 use staging::Staging;
 
-/// Every source starts with this. A fused multiply-add would move rows across a radius.
-const PREAMBLE: &str =
-    "#pragma OPENCL FP_CONTRACT OFF\n#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n#line 1\n";
-
-/// A failure is kept too, or each query would compile again what the driver refuses.
-type Build = Result<Program, Message>;
 type Shared<T> = Arc<Mutex<T>>;
 type StagingInContext = (Arc<Handle<Context>>, Shared<Option<Staging>>);
 
@@ -72,8 +65,7 @@ pub(crate) struct Device {
     pub(crate) info: Info,
     /// Whether the device has passed its self-test.
     pub(super) is_trusted: AtomicBool,
-    /// A program's slot is locked during its build, so that none is built twice.
-    programs: Mutex<HashMap<cache::Key, Shared<Option<Build>>>>,
+    programs: Programs,
     /// Pinned memory, allocated at the first large transfer.
     staging: Shared<Option<Staging>>,
     context: Arc<Handle<Context>>,
@@ -88,7 +80,7 @@ impl Device {
         Ok(Self {
             info,
             is_trusted: AtomicBool::new(false),
-            programs: Mutex::default(),
+            programs: Programs::default(),
             staging: Shared::default(),
             context: Arc::new(Handle::new(context, &health)),
         })
@@ -96,53 +88,6 @@ impl Device {
 
     fn health(&self) -> &Arc<Health> {
         &self.context.health
-    }
-
-    /// Builds `source` as OpenCL C 1.2 with unfused doubles, or finds it in memory or on disk.
-    pub(crate) fn program(&self, source: &str, options: &str) -> DeviceResult<Program> {
-        // The simulator cannot run all that its optimiser emits.
-        let plainly = if self.health().is_simulator() { "-cl-opt-disable " } else { "" };
-        let preamble = match self.health().quirk() {
-            Some(Quirk::Fuses) => &PREAMBLE.replace("OFF", "ON"),
-            Some(Quirk::Refuses(word)) if source.contains(&word) => "#error\n",
-            _ => PREAMBLE,
-        };
-        let kind = if self.info.kind == Kind::Cpu { "-DON_CPU " } else { "" };
-        // Some compilers print their count of warnings on our stderr.
-        let source = format!("{preamble}{source}");
-        let options = format!("-cl-std=CL1.2 -w {plainly}{kind}{options}");
-        let key = cache::key(&self.info, &source, &options);
-        let mut programs = lock(&self.programs);
-        let slot = programs.entry(key).or_default().clone();
-        // Some compilers for CPUs take one program at a time.
-        let _turn = (self.info.kind != Kind::Gpu).then_some(programs);
-        let mut slot = lock(&slot);
-        let build = || with_deep_stack(|| self.build(&key, &source, &options));
-        slot.get_or_insert_with(build).clone().map_err(DeviceFault::Failed)
-    }
-
-    fn build(&self, key: &cache::Key, source: &str, options: &str) -> Build {
-        trace!("{}: program with {options}\n{source}", self.info);
-        let start = Instant::now();
-        let load = |binary: Vec<u8>| {
-            ClProgram::create_and_build_from_binary(&self.context, &[&binary], options).ok()
-        };
-        let (program, origin) = match cache::load(key).and_then(load) {
-            Some(program) => (program, "loaded from the cache"),
-            None => {
-                let program =
-                    ClProgram::create_and_build_from_source(&self.context, source, options)
-                        .map_err(|log| message!("a kernel did not build: {log}"))?;
-                if let Ok([binary]) = program.get_binaries().as_deref()
-                    && !binary.is_empty()
-                {
-                    cache::store(key, binary);
-                }
-                (program, "built")
-            }
-        };
-        debug!("{}: program {origin} in {:.3} s", self.info, start.elapsed().as_secs_f64());
-        Ok(Program(Arc::new(Handle::new(program, self.health()))))
     }
 
     /// Whether to build programs while others run. The simulator crashes on that.
@@ -182,26 +127,6 @@ impl Device {
             unsafe { ClBuffer::create(&self.context, CL_MEM_READ_WRITE, len.max(1), null_mut()) }
         })?;
         Ok(DeviceBuffer(Handle::new(memory, self.health())))
-    }
-}
-
-/// A compiler recurses on its caller's stack, and Intel's overflows a stack of the default size.
-fn with_deep_stack(build: impl FnOnce() -> Build + Send) -> Build {
-    thread::scope(|scope| {
-        let thread = thread::Builder::new().stack_size(64 << 20).spawn_scoped(scope, build);
-        let thread = thread.map_err(|error| message!("no thread could build a kernel: {error}"))?;
-        thread.join().unwrap_or_else(|panic| resume_unwind(panic))
-    })
-}
-
-#[derive(Clone)]
-pub(crate) struct Program(Arc<Handle<ClProgram>>);
-
-impl Program {
-    pub(crate) fn kernel(&self, name: &str) -> DeviceResult<Kernel> {
-        let kernel =
-            self.0.health.call("build", || opencl3::kernel::Kernel::create(&self.0, name))?;
-        Ok(Kernel(Handle::new(kernel, &self.0.health)))
     }
 }
 
@@ -392,6 +317,10 @@ pub(crate) struct Session<'a> {
 }
 
 impl Session<'_> {
+    pub(crate) fn control(&self) -> &Control {
+        &self.compute.control
+    }
+
     pub(crate) fn upload<T: Pod + Send + Sync>(
         &self,
         values: &[T],
@@ -406,18 +335,29 @@ impl Session<'_> {
         buffer: &DeviceBuffer<T>,
         len: usize,
     ) -> DeviceResult<Vec<T>> {
+        self.download_part(buffer, 0, len)
+    }
+
+    /// `len` values of the buffer, from the one at `first` on.
+    pub(crate) fn download_part<T: Pod + Send + Sync>(
+        &self,
+        buffer: &DeviceBuffer<T>,
+        first: usize,
+        len: usize,
+    ) -> DeviceResult<Vec<T>> {
+        let start = first * size_of::<T>();
         if len == 0 {
             return Ok(Vec::new());
         }
         let queue = &self.transfer;
         queue.handle.health.call("read", || {
             if let Some(Some(staging)) = queue.stage(len * size_of::<T>()).as_deref_mut() {
-                return staging.read(&queue.handle, &buffer.0, len);
+                return staging.read(&queue.handle, &buffer.0, start, len);
             }
             let mut values = vec![T::zeroed(); len];
             // SAFETY: a blocking read is done with the slice on return, and any bytes are a `Pod`.
             unsafe {
-                queue.handle.enqueue_read_buffer(&buffer.0, CL_BLOCKING, 0, &mut values, &[])
+                queue.handle.enqueue_read_buffer(&buffer.0, CL_BLOCKING, start, &mut values, &[])
             }?;
             Ok(values)
         })
@@ -440,7 +380,7 @@ mod tests {
             tile[get_local_id(0)] = 1;
             out[get_local_id(0)] = tile[1 - get_local_id(0)];
         }";
-        let kernel = device.program(source, "").unwrap().kernel("racy").unwrap();
+        let kernel = device.program(source, "", &control).unwrap().kernel("racy").unwrap();
         let queue = device.queue(&control).unwrap();
         let out = device.buffer::<u32>(2).unwrap();
         queue.launch(&kernel, &[&out], 1, 2).unwrap().wait().unwrap();

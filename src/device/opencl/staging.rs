@@ -88,6 +88,7 @@ impl Staging {
         &mut self,
         queue: &CommandQueue,
         from: &Buffer<T>,
+        start: usize,
         length: usize,
     ) -> Result<Vec<T>> {
         let mut values = Vec::<T>::with_capacity(length);
@@ -100,7 +101,13 @@ impl Staging {
             let slot = &mut slot[..piece.len()];
             // SAFETY: as for writing.
             let event = unsafe {
-                queue.enqueue_read_buffer(from, CL_NON_BLOCKING, offset, cast_slice_mut(slot), &[])
+                queue.enqueue_read_buffer(
+                    from,
+                    CL_NON_BLOCKING,
+                    start + offset,
+                    cast_slice_mut(slot),
+                    &[],
+                )
             }?;
             Handle::new(event, &health).wait()?;
             piece.write_copy_of_slice(slot);

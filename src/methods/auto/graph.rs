@@ -1,17 +1,15 @@
 //! Cuts the neighbour graph of wide rows. Where no link leads, distances decide.
 
-use rayon::prelude::*;
-
 use super::gaps::Gaps;
 use super::sample::Sample;
 use super::{AutoCluster, Cut, noise};
 use crate::control::{Control, Result};
-use crate::graph::{Communities, NeighborLists};
+use crate::graph::{Communities, Layout, NeighborLists};
 use crate::methods::cores::Cores;
 use crate::methods::{Density, PartReader, PartWriter};
-use crate::neighbors::Index;
+use crate::neighbors::Neighbors;
 use crate::points::Points;
-use crate::tiles::{gathered, inverse, sorted_pairs};
+use crate::tiles::{gathered, inverse, order_of};
 
 pub(super) const NEIGHBORS: &str = "neighbors.npy";
 pub(super) const LINK_WEIGHTS: &str = "link_weights.npy";
@@ -29,16 +27,14 @@ pub(super) struct NeighborGraph {
 
 impl NeighborGraph {
     /// Also says whether the rows are flat: they lie on a curve, a sheet or a solid within their columns.
-    pub(super) fn find(index: &Index, k: usize, control: &Control) -> Result<(Self, bool)> {
-        let points = index.points();
-        let found = index.knn(k, control)?;
+    pub(super) fn new(found: &Neighbors, k: usize, columns: usize) -> (Self, bool) {
         let nearest = |row| (found.rows(row), found.distances_squared(row));
-        let lists = NeighborLists::new(points.rows(), k.min(MOST_LINKS), nearest);
-        let cores = Cores::of_lists(&found, k, points.columns());
+        let lists = NeighborLists::new(found.len(), k.min(MOST_LINKS), nearest);
+        let cores = Cores::of_lists(found, k, columns);
         // Tight groups of fewer than `k` rows seem flat too, but not among their nearer neighbours.
         let is_flat = cores.dimension < FLAT
-            && Cores::of_lists(&found, k.div_ceil(2), points.columns()).dimension < FLAT;
-        Ok((Self { cores, lists }, is_flat))
+            && Cores::of_lists(found, k.div_ceil(2), columns).dimension < FLAT;
+        (Self { cores, lists }, is_flat)
     }
 
     /// `points` has all rows, of which the `sample` is in the graph.
@@ -50,13 +46,13 @@ impl NeighborGraph {
         control: &Control,
     ) -> Result<Cut> {
         // The search goes through the members in an order that their values give, not their places.
-        let key = |member: usize| [points.fingerprint(sample.row_of(member)), member as u64];
-        let order: Vec<u32> =
-            sorted_pairs(self.lists.rows(), key).par_iter().map(|pair| pair[1] as u32).collect();
-        let places = inverse(&order);
-        let lists = self.lists.reordered(&order);
+        let keys = sample.by_member(&points.fingerprints());
+        let layout = Layout::new(&self.lists, order_of(&keys), control)?;
+        drop(keys);
+        let order = &layout.order;
+        let places = inverse(order);
         let communities =
-            Communities::new(&lists, &gathered(&self.cores.free_energies(), &order), control)?;
+            Communities::new(&layout, &gathered(&self.cores.free_energies(), order), control)?;
         let gaps = |labels: &[u32]| Gaps::new(labels, &self.cores, (points, sample), control);
         let mut labels = gathered(&communities.best(least_rows)?, &places);
         let mut between = gaps(&labels)?;
@@ -73,12 +69,12 @@ impl NeighborGraph {
         if let Some(wanted) = method.clusters.filter(|&wanted| wanted != best) {
             let least_rows = method.min_population.map_or(1, |_| least_rows);
             labels = gathered(
-                &communities.exactly(wanted, gathered(&labels, &order), least_rows)?,
+                &communities.exactly(wanted, gathered(&labels, order), least_rows)?,
                 &places,
             );
             gaps(&labels)?.join(&mut labels, |_, count| count > wanted);
         }
-        let in_order = gathered(&labels, &order);
+        let in_order = gathered(&labels, order);
         let mut stabilities = vec![f64::NAN; labels.len()];
         in_order
             .iter()

@@ -29,7 +29,7 @@ use super::states::by_falling_size;
 use super::{Clustering, Method, MethodKind, MinPopulation, NOISE};
 use crate::control::{Control, Note, Result, STRETCH, Setting, message, note, refuse, require};
 use crate::device::Engine;
-use crate::neighbors::{Index, Upcoming};
+use crate::neighbors::{Index, Indexer, approximating_pays, ensure_neighbors};
 use crate::points::{NONE, Points, counted, format_float};
 use crate::tiles::tabulate;
 use graph::NeighborGraph;
@@ -57,6 +57,18 @@ pub struct AutoCluster {
     pub min_barrier: Option<f64>,
     /// Whether the rows between the clusters, and those of an even background, are noise.
     pub noise: bool,
+    /// How the neighbour graph of wide rows is found. By default it is approximate for many rows.
+    pub search: Option<Search>,
+}
+
+/// How [`AutoCluster`] finds the neighbour graph of wide rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Search {
+    /// Each row's nearest rows, which takes nearly all pairs.
+    Exact,
+    /// Most of them, in time that grows about as the rows do.
+    Approximate,
 }
 
 /// What the neighbour searches found, by member.
@@ -91,12 +103,31 @@ struct Cut {
     alternatives: Vec<usize>,
 }
 
+/// Rows to cluster. A sample or an approximate graph needs no index of them, so there may be none yet.
+#[derive(Clone, Copy)]
+struct Rows<'a> {
+    points: &'a Points<'a>,
+    indexer: &'a Indexer,
+    index: Option<&'a Index<'a>>,
+}
+
+impl Rows<'_> {
+    fn with_index<T>(self, control: &Control, ask: impl FnOnce(&Index) -> Result<T>) -> Result<T> {
+        match self.index {
+            Some(index) => ask(index),
+            None => ask(&self.indexer.index(self.points, control)?),
+        }
+    }
+}
+
 /// What the searches found, before any cut.
 struct Survey {
     sample: Sample,
     structure: Structure,
     /// Whether a graph has shown wide rows to lie on a curve, a sheet or a solid.
     is_flat: bool,
+    /// The search that was asked for, or that made the graph approximate.
+    search: Option<Search>,
 }
 
 impl Method for AutoCluster {
@@ -110,24 +141,65 @@ impl Method for AutoCluster {
         tree_row_bytes(self.min_population.map_or(usize::MAX, |given| given.of(MANY)))
     }
 
-    fn queries(&self, points: &Points) -> &'static [Upcoming] {
-        if self.prefers_graph(points) { &[] } else { &[Upcoming::Nearest, Upcoming::Reach] }
+    fn find(&self, index: &Index, control: &Control) -> Result<Clustering> {
+        let rows = Rows { points: index.points(), indexer: index.indexer(), index: Some(index) };
+        self.cluster(rows, control)
     }
 
-    fn find(&self, index: &Index, control: &Control) -> Result<Clustering> {
+    fn run_on(&self, points: &Points, engine: &Engine, control: &Control) -> Result<Clustering> {
+        let indexer = &Indexer::new(points, engine);
+        indexer.reserve(points.rows(), self.row_bytes(), "clustering")?;
+        self.cluster(Rows { points, indexer, index: None }, control)
+    }
+
+    /// The rows are searched again only if the earlier result lacks the tree or the graph that this
+    /// cut needs, or is from a release that clustered all rows as they were.
+    fn recut(
+        &self,
+        earlier: Clustering,
+        points: &Points,
+        engine: &Engine,
+        control: &Control,
+    ) -> Result<Clustering> {
         self.check()?;
-        index.ensure_neighbors(self.k.unwrap_or(0), Setting::K)?;
-        let points = index.points();
-        let mut survey = self.survey(index, self.prefers_graph(points), true, control)?;
+        let AutoModel {
+            method: Self { search, .. }, sample, structure, has_sample, is_flat, ..
+        } = earlier.into_model(&AUTO, points)?;
+        let cores = structure.cores();
+        let is_usual =
+            cores.k == Self::default().neighbors(cores.squared.len(), structure.is_graph());
+        let k = Some(cores.k).filter(|_| !is_usual);
+        let survey = Survey { sample, structure, is_flat, search };
+        if has_sample
+            && survey.structure.is_graph() == (self.prefers_graph(points) && !is_flat)
+            && let Some(found) = self.cut(survey, points, engine, control)?
+        {
+            return Ok(found);
+        }
+        Self { k, search, ..*self }.run_on(points, engine, control)
+    }
+}
+
+impl AutoCluster {
+    /// [`Method::run`], without the trait in scope.
+    pub fn run(&self, index: &Index, control: &Control) -> Result<Clustering> {
+        Method::run(self, index, control)
+    }
+
+    fn cluster(&self, rows: Rows, control: &Control) -> Result<Clustering> {
+        self.check()?;
+        let points = rows.points;
+        ensure_neighbors(points.rows(), true, self.k.unwrap_or(0), Setting::K)?;
+        let mut survey = self.survey(rows, self.prefers_graph(points), true, control)?;
         let is_flat = survey.is_flat;
         let survey_anew = |is_graph: bool, keeps_copies: bool| {
-            self.survey(index, is_graph, keeps_copies, control).map(|own| Survey { is_flat, ..own })
+            self.survey(rows, is_graph, keeps_copies, control).map(|own| Survey { is_flat, ..own })
         };
         if is_flat {
             drop(survey);
             survey = survey_anew(false, true)?;
         }
-        let cut = |survey: Survey| self.cut(survey, points, index.engine(), control);
+        let cut = |survey: Survey| self.cut(survey, points, rows.indexer.engine(), control);
         // A given number of clusters needs the graph if the density has fewer peaks.
         if !survey.structure.is_graph() {
             if let Some(found) = cut(survey)? {
@@ -151,39 +223,6 @@ impl Method for AutoCluster {
         let cure = message!(lower.unwrap_or_default(), leave_out.unwrap_or_default());
         let wanted = self.clusters.expect("any other cut succeeds");
         refuse!(CLUSTERS.to(wanted), ": so many cannot be told apart\n  Ask for fewer", cure)
-    }
-
-    /// The rows are searched again only if the earlier result lacks the tree or the graph that this
-    /// cut needs, or is from a release that clustered all rows as they were.
-    fn recut(
-        &self,
-        earlier: Clustering,
-        points: &Points,
-        engine: &Engine,
-        control: &Control,
-    ) -> Result<Clustering> {
-        self.check()?;
-        let AutoModel { sample, structure, has_sample, is_flat, .. } =
-            earlier.into_model(&AUTO, points)?;
-        let cores = structure.cores();
-        let is_usual =
-            cores.k == Self::default().neighbors(cores.squared.len(), structure.is_graph());
-        let k = Some(cores.k).filter(|_| !is_usual);
-        let survey = Survey { sample, structure, is_flat };
-        if has_sample
-            && survey.structure.is_graph() == (self.prefers_graph(points) && !is_flat)
-            && let Some(found) = self.cut(survey, points, engine, control)?
-        {
-            return Ok(found);
-        }
-        Self { k, ..*self }.run(&Index::new(points, engine, control)?, control)
-    }
-}
-
-impl AutoCluster {
-    /// [`Method::run`], without the trait in scope.
-    pub fn run(&self, index: &Index, control: &Control) -> Result<Clustering> {
-        Method::run(self, index, control)
     }
 
     fn check(&self) -> Result<()> {
@@ -236,19 +275,23 @@ impl AutoCluster {
 
     fn survey(
         &self,
-        index: &Index,
+        rows: Rows,
         is_graph: bool,
         keeps_copies: bool,
         control: &Control,
     ) -> Result<Survey> {
-        let points = index.points();
+        let Rows { points, indexer, .. } = rows;
         let varying = Vec::from_iter(varying_columns(points));
         let neighbors = |rows: usize| self.neighbors(rows, is_graph);
-        let (sample, sampled) = Sample::find(index, &varying, &neighbors, keeps_copies, control)?;
-        let own_index =
-            sampled.as_ref().map(|own| index.of_other_rows(own, control)).transpose()?;
-        let index = own_index.as_ref().unwrap_or(index);
-        let members = index.points().rows();
+        let (sample, sampled) =
+            Sample::find((points, indexer), &varying, &neighbors, keeps_copies, control)?;
+        let sampled = sampled.as_ref().map(|own| (own, indexer.with(own)));
+        let rows = sampled.as_ref().map_or(rows, |(points, indexer)| Rows {
+            points,
+            indexer,
+            index: None,
+        });
+        let members = rows.points.rows();
         let distinct = sample.proxy_count(points.rows());
         if let Some(wanted) = self.clusters.filter(|&wanted| wanted > distinct) {
             let rows = match sample.stride {
@@ -269,12 +312,21 @@ impl AutoCluster {
         );
         if is_graph && members > 1 {
             // The lists as they are found, saved and reordered, and the graph of both their directions.
-            index.reserve(100 + 40 * k, "clustering")?;
-            let (graph, is_flat) = NeighborGraph::find(index, k, control)?;
-            return Ok(Survey { sample, structure: Structure::Graph(graph), is_flat });
+            rows.indexer.reserve(members, 100 + 40 * k, "clustering")?;
+            let pays = approximating_pays(members, varying.len(), k);
+            let search = self.search.or(pays.then_some(Search::Approximate));
+            let found = match search {
+                None | Some(Search::Exact) => {
+                    rows.with_index(control, |index| index.knn(k, control))?
+                }
+                Some(Search::Approximate) => rows.indexer.near_rows(rows.points, k, control)?,
+            };
+            let (graph, is_flat) = NeighborGraph::new(&found, k, points.columns());
+            return Ok(Survey { sample, structure: Structure::Graph(graph), is_flat, search });
         }
-        let structure = Structure::Tree(DensityTree::find(index, k, control)?);
-        Ok(Survey { sample, structure, is_flat: false })
+        let tree = rows.with_index(control, |index| DensityTree::find(index, k, control))?;
+        let structure = Structure::Tree(tree);
+        Ok(Survey { sample, structure, is_flat: false, search: self.search })
     }
 
     /// Gives `None` if the survey cannot give the clusters that are wanted.
@@ -298,7 +350,7 @@ impl AutoCluster {
     /// Gives `None` if the clusters are not as many as are wanted, or then not large enough.
     fn finish(
         &self,
-        Survey { sample, structure, is_flat }: Survey,
+        Survey { sample, structure, is_flat, search }: Survey,
         cut: Cut,
         points: &Points,
     ) -> Option<Clustering> {
@@ -336,6 +388,7 @@ impl AutoCluster {
         let method = Self {
             k: Some(structure.cores().k),
             min_population: is_met.then_some(MinPopulation::Rows(least)),
+            search,
             ..*self
         };
         let notes = Vec::from_iter(

@@ -9,7 +9,7 @@ use super::graph::{LINK_WEIGHTS, NEIGHBORS, NeighborGraph};
 use super::sample::{PROXIES, Sample};
 use super::tree::DensityTree;
 use super::valleys::{Valleys, cluster_count};
-use super::{AutoCluster, CLUSTERS, Structure};
+use super::{AutoCluster, CLUSTERS, Search, Structure};
 use crate::control::{Result, STRETCH, message};
 use crate::methods::cores::CORES;
 use crate::methods::figures::Figures;
@@ -248,6 +248,9 @@ impl Model for AutoModel {
                     "density tree with a scatter of {:.2} kT",
                     Valleys::new(hierarchy, self.method, &self.sample).scatter
                 )
+            }
+            Structure::Graph(_) if self.method.search == Some(Search::Approximate) => {
+                "approximate neighbour graph".into()
             }
             Structure::Graph(_) => "neighbour graph".into(),
         };

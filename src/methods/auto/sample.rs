@@ -9,7 +9,7 @@ use super::time;
 use crate::control::{Control, Result, STRETCH};
 use crate::methods::cores::CORES;
 use crate::methods::{PartReader, PartWriter};
-use crate::neighbors::Index;
+use crate::neighbors::Indexer;
 use crate::points::{NONE, Points, RowMap};
 use crate::tiles::{gathered, scattered, sorted_pairs};
 
@@ -27,23 +27,22 @@ pub(super) struct Sample {
 }
 
 impl Sample {
-    /// Also gives the members' points, unless they are just those of the index. `varying` are the
+    /// Also gives the members' points, unless they are just `all`. `varying` are the
     /// columns that are not constant, and `k` gives the neighbours by the number of rows. Unless it
     /// `keeps_copies`, no two members are equal rows.
     pub(super) fn find(
-        index: &Index,
+        (all, indexer): (&Points, &Indexer),
         varying: &[usize],
         k: &dyn Fn(usize) -> usize,
         keeps_copies: bool,
         control: &Control,
     ) -> Result<(Self, Option<Points<'static>>)> {
         let start = std::time::Instant::now();
-        let all = index.points();
         let thinning = time::thinning(all, k);
         let stride = thinning.as_ref().map_or(1, |own| own.stride);
         control.check()?;
         let frames = thinning
-            .map(|own| time::thinned(index, &own, k(all.rows().div_ceil(stride)), control))
+            .map(|own| time::thinned((all, indexer), &own, k(all.rows().div_ceil(stride)), control))
             .transpose()?;
         let thinned = frames.as_ref().map(|frames| all.subset(frames));
         let points = thinned.as_ref().unwrap_or(all);
@@ -81,7 +80,7 @@ impl Sample {
         let kept = match &rounding {
             _ if !keeps_copies => vec![1; copies.len()],
             Some(Rounding { is_dense: true, .. }) => without_common_factor(copies),
-            _ => copies_of_stacks((index, points), &distinct, copies, k, control)?,
+            _ => copies_of_stacks((points, indexer), &distinct, copies, k, control)?,
         };
         distinct.iter().zip(kept).for_each(|(&row, kept)| counts[row as usize] = kept);
         let is_member = |&row: &u32| ordinals[row as usize] < counts[firsts[row as usize] as usize];
@@ -95,7 +94,7 @@ impl Sample {
         let proxies = if let Some(frames) = frames {
             // Of equally near members the first wins, so equal rows get the same.
             let known = points.subset(&members);
-            let known = index.of_other_rows(&known, control)?;
+            let known = indexer.with(&known).index(&known, control)?;
             members = gathered(&frames, &members);
             known.around(all, control)?.nearest(None, |_| 0, |_| 1, control)?.rows
         } else {
@@ -215,7 +214,8 @@ impl Sample {
 /// Each row that equals an earlier one, with the first of those.
 fn later_copies(points: &Points) -> Vec<[u32; 2]> {
     let row = |pair: &[u64; 2]| pair[1] as usize;
-    let sorted = sorted_pairs(points.rows(), |row| [points.fingerprint(row), row as u64]);
+    let fingerprints = points.fingerprints();
+    let sorted = sorted_pairs(points.rows(), |row| [fingerprints[row], row as u64]);
     let groups = sorted.par_chunk_by(|a, b| a[0] == b[0]).filter(|group| group.len() > 1);
     let copies_in = |group: &[[u64; 2]]| {
         let first_equal = |at: usize| {
@@ -241,7 +241,7 @@ fn without_common_factor(copies: Vec<u32>) -> Vec<u32> {
 /// How many copies of each distinct row are members: one, except that a stack of many copies which
 /// lies apart from the other rows keeps enough to be a cluster.
 fn copies_of_stacks(
-    (index, points): (&Index, &Points),
+    (points, indexer): (&Points, &Indexer),
     distinct: &[u32],
     copies: Vec<u32>,
     k: &dyn Fn(usize) -> usize,
@@ -263,7 +263,7 @@ fn copies_of_stacks(
         return Ok(kept);
     }
     let [stacked, plain] = [&stacks, &others].map(|own| points.subset(&gathered(distinct, own)));
-    let known = index.of_other_rows(&plain, control)?;
+    let known = indexer.with(&plain).index(&plain, control)?;
     let nearest = known.around(&stacked, control)?.knn(1, control)?;
     let beside =
         plain.subset(&Vec::from_iter((0..stacks.len()).map(|stack| nearest.rows(stack)[0])));

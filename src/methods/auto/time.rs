@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::outline::{Outline, is_solid};
 use crate::control::{Control, Result};
-use crate::neighbors::Index;
+use crate::neighbors::{Indexer, Upcoming};
 use crate::points::{Points, sample_rows};
 
 /// Fewer rows are no path, unless their file says that they are a time series. Narrow ones may be a drawing.
@@ -124,14 +124,13 @@ fn independent_blocks(points: &Points) -> Vec<Range<usize>> {
 /// The rows to keep: every `stride`-th, a few of each independent block, and more of those that lie
 /// far from them, so that a state which is visited only briefly still has the rows for a cluster.
 pub(super) fn thinned(
-    index: &Index,
+    (points, indexer): (&Points, &Indexer),
     Thinning { stride, independent }: &Thinning,
     k: usize,
     control: &Control,
 ) -> Result<Vec<u32>> {
     /// A row is far if its neighbours are five times as far from it as from theirs, and as is usual. This is the square.
     const FAR: f64 = 25.0;
-    let points = index.points();
     let mut frames = Vec::from_iter((0..points.rows() as u32).step_by(*stride));
     for block in independent.iter().filter(|block| block.len() < KEPT_OF_BLOCK * stride) {
         frames.extend(block.clone().step_by(block.len() / KEPT_OF_BLOCK).map(|row| row as u32));
@@ -139,7 +138,8 @@ pub(super) fn thinned(
     frames.sort_unstable();
     frames.dedup();
     let kept = points.subset(&frames);
-    let kept = index.of_other_rows(&kept, control)?;
+    let kept = indexer.with(&kept).index(&kept, control)?;
+    kept.precompile(&[Upcoming::Nearest]);
     let lists = kept.knn(k, control)?;
     let core = |frame: u32| lists.distances_squared(frame as usize)[k - 1];
     let mut cores = Vec::from_iter((0..frames.len() as u32).map(core));
@@ -183,7 +183,7 @@ fn persistence(points: &Points, lag: usize, starts: &[usize]) -> f64 {
 /// step is shortest. Among sorted groups or hops between wells, those steps stay within a group, and do not grow.
 fn short_step(points: &Points, lag: usize, starts: &[usize]) -> f64 {
     let step = |row: usize| points.distance_squared(row, points, row + lag);
-    let mut pairs = Vec::from_iter(starts.iter().map(|&row| [step(row + 1), step(row)]));
+    let mut pairs = starts.par_iter().map(|&row| [step(row + 1), step(row)]).collect::<Vec<_>>();
     pairs.sort_by(|a, b| a[0].total_cmp(&b[0]));
     let short = &pairs[..pairs.len() / 4];
     short.iter().map(|pair| pair[1]).sum::<f64>() / short.len() as f64

@@ -12,7 +12,7 @@ use crate::device::Engine;
 use crate::methods::hierarchy::{Condensed, CondensedBranch, Hierarchy};
 use crate::methods::states::inherit;
 use crate::methods::{Density, PartReader, PartWriter};
-use crate::neighbors::Index;
+use crate::neighbors::{Index, Upcoming};
 use crate::points::{NONE, Points};
 
 /// All that the neighbour searches found, by member.
@@ -25,6 +25,7 @@ pub(super) struct DensityTree {
 
 impl DensityTree {
     pub(super) fn find(index: &Index, k: usize, control: &Control) -> Result<Self> {
+        index.precompile(&[Upcoming::Nearest, Upcoming::Reach]);
         let (hierarchy, ranking, lists) = Hierarchy::find(index, k, control)?;
         Ok(Self { hierarchy, denser: ranking.denser(index, lists.as_ref(), control)?.rows })
     }

@@ -2,10 +2,12 @@
 
 use fearless_simd::{dispatch, prelude::*};
 
-use super::{NOBODY, QueryGroup, STRIP, TILE, Tile, TileLine, Visitor, list_rows, walk};
+use super::{
+    NOBODY, QueryGroup, STRIP, ScreenedGroup, TILE, Tile, TileLine, Visitor, list_rows, walk,
+};
 use crate::neighbors::row_filter::{Criteria, RowFilter};
 use crate::neighbors::space::Space;
-use crate::tiles::{BLOCK, Margins};
+use crate::tiles::{BLOCK, LEAF, Margins};
 
 /// Keeps the best of the rows that the filter lets through.
 pub(crate) trait ResultSet {
@@ -57,6 +59,7 @@ pub(crate) fn seek(
         let mut searcher = Searcher {
             simd, space, row_filter, group, tile, result_set,
             reaches: [0.0; BLOCK], reach: 0.0, node_wanted_by: 0, tile_wanted_by: 0,
+            screened: space.screens.get().map(|screens| ScreenedGroup::new(screens, block)), are_screened: 0,
         };
         for row in 0..BLOCK {
             searcher.set_reach(row, space.normalization.margins.radius(searcher.result_set.criteria().bounds[row]));
@@ -84,6 +87,9 @@ struct Searcher<'a, S> {
     /// A bit for each query row that wants the latest node, and below for the tile.
     node_wanted_by: u128,
     tile_wanted_by: u128,
+    screened: Option<ScreenedGroup<'a>>,
+    /// A bit for each query row for which the whole numbers are fine enough to stand in for the filter.
+    are_screened: u128,
 }
 
 impl<S: Simd> Searcher<'_, S> {
@@ -91,6 +97,58 @@ impl<S: Simd> Searcher<'_, S> {
     fn set_reach(&mut self, row: usize, radius: f32) {
         let reach = self.space.normalization.margins.outer(radius, self.group.slacks[row]);
         self.reaches[row] = if self.result_set.criteria().limits[row] > 0 { reach } else { 0.0 };
+        if let Some(screened) = &mut self.screened {
+            let is_fine = screened.set_reach(row, self.reaches[row]);
+            self.are_screened =
+                self.are_screened & !(1 << row) | screened.held & u128::from(is_fine) << row;
+        }
+    }
+
+    /// Measures a leaf by the screens, and returns true, if those can serve all rows that want it. In a
+    /// tile too, it would be found twice.
+    #[inline(always)]
+    fn search_screened(&mut self, leaf: usize) -> bool {
+        let Self { simd, space, node_wanted_by: asking, are_screened, .. } = *self;
+        let serves = |own: &&mut ScreenedGroup| {
+            asking & !are_screened == 0 && own.screens.rows.too_long[leaf] == 0
+        };
+        let Some(screened) = self.screened.as_mut().filter(serves) else { return false };
+        let screening = &screened.screens.screening;
+        let (unit, rounding) = (screening.scale.powi(-2), screening.slack);
+        let real = (space.rows.shape.rows - leaf * LEAF).min(LEAF);
+        self.tile.work.add_screened(u64::from(asking.count_ones()) * real as u64);
+        let near = screened.rows_near(simd, leaf, asking);
+        let mut list = [0; BLOCK];
+        for &[row] in list_rows::<1>(near, &mut list) {
+            let row = usize::from(row);
+            let (squares, bits) =
+                self.screened.as_ref().expect("it has measured").squares(leaf, row);
+            let Criteria { limits, labels, .. } = self.result_set.criteria();
+            let mut measured = [0.0; TILE];
+            let mut lanes = 0;
+            for (lane, &[key, label]) in
+                self.row_filter.rows[leaf * LEAF..][..real].iter().enumerate()
+            {
+                measured[lane] = (f64::from(squares[lane]) * unit) as f32;
+                lanes |= u64::from(key < limits[row] && label != labels[row]) << lane;
+            }
+            let margins = &space.normalization.margins;
+            let slack = self.group.slacks[row] + rounding;
+            let candidates = Candidates {
+                row,
+                lanes: lanes & u64::from(bits),
+                positions: &std::array::from_fn::<_, LEAF, _>(|lane| (leaf * LEAF + lane) as u32),
+                measured: &measured,
+                error_bounds: ErrorBounds { margins, slack, cancellation: 0.0, omitted: 0.0 },
+            };
+            if let Some(radius) = self.result_set.consider(candidates) {
+                self.set_reach(row, radius);
+            }
+        }
+        if near != 0 {
+            self.set_block_reach();
+        }
+        true
     }
 
     #[inline(always)]
@@ -214,7 +272,11 @@ impl<S: Simd> Visitor for Searcher<'_, S> {
 
     #[inline(always)]
     fn visit(&mut self, leaf: usize) {
-        self.tile.add_near_rows(self.simd, self.space, self.group.block, leaf, self.reach);
+        if self.search_screened(leaf) {
+            return;
+        }
+        let rows = (leaf, u32::MAX);
+        self.tile.add_near_rows(self.simd, self.space, self.group.block, rows, self.reach);
         self.tile_wanted_by |= self.node_wanted_by;
         if self.tile.rows() == TILE {
             self.search_tile();

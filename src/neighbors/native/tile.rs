@@ -53,23 +53,24 @@ impl Tile {
         self.norms.len() > 1
     }
 
-    /// Adds the rows of a leaf that lie within the squared `reach` of the block's box.
+    /// Adds the `wanted` rows of a leaf that lie within the squared `reach` of the block's box.
     #[inline(always)]
     pub(crate) fn add_near_rows<S: Simd>(
         &mut self,
         simd: S,
         space: &Space,
         block: usize,
-        leaf: usize,
+        (leaf, wanted): (usize, u32),
         reach: f32,
     ) {
         let lanes = S::f32s::LEN;
         let values = space.rows.leaf(leaf);
         let gaps = gaps_to_box(simd, space, values, space.queries().block_extents(block));
-        let real = (space.rows.shape.rows - leaf * LEAF).min(LEAF) as u32;
+        let wanted = wanted & u32::MAX >> LEAF.saturating_sub(space.rows.shape.rows - leaf * LEAF);
         for (vector, gap) in gaps[..LEAF / lanes].iter().enumerate() {
             let places = S::u32s::from_fn(simd, |lane| (vector * lanes + lane) as u32);
-            let is_near = gap.simd_le(reach) & places.simd_lt(real);
+            let is_near = gap.simd_le(reach)
+                & S::mask32s::from_bitmask(simd, u64::from(wanted >> (vector * lanes)));
             let count = is_near.to_bitmask().count_ones() as usize;
             if count == 0 {
                 continue;
@@ -250,7 +251,7 @@ fn wide_rows_are_given_up_only_where_the_leading_columns_put_all_out_of_reach() 
         let mut tile = Tile::new(columns);
         fearless_simd::dispatch!(space.simd, simd => {
             group.load(simd, &space, 0);
-            tile.add_near_rows(simd, &space, 0, leaf, f32::INFINITY);
+            tile.add_near_rows(simd, &space, 0, (leaf, u32::MAX), f32::INFINITY);
             tile.seal(simd, &space, &group);
             tile.measure::<_, 2, true>(simd, &space, (&group, &reaches), &[0, 1], 0).is_some()
         })

@@ -3,7 +3,7 @@
 use log::debug;
 
 use super::Precision;
-use crate::control::Work;
+use crate::control::{Control, Work};
 use crate::device::{
     CONTRACT, Device, DeviceBuffer, DeviceResult, Info, Kernel, Kind, Program, Session, Tuning,
     check_directions, check_products,
@@ -72,11 +72,12 @@ pub(super) struct Packer {
 
 impl LoadedProgram {
     pub(super) fn work(self, session: &Session) -> DeviceResult<Work> {
-        let words: Vec<u32> = session.download(&self.work, 4)?;
-        let [tiles, exact_checks] =
-            [0, 2].map(|at| u64::from(words[at + 1]) << 32 | u64::from(words[at]));
-        let pairs = tiles * (LEAF * BLOCK / self.plan.shares) as u64;
-        Ok(Work { pairs, exact_checks, ..Work::default() })
+        let words: Vec<u32> = session.download(&self.work, 6)?;
+        let [tiles, exact_checks, settled] =
+            [0, 2, 4].map(|at| u64::from(words[at + 1]) << 32 | u64::from(words[at]));
+        let [pairs, screened] =
+            [tiles, settled].map(|own| own * (LEAF * BLOCK / self.plan.shares) as u64);
+        Ok(Work { pairs, screened, exact_checks, ..Work::default() })
     }
 }
 
@@ -170,19 +171,25 @@ impl ProgramSpec {
     pub(in crate::neighbors) fn build(
         &self,
         device: &Device,
+        control: &Control,
     ) -> DeviceResult<(Program, KernelPlan)> {
         if let Some(plan) = self.plan_for_tensor_cores(&device.info) {
-            match self.build_for(device, plan) {
+            match self.build_for(device, plan, control) {
                 Ok(program) => return Ok((program, plan)),
                 Err(fault) if self.tuning.tensor.is_some() => return Err(fault),
                 Err(fault) => debug!("{}: doing without tensor cores: {fault:?}", device.info),
             }
         }
         let plan = self.plain_plan(&device.info);
-        Ok((self.build_for(device, plan)?, plan))
+        Ok((self.build_for(device, plan, control)?, plan))
     }
 
-    fn build_for(&self, device: &Device, plan: KernelPlan) -> DeviceResult<Program> {
+    fn build_for(
+        &self,
+        device: &Device,
+        plan: KernelPlan,
+        control: &Control,
+    ) -> DeviceResult<Program> {
         let KernelPlan { precision, group_size, shares, splits } = plan;
         // Wide rows and further radii reuse a whole tile's sums. Otherwise saving registers wins.
         let keeps_whole_tile = !self.is_narrow || self.kernel.radii_squared.len() > 1;
@@ -212,6 +219,7 @@ impl ProgramSpec {
         device.program(
             &[CONTRACT, &margins, FILTER, &measuring, WALK, self.kernel.source].concat(),
             &options,
+            control,
         )
     }
 
@@ -219,7 +227,8 @@ impl ProgramSpec {
         if space.rows.points.are_directions() {
             check_directions(session)?;
         }
-        let (program, plan @ KernelPlan { precision, .. }) = self.build(session.device)?;
+        let (program, plan @ KernelPlan { precision, .. }) =
+            self.build(session.device, session.control())?;
         if self.has_tensor_cores(&session.device.info)
             && (precision == Precision::Fp16 || plan.splits)
         {
@@ -249,7 +258,7 @@ impl ProgramSpec {
             floats: session
                 .upload(&[&[margins.floor][..], &space.normalization.periods, &radii].concat())?,
             doubles: session.upload(&[&[margins.scale][..], periods, squares].concat())?,
-            work: session.upload(&[0; 4])?,
+            work: session.upload(&[0; 6])?,
         })
     }
 }

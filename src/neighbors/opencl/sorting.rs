@@ -9,8 +9,8 @@ use super::Precision;
 use super::buffers::DeviceChunk;
 use super::program::data_defines;
 use crate::device::{
-    CONTRACT, Device, DeviceBuffer, DeviceFault, DeviceJob, DeviceResult, Event, KernelArg,
-    Program, Session, check_directions,
+    CONTRACT, DeviceBuffer, DeviceFault, DeviceJob, DeviceResult, Event, KernelArg, Program,
+    Session, check_directions,
 };
 use crate::points::Points;
 use crate::tiles::{BLOCK, LEAF, Normalization, ROOT, Sorted, TreeShape};
@@ -68,10 +68,11 @@ impl<'a> SortJob<'a> {
             && self.length() <= 1 << 31
     }
 
-    fn build(&self, device: &Device) -> DeviceResult<Program> {
+    fn build(&self, session: &Session) -> DeviceResult<Program> {
         let data = data_defines(self.points, self.points, self.normalization);
         let source = [CONTRACT, &self.normalization.margins.defines(), SOURCE].concat();
-        device.program(&source, &format!("{data} -DITEMS={ITEMS} -DTILE={TILE}"))
+        let options = format!("{data} -DITEMS={ITEMS} -DTILE={TILE}");
+        session.device.program(&source, &options, session.control())
     }
 
     fn sort(&self, session: &Session, program: &Program) -> DeviceResult<(Sorted, DeviceChunk)> {
@@ -185,7 +186,7 @@ impl<'a> SortJob<'a> {
 impl DeviceJob for SortJob<'_> {
     fn launch(&mut self, session: &Session, _: bool) -> DeviceResult<Option<Vec<Event>>> {
         if self.fits(session) {
-            match self.build(session.device) {
+            match self.build(session) {
                 Ok(program) => *self.outcome = Some(self.sort(session, &program)?),
                 // The device is kept, since the programs of the queries may still build.
                 Err(fault) => {

@@ -34,6 +34,18 @@ pub struct Neighbors {
 }
 
 impl Neighbors {
+    /// Lists of equal length, of which `positions` says where each row has its own.
+    pub(crate) fn new(positions: Vec<u32>, distances_squared: Vec<f64>, rows: Vec<u32>) -> Self {
+        Self { width: rows.len() / positions.len(), positions, distances_squared, rows }
+    }
+
+    /// Replaces the list of a row.
+    pub(crate) fn set(&mut self, row: usize, distances_squared: &[f64], rows: &[u32]) {
+        let span = self.span(row);
+        self.distances_squared[span.clone()].copy_from_slice(distances_squared);
+        self.rows[span].copy_from_slice(rows);
+    }
+
     /// Memory for each query row that keeps `width` neighbours.
     pub(crate) fn row_bytes(width: usize) -> usize {
         12 * width.min(MOST_NEIGHBORS) + 48
@@ -92,23 +104,7 @@ impl Index<'_> {
 
     /// Fails unless each query row has `k` neighbours, which the user asked for with `setting`.
     pub(crate) fn ensure_neighbors(&self, k: usize, setting: Setting) -> Result<()> {
-        let rows = self.points().rows();
-        let others = rows - usize::from(self.space.is_self_query());
-        require!(
-            others > 0 || k == 0,
-            "there is only 1 row, which has no neighbours\n  Give more rows"
-        );
-        require!(
-            k <= others,
-            "there are only {rows} rows, too few for so many neighbours\n  Lower ",
-            setting
-        );
-        require!(
-            k <= MOST_NEIGHBORS,
-            "{k} neighbours are more than the limit of {MOST_NEIGHBORS}\n  Lower ",
-            setting
-        );
-        Ok(())
+        ensure_neighbors(self.points().rows(), self.space.is_self_query(), k, setting)
     }
 
     fn neighbors(&self, wanted: KnnSpec, control: &Control) -> Result<Neighbors> {
@@ -165,7 +161,7 @@ impl Index<'_> {
         let criterion = |at: usize| [u32::from(asks(queries.order[at] as usize)), FOREIGN];
         let start = |(block, (distances, rows))| {
             let criteria = Criteria::new(queries.block_span(block), &criterion, bound)
-                .filter(|_| self.engine.rank().holds(block))?;
+                .filter(|_| self.engine().rank().holds(block))?;
             Some(Mutex::new(KnnBlock {
                 criteria,
                 waiting: Vec::new(),
@@ -197,6 +193,27 @@ impl Index<'_> {
         let positions = inverse(&queries.order);
         Ok(Neighbors { width, positions, distances_squared, rows })
     }
+}
+
+/// Fails unless so many `rows` hold `k` neighbours of a row, which may be `among` them.
+pub(crate) fn ensure_neighbors(rows: usize, among: bool, k: usize, setting: Setting) -> Result<()> {
+    require!(rows > 0, "there are no rows");
+    let others = rows - usize::from(among);
+    require!(
+        others > 0 || k == 0,
+        "there is only 1 row, which has no neighbours\n  Give more rows"
+    );
+    require!(
+        k <= others,
+        "there are only {rows} rows, too few for so many neighbours\n  Lower ",
+        setting
+    );
+    require!(
+        k <= MOST_NEIGHBORS,
+        "{k} neighbours are more than the limit of {MOST_NEIGHBORS}\n  Lower ",
+        setting
+    );
+    Ok(())
 }
 
 struct KnnBlock<'a> {

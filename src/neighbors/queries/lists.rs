@@ -20,7 +20,7 @@ impl Index<'_> {
         // Several ranks would have to agree on the room, and to send each other the lists.
         let are_worth_it = columns > MOST_BOXED.max(3 * count)
             && (2..rows.min(MOST_NEIGHBORS)).contains(&count)
-            && self.engine.communicator.is_none()
+            && self.engine().communicator.is_none()
             && self.has_room_for_more(self.listing_bytes(count, count + 1, 2));
         are_worth_it.then(|| self.knn(count, control)).transpose()
     }

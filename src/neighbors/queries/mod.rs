@@ -53,12 +53,12 @@ impl Index<'_> {
 
     /// Has the GPUs build the programs of later queries meanwhile, if they are in use.
     pub(crate) fn precompile(&self, queries: &[Upcoming]) {
-        for query in queries.iter().filter(|_| self.engine.has_begun()) {
-            let spec = ProgramSpec::new(&self.space, query.source(), self.engine.tuning);
+        for query in queries.iter().filter(|_| self.engine().has_begun()) {
+            let spec = ProgramSpec::new(&self.space, query.source(), self.engine().tuning);
             // A failed build is ignored here; the workers will meet it again.
-            drop(self.engine.prepare(move |device| {
+            drop(self.engine().prepare(move |device| {
                 if device.builds_ahead() {
-                    drop(spec.build(device));
+                    drop(spec.build(device, &Control::new()));
                 }
             }));
         }

@@ -143,7 +143,7 @@ impl Index<'_> {
         (components, count): (&mut Vec<u32>, usize),
         control: &Control,
     ) -> Result<Option<Joins>> {
-        let engine = &self.engine;
+        let engine = self.engine();
         let is_starting = engine.is(Devices::Auto) && !engine.is_ready();
         if count < 2 || !engine.has_begun() || is_starting || engine.communicator.is_some() {
             return Ok(None);
@@ -171,12 +171,12 @@ impl Index<'_> {
         mut found: SearchResults,
         control: &Control,
     ) -> Result<SearchResults> {
-        let rank = self.engine.rank();
+        let rank = self.engine().rank();
         let search = SearchQuery::new(&self.space, best, tag, &mut found);
         let takes = |block| rank.holds(block) && search.blocks[block].is_some();
         self.run(step, &search, takes, control)?;
         drop(search);
-        if self.engine.communicator.is_some() {
+        if self.engine().communicator.is_some() {
             self.merge_results(best, &mut found);
         }
         Ok(found)
@@ -190,7 +190,7 @@ impl Index<'_> {
         let has_own_bounds = !matches!(best, Best::LowestKey);
         for (block, &place) in places.iter().enumerate() {
             let Some(results) = results.get(place as usize) else { continue };
-            let is_own = self.engine.rank().holds(block);
+            let is_own = self.engine().rank().holds(block);
             found.push(if is_own { results.found } else { [0; BLOCK] });
             if has_own_bounds {
                 bounds.push(if is_own { results.criteria.bounds } else { [0.0; BLOCK] });

@@ -36,7 +36,7 @@ struct Shortlist<'a> {
     squares: Vec<f32>,
     positions: Vec<u32>,
     len: usize,
-    /// The error bounds of the unverified rows, with the greatest cancellation among them.
+    /// The error bounds of the unverified rows, with the greatest slack and cancellation among them.
     error_bounds: ErrorBounds<'a>,
     verified: Vec<ListEntry>,
     /// A radius in filter units that is known to hold enough rows.
@@ -162,7 +162,7 @@ impl<'a> Shortlists<'a> {
             }
         }
         list.len = 0;
-        list.error_bounds.cancellation = 0.0;
+        (list.error_bounds.slack, list.error_bounds.cancellation) = (0.0, 0.0);
     }
 }
 
@@ -175,7 +175,7 @@ impl ResultSet for Shortlists<'_> {
         let Candidates { row, mut lanes, positions, measured, error_bounds } = candidates;
         let list = &mut self.lists[row];
         let count = self.count;
-        list.error_bounds.slack = error_bounds.slack;
+        list.error_bounds.slack = list.error_bounds.slack.max(error_bounds.slack);
         list.error_bounds.cancellation =
             list.error_bounds.cancellation.max(error_bounds.cancellation);
         while lanes != 0 {

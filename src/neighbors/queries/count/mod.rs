@@ -85,7 +85,7 @@ impl Index<'_> {
         control: &Control,
     ) -> Result<Array2<u32>> {
         self.reserve(COUNT_BYTES * radii.len(), "counting around")?;
-        let tuning = self.engine.tuning;
+        let tuning = self.engine().tuning;
         let is_mirrored = self.space.is_self_query()
             && shard.is_none()
             && !(tuning.no_mirror || tuning.no_culling);
@@ -124,7 +124,7 @@ impl Index<'_> {
     }
 
     fn add_up(&self, query: &dyn Query, shard: Option<Shard>, control: &Control) -> Result<()> {
-        let own = shard.unwrap_or(self.engine.rank());
+        let own = shard.unwrap_or(self.engine().rank());
         self.run("counting", query, |block| own.holds(block), control)
     }
 
@@ -138,7 +138,7 @@ impl Index<'_> {
         let closed = self.compress_gaps(Some(Radius::largest(radii)), control)?;
         let index = closed.as_ref().unwrap_or(self);
         let space = &index.space;
-        let culls = !self.engine.tuning.no_culling;
+        let culls = !self.engine().tuning.no_culling;
         let given: Vec<f64> = radii.iter().map(|&radius| space.untied_squared(radius)).collect();
         let mut rising = given.clone();
         rising.sort_by(f64::total_cmp);

@@ -5,7 +5,7 @@ use fearless_simd::{dispatch, prelude::*};
 use super::CountPass;
 use crate::control::Work;
 use crate::neighbors::native::*;
-use crate::tiles::BLOCK;
+use crate::tiles::{BLOCK, LEAF};
 
 /// Adds up the pairs: as rows, or as weights.
 pub(super) trait Accumulator: Sync {
@@ -92,6 +92,9 @@ struct Counter<'a, S, T: Accumulator> {
     reaches: [f32; BLOCK],
     first_seen: usize,
     first_credited: usize,
+    screened: Option<ScreenedGroup<'a>>,
+    /// The leaves that are still to pass unscreened, since one had most of its rows in reach.
+    unscreened: u32,
 }
 
 impl<'a, S: Simd, T: Accumulator> Counter<'a, S, T> {
@@ -122,7 +125,52 @@ impl<'a, S: Simd, T: Accumulator> Counter<'a, S, T> {
         let mut reaches = group.slacks;
         reaches.iter_mut().for_each(|reach| *reach = margins.outer(largest, *reach));
         let [first_seen, first_credited] = pass.range_of(block);
-        Self { simd, accumulator, pass, scratch, reach, reaches, first_seen, first_credited }
+        let mut screened = space.screens.get().map(|screens| ScreenedGroup::new(screens, block));
+        if let Some(screened) = &mut screened {
+            (0..BLOCK).for_each(|row| _ = screened.set_reach(row, reaches[row]));
+        }
+        Self {
+            simd,
+            accumulator,
+            pass,
+            scratch,
+            reach,
+            reaches,
+            first_seen,
+            first_credited,
+            screened,
+            unscreened: 0,
+        }
+    }
+
+    /// A bit for each row of a leaf that the screens, if there are any, do not rule out.
+    #[inline(always)]
+    fn screen(&mut self, leaf: usize) -> u32 {
+        let Scratch { group, tile, .. } = self.scratch;
+        let space = self.pass.space;
+        let Some(screened) = &mut self.screened else { return u32::MAX };
+        let asking = group.rows_near(
+            self.simd,
+            space,
+            space.rows.extents(space.rows.shape.leaves + leaf),
+            &self.reaches,
+        );
+        self.unscreened = self.unscreened.saturating_sub(1);
+        if self.unscreened > 0
+            || asking & !screened.held != 0
+            || screened.screens.rows.too_long[leaf] != 0
+        {
+            return u32::MAX;
+        }
+        tile.work.add_screened(u64::from(asking.count_ones()) * LEAF as u64);
+        let mut list = [0; BLOCK];
+        let near = list_rows::<1>(screened.rows_near(self.simd, leaf, asking), &mut list);
+        let wanted =
+            near.iter().fold(0, |bits, &[row]| bits | screened.squares(leaf, row.into()).1);
+        if wanted.count_ones() as usize > LEAF / 2 {
+            self.unscreened = 4;
+        }
+        wanted
     }
 
     #[inline(always)]
@@ -227,8 +275,11 @@ impl<S: Simd, T: Accumulator> Visitor for Counter<'_, S, T> {
 
     #[inline(always)]
     fn visit(&mut self, leaf: usize) {
+        let wanted = self.screen(leaf);
         let Scratch { group, tile, .. } = self.scratch;
-        tile.add_near_rows(self.simd, self.pass.space, group.block, leaf, self.reach);
+        if wanted != 0 {
+            tile.add_near_rows(self.simd, self.pass.space, group.block, (leaf, wanted), self.reach);
+        }
         if tile.rows() == TILE {
             self.count_tile();
         }
