@@ -74,7 +74,8 @@ impl Ensemble {
         let resolutions = std::iter::successors(Some(louvain.resolution / 2.0), next);
         let resolutions = Vec::from_iter(resolutions.take_while(|&own| own >= LOWEST_RESOLUTION));
         // Where no groups hold their links together, too many are left. Each run then takes its own sample.
-        let share = (graph.link_count() > 2 * MANY_LINKS).then(|| graph.sampling_share(MANY_LINKS));
+        let most = MANY_LINKS.max(pieces.labels.len());
+        let share = (graph.link_count() > 2 * most).then(|| graph.sampling_share(most));
         let seeded = |seed: u64| {
             let sample = share.map(|share| graph.sampled(share, seed));
             let mut own = Louvain::new(0.0, seed, control);
