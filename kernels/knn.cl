@@ -3,7 +3,7 @@
 //
 // Each row has a heap with the farthest on top. It starts full of infinity and the label NONE, and
 // fills from its end. Sifting is most of the work, so labels are touched only where they must be.
-// A header's second own word: K, and above it, from bit 16 on, a rank from 1 or else 0.
+// A header's second own word: K in 16 bits, a rank from 1 or else 0 in the next 15, and whether all blocks share the first seed.
 // A block's list: squared distances as doubles [place][row of the block], then labels alike.
 // block_states, with no rank: the lists, nearest first.
 // block_states, with a rank: the squared distances of that rank and of K, or infinity. The lists
@@ -91,8 +91,8 @@ void knn(KERNEL_PARAMETERS) {
     size_t block = get_group_id(0) / SHARES;
     START_GROUP(group, block);
     Visitor visitor;
-    start_seeking(&group, &visitor, seeds + block * CRITERIA_WORDS);
-    uint count = group.header[3] & 0xffffu, rank = group.header[3] >> 16;
+    start_seeking(&group, &visitor, seeds + (group.header[3] >> 31 ? 0 : block) * CRITERIA_WORDS);
+    uint count = group.header[3] & 0xffffu, rank = group.header[3] >> 16 & 0x7fffu;
     global uint *list = block_states + (rank ? get_num_groups(0) / SHARES * 4 * BLOCK + block * 2 * count * BLOCK : block * 3 * count * BLOCK);
     ResultSet results;
 #if IS_LOCAL

@@ -136,45 +136,38 @@ INLINE void settle(const Group *group, const Visitor *visitor, uint least) {
 }
 
 // After the shift, a distance is negative if surely inside, and from 0 to the row's width if too close to call.
-// These two append a bit for each of the SPAN rows that were measured: whether it is the one, and the other.
-INLINE void mark_inside(const float4 *sums, float shift, uint *mask, uint *least) {
-    EACH_QUAD(j) {
-        *mask = push_signs(*mask, sums[j] + shift);
-        *least = least_bits(*least, sums[j] + shift);
-    }
-}
-
-INLINE void mark_doubts(const float4 *sums, float shift, uint width, uint *doubts) {
-    EACH_QUAD(j) {
-        uint4 close = as_uint4(as_uint4(sums[j] + shift) <= width) & (uint4)(8, 4, 2, 1);
-        *doubts = *doubts << 4 | close.x | close.y | close.z | close.w;
-    }
-}
-
-// Returns the mask of a query row that has a pair in doubt. That is rare, so measuring again costs
-// less than a branch for each span would. The bit of a pair that waits in the queue is not set.
-INLINE uint resolve(Group *group, float4 sums[OWN][QUADS], uint i, uint slot, uint radius, float shift, uint width) {
-    uint mask = 0, least = NONE, doubts = 0;
+// This sets a query row's mask, and gives whether it had a pair in doubt. The bit of a pair that waits in the queue is not set.
+INLINE bool resolve(Group *group, float4 sums[OWN][QUADS], uint i, uint slot, uint radius, float shift, uint width, uint *mask) {
+    uint inside = 0, outside = 0;
 #pragma unroll 1
     for (uint first = 0; first < LEAF; first += SPAN) {
         if (SPAN < LEAF || SPLIT) measure(group, sums, slot + first);
-        mark_inside(sums[i], shift, &mask, &least);
-        mark_doubts(sums[i], shift, width, &doubts);
+        EACH_QUAD(j) {
+            inside = push_signs(inside, sums[i][j] + shift);
+            outside = push_signs(outside, as_float(width) - (sums[i][j] + shift));
+        }
     }
-    while (doubts) {
+    bool has_doubts = ~(inside | outside);
+    for (uint doubts = ~(inside | outside); doubts;) {
         uint bit = take_lowest(&doubts), position = group->shared->positions[slot + LEAF - 1 - bit];
         if (!postpone(group, i, position, radius)) {
             double exact = exact_distance_squared(group, own_query(group, i), position);
-            mask |= (uint)(exact <= group->doubles[CONSTANT_RADII + radius]) << bit;
+            inside |= (uint)(exact <= group->doubles[CONSTANT_RADII + radius]) << bit;
         }
     }
-    return mask;
+    *mask = inside;
+    return has_doubts;
 }
 
 // Sets a bit of each mask for each row of the tile that is within the radius. Gives whether any was too
 // close to call. If a SPAN is the whole tile, that has been measured.
 INLINE bool classify(Group *group, Visitor *visitor, float4 sums[OWN][QUADS], uint *masks, uint slot, uint radius,
                      const float *shifts, const uint *widths) {
+#if TENSOR
+    // The band of fp16 is wide, so most tiles have a pair in doubt.
+    return resolve(group, sums, 0, slot, radius, shifts[0], widths[0], masks);
+#else
+    // Doubts are rare, so measuring again costs less than marking them each time would.
 #if SPLIT
     uint doubts = mark_split(group, &visitor->split, slot, masks);
 #else
@@ -183,7 +176,10 @@ INLINE bool classify(Group *group, Visitor *visitor, float4 sums[OWN][QUADS], ui
 #pragma unroll 1
     for (uint first = 0; first < LEAF; first += SPAN) {
         if (SPAN < LEAF) measure(group, sums, slot + first);
-        EACH_OWN(i) mark_inside(sums[i], shifts[i], masks + i, least + i);
+        EACH_OWN(i) EACH_QUAD(j) {
+            masks[i] = push_signs(masks[i], sums[i][j] + shifts[i]);
+            least[i] = least_bits(least[i], sums[i][j] + shifts[i]);
+        }
     }
     EACH_OWN(i) doubts |= (uint)(least[i] <= widths[i]) << i;
 #endif
@@ -193,9 +189,10 @@ INLINE bool classify(Group *group, Visitor *visitor, float4 sums[OWN][QUADS], ui
 #if SPLIT
         fetch_doubled(group, i);
 #endif
-        masks[i] = resolve(group, sums, i, slot, radius, shifts[i], widths[i]);
+        resolve(group, sums, i, slot, radius, shifts[i], widths[i], masks + i);
     }
     return true;
+#endif
 }
 
 // The most that a query row can measure to a row that may be within the radius.
@@ -253,7 +250,6 @@ INLINE void count_tile(Group *group, Visitor *visitor, uint slot, const float *s
         has_doubts = classify(group, visitor, sums, masks, slot, radius, own_shifts, own_widths);
     } while (tally(group, visitor, masks, slot, radius, has_doubts) && radius > 0);
 #endif
-    settle(group, visitor, 2 * GROUP_SIZE);
 }
 
 // Given the group size, NVIDIA's compiler would ignore the limit on registers.
@@ -311,6 +307,7 @@ kernel void count_rows(KERNEL_PARAMETERS) {
                 SYNC();
                 count_tile(&group, &visitor, 0, shifts, widths);
             }
+            settle(&group, &visitor, 2 * GROUP_SIZE);
         }
     }
     SYNC();
@@ -325,6 +322,7 @@ kernel void count_rows(KERNEL_PARAMETERS) {
         SYNC();
         if (!held) break;
         count_tile(&group, &visitor, slot, shifts, widths);
+        settle(&group, &visitor, 2 * GROUP_SIZE);
         held -= min(held, (uint)LEAF);
     }
 #endif

@@ -197,7 +197,7 @@ INLINE void stage_leaf(Group *group, Visitor *visitor, uint leaf) {
 INLINE void start_seeking(Group *group, Visitor *visitor, global const uint *seed) {
     EACH_OWN(i) {
         uint row = own_row(group, i);
-        visitor->limits[i] = seed[row];
+        visitor->limits[i] = row < group->header[1] ? seed[row] : 0;
         visitor->labels[i] = seed[BLOCK + row];
         visitor->bounds[i] = ((global const double *)(seed + 2 * BLOCK))[row];
         visitor->latest[i] = 0;

@@ -42,6 +42,10 @@ fn an_approximate_graph_gives_the_same_clusters_on_any_device_and_says_what_it_i
     let cut = sandbox.run("auto --from run --clusters 2 -v");
     assert!(cut.stdout == cycle(2, 1200) && cut.stderr.contains("approximate neighbour graph"));
     assert!(!sandbox.run("auto in -v").stderr.contains("approximate"));
+
+    let exact = sandbox.run("auto in --search exact -k 9 --with core").stdout;
+    let last_of = |line: &str| line.rsplit(' ').next().unwrap().to_owned();
+    assert!(exact.lines().map(last_of).eq(sandbox.run("knn in -k 9").stdout.lines().map(last_of)));
 }
 
 #[test]
@@ -242,14 +246,47 @@ fn degenerate_rows_get_an_answer_or_its_cause() {
         &sandbox.refused("auto three --clusters 2 --min-barrier 1"),
         &["--min-barrier"],
     );
+    sandbox.write("tiny", "1e-200\n2e-200\n9e-200\n");
+    assert_mentions(&sandbox.refused("auto tiny"), &["too little to measure", "smaller unit"]);
+}
 
-    // On a sphere in many columns, the centre is every row's nearest neighbour.
+#[test]
+fn rows_that_are_near_to_all_others_join_no_clusters() {
+    const ROWS: usize = 1200;
     let mut random = fastrand::Rng::with_seed(1);
-    let mut rows =
-        Vec::from_iter((0..1500).map(|_| Vec::from_iter((0..100).map(|_| gaussian(&mut random)))));
-    rows[0].fill(0.0);
-    sandbox.write("hub", as_text(&rows));
-    assert!(sandbox.run("auto hub").stdout == cycle(1, 1500));
+    let mut noise = |width: f64| Vec::from_iter((0..100).map(|_| width * gaussian(&mut random)));
+    let centres = [(); 6].map(|()| noise(0.7));
+    // Each row is nearer to the origin than to any other row.
+    let mut topics = || {
+        let row = |at: usize| noise(1.0).iter().zip(&centres[at % 6]).map(|(a, b)| a + b).collect();
+        Rows::from_iter((0..ROWS).map(row))
+    };
+    let (rows, new_rows) = (topics(), topics());
+    let sandbox = Sandbox::new();
+    sandbox.write("new", as_text(&new_rows));
+    for (hubs, search) in [(1, "exact"), (5, "approximate"), (150, "exact"), (150, "approximate")] {
+        let hubs = Rows::from_iter((0..hubs).map(|_| noise(0.01)));
+        sandbox.write("in", as_text(&rows) + &as_text(&hubs));
+        sandbox.write("hubs", as_text(&hubs));
+        let states = |words: &str| numbers(&sandbox.run(words).stdout);
+        let found = states(&format!("auto in --search {search} --out-dir run -o -"));
+        let (own, of_hubs) = found.split_at(ROWS);
+        assert!((0..6).all(|at| !own[..at].contains(&own[at])) && own == own[..6].repeat(200));
+        assert!(hubs.len() < 150 || of_hubs == [7.0; 150]);
+        let strays = states("assign run new").into_iter().zip(own).filter(|(a, b)| a != *b);
+        assert!(strays.count() < 10 && states("assign run hubs") == of_hubs);
+        let with_noise = states("auto --from run --noise");
+        assert!(with_noise[..ROWS].iter().all(|&state| state > 0.0));
+    }
+    // Without groups, the other rows are a background to the dense ones.
+    let hubs = Rows::from_iter((0..150).map(|_| noise(0.01)));
+    sandbox.write("in", as_text(&hubs) + &as_text(&Rows::from_iter((0..ROWS).map(|_| noise(1.0)))));
+    assert!(sandbox.run("auto in --noise").stdout == cycle(1, 150) + &"-1\n".repeat(ROWS));
+    sandbox.write(
+        "in",
+        as_text(&hubs[..1]) + &as_text(&Rows::from_iter((0..ROWS).map(|_| noise(1.0)))),
+    );
+    assert!(sandbox.run("auto in").stdout == cycle(1, ROWS + 1));
 }
 
 #[test]

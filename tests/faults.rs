@@ -106,6 +106,20 @@ fn clustering_survives_faults_in_each_of_its_queries() {
 }
 
 #[test]
+fn the_approximate_search_survives_faults() {
+    if has_opencl() {
+        let sandbox = Sandbox::new();
+        sandbox.write("in.txt", as_text(&blobs(600, 20, 5)));
+        let words = "auto in.txt --search approximate --with core -v --device";
+        let expected = sandbox.run(&format!("{words} cpu")).stdout;
+        for kind in ["memory", "lost"] {
+            let command = sandbox.command(&format!("{words} 0"));
+            assert!(fail_each_call(command, kind, "", 7, &expected) > 40);
+        }
+    }
+}
+
+#[test]
 fn two_devices_share_the_work() {
     if !has_pocl() {
         return;

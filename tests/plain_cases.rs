@@ -243,6 +243,22 @@ fn far_groups_of_just_k_rows_are_clusters() {
 }
 
 #[test]
+fn an_outlier_between_two_small_far_groups_does_not_join_them() {
+    let random = &mut Rng::with_seed(1);
+    for (bulk, size) in [(4000, 40), (20_000, 25)] {
+        let (mut rows, mut truth) = groups(random, &[bulk / 2; 2], 20, 12.0);
+        for (group, side) in [(2, -1.0), (3, 1.0)] {
+            let mut own = normal(random, size, 20) + 100.0;
+            own.column_mut(0).mapv_inplace(|value| value + 20.0 * side);
+            rows.append(Axis(0), own.view()).unwrap();
+            truth.extend(vec![group; size]);
+        }
+        rows.append(Axis(0), Rows::from_elem((1, 20), 100.0).view()).unwrap();
+        assert_eq!(adjusted_rand_index(&truth, &labels(&rows)[..truth.len()]), 1.0, "{bulk} rows");
+    }
+}
+
+#[test]
 fn walks_that_never_meet_are_a_cluster_each() {
     for columns in [2, 3] {
         let mut random = Rng::with_seed(1);

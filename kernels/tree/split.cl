@@ -58,12 +58,20 @@ INLINE uint4 places_of(uint4 keys, uint first, ulong before, uint median, uint t
     return (uint4)(all[0], all[1], all[2], all[3]);
 }
 
+// A GPU then waits for many loads at once. Intel's compiler would take the hint as permission to reorder the sum.
+#ifdef ON_CPU
+#define OVERLAP
+#else
+#define OVERLAP _Pragma("unroll 8")
+#endif
+
 // The variance of `count` rows times the size of the sample, estimated from evenly spaced runs.
 #define VARIANCE(variance, count, VALUE) { \
     uint runs = count > 4096 ? 128 : min(count / RUN, 16u), stride = count / runs; \
     float4 sums = 0.0f, squares = 0.0f; \
     float origin = VALUE(0); \
-    for (uint at = 0; at < runs * stride; at += stride) { \
+    OVERLAP for (uint run = 0; run < runs; run++) { \
+        uint at = run * stride; \
         float4 offsets = (float4)(VALUE(at), VALUE(at + 1), VALUE(at + 2), VALUE(at + 3)) - origin; \
         sums += offsets; \
         squares += offsets * offsets; \
@@ -101,6 +109,13 @@ INLINE uint own_node(uint shift) {
     return (ulong)get_group_id(0) * TILE >> shift;
 }
 
+INLINE void count_digits(local uint *bins, uint count, uint4 digits) {
+    if (digits.x < count) atomic_inc(bins + digits.x);
+    if (digits.y < count) atomic_inc(bins + digits.y);
+    if (digits.z < count) atomic_inc(bins + digits.z);
+    if (digits.w < count) atomic_inc(bins + digits.w);
+}
+
 // Counts the keys that begin as the median does, by their byte from bit `low` on.
 KERNEL(ITEMS) tally(global const float *restrict keys, uint length, uint shift, global const Plan *restrict plans,
                     global uint *restrict bins, uint low) {
@@ -108,11 +123,7 @@ KERNEL(ITEMS) tally(global const float *restrict keys, uint length, uint shift, 
     uint node = own_node(shift), item = get_local_id(0);
     for (uint bin = item; bin < BINS; bin += ITEMS) own_bins[bin] = 0;
     SYNC();
-    uint4 bytes = (own_keys(keys, length, plans[node].axis) ^ plans[node].median) >> low;
-    if (bytes.x < BINS) atomic_inc(own_bins + bytes.x);
-    if (bytes.y < BINS) atomic_inc(own_bins + bytes.y);
-    if (bytes.z < BINS) atomic_inc(own_bins + bytes.z);
-    if (bytes.w < BINS) atomic_inc(own_bins + bytes.w);
+    count_digits(own_bins, BINS, (own_keys(keys, length, plans[node].axis) ^ plans[node].median) >> low);
     SYNC();
     for (uint bin = item; bin < BINS; bin += ITEMS) {
         if (own_bins[bin]) atomic_add(bins + node * BINS + bin, own_bins[bin]);
@@ -187,12 +198,10 @@ KERNEL(ITEMS) divide(global const float *restrict keys, uint length, uint shift,
 #define MOST_NODES (TILE / (2 * LEAF))
 #define GATHER(from, places) (from)[places.x], (from)[places.y], (from)[places.z], (from)[places.w]
 
-// Sorts only the source positions, and moves the keys at the end. A key's rank is found by
-// counting.
+// Sorts only the source positions, and moves the keys at the end. A median is found four bits at a time.
 KERNEL(ITEMS) sort_tiles(global const float *restrict keys, uint length, uint rows, global const uint *restrict numbers,
                          global float *restrict new_keys, global uint *restrict new_numbers) {
-    local uint sources[TILE], medians[MOST_NODES];
-    local uint4 all[ITEMS];
+    local uint sources[TILE], bins[8][MOST_NODES * 16];
     local ulong sums[ITEMS];
     local float variances[MOST_NODES * BOXED];
     uint item = get_local_id(0), origin = get_group_id(0) * TILE;
@@ -207,26 +216,24 @@ KERNEL(ITEMS) sort_tiles(global const float *restrict keys, uint length, uint ro
             if (count > span / 2) VARIANCE(variance, count, THROUGH_SOURCES)
             variances[task] = variance;
         }
-        if (item < MOST_NODES) medians[item] = 0;
+        for (uint digit = 0; digit < 8; digit++) bins[digit][item] = 0;
         SYNC();
-        uint node = 4 * item / span, first = node * span / 4, end = first + span / 4;
+        uint node = 4 * item / span, first = node * span / 4, median = 0, ties = span / 2;
         own_sources = (uint4)(GATHER(sources, own_places));
         float4 four = (float4)(GATHER(keys + (size_t)widest(variances + node * BOXED) * length, own_sources));
-        uint4 own = all[item] = (uint4)(sortable(four.x), sortable(four.y), sortable(four.z), sortable(four.w));
-        SYNC();
-        int4 ranks = 0;
-        for (uint other = first; other < end; other++) {
-            uint4 others = all[other];
-            ranks -= (others.x < own) + (others.y < own) + (others.z < own) + (others.w < own);
+        uint4 own = (uint4)(sortable(four.x), sortable(four.y), sortable(four.z), sortable(four.w));
+        for (uint digit = 8; digit--;) {
+            local uint *own_bins = bins[digit] + 16 * node;
+            count_digits(own_bins, 16, (own ^ median) >> 4 * digit);
+            SYNC();
+            uint bin = 0;
+            while (ties >= own_bins[bin]) ties -= own_bins[bin++];
+            median |= bin << 4 * digit;
         }
-        uint4 low = own & as_uint4(ranks <= (int)span / 2);
-        atomic_max(medians + node, max(max(low.x, low.y), max(low.z, low.w)));
-        SYNC();
-        ulong weight = weight_of_four(own, medians[node]);
+        ulong weight = weight_of_four(own, median);
         scan(sums, weight);
         ulong earlier = first ? sums[first - 1] : 0;
-        uint ties = span / 2 - (uint)(sums[end - 1] - earlier);
-        uint4 places = 4 * first + places_of(own, 4 * (item - first), sums[item] - weight - earlier, medians[node], ties, span / 2);
+        uint4 places = 4 * first + places_of(own, 4 * (item - first), sums[item] - weight - earlier, median, ties, span / 2);
         SCATTER(sources, places, own_sources);
     }
     SYNC();

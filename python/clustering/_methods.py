@@ -222,7 +222,7 @@ class AutoCluster(Estimator):
         Leave the rows between the clusters, and any even background, as noise.
     search : {"exact", "approximate"}, optional
         How to find the neighbours of wide rows. By default it is approximate above 30,000 rows
-        and 16 columns.
+        and 16 columns, unless `k` is large.
     scale : str or None
         As in `pops`. "auto" standardises named columns if their units are plainly unlike.
     metric : str, optional

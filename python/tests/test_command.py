@@ -23,6 +23,7 @@ METHODS = {
         max_cluster_size=200, allow_single_cluster=True, metric="cosine"
     ),
     "auto": AutoCluster(),
+    "auto --search exact": AutoCluster(search="exact"),
     "auto -k 5 --min-population 2% --min-barrier 0.5 --noise --scale robust": AutoCluster(
         k=5, min_population="2%", min_barrier=0.5, noise=True, scale="robust"
     ),

@@ -35,7 +35,7 @@ pub(crate) struct AutoCommand {
     /// Mark the rows between the clusters, and any even background, as noise (-1)
     #[arg(long)]
     noise: bool,
-    /// How to find the neighbours of wide rows [default: approximate above 30,000 rows and 16 columns]
+    /// How to find the neighbours of wide rows [default: approximate above 30,000 rows and 16 columns, unless -k is large]
     #[arg(long, value_name = "HOW", conflicts_with = "from")]
     search: Option<SearchArg>,
     #[command(flatten)]

@@ -6,7 +6,7 @@ use super::Layout;
 use super::ensemble::{Candidate, Ensemble};
 use super::louvain::Louvain;
 use super::merging::{Cluster, ENERGY_UNITS, Links, Merger};
-use super::weighted::{Graph, Partition};
+use super::weighted::{Graph, Partition, is_trace};
 use crate::control::{Control, Result};
 
 /// The limits of [`openness`]: above the first, a border that many links cross is removed, and above
@@ -75,7 +75,8 @@ impl<'a> Communities<'a> {
 
     /// A candidate's clusters, with their borders settled row by row.
     pub(super) fn refined(&self, candidate: &Candidate) -> Result<Partition> {
-        let start = self.ensemble.pieces.then(self.ensemble.partition(candidate));
+        let parted = self.ensemble.graph.parted_at_traces(self.ensemble.partition(candidate));
+        let start = self.ensemble.pieces.then(&parted);
         let resolution = self.ensemble.resolutions[candidate.level];
         Louvain::new(resolution, 0, self.control).improved(self.graph, start)
     }
@@ -126,7 +127,7 @@ impl<'a> Communities<'a> {
 /// between them are never joined, and get `None`.
 fn openness(a: &Cluster, b: &Cluster, links: Links) -> Option<f64> {
     let inside = (a.inside.mean_overlap() * b.inside.mean_overlap()).sqrt();
-    (2000 * links.weight > a.volume.min(b.volume))
+    (!is_trace(links.weight, a.volume.min(b.volume)))
         .then(|| libm::log(links.mean_overlap() / inside) - (a.stability + b.stability) / 4.0)
 }
 

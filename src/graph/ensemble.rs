@@ -17,7 +17,7 @@ const COMPARED_LEVELS: std::ops::RangeInclusive<isize> = -2..=5;
 const LEAST_COVERAGE: f64 = 0.7;
 const LEAST_PIECE_COVERAGE: f64 = 0.4;
 /// With more links between the pieces, the runs would take longer than the neighbour search.
-const MANY_LINKS: usize = 1 << 20;
+const MOST_PIECE_LINKS: usize = 1 << 20;
 /// The adjacent levels over which a cluster must come back to be stable.
 const BAND: usize = 5;
 
@@ -54,7 +54,7 @@ impl Ensemble {
         // Pieces that keep few of their links are far finer than any cluster, and would only cost time.
         let is_too_fine = |graph: &Graph<u64>, resolution: f64| {
             let coverage = graph.coverage(&Partition::singletons(graph.nodes()));
-            let is_costly = graph.link_count() > MANY_LINKS
+            let is_costly = graph.link_count() > MOST_PIECE_LINKS
                 && (resolution > COARSEST_SEEDS || coverage < LEAST_COVERAGE);
             resolution > 16.0 && (is_costly || coverage < LEAST_PIECE_COVERAGE)
         };
@@ -74,7 +74,7 @@ impl Ensemble {
         let resolutions = std::iter::successors(Some(louvain.resolution / 2.0), next);
         let resolutions = Vec::from_iter(resolutions.take_while(|&own| own >= LOWEST_RESOLUTION));
         // Where no groups hold their links together, too many are left. Each run then takes its own sample.
-        let most = MANY_LINKS.max(pieces.labels.len());
+        let most = MOST_PIECE_LINKS.max(pieces.labels.len());
         let share = (graph.link_count() > 2 * most).then(|| graph.sampling_share(most));
         let seeded = |seed: u64| {
             let sample = share.map(|share| graph.sampled(share, seed));

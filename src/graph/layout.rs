@@ -29,11 +29,7 @@ pub(crate) struct Layout {
 
 impl Layout {
     /// `shuffled` has the rows in a random order.
-    pub(crate) fn new(
-        lists: &NeighborLists,
-        shuffled: Vec<u32>,
-        control: &Control,
-    ) -> Result<Self> {
+    pub(crate) fn new(lists: NeighborLists, shuffled: Vec<u32>, control: &Control) -> Result<Self> {
         let rows = lists.rows() as f64;
         let finest = (rows / 32.0).clamp(384.0, 1024.0).min(rows / 8.0).max(1.0);
         let mut louvain = Louvain::new(finest, 0, control);
@@ -44,8 +40,17 @@ impl Layout {
             (gathered(&shuffled, &places), Some(seeds))
         };
         let width = lists.width;
-        let graph = Graph::of_rows(&lists.reordered(&order, width));
+        let reordered = lists.reordered(&order, width);
+        drop(lists);
+        let graph = Graph::of_rows(&reordered);
         Ok(Self { order, graph, width, resolution: louvain.resolution, seeds })
+    }
+
+    /// The lists that this was made from.
+    pub(crate) fn lists(&self) -> NeighborLists {
+        NeighborLists::renumbered(&inverse(&self.order), &self.order, self.width, |row| {
+            self.list(row)
+        })
     }
 
     /// The rows on a row's own list, and the weights of those links.

@@ -6,11 +6,14 @@ use crate::tiles::{inverse, zeros};
 
 /// The weight of a link to the nearest row.
 const FULL_WEIGHT: f64 = 4096.0;
+/// That weight for an outlier, whose links are all so many times as long as any of the rows that they lead to.
+const OUTLIER_WEIGHT: f64 = 16.0;
+const OUTLIER_FROM: f64 = 2.0;
 /// A link fades once it is so many times as long as the one a third of the way down its list.
 const FADE_FROM: f64 = 1.5;
 
 /// For each row, `width` links, from its nearest row on.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct NeighborLists {
     pub(crate) width: usize,
     pub(crate) others: Vec<u32>,
@@ -22,7 +25,7 @@ impl NeighborLists {
     /// `nearest` gives a row's nearest other rows, at least `width`, and their squared distances.
     ///
     /// A link weighs 1 / rank. It fades quickly if it is much longer than the row's first few, so
-    /// that a group with fewer rows than a list stays apart.
+    /// that a group with fewer rows than a list stays apart. An outlier's links are too light to join two groups.
     pub(crate) fn new<'a>(
         rows: usize,
         width: usize,
@@ -35,10 +38,15 @@ impl NeighborLists {
             let (near, squares) = nearest(row);
             others.copy_from_slice(&near[..width]);
             let reach = FADE_FROM * FADE_FROM * squares[width.div_ceil(3) - 1];
+            let is_long = |(&other, &square): (&u32, &f64)| {
+                square > OUTLIER_FROM * OUTLIER_FROM * nearest(other as usize).1[width - 1]
+            };
+            let is_outlier = others.iter().zip(squares).all(is_long);
+            let full = if is_outlier { OUTLIER_WEIGHT } else { FULL_WEIGHT };
             for (rank, (weight, &square)) in (1..).zip(weights.iter_mut().zip(squares)) {
                 let ratio = if square > reach { reach / square } else { 1.0 };
                 let fade = (ratio * ratio) * (ratio * ratio);
-                *weight = (FULL_WEIGHT * fade / f64::from(rank)).ceil().max(1.0) as u16;
+                *weight = (full * fade / f64::from(rank)).ceil().max(1.0) as u16;
             }
         });
         Self { width, others, weights }
@@ -58,16 +66,26 @@ impl NeighborLists {
 
     /// Up to `width` links of each row, with row `order[i]` numbered `i`.
     pub(super) fn reordered(&self, order: &[u32], width: usize) -> Self {
-        let width = width.min(self.width);
-        let numbers = inverse(order);
+        let list = |row: usize| (self.others_of(row), self.weights_of(row));
+        Self::renumbered(order, &inverse(order), width.min(self.width), list)
+    }
+
+    /// The same for any `list` of each row. `numbers` is the inverse of `order`.
+    pub(super) fn renumbered<'a>(
+        order: &[u32],
+        numbers: &[u32],
+        width: usize,
+        list: impl Fn(usize) -> (&'a [u32], &'a [u16]) + Sync,
+    ) -> Self {
         let mut others = zeros(order.len() * width);
         let mut weights = zeros(order.len() * width);
         let lists = others.par_chunks_mut(width).zip(weights.par_chunks_mut(width));
         lists.zip(order).with_min_len(256).for_each(|((others, weights), &row)| {
-            for (slot, &other) in others.iter_mut().zip(self.others_of(row as usize)) {
+            let (own_others, own_weights) = list(row as usize);
+            for (slot, &other) in others.iter_mut().zip(own_others) {
                 *slot = numbers[other as usize];
             }
-            weights.copy_from_slice(&self.weights_of(row as usize)[..width]);
+            weights.copy_from_slice(&own_weights[..width]);
         });
         Self { width, others, weights }
     }

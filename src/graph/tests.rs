@@ -34,7 +34,7 @@ fn planted(rows: usize, groups: usize, mixing: f64, seed: u64) -> NeighborLists 
 }
 
 fn laid_out(lists: &NeighborLists) -> Layout {
-    Layout::new(lists, (0..lists.rows() as u32).collect(), &Control::new()).unwrap()
+    Layout::new(lists.clone(), (0..lists.rows() as u32).collect(), &Control::new()).unwrap()
 }
 
 fn random_partition(nodes: usize, labels: u32, seed: u64) -> Partition {

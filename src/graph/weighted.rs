@@ -2,15 +2,21 @@
 
 use std::sync::atomic::{AtomicU16, AtomicU32, Ordering::Relaxed};
 
+use petgraph::unionfind::UnionFind;
 use rayon::prelude::*;
 
 use super::NeighborLists;
 use crate::points::NONE;
-use crate::tiles::{atomics, joined, plain};
+use crate::tiles::{append, atomics, plain};
 
 pub(super) trait Weight: Copy + Into<u64> + Send + Sync {}
 impl Weight for u16 {}
 impl Weight for u64 {}
+
+/// Whether links of this `weight` are next to nothing beside a `volume`.
+pub(super) fn is_trace(weight: u64, volume: u64) -> bool {
+    2000 * weight <= volume
+}
 
 /// A node's links come in no fixed order, and two may lead to the same node. None leads back to it.
 pub(super) struct Graph<W> {
@@ -194,6 +200,36 @@ impl Graph<u16> {
 }
 
 impl Graph<u64> {
+    /// Gives a label of its own to each group that only a trace of links ties to the rest of its label. At
+    /// a low resolution the modularity gains by any link between two small groups.
+    pub(super) fn parted_at_traces(&self, partition: &Partition) -> Partition {
+        let inner_links = |node: usize| {
+            self.links(node).filter(move |link| partition.labels[link.0] == partition.labels[node])
+        };
+        let mut sets = UnionFind::<usize>::new(self.nodes());
+        for node in 0..self.nodes() {
+            for (other, weight) in inner_links(node) {
+                if !is_trace(weight, self.volumes[node].max(self.volumes[other])) {
+                    sets.union(node, other);
+                }
+            }
+        }
+        let roots = sets.into_labeling();
+        let (mut volumes, mut ties) = (vec![0; roots.len()], vec![0; roots.len()]);
+        for (node, &root) in roots.iter().enumerate() {
+            volumes[root] += self.volumes[node];
+            let to_others = inner_links(node).filter(|link| roots[link.0] != root);
+            ties[root] += to_others.map(|link| link.1).sum::<u64>();
+        }
+        // The rest of each label goes by its first root.
+        let mut rests = vec![None; partition.count];
+        let label = |(&root, &label): (&usize, &u32)| match is_trace(ties[root], volumes[root]) {
+            true => root as u32,
+            false => *rests[label as usize].get_or_insert(root as u32),
+        };
+        Partition::new(roots.iter().zip(&partition.labels).map(label).collect())
+    }
+
     /// The share of the lighter end's volume below which links must be [`Self::sampled`], so that about `links` are left.
     pub(super) fn sampling_share(&self, links: usize) -> f64 {
         let step = self.link_count().div_ceil(1 << 16);
@@ -268,6 +304,7 @@ impl<W: Weight> Graph<W> {
 
     /// The graph with one node for each label.
     pub(super) fn contracted(&self, partition: &Partition) -> Graph<u64> {
+        const WAVES: usize = 6;
         let groups = partition.groups();
         // Some labels at a time: how many links each has, and those links.
         let size = (partition.count * (1 << 16)).div_ceil(self.link_count().max(1));
@@ -290,12 +327,24 @@ impl<W: Weight> Graph<W> {
             }
             (counts, (others, weights))
         };
-        let firsts = (0..partition.count).into_par_iter().step_by(size);
-        let (counts, (others, weights)): (Vec<_>, (Vec<_>, Vec<_>)) =
-            firsts.map_init(Tally::default, links_from).unzip();
-        let mut starts = vec![0];
-        counts.iter().flatten().for_each(|count| starts.push(starts[starts.len() - 1] + count));
-        let (others, weights) = (joined(others), joined(weights));
+        // The parts come in waves, so that the links are not held twice.
+        let firsts = Vec::from_iter((0..partition.count).step_by(size));
+        let (mut starts, mut others, mut weights) = (vec![0], Vec::new(), Vec::new());
+        for wave in
+            firsts.chunks(firsts.len().div_ceil(WAVES).max(8 * rayon::current_num_threads()))
+        {
+            let parts = wave.par_iter().copied().map_init(Tally::default, links_from);
+            let (counts, (new_others, new_weights)): (Vec<_>, (Vec<_>, Vec<_>)) = parts.unzip();
+            counts.iter().flatten().for_each(|count| starts.push(starts[starts.len() - 1] + count));
+            // The first wave tells how many links there will be.
+            if others.is_empty() && wave.len() < firsts.len() {
+                let expected = starts[starts.len() - 1] * firsts.len() / wave.len();
+                others.reserve(2 * expected);
+                weights.reserve(2 * expected);
+            }
+            append(&mut others, new_others);
+            append(&mut weights, new_weights);
+        }
         let volumes = partition.totals(&self.volumes);
         Graph { starts, others, weights, volumes, sizes: partition.totals(&self.sizes) }
     }

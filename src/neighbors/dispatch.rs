@@ -127,6 +127,23 @@ impl Dispatcher {
         control.check().map(|()| found)
     }
 
+    /// Runs a job that needs no index, unless there is no device or it is lost.
+    pub(super) fn on_first_device(
+        &mut self,
+        job: impl DeviceJob,
+        engine: &Engine,
+        control: &Control,
+    ) -> Result<()> {
+        self.open_devices(engine, control)?;
+        let Some((state, chunk)) = self.device_states.first_mut() else { return Ok(()) };
+        if !state.is_lost {
+            *chunk = None;
+            supervise(vec![(&mut *state, job)], control, || {});
+        }
+        control.check()?;
+        if state.is_lost { engine.ensure_fallback() } else { Ok(()) }
+    }
+
     /// Drops the devices' rows unless they belong to this space.
     fn switch_to(&mut self, space: &Space) {
         if std::mem::replace(&mut self.held, space.rows.serial) != space.rows.serial {
@@ -263,12 +280,7 @@ impl QueryRun<'_> {
                 if !task.blocks.is_empty() {
                     pool.give_back([task]);
                 }
-                while makes_way
-                    && engine.has_begun()
-                    && !engine.is_ready()
-                    && !pool.is_empty()
-                    && !is_stopped()
-                {
+                while makes_way && engine.is_nearly_ready() && !pool.is_empty() && !is_stopped() {
                     thread::sleep(POLL_INTERVAL);
                 }
             }
@@ -325,11 +337,7 @@ fn show(control: &Control, step: &str, done: f64) {
 }
 
 /// Runs the jobs to their ends, and calls `poll` now and then.
-pub(super) fn supervise(
-    workers: Vec<(&mut DeviceState, impl DeviceJob)>,
-    control: &Control,
-    poll: impl Fn(),
-) {
+fn supervise(workers: Vec<(&mut DeviceState, impl DeviceJob)>, control: &Control, poll: impl Fn()) {
     device::work(workers, control, |is_running| {
         while is_running() {
             poll();

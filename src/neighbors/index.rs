@@ -108,7 +108,7 @@ impl Indexer {
         self.engine.tuning.simd.unwrap_or_else(Level::new)
     }
 
-    fn dispatch<T>(&self, work: impl FnOnce(&mut Dispatcher) -> T) -> T {
+    pub(super) fn dispatch<T>(&self, work: impl FnOnce(&mut Dispatcher) -> T) -> T {
         let mut dispatcher = lock(&self.idle).pop().unwrap_or_default();
         let outcome = work(&mut dispatcher);
         lock(&self.idle).push(dispatcher);

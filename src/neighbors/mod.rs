@@ -24,7 +24,7 @@ pub(crate) mod testing;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use approximate::approximating_pays;
+pub(crate) use approximate::{approximating_pays, shuffled_rows};
 pub use index::Index;
 pub(crate) use index::{Indexer, index_bytes};
 pub(crate) use queries::Upcoming;

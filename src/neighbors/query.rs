@@ -13,8 +13,6 @@ pub(super) enum KernelKind {
     /// Spends its time measuring pairs.
     #[default]
     Count,
-    /// Spends its time adding up weights.
-    WeightedCount,
     /// Waits for memory, each work-item on its own, so more work-items pay.
     Search,
 }
@@ -60,6 +58,11 @@ pub(super) trait Query: Sync {
 
     /// Writes the best found so far, which prunes the search.
     fn write_seed(&self, _block: usize, _seed: &mut [u32]) {}
+
+    /// Whether all blocks start alike on this node. The kernel then gets the seed of one.
+    fn shares_seed(&self, _node: usize) -> bool {
+        false
+    }
 
     /// Whether a piece's answer spares later pieces work. If not, work-groups may share a block.
     fn prunes(&self) -> bool {

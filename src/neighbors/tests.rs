@@ -92,6 +92,7 @@ fn kernel_weights_add_up_as_fsum_does() {
         (DEVICE_LAYOUTS[0], "", 14, 2500),
         (DEVICE_LAYOUTS[1], "group_size=64", 10, 900),
         (wide, "tensor=1", 4, 300),
+        (CaseLayout { columns: 4, radii: 1, ..wide }, "tensor=1,group_size=32", 4, 300),
     ] {
         let back_ends = device_back_ends(layout.columns + 4, &[tuning]);
         for_cases(Just(layout), cases, most_rows, |case| check_weights(case, &back_ends));

@@ -21,11 +21,18 @@ pub(crate) fn plain(atomics: Vec<AtomicU32>) -> Vec<u32> {
 
 /// The parts end to end.
 pub(crate) fn joined<T: bytemuck::Pod + Send + Sync>(parts: Vec<Vec<T>>) -> Vec<T> {
-    let mut whole = zeros(parts.iter().map(Vec::len).sum());
-    let mut rest = &mut whole[..];
+    let mut whole = Vec::new();
+    append(&mut whole, parts);
+    whole
+}
+
+pub(crate) fn append<T: bytemuck::Pod + Send + Sync>(whole: &mut Vec<T>, parts: Vec<Vec<T>>) {
+    let start = whole.len();
+    let zeros = rayon::iter::repeat_n(T::zeroed(), parts.iter().map(Vec::len).sum());
+    whole.par_extend(zeros.with_min_len(1 << 18));
+    let mut rest = &mut whole[start..];
     let rooms = Vec::from_iter(parts.iter().flat_map(|part| rest.split_off_mut(..part.len())));
     rooms.into_par_iter().zip(parts).for_each(|(room, part)| room.copy_from_slice(&part));
-    whole
 }
 
 /// The values at these indices.

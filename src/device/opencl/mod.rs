@@ -19,6 +19,7 @@ use opencl3::context::Context;
 use opencl3::error_codes::ClError;
 use opencl3::memory::{Buffer as ClBuffer, CL_MEM_READ_WRITE, ClMem};
 use opencl3::types::CL_BLOCKING;
+use rayon::prelude::*;
 
 use super::fault::Quirk;
 use super::health::Health;
@@ -26,7 +27,7 @@ use super::{DeviceFault, DeviceResult, Info, Kind};
 use crate::control::{Control, lock, message};
 pub(crate) use programs::Program;
 use programs::Programs;
-use staging::Staging;
+use staging::{SLOT_BYTES, Staging};
 
 type Shared<T> = Arc<Mutex<T>>;
 type StagingInContext = (Arc<Handle<Context>>, Shared<Option<Staging>>);
@@ -336,6 +337,31 @@ impl Session<'_> {
         len: usize,
     ) -> DeviceResult<Vec<T>> {
         self.download_part(buffer, 0, len)
+    }
+
+    /// Hands each of the buffer's first `count` records of `len` words to `take`, with its number, on any thread.
+    /// They come straight from pinned memory, so after a fault some may have been taken.
+    pub(crate) fn download_each(
+        &self,
+        buffer: &DeviceBuffer<u32>,
+        [count, len]: [usize; 2],
+        take: impl Fn(usize, &[u32]) + Sync,
+    ) -> DeviceResult<()> {
+        let queue = &self.transfer;
+        let (bytes, together) = (4 * count * len, SLOT_BYTES / (4 * len));
+        if let Some(Some(staging)) = queue.stage(bytes).filter(|_| together > 0).as_deref_mut() {
+            let take = |first: usize, piece: &[u8]| {
+                let records = bytemuck::cast_slice(piece).chunks(len);
+                (first..).zip(records).for_each(|(number, record)| take(number, record));
+            };
+            let (sizes, firsts) = ([0, bytes, 4 * together * len], (0..count).step_by(together));
+            let read = || staging.read_pieces((&queue.handle, &buffer.0), sizes, firsts, take);
+            return queue.handle.health.call("read", read);
+        }
+        let words = self.download(buffer, count * len)?;
+        let records = words.par_chunks(len).enumerate().with_min_len((1 << 15) / len + 1);
+        records.for_each(|(number, record)| take(number, record));
+        Ok(())
     }
 
     /// `len` values of the buffer, from the one at `first` on.

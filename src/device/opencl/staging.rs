@@ -16,9 +16,9 @@ use rayon::prelude::*;
 use super::Handle;
 use crate::control::lock;
 
-const BYTES: usize = if cfg!(test) { 1 << 12 } else { 16 << 20 };
+const BYTES: usize = if cfg!(test) { 1 << 17 } else { 16 << 20 };
 const SLOTS: usize = 8;
-const SLOT_BYTES: usize = BYTES / SLOTS;
+pub(super) const SLOT_BYTES: usize = BYTES / SLOTS;
 
 /// Each thread has a slot, so some copy while the slots of others are on the bus.
 pub(super) struct Staging {
@@ -49,11 +49,12 @@ impl Staging {
     fn relay<P>(
         &mut self,
         pieces: impl Iterator<Item = P> + Send,
+        piece_bytes: usize,
         pass: impl Fn(P, usize, &mut [u8]) -> Result<()> + Sync,
     ) -> Result<()> {
         // SAFETY: the mapping has this length and lives as long as `self`, and no transfer uses it.
         let slots = unsafe { std::slice::from_raw_parts_mut(self.address as *mut u8, BYTES) };
-        let pieces = Mutex::new(pieces.zip((0..).step_by(SLOT_BYTES)));
+        let pieces = Mutex::new(pieces.zip((0..).step_by(piece_bytes)));
         slots.par_chunks_mut(SLOT_BYTES).with_max_len(1).try_for_each(|slot| {
             let next = || lock(&pieces).next();
             std::iter::from_fn(next).try_for_each(|(piece, offset)| pass(piece, offset, slot))
@@ -70,16 +71,42 @@ impl Staging {
     ) -> Result<()> {
         let to = Mutex::new(to);
         let health = self.memory.health.clone();
-        self.relay(cast_slice::<T, u8>(values).chunks(SLOT_BYTES), |piece, offset, slot| {
-            let slot = &mut slot[..piece.len()];
-            slot.copy_from_slice(piece);
-            // SAFETY: the slot is not touched until the event has ended; the driver checks the range.
+        self.relay(
+            cast_slice::<T, u8>(values).chunks(SLOT_BYTES),
+            SLOT_BYTES,
+            |piece, offset, slot| {
+                let slot = &mut slot[..piece.len()];
+                slot.copy_from_slice(piece);
+                // SAFETY: the slot is not touched until the event has ended; the driver checks the range.
+                let event = unsafe {
+                    let to = &mut lock(&to);
+                    let slot = cast_slice(slot);
+                    queue.enqueue_write_buffer(to, CL_NON_BLOCKING, start + offset, slot, &[])
+                }?;
+                Handle::new(event, &health).wait()
+            },
+        )
+    }
+
+    /// Reads so many `bytes` from the byte `start` on, and hands each piece to `take` with its own part of `parts`.
+    pub(super) fn read_pieces<T: Pod + Sync, P>(
+        &mut self,
+        (queue, from): (&CommandQueue, &Buffer<T>),
+        [start, bytes, piece_bytes]: [usize; 3],
+        parts: impl Iterator<Item = P> + Send,
+        take: impl Fn(P, &[u8]) + Sync,
+    ) -> Result<()> {
+        let health = self.memory.health.clone();
+        self.relay(parts, piece_bytes, |part, offset, slot| {
+            let slot = &mut slot[..piece_bytes.min(bytes - offset)];
+            // SAFETY: as for writing.
             let event = unsafe {
-                let to = &mut lock(&to);
-                let slot = cast_slice(slot);
-                queue.enqueue_write_buffer(to, CL_NON_BLOCKING, start + offset, slot, &[])
+                let slot = cast_slice_mut(slot);
+                queue.enqueue_read_buffer(from, CL_NON_BLOCKING, start + offset, slot, &[])
             }?;
-            Handle::new(event, &health).wait()
+            Handle::new(event, &health).wait()?;
+            take(part, slot);
+            Ok(())
         })
     }
 
@@ -92,26 +119,13 @@ impl Staging {
         length: usize,
     ) -> Result<Vec<T>> {
         let mut values = Vec::<T>::with_capacity(length);
-        let health = self.memory.health.clone();
+        let bytes = length * size_of::<T>();
         // SAFETY: the vector has room for that many, and nothing else uses it meanwhile.
-        let room: &mut [MaybeUninit<u8>] = unsafe {
-            std::slice::from_raw_parts_mut(values.as_mut_ptr().cast(), length * size_of::<T>())
-        };
-        self.relay(room.chunks_mut(SLOT_BYTES), |piece, offset, slot| {
-            let slot = &mut slot[..piece.len()];
-            // SAFETY: as for writing.
-            let event = unsafe {
-                queue.enqueue_read_buffer(
-                    from,
-                    CL_NON_BLOCKING,
-                    start + offset,
-                    cast_slice_mut(slot),
-                    &[],
-                )
-            }?;
-            Handle::new(event, &health).wait()?;
-            piece.write_copy_of_slice(slot);
-            Ok(())
+        let room: &mut [MaybeUninit<u8>] =
+            unsafe { std::slice::from_raw_parts_mut(values.as_mut_ptr().cast(), bytes) };
+        let parts = room.chunks_mut(SLOT_BYTES);
+        self.read_pieces((queue, from), [start, bytes, SLOT_BYTES], parts, |part, piece| {
+            part.write_copy_of_slice(piece);
         })?;
         // SAFETY: all pieces were written, and any bytes are a `Pod`.
         unsafe { values.set_len(length) };

@@ -2,17 +2,18 @@
 
 use super::gaps::Gaps;
 use super::sample::Sample;
-use super::{AutoCluster, Cut, noise};
+use super::{AutoCluster, Cut, Rows, Search, hubs, noise};
 use crate::control::{Control, Result};
 use crate::graph::{Communities, Layout, NeighborLists};
 use crate::methods::cores::Cores;
 use crate::methods::{Density, PartReader, PartWriter};
-use crate::neighbors::Neighbors;
-use crate::points::Points;
+use crate::neighbors::shuffled_rows;
+use crate::points::{Points, counted};
 use crate::tiles::{gathered, inverse, order_of};
 
 pub(super) const NEIGHBORS: &str = "neighbors.npy";
 pub(super) const LINK_WEIGHTS: &str = "link_weights.npy";
+pub(super) const HUBS: &str = "hubs.npy";
 /// The work on a row grows with the square of its links, and further ones weigh next to nothing.
 const MOST_LINKS: usize = 100;
 /// Below this intrinsic dimension few links cross any cut, and the density tells more.
@@ -23,23 +24,48 @@ const FLAT: f64 = 3.5;
 pub(super) struct NeighborGraph {
     pub(super) cores: Cores,
     lists: NeighborLists,
+    /// The members that only each other's lists hold, rising.
+    pub(super) hubs: Vec<u32>,
 }
 
 impl NeighborGraph {
     /// Also says whether the rows are flat: they lie on a curve, a sheet or a solid within their columns.
-    pub(super) fn new(found: &Neighbors, k: usize, columns: usize) -> (Self, bool) {
+    pub(super) fn find(
+        rows: Rows,
+        search: Option<Search>,
+        k: usize,
+        control: &Control,
+    ) -> Result<(Self, bool)> {
+        let neighbors_of = |rows: Rows, shuffled: &[u32]| match search {
+            None | Some(Search::Exact) => rows.with_index(control, |index| index.knn(k, control)),
+            Some(Search::Approximate) => rows.indexer.near_rows(rows.points, shuffled, k, control),
+        };
+        let shuffled = shuffled_rows(rows.points);
+        let mut found = neighbors_of(rows, &shuffled)?;
+        let hubs = hubs::find(&found, k, &shuffled);
+        if !hubs.is_empty() {
+            log::debug!("searching again without {}", counted(hubs.len(), "hub"));
+            let all = 0..found.len() as u32;
+            let others = Vec::from_iter(all.filter(|row| hubs.binary_search(row).is_err()));
+            let points = &rows.points.subset(&others);
+            let indexer = &rows.indexer.with(points);
+            let among =
+                neighbors_of(Rows { points, indexer, index: None }, &shuffled_rows(points))?;
+            found.adopt(&among, &others, |_| true);
+        }
+        let (found, columns) = (&found, rows.points.columns());
         let nearest = |row| (found.rows(row), found.distances_squared(row));
         let lists = NeighborLists::new(found.len(), k.min(MOST_LINKS), nearest);
         let cores = Cores::of_lists(found, k, columns);
         // Tight groups of fewer than `k` rows seem flat too, but not among their nearer neighbours.
         let is_flat = cores.dimension < FLAT
             && Cores::of_lists(found, k.div_ceil(2), columns).dimension < FLAT;
-        (Self { cores, lists }, is_flat)
+        Ok((Self { cores, lists, hubs }, is_flat))
     }
 
     /// `points` has all rows, of which the `sample` is in the graph.
     pub(super) fn cut(
-        &self,
+        &mut self,
         method: AutoCluster,
         least_rows: usize,
         (points, sample): (&Points, &Sample),
@@ -47,7 +73,8 @@ impl NeighborGraph {
     ) -> Result<Cut> {
         // The search goes through the members in an order that their values give, not their places.
         let keys = sample.by_member(&points.fingerprints());
-        let layout = Layout::new(&self.lists, order_of(&keys), control)?;
+        // The layout holds the lists meanwhile, which spares their memory.
+        let layout = Layout::new(std::mem::take(&mut self.lists), order_of(&keys), control)?;
         drop(keys);
         let order = &layout.order;
         let places = inverse(order);
@@ -81,9 +108,17 @@ impl NeighborGraph {
             .zip(communities.stabilities(&in_order))
             .for_each(|(&label, own)| stabilities[label as usize] = own);
         let probabilities = gathered(&communities.memberships(&in_order), &places);
+        drop(communities);
+        self.lists = layout.lists();
         if method.noise {
             let square = |a, b| points.distance_squared(sample.row_of(a), points, sample.row_of(b));
-            noise::mark_in_graph(&mut labels, &probabilities, &self.lists, &self.cores, square);
+            noise::mark_in_graph(
+                &mut labels,
+                &probabilities,
+                (&self.lists, &self.hubs),
+                &self.cores,
+                square,
+            );
         }
         Ok(Cut { labels, probabilities, barriers: Vec::new(), stabilities, alternatives })
     }
@@ -92,11 +127,14 @@ impl NeighborGraph {
         let NeighborLists { width, others, weights } = &self.lists;
         let shape = [self.lists.rows(), *width];
         self.cores.save(files)?;
+        if !self.hubs.is_empty() {
+            files.array(HUBS, &[self.hubs.len()], self.hubs.iter().copied())?;
+        }
         files.array(NEIGHBORS, &shape, others.iter().copied())?;
         files.array(LINK_WEIGHTS, &shape, weights.iter().copied())
     }
 
-    pub(super) fn load(files: &PartReader, k: Option<usize>) -> anyhow::Result<Self> {
+    pub(super) fn load(files: &PartReader, k: Option<usize>, hubs: usize) -> anyhow::Result<Self> {
         let cores = Cores::load(files, k.filter(|&k| k > 0))?;
         let rows = cores.squared.len();
         let width = cores.k.min(MOST_LINKS);
@@ -105,6 +143,12 @@ impl NeighborGraph {
         let others = files.whole_numbers(NEIGHBORS, [rows, width], is_other)?;
         let weights =
             files.whole_numbers(LINK_WEIGHTS, [rows, width], |_, weight: u16| weight > 0)?;
-        Ok(Self { cores, lists: NeighborLists { width, others, weights } })
+        let mut hubs = match hubs {
+            0 => Vec::new(),
+            _ => files
+                .whole_numbers(HUBS, [hubs.min(rows), 1], |_, hub: u32| (hub as usize) < rows)?,
+        };
+        hubs.sort_unstable();
+        Ok(Self { cores, lists: NeighborLists { width, others, weights }, hubs })
     }
 }

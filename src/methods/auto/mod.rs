@@ -3,6 +3,7 @@
 
 mod gaps;
 mod graph;
+mod hubs;
 mod model;
 mod noise;
 mod outline;
@@ -84,6 +85,13 @@ impl Structure {
         match self {
             Self::Tree(tree) => &tree.hierarchy.cores,
             Self::Graph(graph) => &graph.cores,
+        }
+    }
+
+    fn hubs(&self) -> &[u32] {
+        match self {
+            Self::Tree(_) => &[],
+            Self::Graph(graph) => &graph.hubs,
         }
     }
 
@@ -191,6 +199,7 @@ impl AutoCluster {
         self.check()?;
         let points = rows.points;
         ensure_neighbors(points.rows(), true, self.k.unwrap_or(0), Setting::K)?;
+        ensure_measurable(points)?;
         let mut survey = self.survey(rows, self.prefers_graph(points), true, control)?;
         let is_flat = survey.is_flat;
         let survey_anew = |is_graph: bool, keeps_copies: bool| {
@@ -316,13 +325,7 @@ impl AutoCluster {
             rows.indexer.reserve(members, 100 + 40 * k, "clustering")?;
             let pays = approximating_pays(members, varying.len(), k);
             let search = self.search.or(pays.then_some(Search::Approximate));
-            let found = match search {
-                None | Some(Search::Exact) => {
-                    rows.with_index(control, |index| index.knn(k, control))?
-                }
-                Some(Search::Approximate) => rows.indexer.near_rows(rows.points, k, control)?,
-            };
-            let (graph, is_flat) = NeighborGraph::new(&found, k, points.columns());
+            let (graph, is_flat) = NeighborGraph::find(rows, search, k, control)?;
             return Ok(Survey { sample, structure: Structure::Graph(graph), is_flat, search });
         }
         let tree = rows.with_index(control, |index| DensityTree::find(index, k, control))?;
@@ -333,12 +336,13 @@ impl AutoCluster {
     /// Gives `None` if the survey cannot give the clusters that are wanted.
     fn cut(
         &self,
-        survey: Survey,
+        mut survey: Survey,
         points: &Points,
         engine: &Engine,
         control: &Control,
     ) -> Result<Option<Clustering>> {
-        let Survey { sample, structure, .. } = &survey;
+        let Survey { sample, structure, .. } = &mut survey;
+        let sample = &*sample;
         let least = self.least_members(structure, sample, points.rows());
         let cut = match structure {
             Structure::Graph(graph) if self.clusters > Some(graph.cores.squared.len()) => None,
@@ -423,6 +427,18 @@ impl AutoCluster {
             ),
         }
     }
+}
+
+/// Fails if the rows differ so little that their squared distances vanish.
+fn ensure_measurable(points: &Points) -> Result<()> {
+    let is_apart = |row| {
+        (0..points.columns()).any(|at| (points.value(row, at) - points.value(0, at)).abs() > 1e-140)
+    };
+    require!(
+        (1..points.rows()).any(is_apart) || varying_columns(points).next().is_none(),
+        "the rows differ by less than 1e-140, which is too little to measure\n  Give them in a smaller unit"
+    );
+    Ok(())
 }
 
 fn varying_columns(points: &Points) -> impl Iterator<Item = usize> {

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::graph::{LINK_WEIGHTS, NEIGHBORS, NeighborGraph};
+use super::graph::{HUBS, LINK_WEIGHTS, NEIGHBORS, NeighborGraph};
 use super::sample::{PROXIES, Sample};
 use super::tree::DensityTree;
 use super::valleys::{Valleys, cluster_count};
 use super::{AutoCluster, CLUSTERS, Search, Structure};
-use crate::control::{Result, STRETCH, message};
+use crate::control::{Control, Result, STRETCH, message};
 use crate::methods::cores::CORES;
 use crate::methods::figures::Figures;
 use crate::methods::hierarchy::{Condensed, Hierarchy, LINKS};
@@ -20,6 +20,7 @@ use crate::methods::{
     Clustering, ColumnValues, Density, FigureInput, MethodKind, MinPopulation, Model, NOISE,
     Parameters, PartReader, PartWriter, StateSummary, Summary, parameters,
 };
+use crate::neighbors::{Index, Nearest};
 use crate::points::{Metric, NONE};
 use crate::tiles::tabulate;
 
@@ -27,7 +28,7 @@ pub(in crate::methods) static AUTO: MethodKind = MethodKind {
     name: "auto",
     columns: &["density", "free_energy", "probability", "core_distance"],
     // The store takes the first three for those of formats up to 4.
-    files: &[CORES, LINKS, DENSER, NEIGHBORS, LINK_WEIGHTS, PROXIES, PROBABILITIES],
+    files: &[CORES, LINKS, DENSER, NEIGHBORS, LINK_WEIGHTS, HUBS, PROXIES, PROBABILITIES],
     result_bytes: 200,
     parse: Some(parameters::parse::<AutoCluster>),
     load: |files| Ok(Arc::new(AutoModel::load(files)?)),
@@ -60,6 +61,8 @@ pub(super) struct AutoModel {
 struct Findings {
     graph: bool,
     flat: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hubs: Option<usize>,
     stride: usize,
     rounded_columns: usize,
     default_min_population: bool,
@@ -78,8 +81,8 @@ impl AutoModel {
             None => Sample::whole(),
         };
         let members = &PartReader { row_map: &sample.row_map(files.row_map), ..*files };
-        let structure = if findings.as_ref().is_some_and(|own| own.graph) {
-            Structure::Graph(NeighborGraph::load(members, method.k)?)
+        let structure = if let Some(Findings { graph: true, hubs, .. }) = findings {
+            Structure::Graph(NeighborGraph::load(members, method.k, hubs.unwrap_or(0))?)
         } else {
             Structure::Tree(DensityTree::load(members, method.k)?)
         };
@@ -191,6 +194,7 @@ impl Model for AutoModel {
         let findings = Findings {
             graph: self.structure.is_graph(),
             flat: self.is_flat,
+            hubs: Some(self.structure.hubs().len()).filter(|&count| count > 0),
             stride: self.sample.stride,
             rounded_columns: self.sample.rounded_columns,
             default_min_population: self.is_cut_freely,
@@ -224,6 +228,23 @@ impl Model for AutoModel {
 
     fn other_cluster_counts(&self) -> &[usize] {
         &self.alternatives
+    }
+
+    /// A hub is near to any new row, and so decides only for one that is much nearer to it than to the rest.
+    fn nearest(&self, around: &Index, control: &Control) -> Result<Nearest> {
+        let hubs = self.structure.hubs();
+        let any = around.nearest(None, |_| 0, |_| 1, control)?;
+        if hubs.is_empty() {
+            return Ok(any);
+        }
+        let is_hub = |row| hubs.binary_search(&(self.sample.proxy_of(row) as u32)).is_ok();
+        let mut found = around.nearest(None, |row| is_hub(row).into(), |_| 1, control)?;
+        for (at, (row, square)) in any.rows.into_iter().zip(any.distances_squared).enumerate() {
+            if 2.0 * square < found.distances_squared[at] {
+                (found.rows[at], found.distances_squared[at]) = (row, square);
+            }
+        }
+        Ok(found)
     }
 
     fn reaches(&self, states: &[u32]) -> Option<Vec<f64>> {

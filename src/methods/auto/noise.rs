@@ -38,7 +38,7 @@ pub(super) fn background_level(energies: &[f64], k: usize) -> Option<f64> {
 pub(super) fn mark_in_graph(
     labels: &mut [u32],
     memberships: &[f64],
-    lists: &NeighborLists,
+    (lists, hubs): (&NeighborLists, &[u32]),
     cores: &Cores,
     square: impl Fn(usize, usize) -> f64 + Sync,
 ) {
@@ -58,7 +58,12 @@ pub(super) fn mark_in_graph(
         };
         let by_core = |&a: &usize, &b: &usize| cores.squared[a].total_cmp(&cores.squared[b]);
         let typical = *Vec::from_iter(rows()).select_nth_unstable_by(energies.len() / 2, by_core).1;
-        let reached = rows().flat_map(|row| lists.others_of(row)).map(|&other| other as usize);
+        // Hubs lie in the midst of everything, so they tell only if the other rows have no groups.
+        let is_most = 2 * energies.len() > labels.len() - hubs.len();
+        let plain = rows().filter(|&row| hubs.binary_search(&(row as u32)).is_err());
+        let reached =
+            plain.flat_map(|row| lists.others_of(row)).chain(if is_most { hubs } else { &[] });
+        let reached = reached.map(|&other| other as usize);
         let is_background =
             reached.filter(|&other| labels[other] != label).min_by(by_core).is_some_and(|dense| {
                 9.0 * cores.squared[dense] < cores.squared[typical]

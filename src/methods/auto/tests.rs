@@ -127,7 +127,7 @@ fn equal_rows_get_equal_labels_and_as_many_clusters_as_were_asked_for() {
                 AutoCluster { clusters, noise, ..AutoCluster::default() }.run(&index, &on.control);
             prop_assert_eq!(
                 outcome.is_err(),
-                clusters > Some(distinct),
+                clusters > Some(distinct) || ensure_measurable(&points).is_err(),
                 "{:?}: {:?}",
                 clusters,
                 outcome

@@ -8,8 +8,8 @@ use super::native;
 use super::opencl::{self, DeviceRows, MeetingJob};
 use super::quantized::Quantized;
 use crate::control::{Control, Result};
-use crate::device::{DeviceState, Devices, Engine};
-use crate::neighbors::dispatch::supervise;
+use crate::device::Devices;
+use crate::neighbors::Indexer;
 
 /// The guests, and the members that ask, each meet all members.
 #[derive(Default)]
@@ -52,45 +52,41 @@ impl Meetings<'_> {
 pub(super) struct Finder<'a> {
     pub(super) rows: &'a Quantized,
     pub(super) control: &'a Control,
-    engine: &'a Engine,
+    indexer: &'a Indexer,
     /// This closes once the program is built. It is gone once the device has been chosen.
     build: Option<Receiver<()>>,
-    device: Option<(DeviceState, Option<DeviceRows>)>,
+    /// While the device takes the meetings, the rows that it holds.
+    on_device: Option<Option<DeviceRows>>,
 }
 
 impl<'a> Finder<'a> {
-    pub(super) fn new(rows: &'a Quantized, engine: &'a Engine, control: &'a Control) -> Self {
-        let wraps = rows.wraps;
+    pub(super) fn new(rows: &'a Quantized, indexer: &'a Indexer, control: &'a Control) -> Self {
+        let (wraps, engine) = (rows.wraps, indexer.engine());
         // A failed build is ignored here; the job will meet it again.
         let build =
             || engine.prepare(move |device| drop(opencl::build(device, wraps, &Control::new())));
-        Self { rows, control, engine, build: engine.has_begun().then(build), device: None }
+        Self { rows, control, indexer, build: engine.has_begun().then(build), on_device: None }
     }
 
     pub(super) fn hold(&mut self, meetings: &Meetings, lists: &mut Lists) -> Result<()> {
-        let control = self.control;
+        let (control, engine) = (self.control, self.indexer.engine());
         if meetings.count == 0 {
             return Ok(());
         }
         // Under `auto` the CPU takes the steps until the device is ready.
         let is_due = |build: &mut Receiver<()>| {
-            !self.engine.is(Devices::Auto) || build.try_recv() == Err(TryRecvError::Disconnected)
+            !engine.is(Devices::Auto) || build.try_recv() == Err(TryRecvError::Disconnected)
         };
         if self.build.take_if(is_due).is_some() {
-            self.device =
-                self.engine.device_states(control)?.into_iter().next().map(|own| (own, None));
+            self.on_device = Some(None);
         }
         let mut is_done = false;
-        if let Some((state, held)) = &mut self.device {
+        if let Some(held) = &mut self.on_device {
             let job = MeetingJob::new(meetings, (self.rows, held), lists, &mut is_done, control);
-            supervise(vec![(state, job)], control, || {});
-            control.check()?;
-            if state.is_lost {
-                self.engine.ensure_fallback()?;
-            }
+            self.indexer.dispatch(|own| own.on_first_device(job, engine, control))?;
         }
         if !is_done {
-            self.device = None;
+            self.on_device = None;
             native::hold(meetings, lists, control);
         }
         control.check()

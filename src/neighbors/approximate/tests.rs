@@ -14,7 +14,9 @@ use crate::points::Points;
 const K: usize = 10;
 
 fn near_rows(points: &Points, k: usize, on: &BackEnd) -> Neighbors {
-    Indexer::new(points, &on.engine).near_rows(points, k, &on.control).unwrap()
+    Indexer::new(points, &on.engine)
+        .near_rows(points, &super::shuffled_rows(points), k, &on.control)
+        .unwrap()
 }
 
 fn lists_of(found: &Neighbors) -> Vec<(Vec<u32>, Vec<f64>)> {
@@ -54,13 +56,14 @@ fn whole_numbers_meet_as_in_the_plain_loop_on_all_back_ends() {
         let points = case.points(..);
         let all = Vec::from_iter(0..points.rows() as u32);
         for on in &back_ends {
-            let quantizer = Quantizer::fit(&points, &all, Indexer::new(&points, &on.engine).simd());
+            let indexer = Indexer::new(&points, &on.engine);
+            let quantizer = Quantizer::fit(&points, &all, indexer.simd());
             let (rows, some) =
                 (quantizer.quantized(&all), quantizer.quantized(&all[..all.len().min(40)]));
             let values =
                 |table: &Quantized, row| bytemuck::cast_slice::<_, i16>(table.row(row)).to_vec();
             let periods: &[u16] = bytemuck::cast_slice(&rows.periods);
-            let mut finder = Finder::new(&rows, &on.engine, &on.control);
+            let mut finder = Finder::new(&rows, &indexer, &on.control);
             for width in [1, 16] {
                 let lists =
                     among_all(&some, &rows, width, |all, lists| finder.hold(all, lists)).unwrap();
@@ -128,6 +131,13 @@ fn nine_in_ten_neighbours_are_found_whatever_the_scales_and_periods() {
         ),
         ("far groups", changed(&|row, value| value + 1e6 * (row % 4) as f64), 0.0),
         (
+            "far groups, and rows in the gap",
+            changed(&|row, value| {
+                value + 1e3 * if row % 220 == 0 { 0.5 } else { (row % 2) as f64 }
+            }),
+            0.0,
+        ),
+        (
             "fill values",
             changed(&|row, value| if row % 50 == 0 { value - 9999.0 } else { value }),
             0.0,
@@ -141,6 +151,24 @@ fn nine_in_ten_neighbours_are_found_whatever_the_scales_and_periods() {
         let points = Points::new(rows.view()).unwrap().with_periods(&[period; 24]).unwrap();
         let recall = recall(&points, &near_rows(&points, K, on));
         assert!(recall > 0.93, "{name}: {recall}");
+    }
+}
+
+#[test]
+fn far_groups_and_fill_values_need_no_exact_search_of_many_rows() {
+    let plain = topics(12_000, 24, 3);
+    let pairs = |shift: &dyn Fn(usize) -> f64| {
+        let on = &native_back_ends().pop().unwrap();
+        let rows = Array2::from_shape_fn(plain.dim(), |at| plain[at] + shift(at.0));
+        near_rows(&Points::new(rows.view()).unwrap(), K, on);
+        let work = *on.control.work();
+        (work.pairs, work.exact_checks)
+    };
+    let (usual, _) = pairs(&|_| 0.0);
+    let far_groups = pairs(&|row| 1e6 * (row % 3) as f64);
+    let fill_values = pairs(&|row| if row % 100 == 0 { -9999.0 } else { 0.0 });
+    for (pairs, exact_checks) in [far_groups, fill_values] {
+        assert!(2 * pairs < 3 * usual && exact_checks < 12_000, "{pairs}, {exact_checks}, {usual}");
     }
 }
 

@@ -59,7 +59,7 @@ pub(crate) fn seek(
         let mut searcher = Searcher {
             simd, space, row_filter, group, tile, result_set,
             reaches: [0.0; BLOCK], reach: 0.0, node_wanted_by: 0, tile_wanted_by: 0,
-            screened: space.screens.get().map(|screens| ScreenedGroup::new(screens, block)), are_screened: 0,
+            screened: space.screens.get().map(|screens| ScreenedGroup::new(screens, block)), screens_serve: 0,
         };
         for row in 0..BLOCK {
             searcher.set_reach(row, space.normalization.margins.radius(searcher.result_set.criteria().bounds[row]));
@@ -89,7 +89,7 @@ struct Searcher<'a, S> {
     tile_wanted_by: u128,
     screened: Option<ScreenedGroup<'a>>,
     /// A bit for each query row for which the whole numbers are fine enough to stand in for the filter.
-    are_screened: u128,
+    screens_serve: u128,
 }
 
 impl<S: Simd> Searcher<'_, S> {
@@ -98,19 +98,19 @@ impl<S: Simd> Searcher<'_, S> {
         let reach = self.space.normalization.margins.outer(radius, self.group.slacks[row]);
         self.reaches[row] = if self.result_set.criteria().limits[row] > 0 { reach } else { 0.0 };
         if let Some(screened) = &mut self.screened {
-            let is_fine = screened.set_reach(row, self.reaches[row]);
-            self.are_screened =
-                self.are_screened & !(1 << row) | screened.held & u128::from(is_fine) << row;
+            let is_precise = screened.set_reach(row, self.reaches[row]);
+            self.screens_serve =
+                self.screens_serve & !(1 << row) | screened.held & u128::from(is_precise) << row;
         }
     }
 
-    /// Measures a leaf by the screens, and returns true, if those can serve all rows that want it. In a
-    /// tile too, it would be found twice.
+    /// Measures a leaf by the screens, and returns true, if those serve all rows that want it. A tile is
+    /// measured for all its rows at once, so the screens cannot take a leaf for just some.
     #[inline(always)]
     fn search_screened(&mut self, leaf: usize) -> bool {
-        let Self { simd, space, node_wanted_by: asking, are_screened, .. } = *self;
+        let Self { simd, space, node_wanted_by: asking, screens_serve, .. } = *self;
         let serves = |own: &&mut ScreenedGroup| {
-            asking & !are_screened == 0 && own.screens.rows.too_long[leaf] == 0
+            asking & !screens_serve == 0 && own.screens.rows.too_long[leaf] == 0
         };
         let Some(screened) = self.screened.as_mut().filter(serves) else { return false };
         let screening = &screened.screens.screening;

@@ -241,7 +241,13 @@ impl TaskBuffers {
         let columns = precision.tile_columns(&space.normalization);
         to.write(&mut self.headers, &headers(query, precision, task))?;
 
-        if query.prunes() {
+        if query.shares_seed(task.node) {
+            // The last block may lack rows.
+            let first = *task.blocks.iter().min().expect("a task has blocks");
+            let mut seed = vec![0; query.seed_words()];
+            query.write_seed(first as usize, &mut seed);
+            to.write(&mut self.seeds, &seed)?;
+        } else if query.prunes() {
             let seeds =
                 per_block(task, query.seed_words(), |_, block, seed| query.write_seed(block, seed));
             to.write(&mut self.seeds, &seeds)?;

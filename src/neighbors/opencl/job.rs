@@ -75,13 +75,20 @@ impl DeviceJob for QueryJob<'_> {
     fn collect(&mut self, session: &Session, time: Duration) -> DeviceResult<()> {
         let query = self.pool.query;
         let QueryAttempt { in_flight, buffers, held, pace, .. } = &mut self.attempt;
-        let blocks = in_flight[0].blocks.len();
-        let words = blocks
-            * query.block_words(in_flight[0].node, is_resident(query.space(), &in_flight[0]));
-        let states = session.download(&buffers[0].states, words)?;
+        let Task { blocks, node, .. } = &in_flight[0];
+        let words = query.block_words(*node, is_resident(query.space(), &in_flight[0]));
+        // A search of all rows gives final answers, so it does no harm to merge some twice after a fault.
+        let states = if query.prunes() && *node == ROOT {
+            let merge =
+                |at: usize, state: &[u32]| query.merge_block(blocks[at] as usize, ROOT, state);
+            session.download_each(&buffers[0].states, [blocks.len(), words], merge)?;
+            Vec::new()
+        } else {
+            session.download(&buffers[0].states, blocks.len() * words)?
+        };
+        *pace = Pace::after(blocks.len(), time);
         let task = in_flight.pop_front().expect("it was launched");
         buffers.rotate_left(1);
-        *pace = Pace::after(blocks, time);
         self.pool.advance(task.share);
         match query.prunes() {
             true => merge_blocks(query, &task, &states),

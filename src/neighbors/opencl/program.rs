@@ -302,13 +302,13 @@ mod tests {
     }
 
     #[test]
-    fn narrow_rows_are_split_only_on_tensor_cores_and_for_plain_counts_at_one_radius() {
+    fn narrow_rows_are_split_only_on_tensor_cores_and_for_counts_at_one_radius() {
         for (columns, generation, kind, radii, splits) in [
             (10, Some(8), KernelKind::Count, 1, true),
             (10, Some(7), KernelKind::Count, 1, false),
             (11, Some(9), KernelKind::Count, 1, false),
             (3, Some(9), KernelKind::Count, 2, false),
-            (3, Some(9), KernelKind::WeightedCount, 1, false),
+            (3, Some(9), KernelKind::Search, 1, false),
         ] {
             let device = Info::gpu(generation);
             let mut spec = spec(columns, 1.0);

@@ -6,14 +6,14 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use rayon::prelude::*;
 
 use super::shortlist::{ListEntry, Shortlists};
-use crate::control::{Control, Result, Setting, Work, lock, require};
+use crate::control::{Control, Result, STRETCH, Setting, Work, lock, require};
 use crate::neighbors::index::Index;
 use crate::neighbors::native::{QueryGroup, Tile, seek};
 use crate::neighbors::query::{KernelKind, KernelSource, Query};
 use crate::neighbors::row_filter::{Criteria, FOREIGN, RowFilter, double_at};
 use crate::neighbors::space::Space;
 use crate::points::NONE;
-use crate::tiles::{BLOCK, ROOT, TreeShape, inverse, zeros};
+use crate::tiles::{BLOCK, ROOT, TreeShape, inverse};
 
 pub(crate) const MOST_NEIGHBORS: usize = 1 << 14;
 /// The most memory for lists that wait on the host for a further chunk's answers.
@@ -28,22 +28,57 @@ pub struct Neighbors {
     width: usize,
     /// The position of each query row.
     positions: Vec<u32>,
-    /// `width` distances for each position. A query for two ranks has two, and no `rows`.
+    /// The lists of each block of positions. Whoever finds them allocates them, so nobody clears all that memory first.
+    blocks: Vec<BlockLists>,
+}
+
+/// The lists of a block, end to end. A query for two ranks has two distances for each, and no `rows`.
+#[derive(Debug, Default)]
+struct BlockLists {
     distances_squared: Vec<f64>,
     rows: Vec<u32>,
 }
 
+impl BlockLists {
+    fn blank(wanted: KnnSpec) -> Self {
+        let length = BLOCK * wanted.width;
+        let rows = vec![0; if wanted.rank.is_none() { length } else { 0 }];
+        Self { distances_squared: vec![0.0; length], rows }
+    }
+}
+
 impl Neighbors {
-    /// Lists of equal length, of which `positions` says where each row has its own.
-    pub(crate) fn new(positions: Vec<u32>, distances_squared: Vec<f64>, rows: Vec<u32>) -> Self {
-        Self { width: rows.len() / positions.len(), positions, distances_squared, rows }
+    /// `positions` says where each row has its list, and `write` fills in the list at a position.
+    pub(crate) fn new(
+        positions: Vec<u32>,
+        width: usize,
+        write: impl Fn(usize, &mut [f64], &mut [u32]) + Sync,
+    ) -> Self {
+        let block = |first: usize| {
+            let mut own = BlockLists::blank(KnnSpec { count: width, rank: None, width });
+            let lists = own.distances_squared.chunks_mut(width).zip(own.rows.chunks_mut(width));
+            for (position, (distances, rows)) in (first..positions.len()).zip(lists) {
+                write(position, distances, rows);
+            }
+            own
+        };
+        let blocks = (0..positions.len()).into_par_iter().step_by(BLOCK).map(block).collect();
+        Self { width, positions, blocks }
     }
 
-    /// Replaces the list of a row.
-    pub(crate) fn set(&mut self, row: usize, distances_squared: &[f64], rows: &[u32]) {
-        let span = self.span(row);
-        self.distances_squared[span.clone()].copy_from_slice(distances_squared);
-        self.rows[span].copy_from_slice(rows);
+    /// Takes over lists that were found `among` some `rows`, for each place in those that `is_taken`.
+    pub(crate) fn adopt(&mut self, among: &Self, rows: &[u32], is_taken: impl Fn(usize) -> bool) {
+        for place in (0..rows.len()).filter(|&place| is_taken(place)) {
+            let others = among.rows(place).iter().map(|&other| rows[other as usize]);
+            self.set(rows[place] as usize, among.distances_squared(place), others);
+        }
+    }
+
+    fn set(&mut self, row: usize, distances_squared: &[f64], rows: impl Iterator<Item = u32>) {
+        let (block, span) = self.place(row);
+        let own = &mut self.blocks[block];
+        own.distances_squared[span.clone()].copy_from_slice(distances_squared);
+        span.zip(rows).for_each(|(at, row)| own.rows[at] = row);
     }
 
     /// Memory for each query row that keeps `width` neighbours.
@@ -51,23 +86,31 @@ impl Neighbors {
         12 * width.min(MOST_NEIGHBORS) + 48
     }
 
+    pub(crate) fn width(&self) -> usize {
+        self.width
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.positions.len()
     }
 
-    fn span(&self, row: usize) -> std::ops::Range<usize> {
-        let start = self.positions[row] as usize * self.width;
-        start..start + self.width
+    #[inline]
+    fn place(&self, row: usize) -> (usize, std::ops::Range<usize>) {
+        let position = self.positions[row] as usize;
+        let start = position % BLOCK * self.width;
+        (position / BLOCK, start..start + self.width)
     }
 
     /// The squared distances of a query row's neighbours. Panics if there is no such row.
     pub fn distances_squared(&self, row: usize) -> &[f64] {
-        &self.distances_squared[self.span(row)]
+        let (block, span) = self.place(row);
+        &self.blocks[block].distances_squared[span]
     }
 
     /// The row numbers of a query row's neighbours, from 0. Panics if there is no such row.
     pub fn rows(&self, row: usize) -> &[u32] {
-        &self.rows[self.span(row)]
+        let (block, span) = self.place(row);
+        &self.blocks[block].rows[span]
     }
 }
 
@@ -85,10 +128,20 @@ impl Index<'_> {
     ///
     /// Fails if there are fewer, or `k` is 0 or above 16,384.
     pub fn knn(&self, k: usize, control: &Control) -> Result<Neighbors> {
+        self.knn_of(&|_| true, k, control)
+    }
+
+    /// Only the list of a row that `asks` may be read.
+    pub(crate) fn knn_of(
+        &self,
+        asks: &(dyn Fn(usize) -> bool + Sync),
+        k: usize,
+        control: &Control,
+    ) -> Result<Neighbors> {
         require!(k > 0, "no neighbours were asked for\n  Raise ", Setting::K);
         self.ensure_neighbors(k, Setting::K)?;
         let count = k + usize::from(self.space.is_self_query());
-        self.neighbors(KnnSpec { count, rank: None, width: k }, control)
+        self.neighbors(KnnSpec { count, rank: None, width: k }, asks, control)
     }
 
     /// Each row's distances to its `inner`-th and its `k`-th nearest other row; the 0-th is itself.
@@ -99,7 +152,11 @@ impl Index<'_> {
         control: &Control,
     ) -> Result<Neighbors> {
         assert!(self.space.is_self_query() && inner <= k && k <= MOST_NEIGHBORS);
-        self.neighbors(KnnSpec { count: k + 1, rank: Some(inner + 1), width: 2 }, control)
+        self.neighbors(
+            KnnSpec { count: k + 1, rank: Some(inner + 1), width: 2 },
+            &|_| true,
+            control,
+        )
     }
 
     /// Fails unless each query row has `k` neighbours, which the user asked for with `setting`.
@@ -107,25 +164,29 @@ impl Index<'_> {
         ensure_neighbors(self.points().rows(), self.space.is_self_query(), k, setting)
     }
 
-    fn neighbors(&self, wanted: KnnSpec, control: &Control) -> Result<Neighbors> {
+    fn neighbors(
+        &self,
+        wanted: KnnSpec,
+        asks: &(dyn Fn(usize) -> bool + Sync),
+        control: &Control,
+    ) -> Result<Neighbors> {
         let closed = self.compress_gaps(None, control)?;
         let Some((near, horizon)) =
             closed.as_ref().and_then(|near| Some((near, near.space.normalization.horizon?)))
         else {
-            return self.neighbors_within(wanted, f64::INFINITY, &|_| true, 1, control);
+            return self.neighbors_within(wanted, f64::INFINITY, asks, 1, control);
         };
-        let mut found = near.neighbors_within(wanted, horizon * horizon, &|_| true, 1, control)?;
+        let mut found = near.neighbors_within(wanted, horizon * horizon, asks, 1, control)?;
         drop(closed);
-        let is_short = |row: usize| found.distances_squared(row)[wanted.width - 1].is_infinite();
-        let short: Vec<usize> = (0..found.positions.len()).filter(|&row| is_short(row)).collect();
-        if !short.is_empty() {
-            let far = self.neighbors_within(wanted, f64::INFINITY, &is_short, 2, control)?;
-            for row in short {
-                let span = found.span(row);
-                found.distances_squared[span.clone()].copy_from_slice(far.distances_squared(row));
-                if wanted.rank.is_none() {
-                    found.rows[span].copy_from_slice(far.rows(row));
-                }
+        let is_short =
+            |row| asks(row) && found.distances_squared(row)[wanted.width - 1].is_infinite();
+        let are_short = Vec::from_iter((0..found.len()).map(is_short));
+        if are_short.contains(&true) {
+            let far =
+                self.neighbors_within(wanted, f64::INFINITY, &|row| are_short[row], 2, control)?;
+            for row in (0..found.len()).filter(|&row| are_short[row]) {
+                let rows = if wanted.rank.is_none() { far.rows(row) } else { &[] };
+                found.set(row, far.distances_squared(row), rows.iter().copied());
             }
         }
         Ok(found)
@@ -151,30 +212,17 @@ impl Index<'_> {
         let queries = self.space.queries();
         let width = wanted.width;
         self.reserve(self.listing_bytes(width, wanted.count, held), "listing the neighbours of")?;
-        let row_width = if wanted.rank.is_none() { width } else { 0 };
-        // Rows that another rank answers stay zero, so that the ranks' answers can be added.
-        let mut distances_squared = zeros(queries.shape.rows * width);
-        let mut rows = zeros(queries.shape.rows * row_width);
-        let row_parts =
-            rows.chunks_mut(BLOCK * width).chain(std::iter::repeat_with(Default::default));
-        let parts = Vec::from_iter(distances_squared.chunks_mut(BLOCK * width).zip(row_parts));
-        let criterion = |at: usize| [u32::from(asks(queries.order[at] as usize)), FOREIGN];
-        let start = |(block, (distances, rows))| {
-            let criteria = Criteria::new(queries.block_span(block), &criterion, bound)
-                .filter(|_| self.engine().rank().holds(block))?;
-            Some(Mutex::new(KnnBlock {
-                criteria,
-                waiting: Vec::new(),
-                is_done: false,
-                distances,
-                rows,
-            }))
-        };
-        let blocks = parts.into_par_iter().enumerate();
-        let blocks = blocks.with_min_len(32).map(start).collect();
         let row_filter = RowFilter::new(space, &|at| [0, space.rows.order[at]], Some(wanted.count));
-        let knn =
-            KnnQuery { space, wanted, row_filter, blocks, is_streamed: AtomicBool::new(false) };
+        let start = |block: usize| {
+            let any_asks =
+                queries.order[queries.block_span(block)].iter().any(|&row| asks(row as usize));
+            (any_asks && self.engine().rank().holds(block)).then(Mutex::default)
+        };
+        let blocks =
+            (0..queries.shape.blocks()).into_par_iter().with_min_len(256).map(start).collect();
+        let is_streamed = AtomicBool::new(false);
+        let all_ask = (0..queries.shape.rows).into_par_iter().with_min_len(STRETCH).all(asks);
+        let knn = KnnQuery { space, wanted, bound, asks, all_ask, row_filter, blocks, is_streamed };
 
         // Few lists wait unless the rows are streamed, so until then the batches grow fast.
         let mut first = 0;
@@ -187,11 +235,28 @@ impl Index<'_> {
             batch.clone().into_par_iter().with_min_len(8).for_each(|block| knn.finish(block));
             first = batch.end;
         }
+        let found = |block: &Option<Mutex<KnnBlock>>| {
+            block.as_ref().map(|own| std::mem::take(&mut lock(own).found)).unwrap_or_default()
+        };
+        let mut blocks = Vec::from_iter(knn.blocks.iter().map(found));
         drop(knn);
-        self.merge(bytemuck::cast_slice_mut(&mut distances_squared));
-        self.merge(&mut rows);
-        let positions = inverse(&queries.order);
-        Ok(Neighbors { width, positions, distances_squared, rows })
+        if self.engine().communicator.is_some() {
+            blocks.chunks_mut(usual).for_each(|some| self.merge_lists(some, wanted));
+        }
+        Ok(Neighbors { width, positions: inverse(&queries.order), blocks })
+    }
+
+    /// Gives each rank the lists of all. Those that another rank has found count as zeros, so that they can be added.
+    fn merge_lists(&self, blocks: &mut [BlockLists], wanted: KnnSpec) {
+        let missing = blocks.iter_mut().filter(|own| own.distances_squared.is_empty());
+        missing.for_each(|own| *own = BlockLists::blank(wanted));
+        let mut parts: Vec<&mut [u32]> = Vec::new();
+        for BlockLists { distances_squared, rows } in blocks {
+            parts.extend([bytemuck::cast_slice_mut(distances_squared), &mut rows[..]]);
+        }
+        let mut words = Vec::from_iter(parts.iter().flat_map(|part| part.iter().copied()));
+        self.merge(&mut words);
+        parts.into_iter().flatten().zip(words).for_each(|(own, word)| *own = word);
     }
 }
 
@@ -216,27 +281,44 @@ pub(crate) fn ensure_neighbors(rows: usize, among: bool, k: usize, setting: Sett
     Ok(())
 }
 
-struct KnnBlock<'a> {
-    criteria: Criteria,
+#[derive(Default)]
+struct KnnBlock {
     /// `[row][place]`: the nearest rows in the chunks so far, if there are several chunks.
     waiting: Vec<ListEntry>,
-    is_done: bool,
-    /// The block's part of the answer.
-    distances: &'a mut [f64],
-    rows: &'a mut [u32],
+    /// The squared distance of each row's farthest among those.
+    farthest: Vec<f64>,
+    /// This is empty until the block is done.
+    found: BlockLists,
 }
 
 struct KnnQuery<'a> {
     space: &'a Space<'a>,
     wanted: KnnSpec,
+    /// The greatest squared distance that is wanted.
+    bound: f64,
+    asks: &'a (dyn Fn(usize) -> bool + Sync),
+    all_ask: bool,
     row_filter: RowFilter,
-    blocks: Vec<Option<Mutex<KnnBlock<'a>>>>,
+    blocks: Vec<Option<Mutex<KnnBlock>>>,
     is_streamed: AtomicBool,
 }
 
-impl<'a> KnnQuery<'a> {
-    fn block(&self, block: usize) -> std::sync::MutexGuard<'_, KnnBlock<'a>> {
+impl KnnQuery<'_> {
+    fn block(&self, block: usize) -> std::sync::MutexGuard<'_, KnnBlock> {
         lock(self.blocks[block].as_ref().expect("only blocks that seek are scheduled"))
+    }
+
+    fn criteria(&self, block: usize, own: &KnnBlock) -> Criteria {
+        let queries = self.space.queries();
+        let criterion = |at: usize| [u32::from((self.asks)(queries.order[at] as usize)), FOREIGN];
+        let mut criteria = Criteria::new(queries.block_span(block), &criterion, self.bound)
+            .expect("a row of the block asks");
+        criteria
+            .bounds
+            .iter_mut()
+            .zip(&own.farthest)
+            .for_each(|(bound, own)| *bound = own.min(*bound));
+        criteria
     }
 
     /// The wanted rank, if a device sees all rows at once and so need not send its lists back.
@@ -254,9 +336,12 @@ impl<'a> KnnQuery<'a> {
     ) {
         let count = self.wanted.count;
         let mut entries = Vec::new();
-        if node != ROOT {
+        if node == ROOT {
+            own.found = BlockLists::blank(self.wanted);
+        } else {
             self.is_streamed.store(true, Relaxed);
             own.waiting.resize(BLOCK * count, NOBODY);
+            own.farthest.resize(BLOCK, f64::INFINITY);
         }
         for (row, position) in self.space.queries().block_span(block).enumerate() {
             entries.clear();
@@ -266,18 +351,16 @@ impl<'a> KnnQuery<'a> {
             if node == ROOT {
                 self.answer(own, row, position, &mut entries);
             } else {
-                let farthest = entries.select_nth_unstable(count - 1).1.distance_squared();
-                own.criteria.bounds[row] = own.criteria.bounds[row].min(farthest);
+                own.farthest[row] = entries.select_nth_unstable(count - 1).1.distance_squared();
                 own.waiting[row * count..][..count].copy_from_slice(&entries[..count]);
             }
         }
-        own.is_done = node == ROOT;
     }
 
     fn answer(&self, own: &mut KnnBlock, row: usize, position: usize, entries: &mut [ListEntry]) {
         let KnnSpec { count, rank, width } = self.wanted;
         if let Some(rank) = rank {
-            let distances = &mut own.distances[row * width..][..width];
+            let distances = &mut own.found.distances_squared[row * width..][..width];
             distances[1] = entries.select_nth_unstable(count - 1).1.distance_squared();
             distances[0] = entries[..count].select_nth_unstable(rank - 1).1.distance_squared();
             return;
@@ -298,8 +381,9 @@ impl<'a> KnnQuery<'a> {
         // A row with enough earlier copies is not in its own list; then the last entry drops out.
         let itself = (count > width).then(|| self.space.rows.order[position]);
         let others = entries.filter(|entry| Some(entry.row()) != itself);
+        let BlockLists { distances_squared, rows } = &mut own.found;
         let places =
-            own.distances[row * width..][..width].iter_mut().zip(&mut own.rows[row * width..]);
+            distances_squared[row * width..][..width].iter_mut().zip(&mut rows[row * width..]);
         for ((distance, number), entry) in places.zip(others) {
             (*distance, *number) = (entry.distance_squared(), entry.row());
         }
@@ -307,9 +391,11 @@ impl<'a> KnnQuery<'a> {
 
     /// Writes the answers of a block that waited for the last chunk.
     fn finish(&self, block: usize) {
-        if let Some(mut own) = self.blocks[block].as_ref().map(lock).filter(|own| !own.is_done) {
+        if let Some(mut own) = self.blocks[block].as_ref().map(lock)
+            && own.found.distances_squared.is_empty()
+        {
             self.take(block, &mut own, ROOT, |_, _| {});
-            own.waiting = Vec::new();
+            (own.waiting, own.farthest) = Default::default();
         }
     }
 }
@@ -320,7 +406,7 @@ impl Query for KnnQuery<'_> {
     }
 
     fn reaches(&self, block: usize, node: usize) -> bool {
-        self.block(block).criteria.may_want(self.space, &self.row_filter, block, node)
+        self.criteria(block, &self.block(block)).may_want(self.space, &self.row_filter, block, node)
     }
 
     fn source(&self) -> KernelSource {
@@ -353,37 +439,54 @@ impl Query for KnnQuery<'_> {
         Criteria::WORDS
     }
 
+    fn shares_seed(&self, node: usize) -> bool {
+        self.all_ask && node == ROOT
+    }
+
     fn scratch_words(&self, node: usize) -> usize {
         self.rank_for(node).map_or(0, |_| 2 * self.wanted.count * BLOCK)
     }
 
     fn header_words(&self, block: usize, node: usize) -> [u32; 2] {
-        let sizes = self.rank_for(node).unwrap_or(0) << 16 | self.wanted.count;
+        let rank = self.rank_for(node).unwrap_or(0);
+        let sizes = usize::from(self.shares_seed(node)) << 31 | rank << 16 | self.wanted.count;
         [self.space.home_under(block, node), sizes as u32]
     }
 
     fn merge_block(&self, block: usize, node: usize, state: &[u32]) {
         let own = &mut *self.block(block);
         let count = self.wanted.count;
-        if self.rank_for(node).is_some() {
-            for (at, distance) in own.distances.iter_mut().enumerate() {
-                *distance = double_at(state, at % 2 * BLOCK + at / 2);
-            }
-            return own.is_done = true;
-        }
         let entry = |at: usize| ListEntry::new(double_at(state, at), state[2 * count * BLOCK + at]);
         let list = |row: usize| (0..count).map(move |place| entry(place * BLOCK + row));
         if node != ROOT {
             return self.take(block, own, node, |row, entries| entries.extend(list(row)));
         }
-        for (row, position) in self.space.queries().block_span(block).enumerate() {
-            self.write_list(own, row, position, list(row));
+        own.found = BlockLists::blank(self.wanted);
+        if self.wanted.rank.is_some() {
+            for (at, distance) in own.found.distances_squared.iter_mut().enumerate() {
+                *distance = double_at(state, at % 2 * BLOCK + at / 2);
+            }
+            return;
         }
-        own.is_done = true;
+        // Most rows are their own nearest. Their lists are copied place by place, which is several times as fast.
+        let width = self.wanted.width;
+        let (doubles, labels) = state.split_at(2 * count * BLOCK);
+        let places = doubles.as_chunks::<2>().0.chunks(BLOCK).zip(labels.chunks(BLOCK));
+        for (at, (doubles, labels)) in places.skip(count - width).enumerate() {
+            let distances = own.found.distances_squared.chunks_exact_mut(width);
+            distances.zip(doubles).for_each(|(list, &double)| list[at] = bytemuck::cast(double));
+            let rows = own.found.rows.chunks_exact_mut(width);
+            rows.zip(labels).for_each(|(list, &label)| list[at] = label);
+        }
+        for (row, position) in self.space.queries().block_span(block).enumerate() {
+            if count > width && labels[row] != self.space.rows.order[position] {
+                self.write_list(own, row, position, list(row));
+            }
+        }
     }
 
     fn write_seed(&self, block: usize, seed: &mut [u32]) {
-        self.block(block).criteria.write(seed);
+        self.criteria(block, &self.block(block)).write(seed);
     }
 
     fn walker(&self) -> Box<dyn FnMut(usize, usize) -> Work + '_> {
@@ -392,7 +495,7 @@ impl Query for KnnQuery<'_> {
         let mut lists = Shortlists::new(self.space, self.wanted.count);
         Box::new(move |block, node| {
             let own = &mut *self.block(block);
-            lists.start(block, &own.criteria);
+            lists.start(block, &self.criteria(block, own));
             seek(self.space, &self.row_filter, (block, node), &mut scratch, &mut lists);
             self.take(block, own, node, |row, entries| lists.drain(row, entries));
             Work {

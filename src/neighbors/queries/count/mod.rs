@@ -244,7 +244,7 @@ pub(super) fn source(radii_squared: Vec<f64>, summand: Summand) -> KernelSource 
         [Summand::MirroredRows, Summand::Weights].map(|own| u8::from(summand == own));
     KernelSource {
         name: "count_rows",
-        kind: if weighted == 1 { KernelKind::WeightedCount } else { KernelKind::Count },
+        kind: KernelKind::Count,
         source: concat!(
             include_str!("../../../../kernels/pops/amounts.cl"),
             include_str!("../../../../kernels/pops.cl")
