@@ -249,7 +249,7 @@ fn an_outlier_between_two_small_far_groups_does_not_join_them() {
         let (mut rows, mut truth) = groups(random, &[bulk / 2; 2], 20, 12.0);
         for (group, side) in [(2, -1.0), (3, 1.0)] {
             let mut own = normal(random, size, 20) + 100.0;
-            own.column_mut(0).mapv_inplace(|value| value + 20.0 * side);
+            own.column_mut(0).mapv_inplace(|value| value + 40.0 * side);
             rows.append(Axis(0), own.view()).unwrap();
             truth.extend(vec![group; size]);
         }

@@ -1,7 +1,7 @@
 //! The devices of a process. Drivers start in the background, since their start takes longer than
 //! many whole runs.
 
-use std::sync::{Arc, Mutex, OnceLock, mpsc};
+use std::sync::{Arc, Mutex, Once, OnceLock, mpsc};
 use std::thread;
 use std::time::Instant;
 
@@ -35,7 +35,7 @@ pub struct Engine {
 struct Drivers {
     selection: Selection,
     local_rank: Shard,
-    begun: OnceLock<Instant>,
+    begun: Once,
     devices: OnceLock<Result<Vec<Arc<Device>>>>,
     /// Notes from the start of the drivers, kept for the first call that uses the devices.
     notes: Mutex<Vec<Note>>,
@@ -67,7 +67,7 @@ impl Engine {
         let drivers = Drivers {
             selection,
             local_rank: communicator.map_or(Shard::WHOLE, Communicator::local_rank),
-            begun: OnceLock::new(),
+            begun: Once::new(),
             devices: OnceLock::new(),
             notes: Mutex::default(),
         };
@@ -105,21 +105,13 @@ impl Engine {
     }
 
     pub(crate) fn begin(&self) {
-        self.drivers.begun.get_or_init(|| {
-            drop(self.prepare(|device| drop(self_test::build(device, &Control::new()))));
-            Instant::now()
+        self.drivers.begun.call_once(|| {
+            drop(self.prepare(|device| drop(self_test::build(device, &Control::new()))))
         });
     }
 
     pub(crate) fn has_begun(&self) -> bool {
-        self.drivers.begun.get().is_some()
-    }
-
-    /// Whether the drivers are starting, and have not yet taken longer than usual. One whose own
-    /// cache is empty takes several times as long.
-    pub(crate) fn is_nearly_ready(&self) -> bool {
-        let is_recent = |begun: &Instant| begun.elapsed().as_secs_f64() < DRIVER_SECONDS;
-        !self.is_ready() && self.drivers.begun.get().is_some_and(is_recent)
+        self.drivers.begun.is_completed()
     }
 
     pub(crate) fn is_ready(&self) -> bool {

@@ -84,6 +84,8 @@ fn seeds(lists: NeighborLists, louvain: &mut Louvain) -> Result<(Vec<u32>, Parti
     let mut seeds = with_nearest(&lists);
     let mut graph = Graph::of_rows(&lists).contracted(&seeds);
     drop(lists);
+    // No other run shares the threads here.
+    louvain.batched_from = MANY_LINKS / 8;
     loop {
         let groups;
         (groups, graph) = louvain.gathered(&graph)?;

@@ -8,7 +8,7 @@ use crate::tiles::{inverse, zeros};
 const FULL_WEIGHT: f64 = 4096.0;
 /// That weight for an outlier, whose links are all so many times as long as any of the rows that they lead to.
 const OUTLIER_WEIGHT: f64 = 16.0;
-const OUTLIER_FROM: f64 = 2.0;
+const OUTLIER_FROM: f64 = 3.0;
 /// A link fades once it is so many times as long as the one a third of the way down its list.
 const FADE_FROM: f64 = 1.5;
 

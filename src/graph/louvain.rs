@@ -9,9 +9,9 @@ use super::weighted::{Graph, Partition, Tally, Weight};
 use crate::control::{Control, Result};
 
 const MOST_PASSES: usize = 5;
-/// In a graph with so many links, the nodes move in batches, on all threads.
+/// A graph with so many links is large.
 pub(super) const MANY_LINKS: usize = if cfg!(test) { 1 << 13 } else { 1 << 21 };
-/// Such a graph is only gathered into pieces or refined, and later passes would change little.
+/// A graph whose nodes move in batches is only gathered into pieces or refined, and later passes would change little.
 const MOST_BATCHED_PASSES: usize = 3;
 /// With so many batches, two linked nodes seldom move at once.
 const BATCHES: usize = 64;
@@ -21,6 +21,8 @@ pub(super) struct Louvain<'a> {
     pub(super) resolution: f64,
     /// Whether to spare the steps that change little, wherever they are costly.
     pub(super) may_hurry: bool,
+    /// From so many links on, the nodes move in batches, on all threads.
+    pub(super) batched_from: usize,
     random: fastrand::Rng,
     control: &'a Control,
     /// One for each part of a batch.
@@ -34,6 +36,7 @@ impl<'a> Louvain<'a> {
         Self {
             resolution,
             may_hurry: false,
+            batched_from: MANY_LINKS,
             random: fastrand::Rng::with_seed(seed),
             control,
             tallies,
@@ -87,7 +90,7 @@ impl<'a> Louvain<'a> {
     ) -> Result<Partition> {
         let mut moving = Moving::new(graph, start, self.resolution);
         let mut order = Vec::from_iter(0..graph.nodes() as u32);
-        let is_large = graph.link_count() >= MANY_LINKS;
+        let is_large = graph.link_count() >= self.batched_from;
         if is_large {
             // Nodes that lie side by side are read much faster.
             self.random.shuffle(order.as_chunks_mut::<SIDE_BY_SIDE>().0);

@@ -280,7 +280,12 @@ impl QueryRun<'_> {
                 if !task.blocks.is_empty() {
                     pool.give_back([task]);
                 }
-                while makes_way && engine.is_nearly_ready() && !pool.is_empty() && !is_stopped() {
+                while makes_way
+                    && engine.has_begun()
+                    && !engine.is_ready()
+                    && !pool.is_empty()
+                    && !is_stopped()
+                {
                     thread::sleep(POLL_INTERVAL);
                 }
             }
