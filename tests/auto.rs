@@ -278,8 +278,19 @@ fn rows_that_are_near_to_all_others_join_no_clusters() {
         let with_noise = states("auto --from run --noise");
         assert!(with_noise[..ROWS].iter().all(|&state| state > 0.0));
     }
+    // A group that holds most rows is no background.
+    let most = Rows::from_iter(
+        rows.iter().chain(&new_rows).step_by(6).chain(rows[1..].iter().step_by(6)).cloned(),
+    );
+    sandbox.write("in", as_text(&most) + &sandbox.read("hubs"));
+    assert!(numbers(&sandbox.run("auto in --noise").stdout).iter().all(|&state| state > 0.0));
+    // The shortest of rows without structure are no cluster.
+    let scaled = |at: usize| noise(if at < 20 { 0.6 } else { 1.0 });
+    sandbox.write("in", as_text(&Rows::from_iter((0..ROWS).map(scaled))));
+    let printed = sandbox.run("auto in -v");
+    assert!(printed.stdout == cycle(1, ROWS) && printed.stderr.contains(" hubs"));
     // Without groups, the other rows are a background to the dense ones.
-    let hubs = Rows::from_iter((0..150).map(|_| noise(0.01)));
+    let hubs = Rows::from_iter((0..150).map(|_| noise(0.3)));
     sandbox.write("in", as_text(&hubs) + &as_text(&Rows::from_iter((0..ROWS).map(|_| noise(1.0)))));
     assert!(sandbox.run("auto in --noise").stdout == cycle(1, 150) + &"-1\n".repeat(ROWS));
     sandbox.write(

@@ -243,9 +243,9 @@ fn far_groups_of_just_k_rows_are_clusters() {
 }
 
 #[test]
-fn an_outlier_between_two_small_far_groups_does_not_join_them() {
+fn outliers_between_two_small_far_groups_do_not_join_them() {
     let random = &mut Rng::with_seed(1);
-    for (bulk, size) in [(4000, 40), (20_000, 25)] {
+    for (bulk, size, outliers) in [(4000, 40, 1), (4000, 14, 2), (20_000, 25, 3)] {
         let (mut rows, mut truth) = groups(random, &[bulk / 2; 2], 20, 12.0);
         for (group, side) in [(2, -1.0), (3, 1.0)] {
             let mut own = normal(random, size, 20) + 100.0;
@@ -253,7 +253,7 @@ fn an_outlier_between_two_small_far_groups_does_not_join_them() {
             rows.append(Axis(0), own.view()).unwrap();
             truth.extend(vec![group; size]);
         }
-        rows.append(Axis(0), Rows::from_elem((1, 20), 100.0).view()).unwrap();
+        rows.append(Axis(0), (normal(random, outliers, 20) + 100.0).view()).unwrap();
         assert_eq!(adjusted_rand_index(&truth, &labels(&rows)[..truth.len()]), 1.0, "{bulk} rows");
     }
 }

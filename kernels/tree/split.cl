@@ -201,7 +201,7 @@ KERNEL(ITEMS) divide(global const float *restrict keys, uint length, uint shift,
 // Sorts only the source positions, and moves the keys at the end. A median is found four bits at a time.
 KERNEL(ITEMS) sort_tiles(global const float *restrict keys, uint length, uint rows, global const uint *restrict numbers,
                          global float *restrict new_keys, global uint *restrict new_numbers) {
-    local uint sources[TILE], bins[8][MOST_NODES * 16];
+    local uint sources[TILE], bins[8][ITEMS];  // a digit has 16 bins for each of the MOST_NODES
     local ulong sums[ITEMS];
     local float variances[MOST_NODES * BOXED];
     uint item = get_local_id(0), origin = get_group_id(0) * TILE;

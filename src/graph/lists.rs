@@ -6,7 +6,7 @@ use crate::tiles::{inverse, zeros};
 
 /// The weight of a link to the nearest row.
 const FULL_WEIGHT: f64 = 4096.0;
-/// That weight for an outlier, whose links are all so many times as long as any of the rows that they lead to.
+/// That weight for an outlier, most of whose links are so many times as long as those of the rows that they lead to.
 const OUTLIER_WEIGHT: f64 = 16.0;
 const OUTLIER_FROM: f64 = 3.0;
 /// A link fades once it is so many times as long as the one a third of the way down its list.
@@ -25,7 +25,7 @@ impl NeighborLists {
     /// `nearest` gives a row's nearest other rows, at least `width`, and their squared distances.
     ///
     /// A link weighs 1 / rank. It fades quickly if it is much longer than the row's first few, so
-    /// that a group with fewer rows than a list stays apart. An outlier's links are too light to join two groups.
+    /// that a group with fewer rows than a list stays apart. An outlier's links are light, lest they join two groups.
     pub(crate) fn new<'a>(
         rows: usize,
         width: usize,
@@ -39,9 +39,11 @@ impl NeighborLists {
             others.copy_from_slice(&near[..width]);
             let reach = FADE_FROM * FADE_FROM * squares[width.div_ceil(3) - 1];
             let is_long = |(&other, &square): (&u32, &f64)| {
-                square > OUTLIER_FROM * OUTLIER_FROM * nearest(other as usize).1[width - 1]
+                square
+                    > OUTLIER_FROM * OUTLIER_FROM * nearest(other as usize).1[width.div_ceil(2) - 1]
             };
-            let is_outlier = others.iter().zip(squares).all(is_long);
+            // Its nearest may be outliers too.
+            let is_outlier = others.iter().zip(squares).skip(width / 4).all(is_long);
             let full = if is_outlier { OUTLIER_WEIGHT } else { FULL_WEIGHT };
             for (rank, (weight, &square)) in (1..).zip(weights.iter_mut().zip(squares)) {
                 let ratio = if square > reach { reach / square } else { 1.0 };

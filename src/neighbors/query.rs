@@ -77,6 +77,7 @@ pub(super) trait Query: Sync {
     /// The two words of a block's header that are the query's own.
     fn header_words(&self, block: usize, node: usize) -> [u32; 2];
 
+    /// After a fault, a query that prunes may get the same block's state for the root twice.
     fn merge_block(&self, block: usize, node: usize, state: &[u32]);
 
     fn credits(&self) -> Option<&dyn MirroredSum> {

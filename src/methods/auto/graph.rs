@@ -1,8 +1,9 @@
 //! Cuts the neighbour graph of wide rows. Where no link leads, distances decide.
 
 use super::gaps::Gaps;
+use super::hubs::Hubs;
 use super::sample::Sample;
-use super::{AutoCluster, Cut, Rows, Search, hubs, noise};
+use super::{AutoCluster, Cut, Rows, Search, noise};
 use crate::control::{Control, Result};
 use crate::graph::{Communities, Layout, NeighborLists};
 use crate::methods::cores::Cores;
@@ -24,7 +25,7 @@ const FLAT: f64 = 3.5;
 pub(super) struct NeighborGraph {
     pub(super) cores: Cores,
     lists: NeighborLists,
-    /// The members that only each other's lists hold, rising.
+    /// The members that the others' lists leave out, rising.
     pub(super) hubs: Vec<u32>,
 }
 
@@ -42,16 +43,23 @@ impl NeighborGraph {
         };
         let shuffled = shuffled_rows(rows.points);
         let mut found = neighbors_of(rows, &shuffled)?;
-        let hubs = hubs::find(&found, k, &shuffled);
+        let Hubs { grouped, single } = Hubs::find(&found, k, &shuffled);
+        let mut hubs = [&grouped[..], &single].concat();
+        hubs.sort_unstable();
         if !hubs.is_empty() {
             log::debug!("searching again without {}", counted(hubs.len(), "hub"));
             let all = 0..found.len() as u32;
             let others = Vec::from_iter(all.filter(|row| hubs.binary_search(row).is_err()));
             let points = &rows.points.subset(&others);
-            let indexer = &rows.indexer.with(points);
-            let among =
-                neighbors_of(Rows { points, indexer, index: None }, &shuffled_rows(points))?;
-            found.adopt(&among, &others, |_| true);
+            let rest = Rows { points, indexer: &rows.indexer.with(points), index: None };
+            found.adopt(&neighbors_of(rest, &shuffled_rows(points))?, &others, &others, |_| true);
+            // With links to each other, single hubs would seem a cluster.
+            if !single.is_empty() {
+                let asking = rows.points.subset(&single);
+                let around =
+                    rest.with_index(control, |own| own.around(&asking, control)?.knn(k, control))?;
+                found.adopt(&around, &single, &others, |_| true);
+            }
         }
         let (found, columns) = (&found, rows.points.columns());
         let nearest = |row| (found.rows(row), found.distances_squared(row));
@@ -143,12 +151,15 @@ impl NeighborGraph {
         let others = files.whole_numbers(NEIGHBORS, [rows, width], is_other)?;
         let weights =
             files.whole_numbers(LINK_WEIGHTS, [rows, width], |_, weight: u16| weight > 0)?;
-        let mut hubs = match hubs {
+        let hubs = match hubs {
             0 => Vec::new(),
             _ => files
                 .whole_numbers(HUBS, [hubs.min(rows), 1], |_, hub: u32| (hub as usize) < rows)?,
         };
-        hubs.sort_unstable();
+        files.file(HUBS, |_| {
+            anyhow::ensure!(hubs.is_sorted_by(|a, b| a < b), "its rows must rise");
+            Ok(())
+        })?;
         Ok(Self { cores, lists: NeighborLists { width, others, weights }, hubs })
     }
 }

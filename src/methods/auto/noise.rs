@@ -46,8 +46,15 @@ pub(super) fn mark_in_graph(
         |row: usize, other: u32| cores.squared[row] > 4.0 * cores.squared[other as usize];
     let mut order: Vec<u32> = (0..labels.len() as u32).collect();
     order.par_sort_by_key(|&row| labels[row as usize]);
+    let clusters = || order.par_chunk_by(|&a, &b| labels[a as usize] == labels[b as usize]);
+    let is_hub = |row: &u32| hubs.binary_search(row).is_ok();
+    let is_plain = |rows: &[u32]| 2 * rows.iter().filter(|row| is_hub(row)).count() < rows.len();
+    // Around a group of hubs, rows that have no groups of their own are a background.
+    let surrounds_hubs =
+        clusters().count() > 1 && clusters().filter(|own| is_plain(own)).count() == 1;
     let noise_of = |rows: &[u32]| {
         let label = labels[rows[0] as usize];
+        let surrounds_hubs = surrounds_hubs && is_plain(rows);
         let rows = || rows.iter().map(|&row| row as usize);
         let energies = Vec::from_iter(rows().map(|row| cores.free_energy(cores.squared[row])));
         let level = background_level(&energies, cores.k).unwrap_or(f64::INFINITY);
@@ -58,12 +65,7 @@ pub(super) fn mark_in_graph(
         };
         let by_core = |&a: &usize, &b: &usize| cores.squared[a].total_cmp(&cores.squared[b]);
         let typical = *Vec::from_iter(rows()).select_nth_unstable_by(energies.len() / 2, by_core).1;
-        // Hubs lie in the midst of everything, so they tell only if the other rows have no groups.
-        let is_most = 2 * energies.len() > labels.len() - hubs.len();
-        let plain = rows().filter(|&row| hubs.binary_search(&(row as u32)).is_err());
-        let reached =
-            plain.flat_map(|row| lists.others_of(row)).chain(if is_most { hubs } else { &[] });
-        let reached = reached.map(|&other| other as usize);
+        let reached = rows().flat_map(|row| lists.others_of(row)).map(|&other| other as usize);
         let is_background =
             reached.filter(|&other| labels[other] != label).min_by(by_core).is_some_and(|dense| {
                 9.0 * cores.squared[dense] < cores.squared[typical]
@@ -72,13 +74,13 @@ pub(super) fn mark_in_graph(
         let is_noise = |&(row, energy): &(usize, f64)| {
             let far = lists.others_of(row).iter().filter(|&&other| is_far_from(row, other));
             is_background
+                || surrounds_hubs
                 || energy > level
                 || memberships[row] < 0.5
                 || 2 * far.count() > lists.width
         };
         Vec::from_iter(rows().zip(energies.iter().copied()).filter(is_noise).map(|(row, _)| row))
     };
-    let clusters = order.par_chunk_by(|&a, &b| labels[a as usize] == labels[b as usize]);
-    let noise: Vec<usize> = clusters.flat_map_iter(noise_of).collect();
+    let noise: Vec<usize> = clusters().flat_map_iter(noise_of).collect();
     noise.into_iter().for_each(|row| labels[row] = NONE);
 }

@@ -83,7 +83,8 @@ impl Plane {
             scanned.iter().any(|&other| other != row && square(row, other) < spacing * spacing)
         };
         let close = scanned[..SPACED].par_iter().filter(|row| has_neighbor(row)).count();
-        (4 * close > 3 * SPACED)
+        // Far from the origin, the rounding of the heights leaves gaps of its own.
+        (4 * close > 3 * SPACED && spacing > 1e-9 * by_distance[side].0.sqrt())
             .then(|| Self { offset: widest[0].midpoint(widest[1]), ..through_origin })
     }
 

@@ -33,7 +33,7 @@ use meetings::{Finder, among_all};
 use quantized::Quantizer;
 
 const STEP: &str = "finding neighbours";
-/// Up to so many rows, all pairs take about as long.
+/// Up to so many rows, all pairs take a second or two at the most.
 const FEW_ROWS: usize = if cfg!(test) { 500 } else { 30_000 };
 /// A cell has about a quarter of the root of all rows, but no fewer.
 const LEAST_CELL: usize = if cfg!(test) { 16 } else { 128 };
@@ -48,8 +48,12 @@ const FEW_ASKERS: usize = FEW_ROWS / 8;
 
 /// Whether [`Indexer::near_rows`] is much faster than an exact search.
 pub(crate) fn approximating_pays(rows: usize, columns: usize, k: usize) -> bool {
-    // Boxes cull the pairs of few columns, and long lists are slow to keep.
-    rows > FEW_ROWS && columns > crate::tiles::MOST_BOXED && 16 * k * k < rows
+    rows > FEW_ROWS && suits(rows, columns, k)
+}
+
+/// Boxes cull the pairs of few columns, and long lists are slow to keep.
+fn suits(rows: usize, columns: usize, k: usize) -> bool {
+    columns > crate::tiles::MOST_BOXED && 16 * k * k < rows
 }
 
 /// The rows in a random order that depends on their values alone.
@@ -213,12 +217,12 @@ impl Indexer {
         debug!("{askers} rows search among {}", rows.len());
         let some = points.subset(rows);
         let indexer = self.with(&some);
-        let pays = askers > FEW_ASKERS && approximating_pays(rows.len(), points.columns(), k);
+        let pays = askers > FEW_ASKERS && suits(rows.len(), points.columns(), k);
         let among = match may_approximate && pays {
             true => indexer.near_rows_of(&some, &shuffled_rows(&some), asks, k, control)?,
             false => indexer.index(&some, control)?.knn_of(asks, k, control)?,
         };
-        found.adopt(&among, rows, asks);
+        found.adopt(&among, rows, rows, asks);
         Ok(())
     }
 }

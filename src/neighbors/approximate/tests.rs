@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use ndarray::{Array2, Axis};
 use proptest::prelude::*;
 
+use super::far_groups::FarGroups;
 use super::meetings::{Finder, among_all};
 use super::quantized::{Quantized, Quantizer};
 use crate::neighbors::testing::*;
@@ -131,13 +132,6 @@ fn nine_in_ten_neighbours_are_found_whatever_the_scales_and_periods() {
         ),
         ("far groups", changed(&|row, value| value + 1e6 * (row % 4) as f64), 0.0),
         (
-            "far groups, and rows in the gap",
-            changed(&|row, value| {
-                value + 1e3 * if row % 220 == 0 { 0.5 } else { (row % 2) as f64 }
-            }),
-            0.0,
-        ),
-        (
             "fill values",
             changed(&|row, value| if row % 50 == 0 { value - 9999.0 } else { value }),
             0.0,
@@ -151,6 +145,29 @@ fn nine_in_ten_neighbours_are_found_whatever_the_scales_and_periods() {
         let points = Points::new(rows.view()).unwrap().with_periods(&[period; 24]).unwrap();
         let recall = recall(&points, &near_rows(&points, K, on));
         assert!(recall > 0.93, "{name}: {recall}");
+    }
+}
+
+#[test]
+fn a_row_between_far_groups_finds_its_nearest_in_both() {
+    // The groups mirror each other, so each has half of the nearest rows to the origin.
+    let half = topics(1000, 24, 4) + 1000.0;
+    let rows = ndarray::concatenate![Axis(0), Array2::zeros((1, 24)), half, -&half];
+    let points = Points::new(rows.view()).unwrap();
+    let on = &native_back_ends().pop().unwrap();
+    let found = near_rows(&points, K, on);
+    let exact = on.index(&points).knn(K, &on.control).unwrap();
+    assert_eq!(found.distances_squared(0), exact.distances_squared(0));
+    assert_eq!(found.rows(0).iter().filter(|&&row| row > 1000).count(), K / 2);
+}
+
+#[test]
+fn the_rounding_of_distances_from_a_fill_value_parts_no_groups() {
+    for centre in [8200.0, 24_600.0] {
+        let mut rows = topics(1500, 24, 5) * 300.0 + centre;
+        rows[[0, 1]] = 1e20;
+        let points = Points::new(rows.view()).unwrap();
+        assert!(FarGroups::find(&points, &Vec::from_iter(0..1500)).is_none());
     }
 }
 

@@ -66,11 +66,17 @@ impl Neighbors {
         Self { width, positions, blocks }
     }
 
-    /// Takes over lists that were found `among` some `rows`, for each place in those that `is_taken`.
-    pub(crate) fn adopt(&mut self, among: &Self, rows: &[u32], is_taken: impl Fn(usize) -> bool) {
-        for place in (0..rows.len()).filter(|&place| is_taken(place)) {
-            let others = among.rows(place).iter().map(|&other| rows[other as usize]);
-            self.set(rows[place] as usize, among.distances_squared(place), others);
+    /// Takes over the lists that some `askers` have `found` among some `rows`, for each place of an asker that `is_taken`.
+    pub(crate) fn adopt(
+        &mut self,
+        found: &Self,
+        askers: &[u32],
+        rows: &[u32],
+        is_taken: impl Fn(usize) -> bool,
+    ) {
+        for place in (0..askers.len()).filter(|&place| is_taken(place)) {
+            let others = found.rows(place).iter().map(|&other| rows[other as usize]);
+            self.set(askers[place] as usize, found.distances_squared(place), others);
         }
     }
 
