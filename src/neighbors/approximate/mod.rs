@@ -126,8 +126,10 @@ impl Indexer {
         // From here on the rows are numbered cell by cell, so that near ones are near in memory.
         let order = gathered(shuffled, &places);
         let rows = quantizer.quantized(&order);
-        let checked = gathered(&inverse(&places), &Vec::from_iter(0..count.min(CHECKED) as u32));
-        let checked_rows = quantizer.quantized(&shuffled[..checked.len()]);
+        // The first rows have placed the centres, and so have better lists than others.
+        let first_checked = count.saturating_sub(CHECKED);
+        let checked = inverse(&places).split_off(first_checked);
+        let checked_rows = quantizer.quantized(&shuffled[first_checked..]);
         drop(places);
         let mut finder = Finder::new(&rows, self, control);
         // The checked rows are among all, and find themselves.
