@@ -215,7 +215,10 @@ fn check(case: &Case, back_ends: &[BackEnd]) -> std::result::Result<(), TestCase
         prop_assert!(*first_links.get_or_insert(links.clone()) == links, "links on {}", name);
         prop_assert_eq!(&found.states, &clusters, "hdbscan on {}", name);
         prop_assert!(scores.iter().flatten().all(|x| (0.0..=1.0).contains(x)));
-        let states = AutoCluster::default().run(&index, control).ok().map(|found| found.states);
+        let states = match AutoCluster::default().run(&index, control) {
+            Err(error) if error.to_string().contains("too little to measure") => None,
+            outcome => Some(outcome.unwrap().states),
+        };
         prop_assert!(*first_states.get_or_insert(states.clone()) == states, "auto on {}", name);
     }
     Ok(())
