@@ -6,7 +6,7 @@ use super::Layout;
 use super::ensemble::{Candidate, Ensemble};
 use super::louvain::Louvain;
 use super::merging::{Cluster, ENERGY_UNITS, Links, Merger};
-use super::weighted::{Graph, Partition, is_trace};
+use super::weighted::{Partition, is_trace};
 use crate::control::{Control, Result};
 
 /// The limits of [`openness`]: above the first, a border that many links cross is removed, and above
@@ -18,10 +18,9 @@ const CLOSED: f64 = 0.998;
 
 /// A graph that is ready to be cut. Labels go in and out by row, and are less than the number of rows.
 pub(crate) struct Communities<'a> {
-    layout: &'a Layout,
+    pub(super) layout: &'a Layout,
     overlaps: Vec<u8>,
     energies: Vec<u16>,
-    pub(super) graph: &'a Graph<u16>,
     pub(super) ensemble: Ensemble,
     pub(super) candidates: Vec<Candidate>,
     control: &'a Control,
@@ -40,7 +39,7 @@ impl<'a> Communities<'a> {
         let energies = energies.par_iter().map(|energy| (energy * ENERGY_UNITS) as u16).collect();
         control.progress(STEP, 1.0);
         log::debug!("{STEP}: {:.4} s", start.elapsed().as_secs_f64());
-        Ok(Self { layout, overlaps, energies, graph: &layout.graph, ensemble, candidates, control })
+        Ok(Self { layout, overlaps, energies, ensemble, candidates, control })
     }
 
     /// The clusters that the graph supports best. One with fewer than `least_rows` joins another, if it has links to any.
@@ -55,7 +54,7 @@ impl<'a> Communities<'a> {
         // Among many borders, a real one may look open. Only if all in a part of the graph do, it is one cluster.
         let mut trial = merger.clone();
         // Among few rows, even a chance cut comes back in every run.
-        let open = OPEN - self.layout.width as f64 / self.graph.nodes() as f64;
+        let open = OPEN - self.layout.width as f64 / self.layout.graph.nodes() as f64;
         trial.join(1, |a, b, links| {
             let valley = links.mean_energy() - a.inside.mean_energy().max(b.inside.mean_energy());
             excess(openness(a, b, links)? - 0.5 * valley.max(0.0), open)
@@ -78,12 +77,12 @@ impl<'a> Communities<'a> {
         let parted = self.ensemble.graph.parted_at_traces(self.ensemble.partition(candidate));
         let start = self.ensemble.pieces.then(&parted);
         let resolution = self.ensemble.resolutions[candidate.level];
-        Louvain::new(resolution, 0, self.control).improved(self.graph, start)
+        Louvain::new(resolution, 0, self.control).improved(&self.layout.graph, start)
     }
 
     /// A partition of the rows themselves, which may be finer than the pieces.
     pub(super) fn at_resolution(&self, resolution: f64) -> Result<Partition> {
-        Louvain::new(resolution, 0, self.control).partition(self.graph)
+        Louvain::new(resolution, 0, self.control).partition(&self.layout.graph)
     }
 
     /// For each row, how well its cluster comes back in the runs, from 0 to 1.
@@ -94,8 +93,10 @@ impl<'a> Communities<'a> {
 
     /// For each row, the share of its links' weight that stays within its cluster.
     pub(crate) fn memberships(&self, labels: &[u32]) -> Vec<f64> {
-        let share =
-            |row| 1.0 - self.graph.crossing(row, labels) as f64 / self.graph.volumes[row] as f64;
+        let share = |row| {
+            1.0 - self.layout.graph.crossing(row, labels) as f64
+                / self.layout.graph.volumes[row] as f64
+        };
         (0..labels.len()).into_par_iter().with_min_len(1 << 10).map(share).collect()
     }
 

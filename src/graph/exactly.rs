@@ -23,9 +23,11 @@ impl Communities<'_> {
         least_rows: usize,
     ) -> Result<Vec<u32>> {
         let best = Partition::new(best);
-        let rows = self.graph.nodes();
-        let shares =
-            best.totals(&self.graph.sizes).into_iter().map(|size| f64::from(size) / rows as f64);
+        let rows = self.layout.graph.nodes();
+        let shares = best
+            .totals(&self.layout.graph.sizes)
+            .into_iter()
+            .map(|size| f64::from(size) / rows as f64);
         let is_even =
             1.0 / shares.map(|share| share * share).sum::<f64>() >= EVEN * best.count as f64;
         let kept = match best.count {

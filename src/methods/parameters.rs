@@ -42,9 +42,7 @@ where
     let known = list(&method);
     // One at a time, so that a refusal can name its parameter.
     for &(name, text) in given {
-        // A parameter that is listed only where it is set shows by refusing a wrong value.
-        let is_known = known.contains_key(name) || M::deserialize(json!({ name: [] })).is_err();
-        require!(is_known, "there is no parameter {name}");
+        require!(known.contains_key(name), "there is no parameter {name}");
         values[name] = match text {
             None => Value::Null,
             Some("yes" | "True") => true.into(),

@@ -19,12 +19,12 @@ use opencl3::context::Context;
 use opencl3::error_codes::ClError;
 use opencl3::memory::{Buffer as ClBuffer, CL_MEM_READ_WRITE, ClMem};
 use opencl3::types::CL_BLOCKING;
-use rayon::prelude::*;
 
 use super::fault::Quirk;
 use super::health::Health;
 use super::{DeviceFault, DeviceResult, Info, Kind};
 use crate::control::{Control, lock, message};
+use crate::tiles::for_each_record;
 pub(crate) use programs::Program;
 use programs::Programs;
 use staging::{SLOT_BYTES, Staging};
@@ -358,9 +358,7 @@ impl Session<'_> {
             let read = || staging.read_pieces((&queue.handle, &buffer.0), sizes, firsts, take);
             return queue.handle.health.call("read", read);
         }
-        let words = self.download(buffer, count * len)?;
-        let records = words.par_chunks(len).enumerate().with_min_len((1 << 15) / len + 1);
-        records.for_each(|(number, record)| take(number, record));
+        for_each_record(&self.download(buffer, count * len)?, len, take);
         Ok(())
     }
 

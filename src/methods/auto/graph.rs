@@ -1,5 +1,7 @@
 //! Cuts the neighbour graph of wide rows. Where no link leads, distances decide.
 
+use rayon::prelude::*;
+
 use super::gaps::Gaps;
 use super::hubs::Hubs;
 use super::sample::Sample;
@@ -80,7 +82,8 @@ impl NeighborGraph {
         control: &Control,
     ) -> Result<Cut> {
         // The search goes through the members in an order that their values give, not their places.
-        let keys = sample.by_member(&points.fingerprints());
+        let members = (0..self.lists.rows()).into_par_iter().with_min_len(256);
+        let keys: Vec<_> = members.map(|own| points.fingerprint(sample.row_of(own))).collect();
         // The layout holds the lists meanwhile, which spares their memory.
         let layout = Layout::new(std::mem::take(&mut self.lists), order_of(&keys), control)?;
         drop(keys);

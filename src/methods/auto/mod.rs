@@ -59,7 +59,6 @@ pub struct AutoCluster {
     /// Whether the rows between the clusters, and those of an even background, are noise.
     pub noise: bool,
     /// How the neighbour graph of wide rows is found. By default it is approximate for many rows.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub search: Option<Search>,
 }
 

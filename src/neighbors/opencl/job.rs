@@ -17,7 +17,7 @@ use crate::control::Control;
 use crate::device::{DeviceBuffer, DeviceJob, DeviceResult, Event, KernelArg, Session};
 use crate::neighbors::query::Query;
 use crate::neighbors::schedule::{Pool, Task};
-use crate::tiles::ROOT;
+use crate::tiles::{ROOT, for_each_record};
 
 /// With this many work-items per compute unit, a launch has only a short idle tail.
 const AMPLE_ITEMS: usize = 1 << 15;
@@ -82,17 +82,18 @@ impl DeviceJob for QueryJob<'_> {
             let merge =
                 |at: usize, state: &[u32]| query.merge_block(blocks[at] as usize, ROOT, state);
             session.download_each(&buffers[0].states, [blocks.len(), words], merge)?;
-            Vec::new()
+            None
         } else {
-            session.download(&buffers[0].states, blocks.len() * words)?
+            Some(session.download(&buffers[0].states, blocks.len() * words)?)
         };
         *pace = Pace::after(blocks.len(), time);
         let task = in_flight.pop_front().expect("it was launched");
         buffers.rotate_left(1);
         self.pool.advance(task.share);
-        match query.prunes() {
-            true => merge_blocks(query, &task, &states),
-            false => held.push((task, states)),
+        match states {
+            Some(states) if query.prunes() => merge_blocks(query, &task, &states),
+            Some(states) => held.push((task, states)),
+            None => {}
         }
         Ok(())
     }
@@ -245,10 +246,9 @@ impl QueryJob<'_> {
 
 fn merge_blocks(query: &dyn Query, task: &Task, states: &[u32]) {
     if !states.is_empty() {
-        let blocks = states
-            .par_chunks(states.len() / task.blocks.len())
-            .zip(&task.blocks)
-            .with_min_len((1 << 15) * task.blocks.len() / states.len() + 1);
-        blocks.for_each(|(state, &block)| query.merge_block(block as usize, task.node, state));
+        let merge = |at: usize, state: &[u32]| {
+            query.merge_block(task.blocks[at] as usize, task.node, state)
+        };
+        for_each_record(states, states.len() / task.blocks.len(), merge);
     }
 }
