@@ -220,14 +220,17 @@ class Bench:
         print_table(["`protein`, seconds", "whole process", "compute", "kernels"], table)
 
     def cold(self) -> None:
-        """Each command's first run ever, on `protein`."""
-        row: list[object] = []
+        """Each command's first run ever on `protein`, beside one on the CPU."""
+        first: list[object] = []
+        on_cpu: list[object] = []
         for command, flags in COMMANDS.items():
             words = [command, self.file("protein"), *flags, "--device", "auto"]
-            row.append(self.tool.cold(words, self.out))
+            first.append(self.tool.cold(words, self.out))
             self.tool.require_same_another_way(words, self.out, f"the first {command}")
+            on_cpu.append(self.tool.whole([*words[:-1], "cpu"], self.out))
         names = (f"`{name}`" for name in COMMANDS)
-        print_table(["whole process, seconds", *names], {"no kernel cached": row})
+        rows = {"no kernel cached": first, "`--device cpu`": on_cpu}
+        print_table(["whole process, seconds", *names], rows)
 
     def choice(self) -> None:
         """Each command with each choice of device, on `protein` of a size where it is close."""

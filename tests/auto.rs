@@ -315,3 +315,24 @@ fn a_damaged_graph_is_refused_and_other_files_are_left_alone() {
     sandbox.write("run/spanning_tree.npy", "mine");
     assert_mentions(&sandbox.refused("auto in --out-dir run"), &["not from an earlier run"]);
 }
+
+#[test]
+fn hundreds_of_small_groups_are_not_lumped_and_a_large_one_beside_them_stays_whole() {
+    const GROUPS: usize = 400;
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut around = |centre: &[f64], width: f64| {
+        Vec::from_iter(centre.iter().map(|own| own + width * gaussian(&mut random)))
+    };
+    let centres: Rows = (0..GROUPS).map(|_| around(&[0.0; 24], 1.0)).collect();
+    let mut rows: Rows = (0..20 * GROUPS).map(|row| around(&centres[row % GROUPS], 0.5)).collect();
+    rows.extend((0..8000).map(|_| around(&[10.0; 24], 1.0)));
+    let sandbox = Sandbox::new();
+    sandbox.write("in", as_text(&rows));
+    let printed = sandbox.run("auto in --device cpu").stdout;
+    let labels = Vec::from_iter(printed.lines());
+    let (small, large) = labels.split_at(20 * GROUPS);
+    assert!(large.iter().all(|&own| own == "1"));
+    let count = std::collections::HashSet::<_>::from_iter(small).len();
+    let strays = (GROUPS..small.len()).filter(|&row| small[row] != small[row - GROUPS]).count();
+    assert!(count.abs_diff(GROUPS) <= 4 && strays < 80, "{count} groups, {strays} strays");
+}

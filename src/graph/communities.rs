@@ -47,10 +47,7 @@ impl<'a> Communities<'a> {
         let chosen = self.refined(&self.candidates[self.ensemble.consensus(&self.candidates)])?;
         let mut merger = self.merger(&chosen);
         merger.join(1, |a, b, links| absorption(a, b, links, least_rows));
-        merger.join(1, |a, b, links| {
-            let crossing = links.weight as f64 / a.volume.min(b.volume) as f64;
-            excess(openness(a, b, links)? + 0.2 * libm::log(crossing), WIDE_OPEN)
-        });
+        merger.join(1, |a, b, links| excess(wideness(a, b, links)?, WIDE_OPEN));
         // Among many borders, a real one may look open. Only if all in a part of the graph do, it is one cluster.
         let mut trial = merger.clone();
         // Among few rows, even a chance cut comes back in every run.
@@ -60,7 +57,7 @@ impl<'a> Communities<'a> {
             excess(openness(a, b, links)? - 0.5 * valley.max(0.0), open)
         });
         merger.follow(&trial, |cluster| cluster.coverage() > CLOSED);
-        Ok(chosen.then(&merger.into_partition()).labels)
+        Ok(self.with_small_groups(chosen.then(&merger.into_partition()), least_rows)?.labels)
     }
 
     pub(super) fn merger(&self, start: &Partition) -> Merger {
@@ -132,7 +129,13 @@ fn openness(a: &Cluster, b: &Cluster, links: Links) -> Option<f64> {
         .then(|| libm::log(links.mean_overlap() / inside) - (a.stability + b.stability) / 4.0)
 }
 
-fn excess(value: f64, limit: f64) -> Option<f64> {
+/// The [`openness`] of a border, less the fewer links cross it.
+pub(super) fn wideness(a: &Cluster, b: &Cluster, links: Links) -> Option<f64> {
+    let crossing = links.weight as f64 / a.volume.min(b.volume) as f64;
+    Some(openness(a, b, links)? + 0.2 * libm::log(crossing))
+}
+
+pub(super) fn excess(value: f64, limit: f64) -> Option<f64> {
     (value > limit).then_some(value - limit)
 }
 

@@ -120,6 +120,18 @@ impl Merger {
         Self { sets: UnionFind::new(start.count), count: start.count, clusters, borders }
     }
 
+    /// Forgets the links between clusters of different `owners`, so that those are never joined.
+    pub(super) fn keep_apart(&mut self, owners: &[u32]) {
+        for (borders, owner) in self.borders.iter_mut().zip(owners) {
+            borders.retain(|&other, _| owners[other] == *owner);
+        }
+    }
+
+    /// The rows of each cluster that this began with. One that was merged away has none.
+    pub(super) fn sizes(&self) -> impl Iterator<Item = usize> {
+        self.clusters.iter().map(|own| own.size)
+    }
+
     /// Joins the linked pair with the highest `merit`, which is never negative, until none has any or
     /// the `fewest` clusters are left.
     pub(super) fn join(
@@ -147,6 +159,44 @@ impl Merger {
                 self.absorb(own, other);
                 let borders = self.borders[own].iter();
                 queue.extend(borders.filter_map(|(&other, &links)| entry(self, own, other, links)));
+            }
+        }
+    }
+
+    /// Like [`Self::join`], but it ranks the pairs only once for each sweep through them. So a
+    /// cluster with thousands of borders grows without a look at all of them after each step.
+    pub(super) fn join_in_sweeps(
+        &mut self,
+        merit: impl Fn(&Cluster, &Cluster, Links) -> Option<f64>,
+    ) {
+        let merit_of = |all: &Self, [a, b]: [usize; 2]| {
+            merit(&all.clusters[a], &all.clusters[b], *all.borders[a].get(&b)?)
+        };
+        loop {
+            let mut ranked = Vec::new();
+            for (own, borders) in self.borders.iter().enumerate() {
+                let pairs = borders.range(..own).map(|(&other, _)| [other, own]);
+                ranked
+                    .extend(pairs.filter_map(|pair| Some((merit_of(self, pair)?.to_bits(), pair))));
+            }
+            if ranked.is_empty() {
+                return;
+            }
+            ranked.sort_unstable();
+            let mut heirs = Vec::from_iter(0..self.clusters.len());
+            for (_, pair) in ranked.into_iter().rev() {
+                let heir = |mut own: usize| {
+                    while heirs[own] != own {
+                        own = heirs[own];
+                    }
+                    own
+                };
+                let mut pair = pair.map(heir);
+                if merit_of(self, pair).is_some() {
+                    pair.sort_by_key(|&own| self.clusters[own].size);
+                    self.absorb(pair[1], pair[0]);
+                    heirs[pair[0]] = pair[1];
+                }
             }
         }
     }

@@ -10,6 +10,7 @@ mod layout;
 mod lists;
 mod louvain;
 mod merging;
+mod small_groups;
 #[cfg(test)]
 mod tests;
 mod weighted;

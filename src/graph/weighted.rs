@@ -1,5 +1,6 @@
 //! An undirected graph with whole weights, whose nodes are rows or groups of rows.
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicU16, AtomicU32, Ordering::Relaxed};
 
 use petgraph::unionfind::UnionFind;
@@ -59,6 +60,24 @@ impl Partition {
     /// The coarser partition in which `groups` gathers the labels of this one.
     pub(super) fn then(&self, groups: &Self) -> Self {
         Self { labels: crate::tiles::gathered(&groups.labels, &self.labels), count: groups.count }
+    }
+
+    /// Cuts this partition along the borders of `other`. Also gives each new label's label in `other`.
+    pub(super) fn within(mut self, other: &Self) -> (Self, Vec<u32>) {
+        // Most nodes of a label agree with its first one, which spares them the map.
+        let mut owners = vec![NONE; self.count];
+        let mut further = HashMap::new();
+        for (label, &owner) in self.labels.iter_mut().zip(&other.labels) {
+            if owners[*label as usize] == NONE {
+                owners[*label as usize] = owner;
+            } else if owners[*label as usize] != owner {
+                *label = *further.entry([*label, owner]).or_insert_with(|| {
+                    owners.push(owner);
+                    owners.len() as u32 - 1
+                });
+            }
+        }
+        (Self { labels: self.labels, count: owners.len() }, owners)
     }
 
     /// Sums a value of each node by label.
