@@ -212,7 +212,7 @@ fn a_projection_is_the_same_from_a_pipe_a_file_and_any_threads() {
     sandbox.run("transform hole -o hole.npy");
     for (flags, cause) in [
         ("line --dims 2", "only 1 directions"),
-        ("line --lag 1", "pca has no lag"),
+        ("line --lag 1", "only tica has a lag"),
         ("line --method tica", "needs a lag"),
         ("line line --method tica --lag 3", "the longest trajectory has 3"),
         ("line --rows :1", "two rows"),

@@ -13,6 +13,7 @@ mod help;
 mod knn;
 mod lump;
 mod manual;
+mod map;
 pub(crate) mod messages;
 mod method;
 mod moldyn;

@@ -3,30 +3,31 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::ValueHint;
 use log::info;
 use ndarray::ArrayView2;
 
-use super::args::{
-    HostArgs, InputArgs, OutputArgs, PeriodArgs, outputs, parse_count, parse_frames, reading,
-};
+use super::args::{DeviceArgs, OutputArgs, PointArgs, outputs, parse_count, parse_frames, reading};
 use super::messages::CONTROL;
 use crate::array::Source;
 use crate::dataset::{ReadOptions, Request, Schema, TimeUse, WeightSource};
+use crate::device::start_threads;
 use crate::points::{Circles, Heading, counted};
 use crate::projection::{Moments, Projection, ensure_lag_suits};
-use crate::store::{read_projection, write_projection};
+use crate::store::{is_saved_map, read_projection, write_projection};
 use crate::table::{AtomicFile, Output, commit_all};
 
-/// Project the rows on their principal or their slowest components (PCA, tICA)
+/// Project the rows on their principal or slowest components, or on a map (PCA, tICA, UMAP-like)
 ///
-/// Prints one line per row, with a column for each component. A periodic column counts as its cosine
-/// and its sine. The rows are streamed, so they need not fit in memory.
+/// Prints one line per row, with a column for each component. For pca and tica, a periodic column
+/// counts as its cosine and its sine, and the rows are streamed, so they need not fit in memory.
+/// A map keeps neighbours together, as UMAP and t-SNE do. Only it takes --keep, --missing, --metric and --scale.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  clustering project --method tica --lag 10 --dims 5 run*.npy -o tics.npz --save tica.json\n  \
-                        clustering project --from tica.json new.npy -o new-tics.npy"
+                        clustering project --from tica.json new.npy -o new-tics.npy\n  \
+                        clustering project --method map embeddings.parquet --keep title -o map.csv"
 )]
 pub(crate) struct ProjectCommand {
     /// Which components [default: pca]
@@ -35,24 +36,22 @@ pub(crate) struct ProjectCommand {
     /// For tica: the frames between the two of a pair, within one trajectory
     #[arg(long, value_name = "FRAMES", value_parser = parse_frames, allow_negative_numbers = true)]
     lag: Option<NonZeroUsize>,
-    /// How many components [default: 5, or as many as there are]
+    /// How many components [default: 5, or as many as there are; 2 for a map]
     #[arg(long, value_name = "D", value_parser = parse_count, allow_negative_numbers = true)]
     dims: Option<NonZeroUsize>,
-    /// Also save the projection, as JSON
+    /// Also save the projection, as JSON; a map, with its rows, as .npz
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     save: Option<PathBuf>,
     /// Apply a projection that --save wrote
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
-    #[arg(conflicts_with_all = ["method", "lag", "save", "PeriodArgs"])]
+    #[arg(conflicts_with_all = ["method", "lag", "save", "PeriodArgs", "metric", "scale"])]
     from: Option<PathBuf>,
     #[command(flatten)]
-    input: InputArgs,
-    #[command(flatten)]
-    periods: PeriodArgs,
+    points: PointArgs,
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
-    host: HostArgs,
+    devices: DeviceArgs,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -61,24 +60,35 @@ enum Components {
     Pca,
     /// The directions that change most slowly, scaled by their eigenvalues
     Tica,
+    /// A picture in which near rows stay near
+    Map,
 }
 
 impl ProjectCommand {
     pub(crate) fn run(self) -> Result<()> {
-        self.host.start()?;
         ensure_lag_suits(self.method == Some(Components::Tica), self.lag.map(usize::from))?;
-        let paths = self.input.paths();
+        let paths = self.points.paths();
         let save = self.save.as_deref();
         let inputs = [paths.clone(), Vec::from_iter(self.from.clone())].concat();
         outputs::ensure_all_harmless(self.output.path(), save, "--save", &inputs)?;
+        let from = self.from.as_deref();
+        if self.method == Some(Components::Map) || from.is_some_and(is_saved_map) {
+            let dims = self.dims.map(usize::from);
+            return super::map::run(self.points, dims, [from, save], &self.output, &self.devices);
+        }
+        if let Some(flag) = self.points.flag_beyond_streams() {
+            bail!("{flag} is only for a map\n  Pass --method map, or leave it out");
+        }
+        self.devices.verbosity.apply();
+        start_threads(self.devices.threads)?;
         let mut output = self.output.open()?;
         let mut saved = save.map(AtomicFile::create).transpose()?;
         let options = ReadOptions {
-            schema: Schema::Periods(self.periods.periods.clone()),
+            schema: Schema::Periods(self.points.periods.periods.clone()),
             time_use: TimeUse::Frames,
             streams_periods: true,
             weights: WeightSource::Lost,
-            ..self.input.options()
+            ..self.points.table.input.options()
         };
         reading::announce_terminal(&paths);
         let (projection, has_borders, rows) = match &self.from {

@@ -14,18 +14,23 @@ pub(crate) struct Answer<'a> {
     names: Vec<String>,
     fields: Vec<Field<'a>>,
     kept: Option<&'a Kept>,
-    has_states: bool,
+    needs_borders: bool,
 }
 
 impl<'a> Answer<'a> {
     pub(crate) fn bare(row_map: &'a RowMap) -> Self {
-        Self { row_map, names: Vec::new(), fields: Vec::new(), kept: None, has_states: false }
+        Self { row_map, names: Vec::new(), fields: Vec::new(), kept: None, needs_borders: false }
     }
 
     /// The kept columns go before the results.
     pub(crate) fn new(rows: &'a Dataset) -> Self {
         let kept = Some(&rows.kept).filter(|kept| !kept.names.is_empty());
         Self { kept, ..Self::bare(rows.row_map()) }
+    }
+
+    /// Keeps the trajectories apart, if the output can.
+    pub(crate) fn with_borders(self) -> Self {
+        Self { needs_borders: true, ..self }
     }
 
     /// `fill` gets a row, and a cell for each name.
@@ -53,7 +58,7 @@ impl<'a> Answer<'a> {
 
     /// States go on to be paired, so the output keeps their trajectories apart if it can.
     pub(crate) fn states(&mut self, label: impl Fn(usize) -> i64 + Sync + 'a) {
-        self.has_states = true;
+        self.needs_borders = true;
         self.integer("state", label);
     }
 
@@ -96,7 +101,7 @@ impl<'a> Answer<'a> {
         }
         output.set_names(self.names);
         let trajectories = self.row_map.line_trajectories();
-        let needs_column = self.has_states && trajectories.count() > 1;
+        let needs_column = self.needs_borders && trajectories.count() > 1;
         output.set_trajectories(Rc::new(trajectories.into()), needs_column);
         output.write_fields(self.row_map.lines(), self.fields)?;
         output.finish()

@@ -12,6 +12,16 @@ const OUTLIER_FROM: f64 = 3.0;
 /// A link fades once it is so many times as long as the one a third of the way down its list.
 const FADE_FROM: f64 = 1.5;
 
+/// The weights of a row's links, which have these squared lengths. A link weighs `full` / rank. It fades
+/// quickly if it is much longer than the first few, so that a group with fewer rows than a list stays apart.
+pub(crate) fn link_weights(squares: &[f64], full: f64) -> impl Iterator<Item = f64> {
+    let reach = FADE_FROM * FADE_FROM * squares[squares.len().div_ceil(3) - 1];
+    (1..).zip(squares).map(move |(rank, &square)| {
+        let ratio = if square > reach { reach / square } else { 1.0 };
+        full * ((ratio * ratio) * (ratio * ratio)) / f64::from(rank)
+    })
+}
+
 /// For each row, `width` links, from its nearest row on.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct NeighborLists {
@@ -24,8 +34,7 @@ pub(crate) struct NeighborLists {
 impl NeighborLists {
     /// `nearest` gives a row's nearest other rows, at least `width`, and their squared distances.
     ///
-    /// A link weighs 1 / rank. It fades quickly if it is much longer than the row's first few, so
-    /// that a group with fewer rows than a list stays apart. An outlier's links are light, lest they join two groups.
+    /// An outlier's links are light, lest they join two groups.
     pub(crate) fn new<'a>(
         rows: usize,
         width: usize,
@@ -37,7 +46,6 @@ impl NeighborLists {
         lists.enumerate().with_min_len(256).for_each(|(row, (others, weights))| {
             let (near, squares) = nearest(row);
             others.copy_from_slice(&near[..width]);
-            let reach = FADE_FROM * FADE_FROM * squares[width.div_ceil(3) - 1];
             let is_long = |(&other, &square): (&u32, &f64)| {
                 square
                     > OUTLIER_FROM * OUTLIER_FROM * nearest(other as usize).1[width.div_ceil(2) - 1]
@@ -45,11 +53,11 @@ impl NeighborLists {
             // Its nearest may be outliers too.
             let is_outlier = others.iter().zip(squares).skip(width / 4).all(is_long);
             let full = if is_outlier { OUTLIER_WEIGHT } else { FULL_WEIGHT };
-            for (rank, (weight, &square)) in (1..).zip(weights.iter_mut().zip(squares)) {
-                let ratio = if square > reach { reach / square } else { 1.0 };
-                let fade = (ratio * ratio) * (ratio * ratio);
-                *weight = (full * fade / f64::from(rank)).ceil().max(1.0) as u16;
-            }
+            let exact = link_weights(&squares[..width], full);
+            weights
+                .iter_mut()
+                .zip(exact)
+                .for_each(|(own, exact)| *own = exact.ceil().max(1.0) as u16);
         });
         Self { width, others, weights }
     }

@@ -1,7 +1,10 @@
-//! Principal and time-lagged independent components. Periodic columns count as a cosine and a sine.
+//! Principal and time-lagged independent components, and the map. For components, a periodic column
+//! counts as a cosine and a sine.
 //!
 //! All sums run in a fixed order with no fused multiply-add, so every machine gets the same bits.
 
+mod leading;
+mod map;
 mod moments;
 #[cfg(test)]
 mod tests;
@@ -9,6 +12,8 @@ mod tests;
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
+pub(crate) use leading::{leading_components, sample_size};
+pub(crate) use map::{MAP_BYTES, draw_map, map_dimensions, place_on_map};
 pub(crate) use moments::Moments;
 
 use crate::control::{Control, Result, Setting, note, require};
@@ -34,7 +39,7 @@ pub(crate) fn ensure_lag_suits(is_tica: bool, lag: Option<usize>) -> Result<()> 
     let tica = Setting::Parameter("method").to("tica");
     require!(
         is_tica || lag.is_none(),
-        "pca has no lag\n  Pass ",
+        "only tica has a lag\n  Pass ",
         tica,
         ", or leave out ",
         Setting::Lag

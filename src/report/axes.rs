@@ -1,18 +1,13 @@
 //! What the maps can show along their axes, and the bins of each.
 
-use rayon::prelude::*;
-
-use crate::control::Control;
 use crate::dataset::Dataset;
 use crate::methods::NOISE;
-use crate::points::{Circles, Heading, Metric, Points, sample_rows};
-use crate::projection::{Moments, Projection};
+use crate::points::{Heading, Metric, Points, sample_rows};
+use crate::projection::{leading_components, sample_size};
 
 /// With more columns than this, a pair of them shows little, so principal components come first.
 const MOST_PLAIN_COLUMNS: usize = 10;
 const COMPONENTS: usize = 3;
-/// More columns are folded into this many with random signs, which keeps distances roughly.
-const MOST_PROJECTED_COLUMNS: usize = 512;
 /// To take in a far state, an axis may grow to this many times the range of the bulk.
 const MOST_GROWTH: f64 = 10.0;
 /// The bin of a value outside its axis.
@@ -29,7 +24,7 @@ pub(super) fn axis_tables<'a>(rows: &'a Dataset) -> Vec<(Points<'a>, Vec<String>
         Metric::Cosine => COMPONENTS,
         Metric::Euclidean => MOST_PLAIN_COLUMNS,
     };
-    let components = (given.columns() > most).then(|| principal_components(&rows.points)).flatten();
+    let components = (given.columns() > most).then(|| principal_components(&rows.points));
     let named = components.map(|points| {
         let names =
             (1..=points.columns()).map(|number| format!("principal component {number}")).collect();
@@ -59,43 +54,10 @@ fn longitude_first(places: &Points) -> Points<'static> {
     Points::checked((0..places.rows()).flat_map(place).collect(), vec![0.0; 2])
 }
 
-/// The principal components, fitted to a sample of the rows as they were clustered. Returns `None`
-/// if the sample does not vary.
-fn principal_components(points: &Points) -> Option<Points<'static>> {
-    let circles = Circles(points.periods.clone());
-    let width = circles.width().min(MOST_PROJECTED_COLUMNS);
-    let mut random = fastrand::Rng::with_seed(0);
-    let signs = Vec::from_iter(
-        (0..circles.width()).map(|at| if at < width || random.bool() { 1.0 } else { -1.0 }),
-    );
-    let folded = |rows: &[usize]| {
-        let values =
-            rows.iter().flat_map(|&row| (0..points.columns()).map(move |at| points.value(row, at)));
-        let mut folded = vec![0.0; rows.len() * width];
-        for (row, sums) in circles
-            .unwrap(&Vec::from_iter(values))
-            .chunks(signs.len())
-            .zip(folded.chunks_mut(width))
-        {
-            for (values, signs) in row.chunks(width).zip(signs.chunks(width)) {
-                sums.iter_mut()
-                    .zip(values)
-                    .zip(signs)
-                    .for_each(|((sum, value), sign)| *sum += sign * value);
-            }
-        }
-        folded
-    };
-    let mut moments = Moments::new(Circles(vec![0.0; width]), None, 1).ok()?;
-    sample_rows(points.rows(), 10_000)
-        .chunks(256)
-        .try_for_each(|rows| moments.add(&folded(rows), false))
-        .ok()?;
-    let mut projection = Projection::fit(moments, None, &Control::new()).ok()?;
-    projection.axes.truncate(COMPONENTS);
-    let rows = (0..points.rows()).into_par_iter().chunks(64);
-    let values: Vec<f64> = rows.flat_map_iter(|rows| projection.apply(&folded(&rows))).collect();
-    Some(Points::checked(values.into(), vec![0.0; projection.axes.len()]))
+/// The principal components of the rows as they were clustered.
+fn principal_components(points: &Points) -> Points<'static> {
+    let sample = sample_rows(points.rows(), sample_size(points));
+    Points::checked(leading_components(points, &sample, COMPONENTS).into(), vec![0.0; COMPONENTS])
 }
 
 pub(super) struct MapAxis<'a> {

@@ -3,6 +3,7 @@
 //! Every later release must open what this one writes: a change of layout needs a new format in
 //! [`record`], and a reader for the old one.
 
+mod map;
 mod projection;
 mod read;
 mod record;
@@ -11,6 +12,7 @@ mod write;
 
 use std::path::{Path, PathBuf};
 
+pub(crate) use map::{is_saved_map, read_map, write_map};
 pub(crate) use projection::{read_projection, write_projection};
 pub(crate) use states::StateFiles;
 pub(crate) use write::OutDir;

@@ -4,12 +4,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::record::{Record, SavedColumn};
+use super::record::{Record, SavedColumn, saved_transform};
 use super::{COORDINATES, Results, STATES, WEIGHTS};
 use crate::control::memory;
 use crate::dataset::{Dataset, ReadOptions};
 use crate::methods::{Clustering, NOISE, PartReader, RECORD, STATE_TABLE, ensure_shape, in_file};
-use crate::points::{Metric, NONE, Scale, Transform, Transformed, Weights};
+use crate::points::{Metric, NONE, Transform, Transformed, Weights};
 
 pub(super) fn read(directory: &Path, reads_all: bool) -> Result<Results<'static>> {
     let record = Record::read(directory)?;
@@ -58,14 +58,7 @@ pub(super) fn read(directory: &Path, reads_all: bool) -> Result<Results<'static>
 
 fn transform(record: &Record) -> Result<Transform> {
     let metric = record.metric.as_deref().map_or(Ok(Metric::Euclidean), str::parse)?;
-    let columns = record.columns.len();
-    let fits = |scale: &Scale| {
-        [&scale.centres, &scale.spreads].map(Vec::len) == [columns; 2]
-            && scale.spreads.iter().all(|&spread| spread > 0.0)
-    };
-    ensure!(record.scale.iter().all(fits), "its scale does not fit its columns");
-    ensure!(metric.unit().is_none() || columns == 2, "its places do not have two columns");
-    Ok(Transform { metric, scale: record.scale.clone() })
+    saved_transform(metric, &record.scale, record.columns.len())
 }
 
 fn dataset(directory: &Path, record: &Record) -> Result<Dataset<'static>> {

@@ -12,7 +12,9 @@ use crate::dataset::Dataset;
 use crate::methods::{
     Clustering, LISTED_STATES, MethodKind, Parameters, RECORD, STATE_TABLE, in_file,
 };
-use crate::points::{Heading, InputPart, MAX_MAGNITUDE, Metric, RowMap, RowRange, Scale};
+use crate::points::{
+    Heading, InputPart, MAX_MAGNITUDE, Metric, RowMap, RowRange, Scale, Transform,
+};
 
 /// The format that is written. Each earlier one is the same with fewer keys and methods.
 const FORMAT: u32 = 5;
@@ -154,6 +156,21 @@ impl Record {
         };
         Vec::from_iter(files_of(kind).chain([WEIGHTS]).filter(is_listed)).into_iter()
     }
+}
+
+/// Fails unless a saved metric and scale fit so many `columns`.
+pub(super) fn saved_transform(
+    metric: Metric,
+    scale: &Option<Scale>,
+    columns: usize,
+) -> Result<Transform> {
+    let fits = |scale: &Scale| {
+        [&scale.centres, &scale.spreads].map(Vec::len) == [columns; 2]
+            && scale.spreads.iter().all(|&spread| spread > 0.0)
+    };
+    ensure!(scale.iter().all(fits), "its scale does not fit its columns");
+    ensure!(metric.unit().is_none() || columns == 2, "its places do not have two columns");
+    Ok(Transform { metric, scale: scale.clone() })
 }
 
 /// The files that a run of this method may write, besides the record and the weights.

@@ -2,7 +2,8 @@
 
 use rayon::prelude::*;
 
-use super::{LEAF, Tiles};
+use super::{LEAF, Tiles, sorted_pairs};
+use crate::points::Points;
 
 /// An ID that equal rows share, and one row's position.
 pub(crate) type Repeat = [u32; 2];
@@ -50,4 +51,22 @@ impl Tiles<'_> {
         });
         groups.collect()
     }
+}
+
+/// Each row that equals an earlier one, with the first of those.
+pub(crate) fn later_copies(points: &Points) -> Vec<[u32; 2]> {
+    let row = |pair: &[u64; 2]| pair[1] as usize;
+    let fingerprints = points.fingerprints();
+    let sorted = sorted_pairs(points.rows(), |row| [fingerprints[row], row as u64]);
+    let groups = sorted.par_chunk_by(|a, b| a[0] == b[0]).filter(|group| group.len() > 1);
+    let copies_in = |group: &[[u64; 2]]| {
+        let first_equal = |at: usize| {
+            group[..at].iter().find(|earlier| points.are_equal(row(earlier), row(&group[at])))
+        };
+        Vec::from_iter(
+            (1..group.len())
+                .filter_map(|at| Some([group[at][1] as u32, first_equal(at)?[1] as u32])),
+        )
+    };
+    groups.flat_map_iter(copies_in).collect()
 }

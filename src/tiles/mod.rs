@@ -22,6 +22,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
+pub(crate) use copies::later_copies;
 pub(crate) use gaps::horizon;
 pub(crate) use margins::{FAR, Margins};
 pub(crate) use normalization::Normalization;

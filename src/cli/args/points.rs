@@ -78,7 +78,7 @@ pub(crate) struct PointArgs {
     #[command(flatten)]
     pub(crate) table: TableArgs,
     #[command(flatten)]
-    periods: PeriodArgs,
+    pub(crate) periods: PeriodArgs,
     /// What a distance is [default: euclidean, or haversine for places]
     ///
     /// Rows are places if a radius has a unit, and for auto and hdbscan if they are named as a
@@ -87,7 +87,7 @@ pub(crate) struct PointArgs {
     metric: Option<Metric>,
     /// Give the columns the same say, whatever their units
     ///
-    /// The default is auto for the command auto, and none for all others.
+    /// The default is auto for the command auto and for a map, and none for all others.
     #[arg(long, value_name = "HOW", value_parser = scale_parser(), help_heading = "Distance")]
     scale: Option<String>,
     #[command(flatten)]
@@ -104,6 +104,18 @@ impl PointArgs {
 
     pub(crate) fn scale_by_default(&mut self, scaler: Scaler) {
         self.scale.get_or_insert_with(|| scaler.name().into());
+    }
+
+    /// A flag that was given, and that only a command which holds all its rows can follow.
+    pub(crate) fn flag_beyond_streams(&self) -> Option<&'static str> {
+        let flags = [
+            ("--keep", self.table.keep.is_some()),
+            ("--missing", self.table.missing.is_some()),
+            ("--metric", self.metric.is_some()),
+            ("--scale", self.scale.is_some()),
+            ("--unit", self.unit.unit.is_some()),
+        ];
+        flags.into_iter().find(|flag| flag.1).map(|flag| flag.0)
     }
 
     /// Fails if the flags do not go together, or not with these radii.

@@ -3,15 +3,14 @@
 use rayon::prelude::*;
 
 use super::gaps::Gaps;
-use super::hubs::Hubs;
 use super::sample::Sample;
-use super::{AutoCluster, Cut, Rows, Search, noise};
+use super::{AutoCluster, Cut, Search, noise};
 use crate::control::{Control, Result};
-use crate::graph::{Communities, Layout, NeighborLists};
+use crate::graph::{Communities, Layout, NeighborLists, Rows};
 use crate::methods::cores::Cores;
 use crate::methods::{Density, PartReader, PartWriter};
 use crate::neighbors::shuffled_rows;
-use crate::points::{Points, counted};
+use crate::points::Points;
 use crate::tiles::{gathered, inverse, order_of};
 
 pub(super) const NEIGHBORS: &str = "neighbors.npy";
@@ -39,30 +38,9 @@ impl NeighborGraph {
         k: usize,
         control: &Control,
     ) -> Result<(Self, bool)> {
-        let neighbors_of = |rows: Rows, shuffled: &[u32]| match search {
-            None | Some(Search::Exact) => rows.with_index(control, |index| index.knn(k, control)),
-            Some(Search::Approximate) => rows.indexer.near_rows(rows.points, shuffled, k, control),
-        };
-        let shuffled = shuffled_rows(rows.points);
-        let mut found = neighbors_of(rows, &shuffled)?;
-        let Hubs { grouped, single } = Hubs::find(&found, k, &shuffled);
-        let mut hubs = [&grouped[..], &single].concat();
-        hubs.sort_unstable();
-        if !hubs.is_empty() {
-            log::debug!("searching again without {}", counted(hubs.len(), "hub"));
-            let all = 0..found.len() as u32;
-            let others = Vec::from_iter(all.filter(|row| hubs.binary_search(row).is_err()));
-            let points = &rows.points.subset(&others);
-            let rest = Rows { points, indexer: &rows.indexer.with(points), index: None };
-            found.adopt(&neighbors_of(rest, &shuffled_rows(points))?, &others, &others, |_| true);
-            // With links to each other, single hubs would seem a cluster.
-            if !single.is_empty() {
-                let asking = rows.points.subset(&single);
-                let around =
-                    rest.with_index(control, |own| own.around(&asking, control)?.knn(k, control))?;
-                found.adopt(&around, &single, &others, |_| true);
-            }
-        }
+        let is_approximate = search == Some(Search::Approximate);
+        let (found, hubs) =
+            rows.neighbors(&shuffled_rows(rows.points), k, is_approximate, control)?;
         let (found, columns) = (&found, rows.points.columns());
         let nearest = |row| (found.rows(row), found.distances_squared(row));
         let lists = NeighborLists::new(found.len(), k.min(MOST_LINKS), nearest);

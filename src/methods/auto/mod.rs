@@ -3,7 +3,6 @@
 
 mod gaps;
 mod graph;
-mod hubs;
 mod model;
 mod noise;
 mod outline;
@@ -30,6 +29,7 @@ use super::states::by_falling_size;
 use super::{Clustering, Method, MethodKind, MinPopulation, NOISE};
 use crate::control::{Control, Note, Result, STRETCH, Setting, message, note, refuse, require};
 use crate::device::Engine;
+use crate::graph::Rows;
 use crate::neighbors::{Index, Indexer, approximating_pays, ensure_neighbors};
 use crate::points::{NONE, Points, counted, format_float};
 use crate::tiles::tabulate;
@@ -109,23 +109,6 @@ struct Cut {
     stabilities: Vec<f64>,
     /// Numbers of clusters that the data supports, the best first.
     alternatives: Vec<usize>,
-}
-
-/// Rows to cluster. A sample or an approximate graph needs no index of them, so there may be none yet.
-#[derive(Clone, Copy)]
-struct Rows<'a> {
-    points: &'a Points<'a>,
-    indexer: &'a Indexer,
-    index: Option<&'a Index<'a>>,
-}
-
-impl Rows<'_> {
-    fn with_index<T>(self, control: &Control, ask: impl FnOnce(&Index) -> Result<T>) -> Result<T> {
-        match self.index {
-            Some(index) => ask(index),
-            None => ask(&self.indexer.index(self.points, control)?),
-        }
-    }
 }
 
 /// What the searches found, before any cut.

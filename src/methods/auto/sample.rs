@@ -11,7 +11,7 @@ use crate::methods::cores::CORES;
 use crate::methods::{PartReader, PartWriter};
 use crate::neighbors::Indexer;
 use crate::points::{NONE, Points, RowMap};
-use crate::tiles::{gathered, scattered, sorted_pairs};
+use crate::tiles::{gathered, later_copies, scattered};
 
 pub(super) const PROXIES: &str = "proxies.npy";
 
@@ -209,24 +209,6 @@ impl Sample {
     pub(super) fn whole() -> Self {
         Self { members: Vec::new(), proxies: Vec::new(), stride: 1, rounded_columns: 0 }
     }
-}
-
-/// Each row that equals an earlier one, with the first of those.
-fn later_copies(points: &Points) -> Vec<[u32; 2]> {
-    let row = |pair: &[u64; 2]| pair[1] as usize;
-    let fingerprints = points.fingerprints();
-    let sorted = sorted_pairs(points.rows(), |row| [fingerprints[row], row as u64]);
-    let groups = sorted.par_chunk_by(|a, b| a[0] == b[0]).filter(|group| group.len() > 1);
-    let copies_in = |group: &[[u64; 2]]| {
-        let first_equal = |at: usize| {
-            group[..at].iter().find(|earlier| points.are_equal(row(earlier), row(&group[at])))
-        };
-        Vec::from_iter(
-            (1..group.len())
-                .filter_map(|at| Some([group[at][1] as u32, first_equal(at)?[1] as u32])),
-        )
-    };
-    groups.flat_map_iter(copies_in).collect()
 }
 
 /// If each row was written several times over, that is no density.
