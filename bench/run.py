@@ -301,6 +301,27 @@ class Bench:
         names = (f"{device.upper()}, {kind}" for device in self.devices for kind in kinds)
         print_table(["`protein`, seconds", *names], table)
 
+    def tuning(self) -> None:
+        """What each special case of the engine gains: the search with it and without."""
+        cases = [
+            ("mirror=0", "protein", None),
+            ("sort=host", "halos", None),
+            ("ptx=0", "protein", None),
+            ("tensor=0", "features", None),
+            ("screen=0", "embeddings", 200_000),
+        ]
+        table: dict[str, list[object]] = {}
+        for entry, name, rows in cases:
+            path = self.file(name, "npy", self.args.rows or rows)
+            words, row, digests = self.pops(path, workloads.WORKLOADS[name][1]), list[object](), []
+            for flags in [[], ["--tune", entry]]:
+                phases = self.tool.logged_phases([*words, *flags], self.out)
+                row += [phases["sorting"], phases.get("kernels", phases["counting"])]
+                digests.append(digest(self.out))
+            require(digests[0] == digests[1], entry)
+            table[f"`{entry}` on `{name}`"] = row
+        print_table(["seconds", "tree", "counting", "tree, tuned", "counting, tuned"], table)
+
     def cliffs(self) -> None:
         """Inputs that defeat culling or the filter, beside the all-pairs kernel."""
         table: dict[str, list[object]] = {}
@@ -398,6 +419,7 @@ def main() -> None:
             Bench.choice,
             Bench.memory,
             Bench.weights,
+            Bench.tuning,
             Bench.cliffs,
             Bench.growth,
             Bench.shards,

@@ -22,6 +22,7 @@ mod methods;
 mod moldyn;
 mod neighbors;
 mod points;
+mod profile;
 mod projection;
 mod report;
 mod store;

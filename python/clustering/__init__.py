@@ -16,6 +16,7 @@ __all__ = [
     "AutoCluster",
     "ClusteringWarning",
     "DensityCluster",
+    "Description",
     "DeviceInfo",
     "Report",
     "Table",
@@ -33,6 +34,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from ._call import ClusteringWarning
+    from ._description import Description
     from ._estimator import Report
     from ._functions import DeviceInfo, devices, knn, pops, project, read, read_table
     from ._kinetics import lump, timescales, transition_matrix

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import html
 import inspect
+import operator
 import pathlib
 import re
 import tempfile
@@ -17,6 +18,7 @@ import numpy as np
 from . import _native
 from ._call import Path, Result, from_flag, perform
 from ._convert import Floats
+from ._description import Description, kept_columns
 from ._rows import Data, PerRow, Rows, Table, Weights, table_of
 
 if TYPE_CHECKING:
@@ -176,9 +178,33 @@ class Estimator:
         """Write the directory of the command's `--out-dir`, which `clustering.load` opens too."""
         self._use(lambda call: call.save(self._fit.model, self._fit.rows, directory))
 
-    def report(self, path: Path | None = None) -> Report:
-        """Draw the results as a page, and write it to `path` if that is given."""
-        return Report(self._use(lambda call: call.report(self._fit.model, self._fit.rows, path)))
+    def describe(self, keep: Any = None, *, top: int = 20) -> Description:
+        """Say what each cluster is, as `clustering describe` does.
+
+        Parameters
+        ----------
+        keep : data frame, dict of columns, or one column, optional
+            Labels, text or other values for each row of X, as the command's `--keep` gives them.
+        top : int
+            How many of the largest clusters get a profile in the text. The table has all.
+        """
+        if operator.index(top) < 0:
+            raise ValueError(f"top={top}: give a whole number, at least 0")
+        kept = kept_columns(keep)
+        text, labels, table = self._use(
+            lambda call: call.describe(self._fit.model, self._fit.rows, kept, top)
+        )
+        return Description(text, table | {"column": np.array(labels, object)[table["column"]]})
+
+    def report(self, path: Path | None = None, *, keep: Any = None, rows: bool = True) -> Report:
+        """Draw the results as a page, and write it to `path` if that is given.
+
+        `keep` is as in `describe`. The page holds a sample of the rows, unless `rows` is False.
+        """
+        kept = kept_columns(keep)
+        return Report(
+            self._use(lambda call: call.report(self._fit.model, self._fit.rows, kept, path, rows))
+        )
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the arguments of the constructor, by name."""

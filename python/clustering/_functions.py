@@ -143,7 +143,7 @@ def knn(
 
 def project(
     X: Data,
-    method: Literal["pca", "tica"] | None = None,
+    method: Literal["pca", "tica", "map"] | None = None,
     *,
     lag: int | None = None,
     dims: int | None = None,
@@ -151,25 +151,31 @@ def project(
     save: Path | None = None,
     load: Path | None = None,
     return_eigenvalues: bool = False,
+    metric: Literal["euclidean", "cosine"] | None = None,
+    scale: Scale = "auto",
+    device: Device = "auto",
 ) -> PerRow:
-    """Project the rows on their principal or their slowest components, as `clustering project` does.
+    """Project the rows on principal or slowest components, or on a map, as `clustering project` does.
 
     Parameters
     ----------
     X, period
         As in `pops`. A periodic column counts as its cosine and its sine.
-    method : "pca" or "tica", default "pca"
-        The directions of most variance, or those that change most slowly.
+    method : "pca", "tica" or "map", default "pca"
+        The directions of most variance, those that change most slowly, or a picture in which near
+        rows stay near, as from UMAP or t-SNE.
     lag : int, optional
         For "tica": the rows between the two of a pair, within one trajectory.
     dims : int, optional
-        How many components. By default 5, or as many as there are.
+        How many components. By default 5, or as many as there are. A map has 2, or 3.
     save : path, optional
-        Also save the projection, as JSON.
+        Also save the projection, as JSON; a map, with its rows, as .npz.
     load : path, optional
         Apply a projection that `save` or the command's `--save` wrote.
     return_eigenvalues : bool
-        Also return the eigenvalue of each component.
+        Also return the eigenvalue of each component. A map has none.
+    metric, scale, device
+        Only for a map, as in `AutoCluster`.
 
     Returns
     -------
@@ -177,11 +183,22 @@ def project(
     eigenvalues : ndarray of shape (dims,)
         Only with `return_eigenvalues`.
     """
-    fitting = {"method": method, "lag": lag, "period": period, "save": save}
+    fitting = {"method": method, "lag": lag, "period": period, "save": save, "metric": metric}
+    fitting["scale"] = None if scale == "auto" else str(scale)
     if load is not None and (given := [name for name, own in fitting.items() if own is not None]):
         raise ValueError(f"`load` applies a saved projection as it is. Leave out `{given[0]}`.")
     rows = Rows.of(X)
     arguments = {"method": method, "lag": lag, "dims": dims, "period": rows.or_declared(period)}
+    if method == "map" or (load is not None and _native.is_map(load)):
+        if return_eigenvalues:
+            raise ValueError("A map has no eigenvalues. Leave out `return_eigenvalues`.")
+        if metric not in (None, "euclidean", "cosine"):
+            raise ValueError(f"metric={metric!r}: give euclidean or cosine")
+        arguments |= {"metric": metric or "euclidean", "scale": scale, "device": device}
+        places = perform(lambda call: call.map(rows, load, save), arguments)
+        return rows.spread(places.reshape(len(rows.values), -1))
+    if metric is not None or scale not in (None, "auto"):
+        raise ValueError('`metric` and `scale` are only for a map. Pass method="map".')
     flat, eigenvalues = perform(lambda call: call.project(rows, load, save), arguments)
     components = rows.spread(flat.reshape(len(rows.values), -1))
     return (components, eigenvalues) if return_eigenvalues else components

@@ -10,15 +10,17 @@ use std::path::PathBuf;
 
 use arrays::{Rows, View, column_as_array, either, matrix_as_dict};
 use call::{Call, Written};
-use clustering::bindings::{self, forecast};
+use clustering::bindings::{self, Description, forecast};
 use clustering::{ColumnValues, Dataset, Error, Index, Method, Points, Radius, Results};
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{IntoPyDict, PyDict};
 use rayon::prelude::*;
 
 type Array<'py, T> = Bound<'py, PyArray1<T>>;
 type Dict<'py> = Bound<'py, PyDict>;
+/// Named columns of text.
+type Kept = Vec<(String, Vec<String>)>;
 
 /// Results without their rows, which the estimator keeps.
 #[pyclass(frozen, module = "clustering._native")]
@@ -278,18 +280,52 @@ impl Call {
         py: Python,
         model: &Model,
         rows: Rows,
+        kept: Kept,
         path: Option<PathBuf>,
+        has_rows: bool,
     ) -> PyResult<String> {
         let rows = rows.view();
         self.perform(py, rows.bytes(), || {
-            let results = either!(rows => bindings::with_rows(&model.0, rows))?;
-            Ok(bindings::report(
-                &results,
-                path.as_deref(),
-                |setting| self.name(setting),
-                &self.control,
-            )?)
+            let mut results = either!(rows => bindings::with_rows(&model.0, rows))?;
+            bindings::keep(&mut results, kept)?;
+            let name = |setting: &str| self.name(setting);
+            Ok(bindings::report(&results, path.as_deref(), has_rows, name, &self.control)?)
         })
+    }
+
+    /// Gives the text, the names of the rows' columns, and the table.
+    fn describe<'py>(
+        &self,
+        py: Python<'py>,
+        model: &Model,
+        rows: Rows,
+        kept: Kept,
+        top: usize,
+    ) -> PyResult<(String, Vec<String>, Dict<'py>)> {
+        let rows = rows.view();
+        let Description { text, labels, table } = self.perform(py, rows.bytes(), || {
+            let mut results = either!(rows => bindings::with_rows(&model.0, rows))?;
+            bindings::keep(&mut results, kept)?;
+            bindings::describe(&results, top, &self.control)
+        })?;
+        let table = table.into_iter().map(|(name, values)| (name, column_as_array(py, values)));
+        Ok((text, labels, table.into_py_dict(py)?))
+    }
+
+    fn map<'py>(
+        &self,
+        py: Python<'py>,
+        rows: Rows,
+        load: Option<PathBuf>,
+        save: Option<PathBuf>,
+    ) -> PyResult<Array<'py, f64>> {
+        let rows = rows.view();
+        let files = [load.as_deref(), save.as_deref()];
+        let engine = |points: &Points| self.engine(points, forecast::clustering(points, None));
+        let places = self.perform(py, rows.bytes(), || {
+            Ok(either!(rows => bindings::map(rows, &self.distance()?, files, &self.arguments, engine, &self.control))?)
+        })?;
+        Ok(places.into_pyarray(py))
     }
 
     fn project<'py>(
@@ -356,6 +392,11 @@ fn is_longitude_first(names: Vec<String>) -> bool {
 }
 
 #[pyfunction]
+fn is_map(path: PathBuf) -> bool {
+    bindings::is_map(&path)
+}
+
+#[pyfunction]
 fn run_command(arguments: Vec<OsString>) {
     clustering::restart_if_addresses_are_few();
     clustering::run_with(arguments)
@@ -364,7 +405,9 @@ fn run_command(arguments: Vec<OsString>) {
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::{Call, Model, are_places, is_longitude_first, release_devices, run_command};
+    use super::{
+        Call, Model, are_places, is_longitude_first, is_map, release_devices, run_command,
+    };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -11,8 +11,8 @@ mod table;
 pub use arguments::Arguments;
 pub use kinetics::{lump, timescales, transition_matrix};
 pub use process::{devices, engine, on_threads, release_devices, reserve};
-pub use projection::project;
-pub use results::{command, report, with_rows, without_rows};
+pub use projection::{is_map, map, project};
+pub use results::{Description, command, describe, keep, report, with_rows, without_rows};
 pub use table::{Matrix, are_places, is_longitude_first, read};
 
 pub use crate::neighbors::forecast;

@@ -1,4 +1,4 @@
-//! PCA and tICA of an array.
+//! PCA, tICA and the map of an array.
 
 use std::ops::Range;
 use std::path::Path;
@@ -8,10 +8,13 @@ use anyhow::Result;
 use super::Arguments;
 use crate::control::Control;
 use crate::control::parse::{parse_count, parse_frames};
-use crate::dataset::{Dataset, InputArray, Schema};
+use crate::dataset::{Dataset, Distance, InputArray, Schema};
+use crate::device::Engine;
 use crate::points::{Circles, Float, InputPart, Points};
-use crate::projection::{Moments, Projection, ensure_lag_suits};
-use crate::store::{read_projection, write_projection};
+use crate::projection::{
+    Moments, Projection, draw_map, ensure_lag_suits, map_dimensions, place_on_map,
+};
+use crate::store::{is_saved_map, read_map, read_projection, write_map, write_projection};
 use crate::table::AtomicFile;
 
 /// Gives the components row by row, and the eigenvalue of each component.
@@ -25,7 +28,7 @@ pub fn project<T: Float>(
     let lag = given.get("lag", parse_frames)?.map(usize::from);
     let dims = given.get("dims", parse_count)?.map(usize::from);
     let is_tica = |name: &str| {
-        ["pca", "tica"].contains(&name).then_some(name == "tica").ok_or("give pca or tica")
+        ["pca", "tica"].contains(&name).then_some(name == "tica").ok_or("give pca, tica or map")
     };
     ensure_lag_suits(given.get("method", is_tica)? == Some(true), lag)?;
     let file = save.map(AtomicFile::create).transpose()?;
@@ -45,6 +48,38 @@ pub fn project<T: Float>(
         file.commit()?;
     }
     Ok((projected, projection.eigenvalues[..projection.axes.len()].to_vec()))
+}
+
+/// Whether a saved projection is a map.
+pub fn is_map(path: &Path) -> bool {
+    is_saved_map(path)
+}
+
+/// Gives the places row by row. `engine` gives that for work on some points.
+pub fn map<T: Float>(
+    rows: InputArray<T>,
+    distance: &Distance,
+    [load, save]: [Option<&Path>; 2],
+    given: &Arguments,
+    engine: impl FnOnce(&Points) -> crate::control::Result<Engine>,
+    control: &Control,
+) -> Result<Vec<f64>> {
+    ensure_lag_suits(false, given.get("lag", parse_frames)?.map(usize::from))?;
+    let dims = given.get("dims", parse_count)?.map(usize::from);
+    let dimensions = map_dimensions(dims)?;
+    if let Some(path) = load {
+        let (known, places) = read_map(path, dims)?;
+        let new = Dataset::like(rows, &known, control)?.points;
+        return Ok(place_on_map((&known.points, &places), &new, &engine(&new)?, control)?);
+    }
+    let file = save.map(AtomicFile::create).transpose()?;
+    let rows = Dataset::new(rows, distance, control)?;
+    let places = draw_map(&rows.points, dimensions, &engine(&rows.points)?, control)?;
+    if let Some(mut file) = file {
+        write_map(&rows, &places, &mut file)?;
+        file.commit()?;
+    }
+    Ok(places)
 }
 
 fn fit(

@@ -4,12 +4,14 @@ use std::io::Write;
 use std::path::Path;
 
 use super::Matrix;
-use crate::control::{Control, Result, memory};
+use crate::control::{Control, Result, Setting, memory, require};
 use crate::dataset::{Dataset, InputArray};
-use crate::points::{Float, Points};
+use crate::methods::ColumnValues;
+use crate::points::{Float, Points, counted};
+use crate::profile::{Members, ProfileTable, as_text};
 use crate::report::write_report;
 use crate::store::Results;
-use crate::table::AtomicFile;
+use crate::table::{AtomicFile, Kept};
 
 impl Results<'static> {
     #[doc(hidden)]
@@ -51,7 +53,7 @@ fn with_points<'a>(
         biases: known.biases.clone(),
         headings: known.headings.clone(),
         are_chosen: known.are_chosen,
-        kept: Default::default(),
+        kept: known.kept.clone(),
     };
     Results {
         dataset,
@@ -62,16 +64,67 @@ fn with_points<'a>(
     }
 }
 
+/// Gives the results named columns of text, in place of any that were kept.
+pub fn keep(results: &mut Results, columns: Vec<(String, Vec<String>)>) -> Result<()> {
+    let lines = results.dataset.row_map().lines();
+    for (name, cells) in &columns {
+        require!(
+            cells.len() == lines,
+            Setting::Keep,
+            format!(": {name:?} has {} values, but there are {lines} rows", cells.len())
+        );
+    }
+    if !columns.is_empty() {
+        results.dataset.kept = Kept::of_text(columns.into_iter(), lines);
+    }
+    Ok(())
+}
+
+/// The profiles of the `top` clusters as text, and the whole table. Clusters count from 0.
+pub struct Description {
+    pub text: String,
+    pub labels: Vec<String>,
+    /// The table's columns. That called `column` holds places among the labels.
+    pub table: Vec<(&'static str, ColumnValues)>,
+}
+
+pub fn describe(results: &Results, top: usize, control: &Control) -> Result<Description> {
+    let members = Members::new(results);
+    let states = Vec::from_iter(1..=results.clustering.state_count() as u32);
+    let mut text = as_text(&members, &states[..top.min(states.len())], 0, control)?;
+    if let hidden @ 1.. = states.len().saturating_sub(top) {
+        text += &format!("\n{} not shown\n", counted(hidden, "smaller cluster"));
+    }
+    let whole = ProfileTable::new(&members, states, control)?;
+    let lines = || 0..whole.lines();
+    let integers = |value: &dyn Fn(usize) -> usize| {
+        ColumnValues::Integers(lines().map(|line| value(line) as i64).collect())
+    };
+    let mut table = vec![
+        ("state", integers(&|line| whole.state(line) as usize - 1)),
+        ("column", integers(&|line| whole.column(line))),
+    ];
+    for (at, name) in ProfileTable::MEASURES.into_iter().enumerate() {
+        table.push((
+            name,
+            ColumnValues::Floats(lines().map(|line| whole.measures(line)[at]).collect()),
+        ));
+    }
+    table.push(("rows", integers(&|line| whole.size(line))));
+    Ok(Description { text, labels: whole.labels, table })
+}
+
 /// Gives the page, and writes it to a file if one is named. `name` words a setting.
 pub fn report(
     results: &Results,
     path: Option<&Path>,
+    has_rows: bool,
     name: impl Fn(&str) -> String,
     control: &Control,
 ) -> anyhow::Result<String> {
     let file = path.map(AtomicFile::create).transpose()?;
     let mut page = Vec::new();
-    write_report(results, name, &mut page, control)?;
+    write_report(results, has_rows, name, &mut page, control)?;
     if let Some(mut file) = file {
         file.write_all(&page)?;
         file.commit()?;

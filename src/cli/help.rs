@@ -18,7 +18,7 @@ const GROUPS: [(&str, &str); 7] = [
 const RARE_FLAGS: &[&str] = &[
     "allow-single-cluster", "array", "comments", "ddof", "decimal", "delimiter", "device-memory", "digits",
     "drop", "each", "header", "kt", "leading", "link-radius", "log-weights", "max-cluster-size", "min-count",
-    "missing", "paste", "quiet", "rows", "selection-epsilon", "shard", "skip", "step", "threads", "to-end",
+    "missing", "no-rows", "paste", "quiet", "rows", "selection-epsilon", "shard", "skip", "step", "threads", "to-end",
     "tune", "unit", "verbose", "weights", "with",
 ];
 

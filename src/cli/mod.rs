@@ -7,6 +7,7 @@ mod assign;
 mod auto;
 mod cluster;
 mod dbscan;
+mod describe;
 mod devices;
 mod hdbscan;
 mod help;
@@ -74,6 +75,7 @@ subcommands! {
     Cluster(cluster::ClusterCommand),
     Knn(knn::KnnCommand),
     Assign(assign::AssignCommand),
+    Describe(describe::DescribeCommand),
     Report(report::ReportCommand),
     Project(project::ProjectCommand),
     Lump(lump::LumpCommand),

@@ -12,8 +12,8 @@ use crate::table::AtomicFile;
 
 /// Draw saved results as one HTML page, which works offline
 ///
-/// The page shows the free-energy landscape, the states, their tree, the state over time, and a curve
-/// by which to judge the main parameter.
+/// The page shows what each cluster is, where its rows lie, and how far it can be trusted. It holds a
+/// sample of the rows, with the columns that were clustered or kept.
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  clustering cluster -i coords.txt -o states.txt --out-dir run\n  \
@@ -30,6 +30,9 @@ pub(crate) struct ReportCommand {
     /// Write the page here [default: standard output]
     #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     output: Option<PathBuf>,
+    /// Leave out single rows and their kept text, as for a page that others will get
+    #[arg(long)]
+    no_rows: bool,
     #[command(flatten)]
     verbosity: Verbosity,
 }
@@ -45,7 +48,13 @@ impl ReportCommand {
         outputs::ensure_harmless(self.output.as_deref(), self.directory.as_slice())?;
         let mut page = AtomicFile::create(self.output.as_deref().unwrap_or(Path::new("-")))?;
         let saved = Results::load_model(&self.directory.or(self.input).unwrap_or_default())?;
-        write_report(&saved, super::messages::long_flag, &mut page, &super::messages::CONTROL)?;
+        write_report(
+            &saved,
+            !self.no_rows,
+            super::messages::long_flag,
+            &mut page,
+            &super::messages::CONTROL,
+        )?;
         page.commit()
     }
 }

@@ -20,12 +20,15 @@ pub(crate) struct ResultArgs {
     output: OutputArgs,
     #[command(flatten)]
     extras: ExtraArgs,
-    /// Also save all results here, for --from, `assign` and `report`
+    /// Also save all results here, for --from, `describe`, `assign` and `report`
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     out_dir: Option<PathBuf>,
     /// Also draw the results, as one HTML page that works offline
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     report: Option<PathBuf>,
+    /// Leave single rows and their kept text out of the report
+    #[arg(long, requires = "report")]
+    no_rows: bool,
 }
 
 impl ResultArgs {
@@ -133,7 +136,13 @@ impl Destinations<'_> {
         let saved = &Results::new(rows, found)?.made_by(command_line());
         let mut files = Vec::new();
         if let Some(mut page) = self.page {
-            write_report(saved, messages::long_flag, &mut page, &messages::CONTROL)?;
+            write_report(
+                saved,
+                !self.flags.no_rows,
+                messages::long_flag,
+                &mut page,
+                &messages::CONTROL,
+            )?;
             files.push(page.finish()?);
         }
         let floods = self.flags.output.path().is_none() && ranks::prints_to_screen();

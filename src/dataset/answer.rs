@@ -24,7 +24,7 @@ impl<'a> Answer<'a> {
 
     /// The kept columns go before the results.
     pub(crate) fn new(rows: &'a Dataset) -> Self {
-        let kept = Some(&rows.kept).filter(|kept| !kept.names.is_empty());
+        let kept = Some(&rows.kept).filter(|kept| !kept.names.is_empty() && !kept.is_for_profiles);
         Self { kept, ..Self::bare(rows.row_map()) }
     }
 

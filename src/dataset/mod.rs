@@ -18,6 +18,7 @@ mod files;
 #[cfg(fuzzing)]
 pub(crate) mod fuzzing;
 mod hints;
+mod kept_columns;
 mod matrix;
 mod multi_reader;
 mod open_input;
@@ -40,6 +41,7 @@ use std::sync::Arc;
 pub(crate) use answer::Answer;
 pub use array::InputArray;
 pub(crate) use clock::TimeUse;
+pub(crate) use kept_columns::KeptColumns;
 pub(crate) use options::{Keep, ReadOptions, Role, WeightSource};
 pub(crate) use places::{are_places, is_longitude_first};
 pub(crate) use rows::RowReader;
@@ -131,8 +133,27 @@ impl<'a> Dataset<'a> {
         let Self { are_chosen, .. } = *self;
         let empty = Dataset::without_columns(RowMap::default());
         let headings = self.headings.clone();
+        let columns = self.kept_columns();
+        let cells = |at| {
+            by_line
+                .iter()
+                .map(|row| row.map(|row| columns.cell(row, at)).unwrap_or_default())
+                .collect()
+        };
+        let kept = Kept::of_text(
+            columns.names.iter().cloned().zip((0..).map(cells).take(columns.names.len())),
+            by_line.len(),
+        );
         Some((
-            Dataset { points, original, scale: transform.scale, headings, are_chosen, ..empty },
+            Dataset {
+                points,
+                original,
+                scale: transform.scale,
+                headings,
+                are_chosen,
+                kept,
+                ..empty
+            },
             rows,
         ))
     }

@@ -25,6 +25,7 @@ use crate::points::{InputPart, Points, Radius, in_strides};
 
 pub(super) static CLUSTER: MethodKind = MethodKind {
     name: "cluster",
+    has_states: true,
     columns: &["density", "free_energy"],
     files: &[POPULATIONS, ENERGIES, DENSER, ROW_NODES, TREE],
     result_bytes: 100,

@@ -25,6 +25,7 @@ const MIN_POINTS: Setting = Setting::Parameter("min_points");
 
 pub(super) static DBSCAN: MethodKind = MethodKind {
     name: "dbscan",
+    has_states: false,
     columns: &["density", "free_energy", "core"],
     files: &[POPULATIONS],
     result_bytes: 100,

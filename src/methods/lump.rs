@@ -22,6 +22,7 @@ const MICROSTATE_TABLE: &str = "microstates.csv";
 
 pub(super) static LUMP: MethodKind = MethodKind {
     name: "lump",
+    has_states: true,
     columns: &[],
     files: &[MICROSTATES, ENERGIES, MICROSTATE_TABLE],
     result_bytes: 100,

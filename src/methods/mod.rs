@@ -20,6 +20,7 @@ mod parameters;
 mod parts;
 mod populations;
 mod ranking;
+mod sequence;
 mod states;
 #[cfg(test)]
 mod tests;
@@ -132,6 +133,8 @@ pub struct MethodKind {
     pub(crate) name: &'static str,
     /// The columns that the results have for each row, besides the state.
     pub(crate) columns: &'static [&'static str],
+    /// Whether its clusters are called states, whatever the rows are.
+    pub(crate) has_states: bool,
     /// The files that a model may save.
     pub(crate) files: &'static [&'static str],
     /// Estimated bytes per row to hold and to draw a saved result.

@@ -2,7 +2,7 @@
 
 use crate::dataset::Dataset;
 use crate::methods::NOISE;
-use crate::points::{Heading, Metric, Points, sample_rows};
+use crate::points::{Metric, Points, sample_rows};
 use crate::projection::{leading_components, sample_size};
 
 /// With more columns than this, a pair of them shows little, so principal components come first.
@@ -13,24 +13,47 @@ const MOST_GROWTH: f64 = 10.0;
 /// The bin of a value outside its axis.
 pub(super) const OUTSIDE: u8 = u8::MAX;
 
-/// The tables whose columns can be axes, each with the names of its columns.
-pub(super) fn axis_tables<'a>(rows: &'a Dataset) -> Vec<(Points<'a>, Vec<String>)> {
-    let given = rows.given();
-    let names = Vec::from_iter(rows.headings.iter().map(Heading::label));
-    let most = match rows.points.metric {
-        Metric::Haversine(_) => {
-            return vec![(longitude_first(&given), names.into_iter().rev().collect())];
-        }
-        Metric::Cosine => COMPONENTS,
-        Metric::Euclidean => MOST_PLAIN_COLUMNS,
-    };
-    let components = (given.columns() > most).then(|| principal_components(&rows.points));
-    let named = components.map(|points| {
-        let names =
-            (1..=points.columns()).map(|number| format!("principal component {number}")).collect();
-        (points, names)
-    });
-    named.into_iter().chain([(given, names)]).collect()
+/// A column of some table, as an axis.
+pub(super) struct AxisSource<'a> {
+    pub(super) points: &'a Points<'a>,
+    pub(super) column: usize,
+    pub(super) name: String,
+}
+
+/// The tables that axes are taken from, besides the map.
+pub(super) struct AxisTables<'a> {
+    components: Option<Points<'static>>,
+    given: Points<'a>,
+    rows: &'a Dataset<'a>,
+}
+
+impl<'a> AxisTables<'a> {
+    pub(super) fn new(rows: &'a Dataset) -> Self {
+        let given = rows.given();
+        let most = match rows.points.metric {
+            Metric::Haversine(_) => {
+                return Self { components: None, given: longitude_first(&given), rows };
+            }
+            Metric::Cosine => COMPONENTS,
+            Metric::Euclidean => MOST_PLAIN_COLUMNS,
+        };
+        let components = (given.columns() > most).then(|| principal_components(&rows.points));
+        Self { components, given, rows }
+    }
+
+    /// Any principal components, and then these columns.
+    pub(super) fn sources(&self, columns: &[usize]) -> Vec<AxisSource<'_>> {
+        let components = self.components.iter().flat_map(|points| {
+            let name = |column: usize| format!("principal component {}", column + 1);
+            (0..COMPONENTS).map(move |column| AxisSource { points, column, name: name(column) })
+        });
+        let is_swapped = self.rows.points.metric.unit().is_some();
+        let plain = columns.iter().map(|&column| {
+            let name = self.rows.headings[if is_swapped { 1 - column } else { column }].label();
+            AxisSource { points: &self.given, column, name }
+        });
+        components.chain(plain).collect()
+    }
 }
 
 /// The longitudes start after their widest gap, so that the date line cuts nothing in two.
@@ -123,19 +146,22 @@ impl<'a> MapAxis<'a> {
         Self { points, column, wrapped_from, range: [low, high], bins, far_states, states_beyond }
     }
 
-    pub(super) fn bins_of(&self, rows: impl Iterator<Item = usize>, states: &[u32]) -> Vec<u8> {
+    /// In which of so many `steps` of the range a row of this `state` lies, unless it is outside.
+    pub(super) fn step_of(&self, row: usize, state: u32, steps: usize) -> Option<usize> {
         let [low, high] = self.range;
         let width = high - low;
-        let is_far = |state: u32| state != NOISE && self.far_states.binary_search(&state).is_ok();
-        let bin = |row| {
-            let value = self.points.value(row, self.column);
-            let offset = match self.wrapped_from {
-                Some(start) => (value - start).rem_euclid(width),
-                None if (low..=high).contains(&value) || is_far(states[row]) => value - low,
-                None => return OUTSIDE,
-            };
-            ((offset / width * self.bins as f64) as usize).min(self.bins - 1) as u8
+        let is_far = || state != NOISE && self.far_states.binary_search(&state).is_ok();
+        let value = self.points.value(row, self.column);
+        let offset = match self.wrapped_from {
+            Some(start) => (value - start).rem_euclid(width),
+            None if (low..=high).contains(&value) || is_far() => value - low,
+            None => return None,
         };
+        Some(((offset / width * steps as f64) as usize).min(steps - 1))
+    }
+
+    pub(super) fn bins_of(&self, rows: impl Iterator<Item = usize>, states: &[u32]) -> Vec<u8> {
+        let bin = |row| self.step_of(row, states[row], self.bins).map_or(OUTSIDE, |bin| bin as u8);
         rows.map(bin).collect()
     }
 }

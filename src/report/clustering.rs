@@ -5,31 +5,36 @@ use std::io::Write;
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use super::comparison::{by_telling, compared};
 use super::html::{pack, write_page};
-use super::landscape::Maps;
+use super::maps::Maps;
 use super::provenance_lines;
 use super::timeline::{Timeline, shows_order};
 use super::tree::branches;
 use crate::control::Control;
+use crate::dataset::Dataset;
 use crate::kinetics::state_stats;
 use crate::methods::{FigureInput, LISTED_STATES, NOISE, StateSummary};
-use crate::points::{Heading, Metric, round_to_digits};
+use crate::points::Metric;
+use crate::profile::Members;
 use crate::store::Results;
 
-/// The table shows this many of a representative row's coordinates.
-const SHOWN_COLUMNS: usize = 5;
-
-const SCRIPTS: [&str; 5] = [
-    include_str!("page/landscape.js"),
+const SCRIPTS: [&str; 9] = [
+    include_str!("page/bins.js"),
+    include_str!("page/dots.js"),
+    include_str!("page/maps.js"),
+    include_str!("page/comparison.js"),
     include_str!("page/timeline.js"),
     include_str!("page/curves.js"),
     include_str!("page/state-table.js"),
+    include_str!("page/profile.js"),
     include_str!("page/report.js"),
 ];
 
-/// `name` says what the page calls a setting.
+/// `name` says what the page calls a setting. Unless it `has_rows`, the page holds no single row.
 pub(crate) fn write_report(
     saved: &Results,
+    has_rows: bool,
     name: impl Fn(&str) -> String,
     out: &mut impl Write,
     control: &Control,
@@ -50,15 +55,28 @@ pub(crate) fn write_report(
         "isWeighted": found.weights.is_some(),
         "inputs": Vec::from_iter(inputs),
         "columnCount": headings.len(),
-        "coordinates": Vec::from_iter(headings.iter().take(SHOWN_COLUMNS).map(Heading::label)),
+        "isAboutStates": saved.is_about_states(),
+        "skippedRows": dataset.row_map().lines() - states.len(),
+        "rowsRead": dataset.row_map().read(),
+        "otherCounts": found.other_cluster_counts(),
+        "clustersSetting": name("clusters"),
     });
     add_states(&mut data, saved, &summaries);
-    if !headings.is_empty() {
-        let representatives = Vec::from_iter(summaries.iter().map(|state| state.representative));
-        data["landscape"] = pack(&Maps::new(dataset, states, &representatives))?.into();
+    let listed = summaries.len().min(LISTED_STATES);
+    let profiles =
+        Members::new(saved).profiles(&Vec::from_iter(1..=listed as u32), has_rows, control)?;
+    data["profiles"] = pack(&profiles.by_state)?.into();
+    data["hasTellingColumns"] = (!profiles.columns.is_empty()).into();
+    let telling = by_telling(&profiles.columns);
+    let are_places = dataset.points.metric.unit().is_some();
+    data["arePlaces"] = are_places.into();
+    if listed > 1 && !are_places && !telling.is_empty() {
+        data["comparison"] = pack(&compared(&profiles.columns, &telling, headings))?.into();
     }
-    if shows_order(states) {
-        let listed = summaries.len().min(LISTED_STATES);
+    if !headings.is_empty() {
+        data["maps"] = pack(&Maps::new(saved, &summaries, &telling, has_rows, control)?)?.into();
+    }
+    if shows_order(states) && found.is_trajectory(&dataset.points) {
         data["timeline"] = pack(&Timeline::new(states, listed, dataset.row_map()))?.into();
     }
     let input = FigureInput { found, points: &dataset.points, name: &name, control };
@@ -77,25 +95,19 @@ pub(crate) fn write_report(
 fn add_states(data: &mut Value, saved: &Results, summaries: &[StateSummary]) {
     let Results { dataset: rows, clustering: found, .. } = saved;
     let stats = state_stats(&found.states, &rows.row_map().trajectories());
-    let points = rows.given();
     let shares = found.shares();
-    let shown = rows.headings.len().min(SHOWN_COLUMNS);
     let table_row = |(at, summary): (usize, &StateSummary)| {
-        let place = (0..shown)
-            .map(|column| round_to_digits(points.value(summary.representative, column), 6));
         let mut row = json!({
             "state": at + 1,
             "size": summary.size,
             "share": shares[at].share,
             "stateEnergy": shares[at].free_energy,
-            "place": Vec::from_iter(place),
             "freeEnergy": summary.lowest_free_energy,
             "lifetime": stats[&(at as u32 + 1)].mean_lifetime() * rows.row_map().range().step() as f64,
             "row": rows.row_map().number(summary.representative),
         });
         let stability = found.model.stabilities().and_then(|all| all.get(at));
         stability.filter(|own| !own.is_nan()).inspect(|&&own| row["stability"] = own.into());
-        saved.names.by_state.get(at).into_iter().for_each(|cells| row["kept"] = cells[..].into());
         row
     };
     let listed = summaries.len().min(LISTED_STATES);
@@ -110,7 +122,6 @@ fn add_states(data: &mut Value, saved: &Results, summaries: &[StateSummary]) {
     data["states"] = summaries[..listed].iter().enumerate().map(table_row).collect();
     data["rest"] = rest.collect();
     data["noise"] = noise.into();
-    data["kept"] = saved.names.columns[..].into();
 }
 
 fn provenance(saved: &Results, name: impl Fn(&str) -> String) -> Vec<(String, String)> {
@@ -118,11 +129,6 @@ fn provenance(saved: &Results, name: impl Fn(&str) -> String) -> Vec<(String, St
     let rows = &saved.dataset;
     let settings = saved.clustering.parameters().into_iter();
     lines.extend(settings.map(|(setting, value)| (name(&setting), value)));
-    let columns =
-        rows.headings.iter().zip(rows.given().periods).map(|(heading, period)| match period {
-            0.0 => heading.label(),
-            _ => format!("{} (period {period})", heading.label()),
-        });
     let sizes =
         rows.points.weights.iter().map(|weights| format!("{:.1}", weights.effective_size()));
     lines.extend(sizes.map(|size| ("Effective sample size".into(), size)));
@@ -130,9 +136,7 @@ fn provenance(saved: &Results, name: impl Fn(&str) -> String) -> Vec<(String, St
     lines.extend((metric != Metric::Euclidean).then(|| (name("metric"), metric.name().into())));
     lines.extend(rows.scale.iter().map(|scale| (name("scale"), scale.kind.name().into())));
     // The columns come after the settings, which hundreds of names would push out of sight.
-    lines.extend(
-        rows.headings.first().map(|_| ("Columns".into(), Vec::from_iter(columns).join(", "))),
-    );
+    lines.extend(rows.headings.first().map(|_| ("Columns".into(), column_list(rows))));
     let inputs = rows
         .row_map()
         .sources()
@@ -140,4 +144,27 @@ fn provenance(saved: &Results, name: impl Fn(&str) -> String) -> Vec<(String, St
         .map(|input| format!("{} ({} rows)", input.name, input.rows));
     lines.push(("Inputs".into(), Vec::from_iter(inputs).join("\n")));
     lines
+}
+
+/// The columns with their periods. Those that are numbered in a run are given by the first and the last.
+fn column_list(rows: &Dataset) -> String {
+    let labels = rows.headings.iter().map(|own| own.label());
+    let columns = Vec::from_iter(labels.zip(rows.given().periods));
+    let parts = |label: &str| {
+        let (digits, stem): (String, String) = label.chars().partition(char::is_ascii_digit);
+        Some((digits.parse::<u32>().ok().map(u64::from)?, stem))
+    };
+    let follows = |a: &(String, f64), b: &(String, f64)| {
+        let both = parts(&a.0).zip(parts(&b.0));
+        a.1 == b.1 && both.is_some_and(|(a, b)| a.0 + 1 == b.0 && a.1 == b.1)
+    };
+    let shown = |run: &[(String, f64)]| {
+        let period =
+            (run[0].1 > 0.0).then(|| format!(" (period {})", run[0].1)).unwrap_or_default();
+        match run {
+            [first, _, _, .., last] => format!("{} to {}{period}", first.0, last.0),
+            _ => Vec::from_iter(run.iter().map(|own| format!("{}{period}", own.0))).join(", "),
+        }
+    };
+    Vec::from_iter(columns.chunk_by(follows).map(shown)).join(", ")
 }

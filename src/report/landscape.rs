@@ -1,136 +1,48 @@
-//! Bins the rows on pairs of columns, so that the size of the page does not grow with them.
-//!
-//! Pairs among the first few columns are binned here, from every row. There are too many other
-//! pairs for that, so the page bins those itself, from a sample.
+//! Bins the rows on pairs of axes, so that the size of the page does not grow with them.
 
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::axes::{MapAxis, OUTSIDE, axis_tables};
-use super::{LISTED_STATES, listed};
-use crate::dataset::Dataset;
-use crate::points::{round_to_digits, sample_rows};
+use super::axes::{MapAxis, OUTSIDE};
+use super::listed;
+use crate::points::round_to_digits;
 use crate::tiles::gathered;
 
-const FULLY_BINNED_COLUMNS: usize = 10;
-const SAMPLE_VALUES: usize = 1_500_000;
-const FEWEST_SAMPLE_ROWS: usize = 200;
 /// Weights are rounded, as more digits would only make the page larger.
-const WEIGHT_DIGITS: usize = 3;
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Maps {
-    /// True if the columns are a longitude and a latitude.
-    are_places: bool,
-    bins: usize,
-    columns: Vec<MapColumn>,
-    /// `maps[b][a]`, for `a <= b`, lists the occupied bins of columns `a` and `b`.
-    maps: Vec<Vec<Vec<OccupiedBin>>>,
-    sample: RowSample,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct MapColumn {
-    name: String,
-    range: [f64; 2],
-    is_across_date_line: bool,
-    far_states: Vec<u32>,
-    states_beyond: Vec<u32>,
-    /// The bin of each state's representative row.
-    representatives: Vec<u8>,
-}
+pub(super) const WEIGHT_DIGITS: usize = 3;
 
 /// The bin on each axis, the row count, the commonest state, and the total weight if rows have
 /// weights.
 #[derive(Debug, PartialEq, Serialize)]
-struct OccupiedBin(u8, u8, u32, u32, #[serde(skip_serializing_if = "Option::is_none")] Option<f64>);
+pub(super) struct OccupiedBin(
+    u8,
+    u8,
+    u32,
+    u32,
+    #[serde(skip_serializing_if = "Option::is_none")] Option<f64>,
+);
 
-#[derive(Serialize)]
-struct RowSample {
-    states: Vec<u32>,
-    weights: Option<Vec<f64>>,
-    /// The bin of each sampled row, for each column.
-    bins: Vec<Vec<u8>>,
-}
-
-impl Maps {
-    /// `representatives` has a row of each state.
-    pub(super) fn new(coordinates: &Dataset, states: &[u32], representatives: &[usize]) -> Self {
-        let tables = axis_tables(coordinates);
-        let weights = coordinates.points.weights.as_ref();
-        let rows = states.len();
-        let all = tables.iter().flat_map(|(points, names)| {
-            names.iter().enumerate().map(move |(at, name)| (points, at, name))
-        });
-        let all = Vec::from_iter(all);
-        let bins = (rows.isqrt() / 2).clamp(24, 160);
-        let axes: Vec<MapAxis> = all
-            .par_iter()
-            .map(|&(points, at, _)| MapAxis::new(points, at, bins, representatives))
-            .collect();
-        let columns = axes.len();
-        let are_places = coordinates.points.metric.unit().is_some();
-
-        let mut by_state: Vec<u32> = (0..rows as u32).collect();
-        by_state.par_sort_by_key(|&row| listed(states[row as usize]));
-        let state_of = |row: &u32| listed(states[*row as usize]);
-        let groups: Vec<(u32, usize)> = by_state
-            .chunk_by(|a, b| state_of(a) == state_of(b))
-            .map(|group| (state_of(&group[0]), group.len()))
-            .collect();
-        let binned: Vec<Vec<u8>> = axes[..columns.min(FULLY_BINNED_COLUMNS)]
-            .par_iter()
-            .map(|axis| axis.bins_of(by_state.iter().map(|&row| row as usize), states))
-            .collect();
-        let sorted_weights = weights.map(|weights| gathered(weights.values(), &by_state));
-        let maps_with = |b: usize| {
-            binned[..=b]
-                .par_iter()
-                .map(|across| map(across, &binned[b], &groups, sorted_weights.as_deref()))
-                .collect()
-        };
-
-        let sample_size = (SAMPLE_VALUES / columns).max(FEWEST_SAMPLE_ROWS);
-        let sampled =
-            if columns > binned.len() { sample_rows(rows, sample_size) } else { Vec::new() };
-        let shown = &representatives[..representatives.len().min(LISTED_STATES)];
-        let first_few = |states: &[u32]| {
-            let listed = states.partition_point(|&state| state as usize <= LISTED_STATES);
-            states[..listed.min(100)].to_vec()
-        };
-        let has_west = are_places
-            && (0..rows)
-                .any(|row| coordinates.original.iter().any(|given| given.value(row, 1) < 0.0));
-        let column = |(axis, own): (&MapAxis, &(_, _, &String))| MapColumn {
-            name: own.2.clone(),
-            range: axis.range,
-            is_across_date_line: has_west && axis.range[1] > 180.0,
-            far_states: first_few(&axis.far_states),
-            states_beyond: first_few(&axis.states_beyond),
-            representatives: axis.bins_of(shown.iter().copied(), states),
-        };
-        Self {
-            are_places,
-            bins,
-            columns: axes.iter().zip(&all).map(column).collect(),
-            maps: (0..binned.len()).map(maps_with).collect(),
-            sample: RowSample {
-                states: sampled.iter().map(|&row| listed(states[row])).collect(),
-                weights: weights.map(|all| {
-                    sampled
-                        .iter()
-                        .map(|&row| round_to_digits(all.values()[row], WEIGHT_DIGITS))
-                        .collect()
-                }),
-                bins: axes
-                    .iter()
-                    .map(|axis| axis.bins_of(sampled.iter().copied(), states))
-                    .collect(),
-            },
-        }
-    }
+/// At `[b][a]`, for `a <= b`, the occupied bins of axes `a` and `b`.
+pub(super) fn binned(
+    axes: &[MapAxis],
+    states: &[u32],
+    weights: Option<&[f64]>,
+) -> Vec<Vec<Vec<OccupiedBin>>> {
+    let state_of = |row: &u32| listed(states[*row as usize]);
+    let mut by_state: Vec<u32> = (0..states.len() as u32).collect();
+    by_state.par_sort_by_key(state_of);
+    let groups: Vec<(u32, usize)> = by_state
+        .chunk_by(|a, b| state_of(a) == state_of(b))
+        .map(|group| (state_of(&group[0]), group.len()))
+        .collect();
+    let rows = || by_state.iter().map(|&row| row as usize);
+    let binned: Vec<Vec<u8>> = axes.par_iter().map(|axis| axis.bins_of(rows(), states)).collect();
+    let weights = weights.map(|weights| gathered(weights, &by_state));
+    let maps_with = |b: usize| {
+        let across = binned[..=b].par_iter();
+        across.map(|across| map(across, &binned[b], &groups, weights.as_deref())).collect()
+    };
+    (0..binned.len()).map(maps_with).collect()
 }
 
 /// Lists the occupied bins of two columns. The rows are sorted by state, and `groups` gives each
@@ -179,7 +91,7 @@ mod tests {
     use ndarray::Array2;
 
     use super::*;
-    use crate::points::{Heading, Points, RowMap};
+    use crate::points::Points;
 
     #[test]
     fn each_bin_has_its_count_and_its_commonest_state() {
@@ -187,11 +99,8 @@ mod tests {
         // With 24 bins from 0 to 23, a whole number is its own bin.
         let values = Array2::from_shape_fn((2000, 12), |_| f64::from(random.u8(0..24)));
         let states: Vec<u32> = (0..2000).map(|_| random.u32(1..4)).collect();
-        let mut rows = Dataset::without_columns(RowMap::default());
-        rows.points = Points::checked(values.iter().copied().collect(), vec![0.0; 12]);
-        rows.headings = (1..=12).map(Heading::unnamed).collect();
-        // Three principal components come first.
-        let landscape = Maps::new(&rows, &states, &[7]);
+        let points = Points::checked(values.iter().copied().collect(), vec![0.0; 12]);
+        let axes = [2, 5].map(|column| MapAxis::new(&points, column, 24, &[7]));
 
         let mut members: BTreeMap<(u8, u8), Vec<u32>> = BTreeMap::new();
         for (row, &state) in values.rows().into_iter().zip(&states) {
@@ -202,8 +111,7 @@ mod tests {
             let commonest = (1..4).min_by_key(|state| Reverse(count(state))).unwrap();
             OccupiedBin(i, j, states.len() as u32, commonest, None)
         };
-        assert_eq!(landscape.maps[8][5], members.into_iter().map(cell).collect::<Vec<_>>());
-        assert_eq!(landscape.sample.bins[14], values.column(11).mapv(|v| v as u8).to_vec());
-        assert_eq!(landscape.columns[6].representatives, [values[[7, 3]] as u8]);
+        let expected = Vec::from_iter(members.into_iter().map(cell));
+        assert_eq!(binned(&axes, &states, None)[1][0], expected);
     }
 }

@@ -3,9 +3,12 @@
 
 mod axes;
 mod clustering;
+mod comparison;
 mod html;
 mod landscape;
+mod maps;
 mod network;
+mod sample;
 mod timeline;
 mod tree;
 

@@ -12,8 +12,8 @@ const FULL: usize = 9;
 
 #[derive(Serialize)]
 pub(super) struct Timeline {
-    /// The share of each listed state in each slice. It is rounded up, so that even a single row
-    /// shows.
+    /// The share of each listed state in each slice, and last that of the noise. It is rounded up, so
+    /// that even a single row shows.
     shares: Vec<Vec<u8>>,
     full: usize,
     /// The numbers of the first row and of the one after the last, in the input.
@@ -33,15 +33,17 @@ pub(super) fn shows_order(states: &[u32]) -> bool {
 
 impl Timeline {
     pub(super) fn new(states: &[u32], listed_states: usize, row_map: &RowMap) -> Self {
-        let states = Vec::from_iter(row_map.by_line(|row| row.map_or(0, |row| states[row])));
+        let states = Vec::from_iter(row_map.by_line(|row| row.map_or(u32::MAX, |row| states[row])));
         let rows = states.len();
         let slices = states.len().min(MOST_SLICES);
-        let mut shares = vec![Vec::with_capacity(slices); listed_states];
+        let mut shares = vec![Vec::with_capacity(slices); listed_states + 1];
         for slice in 0..slices {
             let stretch = &states[slice * rows / slices..(slice + 1) * rows / slices];
-            let mut counts = vec![0; listed_states + 2];
+            let mut counts = vec![0; listed(u32::MAX) as usize + 1];
             stretch.iter().for_each(|&state| counts[listed(state) as usize] += 1);
-            for (shares, count) in shares.iter_mut().zip(&counts[1..]) {
+            for (shares, count) in
+                shares.iter_mut().zip(counts[1..=listed_states].iter().chain(&counts[..1]))
+            {
                 shares.push((FULL * count).div_ceil(stretch.len()) as u8);
             }
         }

@@ -3,6 +3,7 @@
 //! Every later release must open what this one writes: a change of layout needs a new format in
 //! [`record`], and a reader for the old one.
 
+mod kept;
 mod map;
 mod projection;
 mod read;
@@ -27,6 +28,7 @@ use record::{KeptNames, Record};
 pub(crate) const COORDINATES: &str = "coordinates.npy";
 pub(crate) const STATES: &str = "states.npy";
 const WEIGHTS: &str = "row_weights.npy";
+const KEPT: &str = "kept_columns.json";
 
 /// The saved directory that this file is a part of, if any.
 pub(crate) fn directory_of(file: &Path) -> Option<PathBuf> {
@@ -78,6 +80,12 @@ impl<'a> Results<'a> {
     /// What the method found in the rows.
     pub fn clustering(&self) -> &Clustering {
         &self.clustering
+    }
+
+    /// Whether to speak of states and free energies, and not of clusters and densities.
+    pub(crate) fn is_about_states(&self) -> bool {
+        self.clustering.model.kind().has_states
+            || self.clustering.is_trajectory(&self.dataset.points)
     }
 
     /// Writes the directory whole or not at all, as the command saves it. It replaces earlier results.

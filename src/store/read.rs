@@ -4,8 +4,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::kept::read_kept;
 use super::record::{Record, SavedColumn, saved_transform};
-use super::{COORDINATES, Results, STATES, WEIGHTS};
+use super::{COORDINATES, KEPT, Results, STATES, WEIGHTS};
 use crate::control::memory;
 use crate::dataset::{Dataset, ReadOptions};
 use crate::methods::{Clustering, NOISE, PartReader, RECORD, STATE_TABLE, ensure_shape, in_file};
@@ -30,6 +31,9 @@ pub(super) fn read(directory: &Path, reads_all: bool) -> Result<Results<'static>
         let values = files.floats(WEIGHTS, f64::MAX)?;
         dataset.points.weights =
             Some(files.file(WEIGHTS, |_| Ok(Weights::new(values, |row| format!("row {row}"))?))?);
+    }
+    if record.files().any(|name| name == KEPT) {
+        dataset.kept = files.file(KEPT, |path| read_kept(&path, files.row_map.lines()))?;
     }
     let model = (record.kind().load)(files)?;
     let mut in_effect = model.parameters().into_iter().filter(|(_, value)| !value.is_null());

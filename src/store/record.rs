@@ -1,12 +1,11 @@
 //! `record.json`: what a directory holds, and how it was made.
 
-use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{COORDINATES, Results, STATES, WEIGHTS};
+use super::{COORDINATES, KEPT, Results, STATES, WEIGHTS};
 use crate::control::{Setting, refuse};
 use crate::dataset::Dataset;
 use crate::methods::{
@@ -150,11 +149,12 @@ impl Record {
             (Some(files), name) => files.iter().any(|own| own == name),
             (None, COORDINATES) => !self.columns.is_empty(),
             (None, WEIGHTS) => self.weighted,
+            (None, KEPT) => false,
             (None, _) => {
                 kind.name != "auto" || !kind.files[AUTO_FILES_UP_TO_FORMAT_4..].contains(name)
             }
         };
-        Vec::from_iter(files_of(kind).chain([WEIGHTS]).filter(is_listed)).into_iter()
+        Vec::from_iter(files_of(kind).chain([WEIGHTS, KEPT]).filter(is_listed)).into_iter()
     }
 }
 
@@ -173,7 +173,7 @@ pub(super) fn saved_transform(
     Ok(Transform { metric, scale: scale.clone() })
 }
 
-/// The files that a run of this method may write, besides the record and the weights.
+/// The files that a run of this method may write, besides the record, the weights and the kept columns.
 pub(super) fn files_of(kind: &MethodKind) -> impl Iterator<Item = &'static str> + use<> {
     [COORDINATES, STATES, STATE_TABLE].into_iter().chain(kind.files.iter().copied())
 }
@@ -189,23 +189,15 @@ impl KeptNames {
     pub(super) fn of(rows: &Dataset, found: &Clustering) -> Self {
         const MOST_COLUMNS: usize = 2;
         const MOST_CHARACTERS: usize = 120;
-        let kept = rows.kept.flattened();
-        let coordinates: HashSet<_> = rows.headings.iter().map(Heading::label).collect();
-        let others =
-            kept.names.iter().cloned().enumerate().filter(|own| !coordinates.contains(&own.1));
-        let (places, columns): (Vec<_>, Vec<_>) = others.take(MOST_COLUMNS).unzip();
+        let kept = rows.kept_columns();
+        let columns = Vec::from_iter(kept.names.iter().take(MOST_COLUMNS).cloned());
         if columns.is_empty() {
             return Self::default();
         }
-        let text = |line, at| {
-            let mut text = Vec::new();
-            kept.push_text(line, at, &mut text);
-            String::from_utf8_lossy(&text).chars().take(MOST_CHARACTERS).collect()
-        };
+        let text = |row, at| kept.cell(row, at).chars().take(MOST_CHARACTERS).collect();
         let listed = found.summaries().into_iter().take(LISTED_STATES);
-        let lines = listed.map(|own| rows.row_map().line_of(own.representative));
-        let by_state =
-            lines.map(|line| places.iter().map(|&at| text(line, at)).collect()).collect();
+        let cells = |row| (0..columns.len()).map(|at| text(row, at)).collect();
+        let by_state = listed.map(|own| cells(own.representative)).collect();
         Self { columns, by_state }
     }
 

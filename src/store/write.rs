@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use npyz::AutoSerialize;
 
+use super::kept::write_kept;
 use super::record::{Record, files_of};
-use super::{COORDINATES, Results, STATES, WEIGHTS};
+use super::{COORDINATES, KEPT, Results, STATES, WEIGHTS};
 use crate::control::{Setting, require};
 use crate::methods::{MethodKind, PartWriter, RECORD, STATE_TABLE, signed};
 use crate::points::{Real, Values, format_float};
@@ -54,7 +55,7 @@ impl OutDir {
             .own
             .iter()
             .chain(&self.earlier)
-            .chain(&[RECORD, WEIGHTS])
+            .chain(&[RECORD, WEIGHTS, KEPT])
             .any(|name| inside == *name);
         require!(
             !is_own || (holds_states && inside == STATES),
@@ -89,6 +90,11 @@ impl OutDir {
         if let Some(weights) = &dataset.points.weights {
             ensure_free(&self.target, WEIGHTS, &self.earlier)?;
             files.floats(WEIGHTS, weights.values())?;
+        }
+        let kept = dataset.kept_columns();
+        if !kept.names.is_empty() {
+            ensure_free(&self.target, KEPT, &self.earlier)?;
+            files.file(KEPT, |out| write_kept(&kept, dataset.row_map().lines(), out))?;
         }
         match (dataset.headings.len(), &dataset.given().values) {
             (0, _) => {}

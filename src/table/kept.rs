@@ -4,11 +4,12 @@
 use std::collections::HashMap;
 use std::io::Write;
 use std::ops::Range;
+use std::sync::Arc;
 
 use anyhow::Result;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float16Type, Float32Type, Float64Type};
-use arrow_array::{Array, ArrayRef, UInt64Array};
+use arrow_array::{Array, ArrayRef, LargeStringArray, UInt64Array};
 use arrow_cast::cast;
 use arrow_cast::display::array_value_to_string;
 use arrow_schema::{DataType, Field, FieldRef};
@@ -115,9 +116,25 @@ pub(crate) struct Kept {
     /// The batches of cells, each with the range of lines that it covers.
     batches: Vec<(Range<usize>, KeptCells)>,
     pub(crate) bytes: usize,
+    /// Whether the columns only describe the rows, and go to no output.
+    pub(crate) is_for_profiles: bool,
 }
 
 impl Kept {
+    /// Named columns that describe so many `lines`.
+    pub(crate) fn of_text(
+        columns: impl Iterator<Item = (String, Vec<String>)>,
+        lines: usize,
+    ) -> Self {
+        let (names, arrays): (Vec<_>, _) = columns
+            .map(|(name, cells)| (name, Arc::new(LargeStringArray::from(cells)) as ArrayRef))
+            .unzip();
+        let types = vec![CellType::Text; names.len()];
+        let mut kept = Self { names, types, is_for_profiles: true, ..Self::default() };
+        kept.push(lines, KeptCells { arrays, stride: 1, is_text: false });
+        kept
+    }
+
     /// Adds the cells of the next `lines` lines.
     pub(crate) fn push(&mut self, lines: usize, cells: KeptCells) {
         let first = self.batches.last().map_or(0, |(lines, _)| lines.end);
@@ -200,6 +217,7 @@ fn push_value(array: &dyn Array, index: usize, text: &mut Vec<u8>) -> bool {
         DataType::Null => return false,
         DataType::BinaryView => push_bytes(array.as_binary_view().value(index), text),
         DataType::Utf8 => text.extend(array.as_string::<i32>().value(index).bytes()),
+        DataType::LargeUtf8 => text.extend(array.as_string::<i64>().value(index).bytes()),
         DataType::Binary => push_bytes(array.as_binary::<i32>().value(index), text),
         DataType::LargeBinary => push_bytes(array.as_binary::<i64>().value(index), text),
         DataType::Float16 => {

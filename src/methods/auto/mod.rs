@@ -411,6 +411,11 @@ impl AutoCluster {
     }
 }
 
+/// Whether the rows are a path whose frames lie so close that `auto` would thin them.
+pub(super) fn diffuses(points: &Points) -> bool {
+    time::thinning(points, |rows| AutoCluster::default().neighbors(rows, false)).is_some()
+}
+
 /// Fails if the rows differ so little that their squared distances vanish.
 fn ensure_measurable(points: &Points) -> Result<()> {
     let is_apart = |row| {

@@ -26,6 +26,7 @@ use crate::tiles::tabulate;
 
 pub(in crate::methods) static AUTO: MethodKind = MethodKind {
     name: "auto",
+    has_states: false,
     columns: &["density", "free_energy", "probability", "core_distance"],
     // The store takes the first three for those of formats up to 4.
     files: &[CORES, LINKS, DENSER, NEIGHBORS, LINK_WEIGHTS, HUBS, PROXIES, PROBABILITIES],

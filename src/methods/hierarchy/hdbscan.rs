@@ -26,6 +26,7 @@ const MIN_SAMPLES: Setting = Setting::Parameter("min_samples");
 
 pub(in crate::methods) static HDBSCAN: MethodKind = MethodKind {
     name: "hdbscan",
+    has_states: false,
     columns: &["density", "free_energy", "probability", "outlier", "core_distance"],
     files: &[CORES, LINKS, PROBABILITIES, OUTLIER_SCORES],
     result_bytes: 200,

@@ -20,8 +20,7 @@ function offerReading(figure, stops, start, read, under = (at) => d3.least(stops
   let place = null;
   function show(stop) {
     const found = read(stop);
-    figure.cursor.selectChildren().remove();
-    drawDots(figure.cursor, [[found.x, found.y]], "white").attr("stroke", INK).attr("r", 4);
+    figure.showCursor([found.x, found.y]);
     return found;
   }
   function move(steps) {
@@ -30,9 +29,7 @@ function offerReading(figure, stops, start, read, under = (at) => d3.least(stops
     const { x, y, text } = show(stops[place]);
     stepTo({ text }, figure.placeOf(x, y));
   }
-  const hide = () => figure.cursor.selectChildren().remove();
   figure.onPointer((x) => ({ text: show(under(x)).text }));
-  figure.svg.on("pointerleave.cursor blur.cursor", hide);
   figure.onKeys("The arrow keys step along the curve.", stepKeys(move, ["ArrowLeft", "ArrowDown"], ["ArrowRight", "ArrowUp"]));
 }
 
@@ -64,16 +61,17 @@ function showStateCounts({ setting, points, chosen, areSteps, isCored, held }, b
   const statesAt = (value) => points.findLast(([least]) => least <= value)[1];
   const placeOf = (value) => [x(value), y(Math.max(0.8, statesAt(value)))];
   const values = points.map(([value]) => value);
+  const given = (value) => `${counted(statesAt(value), NOUN)}${isCored ? " before coring" : ""}`;
 
   function draw() {
     x.range([0, figure.width]);
     y.range([figure.height, 0]);
     if (areSteps) drawLine(figure, [...values, ends[1]].map(placeOf), INK, d3.curveStepAfter);
     else drawLine(figure, values.map(placeOf), GREY).call(() => drawDots(figure.plot, values.map(placeOf), INK));
-    drawRule(figure, figure.plot, x(chosen), `${whole(chosen)} gives ${counted(statesAt(chosen), "state")}`, 12, CHOSEN);
+    drawRule(figure, figure.plot, x(chosen), `${whole(chosen)} gives ${given(chosen)}`, 12, CHOSEN);
     drawDots(figure.plot.append("g"), [placeOf(chosen)], CHOSEN);
     figure.bottomAxis(logAxis(d3.axisBottom, x), `${setting} (rows)`);
-    figure.leftAxis(logAxis(d3.axisLeft, y), isCored ? "states, before coring" : "states");
+    figure.leftAxis(logAxis(d3.axisLeft, y), isCored ? "states, before coring" : `${NOUN}s`);
   }
   function mark(state) {
     const layer = figure.startMarks(state, 0);
@@ -83,12 +81,13 @@ function showStateCounts({ setting, points, chosen, areSteps, isCored, held }, b
   }
   function read(value) {
     const [atX, atY] = placeOf(value);
-    return { x: atX, y: atY, text: `${setting} ${value} ${held ? `with ${held} ` : ""}gives ${counted(statesAt(value), "state")}` };
+    return { x: atX, y: atY, text: `${setting} ${value} ${held ? `with ${held} ` : ""}gives ${given(value)}` };
   }
   const stops = d3.sort(new Set([...values, chosen]));
   offerReading(figure, stops, stops.indexOf(chosen), read, areSteps ? (at) => Math.max(1, Math.round(x.invert(at))) : undefined);
+  const cored = isCored ? ` Of the ${whole(statesAt(chosen))} at the chosen value, coring leaves ${whole(data.stateCount)}.` : "";
   const tried = ` Each dot is a value that was tried${held ? `, with ${held}` : ""}.`;
-  figure.note.text(`On a long flat stretch, the choice hardly matters.${areSteps ? "" : tried}`);
+  figure.note.text(`On a long flat stretch, the choice hardly matters.${areSteps ? "" : tried}${cored}`);
   figure.show(draw, mark);
 }
 
@@ -96,8 +95,10 @@ function showStateCounts({ setting, points, chosen, areSteps, isCored, held }, b
 function showCoreDistances({ distances, radius, k, unit, sampled }) {
   const figure = newCurve("core-distances", "Choosing the radius");
   const x = d3.scaleLinear().domain([0, 100]);
-  // The last few would flatten the rest.
-  const y = d3.scaleLinear().domain([0, Math.max(1.3 * radius, 1.15 * d3.quantileSorted(distances, 0.98)) || 1]).clamp(true);
+  // Far noise would flatten the rest.
+  const [median, high] = [0.5, 0.98].map((share) => d3.quantileSorted(distances, share));
+  const top = Math.max(1.3 * radius, Math.min(1.15 * high, 4 * Math.max(radius, median)));
+  const y = d3.scaleLinear().domain([0, top || 1]).clamp(true);
   const shareAt = (place) => (100 * (place + 1)) / distances.length;
   const length = (distance) => `${brief(distance)}${unit ? ` ${unit}` : ""}`;
   function read(place) {

@@ -5,7 +5,9 @@ const RESOLUTION = 3;
 // In characters. Longer labels would run into each other, or into the name of the axis.
 const LONGEST_TICK = 6;
 
-const MARGIN = { left: 62, top: 10, bottom: 44 };
+const MARGIN = { top: 10, bottom: 44 };
+const STATE_KEYS_HELP = `The arrow keys go through the ${NOUN}s, and Enter keeps one marked.`;
+const ZOOM_HELP = "Ctrl and the wheel, or + and −, zoom; dragging, or ← and →, moves.";
 const figures = [];
 
 // Figures are drawn anew for each width, so that their text keeps its size.
@@ -19,9 +21,9 @@ for (const [name, isPrinting] of [["beforeprint", true], ["afterprint", false]])
 }
 
 class Figure {
-  // `heightFor(width)` is of the whole figure. `right` is the margin there.
-  constructor(id, title, heightFor, { isWide = false, right = 24 } = {}) {
-    Object.assign(this, { id, title, heightFor, right, fileName: () => id });
+  // `heightFor(width)` is of the whole figure. `left` and `right` are the margins there.
+  constructor(id, title, heightFor, { isWide = false, left = 62, right = 24 } = {}) {
+    Object.assign(this, { id, title, heightFor, left, right, fileName: () => id });
     this.section = addSection(id, title, isWide);
     this.svg = this.section.append("svg")
       .attr("role", "application")
@@ -29,10 +31,11 @@ class Figure {
       .attr("font-family", "Helvetica, Arial, sans-serif")
       .attr("font-size", 12)
       .attr("color", INK)
-      .on("blur", () => pointAt(null));
+      .on("blur", () => pointAt(null))
+      .on("pointerleave.cursor blur.cursor", () => this.showCursor(null));
     this.svg.append("rect").attr("width", "100%").attr("height", "100%").attr("fill", "white");
     this.clip = this.svg.append("clipPath").attr("id", `${id}-clip`).append("rect");
-    this.frame = this.svg.append("g").attr("transform", `translate(${MARGIN.left},${MARGIN.top})`);
+    this.frame = this.svg.append("g").attr("transform", `translate(${left},${MARGIN.top})`);
     const clipped = this.frame.append("g").attr("clip-path", `url(#${id}-clip)`);
     [this.plot, this.marks, this.cursor] =
       ["plot", "marks", "cursor"].map((name) => clipped.append("g").attr("class", name));
@@ -55,12 +58,56 @@ class Figure {
     this.fit();
   }
 
+  // Redraws at once, unless that was done in this frame. A wheel or a drag may ask many times in one.
+  redrawSoon() {
+    if (this.waiting) return void (this.isStale = true);
+    this.redraw();
+    this.waiting = requestAnimationFrame(() => {
+      const { isStale } = this;
+      this.waiting = this.isStale = false;
+      if (isStale) this.redrawSoon();
+    });
+  }
+
+  // Rings a point `[x, y]` of the plot, or none.
+  showCursor(point) {
+    this.cursor.selectAll("circle").data(point ? [point] : []).join("circle")
+      .attr("cx", ([x]) => x).attr("cy", ([, y]) => y).attr("r", 4).attr("fill", "none").attr("stroke", INK).attr("stroke-width", 1.5);
+  }
+
+  // Adds the buttons, the wheel and dragging, and gives the keys. `zoomBy(factor)` goes to the marked state,
+  // `zoomAt(factor, point)` keeps a point in place, and `moveBy(right, down)` moves the view.
+  offerZoom(what, { zoomBy, zoomAt, moveBy, reset }) {
+    const mayDrag = (event) => !event.button && this.times > 1;
+    this.surface
+      .call(d3.drag().clickDistance(3).filter(mayDrag).on("drag", ({ dx, dy }) => moveBy(-dx, -dy)))
+      .on("wheel", (event) => {
+        if (!event.ctrlKey) return;
+        event.preventDefault();
+        zoomAt(2 ** -within(event.deltaY / 50, -1, 1), d3.pointer(event, this.frame.node()));
+      }, { passive: false });
+    const [closer, further] = [() => zoomBy(2), () => zoomBy(0.5)];
+    for (const [text, title, action] of [["+", "Zoom in", closer], ["−", "Zoom out", further], ["Reset", `Reset: show ${what}`, reset]]) {
+      this.button(text, title, action).classed("zoom", true);
+    }
+    const sideways = (widths) => () => moveBy(widths * this.width, 0);
+    return { ArrowLeft: sideways(-0.2), ArrowRight: sideways(0.2), "+": closer, "=": closer, "-": further, 0: reset };
+  }
+
+  // `times` is the magnification, or false where there can be none. A finger scrolls the page unless it is zoomed.
+  showZoom(times) {
+    this.times = times;
+    this.section.selectAll(".zoom").property("disabled", !times);
+    this.svg.style("touch-action", times > 1 ? "none" : null);
+    this.surface.style("touch-action", null);
+  }
+
   fit() {
     // In a hidden tab of a notebook it has no width yet.
     const outerWidth = Math.max(220, Math.floor(this.svg.node().getBoundingClientRect().width) || 600);
     if (outerWidth === this.outerWidth) return;
     const outerHeight = Math.round(this.heightFor(outerWidth));
-    const [width, height] = [outerWidth - MARGIN.left - this.right, outerHeight - MARGIN.top - MARGIN.bottom];
+    const [width, height] = [outerWidth - this.left - this.right, outerHeight - MARGIN.top - MARGIN.bottom];
     Object.assign(this, { outerWidth, outerHeight, width, height });
     this.svg.attr("viewBox", [0, 0, outerWidth, outerHeight]);
     for (const rectangle of [this.clip, this.surface]) rectangle.attr("width", width).attr("height", height);
@@ -110,17 +157,24 @@ class Figure {
       .attr("text-anchor", "middle").attr("font-size", 13).attr("fill", INK).text(labelText(name, Math.floor(room / 8.5)));
   }
 
-  // `paint(fill)` calls `fill(colour, x, y, width, height)` for each cell, in the figure's units.
+  // `paint(fill, disc)` calls `fill(colour, x, y, width, height)` or `disc(colour, x, y, radius)`, in the figure's units.
   bitmap(paint) {
     const canvas = newCanvas(this.width, this.height);
     const context = canvas.getContext("2d");
     // Nudged, so that two cells round their common edge alike when it falls on half a pixel.
     const pixel = (at) => Math.round(at * RESOLUTION + 1e-6);
     let current;
-    paint((colour, x, y, width, height) => {
-      // Parsing a colour costs more than filling a cell.
-      if (colour !== current) context.fillStyle = current = colour;
+    // Parsing a colour costs more than filling a cell.
+    const use = (colour) => colour === current || (context.fillStyle = current = colour);
+    const fill = (colour, x, y, width, height) => {
+      use(colour);
       context.fillRect(pixel(x), pixel(y), pixel(x + width) - pixel(x), pixel(y + height) - pixel(y));
+    };
+    paint(fill, (colour, x, y, radius) => {
+      use(colour);
+      context.beginPath();
+      context.arc(x * RESOLUTION, y * RESOLUTION, radius * RESOLUTION, 0, 2 * Math.PI);
+      context.fill();
     });
     this.plot.append("image").attr("width", this.width).attr("height", this.height)
       .attr("xlink:href", canvas.toDataURL());
@@ -141,18 +195,18 @@ class Figure {
   }
 
   // The keys that go from state to state. `reach(state)` gives its `{x, y, text}`.
-  stateKeys(count, reach, back = ["ArrowUp", "ArrowLeft"], forth = ["ArrowDown", "ArrowRight"]) {
+  stateKeys(count, reach) {
     const move = (steps) => {
       if (!count) return;
       const state = within(Math.max(0, marking.state) + steps, 1, count);
       const { x, y, text } = reach(state);
       stepTo({ state, text }, this.placeOf(x, y));
     };
-    return { ...stepKeys(move, back, forth), ...pinKeys };
+    return { ...stepKeys(move, ["ArrowUp", "ArrowLeft"], ["ArrowDown", "ArrowRight"]), ...pinKeys };
   }
 
   button(text, title, action) {
-    this.section.select(".heading").append("button")
+    return this.section.select(".heading").append("button")
       .attr("title", title).attr("aria-label", title).text(text).on("click", action);
   }
 
@@ -201,7 +255,7 @@ function addLabel(parent, text, x, y, anchor = "middle") {
   const label = parent.append("g").attr("class", "label").attr("transform", `translate(${x},${y})`)
     .attr("text-anchor", anchor).attr("font-size", 11).attr("font-weight", "bold");
   label.append("text").attr("dy", "0.35em").text(text)
-    .attr("stroke", "white").attr("stroke-width", 3).attr("stroke-linejoin", "round");
+    .attr("stroke", "white").attr("stroke-width", 4.5).attr("stroke-linejoin", "round");
   label.append("text").attr("dy", "0.35em").attr("fill", INK).text(text);
 }
 
@@ -228,7 +282,7 @@ const rectanglePath = (x, y, width, height) => `M${x},${y}h${width}v${height}h${
 
 function numberAxis(side, scale) {
   const largest = d3.max(scale.domain(), Math.abs);
-  const format = largest >= 1e6 || largest < 1e-3 ? "~e" : "~f";
+  const format = largest >= 1e9 || largest < 1e-3 ? "~e" : largest >= 1e4 ? ",~f" : "~f";
   const count = within(Math.floor(d3.max(scale.range()) / 56), 2, 6);
   const isLong = scale.ticks(count).map(scale.tickFormat(count, format)).some((label) => label.length > LONGEST_TICK);
   return side(scale).ticks(isLong ? count / 2 : count, format);
@@ -246,4 +300,13 @@ function logAxis(side, scale) {
 
 function wholeNumberAxis(side, scale, count) {
   return side(scale).tickValues(scale.ticks(count).filter(Number.isInteger)).tickFormat(whole);
+}
+
+// Among more than `many` states, the large ones get more room.
+const stateScale = (count, many) => (count > many ? d3.scaleLog() : d3.scaleLinear()).domain([0.5, count + 0.5]);
+
+function stateAxis(side, scale, most) {
+  const count = Math.floor(scale.domain()[1]);
+  const round = [1, 2, 5, 10, 20, 50, 100, 200, 500, 1000].filter((state, at) => state <= count && (most > 16 || at % 3 === 0));
+  return side(scale).tickValues(scale.base ? round : d3.range(1, count + 1, Math.ceil(count / most))).tickFormat(whole);
 }

@@ -31,8 +31,21 @@ function colourOf(state) {
   return later < 0 ? FIRST_COLOURS[state - 1] : LATER_COLOURS[later % LATER_COLOURS.length];
 }
 
+// The page of a network has no such entry, and is about states.
+const isAboutStates = data.isAboutStates ?? true;
+const NOUN = isAboutStates ? "state" : "cluster";
+const ENERGY_AXIS = isAboutStates ? "free energy (kT)" : "−ln density";
+
 const whole = d3.format(",d");
-const brief = d3.format(".4~g");
+const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
+const withDigits = (value, digits) => d3.format(!value || (Math.abs(value) >= 1e-6 && Math.abs(value) < 1e12) ? `,.${digits}~r` : `.${digits}~g`)(value);
+const brief = (value) => withDigits(value, 4);
+// To the last digit that a value which is known within `step` still has.
+function rounded(value, step) {
+  const power = Math.ceil(Math.log10(step));
+  const own = Math.round(value / 10 ** power) * 10 ** power;
+  return own ? withDigits(own, within(Math.floor(Math.log10(Math.abs(own))) - power + 1, 1, 15)) : "0";
+}
 const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 const percent = (share) => d3.format(share >= 1e-3 || !share ? ".2%" : share >= 1e-9 ? ".2p" : ".1e")(share);
 
@@ -81,7 +94,12 @@ function makePointable(selection, inspect) {
   selection
     .on("pointermove", (event, datum) => pointAt(inspect(event, datum), event))
     .on("pointerleave", () => pointAt(null))
-    .on("click", (event, datum) => marking.pin(inspect(event, datum)?.state ?? 0));
+    .on("click", (event, datum) => {
+      // A finger points at nothing before it taps.
+      const found = inspect(event, datum);
+      marking.pin(found?.state ?? 0);
+      pointAt({ text: found?.text, state: marking.pointed }, event);
+    });
 }
 
 // `actions` are by the name of their key.

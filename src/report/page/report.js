@@ -1,35 +1,51 @@
 // Puts the report together.
 
-const [landscape, timeline, branches] = await Promise.all([data.landscape, data.timeline, data.tree].map(unpack));
+const [maps, timeline, branches, profiles, comparison] =
+  await Promise.all([data.maps, data.timeline, data.tree, data.profiles, data.comparison].map(unpack));
 
-function sizeOf({ size, share }) {
+const entryOf = (state) => (state > 0 ? data.states[state - 1] : data.rest.find((own) => own.state === state));
+
+function sizeOf(state) {
+  const { size, share } = entryOf(state);
   const weight = data.isWeighted ? `, ${percent(share)} of the weight` : "";
   return `${counted(size, "row")} (${percent(size / data.rows)})${weight}`;
 }
 
 function describe(state) {
-  if (state < 0) {
-    const name = state === NOISE ? "Noise" : "The states that are too small to be listed";
-    return `${name}: ${sizeOf(data.rest.find((own) => own.state === state))}`;
-  }
-  const { kept } = data.states[state - 1];
-  return `State ${state}${kept ? ` (${kept[0]})` : ""}: ${sizeOf(data.states[state - 1])}`;
+  const other = state === NOISE ? "Noise" : `The ${NOUN}s that are too small to be listed`;
+  return `${state > 0 ? `${capitalised(NOUN)} ${state}` : other}: ${sizeOf(state)}`;
 }
 
-const { inputs } = data;
-const source = inputs.length > 3 ? counted(inputs.length, "input") : inputs.map(({ name }) => name).join(", ");
-const method = { dbscan: "DBSCAN", hdbscan: "HDBSCAN", lump: "Macrostates" }[data.method] ?? "Density clustering";
-showHeading(
-  `${counted(data.stateCount, "state")} in ${counted(data.rows, "row")}`,
-  `${method} of ${source}${landscape ? `, in ${counted(data.columnCount, "column")}` : ""}` +
-    (data.noise ? `. Noise, in grey: ${sizeOf(data.rest.find((own) => own.state === NOISE))}` : ""),
-);
+function nameOfRow(row) {
+  const input = data.inputs.findLast(({ start }) => start <= row);
+  return data.inputs.length > 1 ? `row ${row - input.start} of ${input.name}` : `row ${row}`;
+}
+
+function summary() {
+  const { inputs, rows, skippedRows, rowsRead, otherCounts } = data;
+  const source = inputs.length > 3 ? counted(inputs.length, "input") : inputs.map(({ name }) => name).join(", ");
+  const method = { dbscan: "DBSCAN", hdbscan: "HDBSCAN", lump: "Macrostates" }[data.method] ?? "Density clustering";
+  const others = new Intl.ListFormat("en", { type: "disjunction" }).format(otherCounts.map(whole));
+  const held = new Set([...(maps?.sample?.rows ?? []), ...profiles.flatMap(({ members }) => members.map(({ row }) => row))]).size;
+  return [
+    `${method} of ${source}${maps ? `, in ${counted(data.columnCount, "column")}` : ""}.`,
+    skippedRows && `${counted(skippedRows, "row")} with missing values left out.`,
+    rowsRead > rows + skippedRows && `${whole(rows + skippedRows)} of ${whole(rowsRead)} rows were chosen.`,
+    data.noise && `Noise, in grey: ${sizeOf(NOISE)}.`,
+    others && `The data also supports ${others} ${NOUN}s; to get them, pass ${data.clustersSetting}.`,
+    `This page contains ${held ? `${counted(held, "row")} of the data` : "no single rows of the data"}.`,
+  ].filter(Boolean).join(" ");
+}
+
+showHeading(`${counted(data.stateCount, NOUN)} in ${counted(data.rows, "row")}`, summary());
 // The table comes first, as the figures take the room that it leaves.
-showStateTable(Boolean(timeline));
-if (landscape) showLandscape(landscape, describe);
+showStateTable(profiles, Boolean(timeline));
+if (maps && profiles.length) showProfile(profiles, describe);
+if (maps) showMaps(maps, describe);
+if (comparison) showComparison(comparison, describe);
 if (branches) {
   const title = data.method === "cluster" ? "Merge tree" : "Condensed tree";
-  const barrierOf = (state) => data.states[state - 1]?.barrier ?? null;
+  const barrierOf = (state) => (data.isAboutStates ? (data.states[state - 1]?.barrier ?? null) : null);
   showTree(branches, { title, tallest: 380, count: data.states.length, nameOf: String, describe, barrierOf });
 }
 if (timeline) showTimeline(timeline, describe);

@@ -1,29 +1,38 @@
 // The table of states, which sorts by any column. Noise, and the states that are not listed, come last.
 
-function showStateTable(hasTime) {
-  const { states, inputs, rest } = data;
+function showStateTable(profiles, hasTime) {
+  const { states, rest } = data;
   // JSON has no infinity.
   const energy = (value) => (value === null ? "∞" : value.toFixed(2));
   const field = (key) => (state) => state[key];
   const unlisted = data.stateCount - states.length;
   const nameOf = (state) => (state > 0 ? String(state) : state === NOISE ? "noise" : `${whole(unlisted)} more`);
+  const gistOf = ({ state }) => profiles[state - 1]?.columns.slice(0, 2).map(({ name, gist }) => `${name} ${{ high: "↑", low: "↓" }[gist] ?? gist}`).join(", ");
+  const placeOf = ({ state }) => profiles[state - 1]?.columns.map(({ own }) => own.split(" ")[0]).join(", ");
+  const keptNames = [...new Set(profiles.flatMap(({ kept }) => kept.map(({ name }) => name)))].slice(0, 2);
+  const keptGist = (name) => ({ state }) => profiles[state - 1]?.kept.find((line) => line.name === name)?.gist;
+  const hasEnergies = isAboutStates && data.columnCount > 0;
+  const hasGist = !isAboutStates && profiles.some(({ columns: [first] }) => first?.gist);
   const columns = [
-    { name: "State", value: field("state"), format: nameOf },
-    ...data.kept.map((name, at) => ({ name, value: (state) => state.kept?.[at], format: String, isText: true })),
+    { name: capitalised(NOUN), value: field("state"), format: nameOf },
     { name: "Rows", value: field("size"), format: whole },
     { name: data.isWeighted ? "Share of weight" : "Share", value: field("share"), format: percent },
-    data.isWeighted && { name: "Free energy", value: field("stateEnergy"), format: energy },
-    data.columnCount > 0 && { name: "Lowest free energy", value: field("freeEnergy"), format: energy },
-    states.some((state) => state.barrier !== undefined) && { name: "Barrier", value: field("barrier"), format: energy },
     states.some((state) => state.stability !== undefined) && { name: "Stability", value: field("stability"), format: energy },
     hasTime && { name: "Mean lifetime", value: field("lifetime"), format: d3.format(",.1f") },
-    data.columnCount > 0 && { name: "Represent\u00adative row", value: field("row"), format: String },
+    ...keptNames.map((name) => ({ name, value: keptGist(name), format: String, isText: true })),
+    data.arePlaces && { name: "Median place", value: placeOf, format: String, isText: true },
+    hasGist && { name: "Stands out by", value: gistOf, format: String, isText: true },
+    isAboutStates && data.isWeighted && { name: "Free energy", value: field("stateEnergy"), format: energy },
+    hasEnergies && { name: "Lowest free energy", value: field("freeEnergy"), format: energy },
+    hasEnergies && states.some((state) => state.barrier !== undefined) && { name: "Barrier", value: field("barrier"), format: energy },
+    hasEnergies && { name: "Represent\u00adative row", value: field("row"), format: String },
   ].filter(Boolean);
 
-  const panel = page.select("#views").classed("with-table", true).insert("section", "#figures").attr("id", "state-table");
-  panel.append("h2").text("Table of states");
+  const side = page.select("#views").classed("with-table", true).insert("div", "#figures").attr("id", "side");
+  const panel = side.append("section").attr("id", "state-table");
+  panel.append("h2").text(`Table of ${NOUN}s`);
   const scroller = panel.append("div").attr("class", "scroller");
-  const table = scroller.append("table").attr("role", "grid").attr("aria-label", "Table of states");
+  const table = scroller.append("table").attr("role", "grid").attr("aria-label", `Table of ${NOUN}s`);
   const heads = table.append("thead").append("tr").selectAll().data(columns).join("th").attr("scope", "col");
   let rows = table.append("tbody").selectAll().data([...states, ...rest]).join("tr");
   const cellsOf = (state) => columns.map((column) => ({ column, value: column.value(state) }));
@@ -37,8 +46,9 @@ function showStateTable(hasTime) {
   // The table is one stop of the Tab key, and the arrows move within it.
   const letTabStopAt = (row) => rows.attr("tabindex", function () { return this === row ? 0 : -1; });
   function sortBy(column, order) {
-    const isOfNumbers = column.isText && states.every((state) => !Number.isNaN(Number(column.value(state))));
-    const key = (state) => (isOfNumbers ? Number(column.value(state)) : column.value(state)) ?? Infinity;
+    const number = (state) => Number(column.value(state)?.replaceAll(",", "") ?? Infinity);
+    const isOfNumbers = column.isText && states.every((state) => !Number.isNaN(number(state)));
+    const key = isOfNumbers ? number : (state) => column.value(state) ?? (column.isText ? "" : Infinity);
     heads.attr("aria-sort", (other) => (other === column ? order : null));
     rows = rows.sort((a, b) => (a.state < 0) - (b.state < 0) || d3[order](key(a), key(b)) || a.state - b.state);
     letTabStopAt(rows.node());
@@ -49,13 +59,10 @@ function showStateTable(hasTime) {
   });
   sortBy(columns[0], "ascending");
 
-  function inspect({ state, row, place, kept = [] }) {
-    if (state < 0) return { state };
-    const input = inputs.findLast(({ start }) => start <= row);
-    const origin = inputs.length > 1 ? `row ${row - input.start} of ${input.name}` : `row ${row}`;
-    const names = kept.map((value, at) => `\n${data.kept[at]}: ${value}`);
-    const values = place.map((value, at) => `\n${data.coordinates[at]} = ${brief(value)}`);
-    return { state, text: `${data.columnCount ? "Representative" : "First"}: ${origin}${[...names, ...values].join("")}` };
+  // Text may be cut short in its cell.
+  function inspect(entry) {
+    const texts = columns.filter((column) => column.isText && column.value(entry)).map((column) => `${column.name}: ${column.value(entry)}`);
+    return { state: entry.state, text: [describe(entry.state), ...texts].join("\n") };
   }
   function move(steps) {
     const all = rows.nodes();
@@ -75,7 +82,8 @@ function showStateTable(hasTime) {
     d3.select(marked).classed("marked", false).attr("aria-selected", null);
     marked = d3.select(byState.get(state) ?? null).classed("marked", true).attr("aria-selected", true).node();
     const box = scroller.node();
-    if (!marked || box.matches(":hover")) return;
+    // A mark that only comes back, as the pointer leaves another state, is nothing to look for.
+    if (!marked || box.matches(":hover") || !marking.pointed) return;
     // Not scrollIntoView, which would move the whole page from under the pointer.
     const offset = marked.offsetTop - box.scrollTop;
     if (offset < heads.node().offsetHeight || offset > box.clientHeight - marked.offsetHeight) {
@@ -84,7 +92,8 @@ function showStateTable(hasTime) {
   });
 
   panel.append("p").attr("class", "note").text(
-    "Point at a state, or reach it with the arrow keys, to mark it in every view. A click or Enter keeps it marked. " +
-    `Energies are in kT${hasTime ? ", and lifetimes in clustered rows" : ""}. Rows count from\u00a00.`,
+    `Point at a ${NOUN}, or reach it with the arrow keys, to mark it in every view. A click or Enter keeps it marked. ` +
+    (columns.some(({ name }) => name === "Stability") ? "A stability near 1 is sure; below about 0.8, chance may have made it. " : "") +
+    (isAboutStates ? `Energies are in kT${hasTime ? ", and lifetimes in frames" : ""}. ` : "") + "Rows count from\u00a00.",
   );
 }

@@ -68,7 +68,7 @@ function showTree(branches, { title, tallest, count, nameOf, describe, barrierOf
   const y = d3.scaleLinear().domain([lowest - 0.1 * span, highest + span / 20]);
   // The middle of the view, as a share of the whole width, and the magnification.
   const view = { middle: 0.5, times: 1 };
-  let x, labels;
+  let x, labels, followed;
 
   const halfWidth = (population) => Math.max(0.3, (x(population) - x(0)) / 2);
   const shape = (branch) => d3.area()
@@ -104,6 +104,9 @@ function showTree(branches, { title, tallest, count, nameOf, describe, barrierOf
   }
 
   function mark(state) {
+    // Under the pointer, the tree must stay where it is.
+    if (state !== followed && !figure.surface.node().matches(":hover")) follow(state);
+    followed = state;
     const layer = figure.startMarks(state);
     if (!states.has(state)) return;
     const lineage = branches.filter((branch) => branch.state === state);
@@ -125,7 +128,8 @@ function showTree(branches, { title, tallest, count, nameOf, describe, barrierOf
     if (inView.length <= figure.width / 70) {
       addSpacedLabels(figure.plot, inView.flatMap(({ state }) => barrierLabel(figure.plot, state)));
     }
-    figure.leftAxis(numberAxis(d3.axisLeft, y), "free energy (kT)");
+    figure.leftAxis(numberAxis(d3.axisLeft, y), ENERGY_AXIS);
+    figure.showZoom(view.times);
     const [rows] = d3.ticks(0, x.invert(figure.width / 5) - x.invert(0), 2).slice(-1);
     const [barY, barWidth] = [figure.height + 20, x(rows) - x(0)];
     if (rows >= 1) {
@@ -151,7 +155,7 @@ function showTree(branches, { title, tallest, count, nameOf, describe, barrierOf
     const title = branch.state ? describe(branch.state) : "Merged clusters";
     return {
       state: branch.state,
-      text: `${title}\n${counted(population, "row")} at free energy ${brief(threshold)} or below`,
+      text: `${title}\n${counted(population, "row")} at ${isAboutStates ? "free energy" : ENERGY_AXIS} ${brief(threshold)} or below`,
     };
   });
 
@@ -160,39 +164,32 @@ function showTree(branches, { title, tallest, count, nameOf, describe, barrierOf
     figure.redraw();
   }
   const middleOf = (state) => (states.has(state) ? atShare.invert(states.get(state).deepest.x) : view.middle);
-  const zoomBy = (factor) => change({ times: view.times * factor, middle: middleOf(marking.state) });
-  const panBy = (widths) => change({ middle: view.middle + widths / view.times });
-  const reset = () => change({ times: 1 });
+  function follow(state) {
+    followed = state;
+    if (Math.abs(middleOf(state) - view.middle) > 0.5 / view.times) change({ middle: middleOf(state) });
+  }
   function reach(state) {
     if (!states.has(state)) return { x: 0, y: 0, text: describe(state) };
-    if (Math.abs(middleOf(state) - view.middle) > 0.5 / view.times) change({ middle: middleOf(state) });
+    follow(state);
     return { ...labelOf(state), text: describe(state) };
   }
-  figure.surface
-    .call(d3.drag().clickDistance(3).touchable(false).on("drag", ({ dx }) => panBy(-dx / figure.width)))
-    .on("wheel", (event) => {
-      if (!event.ctrlKey) return;
-      event.preventDefault();
-      const pointed = atShare.invert(x.invert(d3.pointer(event, figure.frame.node())[0]));
-      const times = within(view.times * 2 ** -within(event.deltaY / 50, -1, 1), 1, 1000);
+  const zoomKeys = figure.offerZoom("the whole tree", {
+    zoomBy: (factor) => change({ times: view.times * factor, middle: middleOf(marking.state) }),
+    zoomAt(factor, [atX]) {
+      const [pointed, times] = [atShare.invert(x.invert(atX)), within(view.times * factor, 1, 1000)];
       change({ times, middle: pointed + ((view.middle - pointed) * view.times) / times });
-    }, { passive: false });
-  figure.onKeys("Up and down go through the states, left and right move, plus and minus zoom.", {
-    ...figure.stateKeys(count, reach, ["ArrowUp"], ["ArrowDown"]),
-    ArrowLeft: () => panBy(-0.2),
-    ArrowRight: () => panBy(0.2),
-    "+": () => zoomBy(2),
-    "=": () => zoomBy(2),
-    "-": () => zoomBy(0.5),
-    0: reset,
+    },
+    moveBy: (right) => change({ middle: view.middle + right / figure.width / view.times }),
+    reset: () => change({ times: 1 }),
   });
-  figure.button("+", "Zoom in", () => zoomBy(2));
-  figure.button("−", "Zoom out", () => zoomBy(0.5));
-  figure.button("Reset", "Reset: show the whole tree", reset);
+  const help = `Up and down go through the ${NOUN}s, left and right move, plus and minus zoom.`;
+  figure.onKeys(help, { ...figure.stateKeys(count, reach), ...zoomKeys });
   figure.note.text(branches.length
-    ? "A branch is a connected cluster, as wide as its population up to that free energy. " +
+    ? (isAboutStates
+      ? "A branch is a connected cluster, as wide as its population up to that free energy. "
+      : "A branch is a group of rows, as wide as their number at that density. The longer it stands alone, the surer the cluster. ") +
       (barrierOf(1) === null ? "" : "A branch starts where it first holds the least size of a state, and a barrier is the rise from there to where it meets another. ") +
-      "Ctrl and the wheel, or + and −, zoom; dragging, or ← and →, moves."
+      ZOOM_HELP
     : "No cluster reaches the least population below the top level.");
   figure.show(draw, mark);
 }

@@ -1,0 +1,65 @@
+//! Tells a trajectory from a table that is merely sorted. Only a trajectory has a timeline, lifetimes
+//! and free energies.
+
+use std::collections::HashSet;
+
+use super::auto::diffuses;
+use super::{Clustering, NOISE};
+use crate::points::{Metric, Points};
+
+/// Visits are looked for in stretches of these lengths. Chance hardly fills even the shortest with one
+/// state, and another with the others.
+const STRETCHES: [usize; 4] = [32, 256, 2048, 16_384];
+
+impl Clustering {
+    /// Whether the clustered `points` follow each other in time. Lumped states may have no points.
+    pub(crate) fn is_trajectory(&self, points: &Points) -> bool {
+        if points.is_time_series || self.model.kind().parse.is_none() {
+            return true;
+        }
+        let is_sorted_by = |column| {
+            let values = (0..points.rows()).map(|row| points.value(row, column));
+            let is_rising = values.clone().is_sorted();
+            is_rising != values.rev().is_sorted()
+        };
+        points.metric == Metric::Euclidean
+            && !(0..points.columns()).any(is_sorted_by)
+            && (STRETCHES.iter().any(|&length| returns(&self.states, length)) || diffuses(points))
+    }
+}
+
+/// Whether the rows stay in a state, leave it and come back, at least once for every two states that they stay in.
+fn returns(states: &[u32], length: usize) -> bool {
+    let mut visited = HashSet::new();
+    // The states that the rows have stayed in, and not left since.
+    let mut present = Vec::new();
+    let mut returns = 0;
+    for stretch in states.chunks_exact(length) {
+        present.retain(|state| stretch.contains(state));
+        let commonest = *stretch.to_vec().select_nth_unstable(length / 2).1;
+        let stays = 10 * stretch.iter().filter(|&&own| own == commonest).count() > 9 * length;
+        if stays && commonest != NOISE && !present.contains(&commonest) {
+            present.push(commonest);
+            returns += usize::from(!visited.insert(commonest));
+        }
+    }
+    returns > 0 && 2 * returns >= visited.len()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::returns;
+
+    #[test]
+    fn only_a_path_returns_to_its_states() {
+        let blocks = |states: &[u32]| Vec::from_iter(states.iter().flat_map(|&own| [own; 200]));
+        assert!(returns(&blocks(&[1, 2, 1, 3, 2]), 32));
+        // Two of the sorted classes are one cluster.
+        assert!(!returns(&blocks(&[2, 3, 4, 1, 5, 6, 1]), 32));
+        for seed in 0..50 {
+            let mut shuffled = blocks(&[1, 1, 1, 1, 2, 2][seed as usize % 5..]);
+            fastrand::Rng::with_seed(seed).shuffle(&mut shuffled);
+            assert!(!returns(&shuffled, 32));
+        }
+    }
+}
