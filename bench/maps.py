@@ -4,7 +4,7 @@
     bench/maps.py target/release/clustering SET.npz...
 
 A set holds the rows as `x` and their classes as `y`, with 0 for none. Ours is timed as a whole
-process, and umap-learn's `fit_transform` after calls that compile it. Needs scikit-learn.
+process, and umap-learn's `fit_transform` after a call that compiles it. Needs scikit-learn.
 """
 
 import argparse
@@ -34,6 +34,8 @@ def scores(rows: Floats, classes: NDArray[np.int64], places: Floats) -> list[flo
 def umap_places(rows: Floats) -> tuple[Floats, float]:
     from umap import UMAP
 
+    # Each kind of input makes it compile other code.
+    UMAP(n_epochs=11).fit_transform(rows)
     start = time.perf_counter()
     return UMAP().fit_transform(rows), time.perf_counter() - start
 
@@ -47,9 +49,6 @@ def main() -> None:
     parser.add_argument("--skip", nargs="+", default=[], choices=["umap"])
     args = parser.parse_args()
     has_umap = peers.has("umap", args.skip)
-    # It has one search for few rows, and one for many.
-    for count in [500, 5000] if has_umap else []:
-        umap_places(np.random.default_rng(1).random((count, 20), np.float32))
     table: dict[str, list[float]] = {}
     with tempfile.TemporaryDirectory() as scratch:
         tool = Tool(args.binary.resolve(), Path(), Path(scratch), 1)

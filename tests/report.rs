@@ -141,3 +141,31 @@ fn a_failure_leaves_the_earlier_page() {
     assert_mentions(&sandbox.refused("report nothing -o page"), &["--out-dir"]);
     assert_eq!(sandbox.read("page"), "earlier");
 }
+
+#[test]
+fn a_page_holds_only_clustered_and_kept_columns_and_none_without_rows() {
+    let sandbox = Sandbox::new();
+    let line = |row: usize| {
+        let [x, y] = [row % 2 * 100 + row % 7, row % 11];
+        format!("{x},{y},name{row},secret{row},{}\n", if row < 3 { "rare" } else { "usual" })
+    };
+    let rows = String::from_iter((0..300).map(line));
+    sandbox.write("in.csv", format!("x,y,name,private,kind\n{rows}987654,0,lone,,usual\n"));
+    sandbox.run("dbscan in.csv -r 3 --min-points 1 --columns x,y --keep name,kind --out-dir run");
+    let contents = |flag: &str| {
+        let data = data_of(&sandbox.run(&format!("report run {flag}")).stdout);
+        let [maps, profiles, comparison] =
+            ["maps", "profiles", "comparison"].map(|key| unpack(&data[key]));
+        (format!("{data} {maps} {profiles} {comparison}"), maps)
+    };
+    let (text, maps) = contents("");
+    assert_mentions(&text, &["name299", "lone", "rare", "987,654"]);
+    assert!(!text.contains("secret") && maps["sample"]["rows"].as_array().unwrap().len() == 301);
+    let (text, maps) = contents("--no-rows");
+    assert!(!["name2", "lone", "rare", "987,654", "987654"].iter().any(|word| text.contains(word)));
+    assert!(
+        text.contains("usual")
+            && maps["sample"].is_null()
+            && maps["axes"][0]["values"][0].is_null()
+    );
+}

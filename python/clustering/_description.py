@@ -31,8 +31,9 @@ class Description:
 
 
 def as_cell(value: object) -> str:
-    is_missing = value is None or (isinstance(value, float | np.floating) and np.isnan(value))
-    text = "" if is_missing else str(value)
+    text = str(value)
+    if not isinstance(value, str) and text in ("None", "nan", "<NA>", "NaT"):
+        return ""
     # A lone surrogate is no UTF-8.
     return text.encode(errors="replace").decode()
 

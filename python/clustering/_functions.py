@@ -11,6 +11,7 @@ from typing import Any, Literal, TypeAlias, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _native
 from ._call import Path, as_flag, perform, warn
 from ._rows import Data, PerRow, Rows, Table, Weights, table_of
 

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::Path;
 
 use super::Matrix;
-use crate::control::{Control, Result, Setting, memory, require};
+use crate::control::{Control, Result, memory, require};
 use crate::dataset::{Dataset, InputArray};
 use crate::methods::ColumnValues;
 use crate::points::{Float, Points, counted};
@@ -70,8 +70,10 @@ pub fn keep(results: &mut Results, columns: Vec<(String, Vec<String>)>) -> Resul
     for (name, cells) in &columns {
         require!(
             cells.len() == lines,
-            Setting::Keep,
-            format!(": {name:?} has {} values, but there are {lines} rows", cells.len())
+            format!(
+                "the kept column {name:?} has {} values, but there are {lines} rows",
+                cells.len()
+            )
         );
     }
     if !columns.is_empty() {

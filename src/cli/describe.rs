@@ -44,13 +44,16 @@ pub(crate) struct DescribeCommand {
 }
 
 impl DescribeCommand {
-    pub(crate) fn run(self) -> Result<()> {
+    pub(crate) fn run(mut self) -> Result<()> {
+        self.only.sort_unstable();
+        self.only.dedup();
         self.host.start()?;
         let path = self.output.as_deref();
         outputs::ensure_harmless(path, &[])?;
         let output = path.map(|path| Output::create(Some(path))).transpose()?;
         output.iter().try_for_each(|own| own.ensure_takes_text(Setting::Output.into()))?;
         let saved = Results::load_model(&self.directory)?;
+        outputs::ensure_no_earlier_input(path, &saved)?;
         let count = saved.clustering.state_count();
         for number in &self.only {
             ensure!(

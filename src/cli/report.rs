@@ -48,6 +48,7 @@ impl ReportCommand {
         outputs::ensure_harmless(self.output.as_deref(), self.directory.as_slice())?;
         let mut page = AtomicFile::create(self.output.as_deref().unwrap_or(Path::new("-")))?;
         let saved = Results::load_model(&self.directory.or(self.input).unwrap_or_default())?;
+        outputs::ensure_no_earlier_input(self.output.as_deref(), &saved)?;
         write_report(
             &saved,
             !self.no_rows,

@@ -13,6 +13,8 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use rayon::prelude::*;
+
 pub use error::{Error, ErrorKind};
 pub(crate) use error::{Result, refuse, require};
 pub(crate) use message::{Message, Setting, message, part};
@@ -104,4 +106,10 @@ impl Control {
 /// A panic ends the call anyway, so there is no point in a second one for the poisoned lock.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Hands each record of `len` words to `take`, with its number.
+pub(crate) fn for_each_record(words: &[u32], len: usize, take: impl Fn(usize, &[u32]) + Sync) {
+    let records = words.par_chunks(len).enumerate().with_min_len((1 << 15) / len + 1);
+    records.for_each(|(number, record)| take(number, record));
 }

@@ -5,15 +5,17 @@ use std::collections::HashSet;
 
 use super::auto::diffuses;
 use super::{Clustering, NOISE};
-use crate::points::{Metric, Points};
+use crate::dataset::Dataset;
+use crate::points::{Metric, sample_rows};
 
 /// Visits are looked for in stretches of these lengths. Chance hardly fills even the shortest with one
 /// state, and another with the others.
 const STRETCHES: [usize; 4] = [32, 256, 2048, 16_384];
 
 impl Clustering {
-    /// Whether the clustered `points` follow each other in time. Lumped states may have no points.
-    pub(crate) fn is_trajectory(&self, points: &Points) -> bool {
+    /// Whether the clustered `rows` follow each other in time. Lumped states may have no points.
+    pub(crate) fn is_trajectory(&self, rows: &Dataset) -> bool {
+        let points = &rows.points;
         if points.is_time_series || self.model.kind().parse.is_none() {
             return true;
         }
@@ -22,10 +24,28 @@ impl Clustering {
             let is_rising = values.clone().is_sorted();
             is_rising != values.rev().is_sorted()
         };
+        // A table that is sorted by two keys comes back to its clusters too. It shows by the first key,
+        // or by columns that needed a scale.
+        let hops = || {
+            rows.scale.is_none()
+                && STRETCHES.iter().any(|&length| returns(&self.states, length))
+                && !has_sorted_key(rows)
+        };
         points.metric == Metric::Euclidean
             && !(0..points.columns()).any(is_sorted_by)
-            && (STRETCHES.iter().any(|&length| returns(&self.states, length)) || diffuses(points))
+            && (hops() || diffuses(points))
     }
+}
+
+/// Whether a kept column has a few values, each in one run of rows.
+fn has_sorted_key(rows: &Dataset) -> bool {
+    let (kept, sample) = (rows.kept_columns(), sample_rows(rows.points.rows(), 1000));
+    (0..kept.names.len()).any(|column| {
+        let mut runs = Vec::from_iter(sample.iter().map(|&row| kept.cell(row, column)));
+        runs.dedup();
+        (2..sample.len() / 10).contains(&runs.len())
+            && HashSet::<_>::from_iter(&runs).len() == runs.len()
+    })
 }
 
 /// Whether the rows stay in a state, leave it and come back, at least once for every two states that they stay in.

@@ -19,6 +19,16 @@ impl Heading {
         Self { name: name.map(|name| without_marker(name).to_owned()), position }
     }
 
+    /// Whether this is called as `other` is, but with the next number.
+    pub(crate) fn is_numbered_after(&self, other: &Self) -> bool {
+        let parts = |own: &Self| {
+            let (digits, stem): (String, String) =
+                own.label().chars().partition(char::is_ascii_digit);
+            Some((u64::from(digits.parse::<u32>().ok()?), stem))
+        };
+        parts(other).zip(parts(self)).is_some_and(|(a, b)| a.0 + 1 == b.0 && a.1 == b.1)
+    }
+
     /// The column's name for a header or a message.
     pub(crate) fn label(&self) -> String {
         self.name.clone().unwrap_or_else(|| format!("column {}", self.position))

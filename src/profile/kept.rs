@@ -51,7 +51,7 @@ fn as_number(cell: &str) -> Option<f64> {
 fn words(cell: &str) -> HashSet<String> {
     let start = String::from_iter(cell.chars().take(READ_CHARACTERS)).to_lowercase();
     let is_word = |own: &&str| {
-        (2..=LONGEST_VALUE).contains(&own.chars().count()) && own.contains(char::is_alphabetic)
+        (2..=LONGEST_VALUE).contains(&own.chars().count()) && own.starts_with(char::is_alphabetic)
     };
     start.split(|own: char| !own.is_alphanumeric()).filter(is_word).map(String::from).collect()
 }
@@ -61,8 +61,8 @@ impl KeptColumn<'_> {
         self.columns.cell(row as usize, self.column)
     }
 
-    fn line(&self, gist: String, own: String, all: String) -> Line {
-        Line { name: shortened(&self.columns.names[self.column], 60), own, all, gist }
+    fn line(&self, gist: String, own: String, all: String, strength: f64) -> Line {
+        Line { name: shortened(&self.columns.names[self.column], 60), own, all, gist, strength }
     }
 
     /// A line for each of these states, where there is something to say, and whether the column is prose.
@@ -72,7 +72,7 @@ impl KeptColumn<'_> {
         cells.retain(|cell| !cell.is_empty());
         let distinct = HashSet::<_>::from_iter(&cells).len();
         let spaced: usize = cells.iter().map(|cell| cell.split_whitespace().count()).sum();
-        if 2 * spaced > 5 * cells.len() && 2 * distinct > cells.len() {
+        if 2 * spaced > 3 * cells.len() && 2 * distinct > cells.len() {
             return (self.typical_words(states), true);
         }
         let numbers = Vec::from_iter(cells.iter().filter_map(|cell| as_number(cell)));
@@ -88,7 +88,7 @@ impl KeptColumn<'_> {
         }
         // Whole numbers may be ages, or codes for classes. Only codes have one value that stands out.
         let mut medians = medians.into_iter();
-        let commonest = self.commonest(states, if is_numeric { 0.25 } else { 0.0 });
+        let commonest = self.commonest(states, if is_numeric { 0.25 } else { 0.05 });
         (commonest.into_iter().map(|own| own.or(medians.next().flatten())).collect(), false)
     }
 
@@ -101,11 +101,13 @@ impl KeptColumn<'_> {
                 .then(|| Sample { values: &values, weights }.quartiles(|own| own));
             found.filter(|own| !own[1].is_nan())
         };
-        let all = quartiles(&self.members.order).map(typical).unwrap_or_default();
+        let Some(all) = quartiles(&self.members.order) else { return Vec::new() };
         let line = |&state: &u32| {
             let own = quartiles(self.members.of(state))?;
-            let gist = super::number(own[1], own[2] - own[0]);
-            Some(self.line(gist, typical(own), all.clone()))
+            let strength =
+                ((own[1] - all[1]).abs() / (all[2] - all[0]).max(f64::MIN_POSITIVE)).min(1.0);
+            let [own_text, all_text] = [own, all].map(|one| typical(one, one[2] - one[0]));
+            Some(self.line(super::number(own[1], own[2] - own[0]), own_text, all_text, strength))
         };
         states.par_iter().map(line).collect()
     }
@@ -141,7 +143,8 @@ impl KeptColumn<'_> {
             let first = values.first().filter(|own| own.1 >= least_share)?;
             let own = Vec::from_iter(values.iter().map(|own| shown(&own.0, own.1)));
             let all = Vec::from_iter(values.iter().map(|own| percent(overall[&own.0[..]] / total)));
-            Some(self.line(shown(&first.0, first.1), own.join(", "), all.join(", ")))
+            let strength = first.1 - overall[&first.0[..]] / total;
+            Some(self.line(shown(&first.0, first.1), own.join(", "), all.join(", "), strength))
         };
         by_state.iter().map(line).collect()
     }
@@ -172,14 +175,16 @@ impl KeptColumn<'_> {
                 let overall = everywhere.get(&word).map_or(0.0, |own| own.1);
                 let elsewhere = ((overall - part * share) / (1.0 - part).max(rarest)).max(0.0);
                 let ratio = share / (elsewhere + rarest / (1.0 - part).max(rarest) + 0.02 * share);
-                (rows >= self.least_rows && ratio > 2.0).then(|| (word, share * libm::log(ratio)))
+                // Among thousands of words, some come a few times by chance.
+                let is_telling = ratio > 2.0 && rows as f64 * libm::log(ratio) > 7.0;
+                (rows >= self.least_rows && is_telling).then(|| (word, share * libm::log(ratio)))
             };
             let counts = self.word_counts(members.of(state), SAMPLE);
             let best = highest(counts.into_iter().filter_map(score), SHOWN_WORDS);
             let best = Vec::from_iter(best.into_iter().map(|own| own.0));
             let gist = best[..best.len().min(3)].join(", ");
             (!best.is_empty())
-                .then(|| self.line(gist, format!("words: {}", best.join(", ")), String::new()))
+                .then(|| self.line(gist, format!("words: {}", best.join(", ")), String::new(), 1.0))
         };
         states.par_iter().map(line).collect()
     }

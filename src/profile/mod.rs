@@ -54,6 +54,8 @@ pub(crate) struct Line {
     pub(crate) all: String,
     /// The same in a word or three.
     pub(crate) gist: String,
+    /// How much the cluster differs from all rows, up to about 1.
+    pub(crate) strength: f64,
 }
 
 #[derive(Serialize)]
@@ -69,6 +71,8 @@ pub(crate) struct Profile {
     pub(crate) columns: Vec<Line>,
     pub(crate) kept: Vec<Line>,
     pub(crate) members: Vec<Member>,
+    /// Why there are no columns.
+    pub(crate) remark: Option<&'static str>,
 }
 
 /// One column's statistics in some states, and in all rows.
@@ -116,6 +120,14 @@ impl<'a> Members<'a> {
         rows.iter().map(|&row| self.weight(row)).sum()
     }
 
+    /// How many rows of equal weight a state's are worth.
+    fn effective_size(&self, state: u32) -> f64 {
+        let total = self.total(self.of(state)).max(f64::MIN_POSITIVE);
+        let squares: f64 =
+            self.of(state).iter().map(|&row| (self.weight(row) / total).powi(2)).sum();
+        if squares > 0.0 { (1.0 / squares).round() } else { 0.0 }
+    }
+
     /// The statistics of each column in these states, in the units of the input.
     fn statistics(&self, states: &[u32], control: &Control) -> Result<Vec<ColumnStatistics>> {
         let dataset = &self.results.dataset;
@@ -158,14 +170,23 @@ impl<'a> Members<'a> {
             true => Vec::new(),
             false => self.statistics(states, control)?,
         };
-        for (at, _) in
-            states.iter().enumerate().filter(|own| !name_rows && self.of(*own.1).len() < least_rows)
-        {
-            columns.iter_mut().for_each(|column| column.by_state[at] = Statistics::NONE);
+        for (at, &state) in states.iter().enumerate() {
+            if !name_rows && self.effective_size(state) < FEWEST_UNNAMED as f64 {
+                columns.iter_mut().for_each(|column| column.by_state[at] = Statistics::NONE);
+                let remark = Some(
+                    "too few rows, or too few of any weight, to describe without giving one away",
+                );
+                by_state[at] = Profile { remark, ..Profile::default() };
+            } else if self.total(self.of(state)) == 0.0 {
+                by_state[at].remark = Some("its rows have no weight");
+            }
         }
         by_state.par_iter_mut().enumerate().for_each(|(at, profile)| {
             let is_alone = self.of(states[at]).len() == self.order.len();
             profile.columns = telling_lines(dataset, &columns, at, is_alone);
+            let has_none = profile.columns.is_empty() && !columns.is_empty();
+            profile.remark =
+                profile.remark.or(has_none.then_some("no single column sets it apart"));
         });
         if name_rows && !dataset.headings.is_empty() {
             self.add_members(states, &mut by_state);
@@ -214,13 +235,14 @@ fn typical_rows(rows: &[u32], first: usize, energies: &[f64], given: &Points) ->
 
 /// Whether the columns are merely numbered, and so many or so used that one alone means nothing.
 fn is_embedding(dataset: &Dataset, has_prose: bool) -> bool {
-    let stems = dataset
-        .headings
-        .iter()
-        .map(|own| own.label().replace(|own: char| own.is_ascii_digit(), ""));
-    let stems = Vec::from_iter(stems);
-    let fewest = if has_prose || dataset.points.metric == Metric::Cosine { 16 } else { 100 };
-    stems.len() >= fewest && stems.iter().all(|stem| *stem == stems[0])
+    let fewest = match dataset.points.metric {
+        Metric::Cosine => 16,
+        _ if has_prose => 64,
+        _ => 100,
+    };
+    dataset.headings.len() >= fewest
+        && dataset.given().periods.iter().all(|&period| period == 0.0)
+        && dataset.headings.array_windows().all(|[a, b]| b.is_numbered_after(a))
 }
 
 /// The columns by their falling effect on the state at this place.
@@ -242,13 +264,19 @@ fn telling_lines(
     let line = |column: usize| {
         let ColumnStatistics { by_state, all, is_periodic } = &columns[column];
         let own = &by_state[at];
+        let ([low, middle, high], median) = (all.quartiles, own.quartiles[1]);
+        let is_central =
+            low < median && median < high && (median - middle).abs() < 0.1 * all.spread;
+        let (is_narrow, strength) = (own.std < 0.5 * all.std, own.effect.abs());
         let gist = match own.effect {
             _ if own.mean.is_nan() => return None,
             _ if is_alone || are_places => "",
             effect if *is_periodic && effect.abs() >= LEAST_EFFECT => "apart",
+            // In a skewed column, the rows in the middle lie far from the mean.
+            _ if is_narrow && is_central && !is_periodic => "middling",
             LEAST_EFFECT.. => "high",
             effect if effect <= -LEAST_EFFECT => "low",
-            _ if own.std < 0.5 * all.std => "middling",
+            _ if is_narrow => "middling",
             _ => return None,
         };
         let [own, all] = wording::side_by_side(own, all, gist);
@@ -257,6 +285,7 @@ fn telling_lines(
             own,
             all,
             gist: gist.into(),
+            strength,
         })
     };
     let order = if are_places { vec![0, 1] } else { by_effect(columns, at) };

@@ -11,13 +11,20 @@ pub(crate) struct Statistics {
     pub(crate) std: f64,
     /// The lower quartile, the median and the upper one.
     pub(crate) quartiles: [f64; 3],
+    /// From the lower quartile to the upper one, the short way round.
+    pub(crate) spread: f64,
     /// The mean less that of all other rows, in standard deviations of all rows.
     pub(crate) effect: f64,
 }
 
 impl Statistics {
-    pub(super) const NONE: Self =
-        Self { mean: f64::NAN, std: f64::NAN, quartiles: [f64::NAN; 3], effect: f64::NAN };
+    pub(super) const NONE: Self = Self {
+        mean: f64::NAN,
+        std: f64::NAN,
+        quartiles: [f64::NAN; 3],
+        spread: f64::NAN,
+        effect: f64::NAN,
+    };
 }
 
 /// Some values, with their weights if they have any.
@@ -136,18 +143,19 @@ impl Sample<'_> {
                 mean: own.mean[0],
                 std,
                 quartiles,
+                spread: quartiles[2] - quartiles[0],
                 effect: effect.copysign(x) + 0.0,
             };
         };
         let in_units = circle.period / TAU;
         let mean = circle.wrapped(libm::atan2(own.mean[0], own.mean[1]) * in_units);
+        let quartiles = self.quartiles(|value| circle.around(value, mean));
         let turn = own.mean[0] * all.mean[1] - own.mean[1] * all.mean[0];
         Statistics {
             mean,
             std: (-libm::log1p(-own.variance.min(1.0))).sqrt() * in_units,
-            quartiles: self
-                .quartiles(|value| circle.around(value, mean))
-                .map(|own| circle.wrapped(own)),
+            quartiles: quartiles.map(|own| circle.wrapped(own)),
+            spread: quartiles[2] - quartiles[0],
             effect: effect.copysign(turn) + 0.0,
         }
     }

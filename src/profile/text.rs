@@ -25,15 +25,16 @@ pub(crate) fn as_text(
         text += &format!("; {} with missing values left out", counted(skipped, "more row"));
     }
     let profiles = members.profiles(states, true, control)?;
-    let has_columns = !profiles.columns.is_empty();
-    text += if has_columns {
-        "\nNumbers are medians, with the middle half of the rows in brackets.\n"
-    } else {
-        "\n"
+    text += match (profiles.columns.len(), dataset.headings.len()) {
+        (0, 0) => "\n",
+        (0, _) => "\nThe columns look like an embedding, so only the whole table has them.\n",
+        _ => "\nNumbers are medians, with the middle half of the rows in brackets.\n",
     };
     let shares = found.shares();
     let weight = if found.weights.is_some() { " of the weight" } else { "" };
-    for (&state, Profile { columns, kept, members: rows }) in states.iter().zip(profiles.by_state) {
+    for (&state, Profile { columns, kept, members: rows, remark }) in
+        states.iter().zip(profiles.by_state)
+    {
         let at = state as usize - 1;
         let (size, share) = (counted(members.of(state).len(), "row"), percent(shares[at].share));
         let _ = write!(text, "\n{noun} {}: {size}, {share}{weight}", state - 1 + first);
@@ -42,12 +43,8 @@ pub(crate) fn as_text(
         {
             let _ = write!(text, ", stability {stability:.2}");
         }
-        text += if has_columns && columns.is_empty() {
-            "\n  no single column sets it apart\n"
-        } else {
-            "\n"
-        };
-        let column = |Line { name, own, all, gist }: Line| {
+        text += &remark.map_or("\n".into(), |own| format!("\n  {own}\n"));
+        let column = |Line { name, own, all, gist, .. }: Line| {
             [name, if gist.is_empty() { own } else { format!("{gist:8} {own}") }, all]
         };
         let lines = columns

@@ -30,8 +30,8 @@ pub(super) fn percent(share: f64) -> String {
 }
 
 /// The median, and the range of the middle half.
-pub(super) fn typical([low, median, high]: [f64; 3]) -> String {
-    let [from, middle, to] = [low, median, high].map(|own| number(own, (high - low).abs()));
+pub(super) fn typical([low, median, high]: [f64; 3], spread: f64) -> String {
+    let [from, middle, to] = [low, median, high].map(|own| number(own, spread));
     if low == high { middle } else { format!("{middle} ({from} to {to})") }
 }
 
@@ -40,7 +40,7 @@ pub(super) fn side_by_side(own: &Statistics, all: &Statistics, gist: &str) -> [S
     let [median, overall] = [own, all].map(|one| one.quartiles[1]);
     match (gist == "high" && median <= overall) || (gist == "low" && median >= overall) {
         true => [own, all].map(|one| format!("mean {}", number(one.mean, all.std))),
-        false => [own, all].map(|one| typical(one.quartiles)),
+        false => [own, all].map(|one| typical(one.quartiles, one.spread)),
     }
 }
 

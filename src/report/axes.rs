@@ -146,6 +146,15 @@ impl<'a> MapAxis<'a> {
         Self { points, column, wrapped_from, range: [low, high], bins, far_states, states_beyond }
     }
 
+    /// Widens the range to round numbers, as its ends are the values of single rows.
+    pub(super) fn round_range(&mut self) {
+        if self.wrapped_from.is_none() {
+            let [low, high] = self.range;
+            let step = libm::exp10(libm::log10((high - low) / 5.0).floor());
+            self.range = [((low / step).ceil() - 1.0) * step, ((high / step).floor() + 1.0) * step];
+        }
+    }
+
     /// In which of so many `steps` of the range a row of this `state` lies, unless it is outside.
     pub(super) fn step_of(&self, row: usize, state: u32, steps: usize) -> Option<usize> {
         let [low, high] = self.range;

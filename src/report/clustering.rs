@@ -15,7 +15,7 @@ use crate::control::Control;
 use crate::dataset::Dataset;
 use crate::kinetics::state_stats;
 use crate::methods::{FigureInput, LISTED_STATES, NOISE, StateSummary};
-use crate::points::Metric;
+use crate::points::{Heading, Metric};
 use crate::profile::Members;
 use crate::store::Results;
 
@@ -66,7 +66,6 @@ pub(crate) fn write_report(
     let profiles =
         Members::new(saved).profiles(&Vec::from_iter(1..=listed as u32), has_rows, control)?;
     data["profiles"] = pack(&profiles.by_state)?.into();
-    data["hasTellingColumns"] = (!profiles.columns.is_empty()).into();
     let telling = by_telling(&profiles.columns);
     let are_places = dataset.points.metric.unit().is_some();
     data["arePlaces"] = are_places.into();
@@ -76,7 +75,7 @@ pub(crate) fn write_report(
     if !headings.is_empty() {
         data["maps"] = pack(&Maps::new(saved, &summaries, &telling, has_rows, control)?)?.into();
     }
-    if shows_order(states) && found.is_trajectory(&dataset.points) {
+    if shows_order(states) && found.is_trajectory(dataset) {
         data["timeline"] = pack(&Timeline::new(states, listed, dataset.row_map()))?.into();
     }
     let input = FigureInput { found, points: &dataset.points, name: &name, control };
@@ -148,22 +147,15 @@ fn provenance(saved: &Results, name: impl Fn(&str) -> String) -> Vec<(String, St
 
 /// The columns with their periods. Those that are numbered in a run are given by the first and the last.
 fn column_list(rows: &Dataset) -> String {
-    let labels = rows.headings.iter().map(|own| own.label());
-    let columns = Vec::from_iter(labels.zip(rows.given().periods));
-    let parts = |label: &str| {
-        let (digits, stem): (String, String) = label.chars().partition(char::is_ascii_digit);
-        Some((digits.parse::<u32>().ok().map(u64::from)?, stem))
-    };
-    let follows = |a: &(String, f64), b: &(String, f64)| {
-        let both = parts(&a.0).zip(parts(&b.0));
-        a.1 == b.1 && both.is_some_and(|(a, b)| a.0 + 1 == b.0 && a.1 == b.1)
-    };
-    let shown = |run: &[(String, f64)]| {
-        let period =
-            (run[0].1 > 0.0).then(|| format!(" (period {})", run[0].1)).unwrap_or_default();
+    let columns = Vec::from_iter(rows.headings.iter().zip(rows.given().periods));
+    let follows =
+        |a: &(&Heading, f64), b: &(&Heading, f64)| a.1 == b.1 && b.0.is_numbered_after(a.0);
+    let shown = |run: &[(&Heading, f64)]| {
+        let period = if run[0].1 > 0.0 { format!(" (period {})", run[0].1) } else { String::new() };
         match run {
-            [first, _, _, .., last] => format!("{} to {}{period}", first.0, last.0),
-            _ => Vec::from_iter(run.iter().map(|own| format!("{}{period}", own.0))).join(", "),
+            [first, _, _, .., last] => format!("{} to {}{period}", first.0.label(), last.0.label()),
+            _ => Vec::from_iter(run.iter().map(|own| format!("{}{period}", own.0.label())))
+                .join(", "),
         }
     };
     Vec::from_iter(columns.chunk_by(follows).map(shown)).join(", ")

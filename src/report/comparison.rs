@@ -3,17 +3,19 @@
 use serde::Serialize;
 
 use crate::points::Heading;
-use crate::profile::{ColumnStatistics, number};
+use crate::profile::{ColumnStatistics, Statistics, number};
 
 const MOST_COLUMNS: usize = 20;
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) struct ComparedColumn {
     name: String,
     /// By listed state: the effect in hundredths, and the median.
     effects: Vec<Option<i32>>,
     medians: Vec<String>,
     overall: String,
+    is_periodic: bool,
 }
 
 /// The columns, from the most telling on. The larger states have more say.
@@ -33,19 +35,22 @@ pub(super) fn compared(
     telling: &[usize],
     headings: &[Heading],
 ) -> Vec<ComparedColumn> {
-    let median = |[low, median, high]: [f64; 3]| match median.is_nan() {
+    let median = |own: &Statistics| match own.mean.is_nan() {
         true => String::new(),
-        false => number(median, (high - low).abs()),
+        false => number(own.quartiles[1], own.spread),
     };
     let compare = |&column: &usize| {
-        let ColumnStatistics { by_state, all, .. } = &columns[column];
+        let ColumnStatistics { by_state, all, is_periodic } = &columns[column];
         let effect = |effect: f64| (!effect.is_nan()).then(|| (100.0 * effect).round() as i32);
         ComparedColumn {
             name: headings[column].label(),
             effects: by_state.iter().map(|own| effect(own.effect)).collect(),
-            medians: by_state.iter().map(|own| median(own.quartiles)).collect(),
-            overall: median(all.quartiles),
+            medians: by_state.iter().map(median).collect(),
+            overall: median(all),
+            is_periodic: *is_periodic,
         }
     };
-    telling.iter().take(MOST_COLUMNS).map(compare).collect()
+    let tells =
+        |column: &&usize| columns[**column].by_state.iter().any(|own| own.effect.abs() > 0.0);
+    telling.iter().filter(tells).take(MOST_COLUMNS).map(compare).collect()
 }

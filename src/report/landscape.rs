@@ -22,6 +22,12 @@ pub(super) struct OccupiedBin(
     #[serde(skip_serializing_if = "Option::is_none")] Option<f64>,
 );
 
+impl OccupiedBin {
+    pub(super) fn rows(&self) -> usize {
+        self.2 as usize
+    }
+}
+
 /// At `[b][a]`, for `a <= b`, the occupied bins of axes `a` and `b`.
 pub(super) fn binned(
     axes: &[MapAxis],

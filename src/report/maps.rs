@@ -4,7 +4,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::axes::{AxisSource, AxisTables, MapAxis};
+use super::axes::{AxisSource, AxisTables, MapAxis, OUTSIDE};
 use super::landscape::{OccupiedBin, WEIGHT_DIGITS, binned};
 use super::sample::sampled_rows;
 use super::{LISTED_STATES, listed};
@@ -13,7 +13,7 @@ use crate::dataset::Dataset;
 use crate::device::{Devices, Engine};
 use crate::methods::StateSummary;
 use crate::points::{Metric, Points, round_to_digits, words_of};
-use crate::profile::shortened;
+use crate::profile::{FEWEST_UNNAMED, shortened};
 use crate::projection::draw_map;
 use crate::store::Results;
 use crate::tiles::gathered;
@@ -87,21 +87,26 @@ impl Maps {
         if !has_rows {
             sources.truncate(FULLY_BINNED);
         }
-        let bins = (states.len().isqrt() / 2).clamp(24, 160);
+        // Without rows, a bin must hold several to be shown.
+        let (side, fewest) = if has_rows { (2, 24) } else { (4, 12) };
+        let bins = (states.len().isqrt() / side).clamp(fewest, 160);
         let representatives = Vec::from_iter(summaries.iter().map(|own| own.representative));
-        let map_axes: Vec<_> = sources
+        let mut map_axes: Vec<_> = sources
             .par_iter()
             .map(|own| MapAxis::new(own.points, own.column, bins, &representatives))
             .collect();
+        if !has_rows {
+            map_axes.iter_mut().for_each(MapAxis::round_range);
+        }
 
         let sample = sampled_rows(states, summaries);
         let shown = if has_rows { &sample[..] } else { &[] };
         let further =
             (FURTHER_VALUES / sources.len().saturating_sub(FULLY_BINNED).max(1)).max(LISTED_STATES);
-        // Among few columns there is room for the digits that a close look needs.
-        let steps = match sources.len() {
-            ..=3 => 1 << 22,
-            4..=6 => 1 << 14,
+        // Among few values there is room for the digits that a close look needs.
+        let steps = match sources.len() * shown.len() {
+            ..=120_000 => 1 << 22,
+            120_001..=400_000 => 1 << 14,
             _ => 1 << 10,
         };
         let has_west = dataset.points.metric.unit().is_some()
@@ -135,7 +140,20 @@ impl Maps {
         {
             maps.first = [a.min(b), a.max(b)];
         }
+        if !has_rows {
+            maps.hide_single_rows(summaries);
+        }
         Ok(maps)
+    }
+
+    /// Drops the bins, and the places of states, that have so few rows as to give one away.
+    fn hide_single_rows(&mut self, summaries: &[StateSummary]) {
+        for bins in self.binned.iter_mut().flatten().chain(&mut self.map_bins) {
+            bins.retain(|bin| bin.rows() >= FEWEST_UNNAMED);
+        }
+        let places =
+            self.axes.iter_mut().flat_map(|axis| axis.representatives.iter_mut().zip(summaries));
+        places.filter(|own| own.1.size < FEWEST_UNNAMED).for_each(|own| *own.0 = OUTSIDE);
     }
 
     /// Draws the map of the `sample`, and opens the page on it.

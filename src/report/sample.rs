@@ -30,3 +30,23 @@ pub(super) fn sampled_rows(states: &[u32], summaries: &[StateSummary]) -> Vec<u3
     others.par_sort_unstable();
     first.into_iter().chain(others.into_iter().map(|own| own.1)).take(MOST_ROWS).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn small_states_stay_in_a_sample_of_many_rows() {
+        let states =
+            Vec::from_iter((0..1_000_000).map(|row| if row < 3000 { 2 + row / 30 } else { 1 }));
+        let summary =
+            |size, representative| StateSummary { size, representative, lowest_free_energy: 0.0 };
+        let small = (0..100).map(|at| summary(30, 30 * at));
+        let summaries = Vec::from_iter([summary(997_000, 5000)].into_iter().chain(small));
+        let mut rows = sampled_rows(&states, &summaries);
+        assert_eq!((rows.len(), &rows[..3]), (MOST_ROWS, &[5000, 0, 30][..]));
+        rows.sort_unstable();
+        rows.dedup();
+        assert_eq!((rows.len(), rows.partition_point(|&row| row < 3000)), (MOST_ROWS, 3000));
+    }
+}

@@ -84,8 +84,7 @@ impl<'a> Results<'a> {
 
     /// Whether to speak of states and free energies, and not of clusters and densities.
     pub(crate) fn is_about_states(&self) -> bool {
-        self.clustering.model.kind().has_states
-            || self.clustering.is_trajectory(&self.dataset.points)
+        self.clustering.model.kind().has_states || self.clustering.is_trajectory(&self.dataset)
     }
 
     /// Writes the directory whole or not at all, as the command saves it. It replaces earlier results.

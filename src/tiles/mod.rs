@@ -27,8 +27,8 @@ pub(crate) use gaps::horizon;
 pub(crate) use margins::{FAR, Margins};
 pub(crate) use normalization::Normalization;
 pub(crate) use parallel::{
-    Referrers, append, atomics, follow_to_ends, for_each_record, gathered, inverse, joined,
-    number_ends, order_of, plain, scattered, sorted_pairs, tabulate, zeros,
+    Referrers, append, atomics, follow_to_ends, gathered, inverse, joined, number_ends, order_of,
+    plain, scattered, sorted_pairs, tabulate, zeros,
 };
 pub(crate) use screen::{STAGE_WORDS, Screen, Screening};
 pub(crate) use tree::{Extent, ROOT, TreeShape, extent_between, separation};

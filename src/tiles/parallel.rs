@@ -35,12 +35,6 @@ pub(crate) fn append<T: bytemuck::Pod + Send + Sync>(whole: &mut Vec<T>, parts: 
     rooms.into_par_iter().zip(parts).for_each(|(room, part)| room.copy_from_slice(&part));
 }
 
-/// Hands each record of `len` words to `take`, with its number.
-pub(crate) fn for_each_record(words: &[u32], len: usize, take: impl Fn(usize, &[u32]) + Sync) {
-    let records = words.par_chunks(len).enumerate().with_min_len((1 << 15) / len + 1);
-    records.for_each(|(number, record)| take(number, record));
-}
-
 /// The values at these indices.
 pub(crate) fn gathered<T: Copy + Send + Sync>(values: &[T], indices: &[u32]) -> Vec<T> {
     indices.par_iter().with_min_len(STRETCH).map(|&index| values[index as usize]).collect()

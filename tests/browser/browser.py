@@ -16,6 +16,7 @@ from typing import Any
 from selenium import webdriver
 from selenium.webdriver import ActionChains
 from selenium.webdriver.common.actions.action_builder import ActionBuilder
+from selenium.webdriver.common.actions.pointer_input import PointerInput
 from selenium.webdriver.remote.webdriver import WebDriver
 from selenium.webdriver.support.wait import WebDriverWait
 
@@ -72,7 +73,7 @@ class InBrowser(unittest.TestCase):
     def setUp(self) -> None:
         self.directory = Path(self.enterContext(tempfile.TemporaryDirectory()))
         self.faults.clear()
-        self.resize(1440, 1700)
+        self.resize(1440, 2000)
 
     def tearDown(self) -> None:
         fetched = self.js('return performance.getEntriesByType("resource").map((own) => own.name)')
@@ -156,6 +157,15 @@ class InBrowser(unittest.TestCase):
     def click(self, selector: str, index: int = 0) -> None:
         self.point_at(selector, index=index)
         ActionChains(self.driver, 0).click().perform()
+
+    def tap(self, selector: str) -> None:
+        self.point_at("h1")
+        box = self.box(selector)
+        actions = ActionBuilder(self.driver, PointerInput("touch", "finger"), duration=0)
+        actions.pointer_action.move_to_location(round(box["x"] + 99), round(box["y"] + 50))
+        actions.pointer_action.pointer_down().pointer_up()
+        actions.perform()
+        self.wait_for('!one("#tooltip").hidden')
 
     def press(self, *keys: str, on: str = "") -> None:
         if on:

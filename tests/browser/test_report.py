@@ -21,9 +21,9 @@ from xml.etree import ElementTree
 
 from browser import InBrowser, hopping, two_wells
 from pypdf import PdfReader
-from selenium.webdriver import Keys
+from selenium.webdriver import ActionChains, Keys
 
-FIGURES = ["landscape", "state-map", "merge-tree", "timeline", "state-counts"]
+FIGURES = ["landscape", "state-map", "comparison", "merge-tree", "timeline", "state-counts"]
 SVG = "{http://www.w3.org/2000/svg}"
 
 
@@ -37,6 +37,8 @@ class Report(InBrowser):
         noise = random.Random(2)
         centres = [[6.5 * (well % 8), 6.5 * (well // 8)] for well in range(count)]
         visits = [well for well in range(count) for _ in range(noise.choice([3, 4, 6, 12, 30]))]
+        # The path comes back to each well, as a trajectory does.
+        visits = [well for half in (0, 1) for well in visits[half::2]]
         self.write("a.csv", hopping(centres, visits, 20))
         states = self.report("cluster a.csv -r 1.3 --min-population 25 --out-dir run")
         self.assertEqual(max(states), count)
@@ -117,12 +119,10 @@ class Report(InBrowser):
     def test_states_beyond_one_edge_each_have_a_number(self) -> None:
         rows = two_wells(2) * 2 + [[1e4, 1e4]] * 6 + [[2e4, 2e4]] * 5
         self.write("a.csv", [[*row, 6010 - at, 1] for at, row in enumerate(rows)])
-        self.report("dbscan a.csv -r 1 --keep 3 --weights 4")
+        self.report("dbscan a.csv -r 1 --drop 3 --weights 4")
         for figure in FIGURES[:2]:
             self.assertEqual(self.texts(f"#{figure} .plot .label text:last-child"), list("1234"))
             self.assertIn("edge: state 3, 4", self.texts(f"#{figure} .note")[0])
-        self.click("th button", 1)
-        self.assertEqual(self.texts("td.text")[:2], ["4", "10"])
         self.press(Keys.RIGHT, on="#core-distances svg")
         self.assertIn("holds 5 rows around", self.tooltip())
 
@@ -136,7 +136,7 @@ class Report(InBrowser):
         self.assertEqual((stops.count("TR"), stops.count("svg")), (1, len(FIGURES)))
         self.press(Keys.DOWN, Keys.DOWN, Keys.ENTER, Keys.TAB, on="tbody tr")
         self.assertEqual(self.marked(), "3")
-        for figure in FIGURES[:4]:
+        for figure in FIGURES[:5]:
             self.press(Keys.DOWN, on=f"#{figure} svg")
             self.assertEqual(self.marked(), "4")
             self.assertIn("State 4", self.texts("#spoken")[0])
@@ -155,27 +155,36 @@ class Report(InBrowser):
         for row in (0, 12, 21):
             self.click("tbody tr", row)
             for _ in range(4):
-                self.click('button[title="Zoom in"]')
+                self.click('#merge-tree button[title="Zoom in"]')
             label, plot = self.box("#merge-tree .marks .label"), self.box("#merge-tree .surface")
             self.assertTrue(plot["left"] < label["left"] and label["right"] < plot["right"])
-            self.click('button[title^="Reset"]')
+            self.point_at("tbody tr", index=5)
+            label = self.box("#merge-tree .marks .label")
+            self.assertTrue(plot["left"] < label["left"] and label["right"] < plot["right"])
+            self.click('#merge-tree button[title^="Reset"]')
 
     def test_a_narrow_window_keeps_the_text_and_puts_the_table_first(self) -> None:
         self.many_wells()
-        self.resize(375, 700)
-        self.wait_for('all("svg").every((own) => own.viewBox.baseVal.width < 375)')
+        self.click("tbody tr")
+        self.resize(360, 700)
+        self.wait_for('all("svg").every((own) => own.viewBox.baseVal.width < 360)')
         heights = self.js(
             'return all("svg text").map((own) => own.getBoundingClientRect()).map((box) => Math.max(box.width, box.height))'
         )
         self.assertGreaterEqual(min(heights), 10)
         self.assertLess(self.box("#state-table")["top"], self.box("#landscape")["top"])
-        self.assertLessEqual(self.js("return document.documentElement.scrollWidth"), 375)
+        self.assertLessEqual(self.js("return document.documentElement.scrollWidth"), 360)
         self.js('one(".scroller").scrollTop = 999')
         self.click("th button", 1)
         self.assertEqual(
             (self.table()[0]["Rows"], self.js('return one(".scroller").scrollTop')),
             (min((row["Rows"] for row in self.table()), key=int), 0),
         )
+        self.point_at("tbody tr", index=1)
+        self.point_at("h1")
+        self.assertEqual((self.marked(), self.js('return one(".scroller").scrollTop')), ("1", 0))
+        self.js('one(".scroller").scrollLeft = 999')
+        self.assertAlmostEqual(self.box("td")["left"], self.box(".scroller")["left"], delta=1)
         self.assert_accessible()
 
     def test_a_print_has_all_rows_and_figures(self) -> None:
@@ -214,12 +223,14 @@ class Report(InBrowser):
         )
         self.assertEqual(own, ["Notes", "undefined", "8px", len(FIGURES)])
 
-    def test_wide_rows_open_on_components_and_any_columns_can_be_picked(self) -> None:
+    def test_wide_rows_open_on_the_map_and_any_columns_can_be_picked(self) -> None:
         self.write("a.csv", two_wells(14), [f"x{number}" for number in range(1, 15)])
         self.report("cluster a.csv -r 4")
-        self.assertEqual(self.axis_names("state-map"), [f"principal component {n}" for n in (1, 2)])
-        first, second = (self.box("#state-map .plot .label", at)["x"] for at in (0, 1))
-        self.assertGreater(abs(first - second), 0.7 * self.box("#state-map .surface")["width"])
+        self.assertEqual(self.axis_names("state-map"), ["map 1", "map 2"])
+        self.assertEqual(self.axis_names("landscape"), [f"principal component {n}" for n in (1, 2)])
+        first, second = (self.box("#landscape .plot .label", at)["x"] for at in (0, 1))
+        self.assertGreater(abs(first - second), 0.7 * self.box("#landscape .surface")["width"])
+        self.assertIn("x1 to x14", self.texts("#provenance dd"))
         pictures = set()
         for x, y in [("x1", "x2"), ("x2", "x1"), ("x14", "x3"), ("x12", "x12")]:
             self.pick(x, y)
@@ -246,6 +257,101 @@ class Report(InBrowser):
             math.isclose(east["x"] - corner["x"], corner["y"] - north["y"], rel_tol=0.15)
         )
         self.assertIn("radius 200 m", self.texts("#core-distances .label")[0])
+        # Two of the spots are 0.02 degrees of latitude apart.
+        length, unit = self.texts(".scale-bar text")[0].split()
+        metres = float(length) * (1000 if unit == "km" else 1)
+        per_pixel = metres / (self.box(".scale-bar path")["width"] - 1)
+        self.assertTrue(math.isclose(per_pixel * (corner["y"] - north["y"]), 2224, rel_tol=0.1))
+        self.assertRegex(self.table()[0]["Median place"], r"^(60|59\.99\d+)[.\d]*, 179\.9[78]")
+
+    def customers(self, flags: str = "") -> list[list[object]]:
+        """Sorted by their group, with three holes. The first group is half male."""
+        noise = random.Random(1)
+        rows: list[list[object]] = [
+            [f"c{at}", noise.gauss(age, 2), noise.gauss(income, 900), ["Male", "Female"][at % 2]]
+            for at, (age, income) in enumerate([(40, 83_700)] * 300 + [(25, 20_000)] * 200)
+        ]
+        holes: list[list[object]] = [["lost", "", 1, "Male"]] * 3
+        self.write("a.csv", rows + holes, ["name", "age", "income", "gender"])
+        self.clustering(
+            f"auto a.csv --missing skip --keep name,gender --report report.html {flags}"
+        )
+        self.open()
+        return rows
+
+    def test_a_table_is_described_in_its_own_words(self) -> None:
+        self.customers()
+        self.assertEqual(self.texts("h1"), ["2 clusters in 500 rows"])
+        self.assertRegex(self.texts("#summary")[0], "3 rows with missing.*contains 500 rows")
+        self.assertNotRegex(self.texts("#views")[0], "kT|[Ll]ifetime|[Ee]nergy|[Ss]tate|\\de\\+")
+        first = self.table()[0]
+        self.assertEqual(("gender" in first, first["Stability"]), (False, "1.00"))
+        self.assertIn("Female (50%), Male (50%)", self.texts("#profile")[0])
+        self.assertIn("income ↑", first["Stands out by"])
+        self.assertRegex(self.texts("#profile")[0], r"incomehigh: 83,[678]\d0 ")
+        self.point_at("#comparison .surface", 0.75, 0.25)
+        self.assertRegex(self.tooltip(), r"income: median (20,|19,9).*effect .2\.0")
+        self.assertRegex(self.texts("#profile")[0], r"^Cluster 2: 200 rows.*row [34]\d\d: c")
+        self.assert_accessible()
+        self.customers("--no-rows")
+        self.assertIn("no single rows", self.texts("#summary")[0])
+        self.point_at("#state-map .plot .label", index=1)
+        self.assertEqual((self.marked(), self.texts("#profile li")), ("2", []))
+
+    def test_dots_name_their_rows_and_zoom_and_move(self) -> None:
+        rows = self.customers()
+        self.click("tbody tr", 1)
+        self.click('button[title^="Fit"]')
+        self.point_at("#state-map .surface", 0.45, 0.55)
+        found = re.search(r"Row (\d+)\nname: c\1\n.*\nage: (.*)\nincome: (.*)", self.tooltip())
+        assert found, self.tooltip()
+        for shown, value in zip(found.groups()[1:], rows[int(found[1])][1:3], strict=True):
+            self.assertTrue(
+                math.isclose(float(shown.replace(",", "")), float(str(value)), rel_tol=1e-4)
+            )
+        self.assertEqual(self.texts("#state-map .plot .label text:last-child"), ["2"])
+        before = self.box("#state-map .plot .label")["x"]
+        ActionChains(self.driver, 0).click_and_hold().move_by_offset(60, 0).release().perform()
+        self.wait_for(
+            f'Math.abs(one("#state-map .plot .label").getBoundingClientRect().x - {before + 60}) < 2'
+        )
+        self.press("0", on="#state-map svg")
+        self.wait_for('all("#state-map .plot .label").length === 2')
+
+    def test_topics_lie_apart_on_the_map_and_have_their_words(self) -> None:
+        centres = [[12 * (column == topic) for column in range(20)] for topic in range(20)]
+        rows = hopping(centres, list(range(20)) * 30, 1)
+        self.write("a.csv", [[*row, f"on topic{at % 20} item {at}"] for at, row in enumerate(rows)])
+        self.clustering("auto a.csv --keep 21 --header no --metric cosine --report report.html")
+        self.open()
+        self.assertEqual(
+            [row["column 21"] for row in self.table()], [f"topic{n}" for n in range(20)]
+        )
+        self.assertEqual(len(self.texts("#state-map .plot .label")), 20)
+        self.assertEqual((self.texts("#comparison"), self.texts("#landscape")), ([], []))
+
+    def test_curves_and_the_timeline_tell_of_noise_and_coring(self) -> None:
+        rows = two_wells(2)
+        rows[::40] = [[1e3 * at, -1e3] for at in range(75)]
+        self.write("a.csv", rows)
+        self.report("dbscan a.csv -r 1 --columns 1,2")
+        self.point_at("#timeline .surface", 0.5, 0.95)
+        self.assertEqual((self.marked(), self.tooltip()[:5]), ("-1", "Noise"))
+        line, plot = self.box("#core-distances .radius"), self.box("#core-distances .surface")
+        self.assertGreater(plot["bottom"] - line["y"], 0.2 * plot["height"])
+        self.tap("#core-distances .surface")
+        self.assertIn("A radius of", self.tooltip())
+        rows[::40] = [[40 + at / 100, 40] for at in range(75)]
+        self.write("a.csv", rows)
+        self.report("cluster a.csv -r 1 --min-population 30 --core 3")
+        self.assertIn("gives 3 states before coring", self.texts("#state-counts .plot .label")[0])
+        self.assertIn("coring leaves 2", self.texts("#state-counts .note")[0])
+
+    def test_auto_names_the_other_numbers_of_clusters(self) -> None:
+        centres = [[14 * (at % 3) + 200 * (at % 2), *[0] * 7] for at in range(6)]
+        self.write("a.csv", hopping(centres, list(range(6)) * 100, 1))
+        self.report("auto a.csv")
+        self.assertIn("also supports 2 clusters", self.texts("#summary")[0])
 
     def test_names_stay_text_in_the_page_and_in_saved_figures(self) -> None:
         columns = ["</script><img src=x onerror=alert(1)>", "<!--<script> \"φ\" & '{data}'"]
@@ -258,9 +364,10 @@ class Report(InBrowser):
         self.report("cluster -r 1 --keep 3", name)
         self.assertEqual(self.axis_names("landscape"), columns)
         self.assertIn(name, self.texts("#summary")[0])
-        for row in self.table():
-            self.assertEqual(row["<img>"], kept + row["Representative row"])
-        self.point_at("tbody tr")
+        row = self.table()[0]["Representative row"]
+        self.assertEqual(self.texts("#profile li")[0], f"row {row}: {kept}{row}")
+        self.point_at("#state-map .surface", 0.25, 0.75)
+        self.assertIn(f"<img>: {kept}", self.tooltip())
         self.assertEqual(self.js('return all("img").length + document.images.length'), 0)
         for figure in FIGURES:
             (name, content), (_, picture) = self.save(figure, "SVG"), self.save(figure, "PNG")
@@ -275,7 +382,7 @@ class Report(InBrowser):
         self.assertEqual(self.save("landscape", "PNG")[0], "landscape-z-phi.png")
 
     def test_each_method_has_its_own_views(self) -> None:
-        maps = ["landscape", "state-map"]
+        maps = ["landscape", "state-map", "comparison"]
         for method, views, setting in [
             ("auto --out-dir run", ["merge-tree", "timeline", "state-counts"], "--min-population"),
             (
@@ -313,7 +420,7 @@ class Report(InBrowser):
         rows = [[*row, 1 + 99 * (row[0] > 6)] for row in two_wells(2)]
         random.Random(1).shuffle(rows)
         self.write("a.csv", rows)
-        self.report("auto a.csv --weights 3")
+        self.report("cluster a.csv -r 1 --weights 3")
         self.assertEqual(
             (self.texts("#timeline"), self.table()[1]["Share of weight"]), ([], "98.04%")
         )
@@ -327,21 +434,21 @@ class Report(InBrowser):
         pairs = [[10 * (row // 2)] for row in range(200_000)]
         for rows, method, title, table in [
             ([[5.0, 5.0]], "cluster -r 1", "1 state in 1 row", ["1"]),
-            ([[5.0, 5.0]] * 9, "auto", "1 state in 9 rows", ["1"]),
+            ([[5.0, 5.0]] * 9, "auto", "1 cluster in 9 rows", ["1"]),
             (two_wells(1), "auto", "2 states", ["1", "2"]),
-            (two_wells(), "dbscan -r 1 --min-points 9999", "0 states", ["noise"]),
-            (two_wells(), "hdbscan --min-cluster-size 2000 --min-samples 5", "0 states", ["noise"]),
+            (two_wells(), "dbscan -r 1 --min-points 9999", "0 ", ["noise"]),
+            (two_wells(), "hdbscan --min-cluster-size 2000 --min-samples 5", "0 ", ["noise"]),
             (
                 pairs,
                 "hdbscan --min-cluster-size 2",
-                "100,000 states",
+                "100,000 clusters",
                 [*map(str, range(1, 2001)), "98,000 more"],
             ),
         ]:
             self.write("a.csv", rows)
             self.report(f"{method} a.csv")
             self.assertIn(title, self.texts("h1")[0])
-            self.assertEqual([row["State"] for row in self.table()], table)
+            self.assertEqual(self.texts("td:first-child"), table)
             self.press(Keys.END, on="tbody tr")
             self.assertNotEqual(self.marked(), "")
             self.assertNotRegex(

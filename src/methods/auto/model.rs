@@ -188,7 +188,10 @@ impl Model for AutoModel {
     }
 
     fn parameters(&self) -> Parameters {
-        parameters::list(&self.method)
+        let mut listed = parameters::list(&self.method);
+        // The record names the search only if it was asked for, or approximate.
+        listed.retain(|name, value| name != "search" || !value.is_null());
+        listed
     }
 
     fn estimates(&self) -> Parameters {

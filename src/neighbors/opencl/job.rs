@@ -13,11 +13,11 @@ use super::budget::Budget;
 use super::buffers::{DeviceChunk, TaskBuffers, capacity, is_resident};
 use super::pace::{Pace, busy_groups};
 use super::program::{LoadedProgram, ProgramSpec};
-use crate::control::Control;
+use crate::control::{Control, for_each_record};
 use crate::device::{DeviceBuffer, DeviceJob, DeviceResult, Event, KernelArg, Session};
 use crate::neighbors::query::Query;
 use crate::neighbors::schedule::{Pool, Task};
-use crate::tiles::{ROOT, for_each_record};
+use crate::tiles::ROOT;
 
 /// With this many work-items per compute unit, a launch has only a short idle tail.
 const AMPLE_ITEMS: usize = 1 << 15;

@@ -64,7 +64,7 @@ class Bins {
     [this.ofI, this.ofJ] = [this.x, this.y].map((scale, axis) => d3.scaleLinear([0, maps.bins], ranges[axis].map(scale)));
     figure.bitmap((fill) => this.cells.forEach((cell) => fill(this.colourIn(cell), ...this.boxOf(cell))));
     const seen = new Set(this.cells.map((cell) => cell.state));
-    const hidden = this.isShaded ? [] : data.states.filter(({ state }) => !seen.has(state));
+    const hidden = this.isShaded ? [] : data.states.filter(({ state }) => !seen.has(state) && this.placeOf(state));
     this.dots = hidden.map(({ state }) => ({ state, ...this.placeOf(state) }));
     figure.plot.append("g").attr("stroke", "white").attr("stroke-width", 0.5).selectAll().data(this.dots).join("circle")
       .attr("cx", ({ x }) => x).attr("cy", ({ y }) => y).attr("r", 2.5).attr("fill", ({ state }) => colourOf(state));
@@ -79,6 +79,7 @@ class Bins {
   // Where a state's number goes.
   placeOf(state) {
     const [i, j] = [this.a, this.b].map((axis) => this.maps.axes[axis].representatives[state - 1]);
+    if (i >= this.maps.bins || j >= this.maps.bins) return null;
     const y = this.isProfile ? this.y(this.byPlace.get(i)?.level ?? this.highest) - 10 : this.ofJ(j + 0.5);
     return { x: this.ofI(i + 0.5), y };
   }
@@ -102,14 +103,15 @@ class Bins {
   explain() {
     if (!this.isShaded) {
       const hidden = this.dots.length ? ` Dots mark ${NOUN}s that are nowhere the commonest.` : "";
-      return `Each bin's commonest ${NOUN}; numbers mark densest rows.${hidden}`;
+      return `Each bin's commonest ${NOUN}; numbers mark densest rows.${hidden}${this.maps.sample ? "" : SPARSE_BINS}`;
     }
     const { maps, a, b } = this;
     const binned = maps.binned[Math.max(a, b)] ? data.rows : d3.min([a, b], (axis) => maps.axes[axis].values.length);
     const outside = binned - d3.sum(this.cells, (cell) => cell.count);
-    return `−ln of each bin's ${data.isWeighted ? "weight" : "count"} over the highest, from ${rowsOrSample(binned)}.${leftOut(outside)}`;
+    return `−ln of each bin's ${data.isWeighted ? "weight" : "count"} over the highest, from ${rowsOrSample(binned)}.${maps.sample ? leftOut(outside) : SPARSE_BINS}`;
   }
 }
 
+const SPARSE_BINS = " Bins with fewer than 5 rows are left out.";
 const rowsOrSample = (count) => `${count < data.rows ? "a sample of " : ""}${counted(count, "row")}`;
 const leftOut = (count) => (count ? ` ${counted(count, "outlier")} left out.` : "");

@@ -10,9 +10,9 @@ function showComparison(columns, describe) {
 
   function draw() {
     x.range([0, figure.width]);
-    figure.bitmap((fill) => columns.forEach(({ effects }, line) => effects.forEach((effect, at) => {
+    figure.bitmap((fill) => columns.forEach(({ effects, isPeriodic }, line) => effects.forEach((effect, at) => {
       const [start, width] = spanOf(at + 1);
-      fill(effect === null ? GREY : shade(effect / 100), start, line * LINE, width, LINE - 1);
+      fill(effect === null ? GREY : isPeriodic ? d3.interpolatePurples(Math.abs(effect) / 250) : shade(effect / 100), start, line * LINE, width, LINE - 1);
     })));
     const cells = columns.flatMap(({ effects, medians }, line) => medians.slice(0, 60).map((text, at) => ({ text, line, at, effect: effects[at] })));
     const fits = cells.every(({ text }) => 6.2 * text.length + 4 < figure.width / count);
@@ -46,7 +46,7 @@ function showComparison(columns, describe) {
   };
   figure.onKeys(STATE_KEYS_HELP, figure.stateKeys(count, reach));
   figure.note.text(
-    `Red is higher than in the other rows, and blue lower; the darkest by 2.5 standard deviations or more. Numbers are medians.${
+    `Red is higher than in the other rows, and blue lower; the darkest by 2.5 standard deviations or more. ${columns.some((own) => own.isPeriodic) ? "A periodic column is purple where it differs. " : ""}Numbers are medians.${
       columns.length < data.columnCount ? ` These are the ${columns.length} most telling of ${counted(data.columnCount, "column")}.` : ""}`,
   );
   figure.show(draw, mark);

@@ -72,7 +72,7 @@ class Dots {
     const value = (axis, at) => {
       const { name, range: [low, high], steps } = axes[axis];
       const own = this.values[at][row];
-      return `${name}: ${rounded(inFileUnits(this.maps, axis, own), (high - low) / steps)}`;
+      return `${name}: ${steps < 2 ** 20 ? "about " : ""}${rounded(inFileUnits(this.maps, axis, own), (high - low) / steps)}`;
     };
     const values = isMapAxis(this.maps, this.a) ? [] : [this.a, this.b].map(value);
     const cells = sample.kept.map(([name, own]) => `${name}: ${own[row]}`);

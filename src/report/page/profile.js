@@ -4,13 +4,13 @@ function showProfile(profiles, describe) {
   const panel = page.select("#side").append("section").attr("id", "profile");
   const heading = panel.append("h2");
   const body = panel.append("div").attr("class", "scroller").attr("tabindex", 0).attr("role", "group").attr("aria-label", "Profile");
-  const remark = (text) => body.append("p").attr("class", "note").text(text);
+  const note = (text) => body.append("p").attr("class", "note").text(text);
 
   function show(state) {
-    const { columns, kept, members } = profiles[state - 1];
+    const { columns, kept, members, remark } = profiles[state - 1];
     heading.text(describe(state));
     body.selectChildren().remove();
-    if (data.hasTellingColumns && !columns.length) remark("No single column is shown to set it apart.");
+    if (remark) note(`${capitalised(remark)}.`);
     const list = body.append("dl");
     for (const line of [...columns, ...kept]) {
       list.append("dt").text(line.name);
@@ -19,7 +19,7 @@ function showProfile(profiles, describe) {
       value.append("span").text(line.own);
       if (line.all) value.append("small").text(`all rows: ${line.all}`);
     }
-    if (columns.length) remark("Medians, with the middle half of the rows in brackets.");
+    if (columns.length) note("Medians, with the middle half of the rows in brackets.");
     if (!members.length) return;
     body.append("h3").text("Typical rows");
     const named = members.map(({ row, cells }) => [nameOfRow(row), cells.join(" | ")].filter(Boolean).join(": "));

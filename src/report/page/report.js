@@ -42,7 +42,7 @@ showHeading(`${counted(data.stateCount, NOUN)} in ${counted(data.rows, "row")}`,
 showStateTable(profiles, Boolean(timeline));
 if (maps && profiles.length) showProfile(profiles, describe);
 if (maps) showMaps(maps, describe);
-if (comparison) showComparison(comparison, describe);
+if (comparison?.length) showComparison(comparison, describe);
 if (branches) {
   const title = data.method === "cluster" ? "Merge tree" : "Condensed tree";
   const barrierOf = (state) => (data.isAboutStates ? (data.states[state - 1]?.barrier ?? null) : null);

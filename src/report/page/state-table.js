@@ -9,7 +9,9 @@ function showStateTable(profiles, hasTime) {
   const nameOf = (state) => (state > 0 ? String(state) : state === NOISE ? "noise" : `${whole(unlisted)} more`);
   const gistOf = ({ state }) => profiles[state - 1]?.columns.slice(0, 2).map(({ name, gist }) => `${name} ${{ high: "↑", low: "↓" }[gist] ?? gist}`).join(", ");
   const placeOf = ({ state }) => profiles[state - 1]?.columns.map(({ own }) => own.split(" ")[0]).join(", ");
-  const keptNames = [...new Set(profiles.flatMap(({ kept }) => kept.map(({ name }) => name)))].slice(0, 2);
+  // Only kept columns that tell the states apart get a place.
+  const strengths = d3.rollups(profiles.flatMap(({ kept }) => kept), (lines) => d3.mean(lines, (line) => line.strength), (line) => line.name);
+  const keptNames = d3.sort(strengths.filter(([, mean]) => mean >= 0.2), ([, mean]) => -mean).slice(0, 2).map(([name]) => name);
   const keptGist = (name) => ({ state }) => profiles[state - 1]?.kept.find((line) => line.name === name)?.gist;
   const hasEnergies = isAboutStates && data.columnCount > 0;
   const hasGist = !isAboutStates && profiles.some(({ columns: [first] }) => first?.gist);
