@@ -264,9 +264,8 @@ fn telling_lines(
     let line = |column: usize| {
         let ColumnStatistics { by_state, all, is_periodic } = &columns[column];
         let own = &by_state[at];
-        let ([low, middle, high], median) = (all.quartiles, own.quartiles[1]);
-        let is_central =
-            low < median && median < high && (median - middle).abs() < 0.1 * all.spread;
+        let ([low, middle, high], [from, median, to]) = (all.quartiles, own.quartiles);
+        let is_central = low < from && to < high && (median - middle).abs() < 0.1 * all.spread;
         let (is_narrow, strength) = (own.std < 0.5 * all.std, own.effect.abs());
         let gist = match own.effect {
             _ if own.mean.is_nan() => return None,

@@ -89,7 +89,9 @@ impl Maps {
         }
         // Without rows, a bin must hold several to be shown.
         let (side, fewest) = if has_rows { (2, 24) } else { (4, 12) };
-        let bins = (states.len().isqrt() / side).clamp(fewest, 160);
+        // Many axes make dozens of pairs.
+        let most = if sources.len() > 6 { 110 } else { 160 };
+        let bins = (states.len().isqrt() / side).clamp(fewest, most);
         let representatives = Vec::from_iter(summaries.iter().map(|own| own.representative));
         let mut map_axes: Vec<_> = sources
             .par_iter()
