@@ -207,7 +207,7 @@ mod tests {
         let angles = column(|row| 10.0 * row as f64 - 5.0, 360.0);
         let axis = MapAxis::new(&angles, 0, 24, &[]);
         assert_eq!(axis.range, [-180.0, 180.0]);
-        assert_eq!(axis.bins_of([1, 37, 73].into_iter(), &[]), [12; 3]);
+        assert_eq!(axis.bins_of([1, 37, 73].into_iter(), &[1; 1000]), [12; 3]);
     }
 
     #[test]
